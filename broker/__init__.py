@@ -1,0 +1,1 @@
+"""All that runs under trio: listeners, handlers, replication and the coordinators' runtime."""

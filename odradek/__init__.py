@@ -1,0 +1,1 @@
+"""Odradek: a Kafka broker in Python."""

@@ -1,0 +1,1 @@
+"""One partition's log on disk, in Kafka's format."""

@@ -1,0 +1,1 @@
+"""Bytes to typed messages and back. No I/O, no clock."""
