@@ -1,0 +1,1 @@
+"""The runtime that gives the coordinators' state machines a log, a clock and a network."""

@@ -1,0 +1,25 @@
+"""Which partition of an internal topic holds a group or a transactional id."""
+
+import struct
+from functools import lru_cache
+
+OFFSETS_TOPIC = "__consumer_offsets"
+TRANSACTIONS_TOPIC = "__transaction_state"
+
+_INT32_MIN = -(1 << 31)
+
+
+@lru_cache(maxsize=4096)
+def java_hash_code(text: str) -> int:
+    """`String.hashCode`, which runs over UTF-16 code units rather than characters."""
+    code = 0
+    for (unit,) in struct.iter_unpack(">H", text.encode("utf-16-be", "surrogatepass")):
+        code = (31 * code + unit) & 0xFFFFFFFF
+    return code - (1 << 32) if code >> 31 else code
+
+
+def partition_of(key: str, partition_count: int) -> int:
+    """The same partition that Kafka picks, so that a log written by either is found by both."""
+    code = java_hash_code(key)
+    # The lowest int has no positive twin in Java, and Kafka counts it as 0.
+    return (0 if code == _INT32_MIN else abs(code)) % partition_count

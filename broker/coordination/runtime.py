@@ -1,0 +1,286 @@
+"""Runs a coordinator's state machines over the partitions of one internal topic that this broker leads.
+
+There is no await between a transition, the append of its records and their replay, so a transition always sees all
+that came before it and needs no lock. Its answer then waits until the log is replicated as far as it saw it.
+"""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Awaitable, Callable, Hashable
+from typing import TYPE_CHECKING, Any, Generic, TypeVar, cast
+
+import trio
+
+from odradek.broker.coordination.hosted_shard import HostedShard, State, as_coordinator
+from odradek.broker.coordination.partitioning import partition_of
+from odradek.broker.coordination.shard_log import replay_log
+from odradek.broker.coordination.timers import Timers
+from odradek.coordinator.outcome import AgeingTimer, LivenessTimer, Now, Outcome, Parked, Timer
+from odradek.wire.errors import ErrorCode, Refusal
+from odradek.wire.records.control import build_marker
+
+if TYPE_CHECKING:
+    from odradek.broker.node import Node
+    from odradek.broker.replication.partition import Partition
+
+T = TypeVar("T")
+
+# Most loads take less time than a client's back-off, so a request waits this long before it is told to come back.
+_LOAD_PATIENCE_S = 0.5
+_RETRY_S = 0.5
+_RELOAD_AFTER_FAILURE_S = 5.0
+
+
+class Runtime(Generic[State]):
+    """Shards are addressed by a key (a group id or a transactional id) or by partition index.
+
+    Every call can raise a `Refusal` with NOT_COORDINATOR, COORDINATOR_LOAD_IN_PROGRESS or COORDINATOR_NOT_AVAILABLE.
+    `write` also passes on what the transition raised, MESSAGE_TOO_LARGE, and the log's verdict on a stale producer.
+    """
+
+    def __init__(
+        self,
+        node: Node,
+        topic: str,
+        new_shard: Callable[[], State],
+        *,
+        write_timeout_ms: Callable[[], int],
+        perform: Callable[[HostedShard[State], Any], Awaitable[None]] | None = None,
+    ) -> None:
+        """`perform` carries out one of an outcome's effects, in a task of its own."""
+        self._node = node
+        self.topic = topic
+        self._new_shard = new_shard
+        self._write_timeout_ms = write_timeout_ms
+        self._perform = perform
+        self._hosted: dict[int, HostedShard[State]] = {}
+        self._timers: Timers[tuple[int, Hashable]] = Timers(self._fire)
+        self._tasks: trio.Nursery
+        self._has_stopped = False
+
+    async def run(self, task_status: trio.TaskStatus[None] = trio.TASK_STATUS_IGNORED) -> None:
+        try:
+            async with trio.open_nursery() as self._tasks:
+                self._node.replicas.on_leadership(self.topic, self._on_leadership)
+                self._node.view.subscribe(self._on_metadata)
+                task_status.started()
+                await self._timers.run()
+        finally:
+            self._has_stopped = True
+            for index in list(self._hosted):
+                self._unload(index)
+
+    def now(self) -> Now:
+        return Now(self._node.env.clock.now_ms(), self._node.view.image.ageing.skew_since)
+
+    def index_of(self, key: str) -> int:
+        topic = self._node.view.image.topics.get(self.topic)
+        if topic is None:
+            raise Refusal(ErrorCode.NOT_COORDINATOR)
+        return partition_of(key, len(topic.partitions))
+
+    def indexes(self) -> list[int]:
+        """The partitions led here, loaded or not."""
+        return sorted(self._hosted)
+
+    async def write(self, key: str | int, transition: Callable[[State, Now], Outcome[T]]) -> T:
+        hosted = await self.hosted(key)
+        now = self.now()
+        outcome = transition(hosted.state, now)
+        parked = outcome.response
+        self._record(hosted, outcome, now)
+        seat = hosted.seat(parked.key) if isinstance(parked, Parked) else None
+        self._carry_on(hosted, outcome, now)
+        response = await hosted.wait_in(seat, cast(Parked, parked).key) if seat else outcome.response
+        await hosted.replicated(self._write_timeout_ms() / 1000)
+        return cast(T, response)
+
+    async def read(self, key: str | int, query: Callable[[State], T]) -> T:
+        """The query must copy what it returns: the state moves on while the answer waits for replication."""
+        hosted = await self.hosted(key)
+        answer = query(hosted.state)
+        await hosted.replicated(self._write_timeout_ms() / 1000)
+        return answer
+
+    async def read_all(self, query: Callable[[State], T]) -> list[T]:
+        """Ask every shard. One that moves to another broker meanwhile is left out."""
+        answers = []
+        for index in self.indexes():
+            try:
+                answers.append(await self.read(index, query))
+            except Refusal as refusal:
+                if refusal.code != ErrorCode.NOT_COORDINATOR:
+                    raise
+        return answers
+
+    def post(self, index: int, event: Hashable) -> None:
+        """Have an event delivered soon, as if by a timer: after the load, and again if its records are refused."""
+        if index in self._hosted:
+            self._timers.set((index, event), trio.current_time())
+
+    async def write_marker(
+        self, index: int, producer_id: int, producer_epoch: int, *, commit: bool, coordinator_epoch: int
+    ) -> None:
+        """End a transaction in this partition. Refusals are the log's own, as for a marker in any other topic."""
+        self._node.replicas.led_here(self.topic, index)
+        hosted = await self.hosted(index)
+        marker = build_marker(producer_id, producer_epoch, commit, coordinator_epoch, self.now().ms)
+        end_offset = hosted.partition.append_from_coordinator(marker)
+        hosted.state.replay_marker(producer_id, commit)
+        await hosted.partition.replicated(end_offset, hosted.epoch, self._write_timeout_ms() / 1000)
+
+    async def hosted(self, key: str | int) -> HostedShard[State]:
+        """The loaded shard. Never yields to another task unless the shard is loading."""
+        hosted = self._hosted.get(self.index_of(key) if isinstance(key, str) else key)
+        if hosted is None:
+            raise Refusal(ErrorCode.NOT_COORDINATOR)
+        if not hosted.loaded.is_set():
+            with trio.move_on_after(_LOAD_PATIENCE_S):
+                await hosted.loaded.wait()
+            if not hosted.loaded.is_set():
+                raise Refusal(ErrorCode.COORDINATOR_LOAD_IN_PROGRESS)
+        if not hosted.is_active:
+            raise Refusal(ErrorCode.NOT_COORDINATOR)
+        return hosted
+
+    async def settle_ageing(self) -> None:
+        """Fire the timers that an advance of the ageing clock has made due."""
+        for hosted in list(self._hosted.values()):
+            await hosted.loaded.wait()
+        self._reschedule_ageing()
+        await self._timers.fire_due()
+
+    # Carrying out an outcome
+
+    def _record(self, hosted: HostedShard[State], outcome: Outcome[Any], now: Now) -> None:
+        if not outcome.records:
+            return
+        try:
+            hosted.record(outcome, now.ms, self._node.topic_settings(self.topic)["max.message.bytes"])
+        except Refusal as refusal:
+            raise as_coordinator(refusal) from None
+        finally:
+            if hosted.may_differ_from_log:  # only a part of the outcome happened
+                self._load(hosted.partition)
+
+    def _carry_on(self, hosted: HostedShard[State], outcome: Outcome[Any], now: Now) -> None:
+        """All that comes after the records, for this outcome and those of its follow-ups."""
+        self._apply(hosted, outcome, now)
+        events = deque(outcome.follow_ups)
+        while events and hosted.is_active:
+            event = events.popleft()
+            outcome = hosted.state.on_event(event, now)
+            try:
+                self._record(hosted, outcome, now)
+            except Refusal as refusal:
+                self._node.log.debug("%s-%d: %r waits, %s", self.topic, hosted.partition.index, event, refusal)
+                if hosted.is_active:
+                    self._timers.set((hosted.partition.index, event), trio.current_time() + _RETRY_S)
+            else:
+                self._apply(hosted, outcome, now)
+                events.extend(outcome.follow_ups)
+
+    def _apply(self, hosted: HostedShard[State], outcome: Outcome[Any], now: Now) -> None:
+        for change in outcome.changes:
+            hosted.state.apply(change)
+        for timer in outcome.timers:
+            self._set_timer(hosted, timer, now)
+        for reply in outcome.replies:
+            hosted.answer(reply)
+        for effect in outcome.effects:
+            self._tasks.start_soon(self._perform_when_replicated, hosted, effect)
+
+    async def _perform_when_replicated(self, hosted: HostedShard[State], effect: Any) -> None:
+        assert self._perform is not None
+        while hosted.is_active:
+            try:
+                await hosted.replicated(self._write_timeout_ms() / 1000)
+            except Refusal:
+                await trio.sleep(_RETRY_S)
+            else:
+                await self._perform(hosted, effect)
+                return
+
+    # Timers
+
+    def _set_timer(self, hosted: HostedShard[State], timer: Timer, now: Now) -> None:
+        key = (hosted.partition.index, timer.event)
+        if isinstance(timer, AgeingTimer):
+            hosted.ageing_timers[timer.event] = timer
+            self._timers.set(key, trio.current_time() + max(0, timer.age_ms - now.age_of(timer.since_ms)) / 1000)
+            return
+        hosted.ageing_timers.pop(timer.event, None)
+        if isinstance(timer, LivenessTimer):
+            self._timers.set(key, trio.current_time() + timer.after_ms / 1000)
+        else:
+            self._timers.cancel(key)
+
+    def _fire(self, key: tuple[int, Hashable]) -> None:
+        index, event = key
+        hosted = self._hosted[index]
+        if not hosted.is_active:
+            self._timers.set(key, trio.current_time() + _RETRY_S)
+            return
+        now = self.now()
+        timer = hosted.ageing_timers.pop(event, None)
+        if timer is not None and now.age_of(timer.since_ms) < timer.age_ms:
+            self._set_timer(hosted, timer, now)  # the wall clock is behind trio's
+        else:
+            self._carry_on(hosted, Outcome(None, follow_ups=(event,)), now)
+
+    def _on_metadata(self, delta: Any) -> None:
+        if delta.advances:
+            self._reschedule_ageing()
+
+    def _reschedule_ageing(self) -> None:
+        now = self.now()
+        for hosted in self._hosted.values():
+            for timer in list(hosted.ageing_timers.values()):
+                self._set_timer(hosted, timer, now)
+
+    # Leadership
+
+    def _on_leadership(self, index: int, partition: Partition | None) -> None:
+        hosted = self._hosted.get(index)
+        if partition is None:
+            self._unload(index)
+        elif hosted and hosted.partition is partition and partition.leader_epoch - hosted.epoch in (0, 1):
+            hosted.epoch = partition.leader_epoch  # nobody else can have led in between, so the state stands
+        else:
+            self._load(partition)
+
+    def _load(self, partition: Partition) -> None:
+        self._unload(partition.index)
+        if self._has_stopped:
+            return
+        hosted = self._hosted[partition.index] = HostedShard(partition, self._new_shard())
+        if partition.log.start_offset == partition.log.end_offset:
+            self._activate(hosted)
+        else:
+            self._tasks.start_soon(self._replay_and_activate, hosted)
+
+    async def _replay_and_activate(self, hosted: HostedShard[State]) -> None:
+        with hosted.loading:
+            try:
+                await replay_log(hosted.partition, hosted.state)
+                await trio.lowlevel.checkpoint_if_cancelled()
+            except Exception:
+                # One unreadable partition must not end the broker, nor be served from half its records.
+                self._node.log.exception("Cannot load %s-%d.", self.topic, hosted.partition.index)
+                hosted.loaded.set()
+                await trio.sleep(_RELOAD_AFTER_FAILURE_S)
+                self._load(hosted.partition)
+            else:
+                self._activate(hosted)
+
+    def _activate(self, hosted: HostedShard[State]) -> None:
+        hosted.is_active = True
+        hosted.loaded.set()
+        now = self.now()
+        self._carry_on(hosted, hosted.state.on_loaded(now), now)
+
+    def _unload(self, index: int) -> None:
+        if hosted := self._hosted.pop(index, None):
+            hosted.close()
+            self._timers.cancel_where(lambda key: key[0] == index)

@@ -1,0 +1,80 @@
+"""A shard's records as batches in its partition: writing them, and reading them all back."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import trio
+
+from odradek.broker.replication.partition import Partition
+from odradek.coordinator.outcome import Producer, Shard
+from odradek.wire.errors import ErrorCode, Refusal
+from odradek.wire.records.batch import HEADER_SIZE, iter_batches
+from odradek.wire.records.build import build_batch
+from odradek.wire.records.control import read_marker
+from odradek.wire.records.record import Record, read_records
+
+_RECORD_OVERHEAD = 24  # at most: the lengths, the attributes, the deltas and the header count
+_LOAD_STEP_BYTES = 64 * 1024
+_LOAD_STEP_RECORDS = 500
+
+
+def split_into_batches(
+    shard: Shard, records: Sequence[Any], now_ms: int, max_bytes: int, producer: Producer | None
+) -> Iterator[tuple[bytes, int]]:
+    """Each batch, with the number of records in it. Refuses a record that does not fit a batch of its own."""
+    run: list[Record] = []
+    size = HEADER_SIZE
+    for record in records:
+        key, value = shard.encode(record)
+        record_size = _RECORD_OVERHEAD + len(key) + len(value or b"")
+        if HEADER_SIZE + record_size > max_bytes:
+            message = f"A coordinator's record of {record_size} bytes exceeds max.message.bytes ({max_bytes})."
+            raise Refusal(ErrorCode.MESSAGE_TOO_LARGE, message)
+        if size + record_size > max_bytes:
+            yield _build(run, producer), len(run)
+            run, size = [], HEADER_SIZE
+        run.append(Record(key=key, value=value, timestamp=now_ms, offset=len(run)))
+        size += record_size
+    yield _build(run, producer), len(run)
+
+
+def _build(records: list[Record], producer: Producer | None) -> bytes:
+    if producer is None:
+        return build_batch(records)
+    return build_batch(
+        records,
+        producer_id=producer.producer_id,
+        producer_epoch=producer.producer_epoch,
+        base_sequence=0,
+        transactional=True,
+    )
+
+
+async def replay_log(partition: Partition, shard: Shard) -> None:
+    """Replay the log in short steps, so that clients are served meanwhile.
+
+    It goes to the end, not to the high watermark: all that a new leader holds will be committed, though its high
+    watermark may not say so yet. Answers wait until it does.
+    """
+    log = partition.log
+    offset = log.start_offset
+    replayed = 0
+    while offset < log.end_offset:
+        data = log.read(max(offset, log.start_offset), _LOAD_STEP_BYTES, log.end_offset, True)
+        if not data:
+            return  # compaction left nothing up to the end
+        for header, batch in iter_batches(data):
+            offset = header.last_offset + 1
+            if header.is_control:
+                if header.record_count:
+                    shard.replay_marker(header.producer_id, read_marker(batch).commit)
+                continue
+            producer_id = header.producer_id if header.is_transactional else None
+            for stored in read_records(batch):
+                record = None if stored.key is None else shard.decode(stored.key, stored.value)
+                if record is not None:
+                    shard.replay(record, stored.offset, producer_id)
+                replayed += 1
+                if replayed % _LOAD_STEP_RECORDS == 0:
+                    await trio.lowlevel.checkpoint()
+        await trio.lowlevel.checkpoint()

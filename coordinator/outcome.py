@@ -1,0 +1,120 @@
+"""What a coordinator's transition returns, and what the runtime asks of a coordinator.
+
+A transition looks at the state, an event and the time, and changes nothing: all that should happen is in the `Outcome`.
+The runtime then appends the records, replays them, applies the soft changes, sets the timers, runs the follow-ups, and
+lets the answers go once the records are replicated.
+"""
+
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass
+from typing import Any, Generic, Protocol, TypeVar
+
+Response_co = TypeVar("Response_co", covariant=True)
+
+
+def _no_skew(timestamp_ms: int) -> int:
+    return 0
+
+
+@dataclass(frozen=True, slots=True)
+class Now:
+    """The time at which a transition runs. Stamp records with `ms`; judge their age with `age_of`."""
+
+    ms: int
+    skew_since: Callable[[int], int] = _no_skew
+
+    def age_of(self, timestamp_ms: int) -> int:
+        """The real time since then, plus the advances that a test has made to the ageing clock since."""
+        return self.ms - timestamp_ms + self.skew_since(timestamp_ms)
+
+
+@dataclass(frozen=True, slots=True)
+class Parked:
+    """In place of a response: the request waits for a `Reply` with this key, which may be in the same outcome."""
+
+    key: Hashable
+
+
+@dataclass(frozen=True, slots=True)
+class Reply:
+    """Answers every request parked under the key. If there is none, as when the client hung up, it is dropped."""
+
+    key: Hashable
+    response: Any
+
+
+@dataclass(frozen=True, slots=True)
+class LivenessTimer:
+    """Deliver the event after this much real time. The event names the timer: setting it again moves it."""
+
+    event: Hashable
+    after_ms: int
+
+
+@dataclass(frozen=True, slots=True)
+class AgeingTimer:
+    """Deliver the event once `Now.age_of(since_ms)` has reached `age_ms`. The event names the timer."""
+
+    event: Hashable
+    since_ms: int
+    age_ms: int
+
+
+@dataclass(frozen=True, slots=True)
+class CancelTimer:
+    event: Hashable
+
+
+Timer = LivenessTimer | AgeingTimer | CancelTimer
+
+
+@dataclass(frozen=True, slots=True)
+class Producer:
+    producer_id: int
+    producer_epoch: int
+
+
+@dataclass(frozen=True, slots=True)
+class Outcome(Generic[Response_co]):
+    """All that one transition decided, in the order in which the runtime carries it out."""
+
+    response: Response_co | Parked
+    records: Sequence[Any] = ()
+    """Durable changes, for `Shard.replay`. Unless `atomic`, a crash may keep only a prefix of a very long list."""
+    changes: Sequence[Any] = ()
+    """Changes to soft state, which is never written down, for `Shard.apply`."""
+    timers: Sequence[Timer] = ()
+    replies: Sequence[Reply] = ()
+    effects: Sequence[Any] = ()
+    """Work outside the state machine, such as sending markers. It starts once the records are replicated."""
+    follow_ups: Sequence[Hashable] = ()
+    """Events for `Shard.on_event` that see the state as this outcome left it, before any other request does."""
+    transaction: Producer | None = None
+    """Writes the records as part of this producer's open transaction."""
+    atomic: bool = False
+    """Refuses, with MESSAGE_TOO_LARGE, records that do not fit one batch."""
+
+
+class Shard(Protocol):
+    """The state kept in one partition of an internal topic."""
+
+    def encode(self, record: Any) -> tuple[bytes, bytes | None]:
+        """The record's key and value in the log. A value of None is a tombstone."""
+
+    def decode(self, key: bytes, value: bytes | None) -> Any | None:
+        """The reverse of `encode`; None for a kind of record that is to be skipped."""
+
+    def replay(self, record: Any, offset: int, producer_id: int | None) -> None:
+        """Apply a record, live or on load. With a producer id it is pending until that producer's marker."""
+
+    def replay_marker(self, producer_id: int, commit: bool) -> None:
+        """End the producer's transaction in this partition."""
+
+    def apply(self, change: Any) -> None:
+        """Apply a change to soft state."""
+
+    def on_loaded(self, now: Now) -> Outcome[None]:
+        """The whole log has been replayed: start the timers and resume unfinished work. Returns no records."""
+
+    def on_event(self, event: Any, now: Now) -> Outcome[None]:
+        """A timer or a follow-up. If its records cannot be appended, the event comes again a little later."""
