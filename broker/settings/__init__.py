@@ -1,0 +1,1 @@
+"""Settings under Kafka's names, each declared once: the tables drive parsing, DescribeConfigs and the manual."""

@@ -1,0 +1,206 @@
+"""Every broker setting that has an effect here. Those of Kafka's that have none are in `unused.py`."""
+
+from dataclasses import replace
+
+from odradek.broker.settings.setting import INT_MAX, LONG_MAX, Kind, Setting, at_least, between
+from odradek.broker.settings.topic_table import TOPIC_SETTINGS
+
+_MINUTE_MS = 60_000
+_HOUR_MS = 60 * _MINUTE_MS
+_DAY_MS = 24 * _HOUR_MS
+_MIB = 1024 * 1024
+
+# fmt: off
+_IDENTITY = (
+    Setting("broker.id", Kind.INT, 1, "The id of this broker. With `--brokers N`, the others take the next ids.",
+            at_least(0), falls_back_to=(("node.id", 1),)),
+    Setting("node.id", Kind.INT, 1, "Another name for `broker.id`.", at_least(0)),
+    Setting("broker.rack", Kind.STRING, None, "The broker's rack. A partition's replicas are spread over racks."),
+    Setting("log.dirs", Kind.LIST, None, "The data folder, unless `--data-dir` is given. Only one is supported.",
+            falls_back_to=(("log.dir", 1),)),
+    Setting("log.dir", Kind.LIST, ("odradek-data",), "Used when `log.dirs` is not set."),
+)
+
+_NETWORK = (
+    Setting("listeners", Kind.LIST, ("PLAINTEXT://localhost:9092",),
+            "Where to listen, as NAME://host:port. An empty host means all interfaces, and port 0 a free port."),
+    Setting("advertised.listeners", Kind.LIST, None,
+            "The address that clients are told for each listener, if it is not the one listened on."),
+    Setting("listener.security.protocol.map", Kind.STRING,
+            "SASL_SSL:SASL_SSL,PLAINTEXT:PLAINTEXT,SSL:SSL,SASL_PLAINTEXT:SASL_PLAINTEXT",
+            "The protocol of each listener, as NAME:PROTOCOL."),
+    Setting("inter.broker.listener.name", Kind.STRING, None,
+            "The listener that brokers use among themselves. Unset, it is the first."),
+    Setting("socket.request.max.bytes", Kind.INT, 100 * _MIB,
+            "A larger request closes its connection.", at_least(1)),
+    Setting("socket.request.max.elements", Kind.INT, 1_000_000,
+            "A request whose arrays hold more elements in all closes its connection.", at_least(1), ours=True),
+    Setting("connections.max.idle.ms", Kind.LONG, 10 * _MINUTE_MS,
+            "A connection that is silent for this long is closed. A negative value never closes it."),
+    Setting("max.connections", Kind.INT, INT_MAX,
+            "The most connections that a broker keeps open.", at_least(0), dynamic=True),
+    Setting("max.connections.per.ip", Kind.INT, INT_MAX,
+            "The most connections from one address.", at_least(0), dynamic=True),
+    Setting("request.timeout.ms", Kind.INT, 30_000, "How long a broker waits for another broker's answer."),
+)
+
+_TOPICS = (
+    Setting("auto.create.topics.enable", Kind.BOOLEAN, True, "Create a topic when a client first asks for it."),
+    Setting("delete.topic.enable", Kind.BOOLEAN, True, "Whether topics can be deleted."),
+    Setting("num.partitions", Kind.INT, 1, "Partitions of a topic that is created without a count.", at_least(1)),
+    Setting("default.replication.factor", Kind.INT, 1, "Replicas of a topic that is created without a factor."),
+    Setting("max.request.partition.size.limit", Kind.INT, 2000,
+            "The most partitions in one page of DescribeTopicPartitions.", at_least(1)),
+    Setting("fetch.max.bytes", Kind.INT, 55 * _MIB,
+            "The most record bytes in one fetch response, unless its first batch is larger.", at_least(1024)),
+    Setting("max.incremental.fetch.session.cache.slots", Kind.INT, 1000,
+            "The most fetch sessions that a broker remembers.", at_least(0)),
+)
+
+_HOUSEKEEPING = (
+    Setting("log.retention.minutes", Kind.INT, None, "Used when `log.retention.ms` is not set."),
+    Setting("log.retention.hours", Kind.INT, 168, "Used when `log.retention.minutes` is not set either."),
+    Setting("log.roll.hours", Kind.INT, 168, "Used when `log.roll.ms` is not set.", at_least(1)),
+    Setting("log.roll.jitter.hours", Kind.INT, 0, "Used when `log.roll.jitter.ms` is not set.", at_least(0)),
+    Setting("log.initial.task.delay.ms", Kind.LONG, 30_000,
+            "The time from a broker's start to its first round of retention.", at_least(0), internal=True),
+    Setting("log.retention.check.interval.ms", Kind.LONG, 5 * _MINUTE_MS,
+            "The time between two rounds of retention.", at_least(1)),
+    Setting("log.cleaner.enable", Kind.BOOLEAN, True, "Whether compacted topics are compacted at all."),
+    Setting("log.cleaner.backoff.ms", Kind.LONG, 15_000,
+            "How long the cleaner rests when no log is due.", at_least(0), dynamic=True),
+    Setting("log.cleaner.dedupe.buffer.size", Kind.LONG, 128 * _MIB,
+            "The memory for the keys of one round of compaction.", at_least(1), dynamic=True),
+    Setting("log.flush.scheduler.interval.ms", Kind.LONG, LONG_MAX,
+            "The time between two looks for logs that are due a sync. Also used when `log.flush.interval.ms` is unset."),
+    Setting("log.flush.offset.checkpoint.interval.ms", Kind.INT, _MINUTE_MS,
+            "How often recovery points are written down.", at_least(0)),
+    Setting("log.flush.start.offset.checkpoint.interval.ms", Kind.INT, _MINUTE_MS,
+            "How often log start offsets are written down.", at_least(0)),
+)
+
+_GROUPS = (
+    Setting("group.initial.rebalance.delay.ms", Kind.INT, 0,
+            "How long the first rebalance of an empty group waits for more members.", at_least(0)),
+    Setting("group.min.session.timeout.ms", Kind.INT, 6000, "The shortest session timeout that a member may ask for."),
+    Setting("group.max.session.timeout.ms", Kind.INT, 30 * _MINUTE_MS,
+            "The longest session timeout that a member may ask for."),
+    Setting("group.max.size", Kind.INT, INT_MAX, "The most members in one group.", at_least(1)),
+    Setting("offset.metadata.max.bytes", Kind.INT, 4096, "The longest metadata string in an offset commit."),
+    Setting("offsets.commit.timeout.ms", Kind.INT, 5000,
+            "How long a coordinator waits for its write to be replicated.", at_least(1)),
+    Setting("offsets.load.buffer.size", Kind.INT, 5 * _MIB,
+            "Bytes read at a time when a group coordinator loads its partition.", at_least(1)),
+    Setting("offsets.retention.minutes", Kind.INT, 7 * 24 * 60,
+            "How long committed offsets outlive their group's last member.", at_least(1)),
+    Setting("offsets.retention.check.interval.ms", Kind.LONG, 10 * _MINUTE_MS,
+            "The time between two looks for expired offsets.", at_least(1)),
+    Setting("offsets.topic.num.partitions", Kind.INT, 50, "Partitions of `__consumer_offsets`.", at_least(1)),
+    Setting("offsets.topic.replication.factor", Kind.SHORT, 3,
+            "Replicas of `__consumer_offsets`. Unset and without ZooKeeper, no more than there are brokers.",
+            at_least(1)),
+    Setting("offsets.topic.segment.bytes", Kind.INT, 100 * _MIB, "Segment size of `__consumer_offsets`.", at_least(1)),
+)
+
+_TRANSACTIONS = (
+    Setting("producer.id.expiration.ms", Kind.INT, _DAY_MS,
+            "How long a partition remembers a producer that has stopped writing.", at_least(1), dynamic=True),
+    Setting("producer.id.expiration.check.interval.ms", Kind.INT, 10 * _MINUTE_MS,
+            "The time between two looks for such producers.", at_least(1), internal=True),
+    Setting("transaction.max.timeout.ms", Kind.INT, 15 * _MINUTE_MS,
+            "The longest transaction timeout that a producer may ask for.", at_least(1)),
+    Setting("transaction.abort.timed.out.transaction.cleanup.interval.ms", Kind.INT, 10_000,
+            "The longest time that a transaction stays open past its timeout.", at_least(1)),
+    Setting("transactional.id.expiration.ms", Kind.INT, 7 * _DAY_MS,
+            "How long an unused transactional id is remembered.", at_least(1)),
+    Setting("transaction.remove.expired.transaction.cleanup.interval.ms", Kind.INT, _HOUR_MS,
+            "The time between two looks for such ids.", at_least(1)),
+    Setting("transaction.partition.verification.enable", Kind.BOOLEAN, True,
+            "Ask the coordinator before a transaction's first write to a partition (KIP-890).", dynamic=True),
+    Setting("add.partitions.to.txn.retry.backoff.ms", Kind.INT, 20,
+            "The pause before asking again while the producer's last transaction completes.", at_least(1)),
+    Setting("add.partitions.to.txn.retry.backoff.max.ms", Kind.INT, 100,
+            "How long to keep asking before the producer is told to retry.", at_least(0)),
+    Setting("transaction.state.log.num.partitions", Kind.INT, 50, "Partitions of `__transaction_state`.", at_least(1)),
+    Setting("transaction.state.log.replication.factor", Kind.SHORT, 3,
+            "Replicas of `__transaction_state`. Unset and without ZooKeeper, no more than there are brokers.",
+            at_least(1)),
+    Setting("transaction.state.log.min.isr", Kind.INT, 2,
+            "Minimum ISR of `__transaction_state`. Unset and without ZooKeeper, it follows the replica count.",
+            at_least(1)),
+    Setting("transaction.state.log.segment.bytes", Kind.INT, 100 * _MIB,
+            "Segment size of `__transaction_state`.", at_least(1)),
+    Setting("transaction.state.log.load.buffer.size", Kind.INT, 5 * _MIB,
+            "Bytes read at a time when a transaction coordinator loads its partition.", at_least(1)),
+)
+
+_REPLICATION = (
+    Setting("replica.lag.time.max.ms", Kind.LONG, 30_000,
+            "A follower that has not caught up for this long leaves the ISR.", at_least(1)),
+    Setting("replica.fetch.wait.max.ms", Kind.INT, 500, "How long a follower's fetch waits for records."),
+    Setting("replica.fetch.min.bytes", Kind.INT, 1, "The bytes that a follower's fetch waits for."),
+    Setting("replica.fetch.max.bytes", Kind.INT, _MIB, "Bytes that a follower fetches per partition.", at_least(0)),
+    Setting("replica.fetch.response.max.bytes", Kind.INT, 10 * _MIB,
+            "Bytes that a follower fetches per request.", at_least(0)),
+    Setting("replica.fetch.backoff.ms", Kind.INT, 1000, "The longest pause after a failed fetch.", at_least(0)),
+    Setting("replica.socket.timeout.ms", Kind.INT, 30_000, "How long a follower waits for its leader's answer."),
+    Setting("replica.high.watermark.checkpoint.interval.ms", Kind.LONG, 5000,
+            "How often high watermarks are written down.", at_least(1)),
+    Setting("replica.selector.class", Kind.STRING, None,
+            "`org.apache.kafka.common.replica.RackAwareReplicaSelector` sends consumers to a replica in their rack."),
+)
+
+_CONTROLLER = (
+    Setting("broker.heartbeat.interval.ms", Kind.INT, 2000,
+            "The time between a broker's heartbeats to the controller.", at_least(1)),
+    Setting("broker.session.timeout.ms", Kind.INT, 9000,
+            "A broker that is silent for this long is fenced and loses its leaderships.", at_least(1)),
+    Setting("initial.broker.registration.timeout.ms", Kind.INT, _MINUTE_MS,
+            "A broker that cannot join its cluster within this time gives up.", at_least(1)),
+    Setting("controlled.shutdown.enable", Kind.BOOLEAN, True, "Hand over leaderships before stopping."),
+    Setting("auto.leader.rebalance.enable", Kind.BOOLEAN, True, "Give leadership back to preferred replicas."),
+    Setting("leader.imbalance.check.interval.seconds", Kind.LONG, 300, "How often that is done.", at_least(1)),
+    Setting("unclean.leader.election.interval.ms", Kind.LONG, 5 * _MINUTE_MS,
+            "How often leaderless partitions are considered for an unclean election.", at_least(1), internal=True),
+    Setting("zookeeper.connect", Kind.STRING, None,
+            "host:port,...[/chroot] of the ZooKeeper that holds the metadata of a cluster of several processes."),
+    Setting("zookeeper.session.timeout.ms", Kind.INT, 6000,
+            "A controller that ZooKeeper has not heard from for this long is replaced.", between(1, INT_MAX)),
+    Setting("zookeeper.connection.timeout.ms", Kind.INT, None,
+            "How long to wait for ZooKeeper at start.", at_least(1),
+            falls_back_to=(("zookeeper.session.timeout.ms", 1),)),
+)
+# fmt: on
+
+# These have no default of their own: a setting in a coarser unit stands behind each.
+_COARSER = {
+    "log.retention.ms": (("log.retention.minutes", _MINUTE_MS), ("log.retention.hours", _HOUR_MS)),
+    "log.roll.ms": (("log.roll.hours", _HOUR_MS),),
+    "log.roll.jitter.ms": (("log.roll.jitter.hours", _HOUR_MS),),
+    "log.flush.interval.ms": (("log.flush.scheduler.interval.ms", 1),),
+}
+
+
+def _default_for_topics(topic_setting: Setting) -> Setting:
+    """The broker setting that topics inherit has the topic setting's type, rule and meaning."""
+    name = topic_setting.falls_back_to[0][0]
+    row = replace(topic_setting, name=name, falls_back_to=_COARSER.get(name, ()))
+    if name == "log.retention.ms":  # here Kafka reads every negative value as "for ever"
+        row = replace(row, rule=None)
+    return replace(row, default=None) if name in _COARSER else row
+
+
+TOPIC_DEFAULTS = tuple(_default_for_topics(row) for row in TOPIC_SETTINGS.values() if row.falls_back_to)
+
+SECTIONS = {
+    "Identity and data": _IDENTITY,
+    "Network": _NETWORK,
+    "Topics and fetching": _TOPICS,
+    "Retention, compaction and checkpoints": _HOUSEKEEPING,
+    "Groups and offsets": _GROUPS,
+    "Producers and transactions": _TRANSACTIONS,
+    "Replication": _REPLICATION,
+    "Controller and ZooKeeper": _CONTROLLER,
+}
+
+BROKER_SETTINGS = {row.name: row for section in (*SECTIONS.values(), TOPIC_DEFAULTS) for row in section}

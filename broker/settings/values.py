@@ -1,0 +1,114 @@
+"""The settings in force on one broker, and where each value came from."""
+
+from collections.abc import Iterator, Mapping
+from enum import IntEnum
+from typing import Any, NamedTuple
+
+from odradek.broker.settings.broker_table import BROKER_SETTINGS
+from odradek.broker.settings.setting import BadSetting, Setting, as_text
+from odradek.broker.settings.topic_table import TOPIC_SETTINGS
+
+# A topic's parsed values by topic-level name, such as `retention.ms`.
+TopicSettings = Mapping[str, Any]
+
+
+class Source(IntEnum):
+    """Where a value was set, numbered as DescribeConfigs reports it. A lower number wins."""
+
+    TOPIC = 1
+    DYNAMIC_BROKER = 2
+    DYNAMIC_CLUSTER = 3
+    STATIC = 4
+    DEFAULT = 5
+
+
+class Origin(NamedTuple):
+    """One place that gives a setting a value, under its own name or a synonym."""
+
+    name: str
+    text: str | None
+    source: Source
+
+
+class Settings:
+    """Parsed values by name: this broker's dynamic ones over the cluster's, over the static ones, over the defaults.
+
+    Synonyms are folded, so ask for `log.retention.ms` and never for `log.retention.hours`.
+    """
+
+    def __init__(self, overrides: Mapping[str, str] | None = None) -> None:
+        """Raises BadSetting for a bad value. A name that is not in the table has no effect."""
+        self.static = dict(overrides or {})
+        self._texts: dict[Source, Mapping[str, str]] = {Source.STATIC: self.static}
+        self._static_values = {
+            name: BROKER_SETTINGS[name].parse(text) for name, text in self.static.items() if name in BROKER_SETTINGS
+        }
+        self.set_dynamic({}, {})
+
+    def __getitem__(self, name: str) -> Any:
+        return self._values[name]
+
+    def is_set(self, name: str) -> bool:
+        """Whether somebody chose this value, under this name or a synonym."""
+        return any(synonym in self._chosen for synonym, _ in _chain(BROKER_SETTINGS[name]))
+
+    def set_dynamic(self, cluster_wide: Mapping[str, str], this_broker: Mapping[str, str]) -> None:
+        """Replace the values that were set through the admin API. TopicSettings made earlier are now stale."""
+        self._texts[Source.DYNAMIC_CLUSTER] = dict(cluster_wide)
+        self._texts[Source.DYNAMIC_BROKER] = dict(this_broker)
+        dynamic = {name: row for name, row in BROKER_SETTINGS.items() if row.dynamic}
+        self._chosen = self._static_values | _usable(dynamic, cluster_wide) | _usable(dynamic, this_broker)
+        self._values = {name: _resolve(row, self._chosen) for name, row in BROKER_SETTINGS.items()}
+        self._values["log.retention.ms"] = max(-1, self._values["log.retention.ms"])
+        self._values["node.id"] = self._values["broker.id"]
+        self.topic_defaults: TopicSettings = {
+            name: self._values[row.falls_back_to[0][0]] if row.falls_back_to else row.default
+            for name, row in TOPIC_SETTINGS.items()
+        }
+
+    def for_topic(self, overrides: Mapping[str, str]) -> TopicSettings:
+        """The values for a topic with these overrides. Topics that have none share one mapping."""
+        values = self.topic_defaults
+        if overrides:
+            values = {**values, **_usable(TOPIC_SETTINGS, overrides)}
+        if values["internal.segment.bytes"] is not None:
+            values = {**values, "segment.bytes": values["internal.segment.bytes"]}
+        return values
+
+    def texts(self, source: Source) -> Mapping[str, str]:
+        """What was set at one of the broker's three levels, as it was written."""
+        return self._texts[source]
+
+    def origins(self, name: str) -> Iterator[Origin]:
+        """Every place that gives a broker setting a value, the winner first."""
+        names = [synonym for synonym, _ in _chain(BROKER_SETTINGS[name])] if name in BROKER_SETTINGS else [name]
+        for source in (Source.DYNAMIC_BROKER, Source.DYNAMIC_CLUSTER, Source.STATIC):
+            texts = self._texts[source]
+            yield from (Origin(synonym, texts[synonym], source) for synonym in names if synonym in texts)
+        for synonym in names:
+            if synonym in BROKER_SETTINGS and BROKER_SETTINGS[synonym].default is not None:
+                yield Origin(synonym, as_text(BROKER_SETTINGS[synonym].default), Source.DEFAULT)
+
+
+def _chain(row: Setting) -> tuple[tuple[str, int], ...]:
+    return ((row.name, 1), *row.falls_back_to)
+
+
+def _resolve(row: Setting, chosen: Mapping[str, Any]) -> Any:
+    if not row.falls_back_to:
+        return chosen.get(row.name, row.default)
+    candidates = [(chosen.get(name), factor) for name, factor in _chain(row)]
+    candidates += [(BROKER_SETTINGS[name].default, factor) for name, factor in _chain(row)]
+    return next((value * factor for value, factor in candidates if value is not None), None)
+
+
+def _usable(table: Mapping[str, Setting], texts: Mapping[str, str]) -> dict[str, Any]:
+    """Parse stored values. They were checked when set, perhaps by another release, and must not stop this broker."""
+    values = {}
+    for name, text in texts.items():
+        if name in table:
+            try:
+                values[name] = table[name].parse(text)
+            except BadSetting:
+                continue
+    return values
