@@ -1,0 +1,1 @@
+"""One file per API, with its request and response. Names, types and versions are the protocol's."""
