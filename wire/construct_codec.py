@@ -38,7 +38,7 @@ def _structure(shape: type[Struct], version: int, flexible: bool) -> construct.C
 
 def _value(kind: WireType, nullable: bool, version: int, flexible: bool) -> construct.Construct:
     if isinstance(kind, Fixed):
-        return construct.Bytes(16) if kind.code == "16s" else construct.FormatField(">", kind.code)
+        return _FIXED[kind.code]
     if isinstance(kind, type):
         structure = _structure(kind, version, flexible)
         return _NullableStructure(structure) if nullable else structure
@@ -48,6 +48,17 @@ def _value(kind: WireType, nullable: bool, version: int, flexible: bool) -> cons
     return _Blob(length, nullable, is_text=kind == "string")
 
 
+_FIXED = {
+    "?": construct.Flag,
+    "b": construct.Int8sb,
+    "h": construct.Int16sb,
+    "i": construct.Int32sb,
+    "q": construct.Int64sb,
+    "H": construct.Int16ub,
+    "I": construct.Int32ub,
+    "d": construct.Float64b,
+    "16s": construct.Bytes(16),
+}
 # A compact length is stored plus one, so that null, which is -1, fits an unsigned varint.
 _COMPACT_LENGTH = construct.ExprAdapter(construct.VarInt, construct.obj_ - 1, construct.obj_ + 1)
 _TAGGED_FIELDS = construct.PrefixedArray(
