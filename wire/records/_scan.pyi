@@ -1,0 +1,10 @@
+def scan(
+    body: bytes | bytearray | memoryview,
+    count: int,
+    base_timestamp: int,
+    earliest: int,
+    latest: int,
+    needs_key: bool,
+    max_offenders: int,
+    /,
+) -> tuple[int, bool, list[tuple[int, int, int, bool]]]: ...

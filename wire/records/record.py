@@ -1,0 +1,95 @@
+"""The records inside a batch. All numbers are varints, and a length of -1 means null.
+
+length | attributes (one unused byte) | timestamp delta | offset delta | key | value | header count | headers
+"""
+
+from collections.abc import Iterator, Sequence
+
+import msgspec
+
+from odradek.wire.records.batch import HEADER_SIZE, NO_TIMESTAMP, Buffer, CorruptBatch, read_header
+from odradek.wire.records.compression import decompress
+from odradek.wire.records.varint import read_varint, wrap_int64, write_varint
+
+Header = tuple[str, bytes | None]
+
+_LARGEST_BATCH = 2**31 - 1
+_NULL = write_varint(-1)
+
+
+class Record(msgspec.Struct, frozen=True, gc=False):
+    """One record. A null value is a tombstone: on a compacted topic it deletes its key."""
+
+    key: bytes | None = None
+    value: bytes | None = None
+    headers: Sequence[Header] = ()
+    timestamp: int = NO_TIMESTAMP
+    offset: int = 0
+
+
+def read_records(batch: Buffer, max_inflated_bytes: int = _LARGEST_BATCH) -> Iterator[Record]:
+    """Yield the records of one batch as a consumer sees them. Raises CorruptBatch. The CRC is not checked."""
+    header = read_header(batch)
+    if header.record_count == 0:
+        return
+    append_time = header.max_timestamp if header.has_log_append_time else None
+    try:
+        body = decompress(header.compression, memoryview(batch)[HEADER_SIZE : header.size], max_inflated_bytes)
+        yield from parse_records(
+            bytes(body), header.record_count, header.base_offset, header.base_timestamp, append_time
+        )
+    except (ValueError, IndexError) as error:
+        raise CorruptBatch(
+            f"The records of the batch at offset {header.base_offset} are unreadable: {error!r}"
+        ) from None
+
+
+def parse_records(
+    body: bytes, count: int, base_offset: int, base_timestamp: int, append_time: int | None = None
+) -> Iterator[Record]:
+    """Yield `count` records from uncompressed bytes. Raises ValueError or IndexError if they are malformed."""
+    at = 0
+    for _ in range(count):
+        length, at = read_varint(body, at)
+        end = at + length
+        timestamp_delta, at = read_varint(body, at + 1, 64)
+        offset_delta, at = read_varint(body, at)
+        key, at = _read_bytes(body, at)
+        value, at = _read_bytes(body, at)
+        header_count, at = read_varint(body, at)
+        headers: list[Header] = []
+        for _ in range(header_count):
+            name, at = _read_bytes(body, at)
+            content, at = _read_bytes(body, at)
+            if name is None:
+                raise ValueError("a header has no name")
+            # Kafka does not check that a name is UTF-8, and compaction must not alter one that is not.
+            headers.append((name.decode(errors="surrogateescape"), content))
+        if at != end or end > len(body):
+            raise ValueError("a record's length disagrees with its fields")
+        timestamp = wrap_int64(base_timestamp + timestamp_delta) if append_time is None else append_time
+        yield Record(key, value, tuple(headers), timestamp, base_offset + offset_delta)
+
+
+def write_record(record: Record, offset_delta: int, base_timestamp: int) -> bytes:
+    parts = [b"\0", write_varint(wrap_int64(record.timestamp - base_timestamp)), write_varint(offset_delta)]
+    _write_bytes(parts, record.key)
+    _write_bytes(parts, record.value)
+    parts.append(write_varint(len(record.headers)))
+    for name, content in record.headers:
+        _write_bytes(parts, name.encode(errors="surrogateescape"))
+        _write_bytes(parts, content)
+    fields = b"".join(parts)
+    return write_varint(len(fields)) + fields
+
+
+def _read_bytes(body: bytes, at: int) -> tuple[bytes | None, int]:
+    length, at = read_varint(body, at)
+    return (None, at) if length < 0 else (body[at : at + length], at + length)
+
+
+def _write_bytes(parts: list[bytes], content: bytes | None) -> None:
+    if content is None:
+        parts.append(_NULL)
+    else:
+        parts += (write_varint(len(content)), content)

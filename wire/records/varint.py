@@ -1,0 +1,46 @@
+"""The signed variable-length integers inside records: zigzag first, then seven bits a byte, low bits first."""
+
+from odradek.wire.records.batch import Buffer
+
+
+def write_varint(value: int) -> bytes:
+    """Encode a signed integer of up to 64 bits."""
+    bits = (value << 1) ^ (value >> 63)
+    if bits < 0x80:
+        return _ONE_BYTE[bits]
+    out = bytearray()
+    while bits > 0x7F:
+        out.append(bits & 0x7F | 0x80)
+        bits >>= 7
+    out.append(bits)
+    return bytes(out)
+
+
+def read_varint(data: Buffer, at: int, width: int = 32) -> tuple[int, int]:
+    """Return the integer at `at` and the position after it.
+
+    Raises IndexError if the data ends first, and ValueError if the integer goes on beyond `width` bits. Spare bits in
+    its last byte are dropped, as Java's arithmetic drops them.
+    """
+    bits = data[at]
+    at += 1
+    if bits > 0x7F:
+        bits &= 0x7F
+        for shift in range(7, width, 7):
+            byte = data[at]
+            at += 1
+            bits |= (byte & 0x7F) << shift
+            if byte < 0x80:
+                break
+        else:
+            raise ValueError("a varint is too long")
+        bits &= (1 << width) - 1
+    return (bits >> 1) ^ -(bits & 1), at
+
+
+def wrap_int64(value: int) -> int:
+    """Overflow as a Java long does, so that we see the same timestamp in a record as its consumers will."""
+    return (value + 2**63) % 2**64 - 2**63
+
+
+_ONE_BYTE = [bytes([bits]) for bits in range(0x80)]
