@@ -1,0 +1,91 @@
+"""Where metadata is kept: four calls, and one writer.
+
+Keys are strings and values bytes. Only the controller commits. Safety rests on the check inside `commit`, never on a
+controller's belief that it is still in office.
+"""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Final, Protocol
+
+import trio
+
+Changes = Mapping[str, bytes | None]  # None deletes the key
+
+# A ZooKeeper node holds less than 1 MB. Every back end has the same cap, so that what works on one works on the other.
+MAX_COMMIT_BYTES: Final = 768 * 1024
+_BYTES_AROUND_AN_ENTRY: Final = 10
+
+
+class StoreError(Exception):
+    """The store cannot be used. The message is one line, meant for the user."""
+
+
+class Rejected(Exception):
+    """The commit was not applied."""
+
+
+class Unknown(Exception):
+    """The commit may or may not have been applied."""
+
+
+class Reload(Exception):
+    """The commits asked for are no longer kept: call `load` again."""
+
+
+@dataclass(eq=False)
+class Term:
+    """One broker's time as controller."""
+
+    node_id: int
+    epoch: int
+    resign: Callable[[], None]  # never blocks, so that a cancelled task can call it
+    lost: trio.Event = field(default_factory=trio.Event)  # a hint, which may come late
+
+
+class Store(Protocol):
+    async def load(self) -> tuple[int, dict[str, bytes]]:
+        """One consistent snapshot and its revision, which is 0 for an empty store."""
+
+    async def watch(self, after_revision: int) -> list[tuple[int, Changes]]:
+        """Wait for commits after that revision, and return the next ones, whole and in order. May raise `Reload`."""
+
+    async def campaign(self, node_id: int) -> Term:
+        """Wait to become the controller. Epochs only rise."""
+
+    async def commit(self, term: Term, base: int, changes: Changes) -> int:
+        """Apply the changes atomically and durably as revision `base + 1`, if the term holds and `base` is the latest.
+
+        Raises `Rejected` or `Unknown`.
+        """
+
+
+def size_of(changes: Changes) -> int:
+    return sum(_entry_size(key, value) for key, value in changes.items())
+
+
+def split(changes: Changes) -> Iterator[Changes]:
+    """Cut changes into commits under the cap, in order. The controller orders them so that each prefix is valid."""
+    part: dict[str, bytes | None] = {}
+    size = 0
+    for key, value in changes.items():
+        entry_size = _entry_size(key, value)
+        if part and size + entry_size > MAX_COMMIT_BYTES:
+            yield part
+            part, size = {}, 0
+        part[key] = value
+        size += entry_size
+    if part:
+        yield part
+
+
+def apply_to(entries: dict[str, bytes], changes: Changes) -> None:
+    for key, value in changes.items():
+        if value is None:
+            entries.pop(key, None)
+        else:
+            entries[key] = value
+
+
+def _entry_size(key: str, value: bytes | None) -> int:
+    return len(key.encode()) + len(value or b"") + _BYTES_AROUND_AN_ENTRY

@@ -1,0 +1,1 @@
+"""The controller as a state machine: commands and an image go in, changes to the metadata come out."""

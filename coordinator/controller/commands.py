@@ -1,0 +1,156 @@
+"""What any broker can ask of the controller, as plain data, and what comes back.
+
+A command whose reply was lost is sent again, so applying one twice must do no harm.
+"""
+
+import msgspec
+
+from odradek.wire.errors import ErrorCode, Refusal
+
+
+class _Command(msgspec.Struct, frozen=True, tag=True):
+    pass
+
+
+class NewTopic(msgspec.Struct, frozen=True):
+    """-1 stands for the broker's default. The configs have been validated by whoever submits them."""
+
+    name: str
+    partitions: int = -1
+    replication_factor: int = -1
+    configs: dict[str, str] = {}
+    assignments: list[tuple[int, list[int]]] = []  # (partition, its replicas), in place of the two counts
+    id: bytes = b""  # filled in on submission, so that a repeated command recognises the topic it made
+
+
+class CreateTopics(_Command, frozen=True):
+    """One verdict for each topic, with its id and size."""
+
+    topics: list[NewTopic]
+    validate_only: bool = False
+
+
+class DeleteTopics(_Command, frozen=True):
+    """One verdict for each id."""
+
+    ids: list[bytes]
+
+
+class MorePartitions(msgspec.Struct, frozen=True):
+    topic: str
+    count: int  # the new total
+    assignments: list[list[int]] | None = None
+
+
+class CreatePartitions(_Command, frozen=True):
+    """One verdict for each topic."""
+
+    topics: list[MorePartitions]
+    validate_only: bool = False
+
+
+class SetConfigs(_Command, frozen=True):
+    """Change a resource's overrides, which the submitter has validated. None deletes one; `replace` drops the rest.
+
+    With `expected`, it is refused with INVALID_UPDATE_VERSION unless the overrides are still exactly those.
+    """
+
+    resource_type: int
+    name: str
+    values: dict[str, str | None]
+    replace: bool = False
+    expected: dict[str, str] | None = None
+
+
+class SetExtras(_Command, frozen=True):
+    """Store values that the controller does not interpret. None deletes one."""
+
+    section: str
+    values: dict[str, bytes | None]
+
+
+class AdvanceClock(_Command, frozen=True):
+    step_ms: int
+    ends: dict[tuple[bytes, int], int]  # (topic id, partition) -> end offset
+    token: int = 0  # filled in on submission, so that a repeated command does not jump twice
+
+
+class ElectLeaders(_Command, frozen=True):
+    """One verdict for each partition. None means every partition that needs it."""
+
+    partitions: list[tuple[str, int]] | None
+    unclean: bool = False
+
+
+class MoveLeader(_Command, frozen=True):
+    """Hand a partition to another member of its ISR, leaving the preferred leader as it is."""
+
+    topic: str
+    index: int
+    broker_id: int
+
+
+class Reassign(_Command, frozen=True):
+    """One verdict for each (topic, partition, replicas). None for the replicas cancels a reassignment."""
+
+    targets: list[tuple[str, int, list[int] | None]]
+    allow_replication_factor_change: bool = True
+
+
+class CreateInternalTopic(_Command, frozen=True):
+    name: str
+    id: bytes
+
+
+class UnregisterBroker(_Command, frozen=True):
+    """Forget a broker that is gone for good, so that nothing new is placed on it."""
+
+    broker_id: int
+
+
+class CatchUp(_Command, frozen=True):
+    """Change nothing. The reply carries the controller's revision."""
+
+
+Command = (
+    CreateTopics
+    | DeleteTopics
+    | CreatePartitions
+    | SetConfigs
+    | SetExtras
+    | AdvanceClock
+    | ElectLeaders
+    | MoveLeader
+    | Reassign
+    | CreateInternalTopic
+    | UnregisterBroker
+    | CatchUp
+)
+
+
+class Verdict(msgspec.Struct, frozen=True, omit_defaults=True):
+    """How one topic or partition of a command fared. Each succeeds or fails alone."""
+
+    topic: str = ""
+    index: int = -1
+    code: ErrorCode = ErrorCode.NONE
+    message: str | None = None
+    topic_id: bytes = bytes(16)
+    partitions: int = -1
+    replication_factor: int = -1
+
+    @classmethod
+    def refused(cls, refusal: Refusal, topic: str = "", index: int = -1) -> "Verdict":
+        return cls(topic, index, refusal.code, refusal.message)
+
+    def check(self) -> None:
+        """Raise the refusal that this verdict holds, if any."""
+        if self.code != ErrorCode.NONE:
+            raise Refusal(self.code, self.message)
+
+
+class Reply(msgspec.Struct, frozen=True):
+    revision: int  # a view that has reached it shows the command's effect
+    verdicts: list[Verdict] = []
+    code: ErrorCode = ErrorCode.NONE  # for the command as a whole
+    message: str | None = None

@@ -1,0 +1,124 @@
+"""The cluster's metadata as of one revision. `replay.py` is the only code that changes an image."""
+
+from dataclasses import dataclass, field
+from typing import Final
+
+import msgspec
+
+from odradek.coordinator.ageing import Advance, Ageing
+
+NO_LEADER: Final = -1
+NO_CONTROLLER: Final = -1
+
+# Kafka's numbers for the kinds of resource that have configs. The broker named "" holds the cluster-wide defaults.
+TOPIC_RESOURCE: Final = 2
+BROKER_RESOURCE: Final = 4
+
+OFFSETS_TOPIC: Final = "__consumer_offsets"
+TRANSACTIONS_TOPIC: Final = "__transaction_state"
+INTERNAL_TOPICS: Final = (OFFSETS_TOPIC, TRANSACTIONS_TOPIC)
+
+
+class Endpoint(msgspec.Struct, frozen=True):
+    """Where one listener of a broker is reached."""
+
+    listener: str
+    host: str
+    port: int
+    protocol: str = "PLAINTEXT"
+
+
+class BrokerInfo(msgspec.Struct, frozen=True, omit_defaults=True):
+    """One life of a broker. It starts fenced: it may neither lead nor join an ISR until it says that it is ready."""
+
+    id: int
+    epoch: int  # higher at each registration, so that messages from an earlier life are refused (KIP-380)
+    endpoints: tuple[Endpoint, ...] = ()
+    rack: str | None = None
+    fenced: bool = True
+    incarnation: bytes = b""  # chosen by the broker at start, so that a repeated registration is recognised
+
+    def endpoint(self, listener: str) -> Endpoint | None:
+        return next((endpoint for endpoint in self.endpoints if endpoint.listener == listener), None)
+
+
+class PartitionState(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
+    """Who holds a partition, and who may be trusted with it."""
+
+    replicas: tuple[int, ...]  # the first is the preferred leader
+    isr: tuple[int, ...] = ()
+    leader: int = NO_LEADER
+    leader_epoch: int = 0
+    partition_epoch: int = 0  # rises with every change, so that an ISR proposal applies only to the state it saw
+    elr: tuple[int, ...] = ()  # left the ISR while the high watermark was frozen, so still complete (KIP-966)
+    last_known_elr: tuple[int, ...] = ()  # were complete until a restart that may have cost them their page cache
+    adding: tuple[int, ...] = ()  # during a reassignment, `replicas` holds the old and the new
+    removing: tuple[int, ...] = ()
+
+    @property
+    def is_reassigning(self) -> bool:
+        return bool(self.adding or self.removing)
+
+
+@dataclass(slots=True, eq=False)
+class Topic:
+    """One object for the topic's whole life: its list of partitions is updated in place."""
+
+    name: str
+    id: bytes
+    partitions: list[PartitionState]
+    revision: int = 0  # of the last change to any of its partitions
+
+    @property
+    def is_internal(self) -> bool:
+        return self.name in INTERNAL_TOPICS
+
+
+@dataclass(slots=True, eq=False)
+class Image:
+    revision: int = 0
+    controller_id: int = NO_CONTROLLER
+    controller_epoch: int = 0
+    brokers: dict[int, BrokerInfo] = field(default_factory=dict)
+    topics: dict[str, Topic] = field(default_factory=dict)
+    topics_by_id: dict[bytes, Topic] = field(default_factory=dict)
+    configs: dict[tuple[int, str], dict[str, str]] = field(default_factory=dict)  # no entry without an override
+    ageing: Ageing = field(default_factory=Ageing)
+    extras: dict[str, dict[str, bytes]] = field(default_factory=dict)  # section -> key -> value; no empty section
+    next_producer_id: int = 0
+    topics_placed: int = 0  # moves the first replica on from one topic to the next
+    # A change too large for one commit stores partitions before the topic record that counts them, and deletes them
+    # after it. In between they wait here, by topic id and index.
+    unclaimed: dict[bytes, dict[int, PartitionState]] = field(default_factory=dict)
+
+    def partition(self, topic_name: str, index: int) -> PartitionState | None:
+        topic = self.topics.get(topic_name)
+        return topic.partitions[index] if topic and 0 <= index < len(topic.partitions) else None
+
+    def topic_overrides(self, name: str) -> dict[str, str]:
+        return self.configs.get((TOPIC_RESOURCE, name), {})
+
+    def is_live(self, broker_id: int) -> bool:
+        broker = self.brokers.get(broker_id)
+        return broker is not None and not broker.fenced
+
+    def live_brokers(self) -> list[BrokerInfo]:
+        """The unfenced brokers, by id."""
+        return [self.brokers[broker_id] for broker_id in sorted(self.brokers) if self.is_live(broker_id)]
+
+
+@dataclass(slots=True)
+class Delta:
+    """What one commit changed. The new values are in the image.
+
+    Handle `deleted_topics` first: after a reload, one delta can delete a topic and create another of the same name.
+    """
+
+    deleted_topics: list[Topic] = field(default_factory=list)
+    created_topics: list[Topic] = field(default_factory=list)
+    partitions: list[tuple[Topic, int]] = field(default_factory=list)  # new or changed
+    configs: list[tuple[int, str]] = field(default_factory=list)
+    brokers: list[int] = field(default_factory=list)
+    advances: list[Advance] = field(default_factory=list)
+    extras: list[tuple[str, str]] = field(default_factory=list)  # (section, key)
+    controller: bool = False
