@@ -64,6 +64,8 @@ class Setting:
             value = _parse(self.kind, text.strip())
         except ValueError as error:
             raise self.refuse(text, str(error)) from None
+        if value == "" and self.default is None:
+            return None
         objection = self.rule.objection(value) if self.rule else None
         if objection:
             raise self.refuse(as_text(value), objection)

@@ -1,0 +1,92 @@
+"""Reading `listeners`, `advertised.listeners` and the settings that give each listener its protocol."""
+
+import re
+from dataclasses import dataclass
+
+from odradek.broker.settings.setting import BadSetting
+from odradek.broker.settings.values import Settings
+
+ALL_INTERFACES = ("", "0.0.0.0", "::")
+_PROTOCOLS = ("PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL")
+_ENTRY = re.compile(r"([\w-]+)://(?:\[([0-9A-Za-z:.%]+)\]|([0-9A-Za-z._-]*)):([0-9]{1,5})", re.ASCII)
+
+
+@dataclass(frozen=True, slots=True)
+class ListenerSpec:
+    """A listener as it was asked for. Port 0 stands for a free port, or when advertised, for the port bound."""
+
+    name: str
+    protocol: str
+    host: str
+    port: int
+    advertised: tuple[str, int] | None
+
+
+def address_text(host: str, port: int) -> str:
+    return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
+
+
+def controller_listener_names(settings: Settings) -> list[str]:
+    return [name.strip().upper() for name in settings.static.get("controller.listener.names", "").split(",") if name]
+
+
+def read_listeners(settings: Settings) -> list[ListenerSpec]:
+    """The listeners to bind, in the order given. A KRaft controller's listener is left out: nothing would use it."""
+    unused = controller_listener_names(settings)
+    bound = {name: address for name, address in _entries(settings, "listeners").items() if name not in unused}
+    if not bound:
+        raise BadSetting("listeners names no listener for clients, such as PLAINTEXT://localhost:9092", "listeners")
+    advertised = _entries(settings, "advertised.listeners")
+    for name, (host, _) in advertised.items():
+        if name not in bound and name not in unused:
+            raise BadSetting(f"advertised.listeners names {name}, which is not in listeners", "advertised.listeners")
+        if host in ALL_INTERFACES[1:] and name not in unused:
+            raise BadSetting(
+                f"advertised.listeners gives {host} for {name}, where no client can connect: "
+                "use a name or address that clients reach, or leave the setting out",
+                "advertised.listeners",
+            )
+    between_brokers = settings["inter.broker.listener.name"]
+    if between_brokers and between_brokers.upper() not in bound:
+        raise BadSetting(
+            f"inter.broker.listener.name is {between_brokers!r}, but the listeners are {', '.join(bound)}",
+            "inter.broker.listener.name",
+        )
+    return [
+        ListenerSpec(name, _protocol(settings, name), host, port, advertised.get(name))
+        for name, (host, port) in bound.items()
+    ]
+
+
+def first_client_listener(settings: Settings, listeners: list[ListenerSpec]) -> ListenerSpec:
+    """The listener that `--port` and `bootstrap_servers` mean: the first that is not set aside for brokers."""
+    between_brokers = (settings["inter.broker.listener.name"] or "").upper()
+    return next((listener for listener in listeners if listener.name != between_brokers), listeners[0])
+
+
+def _entries(settings: Settings, setting: str) -> dict[str, tuple[str, int]]:
+    entries: dict[str, tuple[str, int]] = {}
+    for text in filter(None, settings[setting] or ()):
+        match = _ENTRY.fullmatch(text)
+        if not match or int(match[4]) > 65535:
+            raise BadSetting(
+                f"{setting} holds {text!r}: expected NAME://host:port, such as PLAINTEXT://localhost:9092", setting
+            )
+        name = match[1].upper()
+        if name in entries:
+            raise BadSetting(f"{setting} names {name} twice: each listener needs a name of its own", setting)
+        entries[name] = (match[2] or match[3], int(match[4]))
+    return entries
+
+
+def _protocol(settings: Settings, listener: str) -> str:
+    setting = "listener.security.protocol.map"
+    protocols = {name: name for name in _PROTOCOLS}
+    for pair in filter(str.strip, settings[setting].split(",")):
+        name, _, protocol = (part.strip().upper() for part in pair.partition(":"))
+        if protocol not in _PROTOCOLS:
+            raise BadSetting(f"{setting} holds {pair!r}: expected NAME: and one of {', '.join(_PROTOCOLS)}", setting)
+        protocols[name] = protocol
+    if listener not in protocols:
+        raise BadSetting(f"listener {listener} has no protocol: add {listener}:PLAINTEXT to {setting}", "listeners")
+    return protocols[listener]

@@ -1,0 +1,62 @@
+"""Reading a `server.properties` file, and remembering the line that each setting came from."""
+
+import json
+import re
+from pathlib import Path
+from typing import NamedTuple
+
+import javaproperties
+
+from odradek.broker.settings.setting import BadSetting
+
+_MAX_FILE_BYTES = 1024 * 1024
+_PATH_SETTINGS = ("log.dirs", "log.dir")
+# What editors and web pages leave around a word, unseen: spaces of all kinds, byte order marks, DOS's end of file.
+_INVISIBLE = " \t\f\u00a0\u200b\u202f\ufeff\x1a"
+
+
+class Entry(NamedTuple):
+    """One setting as somebody gave it. `place` says where, for messages: a file and line, or a flag."""
+
+    name: str
+    text: str
+    place: str = ""
+
+
+def read_properties(path: Path) -> list[Entry]:
+    """The file's settings in order. Raises BadSetting if it cannot be read."""
+    entries = []
+    line = 1
+    try:
+        for element in javaproperties.parse(_read_text(path)):
+            if isinstance(element, javaproperties.KeyValue) and element.source.strip(_INVISIBLE + "\n"):
+                entries.append(_entry(element, f"{path} line {line}"))
+            line += element.source.count("\n")
+    except javaproperties.InvalidUEscapeError as error:
+        raise BadSetting(f"{path} line {line}: {error.escape!r} is no Unicode escape; write \\\\ for \\") from None
+    return entries
+
+
+def _read_text(path: Path) -> str:
+    try:
+        with path.open("rb") as file:
+            data = file.read(_MAX_FILE_BYTES + 1)
+    except OSError as error:
+        raise BadSetting(f"cannot read {path}: {error.strerror}") from None
+    try:
+        # JSON's rule for telling UTF-8 from UTF-16 and UTF-32 suits any text that starts in ASCII.
+        text = data.decode(json.detect_encoding(data))
+    except UnicodeDecodeError:
+        text = data.decode("latin-1")  # the encoding that Java reads
+    if len(data) > _MAX_FILE_BYTES or "\0" in text:
+        raise BadSetting(f"{path} is not a properties file: expected text of at most 1 MiB")
+    lines = re.split(r"\r*\n|\r", text)
+    return "\n".join(line.strip(_INVISIBLE) for line in lines)
+
+
+def _entry(element: javaproperties.KeyValue, place: str) -> Entry:
+    name = element.key.strip(_INVISIBLE)
+    # Java drops a lone backslash, which would silently turn C:\kafka\data into C:kafkadata.
+    if name in _PATH_SETTINGS and re.search(r"\\(?!u[0-9a-fA-F]{4})\w", element.source.replace("\\\\", "")):
+        raise BadSetting(f"{place}: a single \\ is an escape in this file; write the path in {name} with / or \\\\")
+    return Entry(name, element.value.strip(_INVISIBLE), place)

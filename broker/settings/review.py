@@ -1,0 +1,154 @@
+"""Checking the settings that a broker is started with: what stops the start, and what only earns a warning."""
+
+import difflib
+from collections.abc import Callable, Iterable, Mapping
+from typing import NamedTuple
+
+from odradek.broker.settings.broker_table import BROKER_SETTINGS
+from odradek.broker.settings.listeners import controller_listener_names, read_listeners
+from odradek.broker.settings.properties import Entry
+from odradek.broker.settings.setting import BadSetting
+from odradek.broker.settings.topic_table import TOPIC_SETTINGS
+from odradek.broker.settings.unused import UNUSED_NAMES, does_not_apply, is_retired
+from odradek.broker.settings.values import Settings
+
+_MAX_UNKNOWN_REPORTED = 20
+
+
+def _is_on(text: str) -> bool:
+    return text.lower() not in ("", "false")
+
+
+def _lists_several(text: str) -> bool:
+    return len([item for item in text.split(",") if item.strip()]) > 1
+
+
+_USE_ZOOKEEPER = "Odradek has no KRaft quorum: use --brokers N, or zookeeper.connect for several processes"
+
+# Ignoring one of these would leave somebody believing in protection, or in a cluster, that is not there.
+_LACKING: dict[str, tuple[Callable[[str], bool], str]] = {
+    "authorizer.class.name": (bool, "asks for ACLs, which Odradek does not enforce"),
+    "create.topic.policy.class.name": (bool, "names a Java policy, which Odradek cannot run"),
+    "alter.config.policy.class.name": (bool, "names a Java policy, which Odradek cannot run"),
+    "security.inter.broker.protocol": (
+        lambda text: text.upper() != "PLAINTEXT",
+        "asks for security between brokers, and Odradek speaks only PLAINTEXT",
+    ),
+    "zookeeper.set.acl": (_is_on, "asks for ACLs on ZooKeeper's nodes, which Odradek does not set"),
+    "zookeeper.ssl.client.enable": (_is_on, "asks for TLS to ZooKeeper, which Odradek does not speak"),
+    "remote.log.storage.system.enable": (_is_on, "asks for tiered storage, which Odradek lacks"),
+    "controller.quorum.voters": (_lists_several, f"lists several voters. {_USE_ZOOKEEPER}"),
+    "controller.quorum.bootstrap.servers": (_lists_several, f"lists several controllers. {_USE_ZOOKEEPER}"),
+    "process.roles": (
+        lambda text: bool(text) and {role.strip() for role in text.split(",")} != {"broker", "controller"},
+        f"makes this node one part of a larger cluster. {_USE_ZOOKEEPER}",
+    ),
+}
+
+
+class Reviewed(NamedTuple):
+    config: dict[str, str]
+    warnings: list[str]
+
+
+def review(entries: Iterable[Entry]) -> Reviewed:
+    """Merge the entries, the last one winning. Raises BadSetting with one line that says where the fault is."""
+    given = {entry.name: entry for entry in entries}
+    config = {name: entry.text.strip() for name, entry in given.items()}
+    try:
+        settings = Settings(config)
+        _refuse_what_we_lack(settings)
+        check_together(settings)
+    except BadSetting as error:
+        entry = given.get(error.name or "")
+        if entry is None:
+            raise
+        raise BadSetting(_at(entry, f"{error}{_hint(entry.text)}"), error.name) from None
+    return Reviewed(config, [*_unused(settings), *_unknown(given)])
+
+
+def check_together(settings: Settings) -> None:
+    """Raises BadSetting for values that are each allowed and contradict one another."""
+    for lower, upper in (
+        ("log.cleaner.min.compaction.lag.ms", "log.cleaner.max.compaction.lag.ms"),
+        ("group.min.session.timeout.ms", "group.max.session.timeout.ms"),
+        ("replica.fetch.wait.max.ms", "replica.lag.time.max.ms"),
+    ):
+        if settings[lower] > settings[upper]:
+            blamed = upper if settings.is_set(upper) else lower
+            raise BadSetting(f"{lower} ({settings[lower]}) must not exceed {upper} ({settings[upper]})", blamed)
+    if settings["log.retention.ms"] == 0:
+        name = next(settings.origins("log.retention.ms")).name
+        raise BadSetting(f"{name} must be -1, for no limit, or at least 1", name)
+    ids = {int(settings.static[name]) for name in ("broker.id", "node.id") if name in settings.static}
+    if len(ids) > 1:
+        raise BadSetting("broker.id and node.id are two names for one setting, and they differ", "node.id")
+    for name in ("log.dirs", "log.dir", "broker.rack", "zookeeper.connect"):
+        if _hint(settings.static.get(name, "")):  # as these take any text, nothing else would catch the slip
+            raise BadSetting(f"{name} is {settings.static[name]!r}", name)
+    if not any(settings["log.dirs"]):
+        raise BadSetting("log.dirs names no folder", "log.dirs")
+
+
+def _refuse_what_we_lack(settings: Settings) -> None:
+    for name, (asks_for_it, reason) in _LACKING.items():
+        if name in settings.static and asks_for_it(settings.static[name]):
+            raise BadSetting(f"{name} {reason}", name)
+    voter, at, _ = settings.static.get("controller.quorum.voters", "").partition("@")
+    if at and voter.strip() != str(settings["broker.id"]) and "process.roles" not in settings.static:
+        raise BadSetting(f"controller.quorum.voters names another node. {_USE_ZOOKEEPER}", "controller.quorum.voters")
+    for listener in read_listeners(settings):
+        if listener.protocol != "PLAINTEXT":
+            raise BadSetting(
+                f"listener {listener.name} asks for {listener.protocol}, and Odradek speaks only PLAINTEXT", "listeners"
+            )
+
+
+def _hint(text: str) -> str:
+    if " #" in text or "\t#" in text:
+        return " (a comment needs a line of its own)"
+    if text[:1] in ('"', "'", "\u201c", "\u2018"):
+        return " (write the value without quotes)"
+    return ""
+
+
+def _at(entry: Entry, message: str) -> str:
+    return f"{entry.place}: {message}" if entry.place else message
+
+
+def _unused(settings: Settings) -> list[str]:
+    """At most one warning, which names all that is valid for Kafka and has no effect here."""
+    names = [name for name in settings.static if name not in BROKER_SETTINGS]
+    parts = {
+        "settings that do not apply to Odradek": [name for name in names if does_not_apply(name)],
+        "settings that Kafka has retired": [name for name in names if is_retired(name)],
+        "the KRaft controller's listener": controller_listener_names(settings),
+        "all folders of log.dirs but the first": [folder for folder in settings["log.dirs"] if folder][1:],
+    }
+    said = [f"{what} ({', '.join(items)})" for what, items in parts.items() if items]
+    return [f"Left unused: {'; '.join(said)}"] if said else []
+
+
+def _unknown(given: Mapping[str, Entry]) -> list[str]:
+    unknown = [
+        entry
+        for name, entry in given.items()
+        if not (name in BROKER_SETTINGS or does_not_apply(name) or is_retired(name))
+    ]
+    warnings = [
+        _at(entry, f"unknown setting {entry.name[:100]!r} is ignored{_suggestion(entry.name[:100])}")
+        for entry in unknown[:_MAX_UNKNOWN_REPORTED]
+    ]
+    if len(unknown) > _MAX_UNKNOWN_REPORTED:
+        warnings.append(f"{len(unknown) - _MAX_UNKNOWN_REPORTED} more unknown settings are ignored")
+    return warnings
+
+
+def _suggestion(name: str) -> str:
+    # Container images spell num.partitions as KAFKA_NUM_PARTITIONS or KAFKA_CFG_NUM_PARTITIONS.
+    dotted = name.lower().replace("_", ".").replace("-", ".").removeprefix("kafka.").removeprefix("cfg.")
+    topic_setting = TOPIC_SETTINGS.get(dotted)
+    if topic_setting and topic_setting.falls_back_to and dotted not in BROKER_SETTINGS:
+        return f"; that is a topic's setting, did you mean {topic_setting.falls_back_to[0][0]}?"
+    close = difflib.get_close_matches(dotted, [*BROKER_SETTINGS, *UNUSED_NAMES], n=1, cutoff=0.7)
+    return f"; did you mean {close[0]}?" if close else ""

@@ -1,0 +1,61 @@
+"""Names that are right for some Kafka and have no effect here, so that they are not reported as mistakes."""
+
+# fmt: off
+_RETIRED = frozenset({
+    "advertised.host.name", "advertised.port", "broker.id.generation.enable", "control.plane.listener.name",
+    "controlled.shutdown.max.retries", "controlled.shutdown.retry.backoff.ms", "controller.message.queue.size",
+    "auto.include.jmx.reporter", "delegation.token.master.key", "host.name", "inter.broker.protocol.version",
+    "leader.imbalance.per.broker.percentage", "log.cleanup.interval.mins", "log.delete.delay.ms",
+    "log.message.downconversion.enable", "log.message.format.version", "log.message.timestamp.difference.max.ms",
+    "offsets.commit.required.acks", "offsets.topic.retention.minutes", "port", "quota.consumer.default",
+    "quota.producer.default", "replica.lag.max.messages", "reserved.broker.max.id", "zookeeper.max.in.flight.requests",
+    "zookeeper.metadata.migration.enable", "zookeeper.sync.time.ms",
+})
+
+_NOT_APPLICABLE = frozenset({
+    # Threads, buffers and queues of the JVM broker.
+    "background.threads", "delete.records.purgatory.purge.interval.requests", "fetch.purgatory.purge.interval.requests",
+    "group.coordinator.append.linger.ms", "group.coordinator.background.threads",
+    "group.coordinator.cached.buffer.max.bytes", "group.coordinator.threads", "log.cleaner.io.buffer.load.factor",
+    "log.cleaner.io.buffer.size", "log.cleaner.io.max.bytes.per.second", "log.cleaner.threads",
+    "log.dir.failure.timeout.ms", "num.io.threads", "num.network.threads", "num.recovery.threads.per.data.dir",
+    "num.replica.alter.log.dirs.threads", "num.replica.fetchers", "offsets.topic.compression.codec",
+    "producer.purgatory.purge.interval.requests", "queued.max.request.bytes", "queued.max.requests",
+    "replica.socket.receive.buffer.bytes", "server.max.startup.time.ms", "socket.connection.setup.timeout.max.ms",
+    "socket.connection.setup.timeout.ms", "socket.listen.backlog.size", "socket.receive.buffer.bytes",
+    "socket.send.buffer.bytes",
+    # KRaft.
+    "controller.listener.names", "controller.socket.timeout.ms", "early.start.listeners", "process.roles",
+    "unstable.api.versions.enable", "unstable.feature.versions.enable",
+    # Java plug-ins.
+    "alter.config.policy.class.name", "client.quota.callback.class", "create.topic.policy.class.name",
+    "metric.reporters", "principal.builder.class", "security.providers", "telemetry.max.bytes",
+    # Features that we lack. Those that protect something stop the start when they are switched on.
+    "allow.everyone.if.no.acl.found", "authorizer.class.name", "connection.failed.authentication.delay.ms",
+    "connections.max.reauth.ms", "cordoned.log.dirs", "follower.fetch.last.tiered.offset.enable",
+    "group.coordinator.rebalance.protocols", "max.connection.creation.rate", "max.connections.per.ip.overrides",
+    "security.inter.broker.protocol", "super.users", "transaction.two.phase.commit.enable",
+    "zookeeper.clientCnxnSocket", "zookeeper.set.acl",
+})
+
+_NOT_APPLICABLE_FAMILIES = (
+    "alter.log.dirs.replication.quota.", "config.providers", "confluent.", "controller.performance.",
+    "controller.quorum.", "controller.quota.", "delegation.token.", "errors.deadletterqueue.", "group.consumer.",
+    "group.share.", "group.streams.", "internal.metadata.", "kafka.csv.metrics.", "kafka.metrics.", "listener.name.",
+    "metadata.log.", "metadata.max.", "metrics.", "password.encoder.", "quota.window.", "remote.fetch.",
+    "remote.list.", "remote.log.", "replication.quota.", "rlmm.config.", "rsm.config.", "sasl.", "share.", "ssl.",
+    "zookeeper.ssl.",
+)
+# fmt: on
+
+UNUSED_NAMES = sorted(_NOT_APPLICABLE)
+
+
+def is_retired(name: str) -> bool:
+    """Kafka 4 no longer has this setting."""
+    return name in _RETIRED
+
+
+def does_not_apply(name: str) -> bool:
+    """Kafka 4 has this setting, for a part that we lack or build in another way."""
+    return name in _NOT_APPLICABLE or name.startswith(_NOT_APPLICABLE_FAMILIES)
