@@ -1,0 +1,63 @@
+"""ApiVersions: what this broker serves. Clients choose their versions, and even their protocols, from the answer."""
+
+import re
+from functools import cache
+
+from odradek.broker.call import Call
+from odradek.broker.dispatch import handles, routes
+from odradek.wire.errors import ErrorCode
+from odradek.wire.messages.api_versions import (
+    ApiVersion,
+    ApiVersionsRequest,
+    ApiVersionsResponse,
+    FinalizedFeatureKey,
+    SupportedFeatureKey,
+)
+from odradek.wire.messages.produce import ProduceRequest
+
+# Java and franz-go switch to the transaction protocol of KIP-890 when they see its level here.
+FEATURE_LEVELS = {"transaction.version": 2, "eligible.leader.replicas.version": 1}
+
+_SOFTWARE_NAME = re.compile(r"[a-zA-Z0-9](?:[a-zA-Z0-9\-.]*[a-zA-Z0-9])?")
+
+
+@handles(ApiVersionsRequest)
+async def api_versions(request: ApiVersionsRequest, call: Call) -> ApiVersionsResponse:
+    if error := _check(request, call):
+        return ApiVersionsResponse(error_code=error)
+    levels = FEATURE_LEVELS.items()
+    supported = [SupportedFeatureKey(name=name, min_version=0, max_version=level) for name, level in levels]
+    return ApiVersionsResponse(
+        api_keys=advertised_versions(),
+        supported_features=supported if call.version >= 4 else [],  # older clients fail on a minimum of 0
+        finalized_features_epoch=call.node.view.image.revision,
+        finalized_features=[
+            FinalizedFeatureKey(name=name, min_version_level=level, max_version_level=level) for name, level in levels
+        ],
+    )
+
+
+@cache
+def advertised_versions() -> list[ApiVersion]:
+    """Produce is listed from v0, as in Kafka 4: librdkafka before 2.11.1 would otherwise stop compressing."""
+    return [
+        ApiVersion(
+            api_key=api.key,
+            min_version=0 if api is ProduceRequest.api else api.min_version,
+            max_version=api.max_version,
+        )
+        for api, _, between_brokers in routes().values()
+        if not between_brokers
+    ]
+
+
+def _check(request: ApiVersionsRequest, call: Call) -> ErrorCode:
+    software = (request.client_software_name, request.client_software_version)
+    if call.version >= 3 and not all(map(_SOFTWARE_NAME.fullmatch, software)):
+        return ErrorCode.INVALID_REQUEST
+    if (request.cluster_id is None) != (request.node_id == -1):
+        return ErrorCode.INVALID_REQUEST
+    # A client that meant another broker has stale metadata (KIP-1242).
+    if request.cluster_id is not None and (request.cluster_id, request.node_id) != (call.node.cluster_id, call.node.id):
+        return ErrorCode.REBOOTSTRAP_REQUIRED
+    return ErrorCode.NONE

@@ -1,0 +1,95 @@
+"""From the bytes of a request to the bytes of its reply. What every API needs is done here, once."""
+
+from __future__ import annotations
+
+import pkgutil
+from collections.abc import Awaitable, Callable
+from functools import cache
+from importlib import import_module
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+
+from odradek.broker import apis
+from odradek.broker.call import Call, HangUp
+from odradek.wire.declaration import Api, Request, Response
+from odradek.wire.errors import ErrorCode, Refusal
+from odradek.wire.frames import Buffer, RequestHeader, read_request_body, read_request_header, response_frame
+from odradek.wire.messages.api_versions import ApiVersion, ApiVersionsRequest, ApiVersionsResponse
+from odradek.wire.messages.produce import ProduceRequest
+
+if TYPE_CHECKING:
+    from odradek.broker.network.session import Session
+    from odradek.broker.node import Node
+
+Handler = Callable[[Any, Call], Awaitable[Response | None]]
+HandlerT = TypeVar("HandlerT", bound=Handler)
+
+OLD_FORMAT_ADVICE = "sends message format 0 or 1, which Kafka 4 no longer accepts; usually its api_version is pinned"
+
+
+class Route(NamedTuple):
+    api: Api
+    handler: Handler
+    between_brokers: bool
+
+
+_routes: dict[int, Route] = {}
+
+
+def handles(request: type[Request[Any]], *, between_brokers: bool = False) -> Callable[[HandlerT], HandlerT]:
+    """Serve an API at all its declared versions. One that is only for brokers is not advertised."""
+
+    def register(handler: HandlerT) -> HandlerT:
+        _routes[request.api.key] = Route(request.api, handler, between_brokers)
+        return handler
+
+    return register
+
+
+@cache
+def routes() -> dict[int, Route]:
+    """What is served, by API key."""
+    for module in pkgutil.iter_modules(apis.__path__):
+        import_module(f"{apis.__name__}.{module.name}")
+    return dict(sorted(_routes.items()))
+
+
+async def answer(node: Node, session: Session, payload: memoryview) -> list[Buffer] | None:
+    """The frame that answers a request, or None where the protocol has no reply."""
+    header, header_end = read_request_header(payload)
+    session.client_id = header.client_id
+    route = routes().get(header.api_key)
+    if route is None:
+        raise HangUp(f"it asked for API key {header.api_key}, which is not served")
+    if not route.api.min_version <= header.version <= route.api.max_version:
+        return _refuse_version(route.api, header)
+    request = read_request_body(route.api, header.version, payload, header_end)
+    if not node.ready.is_set() and not route.between_brokers:
+        await node.ready.wait()
+    response = await handle(route, request, Call(node, session, header.version, header.client_id))
+    return None if response is None else response_frame(response, header.version, header.correlation_id)
+
+
+async def handle(route: Route, request: Request[Any], call: Call) -> Response | None:
+    """Run the handler. A refusal of the whole request becomes the response's own error code."""
+    try:
+        return await route.handler(request, call)
+    except Refusal as refusal:
+        fields = route.api.response.__struct_fields__
+        if "error_code" not in fields:
+            raise
+        error = {"error_code": refusal.code, "error_message": refusal.message}
+        return route.api.response(**{name: value for name, value in error.items() if name in fields})
+
+
+def _refuse_version(api: Api, header: RequestHeader) -> list[Buffer]:
+    if api is ApiVersionsRequest.api:
+        # The one way for a client to learn our range: an answer in the layout that all versions can read (KIP-511).
+        ours = ApiVersion(api_key=api.key, min_version=api.min_version, max_version=api.max_version)
+        response = ApiVersionsResponse(error_code=ErrorCode.UNSUPPORTED_VERSION, api_keys=[ours])
+        return response_frame(response, 0, header.correlation_id)
+    reason = f"it sent {api.name} v{header.version}, and v{api.min_version} to v{api.max_version} are served"
+    if api is ProduceRequest.api and header.version < api.min_version:
+        reason += f": it {OLD_FORMAT_ADVICE}"
+    elif header.version < api.min_version:
+        reason += "; usually its api_version is pinned"
+    raise HangUp(reason)

@@ -1,0 +1,1 @@
+"""Sockets, frames and the life of one connection."""

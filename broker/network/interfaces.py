@@ -1,0 +1,63 @@
+"""What a broker needs of a network. Real TCP and the simulation's network both provide it."""
+
+from collections.abc import Callable, Sequence
+from typing import Protocol
+
+from odradek.wire.frames import Buffer
+
+ALL_INTERFACES = ("", "0.0.0.0", "::")
+
+
+class ConnectionFailed(Exception):
+    """A connection could not be made, or broke. Whether a request sent on it took effect is unknown."""
+
+    def __init__(self, reason: str, *, refused: bool = False) -> None:
+        super().__init__(reason)
+        self.refused = refused
+        """The peer's machine answered that nothing listens there, which a slow or cut-off peer never does."""
+
+
+class Connection(Protocol):
+    @property
+    def local_host(self) -> str: ...
+
+    @property
+    def peer_host(self) -> str: ...
+
+    async def receive_some(self, max_bytes: int) -> bytes:
+        """At least one byte, or none once the peer has closed. Raises ConnectionFailed."""
+
+    async def send(self, parts: Sequence[Buffer]) -> None:
+        """Send the parts in order, waiting while the peer does not read. Raises ConnectionFailed."""
+
+    def peer_has_closed(self) -> bool:
+        """Whether the peer is known to have gone, without reading anything."""
+
+    def close(self) -> None:
+        """A task that waits on this connection gets ConnectionFailed."""
+
+
+class Listener(Protocol):
+    """A bound port. It refuses connections unless it is being served, so a stopped broker keeps its port."""
+
+    @property
+    def port(self) -> int: ...
+
+    def listen(self) -> None:
+        """From now on, connections wait for ``serve`` rather than being refused."""
+
+    async def serve(self, accepted: Callable[[Connection], None]) -> None:
+        """Hand over each new connection, until cancelled."""
+
+    def stop_listening(self) -> None: ...
+
+    def close(self) -> None:
+        """Give up the port."""
+
+
+class Network(Protocol):
+    def bind(self, host: str, port: int) -> Listener:
+        """Take a port, any free one for 0. Raises OSError."""
+
+    async def connect(self, host: str, port: int) -> Connection:
+        """Raises ConnectionFailed."""

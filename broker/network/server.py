@@ -1,0 +1,112 @@
+"""Accepting connections, and answering the requests on each in the order in which they came."""
+
+from __future__ import annotations
+
+from collections import Counter
+from functools import partial
+from itertools import count
+from typing import TYPE_CHECKING
+
+import trio
+
+from odradek.broker.call import HangUp
+from odradek.broker.dispatch import answer
+from odradek.broker.network.framing import FrameReader
+from odradek.broker.network.interfaces import Connection, ConnectionFailed, Listener
+from odradek.broker.network.session import Session
+from odradek.wire.errors import MalformedMessage
+
+if TYPE_CHECKING:
+    from odradek.broker.node import Node
+
+# A client that pipelines cheap requests never has to wait, so it is made to give the others a turn.
+_REQUESTS_PER_TURN = 32
+_LONGEST_SWEEP_INTERVAL_S = 10.0
+
+
+class Server:
+    def __init__(self, node: Node) -> None:
+        self.node = node
+        self.sessions: dict[int, Session] = {}
+        self._ids = count(1)
+        self._per_host: Counter[str] = Counter()
+
+    async def run(self, listeners: dict[str, Listener]) -> None:
+        try:
+            async with trio.open_nursery() as nursery:
+                for name, listener in listeners.items():
+                    nursery.start_soon(listener.serve, partial(self._accept, nursery, name))
+                await self._close_idle_connections()
+        finally:
+            for session in self.sessions.values():  # those whose task never began
+                if session.connection is not None:
+                    session.connection.close()
+
+    def _accept(self, nursery: trio.Nursery, listener: str, connection: Connection) -> None:
+        host = connection.peer_host
+        for setting, used in (
+            ("max.connections", len(self.sessions)),
+            ("max.connections.per.ip", self._per_host[host]),
+        ):
+            if used >= self.node.settings[setting]:
+                self.node.log.warning("Refused a connection from %s: %s is reached", host, setting)
+                connection.close()
+                return
+        session = Session(next(self._ids), listener, host, connection.local_host, connection)
+        session.active_at = trio.current_time()
+        self.sessions[session.id] = session
+        self._per_host[host] += 1
+        nursery.start_soon(self._serve, session, connection)
+
+    async def _serve(self, session: Session, connection: Connection) -> None:
+        """In trio an uncaught error ends the whole server, so every failure stops here and costs one connection."""
+        log = self.node.log
+        try:
+            await self._answer_requests(session, connection)
+        except ConnectionFailed as failure:
+            log.debug("Lost %s: %s", session, failure)
+        except (MalformedMessage, HangUp) as cause:
+            level = cause.level if isinstance(cause, HangUp) else HangUp.level
+            log.log(level, "Closed the connection of %s: %s", session, cause)
+        except Exception:
+            log.exception("Closed the connection of %s after an internal error", session)
+        finally:
+            connection.close()
+            del self.sessions[session.id]
+            self._per_host[session.client_host] -= 1
+            if not self._per_host[session.client_host]:
+                del self._per_host[session.client_host]
+        if session.on_disconnect is not None:
+            session.on_disconnect()
+
+    async def _answer_requests(self, session: Session, connection: Connection) -> None:
+        """Nothing is read while a reply is unsent, so a client that never reads cannot make us buffer."""
+        node = self.node
+        frames = FrameReader(connection)
+        for served in count(1):
+            payload = await frames.next_payload(node.settings["socket.request.max.bytes"])
+            if payload is None:
+                return
+            session.active_at = trio.current_time()
+            reply = await answer(node, session, payload)
+            if reply is not None:
+                await connection.send(reply)
+            del payload, reply  # or an idle connection would hold on to its last 50 MB
+            if served % _REQUESTS_PER_TURN == 0:
+                await trio.lowlevel.checkpoint()
+
+    async def _close_idle_connections(self) -> None:
+        """One sweep instead of a timer per request. It also frees the sockets of clients that left a long wait."""
+        while True:
+            max_idle_s = self.node.settings["connections.max.idle.ms"] / 1000
+            if max_idle_s < 0:
+                max_idle_s = float("inf")
+            interval_s = min(max(max_idle_s / 4, 0.01), _LONGEST_SWEEP_INTERVAL_S)
+            await trio.sleep(interval_s)
+            now = trio.current_time()
+            for session in self.sessions.values():
+                idle_s = now - session.active_at
+                if session.connection is None or idle_s < interval_s:
+                    continue
+                if idle_s > max_idle_s or session.connection.peer_has_closed():
+                    session.connection.close()

@@ -1,0 +1,28 @@
+"""What a broker knows about one connection."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from odradek.broker.network.interfaces import Connection
+
+ANONYMOUS = "User:ANONYMOUS"
+
+
+@dataclass(slots=True, eq=False)
+class Session:
+    id: int
+    listener: str
+    client_host: str
+    local_host: str
+    connection: Connection | None
+    """None for the calls that a broker makes to itself."""
+    principal: str = ANONYMOUS
+    client_id: str | None = None
+    """As given in the latest request."""
+    active_at: float = 0.0
+    on_disconnect: Callable[[], None] | None = None
+    warned_of: set[str] = field(default_factory=set)
+
+    def __str__(self) -> str:
+        name = "" if self.client_id is None else f" {self.client_id[:100]!r}"
+        return f"client{name} at {self.client_host}"

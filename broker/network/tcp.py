@@ -1,0 +1,203 @@
+"""The real network.
+
+Connections use plain non-blocking sockets and ask trio only to wait: trio's own sockets would go through the scheduler
+on every send as well, which doubles the cost of a small request.
+"""
+
+import errno
+import logging
+import select
+import socket
+import sys
+from collections import deque
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from itertools import islice
+
+import trio
+from trio.lowlevel import notify_closing, wait_readable, wait_writable
+
+from odradek.broker.network.interfaces import ALL_INTERFACES, Connection, ConnectionFailed, Listener
+from odradek.wire.frames import Buffer
+
+log = logging.getLogger("odradek.network")
+
+_BACKLOG = 1024
+_MAX_PARTS_PER_SEND = 512  # below every system's IOV_MAX
+_NO_SUCH_FAMILY = (errno.EAFNOSUPPORT, errno.EADDRNOTAVAIL, errno.EPROTONOSUPPORT)
+_TRIES_FOR_A_FREE_PORT = 20
+
+
+class TcpNetwork:
+    def bind(self, host: str, port: int) -> Listener:
+        return TcpListener(host, port)
+
+    async def connect(self, host: str, port: int) -> Connection:
+        try:
+            # Resolving a name costs a thread, and this one never needs it.
+            stream = await trio.open_tcp_stream("127.0.0.1" if host == "localhost" else host, port)
+        except (OSError, UnicodeError) as error:
+            causes = error.__cause__.exceptions if isinstance(error.__cause__, ExceptionGroup) else (error,)
+            refused = all(isinstance(cause, ConnectionRefusedError) for cause in causes)
+            raise ConnectionFailed(f"cannot connect to {host}:{port}: {causes[0]}", refused=refused) from None
+        try:
+            return TcpConnection(socket.socket(fileno=stream.socket.detach()))
+        except OSError as error:
+            raise ConnectionFailed(f"{host}:{port} closed the connection: {error}") from None
+
+
+class TcpConnection:
+    def __init__(self, connected: socket.socket) -> None:
+        self._socket = connected
+        try:
+            connected.setblocking(False)
+            connected.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            self.local_host: str = connected.getsockname()[0]
+            self.peer_host: str = connected.getpeername()[0]
+        except OSError:
+            connected.close()
+            raise
+
+    async def receive_some(self, max_bytes: int) -> bytes:
+        try:
+            while True:
+                await wait_readable(self._socket)
+                try:
+                    return self._socket.recv(max_bytes)
+                except BlockingIOError:
+                    continue
+        except (OSError, ValueError, trio.ClosedResourceError) as error:
+            raise ConnectionFailed(f"the connection broke: {error}") from None
+
+    async def send(self, parts: Sequence[Buffer]) -> None:
+        unsent = deque(parts)
+        try:
+            while unsent:
+                try:
+                    sent = self._send_some(unsent)
+                except BlockingIOError:
+                    await wait_writable(self._socket)
+                    continue
+                while unsent and sent >= len(unsent[0]):
+                    sent -= len(unsent.popleft())
+                if sent:
+                    unsent[0] = memoryview(unsent[0])[sent:]
+        except (OSError, ValueError, trio.ClosedResourceError) as error:
+            raise ConnectionFailed(f"the connection broke: {error}") from None
+
+    def _send_some(self, parts: deque[Buffer]) -> int:
+        if sys.platform == "win32":
+            return self._socket.send(parts[0])
+        else:  # noqa: RET505 - mypy skips another platform's code only in this form
+            return self._socket.sendmsg(islice(parts, _MAX_PARTS_PER_SEND))
+
+    def peer_has_closed(self) -> bool:
+        try:
+            if sys.platform == "linux":  # also sees an end that lies behind unread requests
+                poller = select.poll()
+                poller.register(self._socket, select.POLLRDHUP)
+                return bool(poller.poll(0))
+            else:  # noqa: RET505
+                return not self._socket.recv(1, socket.MSG_PEEK)
+        except BlockingIOError:
+            return False
+        except (OSError, ValueError):
+            return True
+
+    def close(self) -> None:
+        if self._socket.fileno() != -1:
+            notify_closing(self._socket)
+            self._socket.close()
+
+
+class TcpListener:
+    """One port on every address of a host name.
+
+    librdkafka tries the addresses of `localhost` in turn and reports all brokers down when one refuses, so IPv4 and
+    IPv6 are both served wherever the machine has them.
+    """
+
+    def __init__(self, host: str, port: int) -> None:
+        self._addresses = _addresses_of(host)
+        for tries_left in reversed(range(_TRIES_FOR_A_FREE_PORT)):
+            try:
+                self._sockets = _bind_all(self._addresses, port)
+                break
+            except OSError as error:  # a port that is free for IPv4 can be taken for IPv6
+                if port or error.errno != errno.EADDRINUSE or not tries_left:
+                    raise
+        self.port: int = self._sockets[0].getsockname()[1]
+
+    def listen(self) -> None:
+        self._sockets = self._sockets or _bind_all(self._addresses, self.port)
+        for bound in self._sockets:
+            bound.listen(_BACKLOG)
+
+    async def serve(self, accepted: Callable[[Connection], None]) -> None:
+        async with trio.open_nursery() as nursery:
+            for bound in self._sockets:
+                nursery.start_soon(self._accept_on, bound, accepted)
+
+    async def _accept_on(self, bound: socket.socket, accepted: Callable[[Connection], None]) -> None:
+        has_warned = False
+        while True:
+            await wait_readable(bound)
+            try:
+                connection = TcpConnection(bound.accept()[0])
+            except OSError as error:
+                if error.errno in (errno.EMFILE, errno.ENFILE, errno.ENOBUFS, errno.ENOMEM):
+                    if not has_warned:
+                        log.warning("New connections to port %d must wait: %s", self.port, error.strerror)
+                    has_warned = True
+                    await trio.sleep(0.1)
+                continue  # any other error concerns only the connection that caused it
+            has_warned = False
+            accepted(connection)
+
+    def stop_listening(self) -> None:
+        self.close()
+        with suppress(OSError):  # `listen` tries again, and reports it
+            self._sockets = _bind_all(self._addresses, self.port)
+
+    def close(self) -> None:
+        for bound in self._sockets:
+            bound.close()
+        self._sockets = []
+
+
+def _addresses_of(host: str) -> list[tuple[socket.AddressFamily, str]]:
+    if host in ALL_INTERFACES:
+        return [(socket.AF_INET, "0.0.0.0"), (socket.AF_INET6, "::")]
+    if host == "localhost":
+        return [(socket.AF_INET, "127.0.0.1"), (socket.AF_INET6, "::1")]
+    found = socket.getaddrinfo(host, None, type=socket.SOCK_STREAM)
+    return list(dict.fromkeys((family, str(address[0])) for family, _, _, _, address in found))
+
+
+def _bind_all(addresses: list[tuple[socket.AddressFamily, str]], port: int) -> list[socket.socket]:
+    sockets: list[socket.socket] = []
+    for index, (family, address) in enumerate(addresses, start=1):
+        try:
+            sockets.append(_bind(family, address, port))
+            port = sockets[0].getsockname()[1]
+        except OSError as error:
+            if error.errno not in _NO_SUCH_FAMILY or (index == len(addresses) and not sockets):
+                for bound in sockets:
+                    bound.close()
+                raise
+    return sockets
+
+
+def _bind(family: socket.AddressFamily, address: str, port: int) -> socket.socket:
+    bound = socket.socket(family, socket.SOCK_STREAM)
+    try:
+        if sys.platform != "win32":  # there it would let us take a port that is in use
+            bound.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        if family == socket.AF_INET6:
+            bound.setsockopt(socket.IPPROTO_IPV6, socket.IPV6_V6ONLY, 1)
+        bound.setblocking(False)
+        bound.bind((address, port))
+    except OSError:
+        bound.close()
+        raise
+    return bound
