@@ -2,27 +2,53 @@
 
 from __future__ import annotations
 
+import io
 from functools import cache
 from typing import Any
 
 import construct
 
-from odradek.wire.declaration import Fixed, Struct
-from odradek.wire.errors import MalformedMessage
+from odradek.wire.declaration import Buffer, Fixed, Struct
 from odradek.wire.fields import ArrayOf, Field, WireType, declared_fields
+from odradek.wire.lengths import MAX_STRING_BYTES, MAX_VARINT_BYTES, TooManyElements, read_uvarint, write_uvarint
 
 
-def encode(message: Struct, version: int) -> bytes:
+def encode(message: Struct, version: int, out: bytearray) -> list[Buffer]:
+    """Raises ValueError."""
     shape = type(message)
-    built: bytes = _structure(shape, version, version >= shape.flexible_since).build(message)
-    return built
-
-
-def decode(shape: type[Struct], version: int, data: bytes | bytearray | memoryview) -> Any:
     try:
-        return _structure(shape, version, version >= shape.flexible_since).parse(data)
-    except (construct.ConstructError, OverflowError) as error:
-        raise MalformedMessage(f"{shape.__name__} v{version}: {error}") from None
+        out += _structure(shape, version, version >= shape.flexible_since).build(message)
+    except (construct.ConstructError, TypeError, AttributeError) as error:
+        raise ValueError(_one_line(error)) from error
+    return [out]
+
+
+def decode(shape: type[Struct], version: int, data: Buffer, max_elements: int) -> Any:
+    """Raises ValueError or TooManyElements."""
+    try:
+        return _structure(shape, version, version >= shape.flexible_since).parse_stream(_Input(data, max_elements))
+    except construct.StreamError:
+        raise ValueError("it ends early") from None
+    except construct.ConstructError as error:
+        raise ValueError(_one_line(error)) from None
+
+
+def _one_line(error: Exception) -> str:
+    """construct puts the path to the field on a line of its own."""
+    return str(error).replace("\n", ": ")
+
+
+class _Input(io.BytesIO):
+    """The bytes of a message, and how many more array elements and tagged fields it may have."""
+
+    def __init__(self, data: Buffer, elements_left: int) -> None:
+        super().__init__(data)
+        self.elements_left = elements_left
+
+    def spend(self, elements: int) -> None:
+        self.elements_left -= elements
+        if self.elements_left < 0:
+            raise TooManyElements
 
 
 @cache
@@ -45,7 +71,7 @@ def _value(kind: WireType, nullable: bool, version: int, flexible: bool) -> cons
     length = _COMPACT_LENGTH if flexible else construct.Int16sb if kind == "string" else construct.Int32sb
     if isinstance(kind, ArrayOf):
         return _Array(length, nullable, _value(kind.element, False, version, flexible))
-    return _Blob(length, nullable, is_text=kind == "string")
+    return _Blob(length, nullable, kind)
 
 
 _FIXED = {
@@ -59,11 +85,24 @@ _FIXED = {
     "d": construct.Float64b,
     "16s": construct.Bytes(16),
 }
+
+
+class _UnsignedVarint(construct.Construct):  # type: ignore[misc]
+    """construct's own VarInt reads for as long as the bytes say so."""
+
+    def _parse(self, stream: Any, context: Any, path: str) -> int:
+        data = construct.stream_read(stream, 1, path)
+        while data[-1] > 0x7F and len(data) < MAX_VARINT_BYTES:
+            data += construct.stream_read(stream, 1, path)
+        return read_uvarint(data, 0)[0]
+
+    def _build(self, value: int, stream: Any, context: Any, path: str) -> None:
+        stream.write(write_uvarint(value))
+
+
+_VARINT = _UnsignedVarint()
 # A compact length is stored plus one, so that null, which is -1, fits an unsigned varint.
-_COMPACT_LENGTH = construct.ExprAdapter(construct.VarInt, construct.obj_ - 1, construct.obj_ + 1)
-_TAGGED_FIELDS = construct.PrefixedArray(
-    construct.VarInt, construct.Sequence(construct.VarInt, construct.Prefixed(construct.VarInt, construct.GreedyBytes))
-)
+_COMPACT_LENGTH = construct.ExprAdapter(_VARINT, construct.obj_ - 1, construct.obj_ + 1)
 
 
 class _Sized(construct.Construct):  # type: ignore[misc]
@@ -87,21 +126,30 @@ class _Sized(construct.Construct):  # type: ignore[misc]
 
 
 class _Blob(_Sized):
-    def __init__(self, length: construct.Construct, nullable: bool, *, is_text: bool) -> None:
+    def __init__(self, length: construct.Construct, nullable: bool, kind: str) -> None:
         super().__init__(length, nullable)
-        self.is_text = is_text
+        self.kind = kind
 
-    def _parse(self, stream: Any, context: Any, path: str) -> str | bytes | None:
+    def _parse(self, stream: Any, context: Any, path: str) -> str | Buffer | None:
         length = self.parse_length(stream, context, path)
         if length is None:
             return None
+        self.check_length(length, path)
         data: bytes = construct.stream_read(stream, length, path)
-        return data.decode(errors="replace") if self.is_text else data  # as Java reads bad UTF-8
+        if self.kind == "string":
+            return data.decode(errors="replace")  # as Java reads bad UTF-8
+        return memoryview(data) if self.kind == "records" else data
 
     def _build(self, value: Any, stream: Any, context: Any, path: str) -> None:
-        data = value.encode() if self.is_text and value is not None else value
+        data = value.encode() if self.kind == "string" and value is not None else value
         self.build_length(data, stream, context, path)
-        stream.write(data or b"")
+        if data is not None:
+            self.check_length(len(data), path)
+            stream.write(data)
+
+    def check_length(self, length: int, path: str) -> None:
+        if self.kind == "string" and length > MAX_STRING_BYTES:
+            raise construct.ValidationError("a string is too long", path=path)
 
 
 class _Array(_Sized):
@@ -111,7 +159,10 @@ class _Array(_Sized):
 
     def _parse(self, stream: Any, context: Any, path: str) -> list[Any] | None:
         count = self.parse_length(stream, context, path)
-        return None if count is None else [self.element._parsereport(stream, context, path) for _ in range(count)]
+        if count is None:
+            return None
+        stream.spend(count)
+        return [self.element._parsereport(stream, context, path) for _ in range(count)]
 
     def _build(self, value: Any, stream: Any, context: Any, path: str) -> None:
         self.build_length(value, stream, context, path)
@@ -132,7 +183,10 @@ class _NullableStructure(construct.Subconstruct):  # type: ignore[misc]
             self.subcon._build(value, stream, context, path)
 
 
-class _AsMessage(construct.Adapter):  # type: ignore[misc]
+_TAGGED_FIELDS = _Array(_VARINT, False, construct.Sequence(_VARINT, _Blob(_VARINT, False, "bytes")))
+
+
+class _AsMessage(construct.Subconstruct):  # type: ignore[misc]
     """Between a typed message and the sequence of its fields. Unknown tags are stepped over."""
 
     def __init__(
@@ -147,19 +201,23 @@ class _AsMessage(construct.Adapter):  # type: ignore[misc]
         self.names = names
         self.tagged = tagged or {}
 
-    def _decode(self, parsed: Any, context: Any, path: str) -> Struct:
-        plain, tagged = parsed
+    def _parse(self, stream: _Input, context: Any, path: str) -> Struct:
+        plain, tagged = self.subcon._parsereport(stream, context, path)
         values = dict(zip(self.names, plain, strict=True))
         for tag, data in tagged or ():
             if tag in self.tagged:
                 field, part = self.tagged[tag]
-                values[field.name] = part.parse(data)
+                content = _Input(data, stream.elements_left)
+                values[field.name] = part._parsereport(content, context, path)
+                stream.elements_left = content.elements_left
         return self.shape(**values)
 
-    def _encode(self, message: Struct, context: Any, path: str) -> list[Any]:
+    def _build(self, message: Struct | None, stream: Any, context: Any, path: str) -> None:
+        if message is None:
+            raise construct.ValidationError("null where this version allows none", path=path)
         tagged = [
             (tag, part.build(getattr(message, field.name)))
             for tag, (field, part) in sorted(self.tagged.items())
             if getattr(message, field.name) != field.default
         ]
-        return [[getattr(message, name) for name in self.names], tagged]
+        self.subcon._build([[getattr(message, name) for name in self.names], tagged], stream, context, path)

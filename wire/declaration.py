@@ -16,6 +16,8 @@ from typing import Annotated, Any, ClassVar, Generic, TypeAlias, TypeVar
 
 import msgspec
 
+Buffer: TypeAlias = bytes | bytearray | memoryview
+
 NEVER = 0x8000
 """A version that no message reaches."""
 
@@ -62,7 +64,7 @@ Uint16: TypeAlias = Annotated[int, Fixed("H")]
 Uint32: TypeAlias = Annotated[int, Fixed("I")]
 Float64: TypeAlias = Annotated[float, Fixed("d")]
 Uuid: TypeAlias = Annotated[bytes, Fixed("16s")]
-Records: TypeAlias = Annotated[bytes | bytearray | memoryview, RecordBatches()]
+Records: TypeAlias = Annotated[Buffer, RecordBatches()]
 
 
 class Struct(msgspec.Struct):

@@ -160,3 +160,7 @@ class Refusal(Exception):
 
 class MalformedMessage(ValueError):
     """The bytes are not the message that they claim to be. No error code can answer that: the connection ends."""
+
+
+class UnencodableMessage(ValueError):
+    """A field's value does not fit its type: null where that version allows none, a number out of range, and so on."""

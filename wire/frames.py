@@ -5,16 +5,17 @@ from typing import Any
 
 import msgspec
 
-from odradek.wire.codec import decode, encode
-from odradek.wire.declaration import Api, Request, Response, ResponseT
+from odradek.wire.codec import decode, encode_parts
+from odradek.wire.declaration import Api, Request, Response, ResponseT, Struct
+from odradek.wire.declaration import Buffer as Buffer
 from odradek.wire.errors import MalformedMessage
-
-Buffer = bytes | bytearray | memoryview
+from odradek.wire.lengths import read_uvarint
 
 SIZE = struct.Struct(">i")
 _REQUEST_HEADER = struct.Struct(">hhih")
 _SIZE_AND_CORRELATION_ID = struct.Struct(">ii")
 _NO_TAGS = b"\0"
+_MAX_HEADER_TAGS = 1000
 _API_VERSIONS_KEY = 18
 
 
@@ -40,24 +41,26 @@ def read_request_header(payload: Buffer) -> tuple[RequestHeader, int]:
     return RequestHeader(api_key, version, correlation_id, client_id), end
 
 
-def read_request_body(api: Api, version: int, payload: Buffer, header_end: int) -> Request[Any]:
+def read_request_body(
+    api: Api, version: int, payload: Buffer, header_end: int, max_elements: int | None = None
+) -> Request[Any]:
     at = _skip_tags(payload, header_end) if version >= api.flexible_since else header_end
-    return decode(api.request, version, memoryview(payload)[at:])
+    return decode(api.request, version, memoryview(payload)[at:], max_elements)
 
 
 def request_frame(request: Request[Any], version: int, correlation_id: int, client_id: str | None = None) -> bytes:
     name = b"" if client_id is None else client_id.encode()
     header = _REQUEST_HEADER.pack(request.api.key, version, correlation_id, -1 if client_id is None else len(name))
     header += name + (_NO_TAGS if version >= request.flexible_since else b"")
-    body = encode(request, version)
-    return b"".join((SIZE.pack(len(header) + len(body)), header, body))
+    return b"".join(_frame(bytearray(SIZE.size) + header, request, version))
 
 
 def response_frame(response: Response, version: int, correlation_id: int) -> list[Buffer]:
     """The frame, as parts to be sent one after the other."""
-    tags = _NO_TAGS if _response_header_has_tags(response.api, version) else b""
-    body = encode(response, version)
-    return [_SIZE_AND_CORRELATION_ID.pack(4 + len(tags) + len(body), correlation_id) + tags, body]
+    start = bytearray(_SIZE_AND_CORRELATION_ID.pack(0, correlation_id))
+    if _response_header_has_tags(response.api, version):
+        start += _NO_TAGS
+    return _frame(start, response, version)
 
 
 def read_response(shape: type[ResponseT], version: int, payload: Buffer) -> tuple[int, ResponseT]:
@@ -68,26 +71,34 @@ def read_response(shape: type[ResponseT], version: int, payload: Buffer) -> tupl
     return SIZE.unpack_from(payload)[0], decode(shape, version, memoryview(payload)[at:])
 
 
+def _frame(start: bytearray, message: Struct, version: int) -> list[Buffer]:
+    """Encode after the header in ``start``, and then fill in the size that was left blank at its front."""
+    parts = encode_parts(message, version, start)
+    SIZE.pack_into(start, 0, (len(start) if len(parts) == 1 else sum(map(len, parts))) - SIZE.size)
+    return parts
+
+
 def _response_header_has_tags(api: Api, version: int) -> bool:
     # A client reads the reply to ApiVersions before it knows what the broker speaks, so that header never changes.
     return version >= api.flexible_since and api.key != _API_VERSIONS_KEY
 
 
 def _skip_tags(payload: Buffer, at: int) -> int:
-    count, at = _read_varint(payload, at)
-    for _ in range(count):
-        _, at = _read_varint(payload, at)
-        size, at = _read_varint(payload, at)
-        at += size
-    if at > len(payload):
-        raise MalformedMessage("a tagged field runs past the end of the frame")
+    """No header has a tagged field yet, so whatever is there is stepped over."""
+    try:
+        if not payload[at]:
+            return at + 1
+        count, at = read_uvarint(payload, at)
+        if count > _MAX_HEADER_TAGS:
+            raise ValueError(f"it announces {count} tagged fields")
+        for _ in range(count):
+            _, at = read_uvarint(payload, at)
+            size, at = read_uvarint(payload, at)
+            at += size
+        if at > len(payload):
+            raise IndexError
+    except IndexError:
+        raise MalformedMessage("the header's tagged fields run past the end of the frame") from None
+    except ValueError as error:
+        raise MalformedMessage(f"the header is malformed: {error}") from None
     return at
-
-
-def _read_varint(payload: Buffer, at: int) -> tuple[int, int]:
-    value = 0
-    for index, byte in enumerate(payload[at : at + 5]):
-        value |= (byte & 0x7F) << (7 * index)
-        if byte < 0x80:
-            return value, at + index + 1
-    raise MalformedMessage("a varint in the header is cut off or too long")

@@ -1,0 +1,31 @@
+"""Lengths and counts: their varint form in flexible versions (KIP-482), and the limits that both codecs keep."""
+
+from odradek.wire.declaration import Buffer
+
+MAX_STRING_BYTES = 2**15 - 1  # in flexible versions too, whose varint could say more
+MAX_VARINT_BYTES = 5
+
+
+class TooManyElements(Exception):
+    """The arrays and tagged fields of one message hold more elements than its reader allowed."""
+
+
+def read_uvarint(data: Buffer, at: int) -> tuple[int, int]:
+    """An unsigned varint and the position after it. Raises IndexError if it is cut off, ValueError if too long."""
+    value = 0
+    for shift in range(0, 7 * MAX_VARINT_BYTES, 7):
+        byte = data[at]
+        at += 1
+        value |= (byte & 0x7F) << shift
+        if byte < 0x80:
+            return value, at
+    raise ValueError("a varint is too long")
+
+
+def write_uvarint(value: int) -> bytearray:
+    out = bytearray()
+    while value > 0x7F:
+        out.append(value & 0x7F | 0x80)
+        value >>= 7
+    out.append(value)
+    return out
