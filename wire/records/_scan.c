@@ -18,6 +18,7 @@ typedef struct {
 } Cursor;
 
 typedef struct {
+    int64_t length;
     int64_t timestamp_delta;
     int64_t offset_delta;
     bool has_key;
@@ -78,8 +79,8 @@ static bool skip_headers(Cursor *cursor)
 
 static bool read_record(Cursor *cursor, Record *record)
 {
-    int64_t length, key_length, value_length;
-    if (!read_varint(cursor, 32, &length))
+    int64_t key_length, value_length;
+    if (!read_varint(cursor, 32, &record->length))
         return false;
     Py_ssize_t start = cursor->at;
     if (!(skip(cursor, 1) /* the attributes */
@@ -90,7 +91,7 @@ static bool read_record(Cursor *cursor, Record *record)
           && skip_headers(cursor)))
         return false;
     record->has_key = key_length >= 0;
-    return cursor->at - start == length;
+    return cursor->at - start == record->length;
 }
 
 static bool add_offender(PyObject *offenders, int index, const Record *record, long long timestamp)
@@ -112,7 +113,7 @@ static PyObject *scan(PyObject *Py_UNUSED(module), PyObject *arguments)
         return NULL;
 
     Cursor cursor = {body.buf, 0, body.len};
-    long long max_timestamp = NO_TIMESTAMP;
+    long long max_timestamp = NO_TIMESTAMP, max_length = 0;
     bool in_order = true;
     PyObject *findings = NULL;
     PyObject *offenders = PyList_New(0);
@@ -133,13 +134,15 @@ static PyObject *scan(PyObject *Py_UNUSED(module), PyObject *arguments)
         }
         if (timestamp > max_timestamp)
             max_timestamp = timestamp;
+        if (record.length > max_length)
+            max_length = record.length;
         if (record.offset_delta != index)
             in_order = false;
     }
     if (cursor.at != cursor.size)
         PyErr_SetString(PyExc_ValueError, "bytes are left after the last record");
     else
-        findings = Py_BuildValue("(LOO)", max_timestamp, in_order ? Py_True : Py_False, offenders);
+        findings = Py_BuildValue("(LLOO)", max_timestamp, max_length, in_order ? Py_True : Py_False, offenders);
 
 done:
     Py_XDECREF(offenders);

@@ -12,8 +12,8 @@ from collections.abc import Iterator
 import msgspec
 from fastcrc.crc32 import iscsi
 
+from odradek.wire.declaration import Buffer as Buffer
 from odradek.wire.errors import ErrorCode, Refusal
-from odradek.wire.records.compression import Buffer as Buffer
 from odradek.wire.records.compression import Compression
 
 _HEADER = struct.Struct(">qiibIhiqqqhii")
@@ -96,7 +96,7 @@ class BatchHeader(msgspec.Struct, gc=False):
 
     @property
     def delete_horizon_ms(self) -> int | None:
-        """When the cleaner may drop this batch's tombstones or marker. It takes the base timestamp's place (KIP-534)."""
+        """When the cleaner may drop this batch's tombstones or marker. It replaces the base timestamp (KIP-534)."""
         return self.base_timestamp if self.attributes & DELETE_HORIZON else None
 
 

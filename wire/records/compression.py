@@ -10,7 +10,7 @@ from enum import IntEnum
 
 import cramjam
 
-Buffer = bytes | bytearray | memoryview
+from odradek.wire.declaration import Buffer
 
 
 class Compression(IntEnum):
@@ -64,8 +64,7 @@ def decompress(codec: Compression, data: Buffer, limit: int) -> Buffer:
             case Compression.SNAPPY:
                 return _inflate_snappy(memoryview(data), limit)
             case Compression.LZ4:
-                _require_independent_lz4_blocks(data)
-                return _inflate_by_trial(cramjam.lz4.decompress_into, data, limit)
+                return _inflate_by_trial(cramjam.lz4.decompress_into, _first_lz4_frame(memoryview(data)), limit)
             case Compression.ZSTD:
                 return _inflate_by_trial(cramjam.zstd.decompress_into, data, limit)
     except (zlib.error, cramjam.DecompressionError, struct.error, OSError) as error:
@@ -116,8 +115,11 @@ def _inflate_snappy(data: memoryview, limit: int) -> Buffer:
     if data[: len(_XERIAL_MAGIC)] != _XERIAL_MAGIC:
         return _inflate_snappy_block(data, limit)
     out = bytearray()
-    at = len(_XERIAL_HEADER)
+    at = 0
     while at < len(data):
+        if data[at : at + len(_XERIAL_MAGIC)] == _XERIAL_MAGIC:  # one stream may follow another
+            at += len(_XERIAL_HEADER)
+            continue
         (length,) = _LENGTH.unpack_from(data, at)
         at += _LENGTH.size + length
         if at > len(data):
@@ -138,7 +140,8 @@ def _inflate_snappy_block(block: memoryview, limit: int) -> Buffer:
 
 
 _LZ4_MAGIC = b"\x04\x22\x4d\x18"
-_LZ4_INDEPENDENT_BLOCKS = 0x20
+_LZ4_INDEPENDENT_BLOCKS, _LZ4_BLOCK_CHECKSUMS, _LZ4_CONTENT_SIZE, _LZ4_CONTENT_CHECKSUM = 0x20, 0x10, 0x08, 0x04
+_LZ4_BLOCK_SIZE = struct.Struct("<I")
 _LZ4_DEFAULT_LEVEL = 9
 
 
@@ -150,16 +153,22 @@ def _lz4_frame(data: Buffer, level: int | None) -> bytes:
     return bytes(compressor.finish())
 
 
-def _require_independent_lz4_blocks(data: Buffer) -> None:
-    """Java cannot read linked blocks, so one such batch in a log would stop every Java consumer."""
+def _first_lz4_frame(data: memoryview) -> memoryview:
+    """Java reads one frame, of independent blocks. Records stored in any other way would stop every Java consumer."""
     if len(data) < 5 or data[:4] != _LZ4_MAGIC:
         raise CannotInflate("the lz4 data does not start with a frame")
-    if not data[4] & _LZ4_INDEPENDENT_BLOCKS:
+    flags = data[4]
+    if not flags & _LZ4_INDEPENDENT_BLOCKS:
         raise CannotInflate("the lz4 frame has linked blocks")
+    at = 15 if flags & _LZ4_CONTENT_SIZE else 7
+    block_checksum = 4 if flags & _LZ4_BLOCK_CHECKSUMS else 0
+    while size := _LZ4_BLOCK_SIZE.unpack_from(data, at)[0]:
+        at += 4 + (size & 0x7FFFFFFF) + block_checksum  # the top bit marks a block that is stored as it is
+    return data[: at + (8 if flags & _LZ4_CONTENT_CHECKSUM else 4)]
 
 
 def _inflate_by_trial(inflate_into: Callable[[Buffer, bytearray], int], data: Buffer, limit: int) -> Buffer:
-    """A buffer of fixed size is cramjam's only brake, so try ever larger ones. The failed tries add a third at most."""
+    """A buffer of fixed size is cramjam's only brake, so try ever larger ones. The work stays linear."""
     size = min(limit, max(8 * len(data), 16 * 1024))
     while True:
         out = bytearray(size)

@@ -39,9 +39,7 @@ def read_records(batch: Buffer, max_inflated_bytes: int = _LARGEST_BATCH) -> Ite
             bytes(body), header.record_count, header.base_offset, header.base_timestamp, append_time
         )
     except (ValueError, IndexError) as error:
-        raise CorruptBatch(
-            f"The records of the batch at offset {header.base_offset} are unreadable: {error!r}"
-        ) from None
+        raise CorruptBatch(f"The batch at offset {header.base_offset} is unreadable: {error!r}") from None
 
 
 def parse_records(

@@ -6,10 +6,10 @@ from collections.abc import Callable
 from odradek.wire.records.batch import NO_TIMESTAMP, Buffer
 from odradek.wire.records.varint import read_varint, wrap_int64
 
-# A well-formed record that its topic does not accept: index in the batch, offset delta, timestamp, whether it has a key.
+# A well-formed record that its topic refuses: index in the batch, offset delta, timestamp, whether it has a key.
 Offender = tuple[int, int, int, bool]
-# The greatest timestamp, whether the offset deltas are 0, 1, 2 and so on, and the first offenders.
-Findings = tuple[int, bool, list[Offender]]
+# The greatest timestamp and record length, whether the offset deltas are 0, 1, 2 and so on, and the first offenders.
+Findings = tuple[int, int, bool, list[Offender]]
 Scan = Callable[[Buffer, int, int, int, int, bool, int], Findings]
 
 
@@ -20,7 +20,7 @@ def scan_in_python(
     max_timestamp = NO_TIMESTAMP
     in_order = True
     offenders: list[Offender] = []
-    at = index = 0
+    at = index = max_length = 0
     try:
         for index in range(count):
             length, at = read_varint(body, at)
@@ -43,13 +43,15 @@ def scan_in_python(
                     offenders.append((index, offset_delta, timestamp, key_length >= 0))
             if timestamp > max_timestamp:
                 max_timestamp = timestamp
+            if length > max_length:
+                max_length = length
             if offset_delta != index:
                 in_order = False
     except (IndexError, ValueError):
         raise ValueError(f"record {index} is malformed") from None
     if at != len(body):
         raise ValueError("bytes are left after the last record")
-    return max_timestamp, in_order, offenders
+    return max_timestamp, max_length, in_order, offenders
 
 
 def _skip_headers(body: Buffer, at: int) -> int:

@@ -5,12 +5,12 @@ change is returned as the same bytes, uncopied.
 """
 
 import struct
-from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from typing import Any
 
 import msgspec
 
-from odradek.wire.errors import ErrorCode, Refusal
+from odradek.wire.errors import ErrorCode
 from odradek.wire.records.batch import (
     COMPRESSION_BITS,
     CONTROL,
@@ -19,9 +19,9 @@ from odradek.wire.records.batch import (
     LOG_OVERHEAD,
     MAGIC,
     MAGIC_AT,
+    TRANSACTIONAL,
     BatchHeader,
     Buffer,
-    CorruptBatch,
     compute_crc,
     read_header,
     seal,
@@ -30,6 +30,14 @@ from odradek.wire.records.batch import (
 from odradek.wire.records.build import assemble
 from odradek.wire.records.compression import CannotInflate, Compression, InflatesTooFar, decompress
 from odradek.wire.records.record import parse_records, write_record
+from odradek.wire.records.refusals import (
+    BadBatch,
+    BadFraming,
+    InflatedTooLarge,
+    InvalidRecords,
+    OldMessageFormat,
+    RecordError,
+)
 from odradek.wire.records.scan import Offender, scan_records
 
 DEFAULT_MAX_INFLATED_BYTES = 64 * 1024 * 1024
@@ -46,6 +54,7 @@ class BatchRules(msgspec.Struct, frozen=True, kw_only=True):
 
     max_message_bytes: int = 1024 * 1024 + LOG_OVERHEAD
     max_inflated_bytes: int = DEFAULT_MAX_INFLATED_BYTES
+    max_inflated_record_bytes: int = 2**31 - 9
     compacted: bool = False
     compression: Compression | None = None  # None keeps the producer's
     compression_level: int | None = None
@@ -64,6 +73,7 @@ class BatchRules(msgspec.Struct, frozen=True, kw_only=True):
             max_message_bytes=setting("max.message.bytes"),
             # What the topic would take uncompressed, it takes compressed too.
             max_inflated_bytes=max(max_inflated_bytes, setting("max.message.bytes")),
+            max_inflated_record_bytes=setting("max.decompressed.message.bytes"),
             compacted="compact" in setting("cleanup.policy"),
             compression=codec,
             compression_level=setting(f"compression.{setting('compression.type')}.level") if has_levels else None,
@@ -73,97 +83,54 @@ class BatchRules(msgspec.Struct, frozen=True, kw_only=True):
         )
 
 
-class RecordError(NamedTuple):
-    batch_index: int
-    message: str
-
-
-class InvalidRecords(Refusal):
-    """Some records break their topic's rules. The whole batch is refused, and the reply says which (KIP-467)."""
-
-    def __init__(self, code: ErrorCode, message: str, record_errors: Sequence[RecordError]) -> None:
-        super().__init__(code, message)
-        self.record_errors = record_errors
-
-
-class OldMessageFormat(Refusal):
-    """The client wrote message format 0 or 1, usually because its `api_version` is pinned below 0.11."""
-
-    def __init__(self, magic: int) -> None:
-        super().__init__(ErrorCode.INVALID_RECORD, f"Message format {magic} is not supported; only format 2 is")
-        self.magic = magic
-
-
-class InflatedTooLarge(Refusal):
-    """A compressed batch holds more than the broker is willing to inflate."""
-
-    def __init__(self, limit: int) -> None:
-        super().__init__(
-            ErrorCode.MESSAGE_TOO_LARGE, f"The batch inflates to more than {limit} bytes (max.inflated.batch.bytes)"
-        )
-
-
 def validate(
     records: Buffer | None, rules: BatchRules, now_ms: int, *, partition: str = "", produce_version: int = 13
 ) -> tuple[BatchHeader, Buffer]:
     """Check the `records` field of one partition of a Produce, and return its batch, ready to stamp and append.
 
-    `partition`, as in "orders-3", is for messages. A writable `records` may be changed in place. Raises Refusal.
+    `partition`, as in "orders-3", is for messages. A writable `records` may be changed in place. Raises BadBatch.
     """
     header, batch = sole_batch(records, produce_version)
     _check_header(header, batch, rules)
-    body = _inflate(header, batch, rules)
+    body = _inflate(header, batch, rules) if header.attributes & COMPRESSION_BITS else batch[HEADER_SIZE:]
+    max_timestamp, in_order = _check_records(header, body, rules, now_ms, partition)
 
-    earliest, latest = _INT64_MIN, _INT64_MAX
-    if not rules.log_append_time:
-        earliest = max(earliest, now_ms - rules.timestamp_before_max_ms)
-        latest = min(latest, now_ms + rules.timestamp_after_max_ms)
-    try:
-        max_timestamp, in_order, offenders = scan_records(
-            body, header.record_count, header.base_timestamp, earliest, latest, rules.compacted, MAX_RECORD_ERRORS
-        )
-    except ValueError as error:
-        raise Refusal(ErrorCode.INVALID_RECORD, f"Invalid record batch: {error}") from None
-    if offenders:
-        raise _blame(offenders, rules, partition, earliest, latest)
-
-    # The header's own maximum cannot be trusted: sarama before 1.45.1 leaves it unset.
     attributes = header.attributes & ~LOG_APPEND_TIME
     if rules.log_append_time:
         attributes, max_timestamp = attributes | LOG_APPEND_TIME, now_ms
-    if rules.compression is not None:
-        attributes = attributes & ~COMPRESSION_BITS | rules.compression
-    if attributes == header.attributes and max_timestamp == header.max_timestamp and in_order:
-        return header, batch
+    codec = attributes & COMPRESSION_BITS if rules.compression is None else rules.compression
 
-    same_codec = (attributes ^ header.attributes) & COMPRESSION_BITS == 0
-    header.attributes, header.max_timestamp = attributes, max_timestamp
-    if same_codec and in_order:
-        changed = writable(batch)
-        seal(header, changed)
-    else:
-        changed = assemble(header, body if in_order else _renumber(header, body), rules.compression_level)
+    if codec != attributes & COMPRESSION_BITS or not in_order:
+        header.attributes, header.max_timestamp = attributes & (LOG_APPEND_TIME | TRANSACTIONAL) | codec, max_timestamp
+        rewritten = assemble(header, body if in_order else _renumber(header, body), rules.compression_level)
         _check_size(header, rules)
-    return header, changed
+        return header, rewritten
+    # The header's own maximum cannot be trusted: sarama before 1.45.1 leaves it unset.
+    if attributes != header.attributes or max_timestamp != header.max_timestamp:
+        header.attributes, header.max_timestamp = attributes, max_timestamp
+        corrected = writable(batch)
+        seal(header, corrected)
+        return header, corrected
+    return header, batch
 
 
 def sole_batch(records: Buffer | None, produce_version: int) -> tuple[BatchHeader, memoryview]:
     """From Produce v3 each partition carries exactly one batch, in format 2. A partial one after it is dropped."""
-    view = memoryview(records or b"")
+    view = memoryview(b"" if records is None else records)
     size = _whole_batch_at(view, 0)
     if size is None:
-        raise Refusal(ErrorCode.INVALID_RECORD, "A produce request must have one record batch for each partition")
+        raise BadFraming(ErrorCode.INVALID_RECORD, "there is no whole record batch")
     if view[MAGIC_AT] != MAGIC:
         raise OldMessageFormat(view[MAGIC_AT])
     if size < HEADER_SIZE:
-        raise CorruptBatch(f"A record batch of {size} bytes is smaller than its header")
+        raise BadFraming(ErrorCode.CORRUPT_MESSAGE, f"a batch of {size} bytes is smaller than its header")
     header = read_header(view)
-    if header.compression is Compression.ZSTD and produce_version < _FIRST_PRODUCE_WITH_ZSTD:
-        raise Refusal(ErrorCode.UNSUPPORTED_COMPRESSION_TYPE, "zstd needs version 7 of Produce or a later one")
+    if produce_version < _FIRST_PRODUCE_WITH_ZSTD and header.attributes & COMPRESSION_BITS == Compression.ZSTD:
+        raise BadFraming(ErrorCode.UNSUPPORTED_COMPRESSION_TYPE, "zstd needs version 7 of Produce or a later one")
     if size == len(view):
         return header, view
     if _whole_batch_at(view, size) is not None:
-        raise Refusal(ErrorCode.INVALID_RECORD, "A produce request may have only one record batch for each partition")
+        raise BadFraming(ErrorCode.INVALID_RECORD, "there is more than one record batch")
     return header, view[:size]
 
 
@@ -174,64 +141,95 @@ def _whole_batch_at(view: memoryview, at: int) -> int | None:
         return None
     length: int = _LENGTH.unpack_from(view, at)[0]
     if length < _SMALLEST_MESSAGE:
-        raise CorruptBatch(f"A record batch cannot have the length {length}")
-    if left > MAGIC_AT and view[at + MAGIC_AT] > MAGIC:
-        raise CorruptBatch(f"There is no message format {view[at + MAGIC_AT]}")
-    return LOG_OVERHEAD + length if LOG_OVERHEAD + length <= left else None
+        reason = f"Record size {length} is less than the minimum record overhead ({_SMALLEST_MESSAGE})"
+    elif left > MAGIC_AT and view[at + MAGIC_AT] > MAGIC:
+        reason = f"Invalid magic found in record: {view.cast('b')[at + MAGIC_AT]}"
+    else:
+        return LOG_OVERHEAD + length if LOG_OVERHEAD + length <= left else None
+    raise BadFraming(ErrorCode.CORRUPT_MESSAGE, reason, tell_client=at == 0)
 
 
 def _check_header(header: BatchHeader, batch: Buffer, rules: BatchRules) -> None:
     if header.base_offset != 0:
-        raise Refusal(ErrorCode.INVALID_RECORD, f"A produced batch must have base offset 0, not {header.base_offset}")
+        raise _invalid(f"the base offset is {header.base_offset}, not 0")
     _check_size(header, rules)
     if compute_crc(batch) != header.crc:
-        raise CorruptBatch(f"The record batch does not match its CRC ({header.crc})")
+        raise BadBatch(ErrorCode.CORRUPT_MESSAGE, "the batch does not match its CRC")
     if header.record_count <= 0 or header.record_count != header.last_offset_delta + 1:
-        problem = f"has {header.record_count} records and the offsets 0 to {header.last_offset_delta}"
-    elif header.producer_id >= 0 and header.base_sequence < 0:
-        problem = f"has a producer id and the sequence {header.base_sequence}"
-    elif header.attributes & CONTROL:
-        problem = "holds control records, which clients may not write"
-    else:
-        return
-    raise Refusal(ErrorCode.INVALID_RECORD, f"The record batch {problem}")
+        raise _invalid(f"the batch has {header.record_count} records and the offsets 0 to {header.last_offset_delta}")
+    if header.producer_id >= 0 and header.base_sequence < 0:
+        raise _invalid(f"the batch has a producer id and the sequence {header.base_sequence}")
+    if header.attributes & CONTROL:
+        raise _invalid("clients may not write control records")
 
 
 def _check_size(header: BatchHeader, rules: BatchRules) -> None:
     if header.size > rules.max_message_bytes:
-        raise Refusal(
-            ErrorCode.MESSAGE_TOO_LARGE,
-            f"The record batch has {header.size} bytes, and max.message.bytes is {rules.max_message_bytes}",
-        )
+        reason = f"the batch has {header.size} bytes, and max.message.bytes is {rules.max_message_bytes}"
+        raise BadBatch(ErrorCode.MESSAGE_TOO_LARGE, reason)
 
 
 def _inflate(header: BatchHeader, batch: memoryview, rules: BatchRules) -> Buffer:
-    if not header.attributes & COMPRESSION_BITS:
-        return batch[HEADER_SIZE:]
+    if header.attributes & COMPRESSION_BITS > Compression.ZSTD:
+        raise _invalid(f"there is no compression codec {header.attributes & COMPRESSION_BITS}")
     try:
         return decompress(header.compression, batch[HEADER_SIZE:], rules.max_inflated_bytes)
     except InflatesTooFar:
         raise InflatedTooLarge(rules.max_inflated_bytes) from None
     except CannotInflate as error:
-        raise Refusal(ErrorCode.INVALID_RECORD, f"Invalid record batch: {error}") from None
+        raise _invalid(str(error)) from None
 
 
-def _renumber(header: BatchHeader, body: Buffer) -> bytes:
-    records = parse_records(bytes(body), header.record_count, 0, header.base_timestamp)
-    return b"".join([write_record(record, index, header.base_timestamp) for index, record in enumerate(records)])
+def _check_records(
+    header: BatchHeader, body: Buffer, rules: BatchRules, now_ms: int, partition: str
+) -> tuple[int, bool]:
+    """Return the greatest timestamp, and whether the records are numbered 0, 1, 2 and so on."""
+    earliest, latest = _INT64_MIN, _INT64_MAX
+    if not rules.log_append_time:
+        earliest = max(earliest, now_ms - rules.timestamp_before_max_ms)
+        latest = min(latest, now_ms + rules.timestamp_after_max_ms)
+    try:
+        max_timestamp, max_length, in_order, offenders = scan_records(
+            body, header.record_count, header.base_timestamp, earliest, latest, rules.compacted, MAX_RECORD_ERRORS
+        )
+    except ValueError as error:
+        raise _invalid(str(error)) from None
+    if header.attributes & COMPRESSION_BITS:
+        if max_length > rules.max_inflated_record_bytes:
+            raise _invalid(f"a record inflates to {max_length} bytes, which is over max.decompressed.message.bytes")
+        if not in_order:
+            raise _invalid("the offsets of the compressed records are not consecutive")
+    if offenders:
+        raise _blame(offenders, rules, partition, earliest, latest)
+    if rules.log_append_time and header.has_log_append_time:
+        why = "Invalid timestamp type in message {}. Producer should not set timestamp type to LogAppendTime."
+        indexes = range(min(header.record_count, MAX_RECORD_ERRORS))
+        raise InvalidRecords([RecordError(index, why.format(index)) for index in indexes], bad_timestamp=True)
+    return max_timestamp, in_order
 
 
 def _blame(offenders: list[Offender], rules: BatchRules, partition: str, earliest: int, latest: int) -> InvalidRecords:
+    """Clients hand these messages to the application, so they are Kafka's."""
     errors = []
-    code = ErrorCode.INVALID_RECORD
+    bad_timestamp = False
     for index, offset, timestamp, has_key in offenders:
         if rules.compacted and not has_key:
             message = f"Compacted topic cannot accept message without key in topic partition {partition}"
         else:
-            code = ErrorCode.INVALID_TIMESTAMP
+            bad_timestamp = True
             message = (
                 f"Timestamp {timestamp} of message with offset {offset} is out of range. "
                 f"The timestamp should be within [{earliest}, {latest}]"
             )
         errors.append(RecordError(index, message))
-    return InvalidRecords(code, "One or more records have been rejected", errors)
+    return InvalidRecords(errors, bad_timestamp=bad_timestamp)
+
+
+def _renumber(header: BatchHeader, body: Buffer) -> bytes:
+    """Kafka accepts uncompressed records with any offsets. Left alone, they would claim those of other batches."""
+    records = parse_records(bytes(body), header.record_count, 0, header.base_timestamp)
+    return b"".join([write_record(record, index, header.base_timestamp) for index, record in enumerate(records)])
+
+
+def _invalid(reason: str) -> BadBatch:
+    return BadBatch(ErrorCode.INVALID_RECORD, reason)
