@@ -3,8 +3,10 @@
 import struct
 from functools import lru_cache
 
-OFFSETS_TOPIC = "__consumer_offsets"
-TRANSACTIONS_TOPIC = "__transaction_state"
+from odradek.coordinator.controller.image import OFFSETS_TOPIC as OFFSETS_TOPIC
+from odradek.coordinator.controller.image import TRANSACTIONS_TOPIC as TRANSACTIONS_TOPIC
+from odradek.coordinator.controller.image import BrokerInfo, Image
+from odradek.wire.errors import ErrorCode, Refusal
 
 _INT32_MIN = -(1 << 31)
 
@@ -23,3 +25,13 @@ def partition_of(key: str, partition_count: int) -> int:
     code = java_hash_code(key)
     # The lowest int has no positive twin in Java, and Kafka counts it as 0.
     return (0 if code == _INT32_MIN else abs(code)) % partition_count
+
+
+def coordinator_of(image: Image, topic_name: str, key: str) -> BrokerInfo:
+    """The coordinator of a key is whoever leads its partition."""
+    topic = image.topics.get(topic_name)
+    if topic is not None:
+        leader = topic.partitions[partition_of(key, len(topic.partitions))].leader
+        if image.is_live(leader):
+            return image.brokers[leader]
+    raise Refusal(ErrorCode.COORDINATOR_NOT_AVAILABLE)

@@ -18,11 +18,11 @@ from odradek.broker.coordination.shard_log import replay_log
 from odradek.broker.coordination.timers import Timers
 from odradek.coordinator.outcome import AgeingTimer, LivenessTimer, Now, Outcome, Parked, Timer
 from odradek.wire.errors import ErrorCode, Refusal
-from odradek.wire.records.control import build_marker
 
 if TYPE_CHECKING:
     from odradek.broker.node import Node
     from odradek.broker.replication.partition import Partition
+    from odradek.coordinator.controller.image import Delta
 
 T = TypeVar("T")
 
@@ -87,20 +87,28 @@ class Runtime(Generic[State]):
     async def write(self, key: str | int, transition: Callable[[State, Now], Outcome[T]]) -> T:
         hosted = await self.hosted(key)
         now = self.now()
-        outcome = transition(hosted.state, now)
+        try:
+            outcome = transition(hosted.state, now)
+        except Refusal:
+            await self._replicated(hosted)  # a client must not be fenced by a record that a failover then undoes
+            raise
         parked = outcome.response
         self._record(hosted, outcome, now)
         seat = hosted.seat(parked.key) if isinstance(parked, Parked) else None
         self._carry_on(hosted, outcome, now)
         response = await hosted.wait_in(seat, cast(Parked, parked).key) if seat else outcome.response
-        await hosted.replicated(self._write_timeout_ms() / 1000)
+        await self._replicated(hosted)
         return cast(T, response)
 
     async def read(self, key: str | int, query: Callable[[State], T]) -> T:
         """The query must copy what it returns: the state moves on while the answer waits for replication."""
         hosted = await self.hosted(key)
-        answer = query(hosted.state)
-        await hosted.replicated(self._write_timeout_ms() / 1000)
+        try:
+            answer = query(hosted.state)
+        except Refusal:
+            await self._replicated(hosted)
+            raise
+        await self._replicated(hosted)
         return answer
 
     async def read_all(self, query: Callable[[State], T]) -> list[T]:
@@ -118,17 +126,6 @@ class Runtime(Generic[State]):
         """Have an event delivered soon, as if by a timer: after the load, and again if its records are refused."""
         if index in self._hosted:
             self._timers.set((index, event), trio.current_time())
-
-    async def write_marker(
-        self, index: int, producer_id: int, producer_epoch: int, *, commit: bool, coordinator_epoch: int
-    ) -> None:
-        """End a transaction in this partition. Refusals are the log's own, as for a marker in any other topic."""
-        self._node.replicas.led_here(self.topic, index)
-        hosted = await self.hosted(index)
-        marker = build_marker(producer_id, producer_epoch, commit, coordinator_epoch, self.now().ms)
-        end_offset = hosted.partition.append_from_coordinator(marker)
-        hosted.state.replay_marker(producer_id, commit)
-        await hosted.partition.replicated(end_offset, hosted.epoch, self._write_timeout_ms() / 1000)
 
     async def hosted(self, key: str | int) -> HostedShard[State]:
         """The loaded shard. Never yields to another task unless the shard is loading."""
@@ -152,6 +149,9 @@ class Runtime(Generic[State]):
         await self._timers.fire_due()
 
     # Carrying out an outcome
+
+    async def _replicated(self, hosted: HostedShard[State]) -> None:
+        await hosted.replicated(self._write_timeout_ms() / 1000)
 
     def _record(self, hosted: HostedShard[State], outcome: Outcome[Any], now: Now) -> None:
         if not outcome.records:
@@ -195,7 +195,7 @@ class Runtime(Generic[State]):
         assert self._perform is not None
         while hosted.is_active:
             try:
-                await hosted.replicated(self._write_timeout_ms() / 1000)
+                await self._replicated(hosted)
             except Refusal:
                 await trio.sleep(_RETRY_S)
             else:
@@ -229,7 +229,7 @@ class Runtime(Generic[State]):
         else:
             self._carry_on(hosted, Outcome(None, follow_ups=(event,)), now)
 
-    def _on_metadata(self, delta: Any) -> None:
+    def _on_metadata(self, delta: Delta) -> None:
         if delta.advances:
             self._reschedule_ageing()
 

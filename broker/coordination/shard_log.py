@@ -8,14 +8,13 @@ import trio
 from odradek.broker.replication.partition import Partition
 from odradek.coordinator.outcome import Producer, Shard
 from odradek.wire.errors import ErrorCode, Refusal
-from odradek.wire.records.batch import HEADER_SIZE, iter_batches
+from odradek.wire.records.batch import HEADER_SIZE, BatchHeader
 from odradek.wire.records.build import build_batch
 from odradek.wire.records.control import read_marker
 from odradek.wire.records.record import Record, read_records
 
 _RECORD_OVERHEAD = 24  # at most: the lengths, the attributes, the deltas and the header count
-_LOAD_STEP_BYTES = 64 * 1024
-_LOAD_STEP_RECORDS = 500
+_RECORDS_PER_STEP = 200
 
 
 def split_into_batches(
@@ -57,24 +56,22 @@ async def replay_log(partition: Partition, shard: Shard) -> None:
     watermark may not say so yet. Answers wait until it does.
     """
     log = partition.log
-    offset = log.start_offset
-    replayed = 0
-    while offset < log.end_offset:
-        data = log.read(max(offset, log.start_offset), _LOAD_STEP_BYTES, log.end_offset, True)
-        if not data:
-            return  # compaction left nothing up to the end
-        for header, batch in iter_batches(data):
-            offset = header.last_offset + 1
-            if header.is_control:
-                if header.record_count:
-                    shard.replay_marker(header.producer_id, read_marker(batch).commit)
-                continue
-            producer_id = header.producer_id if header.is_transactional else None
-            for stored in read_records(batch):
-                record = None if stored.key is None else shard.decode(stored.key, stored.value)
-                if record is not None:
-                    shard.replay(record, stored.offset, producer_id)
-                replayed += 1
-                if replayed % _LOAD_STEP_RECORDS == 0:
-                    await trio.lowlevel.checkpoint()
-        await trio.lowlevel.checkpoint()
+    for count, _ in enumerate(_replay(log.batches(log.start_offset, log.end_offset), shard), 1):
+        if count % _RECORDS_PER_STEP == 0:
+            await trio.lowlevel.checkpoint()
+
+
+def _replay(batches: Iterator[tuple[BatchHeader, memoryview]], shard: Shard) -> Iterator[None]:
+    """Yields after each record."""
+    for header, batch in batches:
+        if header.is_control:
+            if header.record_count:  # compaction can leave an empty batch
+                shard.replay_marker(header.producer_id, read_marker(batch).commit)
+            yield
+            continue
+        producer_id = header.producer_id if header.is_transactional else None
+        for stored in read_records(batch):
+            record = None if stored.key is None else shard.decode(stored.key, stored.value)
+            if record is not None:
+                shard.replay(record, stored.offset, producer_id)
+            yield

@@ -1,0 +1,23 @@
+"""AddOffsetsToTxn: enrol the group's partition of `__consumer_offsets`, ahead of a TxnOffsetCommit."""
+
+from odradek.broker.call import Call
+from odradek.broker.coordination.fencing import code_for_client
+from odradek.broker.dispatch import handles
+from odradek.broker.security.access import Operation, Resource
+from odradek.coordinator.outcome import Producer
+from odradek.wire.errors import Refusal
+from odradek.wire.messages.add_offsets_to_txn import AddOffsetsToTxnRequest, AddOffsetsToTxnResponse
+
+
+@handles(AddOffsetsToTxnRequest)
+async def add_offsets_to_txn(request: AddOffsetsToTxnRequest, call: Call) -> AddOffsetsToTxnResponse:
+    call.require(Operation.WRITE, Resource.transactional_id(request.transactional_id))
+    call.require(Operation.READ, Resource.group(request.group_id))
+    transactions = call.node.transactions
+    producer = Producer(request.producer_id, request.producer_epoch)
+    partition = transactions.offsets_partition(request.group_id)
+    try:
+        await transactions.add_partitions(request.transactional_id, producer, [partition], version=0)
+    except Refusal as refusal:
+        return AddOffsetsToTxnResponse(error_code=code_for_client(refusal.code, knows_fenced=call.version >= 2))
+    return AddOffsetsToTxnResponse()

@@ -1,0 +1,28 @@
+"""EndTxn: commit or abort. The answer comes when the decision is safe, which may be before readers can see it.
+
+From v5 it bumps the epoch and returns the one for the next transaction (KIP-890).
+"""
+
+from odradek.broker.call import Call
+from odradek.broker.coordination.fencing import code_for_client
+from odradek.broker.dispatch import handles
+from odradek.broker.security.access import Operation, Resource
+from odradek.coordinator.outcome import Producer
+from odradek.wire.errors import Refusal
+from odradek.wire.messages.end_txn import EndTxnRequest, EndTxnResponse
+
+
+@handles(EndTxnRequest)
+async def end_txn(request: EndTxnRequest, call: Call) -> EndTxnResponse:
+    call.require(Operation.WRITE, Resource.transactional_id(request.transactional_id))
+    try:
+        producer = await call.node.transactions.end(
+            request.transactional_id,
+            Producer(request.producer_id, request.producer_epoch),
+            commit=request.committed,
+            bump=call.version >= 5,
+            connection_id=call.connection_id,
+        )
+    except Refusal as refusal:
+        return EndTxnResponse(error_code=code_for_client(refusal.code, knows_fenced=call.version >= 2))
+    return EndTxnResponse(producer_id=producer.producer_id, producer_epoch=producer.producer_epoch)

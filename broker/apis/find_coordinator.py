@@ -1,0 +1,62 @@
+"""FindCoordinator: the broker that leads the key's partition of an internal topic. The first call creates the topic.
+
+Up to v3 it takes one key, and from v4 a batch (KIP-699).
+"""
+
+from odradek.broker.call import Call
+from odradek.broker.coordination.partitioning import coordinator_of
+from odradek.broker.dispatch import handles
+from odradek.broker.security.access import Operation, Resource
+from odradek.coordinator.controller.image import OFFSETS_TOPIC, TRANSACTIONS_TOPIC
+from odradek.wire.errors import ErrorCode, Refusal
+from odradek.wire.messages.find_coordinator import Coordinator, FindCoordinatorRequest, FindCoordinatorResponse
+
+# Key type 2 is for share groups, which are not served.
+_KEY_TYPES = {
+    0: (OFFSETS_TOPIC, Resource.group),
+    1: (TRANSACTIONS_TOPIC, Resource.transactional_id),
+}
+
+
+@handles(FindCoordinatorRequest)
+async def find_coordinator(request: FindCoordinatorRequest, call: Call) -> FindCoordinatorResponse:
+    keys = request.coordinator_keys if call.version >= 4 else [request.key]
+    await _create_topic_if_needed(request.key_type, keys, call)
+    found = [_find(request.key_type, key, call) for key in keys]
+    if call.version >= 4:
+        return FindCoordinatorResponse(coordinators=found)
+    [only] = found
+    return FindCoordinatorResponse(
+        error_code=only.error_code,
+        error_message=ErrorCode(only.error_code).name,
+        node_id=only.node_id,
+        host=only.host,
+        port=only.port,
+    )
+
+
+async def _create_topic_if_needed(key_type: int, keys: list[str], call: Call) -> None:
+    """Kafka answers the first call with an error and creates the topic meanwhile. Waiting saves the client a retry."""
+    if key_type not in _KEY_TYPES:
+        return
+    topic, resource = _KEY_TYPES[key_type]
+    if topic not in call.node.view.image.topics and any(call.allows(Operation.DESCRIBE, resource(key)) for key in keys):
+        try:
+            await call.node.controller.ensure_internal_topic(topic)
+        except Refusal as refusal:
+            call.warn_once(f"needs {topic}, which cannot be created yet. {refusal}")
+
+
+def _find(key_type: int, key: str, call: Call) -> Coordinator:
+    try:
+        if key_type not in _KEY_TYPES:
+            raise Refusal(ErrorCode.INVALID_REQUEST)
+        topic, resource = _KEY_TYPES[key_type]
+        call.require(Operation.DESCRIBE, resource(key))
+        broker = coordinator_of(call.node.view.image, topic, key)
+        address = call.address_of(broker)
+        if address is None:
+            raise Refusal(ErrorCode.COORDINATOR_NOT_AVAILABLE)
+    except Refusal as refusal:
+        return Coordinator(key=key, node_id=-1, port=-1, error_code=refusal.code)
+    return Coordinator(key=key, node_id=broker.id, host=address[0], port=address[1])

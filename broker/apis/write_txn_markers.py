@@ -1,0 +1,42 @@
+"""WriteTxnMarkers: a coordinator ends a transaction in the partitions led here.
+
+An administrator sends it too, to abort a transaction that no coordinator knows of any more (KIP-664).
+"""
+
+from odradek.broker.call import Call
+from odradek.broker.coordination.markers import write_markers
+from odradek.broker.dispatch import handles
+from odradek.broker.security.access import Operation, Resource
+from odradek.wire.errors import ErrorCode
+from odradek.wire.messages.write_txn_markers import (
+    WritableTxnMarker,
+    WritableTxnMarkerPartitionResult,
+    WritableTxnMarkerResult,
+    WritableTxnMarkerTopicResult,
+    WriteTxnMarkersRequest,
+    WriteTxnMarkersResponse,
+)
+
+
+@handles(WriteTxnMarkersRequest)
+async def write_txn_markers(request: WriteTxnMarkersRequest, call: Call) -> WriteTxnMarkersResponse:
+    cluster = Resource.cluster()
+    is_allowed = call.allows(Operation.ALTER, cluster) or call.allows(Operation.CLUSTER_ACTION, cluster)
+    results = [await _write(marker, is_allowed, call) for marker in request.markers]
+    return WriteTxnMarkersResponse(markers=[result for result in results if result.topics])
+
+
+async def _write(marker: WritableTxnMarker, is_allowed: bool, call: Call) -> WritableTxnMarkerResult:
+    partitions = dict.fromkeys((topic.name, index) for topic in marker.topics for index in topic.partition_indexes)
+    if not is_allowed:
+        codes = dict.fromkeys(partitions, ErrorCode.CLUSTER_AUTHORIZATION_FAILED)
+    elif marker.producer_id < 0 or marker.producer_epoch < 0:
+        codes = dict.fromkeys(partitions, ErrorCode.UNKNOWN_SERVER_ERROR)  # as Kafka; there is no such producer
+    else:
+        codes = await write_markers(call.node, marker, partitions)
+    results: dict[str, list[WritableTxnMarkerPartitionResult]] = {}
+    for topic, index in partitions:
+        result = WritableTxnMarkerPartitionResult(partition_index=index, error_code=codes[topic, index])
+        results.setdefault(topic, []).append(result)
+    topics = [WritableTxnMarkerTopicResult(name=name, partitions=each) for name, each in results.items()]
+    return WritableTxnMarkerResult(producer_id=marker.producer_id, topics=topics)

@@ -1,0 +1,153 @@
+"""The second phase of a commit or abort: getting a marker into every partition of the transaction."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+import trio
+
+from odradek.broker.client import ConnectionFailed
+from odradek.broker.coordination.hosted_shard import HostedShard
+from odradek.broker.coordination.partitioning import OFFSETS_TOPIC
+from odradek.coordinator.controller.image import NO_LEADER
+from odradek.coordinator.transactions.shard import TransactionShard
+from odradek.coordinator.transactions.states import State
+from odradek.coordinator.transactions.transaction import TopicPartition, Transaction, by_topic
+from odradek.wire.errors import ErrorCode, Refusal
+from odradek.wire.messages.write_txn_markers import WritableTxnMarker, WritableTxnMarkerTopic, WriteTxnMarkersRequest
+from odradek.wire.records.control import build_marker
+
+if TYPE_CHECKING:
+    from odradek.broker.node import Node
+    from odradek.broker.replication.partition import Partition
+
+_FIRST_PAUSE_S = 0.02
+_LONGEST_PAUSE_S = 1.0
+
+# A partition that has seen a later epoch of the producer has no transaction of this epoch left to end.
+_SETTLED = (ErrorCode.NONE, ErrorCode.INVALID_PRODUCER_EPOCH)
+
+
+class MarkerDelivery:
+    """The coordinator's side. It never gives up while it is the coordinator: readers wait behind each marker."""
+
+    def __init__(self, node: Node, hosted: HostedShard[TransactionShard], decided: Transaction) -> None:
+        self._node = node
+        self._hosted = hosted
+        self._decided = decided
+
+    async def run(self) -> None:
+        await self._deliver(sorted(self._decided.partitions), _FIRST_PAUSE_S)
+
+    async def _deliver(self, partitions: list[TopicPartition], pause_s: float) -> None:
+        """Each leader has a task of its own, so that one that is unreachable holds back no other's partitions."""
+        async with trio.open_nursery() as nursery:
+            for leader, led in self._by_leader(partitions).items():
+                nursery.start_soon(self._deliver_to, leader, led, pause_s)
+
+    async def _deliver_to(self, leader: int, partitions: list[TopicPartition], pause_s: float) -> None:
+        while self._hosted.is_active:
+            if leader != NO_LEADER:
+                partitions = await self._attempt(leader, partitions)
+            if not partitions:
+                return
+            with trio.move_on_after(pause_s):
+                await self._until_moved(leader, partitions)
+            pause_s = min(2 * pause_s, _LONGEST_PAUSE_S)
+            leaders = self._by_leader(partitions)
+            if len(leaders) != 1:
+                await self._deliver(partitions, pause_s)
+                return
+            [(leader, partitions)] = leaders.items()
+
+    async def _attempt(self, leader: int, partitions: list[TopicPartition]) -> list[TopicPartition]:
+        """Returns the partitions that still lack the marker."""
+        marker = WritableTxnMarker(
+            producer_id=self._decided.producer_id,
+            producer_epoch=self._decided.epoch,
+            transaction_result=self._decided.state is State.PREPARE_COMMIT,
+            coordinator_epoch=self._hosted.epoch,
+            transaction_version=self._decided.version,
+            topics=[WritableTxnMarkerTopic(name=name, partition_indexes=i) for name, i in by_topic(partitions).items()],
+        )
+        if leader == self._node.id:
+            codes = await write_markers(self._node, marker, partitions)
+        else:
+            codes = await self._ask(leader, marker, partitions)
+        return [partition for partition in partitions if codes.get(partition) not in _SETTLED]
+
+    async def _ask(
+        self, leader: int, marker: WritableTxnMarker, partitions: list[TopicPartition]
+    ) -> dict[TopicPartition, ErrorCode]:
+        codes: dict[TopicPartition, ErrorCode] = {}
+
+        async def give_up_once_deposed() -> None:
+            # A leader that hangs is replaced long before the request to it times out.
+            await self._node.view.until(lambda: not self._node.view.image.is_live(leader))
+            nursery.cancel_scope.cancel()
+
+        async with trio.open_nursery() as nursery:
+            if self._node.view.image.is_live(leader):
+                nursery.start_soon(give_up_once_deposed)
+            try:
+                response = await self._node.peers.request(leader, WriteTxnMarkersRequest(markers=[marker]))
+            except ConnectionFailed as failure:
+                self._node.log.debug("The markers of %r did not reach broker %d: %s", self._decided.id, leader, failure)
+            else:
+                for topic in (topic for result in response.markers for topic in result.topics):
+                    codes |= {(topic.name, one.partition_index): ErrorCode(one.error_code) for one in topic.partitions}
+            nursery.cancel_scope.cancel()
+        return codes
+
+    async def _until_moved(self, leader: int, partitions: list[TopicPartition]) -> None:
+        await self._node.view.until(lambda: list(self._by_leader(partitions)) != [leader])
+
+    def _by_leader(self, partitions: Iterable[TopicPartition]) -> dict[int, list[TopicPartition]]:
+        """Leaves out the partitions of deleted topics."""
+        leaders: dict[int, list[TopicPartition]] = {}
+        for partition in partitions:
+            if state := self._node.view.image.partition(*partition):
+                leaders.setdefault(state.leader, []).append(partition)
+        return leaders
+
+
+async def write_markers(
+    node: Node, marker: WritableTxnMarker, partitions: Iterable[TopicPartition]
+) -> dict[TopicPartition, ErrorCode]:
+    """The leader's side: append the marker to each of these partitions, and wait until all are replicated."""
+    codes: dict[TopicPartition, ErrorCode] = {}
+    appended: list[tuple[Partition, int, int]] = []
+    for topic, index in partitions:
+        try:
+            partition = node.replicas.led_here(topic, index)
+            end_offset = await _append(node, partition, marker)
+        except Refusal as refusal:
+            codes[topic, index] = refusal.code
+        else:
+            appended.append((partition, end_offset, partition.leader_epoch))
+    deadline = trio.current_time() + node.settings["request.timeout.ms"] / 1000
+    for partition, end_offset, leader_epoch in appended:
+        try:
+            await partition.replicated(end_offset, leader_epoch, max(0, deadline - trio.current_time()))
+        except Refusal as refusal:
+            codes[partition.topic, partition.index] = refusal.code
+        else:
+            codes[partition.topic, partition.index] = ErrorCode.NONE
+    return codes
+
+
+async def _append(node: Node, partition: Partition, marker: WritableTxnMarker) -> int:
+    offsets = None
+    if partition.topic == OFFSETS_TOPIC:
+        try:
+            offsets = await node.groups.runtime.hosted(partition.index)
+        except Refusal:
+            raise Refusal(ErrorCode.NOT_LEADER_OR_FOLLOWER) from None  # the one code on which every sender retries
+    commit = marker.transaction_result
+    now_ms = node.env.clock.now_ms()
+    batch = build_marker(marker.producer_id, marker.producer_epoch, commit, marker.coordinator_epoch, now_ms)
+    end_offset = partition.append_from_coordinator(batch, transactions_v2=marker.transaction_version >= 2)
+    if offsets is not None:
+        offsets.state.replay_marker(marker.producer_id, commit)
+    return end_offset
