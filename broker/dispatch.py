@@ -62,7 +62,8 @@ async def answer(node: Node, session: Session, payload: memoryview) -> list[Buff
         raise HangUp(f"it asked for API key {header.api_key}, which is not served")
     if not route.api.min_version <= header.version <= route.api.max_version:
         return _refuse_version(route.api, header)
-    request = read_request_body(route.api, header.version, payload, header_end)
+    max_elements = node.settings["socket.request.max.elements"]
+    request = read_request_body(route.api, header.version, payload, header_end, max_elements)
     if not node.ready.is_set() and not route.between_brokers:
         await node.ready.wait()
     response = await handle(route, request, Call(node, session, header.version, header.client_id))

@@ -70,11 +70,21 @@ BREACHES = [
     ("poll_order", [send("a", 0), send("b", 1), send("c", 2), poll(a=0, c=2), final(a=0, b=1, c=2)]),
     (
         "atomicity",
-        [send("a", 0, transaction="x"), send("b", 1, transaction="x"), committed("x", outcome=Outcome.UNKNOWN), final(a=0)],
+        [
+            send("a", 0, transaction="x"),
+            send("b", 1, transaction="x"),
+            committed("x", outcome=Outcome.UNKNOWN),
+            final(a=0),
+        ],
     ),
     (
         "no_read_cycle",
-        [send("a", 0, transaction="x"), send("b", 1, transaction="y"), committed("x", read=["b"]), committed("y", read=["a"])],
+        [
+            send("a", 0, transaction="x"),
+            send("b", 1, transaction="y"),
+            committed("x", read=["b"]),
+            committed("y", read=["a"]),
+        ],
     ),
     (
         "exactly_once_copy",
@@ -105,7 +115,7 @@ BREACHES = [
         ],
     ),
     ("progress", [send("a", 0), Stuck(what="the group never settled")]),
-]  # fmt: skip
+]
 
 
 @pytest.mark.parametrize(("promise", "events"), BREACHES, ids=[name for name, _ in BREACHES])

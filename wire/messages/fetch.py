@@ -27,7 +27,7 @@ from odradek.wire.declaration import (
 from odradek.wire.uuids import ZERO_UUID
 
 
-class ReplicaState(Struct, kw_only=True, frozen=True):
+class ReplicaState(Struct, kw_only=True, frozen=True):  # type: ignore[misc]
     replica_id: Int32 = -1
     replica_epoch: Int64 = -1
 
@@ -71,17 +71,17 @@ class FetchRequest(Request["FetchResponse"], kw_only=True):
     rack_id: Annotated[str, Since(11)] = ""
 
 
-class EpochEndOffset(Struct, kw_only=True, frozen=True):
+class EpochEndOffset(Struct, kw_only=True, frozen=True):  # type: ignore[misc]
     epoch: Int32 = -1
     end_offset: Int64 = -1
 
 
-class LeaderIdAndEpoch(Struct, kw_only=True, frozen=True):
+class LeaderIdAndEpoch(Struct, kw_only=True, frozen=True):  # type: ignore[misc]
     leader_id: Int32 = -1
     leader_epoch: Int32 = -1
 
 
-class SnapshotId(Struct, kw_only=True, frozen=True):
+class SnapshotId(Struct, kw_only=True, frozen=True):  # type: ignore[misc]
     end_offset: Int64 = -1
     epoch: Int32 = -1
 

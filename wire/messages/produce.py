@@ -50,7 +50,7 @@ class BatchIndexAndErrorMessage(Struct, kw_only=True):
     batch_index_error_message: str | None = None
 
 
-class LeaderIdAndEpoch(Struct, kw_only=True, frozen=True):
+class LeaderIdAndEpoch(Struct, kw_only=True, frozen=True):  # type: ignore[misc]
     leader_id: Int32 = -1
     leader_epoch: Int32 = -1
 
