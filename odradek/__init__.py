@@ -1,1 +1,26 @@
-"""Odradek: a Kafka broker in Python."""
+"""Odradek: a Kafka broker in Python.
+
+Names are loaded on first use, so that importing the package costs next to nothing.
+"""
+
+TYPE_CHECKING = False  # type checkers know this name, and `typing` is slow to import
+if TYPE_CHECKING:
+    from odradek.broker_handle import BrokerHandle
+    from odradek.cluster import Cluster
+    from odradek.errors import ClusterError, ClusterTimeout
+
+__all__ = ["BrokerHandle", "Cluster", "ClusterError", "ClusterTimeout"]
+
+_HOMES = {"BrokerHandle": "broker_handle", "Cluster": "cluster", "ClusterError": "errors", "ClusterTimeout": "errors"}
+
+
+def __getattr__(name: str) -> object:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'odradek' has no attribute {name!r}")
+    from importlib import import_module
+
+    return getattr(import_module(f"odradek.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from odradek.broker.settings.setting import BadSetting
 from odradek.broker.settings.values import Settings
 
-ALL_INTERFACES = ("", "0.0.0.0", "::")
 _PROTOCOLS = ("PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL")
 _ENTRY = re.compile(r"([\w-]+)://(?:\[([0-9A-Za-z:.%]+)\]|([0-9A-Za-z._-]*)):([0-9]{1,5})", re.ASCII)
 
@@ -40,7 +39,7 @@ def read_listeners(settings: Settings) -> list[ListenerSpec]:
     for name, (host, _) in advertised.items():
         if name not in bound and name not in unused:
             raise BadSetting(f"advertised.listeners names {name}, which is not in listeners", "advertised.listeners")
-        if host in ALL_INTERFACES[1:] and name not in unused:
+        if host in ("0.0.0.0", "::") and name not in unused:
             raise BadSetting(
                 f"advertised.listeners gives {host} for {name}, where no client can connect: "
                 "use a name or address that clients reach, or leave the setting out",

@@ -1,0 +1,222 @@
+"""The process that hosts the clusters of a `Cluster`'s process. It lives until its standard input closes."""
+
+import logging
+import os
+import signal
+import sys
+import tempfile
+import threading
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from queue import SimpleQueue
+from typing import BinaryIO
+
+import msgspec
+import trio
+
+from odradek.broker.control.commands import DescribeCluster
+from odradek.broker.control.pipe import Cancel, LogLine, Order, Reply, StartCluster, Started, StopCluster, as_line
+from odradek.broker.control.registry import CommandFailed, WaitTimedOut, parse_command, perform
+from odradek.broker.environment import Environment
+from odradek.broker.host import Host, HostError, HostPlan
+from odradek.broker.process import prepare_process, throwaway_folder
+from odradek.broker.settings.properties import Entry
+from odradek.broker.settings.review import review
+from odradek.broker.settings.setting import BadSetting
+
+log = logging.getLogger("odradek.cluster")
+
+_FREE_PORT_ON_LOOPBACK = "PLAINTEXT://127.0.0.1:0"
+
+
+class _Hosted:
+    """One cluster, from the order that starts it."""
+
+    def __init__(self) -> None:
+        self.host: Host | None = None  # None until it has started
+        self.scope = trio.CancelScope()
+        self.commands: set[trio.CancelScope] = set()
+        self.ended = trio.Event()
+        self.why_ended = "the cluster has been stopped"
+
+    async def stop(self) -> None:
+        if self.host is None:
+            self.scope.cancel()
+        else:
+            await self.host.stop()
+        await self.ended.wait()
+
+
+class Child:
+    def __init__(self, send: Callable[[Reply], None]) -> None:
+        self._send = send
+        self._clusters: dict[int, _Hosted] = {}
+        self._orders: dict[int, trio.CancelScope] = {}
+        self.parent_is_gone = trio.Event()
+
+    async def run(self, task_status: trio.TaskStatus[None] = trio.TASK_STATUS_IGNORED) -> None:
+        async with trio.open_nursery() as self._tasks:
+            task_status.started()
+            await self.parent_is_gone.wait()
+            for cluster in self._clusters.values():
+                self._tasks.start_soon(cluster.stop)
+
+    def receive(self, message: Order | Cancel) -> None:
+        if self.parent_is_gone.is_set():
+            return
+        if isinstance(message, Cancel):
+            if scope := self._orders.get(message.id):
+                scope.cancel()
+            return
+        if message.command == StartCluster.__name__:  # here, so that an order to stop it cannot overtake this one
+            self._clusters[message.cluster] = _Hosted()
+        self._orders[message.id] = trio.CancelScope()
+        self._tasks.start_soon(self._obey, message)
+
+    async def _obey(self, order: Order) -> None:
+        """No failure of one order may reach another, or a cluster that it does not concern."""
+        try:
+            reply = Reply(order.id, msgspec.Raw(msgspec.json.encode(await self._result_of(order))))
+        except (CommandFailed, HostError, BadSetting) as error:
+            reply = Reply(order.id, error=str(error), timed_out=isinstance(error, WaitTimedOut))
+        except Exception as error:
+            log.exception("%s failed with an internal error", order.command)
+            reply = Reply(order.id, error=f"{order.command} failed with an internal error: {error!r}")
+        del self._orders[order.id]
+        self._send(reply)
+
+    async def _result_of(self, order: Order) -> object:
+        cluster = self._clusters.get(order.cluster)
+        if order.command == StopCluster.__name__:
+            if cluster is not None:
+                await cluster.stop()
+                self._clusters.pop(order.cluster, None)
+            return None
+        if cluster is None:
+            raise CommandFailed("the cluster is not running")
+        if order.command == StartCluster.__name__:
+            try:
+                return await self._start(cluster, order.arguments)
+            except Exception:
+                cluster.ended.set()
+                self._clusters.pop(order.cluster, None)
+                raise
+        scope = self._orders[order.id]
+        if cluster.host is not None and not cluster.ended.is_set():
+            cluster.commands.add(scope)
+            try:
+                with scope:
+                    return await perform(parse_command(order.command, order.arguments), cluster.host)
+            finally:
+                cluster.commands.discard(scope)
+        raise CommandFailed(cluster.why_ended)
+
+    async def _start(self, cluster: _Hosted, arguments: msgspec.Raw) -> Started:
+        try:
+            start = msgspec.json.decode(arguments, type=StartCluster)
+        except msgspec.ValidationError as error:
+            raise CommandFailed(f"bad argument for Cluster: {error}") from None
+        logging.getLogger("odradek").setLevel(max(start.log_level, 1))
+        given = {"listeners": _FREE_PORT_ON_LOOPBACK, **start.config}
+        config, warnings = review(Entry(name, text) for name, text in given.items())
+        for own in start.broker_config.values():
+            warnings += review(Entry(name, text) for name, text in {**config, **own}.items()).warnings
+        await self._tasks.start(self._host, cluster, start, config)
+        if cluster.host is None:
+            raise CommandFailed(cluster.why_ended)
+        return Started(await perform(DescribeCluster(), cluster.host), list(dict.fromkeys(warnings)))
+
+    async def _host(
+        self, cluster: _Hosted, start: StartCluster, config: dict[str, str], task_status: trio.TaskStatus[None]
+    ) -> None:
+        """A failure before the start is the order's to report. After it, it ends this cluster alone."""
+        try:
+            with cluster.scope, ExitStack() as resources:
+                throwaway = start.data_dir is None
+                path = resources.enter_context(throwaway_folder()) if start.data_dir is None else Path(start.data_dir)
+                plan = HostPlan(
+                    path=path,
+                    config=config,
+                    broker_config=start.broker_config,
+                    brokers=start.brokers,
+                    port=start.port,
+                    throwaway=throwaway,
+                )
+                host = Host(Environment.real(durable=not throwaway), plan)
+                await host.run(_WhenStarted(cluster, host, task_status))
+        except Exception as error:
+            if cluster.host is None:
+                raise
+            log.exception("The cluster has failed")
+            cluster.why_ended = f"the cluster has failed: {error!r}"
+        finally:
+            cluster.ended.set()
+            for command in cluster.commands:
+                command.cancel()
+        if cluster.host is None:  # stopped while it started
+            task_status.started()
+
+
+class _WhenStarted:
+    """Stands in for a task status, to note the host at the moment that it reports."""
+
+    def __init__(self, cluster: _Hosted, host: Host, task_status: trio.TaskStatus[None]) -> None:
+        self._cluster, self._host, self._task_status = cluster, host, task_status
+
+    def started(self, value: None = None) -> None:
+        self._cluster.host = self._host
+        self._task_status.started()
+
+
+class _Forwarder(logging.Handler):
+    def __init__(self, outbox: "SimpleQueue[Reply | LogLine | None]") -> None:
+        super().__init__()
+        self._outbox = outbox
+
+    def emit(self, record: logging.LogRecord) -> None:
+        text = self.format(record).encode(errors="backslashreplace").decode()
+        self._outbox.put(LogLine(record.name, record.levelno, text))
+
+
+def _read_orders(pipe: BinaryIO, child: Child, token: trio.lowlevel.TrioToken) -> None:
+    decoder: msgspec.json.Decoder[Order | Cancel] = msgspec.json.Decoder(Order | Cancel)
+    with suppress(trio.RunFinishedError):
+        with suppress(OSError, msgspec.DecodeError):  # the parent died in mid-line
+            for line in pipe:
+                token.run_sync_soon(child.receive, decoder.decode(line))
+        token.run_sync_soon(child.parent_is_gone.set)
+
+
+def _write_replies(pipe: BinaryIO, outbox: "SimpleQueue[Reply | LogLine | None]") -> None:
+    """On a thread, so that a parent that stands at a breakpoint does not stop the brokers."""
+    with suppress(OSError), pipe:
+        while (message := outbox.get()) is not None:
+            pipe.write(as_line(message))
+            pipe.flush()
+
+
+async def _serve(orders: BinaryIO, send: Callable[[Reply], None]) -> None:
+    child = Child(send)
+    token = trio.lowlevel.current_trio_token()
+    signal.signal(signal.SIGTERM, lambda *_: token.run_sync_soon(child.parent_is_gone.set))
+    async with trio.open_nursery() as nursery:
+        await nursery.start(child.run)
+        threading.Thread(target=_read_orders, args=(orders, child, token), daemon=True).start()
+
+
+def main() -> None:
+    # The pipes move to descriptors of their own, where no stray print can garble them.
+    orders, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    os.dup2(sys.stderr.fileno() if sys.stderr else os.open(os.devnull, os.O_WRONLY), 1)
+    os.chdir(tempfile.gettempdir())  # Windows cannot remove a folder that a process stands in
+    outbox: SimpleQueue[Reply | LogLine | None] = SimpleQueue()
+    logging.getLogger().addHandler(_Forwarder(outbox))
+    writer = threading.Thread(target=_write_replies, args=(replies, outbox))
+    writer.start()
+    try:
+        prepare_process()
+        trio.run(_serve, orders, outbox.put)
+    finally:
+        outbox.put(None)
+        writer.join()

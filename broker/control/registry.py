@@ -1,0 +1,62 @@
+"""The one table from a command's name to the code that performs it, whichever way the command arrived."""
+
+from collections.abc import Awaitable, Callable
+from functools import cache
+from importlib import import_module
+from typing import Any, TypeVar
+
+import msgspec
+
+from odradek.broker.control.commands import Command
+from odradek.broker.host import Host, HostError
+from odradek.broker.settings.setting import BadSetting
+from odradek.wire.errors import Refusal
+
+R = TypeVar("R")
+Performer = TypeVar("Performer", bound=Callable[[Any, Host], Awaitable[Any]])
+
+_MODULES = ("brokers", "leaders", "topics")
+_PERFORMERS: dict[type[Command[Any]], Callable[[Any, Host], Awaitable[Any]]] = {}
+
+
+class CommandFailed(Exception):
+    """The command cannot be done. The message is for whoever sent it."""
+
+
+class WaitTimedOut(CommandFailed):
+    """The message says what was seen instead."""
+
+
+def performs(shape: type[Command[Any]]) -> Callable[[Performer], Performer]:
+    def register(performer: Performer) -> Performer:
+        _PERFORMERS[shape] = performer
+        return performer
+
+    return register
+
+
+@cache
+def known_commands() -> dict[str, type[Command[Any]]]:
+    for module in _MODULES:
+        import_module(f"odradek.broker.control.{module}")
+    return {shape.__name__: shape for shape in _PERFORMERS}
+
+
+def parse_command(name: str, arguments: bytes | msgspec.Raw) -> Command[Any]:
+    """A command from its name and its fields as JSON. A failure names the field."""
+    shape = known_commands().get(name)
+    if shape is None:
+        raise CommandFailed(f"there is no command {name!r}")
+    try:
+        return msgspec.json.decode(arguments, type=shape)
+    except msgspec.DecodeError as error:
+        raise CommandFailed(f"{name}: {error}") from None
+
+
+async def perform(command: Command[R], host: Host) -> R:
+    known_commands()
+    try:
+        result: R = await _PERFORMERS[type(command)](command, host)
+    except (HostError, Refusal, BadSetting) as error:
+        raise CommandFailed(str(error)) from None
+    return result

@@ -1,0 +1,279 @@
+"""The brokers of one process: one data folder, one metadata store, and a port and a log folder for each."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import AsyncExitStack, closing, contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import msgspec
+import trio
+
+from odradek.broker.binding import Binding, PortRefused, bind_listeners
+from odradek.broker.broker import Broker
+from odradek.broker.data_folder import FORMAT, DataFolder, FolderRefused, Identity, open_data_folder
+from odradek.broker.environment import Environment
+from odradek.broker.metadata.sqlite_store import SqliteStore
+from odradek.broker.metadata.store import Store, StoreError
+from odradek.broker.node import Node
+from odradek.broker.settings.listeners import address_text
+from odradek.broker.settings.setting import BadSetting
+from odradek.broker.settings.values import Settings
+from odradek.storage.folder import FolderUnusable, LogFolder
+from odradek.wire.uuids import random_uuid, uuid_text
+
+MAX_BROKERS = 100
+_SETTLE_TIMEOUT_S = 10
+
+
+class HostError(Exception):
+    """A host, or one of its brokers, cannot do what was asked. The message is one line, meant for the user."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class HostPlan:
+    path: Path
+    config: Mapping[str, str] = field(default_factory=dict)
+    broker_config: Mapping[int, Mapping[str, str]] = field(default_factory=dict)
+    brokers: int | None = None  # None: as many as the folder holds, or one
+    port: int | None = None
+    throwaway: bool = False  # the metadata stays in memory, and nobody will read the folder again
+
+
+@dataclass(eq=False)
+class HostedBroker:
+    broker: Broker
+    bindings: list[Binding]
+    turn: trio.Lock = field(default_factory=trio.Lock)  # one start or stop at a time
+    last_folder: LogFolder | None = None
+
+    @property
+    def address(self) -> str:
+        return next(binding.local_address for binding in self.bindings if binding.is_bootstrap)
+
+    @property
+    def node(self) -> Node | None:
+        """None unless it serves clients."""
+        node = self.broker.node
+        return node if node and node.ready.is_set() else None
+
+
+class Host:
+    """Start with `await nursery.start(host.run)`, which returns once every broker answers, or raises HostError."""
+
+    def __init__(self, env: Environment, plan: HostPlan, store: Store | None = None) -> None:
+        """A simulation brings its own `store`."""
+        self.env = env
+        self.plan = plan
+        self.brokers: dict[int, HostedBroker] = {}
+        self._store = store
+        self._stopping = trio.Event()
+        self._ended = trio.Event()
+
+    async def run(self, task_status: trio.TaskStatus[None] = trio.TASK_STATUS_IGNORED) -> None:
+        """Being cancelled is a crash of every broker."""
+        try:
+            with one_line():
+                async with AsyncExitStack() as self._resources:
+                    await self._prepare()
+                    async with trio.open_nursery() as self._tasks:
+                        async with trio.open_nursery() as starting:
+                            for broker_id in self.brokers:
+                                starting.start_soon(self.start_broker, broker_id)
+                        task_status.started()
+                        await self._stopping.wait()
+                        await self._stop_brokers()
+                        self._tasks.cancel_scope.cancel()
+        finally:
+            self._ended.set()
+
+    async def stop(self) -> None:
+        self._stopping.set()
+        await self._ended.wait()
+
+    @property
+    def cluster_id(self) -> str:
+        return self._identity.cluster_id
+
+    @property
+    def bootstrap_servers(self) -> str:
+        return ",".join(hosted.address for hosted in self.brokers.values())
+
+    def hosted(self, broker_id: int) -> HostedBroker:
+        if broker_id not in self.brokers:
+            raise HostError(f"there is no broker {broker_id}: the ids are {list(self.brokers)}")
+        return self.brokers[broker_id]
+
+    def nodes(self) -> list[Node]:
+        return [hosted.node for hosted in self.brokers.values() if hosted.node]
+
+    def best_informed(self) -> Node:
+        """The running broker with the newest metadata, and of those the controller, which no cut keeps from itself."""
+        if not self.nodes():
+            raise HostError("no broker is running")
+        return max(self.nodes(), key=lambda node: (node.view.image.revision, node.view.image.controller_id == node.id))
+
+    async def settle(self) -> None:
+        """Wait until every running broker knows what any of them knows now, so that a client may ask whichever."""
+        revision = max((node.view.image.revision for node in self.nodes()), default=0)
+        with trio.move_on_after(_SETTLE_TIMEOUT_S):  # one may stop meanwhile, or be without ZooKeeper
+            for node in self.nodes():
+                await node.view.reach(revision)
+
+    async def add_broker(self, config: Mapping[str, str]) -> int:
+        broker_id = max(self.brokers) + 1
+        with one_line():
+            _check_count(len(self.brokers) + 1)
+            self._place(broker_id, self._bind(broker_id, config), config)
+            self._record(msgspec.structs.replace(self._identity, broker_ids=list(self.brokers)))
+        await self.start_broker(broker_id)
+        return broker_id
+
+    async def start_broker(self, broker_id: int) -> None:
+        """Does nothing if it runs."""
+        hosted = self.hosted(broker_id)
+        async with hosted.turn:
+            if hosted.broker.node is None:
+                with one_line():
+                    await self._tasks.start(hosted.broker.run, name=f"broker {broker_id}")
+                hosted.last_folder = hosted.node.folder if hosted.node else None
+        await self.settle()
+
+    async def stop_broker(self, broker_id: int) -> None:
+        hosted = self.hosted(broker_id)
+        async with hosted.turn:
+            await hosted.broker.stop()
+        await self.settle()
+
+    async def kill_broker(self, broker_id: int) -> None:
+        """Takes no turn, so that it also ends a start or a stop that hangs."""
+        await self.hosted(broker_id).broker.kill()
+
+    async def _stop_brokers(self) -> None:
+        if self.plan.throwaway and self._identity.metadata == "sqlite":
+            return  # nobody is left to hand anything to, and nothing will be read again
+        # The controller goes last, so that the others have someone to hand their leaderships to.
+        controller_id = self.best_informed().view.image.controller_id if self.nodes() else None
+        async with trio.open_nursery() as stopping:
+            for broker_id, hosted in self.brokers.items():
+                if broker_id != controller_id:
+                    stopping.start_soon(hosted.broker.stop)
+        if controller_id in self.brokers:
+            await self.brokers[controller_id].broker.stop()
+
+    async def _prepare(self) -> None:
+        """All that can be refused comes before the first write to the folder."""
+        settings = Settings(self.plan.config)
+        self._folder = self._resources.enter_context(open_data_folder(self.env.disk, self.plan.path))
+        broker_ids = _broker_ids(self._folder, settings, self.plan.brokers)
+        self._first_id = broker_ids[0]
+        if strangers := [broker_id for broker_id in self.plan.broker_config if broker_id not in broker_ids]:
+            raise HostError(f"there are settings for broker {strangers[0]}, but the ids are {broker_ids}")
+        configs = {broker_id: self.plan.broker_config.get(broker_id, {}) for broker_id in broker_ids}
+        bindings = {broker_id: self._bind(broker_id, config) for broker_id, config in configs.items()}
+        known = self._folder.identity
+        cluster_id = known.cluster_id if known else uuid_text(random_uuid(self.env.random))
+        identity = Identity(FORMAT, cluster_id=cluster_id, broker_ids=broker_ids, metadata="sqlite")
+        if settings["zookeeper.connect"]:
+            await self._open_zookeeper(settings, identity)
+        else:
+            self._open_sqlite(identity)
+        for broker_id, config in configs.items():
+            self._place(broker_id, bindings[broker_id], config)
+
+    def _open_sqlite(self, identity: Identity) -> None:
+        folder = self._folder
+        if folder.identity and folder.identity.metadata == "zookeeper":
+            raise FolderRefused(f"the data folder {folder.path} keeps its metadata in ZooKeeper: set zookeeper.connect")
+        if folder.identity and self._store is None:
+            folder.require_metadata()
+        self._record(identity)
+        if self._store is None:
+            path = None if self.plan.throwaway else folder.sqlite_path
+            self._store = self._resources.enter_context(closing(SqliteStore(path)))
+
+    async def _open_zookeeper(self, settings: Settings, identity: Identity) -> None:
+        from odradek.broker.metadata.zookeeper_store import open_zookeeper_store
+
+        folder = self._folder
+        earlier = None
+        if folder.identity and folder.identity.metadata == "sqlite":
+            folder.require_metadata()
+            earlier = self._resources.enter_context(closing(SqliteStore(folder.sqlite_path)))
+        self._store = store = await self._resources.enter_async_context(
+            open_zookeeper_store(
+                settings["zookeeper.connect"],
+                settings["zookeeper.session.timeout.ms"],
+                settings["zookeeper.connection.timeout.ms"],
+                cluster_id=identity.cluster_id,
+                is_new=folder.identity is None,
+                move_from=earlier,
+            )
+        )
+        self._record(msgspec.structs.replace(identity, cluster_id=store.cluster_id, metadata="zookeeper"))
+
+    def _record(self, identity: Identity) -> None:
+        self._folder.record(identity)
+        self._identity = identity
+
+    def _bind(self, broker_id: int, own: Mapping[str, str]) -> list[Binding]:
+        settings = Settings({**self.plan.config, **own})
+        offset, port = (0, None) if "listeners" in own else (broker_id - self._first_id, self.plan.port)
+        bindings = bind_listeners(self.env.network, settings, offset=offset, port=port)
+        for binding in bindings:
+            self._resources.callback(binding.bound.listener.close)
+        return bindings
+
+    def _place(self, broker_id: int, bindings: list[Binding], own: Mapping[str, str]) -> None:
+        """Its settings come to say what is really so, since DescribeConfigs reports them."""
+        assert self._store is not None
+        path = self._folder.broker_path(broker_id)
+        config = {**self.plan.config, **own, "broker.id": str(broker_id), "node.id": str(broker_id)}
+        config["log.dirs"] = str(path)
+        config["listeners"] = ",".join(
+            f"{spec.name}://{address_text(spec.host, bound.listener.port)}" for spec, bound, _ in bindings
+        )
+        if "advertised.listeners" in config:
+            told = [binding.bound.endpoint for binding in bindings]
+            config["advertised.listeners"] = ",".join(f"{e.listener}://{address_text(e.host, e.port)}" for e in told)
+        if "inter.broker.listener.name" in config:
+            config["inter.broker.listener.name"] = config["inter.broker.listener.name"].upper()
+        listeners = [binding.bound for binding in bindings]
+        broker = Broker(broker_id, self.cluster_id, self.env, Settings(config), path, self._store, listeners)
+        self.brokers[broker_id] = HostedBroker(broker, bindings)
+
+
+def _broker_ids(folder: DataFolder, settings: Settings, count: int | None) -> list[int]:
+    known = folder.identity.broker_ids if folder.identity else []
+    first = known[0] if known else settings["broker.id"]
+    if settings.is_set("broker.id") and settings["broker.id"] != first:
+        raise FolderRefused(
+            f"the data folder {folder.path} belongs to broker {first}, and broker.id is {settings['broker.id']}"
+        )
+    count = max(len(known), 1) if count is None else count
+    _check_count(count)
+    if count < len(known):
+        raise FolderRefused(f"the data folder {folder.path} holds {len(known)} brokers, and cannot run with {count}")
+    return list(range(first, first + count))
+
+
+def _check_count(count: int) -> None:
+    if not 1 <= count <= MAX_BROKERS:
+        raise HostError(f"one process runs 1 to {MAX_BROKERS} brokers, not {count}")
+
+
+_EXPLAINED = (HostError, BadSetting, PortRefused, FolderRefused, FolderUnusable, StoreError)
+
+
+@contextmanager
+def one_line() -> Iterator[None]:
+    """Failures that come with an explanation leave as one HostError, however many nurseries have wrapped them."""
+    try:
+        yield
+    except Exception as error:
+        explained, bugs = ExceptionGroup("", [error]).split(_EXPLAINED)
+        if bugs or not explained:
+            raise
+        first: Exception = explained
+        while isinstance(first, ExceptionGroup):
+            first = first.exceptions[0]
+        raise HostError(str(first)) from None

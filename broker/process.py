@@ -1,0 +1,38 @@
+"""What a process that hosts brokers does for itself, whether it is `odradek serve` or the child of a `Cluster`."""
+
+import gc
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from odradek.broker.dispatch import routes
+
+_OPEN_FILES_WANTED = 10240  # the most that macOS grants
+
+
+def prepare_process() -> None:
+    """Pay once, before the first broker starts, for what would slow down its first requests."""
+    routes()
+    _raise_open_file_limit()
+    # Classes and modules never become garbage, so the collector need not walk them again at each pause.
+    gc.freeze()
+
+
+def _raise_open_file_limit() -> None:
+    """The usual soft limit, 256 on macOS and 1024 on Linux, is for programs that use select(). The JVM lifts it too."""
+    if sys.platform != "win32":
+        import resource
+
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        wanted = _OPEN_FILES_WANTED if hard == resource.RLIM_INFINITY else min(hard, _OPEN_FILES_WANTED)
+        if 0 <= soft < wanted:
+            with suppress(OSError, ValueError):
+                resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
+
+
+@contextmanager
+def throwaway_folder() -> Iterator[Path]:
+    with tempfile.TemporaryDirectory(prefix="odradek-", ignore_cleanup_errors=True) as path:
+        yield Path(path)

@@ -1,0 +1,25 @@
+"""The `odradek` command. Each subcommand is one module, and imports what is heavy only when it runs."""
+
+import click
+
+from odradek.cli.serve import serve
+
+
+def _show_version(context: click.Context, _: click.Parameter, wanted: bool) -> None:
+    """click's own option needs setuptools before click 8."""
+    if wanted:
+        from importlib.metadata import version
+
+        click.echo(f"odradek {version('odradek')}")
+        context.exit()
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.option(
+    "--version", is_flag=True, is_eager=True, expose_value=False, callback=_show_version, help="Show the version."
+)
+def main() -> None:
+    """Odradek is a Kafka broker. Start one with `odradek serve`."""
+
+
+main.add_command(serve)

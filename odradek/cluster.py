@@ -1,0 +1,216 @@
+"""A Kafka cluster for a test or a script: a thin handle on brokers that run in a child process."""
+
+import logging
+import os
+import shutil
+import warnings
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Literal, Self, TypeVar
+
+from odradek.broker.control import commands
+from odradek.broker.control.commands import ClusterDescription, Command, PartitionDescription
+from odradek.broker.control.pipe import StartCluster, StopCluster
+from odradek.broker.settings.setting import as_text
+from odradek.broker_handle import BrokerHandle
+from odradek.child_process import shared_child
+from odradek.errors import ClusterError
+from odradek.operation import Line, Steps, operation
+
+R = TypeVar("R")
+Config = Mapping[str, object]
+
+
+class Cluster:
+    """Real brokers on loopback, from `start` to `stop` or for the length of a `with` or `async with` block.
+
+    Every method that talks to the cluster also has an awaitable form: `await cluster.create_topic.aio("orders")`.
+    """
+
+    def __init__(
+        self,
+        brokers: int | None = None,
+        config: Config | None = None,
+        *,
+        broker_config: Mapping[int, Config] | None = None,
+        data_dir: str | os.PathLike[str] | None = None,
+        port: int | None = None,
+    ) -> None:
+        """
+        `brokers`: how many. By default one, or as many as `data_dir` holds.
+        `config`: Kafka's broker settings. `broker_config` adds some for single brokers by id, such as `broker.rack`.
+        `data_dir`: a folder that lasts. Without one, data goes to a temporary folder and is never synced.
+        `port`: the first broker's, the others taking the next ones. By default free ports, unless `listeners` is set.
+        """
+        self._start = StartCluster(
+            brokers=brokers,
+            config=_texts(config),
+            broker_config={broker_id: _texts(own) for broker_id, own in (broker_config or {}).items()},
+            data_dir=None if data_dir is None else str(Path(data_dir).absolute()),
+            port=port,
+            log_level=logging.getLogger("odradek").getEffectiveLevel(),
+        )
+        self._line: Line | None = None
+        self._description: ClusterDescription | None = None
+
+    def __enter__(self) -> Self:
+        self.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.stop()
+
+    async def __aenter__(self) -> Self:
+        await self.start.aio()
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.stop.aio()
+
+    def __repr__(self) -> str:
+        return f"<Cluster at {self.bootstrap_servers}>" if self._line else "<Cluster, not running>"
+
+    @operation
+    def start(self) -> Steps[None]:
+        """Returns when every broker serves clients."""
+        if self._line:
+            raise ClusterError("the cluster is running already")
+        child = shared_child()
+        line = Line(child, child.new_id())
+        try:
+            started = yield from line.ask(self._start)
+        except GeneratorExit:  # interrupted, and perhaps too late to keep it from starting
+            child.send(line.cluster, StopCluster(), lambda _: None)
+            raise
+        self._line, self._description = line, started.description
+        for warning in started.warnings:
+            warnings.warn(warning, stacklevel=4)
+
+    @operation
+    def stop(self) -> Steps[None]:
+        """Stop the brokers, and remove the data unless it is in a `data_dir`. Does nothing if none is running."""
+        line, self._line = self._line, None
+        if line is None or line.child.inherited:
+            return
+        try:
+            yield from line.ask(StopCluster())
+        except ClusterError:
+            if line.child.alive:
+                raise
+            if self._start.data_dir is None:
+                shutil.rmtree(self.data_dir, ignore_errors=True)
+
+    @property
+    def bootstrap_servers(self) -> str:
+        """The address of each broker, running or not, joined by commas."""
+        return self._described.bootstrap_servers
+
+    @property
+    def cluster_id(self) -> str:
+        return self._described.cluster_id
+
+    @property
+    def data_dir(self) -> Path:
+        return Path(self._described.data_dir)
+
+    @property
+    def brokers(self) -> list[BrokerHandle]:
+        return [BrokerHandle(self._running, broker) for broker in self._described.brokers]
+
+    def broker(self, broker_id: int) -> BrokerHandle:
+        brokers = {broker.id: broker for broker in self.brokers}
+        if broker_id not in brokers:
+            raise ClusterError(f"there is no broker {broker_id!r}: the ids are {list(brokers)}")
+        return brokers[broker_id]
+
+    @operation
+    def add_broker(self, config: Config | None = None) -> Steps[BrokerHandle]:
+        """Start one more broker, with the next id. The internal topics gain a replica on it while they have under 3."""
+        added = yield from self._ask(commands.AddBroker(config=_texts(config)))
+        self._description = yield from self._ask(commands.DescribeCluster())
+        return self.broker(added.id)
+
+    @operation
+    def controller(self) -> Steps[int | None]:
+        """The id of the broker that is the controller, if any is."""
+        return (yield from self._ask(commands.DescribeCluster())).controller
+
+    @operation
+    def create_topic(
+        self, name: str, partitions: int = -1, replication_factor: int = -1, config: Config | None = None
+    ) -> Steps[None]:
+        """Returns when every running broker knows the topic. -1 takes the broker's default."""
+        yield from self._ask(
+            commands.CreateTopic(
+                name=name, partitions=partitions, replication_factor=replication_factor, config=_texts(config)
+            )
+        )
+
+    @operation
+    def partition(self, topic: str, index: int = 0) -> Steps[PartitionDescription]:
+        """A partition's `leader`, `leader_epoch`, `replicas` and `isr`."""
+        return (yield from self._ask(commands.DescribePartition(topic=topic, index=index)))
+
+    @operation
+    def wait_for_isr(
+        self, topic: str, index: int = 0, isr: Iterable[int] | None = None, *, timeout: float = 30
+    ) -> Steps[PartitionDescription]:
+        """Wait until exactly these brokers are in sync, by default all replicas. `timeout` is in seconds."""
+        wanted = None if isr is None else list(isr)
+        return (yield from self._ask(commands.WaitForIsr(topic=topic, index=index, isr=wanted, timeout_s=timeout)))
+
+    @operation
+    def move_leader(self, topic: str, index: int = 0, *, to: int | None = None) -> Steps[int]:
+        """Make another replica in sync the leader, and return its id."""
+        return (yield from self._ask(commands.MoveLeader(topic=topic, index=index, to=to)))
+
+    @operation
+    def coordinator(self, *, group: str | None = None, transactional_id: str | None = None) -> Steps[int]:
+        """The id of the broker that coordinates this group or transactional id."""
+        kind, key = _coordinator_key(group, transactional_id)
+        return (yield from self._ask(commands.FindCoordinator(kind=kind, key=key)))
+
+    @operation
+    def move_coordinator(
+        self, *, group: str | None = None, transactional_id: str | None = None, to: int | None = None
+    ) -> Steps[int]:
+        """Make another broker the coordinator of this group or transactional id, and return its id."""
+        kind, key = _coordinator_key(group, transactional_id)
+        return (yield from self._ask(commands.MoveCoordinator(kind=kind, key=key, to=to)))
+
+    @operation
+    def cut_off(self, brokers: Iterable[int], others: Iterable[int] | None = None) -> Steps[None]:
+        """Cut `brokers` off from `others`, by default from all the rest, until `heal`. Clients still reach them all."""
+        yield from self._ask(commands.CutOff(brokers=list(brokers), others=None if others is None else list(others)))
+
+    @operation
+    def heal(self) -> Steps[None]:
+        """Let all brokers reach one another again."""
+        yield from self._ask(commands.Heal())
+
+    def _ask(self, command: Command[R]) -> Steps[R]:
+        return self._running.ask(command)
+
+    @property
+    def _running(self) -> Line:
+        if self._line is None:
+            raise ClusterError("the cluster is not running: use it in a `with` block, or call start()")
+        return self._line
+
+    @property
+    def _described(self) -> ClusterDescription:
+        if self._description is None:
+            raise ClusterError("the cluster has not been started: use it in a `with` block, or call start()")
+        return self._description
+
+
+def _texts(config: Config | None) -> dict[str, str]:
+    return {name: text for name, value in (config or {}).items() if (text := as_text(value)) is not None}
+
+
+def _coordinator_key(group: str | None, transactional_id: str | None) -> tuple[Literal["group", "transaction"], str]:
+    if group is not None and transactional_id is None:
+        return "group", group
+    if transactional_id is not None and group is None:
+        return "transaction", transactional_id
+    raise TypeError("give either group or transactional_id")
