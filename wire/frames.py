@@ -48,6 +48,17 @@ def read_request_body(
     return decode(api.request, version, memoryview(payload)[at:], max_elements)
 
 
+def read_request(payload: Buffer, max_elements: int | None = None) -> tuple[RequestHeader, Request[Any]]:
+    """The header and the request, of whichever API the header names."""
+    from odradek.wire.apis import APIS  # imports every declaration, which only this function needs
+
+    header, header_end = read_request_header(payload)
+    api = APIS.get(header.api_key)
+    if api is None or header.version not in api.versions:
+        raise MalformedMessage(f"API key {header.api_key} v{header.version} has no declaration")
+    return header, read_request_body(api, header.version, payload, header_end, max_elements)
+
+
 def request_frame(request: Request[Any], version: int, correlation_id: int, client_id: str | None = None) -> bytes:
     name = b"" if client_id is None else client_id.encode()
     header = _REQUEST_HEADER.pack(request.api.key, version, correlation_id, -1 if client_id is None else len(name))
