@@ -1,0 +1,66 @@
+"""DeleteRecords: move the start of logs forward. The reply waits until every live replica has done the same."""
+
+import trio
+
+from odradek.broker.call import Call
+from odradek.broker.dispatch import handles
+from odradek.broker.replication.partition import Partition
+from odradek.broker.security.access import Operation, Resource
+from odradek.coordinator.controller.image import INTERNAL_TOPICS
+from odradek.wire.errors import ErrorCode, Refusal
+from odradek.wire.messages.delete_records import (
+    DeleteRecordsPartition,
+    DeleteRecordsPartitionResult,
+    DeleteRecordsRequest,
+    DeleteRecordsResponse,
+    DeleteRecordsTopicResult,
+)
+
+_HIGH_WATERMARK = -1
+
+
+class _Cut:
+    """Made on the leader, and yet to be made on the followers."""
+
+    def __init__(self, call: Call, topic: str, asked: DeleteRecordsPartition) -> None:
+        call.require(Operation.DELETE, Resource.topic(topic))
+        if topic in INTERNAL_TOPICS and call.node.view.image.partition(topic, asked.partition_index):
+            raise Refusal(ErrorCode.INVALID_TOPIC_EXCEPTION)
+        self._partition: Partition = call.node.replicas.led_here(topic, asked.partition_index)
+        self._leader_epoch = self._partition.leader_epoch
+        log = self._partition.log
+        if log.config.compact and not log.config.delete:
+            raise Refusal(ErrorCode.POLICY_VIOLATION)
+        self._offset = log.high_watermark if asked.offset == _HIGH_WATERMARK else asked.offset
+        if self._offset < 0:
+            raise Refusal(ErrorCode.OFFSET_OUT_OF_RANGE)
+        self._partition.delete_before(self._offset)
+
+    async def low_watermark(self, deadline: float) -> int:
+        partition = self._partition
+        await partition.until(lambda: partition.low_watermark() >= self._offset, self._leader_epoch, deadline)
+        return partition.low_watermark()
+
+
+@handles(DeleteRecordsRequest)
+async def delete_records(request: DeleteRecordsRequest, call: Call) -> DeleteRecordsResponse:
+    deadline = trio.current_time() + request.timeout_ms / 1000
+    topics, cuts = [], []
+    for topic in request.topics:
+        results = []
+        for asked in topic.partitions:
+            result = DeleteRecordsPartitionResult(partition_index=asked.partition_index, low_watermark=-1)
+            results.append(result)
+            try:
+                cuts.append((_Cut(call, topic.name, asked), result))
+            except Refusal as refusal:
+                result.error_code = refusal.code
+        topics.append(DeleteRecordsTopicResult(name=topic.name, partitions=results))
+
+    for cut, result in cuts:
+        try:
+            await call.node.replicas.housekeeper.checkpoint()  # or a crash would bring the records back
+            result.low_watermark = await cut.low_watermark(deadline)
+        except Refusal as refusal:
+            result.error_code = refusal.code
+    return DeleteRecordsResponse(topics=topics)

@@ -1,0 +1,71 @@
+"""ListOffsets: the start or end of partitions, or the first offset at or after a time."""
+
+from collections import Counter
+
+import trio
+
+from odradek.broker.call import Call
+from odradek.broker.dispatch import handles
+from odradek.broker.fetching.fetch import DEBUGGING_CONSUMER, READ_COMMITTED
+from odradek.broker.fetching.session import CONSUMER
+from odradek.broker.replication.offset_lookup import EARLIEST, LANDMARKS, LATEST, look_up
+from odradek.broker.security.access import Operation, Resource
+from odradek.storage.segment import TimedOffset
+from odradek.wire.errors import ErrorCode, Refusal
+from odradek.wire.messages.list_offsets import (
+    ListOffsetsPartition,
+    ListOffsetsPartitionResponse,
+    ListOffsetsRequest,
+    ListOffsetsResponse,
+    ListOffsetsTopicResponse,
+)
+
+_FIRST_WITH_OFFSET_NOT_AVAILABLE = 5
+
+
+@handles(ListOffsetsRequest)
+async def list_offsets(request: ListOffsetsRequest, call: Call) -> ListOffsetsResponse:
+    times_asked = Counter((topic.name, asked.partition_index) for topic in request.topics for asked in topic.partitions)
+    topics = []
+    for topic in request.topics:
+        results = []
+        for asked in {asked.partition_index: asked for asked in topic.partitions}.values():
+            result = ListOffsetsPartitionResponse(partition_index=asked.partition_index)
+            results.append(result)
+            try:
+                _authorize(request, call, topic.name)
+                if times_asked[topic.name, asked.partition_index] > 1:
+                    raise Refusal(ErrorCode.INVALID_REQUEST)
+                if found := _find(request, call, topic.name, asked):
+                    result.offset, result.timestamp, result.leader_epoch = found
+            except Refusal as refusal:
+                result.error_code = _for_version(refusal.code, call.version)
+            if asked.timestamp not in (EARLIEST, LATEST):
+                await trio.lowlevel.checkpoint()  # it read the log, and perhaps inflated a batch
+        topics.append(ListOffsetsTopicResponse(name=topic.name, partitions=results))
+    return ListOffsetsResponse(topics=topics)
+
+
+def _authorize(request: ListOffsetsRequest, call: Call, topic: str) -> None:
+    if request.replica_id < 0 or not call.allows(Operation.CLUSTER_ACTION, Resource.cluster()):
+        call.require(Operation.DESCRIBE, Resource.topic(topic))
+
+
+def _find(request: ListOffsetsRequest, call: Call, topic: str, asked: ListOffsetsPartition) -> TimedOffset | None:
+    if asked.timestamp < 0 and (asked.timestamp not in LANDMARKS or call.version < LANDMARKS[asked.timestamp]):
+        raise Refusal(ErrorCode.UNSUPPORTED_VERSION)
+    partition = call.node.replicas.held_here(topic, asked.partition_index)
+    partition.check_epoch(asked.current_leader_epoch)
+    if request.replica_id != DEBUGGING_CONSUMER:
+        partition.leading()
+    log = partition.log
+    if request.replica_id != CONSUMER:
+        return look_up(partition, asked.timestamp, log.end_offset, for_client=False)
+    visible_end = log.last_stable_offset if request.isolation_level == READ_COMMITTED else log.high_watermark
+    return look_up(partition, asked.timestamp, visible_end, for_client=True)
+
+
+def _for_version(code: ErrorCode, version: int) -> ErrorCode:
+    if code == ErrorCode.OFFSET_NOT_AVAILABLE and version < _FIRST_WITH_OFFSET_NOT_AVAILABLE:
+        return ErrorCode.LEADER_NOT_AVAILABLE
+    return code

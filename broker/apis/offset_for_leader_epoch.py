@@ -1,0 +1,34 @@
+"""OffsetForLeaderEpoch: where an epoch ended. A consumer whose position lies beyond has read lost records (KIP-320)."""
+
+from odradek.broker.call import Call
+from odradek.broker.dispatch import handles
+from odradek.broker.security.access import Operation, Resource
+from odradek.wire.errors import Refusal
+from odradek.wire.messages.offset_for_leader_epoch import (
+    EpochEndOffset,
+    OffsetForLeaderEpochRequest,
+    OffsetForLeaderEpochResponse,
+    OffsetForLeaderPartition,
+    OffsetForLeaderTopicResult,
+)
+
+
+@handles(OffsetForLeaderEpochRequest)
+async def offset_for_leader_epoch(request: OffsetForLeaderEpochRequest, call: Call) -> OffsetForLeaderEpochResponse:
+    is_broker = call.allows(Operation.CLUSTER_ACTION, Resource.cluster())
+
+    def end_of(topic: str, asked: OffsetForLeaderPartition) -> EpochEndOffset:
+        try:
+            if not is_broker:
+                call.require(Operation.DESCRIBE, Resource.topic(topic))
+            log = call.node.replicas.led_here(topic, asked.partition, asked.current_leader_epoch).log
+        except Refusal as refusal:
+            return EpochEndOffset(partition=asked.partition, error_code=refusal.code)
+        epoch, end_offset = log.epochs.end_of(asked.leader_epoch, log.end_offset)
+        return EpochEndOffset(partition=asked.partition, leader_epoch=epoch, end_offset=end_offset)
+
+    topics = [
+        OffsetForLeaderTopicResult(topic=each.topic, partitions=[end_of(each.topic, one) for one in each.partitions])
+        for each in request.topics
+    ]
+    return OffsetForLeaderEpochResponse(topics=topics)

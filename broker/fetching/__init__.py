@@ -1,0 +1,1 @@
+"""Serving Fetch: sessions, long polls, and reading for consumers and for followers."""

@@ -1,0 +1,263 @@
+"""One Fetch request: see what there is, wait until it is enough, and read it."""
+
+from __future__ import annotations
+
+import trio
+
+from odradek.broker.call import Call
+from odradek.broker.fetching.replica_selector import NO_PREFERENCE, preferred_replica, selects_by_rack
+from odradek.broker.fetching.session import CLOSING_EPOCH, NO_SESSION, OPENING_EPOCH, Cursor, FetchSession
+from odradek.broker.replication.partition import Partition
+from odradek.broker.security.access import Operation, Resource
+from odradek.wire.errors import ErrorCode, Refusal
+from odradek.wire.messages.fetch import (
+    AbortedTransaction,
+    EpochEndOffset,
+    FetchPartition,
+    FetchRequest,
+    PartitionData,
+)
+
+READ_COMMITTED = 1
+DEBUGGING_CONSUMER = -2  # may read from any replica
+
+_FIRST_TO_READ_FROM_FOLLOWERS = 11
+_YIELD_AFTER_BYTES = 4 << 20
+
+Answer = tuple[Cursor, PartitionData]
+
+
+class _Unknown(Refusal):
+    """The partition is not one that this client can be shown to exist. That alone does not end a long poll."""
+
+
+class Fetch:
+    def __init__(self, request: FetchRequest, call: Call, session: FetchSession) -> None:
+        self._request = request
+        self._call = call
+        self._node = node = call.node
+        self._session = session
+        self._is_full = request.session_epoch in (OPENING_EPOCH, CLOSING_EPOCH)
+        self._committed_only = request.isolation_level == READ_COMMITTED and not session.is_follower
+        self._max_bytes: int = min(request.max_bytes, node.settings["fetch.max.bytes"])
+        self._min_bytes = min(request.min_bytes, self._max_bytes)
+        self._rack = request.rack_id if request.rack_id and selects_by_rack(node) else ""
+        self._needs_leader = session.is_follower or (
+            call.version < _FIRST_TO_READ_FROM_FOLLOWERS and session.replica_id != DEBUGGING_CONSUMER
+        )
+        self._has_records = False
+
+    async def serve(self) -> list[Answer]:
+        session = self._session
+        if session.is_follower:
+            self._note_follower_positions()
+        if self._request.max_wait_ms > 0 and self._min_bytes > 0 and not self._is_ready():
+            await self._wait()
+        return await self._collect()
+
+    def _note_follower_positions(self) -> None:
+        """Once for each request: only its arrival proves that the follower is alive and holds what it says."""
+        in_sync, follower = self._node.replicas.in_sync, self._session.replica_id
+        epoch = self._request.replica_state.replica_epoch
+        for cursor in list(self._session.stirred):
+            position = cursor.position
+            try:
+                partition = self._locate(cursor)
+                if _divergence(partition, position) is None:
+                    in_sync.follower_fetched(
+                        partition, follower, epoch, position.fetch_offset, position.log_start_offset
+                    )
+            except Refusal:
+                continue  # reading it will fail in the same way, and report it
+
+    def _locate(self, cursor: Cursor) -> Partition:
+        """The replica that may answer for this cursor."""
+        session, image, position = self._session, self._node.view.image, cursor.position
+        name = cursor.topic
+        if session.uses_topic_ids:
+            topic = image.topics_by_id.get(cursor.topic_id)
+            if topic is None:
+                raise _Unknown(ErrorCode.UNKNOWN_TOPIC_ID)
+            name = topic.name
+        if self._node.authorizer is not None and not self._may_read(name):
+            raise _Unknown(ErrorCode.TOPIC_AUTHORIZATION_FAILED)
+        partition = self._node.replicas.get(name, position.partition)
+        if partition is None:
+            if image.partition(name, position.partition) is None:
+                raise _Unknown(ErrorCode.UNKNOWN_TOPIC_OR_PARTITION)
+            partition = self._node.replicas.held_here(name, position.partition)
+        partition.check_epoch(position.current_leader_epoch)
+        if self._needs_leader:
+            followers = partition.leading().followers
+            if session.is_follower and session.replica_id not in followers:
+                # It may know of a reassignment that we have yet to hear of.
+                knows_epoch = position.current_leader_epoch >= 0
+                raise Refusal(ErrorCode.UNKNOWN_LEADER_EPOCH if knows_epoch else ErrorCode.NOT_LEADER_OR_FOLLOWER)
+        return partition
+
+    def _may_read(self, topic: str) -> bool:
+        if self._session.is_follower:
+            return self._call.allows(Operation.CLUSTER_ACTION, Resource.cluster())
+        return self._call.allows(Operation.READ, Resource.topic(topic))
+
+    def _visible_end(self, partition: Partition) -> int:
+        if self._session.is_follower:
+            return partition.log.end_offset
+        return partition.log.last_stable_offset if self._committed_only else partition.log.high_watermark
+
+    # Waiting
+
+    async def _wait(self) -> None:
+        session, sessions = self._session, self._node.replicas.fetch_sessions
+        started = trio.current_time()
+        with trio.CancelScope(deadline=started + self._request.max_wait_ms / 1000) as scope:
+            while True:
+                if session.is_follower:
+                    scope.deadline = min(scope.deadline, started + sessions.longest_wait_s(session.replica_id))
+                await session.woken()
+                if self._is_ready():
+                    return
+
+    def _is_ready(self) -> bool:
+        """If it is not, every cursor has been left watching its partition."""
+        session = self._session
+        available = unknown = 0
+        for cursor in list(session.stirred):
+            position = cursor.position
+            try:
+                partition = self._locate(cursor)
+                if _divergence(partition, position) is not None or self._cannot_wait(cursor, partition):
+                    return True
+                end = self._visible_end(partition)
+                if position.fetch_offset < end:
+                    if self._min_bytes == 1:
+                        return True
+                    size = partition.log.bytes_between(position.fetch_offset, end)
+                    available += min(size, max(position.partition_max_bytes, 1))
+                elif not _has_moved(cursor, partition):
+                    del session.stirred[cursor]
+                cursor.watch(partition)
+            except _Unknown:
+                unknown += 1
+            except Refusal:
+                return True
+        return available >= self._min_bytes or unknown == len(session.cursors)
+
+    def _cannot_wait(self, cursor: Cursor, partition: Partition) -> bool:
+        if not self._session.is_follower:
+            return self._redirection(cursor, partition) != NO_PREFERENCE
+        # DeleteRecords waits for followers to learn the new start, and their own consumers for the watermark.
+        return self._session.id != NO_SESSION and (
+            cursor.sent_start_offset != partition.log.start_offset
+            or (cursor.sent_high_watermark != partition.log.high_watermark and selects_by_rack(self._node))
+        )
+
+    def _redirection(self, cursor: Cursor, partition: Partition) -> int:
+        if not self._rack or self._session.is_follower:
+            return NO_PREFERENCE
+        return preferred_replica(self._node, partition, self._rack, cursor.position.fetch_offset)
+
+    # Reading
+
+    async def _collect(self) -> list[Answer]:
+        """A full fetch hears of every partition, an incremental one only of those with news."""
+        session = self._session
+        answers: list[Answer] = []
+        unknown: list[Answer] = []
+        bytes_left = yielded_at = self._max_bytes
+        for cursor in list(session.cursors.values() if self._is_full else session.stirred):
+            try:
+                data, has_news = self._read(cursor, bytes_left)
+            except Refusal as refusal:
+                is_unknown = isinstance(refusal, _Unknown)
+                (unknown if is_unknown else answers).append((cursor, _failure(cursor, refusal.code, is_unknown)))
+                session.stirred[cursor] = None
+                continue
+            if has_news or self._is_full:
+                answers.append((cursor, data))
+            bytes_left -= len(data.records or b"")
+            if yielded_at - bytes_left > _YIELD_AFTER_BYTES:
+                yielded_at = bytes_left
+                await trio.lowlevel.checkpoint()
+        return answers + unknown
+
+    def _read(self, cursor: Cursor, bytes_left: int) -> tuple[PartitionData, bool]:
+        partition, position, stirred = self._locate(cursor), cursor.position, self._session.stirred
+        log, end = partition.log, self._visible_end(partition)
+        data = PartitionData(
+            partition_index=position.partition,
+            high_watermark=log.high_watermark,
+            last_stable_offset=log.last_stable_offset,
+            log_start_offset=log.start_offset,
+            aborted_transactions=[] if self._committed_only else None,
+            records=b"",
+        )
+        has_news = True
+        if (divergence := _divergence(partition, position)) is not None:
+            data.diverging_epoch = divergence
+        elif (elsewhere := self._redirection(cursor, partition)) != NO_PREFERENCE:
+            data.preferred_read_replica = elsewhere
+        elif position.fetch_offset >= end:
+            has_news = _has_moved(cursor, partition)
+            stirred.pop(cursor, None)
+            if self._session.id != NO_SESSION:
+                cursor.watch(partition)
+        elif self._read_records(partition, position, end, bytes_left, data):
+            stirred.pop(cursor, None)
+            stirred[cursor] = None  # to the back, so that a busy partition cannot starve the others
+        else:
+            has_news = _has_moved(cursor, partition)
+        cursor.sent_high_watermark, cursor.sent_start_offset = log.high_watermark, log.start_offset
+        return data, has_news
+
+    def _read_records(
+        self, partition: Partition, position: FetchPartition, end: int, bytes_left: int, data: PartitionData
+    ) -> bool:
+        """The first batch of a response comes whole whatever the limits, or a consumer would stall on it (KIP-74)."""
+        max_bytes = max(0, min(position.partition_max_bytes, bytes_left))
+        if self._has_records and not max_bytes:
+            return False
+        found = partition.log.read(position.fetch_offset, max_bytes, end, not self._has_records)
+        if not found.size:
+            return False
+        data.records = found.data()
+        if self._committed_only:
+            data.aborted_transactions = [
+                AbortedTransaction(producer_id=aborted.producer_id, first_offset=aborted.first_offset)
+                for aborted in partition.log.aborted_between(position.fetch_offset, found.next_offset)
+            ]
+        self._has_records = True
+        return True
+
+
+def _divergence(partition: Partition, position: FetchPartition) -> EpochEndOffset | None:
+    """Where the fetcher's history leaves ours, if it does (KIP-595). Refuses an offset outside the log."""
+    log = partition.log
+    if position.fetch_offset < log.start_offset:
+        raise Refusal(ErrorCode.OFFSET_OUT_OF_RANGE)
+    if position.last_fetched_epoch >= 0:
+        epoch, end_offset = log.epochs.end_of(position.last_fetched_epoch, log.end_offset)
+        if end_offset < 0:
+            raise Refusal(ErrorCode.OFFSET_OUT_OF_RANGE)
+        if epoch < position.last_fetched_epoch or end_offset < position.fetch_offset:
+            return EpochEndOffset(epoch=epoch, end_offset=end_offset)
+    if position.fetch_offset > log.end_offset:
+        raise Refusal(ErrorCode.OFFSET_OUT_OF_RANGE)
+    return None
+
+
+def _has_moved(cursor: Cursor, partition: Partition) -> bool:
+    log = partition.log
+    return cursor.sent_high_watermark != log.high_watermark or cursor.sent_start_offset != log.start_offset
+
+
+def _failure(cursor: Cursor, code: ErrorCode, is_unknown: bool) -> PartitionData:
+    cursor.sent_high_watermark = -1  # so that the end of the trouble is news too
+    # The records are empty, never null: librdkafka would fail the whole response.
+    return PartitionData(
+        partition_index=cursor.position.partition,
+        error_code=code,
+        high_watermark=-1,
+        aborted_transactions=[] if is_unknown else None,
+        records=b"",
+    )

@@ -1,0 +1,1 @@
+"""The background care of logs: syncing, rolling, retention, compaction and checkpoints."""

@@ -1,0 +1,1 @@
+"""Partitions and their copies: leading, following, the ISR and the high watermark."""

@@ -1,0 +1,281 @@
+"""One replica of one partition: its log, its role, and those who wait on it.
+
+No method awaits between a check and the change that the check guards, and those that do await look at the role
+again afterwards. That is all the locking there is.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, NamedTuple, Protocol
+
+import trio
+
+from odradek.broker.replication.leadership import Leadership
+from odradek.broker.replication.verification import VerificationGuard, VerificationGuards
+from odradek.coordinator.controller.image import PartitionState
+from odradek.storage.config import NEVER, LogConfig, NowAt
+from odradek.storage.log import Appended, Log, Origin
+from odradek.wire.errors import ErrorCode, Refusal
+from odradek.wire.records.batch import BatchHeader, Buffer, read_header
+from odradek.wire.records.validation import BatchRules
+
+if TYPE_CHECKING:
+    from odradek.broker.node import Node
+
+
+class TopicRules(NamedTuple):
+    """A topic's settings, in the forms that the write path needs."""
+
+    log: LogConfig
+    batch: BatchRules
+    min_isr: int
+
+
+class Watcher(Protocol):
+    def stir(self) -> None:
+        """There may be something new to read. A watcher is told once, and must then ask again."""
+
+
+class Partition:
+    """A replica is a follower, with or without a leader to follow, unless it has a `leadership`."""
+
+    def __init__(self, node: Node, topic: str, topic_id: bytes, index: int, log: Log, rules: TopicRules) -> None:
+        self._node = node
+        self.topic = topic
+        self.topic_id = topic_id
+        self.index = index
+        self.name = f"{topic}-{index}"
+        self.log = log
+        self.rules = rules
+        self.state = PartitionState(replicas=(), leader_epoch=-1)
+        self.leader_epoch = -1
+        self.leadership: Leadership | None = None
+        self.is_under_min_isr = False
+        self.guards = VerificationGuards()
+        self.consumers_watching: dict[Watcher, None] = {}
+        self.followers_watching: dict[Watcher, None] = {}
+        self.sync_due_offset = 0  # `flush.messages` wants all below this on disk before anyone is told it is here
+        self.cleaned_everywhere = 0  # every replica is known to have compacted its log up to here
+        self._leading_since_epoch = -1
+        self._progress: trio.Event | None = None
+
+    @property
+    def is_leader(self) -> bool:
+        return self.leadership is not None
+
+    def now_at(self) -> NowAt:
+        """The present for each offset: real time, plus the jumps that a test's clock made after it was written."""
+        now_ms, ageing = self._node.env.clock.now_ms(), self._node.view.image.ageing
+        return lambda offset: now_ms + ageing.skew_at(self.topic_id, self.index, offset)
+
+    # What the controller says
+
+    def take_role(self, state: PartitionState) -> None:
+        new_epoch = state.leader_epoch != self.leader_epoch
+        self.state = state
+        self.leader_epoch = state.leader_epoch
+        if state.leader != self._node.id:
+            self.leadership = None
+        else:
+            if self.leadership is None:
+                self._leading_since_epoch = state.leader_epoch
+            if self.leadership is None or new_epoch:
+                self.log.begin_epoch(state.leader_epoch)
+                self.leadership = Leadership(self.log.epochs.start_of(state.leader_epoch))
+            followers = [broker for broker in state.replicas if broker != self._node.id]
+            self.leadership.assign(followers, state.isr, state.partition_epoch, trio.current_time())
+        if new_epoch:
+            self.guards.revoke_all()
+        self.obey(self.rules)
+        self.wake_everyone()
+
+    def obey(self, rules: TopicRules) -> None:
+        self.rules = rules
+        self.log.config = rules.log
+        self.is_under_min_isr = len(self.state.isr) < min(rules.min_isr, len(self.state.replicas))
+        self._schedule_sync()
+        self.advance_high_watermark()
+
+    def resign(self) -> None:
+        """This broker no longer holds the partition."""
+        self.leadership = None
+        self.wake_everyone()
+
+    def check_epoch(self, leader_epoch: int) -> None:
+        """Refuse a caller who lives in another epoch than we do (KIP-320). One who names none is let through."""
+        if leader_epoch != self.leader_epoch and leader_epoch >= 0:
+            stale = leader_epoch < self.leader_epoch
+            raise Refusal(ErrorCode.FENCED_LEADER_EPOCH if stale else ErrorCode.UNKNOWN_LEADER_EPOCH)
+
+    def leading(self) -> Leadership:
+        if self.leadership is None:
+            raise Refusal(ErrorCode.NOT_LEADER_OR_FOLLOWER)
+        return self.leadership
+
+    # Leading
+
+    def append(
+        self,
+        header: BatchHeader,
+        batch: Buffer,
+        now_ms: int,
+        acks_all: bool,
+        origin: Origin = Origin.CLIENT,
+        transactions_v2: bool = False,
+    ) -> Appended:
+        """Write a validated batch. With `acks_all`, refuse it unless enough replicas are there to copy it."""
+        leadership = self.leading()
+        if acks_all and self.is_under_min_isr:
+            raise Refusal(ErrorCode.NOT_ENOUGH_REPLICAS)
+        if leadership.followers:
+            leadership.before_append(self.log.end_offset, trio.current_time())
+        try:
+            appended = self.log.append_as_leader(header, batch, self.leader_epoch, now_ms, origin, transactions_v2)
+        except Refusal as refusal:
+            if refusal.code == ErrorCode.KAFKA_STORAGE_ERROR:
+                self._node.replicas.disk_trouble.cannot_write(self)
+            raise
+        if header.is_transactional:
+            self.guards.revoke(header.producer_id)  # a marker ended the transaction, or the log now shows it open
+        if leadership.followers:
+            self._node.replicas.in_sync.watch(self)
+            _stir(self.followers_watching)
+        self._schedule_sync()
+        self.advance_high_watermark()
+        return appended
+
+    def append_from_coordinator(self, batch: bytes, transactions_v2: bool = False) -> int:
+        """Append group state, offsets or a marker, as with acks=all. Returns the offset after the batch."""
+        now_ms = self._node.env.clock.now_ms()
+        return self.append(read_header(batch), batch, now_ms, True, Origin.COORDINATOR, transactions_v2).end_offset
+
+    def advance_high_watermark(self) -> None:
+        """Below the minimum ISR it stands still, so that the replicas just dropped stay fit to lead (KIP-966)."""
+        log, leadership = self.log, self.leadership
+        if leadership is None or self.is_under_min_isr or log.high_watermark == log.end_offset:
+            return
+        reached = log.end_offset if self.is_synced() else log.flushed_offset
+        if leadership.followers:
+            in_sync = self._node.replicas.in_sync
+            reached = leadership.replicated_up_to(reached, in_sync.oldest_allowed(), in_sync.is_eligible)
+        self._raise_high_watermark(reached)
+
+    def _raise_high_watermark(self, offset: int) -> None:
+        if offset > self.log.high_watermark:
+            self.log.set_high_watermark(offset)
+            self._node.replicas.housekeeper.checkpoint_due = True
+            self.wake_everyone()
+
+    def delete_before(self, offset: int) -> None:
+        if self.log.advance_start_offset(offset):
+            self._node.replicas.housekeeper.checkpoint_due = True
+            self.wake_everyone()
+
+    def low_watermark(self) -> int:
+        """The lowest start offset among the live replicas. -1 until each has been heard from."""
+        is_live = self._node.view.image.is_live
+        starts = [follower.start_offset for broker, follower in self.leading().followers.items() if is_live(broker)]
+        return min([self.log.start_offset, *starts])
+
+    def begin_verification(self, producer_id: int, producer_epoch: int, sequence: int = 0) -> VerificationGuard | None:
+        """Call before asking the coordinator. None means that the transaction is open here and needs no asking."""
+        if self._is_in_transaction(producer_id, producer_epoch):
+            return None
+        return self.guards.begin(producer_id, producer_epoch, sequence, self._node.env.clock.now_ms())
+
+    def check_verification(
+        self, guard: VerificationGuard | None, producer_id: int, producer_epoch: int, sequence: int = 0
+    ) -> None:
+        """Call after asking, with no await before the append. Raises INVALID_TXN_STATE if a marker came between."""
+        self.leading()
+        if self._is_in_transaction(producer_id, producer_epoch):
+            return
+        producer = self.log.producers.get(producer_id)
+        if producer is not None and producer_epoch < producer.epoch:
+            raise Refusal(ErrorCode.INVALID_PRODUCER_EPOCH)
+        self.guards.check(guard, sequence)
+
+    def _is_in_transaction(self, producer_id: int, producer_epoch: int) -> bool:
+        producer = self.log.producers.get(producer_id)
+        return producer is not None and producer.transaction_start is not None and producer.epoch == producer_epoch
+
+    # Following
+
+    def copy_from_leader(self, records: Buffer, high_watermark: int, start_offset: int) -> None:
+        assert self.leadership is None
+        try:
+            self.log.append_as_follower(records)
+        finally:  # the batches before a bad one are in the log
+            self._schedule_sync()
+        self._raise_high_watermark(min(high_watermark, self.log.end_offset))
+        self.delete_before(min(start_offset, self.log.high_watermark))
+
+    def truncate_to(self, offset: int) -> None:
+        assert self.leadership is None
+        self.log.truncate_to(offset)
+        self._after_cut()
+
+    def restart_at(self, offset: int) -> None:
+        assert self.leadership is None
+        self.log.restart_at(offset)
+        self._after_cut()
+
+    def _after_cut(self) -> None:
+        self.sync_due_offset = min(self.sync_due_offset, self.log.end_offset)
+        self.cleaned_everywhere = min(self.cleaned_everywhere, self.log.cleaned_offset)
+        self.wake_everyone()
+
+    # Waiting
+
+    def is_synced(self) -> bool:
+        return not self.sync_due_offset or self.sync_due_offset <= self.log.flushed_offset
+
+    def _schedule_sync(self) -> None:
+        config = self.rules.log
+        if config.flush_messages != NEVER or config.flush_ms != NEVER:
+            self._node.replicas.syncer.schedule(self)
+
+    async def replicated(self, end_offset: int, leader_epoch: int, timeout_s: float) -> None:
+        """Wait for the high watermark. Raises NOT_LEADER_OR_FOLLOWER or REQUEST_TIMED_OUT."""
+        await self.until(lambda: self.log.high_watermark >= end_offset, leader_epoch, trio.current_time() + timeout_s)
+
+    async def until(self, condition: Callable[[], bool], leader_epoch: int, deadline: float) -> None:
+        """Wait as the leader that we were in `leader_epoch`.
+
+        Whoever followed in between may have been truncated and refilled, so that the offsets are no longer the
+        caller's. A new epoch under the same leader changes nothing.
+        """
+        while True:
+            if self.leadership is None or leader_epoch < self._leading_since_epoch:
+                raise Refusal(ErrorCode.NOT_LEADER_OR_FOLLOWER)
+            if condition():
+                return
+            if trio.current_time() >= deadline:
+                raise Refusal(ErrorCode.REQUEST_TIMED_OUT)
+            with trio.move_on_at(deadline):
+                await self.progress()
+
+    async def progress(self) -> None:
+        """Wait until an offset or the role has changed."""
+        if self._progress is None:
+            self._progress = trio.Event()
+        await self._progress.wait()
+
+    def wake_waiters(self) -> None:
+        if self._progress is not None:
+            self._progress.set()
+            self._progress = None
+
+    def wake_everyone(self) -> None:
+        self.wake_waiters()
+        if self.consumers_watching:
+            _stir(self.consumers_watching)
+        if self.followers_watching:
+            _stir(self.followers_watching)
+
+
+def _stir(watchers: dict[Watcher, None]) -> None:
+    for watcher in watchers:
+        watcher.stir()
+    watchers.clear()

@@ -1,0 +1,195 @@
+"""The way of one produced batch: find its partition, verify its transaction, append it, and wait for the replicas."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+
+import trio
+
+from odradek.broker.call import Call
+from odradek.broker.dispatch import OLD_FORMAT_ADVICE
+from odradek.broker.replication.partition import Partition
+from odradek.broker.replication.verification import VerificationGuard
+from odradek.coordinator.controller.image import INTERNAL_TOPICS
+from odradek.storage.log import Origin
+from odradek.wire.errors import ErrorCode, Refusal
+from odradek.wire.messages.produce import BatchIndexAndErrorMessage, PartitionProduceResponse
+from odradek.wire.records.batch import BatchHeader, Buffer
+from odradek.wire.records.refusals import BadBatch, BadFraming, InvalidRecords, OldMessageFormat
+from odradek.wire.records.validation import sole_batch, validate
+
+ACKS_ALL = -1
+
+_FIRST_WITH_STORAGE_ERROR = 4
+_FIRST_WITH_ABORTABLE = 11
+_FIRST_WITH_TRANSACTIONS_V2 = 12
+
+# With these Kafka does not say where the log starts.
+_WITHOUT_START_OFFSET = (
+    ErrorCode.CORRUPT_MESSAGE,
+    ErrorCode.KAFKA_STORAGE_ERROR,
+    ErrorCode.MESSAGE_TOO_LARGE,
+    ErrorCode.NOT_LEADER_OR_FOLLOWER,
+    ErrorCode.RECORD_LIST_TOO_LARGE,
+)
+_COORDINATOR_IS_AWAY = (
+    ErrorCode.COORDINATOR_LOAD_IN_PROGRESS,
+    ErrorCode.COORDINATOR_NOT_AVAILABLE,
+    ErrorCode.NETWORK_EXCEPTION,
+    ErrorCode.NOT_COORDINATOR,
+)
+
+
+class Write:
+    """One partition of a Produce. Each step fills in `result`, and an error there ends the steps."""
+
+    __slots__ = ("call", "end_offset", "guard", "leader_epoch", "partition", "records", "result", "topic", "verified")
+
+    partition: Partition
+    leader_epoch: int
+    end_offset: int
+
+    def __init__(self, call: Call, topic: str, records: Buffer | None, result: PartitionProduceResponse) -> None:
+        self.call = call
+        self.topic = topic
+        self.records = records
+        self.result = result
+        self.verified = False
+        self.guard: VerificationGuard | None = None
+
+    def fail(self, refusal: Refusal) -> None:
+        result, code = self.result, refusal.code
+        if code == ErrorCode.KAFKA_STORAGE_ERROR and self.call.version < _FIRST_WITH_STORAGE_ERROR:
+            code = ErrorCode.NOT_LEADER_OR_FOLLOWER
+        result.error_code, result.error_message = code, refusal.message
+        result.base_offset = result.log_append_time_ms = -1
+        if code in _WITHOUT_START_OFFSET or isinstance(refusal, BadFraming):
+            result.log_start_offset = -1
+        if isinstance(refusal, InvalidRecords):
+            result.record_errors = [
+                BatchIndexAndErrorMessage(batch_index=index, batch_index_error_message=message)
+                for index, message in refusal.record_errors
+            ]
+        elif isinstance(refusal, OldMessageFormat):
+            self.call.warn_once(OLD_FORMAT_ADVICE)
+        elif isinstance(refusal, BadBatch):
+            self.call.warn_once(f"sent a batch that was refused with {code.name}")
+
+    def locate(self) -> Partition:
+        if self.topic in INTERNAL_TOPICS:
+            raise Refusal(ErrorCode.INVALID_TOPIC_EXCEPTION)
+        self.partition = self.call.node.replicas.led_here(self.topic, self.result.index)
+        return self.partition
+
+    def append(self, acks: int, in_transaction: bool) -> BatchHeader:
+        call, result, partition = self.call, self.result, self.locate()
+        now_ms = call.node.env.clock.now_ms()
+        result.log_start_offset = partition.log.start_offset
+        header, batch = validate(
+            self.records, partition.rules.batch, now_ms, partition=partition.name, produce_version=call.version
+        )
+        transactions_v2 = False
+        if header.is_transactional:
+            if not in_transaction:
+                result.log_start_offset = -1
+                raise Refusal(ErrorCode.TRANSACTIONAL_ID_AUTHORIZATION_FAILED)
+            transactions_v2 = call.version >= _FIRST_WITH_TRANSACTIONS_V2
+            if self.verified:
+                partition.check_verification(
+                    self.guard, header.producer_id, header.producer_epoch, header.base_sequence
+                )
+        try:
+            appended = partition.append(header, batch, now_ms, acks == ACKS_ALL, Origin.CLIENT, transactions_v2)
+        except Refusal as refusal:
+            call.node.log.debug("%s refuses a batch of the %s: %s", partition.name, call.session, refusal)
+            raise Refusal(refusal.code) from None  # as in Kafka, the client gets the code alone
+        if header.producer_id >= 0:
+            call.node.replicas.housekeeper.producer_connections[header.producer_id] = call.connection_id
+        self.leader_epoch, self.end_offset = partition.leader_epoch, appended.end_offset
+        result.base_offset = appended.base_offset
+        if appended.duplicate or header.has_log_append_time:
+            result.log_append_time_ms = appended.max_timestamp
+        return header
+
+    def is_safe(self, acks: int) -> bool:
+        """Whether it may be acknowledged. A repeated batch must pass this too: its first copy may not have."""
+        if acks == ACKS_ALL:
+            return self.partition.log.high_watermark >= self.end_offset
+        return self.partition.is_synced() or self.partition.log.flushed_offset >= self.end_offset
+
+    async def until_safe(self, acks: int, deadline: float) -> None:
+        await self.partition.until(lambda: self.is_safe(acks), self.leader_epoch, deadline)
+
+
+async def verify_transaction(call: Call, transactional_id: str, writes: list[Write]) -> None:
+    """Before a transaction's first write to a partition, check with its coordinator (KIP-890).
+
+    From v12 the write itself adds the partition to the transaction. Earlier, the producer must have added it.
+    """
+    adds = call.version >= _FIRST_WITH_TRANSACTIONS_V2
+    if not adds and not call.node.settings["transaction.partition.verification.enable"]:
+        return
+    producers: dict[tuple[int, int], None] = {}
+    unconfirmed = []
+    for write in writes:
+        with suppress(Refusal):  # the append will fail in the same way
+            header, _ = sole_batch(write.records, call.version)
+            if header.is_transactional:
+                write.verified = True
+                producers[header.producer_id, header.producer_epoch] = None
+                partition = write.locate()
+                write.guard = partition.begin_verification(
+                    header.producer_id, header.producer_epoch, header.base_sequence
+                )
+                if write.guard is not None:
+                    unconfirmed.append(write)
+    if len(producers) > 1:
+        message = "Transactional records contained more than one producer ID"
+        for write in writes:
+            write.fail(Refusal(ErrorCode.INVALID_PRODUCER_ID_MAPPING, message))
+    elif unconfirmed:
+        keys = [(write.topic, write.result.index) for write in unconfirmed]
+        codes = await call.node.transactions.verify(transactional_id, *next(iter(producers)), keys, add=adds)
+        for write, key in zip(unconfirmed, keys, strict=True):
+            if codes[key] != ErrorCode.NONE:
+                write.fail(_for_producer(codes[key], call.version))
+
+
+def _for_producer(code: ErrorCode, version: int) -> Refusal:
+    """A coordinator's answer, as a code that a producer of this age expects from a Produce."""
+    busy = code == ErrorCode.CONCURRENT_TRANSACTIONS and version < _FIRST_WITH_TRANSACTIONS_V2
+    if busy or code in _COORDINATOR_IS_AWAY:
+        message = f"Unable to verify the partition has been added to the transaction. Underlying error: {code.name}"
+        return Refusal(ErrorCode.NOT_ENOUGH_REPLICAS, message)  # which every producer retries
+    if code == ErrorCode.INVALID_TXN_STATE or (
+        code == ErrorCode.TRANSACTION_ABORTABLE and version < _FIRST_WITH_ABORTABLE
+    ):
+        return Refusal(ErrorCode.INVALID_TXN_STATE, "Partition was not added to the transaction")
+    return Refusal(code)
+
+
+async def append_all(writes: list[Write], acks: int, timeout_ms: int, in_transaction: bool) -> None:
+    """All partitions replicate at once, so waiting for each in turn takes no longer than waiting for the slowest."""
+    unsafe = []
+    inflated = False
+    for write in writes:
+        if write.result.error_code:
+            continue
+        if inflated:
+            await trio.lowlevel.checkpoint()  # a small request can hold many batches that take long to inflate
+        try:
+            inflated = bool(write.append(acks, in_transaction).compression)
+        except Refusal as refusal:
+            write.fail(refusal)
+            inflated = isinstance(refusal, BadBatch)
+        else:
+            if acks and not write.is_safe(acks):
+                unsafe.append(write)
+    if unsafe:
+        # Kafka's timeout is for replicas alone: a sync takes as long as it takes.
+        deadline = trio.current_time() + timeout_ms / 1000 if acks == ACKS_ALL else float("inf")
+        for write in unsafe:
+            try:
+                await write.until_safe(acks, deadline)
+            except Refusal as refusal:
+                write.fail(refusal)

@@ -1,0 +1,205 @@
+"""The replicas that one broker holds, kept in step with the cluster's metadata."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+import trio
+
+from odradek.broker.fetching.sessions import FetchSessions
+from odradek.broker.housekeeping.housekeeper import Housekeeper
+from odradek.broker.housekeeping.syncing import Syncer
+from odradek.broker.replication.disk_trouble import DiskTrouble
+from odradek.broker.replication.following import Following
+from odradek.broker.replication.in_sync import InSyncKeeper
+from odradek.broker.replication.partition import Partition, TopicRules
+from odradek.coordinator.controller.image import BROKER_RESOURCE, TOPIC_RESOURCE, Delta, Topic
+from odradek.storage.config import LogConfig
+from odradek.wire.errors import ErrorCode, Refusal
+from odradek.wire.records.validation import BatchRules
+
+if TYPE_CHECKING:
+    from odradek.broker.node import Node
+
+LeadershipCallback = Callable[[int, Partition | None], None]
+
+
+class Replicas:
+    tasks: trio.Nursery  # of all that writes to the logs in the background
+
+    def __init__(self, node: Node) -> None:
+        self._node = node
+        self._topics: dict[str, dict[int, Partition]] = {}
+        self._rules: dict[str, TopicRules] = {}
+        self._callbacks: dict[str, list[LeadershipCallback]] = {}
+        self._running = False
+        self._stopped = trio.Event()
+        self.in_sync = InSyncKeeper(node)
+        self.following = Following(node)
+        self.fetch_sessions = FetchSessions(node)
+        self.syncer = Syncer(node)
+        self.housekeeper = Housekeeper(node)
+        self.disk_trouble = DiskTrouble(node)
+
+    def get(self, topic: str, index: int) -> Partition | None:
+        partitions = self._topics.get(topic)
+        return partitions.get(index) if partitions else None
+
+    def all(self) -> list[Partition]:
+        return [partition for partitions in self._topics.values() for partition in partitions.values()]
+
+    def holds(self, partition: Partition) -> bool:
+        """For whoever has awaited: the partition may have been deleted or moved away meanwhile."""
+        return self.get(partition.topic, partition.index) is partition
+
+    def held_here(self, topic: str, index: int) -> Partition:
+        partition = self.get(topic, index)
+        if partition is not None:
+            return partition
+        state = self._node.view.image.partition(topic, index)
+        if state is None:
+            raise Refusal(ErrorCode.UNKNOWN_TOPIC_OR_PARTITION)
+        broken = state.leader == self._node.id and self._running
+        raise Refusal(ErrorCode.KAFKA_STORAGE_ERROR if broken else ErrorCode.NOT_LEADER_OR_FOLLOWER)
+
+    def led_here(self, topic: str, index: int, leader_epoch: int = -1) -> Partition:
+        """The partition, if this broker leads it, and in `leader_epoch` if the caller names one."""
+        partition = self.held_here(topic, index)
+        partition.check_epoch(leader_epoch)
+        partition.leading()
+        return partition
+
+    def on_leadership(self, topic: str, callback: LeadershipCallback) -> None:
+        """Hear of each gain, new epoch and loss (as None), starting with the partitions led now."""
+        self._callbacks.setdefault(topic, []).append(callback)
+        for index, partition in list(self._topics.get(topic, {}).items()):
+            if partition.is_leader:
+                callback(index, partition)
+
+    async def clean_now(self) -> None:
+        """Roll, apply retention, compact and expire producers, whether or not it is time. Returns when done."""
+        await self.housekeeper.clean_now()
+
+    async def run(self, task_status: trio.TaskStatus[None] = trio.TASK_STATUS_IGNORED) -> None:
+        node = self._node
+        try:
+            async with trio.open_nursery() as self.tasks:
+                self._running = True
+                self._delete_strays()
+                for topic in node.view.image.topics.values():
+                    for index in range(len(topic.partitions)):
+                        self._place(topic, index)
+                node.view.subscribe(self._on_delta)
+                for part in (self.in_sync, self.syncer, self.housekeeper, self.disk_trouble):
+                    self.tasks.start_soon(part.run)
+                task_status.started()
+        finally:
+            self._running = False
+            self._stopped.set()
+
+    async def close(self) -> None:
+        """Let go of every partition, and end all that touches the logs, so that the folder can be closed."""
+        if self._running:
+            self._running = False
+            self.drop_all()
+            self.tasks.cancel_scope.cancel()
+            await self._stopped.wait()
+
+    def drop_all(self) -> None:
+        for partition in self.all():
+            self._drop(partition)
+
+    def _on_delta(self, delta: Delta) -> None:
+        if not self._running or self._node.folder.offline:
+            return
+        for topic in delta.deleted_topics:
+            for partition in list(self._topics.get(topic.name, {}).values()):
+                self._delete(partition)
+        if any(kind == BROKER_RESOURCE for kind, _ in delta.configs):
+            self._reconfigure(list(self._topics))
+        else:
+            self._reconfigure([name for kind, name in delta.configs if kind == TOPIC_RESOURCE])
+        for topic, index in delta.partitions:
+            self._place(topic, index)
+        if delta.brokers:
+            self.following.brokers_changed(delta.brokers)
+            for partition in self.all():
+                if partition.is_leader and len(partition.state.isr) < len(partition.state.replicas):
+                    self.in_sync.review(partition)
+        if delta.advances:
+            self.housekeeper.clock_advanced()
+
+    def _place(self, topic: Topic, index: int) -> None:
+        state = topic.partitions[index]
+        partition = self.get(topic.name, index)
+        if self._node.id not in state.replicas:
+            if partition is not None:
+                self._delete(partition)
+            return
+        if partition is None:
+            rules = self._rules_of(topic.name)
+            try:
+                log = self._node.folder.log(topic.name, index, topic.id, rules.log)
+            except Refusal as refusal:
+                self.disk_trouble.give_up(f"{topic.name}-{index} cannot be opened: {refusal.message}")
+                return
+            partition = Partition(self._node, topic.name, topic.id, index, log, rules)
+            self._topics.setdefault(topic.name, {})[index] = partition
+        earlier = partition.leadership
+        partition.take_role(state)
+        self.following.update(partition)
+        if partition.leadership is not None:
+            self.in_sync.review(partition)
+            self.fetch_sessions.expect_followers(partition)
+        if partition.leadership is not earlier:
+            self._announce(partition)
+
+    def _announce(self, partition: Partition) -> None:
+        for callback in self._callbacks.get(partition.topic, ()):
+            callback(partition.index, partition if partition.is_leader else None)
+
+    def _drop(self, partition: Partition) -> None:
+        siblings = self._topics[partition.topic]
+        del siblings[partition.index]
+        if not siblings:
+            del self._topics[partition.topic], self._rules[partition.topic]
+        was_leader = partition.is_leader
+        self.following.forget(partition)
+        partition.resign()
+        if was_leader:
+            self._announce(partition)
+
+    def _delete(self, partition: Partition) -> None:
+        self._drop(partition)
+        with suppress(Refusal):  # storage has reported it, and the next start finds a stray
+            self._node.folder.delete(partition.topic, partition.index)
+
+    def _delete_strays(self) -> None:
+        """Remove what was deleted or moved away while this broker was down."""
+        node, image = self._node, self._node.view.image
+        stored = node.folder.stored()
+        if stored and not image.topics and not image.topics_placed:
+            # More likely the metadata was lost than that these were meant to go.
+            node.log.warning("%d logs in %s belong to no known topic. They are kept.", len(stored), node.folder.path)
+            return
+        for topic, index, _ in stored:
+            state = image.partition(topic, index)
+            if state is None or node.id not in state.replicas:
+                node.log.info("Deleting %s-%d, which no longer belongs on this broker.", topic, index)
+                with suppress(Refusal):
+                    node.folder.delete(topic, index)
+
+    def _rules_of(self, topic: str) -> TopicRules:
+        if topic not in self._rules:
+            values = self._node.topic_settings(topic)
+            batch = BatchRules.from_settings(values.__getitem__, self._node.settings["max.inflated.batch.bytes"])
+            self._rules[topic] = TopicRules(LogConfig.from_settings(values), batch, values["min.insync.replicas"])
+        return self._rules[topic]
+
+    def _reconfigure(self, topics: list[str]) -> None:
+        for topic in topics:
+            self._rules.pop(topic, None)
+            for partition in self._topics.get(topic, {}).values():
+                partition.obey(self._rules_of(topic))
