@@ -72,6 +72,10 @@ class SqliteStore:
         term = self._term = Term(node_id, self.epoch, resign)
         return term
 
+    def depose(self, epoch: int) -> None:
+        if self._term and self._term.epoch == epoch:
+            self._term.resign()
+
     async def commit(self, term: Term, base: int, changes: Changes) -> int:
         async with self._writing:
             if term is not self._term:

@@ -59,6 +59,9 @@ class Store(Protocol):
         Raises `Rejected` or `Unknown`.
         """
 
+    def depose(self, epoch: int) -> None:
+        """A hint that the controller of this epoch is dead: end its term now, without waiting for a timeout."""
+
 
 def size_of(changes: Changes) -> int:
     return sum(_entry_size(key, value) for key, value in changes.items())

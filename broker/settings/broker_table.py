@@ -162,8 +162,9 @@ _CONTROLLER = (
     Setting("controlled.shutdown.enable", Kind.BOOLEAN, True, "Hand over leaderships before stopping."),
     Setting("auto.leader.rebalance.enable", Kind.BOOLEAN, True, "Give leadership back to preferred replicas."),
     Setting("leader.imbalance.check.interval.seconds", Kind.LONG, 300, "How often that is done.", at_least(1)),
-    Setting("unclean.leader.election.interval.ms", Kind.LONG, 5 * _MINUTE_MS,
-            "How often leaderless partitions are considered for an unclean election.", at_least(1), internal=True),
+    Setting("unclean.recovery.timeout.ms", Kind.LONG, 10_000,
+            "How long a partition whose in-sync replicas all crashed waits for its other replicas too, before it elects "
+            "the best log among those that are back.", at_least(0), ours=True),
     Setting("zookeeper.connect", Kind.STRING, None,
             "host:port,...[/chroot] of the ZooKeeper that holds the metadata of a cluster of several processes."),
     Setting("zookeeper.session.timeout.ms", Kind.INT, 6000,

@@ -21,6 +21,7 @@ class NewTopic(msgspec.Struct, frozen=True):
     configs: dict[str, str] = {}
     assignments: list[tuple[int, list[int]]] = []  # (partition, its replicas), in place of the two counts
     id: bytes = b""  # filled in on submission, so that a repeated command recognises the topic it made
+    config_error: str | None = None  # why the configs are invalid; Kafka reports a bad or taken name ahead of that
 
 
 class CreateTopics(_Command, frozen=True):
@@ -102,10 +103,15 @@ class CreateInternalTopic(_Command, frozen=True):
     id: bytes
 
 
-class UnregisterBroker(_Command, frozen=True):
-    """Forget a broker that is gone for good, so that nothing new is placed on it."""
+class LeaveIsr(_Command, frozen=True):
+    """A broker cannot write these partitions. It gives up each one that has another replica in sync.
+
+    If it has lost data, it gives them all up, and is not elected again until it has caught up or proved the best left.
+    """
 
     broker_id: int
+    partitions: list[tuple[bytes, int]]  # (topic id, partition)
+    lost_data: bool = False
 
 
 class CatchUp(_Command, frozen=True):
@@ -123,7 +129,7 @@ Command = (
     | MoveLeader
     | Reassign
     | CreateInternalTopic
-    | UnregisterBroker
+    | LeaveIsr
     | CatchUp
 )
 

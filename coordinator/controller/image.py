@@ -82,6 +82,7 @@ class Image:
     brokers: dict[int, BrokerInfo] = field(default_factory=dict)
     topics: dict[str, Topic] = field(default_factory=dict)
     topics_by_id: dict[bytes, Topic] = field(default_factory=dict)
+    lookalikes: dict[str, list[str]] = field(default_factory=dict)  # topic names, by their `collision_key`
     configs: dict[tuple[int, str], dict[str, str]] = field(default_factory=dict)  # no entry without an override
     ageing: Ageing = field(default_factory=Ageing)
     extras: dict[str, dict[str, bytes]] = field(default_factory=dict)  # section -> key -> value; no empty section

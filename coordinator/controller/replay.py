@@ -8,6 +8,7 @@ from odradek.coordinator.ageing import Advance
 from odradek.coordinator.controller import records
 from odradek.coordinator.controller.image import BrokerInfo, Delta, Image, PartitionState, Topic
 from odradek.coordinator.controller.records import ControllerRecord, TopicRecord
+from odradek.coordinator.controller.topic_names import collision_key
 
 _decode_partition = Decoder(PartitionState).decode
 
@@ -47,6 +48,8 @@ def replay_snapshot(image: Image, revision: int, snapshot: Mapping[str, bytes]) 
 def _delete_topic(image: Image, delta: Delta, topic_id: bytes) -> None:
     if topic := image.topics_by_id.pop(topic_id, None):
         del image.topics[topic.name]
+        if others := [name for name in image.lookalikes.pop(collision_key(topic.name)) if name != topic.name]:
+            image.lookalikes[collision_key(topic.name)] = others
         image.unclaimed.setdefault(topic_id, {}).update(enumerate(topic.partitions))
         delta.deleted_topics.append(topic)
 
@@ -72,6 +75,7 @@ def _claim_partitions(image: Image, delta: Delta, topic_id: bytes, record: Topic
     topic = image.topics_by_id.get(topic_id)
     if topic is None:
         topic = image.topics[record.name] = image.topics_by_id[topic_id] = Topic(record.name, topic_id, [])
+        image.lookalikes.setdefault(collision_key(topic.name), []).append(topic.name)
         delta.created_topics.append(topic)
     topic.revision = image.revision
     unclaimed = image.unclaimed.pop(topic_id, {})

@@ -1,0 +1,97 @@
+"""CreateTopics. Each topic succeeds or fails alone, and is usable on this broker by the time of the reply."""
+
+from collections import Counter
+
+from odradek.broker.call import Call
+from odradek.broker.dispatch import handles
+from odradek.broker.metadata.describing import admin_timeout_s
+from odradek.broker.security.access import Operation, Resource
+from odradek.broker.settings.topic import describe, validate_topic_overrides
+from odradek.coordinator.controller.commands import CreateTopics, NewTopic, Verdict
+from odradek.coordinator.controller.topic_names import METADATA_TOPIC
+from odradek.wire.errors import ErrorCode, Refusal
+from odradek.wire.messages.create_topics import (
+    CreatableTopic,
+    CreatableTopicConfigs,
+    CreatableTopicResult,
+    CreateTopicsRequest,
+    CreateTopicsResponse,
+)
+
+_Described = dict[tuple[tuple[str, str], ...], list[CreatableTopicConfigs]]
+
+
+@handles(CreateTopicsRequest)
+async def create_topics(request: CreateTopicsRequest, call: Call) -> CreateTopicsResponse:
+    refused = _refuse_early(request, call)
+    topics = [_new_topic(topic) for topic in request.topics if topic.name not in refused]
+    try:
+        command = CreateTopics(topics, request.validate_only)
+        verdicts = (
+            await call.node.controller.submit(command, admin_timeout_s(call, request.timeout_ms)) if topics else []
+        )
+    except Refusal as refusal:
+        return CreateTopicsResponse(topics=[_failure(Verdict.refused(refusal, each.name)) for each in request.topics])
+    described: _Described = {}
+    results = [
+        _failure(verdict) if verdict.code else _success(call, topic, verdict, described)
+        for topic, verdict in zip(topics, verdicts, strict=True)
+    ]
+    return CreateTopicsResponse(topics=results + [_failure(verdict) for verdict in refused.values()])
+
+
+def _refuse_early(request: CreateTopicsRequest, call: Call) -> dict[str, Verdict]:
+    counts = Counter(topic.name for topic in request.topics)
+    refused = {
+        name: Verdict(name, code=ErrorCode.INVALID_REQUEST, message="Duplicate topic name.")
+        for name, count in counts.items()
+        if count > 1
+    }
+    if METADATA_TOPIC in counts:
+        message = f"Creation of internal topic {METADATA_TOPIC} is prohibited."
+        refused.setdefault(METADATA_TOPIC, Verdict(METADATA_TOPIC, code=ErrorCode.INVALID_REQUEST, message=message))
+    if not call.allows(Operation.CREATE, Resource.cluster()):
+        for name in counts:
+            if name not in refused and not call.allows(Operation.CREATE, Resource.topic(name)):
+                refused[name] = Verdict(
+                    name, code=ErrorCode.TOPIC_AUTHORIZATION_FAILED, message="Authorization failed."
+                )
+    return refused
+
+
+def _new_topic(topic: CreatableTopic) -> NewTopic:
+    overrides = {config.name: config.value for config in topic.configs}
+    config_error = None
+    try:
+        if overrides:
+            validate_topic_overrides(overrides)
+    except Refusal as refusal:
+        config_error, overrides = refusal.message or "", {}
+    return NewTopic(
+        topic.name,
+        topic.num_partitions,
+        topic.replication_factor,
+        {name: value for name, value in overrides.items() if value is not None},
+        [(assignment.partition_index, assignment.broker_ids) for assignment in topic.assignments],
+        config_error=config_error,
+    )
+
+
+def _success(call: Call, topic: NewTopic, verdict: Verdict, described: _Described) -> CreatableTopicResult:
+    result = CreatableTopicResult(name=topic.name, topic_id=verdict.topic_id, error_message=None)
+    if not call.allows(Operation.DESCRIBE_CONFIGS, Resource.topic(topic.name)):
+        result.topic_config_error_code = ErrorCode.TOPIC_AUTHORIZATION_FAILED
+    elif call.version >= 5:
+        overrides = tuple(topic.configs.items())
+        if overrides not in described:  # the topics of a large request mostly share theirs
+            described[overrides] = [
+                CreatableTopicConfigs(name=config.name, value=config.value, config_source=config.source)
+                for config in describe(call.node.settings, topic.configs)
+            ]
+        result.configs = described[overrides]
+        result.num_partitions, result.replication_factor = verdict.partitions, verdict.replication_factor
+    return result
+
+
+def _failure(verdict: Verdict) -> CreatableTopicResult:
+    return CreatableTopicResult(name=verdict.topic, error_code=verdict.code, error_message=verdict.message)

@@ -1,0 +1,27 @@
+"""Envelope: a broker passes a command to the controller.
+
+Kafka wraps the client's own request in it. Here the broker that met the client has already checked its rights, and
+sends one of the commands of `coordinator/controller/commands.py`.
+"""
+
+import msgspec
+
+from odradek.broker.call import Call
+from odradek.broker.dispatch import handles
+from odradek.broker.security.access import Operation, Resource
+from odradek.coordinator.controller.commands import Command
+from odradek.wire.errors import ErrorCode, Refusal
+from odradek.wire.messages.envelope import EnvelopeRequest, EnvelopeResponse
+
+_commands: msgspec.msgpack.Decoder[Command] = msgspec.msgpack.Decoder(Command)
+
+
+@handles(EnvelopeRequest, between_brokers=True)
+async def envelope(request: EnvelopeRequest, call: Call) -> EnvelopeResponse:
+    call.require(Operation.CLUSTER_ACTION, Resource.cluster())
+    try:
+        command = _commands.decode(request.request_data)
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+        raise Refusal(ErrorCode.INVALID_REQUEST) from None
+    reply = await call.node.controller.office().execute(command)
+    return EnvelopeResponse(response_data=msgspec.msgpack.encode(reply))

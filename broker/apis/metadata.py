@@ -1,0 +1,156 @@
+"""Metadata: the brokers, and the leader of each partition. Asking for a topic that does not exist may create it."""
+
+from collections.abc import Collection
+from contextlib import suppress
+from typing import Final
+
+import trio
+
+from odradek.broker.call import Call
+from odradek.broker.dispatch import handles
+from odradek.broker.metadata.describing import broker_for_admin_requests, listed_brokers, reachable_brokers
+from odradek.broker.security.access import Operation, Resource
+from odradek.coordinator.controller.commands import CreateTopics, NewTopic
+from odradek.coordinator.controller.image import INTERNAL_TOPICS, NO_LEADER, PartitionState, Topic
+from odradek.coordinator.controller.topic_names import name_problem
+from odradek.coordinator.controller.topics import MAX_PARTITIONS_PER_REQUEST
+from odradek.wire.errors import ErrorCode, Refusal
+from odradek.wire.messages.metadata import (
+    MetadataRequest,
+    MetadataRequestTopic,
+    MetadataResponse,
+    MetadataResponseBroker,
+    MetadataResponsePartition,
+    MetadataResponseTopic,
+)
+from odradek.wire.uuids import ZERO_UUID
+
+# Short, since the client may need the rest of the reply to find a new leader. It asks again for what is missing.
+_AUTO_CREATE_TIMEOUT_S: Final = 2
+
+
+@handles(MetadataRequest)
+async def metadata(request: MetadataRequest, call: Call) -> MetadataResponse:
+    wanted = None if call.version == 0 and not request.topics else request.topics
+    if wanted is None:
+        topics = _describe(
+            call, [topic for topic in call.node.view.image.topics.values() if _may_see(call, topic.name)]
+        )
+    elif ids := [topic.topic_id for topic in wanted if topic.topic_id != ZERO_UUID]:
+        if call.version < 12:  # the field came two versions before the broker's support for it
+            return _failure(wanted, ErrorCode.INVALID_REQUEST)
+        topics = _by_id(call, dict.fromkeys(ids))
+    elif any(topic.name is None for topic in wanted):
+        return _failure(wanted, ErrorCode.INVALID_REQUEST if call.version < 12 else ErrorCode.UNKNOWN_SERVER_ERROR)
+    else:
+        may_create = request.allow_auto_topic_creation and call.node.settings["auto.create.topics.enable"]
+        topics = await _by_name(call, dict.fromkeys(topic.name or "" for topic in wanted), may_create)
+
+    if request.include_topic_authorized_operations:
+        for topic in topics:
+            if topic.name is not None and topic.error_code != ErrorCode.TOPIC_AUTHORIZATION_FAILED:
+                topic.topic_authorized_operations = call.authorized_operations(Resource.topic(topic.name))
+    brokers = listed_brokers(call)
+    response = MetadataResponse(
+        brokers=[
+            MetadataResponseBroker(node_id=broker.id, host=host, port=port, rack=broker.rack)
+            for broker, host, port in brokers
+        ],
+        cluster_id=call.node.cluster_id,
+        controller_id=broker_for_admin_requests(call, brokers),
+        topics=topics,
+    )
+    if request.include_cluster_authorized_operations:
+        may_ask = call.allows(Operation.DESCRIBE, Resource.cluster())
+        response.cluster_authorized_operations = call.authorized_operations(Resource.cluster()) if may_ask else 0
+    return response
+
+
+def _by_id(call: Call, ids: Collection[bytes]) -> list[MetadataResponseTopic]:
+    refused, found = [], []
+    for topic_id in ids:
+        topic = call.node.view.image.topics_by_id.get(topic_id)
+        if topic and _may_see(call, topic.name):
+            found.append(topic)
+        else:
+            code = ErrorCode.TOPIC_AUTHORIZATION_FAILED if topic else ErrorCode.UNKNOWN_TOPIC_ID
+            refused.append(MetadataResponseTopic(error_code=code, name=None, topic_id=topic_id))
+    return refused + _describe(call, found)
+
+
+async def _by_name(call: Call, names: Collection[str], may_create: bool) -> list[MetadataResponseTopic]:
+    known = call.node.view.image.topics
+    allowed = dict.fromkeys(name for name in names if _may_see(call, name))
+    codes = {name: ErrorCode.TOPIC_AUTHORIZATION_FAILED for name in names if name not in allowed}
+    if may_create and (missing := [name for name in allowed if name not in known]):
+        if not call.allows(Operation.CREATE, Resource.cluster()):
+            denied = [name for name in missing if not call.allows(Operation.CREATE, Resource.topic(name))]
+            codes |= dict.fromkeys(denied, ErrorCode.TOPIC_AUTHORIZATION_FAILED)
+        await _create(call, [name for name in missing if name not in codes and not name_problem(name)])
+    topics = _describe(call, [known[name] for name in allowed if name in known and name not in codes])
+    for name in allowed:
+        if name not in known and name not in codes:
+            code = ErrorCode.INVALID_TOPIC_EXCEPTION if name_problem(name) else ErrorCode.UNKNOWN_TOPIC_OR_PARTITION
+            topics.append(MetadataResponseTopic(error_code=code, name=name, is_internal=name in INTERNAL_TOPICS))
+    return topics + [MetadataResponseTopic(error_code=code, name=name) for name, code in codes.items()]
+
+
+async def _create(call: Call, names: list[str]) -> None:
+    """Unlike Kafka, wait for the topics: a first reply that already shows them spares the client a retry."""
+    controller = call.node.controller
+    batch_size = max(1, MAX_PARTITIONS_PER_REQUEST // call.node.settings["num.partitions"])
+    with trio.move_on_after(_AUTO_CREATE_TIMEOUT_S):
+        for name in INTERNAL_TOPICS:
+            if name in names:
+                with suppress(Refusal):
+                    await controller.ensure_internal_topic(name)
+        if topics := [NewTopic(name) for name in names if name not in INTERNAL_TOPICS][:batch_size]:
+            try:
+                for verdict in await controller.submit(CreateTopics(topics)):
+                    if verdict.code != ErrorCode.TOPIC_ALREADY_EXISTS:
+                        verdict.check()
+            except Refusal as refusal:
+                call.warn_once(f"asked for a topic that cannot be created: {refusal}")
+
+
+def _describe(call: Call, topics: list[Topic]) -> list[MetadataResponseTopic]:
+    reachable = {broker.id for broker, _, _ in reachable_brokers(call)}
+    return [
+        MetadataResponseTopic(
+            name=topic.name,
+            topic_id=topic.id,
+            is_internal=topic.is_internal,
+            partitions=[_partition(call, index, state, reachable) for index, state in enumerate(topic.partitions)],
+        )
+        for topic in topics
+    ]
+
+
+def _partition(call: Call, index: int, state: PartitionState, reachable: set[int]) -> MetadataResponsePartition:
+    partition = MetadataResponsePartition(
+        partition_index=index,
+        leader_id=state.leader,
+        leader_epoch=state.leader_epoch,
+        replica_nodes=list(state.replicas),
+        isr_nodes=list(state.isr),
+    )
+    if state.leader not in reachable:
+        lacks_listener = state.leader != NO_LEADER and call.version >= 6
+        partition.error_code = ErrorCode.LISTENER_NOT_FOUND if lacks_listener else ErrorCode.LEADER_NOT_AVAILABLE
+        partition.leader_id = NO_LEADER
+    if not reachable.issuperset(state.replicas):
+        partition.offline_replicas = [replica for replica in state.replicas if replica not in reachable]
+        if call.version == 0:  # its clients expect to find every replica among the brokers
+            partition.error_code = partition.error_code or ErrorCode.REPLICA_NOT_AVAILABLE
+            partition.replica_nodes = [replica for replica in state.replicas if replica in reachable]
+            partition.isr_nodes = [replica for replica in state.isr if replica in reachable]
+    return partition
+
+
+def _may_see(call: Call, name: str) -> bool:
+    return call.allows(Operation.DESCRIBE, Resource.topic(name))
+
+
+def _failure(wanted: list[MetadataRequestTopic], code: ErrorCode) -> MetadataResponse:
+    topics = [MetadataResponseTopic(error_code=code, name=each.name or "", topic_id=each.topic_id) for each in wanted]
+    return MetadataResponse(topics=topics, error_code=code)

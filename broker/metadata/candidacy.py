@@ -1,0 +1,66 @@
+"""Every broker stands for controller, all the time. The store decides who wins."""
+
+from typing import TYPE_CHECKING, Final
+
+import trio
+
+from odradek.broker.metadata.liveness import refuses_connections
+from odradek.broker.metadata.office import Office
+from odradek.broker.metadata.store import Term
+from odradek.coordinator.controller.image import BrokerInfo, Delta
+
+if TYPE_CHECKING:
+    from odradek.broker.node import Node
+
+_PAUSE_AFTER_FAILURE_S: Final = 1  # lets another broker win, and keeps a broken store from being hammered
+
+
+class Candidacy:
+    def __init__(self, node: "Node") -> None:
+        self._node = node
+        self.office: Office | None = None
+
+    def on_delta(self, delta: Delta) -> None:
+        if self.office:
+            self.office.log_polls.on_delta(delta)
+
+    async def run(self, registration: BrokerInfo, clean_shutdown_epoch: int) -> None:
+        await self._depose_earlier_life(registration)
+        while True:
+            term = await self._node.store.campaign(self._node.id)
+            try:
+                failure = await self._serve(term, registration, clean_shutdown_epoch)
+            finally:
+                term.resign()
+            self._node.log.warning("Broker %d is no longer the controller: %s", self._node.id, failure)
+            await trio.sleep(_PAUSE_AFTER_FAILURE_S)
+
+    async def _serve(self, term: Term, registration: BrokerInfo, clean_shutdown_epoch: int) -> object:
+        """Return why the term ended."""
+        office = None
+        async with trio.open_nursery() as tasks:
+            tasks.start_soon(_cancel_on, term.lost, tasks.cancel_scope)
+            revision, _ = await self._node.store.load()
+            await self._node.view.reach(revision)
+            office = self.office = Office(self._node, term, tasks)
+            try:
+                await office.run(registration, clean_shutdown_epoch)
+            finally:
+                self.office = None
+                office.close()
+            tasks.cancel_scope.cancel()
+        return (office and office.failure) or f"epoch {term.epoch} has ended"
+
+    async def _depose_earlier_life(self, registration: BrokerInfo) -> None:
+        """After a crash, ZooKeeper would keep the dead process in office until its session timed out."""
+        image = self._node.view.image
+        if image.controller_id == self._node.id and self._node.settings["zookeeper.connect"]:
+            epoch, listener = image.controller_epoch, self._node.inter_broker_listener
+            has_our_port = image.brokers[self._node.id].endpoint(listener) == registration.endpoint(listener)
+            if has_our_port or await refuses_connections(self._node, self._node.id):
+                self._node.store.depose(epoch)
+
+
+async def _cancel_on(event: trio.Event, scope: trio.CancelScope) -> None:
+    await event.wait()
+    scope.cancel()

@@ -1,0 +1,96 @@
+"""The controller's one writer: decide, commit, wait until the view shows it, and only then decide the next thing."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from typing import TYPE_CHECKING, TypeVar, cast
+
+import trio
+
+from odradek.broker.metadata.policy import policy_from
+from odradek.broker.metadata.store import MAX_COMMIT_BYTES, Term, size_of, split
+from odradek.coordinator.controller.draft import Draft
+from odradek.coordinator.controller.leadership import settle_all
+from odradek.wire.errors import ErrorCode, Refusal
+
+if TYPE_CHECKING:
+    from odradek.broker.node import Node
+
+T = TypeVar("T")
+
+
+class _Job:
+    def __init__(self, decision: Callable[[Draft], object]) -> None:
+        self.decision = decision
+        self.result: object = None
+        self.error: Exception | None = Refusal(ErrorCode.NOT_CONTROLLER)  # stands if the term ends first
+        self.done = trio.Event()
+
+
+class Writer:
+    """Commits run in a task of their own, so that a caller who gives up never leaves one half done."""
+
+    def __init__(self, node: "Node", term: Term) -> None:
+        self._node = node
+        self._term = term
+        self._policy = policy_from(node.settings)
+        self._submit, self._queue = trio.open_memory_channel[_Job](float("inf"))  # one for each waiting task
+
+    async def execute(self, decision: Callable[[Draft], T]) -> T:
+        """Raises the decision's `Refusal`, or NOT_CONTROLLER if the term ended. Then it may have been committed."""
+        job = _Job(decision)
+        try:
+            self._submit.send_nowait(job)
+        except trio.ClosedResourceError:
+            raise Refusal(ErrorCode.NOT_CONTROLLER) from None
+        await job.done.wait()
+        if job.error:
+            raise job.error
+        return cast(T, job.result)
+
+    async def run(self) -> None:
+        """Raises `Rejected` or `Unknown`. Either ends the term: the next controller starts from what is stored."""
+        async for job in self._queue:
+            try:
+                draft = self.new_draft()
+                try:
+                    job.result = job.decision(draft)
+                    _check_sizes(draft)
+                except Exception as error:  # the caller's to deal with; a draft that is dropped has changed nothing
+                    job.error = error
+                    continue
+                await self.commit(draft)
+                await self._follow_policy()
+                job.error = None
+            finally:
+                job.done.set()
+
+    def close(self) -> None:
+        """Turn away all who wait, and all who come later."""
+        self._submit.close()
+        with suppress(trio.EndOfChannel):
+            while True:
+                self._queue.receive_nowait().done.set()
+
+    def new_draft(self) -> Draft:
+        return Draft(self._node.view.image, self._policy, self._node.env.clock.now_ms())
+
+    async def commit(self, draft: Draft) -> None:
+        revision = draft.image.revision
+        for changes in split(draft.changes):
+            revision = await self._node.store.commit(self._term, revision, changes)
+        await self._node.view.reach(revision)
+
+    async def _follow_policy(self) -> None:
+        """A commit may have changed the cluster's default minimum ISR, or allowed unclean elections."""
+        policy = policy_from(self._node.settings)
+        if policy != self._policy:
+            self._policy = policy
+            draft = self.new_draft()
+            settle_all(draft)
+            await self.commit(draft)
+
+
+def _check_sizes(draft: Draft) -> None:
+    """A large change is split into several commits, but one value cannot be."""
+    if any(size_of(part) > MAX_COMMIT_BYTES for part in split(draft.changes)):
+        raise Refusal(ErrorCode.POLICY_VIOLATION, f"One item of metadata may take at most {MAX_COMMIT_BYTES} bytes.")

@@ -1,0 +1,77 @@
+"""A broker's life as the controller records it: registered, unfenced, fenced."""
+
+from msgspec.structs import replace
+
+from odradek.coordinator.controller import records
+from odradek.coordinator.controller.commands import LeaveIsr
+from odradek.coordinator.controller.draft import Draft
+from odradek.coordinator.controller.image import BrokerInfo
+from odradek.coordinator.controller.internal_topics import grow_internal_topics
+from odradek.coordinator.controller.leadership import distrust, settle, settle_all, with_isr, without
+from odradek.wire.errors import ErrorCode, Refusal
+
+PRODUCER_ID_BLOCK = 1000
+
+
+def register(draft: Draft, newcomer: BrokerInfo, clean_shutdown_epoch: int) -> int:
+    """Start a new life for a broker id and return its epoch. However quick the restart, the last life ends first."""
+    previous = draft.brokers.get(newcomer.id)
+    if previous and previous.incarnation == newcomer.incarnation:
+        return previous.epoch
+    broker = draft.brokers[newcomer.id] = replace(newcomer, epoch=draft.image.revision + 1, fenced=True)
+    if previous:
+        kept_its_data = clean_shutdown_epoch == previous.epoch
+        for topic, index, state in draft.partitions():
+            if broker.id in state.replicas:
+                state = state if kept_its_data else distrust(state, broker.id)
+                draft.update_partition(topic, index, settle(draft, topic, state))
+    draft.put_broker(broker)  # last, so that the new life never inherits the trust placed in the old
+    return broker.epoch
+
+
+def check_epoch(broker: BrokerInfo | None, epoch: int) -> BrokerInfo:
+    """Refuse a message from another life than the current one (KIP-380)."""
+    if broker is None or broker.epoch != epoch:
+        raise Refusal(ErrorCode.STALE_BROKER_EPOCH)
+    return broker
+
+
+def fence(draft: Draft, broker_id: int, epoch: int) -> None:
+    """Move leaderships away from a broker that is dead or about to stop, and take it out of every ISR."""
+    broker = check_epoch(draft.brokers.get(broker_id), epoch)
+    if not broker.fenced:
+        draft.brokers[broker_id] = replace(broker, fenced=True)
+        settle_all(draft)
+        draft.put_broker(draft.brokers[broker_id])
+
+
+def unfence(draft: Draft, broker_id: int, epoch: int) -> None:
+    """It leads what was waiting for it. It joins the other ISRs when their leaders see it catch up."""
+    broker = check_epoch(draft.brokers.get(broker_id), epoch)
+    if broker.fenced:
+        draft.put_broker(replace(broker, fenced=False))
+        settle_all(draft)
+        grow_internal_topics(draft)
+
+
+def leave_isr(draft: Draft, command: LeaveIsr) -> None:
+    for topic_id, index in command.partitions:
+        topic = draft.image.topics_by_id.get(topic_id)
+        if topic is None or not 0 <= index < len(topic.partitions):
+            continue
+        state = draft.partition(topic, index)
+        if command.lost_data:
+            state = distrust(state, command.broker_id)
+        elif others := without(state.isr, [command.broker_id]):
+            state = with_isr(state, others, draft.min_isr(topic))
+        # A leader that lost records may be elected again at once. It must not write their offsets in the same epoch.
+        rewinds = command.lost_data and state.leader == command.broker_id
+        draft.update_partition(topic, index, settle(draft, topic, state), new_leader_epoch=rewinds)
+
+
+def allocate_producer_ids(draft: Draft, broker_id: int, epoch: int) -> range:
+    """The block is stored before it is handed out, so no id is ever given twice."""
+    check_epoch(draft.brokers.get(broker_id), epoch)
+    block = range(draft.image.next_producer_id, draft.image.next_producer_id + PRODUCER_ID_BLOCK)
+    draft.put(records.NEXT_PRODUCER_ID, block.stop)
+    return block

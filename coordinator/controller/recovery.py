@@ -1,0 +1,65 @@
+"""Choosing a leader when nothing vouches for any replica, as after every broker died at once.
+
+Each may have lost a different tail. The best log is the one whose last batch has the highest leader epoch, and among
+those the longest.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from odradek.coordinator.controller.draft import Draft
+from odradek.coordinator.controller.image import NO_LEADER, PartitionState, Topic
+from odradek.coordinator.controller.leadership import settle, start_afresh
+
+
+class LogEnd(NamedTuple):
+    """Ordered so that the better log is the greater."""
+
+    last_epoch: int
+    end_offset: int
+
+
+class Poll(NamedTuple):
+    """What the replicas of one partition answered while it had no leader."""
+
+    topic_id: bytes
+    partition: int
+    leader_epoch: int
+    ends: dict[int, LogEnd]  # by broker id
+
+
+def needs_recovery(state: PartitionState) -> bool:
+    return state.leader == NO_LEADER and not state.isr and not state.elr
+
+
+def replicas_to_hear(state: PartitionState, is_live: Callable[[int], bool], *, patient: bool) -> list[int] | None:
+    """Whom to ask, or None while one of them is away.
+
+    At first that is every replica. One that never returns must not keep the partition offline for ever, so in the end
+    it is enough to hear the living and all that were complete last.
+    """
+    required = state.replicas if patient or not state.last_known_elr else state.last_known_elr
+    return [replica for replica in state.replicas if is_live(replica)] if all(map(is_live, required)) else None
+
+
+def elect_by_logs(draft: Draft, polls: list[Poll], broker_epochs: dict[int, int]) -> list[tuple[Topic, int]]:
+    """Return the partitions that got a leader. `broker_epochs` names the lives that answered."""
+    current = {
+        broker.id
+        for broker in draft.brokers.values()
+        if not broker.fenced and broker_epochs.get(broker.id) == broker.epoch
+    }
+    recovered = []
+    for poll in polls:
+        topic = draft.image.topics_by_id.get(poll.topic_id)
+        if topic is None:
+            continue
+        state = draft.partition(topic, poll.partition)
+        if not needs_recovery(state) or state.leader_epoch != poll.leader_epoch or not poll.ends.keys() <= current:
+            continue
+        best = max(poll.ends.values())
+        # Logs that end at the same offset in the same epoch are the same log, so they are all in sync already.
+        if equals := tuple(replica for replica in state.replicas if poll.ends.get(replica) == best):
+            draft.update_partition(topic, poll.partition, settle(draft, topic, start_afresh(state, equals)))
+            recovered.append((topic, poll.partition))
+    return recovered
