@@ -1,1 +1,1 @@
-"""One partition's log on disk, in Kafka's format."""
+"""Partition logs in Kafka's on-disk format. Start at `folder.py` and `log.py`."""

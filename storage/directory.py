@@ -1,0 +1,161 @@
+"""A partition's folder, `<topic>-<partition>/`, and the names of the files in it."""
+
+import re
+
+from odradek.storage.checkpoints import Checkpoints, Marks
+from odradek.storage.disk import Disk
+from odradek.storage.segment import Segment
+from odradek.storage.volume import Guard, Volume
+from odradek.wire.errors import ErrorCode, Refusal
+from odradek.wire.uuids import uuid_from_text, uuid_text
+
+DELETED_FOLDER = "-delete"
+DELETED_FILE = ".deleted"
+
+_METADATA = "partition.metadata"
+_NAME = re.compile(r"([A-Za-z0-9._-]+)(?:~[0-9]+)?-(0|[1-9][0-9]*)")
+_QUICK_TO_REMOVE_BYTES = 1 << 20
+
+
+def parse_name(name: str) -> tuple[str, int] | None:
+    match = _NAME.fullmatch(name)
+    return (match[1], int(match[2])) if match else None
+
+
+def read_topic_id(disk: Disk, folder: str) -> bytes | None:
+    """None if the file is missing or torn, as it may be until the log's first flush."""
+    try:
+        match = re.search(rb"topic_id:\s*([\w-]{22})\s*$", disk.read(f"{folder}/{_METADATA}"))
+        return uuid_from_text(match[1].decode()) if match else None
+    except (FileNotFoundError, ValueError):
+        return None
+
+
+class DirectoryNames:
+    """Keeps `Orders-0` and `orders-0` apart on a disk that ignores case: the second to come is `orders~1-0`.
+
+    The rule holds on every system, so that a data folder can be moved. No topic's name has a tilde.
+    """
+
+    def __init__(self) -> None:
+        self._taken: dict[str, int] = {}
+
+    def choose(self, topic: str, index: int) -> str:
+        name, rivals = f"{topic}-{index}", 0
+        while name.lower() in self._taken:
+            rivals += 1
+            name = f"{topic}~{rivals}-{index}"
+        return name
+
+    def take(self, name: str) -> None:
+        self._taken[name.lower()] = self._taken.get(name.lower(), 0) + 1
+
+    def release(self, name: str) -> None:
+        self._taken[name.lower()] -= 1
+        if not self._taken[name.lower()]:
+            del self._taken[name.lower()]
+
+
+class PartitionDirectory:
+    """It is not on the disk until the partition's first write."""
+
+    def __init__(
+        self,
+        volume: Volume,
+        names: DirectoryNames,
+        checkpoints: Checkpoints,
+        topic: str,
+        index: int,
+        topic_id: bytes | None,
+        name: str | None,
+    ) -> None:
+        self.volume = volume
+        self.disk = volume.disk
+        self.checkpoints = checkpoints
+        self.key = (topic, index)
+        self.topic_id = topic_id
+        self.exists = False
+        self.closed = False
+        self.path = ""
+        self.changes = 0  # counts new names in the folder, which last only once the folder itself is synced
+        self.synced_changes = 0
+        self.is_new = False  # neither `partition.metadata` nor the folder's own name has been synced
+        self._names = names
+        self._name = ""
+        if name is not None:
+            self._settle(name)
+
+    def _settle(self, name: str) -> None:
+        self._names.take(name)
+        self._name, self.path, self.exists = name, f"{self.volume.path}/{name}", True
+
+    def io(self, all_or_nothing: bool = False) -> Guard:
+        self.check()
+        return Guard(self.volume, all_or_nothing)
+
+    def check(self) -> None:
+        if self.closed or self.volume.offline:
+            self.volume.check()
+            raise Refusal(ErrorCode.KAFKA_STORAGE_ERROR, "The partition's log was deleted.")
+
+    def check_writable(self, is_marker: bool) -> None:
+        """Markers may use up the reserve: a transaction that cannot end holds back every read_committed consumer."""
+        self.check()
+        if self.volume.full and not is_marker and not self.volume.hold_reserve():
+            raise Refusal(ErrorCode.KAFKA_STORAGE_ERROR, "Disk error: No space left on device.")
+
+    def create(self) -> None:
+        if not self.exists:
+            self.checkpoints.lower({self.key: Marks()})  # an earlier topic of this name may have left marks
+            name = self._names.choose(*self.key)
+            self.disk.make_folder(f"{self.volume.path}/{name}")
+            self._settle(name)
+        if self.topic_id is not None and not self.disk.exists(f"{self.path}/{_METADATA}"):
+            self.adopt(self.topic_id)
+
+    def adopt(self, topic_id: bytes) -> None:
+        """Record whose data this is, so that a later topic of the same name does not inherit it."""
+        path = f"{self.path}/{_METADATA}"
+        try:
+            self.disk.write(path, f"version: 0\ntopic_id: {uuid_text(topic_id)}".encode())
+        except OSError:
+            self.disk.remove(path)
+            raise
+        self.topic_id, self.is_new = topic_id, True
+        self.changes += 1
+
+    def unsynced_paths(self) -> list[str]:
+        """What must be synced, beside the files themselves, for them to be found after power loss."""
+        if self.is_new:
+            return [f"{self.path}/{_METADATA}", self.path, self.volume.path]
+        return [self.path] if self.changes > self.synced_changes else []
+
+    def discard(self) -> None:
+        number = 0
+        while self.disk.exists(grave := f"{self.volume.path}/{self._name[:200]}.{number:032x}{DELETED_FOLDER}"):
+            number += 1
+        self.disk.rename(self.path, grave)
+        self._names.release(self._name)
+        self.exists = False
+        self.volume.discard(grave)
+
+    def stem(self, offset: int) -> str:
+        return f"{self.path}/{offset:020}"
+
+    def create_segment(self, base_offset: int, suffix: str = "") -> Segment:
+        segment = Segment(self.volume, self.stem(base_offset), base_offset, suffix=suffix)
+        segment.file.truncate(0)
+        self.changes += 1
+        return segment
+
+    def remove_segment(self, segment: Segment) -> None:
+        """The `.log` file goes first. Indexes without it are cleared away at the next start."""
+        segment.close()
+        path = segment.file.path
+        if segment.size > _QUICK_TO_REMOVE_BYTES:
+            self.disk.rename(path, path + DELETED_FILE)
+            self.volume.discard(path + DELETED_FILE)
+        else:
+            self.disk.remove(path)
+        for index_path in segment.index_paths():
+            self.disk.remove(index_path)

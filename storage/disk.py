@@ -1,0 +1,301 @@
+"""The disk as storage sees it, and the real one.
+
+Calls are synchronous, since they end in the page cache. The slow ones, `sync` and the removal of large files, are meant
+to run under `offload`. Every failure is an `OSError`.
+"""
+
+# ruff: noqa: PTH - paths stay strings here: a Path costs more to build than most of these calls cost to make.
+
+import errno
+import os
+import shutil
+import sys
+import threading
+from collections import OrderedDict
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext, suppress
+from pathlib import PurePath
+from typing import Any, NamedTuple, Protocol, TypeVar
+
+T = TypeVar("T")
+StrPath = str | PurePath
+Data = bytes | bytearray | memoryview
+Offload = Callable[[Callable[[], Any]], Awaitable[Any]]
+
+_BINARY = getattr(os, "O_BINARY", 0)
+_PARALLEL_SYNCS = 16
+
+
+class Entry(NamedTuple):
+    """One name in a folder."""
+
+    name: str
+    is_folder: bool
+    size: int
+
+
+class File(Protocol):
+    """A file by name. It holds a descriptor only while the disk can spare one, so any number may exist."""
+
+    path: str
+
+    def read(self, position: int, size: int) -> bytes:
+        """Short only at the end of the file."""
+
+    def write(self, position: int, data: Data) -> None:
+        """Write all of `data`, creating the file if need be. After a failure, part of it may be there."""
+
+    def truncate(self, size: int) -> None:
+        """Cut the file, creating it if need be."""
+
+    def lend_descriptor(self) -> int | None:
+        """A descriptor for `sendfile` that the caller closes, or None where there is no such call."""
+
+    def close(self) -> None:
+        """Give the descriptor back, as Windows demands before a rename or removal. The next use opens it again."""
+
+
+class Disk(Protocol):
+    """All that storage asks of a file system."""
+
+    durable: bool
+
+    def file(self, path: StrPath) -> File:
+        """Touches nothing until it is used."""
+
+    def read(self, path: StrPath) -> bytes: ...
+
+    def write(self, path: StrPath, data: Data) -> None:
+        """Create or overwrite a small file. Neither atomic nor synced."""
+
+    def exists(self, path: StrPath) -> bool: ...
+
+    def entries(self, folder: StrPath) -> list[Entry]:
+        """Sorted by name."""
+
+    def modified_ms(self, path: StrPath) -> int: ...
+
+    def make_folder(self, path: StrPath) -> None:
+        """With its parents. It may exist already."""
+
+    def rename(self, source: StrPath, target: StrPath) -> None:
+        """Atomic, and replaces a file at `target`."""
+
+    def remove(self, path: StrPath) -> None:
+        """Remove a file or a whole folder, if it is there."""
+
+    def sync(self, paths: Sequence[StrPath]) -> None:
+        """Make files' contents and folders' names survive power loss. Paths that are gone are passed over."""
+
+    def space(self, path: StrPath) -> tuple[int, int]:
+        """Total and usable bytes of the volume."""
+
+    def lock(self, path: StrPath) -> Callable[[], None]:
+        """Lock a file until the returned function is called or the process dies. BlockingIOError if it is taken."""
+
+    async def offload(self, work: Callable[[], T]) -> T:
+        """Run slow calls where they hold up nobody else."""
+
+
+class LocalDisk:
+    """The machine's file system. With `durable=False` nothing is ever synced, which suits a throwaway cluster."""
+
+    def __init__(self, durable: bool = True, offload: Offload | None = None, max_open_files: int | None = None) -> None:
+        self.durable = durable
+        self._offload = offload
+        self._descriptors = _Descriptors(max_open_files or _share_of_descriptors())
+        # Windows refuses to rename or remove a file that the syncing thread has open.
+        self._not_syncing: AbstractContextManager[object] = threading.Lock() if os.name == "nt" else nullcontext()
+
+    def file(self, path: StrPath) -> File:
+        return _LocalFile(os.fspath(path), self._descriptors)
+
+    def read(self, path: StrPath) -> bytes:
+        with open(path, "rb", buffering=0) as file:
+            return file.readall()
+
+    def write(self, path: StrPath, data: Data) -> None:
+        descriptor = self._descriptors.open(os.fspath(path), os.O_WRONLY | os.O_CREAT | os.O_TRUNC)
+        with open(descriptor, "wb") as file:
+            file.write(data)
+
+    def exists(self, path: StrPath) -> bool:
+        return os.path.exists(path)
+
+    def entries(self, folder: StrPath) -> list[Entry]:
+        with os.scandir(folder) as found:
+            return sorted(Entry(e.name, e.is_dir(), 0 if e.is_dir() else e.stat().st_size) for e in found)
+
+    def modified_ms(self, path: StrPath) -> int:
+        return os.stat(path).st_mtime_ns // 1_000_000
+
+    def make_folder(self, path: StrPath) -> None:
+        os.makedirs(path, exist_ok=True)
+
+    def rename(self, source: StrPath, target: StrPath) -> None:
+        with self._not_syncing:
+            os.replace(source, target)
+
+    def remove(self, path: StrPath) -> None:
+        with self._not_syncing, suppress(FileNotFoundError):
+            if os.path.isdir(path) and not os.path.islink(path):
+                shutil.rmtree(path)
+            else:
+                os.unlink(path)
+
+    def sync(self, paths: Sequence[StrPath]) -> None:
+        if not self.durable:
+            return
+        if len(paths) < 4 * _PARALLEL_SYNCS:
+            for path in paths:
+                self._sync(path)
+            return
+        from concurrent.futures import ThreadPoolExecutor
+
+        # Syncs that wait together share one commit of the file system's journal.
+        with ThreadPoolExecutor(_PARALLEL_SYNCS) as pool:
+            list(pool.map(self._sync, paths))
+
+    def _sync(self, path: StrPath) -> None:
+        if os.name == "nt" and os.path.isdir(path):
+            return  # Windows cannot open a folder, and journals its names unasked
+        # A descriptor of its own, because the event loop may close the shared ones at any moment.
+        with self._not_syncing, suppress(FileNotFoundError):
+            descriptor = os.open(path, os.O_RDWR if os.name == "nt" else os.O_RDONLY)
+            try:
+                _fsync(descriptor)
+            finally:
+                os.close(descriptor)
+
+    def space(self, path: StrPath) -> tuple[int, int]:
+        usage = shutil.disk_usage(path)
+        return usage.total, usage.free
+
+    def lock(self, path: StrPath) -> Callable[[], None]:
+        file = open(path, "ab")  # noqa: SIM115 - the open file is the lock
+        try:
+            _lock(file.fileno())
+        except OSError:
+            file.close()
+            raise
+        return file.close
+
+    async def offload(self, work: Callable[[], T]) -> T:
+        if self._offload is None:
+            return work()
+        result: T = await self._offload(work)
+        return result
+
+
+class _Descriptors:
+    """The files that are open, least recently used first."""
+
+    def __init__(self, limit: int) -> None:
+        self.limit = limit
+        self.holders: OrderedDict[_LocalFile, None] = OrderedDict()
+
+    def open(self, path: str, flags: int) -> int:
+        if len(self.holders) >= self.limit:
+            next(iter(self.holders)).close()
+        while True:
+            try:
+                return os.open(path, flags | _BINARY, 0o666)
+            except OSError as error:
+                # Connections have taken the rest of the process's descriptors: make do with fewer.
+                if error.errno != errno.EMFILE or not self.holders:
+                    raise
+                next(iter(self.holders)).close()
+
+
+class _LocalFile:
+    __slots__ = ("_descriptor", "_descriptors", "path")
+
+    def __init__(self, path: str, descriptors: _Descriptors) -> None:
+        self.path = path
+        self._descriptors = descriptors
+        self._descriptor = -1
+
+    def _open(self, create: int) -> int:
+        if self._descriptor < 0:
+            self._descriptor = self._descriptors.open(self.path, os.O_RDWR | create)
+            self._descriptors.holders[self] = None
+        else:
+            self._descriptors.holders.move_to_end(self)
+        return self._descriptor
+
+    def read(self, position: int, size: int) -> bytes:
+        descriptor = self._open(0)
+        data = _pread(descriptor, size, position)
+        while len(data) < size and (more := _pread(descriptor, size - len(data), position + len(data))):
+            data += more
+        return data
+
+    def write(self, position: int, data: Data) -> None:
+        descriptor = self._open(os.O_CREAT)
+        written = _pwrite(descriptor, data, position)
+        while written < len(data):
+            written += _pwrite(descriptor, memoryview(data)[written:], position + written)
+
+    def truncate(self, size: int) -> None:
+        os.ftruncate(self._open(os.O_CREAT), size)
+
+    def lend_descriptor(self) -> int | None:
+        return os.dup(self._open(0)) if hasattr(os, "sendfile") else None
+
+    def close(self) -> None:
+        if self._descriptor >= 0:
+            descriptor, self._descriptor = self._descriptor, -1
+            del self._descriptors.holders[self]
+            os.close(descriptor)
+
+
+def _seek_and_read(descriptor: int, size: int, position: int, /) -> bytes:
+    os.lseek(descriptor, position, os.SEEK_SET)
+    return os.read(descriptor, size)
+
+
+def _seek_and_write(descriptor: int, data: Data, position: int, /) -> int:
+    os.lseek(descriptor, position, os.SEEK_SET)
+    return os.write(descriptor, data)
+
+
+_pread: Callable[[int, int, int], bytes] = getattr(os, "pread", _seek_and_read)
+_pwrite: Callable[[int, Data, int], int] = getattr(os, "pwrite", _seek_and_write)
+
+if sys.platform == "win32":
+    import msvcrt
+
+    def _share_of_descriptors() -> int:
+        return 512
+
+    def _lock(descriptor: int) -> None:
+        try:
+            msvcrt.locking(descriptor, msvcrt.LK_NBLCK, 1)
+        except PermissionError as error:
+            raise BlockingIOError(errno.EAGAIN, "the file is locked") from error
+
+    def _fsync(descriptor: int) -> None:
+        os.fsync(descriptor)
+
+else:
+    import fcntl
+    import resource
+
+    def _share_of_descriptors() -> int:
+        """An eighth of the process's allowance: connections and other clusters need the rest."""
+        allowed, _ = resource.getrlimit(resource.RLIMIT_NOFILE)
+        return 4096 if allowed == resource.RLIM_INFINITY else max(16, min(allowed // 8, 4096))
+
+    def _lock(descriptor: int) -> None:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+
+    def _fsync(descriptor: int) -> None:
+        if sys.platform == "darwin":
+            # There a plain fsync stops at the drive's cache. Network volumes lack the stronger call.
+            try:
+                fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)
+                return
+            except OSError as error:
+                if error.errno not in (errno.ENOTSUP, errno.EINVAL, errno.ENOTTY):
+                    raise
+        os.fsync(descriptor)

@@ -1,0 +1,77 @@
+"""Where each leader epoch starts in a log. Replicas compare these to find where their logs part (KIP-101, KIP-279)."""
+
+from bisect import bisect_left, bisect_right
+from operator import attrgetter
+from typing import NamedTuple
+
+from odradek.storage.checkpoints import format_lines, parse_lines
+
+EPOCH_FILE = "leader-epoch-checkpoint"
+UNDEFINED = -1
+
+_EPOCH, _START = attrgetter("epoch"), attrgetter("start_offset")
+
+
+class EpochStart(NamedTuple):
+    epoch: int
+    start_offset: int
+
+
+class EpochTable:
+    """Both columns rise. The file is written only at a flush: recovery finds later entries again in the batches."""
+
+    __slots__ = ("entries", "latest_epoch", "saved", "saved_at")
+
+    def __init__(self) -> None:
+        self.entries: list[EpochStart] = []
+        self.latest_epoch = UNDEFINED
+        self.saved: bytes | None = None  # what the file holds
+        self.saved_at = 0  # where the log ended then
+
+    @classmethod
+    def decode(cls, content: bytes) -> "EpochTable":
+        """Raises ValueError."""
+        table = cls()
+        for epoch, start_offset in parse_lines(content):
+            table.assign(int(epoch), int(start_offset))
+        table.saved = content
+        return table
+
+    def encode(self) -> bytes:
+        return format_lines(f"{epoch} {start_offset}" for epoch, start_offset in self.entries)
+
+    def assign(self, epoch: int, start_offset: int) -> None:
+        if epoch < 0 or (epoch == self.latest_epoch and start_offset >= self.entries[-1].start_offset):
+            return
+        # An epoch in which nothing was written gives way to the next.
+        while self.entries and (self.entries[-1].epoch >= epoch or self.entries[-1].start_offset >= start_offset):
+            self.entries.pop()
+        self.entries.append(EpochStart(epoch, start_offset))
+        self.latest_epoch = epoch
+
+    def end_of(self, epoch: int, log_end_offset: int) -> tuple[int, int]:
+        """The greatest epoch known that is not above `epoch`, and where it ends. (-1, -1) for an epoch yet to come."""
+        if epoch < 0 or epoch > self.latest_epoch:
+            return UNDEFINED, UNDEFINED
+        if epoch == self.latest_epoch:
+            return epoch, log_end_offset
+        later = bisect_right(self.entries, epoch, key=_EPOCH)
+        return self.entries[later - 1].epoch if later else epoch, self.entries[later].start_offset
+
+    def start_of(self, epoch: int) -> int:
+        at = bisect_left(self.entries, epoch, key=_EPOCH)
+        return (
+            self.entries[at].start_offset if at < len(self.entries) and self.entries[at].epoch == epoch else UNDEFINED
+        )
+
+    def epoch_at(self, offset: int) -> int:
+        later = bisect_right(self.entries, offset, key=_START)
+        return self.entries[later - 1].epoch if later else UNDEFINED
+
+    def truncate_from_end(self, end_offset: int) -> None:
+        del self.entries[bisect_left(self.entries, end_offset, key=_START) :]
+        self.latest_epoch = self.entries[-1].epoch if self.entries else UNDEFINED
+
+    def truncate_from_start(self, start_offset: int) -> None:
+        if later := bisect_right(self.entries, start_offset, key=_START):
+            self.entries[:later] = [EpochStart(self.entries[later - 1].epoch, start_offset)]

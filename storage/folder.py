@@ -1,0 +1,210 @@
+"""One broker's folder of logs: which partitions it holds, their checkpoints, and whether it was closed cleanly."""
+
+import json
+import logging
+from collections.abc import Callable
+from contextlib import suppress
+from typing import NamedTuple
+
+from odradek.storage import flushing, recovery
+from odradek.storage.checkpoints import Checkpoints, Marks
+from odradek.storage.config import LogConfig
+from odradek.storage.directory import DELETED_FOLDER, DirectoryNames, PartitionDirectory, parse_name, read_topic_id
+from odradek.storage.disk import Disk, StrPath
+from odradek.storage.log import Log
+from odradek.storage.volume import Logger, Volume
+from odradek.wire.errors import Refusal
+
+CLEAN_SHUTDOWN = ".kafka_cleanshutdown"
+_LOCK = ".lock"
+
+
+class FolderUnusable(Exception):
+    """The folder cannot be opened. The message says why, in one line."""
+
+
+class StoredPartition(NamedTuple):
+    topic: str
+    partition: int
+    topic_id: bytes
+
+
+class LogFolder:
+    """`open` it, ask it for logs, run `tidy` whenever it calls `on_untidy` and `checkpoint` now and then, `close` it."""
+
+    def __init__(
+        self,
+        disk: Disk,
+        path: StrPath,
+        logger: Logger | None = None,
+        reserve_bytes: int = 1 << 20,
+    ) -> None:
+        self.disk = disk
+        self.path = str(path)
+        self.volume = Volume(disk, self.path, logger or logging.getLogger("odradek.storage"), reserve_bytes)
+        self.clean_shutdown_epoch: int | None = None  # the broker epoch at the last close; None if data may be lost
+        self._logs: dict[tuple[str, int], Log] = {}
+        self._names = DirectoryNames()
+        self._checkpoints = Checkpoints(self.volume, self._marks)
+        self._unlock: Callable[[], None] | None = None
+
+    @property
+    def offline(self) -> str | None:
+        """Why the folder refuses everything until the broker restarts, if it does."""
+        return self.volume.offline
+
+    @property
+    def full(self) -> bool:
+        """Whether writes are refused for lack of space. Asking looks again, so it turns False once there is room."""
+        return self.volume.full and not self.volume.closed and not self.volume.hold_reserve()
+
+    def on_untidy(self, callback: Callable[[], None]) -> None:
+        """Have `callback` called when `tidy` has work."""
+        self.volume.on_untidy = callback
+        if self.volume.garbage or self.volume.unflushed:
+            callback()
+
+    def on_offline(self, callback: Callable[[], None]) -> None:
+        """Have `callback` called when a failed fsync, or a change that failed halfway, takes the folder offline."""
+        self.volume.on_offline = callback
+
+    def open(self) -> None:
+        """Lock the folder and load its logs. After a crash, check all that was written past the recovery points."""
+        try:
+            self.disk.make_folder(self.path)
+            self._unlock = self.disk.lock(f"{self.path}/{_LOCK}")
+            self._load()
+        except BlockingIOError as error:
+            raise FolderUnusable(f"{self.path} is in use by another broker") from error
+        except (OSError, Refusal) as error:
+            self.abandon()
+            raise FolderUnusable(f"cannot load the logs in {self.path}: {error}") from error
+
+    def _load(self) -> None:
+        epoch = self._take_clean_marker()
+        marks = self._checkpoints.load()
+        # Neither a clean stop nor a crash of ours leaves logs that the checkpoints have never heard of.
+        crashed = epoch is None and self._checkpoints.existed
+        imported = []
+        for entry in self.disk.entries(self.path):
+            if entry.name.endswith((DELETED_FOLDER, ".tmp")):
+                self.volume.discard(f"{self.path}/{entry.name}")
+            elif entry.is_folder and (key := parse_name(entry.name)):
+                known = marks.pop(key, None)
+                log = self._add(*key, read_topic_id(self.disk, f"{self.path}/{entry.name}"), LogConfig(), entry.name)
+                is_imported = not crashed and (known is None or not self._checkpoints.existed)
+                recovery.load(log, known or Marks(), trust_gaps=is_imported)
+                if is_imported:
+                    imported.append(log)
+        if epoch is not None and (lost := [key for key, known in marks.items() if known.recovery_point]):
+            self.volume.report_damage(f"the folders of {len(lost)} partitions are missing, first that of {lost[0]!r}")
+        flushing.flush_now(imported)
+        if imported or not self._checkpoints.existed:
+            self._checkpoints.write_now()
+        self._checkpoints.lower(self._marks())
+        self.volume.hold_reserve()
+        self.clean_shutdown_epoch = None if self.volume.damaged else epoch
+        self.volume.damaged = False  # what was damaged has been cut away
+
+    def _take_clean_marker(self) -> int | None:
+        """The marker goes before anything is loaded, or a crash during this start would pass for a clean stop."""
+        path = f"{self.path}/{CLEAN_SHUTDOWN}"
+        if not self.disk.exists(path):
+            return None
+        content = self.disk.read(path)
+        self.disk.remove(path)
+        self.volume.sync_now([self.path])
+        try:
+            return int(json.loads(content)["brokerEpoch"])
+        except (ValueError, KeyError, TypeError):
+            return None
+
+    def log(self, topic: str, index: int, topic_id: bytes, config: LogConfig) -> Log:
+        """The partition's log, which has no files until its first write. One left by an older topic is deleted."""
+        log = self._logs.get((topic, index))
+        if log is not None and log.directory.topic_id != topic_id:
+            if log.directory.topic_id is None:
+                with log.directory.io():
+                    log.directory.adopt(topic_id)
+            else:
+                self.delete(topic, index)
+                log = None
+        if log is None:
+            log = self._add(topic, index, topic_id, config, None)
+        log.config = config
+        return log
+
+    def _add(self, topic: str, index: int, topic_id: bytes | None, config: LogConfig, name: str | None) -> Log:
+        directory = PartitionDirectory(self.volume, self._names, self._checkpoints, topic, index, topic_id, name)
+        log = self._logs[topic, index] = Log(directory, config)
+        return log
+
+    def stored(self) -> list[StoredPartition]:
+        """The partitions that have files here. The id is all zeros where a crash lost it."""
+        return [
+            StoredPartition(topic, index, log.directory.topic_id or bytes(16))
+            for (topic, index), log in self._logs.items()
+            if log.directory.exists
+        ]
+
+    def delete(self, topic: str, index: int) -> None:
+        """Forget a partition at once. `tidy` removes its files."""
+        log = self._logs.get((topic, index))
+        if log is None:
+            return
+        log.segments.close()
+        if log.directory.exists:
+            with log.directory.io():
+                log.directory.discard()
+        log.directory.closed = True
+        del self._logs[topic, index]
+
+    async def tidy(self) -> None:
+        """Do the slow work that appends and deletions left behind: remove files, and sync rolled segments."""
+        await self.volume.remove_garbage()
+        while self.volume.unflushed and not self.volume.offline:
+            key, _ = self.volume.unflushed.popitem()
+            if log := self._logs.get(key):
+                with suppress(Refusal):  # it was reported, and the log's next roll tries again
+                    await log.flush()
+
+    async def checkpoint(self) -> None:
+        """Save each log's recovery point, start offset, high watermark and cleaned offset, where they have changed."""
+        with self.volume.io():
+            await self._checkpoints.write()
+
+    def _marks(self) -> dict[tuple[str, int], Marks]:
+        return {key: recovery.marks_of(log) for key, log in self._logs.items() if log.directory.exists}
+
+    def close(self, broker_epoch: int) -> None:
+        """Sync everything and mark the stop as clean. This blocks: nothing else may be using the folder."""
+        if self._unlock is None:
+            return
+        try:
+            with suppress(Refusal), self.volume.io():  # it was reported, and the next start recovers
+                self.volume.remove_garbage_now()
+                flushing.flush_now(list(self._logs.values()))
+                self._checkpoints.write_now()
+                if not self.volume.damaged:
+                    marker = json.dumps({"version": 0, "brokerEpoch": broker_epoch}, separators=(",", ":"))
+                    path = f"{self.path}/{CLEAN_SHUTDOWN}"
+                    self.volume.write_small(path, marker.encode())  # a torn one does not parse, and counts as none
+                    self.volume.sync_now([path, self.path])
+        finally:
+            self.abandon()
+
+    def abandon(self) -> None:
+        """Let go of the folder as a killed process would: nothing is written, and the next start recovers."""
+        self.volume.closed = True
+        for log in self._logs.values():
+            log.directory.closed = True
+            log.segments.close()
+        if self._unlock is not None:
+            self._unlock()
+            self._unlock = None
+
+    def lose_unsynced(self) -> None:
+        """Abandon the folder and cut each log back to its last fsync, as a power failure may. For tests."""
+        self.abandon()
+        for log in self._logs.values():
+            recovery.lose_unsynced(log)

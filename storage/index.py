@@ -1,0 +1,104 @@
+"""A sorted file of fixed-size entries. A segment's offset, time and transaction indexes are each one of these."""
+
+from bisect import bisect_right
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from operator import itemgetter
+from struct import Struct
+
+from odradek.storage.disk import File
+
+Row = tuple[int, ...]
+
+_SPILL_BYTES = 1024
+_SEARCH_ROWS = 16
+_SCAN_ROWS = 256
+
+
+class Index:
+    """Only the newest entries are in memory, until there are enough to be worth a write. Look-ups read the file."""
+
+    __slots__ = ("_layout", "_pending", "_stored", "count", "exists", "file")
+
+    def __init__(self, file: File, layout: Struct, stored_bytes: int | None) -> None:
+        self.file = file
+        self.exists = stored_bytes is not None
+        self.count = self._stored = (stored_bytes or 0) // layout.size
+        self._layout = layout
+        self._pending = bytearray()
+
+    def append(self, *row: int) -> None:
+        self._pending += self._layout.pack(*row)
+        self.count += 1
+        if len(self._pending) >= _SPILL_BYTES:
+            # The batch is in the log, so this must not fail its append. The next flush reports a lasting error.
+            with suppress(OSError):
+                self.spill()
+
+    def spill(self) -> None:
+        """Bring the file up to date."""
+        if self._pending:
+            self.exists = True
+            self.file.write(self._stored * self._layout.size, self._pending)
+            self._stored, self._pending = self.count, bytearray()
+        elif not self.exists:
+            self.file.truncate(0)
+            self.exists = True
+
+    def cut(self, count: int) -> None:
+        """Keep the first `count` entries."""
+        self._stored = min(self._stored, count)
+        del self._pending[(count - self._stored) * self._layout.size :]
+        self.count = count
+        if self.exists:
+            self.file.truncate(self._stored * self._layout.size)
+
+    def _read(self, first: int, last: int) -> list[Row]:
+        size, stored = self._layout.size, self._stored
+        data = b""
+        if first < stored:
+            wanted = (min(last, stored) - first) * size
+            data = self.file.read(first * size, wanted).ljust(wanted, b"\0")
+        if last > stored:
+            data += self._pending[max(first - stored, 0) * size : (last - stored) * size]
+        return list(self._layout.iter_unpack(data))
+
+    def rows(self, first: int = 0) -> Iterator[Row]:
+        for at in range(first, self.count, _SCAN_ROWS):
+            yield from self._read(at, min(at + _SCAN_ROWS, self.count))
+
+    def last(self) -> Row | None:
+        return self._read(self.count - 1, self.count)[0] if self.count else None
+
+    def rank(self, column: int, value: int) -> int:
+        """How many entries have at most `value` in this column."""
+        low, high = 0, self.count
+        # Most look-ups are near the end of the log, where the entries are still in memory.
+        middle = self._stored if 0 < self._stored < high else high // 2
+        while high - low > _SEARCH_ROWS:
+            if self._read(middle, middle + 1)[0][column] <= value:
+                low = middle + 1
+            else:
+                high = middle
+            middle = (low + high) // 2
+        return low + bisect_right(self._read(low, high), value, key=itemgetter(column))
+
+    def floor(self, column: int, value: int) -> Row | None:
+        """The last entry with at most `value` in this column."""
+        rank = self.rank(column, value)
+        return self._read(rank - 1, rank)[0] if rank else None
+
+    def keep_while(self, follows: Callable[[Row | None, Row], bool]) -> None:
+        """Cut at the first entry that does not follow from the one before it.
+
+        Torn writes, and the zeros with which Kafka pads a live index, are at the end. So if that is sound, all is.
+        """
+        end: list[Row | None] = [None, *self._read(max(self.count - 2, 0), self.count)]
+        if (last := end[-1]) is None or (follows(end[-2], last) and (end[-2] is None or follows(None, end[-2]))):
+            return
+        previous, sound = None, 0
+        for row in self.rows():
+            if not follows(previous, row):
+                break
+            previous, sound = row, sound + 1
+        self.cut(sound)

@@ -1,0 +1,309 @@
+"""One partition's log: batches in offset order, and what can be derived from them.
+
+    start_offset <= last_stable_offset <= high_watermark <= end_offset
+
+Only `flush` and `compact` ever wait, so nothing can come between a check and the change that it guards.
+"""
+
+from collections.abc import Awaitable, Callable, Container, Iterator
+from enum import Enum, auto
+from typing import NamedTuple
+
+from odradek.storage import cleaner, recovery, retention
+from odradek.storage.config import LogConfig, NowAt
+from odradek.storage.directory import PartitionDirectory
+from odradek.storage.disk import Data
+from odradek.storage.epochs import EpochTable
+from odradek.storage.flushing import Flusher
+from odradek.storage.producers import AbortedTransaction, Producers
+from odradek.storage.recovery import marker_in
+from odradek.storage.segment import MAX_SPAN, Segment, TimedOffset
+from odradek.storage.segments import NOTHING, LogSlice, Segments
+from odradek.storage.snapshots import Snapshots
+from odradek.wire.errors import ErrorCode, Refusal
+from odradek.wire.records.batch import BatchHeader, has_valid_crc, iter_batches, stamp
+from odradek.wire.records.control import Marker
+
+_READ_AHEAD_BYTES = 256 << 10
+
+
+class Origin(Enum):
+    """Who wrote a batch. Only clients number theirs, so only theirs are checked for gaps and repeats."""
+
+    CLIENT = auto()
+    COORDINATOR = auto()
+
+
+class Appended(NamedTuple):
+    """Where a batch is. A duplicate was not written again: these are the offsets and time of its first copy."""
+
+    base_offset: int
+    end_offset: int
+    max_timestamp: int
+    duplicate: bool = False
+
+
+class Log:
+    """Made by `LogFolder.log`. Every failure is a `Refusal`; those of the disk are KAFKA_STORAGE_ERROR."""
+
+    def __init__(self, directory: PartitionDirectory, config: LogConfig) -> None:
+        self.directory = directory
+        self.config = config
+        self.start_offset = 0
+        self.end_offset = 0
+        self.high_watermark = 0
+        self.cleaned_offset = 0  # compaction has dealt with all below
+        self.segments = Segments()
+        self.producers = Producers()
+        self.epochs = EpochTable()
+        self.snapshots = Snapshots(directory)
+        self.flusher = Flusher(self)
+        self.cleaning = cleaner.CleaningState()
+        self.truncations = 0  # lets whatever waited see that offsets have changed their meaning
+
+    @property
+    def size_bytes(self) -> int:
+        return sum(segment.size for segment in self.segments.all)
+
+    @property
+    def last_stable_offset(self) -> int:
+        """read_committed consumers stop here: at the first transaction whose marker is not yet replicated."""
+        unstable = self.producers.first_unstable_offset
+        if unstable is None:
+            return self.high_watermark
+        return max(self.start_offset, min(unstable, self.high_watermark))
+
+    def set_high_watermark(self, offset: int) -> None:
+        """Kept within the log. Whether it may fall is for the caller to say."""
+        self.high_watermark = offset = max(self.start_offset, min(offset, self.end_offset))
+        if self.producers.first_unstable_offset is not None:
+            self.producers.replicated_to(offset)
+
+    # Writing
+
+    def append_as_leader(
+        self,
+        header: BatchHeader,
+        batch: Data,
+        leader_epoch: int,
+        now_ms: int,
+        origin: Origin = Origin.CLIENT,
+        transactions_v2: bool = False,
+    ) -> Appended:
+        """Give one validated batch its offsets and write it. A writable buffer is stamped in place.
+
+        `transactions_v2` adds the checks of KIP-890: a new producer starts at sequence 0, a marker raises the epoch.
+        """
+        marker = None
+        if header.producer_id >= 0:
+            marker = marker_in(header, batch)
+            if first := self.producers.check(header, marker, origin is Origin.CLIENT, transactions_v2):
+                return Appended(first.base_offset, first.last_offset + 1, first.timestamp, duplicate=True)
+        if header.size > self.config.segment_bytes:
+            raise Refusal(
+                ErrorCode.RECORD_LIST_TOO_LARGE,
+                f"A batch of {header.size} bytes does not fit in a segment of {self.config.segment_bytes}.",
+            )
+        base_offset = self.end_offset
+        self._write(header, stamp(batch, base_offset, leader_epoch), base_offset, leader_epoch, marker, now_ms)
+        return Appended(base_offset, self.end_offset, header.max_timestamp)
+
+    def append_as_follower(self, records: Data) -> None:
+        """Copy the leader's batches as they are, gaps left by compaction too. A partial last batch is ignored."""
+        for header, batch in iter_batches(records):
+            if not has_valid_crc(batch):
+                raise Refusal(ErrorCode.CORRUPT_MESSAGE, f"The batch at offset {header.base_offset} fails its CRC.")
+            if header.base_offset < self.end_offset:
+                if self.start_offset < self.end_offset or header.last_offset < self.end_offset:
+                    raise Refusal(
+                        ErrorCode.OFFSET_OUT_OF_RANGE,
+                        f"The batch at offset {header.base_offset} is below the log's end, {self.end_offset}.",
+                    )
+                # DeleteRecords left the leader's start inside a batch, and batches only come whole.
+                start_offset = self.start_offset
+                self.restart_at(header.base_offset)
+                self._write(header, batch, header.base_offset, header.leader_epoch, marker_in(header, batch))
+                self.start_offset = self.high_watermark = start_offset
+            else:
+                self._write(header, batch, header.base_offset, header.leader_epoch, marker_in(header, batch))
+
+    def _write(
+        self, header: BatchHeader, batch: Data, base_offset: int, epoch: int, marker: Marker | None, now_ms: int = -1
+    ) -> None:
+        directory = self.directory
+        if directory.volume.troubled or directory.closed:
+            directory.check_writable(is_marker=marker is not None)
+        last_offset = base_offset + header.last_offset_delta
+        timestamp = header.max_timestamp if header.max_timestamp >= 0 else now_ms
+        try:
+            segment = self.segments.active
+            if segment is None or not segment.takes(header.size, last_offset, timestamp, self.config):
+                # Segments abut even where offsets skip, so that recovery can tell a lost tail from a gap.
+                segment = self._roll(self.end_offset if last_offset - self.end_offset <= MAX_SPAN else base_offset)
+            segment.write(batch)
+        except OSError as error:
+            raise directory.volume.refusal(error) from error
+        self.absorb(segment, header, base_offset, epoch, marker)
+
+    def absorb(
+        self, segment: Segment, header: BatchHeader, base_offset: int, epoch: int, marker: Marker | None
+    ) -> None:
+        """Account for the batch at the end of `segment`: the same code for leaders, followers and recovery."""
+        last_offset = base_offset + header.last_offset_delta
+        segment.track(header.size, last_offset, header.max_timestamp, self.config.index_interval_bytes)
+        self.end_offset = last_offset + 1
+        if epoch != self.epochs.latest_epoch:
+            self.epochs.assign(epoch, base_offset)
+        if header.producer_id >= 0 and (aborted := self.producers.apply(header, base_offset, marker)):
+            segment.add_aborted(aborted)
+        self.flusher.count_batch()
+
+    def begin_epoch(self, leader_epoch: int) -> None:
+        """A new leader notes where its epoch starts before it takes a write (KIP-101). This touches no file."""
+        self.epochs.assign(leader_epoch, self.end_offset)
+
+    def roll(self) -> None:
+        """Close the active segment, unless it is empty, so that retention and compaction can reach it."""
+        if self.segments.active is not None and self.segments.active.size:
+            with self.directory.io():
+                self._roll(self.end_offset)
+
+    def _roll(self, base_offset: int) -> Segment:
+        previous = self.segments.active
+        if previous is None:
+            self.directory.create()
+        else:
+            previous.seal()
+            self.snapshots.take(base_offset, self.producers)
+        segment = self.directory.create_segment(base_offset)
+        self.segments.add(segment)
+        if previous is not None:
+            previous.close()
+            self.flusher.flush_soon()
+        return segment
+
+    @property
+    def flush_due(self) -> bool:
+        """Whether `flush.messages` asks for a flush before the last append is acknowledged."""
+        return self.end_offset - self.flusher.flushed_offset >= self.config.flush_messages
+
+    @property
+    def flushed_offset(self) -> int:
+        """All below survives power loss."""
+        return self.flusher.flushed_offset
+
+    async def flush(self) -> None:
+        """Make all that was appended so far survive power loss. Callers who queue on one lock share their fsyncs."""
+        await self.flusher.flush()
+
+    # Reading
+
+    def read(self, offset: int, max_bytes: int, upto: int, at_least_one: bool = True) -> LogSlice:
+        """Find whole batches, from the one that holds `offset` to before `upto`, within one segment.
+
+        The records are not read yet: use the slice before anything else can change the log.
+        """
+        if not self.start_offset <= offset <= self.end_offset:
+            raise Refusal(
+                ErrorCode.OFFSET_OUT_OF_RANGE,
+                f"Offset {offset} is outside the log, which runs from {self.start_offset} to {self.end_offset}.",
+            )
+        if offset >= upto or offset == self.end_offset:
+            return NOTHING
+        with self.directory.io():
+            return self.segments.slice(offset, max_bytes, upto, at_least_one)
+
+    def bytes_between(self, offset: int, upto: int) -> int:
+        """The size of the batches from `offset` to before `upto`, across segments: what a fetch's min_bytes counts."""
+        if offset >= min(upto, self.end_offset):
+            return 0
+        with self.directory.io():
+            return self.segments.bytes_between(offset, upto)
+
+    def batches(self, offset: int, upto: int) -> Iterator[tuple[BatchHeader, memoryview]]:
+        """Each batch from `offset` to before `upto`, in bounded memory. The caller may wait between them."""
+        while (offset := max(offset, self.start_offset)) < min(upto, self.end_offset):
+            found = self.read(offset, _READ_AHEAD_BYTES, upto)
+            if not found.size:
+                return
+            yield from iter_batches(found.data())
+            offset = found.next_offset
+
+    def aborted_between(self, offset: int, upto: int) -> list[AbortedTransaction]:
+        """The aborted transactions that overlap these offsets, in the order of their markers."""
+        with self.directory.io():
+            return self.segments.aborted_between(offset, upto)
+
+    def offset_for_time(self, timestamp: int) -> TimedOffset | None:
+        """The first record stamped at or after `timestamp`. The caller compares it with its own upper bound."""
+        with self.directory.io():
+            return self.segments.offset_for_time(timestamp, self.start_offset)
+
+    def offset_of_max_timestamp(self) -> TimedOffset | None:
+        """The first record with the greatest timestamp (KIP-734)."""
+        with self.directory.io():
+            return self.segments.offset_of_max_timestamp(self.start_offset)
+
+    # Cutting and cleaning
+
+    def truncate_to(self, offset: int) -> None:
+        """Drop the batch that holds `offset` and all after it, durably."""
+        if offset >= self.end_offset:
+            self.epochs.truncate_from_end(self.end_offset)  # an epoch that we led without a write
+        elif offset < self.start_offset:
+            self.restart_at(max(offset, 0))
+        else:
+            with self.directory.io(all_or_nothing=True):
+                recovery.truncate(self, offset)
+
+    def restart_at(self, offset: int) -> None:
+        """Drop everything and go on from `offset`, as a follower must that fell behind its leader's start."""
+        with self.directory.io(all_or_nothing=True):
+            recovery.restart(self, offset)
+
+    def advance_start_offset(self, offset: int) -> bool:
+        """Hide the records below `offset` (DeleteRecords). It outlasts a crash after `LogFolder.checkpoint`."""
+        if offset > self.high_watermark:
+            raise Refusal(
+                ErrorCode.OFFSET_OUT_OF_RANGE, f"Offset {offset} is past the high watermark, {self.high_watermark}."
+            )
+        if offset <= self.start_offset:
+            return False
+        self.start_offset = offset
+        self.epochs.truncate_from_start(offset)
+        return True
+
+    def apply_retention(self, now_at: NowAt) -> int:
+        """Delete the segments that are too old, too many or below the start offset. Returns how many."""
+        if not self.segments.all:
+            return 0
+        with self.directory.io():
+            return retention.apply(self, now_at)
+
+    def expire_producers(self, now_at: NowAt, expiration_ms: int, spare: Container[int] = ()) -> None:
+        """Forget the producers that have been silent for too long, but for the ids in `spare`."""
+        self.producers.expire(now_at, expiration_ms, spare)
+
+    def compaction_urgency(self, now_at: NowAt, removable_below: int) -> float:
+        """0 if compaction is not due; otherwise the higher, the sooner. May roll, for `max.compaction.lag.ms`."""
+        if not self.config.compact or not self.segments.all:
+            return 0.0
+        with self.directory.io():
+            return cleaner.urgency(self, now_at, removable_below)
+
+    async def compact(
+        self,
+        now_at: NowAt,
+        removable_below: int,
+        pause: Callable[[], Awaitable[object]],
+        buffer_bytes: int = 128 << 20,
+    ) -> bool:
+        """Run one round of compaction, due or not, and await `pause` after every few milliseconds of work.
+
+        Tombstones and markers go only below `removable_below`: the lowest `cleaned_offset` among all the partition's
+        replicas. Returns whether `cleaned_offset` moved; if so, another round may find more to do.
+        """
+        if not self.config.compact or not self.segments.all:
+            return False
+        with self.directory.io():
+            return await cleaner.compact(self, now_at, removable_below, pause, buffer_bytes)

@@ -1,0 +1,52 @@
+"""Deleting whole segments from the start of a log."""
+
+from typing import TYPE_CHECKING
+
+from odradek.storage.config import NowAt
+
+if TYPE_CHECKING:
+    from odradek.storage.log import Log
+
+
+def apply(log: "Log", now_at: NowAt) -> int:
+    if log.cleaning.running:
+        return 0  # compaction is reading these segments
+    count = _count_expired(log, now_at)
+    if not count:
+        return 0
+    if count == len(log.segments.all):
+        log.roll()  # the empty segment's name carries the end offset
+    directory = log.directory
+    first_kept = log.segments.all[count].base_offset
+    if first_kept in log.snapshots.unsynced:
+        # It is about to be all that remembers the producers of the deleted records.
+        directory.volume.sync_now([log.snapshots.path(first_kept), directory.path])
+    log.advance_start_offset(first_kept)
+    with directory.io(all_or_nothing=True):
+        for segment in log.segments.all[:count]:
+            directory.remove_segment(segment)
+        log.segments.replace(0, count)
+    log.snapshots.remove(first_kept.__gt__)
+    return count
+
+
+def _count_expired(log: "Log", now_at: NowAt) -> int:
+    config, segments = log.config, log.segments
+    by_time = config.delete and config.retention_ms >= 0
+    excess_bytes = log.size_bytes - config.retention_bytes if config.delete and config.retention_bytes >= 0 else -1
+    for number, segment in enumerate(segments.all):
+        upper_bound, is_active = segments.upper_bound(number), segment is segments.active
+        # What is not yet replicated stays, or the start offset would pass the high watermark.
+        if upper_bound > log.high_watermark or (is_active and not segment.size):
+            return number
+        expired = (
+            (upper_bound <= log.start_offset and not is_active)
+            or excess_bytes >= segment.size
+            or (
+                by_time and (not segment.size or now_at(upper_bound - 1) - segment.age_basis_ms() > config.retention_ms)
+            )
+        )
+        if not expired:
+            return number
+        excess_bytes -= segment.size
+    return len(segments.all)

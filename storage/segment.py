@@ -1,0 +1,328 @@
+"""One stretch of a log: a `.log` file of batches, and three sparse indexes that can be rebuilt from the log.
+
+.index      offset relative to the segment's base | position of the batch that ends with it
+.timeindex  greatest timestamp so far | relative last offset of the batch that has it
+.txnindex   version | producer id | first offset | offset of the abort marker | last stable offset after it
+"""
+
+import zlib
+from collections.abc import Iterator, Mapping
+from struct import Struct
+from typing import NamedTuple
+
+from odradek.storage.config import LogConfig
+from odradek.storage.disk import Data
+from odradek.storage.index import Index, Row
+from odradek.storage.producers import AbortedTransaction
+from odradek.storage.volume import Volume
+from odradek.wire.errors import ErrorCode, Refusal
+from odradek.wire.records.batch import HEADER_SIZE, LOG_OVERHEAD, MAGIC, NO_TIMESTAMP, read_header
+from odradek.wire.records.record import read_records
+
+LOG, OFFSET_INDEX, TIME_INDEX, TRANSACTION_INDEX = ".log", ".index", ".timeindex", ".txnindex"
+LAYOUTS = {OFFSET_INDEX: Struct(">ii"), TIME_INDEX: Struct(">qi"), TRANSACTION_INDEX: Struct(">hqqqq")}
+MAX_SPAN = 2**31 - 1  # relative offsets and positions are 32 bits wide
+
+_OUTLINE = Struct(">qi4xb6xi8xq")  # of a batch: base offset, length, magic, last offset delta, max timestamp
+_WINDOW_BYTES = 8192
+_REBUILD_INTERVAL_BYTES = 4096
+
+
+class TimedOffset(NamedTuple):
+    offset: int
+    timestamp: int
+    leader_epoch: int
+
+
+class Span(NamedTuple):
+    """Where a batch lies in its file."""
+
+    position: int
+    size: int
+    base_offset: int
+    last_offset: int
+    max_timestamp: int
+
+
+class Segment:
+    """`sizes` gives the files found on disk. Of such a segment nothing is read until `load` or `rewind`."""
+
+    def __init__(
+        self, volume: Volume, stem: str, base_offset: int, sizes: Mapping[str, int] | None = None, suffix: str = ""
+    ) -> None:
+        disk, found = volume.disk, sizes or {}
+        self.base_offset = base_offset
+        self.size = found.get(LOG, 0)
+        self.file = disk.file(stem + LOG + suffix)
+        self.offsets, self.times, self.aborts = (
+            Index(disk.file(stem + kind + suffix), layout, found.get(kind)) for kind, layout in LAYOUTS.items()
+        )
+        self._volume = volume
+        self._loaded = sizes is None
+        self._forget()
+
+    def _forget(self) -> None:
+        self.end_offset = self.base_offset
+        self.max_timestamp = NO_TIMESTAMP
+        self.first_timestamp = NO_TIMESTAMP
+        self._offset_of_max_timestamp = self.base_offset
+        self._indexed_position = 0
+        self._indexed_timestamp = NO_TIMESTAMP
+
+    # Appending
+
+    def takes(self, size: int, last_offset: int, timestamp: int, config: LogConfig) -> bool:
+        """Whether a batch belongs in this segment rather than a new one. As in Kafka, age is in the records' time."""
+        if last_offset - self.base_offset > MAX_SPAN:
+            return False
+        if not self.size:
+            return True
+        if self.first_timestamp < 0:
+            self.first_timestamp = timestamp
+        max_age_ms = config.roll_ms
+        if config.segment_jitter_ms:
+            # A hash of the name spreads the rolls as well as chance would, and a simulation can repeat it.
+            max_age_ms -= zlib.crc32(self.file.path.encode(errors="replace")) % min(
+                config.segment_jitter_ms, max_age_ms
+            )
+        return (
+            self.size + size <= config.segment_bytes
+            and timestamp - self.first_timestamp <= max_age_ms
+            and (self.offsets.count + 1) * 8 <= config.segment_index_bytes
+            and (self.times.count + 2) * 12 <= config.segment_index_bytes
+        )
+
+    def write(self, batch: Data) -> None:
+        """Put bytes after the last batch, or leave no trace. They count once `track` has been told."""
+        try:
+            self.file.write(self.size, batch)
+        except OSError:
+            with self._volume.io(all_or_nothing=True):
+                self.file.truncate(self.size)
+            raise
+
+    def track(self, size: int, last_offset: int, max_timestamp: int, index_interval_bytes: int) -> None:
+        position = self.size
+        if max_timestamp > self.max_timestamp:
+            self.max_timestamp, self._offset_of_max_timestamp = max_timestamp, last_offset
+            if not position:
+                self.first_timestamp = max_timestamp
+        if position - self._indexed_position > index_interval_bytes:
+            self._indexed_position = position
+            self.offsets.append(last_offset - self.base_offset, position)
+            self._index_time()
+        self.size = position + size
+        self.end_offset = last_offset + 1
+
+    def _index_time(self) -> None:
+        if self.max_timestamp > self._indexed_timestamp:
+            self._indexed_timestamp = self.max_timestamp
+            self.times.append(self.max_timestamp, self._offset_of_max_timestamp - self.base_offset)
+
+    def add_aborted(self, aborted: AbortedTransaction) -> None:
+        self.aborts.append(0, *aborted)
+
+    def spill(self) -> None:
+        """Bring the index files up to date."""
+        self.offsets.spill()
+        self.times.spill()
+        if self.aborts.count:
+            self.aborts.spill()
+
+    def seal(self) -> None:
+        """Kafka takes a closed segment's greatest timestamp from the last entry of its time index."""
+        self._index_time()
+        self.spill()
+
+    def index_paths(self) -> list[str]:
+        return [index.file.path for index in (self.offsets, self.times, self.aborts) if index.exists]
+
+    def close(self) -> None:
+        for file in (self.file, self.offsets.file, self.times.file, self.aborts.file):
+            file.close()
+
+    # Loading
+
+    def load(self) -> "Segment":
+        """Learn the end offset and the greatest timestamp, from the ends of the indexes and of the log."""
+        if not self._loaded:
+            size = self.size
+            try:
+                self.rewind(self.base_offset + MAX_SPAN + 1)
+            finally:
+                self.size = size  # broken bytes at the end are reported when a read reaches them
+        return self
+
+    def rewind(self, offset: int) -> bool:
+        """Forget the batch that holds `offset` and all after it, but leave the `.log` file as it is.
+
+        Returns False if the sound batches end before that offset.
+        """
+        below = offset - self.base_offset
+
+        def offset_follows(previous: Row | None, row: Row) -> bool:
+            last_offset, last_position = previous or (-1, 0)
+            return last_offset < row[0] < below and last_position < row[1] < self.size
+
+        def time_follows(previous: Row | None, row: Row) -> bool:
+            last_timestamp, last_offset = previous or (-1, -1)
+            return last_timestamp < row[0] and last_offset < row[1] < below
+
+        def abort_follows(previous: Row | None, row: Row) -> bool:
+            version, producer_id, first, last, _ = row
+            after = previous[3] if previous else self.base_offset - 1
+            return version == 0 and producer_id >= 0 and first <= last and max(after, 0) < last < offset
+
+        self.offsets.keep_while(offset_follows)
+        self.times.keep_while(time_follows)
+        self.aborts.keep_while(abort_follows)
+        if not self._resume_from_indexes():
+            self._drop_indexes()
+        reached = self._track_until(offset)
+        self._loaded = True
+        return reached
+
+    def _resume_from_indexes(self) -> bool:
+        self._forget()
+        indexed, timed = self.offsets.last(), self.times.last()
+        if indexed is not None:
+            if (span := self._span_of(indexed)) is None or (timed is None and span.max_timestamp >= 0):
+                return False
+            self._indexed_position = span.position
+        if timed is not None:
+            if not self._is_true(timed):
+                return False
+            self.max_timestamp = self._indexed_timestamp = timed[0]
+            self._offset_of_max_timestamp = self.base_offset + timed[1]
+        if first := next(self._walk(0, self.size), None):
+            self.first_timestamp = first.max_timestamp
+        return True
+
+    def _track_until(self, offset: int) -> bool:
+        limit, self.size = self.size, self._indexed_position
+        # An index that is merely short is filled in. Otherwise the entries stay as the topic's own interval made them.
+        interval = _REBUILD_INTERVAL_BYTES if not self.offsets.count else 64 * _REBUILD_INTERVAL_BYTES
+        for span in self._walk(self.size, limit):
+            if span.last_offset >= offset:
+                return True
+            self.track(span.size, span.last_offset, span.max_timestamp, interval)
+        return self.end_offset >= offset
+
+    def _drop_indexes(self) -> None:
+        self._volume.logger.warning("Rebuilding the damaged indexes of %r", self.file.path)
+        self.offsets.cut(0)
+        self.times.cut(0)
+        self._forget()
+
+    def _rebuild_indexes(self) -> None:
+        size = self.size
+        if (sound := sum(span.size for span in self._walk(0, size))) < size:
+            raise self._damage(sound)  # the log is at fault, and the indexes are the only way past the damage
+        with self._volume.io(all_or_nothing=True):
+            self._drop_indexes()
+            self._track_until(self.base_offset + MAX_SPAN + 1)
+            self.seal()
+            self._volume.sync_now(self.index_paths())
+
+    # Looking up. An index entry is believed only if the log agrees with it.
+
+    def _span_of(self, indexed: Row) -> Span | None:
+        span = next(self._walk(indexed[1], self.size), None) if indexed[1] >= 0 else None
+        # Kafka 3 indexes a run of batches under the position of the first and the offset of the last.
+        return span if span and span.last_offset <= self.base_offset + indexed[0] else None
+
+    def _is_true(self, timed: Row) -> bool:
+        offset = self.base_offset + timed[1]
+        indexed = self.offsets.floor(0, timed[1])
+        for span in self._walk(max(indexed[1], 0) if indexed else 0, self.size):
+            if span.last_offset >= offset:
+                return span.base_offset <= offset and span.max_timestamp == timed[0]
+        return False
+
+    def _indexed_before(self, column: int, value: int) -> int:
+        self.load()
+        indexed = self.offsets.floor(column, value)
+        if indexed is not None and (indexed[column] > value or self._span_of(indexed) is None):
+            self._rebuild_indexes()
+            indexed = self.offsets.floor(column, value)
+        return indexed[1] if indexed else 0
+
+    def _walk(self, position: int, limit: int) -> Iterator[Span]:
+        """The batches from `position` on, by their headers alone, for as long as they look like batches."""
+        window, window_at, next_offset = b"", position, self.base_offset
+        while position + HEADER_SIZE <= limit:
+            if position + HEADER_SIZE > window_at + len(window):
+                window, window_at = self.file.read(position, min(_WINDOW_BYTES, limit - position)), position
+                if len(window) < HEADER_SIZE:
+                    return
+            base_offset, length, magic, delta, max_timestamp = _OUTLINE.unpack_from(window, position - window_at)
+            size, last_offset = length + LOG_OVERHEAD, base_offset + delta
+            if magic != MAGIC or not HEADER_SIZE <= size <= limit - position:
+                return
+            if not next_offset <= base_offset <= last_offset <= self.base_offset + MAX_SPAN:
+                return
+            yield Span(position, size, base_offset, last_offset, max_timestamp)
+            position, next_offset = position + size, last_offset + 1
+
+    def spans(self, position: int) -> Iterator[Span]:
+        """The batches from `position` to the end."""
+        for span in self._walk(position, self.size):
+            yield span
+            position += span.size
+        if position < self.size:
+            raise self._damage(position)
+
+    def _damage(self, position: int) -> Refusal:
+        self._volume.report_damage(f"{self.file.path!r} has no batch at byte {position}")
+        return Refusal(ErrorCode.CORRUPT_MESSAGE, f"Segment {self.base_offset} is damaged at byte {position}.")
+
+    def position_of(self, offset: int) -> int:
+        """Where the first batch that ends at or after `offset` starts, or the segment's size."""
+        if offset <= self.base_offset:
+            return 0
+        spans = self.spans(self._indexed_before(0, offset - self.base_offset))
+        return next((span.position for span in spans if span.last_offset >= offset), self.size)
+
+    def last_within(self, start: int, limit: int) -> Span | None:
+        """The last batch from position `start` on that ends by position `limit`."""
+        position = start if limit - start <= _WINDOW_BYTES else max(start, self._indexed_before(1, limit - 1))
+        last = None
+        for span in self.spans(position):
+            end = span.position + span.size
+            if end <= limit:
+                last = span
+            if end >= limit:
+                break
+        if last is None and position > start:  # the indexed batch is the very one that does not fit
+            return self.last_within(start, position)
+        return last
+
+    def find_time(self, timestamp: int, from_offset: int) -> TimedOffset | None:
+        """The first record from `from_offset` on that is stamped at or after `timestamp`."""
+        if self.load().max_timestamp < timestamp:
+            return None
+        timed = self.times.floor(0, timestamp)
+        if timed is not None and (timed[0] > timestamp or not self._is_true(timed)):
+            self._rebuild_indexes()
+            timed = self.times.floor(0, timestamp)
+        for span in self.spans(self.position_of(max(from_offset, self.base_offset + (timed[1] if timed else 0)))):
+            if span.max_timestamp >= timestamp:
+                for found in self.timed_offsets(span):
+                    if found.timestamp >= timestamp and found.offset >= from_offset:
+                        return found
+        return None
+
+    def timed_offsets(self, span: Span) -> Iterator[TimedOffset]:
+        batch = self.file.read(span.position, span.size)
+        leader_epoch = read_header(batch).leader_epoch
+        return (TimedOffset(record.offset, record.timestamp, leader_epoch) for record in read_records(batch))
+
+    def aborted_from(self, offset: int) -> Iterator[AbortedTransaction]:
+        """The transactions whose abort markers are in this segment, from `offset` on."""
+        first = self.aborts.rank(3, offset - 1) if offset > self.base_offset else 0
+        return (AbortedTransaction(*row[1:]) for row in self.aborts.rows(first))
+
+    def age_basis_ms(self) -> int:
+        """The time from which retention and compaction lag count."""
+        newest = self.load().max_timestamp
+        return newest if newest >= 0 else self._volume.disk.modified_ms(self.file.path)

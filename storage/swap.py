@@ -1,0 +1,54 @@
+"""Putting one compacted segment in the place of several, so that a crash at any step leaves all or nothing.
+
+    1. Write and sync `<base>.log.cleaned` and its indexes.        A start deletes these.
+    2. Rename the log to `<base>-<end>.log.swap`: the commit.      A start finishes from here.
+    3. Remove the old segments from `base` to before `end`.
+    4. Rename the indexes into place, and then the log.
+
+The name gives the replaced range because the surviving records cannot: the last old segments may have left none.
+"""
+
+import re
+from typing import TYPE_CHECKING
+
+from odradek.storage.directory import PartitionDirectory
+from odradek.storage.segment import LAYOUTS, LOG, Segment
+
+if TYPE_CHECKING:
+    from odradek.storage.log import Log
+
+CLEANED = ".cleaned"
+
+_SWAP = re.compile(r"([0-9]{20})-([0-9]{20})\.log\.swap")
+_SEGMENT_FILE = re.compile(r"([0-9]{20})\.(?:log|index|timeindex|txnindex)")
+
+
+def commit(log: "Log", draft: Segment, end_offset: int) -> None:
+    """Steps 2 to 4. Nothing waits in between, so no reader or truncation ever sees them half done."""
+    directory, disk, segments = log.directory, log.directory.disk, log.segments
+    first, last = segments.number_of(draft.base_offset), segments.number_of(end_offset)
+    stem = directory.stem(draft.base_offset)
+    swap_path = f"{stem}-{end_offset:020}.log.swap"
+    draft.close()
+    disk.rename(draft.file.path, swap_path)
+    with directory.io(all_or_nothing=True):
+        for old in segments.all[first:last]:
+            directory.remove_segment(old)
+        for path in draft.index_paths():
+            disk.rename(path, path.removesuffix(CLEANED))
+        disk.rename(swap_path, stem + LOG)
+    indexes = zip(LAYOUTS.items(), (draft.offsets, draft.times, draft.aborts), strict=True)
+    sizes = {kind: index.count * layout.size for (kind, layout), index in indexes if index.exists}
+    segments.replace(first, last, Segment(directory.volume, stem, draft.base_offset, {LOG: draft.size, **sizes}))
+
+
+def finish_interrupted(directory: PartitionDirectory, names: list[str]) -> bool:
+    """Finish the swaps that were committed. Their indexes are dropped, for recovery to rebuild."""
+    swaps = [match for name in names if name.endswith(".swap") and (match := _SWAP.fullmatch(name))]
+    for found in swaps:
+        base_offset, end_offset = int(found[1]), int(found[2])
+        for name in names:
+            if (match := _SEGMENT_FILE.fullmatch(name)) and base_offset <= int(match[1]) < end_offset:
+                directory.disk.remove(f"{directory.path}/{name}")
+        directory.disk.rename(f"{directory.path}/{found[0]}", directory.stem(base_offset) + LOG)
+    return bool(swaps)

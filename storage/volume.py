@@ -1,0 +1,191 @@
+"""What the logs of one folder share: a disk, its troubles, and the chores that are waiting for it."""
+
+import errno
+import logging
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from functools import partial
+from types import TracebackType
+
+from odradek.storage.disk import Disk
+from odradek.wire.errors import ErrorCode, Refusal
+
+Logger = logging.Logger | logging.LoggerAdapter[logging.Logger]
+
+_RESERVE = ".reserve"
+_NO_SPACE = (errno.ENOSPC, getattr(errno, "EDQUOT", errno.ENOSPC))
+
+
+def is_no_space(error: OSError) -> bool:
+    return error.errno in _NO_SPACE
+
+
+class Volume:
+    """Decides what an I/O error means.
+
+    A full disk is survived: the reserve file is given up, so that markers, checkpoints and deletion can go on, and
+    other writes are refused until the reserve can be taken again. A failed fsync is final, because the kernel may have
+    dropped the pages and a second try would report success.
+    """
+
+    def __init__(self, disk: Disk, path: str, logger: Logger, reserve_bytes: int) -> None:
+        self.disk = disk
+        self.path = path
+        self.logger = logger
+        self.offline: str | None = None
+        self.full = False
+        self.troubled = False  # offline or full: the one flag that an append looks at
+        self.damaged = False  # data that had been synced was found broken
+        self.closed = False
+        self.garbage: list[str] = []
+        self.unflushed: dict[tuple[str, int], None] = {}
+        self.on_untidy: Callable[[], None] = lambda: None
+        self.on_offline: Callable[[], None] = lambda: None
+        self._reserve_bytes = reserve_bytes if disk.durable else 0
+        self._drafts = 0
+        self._last_error: int | None = None
+
+    def io(self, all_or_nothing: bool = False) -> "Guard":
+        self.check()
+        return Guard(self, all_or_nothing)
+
+    def check(self) -> None:
+        if self.offline or self.closed:
+            raise Refusal(ErrorCode.KAFKA_STORAGE_ERROR, f"The log folder is offline: {self.offline or 'closed'}.")
+
+    def refusal(self, error: OSError) -> Refusal:
+        """Take note of a failed call that changed nothing, or whose change was undone."""
+        if is_no_space(error):
+            self._note_full()
+        elif error.errno != self._last_error:  # every client's every retry would repeat it
+            self.logger.error("I/O error in %r: %s", self.path, error)
+        self._last_error = error.errno
+        return Refusal(ErrorCode.KAFKA_STORAGE_ERROR, f"Disk error: {error.strerror or error}.")
+
+    def go_offline(self, reason: str) -> Refusal:
+        if not self.offline:
+            self.offline, self.troubled = reason, True
+            self.logger.error("%r is offline until the broker restarts: %s", self.path, reason)
+            self.on_offline()
+        return Refusal(ErrorCode.KAFKA_STORAGE_ERROR, f"The log folder is offline: {reason}.")
+
+    def report_damage(self, what: str) -> None:
+        """A broker with damage never claims a clean stop, so the controller prefers the other replicas."""
+        if not self.damaged:
+            self.logger.error("Synced data is damaged in %r: %s", self.path, what)
+        self.damaged = True
+
+    # Space
+
+    def _note_full(self) -> None:
+        if not self.full:
+            self.logger.error("The disk that holds %r is full: writes are refused until there is room", self.path)
+        self.full = self.troubled = True
+        with suppress(OSError):
+            self.disk.remove(f"{self.path}/{_RESERVE}")
+
+    def hold_reserve(self) -> bool:
+        """Set the reserve aside if there is room for it and as much again. Says whether writes may go on."""
+        path = f"{self.path}/{_RESERVE}"
+        try:
+            if self._reserve_bytes and not self.disk.exists(path):
+                if self.disk.space(self.path)[1] < 2 * self._reserve_bytes:
+                    raise OSError(errno.ENOSPC, "No space left on device")
+                self.disk.write(path, bytes(self._reserve_bytes))
+        except OSError as error:
+            self.refusal(error)
+            return not self.full
+        self.full, self.troubled = False, self.offline is not None
+        return True
+
+    def discard(self, path: str) -> None:
+        """Leave a removal for later: freeing a gigabyte takes too long for the event loop."""
+        self.garbage.append(path)
+        self.on_untidy()
+
+    async def remove_garbage(self) -> None:
+        while self.garbage and not self.closed:
+            await self.disk.offload(partial(self._remove, self._take_garbage()))
+
+    def remove_garbage_now(self) -> None:
+        self._remove(self._take_garbage())
+
+    def _take_garbage(self) -> list[str]:
+        garbage, self.garbage = self.garbage, []
+        return garbage
+
+    def _remove(self, paths: list[str]) -> None:
+        for path in paths:
+            try:
+                self.disk.remove(path)
+            except OSError as error:
+                self.logger.warning("Cannot remove %r, so the next start will: %s", path, error)
+
+    # Durability
+
+    def sync_now(self, paths: Sequence[str]) -> None:
+        try:
+            self.disk.sync(paths)
+        except OSError as error:
+            raise self.go_offline(f"fsync failed: {error}") from error
+
+    async def sync(self, paths: Sequence[str]) -> None:
+        if not self.disk.durable:
+            return
+        try:
+            await self.disk.offload(partial(self.disk.sync, paths))
+        except OSError as error:
+            raise self.go_offline(f"fsync failed: {error}") from error
+        self.check()
+
+    def write_small(self, path: str, content: bytes) -> None:
+        """Write one of the small files that the reserve is for."""
+        try:
+            self.disk.write(path, content)
+        except OSError as error:
+            if not is_no_space(error):
+                raise
+            self._note_full()
+            self.disk.write(path, content)
+
+    def draft(self, files: Mapping[str, bytes]) -> dict[str, str]:
+        """Write new contents beside their files. Once they are synced, `install` puts each in place atomically."""
+        self._drafts += 1
+        drafts = {path: f"{path}.{self._drafts}.tmp" for path in files}
+        try:
+            for path, content in files.items():
+                self.write_small(drafts[path], content)
+        except OSError:
+            self.drop(drafts)
+            raise
+        return drafts
+
+    def install(self, drafts: dict[str, str]) -> None:
+        for path in list(drafts):
+            self.disk.rename(drafts[path], path)
+            del drafts[path]
+
+    def drop(self, drafts: dict[str, str]) -> None:
+        """Remove the drafts that were not installed."""
+        for draft in () if self.closed else drafts.values():
+            with suppress(OSError):
+                self.disk.remove(draft)
+
+
+class Guard:
+    """Turns an OSError into a Refusal. Where files and memory may have parted ways, it takes the folder offline."""
+
+    __slots__ = ("_all_or_nothing", "_volume")
+
+    def __init__(self, volume: Volume, all_or_nothing: bool) -> None:
+        self._volume = volume
+        self._all_or_nothing = all_or_nothing
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: TracebackType | None) -> None:
+        if self._all_or_nothing and isinstance(error, OSError | Refusal):
+            raise self._volume.go_offline(f"a change failed halfway: {error}") from error
+        if isinstance(error, OSError):
+            raise self._volume.refusal(error) from error
