@@ -46,6 +46,7 @@ class Runtime(Generic[State]):
         new_shard: Callable[[], State],
         *,
         write_timeout_ms: Callable[[], int],
+        obeys_max_message_bytes: bool = True,
         perform: Callable[[HostedShard[State], Any], Awaitable[None]] | None = None,
     ) -> None:
         """`perform` carries out one of an outcome's effects, in a task of its own."""
@@ -53,6 +54,7 @@ class Runtime(Generic[State]):
         self.topic = topic
         self._new_shard = new_shard
         self._write_timeout_ms = write_timeout_ms
+        self._obeys_max_message_bytes = obeys_max_message_bytes
         self._perform = perform
         self._hosted: dict[int, HostedShard[State]] = {}
         self._timers: Timers[tuple[int, Hashable]] = Timers(self._fire)
@@ -157,7 +159,11 @@ class Runtime(Generic[State]):
         if not outcome.records:
             return
         try:
-            hosted.record(outcome, now.ms, self._node.topic_settings(self.topic)["max.message.bytes"])
+            settings = self._node.topic_settings(self.topic)
+            max_bytes = settings["segment.bytes"]
+            if self._obeys_max_message_bytes:
+                max_bytes = min(max_bytes, settings["max.message.bytes"])
+            hosted.record(outcome, now.ms, max_bytes)
         except Refusal as refusal:
             raise as_coordinator(refusal) from None
         finally:
@@ -226,8 +232,13 @@ class Runtime(Generic[State]):
         timer = hosted.ageing_timers.pop(event, None)
         if timer is not None and now.age_of(timer.since_ms) < timer.age_ms:
             self._set_timer(hosted, timer, now)  # the wall clock is behind trio's
-        else:
+            return
+        try:
             self._carry_on(hosted, Outcome(None, follow_ups=(event,)), now)
+        except Exception:
+            # In trio this would end the broker. The log is the truth, so only this shard's soft state need be lost.
+            self._node.log.exception("%s-%d failed on %r and is loaded again.", self.topic, index, event)
+            self._load(hosted.partition, after_s=_RETRY_S)
 
     def _on_metadata(self, delta: Delta) -> None:
         if delta.advances:
@@ -250,7 +261,7 @@ class Runtime(Generic[State]):
         else:
             self._load(partition)
 
-    def _load(self, partition: Partition) -> None:
+    def _load(self, partition: Partition, after_s: float = 0) -> None:
         self._unload(partition.index)
         if self._has_stopped:
             return
@@ -258,21 +269,19 @@ class Runtime(Generic[State]):
         if partition.log.start_offset == partition.log.end_offset:
             self._activate(hosted)
         else:
-            self._tasks.start_soon(self._replay_and_activate, hosted)
+            self._tasks.start_soon(self._replay_and_activate, hosted, after_s)
 
-    async def _replay_and_activate(self, hosted: HostedShard[State]) -> None:
+    async def _replay_and_activate(self, hosted: HostedShard[State], after_s: float) -> None:
         with hosted.loading:
+            await trio.sleep(after_s)
             try:
                 await replay_log(hosted.partition, hosted.state)
                 await trio.lowlevel.checkpoint_if_cancelled()
+                self._activate(hosted)
             except Exception:
                 # One unreadable partition must not end the broker, nor be served from half its records.
                 self._node.log.exception("Cannot load %s-%d.", self.topic, hosted.partition.index)
-                hosted.loaded.set()
-                await trio.sleep(_RELOAD_AFTER_FAILURE_S)
-                self._load(hosted.partition)
-            else:
-                self._activate(hosted)
+                self._load(hosted.partition, after_s=_RELOAD_AFTER_FAILURE_S)
 
     def _activate(self, hosted: HostedShard[State]) -> None:
         hosted.is_active = True

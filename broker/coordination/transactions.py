@@ -53,6 +53,8 @@ class Transactions:
             TRANSACTIONS_TOPIC,
             lambda: TransactionShard(node.settings["transactional.id.expiration.ms"], self._is_connected),
             write_timeout_ms=lambda: node.settings["request.timeout.ms"],
+            # A decision is a little longer than the record before it, and refusing it would block readers for good.
+            obeys_max_message_bytes=False,
             perform=self._finish,
         )
 
@@ -242,16 +244,10 @@ class Transactions:
             return replace(outcome, changes=(Seen(transactional_id, connection_id),))
 
         try:
-            try:
-                return await self.runtime.write(transactional_id, on_shard)
-            except NeedsProducerId:
-                spare_producer_id = await self.producer_ids.take()
             return await self.runtime.write(transactional_id, on_shard)
-        except Refusal as refusal:
-            if refusal.code == ErrorCode.MESSAGE_TOO_LARGE:
-                self._node.log.warning("Transaction %r cannot be stored. %s", transactional_id, refusal.message)
-                raise Refusal(ErrorCode.UNKNOWN_SERVER_ERROR) from None
-            raise
+        except NeedsProducerId:
+            spare_producer_id = await self.producer_ids.take()
+        return await self.runtime.write(transactional_id, on_shard)
 
     async def _until_completed(self, transactional_id: str) -> None:
         await self.runtime.write(
