@@ -58,13 +58,13 @@ class BrokerHandle:
         yield from self._line.ask(StartBroker(broker=self.id))
 
     @operation
-    def stall(self) -> Steps[None]:
-        """Stop copying from leaders until `resume` or a restart. The broker stays alive and leads as before."""
-        yield from self._line.ask(StallFollower(broker=self.id))
+    def stall(self, topic: str | None = None, index: int | None = None) -> Steps[None]:
+        """Stop copying one partition, one topic or all, until `resume` or a restart. It leads as before."""
+        yield from self._line.ask(StallFollower(broker=self.id, topic=topic, index=index))
 
     @operation
-    def resume(self) -> Steps[None]:
-        yield from self._line.ask(StallFollower(broker=self.id, stalled=False))
+    def resume(self, topic: str | None = None, index: int | None = None) -> Steps[None]:
+        yield from self._line.ask(StallFollower(broker=self.id, topic=topic, index=index, stalled=False))
 
     @operation
     def isolate(self) -> Steps[None]:

@@ -84,7 +84,8 @@ async def stall_follower(command: StallFollower, host: Host) -> None:
     node = host.hosted(command.broker).node
     if node is None:
         raise CommandFailed(f"broker {command.broker} is not running")
-    node.replicas.stall(command.stalled)
+    following = node.replicas.following
+    (following.stall if command.stalled else following.resume)(command.topic, command.index)
 
 
 @performs(CutOff)

@@ -106,9 +106,11 @@ class MoveCoordinator(Command[int], kw_only=True):
 
 
 class StallFollower(Command[None], kw_only=True):
-    """Stop or resume a broker's copying from its leaders. It goes on with all else."""
+    """Stop or resume a broker's copying of one partition, one topic or all. It goes on with all else."""
 
     broker: int
+    topic: str | None = None
+    index: int | None = None
     stalled: bool = True
 
 

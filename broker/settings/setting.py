@@ -9,6 +9,7 @@ from typing import Any
 
 INT_MAX = 2**31 - 1
 LONG_MAX = 2**63 - 1
+MAX_QUOTED = 1000  # of what a client sent, so that a message always fits the reply that carries it
 
 
 class Kind(IntEnum):
@@ -66,13 +67,15 @@ class Setting:
             raise self.refuse(text, str(error)) from None
         if value == "" and self.default is None:
             return None
+        if self.kind is Kind.LIST and self.rule and "" in value and self.rule.objection(("",)):
+            raise BadSetting(f"Configuration '{self.name}' values must not be empty.", self.name)
         objection = self.rule.objection(value) if self.rule else None
         if objection:
             raise self.refuse(as_text(value), objection)
         return value
 
     def refuse(self, text: str | None, reason: str) -> BadSetting:
-        shown = "[hidden]" if self.kind is Kind.PASSWORD else text
+        shown = "[hidden]" if self.kind is Kind.PASSWORD else (text or "")[:MAX_QUOTED]
         return BadSetting(f"Invalid value {shown} for configuration {self.name}: {reason}", self.name)
 
 

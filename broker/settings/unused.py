@@ -1,5 +1,9 @@
 """Names that are right for some Kafka and have no effect here, so that they are not reported as mistakes."""
 
+import sys
+
+from odradek.broker.settings.setting import INT_MAX, LONG_MAX, Kind, Setting, at_least
+
 # fmt: off
 _RETIRED = frozenset({
     "advertised.host.name", "advertised.port", "broker.id.generation.enable", "control.plane.listener.name",
@@ -14,16 +18,17 @@ _RETIRED = frozenset({
 
 _NOT_APPLICABLE = frozenset({
     # Threads, buffers and queues of the JVM broker.
-    "background.threads", "delete.records.purgatory.purge.interval.requests", "fetch.purgatory.purge.interval.requests",
+    "delete.records.purgatory.purge.interval.requests", "fetch.purgatory.purge.interval.requests",
     "group.coordinator.append.linger.ms", "group.coordinator.background.threads",
-    "group.coordinator.cached.buffer.max.bytes", "group.coordinator.threads", "log.cleaner.io.buffer.load.factor",
-    "log.cleaner.io.buffer.size", "log.cleaner.io.max.bytes.per.second", "log.cleaner.threads",
-    "log.dir.failure.timeout.ms", "num.io.threads", "num.network.threads", "num.recovery.threads.per.data.dir",
-    "num.replica.alter.log.dirs.threads", "num.replica.fetchers", "offsets.topic.compression.codec",
+    "group.coordinator.cached.buffer.max.bytes", "group.coordinator.threads", "log.dir.failure.timeout.ms",
+    "num.replica.alter.log.dirs.threads", "offsets.load.buffer.size", "offsets.topic.compression.codec",
     "producer.purgatory.purge.interval.requests", "queued.max.request.bytes", "queued.max.requests",
     "replica.socket.receive.buffer.bytes", "server.max.startup.time.ms", "socket.connection.setup.timeout.max.ms",
     "socket.connection.setup.timeout.ms", "socket.listen.backlog.size", "socket.receive.buffer.bytes",
-    "socket.send.buffer.bytes",
+    "socket.send.buffer.bytes", "transaction.state.log.load.buffer.size",
+    # Intervals of polling, where our timers fire at the very time.
+    "add.partitions.to.txn.retry.backoff.ms", "transaction.abort.timed.out.transaction.cleanup.interval.ms",
+    "transaction.remove.expired.transaction.cleanup.interval.ms",
     # KRaft.
     "controller.listener.names", "controller.socket.timeout.ms", "early.start.listeners", "process.roles",
     "unstable.api.versions.enable", "unstable.feature.versions.enable",
@@ -33,7 +38,7 @@ _NOT_APPLICABLE = frozenset({
     # Features that we lack. Those that protect something stop the start when they are switched on.
     "allow.everyone.if.no.acl.found", "authorizer.class.name", "connection.failed.authentication.delay.ms",
     "connections.max.reauth.ms", "cordoned.log.dirs", "follower.fetch.last.tiered.offset.enable",
-    "group.coordinator.rebalance.protocols", "max.connection.creation.rate", "max.connections.per.ip.overrides",
+    "group.coordinator.rebalance.protocols", "max.connections.per.ip.overrides",
     "security.inter.broker.protocol", "super.users", "transaction.two.phase.commit.enable",
     "zookeeper.clientCnxnSocket", "zookeeper.set.acl",
 })
@@ -46,9 +51,29 @@ _NOT_APPLICABLE_FAMILIES = (
     "remote.list.", "remote.log.", "replication.quota.", "rlmm.config.", "rsm.config.", "sasl.", "share.", "ssl.",
     "zookeeper.ssl.",
 )
+
+# Kafka lets these be changed while it runs. Its reassignment tool sets the rates, and tutorials practise on the threads.
+KEPT_WITHOUT_EFFECT = {
+    name: Setting(name, kind, default, "Kept for Kafka's tools. It has no effect.", at_least(lowest), dynamic=True)
+    for name, kind, default, lowest in (
+        ("background.threads", Kind.INT, 10, 1),
+        ("follower.replication.throttled.rate", Kind.LONG, LONG_MAX, 0),
+        ("leader.replication.throttled.rate", Kind.LONG, LONG_MAX, 0),
+        ("log.cleaner.io.buffer.load.factor", Kind.DOUBLE, 0.9, 0),
+        ("log.cleaner.io.buffer.size", Kind.INT, 512 * 1024, 0),
+        ("log.cleaner.io.max.bytes.per.second", Kind.DOUBLE, sys.float_info.max, 0),
+        ("log.cleaner.threads", Kind.INT, 1, 0),
+        ("max.connection.creation.rate", Kind.INT, INT_MAX, 0),
+        ("num.io.threads", Kind.INT, 8, 1),
+        ("num.network.threads", Kind.INT, 3, 1),
+        ("num.recovery.threads.per.data.dir", Kind.INT, 2, 1),
+        ("num.replica.fetchers", Kind.INT, 1, 1),
+        ("replica.alter.log.dirs.io.max.bytes.per.second", Kind.LONG, LONG_MAX, 0),
+    )
+}
 # fmt: on
 
-UNUSED_NAMES = sorted(_NOT_APPLICABLE)
+UNUSED_NAMES = sorted({*_NOT_APPLICABLE, *KEPT_WITHOUT_EFFECT})
 
 
 def is_retired(name: str) -> bool:
@@ -58,4 +83,4 @@ def is_retired(name: str) -> bool:
 
 def does_not_apply(name: str) -> bool:
     """Kafka 4 has this setting, for a part that we lack or build in another way."""
-    return name in _NOT_APPLICABLE or name.startswith(_NOT_APPLICABLE_FAMILIES)
+    return name in _NOT_APPLICABLE or name in KEPT_WITHOUT_EFFECT or name.startswith(_NOT_APPLICABLE_FAMILIES)

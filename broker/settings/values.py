@@ -43,6 +43,7 @@ class Settings:
         self._static_values = {
             name: BROKER_SETTINGS[name].parse(text) for name, text in self.static.items() if name in BROKER_SETTINGS
         }
+        self.generation = 0  # rises whenever a value may have changed
         self.set_dynamic({}, {})
 
     def __getitem__(self, name: str) -> Any:
@@ -54,6 +55,7 @@ class Settings:
 
     def set_dynamic(self, cluster_wide: Mapping[str, str], this_broker: Mapping[str, str]) -> None:
         """Replace the values that were set through the admin API. TopicSettings made earlier are now stale."""
+        self.generation += 1
         self._texts[Source.DYNAMIC_CLUSTER] = dict(cluster_wide)
         self._texts[Source.DYNAMIC_BROKER] = dict(this_broker)
         dynamic = {name: row for name, row in BROKER_SETTINGS.items() if row.dynamic}

@@ -1,0 +1,74 @@
+"""DescribeConfigs gives each setting's value and source, and on request every other place that sets it.
+
+Clients lean on the source: kafka-configs lists a topic's overrides by it, and sarama takes only DEFAULT for a default.
+"""
+
+import trio
+
+from odradek.broker.call import Call
+from odradek.broker.configs.kinds import KINDS
+from odradek.broker.dispatch import handles
+from odradek.broker.security.access import Operation
+from odradek.broker.settings.setting import Kind
+from odradek.broker.settings.topic import Described
+from odradek.broker.settings.values import Source
+from odradek.wire.errors import ErrorCode, Refusal
+from odradek.wire.messages.describe_configs import (
+    DescribeConfigsRequest,
+    DescribeConfigsResource,
+    DescribeConfigsResourceResult,
+    DescribeConfigsResponse,
+    DescribeConfigsResult,
+    DescribeConfigsSynonym,
+)
+
+_RESOURCES_PER_TURN = 50
+# A few bytes of request ask for kilobytes of answer, so the answer needs a limit of its own.
+_MAX_ENTRIES = 2_000_000
+
+
+@handles(DescribeConfigsRequest)
+async def describe_configs(request: DescribeConfigsRequest, call: Call) -> DescribeConfigsResponse:
+    results = []
+    entries = 0
+    for count, resource in enumerate(request.resources, start=1):
+        result = DescribeConfigsResult(resource_type=resource.resource_type, resource_name=resource.resource_name)
+        try:
+            if entries > _MAX_ENTRIES:
+                raise Refusal(ErrorCode.INVALID_REQUEST, f"One request describes at most {_MAX_ENTRIES} settings.")
+            result.configs = [_shape(entry, request) for entry in _describe(resource, call)]
+        except Refusal as refusal:
+            result.error_code, result.error_message = refusal.code, refusal.message or ""
+        results.append(result)
+        entries += len(result.configs)
+        if count % _RESOURCES_PER_TURN == 0:
+            await trio.lowlevel.checkpoint()
+    return DescribeConfigsResponse(results=results)
+
+
+def _describe(resource: DescribeConfigsResource, call: Call) -> list[Described]:
+    kind = KINDS.get(resource.resource_type)
+    if kind is None:
+        raise Refusal(ErrorCode.INVALID_REQUEST, f"Unknown resource type {resource.resource_type}")
+    call.require(Operation.DESCRIBE_CONFIGS, kind.guarded_by(resource.resource_name))
+    keys = frozenset(resource.configuration_keys or ())
+    return [entry for entry in kind.describe(call.node, resource.resource_name, keys) if not keys or entry.name in keys]
+
+
+def _shape(entry: Described, request: DescribeConfigsRequest) -> DescribeConfigsResourceResult:
+    setting = entry.setting
+    secret = setting is None or setting.kind is Kind.PASSWORD  # a name that we do not know may hold anything
+    return DescribeConfigsResourceResult(
+        name=entry.name,
+        value=None if secret else entry.value,
+        read_only=setting is None or not setting.dynamic,
+        is_default=entry.source is Source.DEFAULT,
+        config_source=entry.source,
+        is_sensitive=secret,
+        synonyms=[
+            DescribeConfigsSynonym(name=origin.name, value=None if secret else origin.text, source=origin.source)
+            for origin in (entry.synonyms if request.include_synonyms else ())
+        ],
+        config_type=setting.kind if setting else Kind.UNKNOWN,
+        documentation=setting.doc if setting and request.include_documentation else None,
+    )

@@ -1,0 +1,1 @@
+"""Settings as the admin APIs see them: resources of several kinds, each with overrides stored in the metadata."""

@@ -1,0 +1,110 @@
+"""Changing overrides. AlterConfigs is IncrementalAlterConfigs with only SET, starting from no overrides."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from enum import IntEnum
+from typing import NamedTuple
+
+from odradek.broker.call import Call
+from odradek.broker.configs.kind import ResourceKind
+from odradek.broker.configs.kinds import BROKER_LOGGER_RESOURCE, KINDS
+from odradek.broker.node import Node
+from odradek.broker.security.access import Operation
+from odradek.broker.settings.setting import MAX_QUOTED
+from odradek.coordinator.controller.commands import SetConfigs
+from odradek.wire.errors import ErrorCode, Refusal
+
+_MAX_VALUE_BYTES = 32767  # what a string of the protocol can hold, and so what DescribeConfigs can give back
+_TRIES = 100
+
+
+class Verb(IntEnum):
+    SET = 0
+    DELETE = 1
+    APPEND = 2
+    SUBTRACT = 3
+
+
+class Edit(NamedTuple):
+    key: str
+    verb: int
+    value: str | None
+
+
+class Change(NamedTuple):
+    resource_type: int
+    name: str
+    edits: Sequence[Edit]
+
+
+async def alter(call: Call, changes: Sequence[Change], *, replace: bool, validate_only: bool) -> list[Refusal | None]:
+    """Each resource is changed whole or not at all, and succeeds or fails alone."""
+    mentions = Counter((change.resource_type, change.name) for change in changes)
+    outcomes: list[Refusal | None] = []
+    caught_up = False
+    for change in changes:
+        try:
+            if mentions[change.resource_type, change.name] > 1:
+                raise Refusal(ErrorCode.INVALID_REQUEST, "Each resource must appear at most once.")
+            kind = _check_form(change, replace)
+            call.require(Operation.ALTER_CONFIGS, kind.guarded_by(change.name))
+            if not caught_up:  # the topic may have been created through another broker a moment ago
+                await call.node.controller.catch_up()
+                caught_up = True
+            await _apply(call.node, kind, change, replace, validate_only)
+            outcomes.append(None)
+        except Refusal as refusal:
+            outcomes.append(refusal)
+    return outcomes
+
+
+def _check_form(change: Change, replace: bool) -> ResourceKind:
+    if len({edit.key for edit in change.edits}) < len(change.edits):
+        raise Refusal(ErrorCode.INVALID_REQUEST, "Error due to duplicate config keys")
+    if nulls := [edit.key for edit in change.edits if edit.value is None and edit.verb != Verb.DELETE]:
+        raise Refusal(ErrorCode.INVALID_REQUEST, f"Null value not supported for : {', '.join(nulls)[:MAX_QUOTED]}")
+    for edit in change.edits:
+        if not Verb.SET <= edit.verb <= Verb.SUBTRACT:
+            raise Refusal(ErrorCode.INVALID_REQUEST, f"Unknown operation type {edit.verb}")
+    if change.resource_type not in KINDS or (replace and change.resource_type == BROKER_LOGGER_RESOURCE):
+        raise Refusal(ErrorCode.INVALID_REQUEST, f"Unknown resource type {change.resource_type}")
+    return KINDS[change.resource_type]
+
+
+async def _apply(node: Node, kind: ResourceKind, change: Change, replace: bool, validate_only: bool) -> None:
+    """The controller stores the result only if the overrides are still those that it was worked out from."""
+    for tries_left in reversed(range(_TRIES)):
+        kind.check_alterable(node, change.name)
+        name = kind.stored_name(change.name)
+        before = dict(node.view.image.configs.get((change.resource_type, name), {}))
+        after = _edited(kind, {} if replace else before, change.edits)
+        kind.validate(node, name, before, after)
+        if validate_only or after == before:
+            return
+        try:
+            await node.controller.submit(SetConfigs(change.resource_type, name, {**after}, True, before))
+            return
+        except Refusal as refusal:
+            if refusal.code != ErrorCode.INVALID_UPDATE_VERSION or not tries_left:
+                raise
+        await node.controller.catch_up()
+
+
+def _edited(kind: ResourceKind, overrides: Mapping[str, str], edits: Sequence[Edit]) -> dict[str, str]:
+    edited = dict(overrides)
+    for key, verb, value in edits:
+        if value is None or verb == Verb.DELETE:
+            edited.pop(key, None)
+            continue
+        if verb != Verb.SET:
+            default = kind.list_default(key, Verb(verb).name)
+            items, given = _items(edited.get(key, ",".join(default))), _items(value)
+            value = ",".join(items | given if verb == Verb.APPEND else (item for item in items if item not in given))
+        if len(value.encode(errors="replace")) > _MAX_VALUE_BYTES:
+            raise Refusal(ErrorCode.INVALID_CONFIG, f"A value holds at most {_MAX_VALUE_BYTES} bytes.")
+        edited[key] = value
+    return edited
+
+
+def _items(text: str) -> dict[str, None]:
+    return dict.fromkeys(filter(None, map(str.strip, text.split(","))))
