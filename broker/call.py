@@ -85,8 +85,8 @@ class Call:
         """Hear when this connection ends, unless the broker itself is stopping. Replaces an earlier callback."""
         self.session.on_disconnect = callback
 
-    def warn_once(self, text: str) -> None:
+    def warn_once(self, text: str, detail: str = "") -> None:
         """Log a client's mistake, but not again each time that it retries on this connection."""
         if text not in self.session.warned_of:
             self.session.warned_of.add(text)
-            self.node.log.warning("The %s %s", self.session, text)
+            self.node.log.warning("The %s %s%s", self.session, text, detail and f": {detail}")
