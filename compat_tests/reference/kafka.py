@@ -19,8 +19,8 @@ _CONTROLLER_ID = 100
 class ReferenceKafka:
     """Brokers 1 to N, started by `with`. A lone broker is its own controller; several share a separate one.
 
-    `config` is laid over each broker's settings. In its values `{port}`, `{controller_port}` and `{id}` stand for that
-    broker's own, so that it can replace the listeners. The one on `{port}` must stay plaintext: readiness is asked there.
+    `config` is laid over each broker's settings. In its values `{port}`, `{controller_port}` and `{id}` stand for
+    that broker's own, so that it can replace the listeners. Readiness is asked on `{port}`, so keep that plaintext.
     Data goes to a temporary folder unless `folder` is given.
     """
 

@@ -1,0 +1,1 @@
+"""Small applications on the frameworks that people build on Kafka."""
