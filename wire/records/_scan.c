@@ -15,6 +15,7 @@ typedef struct {
     const uint8_t *data;
     Py_ssize_t at;
     Py_ssize_t size;
+    long long headers_left; /* negative once there are too many */
 } Cursor;
 
 typedef struct {
@@ -66,7 +67,9 @@ static inline bool skip_bytes(Cursor *cursor, int64_t *length)
 static bool skip_headers(Cursor *cursor)
 {
     int64_t count, length;
-    if (!read_varint(cursor, 32, &count) || count < 0)
+    if (!read_varint(cursor, 32, &count) || count < 0 || count > cursor->size - cursor->at)
+        return false;
+    if ((cursor->headers_left -= count) < 0)
         return false;
     while (count-- > 0) {
         if (!skip_bytes(cursor, &length) || length < 0) /* the name, which cannot be null */
@@ -107,12 +110,12 @@ static PyObject *scan(PyObject *Py_UNUSED(module), PyObject *arguments)
 {
     Py_buffer body;
     int count, needs_key, max_offenders;
-    long long base_timestamp, earliest, latest;
-    if (!PyArg_ParseTuple(
-            arguments, "y*iLLLpi", &body, &count, &base_timestamp, &earliest, &latest, &needs_key, &max_offenders))
+    long long base_timestamp, earliest, latest, max_headers;
+    if (!PyArg_ParseTuple(arguments, "y*iLLLpiL", &body, &count, &base_timestamp, &earliest, &latest, &needs_key,
+                          &max_offenders, &max_headers))
         return NULL;
 
-    Cursor cursor = {body.buf, 0, body.len};
+    Cursor cursor = {body.buf, 0, body.len, max_headers < 0 ? 0 : max_headers};
     long long max_timestamp = NO_TIMESTAMP, max_length = 0;
     bool in_order = true;
     PyObject *findings = NULL;
@@ -123,7 +126,10 @@ static PyObject *scan(PyObject *Py_UNUSED(module), PyObject *arguments)
     for (int index = 0; index < count; index++) {
         Record record;
         if (!read_record(&cursor, &record)) {
-            PyErr_Format(PyExc_ValueError, "record %d is malformed", index);
+            if (cursor.headers_left < 0)
+                PyErr_SetString(PyExc_OverflowError, "too many headers");
+            else
+                PyErr_Format(PyExc_ValueError, "record %d is malformed", index);
             goto done;
         }
         long long timestamp = (long long)((uint64_t)base_timestamp + (uint64_t)record.timestamp_delta);

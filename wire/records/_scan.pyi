@@ -6,5 +6,6 @@ def scan(
     latest: int,
     needs_key: bool,
     max_offenders: int,
+    max_headers: int,
     /,
 ) -> tuple[int, int, bool, list[tuple[int, int, int, bool]]]: ...

@@ -34,8 +34,8 @@ class OldMessageFormat(BadFraming):
 class InflatedTooLarge(BadBatch):
     """Clients answer this code by splitting the batch, which is the cure if its records are honest."""
 
-    def __init__(self, limit: int) -> None:
-        reason = f"The batch inflates to more than {limit} bytes (max.inflated.batch.bytes)"
+    def __init__(self, limit: int, unit: str = "bytes") -> None:
+        reason = f"The batch inflates to more than {limit} {unit} (max.inflated.batch.bytes)"
         super().__init__(ErrorCode.MESSAGE_TOO_LARGE, reason, tell_client=True)
 
 

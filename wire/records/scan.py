@@ -10,13 +10,23 @@ from odradek.wire.records.varint import read_varint, wrap_int64
 Offender = tuple[int, int, int, bool]
 # The greatest timestamp and record length, whether the offset deltas are 0, 1, 2 and so on, and the first offenders.
 Findings = tuple[int, int, bool, list[Offender]]
-Scan = Callable[[Buffer, int, int, int, int, bool, int], Findings]
+Scan = Callable[[Buffer, int, int, int, int, bool, int, int], Findings]
 
 
 def scan_in_python(
-    body: Buffer, count: int, base_timestamp: int, earliest: int, latest: int, needs_key: bool, max_offenders: int
+    body: Buffer,
+    count: int,
+    base_timestamp: int,
+    earliest: int,
+    latest: int,
+    needs_key: bool,
+    max_offenders: int,
+    max_headers: int,
 ) -> Findings:
-    """Check that `body` is exactly `count` well-formed records, or raise ValueError. Keys and values are not read."""
+    """Check that `body` is exactly `count` well-formed records, or raise ValueError. Keys and values are not read.
+
+    Raises OverflowError if they have more than `max_headers` headers in all.
+    """
     max_timestamp = NO_TIMESTAMP
     in_order = True
     offenders: list[Offender] = []
@@ -31,7 +41,10 @@ def scan_in_python(
             value_length, at = read_varint(body, at + key_length if key_length > 0 else at)
             if value_length > 0:
                 at += value_length
-            at = _skip_headers(body, at) if body[at] else at + 1
+            if body[at]:
+                at, max_headers = _skip_headers(body, at, max_headers)
+            else:
+                at += 1
             if at != end or end > len(body):
                 raise ValueError
 
@@ -54,10 +67,13 @@ def scan_in_python(
     return max_timestamp, max_length, in_order, offenders
 
 
-def _skip_headers(body: Buffer, at: int) -> int:
+def _skip_headers(body: Buffer, at: int, allowed: int) -> tuple[int, int]:
+    """Return the position after them, and how many more are allowed."""
     count, at = read_varint(body, at)
-    if count < 0:
+    if not 0 <= count <= len(body) - at:
         raise ValueError
+    if count > allowed:
+        raise OverflowError("too many headers")
     for _ in range(count):
         name_length, at = read_varint(body, at)
         if name_length < 0:
@@ -65,7 +81,7 @@ def _skip_headers(body: Buffer, at: int) -> int:
         value_length, at = read_varint(body, at + name_length)
         if value_length > 0:
             at += value_length
-    return at
+    return at, allowed - count
 
 
 def _fastest_scan() -> Scan:

@@ -47,6 +47,8 @@ _INT64_MIN, _INT64_MAX = -(2**63), 2**63 - 1
 _LENGTH = struct.Struct(">8xi")
 _SMALLEST_MESSAGE = 14  # in format 0
 _FIRST_PRODUCE_WITH_ZSTD = 7
+# An empty header is two bytes, and compresses to nothing, but whoever reads it later makes objects of about this size.
+_BYTES_PER_OBJECT = 64
 
 
 class BatchRules(msgspec.Struct, frozen=True, kw_only=True):
@@ -188,10 +190,25 @@ def _check_records(
     if not rules.log_append_time:
         earliest = max(earliest, now_ms - rules.timestamp_before_max_ms)
         latest = min(latest, now_ms + rules.timestamp_after_max_ms)
+    count = header.record_count
+    if count > len(body):
+        raise _invalid(f"{len(body)} bytes cannot hold {count} records")
+    max_objects = max(header.size, rules.max_inflated_bytes // _BYTES_PER_OBJECT)
     try:
+        if count > max_objects:
+            raise OverflowError
         max_timestamp, max_length, in_order, offenders = scan_records(
-            body, header.record_count, header.base_timestamp, earliest, latest, rules.compacted, MAX_RECORD_ERRORS
+            body,
+            count,
+            header.base_timestamp,
+            earliest,
+            latest,
+            rules.compacted,
+            MAX_RECORD_ERRORS,
+            max_objects - count,
         )
+    except OverflowError:
+        raise InflatedTooLarge(max_objects, "records and headers") from None
     except ValueError as error:
         raise _invalid(str(error)) from None
     if header.attributes & COMPRESSION_BITS:

@@ -23,19 +23,19 @@ def read_varint(data: Buffer, at: int, width: int = 32) -> tuple[int, int]:
     its last byte are dropped, as Java's arithmetic drops them.
     """
     bits = data[at]
-    at += 1
-    if bits > 0x7F:
-        bits &= 0x7F
-        for shift in range(7, width, 7):
-            byte = data[at]
-            at += 1
-            bits |= (byte & 0x7F) << shift
-            if byte < 0x80:
-                break
-        else:
+    if bits < 0x80:
+        return _ONE_BYTE_VALUES[bits], at + 1
+    bits &= 0x7F
+    shift = 7
+    while (byte := data[at := at + 1]) > 0x7F:
+        bits |= (byte & 0x7F) << shift
+        shift += 7
+        if shift >= width:
             raise ValueError("a varint is too long")
+    bits |= byte << shift
+    if shift + 7 > width:
         bits &= (1 << width) - 1
-    return (bits >> 1) ^ -(bits & 1), at
+    return (bits >> 1) ^ -(bits & 1), at + 1
 
 
 def wrap_int64(value: int) -> int:
@@ -43,4 +43,5 @@ def wrap_int64(value: int) -> int:
     return (value + 2**63) % 2**64 - 2**63
 
 
+_ONE_BYTE_VALUES = [(bits >> 1) ^ -(bits & 1) for bits in range(0x80)]
 _ONE_BYTE = [bytes([bits]) for bits in range(0x80)]

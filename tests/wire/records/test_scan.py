@@ -17,8 +17,8 @@ TIMES = (-(2**63), -2, -1, 0, 1, 1000, 1_700_000_000_000, 2**63 - 1)
 def outcome(scan, *arguments):
     try:
         return scan(*arguments)
-    except ValueError as error:
-        return str(error)
+    except (ValueError, OverflowError) as error:
+        return repr(error)
 
 
 def random_case(random):
@@ -35,7 +35,8 @@ def random_case(random):
     if random.random() < 0.1:
         count = random.choice((-1, count + 1, 2**31 - 1))
     earliest, latest = sorted(random.choices(TIMES, k=2))
-    return body, count, base_timestamp, earliest, latest, random.random() < 0.5, random.choice((0, 2, 100))
+    max_offenders, max_headers = random.choices((0, 2, 100, 100), k=2)
+    return body, count, base_timestamp, earliest, latest, random.random() < 0.5, max_offenders, max_headers
 
 
 @pytest.mark.parametrize("rounds", [5000, pytest.param(1_000_000, marks=pytest.mark.soak)])

@@ -7,7 +7,7 @@ from odradek.broker.settings.values import Settings
 from odradek.wire.errors import ErrorCode
 from odradek.wire.records.batch import LOG_APPEND_TIME, TRANSACTIONAL, has_valid_crc, read_header, seal
 from odradek.wire.records.compression import Compression, compress
-from odradek.wire.records.record import read_records
+from odradek.wire.records.record import Record, read_records, write_record
 from odradek.wire.records.refusals import BadBatch, InflatedTooLarge, InvalidRecords, OldMessageFormat
 from odradek.wire.records.validation import MAX_RECORD_ERRORS, BatchRules, validate
 from tests.wire.records.cases import CASES, NOW, TOPICS, batch, numbered, record
@@ -123,6 +123,16 @@ def test_a_bomb_costs_the_limit_and_not_its_size(codec):
         assert tracemalloc.get_traced_memory()[1] < 4 << 20
     finally:
         tracemalloc.stop()
+
+
+@pytest.mark.parametrize(
+    "records", [[Record(headers=[("", None)] * 5000)], [Record()] * 5000], ids=["headers", "records"]
+)
+def test_a_small_batch_cannot_inflate_to_a_swarm_of_objects(records):
+    swarm = batch(records, Compression.ZSTD, body=b"".join(write_record(record, 0, -1) for record in records))
+    with pytest.raises(InflatedTooLarge, match="more than 1000 records and headers"):
+        validate(swarm, BatchRules(max_inflated_bytes=64_000), NOW)
+    assert len(accepted(batch(records), BatchRules(max_inflated_bytes=64_000))[1]) == len(records)
 
 
 @pytest.mark.parametrize("rounds", [300, pytest.param(50_000, marks=pytest.mark.soak)])
