@@ -19,6 +19,16 @@ class Candidacy:
     def __init__(self, node: "Node") -> None:
         self._node = node
         self.office: Office | None = None
+        self._standing = trio.CancelScope()
+        self._may_stand = trio.Event()
+        self._may_stand.set()
+
+    def stand_aside(self, aside: bool) -> None:
+        if not aside:
+            self._may_stand.set()
+        elif self._may_stand.is_set():
+            self._may_stand = trio.Event()
+            self._standing.cancel()
 
     def on_delta(self, delta: Delta) -> None:
         if self.office:
@@ -26,6 +36,13 @@ class Candidacy:
 
     async def run(self, registration: BrokerInfo, clean_shutdown_epoch: int) -> None:
         await self._depose_earlier_life(registration)
+        while True:
+            while not self._may_stand.is_set():
+                await self._may_stand.wait()
+            with trio.CancelScope() as self._standing:
+                await self._stand(registration, clean_shutdown_epoch)
+
+    async def _stand(self, registration: BrokerInfo, clean_shutdown_epoch: int) -> None:
         while True:
             term = await self._node.store.campaign(self._node.id)
             try:

@@ -1,7 +1,18 @@
-"""What the APIs that describe the cluster have in common."""
+"""What the APIs that describe and administer the cluster have in common."""
 
 from odradek.broker.call import Call
 from odradek.coordinator.controller.image import BrokerInfo
+from odradek.wire.errors import ErrorCode
+
+_STANDARD_MESSAGES = {
+    ErrorCode.UNKNOWN_TOPIC_OR_PARTITION: "This server does not host this topic-partition.",
+    ErrorCode.UNKNOWN_TOPIC_ID: "This server does not host this topic ID.",
+    ErrorCode.TOPIC_AUTHORIZATION_FAILED: "Topic authorization failed.",
+    ErrorCode.CLUSTER_AUTHORIZATION_FAILED: "Cluster authorization failed.",
+    ErrorCode.ELECTION_NOT_NEEDED: "Leader election not needed for topic partition.",
+    ErrorCode.PREFERRED_LEADER_NOT_AVAILABLE: "The preferred leader was not available.",
+    ErrorCode.ELIGIBLE_LEADERS_NOT_AVAILABLE: "Eligible topic partition leaders are not available.",
+}
 
 
 def reachable_brokers(call: Call, *, fenced_too: bool = False) -> list[tuple[BrokerInfo, str, int]]:
@@ -31,3 +42,8 @@ def broker_for_admin_requests(call: Call, listed: list[tuple[BrokerInfo, str, in
 def admin_timeout_s(call: Call, timeout_ms: int) -> float:
     """Zero or less once meant "start it and do not wait", and some clients send that by default."""
     return (timeout_ms if timeout_ms > 0 else int(call.node.settings["request.timeout.ms"])) / 1000
+
+
+def standard_message(code: ErrorCode) -> str | None:
+    """Most replies leave a bare code's message null, and the client supplies one. A few APIs spell it out."""
+    return _STANDARD_MESSAGES.get(code)

@@ -54,6 +54,10 @@ class ControllerLink:
             raise Refusal(ErrorCode.NOT_CONTROLLER)
         return self._candidacy.office
 
+    def stand_aside(self, aside: bool) -> None:
+        """For tests that cut this broker off: resign and stop campaigning, as if the store were out of reach too."""
+        self._candidacy.stand_aside(aside)
+
     async def run(self, task_status: trio.TaskStatus[None] = trio.TASK_STATUS_IGNORED) -> None:
         """Has started once the broker is registered. It stays fenced until `until_unfenced`. Raises `CannotJoin`."""
         node = self._node

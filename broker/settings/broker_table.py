@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from odradek.broker.settings.setting import INT_MAX, LONG_MAX, Kind, Setting, at_least, between
+from odradek.broker.settings.setting import INT_MAX, LONG_MAX, Kind, Setting, at_least, between, one_of
 from odradek.broker.settings.topic_table import TOPIC_SETTINGS
 
 _MINUTE_MS = 60_000
@@ -139,7 +139,8 @@ _REPLICATION = (
     Setting("replica.high.watermark.checkpoint.interval.ms", Kind.LONG, 5000,
             "How often high watermarks are written down.", at_least(1)),
     Setting("replica.selector.class", Kind.STRING, None,
-            "`org.apache.kafka.common.replica.RackAwareReplicaSelector` sends consumers to a replica in their rack."),
+            "`org.apache.kafka.common.replica.RackAwareReplicaSelector` sends consumers to a replica in their rack.",
+            one_of(*(f"org.apache.kafka.common.replica.{kind}Selector" for kind in ("RackAwareReplica", "Leader")))),
 )
 
 _CONTROLLER = (
@@ -153,8 +154,8 @@ _CONTROLLER = (
     Setting("auto.leader.rebalance.enable", Kind.BOOLEAN, True, "Give leadership back to preferred replicas."),
     Setting("leader.imbalance.check.interval.seconds", Kind.LONG, 300, "How often that is done.", at_least(1)),
     Setting("unclean.recovery.timeout.ms", Kind.LONG, 10_000,
-            "How long a partition whose in-sync replicas all crashed waits for its other replicas too, before it elects "
-            "the best log among those that are back.", at_least(0), ours=True),
+            "How long a partition whose in-sync replicas all crashed waits for its other replicas too, before it "
+            "elects the best log among those that are back.", at_least(0), ours=True),
     Setting("zookeeper.connect", Kind.STRING, None,
             "host:port,...[/chroot] of the ZooKeeper that holds the metadata of a cluster of several processes."),
     Setting("zookeeper.session.timeout.ms", Kind.INT, 6000,

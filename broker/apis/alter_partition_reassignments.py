@@ -1,0 +1,46 @@
+"""AlterPartitionReassignments: start or cancel moves of partitions. The reply does not wait for the copying."""
+
+from itertools import islice
+
+from odradek.broker.call import Call
+from odradek.broker.dispatch import handles
+from odradek.broker.metadata.describing import admin_timeout_s
+from odradek.broker.security.access import Operation, Resource
+from odradek.coordinator.controller.commands import Reassign, Verdict
+from odradek.wire.errors import Refusal
+from odradek.wire.messages.alter_partition_reassignments import (
+    AlterPartitionReassignmentsRequest,
+    AlterPartitionReassignmentsResponse,
+    ReassignablePartitionResponse,
+    ReassignableTopicResponse,
+)
+
+
+@handles(AlterPartitionReassignmentsRequest)
+async def alter_partition_reassignments(
+    request: AlterPartitionReassignmentsRequest, call: Call
+) -> AlterPartitionReassignmentsResponse:
+    targets = [
+        (topic.name, each.partition_index, each.replicas) for topic in request.topics for each in topic.partitions
+    ]
+    response = AlterPartitionReassignmentsResponse()
+    try:
+        call.require(Operation.ALTER, Resource.cluster())
+        if not request.topics:
+            return response
+        command = Reassign(targets, request.allow_replication_factor_change)
+        verdicts = await call.node.controller.submit(command, admin_timeout_s(call, request.timeout_ms))
+        response.allow_replication_factor_change = request.allow_replication_factor_change
+        response.error_message = None
+    except Refusal as refusal:
+        verdicts = [Verdict.refused(refusal, name, index) for name, index, _ in targets]
+        response.error_code, response.error_message = refusal.code, refusal.message
+    results = (
+        ReassignablePartitionResponse(partition_index=each.index, error_code=each.code, error_message=each.message)
+        for each in verdicts
+    )
+    response.responses = [
+        ReassignableTopicResponse(name=topic.name, partitions=list(islice(results, len(topic.partitions))))
+        for topic in request.topics
+    ]
+    return response

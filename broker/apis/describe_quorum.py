@@ -1,0 +1,60 @@
+"""DescribeQuorum. There is no Raft here, so the controller is shown as a quorum of one.
+
+Its term is the leader epoch, and the store's revision the high watermark.
+"""
+
+from odradek.broker.call import Call
+from odradek.broker.dispatch import handles
+from odradek.broker.metadata.describing import admin_timeout_s, standard_message
+from odradek.broker.security.access import Operation, Resource
+from odradek.coordinator.controller.topic_names import METADATA_TOPIC
+from odradek.wire.errors import ErrorCode
+from odradek.wire.messages.describe_quorum import (
+    DescribeQuorumRequest,
+    DescribeQuorumResponse,
+    Listener,
+    Node,
+    ReplicaState,
+    ResponsePartitionData,
+    ResponseTopicData,
+    TopicData,
+)
+
+
+@handles(DescribeQuorumRequest)
+async def describe_quorum(request: DescribeQuorumRequest, call: Call) -> DescribeQuorumResponse:
+    call.require(Operation.DESCRIBE, Resource.cluster())
+    asked = [(topic.topic_name, [each.partition_index for each in topic.partitions]) for topic in request.topics]
+    if asked != [(METADATA_TOPIC, [0])]:
+        return DescribeQuorumResponse(topics=[_unknown(topic) for topic in request.topics])
+    await call.node.controller.catch_up(admin_timeout_s(call, 0))
+    image, now_ms = call.node.view.image, call.node.env.clock.now_ms()
+    voter = ReplicaState(
+        replica_id=image.controller_id,
+        log_end_offset=image.revision,
+        last_fetch_timestamp=now_ms,
+        last_caught_up_timestamp=now_ms,
+    )
+    quorum = ResponsePartitionData(
+        leader_id=image.controller_id,
+        leader_epoch=image.controller_epoch,
+        high_watermark=image.revision,
+        current_voters=[voter],
+    )
+    address = call.address_of(image.brokers[image.controller_id])
+    listeners = [Listener(name=call.listener, host=address[0], port=address[1])] if address else []
+    return DescribeQuorumResponse(
+        topics=[ResponseTopicData(topic_name=METADATA_TOPIC, partitions=[quorum])],
+        nodes=[Node(node_id=image.controller_id, listeners=listeners)],
+    )
+
+
+def _unknown(topic: TopicData) -> ResponseTopicData:
+    code = ErrorCode.UNKNOWN_TOPIC_OR_PARTITION
+    partitions = [
+        ResponsePartitionData(
+            partition_index=each.partition_index, error_code=code, error_message=standard_message(code)
+        )
+        for each in topic.partitions
+    ]
+    return ResponseTopicData(topic_name=topic.topic_name, partitions=partitions)

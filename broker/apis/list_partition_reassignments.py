@@ -1,0 +1,44 @@
+"""ListPartitionReassignments: the moves under way. Unknown topics and partitions are passed over in silence."""
+
+from collections.abc import Iterable
+
+from odradek.broker.call import Call
+from odradek.broker.dispatch import handles
+from odradek.broker.metadata.describing import admin_timeout_s
+from odradek.broker.security.access import Operation, Resource
+from odradek.wire.messages.list_partition_reassignments import (
+    ListPartitionReassignmentsRequest,
+    ListPartitionReassignmentsResponse,
+    OngoingPartitionReassignment,
+    OngoingTopicReassignment,
+)
+
+
+@handles(ListPartitionReassignmentsRequest)
+async def list_partition_reassignments(
+    request: ListPartitionReassignmentsRequest, call: Call
+) -> ListPartitionReassignmentsResponse:
+    call.require(Operation.DESCRIBE, Resource.cluster())
+    # A stale view would report a move that has only just been started as finished.
+    await call.node.controller.catch_up(admin_timeout_s(call, request.timeout_ms))
+    image = call.node.view.image
+    asked: list[tuple[str, Iterable[int]]]
+    if request.topics is None:
+        asked = [(topic.name, range(len(topic.partitions))) for topic in image.topics.values()]
+    else:
+        asked = [(topic.name, topic.partition_indexes) for topic in request.topics]
+    topics = []
+    for name, indexes in asked:
+        moving = [
+            OngoingPartitionReassignment(
+                partition_index=index,
+                replicas=list(state.replicas),
+                adding_replicas=list(state.adding),
+                removing_replicas=list(state.removing),
+            )
+            for index in indexes
+            if (state := image.partition(name, index)) and state.is_reassigning
+        ]
+        if moving:
+            topics.append(OngoingTopicReassignment(name=name, partitions=moving))
+    return ListPartitionReassignmentsResponse(error_message=None, topics=topics)

@@ -1,0 +1,26 @@
+"""ReplicaLogEnds: tell the controller where this broker's logs end, so that it can elect the best."""
+
+from odradek.broker.call import Call
+from odradek.broker.dispatch import handles
+from odradek.broker.security.access import Operation, Resource
+from odradek.wire.errors import ErrorCode
+from odradek.wire.messages.replica_log_ends import Replica, ReplicaLogEnd, ReplicaLogEndsRequest, ReplicaLogEndsResponse
+
+
+@handles(ReplicaLogEndsRequest, between_brokers=True)
+async def replica_log_ends(request: ReplicaLogEndsRequest, call: Call) -> ReplicaLogEndsResponse:
+    call.require(Operation.CLUSTER_ACTION, Resource.cluster())
+    await call.node.ready.wait()
+    await call.node.view.reach(request.revision)  # by then the partitions have no leader, and the logs stand still
+    ends = [_end_of(call, replica) for replica in request.replicas]
+    return ReplicaLogEndsResponse(broker_epoch=call.node.controller.broker_epoch, ends=ends)
+
+
+def _end_of(call: Call, replica: Replica) -> ReplicaLogEnd:
+    topic = call.node.view.image.topics_by_id.get(replica.topic_id)
+    partition = call.node.replicas.get(topic.name, replica.partition_index) if topic else None
+    if partition is None:
+        return ReplicaLogEnd(error_code=ErrorCode.REPLICA_NOT_AVAILABLE)
+    log = partition.log
+    # Not the table's latest epoch: a leader notes its epoch before it writes, and may never have written.
+    return ReplicaLogEnd(last_epoch=log.epochs.epoch_at(log.end_offset - 1), end_offset=log.end_offset)
