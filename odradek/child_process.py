@@ -1,7 +1,7 @@
 """The parent's end of the process that hosts every `Cluster`.
 
 A broker on a thread of the test's own process would be at that process's mercy: confluent-kafka holds the GIL in some
-calls, freezegun stops the clock, gevent replaces the sockets. Pipes carry the commands, as pytest-socket forbids sockets.
+calls, freezegun stops the clock, gevent replaces the sockets. Commands go by pipe, which pytest-socket allows.
 """
 
 import atexit

@@ -52,7 +52,7 @@ _NOT_APPLICABLE_FAMILIES = (
     "zookeeper.ssl.",
 )
 
-# Kafka lets these be changed while it runs. Its reassignment tool sets the rates, and tutorials practise on the threads.
+# Kafka lets these change while it runs. Its reassignment tool sets the rates, and tutorials practise on the threads.
 KEPT_WITHOUT_EFFECT = {
     name: Setting(name, kind, default, "Kept for Kafka's tools. It has no effect.", at_least(lowest), dynamic=True)
     for name, kind, default, lowest in (

@@ -119,6 +119,8 @@ def _ready_file(path: Path | None, host: Host) -> Iterator[None]:
         yield
         return
     ready = {"bootstrap_servers": host.bootstrap_servers, "cluster_id": host.cluster_id, "pid": os.getpid()}
+    if path.exists() and not path.is_file():  # renaming onto a device or a pipe would replace it
+        raise HostError(f"the ready file {path} is not a regular file")
     draft = path.parent / f"{path.name}.{os.getpid()}.tmp"
     try:
         draft.write_text(json.dumps(ready) + "\n", encoding="utf-8")
