@@ -62,7 +62,7 @@ def urgency(log: "Log", now_at: NowAt, removable_below: int) -> float:
     left = log.cleaning.leftovers
     if left is None:
         return 0.0
-    due = now_at(left.due_offset) >= left.due_ms or left.held_offset < removable_below
+    due = now_at(left.due_offset) >= left.due_ms or left.held_until <= removable_below
     return max(ratio, 0.001) if due else 0.0
 
 
@@ -113,7 +113,8 @@ class _Round:
         dirty_offset = min(max(log.cleaned_offset, log.start_offset), end_offset)
         latest = KeyMap(end_offset - dirty_offset, buffer_bytes)
         end_offset = await self._map_keys(latest, dirty_offset, end_offset)
-        sieve = Sieve(latest, end_offset, log.producers, now_at, log.config.delete_retention_ms, removable_below)
+        retention_ms = log.config.delete_retention_ms
+        sieve = Sieve(latest, end_offset, log.producers, now_at, retention_ms, removable_below, log.cleaned_offset)
         for base_offset, upper_bound in self._groups(end_offset):
             await self._rewrite(sieve, base_offset, upper_bound)
         # Other replicas take `cleaned_offset` as a promise, so the swaps must outlast a power failure first.
@@ -149,7 +150,7 @@ class _Round:
             for header, batch in iter_batches(found.data()):
                 if not has_valid_crc(batch):  # rewriting it would give the damage a good CRC
                     what = f"the batch at offset {header.base_offset} of {self._log.directory.path!r} fails its CRC"
-                    self._log.directory.volume.report_damage(what)
+                    self._log.directory.volume.report_damage(what, self._log.directory.path, header.base_offset)
                     raise CorruptBatch(f"Cannot compact: {what}.")
                 coming = aborted.get(header.producer_id) if header.is_transactional else None
                 while coming and coming[-1].last_offset < header.base_offset:

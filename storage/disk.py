@@ -4,7 +4,8 @@ Calls are synchronous, since they end in the page cache. The slow ones, `sync` a
 to run under `offload`. Every failure is an `OSError`.
 """
 
-# ruff: noqa: PTH - paths stay strings here: a Path costs more to build than most of these calls cost to make.
+# Paths stay strings here: a Path costs more to build than most of these calls cost to make.
+# ruff: noqa: PTH103, PTH105, PTH108, PTH110, PTH112, PTH114, PTH116, PTH123
 
 import errno
 import os

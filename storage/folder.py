@@ -4,6 +4,7 @@ import json
 import logging
 from collections.abc import Callable
 from contextlib import suppress
+from pathlib import PurePath
 from typing import NamedTuple
 
 from odradek.storage import flushing, recovery
@@ -30,7 +31,7 @@ class StoredPartition(NamedTuple):
 
 
 class LogFolder:
-    """`open` it, ask it for logs, run `tidy` whenever it calls `on_untidy` and `checkpoint` now and then, `close` it."""
+    """`open` it and ask it for logs. Run `tidy` when `on_untidy` calls, `checkpoint` now and then, `close` last."""
 
     def __init__(
         self,
@@ -68,10 +69,19 @@ class LogFolder:
         """Have `callback` called when a failed fsync, or a change that failed halfway, takes the folder offline."""
         self.volume.on_offline = callback
 
+    def on_damage(self, callback: Callable[[str, int, int], None]) -> None:
+        """Have `callback(topic, index, first bad offset)` called, in the midst of the read that meets the damage."""
+
+        def report(folder: str, offset: int) -> None:
+            if key := parse_name(folder.rpartition("/")[2]):
+                callback(*key, offset)
+
+        self.volume.on_damage = report
+
     def open(self) -> None:
         """Lock the folder and load its logs. After a crash, check all that was written past the recovery points."""
         try:
-            self.disk.make_folder(self.path)
+            self._create()
             self._unlock = self.disk.lock(f"{self.path}/{_LOCK}")
             self._load()
         except BlockingIOError as error:
@@ -79,6 +89,11 @@ class LogFolder:
         except (OSError, Refusal) as error:
             self.abandon()
             raise FolderUnusable(f"cannot load the logs in {self.path}: {error}") from error
+
+    def _create(self) -> None:
+        missing = [path for path in (PurePath(self.path), *PurePath(self.path).parents) if not self.disk.exists(path)]
+        self.disk.make_folder(self.path)
+        self.volume.sync_now([str(path.parent) for path in missing])
 
     def _load(self) -> None:
         epoch = self._take_clean_marker()

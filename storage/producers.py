@@ -47,7 +47,7 @@ class Producer:
 
 
 class Producers:
-    """`check` decides and changes nothing. `apply` changes and refuses nothing, so followers and recovery use it too."""
+    """`check` decides and changes nothing. `apply` changes and refuses nothing, so followers and recovery share it."""
 
     __slots__ = ("_by_id", "_open", "_unreplicated", "first_unstable_offset")
 

@@ -68,6 +68,7 @@ class Segment:
         self._offset_of_max_timestamp = self.base_offset
         self._indexed_position = 0
         self._indexed_timestamp = NO_TIMESTAMP
+        self._sound_end: int | None = None  # set when damage is found
 
     # Appending
 
@@ -273,15 +274,21 @@ class Segment:
             raise self._damage(position)
 
     def _damage(self, position: int) -> Refusal:
-        self._volume.report_damage(f"{self.file.path!r} has no batch at byte {position}")
+        if self._sound_end is None:
+            self._sound_end = max((span.last_offset + 1 for span in self._walk(0, position)), default=self.base_offset)
+        what = f"{self.file.path!r} has no batch at byte {position}"
+        self._volume.report_damage(what, self.file.path.rpartition("/")[0], self._sound_end)
         return Refusal(ErrorCode.CORRUPT_MESSAGE, f"Segment {self.base_offset} is damaged at byte {position}.")
 
     def position_of(self, offset: int) -> int:
         """Where the first batch that ends at or after `offset` starts, or the segment's size."""
         if offset <= self.base_offset:
             return 0
-        spans = self.spans(self._indexed_before(0, offset - self.base_offset))
-        return next((span.position for span in spans if span.last_offset >= offset), self.size)
+        # Coming from the batch before lets a follower truncate at a batch whose own header is broken.
+        for span in self.spans(self._indexed_before(0, offset - 1 - self.base_offset)):
+            if span.last_offset + 1 >= offset:
+                return span.position if span.last_offset >= offset else span.position + span.size
+        return self.size
 
     def last_within(self, start: int, limit: int) -> Span | None:
         """The last batch from position `start` on that ends by position `limit`."""

@@ -17,7 +17,7 @@ class Leftovers:
 
     due_ms: int = NEVER  # the earliest horizon still to come
     due_offset: int = 0
-    held_offset: int = NEVER  # the first that is past its horizon, but that some replica may not have applied
+    held_until: int = NEVER  # how far all replicas must have cleaned for one that is past its horizon to go
 
 
 @dataclass(slots=True)
@@ -30,6 +30,7 @@ class Sieve:
     now_at: NowAt
     delete_retention_ms: int
     removable_below: int
+    cleaned_before: int  # the log's cleaned offset when the round began
     leftovers: Leftovers = field(default_factory=Leftovers)
     markers_removed: int = 0
     _with_records: set[int] = field(default_factory=set)  # producers with batches kept since their last marker
@@ -44,7 +45,7 @@ class Sieve:
         horizon_ms = None
         # A batch that the round ends inside may hold tombstones whose keys' older values are still there.
         if header.last_offset < self.end_offset and any(record.value is None for record in latest):
-            expired, horizon_ms = self._judge(header)
+            expired, horizon_ms = self._judge(header, header.last_offset + 1)
             if expired:
                 latest = [record for record in latest if record.value is not None]
         kept = self._keep(header, batch, latest, horizon_ms)
@@ -60,11 +61,13 @@ class Sieve:
         if header.producer_id in self._with_records:
             self._with_records.remove(header.producer_id)
             return batch
-        expired, horizon_ms = self._judge(header)
+        # Later keys may have displaced the transaction's records here and not yet on another replica. Whoever copies
+        # those records from there still needs the marker from here.
+        expired, horizon_ms = self._judge(header, max(header.last_offset + 1, self.cleaned_before))
         self.markers_removed += expired
         return self._keep(header, batch, [] if expired else marker, horizon_ms)
 
-    def _judge(self, header: BatchHeader) -> tuple[bool, int | None]:
+    def _judge(self, header: BatchHeader, all_cleaned_to: int) -> tuple[bool, int | None]:
         """Whether the batch's tombstones or marker can go, and the horizon to give it if it has none yet (KIP-534).
 
         Time alone is not enough. A replica that was away would keep the deleted key, or wait for the marker for ever.
@@ -74,9 +77,10 @@ class Sieve:
         if horizon_ms is None:
             horizon_ms = new_horizon_ms = min(now_ms + self.delete_retention_ms, NEVER)
         elif now_ms >= horizon_ms:
-            if header.last_offset < self.removable_below:
+            if all_cleaned_to <= self.removable_below:
                 return True, None
-            leftovers.held_offset = min(leftovers.held_offset, header.last_offset)
+            needed = max(self.end_offset, self.cleaned_before) if header.is_control else all_cleaned_to
+            leftovers.held_until = min(leftovers.held_until, needed)
             return False, None
         if leftovers.due_ms == NEVER or horizon_ms - now_ms < leftovers.due_ms - self.now_at(leftovers.due_offset):
             leftovers.due_ms, leftovers.due_offset = horizon_ms, header.last_offset

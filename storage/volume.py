@@ -41,6 +41,7 @@ class Volume:
         self.unflushed: dict[tuple[str, int], None] = {}
         self.on_untidy: Callable[[], None] = lambda: None
         self.on_offline: Callable[[], None] = lambda: None
+        self.on_damage: Callable[[str, int], None] = lambda folder, offset: None
         self._reserve_bytes = reserve_bytes if disk.durable else 0
         self._drafts = 0
         self._last_error: int | None = None
@@ -69,11 +70,12 @@ class Volume:
             self.on_offline()
         return Refusal(ErrorCode.KAFKA_STORAGE_ERROR, f"The log folder is offline: {reason}.")
 
-    def report_damage(self, what: str) -> None:
+    def report_damage(self, what: str, folder: str = "", offset: int = -1) -> None:
         """A broker with damage never claims a clean stop, so the controller prefers the other replicas."""
         if not self.damaged:
             self.logger.error("Synced data is damaged in %r: %s", self.path, what)
         self.damaged = True
+        self.on_damage(folder, offset)
 
     # Space
 
