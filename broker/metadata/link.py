@@ -167,6 +167,5 @@ class ControllerLink:
         with trio.move_on_after(timeout_s) as scope:
             yield
         if scope.cancelled_caught:
-            raise CannotJoin(
-                f"broker {self._node.id} could not join its cluster within {timeout_s:g} s: {self._channel.last_failure}"
-            )
+            reason = self._channel.last_failure
+            raise CannotJoin(f"broker {self._node.id} could not join its cluster within {timeout_s:g} s: {reason}")

@@ -12,6 +12,8 @@ from odradek.coordinator.controller.replay import replay, replay_snapshot
 if TYPE_CHECKING:
     from odradek.broker.node import Node
 
+_RELOAD_PAUSE_S = 1
+
 
 class View:
     """`image` is one object for the broker's whole life. It changes only while your task is waiting."""
@@ -44,15 +46,18 @@ class View:
             try:
                 commits = await self._node.store.watch(self.image.revision)
             except Reload:
-                await self._load()
+                if not await self._load():  # the store went back in time, as when it is restored from a backup
+                    await trio.sleep(_RELOAD_PAUSE_S)
                 continue
             for revision, changes in commits:
                 self._announce(replay(self.image, revision, changes))
 
-    async def _load(self) -> None:
+    async def _load(self) -> bool:
         revision, snapshot = await self._node.store.load()
-        if revision > self.image.revision:
+        is_newer = revision > self.image.revision
+        if is_newer:
             self._announce(replay_snapshot(self.image, revision, snapshot))
+        return is_newer
 
     def _announce(self, delta: Delta) -> None:
         for callback in self._subscribers:

@@ -32,7 +32,7 @@ def move_leader(draft: Draft, command: MoveLeader) -> None:
     if command.broker_id not in state.isr:
         raise Refusal(
             ErrorCode.ELIGIBLE_LEADERS_NOT_AVAILABLE,
-            f"Broker {command.broker_id} is not in the ISR of {topic.name}-{command.index}, which is {list(state.isr)}.",
+            f"Broker {command.broker_id} is not in the ISR of {topic.name}-{command.index}: {list(state.isr)}",
         )
     draft.update_partition(topic, command.index, replace(state, leader=command.broker_id))
 

@@ -4,7 +4,7 @@ Each may have lost a different tail. The best log is the one whose last batch ha
 those the longest.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import NamedTuple
 
 from odradek.coordinator.controller.draft import Draft
@@ -15,7 +15,7 @@ from odradek.coordinator.controller.leadership import settle, start_afresh
 class LogEnd(NamedTuple):
     """Ordered so that the better log is the greater."""
 
-    last_epoch: int
+    last_epoch: int  # -1 for a log without batches
     end_offset: int
 
 
@@ -57,9 +57,15 @@ def elect_by_logs(draft: Draft, polls: list[Poll], broker_epochs: dict[int, int]
         state = draft.partition(topic, poll.partition)
         if not needs_recovery(state) or state.leader_epoch != poll.leader_epoch or not poll.ends.keys() <= current:
             continue
-        best = max(poll.ends.values())
+        best = _best(poll.ends.values())
         # Logs that end at the same offset in the same epoch are the same log, so they are all in sync already.
         if equals := tuple(replica for replica in state.replicas if poll.ends.get(replica) == best):
             draft.update_partition(topic, poll.partition, settle(draft, topic, start_afresh(state, equals)))
             recovered.append((topic, poll.partition))
     return recovered
+
+
+def _best(ends: Collection[LogEnd]) -> LogEnd:
+    """A log that retention has emptied has no epoch to show. All below its end was committed, so shorter is worse."""
+    committed = max((end.end_offset for end in ends if end.last_epoch < 0), default=0)
+    return max(end for end in ends if end.end_offset >= committed)

@@ -1,0 +1,102 @@
+"""The nodes under `<chroot>/odradek`, and how a cluster first comes to be there.
+
+```
+cluster              its id and the layout's format
+controller           ephemeral: whoever creates it is the controller
+epoch                raised along with that; each write checks this node's version
+log/<revision>       one commit, never changed
+snapshot             the revision of the latest snapshot, and the names of its parts
+snapshots/<name>     one part
+```
+
+ZooKeeper cannot read a subtree at one instant, which is why the metadata is a log and not a tree of nodes.
+"""
+
+from typing import Final
+from uuid import uuid4
+
+import msgspec
+
+from odradek.broker.metadata.sqlite_store import SqliteStore
+from odradek.broker.metadata.store import MAX_COMMIT_BYTES, StoreError
+from odradek.broker.metadata.zookeeper_session import ZooKeeperSession, log
+
+FORMAT: Final = 1
+EMPTY_COMMIT: Final = msgspec.msgpack.encode({})
+
+
+class ClusterNode(msgspec.Struct):
+    format: int
+    cluster_id: str
+    first_revision: int  # not 0 if the metadata was moved here
+
+
+class SnapshotNode(msgspec.Struct):
+    revision: int
+    parts: list[str]
+
+
+class Paths:
+    def __init__(self, chroot: str) -> None:
+        self.root = "/".join(["", *filter(None, chroot.split("/")), "odradek"])
+        self.cluster = f"{self.root}/cluster"
+        self.controller = f"{self.root}/controller"
+        self.epoch = f"{self.root}/epoch"
+        self.log = f"{self.root}/log"
+        self.snapshot = f"{self.root}/snapshot"
+        self.snapshots = f"{self.root}/snapshots"
+
+    def commit(self, revision: int) -> str:
+        return f"{self.log}/{revision:020}"
+
+    def part(self, name: str) -> str:
+        return f"{self.snapshots}/{name}"
+
+
+def snapshot_parts(entries: dict[str, bytes]) -> dict[str, bytes]:
+    """Pieces that fit a node, under names that no other writer will choose."""
+    data, name = msgspec.msgpack.encode(entries), uuid4().hex
+    starts = range(0, len(data), MAX_COMMIT_BYTES)
+    return {f"{name}-{number}": data[start : start + MAX_COMMIT_BYTES] for number, start in enumerate(starts)}
+
+
+async def join_or_found(
+    session: ZooKeeperSession, paths: Paths, cluster_id: str, is_new: bool, move_from: SqliteStore | None
+) -> str:
+    """Return the id of the cluster that is there, after making sure that the data folder belongs to it."""
+    where = f"ZooKeeper at {session.hosts}, under {paths.root},"
+    await session.read(lambda: session.client.sync_async(paths.root))
+    if not await session.exists(paths.cluster):
+        if not is_new and move_from is None:
+            # Founding it anew would make every stored partition a stray.
+            raise StoreError(f"{where} holds no cluster, but the data folder belongs to {cluster_id}: check the chroot")
+        await _found(session, paths, cluster_id, move_from)
+    node = await session.get(paths.cluster)
+    try:
+        cluster = msgspec.json.decode(node[0] if node else b"", type=ClusterNode)
+    except msgspec.DecodeError:
+        raise StoreError(f"{where} holds something that is not an Odradek cluster") from None
+    if cluster.format > FORMAT:
+        raise StoreError(f"{where} holds metadata of format {cluster.format}, and this release reads up to {FORMAT}")
+    if not is_new and cluster.cluster_id != cluster_id:
+        raise StoreError(f"{where} holds cluster {cluster.cluster_id}, but the data folder belongs to {cluster_id}")
+    if move_from and move_from.revision != cluster.first_revision:
+        raise StoreError(f"{where} got this cluster's metadata earlier, and the data folder has since run without it")
+    return cluster.cluster_id
+
+
+async def _found(session: ZooKeeperSession, paths: Paths, cluster_id: str, move_from: SqliteStore | None) -> None:
+    """One transaction makes the cluster exist. So of two founders one wins, and a move that is cut short is no move."""
+    revision, entries = await move_from.load() if move_from else (0, {})
+    parts = snapshot_parts(entries)
+    await session.result(session.client.ensure_path_async(paths.snapshots))
+    for name, data in parts.items():
+        await session.result(session.client.create_async(paths.part(name), data))
+    founding = session.client.transaction()
+    founding.create(paths.cluster, msgspec.json.encode(ClusterNode(FORMAT, cluster_id, revision)))
+    founding.create(paths.epoch, b"%d" % (move_from.epoch if move_from else 0))
+    founding.create(paths.snapshot, msgspec.json.encode(SnapshotNode(revision, list(parts))))
+    founding.create(paths.log)
+    founding.create(paths.commit(revision), EMPTY_COMMIT)  # each commit checks that the one before it is there
+    if await session.applied(founding) and move_from:
+        log.warning("Moved the metadata of cluster %s to ZooKeeper at %s", cluster_id, session.hosts)
