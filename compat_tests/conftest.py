@@ -1,5 +1,6 @@
 """Fixtures that give each test a broker, whichever kind the command line chose."""
 
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -31,7 +32,7 @@ def shared_server(pytestconfig, tmp_path_factory):
     if address := pytestconfig.getoption("bootstrap_server"):
         yield RunningServer(address)
         return
-    kind = ReferenceKafka if pytestconfig.getoption("reference_kafka") else OdradekServer
+    kind = partial(ReferenceKafka, quick_start=True) if pytestconfig.getoption("reference_kafka") else OdradekServer
     with kind(pytestconfig.getoption("brokers"), SETTINGS, folder=tmp_path_factory.mktemp("server")) as server:
         yield server
 

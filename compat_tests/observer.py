@@ -38,9 +38,13 @@ def unique(stem):
 class Observer:
     def __init__(self, bootstrap_servers):
         self.config = {"bootstrap.servers": bootstrap_servers, **QUICK_RECONNECT}
-        self.admin = AdminClient(self.config)
+        self.reconnect()
         self.broker_ids = sorted(self.admin.list_topics(timeout=PATIENCE_S).brokers)
         self.replicas = min(3, len(self.broker_ids))
+
+    def reconnect(self):
+        """Call after a restart: librdkafka's admin client never dials a lost coordinator again, Kafka's included."""
+        self.admin = AdminClient(self.config)
 
     def create_topic(self, stem, partitions=6, config=None, assignment=None):
         """Make a topic with a name of its own, and return the name once every partition has a working leader."""

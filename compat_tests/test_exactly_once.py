@@ -110,6 +110,7 @@ def test_each_result_is_seen_once_while_worker_and_broker_are_killed(own_server,
         if victim != "worker":
             own_server.kill()
             own_server.start()
+            observer.reconnect()
     work_until(len(pipeline.sent))
 
     assert_exactly_once(pipeline.visible_results(), pipeline.results())

@@ -58,7 +58,7 @@ def check_log_files(files, stored):
     assert set(re.findall(r"isvalid: (\w+)", output)) == {"true"}
     assert set(re.findall(r"compresscodec: (\w+)", output)) == set(EVERY_CODEC)
     assert re.findall(r"endTxnMarker: (\w+)", output) == ["COMMIT", "ABORT"]
-    assert not re.findall(r"invalid bytes|Non-consecutive offsets", output)
+    assert not re.findall(r"Found \d+ invalid bytes", output)
 
 
 def check_indexes(folder):

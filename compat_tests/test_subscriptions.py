@@ -23,7 +23,7 @@ class Pair:
             member.subscribe(list(topics))
 
     def until_shared(self, partition_counts):
-        """Wait until both hold something, and between them each of these partitions once. Returns the topics of each."""
+        """Wait until both hold something, and between them each partition once. Returns the topics of each."""
         expected = sorted((topic, index) for topic, count in partition_counts.items() for index in range(count))
 
         def shared():

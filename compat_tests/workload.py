@@ -1,6 +1,7 @@
 """The records that tests send, the checks on what comes back, and the two sizes that each scenario has."""
 
 from collections import defaultdict
+from itertools import pairwise
 
 import pytest
 
@@ -42,5 +43,5 @@ def assert_in_order(sequences):
     """Within each of these lists of records, the numbers rise."""
     for records in sequences:
         numbers = [number_of(record) for record in records]
-        backward = [(a, b) for a, b in zip(numbers, numbers[1:], strict=False) if a >= b]
+        backward = [(a, b) for a, b in pairwise(numbers) if a >= b]
         assert not backward[:3]

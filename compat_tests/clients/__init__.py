@@ -8,6 +8,7 @@ consume     Read `topics` from the start as a member of `group`, committed recor
             `offset`, `key` and `value` of each. After `count` records, commit and leave; with no count, never stop.
 transform   As a member of `group`, copy `source` to `sink` with the values in upper case, never stopping. Records and
             offsets go into transactions under `transactional_id`. Every third is aborted, and its records sent again.
+follow      Like consume, but of one `topic` and outside any group. confluent-kafka only.
 administer  Create `new_topic` (3 partitions, compacted), grow `topic` to 8 partitions and set its retention.ms to
             7200000, and delete `old_topic` and `old_group`.
 describe    Print `brokers` (a count), `topics`, `groups`, the `partitions` and `retention_ms` of `topic`, and the sum

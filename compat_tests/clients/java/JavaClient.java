@@ -89,7 +89,8 @@ public class JavaClient {
                 for (boolean done = records.isEmpty(); !done; ) {
                     producer.beginTransaction();
                     for (var each : records) {
-                        producer.send(new ProducerRecord<>(job.sink, each.key(), each.value().toUpperCase(Locale.ROOT)));
+                        String result = each.value().toUpperCase(Locale.ROOT);
+                        producer.send(new ProducerRecord<>(job.sink, each.key(), result));
                     }
                     producer.sendOffsetsToTransaction(positionsAfter(records), consumer.groupMetadata());
                     producer.flush(); // or an abort would drop the records before the broker saw them

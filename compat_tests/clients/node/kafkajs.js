@@ -56,7 +56,8 @@ async function consume() {
 }
 
 async function transform() {
-  const producer = await producerWith({ transactionalId: job.transactional_id, idempotent: true, maxInFlightRequests: 1 });
+  const settings = { transactionalId: job.transactional_id, idempotent: true, maxInFlightRequests: 1 };
+  const producer = await producerWith(settings);
   const consumer = await join([job.source]);
   let transactions = 0;
   await consumer.run({
@@ -64,10 +65,11 @@ async function transform() {
     async eachBatch({ batch }) {
       const messages = batch.messages.map(({ key, value }) => ({ key, value: `${value}`.toUpperCase() }));
       const position = { partition: batch.partition, offset: `${Number(batch.lastOffset()) + 1}` };
+      const offsets = { consumerGroupId: job.group, topics: [{ topic: job.source, partitions: [position] }] };
       for (let done = false; !done; ) {
         const transaction = await producer.transaction();
         await transaction.send({ topic: job.sink, messages });
-        await transaction.sendOffsets({ consumerGroupId: job.group, topics: [{ topic: job.source, partitions: [position] }] });
+        await transaction.sendOffsets(offsets);
         done = ++transactions % 3 !== 2;
         await (done ? transaction.commit() : transaction.abort());
       }
@@ -78,8 +80,9 @@ async function transform() {
 async function administer() {
   const admin = await connected(connect().admin());
   const compacted = [{ name: "cleanup.policy", value: "compact" }];
+  const topics = [{ topic: job.new_topic, numPartitions: 3, configEntries: compacted }];
   // Its wait for leaders gives up on the "unknown topic" that Kafka answers until the creation has spread.
-  await admin.createTopics({ topics: [{ topic: job.new_topic, numPartitions: 3, configEntries: compacted }], waitForLeaders: false });
+  await admin.createTopics({ topics, waitForLeaders: false });
   await admin.createPartitions({ topicPartitions: [{ topic: job.topic, count: 8 }] });
   const configEntries = [{ name: "retention.ms", value: "7200000" }];
   await admin.alterConfigs({ resources: [{ type: ConfigResourceTypes.TOPIC, name: job.topic, configEntries }] });
