@@ -1,0 +1,32 @@
+"""DescribeGroups: the state and members of classic groups."""
+
+from odradek.broker.call import Call
+from odradek.broker.dispatch import handles
+from odradek.broker.security.access import Operation, Resource
+from odradek.coordinator.groups import describe
+from odradek.wire.errors import ErrorCode, Refusal
+from odradek.wire.messages.describe_groups import DescribedGroup, DescribeGroupsRequest, DescribeGroupsResponse
+
+
+@handles(DescribeGroupsRequest)
+async def describe_groups(request: DescribeGroupsRequest, call: Call) -> DescribeGroupsResponse:
+    groups = [await _describe(group_id, call) for group_id in request.groups]
+    if request.include_authorized_operations:
+        for group in groups:
+            if not group.error_code:
+                group.authorized_operations = call.authorized_operations(Resource.group(group.group_id))
+    return DescribeGroupsResponse(groups=groups)
+
+
+async def _describe(group_id: str, call: Call) -> DescribedGroup:
+    try:
+        call.require(Operation.DESCRIBE, Resource.group(group_id))
+        return await call.node.groups.runtime.read(
+            group_id, lambda shard: describe.describe_classic_group(shard, group_id)
+        )
+    except Refusal as refusal:
+        if refusal.code != ErrorCode.GROUP_ID_NOT_FOUND:
+            return DescribedGroup(group_id=group_id, error_code=refusal.code)
+        # Before version 6 the state alone says that there is no such group (KIP-1043).
+        error = refusal.code if call.version >= 6 else ErrorCode.NONE
+        return DescribedGroup(group_id=group_id, group_state="Dead", error_code=error, error_message=refusal.message)

@@ -1,0 +1,30 @@
+"""JoinGroup: a member of a classic group asks for a place in the next generation, and waits until that is formed."""
+
+from msgspec.structs import replace
+
+from odradek.broker.call import Call
+from odradek.broker.coordination.groups import caller_of, require_group_id
+from odradek.broker.dispatch import handles
+from odradek.broker.security.access import Operation, Resource
+from odradek.coordinator.groups import routing
+from odradek.wire.errors import ErrorCode, Refusal
+from odradek.wire.messages.join_group import JoinGroupRequest, JoinGroupResponse
+
+
+@handles(JoinGroupRequest)
+async def join_group(request: JoinGroupRequest, call: Call) -> JoinGroupResponse:
+    settings = call.node.settings
+    try:
+        call.require(Operation.READ, Resource.group(request.group_id))
+        require_group_id(request.group_id)
+        lowest, highest = settings["group.min.session.timeout.ms"], settings["group.max.session.timeout.ms"]
+        if not lowest <= request.session_timeout_ms <= highest:
+            raise Refusal(ErrorCode.INVALID_SESSION_TIMEOUT)
+        caller = caller_of(call)
+        response = await call.node.groups.write(request.group_id, lambda plan: routing.join(plan, request, caller))
+    except Refusal as refusal:
+        is_denied = refusal.code == ErrorCode.GROUP_AUTHORIZATION_FAILED
+        response = JoinGroupResponse(error_code=refusal.code, member_id="" if is_denied else request.member_id)
+    if response.error_code:
+        return replace(response, protocol_name=None if call.version >= 7 else "")
+    return response

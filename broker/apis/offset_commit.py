@@ -1,0 +1,56 @@
+"""OffsetCommit: a group notes how far it has read. From version 10 topics go by id."""
+
+from odradek.broker.call import Call
+from odradek.broker.coordination.groups import as_transition, caller_of
+from odradek.broker.coordination.offset_requests import Vetted
+from odradek.broker.dispatch import handles
+from odradek.broker.security.access import Operation, Resource
+from odradek.coordinator.offsets.commit import Committer, NewOffset, commit
+from odradek.wire.errors import ErrorCode, Refusal
+from odradek.wire.messages.offset_commit import (
+    OffsetCommitRequest,
+    OffsetCommitResponse,
+    OffsetCommitResponsePartition,
+    OffsetCommitResponseTopic,
+)
+
+
+@handles(OffsetCommitRequest)
+async def offset_commit(request: OffsetCommitRequest, call: Call) -> OffsetCommitResponse:
+    group_id = request.group_id
+    topics = [(topic.topic_id if call.version >= 10 else topic.name, topic.partitions) for topic in request.topics]
+    vetted = Vetted(call, topics, needs=[(Operation.READ, Resource.group(group_id))])
+    offsets = [
+        NewOffset(
+            topic.name,
+            topic.id,
+            asked.partition_index,
+            asked.committed_offset,
+            asked.committed_leader_epoch,
+            asked.committed_metadata or "",
+            asked.commit_timestamp,
+        )
+        for topic, asked in vetted.admitted
+    ]
+    who = Committer(request.member_id, request.group_instance_id, request.generation_id_or_member_epoch)
+    transition = as_transition(
+        lambda plan: commit(plan, group_id, who, offsets, caller_of(call), request.retention_time_ms)
+    )
+    try:
+        errors = await call.node.groups.runtime.write(group_id, transition) if offsets else []
+    except Refusal as refusal:
+        is_too_large = refusal.code == ErrorCode.MESSAGE_TOO_LARGE
+        errors = [ErrorCode.INVALID_COMMIT_OFFSET_SIZE if is_too_large else refusal.code] * len(offsets)
+    return OffsetCommitResponse(
+        topics=[
+            OffsetCommitResponseTopic(
+                name=answer.name,
+                topic_id=answer.topic_id,
+                partitions=[
+                    OffsetCommitResponsePartition(partition_index=index, error_code=error)
+                    for index, error in answer.errors
+                ],
+            )
+            for answer in vetted.answers(errors)
+        ]
+    )

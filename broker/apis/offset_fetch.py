@@ -1,0 +1,91 @@
+"""OffsetFetch: the committed offsets of one group, or from version 8 of several. From version 10 topics go by id."""
+
+from msgspec.structs import replace
+
+from odradek.broker.call import Call
+from odradek.broker.coordination.offset_requests import find_topic
+from odradek.broker.dispatch import handles
+from odradek.broker.security.access import Operation, Resource
+from odradek.coordinator.offsets.fetch import fetch, no_offset
+from odradek.wire.errors import ErrorCode, Refusal
+from odradek.wire.messages.offset_fetch import (
+    OffsetFetchRequest,
+    OffsetFetchRequestGroup,
+    OffsetFetchRequestTopics,
+    OffsetFetchResponse,
+    OffsetFetchResponseGroup,
+    OffsetFetchResponsePartition,
+    OffsetFetchResponseTopic,
+    OffsetFetchResponseTopics,
+)
+
+
+@handles(OffsetFetchRequest)
+async def offset_fetch(request: OffsetFetchRequest, call: Call) -> OffsetFetchResponse:
+    if call.version >= 8:
+        return OffsetFetchResponse(
+            groups=[await _fetch(group, request.require_stable, call) for group in request.groups]
+        )
+    topics = None
+    if request.topics is not None:
+        topics = [
+            OffsetFetchRequestTopics(name=topic.name, partition_indexes=topic.partition_indexes)
+            for topic in request.topics
+        ]
+    answer = await _fetch(
+        OffsetFetchRequestGroup(group_id=request.group_id, topics=topics), request.require_stable, call
+    )
+    found = answer.topics
+    if answer.error_code and call.version < 2:  # which has no place for the group's error but in each partition
+        found = [_refused(topic, ErrorCode(answer.error_code)) for topic in topics or ()]
+    return OffsetFetchResponse(error_code=answer.error_code, topics=[_in_old_layout(topic) for topic in found])
+
+
+async def _fetch(group: OffsetFetchRequestGroup, require_stable: bool, call: Call) -> OffsetFetchResponseGroup:
+    try:
+        call.require(Operation.DESCRIBE, Resource.group(group.group_id))
+        allowed, refused = _vet(group.topics or [], call)
+        query = group if group.topics is None else replace(group, topics=allowed)
+        found = await call.node.groups.runtime.read(
+            group.group_id, lambda shard: fetch(shard, query, require_stable=require_stable)
+        )
+    except Refusal as refusal:
+        return OffsetFetchResponseGroup(group_id=group.group_id, error_code=refusal.code)
+    if group.topics is None:
+        found = [topic for topic in found if call.allows(Operation.DESCRIBE, Resource.topic(topic.name))]
+    return OffsetFetchResponseGroup(group_id=group.group_id, topics=found + refused)
+
+
+def _vet(
+    topics: list[OffsetFetchRequestTopics], call: Call
+) -> tuple[list[OffsetFetchRequestTopics], list[OffsetFetchResponseTopics]]:
+    """A name that is unknown is no error: there is just no offset for it."""
+    allowed, refused = [], []
+    for topic in topics:
+        try:
+            name = find_topic(call, topic.topic_id, Operation.DESCRIBE).name if call.version >= 10 else topic.name
+            call.require(Operation.DESCRIBE, Resource.topic(name))
+        except Refusal as refusal:
+            refused.append(_refused(topic, refusal.code))
+        else:
+            allowed.append(replace(topic, name=name))
+    return allowed, refused
+
+
+def _refused(topic: OffsetFetchRequestTopics, error: ErrorCode) -> OffsetFetchResponseTopics:
+    partitions = [no_offset(index, error) for index in topic.partition_indexes]
+    return OffsetFetchResponseTopics(name=topic.name, topic_id=topic.topic_id, partitions=partitions)
+
+
+def _in_old_layout(topic: OffsetFetchResponseTopics) -> OffsetFetchResponseTopic:
+    partitions = [
+        OffsetFetchResponsePartition(
+            partition_index=partition.partition_index,
+            committed_offset=partition.committed_offset,
+            committed_leader_epoch=partition.committed_leader_epoch,
+            metadata=partition.metadata,
+            error_code=partition.error_code,
+        )
+        for partition in topic.partitions
+    ]
+    return OffsetFetchResponseTopic(name=topic.name, partitions=partitions)

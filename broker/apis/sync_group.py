@@ -1,0 +1,24 @@
+"""SyncGroup: the leader of a classic group hands in the assignment, and each member waits for its share."""
+
+from odradek.broker.call import Call
+from odradek.broker.coordination.groups import caller_of, require_group_id
+from odradek.broker.dispatch import handles
+from odradek.broker.security.access import Operation, Resource
+from odradek.coordinator.groups import routing
+from odradek.wire.errors import ErrorCode, Refusal
+from odradek.wire.messages.sync_group import SyncGroupRequest, SyncGroupResponse
+
+
+@handles(SyncGroupRequest)
+async def sync_group(request: SyncGroupRequest, call: Call) -> SyncGroupResponse:
+    if call.version >= 5 and None in (request.protocol_type, request.protocol_name):
+        raise Refusal(ErrorCode.INCONSISTENT_GROUP_PROTOCOL)  # KIP-559 makes both mandatory
+    call.require(Operation.READ, Resource.group(request.group_id))
+    require_group_id(request.group_id)
+    try:
+        return await call.node.groups.write(request.group_id, lambda plan: routing.sync(plan, request, caller_of(call)))
+    except Refusal as refusal:
+        # Older clients treat a loading coordinator as fatal here. On this code they join again, and wait there.
+        if refusal.code == ErrorCode.COORDINATOR_LOAD_IN_PROGRESS:
+            raise Refusal(ErrorCode.REBALANCE_IN_PROGRESS) from None
+        raise

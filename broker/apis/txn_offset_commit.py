@@ -1,0 +1,82 @@
+"""TxnOffsetCommit: offsets that count only if the producer's transaction commits.
+
+From version 5 it also adds the group to the transaction (KIP-890), and from version 6 topics go by id.
+"""
+
+from odradek.broker.call import Call
+from odradek.broker.coordination.groups import as_transition
+from odradek.broker.coordination.offset_requests import Vetted
+from odradek.broker.dispatch import handles
+from odradek.broker.security.access import Operation, Resource
+from odradek.coordinator.offsets.commit import Committer, NewOffset, commit_in_transaction
+from odradek.coordinator.outcome import Producer
+from odradek.wire.errors import ErrorCode, Refusal
+from odradek.wire.messages.txn_offset_commit import (
+    TxnOffsetCommitRequest,
+    TxnOffsetCommitResponse,
+    TxnOffsetCommitResponsePartition,
+    TxnOffsetCommitResponseTopic,
+)
+
+
+@handles(TxnOffsetCommitRequest)
+async def txn_offset_commit(request: TxnOffsetCommitRequest, call: Call) -> TxnOffsetCommitResponse:
+    needs = [
+        (Operation.WRITE, Resource.transactional_id(request.transactional_id)),
+        (Operation.READ, Resource.group(request.group_id)),
+    ]
+    topics = [(topic.topic_id if call.version >= 6 else topic.name, topic.partitions) for topic in request.topics]
+    vetted = Vetted(call, topics, needs)
+    offsets = [
+        NewOffset(
+            topic.name,
+            topic.id,
+            asked.partition_index,
+            asked.committed_offset,
+            asked.committed_leader_epoch,
+            asked.committed_metadata or "",
+        )
+        for topic, asked in vetted.admitted
+    ]
+    try:
+        errors = await _commit(request, offsets, call) if offsets else []
+    except Refusal as refusal:
+        errors = [_as_known_to(call.version, refusal.code)] * len(offsets)
+    return TxnOffsetCommitResponse(
+        topics=[
+            TxnOffsetCommitResponseTopic(
+                name=answer.name,
+                topic_id=answer.topic_id,
+                partitions=[
+                    TxnOffsetCommitResponsePartition(partition_index=index, error_code=error)
+                    for index, error in answer.errors
+                ],
+            )
+            for answer in vetted.answers(errors)
+        ]
+    )
+
+
+async def _commit(request: TxnOffsetCommitRequest, offsets: list[NewOffset], call: Call) -> list[ErrorCode]:
+    group_id = request.group_id
+    who = Committer(request.member_id, request.group_instance_id, request.generation_id_or_member_epoch)
+    producer = Producer(request.producer_id, request.producer_epoch)
+    transition = as_transition(lambda plan: commit_in_transaction(plan, group_id, who, offsets, producer, call.version))
+    return await call.node.transactions.write_offsets(
+        request.transactional_id,
+        request.producer_id,
+        request.producer_epoch,
+        group_id,
+        transition,
+        add=call.version >= 5,
+    )
+
+
+def _as_known_to(version: int, code: ErrorCode) -> ErrorCode:
+    if code == ErrorCode.MESSAGE_TOO_LARGE:
+        return ErrorCode.INVALID_COMMIT_OFFSET_SIZE
+    if code == ErrorCode.TRANSACTION_ABORTABLE and version < 4:
+        return ErrorCode.INVALID_TXN_STATE
+    if code == ErrorCode.COORDINATOR_LOAD_IN_PROGRESS and version < 2:
+        return ErrorCode.COORDINATOR_NOT_AVAILABLE  # Java clients of that age fail on the other (KAFKA-7296)
+    return code

@@ -1,0 +1,59 @@
+"""Which topics a subscription's pattern matches (KIP-848).
+
+Linear time is not enough when a large pattern meets thousands of topics, so the work is done outside the state machine,
+with a turn for other clients after every few names, and no name is matched against a pattern twice.
+"""
+
+from collections.abc import Callable
+
+import trio
+
+from odradek.broker.coordination.patterns import whole_name_matcher
+from odradek.coordinator.controller.image import Image
+
+_REMEMBERED_PATTERNS = 1024
+_WORK_PER_TURN = 50_000  # characters of pattern times characters of names
+_MOST_NAMES_PER_TURN = 20  # a short pattern can stand for a long one, by repetition counts
+
+
+class TopicMatcher:
+    def __init__(self, image: Callable[[], Image]) -> None:
+        self._image = image
+        self._revision = -1
+        self._names: frozenset[str] = frozenset()
+        self._known: dict[str, tuple[frozenset[str], frozenset[str]]] = {}  # the names tried, and those that matched
+
+    async def match(self, pattern: str) -> tuple[frozenset[str], int]:
+        """The topics, and the revision of the metadata that they are from. Refuses an invalid pattern."""
+        names, revision = self._current_names(), self._revision
+        tried, matched = self._known.get(pattern, (None, frozenset[str]()))
+        if tried is not names:
+            matched = (matched & names).union(await _matching(pattern, sorted(names.difference(tried or ()))))
+        self._known.pop(pattern, None)
+        self._known[pattern] = (names, matched)
+        if len(self._known) > _REMEMBERED_PATTERNS:
+            del self._known[next(iter(self._known))]
+        return matched, revision
+
+    def _current_names(self) -> frozenset[str]:
+        """The same object for as long as no topic comes or goes."""
+        image = self._image()
+        if image.revision != self._revision:
+            self._revision = image.revision
+            if image.topics.keys() != self._names:
+                self._names = frozenset(image.topics)
+        return self._names
+
+
+async def _matching(pattern: str, names: list[str]) -> list[str]:
+    matches = whole_name_matcher(pattern)
+    matched = []
+    work = 0
+    for name in names:
+        if matches(name):
+            matched.append(name)
+        work += max(len(pattern) * len(name), _WORK_PER_TURN // _MOST_NAMES_PER_TURN)
+        if work >= _WORK_PER_TURN:
+            work = 0
+            await trio.lowlevel.checkpoint()
+    return matched

@@ -1,0 +1,56 @@
+"""What an administrator or a test does to a whole group."""
+
+from collections.abc import Callable
+
+from msgspec.structs import replace
+
+from odradek.coordinator.groups.classic.events import RebalanceNeeded
+from odradek.coordinator.groups.classic.group import ClassicGroup
+from odradek.coordinator.groups.classic.records import GroupMetadataKey
+from odradek.coordinator.groups.consumer import target
+from odradek.coordinator.groups.consumer.draft import Draft
+from odradek.coordinator.groups.directory import Group
+from odradek.coordinator.groups.plan import Plan
+from odradek.coordinator.groups.sessions import ClientGone, SessionChanged
+from odradek.coordinator.offsets.records import OffsetCommitKey
+from odradek.wire.errors import ErrorCode, Refusal
+
+
+def delete_group(plan: Plan, group_id: str) -> None:
+    """The offsets go first, so that a crash part way leaves a group that can be deleted again."""
+    group, offsets = plan.directory.group(group_id), plan.directory.offsets
+    if not group.is_empty:
+        raise Refusal(ErrorCode.NON_EMPTY_GROUP)
+    for topic in offsets.topics(group_id):
+        for partition in offsets.in_topic(group_id, topic):
+            plan.write(OffsetCommitKey(group=group_id, topic=topic, partition=partition), None)
+    erase(plan, group)
+
+
+def erase(plan: Plan, group: Group) -> None:
+    if isinstance(group, ClassicGroup):
+        plan.write(GroupMetadataKey(group=group.id), None)
+    else:
+        Draft(plan, group).erase_group()
+
+
+def force_rebalance(plan: Plan, group_id: str, reason: str) -> None:
+    group = plan.directory.group(group_id)
+    if isinstance(group, ClassicGroup):
+        plan.follow_ups.append(RebalanceNeeded(group_id, reason))
+    elif group.members:
+        target.raise_epoch(Draft(plan, group), reason)
+
+
+def age_sessions(plan: Plan, step_ms: int, is_gone: Callable[[int | None, str], bool]) -> None:
+    """The clock jumped. That time passes only for clients that are gone: a live one would have sent its heartbeats."""
+    for key, session in plan.directory.sessions.items():
+        if not is_gone(session.contact.connection_id, session.contact.client_id):
+            continue
+        aged = replace(session, heard_ms=session.heard_ms - step_ms)
+        left_ms = aged.heard_ms + aged.timeout_ms - plan.now.ms
+        if left_ms <= 0:
+            plan.follow_ups.append(ClientGone(key.group_id, key.member_id))
+        else:
+            plan.changes.append(SessionChanged(key, aged))
+            plan.schedule(key, left_ms)

@@ -1,0 +1,135 @@
+"""A classic group and its members. Only `replay.py` changes them."""
+
+from collections import Counter
+from collections.abc import Collection, Iterable
+
+import msgspec
+
+from odradek.coordinator.groups.classic.records import GroupMetadataValue, MemberMetadata
+from odradek.coordinator.groups.classic.states import State
+from odradek.coordinator.groups.embedded import CONSUMER_PROTOCOL_TYPE, read_subscription
+from odradek.wire.errors import ErrorCode, Refusal
+
+
+class Member(msgspec.Struct, frozen=True, kw_only=True):
+    id: str
+    instance_id: str | None  # a static member keeps this across restarts, while its id changes (KIP-345)
+    client_id: str
+    client_host: str
+    rebalance_timeout_ms: int
+    session_timeout_ms: int
+    protocols: dict[str, bytes]  # its metadata for each, the preferred one first
+    assignment: bytes = b""
+
+    def metadata(self, protocol: str | None) -> bytes:
+        """Between two generations a member may have dropped the protocol, and then its preferred one stands in."""
+        if protocol in self.protocols:
+            return self.protocols[protocol]
+        return next(iter(self.protocols.values()))
+
+
+class ClassicGroup:
+    """A group without a protocol type has never had members: it only keeps offsets."""
+
+    kind = "classic"
+
+    def __init__(self, group_id: str) -> None:
+        self.id = group_id
+        self.state = State.EMPTY
+        self.state_since_ms: int | None = None
+        self.generation = 0
+        self.protocol_type = ""
+        self.protocol: str | None = None
+        self.leader: str | None = None
+        self.members: dict[str, Member] = {}
+        self.static_members: dict[str, str] = {}  # instance id -> member id
+        self.supporters: Counter[str] = Counter()  # protocol -> members that have it
+
+        # Soft state. Dictionaries serve as sets, for their order.
+        self.handed_out: dict[str, None] = {}  # ids whose owners have yet to join with them (KIP-394)
+        self.joining: dict[str, None] = {}  # parked in JoinGroup
+        self.newcomers: dict[str, None] = {}  # have not been part of a generation yet
+        self.syncing: dict[str, None] = {}  # parked in SyncGroup
+        self.unsynced: dict[str, None] = {}  # have sent no SyncGroup in this generation
+        self.initial_delay_left_ms: int | None = None  # None unless the round began with an empty group
+        self.grew = False  # during the current stretch of the initial delay
+        self.rebalance_reason = ""
+
+    @property
+    def is_empty(self) -> bool:
+        return self.state is State.EMPTY
+
+    def member(self, member_id: str, instance_id: str | None) -> Member:
+        """Refuses a stranger, and a static member whose place another process has taken."""
+        if instance_id is not None:
+            if instance_id not in self.static_members:
+                raise Refusal(ErrorCode.UNKNOWN_MEMBER_ID)
+            if self.static_members[instance_id] != member_id:
+                raise Refusal(ErrorCode.FENCED_INSTANCE_ID)
+        if member_id not in self.members:
+            raise Refusal(ErrorCode.UNKNOWN_MEMBER_ID)
+        return self.members[member_id]
+
+    def current_member(self, member_id: str, instance_id: str | None, generation: int) -> Member:
+        member = self.member(member_id, instance_id)
+        if generation != self.generation:
+            raise Refusal(ErrorCode.ILLEGAL_GENERATION)
+        return member
+
+    def accepts(self, protocol_type: str, protocols: Collection[str]) -> bool:
+        if self.state is State.EMPTY:
+            return bool(protocol_type and protocols)
+        shared = any(self.supporters[name] == len(self.members) for name in protocols)
+        return protocol_type == self.protocol_type and shared
+
+    def rebalance_timeout_ms(self) -> int:
+        return max((member.rebalance_timeout_ms for member in self.members.values()), default=0)
+
+    def subscribed_topics(self) -> Collection[str] | None:
+        """None if the members are no consumers, or their metadata cannot be read."""
+        if self.members and self.protocol_type != CONSUMER_PROTOCOL_TYPE:
+            return None
+        topics: set[str] = set()
+        for metadata in dict.fromkeys(member.metadata(self.protocol) for member in self.members.values()):
+            subscription = read_subscription(metadata)
+            if subscription is None:
+                return None
+            topics.update(subscription.topics)
+        return topics
+
+    def stable_record(self, members: Iterable[Member], leader: str | None, now_ms: int) -> GroupMetadataValue:
+        """The current generation, with these members."""
+        return GroupMetadataValue(
+            protocol_type=self.protocol_type,
+            generation=self.generation,
+            protocol=self.protocol,
+            leader=leader,
+            current_state_timestamp=now_ms,
+            members=[stored(member, self.protocol) for member in members],
+        )
+
+
+def stored(member: Member, protocol: str | None) -> MemberMetadata:
+    return MemberMetadata(
+        member_id=member.id,
+        group_instance_id=member.instance_id,
+        client_id=member.client_id,
+        client_host=member.client_host,
+        rebalance_timeout=member.rebalance_timeout_ms,
+        session_timeout=member.session_timeout_ms,
+        subscription=member.metadata(protocol),
+        assignment=member.assignment,
+    )
+
+
+def empty_record(protocol_type: str, generation: int, now_ms: int) -> GroupMetadataValue:
+    return GroupMetadataValue(
+        protocol_type=protocol_type, generation=generation, protocol=None, leader=None, current_state_timestamp=now_ms
+    )
+
+
+def elect_protocol(members: Collection[Member]) -> str:
+    """Each member votes for its favourite among the protocols that all have. Joining made sure that there is one."""
+    supporters = Counter(name for member in members for name in member.protocols)
+    votes = Counter(next(name for name in member.protocols if supporters[name] == len(members)) for member in members)
+    return votes.most_common(1)[0][0]

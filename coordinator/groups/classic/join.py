@@ -1,0 +1,162 @@
+"""JoinGroup: a member asks to be part of the next generation."""
+
+from uuid import UUID
+
+from msgspec.structs import replace
+
+from odradek.coordinator.groups.classic import rounds
+from odradek.coordinator.groups.classic.events import CountJoins, InJoin, RebalanceNeeded
+from odradek.coordinator.groups.classic.group import ClassicGroup, Member, elect_protocol
+from odradek.coordinator.groups.classic.records import GroupMetadataKey
+from odradek.coordinator.groups.classic.replay import IdHandedOut, MemberJoined, MemberUpdated
+from odradek.coordinator.groups.classic.states import State
+from odradek.coordinator.groups.plan import Caller, Plan
+from odradek.coordinator.groups.sessions import SessionTimeout
+from odradek.coordinator.outcome import Parked
+from odradek.wire.errors import ErrorCode
+from odradek.wire.messages.join_group import JoinGroupRequest, JoinGroupResponse
+
+# A newcomer that gave up and reconnected comes back under another id, so its parked request must not count for ever.
+_NEWCOMER_PATIENCE_MS = 5 * 60 * 1000
+_MAX_ID_PREFIX = 8000  # characters, so that a member id always fits a protocol string
+_MAX_REASON = 255
+
+Answer = JoinGroupResponse | Parked
+
+
+def join(plan: Plan, group: ClassicGroup, request: JoinGroupRequest, caller: Caller) -> Answer:
+    if not _has_room(group, request.member_id, plan.settings["group.max.size"]):
+        if request.member_id in group.members or request.member_id in group.handed_out:
+            rounds.drop(plan, group, request.member_id)
+            plan.follow_ups.append(CountJoins(group.id))
+        return JoinGroupResponse(error_code=ErrorCode.GROUP_MAX_SIZE_REACHED)
+    if not group.accepts(request.protocol_type, offered_protocols(request)):
+        return JoinGroupResponse(error_code=ErrorCode.INCONSISTENT_GROUP_PROTOCOL, member_id=request.member_id)
+    if not request.member_id:
+        return _join_without_id(plan, group, request, caller)
+    if request.member_id in group.handed_out and request.group_instance_id is None:
+        return _park(plan, group, member_from(request.member_id, request, caller), request, caller, "joined")
+    return _rejoin(plan, group, group.member(request.member_id, request.group_instance_id), request, caller)
+
+
+def offered_protocols(request: JoinGroupRequest) -> dict[str, bytes]:
+    protocols: dict[str, bytes] = {}
+    for protocol in request.protocols:
+        protocols.setdefault(protocol.name, protocol.metadata)
+    return protocols
+
+
+def rebalance_timeout_ms(request: JoinGroupRequest, caller: Caller) -> int:
+    """Version 0 has one timeout for both purposes."""
+    return request.rebalance_timeout_ms if caller.version >= 1 else request.session_timeout_ms
+
+
+def must_fetch_id_first(request: JoinGroupRequest, caller: Caller) -> bool:
+    """KIP-394: a client that times out and retries would otherwise leave a phantom member behind each time."""
+    return caller.version >= 4 and not request.member_id and request.group_instance_id is None
+
+
+def _has_room(group: ClassicGroup, member_id: str, max_size: int) -> bool:
+    """During a round the first to come get the places, which lets a group shrink to a lowered limit."""
+    present = group.joining if group.state is State.PREPARING else group.members
+    return member_id in present or len(present) < max_size
+
+
+def _join_without_id(plan: Plan, group: ClassicGroup, request: JoinGroupRequest, caller: Caller) -> Answer:
+    # franz-go relies on the prefix to see that a static leader's old id was its own.
+    instance_id = request.group_instance_id
+    prefix = caller.contact.client_id if instance_id is None else instance_id
+    member_id = f"{prefix[:_MAX_ID_PREFIX]}-{UUID(bytes=caller.random.randbytes(16), version=4)}"
+    if must_fetch_id_first(request, caller):
+        plan.changes.append(IdHandedOut(group.id, member_id))
+        plan.keep_alive(group.id, member_id, request.session_timeout_ms, caller.contact)
+        return JoinGroupResponse(error_code=ErrorCode.MEMBER_ID_REQUIRED, member_id=member_id)
+    if instance_id in group.static_members:
+        return _take_over(plan, group, group.members[group.static_members[instance_id]], member_id, request, caller)
+    return _park(plan, group, member_from(member_id, request, caller), request, caller, "joined")
+
+
+def _rejoin(plan: Plan, group: ClassicGroup, member: Member, request: JoinGroupRequest, caller: Caller) -> Answer:
+    """An unchanged member has probably just lost our answer. A stable group's leader rejoins to have it reassigned."""
+    updated = _updated(member, request, caller)
+    has_changed = list(updated.protocols.items()) != list(member.protocols.items())
+    is_leader = member.id == group.leader
+    if has_changed or group.state is State.PREPARING or (is_leader and group.state is State.STABLE):
+        return _park(plan, group, updated, request, caller, "changed its metadata" if has_changed else "joined again")
+    plan.keep_alive(group.id, member.id, member.session_timeout_ms, caller.contact)
+    return _current_generation(group, member.id, group.leader, list(group.members.values()) if is_leader else [])
+
+
+def _take_over(
+    plan: Plan, group: ClassicGroup, old: Member, member_id: str, request: JoinGroupRequest, caller: Caller
+) -> Answer:
+    """A static member has restarted. It gets a new id, which fences its earlier self, and keeps its assignment."""
+    member = replace(_updated(old, request, caller), id=member_id)
+    members = [member if other is old else other for other in group.members.values()]
+    rounds.release(plan, group, old.id, ErrorCode.FENCED_INSTANCE_ID)
+    plan.end_session(group.id, old.id)
+    # While the leader is assigning, it does so to the old id: that takes another round too.
+    if group.state is not State.STABLE or elect_protocol(members) != group.protocol:
+        return _park(plan, group, member, request, caller, "restarted", replaces=old.id)
+    is_leader = old.id == group.leader
+    leader = member.id if is_leader else group.leader
+    plan.write(GroupMetadataKey(group=group.id), group.stable_record(members, leader, plan.now.ms))
+    plan.changes.append(MemberUpdated(group.id, member))
+    plan.keep_alive(group.id, member.id, member.session_timeout_ms, caller.contact)
+    if is_leader and caller.version >= 9:
+        # The leader has to know that it leads, as it watches the topics for the whole group (KIP-814).
+        return replace(_current_generation(group, member.id, leader, members), skip_assignment=True)
+    # An older client would assign if it knew, so it is told that its earlier self leads.
+    return _current_generation(group, member.id, group.leader, [])
+
+
+def _park(
+    plan: Plan,
+    group: ClassicGroup,
+    member: Member,
+    request: JoinGroupRequest,
+    caller: Caller,
+    what: str,
+    replaces: str | None = None,
+) -> Parked:
+    reason = f"{member.id} {what}: {request.reason[:_MAX_REASON]}" if request.reason else f"{member.id} {what}"
+    plan.changes.append(MemberJoined(group.id, member, request.protocol_type, replaces))
+    plan.keep_alive(group.id, member.id, member.session_timeout_ms, caller.contact)
+    if member.id in group.newcomers or (member.id not in group.members and replaces is None):
+        plan.schedule(SessionTimeout(group.id, member.id), _NEWCOMER_PATIENCE_MS)
+    plan.follow_ups.append(RebalanceNeeded(group.id, reason))
+    return Parked(InJoin(group.id, member.id))
+
+
+def _current_generation(
+    group: ClassicGroup, member_id: str, leader: str | None, members: list[Member]
+) -> JoinGroupResponse:
+    return JoinGroupResponse(
+        generation_id=group.generation,
+        protocol_type=group.protocol_type,
+        protocol_name=group.protocol,
+        leader=leader or "",
+        member_id=member_id,
+        members=rounds.roster(members, group.protocol),
+    )
+
+
+def member_from(member_id: str, request: JoinGroupRequest, caller: Caller) -> Member:
+    return Member(
+        id=member_id,
+        instance_id=request.group_instance_id,
+        client_id=caller.contact.client_id,
+        client_host=caller.client_host,
+        rebalance_timeout_ms=rebalance_timeout_ms(request, caller),
+        session_timeout_ms=request.session_timeout_ms,
+        protocols=offered_protocols(request),
+    )
+
+
+def _updated(member: Member, request: JoinGroupRequest, caller: Caller) -> Member:
+    return replace(
+        member,
+        rebalance_timeout_ms=rebalance_timeout_ms(request, caller),
+        session_timeout_ms=request.session_timeout_ms,
+        protocols=offered_protocols(request),
+    )

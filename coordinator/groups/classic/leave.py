@@ -1,0 +1,38 @@
+"""LeaveGroup: members go without waiting for their sessions to end, or an administrator removes them."""
+
+from odradek.coordinator.groups.classic import rounds
+from odradek.coordinator.groups.classic.events import RebalanceNeeded
+from odradek.coordinator.groups.classic.group import ClassicGroup
+from odradek.coordinator.groups.plan import Plan
+from odradek.wire.errors import ErrorCode, Refusal
+from odradek.wire.messages.leave_group import MemberIdentity
+
+
+def leave(plan: Plan, group: ClassicGroup, leavers: list[MemberIdentity]) -> list[ErrorCode]:
+    """One rebalance serves them all."""
+    errors = []
+    gone: dict[str, None] = {}
+    for leaver in leavers:
+        try:
+            member_id = _identify(group, leaver)
+        except Refusal as refusal:
+            errors.append(refusal.code)
+            continue
+        if member_id in gone:
+            errors.append(ErrorCode.UNKNOWN_MEMBER_ID)
+            continue
+        gone[member_id] = None
+        rounds.drop(plan, group, member_id)
+        errors.append(ErrorCode.NONE)
+    if gone:
+        plan.follow_ups.append(RebalanceNeeded(group.id, f"{', '.join(gone)} left"))
+    return errors
+
+
+def _identify(group: ClassicGroup, leaver: MemberIdentity) -> str:
+    """An administrator names a static member by its instance id alone."""
+    if not leaver.member_id and leaver.group_instance_id in group.static_members:
+        return group.static_members[leaver.group_instance_id]
+    if leaver.member_id in group.handed_out:
+        return leaver.member_id
+    return group.member(leaver.member_id, leaver.group_instance_id).id

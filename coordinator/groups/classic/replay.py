@@ -1,0 +1,189 @@
+"""All that changes a classic group: its record, and the changes to soft state between two records."""
+
+from typing import assert_never
+
+import msgspec
+from msgspec.structs import replace
+
+from odradek.coordinator.groups.classic.group import ClassicGroup, Member
+from odradek.coordinator.groups.classic.records import GroupMetadataValue
+from odradek.coordinator.groups.classic.states import NEXT_STATES, State
+
+
+class _Change(msgspec.Struct, frozen=True):
+    group_id: str
+
+
+class IdHandedOut(_Change, frozen=True):
+    member_id: str
+
+
+class MemberJoined(_Change, frozen=True):
+    """It is parked until the round closes. A static member may take the place of its earlier self."""
+
+    member: Member
+    protocol_type: str
+    replaces: str | None = None
+
+
+class MemberUpdated(_Change, frozen=True):
+    member: Member
+
+
+class MemberDropped(_Change, frozen=True):
+    """Also withdraws an id that was only handed out."""
+
+    member_id: str
+
+
+class RoundOpened(_Change, frozen=True):
+    reason: str
+    at_ms: int
+    initial_delay_left_ms: int | None
+
+
+class InitialDelayExtended(_Change, frozen=True):
+    left_ms: int
+
+
+class RoundClosed(_Change, frozen=True):
+    protocol: str
+    leader: str
+    at_ms: int
+
+
+class SyncArrived(_Change, frozen=True):
+    member_id: str
+    is_parked: bool
+
+
+Change = (
+    IdHandedOut
+    | MemberJoined
+    | MemberUpdated
+    | MemberDropped
+    | RoundOpened
+    | InitialDelayExtended
+    | RoundClosed
+    | SyncArrived
+)
+
+
+def replay(group: ClassicGroup, value: GroupMetadataValue) -> None:
+    """The record ends any round. It names one protocol, so what else the members offered is kept from memory."""
+    earlier = group.members
+    group.state = State.STABLE if value.members else State.EMPTY
+    group.state_since_ms = None if value.current_state_timestamp == -1 else value.current_state_timestamp
+    group.generation = value.generation
+    group.protocol_type = value.protocol_type
+    group.protocol = value.protocol
+    group.leader = value.leader
+    group.members, group.static_members = {}, {}
+    group.supporters.clear()
+    for stored in value.members:
+        protocols = {value.protocol or "": stored.subscription}
+        known = earlier.get(stored.member_id)
+        member = Member(
+            id=stored.member_id,
+            instance_id=stored.group_instance_id,
+            client_id=stored.client_id,
+            client_host=stored.client_host,
+            rebalance_timeout_ms=stored.session_timeout if stored.rebalance_timeout == -1 else stored.rebalance_timeout,
+            session_timeout_ms=stored.session_timeout,
+            protocols=known.protocols if known and protocols.items() <= known.protocols.items() else protocols,
+            assignment=stored.assignment,
+        )
+        _put(group, member)
+    group.joining, group.newcomers, group.syncing = {}, {}, {}
+    group.unsynced = {member_id: None for member_id in group.unsynced if member_id in group.members}
+    group.initial_delay_left_ms = None
+
+
+def apply(group: ClassicGroup, change: Change) -> None:
+    match change:
+        case IdHandedOut():
+            group.handed_out[change.member_id] = None
+        case MemberJoined():
+            _join(group, change)
+        case MemberUpdated():
+            _put(group, change.member)
+        case MemberDropped():
+            _drop(group, change.member_id)
+        case RoundOpened():
+            _open_round(group, change)
+        case InitialDelayExtended():
+            group.initial_delay_left_ms, group.grew = change.left_ms, False
+        case RoundClosed():
+            _move(group, State.COMPLETING, change.at_ms)
+            group.generation += 1
+            group.protocol, group.leader = change.protocol, change.leader
+            group.joining, group.newcomers = {}, {}
+            group.unsynced = dict.fromkeys(group.members)
+            group.initial_delay_left_ms = None
+        case SyncArrived():
+            group.unsynced.pop(change.member_id, None)
+            if change.is_parked:
+                group.syncing[change.member_id] = None
+        case _:
+            assert_never(change)
+
+
+def _move(group: ClassicGroup, state: State, at_ms: int) -> None:
+    assert state in NEXT_STATES[group.state], (group.state, state)
+    group.state, group.state_since_ms = state, at_ms
+
+
+def _open_round(group: ClassicGroup, change: RoundOpened) -> None:
+    if group.state is State.COMPLETING:
+        for member in list(group.members.values()):
+            group.members[member.id] = replace(member, assignment=b"")
+    _move(group, State.PREPARING, change.at_ms)
+    group.syncing, group.unsynced = {}, {}
+    group.initial_delay_left_ms, group.grew = change.initial_delay_left_ms, False
+    group.rebalance_reason = change.reason
+
+
+def _join(group: ClassicGroup, change: MemberJoined) -> None:
+    member = change.member
+    if change.replaces is not None:
+        was_leader = group.leader == change.replaces
+        _drop(group, change.replaces)
+        if was_leader:
+            group.leader = member.id
+    elif member.id not in group.members:
+        group.handed_out.pop(member.id, None)
+        group.newcomers[member.id] = None
+        group.grew = True
+    _put(group, member)
+    group.protocol_type = change.protocol_type
+    group.leader = group.leader or member.id
+    group.joining[member.id] = None
+
+
+def _put(group: ClassicGroup, member: Member) -> None:
+    if member.id in group.members:
+        _withdraw_support(group, group.members[member.id])
+    group.members[member.id] = member
+    group.supporters.update(member.protocols.keys())
+    if member.instance_id is not None:
+        group.static_members[member.instance_id] = member.id
+
+
+def _drop(group: ClassicGroup, member_id: str) -> None:
+    for waiting in (group.handed_out, group.joining, group.newcomers, group.syncing, group.unsynced):
+        waiting.pop(member_id, None)
+    member = group.members.pop(member_id, None)
+    if member is None:
+        return
+    _withdraw_support(group, member)
+    if member.instance_id is not None:
+        group.static_members.pop(member.instance_id, None)
+    if group.leader == member_id:
+        group.leader = next(iter(group.members), None)
+
+
+def _withdraw_support(group: ClassicGroup, member: Member) -> None:
+    for name in member.protocols:
+        group.supporters[name] -= 1
+        if not group.supporters[name]:
+            del group.supporters[name]

@@ -1,0 +1,44 @@
+"""SyncGroup: the leader hands in the assignment, and every member collects its part."""
+
+from msgspec.structs import replace
+
+from odradek.coordinator.groups.classic.events import InSync
+from odradek.coordinator.groups.classic.group import ClassicGroup, Member
+from odradek.coordinator.groups.classic.records import GroupMetadataKey
+from odradek.coordinator.groups.classic.replay import SyncArrived
+from odradek.coordinator.groups.classic.states import State
+from odradek.coordinator.groups.plan import Caller, Plan
+from odradek.coordinator.outcome import Parked, Reply
+from odradek.wire.errors import ErrorCode, Refusal
+from odradek.wire.messages.sync_group import SyncGroupRequest, SyncGroupResponse
+
+
+def sync(plan: Plan, group: ClassicGroup, request: SyncGroupRequest, caller: Caller) -> SyncGroupResponse | Parked:
+    member = group.current_member(request.member_id, request.group_instance_id, request.generation_id)
+    if request.protocol_type not in (None, group.protocol_type) or request.protocol_name not in (None, group.protocol):
+        raise Refusal(ErrorCode.INCONSISTENT_GROUP_PROTOCOL)
+    if group.state is State.PREPARING:
+        raise Refusal(ErrorCode.REBALANCE_IN_PROGRESS)
+    must_wait = group.state is State.COMPLETING and member.id != group.leader
+    if group.state is State.COMPLETING and not must_wait:
+        member = _share_out(plan, group, request)[member.id]
+    plan.changes.append(SyncArrived(group.id, member.id, is_parked=must_wait))
+    plan.keep_alive(group.id, member.id, member.session_timeout_ms, caller.contact)
+    return Parked(InSync(group.id, member.id)) if must_wait else _share_of(group, member)
+
+
+def _share_out(plan: Plan, group: ClassicGroup, request: SyncGroupRequest) -> dict[str, Member]:
+    """The record makes the group stable. A member that the leader left out gets no bytes."""
+    shares = {share.member_id: share.assignment for share in request.assignments}
+    members = {member.id: replace(member, assignment=shares.get(member.id, b"")) for member in group.members.values()}
+    plan.write(GroupMetadataKey(group=group.id), group.stable_record(members.values(), group.leader, plan.now.ms))
+    for member_id in group.syncing:
+        plan.replies.append(Reply(InSync(group.id, member_id), _share_of(group, members[member_id])))
+        plan.keep_alive(group.id, member_id, members[member_id].session_timeout_ms)
+    return members
+
+
+def _share_of(group: ClassicGroup, member: Member) -> SyncGroupResponse:
+    return SyncGroupResponse(
+        protocol_type=group.protocol_type, protocol_name=group.protocol, assignment=member.assignment
+    )

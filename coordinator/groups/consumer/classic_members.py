@@ -1,0 +1,128 @@
+"""Members that speak the classic protocol in a consumer group.
+
+To such a member every step looks like a rebalance in which somebody else leads. Its JoinGroup says what it owns and
+moves it a step, its SyncGroup fetches the result, and its Heartbeat sends it round again when another step is due.
+"""
+
+from odradek.coordinator.groups.classic import join as classic_join
+from odradek.coordinator.groups.consumer import membership, migration, target
+from odradek.coordinator.groups.consumer.draft import Draft, Overdue
+from odradek.coordinator.groups.consumer.group import ConsumerGroup, Member
+from odradek.coordinator.groups.consumer.reconcile import reconcile, wanted_by
+from odradek.coordinator.groups.consumer.replay import ToldToRejoin
+from odradek.coordinator.groups.consumer.states import MemberState, State
+from odradek.coordinator.groups.embedded import CONSUMER_PROTOCOL_TYPE, read_subscription
+from odradek.coordinator.groups.plan import Caller, Plan
+from odradek.wire.errors import ErrorCode, Refusal
+from odradek.wire.messages.heartbeat import HeartbeatRequest
+from odradek.wire.messages.join_group import JoinGroupRequest, JoinGroupResponse
+from odradek.wire.messages.leave_group import MemberIdentity
+from odradek.wire.messages.sync_group import SyncGroupRequest, SyncGroupResponse
+from odradek.wire.uuids import random_uuid, uuid_text
+
+
+def join(plan: Plan, group: ConsumerGroup, request: JoinGroupRequest, caller: Caller) -> JoinGroupResponse:
+    draft = Draft(plan, group)
+    instance_id = request.group_instance_id
+    if instance_id not in group.static_members:
+        membership.check_room(draft, request.member_id)
+    _check_protocols(group, request)
+    member_id = request.member_id or uuid_text(random_uuid(caller.random))
+    if classic_join.must_fetch_id_first(request, caller):
+        return JoinGroupResponse(error_code=ErrorCode.MEMBER_ID_REQUIRED, member_id=member_id)
+    subscription = read_subscription(request.protocols[0].metadata)
+    if subscription is None:
+        raise Refusal(ErrorCode.INCONSISTENT_GROUP_PROTOCOL)
+    if instance_id is not None and request.member_id:
+        group.member(member_id, instance_id)
+    elif instance_id in group.static_members:
+        membership.take_over(draft, group.members[group.static_members[instance_id]], member_id)
+    profile = migration.profile_of(classic_join.member_from(member_id, request, caller), subscription)
+    has_new_topics = target.update_member(draft, member_id, profile)
+    target.update_target(draft, may_wait=False)  # or it would be sent round and round until the interval is over
+    owned = migration.partitions_of(subscription.owned_partitions, plan.directory.image())
+    member = reconcile(draft, member_id, owned, has_new_topics=has_new_topics)
+    membership.keep_alive(plan, group.id, member, caller.contact)
+    plan.changes.append(ToldToRejoin(group.id, member_id, False))
+    plan.schedule(Overdue(group.id, member_id), profile.rebalance_timeout_ms)  # for its SyncGroup
+    protocol = request.protocols[0].name
+    if migration.can_downgrade(draft):  # it took the place of the last member of the new protocol
+        is_settled = draft.group.state is State.STABLE
+        protocol = migration.downgrade(draft, None if is_settled else f"{member_id} came back as a classic member")
+    return JoinGroupResponse(
+        generation_id=member.epoch, protocol_type=CONSUMER_PROTOCOL_TYPE, protocol_name=protocol, member_id=member_id
+    )
+
+
+def sync(plan: Plan, group: ConsumerGroup, request: SyncGroupRequest, caller: Caller) -> SyncGroupResponse:
+    member = _current_member(group, request.member_id, request.group_instance_id, request.generation_id)
+    assert member.classic is not None
+    protocol = member.classic.supported_protocols[0].name
+    if request.protocol_type not in (None, CONSUMER_PROTOCOL_TYPE) or request.protocol_name not in (None, protocol):
+        raise Refusal(ErrorCode.INCONSISTENT_GROUP_PROTOCOL)
+    membership.keep_alive(plan, group.id, member, caller.contact)
+    if group.assignment_epoch > member.epoch and member.state is not MemberState.UNREVOKED:
+        return SyncGroupResponse(error_code=_send_round(plan, group, member))
+    if member.id not in group.told_to_rejoin:
+        plan.cancel(Overdue(group.id, member.id))
+    assignment = migration.classic_assignment(member, plan.directory.image())
+    return SyncGroupResponse(
+        protocol_type=request.protocol_type, protocol_name=request.protocol_name, assignment=assignment
+    )
+
+
+def heartbeat(plan: Plan, group: ConsumerGroup, request: HeartbeatRequest, caller: Caller) -> ErrorCode:
+    member = _current_member(group, request.member_id, request.group_instance_id, request.generation_id)
+    membership.keep_alive(plan, group.id, member, caller.contact)
+    if member.epoch < group.epoch or member.state is MemberState.UNREVOKED:
+        return _send_round(plan, group, member)
+    if member.state is MemberState.UNRELEASED:
+        wanted = wanted_by(group, member, plan.directory.image())
+        if all(group.owners.get(partition, member.id) == member.id for partition in wanted):
+            return _send_round(plan, group, member)
+    return ErrorCode.NONE
+
+
+def leave(plan: Plan, group: ConsumerGroup, leavers: list[MemberIdentity]) -> list[ErrorCode]:
+    """Administrators remove members of the new protocol this way too."""
+    errors = []
+    gone: dict[str, None] = {}
+    for leaver in leavers:
+        instance_id = leaver.group_instance_id
+        member_id = leaver.member_id or group.static_members.get(instance_id or "", "")
+        try:
+            gone[group.member(member_id, instance_id).id] = None
+        except Refusal as refusal:
+            errors.append(refusal.code)
+        else:
+            errors.append(ErrorCode.NONE)
+    if gone:
+        membership.remove(Draft(plan, group), list(gone), f"{', '.join(gone)} left")
+    return errors
+
+
+def _check_protocols(group: ConsumerGroup, request: JoinGroupRequest) -> None:
+    """No vote is held, but there must be a protocol to agree on if the group turns classic again."""
+    shared = {protocol.name for protocol in request.protocols}
+    for member in group.members.values():
+        if member.classic is not None:
+            shared.intersection_update(protocol.name for protocol in member.classic.supported_protocols)
+    if request.protocol_type != CONSUMER_PROTOCOL_TYPE or not shared:
+        raise Refusal(ErrorCode.INCONSISTENT_GROUP_PROTOCOL)
+
+
+def _current_member(group: ConsumerGroup, member_id: str, instance_id: str | None, generation: int) -> Member:
+    member = group.member(member_id, instance_id)
+    if member.classic is None:
+        raise Refusal(ErrorCode.UNKNOWN_MEMBER_ID)
+    if generation != member.epoch:
+        raise Refusal(ErrorCode.ILLEGAL_GENERATION)
+    return member
+
+
+def _send_round(plan: Plan, group: ConsumerGroup, member: Member) -> ErrorCode:
+    """The rebalance timeout runs from the first time that the member is told."""
+    if member.id not in group.told_to_rejoin:
+        plan.changes.append(ToldToRejoin(group.id, member.id, True))
+        plan.schedule(Overdue(group.id, member.id), member.profile.rebalance_timeout_ms)
+    return ErrorCode.REBALANCE_IN_PROGRESS

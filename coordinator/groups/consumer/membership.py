@@ -1,0 +1,62 @@
+"""Members come, are replaced and go."""
+
+from msgspec.structs import replace
+
+from odradek.coordinator.groups.consumer import migration, target
+from odradek.coordinator.groups.consumer.draft import Draft, Overdue
+from odradek.coordinator.groups.consumer.group import ConsumerGroup, Member
+from odradek.coordinator.groups.consumer.settings import setting_ms
+from odradek.coordinator.groups.consumer.states import AWAY_EPOCH, JOIN_EPOCH, MemberState
+from odradek.coordinator.groups.plan import Plan
+from odradek.coordinator.groups.sessions import Contact
+from odradek.wire.errors import ErrorCode, Refusal
+
+
+def check_room(draft: Draft, member_id: str) -> None:
+    max_size = draft.plan.settings["group.consumer.max.size"]
+    if member_id not in draft.group.members and len(draft.group.members) >= max_size:
+        raise Refusal(ErrorCode.GROUP_MAX_SIZE_REACHED, f"The group is full: group.consumer.max.size is {max_size}.")
+
+
+def keep_alive(plan: Plan, group_id: str, member: Member, contact: Contact) -> None:
+    """A classic member chooses its session timeout. For the others the broker does."""
+    classic = member.classic
+    timeout_ms = classic.session_timeout_ms if classic else setting_ms(plan, group_id, "session.timeout.ms")
+    plan.keep_alive(group_id, member.id, timeout_ms, contact)
+
+
+def take_over(draft: Draft, old: Member, member_id: str) -> None:
+    """A static member is back under a new id. It inherits the partitions, and nobody else is disturbed."""
+    if member_id != old.id and member_id in draft.group.members:
+        raise Refusal(ErrorCode.INVALID_REQUEST, f"The member id {member_id} is taken.")
+    inherited = draft.group.targets.get(old.id, frozenset())
+    draft.erase_member(old.id)
+    draft.plan.end_session(draft.group.id, old.id)
+    draft.put_profile(member_id, old.profile)
+    draft.put_target(member_id, inherited)
+    draft.put_assignment(replace(old, id=member_id, epoch=JOIN_EPOCH, previous_epoch=JOIN_EPOCH))
+
+
+def step_away(draft: Draft, member: Member) -> None:
+    """A static member keeps its partitions until its session ends. Its successor may commit to them at any epoch."""
+    draft.put_assignment(replace(member, epoch=AWAY_EPOCH, assigned=dict.fromkeys(member.assigned, 0), revoking={}))
+    draft.plan.cancel(Overdue(draft.group.id, member.id))
+
+
+def remove(draft: Draft, member_ids: list[str], reason: str) -> None:
+    """The new epoch makes the next heartbeat share out their partitions."""
+    for member_id in member_ids:
+        draft.erase_member(member_id)
+        draft.plan.end_session(draft.group.id, member_id)
+    target.forget_unused_patterns(draft)
+    if migration.can_downgrade(draft):
+        migration.downgrade(draft, rebalance_reason=reason)
+    else:
+        target.raise_epoch(draft, reason)
+
+
+def on_loaded(plan: Plan, group: ConsumerGroup) -> None:
+    for member in group.members.values():
+        keep_alive(plan, group.id, member, Contact(None, member.profile.client_id))
+        if member.state is MemberState.UNREVOKED and member.revoking:
+            plan.schedule(Overdue(group.id, member.id), member.profile.rebalance_timeout_ms)

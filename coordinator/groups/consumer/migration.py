@@ -1,0 +1,178 @@
+"""A live group changes its protocol, so that a service can move to the new one, or back, one process at a time.
+
+It becomes a consumer group when its first member of the new protocol joins, and a classic one when the last has gone.
+"""
+
+from collections.abc import Iterable
+
+from msgspec.structs import replace
+
+from odradek.coordinator.controller.image import Image
+from odradek.coordinator.groups.classic import group as classic
+from odradek.coordinator.groups.classic import rounds
+from odradek.coordinator.groups.classic.events import JoinDeadline, RebalanceNeeded, SyncDeadline
+from odradek.coordinator.groups.classic.records import GroupMetadataKey, GroupMetadataValue
+from odradek.coordinator.groups.classic.replay import MemberUpdated
+from odradek.coordinator.groups.consumer.draft import Draft
+from odradek.coordinator.groups.consumer.group import FIRST_EPOCH, ConsumerGroup, Member, Partition, by_topic
+from odradek.coordinator.groups.consumer.records import (
+    ClassicMemberMetadata,
+    ClassicProtocol,
+    ConsumerGroupMemberMetadataValue,
+)
+from odradek.coordinator.groups.consumer.states import MemberState
+from odradek.coordinator.groups.embedded import (
+    CONSUMER_PROTOCOL_TYPE,
+    read_assignment,
+    read_subscription,
+    write_assignment,
+)
+from odradek.coordinator.groups.plan import Plan
+from odradek.wire.errors import ErrorCode, Refusal
+from odradek.wire.messages.consumer_protocol import (
+    ConsumerProtocolAssignment,
+    ConsumerProtocolSubscription,
+    TopicPartition,
+)
+
+
+def create(plan: Plan, group_id: str, epoch: int = FIRST_EPOCH) -> Draft:
+    draft = Draft(plan, ConsumerGroup(group_id))
+    draft.put_epoch(epoch, 0)
+    draft.put_assignment_epoch(epoch, 0)
+    return draft
+
+
+def upgrade(plan: Plan, group: classic.ClassicGroup) -> Draft:
+    """The generation becomes the epoch, and what each member has becomes its target."""
+    if group.members:
+        _check_upgrade(plan, group)
+    plan.atomic = True
+    plan.write(GroupMetadataKey(group=group.id), None)
+    plan.cancel(JoinDeadline(group.id))
+    plan.cancel(SyncDeadline(group.id))
+    draft = create(plan, group.id, max(group.generation, FIRST_EPOCH) if group.members else FIRST_EPOCH)
+    image = plan.directory.image()
+    claims = {}
+    for member in group.members.values():
+        subscription, assignment = _read_member(group, member)
+        claims[member.id] = partitions_of(subscription.owned_partitions, image)
+        assigned = _unowned(draft, partitions_of(assignment.assigned_partitions, image), group.generation)
+        draft.put_profile(member.id, profile_of(member, subscription))
+        draft.put_target(member.id, frozenset(assigned))
+        epoch = group.generation
+        draft.put_assignment(Member(id=member.id, epoch=epoch, previous_epoch=epoch, assigned=assigned))
+        rounds.release(plan, group, member.id, ErrorCode.REBALANCE_IN_PROGRESS)
+        plan.keep_alive(group.id, member.id, member.session_timeout_ms)
+    # In the middle of a cooperative rebalance a member may still be reading partitions that are assigned to nobody.
+    for member_id, claimed in claims.items():
+        if revoking := _unowned(draft, claimed, group.generation):
+            upgraded = draft.group.members[member_id]
+            draft.put_assignment(replace(upgraded, state=MemberState.UNREVOKED, revoking=revoking))
+    return draft
+
+
+def can_downgrade(draft: Draft) -> bool:
+    members, settings = draft.group.members, draft.plan.settings
+    return (
+        0 < len(members) <= settings["group.max.size"]
+        and settings["group.consumer.migration.policy"].lower() in ("bidirectional", "downgrade")
+        and all(member.classic for member in members.values())
+    )
+
+
+def downgrade(draft: Draft, rebalance_reason: str | None) -> str:
+    """The epoch becomes the generation. Returns the protocol that the members vote for."""
+    plan, group = draft.plan, draft.group
+    members = [_as_classic(member, plan.directory.image()) for member in group.members.values()]
+    protocol = classic.elect_protocol(members)
+    record = GroupMetadataValue(
+        protocol_type=CONSUMER_PROTOCOL_TYPE,
+        generation=group.epoch,
+        protocol=protocol,
+        leader=members[0].id,
+        current_state_timestamp=plan.now.ms,
+        members=[classic.stored(member, protocol) for member in members],
+    )
+    draft.erase_group()
+    plan.atomic = True
+    plan.write(GroupMetadataKey(group=group.id), record)
+    plan.changes += [MemberUpdated(group.id, member) for member in members]
+    if rebalance_reason is not None:
+        plan.follow_ups.append(RebalanceNeeded(group.id, rebalance_reason))
+    return protocol
+
+
+def profile_of(member: classic.Member, subscription: ConsumerProtocolSubscription) -> ConsumerGroupMemberMetadataValue:
+    protocols = [ClassicProtocol(name=name, metadata=metadata) for name, metadata in member.protocols.items()]
+    return ConsumerGroupMemberMetadataValue(
+        instance_id=member.instance_id,
+        rack_id=subscription.rack_id or None,
+        client_id=member.client_id,
+        client_host=member.client_host,
+        subscribed_topic_names=sorted(set(subscription.topics)),
+        rebalance_timeout_ms=member.rebalance_timeout_ms,
+        server_assignor=None,
+        classic_member_metadata=ClassicMemberMetadata(
+            session_timeout_ms=member.session_timeout_ms, supported_protocols=protocols
+        ),
+    )
+
+
+def partitions_of(named: list[TopicPartition], image: Image) -> set[Partition]:
+    topics = image.topics
+    return {(topics[each.topic].id, index) for each in named if each.topic in topics for index in each.partitions}
+
+
+def classic_assignment(member: Member, image: Image) -> bytes:
+    """The member's partitions in the bytes that a classic leader would have sent."""
+    assert member.classic is not None
+    named = [
+        TopicPartition(topic=image.topics_by_id[topic_id].name, partitions=indexes)
+        for topic_id, indexes in by_topic(member.assigned).items()
+        if topic_id in image.topics_by_id
+    ]
+    subscription = member.classic.supported_protocols[0].metadata
+    return write_assignment(ConsumerProtocolAssignment(assigned_partitions=named), subscription)
+
+
+def _as_classic(member: Member, image: Image) -> classic.Member:
+    assert member.classic is not None
+    return classic.Member(
+        id=member.id,
+        instance_id=member.profile.instance_id,
+        client_id=member.profile.client_id,
+        client_host=member.profile.client_host,
+        rebalance_timeout_ms=member.profile.rebalance_timeout_ms,
+        session_timeout_ms=member.classic.session_timeout_ms,
+        protocols={protocol.name: protocol.metadata for protocol in member.classic.supported_protocols},
+        assignment=classic_assignment(member, image),
+    )
+
+
+def _unowned(draft: Draft, partitions: Iterable[Partition], epoch: int) -> dict[Partition, int]:
+    return {partition: epoch for partition in partitions if partition not in draft.group.owners}
+
+
+def _check_upgrade(plan: Plan, group: classic.ClassicGroup) -> None:
+    if plan.settings["group.consumer.migration.policy"].lower() not in ("bidirectional", "upgrade"):
+        raise _no_upgrade(group, "group.consumer.migration.policy forbids it")
+    if group.protocol_type != CONSUMER_PROTOCOL_TYPE:
+        raise _no_upgrade(group, "its members are not consumers")
+    if len(group.members) > plan.settings["group.consumer.max.size"]:
+        raise _no_upgrade(group, "it is larger than group.consumer.max.size")
+
+
+def _read_member(
+    group: classic.ClassicGroup, member: classic.Member
+) -> tuple[ConsumerProtocolSubscription, ConsumerProtocolAssignment]:
+    subscription, assignment = read_subscription(member.metadata(group.protocol)), read_assignment(member.assignment)
+    if subscription is None or assignment is None:
+        raise _no_upgrade(group, f"the subscription or assignment of {member.id} cannot be read")
+    if assignment.user_data:
+        raise _no_upgrade(group, "its assignor sends data of its own, which the broker's assignors would lose")
+    return subscription, assignment
+
+
+def _no_upgrade(group: classic.ClassicGroup, why: str) -> Refusal:
+    return Refusal(ErrorCode.GROUP_ID_NOT_FOUND, f"The classic group {group.id} cannot become a consumer group: {why}.")

@@ -1,0 +1,17 @@
+"""The settings that one consumer group may have for itself, in place of the broker's."""
+
+from odradek.coordinator.groups.plan import Plan
+
+GROUP_RESOURCE = 32
+"""Kafka's number for a group in the config APIs."""
+
+
+def setting_ms(plan: Plan, group_id: str, name: str) -> int:
+    """`name` is what follows "consumer.". An override is held to the broker's bounds, which may have moved since."""
+    override = plan.directory.image().configs.get((GROUP_RESOURCE, group_id), {}).get(f"consumer.{name}")
+    if override is None:
+        value: int = plan.settings[f"group.consumer.{name}"]
+    else:
+        lowest, highest = plan.settings[f"group.consumer.min.{name}"], plan.settings[f"group.consumer.max.{name}"]
+        value = max(lowest, min(highest, int(override)))
+    return value

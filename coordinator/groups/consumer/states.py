@@ -1,0 +1,24 @@
+"""The states of a consumer group and of its members."""
+
+from enum import IntEnum, StrEnum
+
+JOIN_EPOCH = 0
+LEAVE_EPOCH = -1
+AWAY_EPOCH = -2  # a static member has stopped, and its partitions wait for its return
+
+
+class State(StrEnum):
+    """Never stored: it follows from the epochs."""
+
+    EMPTY = "Empty"
+    ASSIGNING = "Assigning"  # the target assignment is older than the group's epoch
+    RECONCILING = "Reconciling"  # some member has not reached its target
+    STABLE = "Stable"
+
+
+class MemberState(IntEnum):
+    """Numbered as in the log."""
+
+    STABLE = 0
+    UNREVOKED = 1  # has partitions to give up, and stays in its old epoch until it has
+    UNRELEASED = 2  # waits for partitions that others have yet to give up

@@ -1,0 +1,114 @@
+"""The group's epoch, and the target assignment that follows it."""
+
+from hashlib import blake2b
+
+import msgspec
+
+from odradek.coordinator.controller.image import Image, Topic
+from odradek.coordinator.groups.consumer.assignors import ASSIGNORS, Subscriber
+from odradek.coordinator.groups.consumer.draft import Draft
+from odradek.coordinator.groups.consumer.group import ConsumerGroup
+from odradek.coordinator.groups.consumer.records import (
+    ConsumerGroupMemberMetadataValue,
+    ConsumerGroupRegularExpressionValue,
+)
+from odradek.coordinator.groups.consumer.replay import PatternMatched, RebalanceCaused, TopicsChecked
+from odradek.coordinator.groups.consumer.settings import setting_ms
+
+
+class Matches(msgspec.Struct, frozen=True):
+    """The topics that a pattern matched at one revision of the metadata. Matching is slow, and done outside."""
+
+    pattern: str
+    topics: frozenset[str]
+    revision: int
+
+
+def update_member(
+    draft: Draft, member_id: str, profile: ConsumerGroupMemberMetadataValue, matches: Matches | None = None
+) -> bool:
+    """Store what a member says of itself, and raise the epoch if need be. Returns whether its topics changed."""
+    known = draft.group.members.get(member_id)
+    reason, has_new_topics = None, False
+    if known is None or known.profile != profile or matches is not None:
+        assignors = draft.plan.settings["group.consumer.assignors"]
+        topics, assignor = draft.group.topics_of(known) if known else frozenset(), draft.group.assignor(assignors)
+        if known is None or known.profile != profile:
+            draft.put_profile(member_id, profile)
+            forget_unused_patterns(draft)
+        if matches is not None and matches.pattern == profile.subscribed_topic_regex and _put_matches(draft, matches):
+            reason = f"the topics that match {matches.pattern} changed"
+        has_new_topics = draft.group.topics_of(draft.group.members[member_id]) != topics
+        if has_new_topics and not (known and known.profile == profile):
+            reason = f"{member_id} changed its subscription" if known else f"{member_id} joined"
+        elif draft.group.assignor(assignors) != assignor:
+            reason = f"{member_id} asked for another assignor"
+    reason = reason or _check_topics(draft)
+    if reason:
+        raise_epoch(draft, reason)
+    return has_new_topics
+
+
+def raise_epoch(draft: Draft, reason: str) -> None:
+    draft.put_epoch(draft.group.epoch + 1, _topics_hash(draft.group, draft.plan.directory.image()))
+    draft.plan.changes.append(RebalanceCaused(draft.group.id, reason))
+    if not draft.group.members:
+        draft.put_assignment_epoch(draft.group.epoch, 0)
+
+
+def forget_unused_patterns(draft: Draft) -> None:
+    for pattern in [pattern for pattern in draft.group.matches if pattern not in draft.group.pattern_users]:
+        draft.put_matches(pattern, None)
+
+
+def update_target(draft: Draft, *, may_wait: bool) -> None:
+    """Members come in bursts, and waiting out the assignment interval serves a burst with one target (KIP-1263)."""
+    group, plan = draft.group, draft.plan
+    if group.assignment_epoch == group.epoch:
+        return
+    if may_wait and 0 <= plan.now.ms - group.assigned_at_ms < setting_ms(plan, group.id, "assignment.interval.ms"):
+        return
+    topics = {topic.name: topic for topic in _subscribed(group, plan.directory.image())}
+    ids: dict[frozenset[str], frozenset[bytes]] = {}
+    subscribers = []
+    for member in group.members.values():
+        names = group.topics_of(member)
+        if names not in ids:
+            ids[names] = frozenset(topics[name].id for name in names if name in topics)
+        target = group.targets.get(member.id, frozenset())
+        subscribers.append(Subscriber(member.id, member.profile.instance_id, ids[names], target))
+    assign = ASSIGNORS[group.assignor(plan.settings["group.consumer.assignors"])]
+    shares = assign(subscribers, {topic.id: len(topic.partitions) for topic in topics.values()})
+    for member_id, share in shares.items():
+        if frozenset(share) != group.targets.get(member_id):
+            draft.put_target(member_id, frozenset(share))
+    draft.put_assignment_epoch(group.epoch, plan.now.ms)  # last, so that a target cut short by a crash is redone
+
+
+def _put_matches(draft: Draft, matches: Matches) -> bool:
+    draft.plan.changes.append(PatternMatched(draft.group.id, matches.pattern, matches.revision))
+    if draft.group.matches.get(matches.pattern) == matches.topics:
+        return False
+    value = ConsumerGroupRegularExpressionValue(
+        topics=sorted(matches.topics), version=matches.revision, timestamp=draft.plan.now.ms
+    )
+    draft.put_matches(matches.pattern, value)
+    return True
+
+
+def _check_topics(draft: Draft) -> str | None:
+    """Once for each revision of the metadata, so that most heartbeats look at no topic."""
+    group, image = draft.group, draft.plan.directory.image()
+    if group.topics_checked_at == image.revision:
+        return None
+    draft.plan.changes.append(TopicsChecked(group.id, image.revision))
+    return None if _topics_hash(group, image) == group.topics_hash else "a subscribed topic changed"
+
+
+def _subscribed(group: ConsumerGroup, image: Image) -> list[Topic]:
+    return [image.topics[name] for name in sorted(group.subscribed_topics()) if name in image.topics]
+
+
+def _topics_hash(group: ConsumerGroup, image: Image) -> int:
+    facts = b"".join(topic.id + len(topic.partitions).to_bytes(4) for topic in _subscribed(group, image))
+    return int.from_bytes(blake2b(facts, digest_size=8).digest(), signed=True) if facts else 0

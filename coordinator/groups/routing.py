@@ -1,0 +1,60 @@
+"""The four requests of the classic protocol go to a classic group, or to a consumer group that has classic members."""
+
+from odradek.coordinator.groups.classic import heartbeat as classic_heartbeat
+from odradek.coordinator.groups.classic import join as classic_join
+from odradek.coordinator.groups.classic import leave as classic_leave
+from odradek.coordinator.groups.classic import sync as classic_sync
+from odradek.coordinator.groups.classic.group import ClassicGroup, empty_record
+from odradek.coordinator.groups.classic.records import GroupMetadataKey
+from odradek.coordinator.groups.consumer import classic_members
+from odradek.coordinator.groups.consumer.draft import Draft
+from odradek.coordinator.groups.consumer.group import ConsumerGroup
+from odradek.coordinator.groups.directory import Group
+from odradek.coordinator.groups.plan import Caller, Plan
+from odradek.coordinator.outcome import Parked
+from odradek.wire.errors import ErrorCode, Refusal
+from odradek.wire.messages.heartbeat import HeartbeatRequest
+from odradek.wire.messages.join_group import JoinGroupRequest, JoinGroupResponse
+from odradek.wire.messages.leave_group import MemberIdentity
+from odradek.wire.messages.sync_group import SyncGroupRequest, SyncGroupResponse
+
+
+def join(plan: Plan, request: JoinGroupRequest, caller: Caller) -> JoinGroupResponse | Parked:
+    """A group without members goes to whichever protocol comes first, with its offsets."""
+    group = plan.directory.groups.get(request.group_id)
+    if isinstance(group, ConsumerGroup) and group.members:
+        return classic_members.join(plan, group, request, caller)
+    if not isinstance(group, ClassicGroup):
+        if request.member_id:
+            raise Refusal(ErrorCode.UNKNOWN_MEMBER_ID)
+        if group is not None:
+            Draft(plan, group).erase_group()
+        group = ClassicGroup(request.group_id)
+        plan.write(GroupMetadataKey(group=group.id), empty_record("", 0, plan.now.ms))
+    return classic_join.join(plan, group, request, caller)
+
+
+def sync(plan: Plan, request: SyncGroupRequest, caller: Caller) -> SyncGroupResponse | Parked:
+    group = _group(plan, request.group_id)
+    if isinstance(group, ClassicGroup):
+        return classic_sync.sync(plan, group, request, caller)
+    return classic_members.sync(plan, group, request, caller)
+
+
+def heartbeat(plan: Plan, request: HeartbeatRequest, caller: Caller) -> ErrorCode:
+    group = _group(plan, request.group_id)
+    if isinstance(group, ClassicGroup):
+        return classic_heartbeat.heartbeat(plan, group, request, caller)
+    return classic_members.heartbeat(plan, group, request, caller)
+
+
+def leave(plan: Plan, group_id: str, leavers: list[MemberIdentity]) -> list[ErrorCode]:
+    group = _group(plan, group_id)
+    if isinstance(group, ClassicGroup):
+        return classic_leave.leave(plan, group, leavers)
+    return classic_members.leave(plan, group, leavers)
+
+
+def _group(plan: Plan, group_id: str) -> Group:
+    """To a member, a group that does not exist is one that does not know it, and it joins afresh."""
+    return plan.directory.groups.get(group_id) or ClassicGroup(group_id)

@@ -1,0 +1,1 @@
+"""Committed offsets: where each group has got to in each partition."""

@@ -1,0 +1,122 @@
+"""OffsetCommit and TxnOffsetCommit: who may commit, and the records that a commit becomes."""
+
+import msgspec
+
+from odradek.coordinator.groups.classic.group import ClassicGroup
+from odradek.coordinator.groups.classic.states import State
+from odradek.coordinator.groups.consumer.group import ConsumerGroup
+from odradek.coordinator.groups.plan import Caller, Plan
+from odradek.coordinator.offsets.records import NO_EXPIRY, OffsetCommitKey, OffsetCommitValue
+from odradek.coordinator.outcome import Producer
+from odradek.wire.errors import ErrorCode, Refusal
+from odradek.wire.uuids import ZERO_UUID
+
+_INT64_MAX = 2**63 - 1
+
+
+class Committer(msgspec.Struct, frozen=True):
+    """A consumer that assigns its own partitions, or an administrator, gives none of the three."""
+
+    member_id: str = ""
+    instance_id: str | None = None
+    generation: int = -1  # or the member epoch
+
+    @property
+    def is_anonymous(self) -> bool:
+        return self.generation < 0 and not self.member_id and self.instance_id is None
+
+
+class NewOffset(msgspec.Struct, frozen=True, gc=False):
+    topic: str
+    topic_id: bytes
+    partition: int
+    offset: int
+    leader_epoch: int = -1
+    metadata: str = ""
+    timestamp_ms: int = -1  # only version 1 lets the client say when
+
+
+def commit(
+    plan: Plan, group_id: str, who: Committer, offsets: list[NewOffset], caller: Caller, retention_ms: int = -1
+) -> list[ErrorCode]:
+    """An error for each offset. A refusal holds for them all."""
+    group = plan.directory.groups.get(group_id)
+    if group is None:
+        if who.generation >= 0:
+            raise Refusal(ErrorCode.GROUP_ID_NOT_FOUND if caller.version >= 9 else ErrorCode.ILLEGAL_GENERATION)
+    elif who.generation >= 0 or not group.is_empty:
+        if who.is_anonymous:
+            raise Refusal(ErrorCode.UNKNOWN_MEMBER_ID)  # it would pull the position from under a running consumer
+        if isinstance(group, ClassicGroup):
+            _admit_classic(plan, group, who, caller)
+        elif caller.version < 9 and group.member(who.member_id).classic is None:
+            raise Refusal(ErrorCode.UNSUPPORTED_VERSION)  # it could not be told that its epoch is stale
+        else:
+            _check_member_epoch(group, who, offsets, ErrorCode.STALE_MEMBER_EPOCH)
+    return store(plan, group_id, offsets, retention_ms)
+
+
+def commit_in_transaction(
+    plan: Plan, group_id: str, who: Committer, offsets: list[NewOffset], producer: Producer, version: int
+) -> list[ErrorCode]:
+    """The offsets stay pending until the transaction's marker.
+
+    Naming the member fences a worker that has lost its partitions (KIP-447). Older producers cannot, and are trusted.
+    """
+    group = plan.directory.groups.get(group_id)
+    if group is None:
+        if who.generation >= 0:
+            raise Refusal(ErrorCode.GROUP_ID_NOT_FOUND if version >= 6 else ErrorCode.ILLEGAL_GENERATION)
+    elif not who.is_anonymous and (who.generation >= 0 or not group.is_empty):
+        if isinstance(group, ClassicGroup):
+            group.current_member(who.member_id, who.instance_id, who.generation)
+        else:
+            stale = ErrorCode.STALE_MEMBER_EPOCH if version >= 6 else ErrorCode.ILLEGAL_GENERATION
+            _check_member_epoch(group, who, offsets, stale)
+    plan.transaction = producer
+    return store(plan, group_id, offsets)
+
+
+def store(plan: Plan, group_id: str, offsets: list[NewOffset], retention_ms: int = -1) -> list[ErrorCode]:
+    """Whoever asks. The offsets go in one batch, so a crash keeps all of them or none."""
+    max_metadata = plan.settings["offset.metadata.max.bytes"]
+    now_ms = plan.now.ms
+    expiry_ms = NO_EXPIRY if retention_ms == -1 else max(0, min(now_ms + retention_ms, _INT64_MAX))
+    plan.atomic = True
+    errors = []
+    for new in offsets:
+        # For all its name, Kafka measures this limit in the UTF-16 units of a Java string.
+        if len(new.metadata) * 2 > max_metadata and len(new.metadata.encode("utf-16-le", "replace")) > 2 * max_metadata:
+            errors.append(ErrorCode.OFFSET_METADATA_TOO_LARGE)
+            continue
+        value = OffsetCommitValue(
+            offset=new.offset,
+            leader_epoch=new.leader_epoch,
+            metadata=new.metadata,
+            commit_timestamp=now_ms if new.timestamp_ms == -1 else new.timestamp_ms,
+            expire_timestamp=expiry_ms,
+            topic_id=new.topic_id if expiry_ms == NO_EXPIRY else ZERO_UUID,  # no version of the record has both
+        )
+        plan.write(OffsetCommitKey(group=group_id, topic=new.topic, partition=new.partition), value)
+        errors.append(ErrorCode.NONE)
+    return errors
+
+
+def _admit_classic(plan: Plan, group: ClassicGroup, who: Committer, caller: Caller) -> None:
+    """Consumers commit as they give up their partitions, so an open round is no obstacle."""
+    member = group.current_member(who.member_id, who.instance_id, who.generation)
+    if group.state is State.COMPLETING:
+        raise Refusal(ErrorCode.REBALANCE_IN_PROGRESS)  # it has the new generation, but not yet its partitions
+    plan.keep_alive(group.id, member.id, member.session_timeout_ms, caller.contact)
+
+
+def _check_member_epoch(group: ConsumerGroup, who: Committer, offsets: list[NewOffset], stale: ErrorCode) -> None:
+    """A commit may cross a heartbeat. An earlier epoch will do for partitions held ever since then (KIP-1251)."""
+    member = group.member(who.member_id)
+    if who.generation == member.epoch:
+        return
+    held = member.held()
+    if who.generation > member.epoch or any(
+        held.get((new.topic_id, new.partition), member.epoch) > who.generation for new in offsets
+    ):
+        raise Refusal(ErrorCode.ILLEGAL_GENERATION if member.classic else stale)

@@ -1,0 +1,22 @@
+"""OffsetDelete: drop a group's offsets for topics that it no longer reads (KIP-496)."""
+
+from odradek.coordinator.groups.embedded import CONSUMER_PROTOCOL_TYPE
+from odradek.coordinator.groups.plan import Plan
+from odradek.coordinator.offsets.records import OffsetCommitKey
+from odradek.wire.errors import ErrorCode, Refusal
+
+
+def delete_offsets(plan: Plan, group_id: str, partitions: list[tuple[str, int]]) -> list[ErrorCode]:
+    group = plan.directory.group(group_id)
+    if not group.is_empty and group.protocol_type != CONSUMER_PROTOCOL_TYPE:
+        raise Refusal(ErrorCode.NON_EMPTY_GROUP)  # there is no telling what its members read
+    subscribed = group.subscribed_topics()
+    errors = []
+    for topic, index in partitions:
+        if subscribed is None or topic in subscribed:
+            errors.append(ErrorCode.GROUP_SUBSCRIBED_TO_TOPIC)
+            continue
+        if plan.directory.offsets.holds(group_id, topic, index):
+            plan.write(OffsetCommitKey(group=group_id, topic=topic, partition=index), None)
+        errors.append(ErrorCode.NONE)
+    return errors

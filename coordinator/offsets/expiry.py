@@ -1,0 +1,111 @@
+"""Offsets that nobody needs any more go, and so does an empty group that has none left (KIP-211).
+
+An offset never expires while its group subscribes to the topic. Once a classic group is empty, all its offsets are kept
+for `offsets.retention.minutes` from then. Any other offset is kept that long from its commit.
+"""
+
+from collections.abc import Callable
+
+import msgspec
+
+from odradek.coordinator.groups import admin
+from odradek.coordinator.groups.classic.group import ClassicGroup
+from odradek.coordinator.groups.classic.states import State
+from odradek.coordinator.groups.directory import Group
+from odradek.coordinator.groups.plan import Plan
+from odradek.coordinator.offsets.records import NO_EXPIRY, OffsetCommitKey, OffsetCommitValue
+from odradek.coordinator.outcome import AgeingTimer
+
+_OFFSETS_PER_STEP = 2000  # other requests are served between two steps
+
+
+class CheckDue(msgspec.Struct, frozen=True):
+    pass
+
+
+class TopicsDeleted(msgspec.Struct, frozen=True):
+    names: tuple[str, ...]
+
+
+class Sweep(msgspec.Struct, frozen=True):
+    """One step through a group's offsets."""
+
+    group_id: str
+    topics: tuple[str, ...]  # still to do
+    by_age: bool  # or only for deleted topics
+
+
+Event = CheckDue | TopicsDeleted | Sweep
+
+
+def on_loaded(plan: Plan) -> None:
+    """Topics may have been deleted while nobody was coordinating."""
+    _schedule_check(plan)
+    for group_id in plan.directory.groups:
+        if topics := plan.directory.offsets.topics(group_id):
+            plan.schedule(Sweep(group_id, tuple(topics), by_age=False), 0)
+
+
+def on_event(plan: Plan, event: Event) -> None:
+    directory = plan.directory
+    match event:
+        case CheckDue():
+            _schedule_check(plan)
+            for group_id in directory.groups:
+                plan.schedule(Sweep(group_id, tuple(directory.offsets.topics(group_id)), by_age=True), 0)
+        case TopicsDeleted():
+            deleted = set(event.names)
+            for group_id in directory.groups:
+                if topics := [topic for topic in directory.offsets.topics(group_id) if topic in deleted]:
+                    plan.schedule(Sweep(group_id, tuple(topics), by_age=False), 0)
+        case Sweep():
+            if group := directory.groups.get(event.group_id):
+                _sweep(plan, group, event)
+
+
+def _schedule_check(plan: Plan) -> None:
+    plan.timers.append(AgeingTimer(CheckDue(), plan.now.ms, plan.settings["offsets.retention.check.interval.ms"]))
+
+
+def _sweep(plan: Plan, group: Group, sweep: Sweep) -> None:
+    offsets, image = plan.directory.offsets, plan.directory.image()
+    if not sweep.topics:
+        if sweep.by_age and group.is_empty and not offsets.has_any(group.id):
+            admin.erase(plan, group)
+        return
+    has_expired = _expiry_rule(plan, group) if sweep.by_age else None
+    seen = done = 0
+    while done < len(sweep.topics) and seen < _OFFSETS_PER_STEP:
+        topic = sweep.topics[done]
+        commits = offsets.in_topic(group.id, topic)
+        for index, commit in commits.items():
+            if commit.outlived(topic, image) or (
+                has_expired and has_expired(topic, commit.value) and not offsets.is_pending(group.id, topic, index)
+            ):
+                plan.write(OffsetCommitKey(group=group.id, topic=topic, partition=index), None)
+        seen += len(commits) + 1
+        done += 1
+    plan.schedule(Sweep(group.id, sweep.topics[done:], sweep.by_age), 0)
+
+
+def _expiry_rule(plan: Plan, group: Group) -> Callable[[str, OffsetCommitValue], bool] | None:
+    """None if nothing can expire now, as it is not known what the members read."""
+    empty_since_ms = None
+    if isinstance(group, ClassicGroup):
+        if group.state not in (State.EMPTY, State.STABLE):
+            return None
+        if group.state is State.EMPTY and group.protocol_type:
+            empty_since_ms = group.state_since_ms
+    subscribed = group.subscribed_topics()
+    if subscribed is None:
+        return None
+    retention_ms = plan.settings["offsets.retention.minutes"] * 60_000
+
+    def has_expired(topic: str, value: OffsetCommitValue) -> bool:
+        if topic in subscribed:
+            return False
+        if value.expire_timestamp != NO_EXPIRY:
+            return plan.now.age_of(value.commit_timestamp) >= value.expire_timestamp - value.commit_timestamp
+        return plan.now.age_of(value.commit_timestamp if empty_since_ms is None else empty_since_ms) >= retention_ms
+
+    return has_expired

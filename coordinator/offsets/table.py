@@ -1,0 +1,110 @@
+"""The offsets of one shard's groups: those that count, and those that wait for the end of a transaction."""
+
+from collections.abc import Mapping
+
+import msgspec
+
+from odradek.coordinator.controller.image import Image
+from odradek.coordinator.offsets.records import OffsetCommitKey, OffsetCommitValue
+from odradek.wire.uuids import ZERO_UUID
+
+
+class Commit(msgspec.Struct, frozen=True, gc=False):
+    value: OffsetCommitValue
+    position: int  # in `__consumer_offsets`
+
+    def outlived(self, topic_name: str, image: Image) -> bool:
+        """Whether the topic has been deleted since, perhaps to be replaced by another of the same name."""
+        topic = image.topics.get(topic_name)
+        return topic is None or self.value.topic_id not in (topic.id, ZERO_UUID)
+
+
+ByTopic = dict[str, dict[int, Commit]]
+
+
+class OffsetTable:
+    """No level of the nested dictionaries is ever left empty."""
+
+    def __init__(self) -> None:
+        self._committed: dict[str, ByTopic] = {}
+        self._pending: dict[str, dict[int, ByTopic]] = {}  # by group, then by producer id
+        self._groups_of_producer: dict[int, dict[str, None]] = {}
+
+    def committed(self, group_id: str) -> Mapping[str, Mapping[int, Commit]]:
+        return self._committed.get(group_id, {})
+
+    def has_any(self, group_id: str) -> bool:
+        return group_id in self._committed or group_id in self._pending
+
+    def topics(self, group_id: str) -> list[str]:
+        """Those with a committed or a pending offset."""
+        return list(dict.fromkeys(topic for by_topic in self._layers(group_id) for topic in by_topic))
+
+    def in_topic(self, group_id: str, topic: str) -> dict[int, Commit]:
+        """For each partition its committed offset, or a pending one in its place."""
+        merged: dict[int, Commit] = {}
+        for by_topic in self._layers(group_id):
+            merged.update(by_topic.get(topic, {}))
+        return merged
+
+    def is_pending(self, group_id: str, topic: str, partition: int) -> bool:
+        by_producer = self._pending.get(group_id)
+        return by_producer is not None and any(partition in held.get(topic, ()) for held in by_producer.values())
+
+    def holds(self, group_id: str, topic: str, partition: int) -> bool:
+        return partition in self.committed(group_id).get(topic, ()) or self.is_pending(group_id, topic, partition)
+
+    def replay(
+        self, key: OffsetCommitKey, value: OffsetCommitValue | None, position: int, producer_id: int | None
+    ) -> None:
+        if value is None:
+            self._remove(key)
+            return
+        if producer_id is None:
+            by_topic = self._committed.setdefault(key.group, {})
+        else:
+            by_topic = self._pending.setdefault(key.group, {}).setdefault(producer_id, {})
+            self._groups_of_producer.setdefault(producer_id, {})[key.group] = None
+        by_topic.setdefault(key.topic, {})[key.partition] = Commit(value, position)
+
+    def replay_marker(self, producer_id: int, commit: bool) -> None:
+        for group_id in self._groups_of_producer.pop(producer_id, ()):
+            pending = self._take_pending(group_id, producer_id)
+            if commit:
+                for topic, partitions in pending.items():
+                    _merge(self._committed.setdefault(group_id, {}).setdefault(topic, {}), partitions)
+
+    def _layers(self, group_id: str) -> list[ByTopic]:
+        return [self._committed.get(group_id, {}), *self._pending.get(group_id, {}).values()]
+
+    def _take_pending(self, group_id: str, producer_id: int) -> ByTopic:
+        by_producer = self._pending.get(group_id, {})
+        pending = by_producer.pop(producer_id, {})
+        if not by_producer:
+            self._pending.pop(group_id, None)
+        return pending
+
+    def _remove(self, key: OffsetCommitKey) -> None:
+        """Pending offsets go too: compaction lets a tombstone outlive every earlier record of its key."""
+        if _discard(self._committed.get(key.group, {}), key):
+            self._committed.pop(key.group, None)
+        for producer_id, pending in list(self._pending.get(key.group, {}).items()):
+            if _discard(pending, key):
+                self._take_pending(key.group, producer_id)
+
+
+def _merge(committed: dict[int, Commit], pending: dict[int, Commit]) -> None:
+    """The record written last wins, not the one committed last, because that is the one that compaction keeps."""
+    for partition, commit in pending.items():
+        if partition not in committed or committed[partition].position < commit.position:
+            committed[partition] = commit
+
+
+def _discard(by_topic: ByTopic, key: OffsetCommitKey) -> bool:
+    """Returns whether nothing is left."""
+    partitions = by_topic.get(key.topic)
+    if partitions is not None:
+        partitions.pop(key.partition, None)
+        if not partitions:
+            del by_topic[key.topic]
+    return not by_topic
