@@ -105,6 +105,10 @@ class Fetch:
             return partition.log.end_offset
         return partition.log.last_stable_offset if self._committed_only else partition.log.high_watermark
 
+    def _seeks_admission(self, partition: Partition) -> bool:
+        """Each fetch of a follower outside the ISR is looked at, even if nothing has changed."""
+        return self._session.is_follower and self._session.replica_id not in partition.leading().in_sync
+
     # Waiting
 
     async def _wait(self) -> None:
@@ -134,7 +138,7 @@ class Fetch:
                         return True
                     size = partition.log.bytes_between(position.fetch_offset, end)
                     available += min(size, max(position.partition_max_bytes, 1))
-                elif not _has_moved(cursor, partition):
+                elif not _has_moved(cursor, partition) and not self._seeks_admission(partition):
                     del session.stirred[cursor]
                 cursor.watch(partition)
             except _Unknown:
@@ -199,8 +203,8 @@ class Fetch:
             data.preferred_read_replica = elsewhere
         elif position.fetch_offset >= end:
             has_news = _has_moved(cursor, partition)
-            stirred.pop(cursor, None)
-            if self._session.id != NO_SESSION:
+            if self._session.id != NO_SESSION and not self._seeks_admission(partition):
+                stirred.pop(cursor, None)
                 cursor.watch(partition)
         elif self._read_records(partition, position, end, bytes_left, data):
             stirred.pop(cursor, None)

@@ -1,4 +1,4 @@
-"""What a broker does when its disk is full, and when it has failed."""
+"""What a broker does when its disk is full, when a log on it is damaged, and when it has failed."""
 
 from __future__ import annotations
 
@@ -23,7 +23,12 @@ class DiskTrouble:
         self._node = node
         self._leaving: dict[Partition, None] = {}
         self._reason = ""
+        self.under_repair: dict[Partition, None] = {}  # these must not fetch: a fetch vouches for the log
         self._failed = trio.Event()
+
+    @property
+    def has_failed(self) -> bool:
+        return self._failed.is_set()
 
     def cannot_write(self, partition: Partition) -> None:
         """A full disk may empty again, and reads still work. Meanwhile the other replicas go on without this one."""
@@ -39,6 +44,27 @@ class DiskTrouble:
         await trio.sleep(_LEAVE_INTERVAL_S)
         del self._leaving[partition]
 
+    def _found_damage(self, topic: str, index: int, offset: int) -> None:
+        """Without another replica in sync the damaged log is the best there is, and is left as it is."""
+        node = self._node
+        partition = node.replicas.get(topic, index)
+        if partition and partition not in self.under_repair and any(other != node.id for other in partition.state.isr):
+            self.under_repair[partition] = None
+            node.replicas.tasks.start_soon(self._repair, partition, offset)
+
+    async def _repair(self, partition: Partition, offset: int) -> None:
+        """Leave the ISR before cutting, or this replica could be elected and cut the healthy ones down to its size."""
+        node, following = self._node, self._node.replicas.following
+        following.forget(partition)
+        with suppress(Refusal):  # the next read that meets the damage tries again
+            await node.controller.submit(LeaveIsr(node.id, [(partition.topic_id, partition.index)], lost_data=True))
+            if node.replicas.holds(partition) and node.id not in partition.state.isr and not partition.is_leader:
+                node.log.warning("%s is damaged at offset %d, and is copied again from there.", partition.name, offset)
+                partition.truncate_to(offset)
+        del self.under_repair[partition]
+        if node.replicas.holds(partition):
+            following.update(partition)
+
     def give_up(self, reason: str) -> None:
         """After a failed fsync nobody knows what the disk holds, and a later success would only hide that."""
         self._reason = self._reason or reason
@@ -47,6 +73,7 @@ class DiskTrouble:
     async def run(self) -> None:
         node = self._node
         node.folder.on_offline(lambda: self.give_up(node.folder.offline or ""))
+        node.folder.on_damage(self._found_damage)
         await self._failed.wait()
         node.log.error("This broker leaves the cluster until it is restarted. Its disk failed: %s", self._reason)
         node.replicas.drop_all()

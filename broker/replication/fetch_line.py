@@ -217,6 +217,8 @@ class FetchLine:
         copy.pause_s, copy.complaint = 0.0, ErrorCode.NONE
         if before != (log.start_offset, log.end_offset, log.epochs.latest_epoch):
             self._ask_for(key)
+        elif data.records or data.diverging_epoch.end_offset >= 0:
+            raise Refusal(ErrorCode.UNKNOWN_SERVER_ERROR, "Its answer changed nothing.")  # and would come again at once
 
     def _rest(self, key: _Key, copy: _Copy, refusal: Refusal) -> None:
         if refusal.message and refusal.code != copy.complaint:  # only our own log's refusals carry a message

@@ -21,7 +21,8 @@ class Following:
 
     def update(self, partition: Partition) -> None:
         leader = partition.state.leader
-        if leader in (NO_LEADER, self._node.id) or self._is_stalled(partition):
+        held_back = self._is_stalled(partition) or partition in self._node.replicas.disk_trouble.under_repair
+        if held_back or leader in (NO_LEADER, self._node.id):
             self.forget(partition)
             return
         if partition in self._line_of and self._line_of[partition].leader != leader:

@@ -52,6 +52,9 @@ class InSyncKeeper:
             partition.wake_waiters()
         if leadership.may_join(broker, partition.log.high_watermark, self.is_eligible):
             self._propose(partition, leadership, [*leadership.in_sync, broker])
+        elif offset < partition.log.high_watermark and broker in leadership.in_sync and leadership.proposal is None:
+            self._node.log.warning("%s: broker %d has lost committed records.", partition.name, broker)
+            self._propose(partition, leadership, [member for member in leadership.in_sync if member != broker])
         if offset < partition.log.end_offset:
             self.watch(partition)
         partition.advance_high_watermark()

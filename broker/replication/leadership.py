@@ -62,6 +62,9 @@ class Leadership:
 
     def assign(self, followers: Sequence[int], in_sync: Sequence[int], partition_epoch: int, now: float) -> None:
         """Take over the controller's word. A member not yet heard from gets the full lag time to appear."""
+        for broker in self.in_sync:
+            if broker not in in_sync:
+                del self.followers[broker]  # it may have left for losing data, and must show again what it holds
         self.followers = {
             broker: self.followers.get(broker) or FollowerProgress(now if broker in in_sync else float("-inf"))
             for broker in followers

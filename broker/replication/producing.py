@@ -20,6 +20,8 @@ from odradek.wire.records.validation import sole_batch, validate
 
 ACKS_ALL = -1
 
+_MAX_RECORD_ERRORS = 10_000  # in one response: each is far larger than the record that it is about
+
 _FIRST_WITH_STORAGE_ERROR = 4
 _FIRST_WITH_ABORTABLE = 11
 _FIRST_WITH_TRANSACTIONS_V2 = 12
@@ -73,7 +75,7 @@ class Write:
         elif isinstance(refusal, OldMessageFormat):
             self.call.warn_once(OLD_FORMAT_ADVICE)
         elif isinstance(refusal, BadBatch):
-            self.call.warn_once(f"sent a batch that was refused with {code.name}")
+            self.call.warn_once(f"sent a batch that was refused with {code.name}", refusal.reason)
 
     def locate(self) -> Partition:
         if self.topic in INTERNAL_TOPICS:
@@ -172,6 +174,7 @@ async def append_all(writes: list[Write], acks: int, timeout_ms: int, in_transac
     """All partitions replicate at once, so waiting for each in turn takes no longer than waiting for the slowest."""
     unsafe = []
     inflated = False
+    record_errors_left = _MAX_RECORD_ERRORS
     for write in writes:
         if write.result.error_code:
             continue
@@ -182,6 +185,8 @@ async def append_all(writes: list[Write], acks: int, timeout_ms: int, in_transac
         except Refusal as refusal:
             write.fail(refusal)
             inflated = isinstance(refusal, BadBatch)
+            del write.result.record_errors[record_errors_left:]
+            record_errors_left -= len(write.result.record_errors)
         else:
             if acks and not write.is_safe(acks):
                 unsafe.append(write)

@@ -112,7 +112,7 @@ class Replicas:
             self._drop(partition)
 
     def _on_delta(self, delta: Delta) -> None:
-        if not self._running or self._node.folder.offline:
+        if not self._running or self.disk_trouble.has_failed:
             return
         for topic in delta.deleted_topics:
             for partition in list(self._topics.get(topic.name, {}).values()):
