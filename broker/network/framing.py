@@ -16,6 +16,10 @@ class FrameReader:
         self.connection = connection
         self._unread = memoryview(b"")
 
+    @property
+    def has_unread(self) -> bool:
+        return len(self._unread) > 0
+
     async def next_payload(self, max_bytes: int) -> memoryview | None:
         """The next frame without its size, or None if the peer closed between frames. Raises MalformedMessage."""
         while len(self._unread) < SIZE.size:

@@ -19,8 +19,8 @@ from odradek.wire.errors import MalformedMessage
 if TYPE_CHECKING:
     from odradek.broker.node import Node
 
-# A client that pipelines cheap requests never has to wait, so it is made to give the others a turn.
-_REQUESTS_PER_TURN = 32
+# A client that pipelines its requests never has to wait, so it is made to give the others a turn.
+_LONGEST_TURN_S = 0.002
 _LONGEST_SWEEP_INTERVAL_S = 10.0
 
 
@@ -83,17 +83,22 @@ class Server:
         """Nothing is read while a reply is unsent, so a client that never reads cannot make us buffer."""
         node = self.node
         frames = FrameReader(connection)
-        for served in count(1):
+        turn_ends = 0.0
+        while True:
+            is_pipelined = frames.has_unread
             payload = await frames.next_payload(node.settings["socket.request.max.bytes"])
             if payload is None:
                 return
-            session.active_at = trio.current_time()
+            now = session.active_at = trio.current_time()
+            if not is_pipelined:
+                turn_ends = now + _LONGEST_TURN_S
+            elif now > turn_ends:
+                await trio.lowlevel.checkpoint()
+                turn_ends = trio.current_time() + _LONGEST_TURN_S
             reply = await answer(node, session, payload)
             if reply is not None:
                 await connection.send(reply)
             del payload, reply  # or an idle connection would hold on to its last 50 MB
-            if served % _REQUESTS_PER_TURN == 0:
-                await trio.lowlevel.checkpoint()
 
     async def _close_idle_connections(self) -> None:
         """One sweep instead of a timer per request. It also frees the sockets of clients that left a long wait."""
