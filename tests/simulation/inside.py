@@ -1,0 +1,66 @@
+"""What no client can see, checked from inside the brokers while they run."""
+
+import trio
+
+from odradek.wire.errors import Refusal
+from tests.history.checker import Violation
+
+
+class Inspector:
+    def __init__(self, world):
+        self.world = world
+        self.violations = []
+        self._leaders = {}
+        self._committed_up_to = {}
+
+    async def run(self):
+        while not self.violations:
+            await trio.sleep(0.25)
+            self._check_leaders()
+            self._check_electable_replicas()
+
+    def compare_replicas(self):
+        """Every batch below the high watermark is the same on all replicas, unless cleaning has been at it."""
+        for topic, index, state in self.world.partition_states():
+            partitions = [self.world.machines[broker_id].node.replicas.get(topic, index) for broker_id in state.isr]
+            if "compact" in self.world.nodes[0].topic_settings(topic)["cleanup.policy"]:
+                continue
+            start = max(partition.log.start_offset for partition in partitions)
+            end = min(partition.log.high_watermark for partition in partitions)
+            try:
+                copies = {b"".join(batch for _, batch in part.log.batches(start, end)) for part in partitions}
+            except Refusal as refusal:
+                self._report("same_records", f"{topic}-{index} cannot be read: {refusal}")
+            else:
+                if len(copies) > 1:
+                    self._report("same_records", f"the replicas of {topic}-{index} differ below offset {end}")
+
+    def _check_leaders(self):
+        for node in self.world.nodes:
+            for partition in node.replicas.all():
+                if partition.is_leader:
+                    place = partition.topic, partition.index
+                    if (other := self._leaders.setdefault((*place, partition.leader_epoch), node.id)) != node.id:
+                        self._report(
+                            "one_leader", f"{other} and {node.id} led {place} in epoch {partition.leader_epoch}"
+                        )
+                    committed = max(self._committed_up_to.get(place, 0), partition.log.high_watermark)
+                    self._committed_up_to[place] = committed
+
+    def _check_electable_replicas(self):
+        image = self.world.image
+        if image is None or image.revision != self.world.store.store.revision:
+            return
+        for topic, index, state in self.world.partition_states():
+            committed = self._committed_up_to.get((topic, index), 0)
+            for broker_id in (*state.isr, *state.elr):
+                node = self.world.machines[broker_id].node
+                is_that_life = node and node.controller.broker_epoch == image.brokers[broker_id].epoch
+                partition = is_that_life and not node.folder.offline and node.replicas.get(topic, index)
+                if partition and partition.log.end_offset < committed:
+                    detail = f"broker {broker_id} may lead {topic}-{index} and ends at {partition.log.end_offset}"
+                    self._report("electable_is_complete", f"{detail}, though {committed} is committed")
+
+    def _report(self, promise, detail):
+        self.world.trace.note(f"VIOLATION {detail}")
+        self.violations.append(Violation(promise, detail))

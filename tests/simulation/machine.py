@@ -1,0 +1,100 @@
+"""One simulated machine: a disk that outlives its broker, and the ways in which both can die."""
+
+from pathlib import PurePosixPath
+from random import Random
+
+import trio
+
+from odradek.broker.broker import BoundListener, Broker
+from odradek.broker.environment import Environment
+from odradek.broker.metadata.membership import CannotJoin
+from odradek.broker.settings.values import Settings
+from odradek.coordinator.controller.image import Endpoint
+from odradek.storage.folder import FolderUnusable
+from odradek.storage.simulated_disk import SimulatedDisk
+from tests.simulation.network import HostNetwork
+from tests.simulation.routing import PORT
+from tests.simulation.store import StoreClient
+
+CLUSTER_ID = "c2ltdWxhdGVkLWNsdXN0ZQ"
+FOLDER = PurePosixPath("/data")
+
+
+class _Disk(SimulatedDisk):
+    """A crash can strike inside any disk call, and takes the process with it."""
+
+    def __init__(self, machine):
+        world = machine.world
+        super().__init__(Random(world.random.random()), windows=world.random.random() < 0.2, now_ms=world.clock.now_ms)
+        self.machine = machine
+
+    def crash(self, power_loss=False, under=""):
+        super().crash(power_loss, under)
+        self.machine.die(power_loss)
+
+
+class Machine:
+    def __init__(self, world, broker_id):
+        self.world = world
+        self.id = broker_id
+        self.host = f"broker-{broker_id}"
+        self.disk = _Disk(self)
+        self.broker = None
+        self._life = None
+        self._ended = trio.Event()
+        self._ended.set()
+
+    @property
+    def node(self):
+        """None unless the process is alive."""
+        return self.broker and self.broker.node
+
+    async def start(self):
+        if self.broker is not None:
+            return
+        await self._ended.wait()
+        world = self.world
+        self.disk.restart()
+        world.fabric.dark_hosts.discard(self.host)
+        world.fabric.wake()
+        network = HostNetwork(world.fabric, self.host)
+        env = Environment(world.clock, Random(world.random.random()), network, self.disk)
+        listener = BoundListener(Endpoint("PLAINTEXT", self.host, PORT), network.bind(self.host, PORT))
+        settings = Settings({**world.settings, "broker.id": str(self.id)})
+        self.broker = Broker(self.id, CLUSTER_ID, env, settings, FOLDER, StoreClient(world.store, self.id), [listener])
+        self.broker.log.filters[:] = [lambda record: self.broker is not None]  # the dead complain of their disk
+        self._life, self._ended = trio.CancelScope(), trio.Event()
+        world.tasks.start_soon(self._live, self.broker, self._life, self._ended)
+
+    async def stop(self):
+        if self.broker is not None:
+            await self.broker.stop()
+
+    def crash(self, power_loss=False):
+        self.disk.crash(power_loss)
+
+    def replace_disk(self):
+        self.crash()
+        self.disk = _Disk(self)
+
+    def die(self, power_loss):
+        """Disk, network and store are cut off first, or `finally` blocks would tidy up as no dead process can."""
+        if self.broker is not None:
+            self.world.trace.note(f"broker {self.id} {'loses power' if power_loss else 'ends'}")
+            if power_loss:
+                self.world.fabric.dark_hosts.add(self.host)
+            self.broker.env.network.unplug()
+            self.broker.store.is_unplugged = True
+            self.broker = None
+            self._life.cancel()
+
+    async def _live(self, broker, life, ended):
+        try:
+            with life:
+                await broker.run()
+        except* (CannotJoin, FolderUnusable) as reasons:
+            self.world.trace.note(f"broker {self.id} gives up: {reasons.exceptions[0]!r}")
+        finally:
+            if self.broker is broker:
+                self.die(power_loss=False)
+            ended.set()

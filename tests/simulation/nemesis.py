@@ -1,0 +1,200 @@
+"""The faults. They come in storms of a few at a time, and between storms all is healed.
+
+With a minimum ISR of 2, one replica may lose unsynced data (KIP-966). So a machine loses data only while the cluster
+has been whole since the last such loss, unless every write is synced, when all may lose power at once.
+"""
+
+import errno
+import struct
+
+from odradek.coordinator.controller.commands import MoveLeader, Reassign
+from odradek.wire.messages.alter_partition import AlterPartitionRequest
+from odradek.wire.messages.end_txn import EndTxnRequest
+from odradek.wire.messages.produce import ProduceRequest
+from odradek.wire.messages.write_txn_markers import WriteTxnMarkersRequest
+
+_API_KEY = struct.Struct(">4xh")
+
+
+class Nemesis:
+    def __init__(self, world):
+        self.world = world
+        self.random = world.random
+        self.count = 0
+        self._may_lose_data = True
+        faults = [self.crash, self.crash_in_a_disk_call, self.crash_everything, self.lose_power, self.restart_cleanly]
+        faults += [self.fill_disk, self.break_disk, self.delay_requests, self.reset_connections, self.confuse_store]
+        if len(world.machines) > 1:
+            faults += [self.replace_disk, self.isolate, self.cut_one_way, self.cut_off_followers, self.lose_store]
+            faults += [self.move_leader, self.depose_controller, self.fail_over_twice]
+        if len(world.machines) > world.replicas:
+            faults += [self.reassign, self.reassign]
+        # Each run has only some of them, so that those meet each other often.
+        self._faults = self.random.sample(faults, self.random.randint(3, 8))
+
+    async def rage(self, storms):
+        for _ in range(storms):
+            await self.world.pause(1.5)
+            self._may_lose_data |= self.world.is_whole()
+            for _ in range(self.random.randint(1, 3)):
+                fault = self.random.choice(self._faults)
+                self.world.trace.note(f"FAULT {fault.__name__}")
+                self.count += 1
+                await fault()
+                await self.world.pause(self.random.choice([0.1, 1, 3]))
+            await self.heal()
+
+    async def heal(self):
+        world = self.world
+        world.trace.note("HEAL")
+        world.fabric.heal()
+        world.fabric.doomed_sends.clear()
+        world.store.heal()
+        for machine in world.machines.values():
+            if machine.node and machine.node.folder.offline:
+                machine.crash()
+            machine.disk.capacity = 1 << 40
+            if machine.broker:
+                machine.disk.restart()
+            await machine.start()
+
+    # Processes
+
+    async def crash(self):
+        machine = self._any_machine()
+        machine.crash()
+        await self._perhaps_restart(machine)
+
+    async def crash_in_a_disk_call(self):
+        self._any_machine().disk.crash_after(self.random.randrange(30), self._spend_power_loss())
+
+    async def crash_everything(self):
+        for machine in self.world.machines.values():
+            machine.crash(power_loss=self.world.syncs_each_write)
+        for machine in self.world.machines.values():
+            await self._perhaps_restart(machine)
+
+    async def lose_power(self):
+        machine = self._any_machine()
+        machine.crash(self._spend_power_loss())
+        await self._perhaps_restart(machine)
+
+    async def restart_cleanly(self):
+        machine = self._any_machine()
+        await machine.stop()
+        await self._perhaps_restart(machine)
+
+    # Disks
+
+    async def replace_disk(self):
+        if self._spend_data_loss():
+            machine = self._any_machine()
+            machine.replace_disk()
+            await self._perhaps_restart(machine)
+
+    async def fill_disk(self):
+        disk = self._any_machine().disk
+        disk.capacity = disk.used + self.random.randrange(500)
+
+    async def break_disk(self):
+        calls = self.random.choice([None, ["write"], ["sync"], ["read"]])
+        self._any_machine().disk.fail(
+            errno.EIO, after=self.random.randrange(10), times=self.random.randint(1, 3), calls=calls
+        )
+
+    # The network
+
+    async def isolate(self):
+        """Its clients still reach it, so it goes on as a leader that the others have replaced."""
+        machine = self._any_machine()
+        for other in self._others(machine):
+            self.world.fabric.cut(machine.host, other.host)
+            self.world.fabric.cut(other.host, machine.host)
+        self.world.store.cut_off(machine.id)
+        await self.world.pause(2)
+        if (term := self.world.store.term).node_id == machine.id:
+            term.resign()
+
+    async def cut_one_way(self):
+        source, target = self.random.sample(list(self.world.machines.values()), 2)
+        self.world.fabric.cut(source.host, target.host)
+
+    async def cut_off_followers(self):
+        machine = self._any_machine()
+        for other in self._others(machine):
+            self.world.fabric.cut(machine.host, other.host)
+            await self.world.pause(1)
+
+    async def delay_requests(self):
+        """Long enough for the sender to give up and send again, so that the original arrives after its retry."""
+        request = self.random.choice([ProduceRequest, EndTxnRequest, AlterPartitionRequest, WriteTxnMarkersRequest])
+
+        def delay_s(connection, frame):
+            is_request = connection.is_caller and _API_KEY.unpack_from(frame)[0] == request.api.key
+            return self.random.uniform(1.5, 4) if is_request and self.random.random() < 0.4 else 0
+
+        self.world.fabric.doomed_sends.append(delay_s)
+
+    async def reset_connections(self):
+        """A reply that is lost makes the client send what was applied once more."""
+
+        def reset(connection, frame):
+            if not connection.is_caller and self.random.random() < 0.1:
+                connection.peer.close()
+            return 0
+
+        self.world.fabric.doomed_sends.append(reset)
+
+    # Metadata
+
+    async def confuse_store(self):
+        self.world.store.unknown_rate = 0.4
+
+    async def lose_store(self):
+        for broker_id in self.random.sample(list(self.world.machines), self.random.randint(1, 3)):
+            self.world.store.cut_off(broker_id)
+
+    async def depose_controller(self):
+        self.world.store.term.resign()
+
+    async def move_leader(self):
+        if states := self.world.partition_states():
+            topic, index, state = self.random.choice(states)
+            await self.world.submit(MoveLeader(topic, index, self.random.choice(state.replicas)))
+
+    async def fail_over_twice(self):
+        """Each leader dies with a tail that nobody has copied, before the next has learnt what was committed."""
+        for _ in range(2):
+            machine = self._any_machine()
+            for other in self._others(machine):
+                self.world.fabric.cut(machine.host, other.host)
+            await self.world.pause(0.7)
+            machine.crash()
+            self.world.fabric.heal()
+            await self.world.pause(0.5)
+            await machine.start()
+
+    async def reassign(self):
+        if states := self.world.partition_states():
+            topic, index, _ = self.random.choice(states)
+            replicas = self.random.sample(list(self.world.machines), self.world.replicas)
+            await self.world.submit(Reassign([(topic, index, replicas)]))
+
+    def _any_machine(self):
+        return self.random.choice(list(self.world.machines.values()))
+
+    def _others(self, machine):
+        return [other for other in self.world.machines.values() if other is not machine]
+
+    def _spend_power_loss(self):
+        return self.world.syncs_each_write or self._spend_data_loss()
+
+    def _spend_data_loss(self):
+        may_lose, self._may_lose_data = self._may_lose_data and len(self.world.machines) > 1, False
+        return may_lose
+
+    async def _perhaps_restart(self, machine):
+        """At once, that is, and so within its session."""
+        if self.random.random() < 0.5:
+            await self.world.pause(0.3)
+            await machine.start()

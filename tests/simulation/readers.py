@@ -1,0 +1,225 @@
+"""Simulated consumers: read_committed readers, a watcher of end offsets, and members of a group."""
+
+import json
+
+import trio
+
+from odradek.wire.errors import ErrorCode
+from odradek.wire.messages.fetch import FetchPartition, FetchRequest, FetchTopic
+from odradek.wire.messages.heartbeat import HeartbeatRequest
+from odradek.wire.messages.join_group import JoinGroupRequest, JoinGroupRequestProtocol
+from odradek.wire.messages.list_offsets import ListOffsetsPartition, ListOffsetsRequest, ListOffsetsTopic
+from odradek.wire.messages.offset_commit import (
+    OffsetCommitRequest,
+    OffsetCommitRequestPartition,
+    OffsetCommitRequestTopic,
+)
+from odradek.wire.messages.offset_fetch import OffsetFetchRequest, OffsetFetchRequestTopic
+from odradek.wire.messages.sync_group import SyncGroupRequest, SyncGroupRequestAssignment
+from odradek.wire.records.batch import has_valid_crc, iter_batches
+from odradek.wire.records.control import read_marker
+from odradek.wire.records.record import read_records
+from tests.history.events import Assignment, Commit, CommittedRead, EndOffset, Outcome, Poll, Seen, Watermarks
+from tests.simulation.routing import GROUP, RETRIABLE, Router
+from tests.simulation.topics import COMPACTED, COPIES, EVENTS, LEDGER, partitions_of
+
+EARLIEST, LATEST = -2, -1
+
+
+class Reader:
+    def __init__(self, world, router, topic, partition, position=0):
+        self.world = world
+        self.router = router
+        self.topic = topic
+        self.partition = partition
+        self.position = position
+        self.is_at_end = False
+        self.run = f"{router.name} from {trio.current_time():.3f}"
+
+    async def fetch(self, max_wait_ms, max_bytes):
+        """The next visible records. There are none after a failure."""
+        wanted = FetchPartition(partition=self.partition, fetch_offset=self.position, partition_max_bytes=max_bytes)
+        topics = [FetchTopic(topic=self.topic, partitions=[wanted])]
+        request = FetchRequest(max_wait_ms=max_wait_ms, min_bytes=1, isolation_level=1, topics=topics)
+        response = await self.router.ask_leader(self.topic, self.partition, request, 10)
+        data = response and response.responses[0].partitions[0]
+        self.is_at_end = False
+        if data is None or data.error_code:
+            if data and data.error_code == ErrorCode.OFFSET_OUT_OF_RANGE:
+                self.position = max(self.position, await offset_at(self.router, self.topic, self.partition, EARLIEST))
+            await self.router.back_off()
+            return []
+        marks = {
+            "log_start": data.log_start_offset,
+            "last_stable": data.last_stable_offset,
+            "high": data.high_watermark,
+        }
+        self.world.history.add(Watermarks(topic=self.topic, partition=self.partition, **marks))
+        records = list(self._visible_in(data))
+        self.is_at_end = self.position >= data.high_watermark
+        return records
+
+    async def poll(self, max_wait_ms, max_bytes):
+        if records := await self.fetch(max_wait_ms, max_bytes):
+            place = {"topic": self.topic, "partition": self.partition}
+            self.world.history.add(Poll(run=self.run, records=records, at=trio.current_time(), **place))
+        return records
+
+    def _visible_in(self, data):
+        """The filtering is the client's: a producer's batches are dropped from a listed offset up to its marker."""
+        pending = sorted((aborted.first_offset, aborted.producer_id) for aborted in data.aborted_transactions or ())
+        aborting = set()
+        for header, batch in iter_batches(data.records):
+            assert has_valid_crc(batch)
+            while pending and pending[0][0] <= header.last_offset:
+                aborting.add(pending.pop(0)[1])
+            if header.is_control:
+                if header.record_count and not read_marker(batch).commit:
+                    aborting.discard(header.producer_id)
+            elif not (header.is_transactional and header.producer_id in aborting):
+                for record in read_records(batch):
+                    if record.offset >= self.position:
+                        value = record.value and record.value.decode()
+                        yield Seen(record.offset, record.headers[0][1].decode(), record.key.decode(), value)
+            self.position = max(self.position, header.last_offset + 1)
+
+
+async def ask_offset(router, topic, partition, timestamp, read_committed=False):
+    wanted = ListOffsetsTopic(
+        name=topic, partitions=[ListOffsetsPartition(partition_index=partition, timestamp=timestamp)]
+    )
+    request = ListOffsetsRequest(replica_id=-1, isolation_level=int(read_committed), topics=[wanted])
+    response = await router.ask_leader(topic, partition, request, 7)
+    return response and response.topics[0].partitions[0]
+
+
+async def offset_at(router, topic, partition, timestamp, read_committed=False):
+    error, found = await router.insist(lambda: ask_offset(router, topic, partition, timestamp, read_committed))
+    assert not error, error
+    return found.offset
+
+
+async def committed_offsets(router, group, partitions):
+    topics = [OffsetFetchRequestTopic(name=topic, partition_indexes=[index]) for topic, index in partitions]
+    request = OffsetFetchRequest(group_id=group, topics=topics, require_stable=True)
+
+    def error_of(response):
+        return response.error_code or max(part.error_code for topic in response.topics for part in topic.partitions)
+
+    error, response = await router.insist(lambda: router.ask_coordinator(GROUP, group, request, 7), error_of)
+    assert not error, error
+    return {(t.name, part.partition_index): part.committed_offset for t in response.topics for part in t.partitions}
+
+
+async def follow(world, name):
+    router = Router(world, name)
+    readers = [Reader(world, router, *place) for place in partitions_of(EVENTS, COPIES, LEDGER)]
+    while world.is_loading:
+        await world.random.choice(readers).poll(max_wait_ms=300, max_bytes=world.random.choice([1, 400, 10_000]))
+        await world.pause(0.2)
+
+
+async def watch_end_offsets(world, name):
+    """It finds its leader afresh each time, or a deposed one that is cut off would be its only source."""
+    router = Router(world, name)
+    topic, partition = world.random.choice(partitions_of(EVENTS, LEDGER, COMPACTED))
+    while world.is_loading:
+        read_committed, start = world.random.random() < 0.3, trio.current_time()
+        found = await ask_offset(router, topic, partition, LATEST, read_committed)
+        if found is None or found.error_code:
+            await router.back_off()
+            continue
+        place = {"topic": topic, "partition": partition, "read_committed": read_committed}
+        world.history.add(EndOffset(offset=found.offset, start=start, end=trio.current_time(), **place))
+        await world.pause(0.3)
+
+
+class Member:
+    """A member of a classic group. It commits a number that no one else does, so that each read names its commit."""
+
+    GROUP_ID = "members"
+
+    def __init__(self, world, name):
+        self.world = world
+        self.router = Router(world, name)
+        self.member_id = ""
+        self.assignment = None
+
+    async def run(self):
+        while True:
+            self.assignment = await self._join()
+            while self.assignment and await self._heartbeat():
+                if self.assignment.partitions and self.world.is_loading:
+                    await self._commit_and_read(*self.world.random.choice(self.assignment.partitions))
+                is_stalling = self.world.is_loading and self.world.random.random() < 0.04
+                await trio.sleep(4 if is_stalling else 0.7)
+                if is_stalling and self.assignment.partitions:  # a zombie, which the group has replaced by now
+                    await self._commit_and_read(*self.assignment.partitions[0])
+            self.assignment = None
+
+    async def _ask(self, request, version, timeout_s=1.5):
+        error, response = await self.router.insist(
+            lambda: self.router.ask_coordinator(GROUP, self.GROUP_ID, request, version, timeout_s)
+        )
+        if error == ErrorCode.UNKNOWN_MEMBER_ID:
+            self.member_id = ""
+        return error, response
+
+    async def _join(self):
+        request = JoinGroupRequest(
+            group_id=self.GROUP_ID,
+            member_id=self.member_id,
+            session_timeout_ms=3000,
+            rebalance_timeout_ms=3000,
+            protocol_type="simulated",
+            protocols=[JoinGroupRequestProtocol(name="spread")],
+        )
+        error, joined = await self._ask(request, 5, timeout_s=5)
+        if error in (ErrorCode.NONE, ErrorCode.MEMBER_ID_REQUIRED):
+            self.member_id = joined.member_id
+        if error:
+            return None
+        partitions = self.world.random.sample(partitions_of(EVENTS, LEDGER), 4)
+        shares = [
+            SyncGroupRequestAssignment(
+                member_id=member.member_id, assignment=json.dumps(partitions[index :: len(joined.members)]).encode()
+            )
+            for index, member in enumerate(joined.members)
+        ]
+        who = {"group_id": self.GROUP_ID, "generation_id": joined.generation_id, "member_id": self.member_id}
+        error, synced = await self._ask(SyncGroupRequest(assignments=shares, **who), 3, timeout_s=5)
+        if error:
+            return None
+        own = [tuple(partition) for partition in json.loads(synced.assignment)]
+        fields = {"group": self.GROUP_ID, "generation": joined.generation_id, "member": self.member_id}
+        return self.world.history.add(Assignment(partitions=own, at=trio.current_time(), **fields))
+
+    async def _heartbeat(self):
+        generation = self.assignment.generation
+        request = HeartbeatRequest(group_id=self.GROUP_ID, generation_id=generation, member_id=self.member_id)
+        return not (await self._ask(request, 3))[0]
+
+    async def _commit_and_read(self, topic, partition):
+        history, place = self.world.history, {"group": self.GROUP_ID, "topic": topic, "partition": partition}
+        generation = self.assignment.generation
+        commit = history.add(
+            Commit(offset=len(history.events), generation=generation, start=trio.current_time(), **place)
+        )
+        committed = OffsetCommitRequestPartition(partition_index=partition, committed_offset=commit.offset)
+        request = OffsetCommitRequest(
+            group_id=self.GROUP_ID,
+            generation_id_or_member_epoch=generation,
+            member_id=self.assignment.member,
+            topics=[OffsetCommitRequestTopic(name=topic, partitions=[committed])],
+        )
+        response = await self.router.ask_coordinator(GROUP, self.GROUP_ID, request, 7)
+        if response and (error := response.topics[0].partitions[0].error_code) not in RETRIABLE:
+            commit.end, commit.outcome = trio.current_time(), Outcome.FAILED if error else Outcome.OK
+        await read_committed_offsets(self.world, self.router, [(topic, partition)])
+
+
+async def read_committed_offsets(world, router, partitions):
+    start = trio.current_time()
+    for (topic, partition), offset in (await committed_offsets(router, Member.GROUP_ID, partitions)).items():
+        place = {"group": Member.GROUP_ID, "topic": topic, "partition": partition}
+        world.history.add(CommittedRead(offset=offset, start=start, end=trio.current_time(), **place))

@@ -1,0 +1,90 @@
+"""What every simulated client needs: to find the right broker, and to give up on a slow one."""
+
+import trio
+
+from odradek.broker.client import Client, ConnectionFailed
+from odradek.wire.errors import ErrorCode
+from odradek.wire.messages.find_coordinator import FindCoordinatorRequest
+from odradek.wire.messages.metadata import MetadataRequest
+from tests.simulation.network import HostNetwork
+
+GROUP, TRANSACTION = 0, 1
+PORT = 9092
+TIMEOUT_S = 1.5
+RETRIABLE = {
+    ErrorCode.CONCURRENT_TRANSACTIONS,
+    ErrorCode.COORDINATOR_LOAD_IN_PROGRESS,
+    ErrorCode.COORDINATOR_NOT_AVAILABLE,
+    ErrorCode.KAFKA_STORAGE_ERROR,
+    ErrorCode.LEADER_NOT_AVAILABLE,
+    ErrorCode.NOT_COORDINATOR,
+    ErrorCode.NOT_ENOUGH_REPLICAS,
+    ErrorCode.NOT_ENOUGH_REPLICAS_AFTER_APPEND,
+    ErrorCode.NOT_LEADER_OR_FOLLOWER,
+    ErrorCode.NETWORK_EXCEPTION,
+    ErrorCode.OFFSET_NOT_AVAILABLE,
+    ErrorCode.REQUEST_TIMED_OUT,
+    ErrorCode.UNKNOWN_TOPIC_OR_PARTITION,
+    ErrorCode.UNSTABLE_OFFSET_COMMIT,
+}
+
+
+class Router:
+    """Like a real client it believes whichever broker it asked last, so it does talk to deposed leaders."""
+
+    def __init__(self, world, name):
+        self.world = world
+        self.name = name
+        self.network = HostNetwork(world.fabric, name)
+        self.unanswered = 0
+        self._clients = {}
+        self._leaders = {}
+        self._coordinators = {}
+
+    async def ask(self, broker_id, request, version=None, timeout_s=TIMEOUT_S):
+        """The response, or None if there was none in time."""
+        with trio.move_on_after(timeout_s):
+            try:
+                client = self._clients.get(broker_id)
+                if client is None or client.is_closed:
+                    client = await Client.connect(self.network, f"broker-{broker_id}", PORT, self.name)
+                    self._clients[broker_id] = client
+                return await client.request(request, request.api.max_version if version is None else version)
+            except ConnectionFailed:
+                pass
+        self.unanswered += 1
+        return None
+
+    async def ask_leader(self, topic, partition, request, version=None):
+        if (topic, partition) not in self._leaders:
+            metadata = await self.ask(self._any_broker(), MetadataRequest(topics=None), 7, timeout_s=0.5)
+            for described in metadata.topics if metadata else ():
+                for part in described.partitions:
+                    if part.leader_id >= 0:
+                        self._leaders[described.name, part.partition_index] = part.leader_id
+        leader = self._leaders.get((topic, partition))
+        return None if leader is None else await self.ask(leader, request, version)
+
+    async def ask_coordinator(self, kind, key, request, version=None, timeout_s=TIMEOUT_S):
+        if (kind, key) not in self._coordinators:
+            found = await self.ask(self._any_broker(), FindCoordinatorRequest(key=key, key_type=kind), 2, timeout_s=0.5)
+            if found is None or found.error_code:
+                return None
+            self._coordinators[kind, key] = found.node_id
+        return await self.ask(self._coordinators[kind, key], request, version, timeout_s)
+
+    async def insist(self, attempt, error_of=lambda response: response.error_code):
+        """Repeat ``attempt`` until it gets an answer that is final. Returns its error code and the response."""
+        while True:
+            response = await attempt()
+            if response is not None and (error := error_of(response)) not in RETRIABLE:
+                return ErrorCode(error), response
+            await self.back_off()
+
+    async def back_off(self):
+        self._leaders.clear()
+        self._coordinators.clear()
+        await trio.sleep(self.world.random.uniform(0.05, 0.4))
+
+    def _any_broker(self):
+        return self.world.random.choice(list(self.world.machines))

@@ -1,0 +1,231 @@
+"""Simulated producers: idempotent, transactional in both protocols, and a job that copies a topic exactly once."""
+
+from collections import Counter
+
+import trio
+
+from odradek.wire.errors import ErrorCode
+from odradek.wire.messages.add_partitions_to_txn import AddPartitionsToTxnRequest, AddPartitionsToTxnTopic
+from odradek.wire.messages.end_txn import EndTxnRequest
+from odradek.wire.messages.init_producer_id import InitProducerIdRequest
+from odradek.wire.messages.produce import PartitionProduceData, ProduceRequest, TopicProduceData
+from odradek.wire.messages.txn_offset_commit import (
+    TxnOffsetCommitRequest,
+    TxnOffsetCommitRequestPartition,
+    TxnOffsetCommitRequestTopic,
+)
+from odradek.wire.records.build import build_batch
+from odradek.wire.records.record import Record
+from tests.history.events import Copy, Init, Outcome, Send, Transaction
+from tests.simulation.readers import Reader, committed_offsets
+from tests.simulation.routing import GROUP, TRANSACTION, Router
+from tests.simulation.topics import COMPACTED, COPIES, EVENTS, LEDGER, TRIMMED, partitions_of
+
+TRANSACTION_TIMEOUT_MS = 3000
+
+
+class Producer:
+    def __init__(self, world, name, transactional_id=None, is_old=False):
+        self.world = world
+        self.name = name
+        self.router = Router(world, name)
+        self.transactional_id = transactional_id
+        self.is_old = is_old
+        """Whether it speaks the transaction protocol from before KIP-890."""
+        self.transaction = None
+        self._count = 0
+
+    async def init(self):
+        request = InitProducerIdRequest(
+            transactional_id=self.transactional_id, transaction_timeout_ms=TRANSACTION_TIMEOUT_MS
+        )
+        start = trio.current_time()
+        error, response = await self.router.insist(lambda: self._ask_coordinator(request, 4))
+        assert error in (ErrorCode.NONE, ErrorCode.PRODUCER_FENCED), error
+        if error:  # a rival began at the same time
+            return await self.init()
+        self._identify(response)
+        self.holder = self._next_name()
+        self._is_exposed = False
+        if self.transactional_id:
+            ended = trio.current_time()
+            self._add(Init(holder=self.holder, transactional_id=self.transactional_id, start=start, end=ended))
+        return None
+
+    async def send(self, topic, partition, copies_of=None):
+        """One batch, resent until the answer is final. Returns whether it was acknowledged."""
+        if self.transaction and self.is_old and not await self._add_partition(topic, partition):
+            return False
+        sources = copies_of or [None] * self.world.random.randint(1, 3)
+        sends = [self._new_send(topic, partition, source) for source in sources]
+        request = self._produce_request(topic, partition, sends)
+        attempts = 0
+
+        async def attempt():
+            nonlocal attempts
+            attempts += 1
+            response = await self.router.ask_leader(topic, partition, request, 11 if self.is_old else 12)
+            return response and response.responses[0].partition_responses[0]
+
+        error, result = await self.router.insist(attempt)
+        for index, send in enumerate(sends):
+            if not error:
+                send.outcome, send.offset, send.end = Outcome.OK, result.base_offset + index, trio.current_time()
+            elif attempts == 1:
+                send.outcome = Outcome.FAILED
+        self._sequences[topic, partition] += len(sends)
+        if error:
+            self.world.trace.note(f"{self.name}: {error.name} from {topic}-{partition}")
+        self.last_error = error
+        return not error
+
+    def begin(self):
+        self.transaction = self._add(Transaction(id=self._next_name(), holder=self.holder, is_exposed=self._is_exposed))
+
+    async def end(self, commit):
+        """Returns whether the producer may go on without a new ``init``."""
+        transaction, self.transaction = self.transaction, None
+        if commit:
+            transaction.commit_requested, transaction.outcome = trio.current_time(), Outcome.UNKNOWN
+        request = EndTxnRequest(committed=commit, **self._identity())
+        unanswered = self.router.unanswered
+        error, response = await self.router.insist(lambda: self._ask_coordinator(request, 3 if self.is_old else 5))
+        self._is_exposed |= self.is_old and self.router.unanswered > unanswered
+        if not error and commit:
+            transaction.outcome = Outcome.OK
+        if not error and not self.is_old:
+            self._identify(response)
+        return not error
+
+    async def commit_offset(self, group, topic, partition, offset):
+        committed = TxnOffsetCommitRequestPartition(partition_index=partition, committed_offset=offset)
+        topics = [TxnOffsetCommitRequestTopic(name=topic, partitions=[committed])]
+        request = TxnOffsetCommitRequest(group_id=group, topics=topics, **self._identity())
+        error, _ = await self.router.insist(
+            lambda: self.router.ask_coordinator(GROUP, group, request, 5),
+            lambda response: response.topics[0].partitions[0].error_code,
+        )
+        return not error
+
+    async def _add_partition(self, topic, partition):
+        request = AddPartitionsToTxnRequest(
+            v3_and_below_topics=[AddPartitionsToTxnTopic(name=topic, partitions=[partition])],
+            **{f"v3_and_below_{name}": value for name, value in self._identity().items()},
+        )
+        error, _ = await self.router.insist(
+            lambda: self._ask_coordinator(request, 3),
+            lambda response: response.results_by_topic_v3_and_below[0].results_by_partition[0].partition_error_code,
+        )
+        return not error
+
+    def _new_send(self, topic, partition, copy_of):
+        random, name = self.world.random, self._next_name()
+        send = Send(id=name, producer=self.name, topic=topic, partition=partition, start=trio.current_time())
+        send.key = f"key-{random.randrange(5)}"
+        send.value = None if topic == COMPACTED and random.random() < 0.3 else name.ljust(random.randrange(120), ".")
+        send.copy_of, send.transaction = copy_of, self.transaction and self.transaction.id
+        return self._add(send)
+
+    def _produce_request(self, topic, partition, sends):
+        now_ms = self.world.clock.now_ms()
+        batch = build_batch(
+            [Record(s.key.encode(), s.value and s.value.encode(), [("id", s.id.encode())], now_ms) for s in sends],
+            producer_id=self.producer_id,
+            producer_epoch=self.epoch,
+            base_sequence=self._sequences[topic, partition],
+            transactional=self.transaction is not None,
+        )
+        data = TopicProduceData(name=topic, partition_data=[PartitionProduceData(index=partition, records=batch)])
+        return ProduceRequest(transactional_id=self.transactional_id, acks=-1, timeout_ms=1000, topic_data=[data])
+
+    async def _ask_coordinator(self, request, version):
+        if self.transactional_id is None:
+            return await self.router.ask(self.world.random.choice(list(self.world.machines)), request, version)
+        return await self.router.ask_coordinator(TRANSACTION, self.transactional_id, request, version)
+
+    def _identify(self, response):
+        self.producer_id, self.epoch, self._sequences = response.producer_id, response.producer_epoch, Counter()
+
+    def _identity(self):
+        return {
+            "transactional_id": self.transactional_id,
+            "producer_id": self.producer_id,
+            "producer_epoch": self.epoch,
+        }
+
+    def _next_name(self):
+        self._count += 1
+        return f"{self.name}/{self._count}"
+
+    def _add(self, event):
+        return self.world.history.add(event)
+
+
+async def write_idempotently(world, name):
+    """Nothing that a broker may answer makes an idempotent producer fail."""
+    producer = Producer(world, name)
+    await producer.init()
+    while world.is_loading:
+        topic, partition = world.random.choice(partitions_of(EVENTS, EVENTS, COMPACTED, TRIMMED))
+        assert await producer.send(topic, partition), f"{name} got {producer.last_error.name} from {topic}-{partition}"
+        await world.pause(0.3)
+
+
+async def write_transactions(world, name, transactional_id, is_old):
+    """Now and then it walks away from a transaction, or stalls until a rival has taken its id."""
+    random = world.random
+    producer = Producer(world, name, transactional_id, is_old)
+    await producer.init()
+    while world.is_loading:
+        producer.begin()
+        is_healthy = True
+        for topic, partition in random.sample(partitions_of(LEDGER, COMPACTED), random.randint(1, 3)):
+            is_healthy = is_healthy and await producer.send(topic, partition)
+        whim = random.random()
+        if whim < 0.08:
+            await Producer(world, f"rival-of-{producer.transaction.id}", transactional_id, is_old).init()
+        elif whim < 0.12:
+            await trio.sleep(TRANSACTION_TIMEOUT_MS / 1000 + 1)
+        elif whim < 0.16:
+            is_healthy = False
+        await world.pause(0.2)
+        if not (is_healthy and await producer.end(commit=random.random() < 0.7)):
+            producer.transaction = None
+            if world.is_loading:  # otherwise the timeout has to end what is left open
+                await producer.init()
+        await world.pause(0.4)
+
+
+async def copy_exactly_once(world, name):
+    """Consume, transform, produce. After any failure it starts again from the committed offsets."""
+    producer = Producer(world, name, transactional_id=name)
+    while True:
+        await producer.init()
+        offsets = await committed_offsets(producer.router, name, partitions_of(EVENTS))
+        readers = [Reader(world, producer.router, *place, max(offset, 0)) for place, offset in offsets.items()]
+        if await _copy_until_failure(world, producer, readers):
+            world.history.add(Copy(source=EVENTS, target=COPIES))
+            return
+
+
+async def _copy_until_failure(world, producer, readers):
+    while readers:
+        reader = world.random.choice(readers)
+        is_input_complete = world.is_input_complete
+        records = await reader.poll(max_wait_ms=0, max_bytes=2000)
+        if records:
+            producer.begin()
+            producer.transaction.read = [record.id for record in records]
+            commit = world.random.random() < 0.9
+            if not (
+                await producer.send(COPIES, reader.partition, producer.transaction.read)
+                and await producer.commit_offset(producer.name, EVENTS, reader.partition, reader.position)
+                and await producer.end(commit)
+                and commit
+            ):
+                producer.transaction = None
+                return False
+        elif is_input_complete and reader.is_at_end:
+            readers.remove(reader)
+        await world.pause(0.8 if world.is_loading else 0.1)
+    return True
