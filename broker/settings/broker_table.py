@@ -2,13 +2,17 @@
 
 from dataclasses import replace
 
-from odradek.broker.settings.setting import INT_MAX, LONG_MAX, Kind, Setting, at_least, between, one_of
+from odradek.broker.settings.setting import INT_MAX, LONG_MAX, Kind, Rule, Setting, at_least, between, one_of, some_of
 from odradek.broker.settings.topic_table import TOPIC_SETTINGS
 
 _MINUTE_MS = 60_000
 _HOUR_MS = 60 * _MINUTE_MS
 _DAY_MS = 24 * _HOUR_MS
 _MIB = 1024 * 1024
+_POLICIES = one_of("bidirectional", "upgrade", "downgrade", "disabled")
+_MIGRATION_POLICIES = Rule(_POLICIES.summary, lambda value: _POLICIES.objection(value.lower()))
+_SOME_ASSIGNORS = some_of("uniform", "range")
+_ASSIGNORS = Rule(_SOME_ASSIGNORS.summary, lambda names: _SOME_ASSIGNORS.objection(names or [""]))
 
 # fmt: off
 _IDENTITY = (
@@ -102,6 +106,32 @@ _GROUPS = (
     Setting("offsets.topic.segment.bytes", Kind.INT, 100 * _MIB, "Segment size of `__consumer_offsets`.", at_least(1)),
 )
 
+_CONSUMER_GROUPS = (
+    Setting("group.consumer.assignors", Kind.LIST, ("uniform", "range"),
+            "The assignors that members may ask for. The first is the default.", _ASSIGNORS),
+    Setting("group.consumer.max.size", Kind.INT, INT_MAX, "The most members in one consumer group.", at_least(1)),
+    Setting("group.consumer.migration.policy", Kind.STRING, "bidirectional",
+            "Which way a group with members may change its protocol.", _MIGRATION_POLICIES),
+    Setting("group.consumer.session.timeout.ms", Kind.INT, 45_000,
+            "How long a silent member keeps its partitions.", at_least(1)),
+    Setting("group.consumer.min.session.timeout.ms", Kind.INT, 45_000,
+            "The lowest that a group may choose.", at_least(1)),
+    Setting("group.consumer.max.session.timeout.ms", Kind.INT, 60_000,
+            "The highest that a group may choose.", at_least(1)),
+    Setting("group.consumer.heartbeat.interval.ms", Kind.INT, 5000,
+            "The time between a member's heartbeats. Each step of a rebalance takes up to this long.", at_least(1)),
+    Setting("group.consumer.min.heartbeat.interval.ms", Kind.INT, 5000,
+            "The lowest that a group may choose.", at_least(1)),
+    Setting("group.consumer.max.heartbeat.interval.ms", Kind.INT, 15_000,
+            "The highest that a group may choose.", at_least(1)),
+    Setting("group.consumer.assignment.interval.ms", Kind.INT, 1000,
+            "The least time between two assignments of one group.", at_least(0), dynamic=True),
+    Setting("group.consumer.min.assignment.interval.ms", Kind.INT, 0,
+            "The lowest that a group may choose.", at_least(0)),
+    Setting("group.consumer.max.assignment.interval.ms", Kind.INT, 15_000,
+            "The highest that a group may choose.", at_least(0)),
+)
+
 _TRANSACTIONS = (
     Setting("producer.id.expiration.ms", Kind.INT, _DAY_MS,
             "How long a partition remembers a producer that has stopped writing.", at_least(1), dynamic=True),
@@ -192,6 +222,7 @@ SECTIONS = {
     "Topics and fetching": _TOPICS,
     "Retention, compaction and checkpoints": _HOUSEKEEPING,
     "Groups and offsets": _GROUPS,
+    "Groups of the consumer protocol": _CONSUMER_GROUPS,
     "Producers and transactions": _TRANSACTIONS,
     "Replication": _REPLICATION,
     "Controller and ZooKeeper": _CONTROLLER,
