@@ -1,0 +1,138 @@
+"""The runtime under a toy state machine, and the transaction controls that only a broker's own process has."""
+
+import pytest
+import trio
+
+from odradek.broker.coordination.runtime import Runtime
+from odradek.broker.environment import Environment
+from odradek.broker.host import Host, HostPlan
+from odradek.coordinator.controller.commands import AdvanceClock
+from odradek.coordinator.outcome import LivenessTimer, Outcome, Parked, Reply
+from odradek.coordinator.transactions.states import State
+from odradek.wire.errors import ErrorCode, Refusal
+from odradek.wire.messages.create_topics import CreatableTopic, CreatableTopicConfig, CreateTopicsRequest
+
+DAY_MS = 86_400_000
+
+
+class Notes:
+    """Each record is a note. An event writes itself down and answers whoever waits for it."""
+
+    def __init__(self):
+        self.notes = []
+
+    def encode(self, record):
+        return b"note", record
+
+    def decode(self, key, value):
+        return value
+
+    def replay(self, record, offset, producer_id):
+        assert offset == len(self.notes)
+        self.notes.append(record)
+
+    def on_loaded(self, now):
+        return Outcome(None)
+
+    def on_event(self, event, now):
+        if event == b"bug":
+            raise ZeroDivisionError
+        return Outcome(None, records=(event,), replies=(Reply(event, len(self.notes)),))
+
+
+@pytest.fixture
+async def node(nursery, tmp_path):
+    config = {"transaction.state.log.num.partitions": "1"}
+    host = Host(Environment.real(durable=False), HostPlan(path=tmp_path, config=config, port=0, throwaway=True))
+    await nursery.start(host.run)
+    [node] = host.nodes()
+    small_batches = CreatableTopicConfig(name="max.message.bytes", value="1000")
+    topic = CreatableTopic(name="notes", num_partitions=1, replication_factor=1, configs=[small_batches])
+    await node.peers.request(node.id, CreateTopicsRequest(topics=[topic]))
+    yield node
+    await host.stop()
+
+
+@pytest.fixture
+def start_runtime(node):
+    async def start():
+        runtime = Runtime(node, "notes", Notes, write_timeout_ms=lambda: 5000)
+        await node.tasks.start(runtime.run)
+        return runtime
+
+    return start
+
+
+def write(runtime, response=None, **parts):
+    return runtime.write("key", lambda shard, now: Outcome(response, **parts))
+
+
+def notes_in(runtime):
+    return runtime.read("key", lambda shard: list(shard.notes))
+
+
+async def refusal_of(call):
+    with pytest.raises(Refusal) as raised:
+        await call
+    return raised.value.code
+
+
+async def test_a_long_outcome_is_split_over_batches_and_loads_again_while_others_run(start_runtime):
+    notes = [b"%d" % number for number in range(2000)]
+    await write(await start_runtime(), records=notes)
+    loading = await start_runtime()
+    shard = loading._hosted[0].state
+    progress = set()
+    while len(shard.notes) < len(notes):
+        progress.add(len(shard.notes))
+        await trio.lowlevel.checkpoint()
+    assert len(progress) > 5
+    assert await notes_in(loading) == notes
+
+
+@pytest.mark.parametrize("parts", [{"records": [b"x" * 100] * 20, "atomic": True}, {"records": [b"a", b"x" * 1000]}])
+async def test_what_is_too_large_is_refused_whole(start_runtime, parts):
+    runtime = await start_runtime()
+    assert await refusal_of(write(runtime, **parts)) == ErrorCode.MESSAGE_TOO_LARGE
+    assert await notes_in(runtime) == []
+
+
+async def test_a_parked_request_is_answered_by_a_follow_up_or_a_timer(start_runtime):
+    runtime = await start_runtime()
+    assert await write(runtime, Parked(b"soon"), records=[b"first"], follow_ups=[b"soon"]) == 1
+    assert await write(runtime, Parked(b"later"), timers=[LivenessTimer(b"later", 1)]) == 2
+    assert await notes_in(runtime) == [b"first", b"soon", b"later"]
+
+
+async def test_a_bug_in_a_timer_reloads_the_shard_and_sends_parked_requests_away(start_runtime, caplog):
+    runtime = await start_runtime()
+    parked = write(runtime, Parked(b"never"), records=[b"kept"], timers=[LivenessTimer(b"bug", 0)])
+    assert await refusal_of(parked) == ErrorCode.NOT_COORDINATOR
+    await runtime._hosted[0].loaded.wait()
+    assert await notes_in(runtime) == [b"kept"]
+    assert "ZeroDivisionError" in caplog.text
+
+
+async def begin(node, transactional_id):
+    await node.controller.ensure_internal_topic("__transaction_state")
+    producer = await node.transactions.init_producer(transactional_id, 60_000, None)
+    await node.transactions.add_partitions(transactional_id, producer, [("notes", 0)], 0)
+    return producer
+
+
+async def test_fence_does_what_a_new_producer_would(node):
+    producer = await begin(node, "tx")
+    await node.transactions.fence("tx")
+    assert node.replicas.get("notes", 0).log.end_offset == 1
+    assert await refusal_of(node.transactions.init_producer("tx", 1000, producer)) == ErrorCode.PRODUCER_FENCED
+    assert await refusal_of(node.transactions.fence("unknown")) == ErrorCode.TRANSACTIONAL_ID_NOT_FOUND
+
+
+async def test_advancing_the_clock_aborts_a_transaction_and_later_expires_its_id(node):
+    await begin(node, "tx")
+    await node.controller.submit(AdvanceClock(step_ms=60_000, ends={}))
+    await node.transactions.settle_ageing()
+    assert (await node.transactions.describe("tx")).state is State.COMPLETE_ABORT
+    await node.controller.submit(AdvanceClock(step_ms=7 * DAY_MS, ends={}))
+    await node.transactions.settle_ageing()
+    assert await node.transactions.describe_all() == []
