@@ -81,11 +81,15 @@ class ControllerLink:
         with self._joining():
             await self._node.view.until(lambda: not self._membership.is_fenced)
 
+    def leave(self) -> None:
+        """Ask to be fenced, and stay so for the rest of this life."""
+        self._membership.declare_leaving()
+
     async def controlled_shutdown(self) -> None:
         """Have this broker's leaderships moved. If no controller answers, they will be when its session times out."""
         if not self._node.settings["controlled.shutdown.enable"]:
             return
-        self._membership.declare_leaving()
+        self.leave()
         with trio.move_on_after(self._node.settings["broker.session.timeout.ms"] / 1000):
             await self._node.view.until(lambda: self._membership.is_fenced)
             return
