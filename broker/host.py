@@ -44,6 +44,7 @@ class HostedBroker:
     broker: Broker
     bindings: list[Binding]
     turn: trio.Lock = field(default_factory=trio.Lock)  # one start or stop at a time
+    starting: trio.CancelScope = field(default_factory=trio.CancelScope)
     last_folder: LogFolder | None = None
 
     @property
@@ -132,10 +133,15 @@ class Host:
         """Does nothing if it runs."""
         hosted = self.hosted(broker_id)
         async with hosted.turn:
+            if self._stopping.is_set():
+                raise HostError("the cluster is stopping")
             if hosted.broker.node is None:
-                with one_line():
+                hosted.last_folder = None
+                with one_line(), trio.CancelScope() as hosted.starting:
                     await self._tasks.start(hosted.broker.run, name=f"broker {broker_id}")
-                hosted.last_folder = hosted.node.folder if hosted.node else None
+                if hosted.node is None:
+                    raise HostError(f"broker {broker_id} was killed while it started")
+                hosted.last_folder = hosted.node.folder
         await self.settle()
 
     async def stop_broker(self, broker_id: int) -> None:
@@ -146,11 +152,22 @@ class Host:
 
     async def kill_broker(self, broker_id: int) -> None:
         """Takes no turn, so that it also ends a start or a stop that hangs."""
-        await self.hosted(broker_id).broker.kill()
+        hosted = self.hosted(broker_id)
+        hosted.starting.cancel()
+        await hosted.broker.kill()
+
+    def heal(self) -> None:
+        for node in self.nodes():
+            for broker_id in self.brokers:
+                node.peers.heal(broker_id)
+            node.controller.stand_aside(False)
 
     async def _stop_brokers(self) -> None:
+        for hosted in self.brokers.values():
+            hosted.starting.cancel()
         if self.plan.throwaway and self._identity.metadata == "sqlite":
             return  # nobody is left to hand anything to, and nothing will be read again
+        self.heal()
         # The controller goes last, so that the others have someone to hand their leaderships to.
         controller_id = self.best_informed().view.image.controller_id if self.nodes() else None
         async with trio.open_nursery() as stopping:

@@ -101,10 +101,13 @@ async def cut_off(command: CutOff, host: Host) -> None:
     for node in host.nodes():
         for stranger in other_side if node.id in one_side else one_side if node.id in other_side else ():
             node.peers.cut(stranger)
+    # The store is still within everybody's reach. In a real split, only the larger side could have the controller.
+    smaller = min(one_side, other_side, key=len)
+    for node in host.nodes():
+        if node.id in smaller:
+            node.controller.stand_aside(True)
 
 
 @performs(Heal)
 async def heal(command: Heal, host: Host) -> None:
-    for node in host.nodes():
-        for broker_id in host.brokers:
-            node.peers.heal(broker_id)
+    host.heal()

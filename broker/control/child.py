@@ -7,7 +7,7 @@ import sys
 import tempfile
 import threading
 from collections.abc import Callable
-from contextlib import ExitStack, suppress
+from contextlib import nullcontext, suppress
 from pathlib import Path
 from queue import SimpleQueue
 from typing import BinaryIO
@@ -19,7 +19,7 @@ from odradek.broker.control.commands import DescribeCluster
 from odradek.broker.control.pipe import Cancel, LogLine, Order, Reply, StartCluster, Started, StopCluster, as_line
 from odradek.broker.control.registry import CommandFailed, WaitTimedOut, parse_command, perform
 from odradek.broker.environment import Environment
-from odradek.broker.host import Host, HostError, HostPlan
+from odradek.broker.host import Host, HostError, HostPlan, one_line
 from odradek.broker.process import prepare_process, throwaway_folder
 from odradek.broker.settings.properties import Entry
 from odradek.broker.settings.review import review
@@ -131,42 +131,33 @@ class Child:
         self, cluster: _Hosted, start: StartCluster, config: dict[str, str], task_status: trio.TaskStatus[None]
     ) -> None:
         """A failure before the start is the order's to report. After it, it ends this cluster alone."""
+        folder = throwaway_folder() if start.data_dir is None else nullcontext(Path(start.data_dir))
         try:
-            with cluster.scope, ExitStack() as resources:
-                throwaway = start.data_dir is None
-                path = resources.enter_context(throwaway_folder()) if start.data_dir is None else Path(start.data_dir)
+            with one_line(), cluster.scope, folder as path:
                 plan = HostPlan(
                     path=path,
                     config=config,
                     broker_config=start.broker_config,
                     brokers=start.brokers,
                     port=start.port,
-                    throwaway=throwaway,
+                    throwaway=start.data_dir is None,
                 )
-                host = Host(Environment.real(durable=not throwaway), plan)
-                await host.run(_WhenStarted(cluster, host, task_status))
+                host = Host(Environment.real(durable=not plan.throwaway), plan)
+                async with trio.open_nursery() as nursery:
+                    await nursery.start(host.run)
+                    cluster.host = host
+                    task_status.started()
         except Exception as error:
             if cluster.host is None:
                 raise
-            log.exception("The cluster has failed")
-            cluster.why_ended = f"the cluster has failed: {error!r}"
+            log.error("The cluster has failed: %s", error, exc_info=not isinstance(error, HostError))
+            cluster.why_ended = f"the cluster has failed: {error}"
         finally:
             cluster.ended.set()
             for command in cluster.commands:
                 command.cancel()
         if cluster.host is None:  # stopped while it started
             task_status.started()
-
-
-class _WhenStarted:
-    """Stands in for a task status, to note the host at the moment that it reports."""
-
-    def __init__(self, cluster: _Hosted, host: Host, task_status: trio.TaskStatus[None]) -> None:
-        self._cluster, self._host, self._task_status = cluster, host, task_status
-
-    def started(self, value: None = None) -> None:
-        self._cluster.host = self._host
-        self._task_status.started()
 
 
 class _Forwarder(logging.Handler):

@@ -48,9 +48,10 @@ def parse_command(name: str, arguments: bytes | msgspec.Raw) -> Command[Any]:
     if shape is None:
         raise CommandFailed(f"there is no command {name!r}")
     try:
-        return msgspec.json.decode(arguments, type=shape)
+        command: Command[Any] = msgspec.json.decode(arguments, type=shape)
     except msgspec.DecodeError as error:
         raise CommandFailed(f"{name}: {error}") from None
+    return command
 
 
 async def perform(command: Command[R], host: Host) -> R:
