@@ -30,14 +30,17 @@ Pause = Callable[[], Awaitable[object]]
 class CleaningState:
     """What a log remembers between rounds. None of it is stored."""
 
-    __slots__ = ("leftovers", "running")
+    __slots__ = ("leftovers", "resumed_at", "running")
 
     def __init__(self) -> None:
         self.running = False
+        # A snapshot does not say which transactions had a marker that was not yet replicated. So the last stable
+        # offset can be relied on only once the high watermark has reached the snapshot that the log resumed from.
+        self.resumed_at = 0
         self.leftovers: Leftovers | None = None  # unknown until a round has run
 
     def reset(self) -> None:
-        self.leftovers = None
+        self.resumed_at, self.leftovers = 0, None
 
 
 class _Truncated(Exception):
@@ -76,7 +79,7 @@ def _is_overdue(log: "Log", segment: Segment, now_at: NowAt) -> bool:
 def _cleanable_end(log: "Log", now_at: NowAt) -> int:
     """The start of the first segment that is active, too young, or holds anything undecided or unreplicated."""
     segments, lag_ms = log.segments, log.config.min_compaction_lag_ms
-    last = segments.number_of(log.last_stable_offset)
+    last = segments.number_of(log.last_stable_offset) if log.high_watermark >= log.cleaning.resumed_at else 0
     if lag_ms > 0:
         for number in range(segments.number_of(log.cleaned_offset), last):
             segment = segments.all[number]
@@ -137,6 +140,8 @@ class _Round:
         log, checkpoints = self._log, self._log.directory.checkpoints
         if log.flusher.recovery_point < end_offset:
             await self._wait(log.flusher.flush(full=True))
+        elif log.flushed_offset < log.high_watermark:  # the markers that decided it may be further on
+            await self._wait(log.flusher.flush())
         while checkpoints.saved_recovery_point(log.directory.key) < end_offset:
             await self._wait(checkpoints.write())
 

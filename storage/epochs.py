@@ -20,11 +20,13 @@ class EpochStart(NamedTuple):
 class EpochTable:
     """Both columns rise. The file is written only at a flush: recovery finds later entries again in the batches."""
 
-    __slots__ = ("entries", "latest_epoch", "saved", "saved_at")
+    __slots__ = ("entries", "latest_epoch", "log_start_offset", "saved", "saved_at")
 
     def __init__(self) -> None:
         self.entries: list[EpochStart] = []
         self.latest_epoch = UNDEFINED
+        # Entries below it stay for as long as their segments do, since a crash can undo a DeleteRecords.
+        self.log_start_offset = 0
         self.saved: bytes | None = None  # what the file holds
         self.saved_at = 0  # where the log ended then
 
@@ -56,6 +58,8 @@ class EpochTable:
         if epoch == self.latest_epoch:
             return epoch, log_end_offset
         later = bisect_right(self.entries, epoch, key=_EPOCH)
+        if self.entries[later].start_offset <= self.log_start_offset:
+            return epoch, self.log_start_offset
         return self.entries[later - 1].epoch if later else epoch, self.entries[later].start_offset
 
     def start_of(self, epoch: int) -> int:

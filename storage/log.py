@@ -123,7 +123,8 @@ class Log:
                 start_offset = self.start_offset
                 self.restart_at(header.base_offset)
                 self._write(header, batch, header.base_offset, header.leader_epoch, marker_in(header, batch))
-                self.start_offset = self.high_watermark = start_offset
+                self.set_high_watermark(start_offset)
+                self.advance_start_offset(start_offset)
             else:
                 self._write(header, batch, header.base_offset, header.leader_epoch, marker_in(header, batch))
 
@@ -269,8 +270,7 @@ class Log:
             )
         if offset <= self.start_offset:
             return False
-        self.start_offset = offset
-        self.epochs.truncate_from_start(offset)
+        self.start_offset = self.epochs.log_start_offset = offset
         return True
 
     def apply_retention(self, now_at: NowAt) -> int:

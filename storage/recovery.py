@@ -52,7 +52,6 @@ def load(log: "Log", marks: Marks, trust_gaps: bool) -> None:
     log.cleaned_offset = min(marks.cleaned_offset, log.end_offset)
     if log.end_offset < log.start_offset or not segments:  # DeleteRecords had passed what a power failure then took
         _empty(log, log.start_offset)
-    log.epochs.truncate_from_start(log.start_offset)
     log.set_high_watermark(marks.high_watermark)
     log.flusher.prune_snapshots()
     if log.flusher.recovery_point < log.end_offset:
@@ -105,6 +104,8 @@ def _replay(log: "Log", trusted: int, synced: int, trust_gaps: bool = False) -> 
         if start_offset >= synced or epoch > epochs.latest_epoch:
             epochs.assign(epoch, start_offset)
     epochs.truncate_from_end(log.end_offset)
+    epochs.truncate_from_start(segments[0].base_offset)
+    epochs.log_start_offset = log.start_offset
     log.epochs = epochs
 
 
@@ -119,7 +120,7 @@ def _go_back(log: "Log", trusted: int, synced: int) -> tuple[int, int]:
         segment = log.segments.all[number]
         file_size = segment.size
         if segment.rewind(offset):
-            log.end_offset = segment.end_offset
+            log.end_offset = log.cleaning.resumed_at = segment.end_offset
             return number, file_size
         segment.size, trusted = file_size, offset - 1
 
@@ -215,7 +216,6 @@ def truncate(log: "Log", offset: int) -> None:
     segment.size = position
     directory.volume.sync_now([segment.file.path])
     _replay(log, trusted=end_offset, synced=end_offset)
-    log.epochs.truncate_from_start(log.start_offset)
     log.set_high_watermark(log.high_watermark)
     # Entries that were cut from the indexes must not come back to describe other batches.
     directory.volume.sync_now(segment.index_paths())

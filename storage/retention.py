@@ -26,6 +26,7 @@ def apply(log: "Log", now_at: NowAt) -> int:
         for segment in log.segments.all[:count]:
             directory.remove_segment(segment)
         log.segments.replace(0, count)
+    log.epochs.truncate_from_start(first_kept)
     log.snapshots.remove(first_kept.__gt__)
     return count
 
