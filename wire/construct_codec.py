@@ -10,7 +10,7 @@ import construct
 
 from odradek.wire.declaration import Buffer, Fixed, Struct
 from odradek.wire.fields import ArrayOf, Field, WireType, declared_fields
-from odradek.wire.lengths import MAX_STRING_BYTES, MAX_VARINT_BYTES, TooManyElements, read_uvarint, write_uvarint
+from odradek.wire.lengths import MAX_VARINT_BYTES, TooManyElements, check_string, read_uvarint, write_uvarint
 
 
 def encode(message: Struct, version: int, out: bytearray) -> list[Buffer]:
@@ -134,22 +134,20 @@ class _Blob(_Sized):
         length = self.parse_length(stream, context, path)
         if length is None:
             return None
-        self.check_length(length, path)
         data: bytes = construct.stream_read(stream, length, path)
         if self.kind == "string":
-            return data.decode(errors="replace")  # as Java reads bad UTF-8
+            text = data.decode(errors="replace")  # as Java reads bad UTF-8
+            check_string(text)
+            return text
         return memoryview(data) if self.kind == "records" else data
 
     def _build(self, value: Any, stream: Any, context: Any, path: str) -> None:
-        data = value.encode() if self.kind == "string" and value is not None else value
-        self.build_length(data, stream, context, path)
-        if data is not None:
-            self.check_length(len(data), path)
-            stream.write(data)
-
-    def check_length(self, length: int, path: str) -> None:
-        if self.kind == "string" and length > MAX_STRING_BYTES:
-            raise construct.ValidationError("a string is too long", path=path)
+        if self.kind == "string" and value is not None:
+            check_string(value)
+            value = value.encode()
+        self.build_length(value, stream, context, path)
+        if value is not None:
+            stream.write(value)
 
 
 class _Array(_Sized):

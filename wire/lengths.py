@@ -3,11 +3,18 @@
 from odradek.wire.declaration import Buffer
 
 MAX_STRING_BYTES = 2**15 - 1  # in flexible versions too, whose varint could say more
+ALWAYS_FITTING_STRING_BYTES = MAX_STRING_BYTES // 3  # even if each byte is bad UTF-8 and becomes U+FFFD
 MAX_VARINT_BYTES = 5
 
 
 class TooManyElements(Exception):
     """The arrays and tagged fields of one message hold more elements than its reader allowed."""
+
+
+def check_string(text: str) -> None:
+    """What was read must fit when it is written again: in a reply, or in a coordinator's log."""
+    if len(text.encode()) > MAX_STRING_BYTES:
+        raise ValueError("a string is too long")
 
 
 def read_uvarint(data: Buffer, at: int) -> tuple[int, int]:

@@ -14,7 +14,7 @@ from msgspec.structs import force_setattr
 
 from odradek.wire.declaration import Fixed, Struct
 from odradek.wire.fields import ArrayOf, Field, WireType, declared_fields
-from odradek.wire.lengths import MAX_STRING_BYTES, TooManyElements, read_uvarint
+from odradek.wire.lengths import ALWAYS_FITTING_STRING_BYTES, TooManyElements, check_string, read_uvarint
 from odradek.wire.source import Source, runs
 
 Decoder = Callable[[memoryview, int], tuple[Any, int]]
@@ -34,6 +34,7 @@ class _Author:
     def __init__(self, title: str, version: int, flexible: bool) -> None:
         known = {
             "read_uvarint": read_uvarint,
+            "check_string": check_string,
             "read_tags": _read_tags,
             "unpack_from": struct.unpack_from,
             "TooManyElements": TooManyElements,
@@ -64,6 +65,8 @@ class _Author:
                 self.array(target, kind.element)
             else:
                 source.add(f"{target} = {_CONTENT[kind]}")
+                if kind == "string":
+                    source.add(f"if n > {ALWAYS_FITTING_STRING_BYTES}: check_string({target})")
 
     def fixed(self, targets: list[str], codes: str) -> None:
         layout = struct.Struct(f">{codes}")
@@ -77,8 +80,6 @@ class _Author:
         self.source.add("n = data[at] - 1", "at += 1")
         with self.source.block("if n > 126"):
             self.source.add("n, at = read_uvarint(data, at - 1)", "n -= 1")
-            if is_string:
-                self.source.add(f"if n > {MAX_STRING_BYTES}: raise ValueError('a string is too long')")
 
     def array(self, target: str, element: WireType) -> None:
         source = self.source

@@ -81,6 +81,7 @@ def test_what_kafka_tolerates_is_tolerated(back_end, text, message):
         (0, "0000 ff ffffffff", "null where"),
         (1, "8080808080 00 ff 01 00", "varint is too long"),
         (1, "818002" + "61" * 2**15 + "ff 01 00", "string is too long"),
+        (0, "4000" + "ff" * 2**14 + "ff 00000000", "string is too long"),
         (0, "0000 ff 7fffffff", "more elements than its 7 bytes"),
         (1, "01 ff ffffffff0f", "more elements than"),
         (1, "01 ff 01 ffffffff07", "more elements than"),

@@ -157,6 +157,7 @@ def produce(client, topic, records, version=12):
 def answers_of(client):
     """Send every case to a broker. By its name: the error code, the records blamed, and the rest of the reply."""
     for name, settings in TOPICS.items():
+        settings = settings | {"retention.ms": "-1"}  # the records are old
         configs = [CreatableTopicConfig(name=key, value=value) for key, value in settings.items()]
         topic = CreatableTopic(name=name, num_partitions=1, replication_factor=1, configs=configs)
         client.request(CreateTopicsRequest(topics=[topic]))
