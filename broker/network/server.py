@@ -14,7 +14,7 @@ from odradek.broker.dispatch import answer
 from odradek.broker.network.framing import FrameReader
 from odradek.broker.network.interfaces import Connection, ConnectionFailed, Listener
 from odradek.broker.network.session import Session
-from odradek.wire.errors import MalformedMessage
+from odradek.wire.errors import MalformedMessage, UnencodableMessage
 
 if TYPE_CHECKING:
     from odradek.broker.node import Node
@@ -68,6 +68,8 @@ class Server:
         except (MalformedMessage, HangUp) as cause:
             level = cause.level if isinstance(cause, HangUp) else HangUp.level
             log.log(level, "Closed the connection of %s: %s", session, cause)
+        except UnencodableMessage as cause:  # an error message that quotes a name of 32,767 bytes, for one
+            log.warning("Closed the connection of %s: its reply cannot be encoded: %s", session, cause)
         except Exception:
             log.exception("Closed the connection of %s after an internal error", session)
         finally:
