@@ -7,6 +7,7 @@ import trio
 from odradek.broker.call import Call
 from odradek.broker.fetching.replica_selector import NO_PREFERENCE, preferred_replica, selects_by_rack
 from odradek.broker.fetching.session import CLOSING_EPOCH, NO_SESSION, OPENING_EPOCH, Cursor, FetchSession
+from odradek.broker.replication.disk_trouble import check_old_records
 from odradek.broker.replication.partition import Partition
 from odradek.broker.security.access import Operation, Resource
 from odradek.wire.errors import ErrorCode, Refusal
@@ -22,7 +23,8 @@ READ_COMMITTED = 1
 DEBUGGING_CONSUMER = -2  # may read from any replica
 
 _FIRST_TO_READ_FROM_FOLLOWERS = 11
-_YIELD_AFTER_BYTES = 4 << 20
+_BYTES_PER_STEP = 4 << 20  # then other clients get a turn
+_BYTES_PER_PARTITION = 8 << 10  # looking at a partition costs about as much as reading this
 
 Answer = tuple[Cursor, PartitionData]
 
@@ -168,8 +170,12 @@ class Fetch:
         session = self._session
         answers: list[Answer] = []
         unknown: list[Answer] = []
-        bytes_left = yielded_at = self._max_bytes
+        bytes_left, work = self._max_bytes, 0
         for cursor in list(session.cursors.values() if self._is_full else session.stirred):
+            if work > _BYTES_PER_STEP:
+                work = 0
+                await trio.lowlevel.checkpoint()
+            work += _BYTES_PER_PARTITION
             try:
                 data, has_news = self._read(cursor, bytes_left)
             except Refusal as refusal:
@@ -179,10 +185,8 @@ class Fetch:
                 continue
             if has_news or self._is_full:
                 answers.append((cursor, data))
-            bytes_left -= len(data.records or b"")
-            if yielded_at - bytes_left > _YIELD_AFTER_BYTES:
-                yielded_at = bytes_left
-                await trio.lowlevel.checkpoint()
+            size = len(data.records or b"")
+            bytes_left, work = bytes_left - size, work + size
         return answers + unknown
 
     def _read(self, cursor: Cursor, bytes_left: int) -> tuple[PartitionData, bool]:
@@ -225,6 +229,8 @@ class Fetch:
         if not found.size:
             return False
         data.records = found.data()
+        if self._session.is_follower and position.fetch_offset < partition.log.high_watermark:
+            check_old_records(partition, position.fetch_offset, data.records)
         if self._committed_only:
             data.aborted_transactions = [
                 AbortedTransaction(producer_id=aborted.producer_id, first_offset=aborted.first_offset)

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from odradek.broker.node import Node
 
 _ABANDONED_AFTER_S = 120
+_MAX_UNKNOWN_PARTITIONS = 1000
 _SHORTEST_WAIT_S = 0.002
 
 
@@ -27,17 +28,14 @@ class FetchSessions:
         self._of_follower: dict[int, FetchSession] = {}
         self._expected: dict[int, dict[Partition, float]] = {}  # follower -> what it has yet to ask for, since when
 
-    def __len__(self) -> int:
-        return len(self._sessions)
-
     def resume(self, request: FetchRequest, replica_id: int, uses_topic_ids: bool) -> FetchSession:
         """The session that this request opens or continues. One whose id is NO_SESSION is the caller's to close."""
         if request.session_epoch in (OPENING_EPOCH, CLOSING_EPOCH):
             self._close(request.session_id)
             session = FetchSession(NO_SESSION, replica_id, uses_topic_ids)
-            if request.session_epoch == OPENING_EPOCH:
-                self._keep(session)
             session.update(request)
+            if request.session_epoch == OPENING_EPOCH and not self._is_too_large(session):
+                self._keep(session)
             return session
         known = self._sessions.get(request.session_id)
         if known is None or known.replica_id != replica_id:
@@ -49,12 +47,21 @@ class FetchSessions:
         known.epoch = next_epoch(known.epoch)
         known.last_used_at = trio.current_time()
         self._sessions.move_to_end(known.id)
+        size = len(known.cursors)
         known.update(request)
         known.forget(request)
+        if len(known.cursors) > size and self._is_too_large(known):
+            self._close(known.id)
+            raise Refusal(ErrorCode.FETCH_SESSION_ID_NOT_FOUND)
         if not known.cursors:
             self._close(known.id)
             known.id = NO_SESSION
         return known
+
+    def _is_too_large(self, session: FetchSession) -> bool:
+        """Partitions that do not exist cost memory too, and a client could add them without end."""
+        excess = len(session.cursors) - _MAX_UNKNOWN_PARTITIONS
+        return excess > 0 and excess > sum(len(topic.partitions) for topic in self._node.view.image.topics.values())
 
     def _keep(self, session: FetchSession) -> None:
         if session.is_follower and (earlier := self._of_follower.get(session.replica_id)):
@@ -89,9 +96,12 @@ class FetchSessions:
     def expect_followers(self, partition: Partition) -> None:
         """A follower cannot add a partition to a fetch that is parked here, so that fetch must end early."""
         for broker, follower in partition.leading().followers.items():
-            if follower.end_offset == UNKNOWN and (session := self._of_follower.get(broker)):
-                self._expected.setdefault(broker, {})[partition] = trio.current_time()
-                session.wake()
+            if follower.end_offset == UNKNOWN and self._node.view.image.is_live(broker):
+                expected = self._expected.setdefault(broker, {})
+                expected.pop(partition, None)
+                expected[partition] = trio.current_time()
+                if session := self._of_follower.get(broker):
+                    session.wake()
 
     def longest_wait_s(self, follower: int) -> float:
         """The follower may not have heard of the partition yet. The longer it takes, the less often we ask."""

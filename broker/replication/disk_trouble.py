@@ -10,12 +10,27 @@ import trio
 from odradek.broker.replication.partition import Partition
 from odradek.coordinator.controller.commands import LeaveIsr
 from odradek.wire.errors import Refusal
+from odradek.wire.records.batch import Buffer, CorruptBatch, has_valid_crc, iter_batches
 
 if TYPE_CHECKING:
     from odradek.broker.node import Node
 
 # Brokers in one process fill one disk together, and would otherwise pass a partition round at full speed.
 _LEAVE_INTERVAL_S = 1
+
+
+def check_old_records(partition: Partition, offset: int, records: Buffer) -> None:
+    """For a follower that is catching up. It would refuse a damaged batch for ever, and only the leader can act."""
+    sound_bytes = 0
+    with suppress(CorruptBatch):
+        for header, batch in iter_batches(records):
+            if not has_valid_crc(batch):
+                break
+            sound_bytes, offset = sound_bytes + header.size, header.last_offset + 1
+    if sound_bytes < len(records):
+        directory, what = partition.log.directory, f"the batch at offset {offset} of {partition.name} fails its CRC"
+        directory.volume.report_damage(what, directory.path, offset)
+        raise CorruptBatch(what)
 
 
 class DiskTrouble:
@@ -77,4 +92,4 @@ class DiskTrouble:
         await self._failed.wait()
         node.log.error("This broker leaves the cluster until it is restarted. Its disk failed: %s", self._reason)
         node.replicas.drop_all()
-        await node.controller.controlled_shutdown()
+        node.controller.leave()

@@ -69,6 +69,7 @@ class InSyncKeeper:
             if follower.end_offset == log.end_offset and leadership.may_join(broker, log.end_offset, self.is_eligible):
                 self._propose(partition, leadership, [*leadership.in_sync, broker])
         partition.advance_high_watermark()
+        partition.wake_waiters()  # DeleteRecords does not wait for a broker that is gone
 
     async def run(self) -> None:
         while True:

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 import trio
 
+from odradek.broker.replication.first_batches import FirstBatches
 from odradek.broker.replication.leadership import Leadership
 from odradek.broker.replication.verification import VerificationGuard, VerificationGuards
 from odradek.coordinator.controller.image import PartitionState
@@ -53,6 +54,7 @@ class Partition:
         self.leadership: Leadership | None = None
         self.is_under_min_isr = False
         self.guards = VerificationGuards()
+        self.first_batches = FirstBatches()
         self.consumers_watching: dict[Watcher, None] = {}
         self.followers_watching: dict[Watcher, None] = {}
         self.sync_due_offset = 0  # `flush.messages` wants all below this on disk before anyone is told it is here

@@ -20,6 +20,7 @@ from odradek.wire.records.validation import sole_batch, validate
 
 ACKS_ALL = -1
 
+_WRITES_PER_STEP = 100
 _MAX_RECORD_ERRORS = 10_000  # in one response: each is far larger than the record that it is about
 
 _FIRST_WITH_STORAGE_ERROR = 4
@@ -34,6 +35,7 @@ _WITHOUT_START_OFFSET = (
     ErrorCode.NOT_LEADER_OR_FOLLOWER,
     ErrorCode.RECORD_LIST_TOO_LARGE,
 )
+_PASSING = (ErrorCode.KAFKA_STORAGE_ERROR, ErrorCode.NOT_ENOUGH_REPLICAS, ErrorCode.NOT_LEADER_OR_FOLLOWER)
 _COORDINATOR_IS_AWAY = (
     ErrorCode.COORDINATOR_LOAD_IN_PROGRESS,
     ErrorCode.COORDINATOR_NOT_AVAILABLE,
@@ -67,7 +69,9 @@ class Write:
         result.base_offset = result.log_append_time_ms = -1
         if code in _WITHOUT_START_OFFSET or isinstance(refusal, BadFraming):
             result.log_start_offset = -1
-        if isinstance(refusal, InvalidRecords):
+        if code in _PASSING:
+            self._note_turned_away()
+        elif isinstance(refusal, InvalidRecords):
             result.record_errors = [
                 BatchIndexAndErrorMessage(batch_index=index, batch_index_error_message=message)
                 for index, message in refusal.record_errors
@@ -76,6 +80,13 @@ class Write:
             self.call.warn_once(OLD_FORMAT_ADVICE)
         elif isinstance(refusal, BadBatch):
             self.call.warn_once(f"sent a batch that was refused with {code.name}", refusal.reason)
+
+    def _note_turned_away(self) -> None:
+        if partition := self.call.node.replicas.get(self.topic, self.result.index):
+            with suppress(Refusal):
+                header, _ = sole_batch(self.records, self.call.version)
+                if header.producer_id >= 0 and partition.log.producers.get(header.producer_id) is None:
+                    partition.first_batches.turned_away(header, self.call.connection_id)
 
     def locate(self) -> Partition:
         if self.topic in INTERNAL_TOPICS:
@@ -100,12 +111,15 @@ class Write:
                 partition.check_verification(
                     self.guard, header.producer_id, header.producer_epoch, header.base_sequence
                 )
+        if partition.first_batches and partition.log.producers.get(header.producer_id) is None:
+            partition.first_batches.check(header, call.connection_id)
         try:
             appended = partition.append(header, batch, now_ms, acks == ACKS_ALL, Origin.CLIENT, transactions_v2)
         except Refusal as refusal:
             call.node.log.debug("%s refuses a batch of the %s: %s", partition.name, call.session, refusal)
             raise Refusal(refusal.code) from None  # as in Kafka, the client gets the code alone
         if header.producer_id >= 0:
+            partition.first_batches.pop(header.producer_id, None)
             call.node.replicas.housekeeper.producer_connections[header.producer_id] = call.connection_id
         self.leader_epoch, self.end_offset = partition.leader_epoch, appended.end_offset
         result.base_offset = appended.base_offset
@@ -175,11 +189,11 @@ async def append_all(writes: list[Write], acks: int, timeout_ms: int, in_transac
     unsafe = []
     inflated = False
     record_errors_left = _MAX_RECORD_ERRORS
-    for write in writes:
+    for count, write in enumerate(writes, 1):
         if write.result.error_code:
             continue
-        if inflated:
-            await trio.lowlevel.checkpoint()  # a small request can hold many batches that take long to inflate
+        if inflated or count % _WRITES_PER_STEP == 0:
+            await trio.lowlevel.checkpoint()  # even a small request can hold many batches that take long to inflate
         try:
             inflated = bool(write.append(acks, in_transaction).compression)
         except Refusal as refusal:

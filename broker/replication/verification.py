@@ -42,10 +42,7 @@ class VerificationGuards:
             raise Refusal(ErrorCode.INVALID_TXN_STATE, "The transaction ended before this write reached the log.")
         if sequence > guard.lowest_sequence:
             # An earlier batch was turned away by a busy coordinator. It will be sent again, and must land first.
-            raise Refusal(
-                ErrorCode.OUT_OF_ORDER_SEQUENCE_NUMBER,
-                f"Producer {guard.producer_id} sent sequence {sequence}, but {guard.lowest_sequence} is still due.",
-            )
+            raise Refusal(ErrorCode.OUT_OF_ORDER_SEQUENCE_NUMBER)
 
     def revoke(self, producer_id: int) -> None:
         self._guards.pop(producer_id, None)

@@ -156,3 +156,9 @@ def test_with_no_slot_left_a_consumer_is_served_without_a_session(start_cluster)
     topic.write(b"a")
     first, second = (topic.ask(fetch_request("t", at(0), session_epoch=0), BY_NAME) for _ in range(2))
     assert (bool(first.session_id), second.session_id, contents(second)) == (True, 0, [(0, [b"a"])])
+
+
+def test_a_session_cannot_grow_far_beyond_the_partitions_that_exist(topic, raw):
+    session = Session(raw, *map(at, range(900)))
+    assert session.fetch(*map(at, range(900, 1100))).error_code == ErrorCode.FETCH_SESSION_ID_NOT_FOUND
+    assert Session(raw, *map(at, range(1100))).id == 0

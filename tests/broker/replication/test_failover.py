@@ -16,6 +16,7 @@ from tests.support.partitions import BY_NAME, TopicDriver, at, batch, fetch_requ
 from tests.support.waiting import wait_until
 
 QUICK_TO_DROP = {"replica.lag.time.max.ms": 300, "replica.fetch.wait.max.ms": 50}
+ENDLESS_POLLS = {"replica.lag.time.max.ms": 600_000, "replica.fetch.wait.max.ms": 600_000}
 RACK_AWARE = {"replica.selector.class": "org.apache.kafka.common.replica.RackAwareReplicaSelector"}
 
 
@@ -50,13 +51,13 @@ def reassign(topic, replicas):
 
 
 def test_acks_all_means_that_every_replica_has_it(replicated):
-    _, topic = replicated({"replica.fetch.wait.max.ms": 600_000})
+    _, topic = replicated(ENDLESS_POLLS)
     topic.write(b"a", b"b")
     assert [topic.bounds(broker) for broker in (1, 2, 3)] == [(0, 2)] * 3
 
 
 def test_a_new_topic_does_not_wait_for_the_followers_long_polls(replicated):
-    cluster, first = replicated({"replica.fetch.wait.max.ms": 600_000})
+    cluster, first = replicated(ENDLESS_POLLS)
     first.write(b"a")
     for name in "uvw":  # one of these has the same leader
         TopicDriver(cluster, name, replicas=3).write(b"b")
@@ -158,6 +159,23 @@ def test_a_repeated_batch_waits_for_replicas_and_is_known_to_the_next_leader(rep
     assert topic.produce(records).base_offset == 0
     cluster.move_leader("t", to=heir)
     assert (topic.produce(records).base_offset, topic.values()) == (0, [b"once"])
+
+
+def test_a_second_batch_cannot_overtake_a_first_that_came_too_early(replicated):
+    cluster, topic = replicated()
+    heir = topic.followers[0]
+    with topic.connect(heir) as producer:
+
+        def send(sequence):
+            records = batch(b"%d" % sequence, producer_id=7, producer_epoch=0, base_sequence=sequence)
+            return (
+                producer.request(produce_request("t", records), BY_NAME).responses[0].partition_responses[0].error_code
+            )
+
+        assert send(0) == ErrorCode.NOT_LEADER_OR_FOLLOWER
+        cluster.move_leader("t", to=heir)
+        assert [send(1), send(0), send(1)] == [ErrorCode.OUT_OF_ORDER_SEQUENCE_NUMBER, 0, 0]
+    assert topic.values() == [b"0", b"1"]
 
 
 def test_logs_agree_after_leaders_that_each_wrote_alone(replicated):
@@ -265,7 +283,7 @@ def test_a_replica_that_fell_behind_the_leaders_start_begins_again_there(replica
 
 def test_a_consumer_is_sent_to_the_replica_in_its_rack(replicated):
     racks = {broker: {"broker.rack": f"rack{broker}"} for broker in (1, 2, 3)}
-    cluster, topic = replicated({**RACK_AWARE, "replica.fetch.wait.max.ms": 600_000}, broker_config=racks)
+    cluster, topic = replicated({**RACK_AWARE, **ENDLESS_POLLS}, broker_config=racks)
     topic.write(b"a")
     near = topic.followers[0]
     sent_on = topic.fetch(rack_id=f"rack{near}", max_wait_ms=600_000)
