@@ -22,37 +22,44 @@ from odradek.wire.messages.describe_configs import (
     DescribeConfigsSynonym,
 )
 
-_RESOURCES_PER_TURN = 50
-# A few bytes of request ask for kilobytes of answer, so the answer needs a limit of its own.
-_MAX_ENTRIES = 2_000_000
+_ENTRIES_PER_TURN = 2000
+# A few bytes of request ask for kilobytes of answer, so the answer needs a limit of its own: about 27,000 topics.
+_MAX_ENTRIES = 1_000_000
 
 
 @handles(DescribeConfigsRequest)
 async def describe_configs(request: DescribeConfigsRequest, call: Call) -> DescribeConfigsResponse:
     results = []
-    entries = 0
-    for count, resource in enumerate(request.resources, start=1):
+    entries = next_turn = 0
+    # Topics share most of their entries, and each of those is shaped once. Holding it keeps its id from being reused.
+    shaped: dict[int, tuple[Described, DescribeConfigsResourceResult]] = {}
+    for resource in request.resources:
         result = DescribeConfigsResult(resource_type=resource.resource_type, resource_name=resource.resource_name)
         try:
             if entries > _MAX_ENTRIES:
                 raise Refusal(ErrorCode.INVALID_REQUEST, f"One request describes at most {_MAX_ENTRIES} settings.")
-            result.configs = [_shape(entry, request) for entry in _describe(resource, call)]
+            keys = frozenset(resource.configuration_keys or ())
+            for entry in _describe(resource, keys, call):
+                entries += 1
+                if not keys or entry.name in keys:
+                    if id(entry) not in shaped:
+                        shaped[id(entry)] = entry, _shape(entry, request)
+                    result.configs.append(shaped[id(entry)][1])
         except Refusal as refusal:
             result.error_code, result.error_message = refusal.code, refusal.message or ""
         results.append(result)
-        entries += len(result.configs)
-        if count % _RESOURCES_PER_TURN == 0:
+        if entries + len(results) > next_turn + _ENTRIES_PER_TURN:
+            next_turn = entries + len(results)
             await trio.lowlevel.checkpoint()
     return DescribeConfigsResponse(results=results)
 
 
-def _describe(resource: DescribeConfigsResource, call: Call) -> list[Described]:
+def _describe(resource: DescribeConfigsResource, keys: frozenset[str], call: Call) -> list[Described]:
     kind = KINDS.get(resource.resource_type)
     if kind is None:
         raise Refusal(ErrorCode.INVALID_REQUEST, f"Unknown resource type {resource.resource_type}")
     call.require(Operation.DESCRIBE_CONFIGS, kind.guarded_by(resource.resource_name))
-    keys = frozenset(resource.configuration_keys or ())
-    return [entry for entry in kind.describe(call.node, resource.resource_name, keys) if not keys or entry.name in keys]
+    return kind.describe(call.node, resource.resource_name, keys)
 
 
 def _shape(entry: Described, request: DescribeConfigsRequest) -> DescribeConfigsResourceResult:

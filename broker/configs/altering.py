@@ -5,6 +5,8 @@ from collections.abc import Mapping, Sequence
 from enum import IntEnum
 from typing import NamedTuple
 
+import trio
+
 from odradek.broker.call import Call
 from odradek.broker.configs.kind import ResourceKind
 from odradek.broker.configs.kinds import BROKER_LOGGER_RESOURCE, KINDS
@@ -55,6 +57,7 @@ async def alter(call: Call, changes: Sequence[Change], *, replace: bool, validat
             outcomes.append(None)
         except Refusal as refusal:
             outcomes.append(refusal)
+        await trio.lowlevel.checkpoint()  # a change that stores nothing never waits, and a request may hold thousands
     return outcomes
 
 

@@ -34,8 +34,9 @@ class Brokers(ResourceKind):
         _require_own_id(node, name, noun="Broker", expected=f"{node.id} or empty string,")
         listed = {key for key, setting in BROKER_SETTINGS.items() if not setting.internal}
         listed.update(settings.texts(Source.DYNAMIC_CLUSTER), settings.texts(Source.DYNAMIC_BROKER))
-        listed.update(key for key in KEPT_WITHOUT_EFFECT if key in keys)
         listed.update(key for key in settings.static if key in _KNOWN)
+        if keys:
+            listed = {key for key in keys if key in listed or key in KEPT_WITHOUT_EFFECT}
         return [_entry(key, with_kafkas_synonyms(key, settings.origins(key))) for key in sorted(listed)]
 
     def check_alterable(self, node: Node, name: str) -> None:
@@ -72,7 +73,7 @@ class Brokers(ResourceKind):
                 ErrorCode.INVALID_CONFIG, "Broker-level min.insync.replicas cannot be altered while ELR is enabled."
             )
         if idle := [key[:100] for key in changed if key not in BROKER_SETTINGS]:
-            node.log.warning("A client sets broker settings that have no effect here: %r", idle[:20])
+            node.log.warning("A client asks for broker settings that have no effect here: %r", idle[:20])
 
 
 def with_kafkas_synonyms(name: str, origins: Iterable[Origin]) -> list[Origin]:

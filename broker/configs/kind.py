@@ -44,13 +44,6 @@ class ResourceKind:
         return name
 
 
-class Groups(ResourceKind):
-    """Classic groups have no settings of their own."""
-
-    def guarded_by(self, name: str) -> Resource:
-        return Resource.group(name)
-
-
 def default_of_list(setting: Setting | None, key: str, verb: str) -> tuple[str, ...]:
     if setting is None or setting.kind is not Kind.LIST:
         raise Refusal(ErrorCode.INVALID_CONFIG, f"Can't {verb} to key {key[:MAX_QUOTED]} because its type is not LIST.")

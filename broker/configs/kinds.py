@@ -1,13 +1,14 @@
 """The kinds of resource, by the number that the config APIs give them."""
 
 from odradek.broker.configs.brokers import Brokers
-from odradek.broker.configs.kind import Groups, ResourceKind
+from odradek.broker.configs.groups import Groups
+from odradek.broker.configs.kind import ResourceKind
 from odradek.broker.configs.topics import Topics
 from odradek.coordinator.controller.image import BROKER_RESOURCE, TOPIC_RESOURCE
+from odradek.coordinator.groups.consumer.settings import GROUP_RESOURCE
 
 BROKER_LOGGER_RESOURCE = 8
 CLIENT_METRICS_RESOURCE = 16
-GROUP_RESOURCE = 32
 
 KINDS: dict[int, ResourceKind] = {
     TOPIC_RESOURCE: Topics("topic"),

@@ -1,6 +1,7 @@
 """The settings of topics."""
 
 from collections.abc import Collection, Mapping
+from functools import lru_cache
 
 from odradek.broker.configs.brokers import with_kafkas_synonyms
 from odradek.broker.configs.kind import ResourceKind, default_of_list
@@ -8,7 +9,7 @@ from odradek.broker.node import Node
 from odradek.broker.security.access import Resource
 from odradek.broker.settings.topic import Described, describe, validate_topic_overrides
 from odradek.broker.settings.topic_table import TOPIC_SETTINGS
-from odradek.broker.settings.values import Source
+from odradek.broker.settings.values import Settings, Source
 from odradek.coordinator.controller.topic_names import check_name
 from odradek.wire.errors import ErrorCode, Refusal
 
@@ -24,8 +25,8 @@ class Topics(ResourceKind):
         check_name(name)
         if name not in node.view.image.topics:
             raise Refusal(ErrorCode.UNKNOWN_TOPIC_OR_PARTITION)
-        entries = describe(node.settings, node.view.image.topic_overrides(name), keys)
-        return [_as_kafka_describes_it(entry) for entry in entries]
+        overrides = frozenset(node.view.image.topic_overrides(name).items())
+        return _described(node.settings, node.settings.generation, overrides)
 
     def check_alterable(self, node: Node, name: str) -> None:
         super().check_alterable(node, name)
@@ -38,6 +39,12 @@ class Topics(ResourceKind):
 
     def validate(self, node: Node, name: str, before: Mapping[str, str], after: Mapping[str, str]) -> None:
         validate_topic_overrides(after)
+
+
+@lru_cache(maxsize=256)
+def _described(settings: Settings, generation: int, overrides: frozenset[tuple[str, str]]) -> list[Described]:
+    """Most topics have the same overrides as many others."""
+    return [_as_kafka_describes_it(entry) for entry in describe(settings, dict(overrides))]
 
 
 def _as_kafka_describes_it(entry: Described) -> Described:

@@ -45,6 +45,17 @@ _LACKING: dict[str, tuple[Callable[[str], bool], str]] = {
     ),
 }
 
+_IN_ORDER = (
+    ("log.cleaner.min.compaction.lag.ms", "log.cleaner.max.compaction.lag.ms"),
+    ("group.min.session.timeout.ms", "group.max.session.timeout.ms"),
+    ("replica.fetch.wait.max.ms", "replica.lag.time.max.ms"),
+    *(
+        (f"group.consumer.{lower}{name}", f"group.consumer.{upper}{name}")
+        for name in ("session.timeout.ms", "heartbeat.interval.ms", "assignment.interval.ms")
+        for lower, upper in (("min.", ""), ("", "max."))
+    ),
+)
+
 
 class Reviewed(NamedTuple):
     config: dict[str, str]
@@ -69,14 +80,13 @@ def review(entries: Iterable[Entry]) -> Reviewed:
 
 def check_together(settings: Settings) -> None:
     """Raises BadSetting for values that are each allowed and contradict one another."""
-    for lower, upper in (
-        ("log.cleaner.min.compaction.lag.ms", "log.cleaner.max.compaction.lag.ms"),
-        ("group.min.session.timeout.ms", "group.max.session.timeout.ms"),
-        ("replica.fetch.wait.max.ms", "replica.lag.time.max.ms"),
-    ):
+    for lower, upper in _IN_ORDER:
         if settings[lower] > settings[upper]:
             blamed = upper if settings.is_set(upper) else lower
             raise BadSetting(f"{lower} ({settings[lower]}) must not exceed {upper} ({settings[upper]})", blamed)
+    heartbeat, session = "group.consumer.heartbeat.interval.ms", "group.consumer.session.timeout.ms"
+    if settings[heartbeat] >= settings[session]:
+        raise BadSetting(f"{heartbeat} must be less than {session}", session if settings.is_set(session) else heartbeat)
     if settings["log.retention.ms"] == 0:
         name = next(settings.origins("log.retention.ms")).name
         raise BadSetting(f"{name} must be -1, for no limit, or at least 1", name)

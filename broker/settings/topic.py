@@ -1,6 +1,6 @@
 """Checking a topic's overrides, and describing its settings with their sources."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -16,7 +16,7 @@ class Described(NamedTuple):
     name: str
     value: str | None
     source: Source
-    synonyms: list[Origin]
+    synonyms: Sequence[Origin]
     setting: Setting | None  # None for a name that we do not know
 
 
@@ -48,15 +48,13 @@ def _check(overrides: Mapping[str, str]) -> None:
         raise BadSetting("Tiered Storage functionality is disabled in the broker: Odradek does not have it.")
 
 
-def describe(settings: Settings, overrides: Mapping[str, str], keys: Collection[str] = ()) -> list[Described]:
-    """The settings of a topic with these overrides, in order of name: those in `keys`, or with no keys, all."""
+def describe(settings: Settings, overrides: Mapping[str, str]) -> list[Described]:
+    """Every setting of a topic with these overrides, in order of name."""
     described = []
     for entry in _inherited(settings, settings.generation):
-        if keys and entry.name not in keys:
-            continue
         if entry.name in overrides:
             value = as_text(settings.for_topic({entry.name: overrides[entry.name]})[entry.name])
-            origins = [Origin(entry.name, value, Source.TOPIC), *entry.synonyms]
+            origins = (Origin(entry.name, value, Source.TOPIC), *entry.synonyms)
             described.append(Described(entry.name, value, Source.TOPIC, origins, entry.setting))
         elif entry.synonyms or not TOPIC_SETTINGS[entry.name].internal:
             described.append(entry)
@@ -68,7 +66,7 @@ def _inherited(settings: Settings, generation: int) -> list[Described]:
     """What a topic without overrides gets. Admin tools ask for thousands of topics at once."""
     inherited = []
     for name, row in sorted(TOPIC_SETTINGS.items()):
-        origins = list(settings.origins(row.falls_back_to[0][0])) if row.falls_back_to else []
+        origins = tuple(settings.origins(row.falls_back_to[0][0])) if row.falls_back_to else ()
         source = origins[0].source if origins else Source.DEFAULT
         inherited.append(Described(name, as_text(settings.topic_defaults[name]), source, origins, row))
     return inherited

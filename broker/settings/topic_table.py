@@ -39,7 +39,7 @@ _ROWS = (
          "Old segments are deleted while the rest of the partition still has this size. -1 sets no limit.",
          broker="log.retention.bytes"),
     _row("file.delete.delay.ms", Kind.LONG, 60_000,
-         "The longest time that the files of a deleted segment stay on disk.",
+         "Has no effect: a deleted segment's files are removed at once, since no fetch is still reading them.",
          at_least(0), broker="log.segment.delete.delay.ms"),
 
     _row("segment.bytes", Kind.INT, 1024 * _MIB,
@@ -47,7 +47,7 @@ _ROWS = (
          at_least(_MIB), broker="log.segment.bytes"),
     Setting("internal.segment.bytes", Kind.INT, None,
             "Replaces the segment size and may be tiny, for tests.",
-            at_least(14), falls_back_to=(("internal.segment.bytes", 1),), dynamic=True, internal=True),
+            at_least(1), falls_back_to=(("internal.segment.bytes", 1),), dynamic=True, internal=True),
     _row("segment.ms", Kind.LONG, 7 * _DAY_MS,
          "A new segment starts once the active one is this old.",
          at_least(1), broker="log.roll.ms"),

@@ -19,6 +19,7 @@ _RETIRED = frozenset({
 _NOT_APPLICABLE = frozenset({
     # Threads, buffers and queues of the JVM broker.
     "delete.records.purgatory.purge.interval.requests", "fetch.purgatory.purge.interval.requests",
+    "group.consumer.assignor.offload.enable", "group.consumer.regex.refresh.interval.ms",
     "group.coordinator.append.linger.ms", "group.coordinator.background.threads",
     "group.coordinator.cached.buffer.max.bytes", "group.coordinator.threads", "log.dir.failure.timeout.ms",
     "num.replica.alter.log.dirs.threads", "offsets.load.buffer.size", "offsets.topic.compression.codec",
@@ -45,7 +46,7 @@ _NOT_APPLICABLE = frozenset({
 
 _NOT_APPLICABLE_FAMILIES = (
     "alter.log.dirs.replication.quota.", "config.providers", "confluent.", "controller.performance.",
-    "controller.quorum.", "controller.quota.", "delegation.token.", "errors.deadletterqueue.", "group.consumer.",
+    "controller.quorum.", "controller.quota.", "delegation.token.", "errors.deadletterqueue.",
     "group.share.", "group.streams.", "internal.metadata.", "kafka.csv.metrics.", "kafka.metrics.", "listener.name.",
     "metadata.log.", "metadata.max.", "metrics.", "password.encoder.", "quota.window.", "remote.fetch.",
     "remote.list.", "remote.log.", "replication.quota.", "rlmm.config.", "rsm.config.", "sasl.", "share.", "ssl.",

@@ -13,13 +13,14 @@ TopicSettings = Mapping[str, Any]
 
 
 class Source(IntEnum):
-    """Where a value was set, numbered as DescribeConfigs reports it. A lower number wins."""
+    """Where a value was set, numbered as DescribeConfigs reports it."""
 
     TOPIC = 1
     DYNAMIC_BROKER = 2
     DYNAMIC_CLUSTER = 3
     STATIC = 4
     DEFAULT = 5
+    GROUP = 8
 
 
 class Origin(NamedTuple):
