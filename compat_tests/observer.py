@@ -18,8 +18,10 @@ from confluent_kafka.admin import AdminClient, ConfigResource, NewPartitions, Ne
 from tests.support.waiting import wait_until
 
 PATIENCE_S = 60
-# Brokers are killed on purpose here, so come back quickly and don't log each refused connection.
-QUICK_RECONNECT = {"reconnect.backoff.ms": 20, "reconnect.backoff.max.ms": 200, "log_level": 0}
+QUICK_RECONNECT = {"reconnect.backoff.ms": 20, "reconnect.backoff.max.ms": 200}
+# Once all brokers have been down, librdkafka 2.16 by default bootstraps again. From then on its admin calls to a group
+# coordinator, and its transactional offset commits, time out. Its admin client does so with Kafka too.
+OUTLIVE_RESTARTS = {**QUICK_RECONNECT, "metadata.recovery.strategy": "none", "log_level": 2}
 
 
 class Record(NamedTuple):
@@ -37,14 +39,10 @@ def unique(stem):
 
 class Observer:
     def __init__(self, bootstrap_servers):
-        self.config = {"bootstrap.servers": bootstrap_servers, **QUICK_RECONNECT}
-        self.reconnect()
+        self.config = {"bootstrap.servers": bootstrap_servers, **OUTLIVE_RESTARTS}
+        self.admin = AdminClient(self.config)
         self.broker_ids = sorted(self.admin.list_topics(timeout=PATIENCE_S).brokers)
         self.replicas = min(3, len(self.broker_ids))
-
-    def reconnect(self):
-        """Call after a restart: librdkafka's admin client never dials a lost coordinator again, Kafka's included."""
-        self.admin = AdminClient(self.config)
 
     def create_topic(self, stem, partitions=6, config=None, assignment=None):
         """Make a topic with a name of its own, and return the name once every partition has a working leader."""

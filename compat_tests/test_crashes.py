@@ -95,7 +95,6 @@ def test_every_acknowledged_record_and_commit_survives(own_server, observer, rou
 
     assert writer.producer.flush(PATIENCE_S) == 0
     assert not writer.failures[:3]
-    observer.reconnect()
     records = observer.read(topic)
     assert_each_once(records, writer.sent)
     assert_in_order(by_partition(records).values())

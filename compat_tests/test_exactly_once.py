@@ -21,7 +21,7 @@ from compat_tests.clients.catalog import (
     case,
     records_of,
 )
-from compat_tests.observer import PATIENCE_S, QUICK_RECONNECT, unique
+from compat_tests.observer import OUTLIVE_RESTARTS, PATIENCE_S, QUICK_RECONNECT, unique
 from compat_tests.workload import assert_each_once, assert_in_order, numbered, sizes
 from tests.support.waiting import wait_until
 
@@ -86,11 +86,11 @@ def test_aborted_transactions_stay_hidden_from_the_client_that_wrote_them(observ
 @pytest.mark.parametrize("client", [case(CONFLUENT), case(KAFKA_PYTHON)])
 def test_each_result_is_seen_once_while_worker_and_broker_are_killed(own_server, observer, launcher, client, victims):
     per_round = 5000 if len(victims) > 2 else 2000
-    reconnect = {name: value for name, value in QUICK_RECONNECT.items() if name.startswith("reconnect")}
+    config = OUTLIVE_RESTARTS if client is CONFLUENT else QUICK_RECONNECT
     # A static member's successor takes over at once, with no wait for the session to time out.
-    pipeline = Pipeline(observer, launcher, client, config=reconnect, consumer_config={"group.instance.id": "only"})
+    pipeline = Pipeline(observer, launcher, client, config=config, consumer_config={"group.instance.id": "only"})
     # A reader that looks while transactions are open is fooled by faults that a later reader would not see.
-    live_reader = launcher.start(CONFLUENT, "follow", topic=pipeline.sink, config=QUICK_RECONNECT)
+    live_reader = launcher.start(CONFLUENT, "follow", topic=pipeline.sink, config=OUTLIVE_RESTARTS)
     chance = random.Random(len(victims))
 
     def work_until(goal):
@@ -100,7 +100,7 @@ def test_each_result_is_seen_once_while_worker_and_broker_are_killed(own_server,
                 pipeline.start_worker()
             return pipeline.progress() >= goal
 
-        wait_until(is_reached, 2 * PATIENCE_S, f"{goal} committed offsets")
+        wait_until(is_reached, PATIENCE_S, f"{goal} committed offsets")
 
     for victim in victims:
         pipeline.feed(per_round)
@@ -110,7 +110,6 @@ def test_each_result_is_seen_once_while_worker_and_broker_are_killed(own_server,
         if victim != "worker":
             own_server.kill()
             own_server.start()
-            observer.reconnect()
     work_until(len(pipeline.sent))
 
     assert_exactly_once(pipeline.visible_results(), pipeline.results())
