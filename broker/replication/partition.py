@@ -79,6 +79,7 @@ class Partition:
         self.leader_epoch = state.leader_epoch
         if state.leader != self._node.id:
             self.leadership = None
+            self.guards.void_all()
         else:
             if self.leadership is None:
                 self._leading_since_epoch = state.leader_epoch
@@ -87,8 +88,6 @@ class Partition:
                 self.leadership = Leadership(self.log.epochs.start_of(state.leader_epoch))
             followers = [broker for broker in state.replicas if broker != self._node.id]
             self.leadership.assign(followers, state.isr, state.partition_epoch, trio.current_time())
-        if new_epoch:
-            self.guards.revoke_all()
         self.obey(self.rules)
         self.wake_everyone()
 
@@ -139,7 +138,7 @@ class Partition:
                 self._node.replicas.disk_trouble.cannot_write(self)
             raise
         if header.is_transactional:
-            self.guards.revoke(header.producer_id)  # a marker ended the transaction, or the log now shows it open
+            self.guards.void(header.producer_id)  # a marker ended the transaction, or the log now shows it open
         if leadership.followers:
             self._node.replicas.in_sync.watch(self)
             _stir(self.followers_watching)
@@ -180,26 +179,23 @@ class Partition:
         starts = [follower.start_offset for broker, follower in self.leading().followers.items() if is_live(broker)]
         return min([self.log.start_offset, *starts])
 
-    def begin_verification(self, producer_id: int, producer_epoch: int, sequence: int = 0) -> VerificationGuard | None:
+    def begin_verification(self, producer_id: int, producer_epoch: int) -> VerificationGuard | None:
         """Call before asking the coordinator. None means that the transaction is open here and needs no asking."""
         if self._is_in_transaction(producer_id, producer_epoch):
             return None
-        return self.guards.begin(producer_id, producer_epoch, sequence, self._node.env.clock.now_ms())
+        return self.guards.begin(producer_id, self._node.env.clock.now_ms())
 
-    def check_verification(
-        self, guard: VerificationGuard | None, producer_id: int, producer_epoch: int, sequence: int = 0
-    ) -> None:
+    def check_verification(self, guard: VerificationGuard | None, producer_id: int, producer_epoch: int) -> None:
         """Call after asking, with no await before the append. Raises INVALID_TXN_STATE if a marker came between."""
+        if not self._is_in_transaction(producer_id, producer_epoch):
+            self.guards.check(guard)
+
+    def _is_in_transaction(self, producer_id: int, producer_epoch: int) -> bool:
+        """Refuses a producer that the log already knows to be fenced."""
         self.leading()
-        if self._is_in_transaction(producer_id, producer_epoch):
-            return
         producer = self.log.producers.get(producer_id)
         if producer is not None and producer_epoch < producer.epoch:
             raise Refusal(ErrorCode.INVALID_PRODUCER_EPOCH)
-        self.guards.check(guard, sequence)
-
-    def _is_in_transaction(self, producer_id: int, producer_epoch: int) -> bool:
-        producer = self.log.producers.get(producer_id)
         return producer is not None and producer.transaction_start is not None and producer.epoch == producer_epoch
 
     # Following

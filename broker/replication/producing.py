@@ -108,9 +108,7 @@ class Write:
                 raise Refusal(ErrorCode.TRANSACTIONAL_ID_AUTHORIZATION_FAILED)
             transactions_v2 = call.version >= _FIRST_WITH_TRANSACTIONS_V2
             if self.verified:
-                partition.check_verification(
-                    self.guard, header.producer_id, header.producer_epoch, header.base_sequence
-                )
+                partition.check_verification(self.guard, header.producer_id, header.producer_epoch)
         if partition.first_batches and partition.log.producers.get(header.producer_id) is None:
             partition.first_batches.check(header, call.connection_id)
         try:
@@ -148,17 +146,16 @@ async def verify_transaction(call: Call, transactional_id: str, writes: list[Wri
     producers: dict[tuple[int, int], None] = {}
     unconfirmed = []
     for write in writes:
-        with suppress(Refusal):  # the append will fail in the same way
+        try:
             header, _ = sole_batch(write.records, call.version)
             if header.is_transactional:
-                write.verified = True
                 producers[header.producer_id, header.producer_epoch] = None
-                partition = write.locate()
-                write.guard = partition.begin_verification(
-                    header.producer_id, header.producer_epoch, header.base_sequence
-                )
-                if write.guard is not None:
-                    unconfirmed.append(write)
+                write.guard = write.locate().begin_verification(header.producer_id, header.producer_epoch)
+                write.verified = True
+        except Refusal as refusal:
+            write.fail(refusal)
+        if write.guard is not None:
+            unconfirmed.append(write)
     if len(producers) > 1:
         message = "Transactional records contained more than one producer ID"
         for write in writes:

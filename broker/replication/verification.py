@@ -11,44 +11,37 @@ from odradek.wire.errors import ErrorCode, Refusal
 
 @dataclass(slots=True, eq=False)
 class VerificationGuard:
-    """Good until the producer's next marker, or the partition's next leader epoch."""
-
-    producer_id: int
-    producer_epoch: int
-    lowest_sequence: int
     created_ms: int
+    voided_by: ErrorCode = ErrorCode.NONE
 
 
 class VerificationGuards:
-    """The guards of one partition, one for each producer whose first write is under way."""
+    """The guards of one partition, one for each producer whose first write of a transaction is under way."""
 
     __slots__ = ("_guards",)
 
     def __init__(self) -> None:
         self._guards: dict[int, VerificationGuard] = {}
 
-    def begin(self, producer_id: int, producer_epoch: int, sequence: int, now_ms: int) -> VerificationGuard:
-        guard = self._guards.get(producer_id)
-        if guard is None:
-            guard = self._guards[producer_id] = VerificationGuard(producer_id, producer_epoch, sequence, now_ms)
-        elif producer_epoch > guard.producer_epoch:
-            guard.producer_epoch, guard.lowest_sequence = producer_epoch, sequence
-        elif producer_epoch == guard.producer_epoch:
-            guard.lowest_sequence = min(guard.lowest_sequence, sequence)
-        return guard
+    def begin(self, producer_id: int, now_ms: int) -> VerificationGuard:
+        return self._guards.setdefault(producer_id, VerificationGuard(now_ms))
 
-    def check(self, guard: VerificationGuard | None, sequence: int) -> None:
-        if guard is None or self._guards.get(guard.producer_id) is not guard:
-            raise Refusal(ErrorCode.INVALID_TXN_STATE, "The transaction ended before this write reached the log.")
-        if sequence > guard.lowest_sequence:
-            # An earlier batch was turned away by a busy coordinator. It will be sent again, and must land first.
-            raise Refusal(ErrorCode.OUT_OF_ORDER_SEQUENCE_NUMBER)
+    def check(self, guard: VerificationGuard | None) -> None:
+        """None is the guard of a write that found its transaction open, which it no longer is."""
+        code = ErrorCode.INVALID_TXN_STATE if guard is None else guard.voided_by
+        if code != ErrorCode.NONE:
+            raise Refusal(code)
 
-    def revoke(self, producer_id: int) -> None:
-        self._guards.pop(producer_id, None)
+    def void(self, producer_id: int, code: ErrorCode = ErrorCode.INVALID_TXN_STATE) -> None:
+        if guard := self._guards.pop(producer_id, None):
+            guard.voided_by = code
 
-    def revoke_all(self) -> None:
-        self._guards.clear()
+    def void_all(self) -> None:
+        """A follower copies markers without looking at guards. The producer has done no wrong, and may try again."""
+        for producer_id in list(self._guards):
+            self.void(producer_id, ErrorCode.NOT_LEADER_OR_FOLLOWER)
 
     def expire(self, created_before_ms: int) -> None:
-        self._guards = {key: guard for key, guard in self._guards.items() if guard.created_ms >= created_before_ms}
+        """A write that the coordinator refused leaves its guard behind."""
+        for producer_id in [key for key, guard in self._guards.items() if guard.created_ms < created_before_ms]:
+            self.void(producer_id, ErrorCode.NOT_ENOUGH_REPLICAS)

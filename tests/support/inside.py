@@ -1,4 +1,4 @@
-"""Brokers in the test's own trio run, on real sockets and a simulated disk, for tests that break the disk or look in."""
+"""Brokers in the test's own trio run, on real sockets and a simulated disk, to break the disk or to look in."""
 
 from contextlib import asynccontextmanager
 from pathlib import Path

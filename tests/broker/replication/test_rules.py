@@ -66,6 +66,18 @@ async def test_a_marker_during_verification_voids_it():
         assert refused.value.code == ErrorCode.INVALID_TXN_STATE
 
 
+async def test_verification_that_spans_another_leaders_term_is_retried():
+    async with inside(2) as cluster:
+        first, second = cluster.state.replicas
+        partition = cluster.partition()
+        guard = partition.begin_verification(7, 0)
+        for heir in (second, first):
+            await cluster.node(first).controller.submit(MoveLeader("t", 0, heir))
+        with pytest.raises(Refusal) as refused:
+            partition.check_verification(guard, 7, 0)
+        assert refused.value.code == ErrorCode.NOT_LEADER_OR_FOLLOWER
+
+
 async def test_a_write_is_not_acknowledged_by_a_later_term_of_the_same_leader():
     async with inside(2) as cluster:
         first, second = cluster.state.replicas
