@@ -1,0 +1,225 @@
+"""Brokers as `odradek serve` processes: on a real ZooKeeper, or all in one that is killed."""
+
+import os
+import signal
+import socket
+import sys
+from contextlib import ExitStack
+
+import pytest
+
+from compat_tests.ports import free_ports
+from compat_tests.process import Process
+from odradek.wire.errors import ErrorCode as Code
+from odradek.wire.messages.find_coordinator import FindCoordinatorRequest
+from tests.broker.metadata.requests import ask, create, metadata, quorum, topic
+from tests.broker.metadata.test_three_brokers import NO_TIMERS
+from tests.support.partitions import BY_NAME, at, batch, fetch_request, produce_request, values_in
+from tests.support.raw import RawClient
+from tests.support.waiting import wait_until
+
+
+class Served:
+    """One process, which keeps its folder and its port from one start to the next."""
+
+    def __init__(self, folder, broker_id, config, brokers=1):
+        folder.mkdir()
+        self.folder, self.id, self.brokers = folder, broker_id, brokers
+        self.config = {"broker.id": broker_id, **config}
+        self.ports = free_ports(brokers)
+        self.address = f"127.0.0.1:{self.ports[0]}"
+        self.ready_file = folder / "ready.json"
+        self.process = None
+
+    def launch(self):
+        self.ready_file.unlink(missing_ok=True)
+        command = [sys.executable, "-P", "-m", "odradek", "serve", "--port", self.ports[0], "--brokers", self.brokers]
+        command += ["--data-dir", self.folder / "data", "--ready-file", self.ready_file]
+        command += [word for name, value in self.config.items() for word in ("--set", f"{name}={value}")]
+        self.process = Process(command, self.folder / "log")
+
+    def refusal(self):
+        """Start it, see it fail, and return its last line."""
+        self.launch()
+        with pytest.raises(RuntimeError, match="ended with status"):
+            self.process.finish()
+        log = self.process.log.read_text()
+        assert "Traceback" not in log
+        return log.splitlines()[-1]
+
+    def kill(self):
+        if self.process:
+            self.process.kill()
+
+
+def start(*servers):
+    for server in servers:
+        server.launch()
+    for server in servers:
+        server.process.until(server.ready_file.exists, "it was ready")
+
+
+@pytest.fixture
+def served(tmp_path):
+    with ExitStack() as stack:
+
+        def served(broker_id, config, **options):
+            server = Served(tmp_path / str(len(list(tmp_path.iterdir()))), broker_id, config, **options)
+            stack.callback(server.kill)
+            return server
+
+        yield served
+
+
+def partition(witness):
+    return ask(witness, metadata("t")).topics[0].partitions[0]
+
+
+def on_leader(witness, request):
+    reply = wait_until(lambda: (reply := ask(witness, metadata("t"))).topics[0].partitions[0].leader_id > 0 and reply)
+    [leader] = [broker for broker in reply.brokers if broker.node_id == reply.topics[0].partitions[0].leader_id]
+    with RawClient(f"{leader.host}:{leader.port}") as client:
+        return client.request(request, BY_NAME).responses[0]
+
+
+def write(witness, value):
+    """A leader may learn that it is one a moment after the witness does."""
+    request = produce_request("t", batch(value))
+    wait_until(lambda: on_leader(witness, request).partition_responses[0].error_code == 0)
+
+
+def read(witness):
+    return values_in(on_leader(witness, fetch_request("t", at(0))).partitions[0].records)
+
+
+def controller_id(witness):
+    return ask(witness, quorum()).topics[0].partitions[0].leader_id
+
+
+def wait_for_isr(witness, *servers):
+    wait_until(lambda: sorted(partition(witness).isr_nodes) == sorted(server.id for server in servers))
+
+
+@pytest.mark.parametrize("brokers", [1, 3])
+def test_a_killed_process_starts_again_without_waiting_for_a_timer(served, brokers):
+    server = served(1, NO_TIMERS, brokers=brokers)
+    start(server)
+    ask(server, create(topic("t", 1, brokers)))
+    write(server, b"a")
+    server.kill()
+    start(server)
+    write(server, b"b")
+    assert read(server) == [b"a", b"b"]
+
+
+@pytest.mark.toolchain
+def test_three_processes_survive_the_death_of_each_and_of_all_without_waiting_for_a_timer(served, zookeeper_address):
+    config = NO_TIMERS | {"zookeeper.connect": zookeeper_address, "zookeeper.session.timeout.ms": 60_000}
+    servers = [served(broker_id, config | {"min.insync.replicas": 2}) for broker_id in (1, 2, 3)]
+    start(*servers)
+    assert len({ask(server, metadata()).cluster_id for server in servers}) == 1
+    assert ask(servers[2], create(topic("t", 1, 3))).topics[0].error_code == 0
+    written = []
+    for victim in servers:
+        rest = [server for server in servers if server is not victim]
+        victim.kill()
+        wait_for_isr(rest[0], *rest)
+        written.append(b"without %d" % victim.id)
+        write(rest[0], written[-1])
+        start(victim)
+        wait_for_isr(rest[0], *servers)
+    for server in servers:
+        server.kill()
+    start(*servers)
+    wait_for_isr(servers[0], *servers)
+    wait_until(lambda: read(servers[0]) == written)
+    for server in servers:
+        assert server.process.stop() == 0
+
+
+@pytest.mark.toolchain
+@pytest.mark.skipif(sys.platform == "win32", reason="there is no SIGSTOP")
+def test_a_controller_that_was_paused_comes_back_as_a_plain_broker(served, zookeeper_address):
+    config = {"zookeeper.connect": zookeeper_address, "zookeeper.session.timeout.ms": 1500}
+    config |= {"broker.session.timeout.ms": 1500, "broker.heartbeat.interval.ms": 200}
+    first, second = served(1, config), served(2, config)
+    start(first)
+    start(second)
+    ask(first, create(topic("t", 1, 2)))
+    wait_for_isr(second, first, second)
+    os.kill(first.process.pid, signal.SIGSTOP)
+    wait_for_isr(second, second)
+    write(second, b"a")
+    os.kill(first.process.pid, signal.SIGCONT)
+    assert ask(first, create(topic("u"))).topics[0].error_code == 0
+    wait_for_isr(first, first, second)
+    assert (controller_id(first), read(first)) == (2, [b"a"])
+
+
+@pytest.mark.toolchain
+def test_leaders_serve_while_zookeeper_is_down_and_changes_resume_with_it(served, zookeeper, zookeeper_address):
+    servers = [served(broker_id, {"zookeeper.connect": zookeeper_address}) for broker_id in (1, 2)]
+    start(*servers)
+    ask(servers[0], create(topic("t", 1, 2)))
+    wait_for_isr(servers[1], *servers)
+    zookeeper.kill()
+    try:
+        write(servers[0], b"a")
+        assert ask(servers[1], create(topic("u"), timeout_ms=300)).topics[0].error_code == Code.REQUEST_TIMED_OUT
+    finally:
+        zookeeper.start()
+    assert ask(servers[1], create(topic("v"))).topics[0].error_code == 0
+    assert read(servers[1]) == [b"a"]
+
+
+@pytest.mark.toolchain
+def test_no_coordinator_is_found_until_there_are_enough_brokers(served, zookeeper_address):
+    servers = [served(broker_id, {"zookeeper.connect": zookeeper_address}) for broker_id in (1, 2, 3)]
+    start(*servers[:2])
+    assert ask(servers[0], FindCoordinatorRequest(key="g"), 3).error_code == Code.COORDINATOR_NOT_AVAILABLE
+    start(servers[2])
+    wait_until(lambda: ask(servers[0], FindCoordinatorRequest(key="g"), 3).error_code == 0)
+
+
+@pytest.mark.toolchain
+def test_a_folder_moves_to_zookeeper_once_and_grows_to_three(served, zookeeper_address):
+    first = served(1, {"offsets.topic.num.partitions": 1})
+    start(first)
+    before = ask(first, metadata("t", "__consumer_offsets", create=True))
+    write(first, b"a")
+    first.kill()
+    config = {"zookeeper.connect": zookeeper_address}
+    first.config |= config
+    start(first)
+    ask(first, create(topic("after")))
+    assert first.process.stop() == 0
+    start(first, served(2, config), third := served(3, config))
+
+    after = ask(third, metadata("t", "after"))
+    assert (after.cluster_id, after.topics[0].topic_id) == (before.cluster_id, before.topics[0].topic_id)
+    assert after.topics[1].error_code == 0
+    assert read(third) == [b"a"]
+    wait_until(lambda: len(ask(third, metadata("__consumer_offsets")).topics[0].partitions[0].isr_nodes) == 3)
+
+
+@pytest.mark.toolchain
+def test_a_broker_that_does_not_belong_is_refused_in_one_line(served, zookeeper_address):
+    config = {"zookeeper.connect": zookeeper_address, "broker.session.timeout.ms": 1000}
+    member, stranger = served(1, config | {"broker.heartbeat.interval.ms": 200}), served(2, {})
+    start(member, stranger)
+    stranger.kill()
+    stranger.config |= config
+    assert "but the data folder belongs to" in stranger.refusal()
+    assert "broker.id 1 is in use by the running broker at" in served(1, config).refusal()
+    assert [broker.port for broker in ask(member, metadata()).brokers] == member.ports
+    member.kill()
+    member.config["zookeeper.connect"] += "/typo"
+    assert "check the chroot" in member.refusal()
+
+
+def test_an_unreachable_zookeeper_is_named_at_start(served):
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        address = f"127.0.0.1:{closed.getsockname()[1]}"
+        server = served(1, {"zookeeper.connect": address, "zookeeper.connection.timeout.ms": 200})
+        assert f"cannot reach ZooKeeper at {address}" in server.refusal()
