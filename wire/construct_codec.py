@@ -55,19 +55,25 @@ class _Input(io.BytesIO):
 def _structure(shape: type[Struct], version: int, flexible: bool) -> construct.Construct:
     """Fields that this version lacks are left off the wire and decode to their defaults."""
     fields = [field for field in declared_fields(shape) if field.exists_in(version)]
-    parts = [(field, _value(field.type, field.is_nullable_in(version), version, flexible)) for field in fields]
+    parts = [(field, _field(field, version, flexible)) for field in fields]
     plain = construct.Sequence(*(field.name / part for field, part in parts if field.tag is None))
     tagged = {field.tag: (field, part) for field, part in parts if field.tag is not None}
     names = [field.name for field in fields if field.tag is None]
     return _AsMessage(shape, names, plain, tagged if flexible else None)
 
 
+def _field(field: Field, version: int, flexible: bool) -> construct.Construct:
+    nullable = field.is_nullable_in(version)
+    if nullable and isinstance(field.type, type):
+        return _NullableStructure(_structure(field.type, version, flexible), absent=-1 if field.tag is None else 0)
+    return _value(field.type, nullable, version, flexible)
+
+
 def _value(kind: WireType, nullable: bool, version: int, flexible: bool) -> construct.Construct:
     if isinstance(kind, Fixed):
         return _FIXED[kind.code]
     if isinstance(kind, type):
-        structure = _structure(kind, version, flexible)
-        return _NullableStructure(structure) if nullable else structure
+        return _structure(kind, version, flexible)
     length = _COMPACT_LENGTH if flexible else construct.Int16sb if kind == "string" else construct.Int32sb
     if isinstance(kind, ArrayOf):
         return _Array(length, nullable, _value(kind.element, False, version, flexible))
@@ -169,14 +175,18 @@ class _Array(_Sized):
 
 
 class _NullableStructure(construct.Subconstruct):  # type: ignore[misc]
-    """One byte says whether the structure follows (KIP-893)."""
+    """One byte says whether the structure follows (KIP-893). It is 0 for none in a tagged field, and -1 elsewhere."""
+
+    def __init__(self, structure: construct.Construct, absent: int) -> None:
+        super().__init__(structure)
+        self.absent = absent
 
     def _parse(self, stream: Any, context: Any, path: str) -> Any:
-        is_present = construct.Int8sb._parsereport(stream, context, path) >= 0
+        is_present = construct.Int8sb._parsereport(stream, context, path) > self.absent
         return self.subcon._parsereport(stream, context, path) if is_present else None
 
     def _build(self, value: Any, stream: Any, context: Any, path: str) -> None:
-        construct.Int8sb._build(-1 if value is None else 1, stream, context, path)
+        construct.Int8sb._build(self.absent if value is None else 1, stream, context, path)
         if value is not None:
             self.subcon._build(value, stream, context, path)
 

@@ -25,6 +25,8 @@ Decoder = Callable[[memoryview, int], tuple[Any, int]]
 def decoder(kind: WireType, version: int, flexible: bool, nullable: bool = False) -> Decoder:
     author = _Author(f"decode {kind!r} v{version}{' or null' if nullable else ''}", version, flexible)
     author.source.add("at = 0")
+    if nullable and isinstance(kind, type):  # only as a tagged field, where 0 marks a structure as absent
+        author.source.add("if data[0] == 0: return None, left")
     author.value("result", kind, nullable)
     author.source.add("if at > len(data): raise IndexError", "return result, left")
     return author.source.compile()

@@ -24,6 +24,8 @@ _SMALLEST_SEPARATE_PART = 4096  # below this a copy costs less than one more par
 def encoder(kind: WireType, version: int, flexible: bool, nullable: bool = False) -> Encoder:
     author = _Author(f"encode {kind!r} v{version}{' or null' if nullable else ''}", version, flexible)
     author.source.add("parts = []")
+    if nullable and isinstance(kind, type):  # only as a tagged field, where 0 marks a structure as absent
+        author.source.add("if value is None: return [out, bytes(1)]")
     author.value("value", kind, nullable)
     author.source.add("if out or not parts: parts.append(out)", "return parts")
     return author.source.compile()

@@ -3,6 +3,7 @@ import subprocess
 import sys
 from typing import Annotated
 
+import msgspec
 import pytest
 
 from odradek import wire
@@ -34,6 +35,7 @@ class Tray(Struct, kw_only=True):
     cup: Cup | None = None
     spoons: list[Int32] = []
     sugar: Annotated[list[str], Since(1), Tag(3)] = []
+    spare: Annotated[Cup | None, Since(1), Tag(4)] = msgspec.field(default_factory=Cup)
 
 
 @pytest.fixture(params=[construct_codec, struct_codec], ids=["construct", "struct"])
@@ -50,6 +52,8 @@ def back_end(request, monkeypatch):
         (0, Tray(cup=Cup(size=7)), "0000 01 00000007 00000000"),
         (1, Tray(name="é", cup=Cup(size=7)), "03c3a9 01 00000007 00 01 00"),
         (1, Tray(sugar=["a"]), "01 ff 01 01 03 03 02 0261"),
+        (1, Tray(spare=None), "01 ff 01 01 04 01 00"),
+        (1, Tray(spare=Cup(size=7)), "01 ff 01 01 04 06 01 00000007 00"),
     ],
 )
 def test_known_bytes(back_end, version, message, text):
