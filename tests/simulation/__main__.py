@@ -12,6 +12,7 @@ from multiprocessing import Pool
 import click
 
 from tests.simulation.run import simulate
+from tests.simulation.sabotage import BROKEN_RULES
 
 
 @click.command(help=__doc__)
@@ -20,10 +21,11 @@ from tests.simulation.run import simulate
 @click.option("--brokers", type=int, help="By default 3, and 4 for every fourth seed.")
 @click.option("--jobs", default=os.cpu_count(), help="Processes to use.")
 @click.option("--trace", is_flag=True, help="Print the faults and the brokers' logs.")
-def main(first, seeds, brokers, jobs, trace):
+@click.option("--break", "rule", type=click.Choice(list(BROKEN_RULES)), help="Break this rule, to see it caught.")
+def main(first, seeds, brokers, jobs, trace, rule):
     failed, faults, acks, exposed = [], 0, 0, 0
     with Pool(min(jobs, seeds)) as pool:
-        for result in pool.imap(partial(simulate, brokers=brokers), range(first, first + seeds)):
+        for result in pool.imap(partial(simulate, brokers=brokers, broken_rule=rule), range(first, first + seeds)):
             faults, acks, exposed = faults + result.faults, acks + result.acks, exposed + bool(result.old_protocol)
             if trace:
                 click.echo("\n".join([*result.lines, f"seed {result.seed} has the digest {result.digest}"]))

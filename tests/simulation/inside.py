@@ -3,18 +3,16 @@
 import trio
 
 from odradek.wire.errors import Refusal
-from tests.history.checker import Violation
 
 
 class Inspector:
     def __init__(self, world):
         self.world = world
-        self.violations = []
         self._leaders = {}
         self._committed_up_to = {}
 
     async def run(self):
-        while not self.violations:
+        while not self.world.violations:
             await trio.sleep(0.25)
             self._check_leaders()
             self._check_electable_replicas()
@@ -30,10 +28,10 @@ class Inspector:
             try:
                 copies = {b"".join(batch for _, batch in part.log.batches(start, end)) for part in partitions}
             except Refusal as refusal:
-                self._report("same_records", f"{topic}-{index} cannot be read: {refusal}")
+                self.world.violate("same_records", f"{topic}-{index} cannot be read: {refusal}")
             else:
                 if len(copies) > 1:
-                    self._report("same_records", f"the replicas of {topic}-{index} differ below offset {end}")
+                    self.world.violate("same_records", f"the replicas of {topic}-{index} differ below offset {end}")
 
     def _check_leaders(self):
         for node in self.world.nodes:
@@ -41,7 +39,7 @@ class Inspector:
                 if partition.is_leader:
                     place = partition.topic, partition.index
                     if (other := self._leaders.setdefault((*place, partition.leader_epoch), node.id)) != node.id:
-                        self._report(
+                        self.world.violate(
                             "one_leader", f"{other} and {node.id} led {place} in epoch {partition.leader_epoch}"
                         )
                     committed = max(self._committed_up_to.get(place, 0), partition.log.high_watermark)
@@ -59,8 +57,4 @@ class Inspector:
                 partition = is_that_life and not node.folder.offline and node.replicas.get(topic, index)
                 if partition and partition.log.end_offset < committed:
                     detail = f"broker {broker_id} may lead {topic}-{index} and ends at {partition.log.end_offset}"
-                    self._report("electable_is_complete", f"{detail}, though {committed} is committed")
-
-    def _report(self, promise, detail):
-        self.world.trace.note(f"VIOLATION {detail}")
-        self.violations.append(Violation(promise, detail))
+                    self.world.violate("electable_is_complete", f"{detail}, though {committed} is committed")

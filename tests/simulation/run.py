@@ -2,7 +2,7 @@
 
 import logging
 import traceback
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import NamedTuple
 
 import trio
@@ -24,6 +24,7 @@ from tests.simulation.readers import (
     watch_end_offsets,
 )
 from tests.simulation.routing import Router
+from tests.simulation.sabotage import BROKEN_RULES
 from tests.simulation.topics import COMPACTED, EVENTS, LEDGER, PARTITIONS, partitions_of
 from tests.simulation.trace import Trace
 from tests.simulation.world import World
@@ -44,11 +45,11 @@ class Result(NamedTuple):
     lines: list[str]
 
 
-def simulate(seed, brokers=None):
+def simulate(seed, brokers=None, broken_rule=None):
     """By default most seeds have three brokers, and every fourth has one to spare for reassignments."""
     brokers = brokers or (4 if seed % 4 == 0 else 3)
     trace = Trace()
-    with _repeatable(seed, trace):
+    with _repeatable(seed, trace), BROKEN_RULES[broken_rule]() if broken_rule else nullcontext():
         clock = trio.testing.MockClock(autojump_threshold=0)
         world, faults, violations = trio.run(_main, seed, brokers, trace, clock=clock)
     violations += [Violation("no_internal_error", line) for line in trace.internal_errors]
@@ -88,7 +89,7 @@ async def _main(seed, brokers, trace):
                 tasks.cancel_scope.cancel()
     except* Exception as errors:
         failures.append(Violation("no_crash", "".join(traceback.format_exception(errors))))
-    return world, nemesis.count, inspector.violations + failures
+    return world, nemesis.count, world.violations + failures
 
 
 async def _scenario(world, nemesis, inspector):

@@ -7,6 +7,7 @@ import trio
 from odradek.broker.metadata.sqlite_store import SqliteStore
 from odradek.coordinator.controller.commands import CreateTopics, NewTopic
 from odradek.wire.errors import Refusal
+from tests.history.checker import Violation
 from tests.history.events import History
 from tests.simulation.machine import Machine
 from tests.simulation.network import Fabric
@@ -55,6 +56,7 @@ class World:
         self.trace = trace
         self.clock = VirtualWallClock()
         self.history = History()
+        self.violations = []
         self.fabric = Fabric(self.random, trace)
         self.store = StoreService(SqliteStore(None), self.random, tasks)
         self.replicas = min(3, brokers)
@@ -114,6 +116,11 @@ class World:
                 await self.random.choice(ready).controller.submit(command, timeout_s=2)
             except Refusal as refusal:
                 self.trace.note(f"{type(command).__name__} is refused: {refusal}")
+
+    def violate(self, promise, detail):
+        """For what the history does not show."""
+        self.trace.note(f"VIOLATION {detail}")
+        self.violations.append(Violation(promise, detail))
 
     async def pause(self, longest_s):
         await trio.sleep(self.random.uniform(0, longest_s))

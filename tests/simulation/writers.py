@@ -167,7 +167,9 @@ async def write_idempotently(world, name):
     await producer.init()
     while world.is_loading:
         topic, partition = world.random.choice(partitions_of(EVENTS, EVENTS, COMPACTED, TRIMMED))
-        assert await producer.send(topic, partition), f"{name} got {producer.last_error.name} from {topic}-{partition}"
+        if not await producer.send(topic, partition):
+            world.violate("idempotent_sends_succeed", f"{name} got {producer.last_error.name} from {topic}-{partition}")
+            await producer.init()
         await world.pause(0.3)
 
 

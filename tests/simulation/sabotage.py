@@ -1,0 +1,109 @@
+"""Rules of the broker, each broken on purpose. A checker that misses one of these proves nothing.
+
+python -m tests.simulation --break followers_never_truncate --seeds 20
+"""
+
+from unittest.mock import patch
+
+from odradek.broker.apis import list_offsets
+from odradek.broker.coordination.runtime import Runtime
+from odradek.broker.replication.leadership import Leadership
+from odradek.broker.replication.partition import Partition
+from odradek.coordinator.controller import brokers, leadership, recovery
+from odradek.coordinator.groups.classic.group import ClassicGroup
+from odradek.storage import producers
+from odradek.storage.log import Log
+from odradek.storage.sieve import Sieve
+
+BROKEN_RULES = {}
+
+
+def broken(make_patch):
+    BROKEN_RULES[make_patch.__name__] = make_patch
+    return make_patch
+
+
+async def _at_once(*arguments):
+    return
+
+
+@broken
+def the_high_watermark_waits_for_nobody():
+    return patch.object(Leadership, "replicated_up_to", lambda self, leader_end, *rest: leader_end)
+
+
+@broken
+def writes_are_acknowledged_before_they_are_copied():
+    return patch.object(Partition, "until", _at_once)
+
+
+@broken
+def followers_never_truncate():
+    return patch.object(Partition, "truncate_to", lambda self, offset: None)
+
+
+@broken
+def any_follower_may_join_the_isr():
+    def may_join(self, broker, high_watermark, eligible):
+        return self.proposal is None and broker not in self.in_sync
+
+    return patch.object(Leadership, "may_join", may_join)
+
+
+@broken
+def any_living_replica_may_lead():
+    def elect(draft, topic, state):
+        live = [replica for replica in state.replicas if draft.is_live(replica)]
+        return leadership.start_afresh(state, (live[-1],)) if live else honest(draft, topic, state)
+
+    honest = leadership._elect
+    return patch.object(leadership, "_elect", elect)
+
+
+@broken
+def a_crashed_broker_is_trusted():
+    return patch.object(brokers, "distrust", lambda state, broker_id: state)
+
+
+@broken
+def the_shortest_log_wins_after_all_died():
+    return patch.object(recovery, "_best", min)
+
+
+@broken
+def a_new_leader_reports_its_stale_end():
+    honest = list_offsets.look_up
+    return patch.object(list_offsets, "look_up", lambda *arguments, for_client: honest(*arguments, for_client=False))
+
+
+@broken
+def retries_are_not_recognised():
+    return patch.object(producers, "_check_sequence", lambda header, producer: None)
+
+
+@broken
+def open_transactions_are_readable():
+    return patch.object(Log, "last_stable_offset", property(lambda self: self.high_watermark))
+
+
+@broken
+def aborted_transactions_are_not_listed():
+    return patch.object(Log, "aborted_between", lambda self, offset, upto: [])
+
+
+@broken
+def coordinators_answer_before_replication():
+    return patch.object(Runtime, "_replicated", _at_once)
+
+
+@broken
+def any_generation_may_commit():
+    def current_member(self, member_id, instance_id, generation):
+        return self.members.get(member_id) or next(iter(self.members.values()), None) or self.member(member_id, None)
+
+    return patch.object(ClassicGroup, "current_member", current_member)
+
+
+@broken
+def the_cleaner_drops_tombstones_and_keeps_what_they_deleted():
+    return patch.object(Sieve, "is_latest", lambda self, record: record.value is not None)
