@@ -65,8 +65,8 @@ def urgency(log: "Log", now_at: NowAt, removable_below: int) -> float:
     left = log.cleaning.leftovers
     if left is None:
         return 0.0
-    due = now_at(left.due_offset) >= left.due_ms or left.held_until <= removable_below
-    return max(ratio, 0.001) if due else 0.0
+    released = left.held_until is not None and left.held_until <= removable_below
+    return max(ratio, 0.001) if released or now_at(left.due_offset) >= left.due_ms else 0.0
 
 
 def _is_overdue(log: "Log", segment: Segment, now_at: NowAt) -> bool:
@@ -116,8 +116,16 @@ class _Round:
         dirty_offset = min(max(log.cleaned_offset, log.start_offset), end_offset)
         latest = KeyMap(end_offset - dirty_offset, buffer_bytes)
         end_offset = await self._map_keys(latest, dirty_offset, end_offset)
-        retention_ms = log.config.delete_retention_ms
-        sieve = Sieve(latest, end_offset, log.producers, now_at, retention_ms, removable_below, log.cleaned_offset)
+        sieve = Sieve(
+            latest=latest,
+            end_offset=end_offset,
+            producers=log.producers,
+            high_watermark=log.high_watermark,
+            now_at=now_at,
+            delete_retention_ms=log.config.delete_retention_ms,
+            removable_below=removable_below,
+            cleaned_before=log.cleaned_offset,
+        )
         for base_offset, upper_bound in self._groups(end_offset):
             await self._rewrite(sieve, base_offset, upper_bound)
         # Other replicas take `cleaned_offset` as a promise, so the swaps must outlast a power failure first.

@@ -113,6 +113,8 @@ class LogFolder:
                     imported.append(log)
         if epoch is not None and (lost := [key for key, known in marks.items() if known.recovery_point]):
             self.volume.report_damage(f"the folders of {len(lost)} partitions are missing, first that of {lost[0]!r}")
+        for log in self._logs.values():
+            recovery.settle(log)
         flushing.flush_now(imported)
         if imported or not self._checkpoints.existed:
             self._checkpoints.write_now()
@@ -124,11 +126,9 @@ class LogFolder:
     def _take_clean_marker(self) -> int | None:
         """The marker goes before anything is loaded, or a crash during this start would pass for a clean stop."""
         path = f"{self.path}/{CLEAN_SHUTDOWN}"
-        if not self.disk.exists(path):
-            return None
-        content = self.disk.read(path)
+        content = self.disk.read(path) if self.disk.exists(path) else b""
         self.disk.remove(path)
-        self.volume.sync_now([self.path])
+        self.volume.sync_now([self.path])  # also settles a checkpoint that a killed process had just renamed
         try:
             return int(json.loads(content)["brokerEpoch"])
         except (ValueError, KeyError, TypeError):

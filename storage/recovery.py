@@ -50,14 +50,18 @@ def load(log: "Log", marks: Marks, trust_gaps: bool) -> None:
     elif synced > marks.start_offset:
         log.directory.volume.report_damage(f"{log.directory.path!r} has lost its segments")
     log.cleaned_offset = min(marks.cleaned_offset, log.end_offset)
-    if log.end_offset < log.start_offset or not segments:  # DeleteRecords had passed what a power failure then took
-        _empty(log, log.start_offset)
     log.set_high_watermark(marks.high_watermark)
     log.flusher.prune_snapshots()
     if log.flusher.recovery_point < log.end_offset:
         log.directory.is_new = True  # nothing says how far the last process got with its syncs
         log.flusher.flush_soon(snapshot=True)
     log.segments.close()
+
+
+def settle(log: "Log") -> None:
+    """The last step of loading. It may rewrite the checkpoints, so it waits until every log is known."""
+    if log.end_offset < log.start_offset or not log.segments.all:  # DeleteRecords had passed what power loss took
+        restart(log, log.start_offset)
 
 
 def _load_epochs(log: "Log") -> bool:
@@ -245,7 +249,6 @@ def _empty(log: "Log", offset: int) -> None:
     log.segments.replace(0, len(log.segments.all))
     log.producers, log.epochs = Producers(), EpochTable()
     log.start_offset = log.end_offset = log.high_watermark = offset
-    log.flusher.lower_to(0)
     if directory.exists:
         directory.disk.remove(f"{directory.path}/{EPOCH_FILE}")
     if offset:

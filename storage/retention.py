@@ -18,9 +18,9 @@ def apply(log: "Log", now_at: NowAt) -> int:
         log.roll()  # the empty segment's name carries the end offset
     directory = log.directory
     first_kept = log.segments.all[count].base_offset
-    if first_kept in log.snapshots.unsynced:
-        # It is about to be all that remembers the producers of the deleted records.
-        directory.volume.sync_now([log.snapshots.path(first_kept), directory.path])
+    if unsynced := [log.snapshots.path(offset) for offset in log.snapshots.unsynced if offset <= first_kept]:
+        # Wherever a power failure stops the deletion, one of these is all that remembers the earlier producers.
+        directory.volume.sync_now([*unsynced, directory.path])
     log.advance_start_offset(first_kept)
     with directory.io(all_or_nothing=True):
         for segment in log.segments.all[:count]:

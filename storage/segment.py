@@ -326,6 +326,7 @@ class Segment:
 
     def aborted_from(self, offset: int) -> Iterator[AbortedTransaction]:
         """The transactions whose abort markers are in this segment, from `offset` on."""
+        self.load()
         first = self.aborts.rank(3, offset - 1) if offset > self.base_offset else 0
         return (AbortedTransaction(*row[1:]) for row in self.aborts.rows(first))
 

@@ -17,7 +17,7 @@ class Leftovers:
 
     due_ms: int = NEVER  # the earliest horizon still to come
     due_offset: int = 0
-    held_until: int = NEVER  # how far all replicas must have cleaned for one that is past its horizon to go
+    held_until: int | None = None  # how far all replicas must have cleaned for one that is past its horizon to go
 
 
 @dataclass(slots=True)
@@ -27,6 +27,7 @@ class Sieve:
     latest: KeyMap
     end_offset: int  # `latest` knows the keys up to here, and later records are left alone
     producers: Producers
+    high_watermark: int
     now_at: NowAt
     delete_retention_ms: int
     removable_below: int
@@ -80,7 +81,7 @@ class Sieve:
             if all_cleaned_to <= self.removable_below:
                 return True, None
             needed = max(self.end_offset, self.cleaned_before) if header.is_control else all_cleaned_to
-            leftovers.held_until = min(leftovers.held_until, needed)
+            leftovers.held_until = min(leftovers.held_until or needed, needed)
             return False, None
         if leftovers.due_ms == NEVER or horizon_ms - now_ms < leftovers.due_ms - self.now_at(leftovers.due_offset):
             leftovers.due_ms, leftovers.due_offset = horizon_ms, header.last_offset
@@ -101,5 +102,7 @@ class Sieve:
         if producer is None:
             return False
         if producer.batches:
-            return header.last_offset == producer.batches[-1].last_offset
+            # What is not replicated may yet be cut off, and then an earlier batch is the last again.
+            replicated = [batch.last_offset for batch in producer.batches if batch.last_offset < self.high_watermark]
+            return replicated[-1:] == [header.last_offset]
         return header.is_control and header.producer_epoch == producer.epoch

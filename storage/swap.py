@@ -12,7 +12,7 @@ import re
 from typing import TYPE_CHECKING
 
 from odradek.storage.directory import PartitionDirectory
-from odradek.storage.segment import LAYOUTS, LOG, Segment
+from odradek.storage.segment import LAYOUTS, LOG, OFFSET_INDEX, Segment
 
 if TYPE_CHECKING:
     from odradek.storage.log import Log
@@ -43,12 +43,17 @@ def commit(log: "Log", draft: Segment, end_offset: int) -> None:
 
 
 def finish_interrupted(directory: PartitionDirectory, names: list[str]) -> bool:
-    """Finish the swaps that were committed. Their indexes are dropped, for recovery to rebuild."""
+    """Finish the swaps that were committed. Says whether there were any."""
     swaps = [match for name in names if name.endswith(".swap") and (match := _SWAP.fullmatch(name))]
     for found in swaps:
         base_offset, end_offset = int(found[1]), int(found[2])
-        for name in names:
-            if (match := _SEGMENT_FILE.fullmatch(name)) and base_offset <= int(match[1]) < end_offset:
-                directory.disk.remove(f"{directory.path}/{name}")
-        directory.disk.rename(f"{directory.path}/{found[0]}", directory.stem(base_offset) + LOG)
+        stem = directory.stem(base_offset)
+        waiting = [kind for kind in LAYOUTS if f"{found[1]}{kind}{CLEANED}" in names]
+        if OFFSET_INDEX in waiting:  # it is the first to be renamed, so step 4 had not begun
+            for name in names:
+                if (match := _SEGMENT_FILE.fullmatch(name)) and base_offset <= int(match[1]) < end_offset:
+                    directory.disk.remove(f"{directory.path}/{name}")
+        for kind in waiting:
+            directory.disk.rename(stem + kind + CLEANED, stem + kind)
+        directory.disk.rename(f"{directory.path}/{found[0]}", stem + LOG)
     return bool(swaps)

@@ -1,12 +1,16 @@
 """One partition on a simulated disk, with the plumbing that a broker would supply."""
 
+from contextlib import contextmanager
 from dataclasses import replace
 from random import Random
+
+import pytest
 
 from odradek.storage.config import NEVER, LogConfig
 from odradek.storage.folder import LogFolder
 from odradek.storage.log import Origin
 from odradek.storage.simulated_disk import SimulatedDisk
+from odradek.wire.errors import Refusal
 from odradek.wire.records.batch import iter_batches, read_header
 from odradek.wire.records.build import build_batch
 from odradek.wire.records.control import build_marker, read_marker
@@ -67,10 +71,10 @@ class Rig:
         self.reserve_bytes = reserve_bytes
         self.open()
 
-    def open(self):
+    def open(self, topic_id=TOPIC_ID):
         self.folder = LogFolder(self.disk, self.path, reserve_bytes=self.reserve_bytes)
         self.folder.open()
-        self.log = self.folder.log("t", 0, TOPIC_ID, self.config)
+        self.log = self.folder.log("t", 0, topic_id, self.config)
 
     def configure(self, **changes):
         self.config = self.log.config = replace(self.config, **changes)
@@ -129,3 +133,10 @@ class Rig:
         content = bytearray(self.disk.read(path))
         content[position : position + len(data)] = data
         self.disk.write(path, content)
+
+
+@contextmanager
+def refused(code):
+    with pytest.raises(Refusal) as caught:
+        yield caught
+    assert caught.value.code == code

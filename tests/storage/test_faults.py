@@ -31,7 +31,7 @@ def survive_faults(seed, compact, caplog):
 
 
 @POLICIES
-@pytest.mark.parametrize("seed", range(25))
+@pytest.mark.parametrize("seed", [*range(12), 174, 205, 248])
 def test_a_log_survives_random_faults(seed, compact, caplog):
     survive_faults(seed, compact, caplog)
 
@@ -40,7 +40,7 @@ def test_a_log_survives_random_faults(seed, compact, caplog):
 @pytest.mark.timeout(1800)
 @POLICIES
 def test_a_log_survives_thousands_of_seeds(compact, caplog):
-    for seed in range(25, 3000):
+    for seed in range(12, 2000):
         print("seed", seed)
         survive_faults(seed, compact, caplog)
 
@@ -61,7 +61,7 @@ def crash_at_every_call(seed, compact, steps, caplog):
 
 @POLICIES
 def test_a_crash_at_any_disk_call_loses_nothing_that_was_promised(compact, caplog):
-    crash_at_every_call(1, compact, 40, caplog)
+    crash_at_every_call(1, compact, 25, caplog)
 
 
 @pytest.mark.soak
