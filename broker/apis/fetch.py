@@ -9,6 +9,7 @@ from odradek.broker.dispatch import handles
 from odradek.broker.fetching.fetch import READ_COMMITTED, Answer, Fetch
 from odradek.broker.fetching.session import NO_SESSION
 from odradek.broker.replication.leader_hints import LeaderHints
+from odradek.broker.security.access import Operation, Resource
 from odradek.wire.errors import ErrorCode
 from odradek.wire.messages.fetch import (
     FetchableTopicResponse,
@@ -28,8 +29,12 @@ _FIRST_WITH_HINTS = 16
 @handles(FetchRequest)
 async def fetch(request: FetchRequest, call: Call) -> FetchResponse:
     if not 0 <= request.isolation_level <= READ_COMMITTED:
-        return _refuse_all(request, ErrorCode.UNKNOWN_SERVER_ERROR)
+        code = ErrorCode.UNKNOWN_SERVER_ERROR
+        return FetchResponse(error_code=code, responses=_refuse_all(request, code))
     replica_id = request.replica_state.replica_id if call.version >= _FIRST_WITH_REPLICA_STATE else request.replica_id
+    if replica_id >= 0 and not call.allows(Operation.CLUSTER_ACTION, Resource.cluster()):
+        # Before sessions are looked at, since a follower's new session ends its old one.
+        return FetchResponse(responses=_refuse_all(request, ErrorCode.TOPIC_AUTHORIZATION_FAILED))
     session = call.node.replicas.fetch_sessions.resume(request, replica_id, call.version >= _FIRST_WITH_TOPIC_IDS)
     try:
         answers = await Fetch(request, call, session).serve()
@@ -64,8 +69,8 @@ def _explain(response: FetchResponse, failed: list[Answer], call: Call) -> None:
     ]
 
 
-def _refuse_all(request: FetchRequest, code: ErrorCode) -> FetchResponse:
-    topics = [
+def _refuse_all(request: FetchRequest, code: ErrorCode) -> list[FetchableTopicResponse]:
+    return [
         FetchableTopicResponse(
             topic=topic.topic,
             topic_id=topic.topic_id,
@@ -76,4 +81,3 @@ def _refuse_all(request: FetchRequest, code: ErrorCode) -> FetchResponse:
         )
         for topic in request.topics
     ]
-    return FetchResponse(error_code=code, responses=topics)

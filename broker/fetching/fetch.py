@@ -98,9 +98,7 @@ class Fetch:
         return partition
 
     def _may_read(self, topic: str) -> bool:
-        if self._session.is_follower:
-            return self._call.allows(Operation.CLUSTER_ACTION, Resource.cluster())
-        return self._call.allows(Operation.READ, Resource.topic(topic))
+        return self._session.is_follower or self._call.allows(Operation.READ, Resource.topic(topic))
 
     def _visible_end(self, partition: Partition) -> int:
         if self._session.is_follower:

@@ -198,6 +198,7 @@ def test_an_unclean_election_truncates_and_the_consumer_detects_it(replicated):
     cluster, topic = replicated(QUICK_TO_DROP, {"unclean.leader.election.enable": True}, replicas=2)
     old, behind = topic.state.replicas
     topic.write(b"kept")
+    wait_until(lambda: topic.bounds(behind) == (0, 1))
     cluster.broker(behind).stall()
     topic.write(b"committed, then lost", b"this too")
     settings = {"group.id": "g", "auto.offset.reset": "error", "enable.auto.commit": False, "log_level": 0}

@@ -1,3 +1,6 @@
+import struct
+import zlib
+
 import pytest
 
 from odradek.wire.errors import ErrorCode
@@ -56,6 +59,17 @@ def test_what_cannot_be_appended_is_refused_with_kafkas_code(topic):
         result = topic.produce(records, **options)
         assert (result.error_code, result.base_offset, result.log_start_offset) == (code, -1, -1)
     assert topic.bounds() == (0, 0)
+
+
+def test_an_old_message_format_gets_one_log_line_with_the_client_and_the_cause(topic, raw, caplog):
+    body = struct.pack(">bbqii", 1, 0, 1000, -1, 1) + b"a"
+    message = struct.pack(">qiI", 0, 4 + len(body), zlib.crc32(body)) + body
+    for records in (message, message, b""):  # the last is another mistake, and its line shows that the log is complete
+        result = raw.request(produce_request("t", records), 3).responses[0].partition_responses[0]
+        assert result.error_code == ErrorCode.INVALID_RECORD
+    wait_until(lambda: "INVALID_RECORD" in caplog.text)
+    (line,) = [line for line in caplog.messages if "api_version" in line]
+    assert "'raw'" in line
 
 
 def test_clients_cannot_write_to_internal_topics(cluster, raw):
