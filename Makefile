@@ -6,6 +6,9 @@ BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable
 BUILD_INPUTS := pyproject.toml constraints.txt $(wildcard wire/records/*.c)
 
+# The tests start many processes, and each would compile the whole broker again.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: serve test test-toolchain soak lint docs constraints clean
 
 serve: $(VENV)/.installed

@@ -75,7 +75,7 @@ class Broker:
 
     async def stop(self) -> None:
         """Hand over leaderships, then close the logs so that the next start need not check them."""
-        if self.node is None or not self.node.ready.is_set():
+        if self.node is None or not self.node.ready.is_set() or self.node.tasks.cancel_scope.cancel_called:
             await self.kill()
             return
         self.node.tasks.start_soon(self._wind_down, self.node)

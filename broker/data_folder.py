@@ -113,5 +113,7 @@ def _explained(path: Path) -> Iterator[None]:
         raise FolderRefused(f"the data folder {path} is locked: another Odradek is running on it") from None
     except (FileExistsError, NotADirectoryError):
         raise FolderRefused(f"the data folder {path} is a file, or lies under one") from None
+    except ValueError as error:
+        raise FolderRefused(f"the data folder cannot be named {str(path)!r}: {error}") from None
     except OSError as error:
         raise FolderRefused(f"cannot write to the data folder {path}: {error.strerror or error}") from None

@@ -4,6 +4,7 @@ A broker on a thread of the test's own process would be at that process's mercy:
 calls, freezegun stops the clock, gevent replaces the sockets. Commands go by pipe, which pytest-socket allows.
 """
 
+import _thread
 import atexit
 import itertools
 import logging
@@ -48,8 +49,9 @@ class ChildProcess:
         self._waiting: dict[int, Callable[[Reply], None]] = {}
         self._gone: str | None = None
         self.inherited = False
-        self._reader = threading.Thread(target=self._read, name="odradek replies", daemon=True)
-        self._reader.start()
+        self._all_read = threading.Event()
+        # Not a threading.Thread: checks for leaked threads would report it, and gevent's patching loses track of it.
+        _thread.start_new_thread(self._read, ())
 
     @property
     def pid(self) -> int:
@@ -85,7 +87,7 @@ class ChildProcess:
             self._process.wait(_EXIT_WAIT_S)
         except subprocess.TimeoutExpired:
             self._process.kill()
-        self._reader.join()
+        self._all_read.wait(_EXIT_WAIT_S)
 
     def disown(self) -> None:
         """In a forked worker. Its copy of the pipe would keep the child alive after the real parent had died."""
@@ -117,6 +119,7 @@ class ChildProcess:
         self._gone = f"the process that hosted this cluster has ended with status {self._process.wait()}"
         for order_id in list(self._waiting):
             self._deliver(Reply(order_id, error=self._gone))
+        self._all_read.set()
 
     def _deliver(self, reply: Reply) -> None:
         if on_reply := self._waiting.pop(reply.id, None):

@@ -15,8 +15,7 @@ from odradek.broker.control.commands import (
 )
 from odradek.broker.control.registry import CommandFailed, performs
 from odradek.broker.host import Host
-from odradek.broker.settings.properties import Entry
-from odradek.broker.settings.review import review
+from odradek.broker.settings.review import Entry, review
 
 
 @performs(DescribeCluster)

@@ -21,8 +21,7 @@ from odradek.broker.control.registry import CommandFailed, WaitTimedOut, parse_c
 from odradek.broker.environment import Environment
 from odradek.broker.host import Host, HostError, HostPlan, one_line
 from odradek.broker.process import prepare_process, throwaway_folder
-from odradek.broker.settings.properties import Entry
-from odradek.broker.settings.review import review
+from odradek.broker.settings.review import Entry, review
 from odradek.broker.settings.setting import BadSetting
 
 log = logging.getLogger("odradek.cluster")
@@ -122,6 +121,8 @@ class Child:
         config, warnings = review(Entry(name, text) for name, text in given.items())
         for own in start.broker_config.values():
             warnings += review(Entry(name, text) for name, text in {**config, **own}.items()).warnings
+        if config.keys() & {"log.dirs", "log.dir"}:
+            warnings.append("log.dirs is ignored: a Cluster keeps its data in `data_dir`, or in a temporary folder")
         await self._tasks.start(self._host, cluster, start, config)
         if cluster.host is None:
             raise CommandFailed(cluster.why_ended)

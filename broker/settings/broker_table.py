@@ -144,7 +144,7 @@ _TRANSACTIONS = (
     Setting("transaction.partition.verification.enable", Kind.BOOLEAN, True,
             "Ask the coordinator before a transaction's first write to a partition (KIP-890).", dynamic=True),
     Setting("add.partitions.to.txn.retry.backoff.max.ms", Kind.INT, 100,
-            "How long a write waits for its producer's last transaction to complete before it must be retried.", at_least(0)),
+            "How long a write waits for its producer's last transaction to complete.", at_least(0)),
     Setting("transaction.state.log.num.partitions", Kind.INT, 50, "Partitions of `__transaction_state`.", at_least(1)),
     Setting("transaction.state.log.replication.factor", Kind.SHORT, 3,
             "Replicas of `__transaction_state`. Unset and without ZooKeeper, no more than there are brokers.",

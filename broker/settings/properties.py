@@ -3,24 +3,16 @@
 import json
 import re
 from pathlib import Path
-from typing import NamedTuple
 
 import javaproperties
 
+from odradek.broker.settings.review import Entry
 from odradek.broker.settings.setting import BadSetting
 
 _MAX_FILE_BYTES = 1024 * 1024
 _PATH_SETTINGS = ("log.dirs", "log.dir")
 # What editors and web pages leave around a word, unseen: spaces of all kinds, byte order marks, DOS's end of file.
 _INVISIBLE = " \t\f\u00a0\u200b\u202f\ufeff\x1a"
-
-
-class Entry(NamedTuple):
-    """One setting as somebody gave it. `place` says where, for messages: a file and line, or a flag."""
-
-    name: str
-    text: str
-    place: str = ""
 
 
 def read_properties(path: Path) -> list[Entry]:

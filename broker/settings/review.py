@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 from odradek.broker.settings.broker_table import BROKER_SETTINGS
 from odradek.broker.settings.listeners import controller_listener_names, read_listeners
-from odradek.broker.settings.properties import Entry
 from odradek.broker.settings.setting import BadSetting
 from odradek.broker.settings.topic_table import TOPIC_SETTINGS
 from odradek.broker.settings.unused import UNUSED_NAMES, does_not_apply, is_retired
@@ -55,6 +54,14 @@ _IN_ORDER = (
         for lower, upper in (("min.", ""), ("", "max."))
     ),
 )
+
+
+class Entry(NamedTuple):
+    """One setting as somebody gave it. `place` says where, for messages: a file and line, or a flag."""
+
+    name: str
+    text: str
+    place: str = ""
 
 
 class Reviewed(NamedTuple):

@@ -39,7 +39,7 @@ _ROWS = (
          "Old segments are deleted while the rest of the partition still has this size. -1 sets no limit.",
          broker="log.retention.bytes"),
     _row("file.delete.delay.ms", Kind.LONG, 60_000,
-         "Has no effect: a deleted segment's files are removed at once, since no fetch is still reading them.",
+         "Has no effect: a deleted segment's files are removed without delay.",
          at_least(0), broker="log.segment.delete.delay.ms"),
 
     _row("segment.bytes", Kind.INT, 1024 * _MIB,

@@ -1,11 +1,11 @@
 """`odradek serve`: its flags, and how they combine with the settings file."""
 
+from contextlib import suppress
 from pathlib import Path
 
 import click
 
-from odradek.broker.settings.properties import Entry, read_properties
-from odradek.broker.settings.review import review
+from odradek.broker.settings.review import Entry, review
 from odradek.broker.settings.setting import BadSetting
 from odradek.broker.settings.values import Settings
 from odradek.cli.logs import LEVELS, log, log_to_stderr, printable
@@ -69,7 +69,7 @@ def serve(
         raise click.UsageError("--data-dir is empty")  # an unset shell variable, which must not mean "here"
     log_to_stderr(log_level)
     try:
-        config, warnings = review([*(read_properties(Path(properties)) if properties else ()), *sets])
+        config, warnings = review([*_read_file(properties), *sets])
     except BadSetting as error:
         raise click.ClickException(printable(str(error))) from None
     for warning in warnings:
@@ -89,5 +89,16 @@ def serve(
     )
 
 
+def _read_file(name: str | None) -> list[Entry]:
+    if name is None:
+        return []
+    from odradek.broker.settings.properties import read_properties
+
+    return read_properties(Path(name))
+
+
 def _data_dir(flag: str | None, config: dict[str, str]) -> Path:
-    return Path(flag or next(filter(None, Settings(config)["log.dirs"]))).expanduser().absolute()
+    path = Path(flag or next(filter(None, Settings(config)["log.dirs"])))
+    with suppress(RuntimeError):  # ~ of no known user is a name like any other
+        path = path.expanduser()
+    return path.absolute()

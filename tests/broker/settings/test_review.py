@@ -1,8 +1,7 @@
 import pytest
 
 from odradek.broker.settings.listeners import first_client_listener, read_listeners
-from odradek.broker.settings.properties import Entry
-from odradek.broker.settings.review import review
+from odradek.broker.settings.review import Entry, review
 from odradek.broker.settings.setting import BadSetting
 from odradek.broker.settings.values import Settings
 
