@@ -15,8 +15,8 @@ from odradek.wire.messages.api_versions import (
 )
 from odradek.wire.messages.produce import ProduceRequest
 
-# Java and franz-go switch to the transaction protocol of KIP-890 when they see its level here.
-FEATURE_LEVELS = {"transaction.version": 2, "eligible.leader.replicas.version": 1}
+# Clients learn here that they may use the group protocol of KIP-848 and the transaction protocol of KIP-890.
+FEATURE_LEVELS = {"group.version": 1, "transaction.version": 2, "eligible.leader.replicas.version": 1}
 
 _SOFTWARE_NAME = re.compile(r"[a-zA-Z0-9](?:[a-zA-Z0-9\-.]*[a-zA-Z0-9])?")
 

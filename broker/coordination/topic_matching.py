@@ -12,8 +12,8 @@ from odradek.broker.coordination.patterns import whole_name_matcher
 from odradek.coordinator.controller.image import Image
 
 _REMEMBERED_PATTERNS = 1024
-_WORK_PER_TURN = 50_000  # characters of pattern times characters of names
-_MOST_NAMES_PER_TURN = 20  # a short pattern can stand for a long one, by repetition counts
+_STEPS_PER_TURN = 100_000  # at most a millisecond or two
+_STEPS_PER_CALL = 500
 
 
 class TopicMatcher:
@@ -48,12 +48,12 @@ class TopicMatcher:
 async def _matching(pattern: str, names: list[str]) -> list[str]:
     matches = whole_name_matcher(pattern)
     matched = []
-    work = 0
+    steps = 0
     for name in names:
         if matches(name):
             matched.append(name)
-        work += max(len(pattern) * len(name), _WORK_PER_TURN // _MOST_NAMES_PER_TURN)
-        if work >= _WORK_PER_TURN:
-            work = 0
+        steps += _STEPS_PER_CALL + matches.size * len(name)
+        if steps >= _STEPS_PER_TURN:
+            steps = 0
             await trio.lowlevel.checkpoint()
     return matched

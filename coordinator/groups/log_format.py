@@ -4,11 +4,12 @@ from typing import Any
 
 import msgspec
 
+import odradek.coordinator.groups.consumer.records as consumer
 from odradek.coordinator.groups.classic.records import GroupMetadataKey, GroupMetadataValue
-from odradek.coordinator.groups.consumer import records as consumer
 from odradek.coordinator.offsets.records import NO_EXPIRY, OffsetCommitKey, OffsetCommitValue
 from odradek.wire.codec import decode, encode
 from odradek.wire.declaration import Struct
+from odradek.wire.errors import ErrorCode, Refusal, UnencodableMessage
 
 
 class Entry(msgspec.Struct, frozen=True, gc=False):
@@ -39,6 +40,13 @@ _BY_KEY = {kind.key: kind for kind in _KINDS}
 
 
 def encode_entry(entry: Entry) -> tuple[bytes, bytes | None]:
+    try:
+        return _encode(entry)
+    except UnencodableMessage as error:
+        raise Refusal(ErrorCode.INVALID_REQUEST, str(error)) from None
+
+
+def _encode(entry: Entry) -> tuple[bytes, bytes | None]:
     kind = _BY_KEY[type(entry.key)]
     key = kind.number.to_bytes(2) + encode(entry.key, 0)
     if entry.value is None:

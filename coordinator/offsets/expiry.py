@@ -99,7 +99,7 @@ def _expiry_rule(plan: Plan, group: Group) -> Callable[[str, OffsetCommitValue],
     subscribed = group.subscribed_topics()
     if subscribed is None:
         return None
-    retention_ms = plan.settings["offsets.retention.minutes"] * 60_000
+    retention_ms: int = plan.settings["offsets.retention.minutes"] * 60_000
 
     def has_expired(topic: str, value: OffsetCommitValue) -> bool:
         if topic in subscribed:

@@ -13,11 +13,12 @@ from odradek.coordinator.groups.classic.states import State
 from odradek.coordinator.groups.plan import Caller, Plan
 from odradek.coordinator.groups.sessions import SessionTimeout
 from odradek.coordinator.outcome import Parked
-from odradek.wire.errors import ErrorCode
+from odradek.wire.errors import ErrorCode, Refusal
 from odradek.wire.messages.join_group import JoinGroupRequest, JoinGroupResponse
 
 # A newcomer that gave up and reconnected comes back under another id, so its parked request must not count for ever.
 _NEWCOMER_PATIENCE_MS = 5 * 60 * 1000
+_MAX_STRING_BYTES = 32767
 _MAX_ID_PREFIX = 8000  # characters, so that a member id always fits a protocol string
 _MAX_REASON = 255
 
@@ -25,6 +26,7 @@ Answer = JoinGroupResponse | Parked
 
 
 def join(plan: Plan, group: ClassicGroup, request: JoinGroupRequest, caller: Caller) -> Answer:
+    _check_storable(request, caller)
     if not _has_room(group, request.member_id, plan.settings["group.max.size"]):
         if request.member_id in group.members or request.member_id in group.handed_out:
             rounds.drop(plan, group, request.member_id)
@@ -54,6 +56,13 @@ def rebalance_timeout_ms(request: JoinGroupRequest, caller: Caller) -> int:
 def must_fetch_id_first(request: JoinGroupRequest, caller: Caller) -> bool:
     """KIP-394: a client that times out and retries would otherwise leave a phantom member behind each time."""
     return caller.version >= 4 and not request.member_id and request.group_instance_id is None
+
+
+def _check_storable(request: JoinGroupRequest, caller: Caller) -> None:
+    """Bad UTF-8 grows when it is read. One member's overlong name would keep the whole group from being written."""
+    names = (request.protocol_type, request.group_instance_id, caller.contact.client_id, *offered_protocols(request))
+    if any(name and len(name.encode()) > _MAX_STRING_BYTES for name in names):
+        raise Refusal(ErrorCode.INVALID_REQUEST)
 
 
 def _has_room(group: ClassicGroup, member_id: str, max_size: int) -> bool:

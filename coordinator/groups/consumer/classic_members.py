@@ -57,8 +57,8 @@ def join(plan: Plan, group: ConsumerGroup, request: JoinGroupRequest, caller: Ca
 def sync(plan: Plan, group: ConsumerGroup, request: SyncGroupRequest, caller: Caller) -> SyncGroupResponse:
     member = _current_member(group, request.member_id, request.group_instance_id, request.generation_id)
     assert member.classic is not None
-    protocol = member.classic.supported_protocols[0].name
-    if request.protocol_type not in (None, CONSUMER_PROTOCOL_TYPE) or request.protocol_name not in (None, protocol):
+    names = [protocol.name for protocol in member.classic.supported_protocols]  # it may have joined before the upgrade
+    if request.protocol_type not in (None, CONSUMER_PROTOCOL_TYPE) or request.protocol_name not in (None, *names):
         raise Refusal(ErrorCode.INCONSISTENT_GROUP_PROTOCOL)
     membership.keep_alive(plan, group.id, member, caller.contact)
     if group.assignment_epoch > member.epoch and member.state is not MemberState.UNREVOKED:

@@ -19,7 +19,9 @@ Partition = tuple[bytes, int]
 """A topic id and an index."""
 
 FIRST_EPOCH = 1
-NO_PROFILE = ConsumerGroupMemberMetadataValue(instance_id=None, rack_id=None, server_assignor=None)
+NO_PROFILE = ConsumerGroupMemberMetadataValue(
+    instance_id=None, rack_id=None, server_assignor=None, classic_member_metadata=None
+)
 
 
 class Member(msgspec.Struct, frozen=True, kw_only=True):

@@ -167,4 +167,5 @@ def _profile(
         subscribed_topic_regex=old.subscribed_topic_regex if pattern is None else pattern,
         rebalance_timeout_ms=old.rebalance_timeout_ms if timeout_ms == -1 else timeout_ms,
         server_assignor=request.server_assignor or old.server_assignor,
+        classic_member_metadata=None,
     )

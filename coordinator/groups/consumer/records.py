@@ -2,6 +2,8 @@
 
 from typing import Annotated
 
+from msgspec import field
+
 from odradek.wire.declaration import Int8, Int32, Int64, Struct, Tag, Uuid, schema
 from odradek.wire.uuids import ZERO_UUID
 
@@ -43,7 +45,10 @@ class ConsumerGroupMemberMetadataValue(Struct, kw_only=True):
     subscribed_topic_regex: str | None = ""
     rebalance_timeout_ms: Int32 = -1
     server_assignor: str | None = ""
-    classic_member_metadata: Annotated[ClassicMemberMetadata | None, Tag(0)] = None
+    # None is not the default, so a member of the new protocol has to spell it out.
+    classic_member_metadata: Annotated[ClassicMemberMetadata | None, Tag(0)] = field(
+        default_factory=ClassicMemberMetadata
+    )
 
 
 @schema()
@@ -82,7 +87,7 @@ class ConsumerGroupCurrentMemberAssignmentKey(Struct, kw_only=True):
 class TopicPartitions(Struct, kw_only=True):
     topic_id: Uuid = ZERO_UUID
     partitions: list[Int32] = []
-    assignment_epochs: Annotated[list[Int32] | None, Tag(0)] = None  # at which each was assigned (KIP-1251)
+    assignment_epochs: Annotated[list[Int32] | None, Tag(0)] = []  # at which each was assigned (KIP-1251)
 
 
 @schema(flexible_since=0)

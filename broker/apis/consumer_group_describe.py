@@ -1,0 +1,44 @@
+"""ConsumerGroupDescribe: the epochs, members and assignments of consumer groups (KIP-848)."""
+
+from odradek.broker.call import Call
+from odradek.broker.coordination.groups import require_group_id
+from odradek.broker.dispatch import handles
+from odradek.broker.security.access import Operation, Resource
+from odradek.coordinator.groups import describe
+from odradek.wire.errors import ErrorCode, Refusal
+from odradek.wire.messages.consumer_group_describe import (
+    ConsumerGroupDescribeRequest,
+    ConsumerGroupDescribeResponse,
+    DescribedGroup,
+)
+
+
+@handles(ConsumerGroupDescribeRequest)
+async def consumer_group_describe(request: ConsumerGroupDescribeRequest, call: Call) -> ConsumerGroupDescribeResponse:
+    groups = [await _describe(group_id, call) for group_id in request.group_ids]
+    if request.include_authorized_operations:
+        for group in groups:
+            if not group.error_code:
+                group.authorized_operations = call.authorized_operations(Resource.group(group.group_id))
+    return ConsumerGroupDescribeResponse(groups=groups)
+
+
+async def _describe(group_id: str, call: Call) -> DescribedGroup:
+    try:
+        call.require(Operation.DESCRIBE, Resource.group(group_id))
+        require_group_id(group_id)
+        group = await call.node.groups.runtime.read(
+            group_id, lambda shard: describe.describe_consumer_group(shard, group_id)
+        )
+        if not all(call.allows(Operation.DESCRIBE, Resource.topic(name)) for name in _assigned_topics(group)):
+            raise Refusal(
+                ErrorCode.TOPIC_AUTHORIZATION_FAILED, "The group reads topics that the client may not describe."
+            )
+    except Refusal as refusal:
+        return DescribedGroup(group_id=group_id, error_code=refusal.code, error_message=refusal.message)
+    return group
+
+
+def _assigned_topics(group: DescribedGroup) -> set[str]:
+    assignments = [each for member in group.members for each in (member.assignment, member.target_assignment)]
+    return {topic.topic_name for assignment in assignments for topic in assignment.topic_partitions}

@@ -1,0 +1,34 @@
+"""ConsumerGroupHeartbeat: all that a member of a consumer group (KIP-848) says to its coordinator."""
+
+from odradek.broker.call import Call
+from odradek.broker.coordination.groups import caller_of
+from odradek.broker.dispatch import handles
+from odradek.broker.security.access import Operation, Resource
+from odradek.coordinator.groups.consumer.heartbeat import check_request, heartbeat, pattern_to_match
+from odradek.coordinator.groups.consumer.target import Matches
+from odradek.wire.messages.consumer_group_heartbeat import ConsumerGroupHeartbeatRequest, ConsumerGroupHeartbeatResponse
+
+
+@handles(ConsumerGroupHeartbeatRequest)
+async def consumer_group_heartbeat(
+    request: ConsumerGroupHeartbeatRequest, call: Call
+) -> ConsumerGroupHeartbeatResponse:
+    call.require(Operation.READ, Resource.group(request.group_id))
+    for name in request.subscribed_topic_names or ():
+        call.require(Operation.DESCRIBE, Resource.topic(name))
+    check_request(request, call.version, call.node.settings)
+    matches = await _match(request, call)
+    return await call.node.groups.write(
+        request.group_id, lambda plan: heartbeat(plan, request, caller_of(call), matches)
+    )
+
+
+async def _match(request: ConsumerGroupHeartbeatRequest, call: Call) -> Matches | None:
+    """A member waits only for its own pattern, which matches no topic that the member may not know of."""
+    groups = call.node.groups
+    pattern = pattern_to_match((await groups.runtime.hosted(request.group_id)).state, request)
+    if not pattern:
+        return None
+    topics, revision = await groups.matcher.match(pattern)
+    visible = frozenset(name for name in topics if call.allows(Operation.DESCRIBE, Resource.topic(name)))
+    return Matches(pattern, visible, revision)

@@ -1,0 +1,95 @@
+import pytest
+
+from odradek.coordinator.groups.classic.states import State
+from odradek.wire.errors import ErrorCode
+from tests.coordinator.groups.bench import Bench, refused
+from tests.support.group_requests import REBALANCE_MS, assigned, assignment, subscription
+
+CONFIG = {"group.consumer.assignment.interval.ms": 0, "group.consumer.assignors": "range"}
+
+
+@pytest.fixture
+def bench():
+    return Bench(CONFIG)
+
+
+def owning(*indexes):
+    return {"range": subscription("orders", owned=indexes)}
+
+
+def test_a_cooperative_member_hands_over_in_two_joins_and_the_group_turns_back_when_the_new_one_leaves(bench):
+    [old] = bench.form(1, [assignment(0, 1, 2, 3)])
+    bench.commit(7, old, 1)
+    assert assigned(bench.beat("new", 0)) == set()
+    assert bench.heartbeat(old, 1) == ErrorCode.REBALANCE_IN_PROGRESS
+    assert bench.join(old, owning(0, 1, 2, 3)).response.generation_id == 1
+    assert bench.sync(old, 1).response.assignment == assignment(0, 1)
+    assert assigned(bench.beat("new", 2)) is None
+    assert bench.join(old, owning(0, 1)).response.generation_id == 2
+    assert assigned(bench.beat("new", 2)) == bench.partitions(2, 3)
+    bench.beat("new", -1)
+    assert (bench.group.kind, bench.heartbeat(old, 2)) == ("classic", ErrorCode.REBALANCE_IN_PROGRESS)
+    assert bench.join(old, owning(0, 1)).response.leader == old
+    bench.restart(compact_upto=len(bench.log))
+    assert (bench.group.kind, bench.committed()) == ("classic", {("orders", 0): 7})
+
+
+def test_an_upgrade_in_the_middle_of_a_round_respects_what_members_still_read(bench):
+    [old] = bench.form(1, [assignment(0, 1, 2, 3)])
+    bench.join(old, owning(0, 1, 2, 3))
+    newcomer = bench.join()  # the round starts over, and the assignment is forgotten
+    assert assigned(bench.beat("new", 0)) == set()
+    assert newcomer.response.error_code == ErrorCode.REBALANCE_IN_PROGRESS
+
+
+def test_a_classic_member_that_does_not_rejoin_when_told_is_removed(bench):
+    [old] = bench.form(1, [assignment(0, 1, 2, 3)])
+    bench.beat("new", 0)
+    for _ in range(6):
+        assert bench.heartbeat(old, 1) == ErrorCode.REBALANCE_IN_PROGRESS
+        bench.wait(REBALANCE_MS // 6)
+    assert assigned(bench.beat("new", 2)) == bench.partitions(0, 1, 2, 3)
+
+
+def test_a_static_member_changes_protocol_both_ways_without_moving_a_partition(bench):
+    _, other = bench.form(2, [assignment(0, 1), assignment(2, 3)], static=True)
+    answer = bench.beat("new", 0, instance_id="instance-0")
+    assert assigned(answer) == bench.partitions(0, 1)
+    epoch = bench.join(other, group_instance_id="instance-1").response.generation_id
+    bench.beat("new", -2, instance_id="instance-0")
+    back = bench.join(group_instance_id="instance-0").response
+    assert (bench.group.state, back.generation_id) == (State.STABLE, epoch)
+    assert bench.sync(back.member_id, epoch).response.assignment == assignment(0, 1)
+
+
+@pytest.mark.parametrize(
+    ("config", "group"),
+    [
+        ({"group.consumer.migration.policy": "downgrade"}, {"shares": [assignment(0)]}),
+        ({}, {"shares": [assignment(0)], "protocol_type": "connect"}),
+        ({}, {"shares": [assignment(0, user_data=b"tasks")]}),
+        ({}, {"shares": [b"junk"]}),
+    ],
+)
+def test_a_refused_upgrade_leaves_the_classic_group_alone(config, group):
+    bench = Bench(config)
+    [member] = bench.form(1, **group)
+    with refused(ErrorCode.GROUP_ID_NOT_FOUND):
+        bench.beat("new", 0)
+    assert bench.heartbeat(member, 1) == ErrorCode.NONE
+
+
+def test_the_policy_can_forbid_the_way_back():
+    bench = Bench({"group.consumer.migration.policy": "UPGRADE"})
+    bench.form(1, [assignment(0)])
+    bench.beat("new", 0), bench.beat("new", -1)
+    assert bench.group.kind == "consumer"
+
+
+def test_an_empty_group_goes_to_either_protocol_with_its_offsets():
+    bench = Bench({"group.consumer.migration.policy": "disabled"})
+    bench.commit(7)
+    bench.beat("new", 0), bench.beat("new", -1)
+    assert bench.join().response.generation_id == 1
+    bench.restart()
+    assert (bench.group.kind, bench.committed()) == ("classic", {("orders", 0): 7})
