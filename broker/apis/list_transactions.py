@@ -5,6 +5,8 @@ v1 adds a filter by duration (KIP-994) and v2 one by pattern (KIP-1152).
 
 from collections.abc import Callable
 
+import trio
+
 from odradek.broker.call import Call
 from odradek.broker.coordination.patterns import whole_name_matcher
 from odradek.broker.dispatch import handles
@@ -16,28 +18,36 @@ from odradek.wire.messages.list_transactions import ListTransactionsRequest, Lis
 
 _STATES = {state.label: state for state in State}
 
+# Work is counted in steps of the pattern matcher. Other clients get a turn every few milliseconds of it.
+_STEPS_PER_TURN = 500_000
+_STEPS_PER_ID = 500
+
 
 @handles(ListTransactionsRequest)
 async def list_transactions(request: ListTransactionsRequest, call: Call) -> ListTransactionsResponse:
-    transactions = call.node.transactions
-    is_wanted = _filter_of(request, transactions.runtime.now())
-    return ListTransactionsResponse(
-        unknown_state_filters=[name for name in dict.fromkeys(request.state_filters) if name not in _STATES],
-        transaction_states=[
-            TransactionState(transactional_id=one.id, producer_id=one.producer_id, transaction_state=one.state.label)
-            for one in await transactions.describe_all()
-            if is_wanted(one) and call.allows(Operation.DESCRIBE, Resource.transactional_id(one.id))
-        ],
-    )
+    matches = whole_name_matcher(request.transactional_id_pattern) if request.transactional_id_pattern else None
+    is_wanted = _filter_of(request, call.node.transactions.runtime.now())
+    listed = []
+    steps = 0
+    for one in filter(is_wanted, await call.node.transactions.describe_all()):
+        if call.allows(Operation.DESCRIBE, Resource.transactional_id(one.id)) and (not matches or matches(one.id)):
+            state = one.state.label
+            listed.append(
+                TransactionState(transactional_id=one.id, producer_id=one.producer_id, transaction_state=state)
+            )
+        steps += _STEPS_PER_ID + (matches.size * len(one.id) if matches else 0)
+        if steps > _STEPS_PER_TURN:
+            steps = 0
+            await trio.lowlevel.checkpoint()
+    unknown = [name for name in dict.fromkeys(request.state_filters) if name not in _STATES]
+    return ListTransactionsResponse(unknown_state_filters=unknown, transaction_states=listed)
 
 
 def _filter_of(request: ListTransactionsRequest, now: Now) -> Callable[[Transaction], bool]:
     states = {_STATES.get(name) for name in request.state_filters}
     producer_ids = set(request.producer_id_filters)
-    matches = whole_name_matcher(request.transactional_id_pattern) if request.transactional_id_pattern else None
     return lambda transaction: (
         (not states or transaction.state in states)
         and (not producer_ids or transaction.producer_id in producer_ids)
         and (request.duration_filter < 0 or now.age_of(transaction.started_ms) > request.duration_filter)
-        and (matches is None or matches(transaction.id))
     )

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 
 _FIRST_PAUSE_S = 0.02
 _LONGEST_PAUSE_S = 1.0
+_MARKERS_PER_STEP = 16  # then other clients get a turn: a transaction can span thousands of partitions
 
 # A partition that has seen a later epoch of the producer has no transaction of this epoch left to end.
 _SETTLED = (ErrorCode.NONE, ErrorCode.INVALID_PRODUCER_EPOCH)
@@ -118,7 +119,9 @@ async def write_markers(
     """The leader's side: append the marker to each of these partitions, and wait until all are replicated."""
     codes: dict[TopicPartition, ErrorCode] = {}
     appended: list[tuple[Partition, int, int]] = []
-    for topic, index in partitions:
+    for count, (topic, index) in enumerate(partitions, 1):
+        if count % _MARKERS_PER_STEP == 0:
+            await trio.lowlevel.checkpoint()
         try:
             partition = node.replicas.led_here(topic, index)
             end_offset = await _append(node, partition, marker)

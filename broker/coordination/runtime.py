@@ -59,6 +59,7 @@ class Runtime(Generic[State]):
         self._hosted: dict[int, HostedShard[State]] = {}
         self._timers: Timers[tuple[int, Hashable]] = Timers(self._fire)
         self._tasks: trio.Nursery
+        self._turn_to_load = trio.Lock()
         self._has_stopped = False
 
     async def run(self, task_status: trio.TaskStatus[None] = trio.TASK_STATUS_IGNORED) -> None:
@@ -275,7 +276,7 @@ class Runtime(Generic[State]):
         with hosted.loading:
             await trio.sleep(after_s)
             try:
-                await replay_log(hosted.partition, hosted.state)
+                await replay_log(hosted.partition, hosted.state, self._turn_to_load)
                 await trio.lowlevel.checkpoint_if_cancelled()
                 self._activate(hosted)
             except Exception:

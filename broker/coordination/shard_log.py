@@ -1,6 +1,7 @@
 """A shard's records as batches in its partition: writing them, and reading them all back."""
 
 from collections.abc import Iterator, Sequence
+from itertools import islice
 from typing import Any
 
 import trio
@@ -49,16 +50,19 @@ def _build(records: list[Record], producer: Producer | None) -> bytes:
     )
 
 
-async def replay_log(partition: Partition, shard: Shard) -> None:
-    """Replay the log in short steps, so that clients are served meanwhile.
+async def replay_log(partition: Partition, shard: Shard, turn: trio.Lock) -> None:
+    """Replay the log in short steps, so that clients are served meanwhile. Shards that load at once share a `turn`.
 
     It goes to the end, not to the high watermark: all that a new leader holds will be committed, though its high
     watermark may not say so yet. Answers wait until it does.
     """
     log = partition.log
-    for count, _ in enumerate(_replay(log.batches(log.start_offset, log.end_offset), shard), 1):
-        if count % _RECORDS_PER_STEP == 0:
+    replaying = _replay(log.batches(log.start_offset, log.end_offset), shard)
+    while True:
+        async with turn:
             await trio.lowlevel.checkpoint()
+            if len(list(islice(replaying, _RECORDS_PER_STEP))) < _RECORDS_PER_STEP:
+                return
 
 
 def _replay(batches: Iterator[tuple[BatchHeader, memoryview]], shard: Shard) -> Iterator[None]:

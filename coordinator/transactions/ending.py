@@ -112,11 +112,10 @@ def _table_for(current: Transaction, producer: Producer, commit: bool) -> dict[t
         before = Producer(current.previous_producer_id, LAST_EPOCH - 1)
     else:
         before = Producer(current.producer_id, current.epoch - 1)
-    if producer != before and producer.producer_id != current.producer_id:
-        raise Refusal(ErrorCode.INVALID_PRODUCER_ID_MAPPING)
     # Unless the last transaction bumped the epoch, a takeover did, and this is the producer that lost it.
     if producer != before or current.state not in COMPLETION.values() or current.version < 2:
-        raise Refusal(ErrorCode.PRODUCER_FENCED)
+        is_same_id = producer.producer_id == current.producer_id
+        raise Refusal(ErrorCode.PRODUCER_FENCED if is_same_id else ErrorCode.INVALID_PRODUCER_ID_MAPPING)
     if commit and current.state is State.COMPLETE_ABORT and not current.ended_by_producer:
         # A commit that lost the race with the timeout. Streams recovers from being fenced, but takes
         # INVALID_TXN_STATE for a bug of its own and ends the thread.

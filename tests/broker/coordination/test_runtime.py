@@ -4,6 +4,7 @@ import pytest
 import trio
 
 from odradek.broker.coordination.runtime import Runtime
+from odradek.broker.coordination.shard_log import replay_log
 from odradek.broker.environment import Environment
 from odradek.broker.host import Host, HostPlan
 from odradek.coordinator.controller.commands import AdvanceClock
@@ -88,6 +89,19 @@ async def test_a_long_outcome_is_split_over_batches_and_loads_again_while_others
         await trio.lowlevel.checkpoint()
     assert len(progress) > 5
     assert await notes_in(loading) == notes
+
+
+async def test_shards_that_load_at_once_take_turns(node, start_runtime):
+    await write(await start_runtime(), records=[b"note"] * 1000)
+    shards, turn = [Notes() for _ in range(10)], trio.Lock()
+    async with trio.open_nursery() as loading:
+        for shard in shards:
+            loading.start_soon(replay_log, node.replicas.get("notes", 0), shard, turn)
+        replayed = 0
+        while replayed < 10_000:
+            await trio.lowlevel.checkpoint()
+            before, replayed = replayed, sum(len(shard.notes) for shard in shards)
+            assert replayed - before <= 400
 
 
 @pytest.mark.parametrize("parts", [{"records": [b"x" * 100] * 20, "atomic": True}, {"records": [b"a", b"x" * 1000]}])

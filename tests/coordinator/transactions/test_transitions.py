@@ -163,7 +163,7 @@ def test_the_commit_that_uses_up_the_epochs_marks_with_the_old_id_and_answers_wi
     assert (markers.producer_id, markers.epoch) == (100, LAST_EPOCH)
     assert machine.end_and_bump(producer, COMMIT) == successor
     assert machine.add(successor, ORDERS) is None
-    assert machine.end_and_bump(producer, COMMIT) == ErrorCode.PRODUCER_FENCED
+    assert machine.end_and_bump(producer, COMMIT) == ErrorCode.INVALID_PRODUCER_ID_MAPPING
 
 
 def test_a_timeout_that_uses_up_the_epochs_never_hands_out_the_last(machine):
