@@ -12,7 +12,7 @@ from odradek.wire.uuids import uuid_from_text, uuid_text
 DELETED_FOLDER = "-delete"
 DELETED_FILE = ".deleted"
 
-_METADATA = "partition.metadata"
+METADATA = "partition.metadata"
 _NAME = re.compile(r"([A-Za-z0-9._-]+)(?:~[0-9]+)?-(0|[1-9][0-9]*)")
 _QUICK_TO_REMOVE_BYTES = 1 << 20
 
@@ -25,7 +25,7 @@ def parse_name(name: str) -> tuple[str, int] | None:
 def read_topic_id(disk: Disk, folder: str) -> bytes | None:
     """None if the file is missing or torn, as it may be until the log's first flush."""
     try:
-        match = re.search(rb"topic_id:\s*([\w-]{22})\s*$", disk.read(f"{folder}/{_METADATA}"))
+        match = re.search(rb"topic_id:\s*([\w-]{22})\s*$", disk.read(f"{folder}/{METADATA}"))
         return uuid_from_text(match[1].decode()) if match else None
     except (FileNotFoundError, ValueError):
         return None
@@ -110,12 +110,12 @@ class PartitionDirectory:
             name = self._names.choose(*self.key)
             self.disk.make_folder(f"{self.volume.path}/{name}")
             self._settle(name)
-        if self.topic_id is not None and not self.disk.exists(f"{self.path}/{_METADATA}"):
+        if self.topic_id is not None and not self.disk.exists(f"{self.path}/{METADATA}"):
             self.adopt(self.topic_id)
 
     def adopt(self, topic_id: bytes) -> None:
         """Record whose data this is, so that a later topic of the same name does not inherit it."""
-        path = f"{self.path}/{_METADATA}"
+        path = f"{self.path}/{METADATA}"
         try:
             self.disk.write(path, f"version: 0\ntopic_id: {uuid_text(topic_id)}".encode())
         except OSError:
@@ -127,7 +127,7 @@ class PartitionDirectory:
     def unsynced_paths(self) -> list[str]:
         """What must be synced, beside the files themselves, for them to be found after power loss."""
         if self.is_new:
-            return [f"{self.path}/{_METADATA}", self.path, self.volume.path]
+            return [f"{self.path}/{METADATA}", self.path, self.volume.path]
         return [self.path] if self.changes > self.synced_changes else []
 
     def discard(self) -> None:

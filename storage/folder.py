@@ -10,7 +10,14 @@ from typing import NamedTuple
 from odradek.storage import flushing, recovery
 from odradek.storage.checkpoints import Checkpoints, Marks
 from odradek.storage.config import LogConfig
-from odradek.storage.directory import DELETED_FOLDER, DirectoryNames, PartitionDirectory, parse_name, read_topic_id
+from odradek.storage.directory import (
+    DELETED_FOLDER,
+    METADATA,
+    DirectoryNames,
+    PartitionDirectory,
+    parse_name,
+    read_topic_id,
+)
 from odradek.storage.disk import Disk, StrPath
 from odradek.storage.log import Log
 from odradek.storage.volume import Logger, Volume
@@ -106,10 +113,9 @@ class LogFolder:
                 self.volume.discard(f"{self.path}/{entry.name}")
             elif entry.is_folder and (key := parse_name(entry.name)):
                 known = marks.pop(key, None)
-                log = self._add(*key, read_topic_id(self.disk, f"{self.path}/{entry.name}"), LogConfig(), entry.name)
                 is_imported = not crashed and (known is None or not self._checkpoints.existed)
-                recovery.load(log, known or Marks(), trust_gaps=is_imported)
-                if is_imported:
+                log = self._load_log(key, entry.name, known or Marks(), is_imported)
+                if log is not None and is_imported:
                     imported.append(log)
         if epoch is not None and (lost := [key for key, known in marks.items() if known.recovery_point]):
             self.volume.report_damage(f"the folders of {len(lost)} partitions are missing, first that of {lost[0]!r}")
@@ -122,6 +128,17 @@ class LogFolder:
         self.volume.hold_reserve()
         self.clean_shutdown_epoch = None if self.volume.damaged else epoch
         self.volume.damaged = False  # what was damaged has been cut away
+
+    def _load_log(self, key: tuple[str, int], name: str, marks: Marks, is_imported: bool) -> Log | None:
+        path = f"{self.path}/{name}"
+        log = self._add(*key, read_topic_id(self.disk, path), LogConfig(), name)
+        never_synced = not is_imported and not marks.recovery_point
+        if log.directory.topic_id is None and never_synced and self.disk.exists(f"{path}/{METADATA}"):
+            # Power loss tore the topic's id. It could have taken all the records too, and they may be an old topic's.
+            self.delete(*key)
+            return None
+        recovery.load(log, marks, is_imported)
+        return log
 
     def _take_clean_marker(self) -> int | None:
         """The marker goes before anything is loaded, or a crash during this start would pass for a clean stop."""
@@ -155,7 +172,7 @@ class LogFolder:
         return log
 
     def stored(self) -> list[StoredPartition]:
-        """The partitions that have files here. The id is all zeros where a crash lost it."""
+        """The partitions that have files here. The id is all zeros where `partition.metadata` is missing."""
         return [
             StoredPartition(topic, index, log.directory.topic_id or bytes(16))
             for (topic, index), log in self._logs.items()

@@ -33,8 +33,8 @@ def marker_in(header: BatchHeader, batch: bytes | bytearray | memoryview) -> Mar
     return read_marker(batch) if header.is_control and header.record_count else None
 
 
-def load(log: "Log", marks: Marks, trust_gaps: bool) -> None:
-    """Open a log that has a folder. `trust_gaps` is for one with no known recovery point, which may be compacted."""
+def load(log: "Log", marks: Marks, imported: bool) -> None:
+    """Open a log that has a folder. An imported one has no known recovery point, and may have been compacted."""
     segments, log.snapshots.offsets, first_unindexed = list_partition(log.directory)
     log.segments.replace(0, 0, *segments)
     synced = marks.recovery_point
@@ -45,7 +45,7 @@ def load(log: "Log", marks: Marks, trust_gaps: bool) -> None:
         if not _load_epochs(log):
             trusted = 0
         log.start_offset = max(marks.start_offset, segments[0].base_offset)
-        _replay(log, trusted, synced, trust_gaps)
+        _replay(log, trusted, synced, imported)
         log.flusher.flushed_offset = log.flusher.recovery_point = min(synced, log.end_offset)
     elif synced > marks.start_offset:
         log.directory.volume.report_damage(f"{log.directory.path!r} has lost its segments")
@@ -76,7 +76,7 @@ def _load_epochs(log: "Log") -> bool:
     return True
 
 
-def _replay(log: "Log", trusted: int, synced: int, trust_gaps: bool = False) -> None:
+def _replay(log: "Log", trusted: int, synced: int, imported: bool = False) -> None:
     """Derived files are right below `trusted`, and batches were once on the disk for good below `synced`."""
     segments = log.segments.all
     epochs, log.epochs = log.epochs, EpochTable()
@@ -94,10 +94,11 @@ def _replay(log: "Log", trusted: int, synced: int, trust_gaps: bool = False) -> 
         following = segments[number + 1].base_offset if number + 1 < len(segments) else None
         # Power loss can take the end of one segment and spare the next. Compaction leaves gaps too, but only below
         # the recovery point.
-        gap = following is not None and log.end_offset < following and following > synced and not trust_gaps
+        gap = following is not None and log.end_offset < following and following > synced and not imported
         overlap = following is not None and log.end_offset > following
         if following is None or segment.size < file_size or gap or overlap:
-            _cut(log, number, file_size, damaged=log.end_offset < synced)
+            cuts_unknown_data = imported and (following is not None or segment.size < file_size)
+            _cut(log, number, file_size, damaged=log.end_offset < synced or cuts_unknown_data)
             following = None
         _save_derived(log, segment, following, must_sync=rebuilding and segment.base_offset < synced)
         if following is None:

@@ -81,7 +81,7 @@ def test_a_folder_serves_one_broker_at_a_time(real, tmp_path):
 
 def test_a_file_in_the_folders_place_is_named_in_one_line(tmp_path):
     (tmp_path / "logs").touch()
-    with pytest.raises(FolderUnusable, match="cannot load the logs in .*logs"):
+    with pytest.raises(FolderUnusable, match=r"cannot load the logs in .*logs"):
         LogFolder(LocalDisk(), tmp_path / "logs").open()
 
 
@@ -116,7 +116,7 @@ def test_a_lent_descriptor_outlives_its_segment(tmp_path):
     data, descriptor = found.data(), found.file.lend_descriptor()
     rig.log.apply_retention(rig.now_at)
     rig.folder.abandon()
-    with open(descriptor, "rb") as file:
+    with os.fdopen(descriptor, "rb") as file:
         assert file.read() == data
 
 

@@ -197,3 +197,22 @@ def test_a_recreated_topic_inherits_neither_records_nor_checkpoints():
     rig.folder.abandon()
     rig.open(b"another topic id")
     assert (rig.log.start_offset, rig.log.high_watermark, rig.pairs()) == (0, 0, ["new=1"])
+
+
+def test_records_whose_topic_id_was_torn_go_to_no_later_topic():
+    rig = Rig()
+    rig.put("old=1")
+    rig.disk.write("/data/t-0/partition.metadata", b"version: 0\ntopic_")
+    rig.folder.abandon()
+    rig.open(b"another topic id")
+    assert rig.pairs() == []
+
+
+def test_what_cannot_be_read_of_an_imported_partition_is_kept_aside():
+    rig = Rig()
+    rig.folder.close(broker_epoch=7)
+    old_format = bytes(8) + (100).to_bytes(4, "big") + bytes(4) + b"\1" + bytes(95)
+    rig.disk.make_folder("/data/t-0")
+    rig.disk.write(rig.path_of(0, ".log"), old_format)
+    rig.open()
+    assert (rig.log.end_offset, rig.disk.read(rig.path_of(0, ".log.damaged"))) == (0, old_format)
