@@ -109,7 +109,9 @@ class LogFolder:
         crashed = epoch is None and self._checkpoints.existed
         imported = []
         for entry in self.disk.entries(self.path):
-            if entry.name.endswith((DELETED_FOLDER, ".tmp")):
+            if entry.name.endswith(".tmp"):
+                self.disk.remove(f"{self.path}/{entry.name}")
+            elif entry.name.endswith(DELETED_FOLDER):
                 self.volume.discard(f"{self.path}/{entry.name}")
             elif entry.is_folder and (key := parse_name(entry.name)):
                 known = marks.pop(key, None)

@@ -3,7 +3,6 @@
 from bisect import bisect_right
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from operator import itemgetter
 from struct import Struct
 
 from odradek.storage.disk import File
@@ -11,8 +10,7 @@ from odradek.storage.disk import File
 Row = tuple[int, ...]
 
 _SPILL_BYTES = 1024
-_SEARCH_ROWS = 16
-_SCAN_ROWS = 256
+_PAGE_ROWS = 512
 
 
 class Index:
@@ -53,7 +51,7 @@ class Index:
         if self.exists:
             self.file.truncate(self._stored * self._layout.size)
 
-    def _read(self, first: int, last: int) -> list[Row]:
+    def _bytes(self, first: int, last: int) -> bytes:
         size, stored = self._layout.size, self._stored
         data = b""
         if first < stored:
@@ -61,39 +59,43 @@ class Index:
             data = self.file.read(first * size, wanted).ljust(wanted, b"\0")
         if last > stored:
             data += self._pending[max(first - stored, 0) * size : (last - stored) * size]
-        return list(self._layout.iter_unpack(data))
+        return data
+
+    def _row(self, number: int) -> Row:
+        return self._layout.unpack(self._bytes(number, number + 1))
 
     def rows(self, first: int = 0) -> Iterator[Row]:
-        for at in range(first, self.count, _SCAN_ROWS):
-            yield from self._read(at, min(at + _SCAN_ROWS, self.count))
+        for at in range(first, self.count, _PAGE_ROWS):
+            yield from self._layout.iter_unpack(self._bytes(at, min(at + _PAGE_ROWS, self.count)))
 
     def last(self) -> Row | None:
-        return self._read(self.count - 1, self.count)[0] if self.count else None
+        return self._row(self.count - 1) if self.count else None
 
     def rank(self, column: int, value: int) -> int:
         """How many entries have at most `value` in this column."""
         low, high = 0, self.count
-        # Most look-ups are near the end of the log, where the entries are still in memory.
-        middle = self._stored if 0 < self._stored < high else high // 2
-        while high - low > _SEARCH_ROWS:
-            if self._read(middle, middle + 1)[0][column] <= value:
+        middle = high - _PAGE_ROWS  # most look-ups are near the end of the log
+        while high - low > _PAGE_ROWS:
+            if self._row(middle)[column] <= value:
                 low = middle + 1
             else:
                 high = middle
             middle = (low + high) // 2
-        return low + bisect_right(self._read(low, high), value, key=itemgetter(column))
+        page, unpack = self._bytes(low, high), self._layout.unpack_from
+        starts = range(0, len(page), self._layout.size)
+        return low + bisect_right(starts, value, key=lambda at: unpack(page, at)[column])
 
     def floor(self, column: int, value: int) -> Row | None:
         """The last entry with at most `value` in this column."""
         rank = self.rank(column, value)
-        return self._read(rank - 1, rank)[0] if rank else None
+        return self._row(rank - 1) if rank else None
 
     def keep_while(self, follows: Callable[[Row | None, Row], bool]) -> None:
         """Cut at the first entry that does not follow from the one before it.
 
         Torn writes, and the zeros with which Kafka pads a live index, are at the end. So if that is sound, all is.
         """
-        end: list[Row | None] = [None, *self._read(max(self.count - 2, 0), self.count)]
+        end: list[Row | None] = [None, *self.rows(max(self.count - 2, 0))]
         if (last := end[-1]) is None or (follows(end[-2], last) and (end[-2] is None or follows(None, end[-2]))):
             return
         previous, sound = None, 0

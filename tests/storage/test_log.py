@@ -48,7 +48,7 @@ def test_a_reader_that_keeps_going_costs_one_disk_call_a_fetch():
         assert rig.disk.calls == calls + 1
 
 
-def test_a_seek_reads_little_of_a_large_segment():
+def test_a_seek_reads_little_of_a_large_segment(caplog):
     rig = Rig(index_interval_bytes=200)
     for _ in range(5000):
         rig.put("key=value")
@@ -56,6 +56,8 @@ def test_a_seek_reads_little_of_a_large_segment():
     calls = rig.disk.calls
     assert rig.log.read(3141, 1, 5000).next_offset == 3142
     assert rig.disk.calls - calls < 20
+    assert all(rig.log.read(offset, 1, 5000).next_offset == offset + 1 for offset in range(0, 5000, 7))
+    assert "Rebuilding" not in caplog.text
 
 
 def test_segments_roll_by_size_by_age_and_when_an_index_is_full():

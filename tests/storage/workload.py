@@ -234,10 +234,7 @@ class Workload(Rig):
     def check_epochs(self):
         for header, _, _ in self.history:
             if header.base_offset >= self.log.start_offset:
-                assert self.log.epochs.epoch_at(header.base_offset) == header.leader_epoch, (
-                    header,
-                    self.log.epochs.entries,
-                )
+                assert self.log.epochs.epoch_at(header.base_offset) == header.leader_epoch
 
     def check_times(self):
         batches = self.log.batches(0, self.log.end_offset)
