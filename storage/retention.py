@@ -20,7 +20,7 @@ def apply(log: "Log", now_at: NowAt) -> int:
     first_kept = log.segments.all[count].base_offset
     if unsynced := [log.snapshots.path(offset) for offset in log.snapshots.unsynced if offset <= first_kept]:
         # Wherever a power failure stops the deletion, one of these is all that remembers the earlier producers.
-        directory.volume.sync_now([*unsynced, directory.path])
+        directory.volume.sync_now([*unsynced, *directory.unsynced_paths()])
     log.advance_start_offset(first_kept)
     with directory.io(all_or_nothing=True):
         for segment in log.segments.all[:count]:
