@@ -1,10 +1,12 @@
 """ConsumerGroupDescribe: the epochs, members and assignments of consumer groups (KIP-848)."""
 
 from odradek.broker.call import Call
+from odradek.broker.coordination.group_by_group import answer_each
 from odradek.broker.coordination.groups import require_group_id
 from odradek.broker.dispatch import handles
 from odradek.broker.security.access import Operation, Resource
 from odradek.coordinator.groups import describe
+from odradek.wire.codec import encode
 from odradek.wire.errors import ErrorCode, Refusal
 from odradek.wire.messages.consumer_group_describe import (
     ConsumerGroupDescribeRequest,
@@ -15,7 +17,7 @@ from odradek.wire.messages.consumer_group_describe import (
 
 @handles(ConsumerGroupDescribeRequest)
 async def consumer_group_describe(request: ConsumerGroupDescribeRequest, call: Call) -> ConsumerGroupDescribeResponse:
-    groups = [await _describe(group_id, call) for group_id in request.group_ids]
+    groups = await answer_each(call, request.group_ids, lambda group_id: _describe(group_id, call), _bytes_in)
     if request.include_authorized_operations:
         for group in groups:
             if not group.error_code:
@@ -42,3 +44,7 @@ async def _describe(group_id: str, call: Call) -> DescribedGroup:
 def _assigned_topics(group: DescribedGroup) -> set[str]:
     assignments = [each for member in group.members for each in (member.assignment, member.target_assignment)]
     return {topic.topic_name for assignment in assignments for topic in assignment.topic_partitions}
+
+
+def _bytes_in(group: DescribedGroup) -> int:
+    return len(encode(ConsumerGroupDescribeResponse(groups=[group]), 0)) if group.members else 0

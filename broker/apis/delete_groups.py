@@ -1,6 +1,7 @@
 """DeleteGroups: remove groups that have no members, and their offsets with them."""
 
 from odradek.broker.call import Call
+from odradek.broker.coordination.group_by_group import answer_each
 from odradek.broker.dispatch import handles
 from odradek.broker.security.access import Operation, Resource
 from odradek.coordinator.groups import admin
@@ -10,9 +11,8 @@ from odradek.wire.messages.delete_groups import DeletableGroupResult, DeleteGrou
 
 @handles(DeleteGroupsRequest)
 async def delete_groups(request: DeleteGroupsRequest, call: Call) -> DeleteGroupsResponse:
-    return DeleteGroupsResponse(
-        results=[await _delete(group_id, call) for group_id in dict.fromkeys(request.groups_names)]
-    )
+    group_ids = dict.fromkeys(request.groups_names)
+    return DeleteGroupsResponse(results=await answer_each(call, group_ids, lambda group_id: _delete(group_id, call)))
 
 
 async def _delete(group_id: str, call: Call) -> DeletableGroupResult:

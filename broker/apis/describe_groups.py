@@ -1,6 +1,7 @@
 """DescribeGroups: the state and members of classic groups."""
 
 from odradek.broker.call import Call
+from odradek.broker.coordination.group_by_group import answer_each
 from odradek.broker.dispatch import handles
 from odradek.broker.security.access import Operation, Resource
 from odradek.coordinator.groups import describe
@@ -10,7 +11,7 @@ from odradek.wire.messages.describe_groups import DescribedGroup, DescribeGroups
 
 @handles(DescribeGroupsRequest)
 async def describe_groups(request: DescribeGroupsRequest, call: Call) -> DescribeGroupsResponse:
-    groups = [await _describe(group_id, call) for group_id in request.groups]
+    groups = await answer_each(call, request.groups, lambda group_id: _describe(group_id, call), _bytes_in)
     if request.include_authorized_operations:
         for group in groups:
             if not group.error_code:
@@ -30,3 +31,10 @@ async def _describe(group_id: str, call: Call) -> DescribedGroup:
         # Before version 6 the state alone says that there is no such group (KIP-1043).
         error = refusal.code if call.version >= 6 else ErrorCode.NONE
         return DescribedGroup(group_id=group_id, group_state="Dead", error_code=error, error_message=refusal.message)
+
+
+def _bytes_in(group: DescribedGroup) -> int:
+    return sum(
+        len(member.member_id) + len(member.client_id) + len(member.member_metadata) + len(member.member_assignment)
+        for member in group.members
+    )

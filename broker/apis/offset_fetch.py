@@ -3,6 +3,7 @@
 from msgspec.structs import replace
 
 from odradek.broker.call import Call
+from odradek.broker.coordination.group_by_group import answer_each
 from odradek.broker.coordination.offset_requests import find_topic
 from odradek.broker.dispatch import handles
 from odradek.broker.security.access import Operation, Resource
@@ -19,22 +20,23 @@ from odradek.wire.messages.offset_fetch import (
     OffsetFetchResponseTopics,
 )
 
+_BYTES_PER_OFFSET = 20
+
 
 @handles(OffsetFetchRequest)
 async def offset_fetch(request: OffsetFetchRequest, call: Call) -> OffsetFetchResponse:
+    async def answer_all(groups: list[OffsetFetchRequestGroup]) -> list[OffsetFetchResponseGroup]:
+        return await answer_each(call, groups, lambda group: _fetch(group, request.require_stable, call), _bytes_in)
+
     if call.version >= 8:
-        return OffsetFetchResponse(
-            groups=[await _fetch(group, request.require_stable, call) for group in request.groups]
-        )
+        return OffsetFetchResponse(groups=await answer_all(request.groups))
     topics = None
     if request.topics is not None:
         topics = [
             OffsetFetchRequestTopics(name=topic.name, partition_indexes=topic.partition_indexes)
             for topic in request.topics
         ]
-    answer = await _fetch(
-        OffsetFetchRequestGroup(group_id=request.group_id, topics=topics), request.require_stable, call
-    )
+    [answer] = await answer_all([OffsetFetchRequestGroup(group_id=request.group_id, topics=topics)])
     found = answer.topics
     if answer.error_code and call.version < 2:  # which has no place for the group's error but in each partition
         found = [_refused(topic, ErrorCode(answer.error_code)) for topic in topics or ()]
@@ -75,6 +77,10 @@ def _vet(
 def _refused(topic: OffsetFetchRequestTopics, error: ErrorCode) -> OffsetFetchResponseTopics:
     partitions = [no_offset(index, error) for index in topic.partition_indexes]
     return OffsetFetchResponseTopics(name=topic.name, topic_id=topic.topic_id, partitions=partitions)
+
+
+def _bytes_in(group: OffsetFetchResponseGroup) -> int:
+    return sum(_BYTES_PER_OFFSET + len(each.metadata or "") for topic in group.topics for each in topic.partitions)
 
 
 def _in_old_layout(topic: OffsetFetchResponseTopics) -> OffsetFetchResponseTopic:

@@ -83,7 +83,7 @@ class Groups:
 
     def _on_metadata(self, delta: Delta) -> None:
         if delta.deleted_topics:
-            event = TopicsDeleted(tuple(topic.name for topic in delta.deleted_topics))
+            event = TopicsDeleted(tuple(topic.name for topic in delta.deleted_topics), self._node.env.clock.now_ms())
             for index in self.runtime.indexes():
                 self.runtime.post(index, event)
 

@@ -7,6 +7,7 @@ for `offsets.retention.minutes` from then. Any other offset is kept that long fr
 from collections.abc import Callable
 
 import msgspec
+from msgspec.structs import replace
 
 from odradek.coordinator.groups import admin
 from odradek.coordinator.groups.classic.group import ClassicGroup
@@ -15,6 +16,7 @@ from odradek.coordinator.groups.directory import Group
 from odradek.coordinator.groups.plan import Plan
 from odradek.coordinator.offsets.records import NO_EXPIRY, OffsetCommitKey, OffsetCommitValue
 from odradek.coordinator.outcome import AgeingTimer
+from odradek.wire.uuids import ZERO_UUID
 
 _OFFSETS_PER_STEP = 2000  # other requests are served between two steps
 
@@ -25,6 +27,7 @@ class CheckDue(msgspec.Struct, frozen=True):
 
 class TopicsDeleted(msgspec.Struct, frozen=True):
     names: tuple[str, ...]
+    at_ms: int
 
 
 class Sweep(msgspec.Struct, frozen=True):
@@ -33,6 +36,7 @@ class Sweep(msgspec.Struct, frozen=True):
     group_id: str
     topics: tuple[str, ...]  # still to do
     by_age: bool  # or only for deleted topics
+    deleted_at_ms: int = -1  # tells from which topic of that name an offset without a topic id is
 
 
 Event = CheckDue | TopicsDeleted | Sweep
@@ -57,7 +61,7 @@ def on_event(plan: Plan, event: Event) -> None:
             deleted = set(event.names)
             for group_id in directory.groups:
                 if topics := [topic for topic in directory.offsets.topics(group_id) if topic in deleted]:
-                    plan.schedule(Sweep(group_id, tuple(topics), by_age=False), 0)
+                    plan.schedule(Sweep(group_id, tuple(topics), by_age=False, deleted_at_ms=event.at_ms), 0)
         case Sweep():
             if group := directory.groups.get(event.group_id):
                 _sweep(plan, group, event)
@@ -79,13 +83,17 @@ def _sweep(plan: Plan, group: Group, sweep: Sweep) -> None:
         topic = sweep.topics[done]
         commits = offsets.in_topic(group.id, topic)
         for index, commit in commits.items():
-            if commit.outlived(topic, image) or (
-                has_expired and has_expired(topic, commit.value) and not offsets.is_pending(group.id, topic, index)
+            value = commit.value
+            is_orphan = commit.outlived(topic, image) or (
+                value.topic_id == ZERO_UUID and value.commit_timestamp <= sweep.deleted_at_ms
+            )
+            if is_orphan or (
+                has_expired and has_expired(topic, value) and not offsets.is_pending(group.id, topic, index)
             ):
                 plan.write(OffsetCommitKey(group=group.id, topic=topic, partition=index), None)
         seen += len(commits) + 1
         done += 1
-    plan.schedule(Sweep(group.id, sweep.topics[done:], sweep.by_age), 0)
+    plan.schedule(replace(sweep, topics=sweep.topics[done:]), 0)
 
 
 def _expiry_rule(plan: Plan, group: Group) -> Callable[[str, OffsetCommitValue], bool] | None:

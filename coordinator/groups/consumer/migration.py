@@ -7,7 +7,7 @@ from collections.abc import Iterable
 
 from msgspec.structs import replace
 
-from odradek.coordinator.controller.image import Image
+from odradek.coordinator.controller.image import OFFSETS_TOPIC, Image
 from odradek.coordinator.groups.classic import group as classic
 from odradek.coordinator.groups.classic import rounds
 from odradek.coordinator.groups.classic.events import JoinDeadline, RebalanceNeeded, SyncDeadline
@@ -34,6 +34,8 @@ from odradek.wire.messages.consumer_protocol import (
     ConsumerProtocolSubscription,
     TopicPartition,
 )
+
+_MEMBER_OVERHEAD = 400  # bytes: its fixed fields, and the framing of its three tombstones
 
 
 def create(plan: Plan, group_id: str, epoch: int = FIRST_EPOCH) -> Draft:
@@ -78,6 +80,7 @@ def can_downgrade(draft: Draft) -> bool:
         0 < len(members) <= settings["group.max.size"]
         and settings["group.consumer.migration.policy"].lower() in ("bidirectional", "downgrade")
         and all(member.classic for member in members.values())
+        and _fits_one_batch(draft)
     )
 
 
@@ -134,6 +137,19 @@ def classic_assignment(member: Member, image: Image) -> bytes:
     ]
     subscription = member.classic.supported_protocols[0].metadata
     return write_assignment(ConsumerProtocolAssignment(assigned_partitions=named), subscription)
+
+
+def _fits_one_batch(draft: Draft) -> bool:
+    """A generous guess. A group too large to be one record stays as it is, which serves classic members as well."""
+    image = draft.plan.directory.image()
+    size = 0
+    for member in draft.group.members.values():
+        as_classic = _as_classic(member, image)
+        names = (draft.group.id, member.id) * 4 + (as_classic.client_id, as_classic.instance_id or "")
+        size += _MEMBER_OVERHEAD + len("".join(names).encode())
+        size += len(as_classic.assignment) + max(map(len, as_classic.protocols.values()))
+    limit = image.topic_overrides(OFFSETS_TOPIC).get("max.message.bytes", draft.plan.settings["message.max.bytes"])
+    return size + _MEMBER_OVERHEAD < int(limit)
 
 
 def _as_classic(member: Member, image: Image) -> classic.Member:

@@ -151,6 +151,13 @@ def test_what_does_not_fit_a_batch_is_refused_whole(raw):
     assert raw.request(sync_request(me, 1, {me: b"share"}), 3).assignment == b"share"
 
 
+def test_naming_a_large_group_over_and_over_costs_only_that_connection(cluster, raw):
+    become_member(raw, protocols={"range": bytes(900_000)})
+    with RawClient(cluster.bootstrap_servers) as greedy, pytest.raises(ConnectionError):
+        greedy.request(DescribeGroupsRequest(groups=["g"] * 10_000))
+    assert len(raw.request(DescribeGroupsRequest(groups=["g"] * 2)).groups) == 2
+
+
 def test_groups_are_listed_and_described_by_their_own_protocols_api(raw):
     become_member(raw)
     raw.request(consumer_heartbeat("a", 0, group_id="new"))

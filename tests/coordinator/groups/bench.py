@@ -114,6 +114,13 @@ class Bench:
         self.wait(0)
 
     def _carry_out(self, outcome):
+        self._apply(outcome)
+        events = list(outcome.follow_ups)
+        for event in events:
+            self._apply(outcome := self.shard.on_event(event, self.now))
+            events += outcome.follow_ups
+
+    def _apply(self, outcome):
         producer_id = outcome.transaction and outcome.transaction.producer_id
         for record, stored in [(record, self.shard.encode(record)) for record in outcome.records]:
             self.shard.replay(record, len(self.log), producer_id)
@@ -130,8 +137,6 @@ class Bench:
                 self.timers[timer.event] = self.ms + timer.after_ms
         for reply in outcome.replies:
             self.tickets.pop(reply.key, Ticket()).response = reply.response
-        for event in outcome.follow_ups:
-            self._carry_out(self.shard.on_event(event, self.now))
 
     # The clients' part
 

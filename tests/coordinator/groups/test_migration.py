@@ -86,6 +86,15 @@ def test_the_policy_can_forbid_the_way_back():
     assert bench.group.kind == "consumer"
 
 
+def test_a_group_too_large_for_one_record_does_not_go_back():
+    bench = Bench({"message.max.bytes": 5000})
+    bench.beat("new", 0)
+    for _ in range(3):
+        bench.join(protocols={"range": subscription("x" * 2000)})
+    bench.beat("new", -1)
+    assert (bench.group.kind, len(bench.group.members)) == ("consumer", 3)
+
+
 def test_an_empty_group_goes_to_either_protocol_with_its_offsets():
     bench = Bench({"group.consumer.migration.policy": "disabled"})
     bench.commit(7)

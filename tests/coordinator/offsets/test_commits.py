@@ -120,9 +120,18 @@ def test_a_recreated_topic_inherits_no_offsets(bench, is_noticed):
     bench.delete_topic("orders"), bench.put_topic("orders", 2)
     bench.commit(2, index=1)
     assert bench.committed() == {("orders", 1): 2}
-    bench.post(TopicsDeleted(("orders",))) if is_noticed else bench.restart()
+    bench.post(TopicsDeleted(("orders",), bench.ms)) if is_noticed else bench.restart()
     bench.wait(0)
     assert list(bench.shard.offsets.committed("g")["orders"]) == [1]
+
+
+def test_an_offset_without_a_topic_id_goes_with_the_topic_that_it_was_committed_to(bench):
+    bench.commit(1, index=0, retention_ms=DAY_MS)
+    deletion = TopicsDeleted(("orders",), bench.ms)
+    bench.delete_topic("orders"), bench.put_topic("orders", 2), bench.wait(1)
+    bench.commit(2, index=1, retention_ms=DAY_MS)
+    bench.post(deletion)
+    assert bench.committed() == {("orders", 1): 2}
 
 
 def test_a_live_group_keeps_what_it_reads_and_an_empty_one_counts_from_its_last_member(bench):
