@@ -12,8 +12,12 @@ from compat_tests.observer import Observer  # noqa: E402
 from compat_tests.reference import ReferenceKafka  # noqa: E402
 from compat_tests.servers import OdradekServer, RunningServer  # noqa: E402
 
-# Lets a group notice a killed member in seconds. A broker given by --bootstrap-server needs it too.
-SETTINGS = {"group.min.session.timeout.ms": 1000}
+# Lets a group notice a killed member in seconds. A broker given by --bootstrap-server needs them too.
+SETTINGS = {
+    "group.min.session.timeout.ms": 1000,
+    "group.consumer.min.session.timeout.ms": 1000,
+    "group.consumer.min.heartbeat.interval.ms": 100,
+}
 
 
 def pytest_collection_modifyitems(config, items):

@@ -15,6 +15,7 @@ describe    Print `brokers` (a count), `topics`, `groups`, the `partitions` and 
             of the offsets that `group` has `committed` in it.
 
 Java, kcat and the Python clients also take `config`, for every connection, and `consumer_config`, both in the library's
-own setting names. The Go and Node programs each build their settings in one function. A client's defaults stand
-wherever the job allows it: they are what is being tested.
+own setting names. The Go and Node programs each build their settings in one function, and franz-go takes
+`group.protocol`, `client.id` and `session.timeout.ms` from `consumer_config`. A client's defaults stand wherever the
+job allows it: they are what is being tested.
 """

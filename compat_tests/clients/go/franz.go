@@ -3,6 +3,7 @@ package main
 import (
 	"bytes"
 	"os"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -25,8 +26,19 @@ func franzOptions(job Job, own ...kgo.Opt) []kgo.Opt {
 }
 
 func franzMember(job Job, topics ...string) []kgo.Opt {
-	return franzOptions(job,
+	options := franzOptions(job,
 		kgo.ConsumerGroup(job.Group), kgo.ConsumeTopics(topics...), kgo.FetchIsolationLevel(kgo.ReadCommitted()))
+	if job.ConsumerConfig["group.protocol"] == "consumer" {
+		options = append(options, kgo.ServerSideBalancer())
+	}
+	if id, isSet := job.ConsumerConfig["client.id"].(string); isSet {
+		options = append(options, kgo.ClientID(id))
+	}
+	if ms, isSet := job.ConsumerConfig["session.timeout.ms"].(float64); isSet {
+		timeout := time.Duration(ms) * time.Millisecond
+		options = append(options, kgo.SessionTimeout(timeout), kgo.HeartbeatInterval(timeout/10))
+	}
+	return options
 }
 
 func franzProduce(job Job) {

@@ -23,6 +23,8 @@ type Job struct {
 	NewTopic        string `json:"new_topic"`
 	OldTopic        string `json:"old_topic"`
 	OldGroup        string `json:"old_group"`
+
+	ConsumerConfig map[string]any `json:"consumer_config"`
 }
 
 // Description is the result of the verb describe.

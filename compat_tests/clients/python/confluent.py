@@ -5,7 +5,12 @@ from confluent_kafka import Consumer, KafkaError, KafkaException, Producer, Topi
 from compat_tests.clients.python.orders import obey, outcomes, print_records
 
 # A rebalance overtook the commit. The partition's next owner reads those records again.
-OVERTAKEN = (KafkaError.REBALANCE_IN_PROGRESS, KafkaError.ILLEGAL_GENERATION, KafkaError.UNKNOWN_MEMBER_ID)
+OVERTAKEN = (
+    KafkaError.REBALANCE_IN_PROGRESS,
+    KafkaError.ILLEGAL_GENERATION,
+    KafkaError.UNKNOWN_MEMBER_ID,
+    KafkaError.STALE_MEMBER_EPOCH,
+)
 
 
 def settings(job):
