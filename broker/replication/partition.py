@@ -137,8 +137,8 @@ class Partition:
             if refusal.code == ErrorCode.KAFKA_STORAGE_ERROR:
                 self._node.replicas.disk_trouble.cannot_write(self)
             raise
-        if header.is_transactional:
-            self.guards.void(header.producer_id)  # a marker ended the transaction, or the log now shows it open
+        if header.is_transactional and not appended.duplicate:
+            self.guards.appended(header)
         if leadership.followers:
             self._node.replicas.in_sync.watch(self)
             _stir(self.followers_watching)
@@ -179,11 +179,13 @@ class Partition:
         starts = [follower.start_offset for broker, follower in self.leading().followers.items() if is_live(broker)]
         return min([self.log.start_offset, *starts])
 
-    def begin_verification(self, producer_id: int, producer_epoch: int) -> VerificationGuard | None:
+    def begin_verification(
+        self, producer_id: int, producer_epoch: int, transactions_v2: bool = False
+    ) -> VerificationGuard | None:
         """Call before asking the coordinator. None means that the transaction is open here and needs no asking."""
         if self._is_in_transaction(producer_id, producer_epoch):
             return None
-        return self.guards.begin(producer_id, self._node.env.clock.now_ms())
+        return self.guards.begin(producer_id, producer_epoch, transactions_v2, self._node.env.clock.now_ms())
 
     def check_verification(self, guard: VerificationGuard | None, producer_id: int, producer_epoch: int) -> None:
         """Call after asking, with no await before the append. Raises INVALID_TXN_STATE if a marker came between."""

@@ -150,7 +150,7 @@ async def verify_transaction(call: Call, transactional_id: str, writes: list[Wri
             header, _ = sole_batch(write.records, call.version)
             if header.is_transactional:
                 producers[header.producer_id, header.producer_epoch] = None
-                write.guard = write.locate().begin_verification(header.producer_id, header.producer_epoch)
+                write.guard = write.locate().begin_verification(header.producer_id, header.producer_epoch, adds)
                 write.verified = True
         except Refusal as refusal:
             write.fail(refusal)

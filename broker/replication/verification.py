@@ -4,27 +4,43 @@ Asking the coordinator takes time, and the transaction may end meanwhile. A writ
 would open a transaction that nobody ends, and hold back every read_committed consumer for good.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from odradek.wire.errors import ErrorCode, Refusal
+from odradek.wire.records.batch import BatchHeader
 
 
 @dataclass(slots=True, eq=False)
 class VerificationGuard:
+    producer_epoch: int
+    transactions_v2: bool
     created_ms: int
     voided_by: ErrorCode = ErrorCode.NONE
 
+    def is_overtaken_by(self, header: BatchHeader) -> bool:
+        """Whether this batch ends the guarded transaction, or opens it so that no guard is needed any more."""
+        if self.transactions_v2 and header.is_control:
+            # Such a marker carries the epoch of the transaction that follows, which may have begun already.
+            return header.producer_epoch > self.producer_epoch
+        return header.producer_epoch >= self.producer_epoch
+
 
 class VerificationGuards:
-    """The guards of one partition, one for each producer whose first write of a transaction is under way."""
+    """The guards of one partition, for the producers whose first write of a transaction is under way."""
 
     __slots__ = ("_guards",)
 
     def __init__(self) -> None:
-        self._guards: dict[int, VerificationGuard] = {}
+        self._guards: dict[int, list[VerificationGuard]] = {}
 
-    def begin(self, producer_id: int, now_ms: int) -> VerificationGuard:
-        return self._guards.setdefault(producer_id, VerificationGuard(now_ms))
+    def begin(self, producer_id: int, producer_epoch: int, transactions_v2: bool, now_ms: int) -> VerificationGuard:
+        guards = self._guards.setdefault(producer_id, [])
+        for guard in guards:
+            if (guard.producer_epoch, guard.transactions_v2) == (producer_epoch, transactions_v2):
+                return guard
+        guards.append(VerificationGuard(producer_epoch, transactions_v2, now_ms))
+        return guards[-1]
 
     def check(self, guard: VerificationGuard | None) -> None:
         """None is the guard of a write that found its transaction open, which it no longer is."""
@@ -32,16 +48,23 @@ class VerificationGuards:
         if code != ErrorCode.NONE:
             raise Refusal(code)
 
-    def void(self, producer_id: int, code: ErrorCode = ErrorCode.INVALID_TXN_STATE) -> None:
-        if guard := self._guards.pop(producer_id, None):
-            guard.voided_by = code
+    def appended(self, header: BatchHeader) -> None:
+        if header.producer_id in self._guards:
+            self._void(header.producer_id, lambda guard: guard.is_overtaken_by(header), ErrorCode.INVALID_TXN_STATE)
 
     def void_all(self) -> None:
         """A follower copies markers without looking at guards. The producer has done no wrong, and may try again."""
         for producer_id in list(self._guards):
-            self.void(producer_id, ErrorCode.NOT_LEADER_OR_FOLLOWER)
+            self._void(producer_id, lambda _: True, ErrorCode.NOT_LEADER_OR_FOLLOWER)
 
     def expire(self, created_before_ms: int) -> None:
         """A write that the coordinator refused leaves its guard behind."""
-        for producer_id in [key for key, guard in self._guards.items() if guard.created_ms < created_before_ms]:
-            self.void(producer_id, ErrorCode.NOT_ENOUGH_REPLICAS)
+        for producer_id in list(self._guards):
+            self._void(producer_id, lambda guard: guard.created_ms < created_before_ms, ErrorCode.NOT_ENOUGH_REPLICAS)
+
+    def _void(self, producer_id: int, applies: Callable[[VerificationGuard], bool], code: ErrorCode) -> None:
+        for guard in self._guards.pop(producer_id):
+            if applies(guard):
+                guard.voided_by = code
+            else:
+                self._guards.setdefault(producer_id, []).append(guard)

@@ -66,6 +66,18 @@ async def test_a_marker_during_verification_voids_it():
         assert refused.value.code == ErrorCode.INVALID_TXN_STATE
 
 
+async def test_under_transactions_v2_the_last_transactions_marker_leaves_the_next_ones_guard_alone():
+    async with inside() as cluster:
+        partition = cluster.partition()
+        guard = partition.begin_verification(7, 1, transactions_v2=True)
+        partition.append_from_coordinator(build_marker(7, 1, True, 0, 1000), transactions_v2=True)
+        partition.check_verification(guard, 7, 1)
+        partition.append_from_coordinator(build_marker(7, 2, False, 0, 1000), transactions_v2=True)
+        with pytest.raises(Refusal) as refused:
+            partition.check_verification(guard, 7, 1)
+        assert refused.value.code == ErrorCode.INVALID_PRODUCER_EPOCH
+
+
 async def test_verification_that_spans_another_leaders_term_is_retried():
     async with inside(2) as cluster:
         first, second = cluster.state.replicas
