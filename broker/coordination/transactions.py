@@ -169,7 +169,7 @@ class Transactions:
         groups = self._node.groups.runtime
         partition = (await groups.hosted(group_id)).partition
         must_ask = add or self._node.settings["transaction.partition.verification.enable"]
-        guard = partition.begin_verification(producer_id, producer_epoch) if must_ask else None
+        guard = partition.begin_verification(producer_id, producer_epoch, add) if must_ask else None
         if guard is not None:
             name = (partition.topic, partition.index)
             code = (await self.verify(transactional_id, producer_id, producer_epoch, [name], add))[name]
