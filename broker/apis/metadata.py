@@ -3,6 +3,7 @@
 from collections.abc import Collection
 from contextlib import suppress
 from typing import Final
+from weakref import WeakKeyDictionary
 
 import trio
 
@@ -27,6 +28,8 @@ from odradek.wire.uuids import ZERO_UUID
 
 # Short, since the client may need the rest of the reply to find a new leader. It asks again for what is missing.
 _AUTO_CREATE_TIMEOUT_S: Final = 2
+
+_described: WeakKeyDictionary[Topic, tuple[object, list[MetadataResponsePartition]]] = WeakKeyDictionary()
 
 
 @handles(MetadataRequest)
@@ -120,10 +123,20 @@ def _describe(call: Call, topics: list[Topic]) -> list[MetadataResponseTopic]:
             name=topic.name,
             topic_id=topic.id,
             is_internal=topic.is_internal,
-            partitions=[_partition(call, index, state, reachable) for index, state in enumerate(topic.partitions)],
+            partitions=_partitions(call, topic, reachable),
         )
         for topic in topics
     ]
+
+
+def _partitions(call: Call, topic: Topic, reachable: set[int]) -> list[MetadataResponsePartition]:
+    """Replies share this list, so nobody may change it. Building it for 10,000 partitions would hold up all clients."""
+    conditions = (topic.revision, reachable, call.version == 0, call.version >= 6)
+    cached = _described.get(topic)
+    if cached is None or cached[0] != conditions:
+        partitions = [_partition(call, index, state, reachable) for index, state in enumerate(topic.partitions)]
+        cached = _described[topic] = (conditions, partitions)
+    return cached[1]
 
 
 def _partition(call: Call, index: int, state: PartitionState, reachable: set[int]) -> MetadataResponsePartition:

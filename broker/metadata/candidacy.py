@@ -43,16 +43,19 @@ class Candidacy:
                 await self._stand(registration, clean_shutdown_epoch)
 
     async def _stand(self, registration: BrokerInfo, clean_shutdown_epoch: int) -> None:
+        last_failure = None
         while True:
             term = await self._node.store.campaign(self._node.id)
             try:
                 failure = await self._serve(term, registration, clean_shutdown_epoch)
             finally:
                 term.resign()
-            self._node.log.warning("Broker %d is no longer the controller: %s", self._node.id, failure)
+            if failure != last_failure:  # a full disk fails each new term in the same way
+                self._node.log.warning("Broker %d is no longer the controller: %s", self._node.id, failure)
+            last_failure = failure
             await trio.sleep(_PAUSE_AFTER_FAILURE_S)
 
-    async def _serve(self, term: Term, registration: BrokerInfo, clean_shutdown_epoch: int) -> object:
+    async def _serve(self, term: Term, registration: BrokerInfo, clean_shutdown_epoch: int) -> str:
         """Return why the term ended."""
         office = None
         async with trio.open_nursery() as tasks:
@@ -66,7 +69,7 @@ class Candidacy:
                 self.office = None
                 office.close()
             tasks.cancel_scope.cancel()
-        return (office and office.failure) or f"epoch {term.epoch} has ended"
+        return str(office.failure) if office and office.failure else f"epoch {term.epoch} has ended"
 
     async def _depose_earlier_life(self, registration: BrokerInfo) -> None:
         """After a crash, ZooKeeper would keep the dead process in office until its session timed out."""

@@ -29,7 +29,7 @@ class _Session:
     broker_id: int
     epoch: int
     deadline: float
-    due_revision: int = 0  # where the metadata stood at its last renewal
+    due_revision: int  # where the metadata stood when the session began or was last renewed
     line: int | None = None  # the id of the open connection that its heartbeats come on
 
 
@@ -54,7 +54,7 @@ class Liveness:
         """Count a heartbeat, unless the broker has stopped following the metadata: it would never see what it leads."""
         session = self._session(broker_id, epoch)
         session.line = line
-        if revision < max(session.due_revision, epoch):
+        if revision < session.due_revision:
             return False
         session.due_revision = self._node.view.image.revision
         session.deadline = trio.current_time() + self._timeout_s
@@ -76,7 +76,8 @@ class Liveness:
     def _session(self, broker_id: int, epoch: int) -> _Session:
         session = self._sessions.get(broker_id)
         if session is None or session.epoch != epoch:
-            session = self._sessions[broker_id] = _Session(broker_id, epoch, trio.current_time() + self._timeout_s)
+            deadline = trio.current_time() + self._timeout_s
+            session = self._sessions[broker_id] = _Session(broker_id, epoch, deadline, self._node.view.image.revision)
             self._tasks.start_soon(self._expire, session)
         return session
 

@@ -23,6 +23,7 @@ SECURITY_PROTOCOLS: Final = ("PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL")  
 NO_EPOCH: Final = -1
 
 _DUPLICATE_PAUSE_S: Final = 0.05
+_REDIAL_PAUSE_S: Final = 0.01
 
 
 class CannotJoin(StoreError):
@@ -108,7 +109,7 @@ class Membership:
             await self._channel.call(self._send_heartbeat)
             with self._pause, trio.move_on_after(self._interval_s):
                 await self._until_line_closes()
-                await trio.sleep(0 if await self._depose_if_dead() else self._interval_s / 20)
+                await trio.sleep(_REDIAL_PAUSE_S)
 
     async def _send_heartbeat(self, controller_id: int) -> BrokerHeartbeatResponse:
         image = self._node.view.image
@@ -142,13 +143,11 @@ class Membership:
                 await self._line.connection.receive_some(1)  # the controller never speaks first
             self._hang_up()
 
-    async def _depose_if_dead(self) -> bool:
+    async def _depose_if_dead(self) -> None:
         """The quick hint, the other way round. Only for a controller that did answer: else our address may be wrong."""
         image, epoch = self._node.view.image, self._line_epoch
         if epoch == image.controller_epoch and await refuses_connections(self._node, image.controller_id):
             self._node.store.depose(epoch)
-            return True
-        return False
 
     def _hang_up(self) -> None:
         if self._line:

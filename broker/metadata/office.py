@@ -12,7 +12,7 @@ from odradek.broker.metadata.store import Rejected, Term, Unknown
 from odradek.broker.metadata.writer import Writer
 from odradek.coordinator.controller import brokers
 from odradek.coordinator.controller.commands import Command, ElectLeaders, Reply
-from odradek.coordinator.controller.decide import decide, take_office
+from odradek.coordinator.controller.decide import announce, decide, tidy_up
 from odradek.coordinator.controller.draft import Draft
 from odradek.coordinator.controller.image import BrokerInfo
 from odradek.wire.errors import ErrorCode, Refusal
@@ -33,17 +33,13 @@ class Office:
         self.log_polls = LogPolls(node, self.writer)
         self.failure: Exception | None = None  # of the commit that ended the term
 
-    async def run(self, own_registration: BrokerInfo, clean_shutdown_epoch: int) -> None:
+    async def run(self, registration: BrokerInfo, clean_shutdown_epoch: int) -> None:
         """Serve until a commit fails."""
         try:
-            # The others find the controller through its registration, so that comes first.
-            for step in (
-                partial(brokers.register, newcomer=own_registration, clean_shutdown_epoch=clean_shutdown_epoch),
-                partial(take_office, controller_id=self._node.id, epoch=self._term.epoch),
-            ):
-                draft = self.writer.new_draft()
-                step(draft)
-                await self.writer.commit(draft)
+            await self.writer.carry_out(tidy_up)
+            if self._node.controller.broker_epoch < 0:  # the others find the controller through its registration
+                await self.writer.carry_out(lambda draft: brokers.register(draft, registration, clean_shutdown_epoch))
+            await self.writer.carry_out(lambda draft: announce(draft, self._node.id, self._term.epoch))
             self._node.log.info("Broker %d is the controller, in epoch %d", self._node.id, self._term.epoch)
             self.liveness.expect_all()
             self._tasks.start_soon(self._recover_partitions)

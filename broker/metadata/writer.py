@@ -51,14 +51,14 @@ class Writer:
         """Raises `Rejected` or `Unknown`. Either ends the term: the next controller starts from what is stored."""
         async for job in self._queue:
             try:
-                draft = self.new_draft()
+                draft = self._new_draft()
                 try:
                     job.result = job.decision(draft)
                     _check_sizes(draft)
                 except Exception as error:  # the caller's to deal with; a draft that is dropped has changed nothing
                     job.error = error
                     continue
-                await self.commit(draft)
+                await self._commit(draft)
                 await self._follow_policy()
                 job.error = None
             finally:
@@ -71,10 +71,16 @@ class Writer:
             while True:
                 self._queue.receive_nowait().done.set()
 
-    def new_draft(self) -> Draft:
+    async def carry_out(self, decision: Callable[[Draft], object]) -> None:
+        """Ahead of all who wait. Only for the task that calls `run`."""
+        draft = self._new_draft()
+        decision(draft)
+        await self._commit(draft)
+
+    def _new_draft(self) -> Draft:
         return Draft(self._node.view.image, self._policy, self._node.env.clock.now_ms())
 
-    async def commit(self, draft: Draft) -> None:
+    async def _commit(self, draft: Draft) -> None:
         revision = draft.image.revision
         for changes in split(draft.changes):
             revision = await self._node.store.commit(self._term, revision, changes)
@@ -85,9 +91,7 @@ class Writer:
         policy = policy_from(self._node.settings)
         if policy != self._policy:
             self._policy = policy
-            draft = self.new_draft()
-            settle_all(draft)
-            await self.commit(draft)
+            await self.carry_out(settle_all)
 
 
 def _check_sizes(draft: Draft) -> None:

@@ -43,11 +43,14 @@ def decide(draft: Draft, command: Command) -> list[Verdict]:
     return []
 
 
-def take_office(draft: Draft, controller_id: int, epoch: int) -> None:
-    """Finish whatever the last controller left half done, then announce the new one."""
+def tidy_up(draft: Draft) -> None:
+    """A new controller's first act: finish what the last one left half done, or did under other settings."""
     topics.sweep_litter(draft)
     settle_all(draft)
     internal_topics.grow_internal_topics(draft)
+
+
+def announce(draft: Draft, controller_id: int, epoch: int) -> None:
     draft.put(records.CONTROLLER, records.ControllerRecord(controller_id, epoch))
 
 

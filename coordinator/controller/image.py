@@ -60,7 +60,7 @@ class PartitionState(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
         return bool(self.adding or self.removing)
 
 
-@dataclass(slots=True, eq=False)
+@dataclass(slots=True, weakref_slot=True, eq=False)
 class Topic:
     """One object for the topic's whole life: its list of partitions is updated in place."""
 

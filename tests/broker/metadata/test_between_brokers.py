@@ -158,3 +158,28 @@ async def test_without_a_controller_a_command_times_out_and_with_one_it_goes_thr
             await link.catch_up(timeout_s=0.05)
         link.stand_aside(False)
         assert await link.allocate_producer_ids() == range(1000)
+
+
+async def test_a_broker_that_stops_following_the_metadata_is_fenced_although_its_heartbeats_arrive():
+    async with inside(
+        brokers=2, config={"broker.session.timeout.ms": 300, "broker.heartbeat.interval.ms": 30}
+    ) as cluster:
+        straggler = not_the_controller(cluster)
+        controller = cluster.node(3 - straggler.id)
+        store, reachable = straggler.store, trio.Event()
+
+        class OutOfReach:
+            async def watch(self, revision):
+                await reachable.wait()
+                return await store.watch(revision)
+
+        straggler.store = OutOfReach()
+        for value in (b"the watch under way sees this", b"and nobody this"):
+            await controller.controller.submit(commands.SetExtras("news", {"key": value}))
+        await controller.view.until(lambda: not controller.view.image.is_live(straggler.id))
+        with trio.move_on_after(0.1):
+            await controller.view.until(lambda: controller.view.image.is_live(straggler.id))
+        assert not controller.view.image.is_live(straggler.id)
+        straggler.store = store
+        reachable.set()
+        await controller.view.until(lambda: controller.view.image.is_live(straggler.id))

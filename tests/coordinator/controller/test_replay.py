@@ -4,7 +4,7 @@ from dataclasses import asdict
 import pytest
 
 from odradek.coordinator.controller import brokers, commands
-from odradek.coordinator.controller.decide import decide, take_office
+from odradek.coordinator.controller.decide import decide, tidy_up
 from odradek.coordinator.controller.image import TOPIC_RESOURCE, Delta, Image
 from odradek.coordinator.controller.replay import replay_snapshot
 from odradek.wire.errors import ErrorCode, Refusal
@@ -58,7 +58,7 @@ def test_a_change_cut_short_at_any_key_is_whole_or_absent_for_the_next_controlle
         machine = copy.deepcopy(start)
         for key, value in list(draft.changes.items())[:cut]:
             machine.commit({key: value})
-        machine.run(take_office, 2, 9)
+        machine.run(tidy_up)
         assert machine.image.unclaimed == {}
         outcomes.append({key: value for key, value in machine.entries.items() if key != "topics-placed"})
     assert outcomes[0] != outcomes[-1]
