@@ -40,7 +40,7 @@ def bind_listeners(network: Network, settings: Settings, *, offset: int, port: i
         for spec in specs:
             first_port = port if port is not None and spec is bootstrap else spec.port
             listener = _bind(network, spec.host, first_port and first_port + offset)
-            host, told_port = _advertised(spec, listener.port, offset)
+            host, told_port = _advertised(settings, spec, listener.port, offset)
             if host in ALL_INTERFACES:
                 # Among machines, the address that a client dialled says nothing about where the other brokers are.
                 host = socket.gethostname() if settings["zookeeper.connect"] else ""
@@ -53,10 +53,11 @@ def bind_listeners(network: Network, settings: Settings, *, offset: int, port: i
     return bindings
 
 
-def _advertised(spec: ListenerSpec, bound_port: int, offset: int) -> tuple[str, int]:
+def _advertised(settings: Settings, spec: ListenerSpec, bound_port: int, offset: int) -> tuple[str, int]:
     host, port = spec.advertised or (spec.host, 0)
-    # The same port in both settings means that nothing maps it, so it follows `--port`.
-    return host, bound_port if port in (0, spec.port) else port + offset
+    # The same port written in both settings means that nothing maps it, so it follows `--port`.
+    is_unmapped = port == 0 or (port == spec.port and settings.is_set("listeners"))
+    return host, bound_port if is_unmapped else port + offset
 
 
 def _bind(network: Network, host: str, port: int) -> Listener:

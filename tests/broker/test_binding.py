@@ -40,17 +40,19 @@ class PortLedger:
 
 
 @pytest.mark.parametrize(
-    ("advertised", "flag", "bound", "told"),
+    ("listeners", "advertised", "flag", "bound", "told"),
     [
-        (None, None, 9094, ("localhost", 9094)),
-        (None, 7000, 7002, ("localhost", 7002)),
-        (None, 0, 40000, ("localhost", 40000)),
-        ("kafka:9092", 0, 40000, ("kafka", 40000)),
-        ("kafka:29092", 7000, 7002, ("kafka", 29094)),
+        (None, None, None, 9094, ("localhost", 9094)),
+        (None, None, 7000, 7002, ("localhost", 7002)),
+        (None, None, 0, 40000, ("localhost", 40000)),
+        (":9092", "kafka:9092", 0, 40000, ("kafka", 40000)),
+        (":9092", "kafka:29092", 7000, 7002, ("kafka", 29094)),
+        (None, "kafka:9092", 7000, 7002, ("kafka", 9094)),
     ],
 )
-def test_the_third_broker_takes_the_third_port(advertised, flag, bound, told):
-    settings = Settings({"advertised.listeners": f"PLAINTEXT://{advertised}"} if advertised else {})
+def test_the_third_broker_takes_the_third_port(listeners, advertised, flag, bound, told):
+    given = {"listeners": listeners, "advertised.listeners": advertised}
+    settings = Settings({name: f"PLAINTEXT://{address}" for name, address in given.items() if address})
     ((_, (endpoint, listener), _),) = bind_listeners(PortLedger(), settings, offset=2, port=flag)
     assert (listener.port, (endpoint.host, endpoint.port)) == (bound, told)
 

@@ -58,6 +58,11 @@ def test_an_unknown_setting_warns_at_the_line_of_the_test():
     assert caught[0].filename == __file__
 
 
+def test_log_dirs_is_not_dropped_in_silence(tmp_path):
+    with pytest.warns(UserWarning, match="data_dir"), Cluster(config={"log.dirs": tmp_path}):
+        assert list(tmp_path.iterdir()) == []
+
+
 def test_a_relative_data_dir_means_our_working_folder(cluster, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)  # after the child has started elsewhere
     with Cluster(data_dir="data"):
@@ -68,7 +73,7 @@ def test_the_brokers_log_through_our_logging(cluster, caplog):
     host, port = cluster.bootstrap_servers.split(":")
     with socket.create_connection((host, int(port))) as stranger:
         stranger.sendall(b"GET / HTTP/1.1\r\n\r\n")
-        (record,) = wait_until(lambda: [record for record in caplog.records if "HTTP" in record.message])
+        (record,) = wait_until(lambda: [record for record in caplog.records if "HTTP" in record.getMessage()])
     assert (record.name, record.levelno) == ("odradek.broker.1", logging.WARNING)
 
 

@@ -50,4 +50,4 @@ def test_racing_commands_succeed_or_are_refused_and_the_cluster_recovers(start_c
             broker.start()
         cluster.wait_for_isr("t")
     assert topic.values() == [b"kept"]
-    assert [record.message for record in caplog.records if record.levelno >= logging.ERROR] == []
+    assert [record.getMessage() for record in caplog.records if record.levelno >= logging.ERROR] == []

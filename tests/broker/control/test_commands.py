@@ -13,7 +13,6 @@ from tests.support.partitions import TopicDriver, batch
 from tests.support.raw import RawClient
 from tests.support.waiting import wait_until
 
-QUICK = {"replica.lag.time.max.ms": 1000, "broker.heartbeat.interval.ms": 100, "broker.session.timeout.ms": 1000}
 FEW_PARTITIONS = {"offsets.topic.num.partitions": 2, "transaction.state.log.num.partitions": 2}
 
 
@@ -108,7 +107,7 @@ def test_every_broker_names_a_moved_coordinator(start_cluster, key_type, key):
 
 
 def test_a_stalled_follower_leaves_the_isr_and_returns(start_cluster):
-    cluster = start_cluster(brokers=2, config=QUICK)
+    cluster = start_cluster(brokers=2, config={"replica.lag.time.max.ms": 1000})
     topic = TopicDriver(cluster, replicas=2)
     leader, follower = topic.state.replicas
     cluster.broker(follower).stall("t")
@@ -121,7 +120,7 @@ def test_a_stalled_follower_leaves_the_isr_and_returns(start_cluster):
 
 
 def test_an_isolated_controller_loses_office_leadership_and_what_only_it_had(start_cluster):
-    cluster = start_cluster(brokers=3, config=QUICK)
+    cluster = start_cluster(brokers=3, config={"broker.heartbeat.interval.ms": 100, "broker.session.timeout.ms": 2500})
     topic = TopicDriver(cluster, replicas=3)
     alone = cluster.move_leader("t", to=cluster.controller())
     topic.write(b"before")
