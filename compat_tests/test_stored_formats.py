@@ -72,7 +72,7 @@ def check_indexes(folder):
 
     producers = dump([*folder.glob("*.txnindex"), max(folder.glob("*.snapshot"))])
     assert len(re.findall(r"firstOffset: 2 lastOffset: \d+ lastStableOffset", producers)) == 1
-    assert len(re.findall(r"producerEpoch: \d+ coordinatorEpoch", producers)) == 1 + len(EVERY_CODEC)
+    assert len(set(re.findall(r"producerId: (\d+) producerEpoch", producers))) == 1 + len(EVERY_CODEC)
 
 
 @pytest.fixture

@@ -3,6 +3,8 @@
 import contextlib
 import importlib
 import importlib.metadata
+import logging
+import os
 import sys
 
 from compat_tests.clients.python.orders import as_keywords, obey, outcomes, print_records
@@ -64,7 +66,19 @@ def consume(job):
     consumer.close()
 
 
+def exit_if_a_request_was_dropped(log_record):
+    """kafka-python 3.0 forgets a transactional request if the coordinator refuses the connection for it.
+
+    The call that waits for its answer then never returns. This warning is the only sign, so treat it as fatal.
+    """
+    if "find a node to send a transactional request" in log_record.msg:
+        print(log_record.getMessage(), file=sys.stderr, flush=True)
+        os._exit(1)
+    return True
+
+
 def transform(job):
+    logging.getLogger("kafka.producer.sender").addFilter(exit_if_a_request_was_dropped)
     producer = KafkaProducer(**settings(job), transactional_id=job.transactional_id)
     producer.init_transactions()
     consumer = join(job, [job.source])
@@ -86,4 +100,5 @@ def transform(job):
 
 
 if __name__ == "__main__":
+    logging.basicConfig(level=logging.WARNING)
     obey(produce, consume, transform)
