@@ -20,11 +20,11 @@ test: $(VENV)/.installed-dev
 
 # Needs Java with Maven, Go, Node, kcat and iproute2, and root for network namespaces.
 test-toolchain: $(VENV)/.installed-dev
-	$(BIN)/pytest -m "toolchain and not soak" $(ARGS)
+	$(BIN)/pytest -m "toolchain and not soak" --timeout 900 $(ARGS)
 
 # The long forms of the checks above, some of which need the same toolchains.
 soak: $(VENV)/.installed-dev
-	$(BIN)/pytest -m soak --timeout 0 $(ARGS)
+	$(BIN)/pytest -m soak --timeout 3600 $(ARGS)
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .
