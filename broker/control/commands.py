@@ -1,6 +1,6 @@
 """The commands and their results. Both ends of the pipe import this, so it imports nothing of the broker."""
 
-from typing import Any, Generic, Literal, TypeVar, get_args
+from typing import Any, ClassVar, Generic, Literal, TypeVar, get_args
 
 import msgspec
 
@@ -9,6 +9,9 @@ R = TypeVar("R")
 
 class Command(msgspec.Struct, Generic[R], kw_only=True, forbid_unknown_fields=True):
     """Something to do to a cluster, with a result of type R. Its name is the name of its class."""
+
+    test_control: ClassVar[bool] = True
+    """Whether it can disturb clients or lose data. A command that cannot must say so."""
 
 
 def result_type(command: Command[Any]) -> Any:
@@ -41,10 +44,12 @@ class PartitionDescription(msgspec.Struct, frozen=True, kw_only=True):
 
 
 class DescribeCluster(Command[ClusterDescription], kw_only=True):
-    pass
+    test_control = False
 
 
 class CreateTopic(Command[None], kw_only=True):
+    test_control = False
+
     name: str
     partitions: int = -1
     replication_factor: int = -1
@@ -53,12 +58,16 @@ class CreateTopic(Command[None], kw_only=True):
 
 
 class DescribePartition(Command[PartitionDescription], kw_only=True):
+    test_control = False
+
     topic: str
     index: int = 0
 
 
 class WaitForIsr(Command[PartitionDescription], kw_only=True):
     """Wait until exactly these brokers are in sync. None stands for all replicas."""
+
+    test_control = False
 
     topic: str
     index: int = 0
@@ -95,6 +104,8 @@ class MoveLeader(Command[int], kw_only=True):
 
 
 class FindCoordinator(Command[int], kw_only=True):
+    test_control = False
+
     kind: Literal["group", "transaction"]
     key: str
 

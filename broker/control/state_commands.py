@@ -1,0 +1,79 @@
+"""Commands on a cluster's state as a whole: its age, its seed and its snapshots."""
+
+from typing import Annotated
+
+import msgspec
+from msgspec import Meta
+
+from odradek.broker.control.commands import Command
+from odradek.broker.control.fields import Name, Result
+from odradek.broker.control.group_commands import Positions
+from odradek.broker.control.record_commands import NewRecord
+
+_A_THOUSAND_YEARS_S = 1000 * 366 * 86_400
+
+
+class ClockState(Result, frozen=True, kw_only=True):
+    advanced_s: float
+
+
+class AdvanceClock(Command[ClockState], kw_only=True):
+    """Make all that is stored this much older, and return when what fell due is done."""
+
+    seconds: Annotated[float, Meta(ge=0, le=_A_THOUSAND_YEARS_S)]
+
+
+class ReadClock(Command[ClockState], kw_only=True):
+    """The sum of all advances."""
+
+    test_control = False
+
+
+class RunCleaner(Command[None], kw_only=True):
+    """Roll every log, apply retention and compact, whether or not it is time."""
+
+
+class SeedTopic(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
+    """-1 takes the broker's default."""
+
+    partitions: int = -1
+    replication_factor: int = -1
+    config: dict[str, str] = {}
+    records: list[NewRecord] = []
+
+
+class Seed(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
+    """Topics by name, and offsets by group."""
+
+    topics: dict[Name, SeedTopic] = {}
+    offsets: dict[Name, Positions] = {}
+
+
+class ApplySeed(Command[None], kw_only=True):
+    """Add what is missing: topics, the records of topics never written to, and offsets never committed.
+
+    With `on_reset`, each later `Reset` applies it again.
+    """
+
+    seed: Seed
+    on_reset: bool = False
+
+
+class Snapshot(Result, frozen=True, kw_only=True):
+    name: str
+
+
+class TakeSnapshot(Command[Snapshot], kw_only=True):
+    """Keep a copy of all data and metadata until the cluster stops. It replaces one of the same name."""
+
+    name: Name | None = None
+
+
+class RestoreSnapshot(Command[None], kw_only=True):
+    """Go back to a snapshot. The brokers restart on their ports. Faults and the journal stay as they are."""
+
+    name: Name
+
+
+class Reset(Command[None], kw_only=True):
+    """Go back to a new cluster with its seed, on the same ports: no faults, no journal entries, no advances."""
