@@ -8,7 +8,7 @@ from collections.abc import Callable
 import trio
 
 from odradek.broker.call import Call
-from odradek.broker.coordination.patterns import whole_name_matcher
+from odradek.broker.coordination.patterns import WholeNameMatcher
 from odradek.broker.dispatch import handles
 from odradek.broker.security.access import Operation, Resource
 from odradek.coordinator.outcome import Now
@@ -25,7 +25,7 @@ _STEPS_PER_ID = 500
 
 @handles(ListTransactionsRequest)
 async def list_transactions(request: ListTransactionsRequest, call: Call) -> ListTransactionsResponse:
-    matches = whole_name_matcher(request.transactional_id_pattern) if request.transactional_id_pattern else None
+    matches = WholeNameMatcher(request.transactional_id_pattern) if request.transactional_id_pattern else None
     is_wanted = _filter_of(request, call.node.transactions.runtime.now())
     listed = []
     steps = 0

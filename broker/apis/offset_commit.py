@@ -1,10 +1,11 @@
 """OffsetCommit: a group notes how far it has read. From version 10 topics go by id."""
 
 from odradek.broker.call import Call
-from odradek.broker.coordination.groups import as_transition, caller_of
+from odradek.broker.coordination.groups import caller_of
 from odradek.broker.coordination.offset_requests import Vetted
 from odradek.broker.dispatch import handles
 from odradek.broker.security.access import Operation, Resource
+from odradek.coordinator.groups.plan import Plan
 from odradek.coordinator.offsets.commit import Committer, NewOffset, commit
 from odradek.wire.errors import ErrorCode, Refusal
 from odradek.wire.messages.offset_commit import (
@@ -33,14 +34,14 @@ async def offset_commit(request: OffsetCommitRequest, call: Call) -> OffsetCommi
         for topic, asked in vetted.admitted
     ]
     who = Committer(request.member_id, request.group_instance_id, request.generation_id_or_member_epoch)
-    transition = as_transition(
-        lambda plan: commit(plan, group_id, who, offsets, caller_of(call), request.retention_time_ms)
-    )
+
+    def decide(plan: Plan) -> list[ErrorCode]:
+        return commit(plan, group_id, who, offsets, caller_of(call), request.retention_time_ms)
+
     try:
-        errors = await call.node.groups.runtime.write(group_id, transition) if offsets else []
+        errors = await call.node.groups.write(group_id, decide) if offsets else []
     except Refusal as refusal:
-        is_too_large = refusal.code == ErrorCode.MESSAGE_TOO_LARGE
-        errors = [ErrorCode.INVALID_COMMIT_OFFSET_SIZE if is_too_large else refusal.code] * len(offsets)
+        errors = [refusal.code] * len(offsets)
     return OffsetCommitResponse(
         topics=[
             OffsetCommitResponseTopic(

@@ -21,4 +21,6 @@ async def sync_group(request: SyncGroupRequest, call: Call) -> SyncGroupResponse
         # Older clients treat a loading coordinator as fatal here. On this code they join again, and wait there.
         if refusal.code == ErrorCode.COORDINATOR_LOAD_IN_PROGRESS:
             raise Refusal(ErrorCode.REBALANCE_IN_PROGRESS) from None
+        if refusal.code == ErrorCode.UNKNOWN_SERVER_ERROR:  # the followers would wait for an assignment in vain
+            await call.node.groups.force_rebalance(request.group_id, "its assignment was too large to store")
         raise

@@ -74,7 +74,7 @@ async def _commit(request: TxnOffsetCommitRequest, offsets: list[NewOffset], cal
 
 def _as_known_to(version: int, code: ErrorCode) -> ErrorCode:
     if code == ErrorCode.MESSAGE_TOO_LARGE:
-        return ErrorCode.INVALID_COMMIT_OFFSET_SIZE
+        return ErrorCode.UNKNOWN_SERVER_ERROR
     if code == ErrorCode.TRANSACTION_ABORTABLE and version < 4:
         return ErrorCode.INVALID_TXN_STATE
     if code == ErrorCode.COORDINATOR_LOAD_IN_PROGRESS and version < 2:

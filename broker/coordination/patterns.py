@@ -33,9 +33,5 @@ class WholeNameMatcher:
         return self._compiled.fullmatch(name) is not None
 
 
-def whole_name_matcher(pattern: str) -> WholeNameMatcher:
-    return WholeNameMatcher(pattern)
-
-
 def _invalid(pattern: str, reason: str) -> Refusal:
     return Refusal(ErrorCode.INVALID_REGULAR_EXPRESSION, f"{pattern[:200]!r} is not a usable RE2 expression: {reason}.")

@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 import trio
 
-from odradek.broker.coordination.patterns import whole_name_matcher
+from odradek.broker.coordination.patterns import WholeNameMatcher
 from odradek.coordinator.controller.image import Image
 
 _REMEMBERED_PATTERNS = 1024
@@ -46,7 +46,7 @@ class TopicMatcher:
 
 
 async def _matching(pattern: str, names: list[str]) -> list[str]:
-    matches = whole_name_matcher(pattern)
+    matches = WholeNameMatcher(pattern)
     matched = []
     steps = 0
     for name in names:

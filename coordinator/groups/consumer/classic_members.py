@@ -39,7 +39,7 @@ def join(plan: Plan, group: ConsumerGroup, request: JoinGroupRequest, caller: Ca
         membership.take_over(draft, group.members[group.static_members[instance_id]], member_id)
     profile = migration.profile_of(classic_join.member_from(member_id, request, caller), subscription)
     has_new_topics = target.update_member(draft, member_id, profile)
-    target.update_target(draft, may_wait=False)  # or it would be sent round and round until the interval is over
+    target.update_target(draft)
     owned = migration.partitions_of(subscription.owned_partitions, plan.directory.image())
     member = reconcile(draft, member_id, owned, has_new_topics=has_new_topics)
     membership.keep_alive(plan, group.id, member, caller.contact)
@@ -74,7 +74,9 @@ def sync(plan: Plan, group: ConsumerGroup, request: SyncGroupRequest, caller: Ca
 def heartbeat(plan: Plan, group: ConsumerGroup, request: HeartbeatRequest, caller: Caller) -> ErrorCode:
     member = _current_member(group, request.member_id, request.group_instance_id, request.generation_id)
     membership.keep_alive(plan, group.id, member, caller.contact)
-    if member.epoch < group.epoch or member.state is MemberState.UNREVOKED:
+    draft = Draft(plan, group)
+    target.follow_topics(draft)  # no member leads, so none watches the topics for the others
+    if member.epoch < group.assignment_epoch or target.is_target_due(draft) or member.state is MemberState.UNREVOKED:
         return _send_round(plan, group, member)
     if member.state is MemberState.UNRELEASED:
         wanted = wanted_by(group, member, plan.directory.image())

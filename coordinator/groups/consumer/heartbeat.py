@@ -40,7 +40,7 @@ def heartbeat(
         _check_epoch(draft.group.member(member_id, request.instance_id), request.member_epoch, owned)
     before = draft.group.members.get(member_id) or Member(id=member_id)
     has_new_topics = target.update_member(draft, member_id, _profile(before.profile, request, caller), matches)
-    target.update_target(draft, may_wait=True)
+    target.update_target(draft)
     member = reconcile(draft, member_id, owned, has_new_topics=has_new_topics)
     membership.keep_alive(plan, request.group_id, member, caller.contact)
     must_tell = _is_full(request) or member.assigned.keys() != before.assigned.keys()

@@ -61,13 +61,23 @@ def forget_unused_patterns(draft: Draft) -> None:
         draft.put_matches(pattern, None)
 
 
-def update_target(draft: Draft, *, may_wait: bool) -> None:
+def follow_topics(draft: Draft) -> None:
+    if reason := _check_topics(draft):
+        raise_epoch(draft, reason)
+
+
+def is_target_due(draft: Draft) -> bool:
     """Members come in bursts, and waiting out the assignment interval serves a burst with one target (KIP-1263)."""
     group, plan = draft.group, draft.plan
     if group.assignment_epoch == group.epoch:
+        return False
+    return not 0 <= plan.now.ms - group.assigned_at_ms < setting_ms(plan, group.id, "assignment.interval.ms")
+
+
+def update_target(draft: Draft) -> None:
+    if not is_target_due(draft):
         return
-    if may_wait and 0 <= plan.now.ms - group.assigned_at_ms < setting_ms(plan, group.id, "assignment.interval.ms"):
-        return
+    group, plan = draft.group, draft.plan
     topics = {topic.name: topic for topic in _subscribed(group, plan.directory.image())}
     ids: dict[frozenset[str], frozenset[bytes]] = {}
     subscribers = []

@@ -145,10 +145,10 @@ def test_each_partition_of_a_commit_fails_alone(raw):
 
 def test_what_does_not_fit_a_batch_is_refused_whole(raw):
     errors = commit(raw, named(raw), indexes=[0] * 300, metadata="x" * 4000)
-    assert (set(errors), fetch(raw)) == ({ErrorCode.INVALID_COMMIT_OFFSET_SIZE}, [])
+    assert (set(errors), fetch(raw)) == ({ErrorCode.UNKNOWN_SERVER_ERROR}, [])
     me = raw.request(join_request(), 3).member_id
     assert raw.request(sync_request(me, 1, {me: bytes(2 << 20)}), 3).error_code == ErrorCode.UNKNOWN_SERVER_ERROR
-    assert raw.request(sync_request(me, 1, {me: b"share"}), 3).assignment == b"share"
+    assert raw.request(heartbeat_request(me, 1)).error_code == ErrorCode.REBALANCE_IN_PROGRESS
 
 
 def test_naming_a_large_group_over_and_over_costs_only_that_connection(cluster, raw):

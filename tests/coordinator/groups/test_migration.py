@@ -86,6 +86,19 @@ def test_the_policy_can_forbid_the_way_back():
     assert bench.group.kind == "consumer"
 
 
+def test_classic_members_left_alone_in_a_consumer_group_get_new_partitions_after_the_assignment_interval():
+    bench = Bench({"group.consumer.migration.policy": "upgrade"})
+    bench.beat("new", 0)
+    old = bench.join().response.member_id
+    bench.beat("new", -1), bench.wait(1000)
+    epoch = bench.join(old).response.generation_id
+    bench.put_topic("orders", 5)
+    assert bench.heartbeat(old, epoch) == ErrorCode.NONE
+    bench.wait(1000)
+    assert bench.heartbeat(old, epoch) == ErrorCode.REBALANCE_IN_PROGRESS
+    assert bench.sync(old, bench.join(old).response.generation_id).response.assignment == assignment(*range(5))
+
+
 def test_a_group_too_large_for_one_record_does_not_go_back():
     bench = Bench({"message.max.bytes": 5000})
     bench.beat("new", 0)
