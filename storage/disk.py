@@ -148,14 +148,17 @@ class LocalDisk:
         if not self.durable:
             return
         if len(paths) < 4 * _PARALLEL_SYNCS:
-            for path in paths:
-                self._sync(path)
+            self._sync_each(paths)
             return
         from concurrent.futures import ThreadPoolExecutor
 
         # Syncs that wait together share one commit of the file system's journal.
         with ThreadPoolExecutor(_PARALLEL_SYNCS) as pool:
-            list(pool.map(self._sync, paths))
+            list(pool.map(self._sync_each, (paths[share::_PARALLEL_SYNCS] for share in range(_PARALLEL_SYNCS))))
+
+    def _sync_each(self, paths: Sequence[StrPath]) -> None:
+        for path in paths:
+            self._sync(path)
 
     def _sync(self, path: StrPath) -> None:
         if os.name == "nt" and os.path.isdir(path):

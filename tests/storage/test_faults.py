@@ -65,6 +65,7 @@ def test_a_crash_at_any_disk_call_loses_nothing_that_was_promised(compact, caplo
 
 
 @pytest.mark.soak
+@pytest.mark.timeout(600)
 @POLICIES
 @pytest.mark.parametrize("seed", range(2, 12))
 def test_a_crash_at_any_disk_call_of_a_long_run(seed, compact, caplog):

@@ -57,6 +57,7 @@ def fill(servers):
 
 def consume(servers, topic, isolation):
     settings = {"group.id": str(uuid.uuid4()), "enable.partition.eof": True, "isolation.level": isolation}
+    settings["fetch.wait.max.ms"] = 10  # each look-up queues behind a fetch that waits
     consumer = Consumer({"bootstrap.servers": servers, "enable.auto.commit": False} | settings)
     consumer.assign([TopicPartition(topic, 0, 0)])
     records = []
