@@ -31,7 +31,8 @@ async def _delete(call: Call, wanted: list[_Wanted], timeout_s: float) -> list[D
     await call.node.controller.catch_up(timeout_s)  # the topic may just have been made through another broker
     results = []
     doomed: dict[bytes, list[str]] = {}
-    for each, count in Counter(wanted).items():
+    counts = Counter(wanted)
+    for each, count in counts.items():
         found = _refuse_malformed(each, count) or _find(call, each)
         if isinstance(found, Topic):
             doomed.setdefault(found.id, []).append(found.name)
@@ -47,7 +48,7 @@ async def _delete(call: Call, wanted: list[_Wanted], timeout_s: float) -> list[D
     verdicts = await call.node.controller.submit(DeleteTopics(ids), timeout_s) if ids else []
     for verdict in verdicts:
         name, code = doomed[verdict.topic_id][0], verdict.code
-        if code and (name, ZERO_UUID) in wanted:  # somebody else was quicker
+        if code and (name, ZERO_UUID) in counts:  # somebody else was quicker
             code = ErrorCode.UNKNOWN_TOPIC_OR_PARTITION
         results.append(_result((name, verdict.topic_id), code, standard_message(code)))
     return results
