@@ -215,7 +215,8 @@ class _Round:
             swap.commit(log, draft, upper_bound)
         except BaseException:
             draft.close()
-            if not directory.closed:
+            # A swap that failed after its commit took the folder offline, and the next start needs its files.
+            if not directory.closed and not directory.volume.offline:
                 with suppress(OSError):
                     directory.remove_segment(draft)
             raise

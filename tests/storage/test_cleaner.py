@@ -1,4 +1,5 @@
 import copy
+import errno
 from contextlib import suppress
 from random import Random
 
@@ -223,8 +224,8 @@ def test_a_batch_that_fails_its_checksum_is_not_laundered():
         clean(rig)
 
 
-@pytest.mark.parametrize("power_loss", [False, True])
-def test_a_crash_at_each_step_of_the_swap_loses_no_value_and_revives_no_key(power_loss):
+@pytest.mark.parametrize("fault", ["kill", "power loss", "I/O error"])
+def test_a_fault_at_each_step_of_the_swap_loses_no_value_and_revives_no_key(fault):
     prepared = compacted(segment_bytes=250)
     prepared.put("kept=1", "gone=1", "going=1")
     prepared.put("gone")
@@ -244,10 +245,14 @@ def test_a_crash_at_each_step_of_the_swap_loses_no_value_and_revives_no_key(powe
         rig = copy.copy(prepared)
         rig.disk = copy.deepcopy(prepared.disk, {id(prepared.disk._random): Random(calls)})
         rig.open()
-        rig.disk.crash_after(calls, power_loss)
+        if fault == "I/O error":
+            rig.disk.fail(errno.EIO, after=calls)
+        else:
+            rig.disk.crash_after(calls, power_loss=fault == "power loss")
+        calls_before = rig.disk.calls
         with suppress(Refusal):
             rig.compact()
-        if not rig.disk.crashed:
+        if not rig.disk.crashed and rig.disk.calls - calls_before <= calls:
             break
         rig.folder.abandon()
         rig.disk.restart()
