@@ -15,6 +15,9 @@ from confluent_kafka import (
 )
 from confluent_kafka.admin import AdminClient, ConfigResource, NewPartitions, NewTopic, OffsetSpec
 
+from odradek.wire.messages.find_coordinator import FindCoordinatorRequest
+from odradek.wire.messages.offset_fetch import OffsetFetchRequest
+from tests.support.raw import RawClient
 from tests.support.waiting import wait_until
 
 PATIENCE_S = 60
@@ -91,9 +94,18 @@ class Observer:
         return {group.group_id for group in self.admin.list_consumer_groups().result().valid}
 
     def committed(self, group, topic):
-        request = [ConsumerGroupTopicPartitions(group)]
-        answer = _retried(lambda: self.admin.list_consumer_group_offsets(request, request_timeout=5)[group].result())
-        return {each.partition: each.offset for each in answer.topic_partitions if each.topic == topic}
+        """Asked over fresh connections: librdkafka's admin client can crash when a coordinator has just restarted."""
+
+        def ask():
+            with RawClient(self.config["bootstrap.servers"]) as anyone:
+                found = anyone.request(FindCoordinatorRequest(key=group), version=3)
+            _check(found.error_code)
+            with RawClient(f"{found.host}:{found.port}") as coordinator:
+                answer = coordinator.request(OffsetFetchRequest(group_id=group, topics=None), version=7)
+            _check(answer.error_code)
+            return [each for stored in answer.topics if stored.name == topic for each in stored.partitions]
+
+        return {each.partition_index: each.committed_offset for each in _retried(ask) if each.committed_offset >= 0}
 
     def commit(self, group, topic, offsets):
         places = [TopicPartition(topic, index, offset) for index, offset in offsets.items()]
@@ -158,6 +170,11 @@ class Observer:
         finally:
             consumer.close()
         return records
+
+
+def _check(error_code):
+    if error_code:
+        raise KafkaException(KafkaError(error_code))
 
 
 def _retried(call):
