@@ -2,19 +2,25 @@
 
 from __future__ import annotations
 
-from typing import Self, cast
+from typing import TYPE_CHECKING, Self, cast
+
+import trio
 
 from odradek.broker.network.framing import FrameReader
-from odradek.broker.network.interfaces import Connection, ConnectionFailed, Network
+from odradek.broker.network.interfaces import Connection, ConnectionFailed, LoginFailed, Network
 from odradek.wire.declaration import Api, Request, ResponseT
 from odradek.wire.errors import ErrorCode, MalformedMessage, Refusal
 from odradek.wire.frames import read_response, request_frame
 from odradek.wire.messages.api_versions import ApiVersionsRequest
 
-__all__ = ["Client", "ConnectionFailed"]
+if TYPE_CHECKING:
+    from odradek.broker.security.client_side import ClientSecurity
+
+__all__ = ["Client", "ConnectionFailed", "LoginFailed"]
 
 # Below the numbers that the first bytes of an HTTP or TLS answer would stand for.
 MAX_RESPONSE_BYTES = 320 * 1024 * 1024
+_SHARE_OF_LOGIN_USED = 0.8
 
 
 class Client:
@@ -26,10 +32,35 @@ class Client:
         """The peer's versions by API key, once they have been asked for."""
         self._frames = FrameReader(connection)
         self._correlation_id = 0
+        self._next_login: tuple[float, ClientSecurity] | None = None
 
     @classmethod
-    async def connect(cls, network: Network, host: str, port: int, client_id: str | None = "odradek") -> Self:
-        return cls(await network.connect(host, port), client_id)
+    async def connect(
+        cls,
+        network: Network,
+        host: str,
+        port: int,
+        client_id: str | None = "odradek",
+        security: ClientSecurity | None = None,
+    ) -> Self:
+        """Raises ConnectionFailed, which is a LoginFailed if one side refuses the other."""
+        connection = await network.connect(host, port)
+        if security is None:
+            return cls(connection, client_id)
+        client = cls(await security.encrypt(connection, host), client_id)
+        await client._log_in(security)
+        return client
+
+    async def _log_in(self, security: ClientSecurity) -> None:
+        self._next_login = None
+        began = trio.current_time()
+        try:
+            lifetime_s = await security.log_in(self)
+        except BaseException:
+            self.close()
+            raise
+        if lifetime_s is not None:
+            self._next_login = (began + lifetime_s * _SHARE_OF_LOGIN_USED, security)
 
     async def request(self, request: Request[ResponseT], version: int | None = None) -> ResponseT:
         """Send, by default in the newest version that both sides have, and wait for the response.
@@ -57,6 +88,8 @@ class Client:
         """Send and expect nothing, as for a Produce with acks=0."""
         if self.is_closed:
             raise ConnectionFailed("the connection is closed")
+        if self._next_login is not None and trio.current_time() >= self._next_login[0]:
+            await self._log_in(self._next_login[1])  # on the same connection, KIP-368
         self._correlation_id = (self._correlation_id + 1) % 2**31
         await self.connection.send([request_frame(request, version, self._correlation_id, self.client_id)])
 

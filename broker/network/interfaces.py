@@ -17,6 +17,10 @@ class ConnectionFailed(Exception):
         """The peer's machine answered that nothing listens there, which a slow or cut-off peer never does."""
 
 
+class LoginFailed(ConnectionFailed):
+    """One side refused the other's certificate or credentials. Trying again will not help."""
+
+
 class Connection(Protocol):
     @property
     def local_host(self) -> str: ...

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from odradek.broker.settings.security_table import ACCESS, SASL, TLS
 from odradek.broker.settings.setting import INT_MAX, LONG_MAX, Kind, Rule, Setting, at_least, between, one_of, some_of
 from odradek.broker.settings.topic_table import TOPIC_SETTINGS
 
@@ -219,6 +220,9 @@ TOPIC_DEFAULTS = tuple(_default_for_topics(row) for row in TOPIC_SETTINGS.values
 SECTIONS = {
     "Identity and data": _IDENTITY,
     "Network": _NETWORK,
+    "TLS": TLS,
+    "SASL": SASL,
+    "Security between brokers, ACLs and quotas": ACCESS,
     "Topics and fetching": _TOPICS,
     "Retention, compaction and checkpoints": _HOUSEKEEPING,
     "Groups and offsets": _GROUPS,

@@ -1,0 +1,112 @@
+"""TLS around any connection. The cipher works on memory, so the network underneath may be real or simulated."""
+
+import ssl
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+
+from odradek.broker.network.interfaces import Connection, ConnectionFailed, LoginFailed
+from odradek.wire.frames import Buffer
+
+_READ_BYTES = 64 * 1024
+_SLICE_BYTES = 256 * 1024
+_NOT_TLS = ("WRONG_VERSION_NUMBER", "UNKNOWN_PROTOCOL", "RECORD_LAYER_FAILURE", "PACKET_LENGTH_TOO_LONG")
+
+
+class TlsConnection:
+    """Call `handshake` first. After it, one task may receive while another sends."""
+
+    def __init__(self, inner: Connection, context: ssl.SSLContext, *, server_name: str | None = None) -> None:
+        """A client gives the name that it dialled."""
+        self.local_host = inner.local_host
+        self.peer_host = inner.peer_host
+        self._inner = inner
+        self._incoming = ssl.MemoryBIO()
+        self._outgoing = ssl.MemoryBIO()
+        self._tls = context.wrap_bio(self._incoming, self._outgoing, server_name is None, server_name)
+
+    @property
+    def peer_certificate(self) -> bytes | None:
+        """In DER, and verified."""
+        return self._tls.getpeercert(binary_form=True)
+
+    async def handshake(self) -> None:
+        """Raises LoginFailed if either side refuses the other, and ConnectionFailed if the peer just goes away."""
+        while True:
+            try:
+                self._tls.do_handshake()
+            except ssl.SSLWantReadError:
+                await self._flush()
+                if not await self._fill(_READ_BYTES):
+                    raise ConnectionFailed("the peer hung up on the TLS handshake; check security.protocol") from None
+            except ssl.SSLError as error:
+                with suppress(ConnectionFailed):
+                    await self._flush()  # the alert that tells the peer why
+                raise LoginFailed(f"the TLS handshake failed: {_explain(error)}") from None
+            else:
+                await self._flush()
+                return
+
+    async def receive_some(self, max_bytes: int) -> bytes:
+        while True:
+            records: list[bytes] = []
+            room = max_bytes
+            try:
+                while room and (record := self._tls.read(min(room, _READ_BYTES))):
+                    records.append(record)
+                    room -= len(record)
+            except ssl.SSLWantReadError:
+                if not records and await self._fill(max(max_bytes, _READ_BYTES)):
+                    continue
+            except ssl.SSLZeroReturnError:
+                pass
+            except ssl.SSLError as error:
+                # In TLS 1.3 a client hears only now that its certificate was refused.
+                kind = LoginFailed if "ALERT" in (error.reason or "") else ConnectionFailed
+                raise kind(f"TLS failed: {_explain(error)}") from None
+            return b"".join(records)
+
+    async def send(self, parts: Sequence[Buffer]) -> None:
+        for plain in _slices(parts):
+            try:
+                self._tls.write(plain)
+            except ssl.SSLError as error:
+                raise ConnectionFailed(f"TLS failed: {_explain(error)}") from None
+            await self._flush()
+
+    def peer_has_closed(self) -> bool:
+        return self._inner.peer_has_closed()
+
+    def close(self) -> None:
+        self._inner.close()
+
+    async def _fill(self, max_bytes: int) -> bool:
+        """An end without TLS's closing alert is an end all the same: a frame's size shows if it was cut short."""
+        received = await self._inner.receive_some(max_bytes)
+        self._incoming.write(received)
+        return bool(received)
+
+    async def _flush(self) -> None:
+        if self._outgoing.pending:
+            await self._inner.send([self._outgoing.read()])
+
+
+def _slices(parts: Sequence[Buffer]) -> Iterator[bytearray]:
+    """Small parts share a TLS record, and a large reply is never held encrypted as a whole."""
+    gathered = bytearray()
+    for part in parts:
+        view = memoryview(part)
+        for start in range(0, len(view), _SLICE_BYTES):
+            gathered += view[start : start + _SLICE_BYTES]
+            if len(gathered) >= _SLICE_BYTES:
+                yield gathered
+                gathered = bytearray()
+    if gathered:
+        yield gathered
+
+
+def _explain(error: ssl.SSLError) -> str:
+    if isinstance(error, ssl.SSLCertVerificationError):
+        return f"the peer's certificate is not trusted: {error.verify_message}"
+    if error.reason in _NOT_TLS:
+        return "the peer does not speak TLS; check security.protocol"
+    return (error.reason or str(error)).lower().replace("_", " ")

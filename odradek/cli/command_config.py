@@ -1,0 +1,36 @@
+"""`--command-config`, for every command that connects to a broker."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from odradek.broker.settings.setting import BadSetting
+from odradek.cli.logs import printable
+
+if TYPE_CHECKING:
+    from odradek.broker.security.client_side import ClientSecurity
+
+
+def _read(_: click.Context, __: click.Parameter, name: str | None) -> ClientSecurity | None:
+    if name is None:
+        return None
+    from odradek.broker.security.client_side import ClientSecurity
+
+    try:
+        return ClientSecurity.from_file(Path(name))
+    except BadSetting as error:
+        raise click.BadParameter(printable(str(error))) from None
+
+
+# Gives the command an argument `security`, to pass on to `Client.connect`.
+command_config_option = click.option(
+    "--command-config",
+    "security",
+    metavar="FILE",
+    callback=_read,
+    envvar="ODRADEK_COMMAND_CONFIG",
+    help="A Java client's properties file, for a broker that needs TLS or SASL.",
+)
