@@ -123,6 +123,8 @@ class LogFolder:
             self.volume.report_damage(f"the folders of {len(lost)} partitions are missing, first that of {lost[0]!r}")
         for log in self._logs.values():
             recovery.settle(log)
+        if crashed:  # a truncation may have been killed before its sync, and its tail must not return among new writes
+            self.volume.sync_now([log.segments.active.file.path for log in self._logs.values() if log.segments.active])
         flushing.flush_now(imported)
         if imported or not self._checkpoints.existed:
             self._checkpoints.write_now()

@@ -216,3 +216,18 @@ def test_what_cannot_be_read_of_an_imported_partition_is_kept_aside():
     rig.disk.write(rig.path_of(0, ".log"), old_format)
     rig.open()
     assert (rig.log.end_offset, rig.disk.read(rig.path_of(0, ".log.damaged"))) == (0, old_format)
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_a_truncation_that_was_killed_before_its_sync_is_not_undone_later(seed):
+    rig = Rig(seed=seed)
+    rig.put("kept=1")
+    rig.put("cut=1")
+    run(rig.log.flush())
+    rig.disk.fail(errno.EIO, calls=["sync"], under=rig.path_of(0, ".log"))
+    with refused(ErrorCode.KAFKA_STORAGE_ERROR):
+        rig.log.truncate_to(1)
+    rig.crash()
+    rig.put("new=1")
+    rig.crash(power_loss=True)
+    assert rig.pairs() in (["kept=1"], ["kept=1", "new=1"])
