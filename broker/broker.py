@@ -12,6 +12,7 @@ from odradek.broker.metadata.store import Store
 from odradek.broker.network.interfaces import Listener
 from odradek.broker.node import Node
 from odradek.broker.settings.values import Settings
+from odradek.broker.starting_line import StartingLine
 from odradek.coordinator.controller.image import Endpoint
 from odradek.storage.folder import LogFolder
 
@@ -48,7 +49,9 @@ class Broker:
         self._is_clean_stop = False
         self._ended = trio.Event()
 
-    async def run(self, task_status: trio.TaskStatus[None] = trio.TASK_STATUS_IGNORED) -> None:
+    async def run(
+        self, line: StartingLine | None = None, task_status: trio.TaskStatus[None] = trio.TASK_STATUS_IGNORED
+    ) -> None:
         """Being cancelled is a crash: nothing is handed over and nothing is written."""
         assert self.node is None, "the broker is running already"
         self._is_clean_stop = False
@@ -60,7 +63,7 @@ class Broker:
                 listener.listen()
             async with trio.open_nursery() as tasks:
                 node = self.node = self._new_node(folder, tasks)
-                await self._start_parts(node)
+                await self._start_parts(node, line)
                 task_status.started()
             if self._is_clean_stop:
                 folder.close(node.controller.broker_epoch)
@@ -106,11 +109,13 @@ class Broker:
             log=self.log,
         )
 
-    async def _start_parts(self, node: Node) -> None:
+    async def _start_parts(self, node: Node, line: StartingLine | None) -> None:
         await node.tasks.start(node.view.run)
         # Other brokers may need this one, as their controller, before it is ready for clients.
         node.tasks.start_soon(node.server.run, {endpoint.listener: listener for endpoint, listener in self.listeners})
         for part in (node.controller, node.replicas, node.groups, node.transactions):
             await node.tasks.start(part.run)
         await node.controller.until_unfenced()
+        if line is not None:
+            await line.wait_for_all(self.id, node.view)
         node.ready.set()

@@ -18,6 +18,7 @@ from odradek.broker.node import Node
 from odradek.broker.settings.listeners import address_text
 from odradek.broker.settings.setting import BadSetting
 from odradek.broker.settings.values import Settings
+from odradek.broker.starting_line import StartingLine
 from odradek.storage.folder import FolderUnusable, LogFolder
 from odradek.wire.uuids import random_uuid, uuid_text
 
@@ -78,8 +79,9 @@ class Host:
                     await self._prepare()
                     async with trio.open_nursery() as self._tasks:
                         async with trio.open_nursery() as starting:
+                            line = StartingLine(self.brokers)
                             for broker_id in self.brokers:
-                                starting.start_soon(self.start_broker, broker_id)
+                                starting.start_soon(self.start_broker, broker_id, line)
                         task_status.started()
                         await self._stopping.wait()
                         await self._stop_brokers()
@@ -129,7 +131,7 @@ class Host:
         await self.start_broker(broker_id)
         return broker_id
 
-    async def start_broker(self, broker_id: int) -> None:
+    async def start_broker(self, broker_id: int, line: StartingLine | None = None) -> None:
         """Does nothing if it runs."""
         hosted = self.hosted(broker_id)
         async with hosted.turn:
@@ -138,7 +140,7 @@ class Host:
             if hosted.broker.node is None:
                 hosted.last_folder = None
                 with one_line(), trio.CancelScope() as hosted.starting:
-                    await self._tasks.start(hosted.broker.run, name=f"broker {broker_id}")
+                    await self._tasks.start(hosted.broker.run, line, name=f"broker {broker_id}")
                 if hosted.node is None:
                     raise HostError(f"broker {broker_id} was killed while it started")
                 hosted.last_folder = hosted.node.folder
