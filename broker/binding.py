@@ -39,7 +39,7 @@ def bind_listeners(network: Network, settings: Settings, *, offset: int, port: i
     try:
         for spec in specs:
             first_port = port if port is not None and spec is bootstrap else spec.port
-            listener = _bind(network, spec.host, first_port and first_port + offset)
+            listener = bind_port(network, spec.host, first_port and first_port + offset)
             host, told_port = _advertised(settings, spec, listener.port, offset)
             if host in ALL_INTERFACES:
                 # Among machines, the address that a client dialled says nothing about where the other brokers are.
@@ -60,7 +60,7 @@ def _advertised(settings: Settings, spec: ListenerSpec, bound_port: int, offset:
     return host, bound_port if is_unmapped else port + offset
 
 
-def _bind(network: Network, host: str, port: int) -> Listener:
+def bind_port(network: Network, host: str, port: int) -> Listener:
     if not 0 <= port <= 65535:
         raise BadSetting(f"there is no port {port}: ports go from 1 to 65535, and 0 picks a free one")
     try:

@@ -10,7 +10,7 @@ from typing import Literal, Self, TypeVar
 
 from odradek.broker.control import commands
 from odradek.broker.control.commands import ClusterDescription, Command, PartitionDescription
-from odradek.broker.control.pipe import StartCluster, StopCluster
+from odradek.broker.control.pipe import ServeHttp, StartCluster, StopCluster
 from odradek.broker.settings.setting import as_text
 from odradek.broker_handle import BrokerHandle
 from odradek.child_process import shared_child
@@ -52,6 +52,7 @@ class Cluster:
         )
         self._line: Line | None = None
         self._description: ClusterDescription | None = None
+        self._http_url: str | None = None
 
     def __enter__(self) -> Self:
         self.start()
@@ -89,7 +90,7 @@ class Cluster:
     @operation
     def stop(self) -> Steps[None]:
         """Stop the brokers, and remove the data unless it is in a `data_dir`. Does nothing if none is running."""
-        line, self._line = self._line, None
+        line, self._line, self._http_url = self._line, None, None
         if line is None or line.child.inherited:
             return
         try:
@@ -104,6 +105,24 @@ class Cluster:
     def bootstrap_servers(self) -> str:
         """The address of each broker, running or not, joined by commas."""
         return self._described.bootstrap_servers
+
+    @property
+    def http_url(self) -> str:
+        """Where other programs send commands as JSON. Unless `serve_http` has, the first use opens a free port."""
+        return self._http_url or self.serve_http()
+
+    @operation
+    def serve_http(self, port: int = 0, *, token: str | None = None, allow_test_controls: bool = False) -> Steps[str]:
+        """Open the HTTP port on loopback, and return its URL. It needs the extra `http`.
+
+        Brokers with authentication or an authorizer need a `token`. With a `data_dir`, commands that disturb clients or
+        lose data need `allow_test_controls`.
+        """
+        if self._http_url:
+            raise ClusterError(f"HTTP is served already, at {self._http_url}")
+        url = yield from self._ask(ServeHttp(port=port, token=token, allow_test_controls=allow_test_controls))
+        self._http_url = url
+        return url
 
     @property
     def cluster_id(self) -> str:

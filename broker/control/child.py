@@ -16,10 +16,22 @@ import msgspec
 import trio
 
 from odradek.broker.control.commands import DescribeCluster
-from odradek.broker.control.pipe import Cancel, LogLine, Order, Reply, StartCluster, Started, StopCluster, as_line
+from odradek.broker.control.pipe import (
+    Cancel,
+    LogLine,
+    Order,
+    Reply,
+    ServeHttp,
+    StartCluster,
+    Started,
+    StopCluster,
+    as_line,
+)
 from odradek.broker.control.registry import CommandFailed, WaitTimedOut, parse_command, perform
 from odradek.broker.environment import Environment
 from odradek.broker.host import Host, HostError, HostPlan, one_line
+from odradek.broker.http.opening import serve_http
+from odradek.broker.http.options import HttpOptions
 from odradek.broker.process import prepare_process, throwaway_folder
 from odradek.broker.settings.review import Entry, review
 from odradek.broker.settings.setting import BadSetting
@@ -35,9 +47,18 @@ class _Hosted:
     def __init__(self) -> None:
         self.host: Host | None = None  # None until it has started
         self.scope = trio.CancelScope()
+        self.http: trio.Nursery | None = None  # ends with the host
         self.commands: set[trio.CancelScope] = set()
         self.ended = trio.Event()
         self.why_ended = "the cluster has been stopped"
+
+    async def serve_http(self, arguments: msgspec.Raw) -> object:
+        assert self.host is not None and self.http is not None
+        try:
+            asked = msgspec.json.decode(arguments, type=ServeHttp)
+        except msgspec.ValidationError as error:
+            raise CommandFailed(f"bad argument for serve_http: {error}") from None
+        return await self.http.start(serve_http, self.host, HttpOptions(**msgspec.structs.asdict(asked)))
 
     async def stop(self) -> None:
         if self.host is None:
@@ -106,6 +127,8 @@ class Child:
             cluster.commands.add(scope)
             try:
                 with scope:
+                    if order.command == ServeHttp.__name__:
+                        return await cluster.serve_http(order.arguments)
                     return await perform(parse_command(order.command, order.arguments), cluster.host)
             finally:
                 cluster.commands.discard(scope)
@@ -144,10 +167,12 @@ class Child:
                     throwaway=start.data_dir is None,
                 )
                 host = Host(Environment.real(durable=not plan.throwaway), plan)
-                async with trio.open_nursery() as nursery:
-                    await nursery.start(host.run)
-                    cluster.host = host
-                    task_status.started()
+                async with trio.open_nursery() as cluster.http:
+                    async with trio.open_nursery() as nursery:
+                        await nursery.start(host.run)
+                        cluster.host = host
+                        task_status.started()
+                    cluster.http.cancel_scope.cancel()
         except Exception as error:
             if cluster.host is None:
                 raise

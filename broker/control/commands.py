@@ -14,8 +14,8 @@ class Command(msgspec.Struct, Generic[R], kw_only=True, forbid_unknown_fields=Tr
     """Whether it can disturb clients or lose data. A command that cannot must say so."""
 
 
-def result_type(command: Command[Any]) -> Any:
-    (base,) = type(command).__orig_bases__  # type: ignore[attr-defined]
+def result_type(command: Command[Any] | type[Command[Any]]) -> Any:
+    (base,) = command.__orig_bases__  # type: ignore[union-attr]
     return get_args(base)[0]
 
 

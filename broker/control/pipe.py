@@ -19,6 +19,14 @@ class StartCluster(Command[Started], kw_only=True):
     log_level: int
 
 
+class ServeHttp(Command[str], kw_only=True):
+    """The result is the URL."""
+
+    port: int
+    token: str | None
+    allow_test_controls: bool
+
+
 class StopCluster(Command[None], kw_only=True):
     pass
 

@@ -104,6 +104,10 @@ class TcpConnection:
         except (OSError, ValueError):
             return True
 
+    def detach(self) -> socket.socket:
+        """Give the socket to code that does its own reading and writing."""
+        return socket.socket(fileno=self._socket.detach())
+
     def close(self) -> None:
         if self._socket.fileno() != -1:
             notify_closing(self._socket)

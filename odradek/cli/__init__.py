@@ -2,7 +2,9 @@
 
 import click
 
+from odradek.cli.run import run
 from odradek.cli.serve import serve
+from odradek.cli.stop import stop
 
 
 def _show_version(context: click.Context, _: click.Parameter, wanted: bool) -> None:
@@ -23,3 +25,5 @@ def main() -> None:
 
 
 main.add_command(serve)
+main.add_command(run)
+main.add_command(stop)

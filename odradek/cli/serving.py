@@ -1,24 +1,29 @@
-"""A host in the foreground: the start-up message, the ready file and the signals."""
+"""A host run from the command line: the start-up message, the ready file and the signals."""
 
 import json
 import os
+import secrets
 import signal
-from collections.abc import AsyncIterator, Iterator
-from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from contextlib import asynccontextmanager, contextmanager, nullcontext, suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TypeVar
 
-import click
 import trio
 
 from odradek.broker.control.commands import CreateTopic
 from odradek.broker.control.registry import CommandFailed, perform
 from odradek.broker.environment import Environment
 from odradek.broker.host import Host, HostError, HostPlan, one_line
+from odradek.broker.http.opening import check_options, serve_http
+from odradek.broker.http.options import HttpOptions, restricts_clients
 from odradek.broker.network.interfaces import ALL_INTERFACES
 from odradek.broker.process import prepare_process, throwaway_folder
 from odradek.broker.settings.listeners import address_text
-from odradek.cli.logs import log, printable
+from odradek.cli.logs import Fatal, announce, log
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,49 +34,88 @@ class Serving:
     port: int | None
     topics: dict[str, int]
     ready_file: Path | None
+    http: HttpOptions | None
+    makes_up_token: bool = False  # if HTTP needs one, and none was given
 
 
-def serve_until_stopped(serving: Serving) -> None:
+@dataclass(frozen=True)
+class Ready:
+    """A cluster that answers."""
+
+    host: Host
+    http: HttpOptions | None
+    http_url: str | None
+
+
+def run_hosting(main: Callable[[], Awaitable[T]]) -> T:
+    """Run the main task of a process that hosts brokers."""
     prepare_process()
     try:
         with one_line():
-            trio.run(_serve, serving)
+            return trio.run(main)
     except HostError as error:
-        raise click.ClickException(printable(str(error))) from None
+        raise Fatal(str(error)) from None
 
 
-async def _serve(serving: Serving) -> None:
+@asynccontextmanager
+async def started(serving: Serving) -> AsyncIterator[Ready]:
+    """Leaving the block stops the brokers in good order. Cancelling it is a crash."""
+    if serving.http:
+        check_options(serving.http)
     throwaway = serving.data_dir is None
-    with trio.open_signal_receiver(*_stop_signals()) as signals, ExitStack() as resources:
-        path = serving.data_dir or resources.enter_context(throwaway_folder())
+    with nullcontext(serving.data_dir) if serving.data_dir else throwaway_folder() as path:
         plan = HostPlan(
             path=path, config=serving.config, brokers=serving.brokers, port=serving.port, throwaway=throwaway
         )
         host = Host(Environment.real(durable=not throwaway), plan)
-        stop_asked = trio.Event()
         async with trio.open_nursery() as nursery:
-            starting = trio.CancelScope()
-            nursery.start_soon(_watch, signals, stop_asked, starting, nursery.cancel_scope)
-            with starting:
-                await nursery.start(host.run)
-            if not starting.cancelled_caught:
-                try:
-                    await _announce_and_wait(host, serving, stop_asked)
-                finally:
-                    await host.stop()
-            nursery.cancel_scope.cancel()
+            await nursery.start(host.run)
+            try:
+                async with trio.open_nursery() as http_tasks:
+                    await _arrange(host, serving)  # first, so that a healthy cluster has its topics
+                    ready = await _open_http(host, serving, http_tasks)
+                    with _ready_file(serving.ready_file, ready):
+                        yield ready
+                    http_tasks.cancel_scope.cancel()
+            finally:
+                await host.stop()
 
 
-async def _announce_and_wait(host: Host, serving: Serving, stop_asked: trio.Event) -> None:
+async def _arrange(host: Host, serving: Serving) -> None:
     for name, partitions in serving.topics.items():
         try:
             await perform(CreateTopic(name=name, partitions=partitions, exist_ok=True), host)
         except CommandFailed as error:
             raise HostError(f"--topic {name!r}: {error}") from None
-    for line in _start_message(host):
-        click.echo(printable(line), err=True)
-    with _ready_file(serving.ready_file, host):
-        await stop_asked.wait()
+
+
+async def _open_http(host: Host, serving: Serving, tasks: trio.Nursery) -> Ready:
+    options = serving.http
+    if options is None:
+        return Ready(host, None, None)
+    if serving.makes_up_token and options.token is None and restricts_clients(host):
+        options = replace(options, token=secrets.token_urlsafe())
+    return Ready(host, options, await tasks.start(serve_http, host, options))
+
+
+async def _in_the_foreground(ready: Ready) -> None:
+    announce([*start_message(ready), "  Stop it with Ctrl-C."])
+    await trio.sleep_forever()
+
+
+async def serve_until_stopped(
+    serving: Serving, meanwhile: Callable[[Ready], Awaitable[None]] = _in_the_foreground
+) -> None:
+    """Serve until a signal comes, or `meanwhile` returns."""
+    with trio.open_signal_receiver(*_stop_signals()) as signals:
+        async with trio.open_nursery() as nursery:
+            is_up, up = trio.Event(), trio.CancelScope()
+            nursery.start_soon(_watch, signals, is_up, up, nursery.cancel_scope)
+            async with started(serving) as ready:
+                is_up.set()
+                with up:
+                    await meanwhile(ready)
+            nursery.cancel_scope.cancel()
 
 
 def _stop_signals() -> list[int]:
@@ -83,12 +127,11 @@ def _stop_signals() -> list[int]:
 
 
 async def _watch(
-    signals: AsyncIterator[int], stop_asked: trio.Event, starting: trio.CancelScope, everything: trio.CancelScope
+    signals: AsyncIterator[int], is_up: trio.Event, up: trio.CancelScope, everything: trio.CancelScope
 ) -> None:
     await anext(signals)
     log.info("Stopping")
-    stop_asked.set()
-    starting.cancel()
+    (up if is_up.is_set() else everything).cancel()
     # Only a person insists with Ctrl-C. Tools such as `timeout` send one SIGTERM twice.
     async for number in signals:
         if number == signal.SIGINT:
@@ -96,7 +139,8 @@ async def _watch(
             everything.cancel()
 
 
-def _start_message(host: Host) -> Iterator[str]:
+def start_message(ready: Ready) -> Iterator[str]:
+    host = ready.host
     count = len(host.brokers)
     yield f"Odradek is ready at {host.bootstrap_servers}" + (f" with {count} brokers" if count > 1 else "")
     yield f"  Data: {host.plan.path}" + (" (removed at exit)" if host.plan.throwaway else "")
@@ -109,21 +153,26 @@ def _start_message(host: Host) -> Iterator[str]:
             yield "  Behind port mapping, as in Docker, that address is wrong: set advertised.listeners."
         elif everywhere or spec.advertised or len(bindings) > 1:
             yield f"  {spec.name}: {where}. Clients are told {address_text(told.host, told.port)}."
-    yield "  Stop it with Ctrl-C."
+    if ready.http:
+        has_controls = ready.http.allow_test_controls or host.plan.throwaway
+        notes = [*(["needs the token"] if ready.http.token else []), f"test controls {'on' if has_controls else 'off'}"]
+        yield f"  HTTP: {ready.http_url} ({', '.join(notes)})"
 
 
 @contextmanager
-def _ready_file(path: Path | None, host: Host) -> Iterator[None]:
+def _ready_file(path: Path | None, ready: Ready) -> Iterator[None]:
     """It appears whole or not at all, and goes when the brokers stop answering."""
     if path is None:
         yield
         return
-    ready = {"bootstrap_servers": host.bootstrap_servers, "cluster_id": host.cluster_id, "pid": os.getpid()}
+    facts = {"bootstrap_servers": ready.host.bootstrap_servers, "cluster_id": ready.host.cluster_id, "pid": os.getpid()}
+    if ready.http_url:
+        facts["http_url"] = ready.http_url
     if path.exists() and not path.is_file():  # renaming onto a device or a pipe would replace it
         raise HostError(f"the ready file {path} is not a regular file")
     draft = path.parent / f"{path.name}.{os.getpid()}.tmp"
     try:
-        draft.write_text(json.dumps(ready) + "\n", encoding="utf-8")
+        draft.write_text(json.dumps(facts) + "\n", encoding="utf-8")
         draft.replace(path)
     except OSError as error:
         with suppress(OSError):

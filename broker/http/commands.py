@@ -1,0 +1,111 @@
+"""One route for each registered command: `AddFault` is `POST /v1/add-fault`, with its fields as the body."""
+
+import re
+from codecs import BOM_UTF8
+from functools import partial
+from typing import Any
+
+import msgspec
+import trio
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import Response
+
+from odradek.broker.control.commands import Command
+from odradek.broker.control.journal_commands import LimitJournal
+from odradek.broker.control.registry import CommandFailed, WaitTimedOut, known_commands, perform
+from odradek.broker.http.replies import HttpError, json_reply
+from odradek.broker.http.site import Site
+
+MAX_BODY_BYTES = 16 * 1024 * 1024
+BODY_TIMEOUT_S = 30
+
+# How msgspec ends its messages: "Object missing required field `name` - at `$.records[0].headers[0]`".
+_FIELD = re.compile(r"(?:(?:unknown|required) field `(?P<name>.*?)`)?(?: - at (?:`key` in )?`\$(?P<path>.*)`)?$", re.S)
+
+
+def path_of(shape: type[Command[Any]]) -> str:
+    return "/v1/" + re.sub(r"(?<!^)(?=[A-Z])", "-", shape.__name__).lower()
+
+
+def is_wait(shape: type[Command[Any]]) -> bool:
+    return shape.__name__.startswith("WaitFor")
+
+
+async def mount(site: Site) -> None:
+    for shape in known_commands().values():
+        site.add("POST", path_of(shape), _endpoint(site, shape))
+    if LimitJournal in known_commands().values():
+        await perform(LimitJournal(), site.host)
+
+
+def _endpoint(site: Site, shape: type[Command[Any]]) -> Any:
+    async def endpoint(request: Request) -> Response:
+        if shape.test_control and not site.allows_test_controls:
+            raise HttpError(
+                "forbidden",
+                f"{path_of(shape)} can disturb clients or lose data, and this data folder lasts: "
+                "start with --allow-test-controls or --ephemeral",
+            )
+        if request.scope["query_string"]:  # or `?topic=orders` would be ignored, and a fault hit every topic
+            raise HttpError("bad_request", "fields go in the JSON body, not in the query string")
+        run = partial(_perform, site, _parse(shape, await read_body(request)))
+        # Any other command runs to its end even if its sender leaves: half of a restore is of use to nobody.
+        return await (_while_connected(request, run) if is_wait(shape) else run())
+
+    return endpoint
+
+
+async def read_body(request: Request) -> bytes:
+    too_large = HttpError("body_too_large", f"the body is larger than {MAX_BODY_BYTES} bytes")
+    if int(request.headers.get("content-length", 0)) > MAX_BODY_BYTES:
+        raise too_large
+    body = bytearray()
+    with trio.move_on_after(BODY_TIMEOUT_S):
+        async for chunk in request.stream():
+            body += chunk
+            if len(body) > MAX_BODY_BYTES:
+                raise too_large
+        return bytes(body)
+    raise HttpError("body_too_slow", f"the body did not arrive within {BODY_TIMEOUT_S} s")
+
+
+def _parse(shape: type[Command[Any]], body: bytes) -> Command[Any]:
+    try:
+        return msgspec.json.decode(body.removeprefix(BOM_UTF8).strip() or b"{}", type=shape)
+    except msgspec.ValidationError as error:
+        found = _FIELD.search(str(error))
+        assert found is not None
+        field = ".".join(filter(None, found.group("path", "name"))).removeprefix(".")
+        raise HttpError("bad_request", str(error)[:1000], field=field[:1000] or None) from None
+    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+        raise HttpError("bad_request", f"the body is not JSON in UTF-8: {error}") from None
+    except RecursionError:
+        raise HttpError("bad_request", "the body is nested too deeply") from None
+
+
+async def _perform(site: Site, command: Command[Any]) -> Response:
+    try:
+        return json_reply(await perform(command, site.host))
+    except CommandFailed as error:
+        raise HttpError("timed_out" if isinstance(error, WaitTimedOut) else "refused", str(error)) from None
+
+
+async def _while_connected(request: Request, run: "partial[Any]") -> Response:
+    """A wait may have no end, so it must not outlive its sender."""
+
+    async def watch() -> None:
+        while (await request.receive())["type"] != "http.disconnect":
+            pass
+        nursery.cancel_scope.cancel()
+
+    response: Response | None = None
+    async with trio.open_nursery() as nursery:
+        nursery.start_soon(watch)
+        try:
+            response = await run()
+        except HttpError as error:
+            response = error.reply()
+        nursery.cancel_scope.cancel()
+    if response is None:
+        raise ClientDisconnect
+    return response

@@ -1,0 +1,101 @@
+"""A cluster around one command. The brokers outlive every signal that the command survives, so it can tidy up."""
+
+import errno
+import logging
+import os
+import shutil
+import signal
+import subprocess
+import sys
+from collections.abc import Sequence
+from contextlib import suppress
+
+import trio
+
+from odradek.cli.logs import announce, log
+from odradek.cli.serving import Ready, Serving, start_message, started
+
+# As in a shell.
+_CANNOT_RUN, _NOT_FOUND, _BY_SIGNAL = 126, 127, 128
+
+_FROM_THE_KEYBOARD = ("SIGINT", "SIGQUIT", "SIGBREAK")
+_PASSED_ON = (*_FROM_THE_KEYBOARD, "SIGTERM", "SIGHUP", "SIGUSR1", "SIGUSR2")
+
+
+async def run_around(serving: Serving, command: Sequence[str], names: Sequence[str]) -> int:
+    """The exit status."""
+    process: trio.Process | None = None
+    status = 0
+
+    async def pass_on_signals() -> None:
+        nonlocal status
+        async for number in signals:
+            if process is None:
+                status = _BY_SIGNAL + number
+                nursery.cancel_scope.cancel()
+            elif not _reached_it_too(number):
+                process.send_signal(number)
+
+    with trio.open_signal_receiver(*_signals()) as signals:
+        async with trio.open_nursery() as nursery:
+            nursery.start_soon(pass_on_signals)
+            async with started(serving) as ready:
+                log.info("%s", next(start_message(ready)))
+                try:
+                    process = await _spawn(command, _environment(ready, names))
+                except OSError as error:
+                    announce([f"Error: cannot run {command[0]!r}: {error.strerror}"], logging.ERROR)
+                    status = _NOT_FOUND if error.errno == errno.ENOENT else _CANNOT_RUN
+                else:
+                    status = await _status_of(process)
+            nursery.cancel_scope.cancel()
+    return status
+
+
+def _environment(ready: Ready, names: Sequence[str]) -> dict[str, str]:
+    # Those of an outer `odradek run` would send commands to the wrong cluster.
+    environment = {name: text for name, text in os.environ.items() if name not in ("ODRADEK_URL", "ODRADEK_TOKEN")}
+    environment |= dict.fromkeys(("KAFKA_BOOTSTRAP_SERVERS", *names), ready.host.bootstrap_servers)
+    if ready.http_url:
+        environment["ODRADEK_URL"] = ready.http_url
+    if ready.http and ready.http.token:
+        environment["ODRADEK_TOKEN"] = ready.http.token
+    return environment
+
+
+async def _spawn(command: Sequence[str], environment: dict[str, str]) -> trio.Process:
+    program, *arguments = command
+    if sys.platform == "win32":  # npm and mvn are .cmd files, which only a shell would find
+        program = shutil.which(program) or program
+    # What we inherited, such as make's job server, is for the command. Our own descriptors are not inheritable.
+    return await trio.lowlevel.open_process([program, *arguments], env=environment, close_fds=False)
+
+
+async def _status_of(process: trio.Process) -> int:
+    try:
+        code = await process.wait()
+    finally:
+        if process.returncode is None:  # the cluster has failed under it
+            with suppress(OSError, subprocess.SubprocessError):
+                process.terminate()
+    return code if code >= 0 else _BY_SIGNAL - code
+
+
+def _signals() -> list[int]:
+    """One that we were told to ignore, as by nohup, stays ignored, and the command inherits that."""
+    known = [getattr(signal, name) for name in _PASSED_ON if hasattr(signal, name)]
+    return [number for number in known if signal.getsignal(number) != signal.SIG_IGN]
+
+
+def _reached_it_too(number: int) -> bool:
+    """A terminal sends Ctrl-C to its whole foreground group. Many programs take a second one as "skip the clean-up"."""
+    if signal.Signals(number).name not in _FROM_THE_KEYBOARD:
+        return False
+    if sys.platform == "win32":
+        return True
+    else:  # noqa: RET505 - mypy skips another platform's code only in this form
+        try:
+            with open("/dev/tty", "rb", buffering=0) as terminal:  # noqa: PTH123
+                return os.tcgetpgrp(terminal.fileno()) == os.getpgrp()
+        except OSError:
+            return False

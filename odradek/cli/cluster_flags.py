@@ -1,0 +1,189 @@
+"""The flags that `serve` and `run` share, and how they combine with the settings file."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import click
+
+from odradek.broker.settings.review import Entry, review
+from odradek.broker.settings.setting import BadSetting
+from odradek.broker.settings.values import Settings
+from odradek.cli.logs import FORMATS, LEVELS, Fatal, log, log_to_stderr
+
+if TYPE_CHECKING:
+    from odradek.broker.http.options import HttpOptions
+    from odradek.cli.serving import Serving
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+_PORT = click.IntRange(0, 65535)
+_MAX_TOKEN_FILE_BYTES = 4096
+
+
+def _read_sets(_: click.Context, __: click.Parameter, pairs: tuple[str, ...]) -> list[Entry]:
+    entries = []
+    for pair in pairs:
+        name, equals, text = pair.partition("=")
+        if not equals or not name.strip():
+            raise click.BadParameter(f"expected KEY=VALUE, got {pair!r}")
+        entries.append(Entry(name.strip(), text, "--set"))
+    return entries
+
+
+def _read_topics(_: click.Context, __: click.Parameter, topics: tuple[str, ...]) -> dict[str, int]:
+    partitions = {}
+    for topic in topics:
+        name, colon, count = topic.partition(":")
+        if colon and not (count.isascii() and count.isdigit() and len(count) < 10):
+            raise click.BadParameter(f"expected NAME or NAME:PARTITIONS, got {topic!r}")
+        partitions[name] = int(count) if colon else -1
+    return partitions
+
+
+def cluster_flags(*, port: str, data_dir: str, log_level: str) -> Callable[[F], F]:
+    """Gives a command the fields of `Flags`. The arguments are what it does by default."""
+    flags = [
+        click.argument("properties", metavar="[server.properties]", required=False),
+        click.option("--port", type=_PORT, metavar="N", help=f"The first broker's port: {port}."),
+        click.option("--data-dir", metavar="DIR", help=f"Where data is kept: {data_dir}."),
+        click.option("--ephemeral", is_flag=True, help="Keep data in a temporary folder, and remove it at the end."),
+        click.option(
+            "--brokers", type=int, metavar="N", help="How many brokers: 1, or as many as the data folder holds."
+        ),
+        click.option(
+            "--set", "sets", multiple=True, metavar="KEY=VALUE", callback=_read_sets, help="A Kafka broker setting."
+        ),
+        click.option(
+            "--topic",
+            "topics",
+            multiple=True,
+            metavar="NAME[:PARTITIONS]",
+            callback=_read_topics,
+            help="Create this topic unless it exists.",
+        ),
+        click.option(
+            "--ready-file", metavar="FILE", help="Write the address to this file, as JSON, once all brokers answer."
+        ),
+        click.option(
+            "--http-port", type=_PORT, metavar="N", help="Serve commands and metrics on this port, 0 for any."
+        ),
+        click.option("--http-host", metavar="HOST", help="Default: 127.0.0.1. Any but loopback needs a token."),
+        click.option("--http-token-file", metavar="FILE", help="HTTP requests must carry the token in this file."),
+        click.option(
+            "--allow-test-controls",
+            is_flag=True,
+            help="Let HTTP inject faults, move the clock, kill brokers and reset, although the data folder lasts.",
+        ),
+        click.option(
+            "--log-level",
+            type=click.Choice(LEVELS, case_sensitive=False),
+            default=log_level,
+            help=f"Default: {log_level}.",
+        ),
+        click.option(
+            "--log-format", type=click.Choice(FORMATS, case_sensitive=False), default="text", help="Default: text."
+        ),
+    ]
+
+    def decorate(command: F) -> F:
+        for flag in reversed(flags):
+            command = flag(command)
+        return command
+
+    return decorate
+
+
+@dataclass(kw_only=True)
+class Flags:
+    properties: str | None
+    port: int | None
+    data_dir: str | None
+    ephemeral: bool
+    brokers: int | None
+    sets: list[Entry]
+    topics: dict[str, int]
+    ready_file: str | None
+    http_port: int | None
+    http_host: str | None
+    http_token_file: str | None
+    allow_test_controls: bool
+    log_level: str
+    log_format: str
+
+    def serving(self) -> Serving:
+        """Check the flags, start logging, and read the files that they name."""
+        if self.ephemeral and self.data_dir is not None:
+            raise click.UsageError("--ephemeral and --data-dir exclude each other")
+        # An unset shell variable, which must not mean "here", "everywhere" or "no token".
+        for name in ("data_dir", "http_host", "http_token_file"):
+            if getattr(self, name) == "":
+                raise click.UsageError(f"--{name.replace('_', '-')} is empty")
+        if self.http_port is None and self.qualifies_http:
+            raise click.UsageError("--http-host, --http-token-file and --allow-test-controls need --http-port")
+        log_to_stderr(self.log_level, self.log_format)
+        try:
+            config, warnings = review([*_read_file(self.properties), *self.sets])
+        except BadSetting as error:
+            raise Fatal(str(error)) from None
+        for warning in warnings:
+            log.warning("%s", warning)
+
+        from odradek.cli.serving import Serving
+
+        return Serving(
+            config=config,
+            data_dir=None if self.ephemeral else _data_dir(self.data_dir, config),
+            brokers=self.brokers,
+            port=self.port,
+            topics=self.topics,
+            ready_file=Path(self.ready_file) if self.ready_file else None,
+            http=self._http(),
+        )
+
+    @property
+    def qualifies_http(self) -> bool:
+        return bool(self.http_host or self.http_token_file or self.allow_test_controls)
+
+    def _http(self) -> HttpOptions | None:
+        from odradek.broker.http.options import HttpOptions
+
+        if self.http_port is None:
+            return None
+        return HttpOptions(
+            port=self.http_port,
+            host=(self.http_host or HttpOptions.host).removeprefix("[").removesuffix("]"),
+            token=_read_token(self.http_token_file) if self.http_token_file else None,
+            allow_test_controls=self.allow_test_controls,
+        )
+
+
+def _read_token(name: str) -> str:
+    try:
+        with Path(name).open("rb") as file:
+            data = file.read(_MAX_TOKEN_FILE_BYTES + 1)
+    except OSError as error:
+        raise Fatal(f"cannot read the token file {name}: {error.strerror}") from None
+    if len(data) > _MAX_TOKEN_FILE_BYTES:
+        raise Fatal(f"the token file {name} is larger than {_MAX_TOKEN_FILE_BYTES} bytes")
+    is_from_powershell = data[:2] in (b"\xff\xfe", b"\xfe\xff")
+    return data.decode("utf-16" if is_from_powershell else "utf-8-sig", errors="replace").strip()
+
+
+def _read_file(name: str | None) -> list[Entry]:
+    if name is None:
+        return []
+    from odradek.broker.settings.properties import read_properties
+
+    return read_properties(Path(name))
+
+
+def _data_dir(flag: str | None, config: dict[str, str]) -> Path:
+    path = Path(flag or next(filter(None, Settings(config)["log.dirs"])))
+    with suppress(RuntimeError):  # ~ of no known user is a name like any other
+        path = path.expanduser()
+    return path.absolute()
