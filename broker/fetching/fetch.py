@@ -2,14 +2,21 @@
 
 from __future__ import annotations
 
+import math
+from typing import cast
+
 import trio
 
 from odradek.broker.call import Call
 from odradek.broker.fetching.replica_selector import NO_PREFERENCE, preferred_replica, selects_by_rack
 from odradek.broker.fetching.session import CLOSING_EPOCH, NO_SESSION, OPENING_EPOCH, Cursor, FetchSession
+from odradek.broker.network.file_range import FileRange
 from odradek.broker.replication.disk_trouble import check_old_records
 from odradek.broker.replication.partition import Partition
 from odradek.broker.security.access import Operation, Resource
+from odradek.storage.log import Log
+from odradek.storage.segments import LogSlice
+from odradek.wire.declaration import Buffer
 from odradek.wire.errors import ErrorCode, Refusal
 from odradek.wire.messages.fetch import (
     AbortedTransaction,
@@ -25,6 +32,7 @@ DEBUGGING_CONSUMER = -2  # may read from any replica
 _FIRST_TO_READ_FROM_FOLLOWERS = 11
 _BYTES_PER_STEP = 4 << 20  # then other clients get a turn
 _BYTES_PER_PARTITION = 8 << 10  # looking at a partition costs about as much as reading this
+_SMALLEST_FILE_RANGE = 64 << 10  # below this a copy costs less than the calls that avoid it
 
 Answer = tuple[Cursor, PartitionData]
 
@@ -48,6 +56,7 @@ class Fetch:
             call.version < _FIRST_TO_READ_FROM_FOLLOWERS and session.replica_id != DEBUGGING_CONSUMER
         )
         self._has_records = False
+        self._held_until = math.inf  # by the replication throttle
 
     async def serve(self) -> list[Answer]:
         session = self._session
@@ -102,12 +111,24 @@ class Fetch:
 
     def _visible_end(self, partition: Partition) -> int:
         if self._session.is_follower:
+            if self._is_throttled(partition) and (delay_s := self._node.replicas.leader_throttle.delay_s()):
+                self._held_until = min(self._held_until, trio.current_time() + delay_s)
+                return partition.log.start_offset
             return partition.log.end_offset
         return partition.log.last_stable_offset if self._committed_only else partition.log.high_watermark
 
     def _seeks_admission(self, partition: Partition) -> bool:
         """Each fetch of a follower outside the ISR is looked at, even if nothing has changed."""
         return self._session.is_follower and self._session.replica_id not in partition.leading().in_sync
+
+    def _is_throttled(self, partition: Partition) -> bool:
+        """Never a follower that keeps up, since the high watermark waits for it even before it is admitted."""
+        replicas = self._node.replicas
+        return (
+            self._seeks_admission(partition)
+            and replicas.leader_throttle.covers(partition)
+            and partition.leading().followers[self._session.replica_id].caught_up_at < replicas.in_sync.oldest_allowed()
+        )
 
     # Waiting
 
@@ -117,7 +138,8 @@ class Fetch:
         with trio.CancelScope(deadline=started + self._request.max_wait_ms / 1000) as scope:
             while True:
                 if session.is_follower:
-                    scope.deadline = min(scope.deadline, started + sessions.longest_wait_s(session.replica_id))
+                    expected_by = started + sessions.longest_wait_s(session.replica_id)
+                    scope.deadline = min(scope.deadline, expected_by, self._held_until)
                 await session.woken()
                 if self._is_ready():
                     return
@@ -223,10 +245,15 @@ class Fetch:
         max_bytes = max(0, min(position.partition_max_bytes, bytes_left))
         if self._has_records and not max_bytes:
             return False
+        throttle = self._node.replicas.leader_throttle if self._is_throttled(partition) else None
+        if throttle:
+            max_bytes = min(max_bytes, throttle.bytes_per_s)
         found = partition.log.read(position.fetch_offset, max_bytes, end, not self._has_records)
         if not found.size:
             return False
-        data.records = found.data()
+        if throttle:
+            throttle.charge(found.size)
+        data.records = self._lend(partition.log, found) or found.data()
         if self._session.is_follower and position.fetch_offset < partition.log.high_watermark:
             check_old_records(partition, position.fetch_offset, data.records)
         if self._committed_only:
@@ -236,6 +263,19 @@ class Fetch:
             ]
         self._has_records = True
         return True
+
+    def _lend(self, log: Log, found: LogSlice) -> Buffer | None:
+        """Leave large reads to `sendfile`. The codec passes them on unseen, and asks only for their length.
+
+        A follower gets a copy: it reads above the high watermark, where a new leader's records may replace ours.
+        """
+        if found.size < _SMALLEST_FILE_RANGE or found.file is None or self._session.is_follower:
+            return None
+        if not self._call.session.sends_files:
+            return None
+        truncations = log.truncations
+        lent = FileRange.of(found.file, found.position, found.size, lambda: log.truncations == truncations)
+        return cast("Buffer | None", lent)
 
 
 def _divergence(partition: Partition, position: FetchPartition) -> EpochEndOffset | None:

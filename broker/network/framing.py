@@ -1,11 +1,15 @@
 """Cutting a stream of bytes into frames."""
 
 from odradek.broker.network.interfaces import Connection
+from odradek.broker.network.tcp import TcpConnection
 from odradek.wire.errors import MalformedMessage
 from odradek.wire.frames import SIZE
 
 _READ_BYTES = 64 * 1024
 _LARGE_READ_BYTES = 1024 * 1024
+_SMALLEST_BUFFER_BYTES = 16 * 1024
+_GROWTH = 17  # one step from a first read to a batch of the default maximum, which is just over 1 MiB
+_NOTHING = memoryview(b"")
 _HTTP_METHODS = (b"GET ", b"POST", b"PUT ", b"HEAD", b"OPTI", b"DELE", b"PATC", b"CONN", b"PRI ", b"HTTP")
 
 
@@ -14,35 +18,51 @@ class FrameReader:
 
     def __init__(self, connection: Connection) -> None:
         self.connection = connection
-        self._unread = memoryview(b"")
+        self._unread = _NOTHING
+        self._receive_into = connection.receive_into if isinstance(connection, TcpConnection) else self._copy_into
 
-    @property
-    def has_unread(self) -> bool:
-        return len(self._unread) > 0
+    def has_whole_frame(self) -> bool:
+        unread = self._unread
+        return len(unread) >= SIZE.size and len(unread) >= SIZE.size + SIZE.unpack_from(unread)[0]
 
     async def next_payload(self, max_bytes: int) -> memoryview | None:
         """The next frame without its size, or None if the peer closed between frames. Raises MalformedMessage."""
-        while len(self._unread) < SIZE.size:
+        unread, self._unread = self._unread, _NOTHING
+        while len(unread) < SIZE.size:
             received = await self.connection.receive_some(_READ_BYTES)
             if not received:
-                if self._unread:
+                if unread:
                     raise MalformedMessage("the connection ended inside the size of a frame")
                 return None
-            self._unread = memoryview(bytes(self._unread) + received)
-        (size,) = SIZE.unpack_from(self._unread)
+            unread = memoryview(bytes(unread) + received if unread else received)
+        (size,) = SIZE.unpack_from(unread)
         if not 0 <= size <= max_bytes:
-            raise MalformedMessage(_explain_size(bytes(self._unread[: SIZE.size]), size, max_bytes))
+            raise MalformedMessage(_explain_size(bytes(unread[: SIZE.size]), size, max_bytes))
         end = SIZE.size + size
-        payload, self._unread = self._unread[SIZE.size : end], self._unread[end:]
-        return payload if len(payload) == size else await self._complete(bytearray(payload), size)
+        if len(unread) < end:
+            return await self._complete(unread[SIZE.size :], size)
+        if len(unread) > end:
+            self._unread = unread[end:]
+        return unread[SIZE.size : end]
 
-    async def _complete(self, payload: bytearray, size: int) -> memoryview:
-        while len(payload) < size:
-            received = await self.connection.receive_some(min(size - len(payload), _LARGE_READ_BYTES))
+    async def _complete(self, payload: memoryview, size: int) -> memoryview:
+        """The rest goes straight to its place, in a buffer where a batch can be stamped and from which it is written."""
+        filled = len(payload)
+        while filled < size:
+            if filled == len(payload):
+                larger = memoryview(bytearray(min(size, max(_SMALLEST_BUFFER_BYTES, _GROWTH * filled))))
+                larger[:filled] = payload
+                payload = larger
+            received = await self._receive_into(payload[filled:])
             if not received:
-                raise MalformedMessage(f"the connection ended after {len(payload)} of a frame's {size} bytes")
-            payload += received
-        return memoryview(payload)
+                raise MalformedMessage(f"the connection ended after {filled} of a frame's {size} bytes")
+            filled += received
+        return payload
+
+    async def _copy_into(self, room: memoryview) -> int:
+        received = await self.connection.receive_some(min(len(room), _LARGE_READ_BYTES))
+        room[: len(received)] = received
+        return len(received)
 
 
 def _explain_size(start: bytes, size: int, max_bytes: int) -> str:

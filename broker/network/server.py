@@ -13,7 +13,9 @@ from odradek.broker.call import HangUp
 from odradek.broker.dispatch import answer
 from odradek.broker.network.framing import FrameReader
 from odradek.broker.network.interfaces import Connection, ConnectionFailed, Listener
+from odradek.broker.network.outbox import Outbox
 from odradek.broker.network.session import Session
+from odradek.broker.network.tcp import CAN_SEND_FILES, TcpConnection
 from odradek.wire.errors import MalformedMessage, UnencodableMessage
 
 if TYPE_CHECKING:
@@ -82,25 +84,24 @@ class Server:
             session.on_disconnect()
 
     async def _answer_requests(self, session: Session, connection: Connection) -> None:
-        """Nothing is read while a reply is unsent, so a client that never reads cannot make us buffer."""
+        """Nothing is read while the outbox is full, so a client that never reads cannot make us buffer."""
         node = self.node
         frames = FrameReader(connection)
-        turn_ends = 0.0
-        while True:
-            is_pipelined = frames.has_unread
-            payload = await frames.next_payload(node.settings["socket.request.max.bytes"])
-            if payload is None:
-                return
-            now = session.active_at = trio.current_time()
-            if not is_pipelined:
-                turn_ends = now + _LONGEST_TURN_S
-            elif now > turn_ends:
-                await trio.lowlevel.checkpoint()
-                turn_ends = trio.current_time() + _LONGEST_TURN_S
-            reply = await answer(node, session, payload)
-            if reply is not None:
-                await connection.send(reply)
-            del payload, reply  # or an idle connection would hold on to its last 50 MB
+        session.sends_files = isinstance(connection, TcpConnection) and CAN_SEND_FILES
+        is_pipelined, turn_ends = False, 0.0
+        async with Outbox(connection, node.tasks) as outbox:
+            while (payload := await frames.next_payload(node.settings["socket.request.max.bytes"])) is not None:
+                now = session.active_at = trio.current_time()
+                if not is_pipelined:
+                    turn_ends = now + _LONGEST_TURN_S
+                elif now > turn_ends:
+                    await trio.lowlevel.checkpoint()
+                    turn_ends = trio.current_time() + _LONGEST_TURN_S
+                reply = await answer(node, session, payload)
+                is_pipelined = frames.has_whole_frame()
+                if reply is not None and not (is_pipelined and outbox.hold(reply)):
+                    await outbox.send(reply)
+                del payload, reply  # or an idle connection would hold on to its last 50 MB
 
     async def _close_idle_connections(self) -> None:
         """One sweep instead of a timer per request. It also frees the sockets of clients that left a long wait."""

@@ -20,6 +20,8 @@ class Session:
     client_id: str | None = None
     """As given in the latest request."""
     active_at: float = 0.0
+    sends_files: bool = False
+    """Whether a `FileRange` may stand in for the records of a reply."""
     on_disconnect: Callable[[], None] | None = None
     warned_of: set[str] = field(default_factory=set)
 

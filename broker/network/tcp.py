@@ -6,6 +6,7 @@ on every send as well, which doubles the cost of a small request.
 
 import errno
 import logging
+import os
 import select
 import socket
 import sys
@@ -13,15 +14,25 @@ from collections import deque
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from itertools import islice
+from time import monotonic
+from typing import TypeVar
 
 import trio
 from trio.lowlevel import notify_closing, wait_readable, wait_writable
 
+from odradek.broker.network.file_range import FileRange
 from odradek.broker.network.interfaces import ALL_INTERFACES, Connection, ConnectionFailed, Listener
 from odradek.wire.frames import Buffer
 
 log = logging.getLogger("odradek.network")
 
+Room = TypeVar("Room")
+Received = TypeVar("Received")
+
+CAN_SEND_FILES = sys.platform == "linux"
+
+_MORE_FOLLOWS: int = getattr(socket, "MSG_MORE", 0)  # keeps a header from travelling as a packet of its own
+_LONGEST_TURN_S = 0.001
 _BACKLOG = 1024
 _MAX_PARTS_PER_SEND = 512  # below every system's IOV_MAX
 _NO_SUCH_FAMILY = (errno.EAFNOSUPPORT, errno.EADDRNOTAVAIL, errno.EPROTONOSUPPORT)
@@ -49,6 +60,7 @@ class TcpNetwork:
 class TcpConnection:
     def __init__(self, connected: socket.socket) -> None:
         self._socket = connected
+        self._turn_ends = 0.0
         try:
             connected.setblocking(False)
             connected.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
@@ -59,37 +71,82 @@ class TcpConnection:
             raise
 
     async def receive_some(self, max_bytes: int) -> bytes:
+        return await self._receive(self._socket.recv, max_bytes)
+
+    async def receive_into(self, room: memoryview) -> int:
+        """Like `receive_some`, without the copy."""
+        return await self._receive(self._socket.recv_into, room)
+
+    async def _receive(self, receive: Callable[[Room], Received], room: Room) -> Received:
+        """A busy peer has sent more by now, so during its turn we look before we wait."""
         try:
+            must_wait = monotonic() > self._turn_ends
             while True:
-                await wait_readable(self._socket)
+                if must_wait:
+                    await wait_readable(self._socket)
+                    self._turn_ends = monotonic() + _LONGEST_TURN_S
                 try:
-                    return self._socket.recv(max_bytes)
+                    return receive(room)
                 except BlockingIOError:
-                    continue
+                    must_wait = True
         except (OSError, ValueError, trio.ClosedResourceError) as error:
             raise ConnectionFailed(f"the connection broke: {error}") from None
 
-    async def send(self, parts: Sequence[Buffer]) -> None:
-        unsent = deque(parts)
+    async def send(self, parts: Sequence[Buffer | FileRange]) -> None:
         try:
-            while unsent:
+            if len(parts) == 1 and isinstance(only := parts[0], bytearray):  # nearly every reply
                 try:
-                    sent = self._send_some(unsent)
+                    sent = self._socket.send(only)
                 except BlockingIOError:
-                    await wait_writable(self._socket)
-                    continue
-                while unsent and sent >= len(unsent[0]):
-                    sent -= len(unsent.popleft())
-                if sent:
-                    unsent[0] = memoryview(unsent[0])[sent:]
+                    sent = 0
+                if sent == len(only):
+                    return
+                parts = [memoryview(only)[sent:]]
+            await self._send_parts(parts)
         except (OSError, ValueError, trio.ClosedResourceError) as error:
             raise ConnectionFailed(f"the connection broke: {error}") from None
 
-    def _send_some(self, parts: deque[Buffer]) -> int:
-        if sys.platform == "win32":
-            return self._socket.send(parts[0])
-        else:  # noqa: RET505 - mypy skips another platform's code only in this form
-            return self._socket.sendmsg(islice(parts, _MAX_PARTS_PER_SEND))
+    async def _send_parts(self, parts: Sequence[Buffer | FileRange]) -> None:
+        buffers: deque[Buffer] = deque()
+        for part in parts:
+            if isinstance(part, FileRange):
+                await self._send_buffers(buffers, _MORE_FOLLOWS)
+                await self._send_file(part)
+            else:
+                buffers.append(part)
+        await self._send_buffers(buffers, 0)
+
+    async def _send_buffers(self, unsent: deque[Buffer], flags: int) -> None:
+        while unsent:
+            try:
+                if sys.platform == "win32":
+                    sent = self._socket.send(unsent[0])
+                else:
+                    sent = self._socket.sendmsg(islice(unsent, _MAX_PARTS_PER_SEND), (), flags)
+            except BlockingIOError:
+                await wait_writable(self._socket)
+                continue
+            while unsent and sent >= len(unsent[0]):
+                sent -= len(unsent.popleft())
+            if sent:
+                unsent[0] = memoryview(unsent[0])[sent:]
+                await wait_writable(self._socket)  # also where a reply of 50 MB lets the others have a turn
+
+    async def _send_file(self, part: FileRange) -> None:
+        if sys.platform == "linux":
+            position, end = part.position, part.position + part.size
+            while True:
+                with suppress(BlockingIOError):
+                    sent = part.is_intact() and os.sendfile(
+                        self._socket.fileno(), part.descriptor, position, end - position
+                    )
+                    if not sent:
+                        raise ConnectionFailed("the log was truncated while it was being sent")
+                    position += sent
+                if position == end:
+                    break
+                await wait_writable(self._socket)
+        part.close()
 
     def peer_has_closed(self) -> bool:
         try:
