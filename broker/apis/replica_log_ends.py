@@ -19,7 +19,8 @@ async def replica_log_ends(request: ReplicaLogEndsRequest, call: Call) -> Replic
 def _end_of(call: Call, replica: Replica) -> ReplicaLogEnd:
     topic = call.node.view.image.topics_by_id.get(replica.topic_id)
     partition = call.node.replicas.get(topic.name, replica.partition_index) if topic else None
-    if partition is None:
+    # A log under repair is about to be cut, and would be elected for records that it no longer has.
+    if partition is None or partition in call.node.replicas.disk_trouble.under_repair:
         return ReplicaLogEnd(error_code=ErrorCode.REPLICA_NOT_AVAILABLE)
     log = partition.log
     # Not the table's latest epoch: a leader notes its epoch before it writes, and may never have written.

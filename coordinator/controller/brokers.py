@@ -64,8 +64,9 @@ def leave_isr(draft: Draft, command: LeaveIsr) -> None:
             state = distrust(state, command.broker_id)
         elif others := without(state.isr, [command.broker_id]):
             state = with_isr(state, others, draft.min_isr(topic))
-        # A leader that lost records may be elected again at once. It must not write their offsets in the same epoch.
-        rewinds = command.lost_data and state.leader == command.broker_id
+        # The broker keeps its epoch, so only a new leader epoch voids the fetches and ISR proposals still on their
+        # way that vouch for the lost records. It also keeps a lone leader from writing their offsets twice in one.
+        rewinds = command.lost_data and command.broker_id in state.replicas
         draft.update_partition(topic, index, settle(draft, topic, state), new_leader_epoch=rewinds)
 
 

@@ -143,6 +143,12 @@ def test_a_lone_leader_that_lost_data_goes_on_in_a_new_epoch():
 
 
 class TestProposals:
+    def test_one_that_vouches_for_a_replica_which_has_since_lost_data_is_refused(self, machine):
+        machine.propose([1, 3])
+        delayed = machine.proposal([1, 2, 3])
+        machine.submit(LeaveIsr(2, [(machine.image.topics["t"].id, 0)], lost_data=True))
+        assert machine.send(delayed, 1) == ErrorCode.FENCED_LEADER_EPOCH
+
     def test_one_from_an_earlier_state_is_refused(self, machine):
         stale = machine.proposal([1, 2])
         machine.propose([1, 3])
