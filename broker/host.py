@@ -12,6 +12,7 @@ from odradek.broker.binding import Binding, PortRefused, bind_listeners
 from odradek.broker.broker import Broker
 from odradek.broker.data_folder import FORMAT, DataFolder, FolderRefused, Identity, open_data_folder
 from odradek.broker.environment import Environment
+from odradek.broker.metadata.rebalancing import restore_preferred_leaders
 from odradek.broker.metadata.sqlite_store import SqliteStore
 from odradek.broker.metadata.store import Store, StoreError
 from odradek.broker.node import Node
@@ -69,6 +70,8 @@ class Host:
         self.brokers: dict[int, HostedBroker] = {}
         self._store = store
         self._stopping = trio.Event()
+        self._disks_failed = trio.Event()
+        self._disk_failure = ""
         self._ended = trio.Event()
 
     async def run(self, task_status: trio.TaskStatus[None] = trio.TASK_STATUS_IGNORED) -> None:
@@ -82,6 +85,9 @@ class Host:
                             line = StartingLine(self.brokers)
                             for broker_id in self.brokers:
                                 starting.start_soon(self.start_broker, broker_id, line)
+                        if len(self.brokers) > 1:
+                            await restore_preferred_leaders(self.best_informed())
+                            await self.settle()
                         task_status.started()
                         await self._stopping.wait()
                         await self._stop_brokers()
@@ -144,6 +150,7 @@ class Host:
                 if hosted.node is None:
                     raise HostError(f"broker {broker_id} was killed while it started")
                 hosted.last_folder = hosted.node.folder
+                hosted.node.tasks.start_soon(self._watch_disk, hosted.node)
         await self.settle()
 
     async def stop_broker(self, broker_id: int) -> None:
@@ -157,6 +164,16 @@ class Host:
         hosted = self.hosted(broker_id)
         hosted.starting.cancel()
         await hosted.broker.kill()
+
+    async def raise_when_every_disk_has_failed(self) -> None:
+        """Such a process serves nothing, and a supervisor restarts only one that has ended."""
+        await self._disks_failed.wait()
+        raise HostError(f"the data folder {self.plan.path} has failed: {self._disk_failure}")
+
+    async def _watch_disk(self, node: Node) -> None:
+        self._disk_failure = await node.replicas.disk_trouble.failure()
+        if sum(each.replicas.disk_trouble.has_failed for each in self.nodes()) == len(self.brokers):
+            self._disks_failed.set()
 
     def heal(self) -> None:
         for node in self.nodes():

@@ -75,6 +75,8 @@ class LogFolder:
     def on_offline(self, callback: Callable[[], None]) -> None:
         """Have `callback` called when a failed fsync, or a change that failed halfway, takes the folder offline."""
         self.volume.on_offline = callback
+        if self.volume.offline:  # while the logs were being opened
+            callback()
 
     def on_damage(self, callback: Callable[[str, int, int], None]) -> None:
         """Have `callback(topic, index, first bad offset)` called, in the midst of the read that meets the damage."""

@@ -9,6 +9,7 @@ import trio
 
 from odradek.broker.replication.partition import Partition
 from odradek.coordinator.controller.commands import LeaveIsr
+from odradek.storage.folder import FolderUnusable
 from odradek.wire.errors import Refusal
 from odradek.wire.records.batch import Buffer, CorruptBatch, has_valid_crc, iter_batches
 
@@ -44,6 +45,11 @@ class DiskTrouble:
     @property
     def has_failed(self) -> bool:
         return self._failed.is_set()
+
+    async def failure(self) -> str:
+        """Wait for the disk to fail, and return how it did."""
+        await self._failed.wait()
+        return self._reason
 
     def cannot_write(self, partition: Partition) -> None:
         """A full disk may empty again, and reads still work. Meanwhile the other replicas go on without this one."""
@@ -90,6 +96,8 @@ class DiskTrouble:
         node.folder.on_offline(lambda: self.give_up(node.folder.offline or ""))
         node.folder.on_damage(self._found_damage)
         await self._failed.wait()
+        if not node.ready.is_set():
+            raise FolderUnusable(f"the disk of broker {node.id} failed while it started: {self._reason}")
         node.log.error("This broker leaves the cluster until it is restarted. Its disk failed: %s", self._reason)
         node.replicas.drop_all()
         node.controller.leave()

@@ -71,12 +71,13 @@ async def started(serving: Serving) -> AsyncIterator[Ready]:
         async with trio.open_nursery() as nursery:
             await nursery.start(host.run)
             try:
-                async with trio.open_nursery() as http_tasks:
+                async with trio.open_nursery() as tasks:
+                    tasks.start_soon(host.raise_when_every_disk_has_failed)
                     await _arrange(host, serving)  # first, so that a healthy cluster has its topics
-                    ready = await _open_http(host, serving, http_tasks)
+                    ready = await _open_http(host, serving, tasks)
                     with _ready_file(serving.ready_file, ready):
                         yield ready
-                    http_tasks.cancel_scope.cancel()
+                    tasks.cancel_scope.cancel()
             finally:
                 await host.stop()
 

@@ -7,6 +7,7 @@ import pytest
 from odradek.cli.logs import printable
 from odradek.wire.messages.metadata import MetadataRequest
 from tests.front_door.programs import ODRADEK, run, serving
+from tests.support.partitions import BY_NAME, batch, produce_request
 from tests.support.raw import RawClient
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="sends Unix signals")
@@ -76,6 +77,30 @@ def test_a_failed_start_prints_one_line(tmp_path, arguments, said):
     (line,) = done.stderr.splitlines()
     assert said in line
     assert [path.name for path in tmp_path.iterdir()] == ["notes.txt"]
+
+
+FSYNC_FAILS_ON_REQUEST = """
+import errno, os, runpy
+
+def fsync(descriptor):
+    if os.path.exists("broken"):
+        raise OSError(errno.EIO, "Input/output error")
+
+os.fsync = os.fdatasync = fsync
+runpy.run_module("odradek", run_name="__main__")
+"""
+
+
+@pytest.mark.skipif(sys.platform == "darwin", reason="syncs with fcntl")
+def test_the_process_ends_when_its_only_disk_fails(tmp_path):
+    flags = ["--port", 0, "--topic", "t", "--set", "log.flush.interval.messages=1"]
+    with serving(tmp_path, *flags, program=(sys.executable, "-P", "-c", FSYNC_FAILS_ON_REQUEST)) as process:
+        (tmp_path / "broken").touch()
+        with RawClient(process.ready["bootstrap_servers"]) as client:
+            client.send(produce_request("t", batch(b"a")), BY_NAME)
+            assert process.wait(30) == 1
+    assert "has failed: fsync failed" in process.log.read_text().splitlines()[-1]
+    assert not (tmp_path / "ready.json").exists()
 
 
 def test_text_from_outside_cannot_forge_a_log_line_or_drive_the_terminal():

@@ -162,3 +162,12 @@ def test_a_data_folder_keeps_ids_and_epochs_across_a_restart(start_cluster, tmp_
     after = ask(cluster.broker(1), metadata("t"))
     assert (after.cluster_id, after.topics[0].topic_id) == (before.cluster_id, before.topics[0].topic_id)
     assert all(partition.leader_id > 0 and partition.leader_epoch > 0 for partition in after.topics[0].partitions)
+
+
+def test_a_restarted_cluster_spreads_its_leaders_before_it_is_ready(start_cluster, tmp_path):
+    cluster = start_cluster(brokers=3, data_dir=tmp_path, config=NO_TIMERS)
+    TopicDriver(cluster, partitions=6, replicas=3).write(b"a")
+    cluster.stop()
+    for broker in start_cluster(data_dir=tmp_path, config=NO_TIMERS).brokers:
+        partitions = ask(broker, metadata("t")).topics[0].partitions
+        assert [each.leader_id for each in partitions] == [each.replica_nodes[0] for each in partitions]

@@ -1,10 +1,13 @@
 import errno
 
 import pytest
+import trio
 
+from odradek.broker.host import HostError
 from odradek.wire.errors import ErrorCode
+from odradek.wire.messages.replica_log_ends import Replica, ReplicaLogEndsRequest
 from tests.support.inside import inside, until
-from tests.support.partitions import BY_NAME, batch, delete_records_request, values_in
+from tests.support.partitions import BY_NAME, at, batch, delete_records_request, fetch_request, values_in
 
 QUICK = {"replica.fetch.wait.max.ms": 20, "replica.fetch.backoff.ms": 20}
 
@@ -86,3 +89,52 @@ async def test_a_leader_that_finds_its_log_damaged_copies_it_back_from_the_other
         await until(lambda: cluster.partition().log.high_watermark == 3)
         assert cluster.state.leader != damaged
         assert values_in((await cluster.fetch()).records) == [b"a", b"b", b"c"]
+
+
+async def test_a_fetch_delayed_from_before_a_repair_cannot_readmit_the_cut_replica():
+    async with inside(3, QUICK) as cluster:
+        await cluster.produce(batch(b"a"))
+        leader, damaged, _ = cluster.state.replicas
+        position = at(0, 1, current_leader_epoch=cluster.state.leader_epoch)
+        node = cluster.node(damaged)
+        node.replicas.following.stall()
+        node.folder.volume.report_damage("a bad block", cluster.partition(damaged).log.directory.path, 0)
+        await until(lambda: cluster.partition(damaged).log.end_offset == 0)
+        await cluster.host.settle()
+        with await cluster.connect(leader) as client:
+            reply = await client.request(fetch_request("t", position, replica_id=damaged), BY_NAME)
+        assert reply.responses[0].partitions[0].error_code == ErrorCode.FENCED_LEADER_EPOCH
+        assert damaged not in cluster.state.isr
+        assert cluster.partition().leadership.proposal is None
+
+
+async def test_a_log_that_is_about_to_be_cut_does_not_stand_in_an_election_by_length():
+    async with inside(3, QUICK) as cluster:
+        await cluster.produce(batch(b"a"))
+        controller_id = cluster.node().view.image.controller_id
+        node = next(node for node in cluster.host.nodes() if node.id != controller_id)
+        partition = cluster.partition(node.id)
+        node.peers.cut(controller_id)  # so that the repair waits for its answer
+        node.folder.volume.report_damage("a bad block", partition.log.directory.path, 0)
+        with await cluster.connect(node.id) as client:
+            reply = await client.request(ReplicaLogEndsRequest(replicas=[Replica(topic_id=partition.topic_id)]), 0)
+        assert reply.ends[0].error_code == ErrorCode.REPLICA_NOT_AVAILABLE
+
+
+async def test_a_disk_that_fails_during_the_start_is_named_at_once():
+    async with inside(3, QUICK, {"flush.messages": 1}) as cluster:
+        await cluster.produce(batch(b"a"))
+        failing = cluster.state.replicas[1]
+        path = cluster.node(failing).folder.path
+        await cluster.host.stop_broker(failing)
+        broker = cluster.host.hosted(failing).broker
+
+        async def fail_once_it_runs():
+            while broker.node is None:
+                await trio.lowlevel.checkpoint()
+            broker.node.folder.volume.go_offline(f"{path} is gone")
+
+        async with trio.open_nursery() as nursery:
+            nursery.start_soon(fail_once_it_runs)
+            with pytest.raises(HostError, match="failed while it started: .* is gone"):
+                await cluster.host.start_broker(failing)
