@@ -48,6 +48,9 @@ class ControllerLink:
     def is_controller(self) -> bool:
         return self._candidacy.office is not None
 
+    def controller_silence_s(self) -> float:
+        return self._membership.controller_silence_s()
+
     def office(self) -> Office:
         """For the handlers of requests to the controller. Raises NOT_CONTROLLER."""
         if self._candidacy.office is None:

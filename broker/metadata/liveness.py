@@ -43,10 +43,17 @@ class Liveness:
         self._timeout_s: float = node.settings["broker.session.timeout.ms"] / 1000
         self._sessions: dict[int, _Session] = {}
 
-    def expect_all(self) -> None:
-        """Some died along with the last controller. Their ports tell which."""
+    def expect_all(self, predecessor: int, silence_s: float) -> None:
+        """Some died along with the last controller. Their ports tell which.
+
+        If that one lost its office by falling silent, its silence so far counts against its session. It keeps the
+        time of one heartbeat, which a living broker sends as soon as it hears of us.
+        """
         for broker in self._node.view.image.live_brokers():
             session = self._session(broker.id, broker.epoch)
+            if broker.id == predecessor and session.line is None:
+                interval_s = self._node.settings["broker.heartbeat.interval.ms"] / 1000
+                session.deadline -= min(silence_s, max(0, self._timeout_s - interval_s))
             if broker.id != self._node.id:
                 self._tasks.start_soon(self._probe, session)
 

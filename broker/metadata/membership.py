@@ -11,7 +11,7 @@ from odradek.broker.metadata.channel import Channel
 from odradek.broker.metadata.liveness import refuses_connections
 from odradek.broker.metadata.store import StoreError
 from odradek.broker.network.interfaces import ConnectionFailed
-from odradek.coordinator.controller.image import BrokerInfo, Delta
+from odradek.coordinator.controller.image import NO_CONTROLLER, BrokerInfo, Delta
 from odradek.wire.errors import ErrorCode
 from odradek.wire.messages.broker_heartbeat import BrokerHeartbeatRequest, BrokerHeartbeatResponse
 from odradek.wire.messages.broker_registration import BrokerRegistrationRequest, BrokerRegistrationResponse, Listener
@@ -42,10 +42,16 @@ class Membership:
         self._pause = trio.CancelScope()
         self._line: Client | None = None
         self._line_epoch = 0  # of the controller that last answered a heartbeat
+        self._last_answer = (NO_CONTROLLER, 0.0)  # who gave it, and when
 
     @property
     def is_fenced(self) -> bool:
         return not self._node.view.image.is_live(self._node.id)
+
+    def controller_silence_s(self) -> float:
+        """How long the controller in our view has left us without an answer. 0 if it has yet to give its first."""
+        controller_id, answered_at = self._last_answer
+        return trio.current_time() - answered_at if controller_id == self._node.view.image.controller_id else 0
 
     def on_delta(self, delta: Delta) -> None:
         if self._node.id in delta.brokers or self.is_fenced != self._wants_fence:
@@ -128,6 +134,7 @@ class Membership:
                 self._line = self._line or await self._node.peers.connect(controller_id)
                 response = await self._line.request(request, 0)
                 self._line_epoch = controller_epoch
+                self._last_answer = (controller_id, trio.current_time())
                 return response
             raise ConnectionFailed(f"no answer to a heartbeat within {self._session_s / 2:g} s")
         except ConnectionFailed:

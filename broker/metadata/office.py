@@ -35,13 +35,14 @@ class Office:
 
     async def run(self, registration: BrokerInfo, clean_shutdown_epoch: int) -> None:
         """Serve until a commit fails."""
+        predecessor, silence_s = self._node.view.image.controller_id, self._node.controller.controller_silence_s()
         try:
             await self.writer.carry_out(tidy_up)
             if self._node.controller.broker_epoch < 0:  # the others find the controller through its registration
                 await self.writer.carry_out(lambda draft: brokers.register(draft, registration, clean_shutdown_epoch))
             await self.writer.carry_out(lambda draft: announce(draft, self._node.id, self._term.epoch))
             self._node.log.info("Broker %d is the controller, in epoch %d", self._node.id, self._term.epoch)
-            self.liveness.expect_all()
+            self.liveness.expect_all(predecessor, silence_s)
             self._tasks.start_soon(self._recover_partitions)
             if self._node.settings["auto.leader.rebalance.enable"]:
                 self._tasks.start_soon(self._rebalance_leaders)
