@@ -42,6 +42,7 @@ class _Copy:
     partition: Partition
     leader_epoch: int
     asked: bool = False
+    is_behind: bool = True  # the leader's high watermark, as far as we know
     pause_s: float = 0.0
     complaint: ErrorCode = ErrorCode.NONE
 
@@ -49,11 +50,12 @@ class _Copy:
 class FetchLine:
     def __init__(self, node: Node, leader: int) -> None:
         self._node = node
+        self._throttle = node.replicas.follower_throttle
         self.leader = leader
         self._copies: dict[_Key, _Copy] = {}
         self._moved: dict[_Key, None] = {}  # the leader's session has yet to hear of these
         self._forgotten: dict[_Key, None] = {}
-        self._resting: dict[_Key, float] = {}  # failed, and out of the session until this time
+        self._resting: dict[_Key, float] = {}  # failed or throttled, and out of the session until this time
         self._session_id = 0
         self._session_epoch = 0
         self._broker_epoch = -1
@@ -132,7 +134,8 @@ class FetchLine:
         while True:
             for key in [key for key, until in self._resting.items() if until <= trio.current_time()]:
                 del self._resting[key]
-                self._ask_for(key)
+                if not self._hold_back(key):
+                    self._ask_for(key)
             if len(self._resting) == len(self._copies):
                 await self._sleep_until(min(self._resting.values(), default=math.inf))
                 continue
@@ -174,14 +177,16 @@ class FetchLine:
 
     def _position(self, copy: _Copy) -> FetchPartition:
         copy.asked = True
-        log = copy.partition.log
+        log, max_bytes = copy.partition.log, self._node.settings["replica.fetch.max.bytes"]
+        if self._is_throttled(copy):
+            max_bytes = min(max_bytes, self._throttle.bytes_per_s)
         return FetchPartition(
             partition=copy.partition.index,
             current_leader_epoch=copy.leader_epoch,
             fetch_offset=log.end_offset,
             last_fetched_epoch=log.epochs.latest_epoch,
             log_start_offset=log.start_offset,
-            partition_max_bytes=self._node.settings["replica.fetch.max.bytes"],
+            partition_max_bytes=max_bytes,
         )
 
     async def _take(self, response: FetchResponse, client: Client) -> None:
@@ -189,17 +194,38 @@ class FetchLine:
             raise Refusal(ErrorCode(response.error_code))
         self._session_id = response.session_id
         self._session_epoch = next_epoch(self._session_epoch) if response.session_id else 0
+        throttled_bytes = 0
         for topic in response.responses:
             for data in topic.partitions:
                 key = (topic.topic_id, data.partition_index)
                 copy = self._copies.get(key)
                 if copy is None or not copy.asked:
                     continue
+                if data.records and self._is_throttled(copy):
+                    throttled_bytes += len(data.records)
                 try:
                     await self._apply(key, copy, data, client)
                 except Refusal as refusal:
                     if self._copies.get(key) is copy:
                         self._rest(key, copy, refusal)
+        if throttled_bytes:
+            self._throttle.charge(throttled_bytes)
+            for key in self._copies:
+                self._hold_back(key)
+
+    def _is_throttled(self, copy: _Copy) -> bool:
+        partition = copy.partition
+        return copy.is_behind and self._node.id not in partition.state.isr and self._throttle.covers(partition)
+
+    def _hold_back(self, key: _Key) -> bool:
+        """Take the partition out of the session if the throttle says so. The others on this line go on."""
+        copy = self._copies[key]
+        if not self._is_throttled(copy) or not (delay_s := self._throttle.delay_s()):
+            return False
+        copy.asked = False
+        self._resting[key] = trio.current_time() + delay_s
+        self._stop_asking_for(key)
+        return True
 
     async def _apply(self, key: _Key, copy: _Copy, data: PartitionData, client: Client) -> None:
         partition, log = copy.partition, copy.partition.log
@@ -215,6 +241,7 @@ class FetchLine:
             assert not isinstance(data.records, list)
             partition.copy_from_leader(data.records or b"", data.high_watermark, data.log_start_offset)
         copy.pause_s, copy.complaint = 0.0, ErrorCode.NONE
+        copy.is_behind = log.end_offset < data.high_watermark
         if before != (log.start_offset, log.end_offset, log.epochs.latest_epoch):
             self._ask_for(key)
         elif data.records or data.diverging_epoch.end_offset >= 0:

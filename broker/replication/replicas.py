@@ -15,6 +15,7 @@ from odradek.broker.replication.disk_trouble import DiskTrouble
 from odradek.broker.replication.following import Following
 from odradek.broker.replication.in_sync import InSyncKeeper
 from odradek.broker.replication.partition import Partition, TopicRules
+from odradek.broker.replication.throttle import Throttle
 from odradek.coordinator.controller.image import BROKER_RESOURCE, TOPIC_RESOURCE, Delta, Topic
 from odradek.storage.config import LogConfig
 from odradek.wire.errors import ErrorCode, Refusal
@@ -42,6 +43,8 @@ class Replicas:
         self.syncer = Syncer(node)
         self.housekeeper = Housekeeper(node)
         self.disk_trouble = DiskTrouble(node)
+        self.leader_throttle = Throttle(node, "leader")
+        self.follower_throttle = Throttle(node, "follower")
 
     def get(self, topic: str, index: int) -> Partition | None:
         partitions = self._topics.get(topic)
@@ -164,7 +167,8 @@ class Replicas:
         siblings = self._topics[partition.topic]
         del siblings[partition.index]
         if not siblings:
-            del self._topics[partition.topic], self._rules[partition.topic]
+            del self._topics[partition.topic]
+            self._forget_settings(partition.topic)
         was_leader = partition.is_leader
         self.following.forget(partition)
         partition.resign()
@@ -198,8 +202,13 @@ class Replicas:
             self._rules[topic] = TopicRules(LogConfig.from_settings(values), batch, values["min.insync.replicas"])
         return self._rules[topic]
 
+    def _forget_settings(self, topic: str) -> None:
+        self._rules.pop(topic, None)
+        self.leader_throttle.forget(topic)
+        self.follower_throttle.forget(topic)
+
     def _reconfigure(self, topics: list[str]) -> None:
         for topic in topics:
-            self._rules.pop(topic, None)
+            self._forget_settings(topic)
             for partition in self._topics.get(topic, {}).values():
                 partition.obey(self._rules_of(topic))

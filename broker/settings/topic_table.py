@@ -118,9 +118,9 @@ _ROWS = (
          "Let a replica that is out of sync lead when no other can. Acknowledged records may be lost.",
          broker="unclean.leader.election.enable"),
     _row("leader.replication.throttled.replicas", Kind.LIST, (),
-         "Kept for Kafka's reassignment tool. Replication is not throttled.", _REPLICAS),
+         "The replicas to which `leader.replication.throttled.rate` applies.", _REPLICAS),
     _row("follower.replication.throttled.replicas", Kind.LIST, (),
-         "Kept for Kafka's reassignment tool. Replication is not throttled.", _REPLICAS),
+         "The replicas to which `follower.replication.throttled.rate` applies.", _REPLICAS),
 
     _row("remote.storage.enable", Kind.BOOLEAN, False, "Tiered storage is not available, so `true` is refused."),
     _row("local.retention.ms", Kind.LONG, -2, _TIERING, at_least(-2), broker="log.local.retention.ms"),

@@ -53,13 +53,11 @@ _NOT_APPLICABLE_FAMILIES = (
     "zookeeper.ssl.",
 )
 
-# Kafka lets these change while it runs. Its reassignment tool sets the rates, and tutorials practise on the threads.
+# Kafka lets these change while it runs. Its reassignment tool sets the last, and tutorials practise on the threads.
 KEPT_WITHOUT_EFFECT = {
     name: Setting(name, kind, default, "Kept for Kafka's tools. It has no effect.", at_least(lowest), dynamic=True)
     for name, kind, default, lowest in (
         ("background.threads", Kind.INT, 10, 1),
-        ("follower.replication.throttled.rate", Kind.LONG, LONG_MAX, 0),
-        ("leader.replication.throttled.rate", Kind.LONG, LONG_MAX, 0),
         ("log.cleaner.io.buffer.load.factor", Kind.DOUBLE, 0.9, 0),
         ("log.cleaner.io.buffer.size", Kind.INT, 512 * 1024, 0),
         ("log.cleaner.io.max.bytes.per.second", Kind.DOUBLE, sys.float_info.max, 0),
