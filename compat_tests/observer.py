@@ -5,6 +5,7 @@ import uuid
 from typing import NamedTuple
 
 from confluent_kafka import (
+    OFFSET_BEGINNING,
     Consumer,
     ConsumerGroupState,
     ConsumerGroupTopicPartitions,
@@ -156,7 +157,7 @@ class Observer:
         records = []
         deadline = time.monotonic() + PATIENCE_S
         try:
-            consumer.assign([TopicPartition(topic, index) for index in unfinished])
+            consumer.assign([TopicPartition(topic, index, OFFSET_BEGINNING) for index in unfinished])
             while unfinished:
                 assert time.monotonic() < deadline, f"never reached the end of {topic}, partitions {unfinished}"
                 for message in consumer.consume(10_000, 0.02):
