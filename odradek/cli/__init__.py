@@ -2,6 +2,7 @@
 
 import click
 
+from odradek.cli.conform import conform
 from odradek.cli.run import run
 from odradek.cli.serve import serve
 from odradek.cli.stop import stop
@@ -25,5 +26,6 @@ def main() -> None:
 
 
 main.add_command(serve)
+main.add_command(conform)
 main.add_command(run)
 main.add_command(stop)

@@ -1,0 +1,164 @@
+"""`odradek conform`: its flags, its progress line and its exit status."""
+
+from __future__ import annotations
+
+import re
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import click
+
+from odradek.cli.command_config import command_config_option
+
+if TYPE_CHECKING:
+    from odradek.conformance.results import Result, Run
+
+T = TypeVar("T")
+
+_PROGRESS_STEPS_IN_A_LOG = 10
+
+
+def _read_prefix(_: click.Context, __: click.Parameter, prefix: str) -> str:
+    if not re.fullmatch(r"[A-Za-z0-9._-]{1,100}", prefix):
+        raise click.BadParameter("expected up to 100 of the letters, digits, '.', '_' and '-' of a topic's name")
+    return prefix
+
+
+def _read_timeout(_: click.Context, __: click.Parameter, seconds: float) -> float:
+    if not 0 < seconds <= 3600:
+        raise click.BadParameter("expected more than 0 and at most 3600 seconds")
+    return seconds
+
+
+def _read_report_path(_: click.Context, __: click.Parameter, name: str | None) -> Path | None:
+    """Find out now, not after the run, that a report has nowhere to go."""
+    if name is None:
+        return None
+    path = Path(name)
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.open("a").close()
+    except OSError as error:
+        raise click.BadParameter(f"cannot write {name!r}: {error.strerror}") from None
+    return path
+
+
+@click.command()
+@click.option("--bootstrap-server", metavar="HOST:PORT", help="The broker to grade. Several take commas.")
+@click.option("--only", multiple=True, metavar="AREA|ID", help="Run only these checks. An id may hold *.")
+@click.option("--skip", multiple=True, metavar="AREA|ID", help="Leave these checks out.")
+@click.option("--list", "only_list", is_flag=True, help="Print the checks and their rules, and run none.")
+@click.option("--release", type=click.Choice(["3.9", "4.4"]), help="Where Kafka's releases differ, demand this one.")
+@click.option("--known-failures", metavar="FILE", help="Checks that may fail: on each line an id and the reason.")
+@click.option("--broker-wide", is_flag=True, help="Also run the checks that may change broker-wide state.")
+@click.option("--quick", is_flag=True, help="Run each check at its oldest and newest version only.")
+@click.option("--jobs", type=click.IntRange(1, 64), default=12, metavar="N", help="Checks side by side. Default: 12.")
+@click.option(
+    "--timeout", default=15.0, metavar="SECONDS", callback=_read_timeout, help="The wait for one answer. Default: 15."
+)
+@click.option("--prefix", default="odradek-conform", callback=_read_prefix, help="Starts every topic and group name.")
+@click.option("--junit", metavar="FILE", callback=_read_report_path, help="Write JUnit XML.")
+@click.option("--json", metavar="FILE", callback=_read_report_path, help="Write JSON.")
+@click.option("--html", metavar="FILE", callback=_read_report_path, help="Write a page with an API-by-version matrix.")
+@click.option("--verbose", "-v", is_flag=True, help="Print every check as it ends, not only failures.")
+@command_config_option
+def conform(**flags: Any) -> None:
+    """Grade a broker against Apache Kafka.
+
+    The exit status is 1 if a check fails or none passes.
+    """
+    import trio
+
+    from odradek.broker.network.tcp import TcpNetwork
+    from odradek.conformance.check import select
+    from odradek.conformance.known_failures import read_known_failures
+    from odradek.conformance.reports.text import closing_lines, describe_check
+    from odradek.conformance.runner import Options, run_checks
+    from odradek.conformance.target import Target, parse_addresses
+
+    checks = _parsed("--only or --skip", lambda: select(_split(flags["only"]), _split(flags["skip"])))
+    if flags["only_list"]:
+        click.echo("\n".join(map(describe_check, checks)))
+        return
+    if flags["bootstrap_server"] is None:
+        raise click.UsageError("Name the broker to grade with --bootstrap-server HOST:PORT.")
+    addresses = _parsed("--bootstrap-server", lambda: parse_addresses(flags["bootstrap_server"]))
+    known = flags["known_failures"]
+    options = Options(
+        known_failures=_parsed("--known-failures", lambda: read_known_failures(Path(known))) if known else {},
+        timeout_s=flags["timeout"],
+        **{name: flags[name] for name in ("release", "broker_wide", "quick", "jobs", "prefix")},
+    )
+    target = Target(TcpNetwork(), addresses, flags["security"])
+    progress = _Progress(len(checks), flags["verbose"])
+    try:
+        run = trio.run(run_checks, target, checks, options, progress.note)
+    except* KeyboardInterrupt:
+        raise click.Abort from None
+    progress.clear()
+    for line in closing_lines(run):
+        _echo(line)
+    _write_reports(run, flags)
+    sys.exit(0 if run.is_success else 1)
+
+
+def _split(patterns: tuple[str, ...]) -> list[str]:
+    return [part.strip() for pattern in patterns for part in pattern.split(",")]
+
+
+def _parsed(flag: str, parse: Callable[[], T]) -> T:
+    try:
+        return parse()
+    except (ValueError, OSError) as error:
+        raise click.BadParameter(str(error), param_hint=flag) from None
+
+
+def _echo(line: str) -> None:
+    """The target's text may have characters that the terminal's encoding lacks."""
+    encoding = sys.stdout.encoding or "utf-8"
+    click.echo(line.encode(encoding, "backslashreplace").decode(encoding))
+
+
+def _write_reports(run: Run, flags: dict[str, Any]) -> None:
+    from odradek.conformance.reports.as_html import as_html
+    from odradek.conformance.reports.as_json import as_json
+    from odradek.conformance.reports.as_junit import as_junit
+
+    for flag, render in (("junit", as_junit), ("json", as_json), ("html", as_html)):
+        if path := flags[flag]:
+            try:
+                path.write_text(render(run), encoding="utf-8")
+            except OSError as error:
+                raise click.ClickException(f"cannot write {str(path)!r}: {error.strerror}") from None
+
+
+class _Progress:
+    """On standard error: one line that a terminal rewrites, or a few lines in a log."""
+
+    def __init__(self, total: int, is_verbose: bool) -> None:
+        self._total = total
+        self._is_verbose = is_verbose
+        self._done = self._failed = 0
+        self._shown = ""
+
+    def note(self, result: Result) -> None:
+        from odradek.conformance.reports.text import result_line
+
+        self._done += 1
+        self._failed += result.is_new_failure
+        self.clear()
+        if self._is_verbose or result.is_new_failure:
+            click.echo(result_line(result))
+        status = f"{self._done} of {self._total} checks, {self._failed} failed"
+        if sys.stderr.isatty():
+            self._shown = status
+            click.echo(status, nl=False, err=True)
+        elif self._done % max(self._total // _PROGRESS_STEPS_IN_A_LOG, 10) == 0:
+            click.echo(status, err=True)
+
+    def clear(self) -> None:
+        if self._shown:
+            click.echo(f"\r{' ' * len(self._shown)}\r", nl=False, err=True)
+            self._shown = ""

@@ -1,0 +1,50 @@
+"""Expected values that are not one exact value. Each is equal to whatever it accepts, so they nest in lists."""
+
+from collections.abc import Callable
+from typing import Any
+
+from odradek.conformance.display import show
+
+
+class Matcher:
+    def __init__(self, text: str, accepts: Callable[[Any], bool]) -> None:
+        self._text = text
+        self._accepts = accepts
+
+    def __eq__(self, received: object) -> bool:
+        return self._accepts(received)
+
+    def __repr__(self) -> str:
+        return self._text
+
+
+def one_of(*options: object) -> Matcher:
+    return Matcher(" or ".join(map(show, options)), lambda received: received in options)
+
+
+def other_than(*options: object) -> Matcher:
+    return Matcher(f"anything but {' or '.join(map(show, options))}", lambda received: received not in options)
+
+
+def at_least(bound: float) -> Matcher:
+    return Matcher(f"at least {bound}", lambda received: received >= bound)
+
+
+def between(low: float, high: float) -> Matcher:
+    return Matcher(f"between {low} and {high}", lambda received: low <= received <= high)
+
+
+def including(*members: object) -> Matcher:
+    return Matcher(f"at least {show(list(members))}", lambda received: all(each in received for each in members))
+
+
+def excluding(*members: object) -> Matcher:
+    return Matcher(f"none of {show(list(members))}", lambda received: not any(each in received for each in members))
+
+
+def starting_with(start: str) -> Matcher:
+    return Matcher(f"{start!r} and then more", lambda received: received.startswith(start))
+
+
+ANYTHING = Matcher("anything", lambda _: True)
+SOME_TEXT = Matcher("some text", bool)

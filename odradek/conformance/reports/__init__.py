@@ -1,0 +1,1 @@
+"""A finished run, written for people and for programs."""

@@ -1,0 +1,38 @@
+"""The report in a terminal."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from odradek.conformance.check import Check
+from odradek.conformance.results import Outcome, Result, Run
+
+_LEFT_BEHIND_SHOWN = 3
+
+
+def describe_check(check: Check) -> str:
+    needs = ", ".join(map(str, (*check.subjects, *check.needs)))
+    return f"{check.id}\n    {check.rule}\n    {needs}; Kafka {' and '.join(check.releases)}"
+
+
+def result_line(result: Result) -> str:
+    is_known = result.outcome is Outcome.FAIL and not result.is_new_failure
+    return f"{'known failure' if is_known else result.outcome.words:<14}{result.check.id}"
+
+
+def closing_lines(run: Run) -> Iterator[str]:
+    for result in run.results:
+        if result.is_new_failure:
+            yield f"\nFAIL {result.check.id}\n  {result.check.rule}"
+            yield from (f"    {line}" for line in result.details())
+    yield ""
+    for outcome in (Outcome.NOT_SUPPORTED, Outcome.COULD_NOT_RUN):
+        reasons = Counter(result.deciding.reason for result in run.results if result.outcome is outcome)
+        for reason, count in reasons.most_common():
+            yield f"{count:>4} {outcome.words}: {reason}"
+    for result in run.results:
+        if result.known_failure is not None and result.outcome is Outcome.PASS:
+            yield f"{result.check.id} passes, and can leave the file of known failures"
+    if left := run.left_behind:
+        more = f" and {len(left) - _LEFT_BEHIND_SHOWN} more" if len(left) > _LEFT_BEHIND_SHOWN else ""
+        yield f"The target did not remove {', '.join(left[:_LEFT_BEHIND_SHOWN])}{more}"
+    yield run.summary

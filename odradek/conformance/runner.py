@@ -1,0 +1,160 @@
+"""Runs checks side by side, each at every version, and lets no target stop the run."""
+
+import itertools
+import secrets
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import closing, nullcontext
+from dataclasses import dataclass, field
+
+import trio
+
+from odradek.conformance.belongings import Belongings
+from odradek.conformance.check import Check, CouldNotRun, Failed, Hung, NotSupported
+from odradek.conformance.display import plain, show
+from odradek.conformance.probe import Probe
+from odradek.conformance.results import Attempt, Outcome, Result, Run
+from odradek.conformance.target import Target
+from odradek.wire.apis import Api
+
+_EARLIER_REQUESTS_SHOWN = 12
+# A check that keeps getting answers, none of them the last, ends after this many timeouts and its broker's timers.
+_TIMEOUTS_PER_ATTEMPT = 8
+_LONGEST_TIMER_S = 120
+
+
+@dataclass(frozen=True)
+class Options:
+    release: str | None = None
+    broker_wide: bool = False
+    quick: bool = False
+    """Only the oldest and the newest version of each check."""
+    jobs: int = 12
+    timeout_s: float = 15
+    prefix: str = "odradek-conform"
+    known_failures: Mapping[str, str] = field(default_factory=dict)
+
+
+async def run_checks(
+    target: Target, checks: Sequence[Check], options: Options, on_result: Callable[[Result], None] = lambda _: None
+) -> Run:
+    started = trio.current_time()
+    run = Run(target, options.release)
+    run.results = [Result(check, known_failure=options.known_failures.get(check.id)) for check in checks]
+    try:
+        await target.survey(options.timeout_s)
+    except CouldNotRun as problem:
+        run.unreachable = plain(str(problem))
+        for result in run.results:
+            result.attempts.append(Attempt({}, Outcome.COULD_NOT_RUN, run.unreachable))
+    else:
+        runner = _Runner(run, options, on_result)
+        async with trio.open_nursery() as nursery:
+            for result in run.results:
+                nursery.start_soon(runner.run_check, result)
+                await trio.lowlevel.checkpoint()  # so that they queue in order
+    run.seconds = trio.current_time() - started
+    return run
+
+
+class _Runner:
+    def __init__(self, run: Run, options: Options, on_result: Callable[[Result], None]) -> None:
+        self._run = run
+        self._target = run.target
+        self._options = options
+        self._on_result = on_result
+        self._prefix = f"{options.prefix}-{secrets.token_hex(4)}"
+        self._numbers = itertools.count(1)
+        self._turns = trio.CapacityLimiter(options.jobs)
+
+    async def run_check(self, result: Result) -> None:
+        check = result.check
+        try:
+            plan = self._plan(check)
+        except (NotSupported, CouldNotRun) as problem:
+            result.attempts.append(Attempt({}, _outcome_of(problem), str(problem)))
+        else:
+            # A slow check only waits, so it takes nobody's turn, unless the user asked for one thing at a time.
+            async with nullcontext() if check.is_slow and self._options.jobs > 1 else self._turns:
+                started = trio.current_time()
+                await self._run_plan(result, plan)
+                result.seconds = trio.current_time() - started
+        result.attempts.sort(key=lambda attempt: list(attempt.versions.values()), reverse=True)
+        self._on_result(result)
+
+    def _plan(self, check: Check) -> list[dict[Api, int]]:
+        """The versions of each run, newest first. Several subjects step down together."""
+        if self._options.release not in (None, *check.releases):
+            raise NotSupported(f"Kafka {self._options.release} does not have this rule")
+        for need in (*check.subjects, *check.needs):
+            if not self._target.versions(need):
+                raise NotSupported(f"the target does not advertise {need}")
+        if len(self._target.brokers) < check.brokers:
+            raise CouldNotRun(f"it takes {check.brokers} brokers")
+        if check.is_broker_wide and not self._options.broker_wide:
+            raise CouldNotRun("it may change broker-wide state, which takes --broker-wide")
+        served = {need.api: self._target.versions(need)[::-1] for need in check.subjects}
+        steps = range(max(map(len, served.values())))
+        return [
+            {api: versions[min(step, len(versions) - 1)] for api, versions in served.items()}
+            for step in steps
+            if not self._options.quick or step in (steps[0], steps[-1])
+        ]
+
+    async def _run_plan(self, result: Result, plan: list[dict[Api, int]]) -> None:
+        timeout_s = self._options.timeout_s
+        belongings = Belongings(self._prefix, self._numbers, len(plan))
+        try:
+            if result.check.is_slow:
+                async with trio.open_nursery() as nursery:
+                    for pinned in plan:
+                        nursery.start_soon(self._attempt, result, belongings, pinned)
+            else:
+                for pinned in plan:
+                    if not await self._attempt(result, belongings, pinned):
+                        break
+        finally:
+            with trio.move_on_after(2 * timeout_s) as removal:
+                removal.shield = True  # Ctrl-C leaves nothing behind either
+                await belongings.remove(lambda: Probe(self._target, belongings, timeout_s))
+            self._run.left_behind += belongings.left
+
+    async def _attempt(self, result: Result, belongings: Belongings, pinned: dict[Api, int]) -> bool:
+        """Whether to go on to the next version: not after a timeout, which each of them would cost again."""
+        check, options = result.check, self._options
+        attempt = Attempt({api.name: version for api, version in pinned.items()}, Outcome.PASS)
+        limit_s = _TIMEOUTS_PER_ATTEMPT * options.timeout_s + (_LONGEST_TIMER_S if check.is_slow else 0)
+        probe = Probe(
+            self._target, belongings, options.timeout_s, pinned=pinned, needs=check.needs, release=options.release
+        )
+        started = trio.current_time()
+        try:
+            with closing(probe), trio.move_on_after(limit_s) as limit:
+                await check.body(probe)
+            if limit.cancelled_caught:
+                raise Hung(f"the check did not end within {limit_s:g} s")
+        except Exception as problem:
+            _explain(attempt, problem, probe)
+        result.attempts.append(attempt)
+        result.provoked |= probe.provoked
+        result.sent |= {exchange.request.api.name for exchange in probe.exchanges}
+        return attempt.outcome is Outcome.PASS or trio.current_time() - started < options.timeout_s
+
+
+def _outcome_of(problem: Exception) -> Outcome:
+    if isinstance(problem, NotSupported):
+        return Outcome.NOT_SUPPORTED
+    return Outcome.COULD_NOT_RUN if isinstance(problem, CouldNotRun) else Outcome.FAIL
+
+
+def _explain(attempt: Attempt, problem: Exception, probe: Probe) -> None:
+    attempt.outcome = _outcome_of(problem)
+    if isinstance(problem, Failed | NotSupported | CouldNotRun):
+        attempt.reason = plain(str(problem))
+    else:  # a check reads answers as Kafka shapes them, and a missing entry or an unreadable batch ends up here
+        attempt.reason = plain(f"the answer is not what the check can read: {problem!r}")
+    if probe.exchanges and attempt.outcome is not Outcome.NOT_SUPPORTED:
+        *earlier, last = probe.exchanges
+        attempt.request = plain(f"{last.request.api.name} v{last.version} {show(last.request, last.version)}")
+        attempt.response = "" if last.response is None else plain(show(last.response, last.version))
+        names = [name for name, _ in itertools.groupby(each.request.api.name for each in earlier)]
+        attempt.earlier = names[-_EARLIER_REQUESTS_SHOWN:]
