@@ -21,6 +21,7 @@ test: $(VENV)/.installed-dev
 # Needs Java with Maven, Go, Node, kcat and iproute2, and root for network namespaces.
 test-toolchain: $(VENV)/.installed-dev
 	$(BIN)/pytest -m "toolchain and not soak" --timeout 900 $(ARGS)
+	$(BIN)/pytest compat_tests --brokers 3
 
 # The long forms of the checks above, some of which need the same toolchains.
 soak: $(VENV)/.installed-dev
