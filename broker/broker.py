@@ -13,6 +13,7 @@ from odradek.broker.network.interfaces import Listener
 from odradek.broker.node import Node
 from odradek.broker.settings.values import Settings
 from odradek.broker.starting_line import StartingLine
+from odradek.broker.tap import Tap
 from odradek.coordinator.controller.image import Endpoint
 from odradek.storage.folder import LogFolder
 
@@ -35,6 +36,7 @@ class Broker:
         folder_path: Path,
         store: Store,
         listeners: Sequence[BoundListener],
+        tap: Tap | None = None,
     ) -> None:
         self.id = broker_id
         self.cluster_id = cluster_id
@@ -43,6 +45,7 @@ class Broker:
         self.folder_path = folder_path
         self.store = store
         self.listeners = listeners
+        self.tap = tap or Tap()
         self.log = logging.getLogger(f"odradek.broker.{broker_id}")
         self.node: Node | None = None
         """None unless it runs."""
@@ -107,9 +110,11 @@ class Broker:
             store=self.store,
             tasks=tasks,
             log=self.log,
+            tap=self.tap,
         )
 
     async def _start_parts(self, node: Node, line: StartingLine | None) -> None:
+        await node.security.prepare()
         await node.tasks.start(node.view.run)
         # Other brokers may need this one, as their controller, before it is ready for clients.
         node.tasks.start_soon(node.server.run, {endpoint.listener: listener for endpoint, listener in self.listeners})

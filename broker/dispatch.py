@@ -10,11 +10,14 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from odradek.broker import apis
 from odradek.broker.call import Call, HangUp
+from odradek.broker.quotas.throttling import Meter
 from odradek.wire.declaration import Api, Request, Response
 from odradek.wire.errors import ErrorCode, Refusal
 from odradek.wire.frames import Buffer, RequestHeader, read_request_body, read_request_header, response_frame
 from odradek.wire.messages.api_versions import ApiVersion, ApiVersionsRequest, ApiVersionsResponse
 from odradek.wire.messages.produce import ProduceRequest
+from odradek.wire.messages.sasl_authenticate import SaslAuthenticateRequest
+from odradek.wire.messages.sasl_handshake import SaslHandshakeRequest
 
 if TYPE_CHECKING:
     from odradek.broker.network.session import Session
@@ -24,6 +27,8 @@ Handler = Callable[[Any, Call], Awaitable[Response | None]]
 HandlerT = TypeVar("HandlerT", bound=Handler)
 
 OLD_FORMAT_ADVICE = "sends message format 0 or 1, which Kafka 4 no longer accepts; usually its api_version is pinned"
+# Brokers log in to each other before any of them is ready.
+_LOGIN_APIS = (SaslHandshakeRequest.api, SaslAuthenticateRequest.api)
 
 
 class Route(NamedTuple):
@@ -57,22 +62,28 @@ async def answer(node: Node, session: Session, payload: memoryview) -> list[Buff
     """The frame that answers a request, or None where the protocol has no reply."""
     header, header_end = read_request_header(payload)
     session.client_id = header.client_id
+    if session.login is not None:
+        session.login.screen(header.api_key)
     route = routes().get(header.api_key)
     if route is None:
         raise HangUp(f"it asked for API key {header.api_key}, which is not served")
     if not route.api.min_version <= header.version <= route.api.max_version:
         return _refuse_version(route.api, header)
+    session.request_bytes = len(payload)
     max_elements = node.settings["socket.request.max.elements"]
     request = read_request_body(route.api, header.version, payload, header_end, max_elements)
-    if not node.ready.is_set() and not route.between_brokers:
+    if not node.ready.is_set() and not route.between_brokers and route.api not in _LOGIN_APIS:
         await node.ready.wait()
-    response = await handle(route, request, Call(node, session, header.version, header.client_id))
-    return None if response is None else response_frame(response, header.version, header.correlation_id)
+    call = Call(node, session, header.version, header.client_id)
+    response = await (node.tap.serve if node.tap.is_on else handle)(route, request, call)
+    return None if response is None else response_frame(response, call.version, header.correlation_id)
 
 
 async def handle(route: Route, request: Request[Any], call: Call) -> Response | None:
     """Run the handler. A refusal of the whole request becomes the response's own error code."""
     try:
+        if call.node.quotas.rates and not route.between_brokers and call.session.connection is not None:
+            return await Meter(request, call).serve(route.handler)
         return await route.handler(request, call)
     except Refusal as refusal:
         fields = route.api.response.__struct_fields__

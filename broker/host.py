@@ -2,26 +2,34 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import AsyncExitStack, closing, contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import msgspec
 import trio
 
 from odradek.broker.binding import Binding, PortRefused, bind_listeners
 from odradek.broker.broker import Broker
+from odradek.broker.control.commands import StockSecurity
 from odradek.broker.data_folder import FORMAT, DataFolder, FolderRefused, Identity, open_data_folder
 from odradek.broker.environment import Environment
 from odradek.broker.metadata.rebalancing import restore_preferred_leaders
 from odradek.broker.metadata.sqlite_store import SqliteStore
 from odradek.broker.metadata.store import Store, StoreError
 from odradek.broker.node import Node
+from odradek.broker.saved_state import Saved
+from odradek.broker.security.setup import warn_if_open_to_all
 from odradek.broker.settings.listeners import address_text
 from odradek.broker.settings.setting import BadSetting
 from odradek.broker.settings.values import Settings
 from odradek.broker.starting_line import StartingLine
+from odradek.broker.tap import Tap
 from odradek.storage.folder import FolderUnusable, LogFolder
 from odradek.wire.uuids import random_uuid, uuid_text
+
+if TYPE_CHECKING:
+    from odradek.broker.security.kit import Kit
 
 MAX_BROKERS = 100
 _SETTLE_TIMEOUT_S = 10
@@ -39,6 +47,7 @@ class HostPlan:
     brokers: int | None = None  # None: as many as the folder holds, or one
     port: int | None = None
     throwaway: bool = False  # the metadata stays in memory, and nobody will read the folder again
+    security: StockSecurity | None = None
 
 
 @dataclass(eq=False)
@@ -68,6 +77,9 @@ class Host:
         self.env = env
         self.plan = plan
         self.brokers: dict[int, HostedBroker] = {}
+        self.kit: Kit | None = None
+        self.tap = Tap()
+        self.saved = Saved(env.disk, plan.path)
         self._store = store
         self._stopping = trio.Event()
         self._disks_failed = trio.Event()
@@ -80,14 +92,9 @@ class Host:
             with one_line():
                 async with AsyncExitStack() as self._resources:
                     await self._prepare()
+                    self._resources.callback(self.saved.discard)
                     async with trio.open_nursery() as self._tasks:
-                        async with trio.open_nursery() as starting:
-                            line = StartingLine(self.brokers)
-                            for broker_id in self.brokers:
-                                starting.start_soon(self.start_broker, broker_id, line)
-                        if len(self.brokers) > 1:
-                            await restore_preferred_leaders(self.best_informed())
-                            await self.settle()
+                        await self.start_together(list(self.brokers))
                         task_status.started()
                         await self._stopping.wait()
                         await self._stop_brokers()
@@ -102,6 +109,11 @@ class Host:
     @property
     def cluster_id(self) -> str:
         return self._identity.cluster_id
+
+    @property
+    def store(self) -> Store:
+        assert self._store is not None
+        return self._store
 
     @property
     def bootstrap_servers(self) -> str:
@@ -136,6 +148,15 @@ class Host:
             self._record(msgspec.structs.replace(self._identity, broker_ids=list(self.brokers)))
         await self.start_broker(broker_id)
         return broker_id
+
+    async def start_together(self, broker_ids: list[int]) -> None:
+        async with trio.open_nursery() as starting:
+            line = StartingLine(broker_ids)
+            for broker_id in broker_ids:
+                starting.start_soon(self.start_broker, broker_id, line)
+        if len(broker_ids) > 1:
+            await restore_preferred_leaders(self.best_informed())
+            await self.settle()
 
     async def start_broker(self, broker_id: int, line: StartingLine | None = None) -> None:
         """Does nothing if it runs."""
@@ -213,8 +234,19 @@ class Host:
             await self._open_zookeeper(settings, identity)
         else:
             self._open_sqlite(identity)
+        if self.plan.security is not None:
+            self._make_kit(self.plan.security, list(bindings.values()))
         for broker_id, config in configs.items():
             self._place(broker_id, bindings[broker_id], config)
+
+    def _make_kit(self, wanted: StockSecurity, bindings: list[list[Binding]]) -> None:
+        from odradek.broker.security.kit import Kit
+
+        self.kit = Kit(self.plan.path / "security", wanted, [binding.spec for own in bindings for binding in own])
+        self.plan = replace(self.plan, config={**self.kit.broker_settings(), **self.plan.config})
+        first = [binding for own in bindings for binding in own if binding.is_bootstrap]
+        addresses = ",".join(binding.local_address for binding in first)
+        self.kit.write_client_files(Settings(self.plan.config), first[0].spec, addresses)
 
     def _open_sqlite(self, identity: Identity) -> None:
         folder = self._folder
@@ -257,6 +289,8 @@ class Host:
         bindings = bind_listeners(self.env.network, settings, offset=offset, port=port)
         for binding in bindings:
             self._resources.callback(binding.bound.listener.close)
+            if not offset:
+                warn_if_open_to_all(settings, binding.spec)
         return bindings
 
     def _place(self, broker_id: int, bindings: list[Binding], own: Mapping[str, str]) -> None:
@@ -274,7 +308,7 @@ class Host:
         if "inter.broker.listener.name" in config:
             config["inter.broker.listener.name"] = config["inter.broker.listener.name"].upper()
         listeners = [binding.bound for binding in bindings]
-        broker = Broker(broker_id, self.cluster_id, self.env, Settings(config), path, self._store, listeners)
+        broker = Broker(broker_id, self.cluster_id, self.env, Settings(config), path, self._store, listeners, self.tap)
         self.brokers[broker_id] = HostedBroker(broker, bindings)
 
 

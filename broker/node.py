@@ -13,9 +13,13 @@ from odradek.broker.metadata.store import Store
 from odradek.broker.metadata.view import View
 from odradek.broker.network.server import Server
 from odradek.broker.peers import Peers
+from odradek.broker.quotas.table import Quotas
 from odradek.broker.replication.replicas import Replicas
-from odradek.broker.security.access import Authorizer
+from odradek.broker.security.authorizer import Authorizer
+from odradek.broker.security.setup import Security
+from odradek.broker.settings.listeners import inter_broker_listener_name
 from odradek.broker.settings.values import Settings, TopicSettings
+from odradek.broker.tap import Tap
 from odradek.coordinator.controller.image import BROKER_RESOURCE, TOPIC_RESOURCE, Delta, Endpoint
 from odradek.storage.folder import LogFolder
 
@@ -35,24 +39,28 @@ class Node:
         store: Store,
         tasks: trio.Nursery,
         log: logging.Logger,
+        tap: Tap,
     ) -> None:
         self.id = broker_id
         self.cluster_id = cluster_id
         self.env = env
         self.settings = settings
         self.endpoints = tuple(endpoints)
-        self.inter_broker_listener: str = settings["inter.broker.listener.name"] or endpoints[0].listener
+        self.inter_broker_listener: str = inter_broker_listener_name(settings) or endpoints[0].listener
         self.folder = folder
         self.store = store
         self.tasks = tasks
         self.log = log
+        self.tap = tap
         self.ready = trio.Event()
         """Clients' requests wait for this, so that none sees a cluster without this broker in it."""
-        self.authorizer: Authorizer | None = None
         self._topic_settings: dict[str, TopicSettings] = {}
 
         self.view = View(self)
         self.view.subscribe(self._follow_settings)  # first, so that the other parts read fresh values
+        self.authorizer = Authorizer(self) if settings["authorizer.class.name"] else None
+        self.security = Security(self)
+        self.quotas = Quotas(self)
         self.server = Server(self)
         self.peers = Peers(self)
         self.controller = ControllerLink(self)

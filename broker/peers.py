@@ -10,8 +10,9 @@ import trio
 from odradek.broker.call import Call, HangUp
 from odradek.broker.client import Client
 from odradek.broker.dispatch import handle, routes
-from odradek.broker.network.interfaces import ALL_INTERFACES, ConnectionFailed
+from odradek.broker.network.interfaces import ALL_INTERFACES, ConnectionFailed, LoginFailed
 from odradek.broker.network.session import Session
+from odradek.broker.settings.setting import BadSetting
 from odradek.wire.declaration import Request, ResponseT
 
 if TYPE_CHECKING:
@@ -26,6 +27,7 @@ class Peers:
         self._cut_off: set[int] = set()
         self._open: defaultdict[int, list[Client]] = defaultdict(list)
         self._idle: defaultdict[int, list[Client]] = defaultdict(list)
+        self._login_failures: dict[int, str] = {}
         self._own_session = Session(0, node.inter_broker_listener, "127.0.0.1", "127.0.0.1", connection=None)
 
     async def request(
@@ -58,12 +60,26 @@ class Peers:
         if broker_id not in self._cut_off:
             # Only brokers of one process leave their host open, so such a peer is on this machine.
             host = "127.0.0.1" if host in ALL_INTERFACES else host
-            client = await Client.connect(self.node.env.network, host, port, f"broker-{self.node.id}")
+            client = await self._dial(broker_id, host, port)
             self._open[broker_id] = [other for other in self._open[broker_id] if not other.is_closed] + [client]
             if broker_id not in self._cut_off:
                 return client
             client.close()
         raise ConnectionFailed(f"broker {broker_id} is cut off")
+
+    async def _dial(self, broker_id: int, host: str, port: int) -> Client:
+        node = self.node
+        try:
+            client = await Client.connect(
+                node.env.network, host, port, f"broker-{node.id}", node.security.towards_brokers
+            )
+        except (LoginFailed, BadSetting) as failure:
+            if self._login_failures.get(broker_id) != str(failure):
+                node.log.error("Cannot log in to broker %d: %s", broker_id, failure)
+            self._login_failures[broker_id] = str(failure)
+            raise LoginFailed(str(failure)) from None
+        self._login_failures.pop(broker_id, None)
+        return client
 
     def cut(self, broker_id: int) -> None:
         """For tests: nothing that this broker sends reaches that one, until ``heal``."""

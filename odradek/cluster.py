@@ -6,22 +6,27 @@ import shutil
 import warnings
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Literal, Self, TypeVar
+from typing import Literal, Self
 
 from odradek.broker.control import commands
-from odradek.broker.control.commands import ClusterDescription, Command, PartitionDescription
+from odradek.broker.control.commands import ClusterDescription, PartitionDescription
 from odradek.broker.control.pipe import ServeHttp, StartCluster, StopCluster
 from odradek.broker.settings.setting import as_text
 from odradek.broker_handle import BrokerHandle
 from odradek.child_process import shared_child
+from odradek.controls.base import Duration, seconds
+from odradek.controls.faults import FaultControls
+from odradek.controls.groups import GroupControls
+from odradek.controls.journal import JournalControls
+from odradek.controls.records import RecordControls
+from odradek.controls.state import SeedSource, StateControls, load_seed
 from odradek.errors import ClusterError
 from odradek.operation import Line, Steps, operation
 
-R = TypeVar("R")
 Config = Mapping[str, object]
 
 
-class Cluster:
+class Cluster(RecordControls, GroupControls, FaultControls, JournalControls, StateControls):
     """Real brokers on loopback, from `start` to `stop` or for the length of a `with` or `async with` block.
 
     Every method that talks to the cluster also has an awaitable form: `await cluster.create_topic.aio("orders")`.
@@ -32,37 +37,52 @@ class Cluster:
         brokers: int | None = None,
         config: Config | None = None,
         *,
+        topics: Iterable[str] | Mapping[str, int | Mapping[str, object]] | None = None,
+        seed: SeedSource | None = None,
         broker_config: Mapping[int, Config] | None = None,
         data_dir: str | os.PathLike[str] | None = None,
         port: int | None = None,
+        security: Literal["SASL_SSL", "SASL_PLAINTEXT", "SSL"] | None = None,
+        users: Mapping[str, str | None] | None = None,
     ) -> None:
         """
         `brokers`: how many. By default one, or as many as `data_dir` holds.
         `config`: Kafka's broker settings. `broker_config` adds some for single brokers by id, such as `broker.rack`.
+        `topics`: names, or a mapping from each name to its number of partitions or to what a seed says of a topic.
+        `seed`: a YAML, JSON or TOML file of topics, records and offsets, or the same structure as a mapping.
         `data_dir`: a folder that lasts. Without one, data goes to a temporary folder and is never synced.
         `port`: the first broker's, the others taking the next ones. By default free ports, unless `listeners` is set.
+        `security`: a protocol to demand of clients, with a throwaway CA and users. See `client_config`.
+        `users`: passwords by name, None for a random one. By default alice and bob. There is always an admin.
         """
+        if users is not None and security is None:
+            raise TypeError('users need security, such as security="SASL_SSL"')
+        if topics is not None and not isinstance(topics, Mapping):
+            topics = [topics] if isinstance(topics, str) else list(topics)
         self._start = StartCluster(
+            seeds=[load_seed(source) for source in (topics and {"topics": topics}, seed) if source],
             brokers=brokers,
             config=_texts(config),
             broker_config={broker_id: _texts(own) for broker_id, own in (broker_config or {}).items()},
             data_dir=None if data_dir is None else str(Path(data_dir).absolute()),
             port=port,
             log_level=logging.getLogger("odradek").getEffectiveLevel(),
+            security=None if security is None else commands.StockSecurity(protocol=security, users=dict(users or {})),
         )
-        self._line: Line | None = None
         self._description: ClusterDescription | None = None
         self._http_url: str | None = None
 
     def __enter__(self) -> Self:
-        self.start()
+        if not self._line:
+            self.start()
         return self
 
     def __exit__(self, *_: object) -> None:
         self.stop()
 
     async def __aenter__(self) -> Self:
-        await self.start.aio()
+        if not self._line:
+            await self.start.aio()
         return self
 
     async def __aexit__(self, *_: object) -> None:
@@ -143,6 +163,19 @@ class Cluster:
         return brokers[broker_id]
 
     @operation
+    def client_config(
+        self,
+        client: Literal["librdkafka", "kafka-python", "java"] = "librdkafka",
+        *,
+        user: str = "admin",
+        mechanism: str | None = None,
+        listener: str | None = None,
+    ) -> Steps[dict[str, str]]:
+        """All that such a client needs to connect: the address and, with `security`, that user's credentials."""
+        command = commands.GetClientConfig(client=client, user=user, mechanism=mechanism, listener=listener)
+        return (yield from self._ask(command))
+
+    @operation
     def add_broker(self, config: Config | None = None) -> Steps[BrokerHandle]:
         """Start one more broker, with the next id. The internal topics gain a replica on it while they have under 3."""
         added = yield from self._ask(commands.AddBroker(config=_texts(config)))
@@ -172,11 +205,13 @@ class Cluster:
 
     @operation
     def wait_for_isr(
-        self, topic: str, index: int = 0, isr: Iterable[int] | None = None, *, timeout: float = 30
+        self, topic: str, index: int = 0, isr: Iterable[int] | None = None, *, timeout: Duration = 30
     ) -> Steps[PartitionDescription]:
         """Wait until exactly these brokers are in sync, by default all replicas. `timeout` is in seconds."""
         wanted = None if isr is None else list(isr)
-        return (yield from self._ask(commands.WaitForIsr(topic=topic, index=index, isr=wanted, timeout_s=timeout)))
+        return (
+            yield from self._ask(commands.WaitForIsr(topic=topic, index=index, isr=wanted, timeout_s=seconds(timeout)))
+        )
 
     @operation
     def move_leader(self, topic: str, index: int = 0, *, to: int | None = None) -> Steps[int]:
@@ -206,15 +241,6 @@ class Cluster:
     def heal(self) -> Steps[None]:
         """Let all brokers reach one another again."""
         yield from self._ask(commands.Heal())
-
-    def _ask(self, command: Command[R]) -> Steps[R]:
-        return self._running.ask(command)
-
-    @property
-    def _running(self) -> Line:
-        if self._line is None:
-            raise ClusterError("the cluster is not running: use it in a `with` block, or call start()")
-        return self._line
 
     @property
     def _described(self) -> ClusterDescription:

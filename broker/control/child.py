@@ -16,6 +16,7 @@ import msgspec
 import trio
 
 from odradek.broker.control.commands import DescribeCluster
+from odradek.broker.control.journal_commands import LimitJournal
 from odradek.broker.control.pipe import (
     Cancel,
     LogLine,
@@ -28,6 +29,7 @@ from odradek.broker.control.pipe import (
     as_line,
 )
 from odradek.broker.control.registry import CommandFailed, WaitTimedOut, parse_command, perform
+from odradek.broker.control.state_commands import ApplySeed
 from odradek.broker.environment import Environment
 from odradek.broker.host import Host, HostError, HostPlan, one_line
 from odradek.broker.http.opening import serve_http
@@ -141,7 +143,9 @@ class Child:
             raise CommandFailed(f"bad argument for Cluster: {error}") from None
         logging.getLogger("odradek").setLevel(max(start.log_level, 1))
         given = {"listeners": _FREE_PORT_ON_LOOPBACK, **start.config}
-        config, warnings = review(Entry(name, text) for name, text in given.items())
+        config, warnings = review(
+            (Entry(name, text) for name, text in given.items()), start.security and start.security.protocol
+        )
         for own in start.broker_config.values():
             warnings += review(Entry(name, text) for name, text in {**config, **own}.items()).warnings
         if config.keys() & {"log.dirs", "log.dir"}:
@@ -149,6 +153,13 @@ class Child:
         await self._tasks.start(self._host, cluster, start, config)
         if cluster.host is None:
             raise CommandFailed(cluster.why_ended)
+        try:
+            for seed in start.seeds:
+                await perform(ApplySeed(seed=seed, on_reset=True), cluster.host)
+        except CommandFailed:
+            await cluster.stop()
+            raise
+        await perform(LimitJournal(), cluster.host)
         return Started(await perform(DescribeCluster(), cluster.host), list(dict.fromkeys(warnings)))
 
     async def _host(
@@ -164,6 +175,7 @@ class Child:
                     broker_config=start.broker_config,
                     brokers=start.brokers,
                     port=start.port,
+                    security=start.security,
                     throwaway=start.data_dir is None,
                 )
                 host = Host(Environment.real(durable=not plan.throwaway), plan)

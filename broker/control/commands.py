@@ -47,6 +47,22 @@ class DescribeCluster(Command[ClusterDescription], kw_only=True):
     test_control = False
 
 
+class StockSecurity(msgspec.Struct, frozen=True, kw_only=True):
+    """Asks for a throwaway authority and users. A password of None is made up."""
+
+    protocol: str
+    users: dict[str, str | None] = {}
+
+
+class GetClientConfig(Command[dict[str, str]], kw_only=True):
+    """A client's settings for this cluster, with a throwaway user's password or certificate if it has such users."""
+
+    client: Literal["librdkafka", "kafka-python", "java"] = "librdkafka"
+    user: str = "admin"
+    mechanism: str | None = None
+    listener: str | None = None
+
+
 class CreateTopic(Command[None], kw_only=True):
     test_control = False
 

@@ -2,7 +2,8 @@
 
 import msgspec
 
-from odradek.broker.control.commands import ClusterDescription, Command
+from odradek.broker.control.commands import ClusterDescription, Command, StockSecurity
+from odradek.broker.control.state_commands import Seed
 
 
 class Started(msgspec.Struct):
@@ -17,6 +18,8 @@ class StartCluster(Command[Started], kw_only=True):
     port: int | None
     data_dir: str | None
     log_level: int
+    seeds: list[Seed] = []
+    security: StockSecurity | None = None
 
 
 class ServeHttp(Command[str], kw_only=True):

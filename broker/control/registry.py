@@ -8,6 +8,8 @@ from typing import Any, TypeVar
 import msgspec
 
 from odradek.broker.control.commands import Command
+from odradek.broker.control.record_commands import Produce
+from odradek.broker.faults.selection import BadField
 from odradek.broker.host import Host, HostError
 from odradek.broker.settings.setting import BadSetting
 from odradek.wire.errors import Refusal
@@ -15,7 +17,20 @@ from odradek.wire.errors import Refusal
 R = TypeVar("R")
 Performer = TypeVar("Performer", bound=Callable[[Any, Host], Awaitable[Any]])
 
-_MODULES = ("brokers", "leaders", "topics")
+_MODULES = (
+    "clock",
+    "faults",
+    "groups",
+    "journal",
+    "reading",
+    "seeding",
+    "snapshots",
+    "writing",
+    "brokers",
+    "client_configs",
+    "leaders",
+    "topics",
+)
 _PERFORMERS: dict[type[Command[Any]], Callable[[Any, Host], Awaitable[Any]]] = {}
 
 
@@ -56,8 +71,23 @@ def parse_command(name: str, arguments: bytes | msgspec.Raw) -> Command[Any]:
 
 async def perform(command: Command[R], host: Host) -> R:
     known_commands()
+    if command.test_control or isinstance(command, Produce):
+        host.tap.journal.note(host.env.clock.now_ms(), _summary(command))
     try:
         result: R = await _PERFORMERS[type(command)](command, host)
-    except (HostError, Refusal, BadSetting) as error:
+    except (HostError, Refusal, BadSetting, BadField) as error:
         raise CommandFailed(str(error)) from None
+    finally:
+        host.tap.stir()
     return result
+
+
+def _summary(command: Command[Any]) -> str:
+    """For the timeline. Records and settings, which may be large or secret, are left out."""
+    given = {name: getattr(command, name) for name in command.__struct_fields__}
+    shown = (
+        f"{name}={repr(value)[:100]}"
+        for name, value in given.items()
+        if isinstance(value, str | int | float) and value is not False
+    )
+    return " ".join([type(command).__name__, *shown])

@@ -10,7 +10,7 @@ from odradek.broker.client import Client
 from odradek.broker.metadata.channel import Channel
 from odradek.broker.metadata.liveness import refuses_connections
 from odradek.broker.metadata.store import StoreError
-from odradek.broker.network.interfaces import ConnectionFailed
+from odradek.broker.network.interfaces import ConnectionFailed, LoginFailed
 from odradek.coordinator.controller.image import NO_CONTROLLER, BrokerInfo, Delta
 from odradek.wire.errors import ErrorCode
 from odradek.wire.messages.broker_heartbeat import BrokerHeartbeatRequest, BrokerHeartbeatResponse
@@ -71,6 +71,8 @@ class Membership:
         # The controller holds on to an earlier life until its connection closes or its session times out.
         patient_until = trio.current_time() + 1.5 * self._session_s
         while code := (response := await self._channel.call(partial(self._send_registration, request))).error_code:
+            if code == ErrorCode.CLUSTER_AUTHORIZATION_FAILED:
+                raise CannotJoin(f"the ACLs deny broker {self._node.id} ClusterAction: name its user in super.users")
             if code != ErrorCode.DUPLICATE_BROKER_REGISTRATION:
                 raise CannotJoin(f"the controller refused broker {self._node.id}: {ErrorCode(code).name}")
             if trio.current_time() > patient_until:
@@ -104,10 +106,13 @@ class Membership:
     ) -> BrokerRegistrationResponse:
         peers, version = self._node.peers, request.api.max_version
         # A controller with our id that is not us is an earlier life, or a process that was given the same id.
-        if controller_id == self._node.id and not self._node.controller.is_controller:
-            with trio.move_on_after(self._session_s), await peers.connect(controller_id) as client:
-                return await client.request(request, version)
-        return await peers.request(controller_id, request, version, self._session_s)
+        try:
+            if controller_id == self._node.id and not self._node.controller.is_controller:
+                with trio.move_on_after(self._session_s), await peers.connect(controller_id) as client:
+                    return await client.request(request, version)
+            return await peers.request(controller_id, request, version, self._session_s)
+        except LoginFailed as failure:
+            raise CannotJoin(f"broker {self._node.id} cannot log in to broker {controller_id}: {failure}") from None
 
     async def _beat(self) -> None:
         while self._node.view.image.brokers[self._node.id].epoch == self.epoch:

@@ -25,7 +25,7 @@ class FrameReader:
         unread = self._unread
         return len(unread) >= SIZE.size and len(unread) >= SIZE.size + SIZE.unpack_from(unread)[0]
 
-    async def next_payload(self, max_bytes: int) -> memoryview | None:
+    async def next_payload(self, max_bytes: int, setting: str = "socket.request.max.bytes") -> memoryview | None:
         """The next frame without its size, or None if the peer closed between frames. Raises MalformedMessage."""
         unread, self._unread = self._unread, _NOTHING
         while len(unread) < SIZE.size:
@@ -37,7 +37,7 @@ class FrameReader:
             unread = memoryview(bytes(unread) + received if unread else received)
         (size,) = SIZE.unpack_from(unread)
         if not 0 <= size <= max_bytes:
-            raise MalformedMessage(_explain_size(bytes(unread[: SIZE.size]), size, max_bytes))
+            raise MalformedMessage(_explain_size(bytes(unread[: SIZE.size]), size, max_bytes, setting))
         end = SIZE.size + size
         if len(unread) < end:
             return await self._complete(unread[SIZE.size :], size)
@@ -46,7 +46,7 @@ class FrameReader:
         return unread[SIZE.size : end]
 
     async def _complete(self, payload: memoryview, size: int) -> memoryview:
-        """The rest goes straight to its place, in a buffer where a batch can be stamped and from which it is written."""
+        """The rest goes straight to its place, where a batch can be stamped and from which it is written."""
         filled = len(payload)
         while filled < size:
             if filled == len(payload):
@@ -65,11 +65,11 @@ class FrameReader:
         return len(received)
 
 
-def _explain_size(start: bytes, size: int, max_bytes: int) -> str:
+def _explain_size(start: bytes, size: int, max_bytes: int, setting: str) -> str:
     if start in _HTTP_METHODS:
         return "the peer speaks HTTP, and this is a Kafka connection"
     if start[:2] in (b"\x16\x03", b"\x15\x03"):
         return "the peer speaks TLS, and this is a plaintext connection; check security.protocol"
     if size < 0:
         return f"a frame announces the negative size {size}"
-    return f"a frame announces {size} bytes, above the limit of {max_bytes} (socket.request.max.bytes)"
+    return f"a frame announces {size} bytes, above the limit of {max_bytes} ({setting})"

@@ -16,6 +16,7 @@ from odradek.broker.network.interfaces import Connection, ConnectionFailed, List
 from odradek.broker.network.outbox import Outbox
 from odradek.broker.network.session import Session
 from odradek.broker.network.tcp import CAN_SEND_FILES, TcpConnection
+from odradek.broker.quotas.throttling import pace_connection
 from odradek.wire.errors import MalformedMessage, UnencodableMessage
 
 if TYPE_CHECKING:
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
 # A client that pipelines its requests never has to wait, so it is made to give the others a turn.
 _LONGEST_TURN_S = 0.002
 _LONGEST_SWEEP_INTERVAL_S = 10.0
+_HANG_UPS_REMEMBERED = 10_000
 
 
 class Server:
@@ -31,6 +33,7 @@ class Server:
         self.node = node
         self.sessions: dict[int, Session] = {}
         self._ids = count(1)
+        self._hung_up_on: dict[int, None] = {}
         self._per_host: Counter[str] = Counter()
 
     async def run(self, listeners: dict[str, Listener]) -> None:
@@ -44,6 +47,22 @@ class Server:
                 if session.connection is not None:
                     session.connection.close()
 
+    def hang_up_on(self, session: Session) -> None:
+        self._hung_up_on[session.id] = None
+        if len(self._hung_up_on) > _HANG_UPS_REMEMBERED:
+            del self._hung_up_on[next(iter(self._hung_up_on))]
+        if session.connection is not None:
+            session.connection.close()
+
+    def has_left(self, connection_id: int) -> bool:
+        """Whether a client closed this connection itself, or a test has silenced it. One that we cut off may be back."""
+        if connection_id in self._hung_up_on:
+            return False
+        session = self.sessions.get(connection_id)
+        if session is None or session.connection is None:
+            return True
+        return self.node.tap.is_silenced(session.client_id) or session.connection.peer_has_closed()
+
     def _accept(self, nursery: trio.Nursery, listener: str, connection: Connection) -> None:
         host = connection.peer_host
         for setting, used in (
@@ -54,6 +73,8 @@ class Server:
                 self.node.log.warning("Refused a connection from %s: %s is reached", host, setting)
                 connection.close()
                 return
+        if gate := self.node.security.gates.get(listener):
+            connection = gate.wrap(connection)
         session = Session(next(self._ids), listener, host, connection.local_host, connection)
         session.active_at = trio.current_time()
         self.sessions[session.id] = session
@@ -70,6 +91,8 @@ class Server:
         except (MalformedMessage, HangUp) as cause:
             level = cause.level if isinstance(cause, HangUp) else HangUp.level
             log.log(level, "Closed the connection of %s: %s", session, cause)
+            if not connection.peer_has_closed():
+                self.hang_up_on(session)
         except UnencodableMessage as cause:  # an error message that quotes a name of 32,767 bytes, for one
             log.warning("Closed the connection of %s: its reply cannot be encoded: %s", session, cause)
         except Exception:
@@ -87,6 +110,11 @@ class Server:
         """Nothing is read while the outbox is full, so a client that never reads cannot make us buffer."""
         node = self.node
         frames = FrameReader(connection)
+        if allowance := node.quotas.of_address(session.client_host):
+            await pace_connection(allowance)
+        if gate := node.security.gates.get(session.listener):
+            await gate.admit(session, frames)
+        login = session.login
         session.sends_files = isinstance(connection, TcpConnection) and CAN_SEND_FILES
         is_pipelined, turn_ends = False, 0.0
         async with Outbox(connection, node.tasks) as outbox:
@@ -98,10 +126,21 @@ class Server:
                     await trio.lowlevel.checkpoint()
                     turn_ends = trio.current_time() + _LONGEST_TURN_S
                 reply = await answer(node, session, payload)
-                is_pipelined = frames.has_whole_frame()
+                must_pause = session.muted_until or (login is not None and not login.is_settled)
+                is_pipelined = frames.has_whole_frame() and not must_pause
                 if reply is not None and not (is_pipelined and outbox.hold(reply)):
                     await outbox.send(reply)
                 del payload, reply  # or an idle connection would hold on to its last 50 MB
+                if must_pause:
+                    await self._pause(session, frames)
+
+    async def _pause(self, session: Session, frames: FrameReader) -> None:
+        """Serve nothing else while a client waits off its quota, or logs in anew."""
+        if session.muted_until:
+            await trio.sleep_until(session.muted_until)
+            session.muted_until = 0.0
+        if session.login is not None:
+            await self.node.security.gates[session.listener].readmit(session, frames)
 
     async def _close_idle_connections(self) -> None:
         """One sweep instead of a timer per request. It also frees the sockets of clients that left a long wait."""

@@ -1,9 +1,15 @@
 """What a broker knows about one connection."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 from odradek.broker.network.interfaces import Connection
+
+if TYPE_CHECKING:
+    from odradek.broker.security.sasl.login import Login
 
 ANONYMOUS = "User:ANONYMOUS"
 
@@ -17,8 +23,14 @@ class Session:
     connection: Connection | None
     """None for the calls that a broker makes to itself."""
     principal: str = ANONYMOUS
+    login: Login | None = None
+    """None on a listener without SASL."""
+    muted_until: float = 0.0
+    """A client that is over its quota is not read until then."""
     client_id: str | None = None
     """As given in the latest request."""
+    request_bytes: int = 0
+    """The size of the latest request."""
     active_at: float = 0.0
     sends_files: bool = False
     """Whether a `FileRange` may stand in for the records of a reply."""

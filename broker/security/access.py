@@ -1,7 +1,7 @@
 """The words of authorisation: an operation on a resource. The numbers are those of the ACL APIs."""
 
 from enum import IntEnum
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 from odradek.wire.errors import ErrorCode
 
@@ -55,13 +55,6 @@ class Resource(NamedTuple):
     @classmethod
     def cluster(cls) -> "Resource":
         return cls(ResourceType.CLUSTER, "kafka-cluster")
-
-
-class Authorizer(Protocol):
-    def allows(self, principal: str, host: str, operation: Operation, resource: Resource) -> bool: ...
-
-    def allows_any(self, principal: str, host: str, operation: Operation, kind: ResourceType) -> bool:
-        """Whether there is some resource of this kind on which the operation is allowed."""
 
 
 DENIED = {

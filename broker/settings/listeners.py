@@ -29,6 +29,14 @@ def controller_listener_names(settings: Settings) -> list[str]:
     return [name.strip().upper() for name in settings.static.get("controller.listener.names", "").split(",") if name]
 
 
+def inter_broker_listener_name(settings: Settings) -> str | None:
+    """None if nothing says which it is."""
+    by_protocol = (
+        settings["security.inter.broker.protocol"] if settings.is_set("security.inter.broker.protocol") else ""
+    )
+    return (settings["inter.broker.listener.name"] or by_protocol).upper() or None
+
+
 def read_listeners(settings: Settings) -> list[ListenerSpec]:
     """The listeners to bind, in the order given. A KRaft controller's listener is left out: nothing would use it."""
     unused = controller_listener_names(settings)
@@ -45,12 +53,10 @@ def read_listeners(settings: Settings) -> list[ListenerSpec]:
                 "use a name or address that clients reach, or leave the setting out",
                 "advertised.listeners",
             )
-    between_brokers = settings["inter.broker.listener.name"]
-    if between_brokers and between_brokers.upper() not in bound:
-        raise BadSetting(
-            f"inter.broker.listener.name is {between_brokers!r}, but the listeners are {', '.join(bound)}",
-            "inter.broker.listener.name",
-        )
+    if inter_broker_listener_name(settings) not in (None, *bound):
+        setting = "inter.broker.listener.name"
+        setting = setting if settings[setting] else "security.inter.broker.protocol"
+        raise BadSetting(f"{setting} is {settings[setting]!r}, but the listeners are {', '.join(bound)}", setting)
     return [
         ListenerSpec(name, _protocol(settings, name), host, port, advertised.get(name))
         for name, (host, port) in bound.items()

@@ -6,7 +6,10 @@ from typing import NamedTuple
 
 from odradek.broker.settings.broker_table import BROKER_SETTINGS
 from odradek.broker.settings.listeners import controller_listener_names, read_listeners
+from odradek.broker.settings.secured_listeners import check_security
+from odradek.broker.settings.security_table import without_prefix
 from odradek.broker.settings.setting import BadSetting
+from odradek.broker.settings.stock_security import with_stock_security
 from odradek.broker.settings.topic_table import TOPIC_SETTINGS
 from odradek.broker.settings.unused import UNUSED_NAMES, does_not_apply, is_retired
 from odradek.broker.settings.values import Settings
@@ -26,13 +29,8 @@ _USE_ZOOKEEPER = "Odradek has no KRaft quorum: use --brokers N, or zookeeper.con
 
 # Ignoring one of these would leave somebody believing in protection, or in a cluster, that is not there.
 _LACKING: dict[str, tuple[Callable[[str], bool], str]] = {
-    "authorizer.class.name": (bool, "asks for ACLs, which Odradek does not enforce"),
     "create.topic.policy.class.name": (bool, "names a Java policy, which Odradek cannot run"),
     "alter.config.policy.class.name": (bool, "names a Java policy, which Odradek cannot run"),
-    "security.inter.broker.protocol": (
-        lambda text: text.upper() != "PLAINTEXT",
-        "asks for security between brokers, and Odradek speaks only PLAINTEXT",
-    ),
     "zookeeper.set.acl": (_is_on, "asks for ACLs on ZooKeeper's nodes, which Odradek does not set"),
     "zookeeper.ssl.client.enable": (_is_on, "asks for TLS to ZooKeeper, which Odradek does not speak"),
     "remote.log.storage.system.enable": (_is_on, "asks for tiered storage, which Odradek lacks"),
@@ -69,10 +67,12 @@ class Reviewed(NamedTuple):
     warnings: list[str]
 
 
-def review(entries: Iterable[Entry]) -> Reviewed:
+def review(entries: Iterable[Entry], stock_security: str | None = None) -> Reviewed:
     """Merge the entries, the last one winning. Raises BadSetting with one line that says where the fault is."""
     given = {entry.name: entry for entry in entries}
     config = {name: entry.text.strip() for name, entry in given.items()}
+    if stock_security is not None:
+        config = with_stock_security(config, stock_security)
     try:
         settings = Settings(config)
         _refuse_what_we_lack(settings)
@@ -114,11 +114,7 @@ def _refuse_what_we_lack(settings: Settings) -> None:
     voter, at, _ = settings.static.get("controller.quorum.voters", "").partition("@")
     if at and voter.strip() != str(settings["broker.id"]) and "process.roles" not in settings.static:
         raise BadSetting(f"controller.quorum.voters names another node. {_USE_ZOOKEEPER}", "controller.quorum.voters")
-    for listener in read_listeners(settings):
-        if listener.protocol != "PLAINTEXT":
-            raise BadSetting(
-                f"listener {listener.name} asks for {listener.protocol}, and Odradek speaks only PLAINTEXT", "listeners"
-            )
+    check_security(settings, read_listeners(settings))
 
 
 def _hint(text: str) -> str:
@@ -135,7 +131,7 @@ def _at(entry: Entry, message: str) -> str:
 
 def _unused(settings: Settings) -> list[str]:
     """At most one warning, which names all that is valid for Kafka and has no effect here."""
-    names = [name for name in settings.static if name not in BROKER_SETTINGS]
+    names = [name for name in settings.static if name not in BROKER_SETTINGS and not without_prefix(name)]
     parts = {
         "settings that do not apply to Odradek": [name for name in names if does_not_apply(name)],
         "settings that Kafka has retired": [name for name in names if is_retired(name)],

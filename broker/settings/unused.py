@@ -2,6 +2,7 @@
 
 import sys
 
+from odradek.broker.settings.security_table import PER_LISTENER
 from odradek.broker.settings.setting import INT_MAX, LONG_MAX, Kind, Setting, at_least
 
 # fmt: off
@@ -37,10 +38,9 @@ _NOT_APPLICABLE = frozenset({
     "alter.config.policy.class.name", "client.quota.callback.class", "create.topic.policy.class.name",
     "metric.reporters", "principal.builder.class", "security.providers", "telemetry.max.bytes",
     # Features that we lack. Those that protect something stop the start when they are switched on.
-    "allow.everyone.if.no.acl.found", "authorizer.class.name", "connection.failed.authentication.delay.ms",
-    "connections.max.reauth.ms", "cordoned.log.dirs", "follower.fetch.last.tiered.offset.enable",
+    "cordoned.log.dirs", "follower.fetch.last.tiered.offset.enable",
     "group.coordinator.rebalance.protocols", "max.connections.per.ip.overrides",
-    "security.inter.broker.protocol", "super.users", "transaction.two.phase.commit.enable",
+    "transaction.two.phase.commit.enable",
     "zookeeper.clientCnxnSocket", "zookeeper.set.acl",
 })
 
@@ -48,7 +48,7 @@ _NOT_APPLICABLE_FAMILIES = (
     "alter.log.dirs.replication.quota.", "config.providers", "confluent.", "controller.performance.",
     "controller.quorum.", "controller.quota.", "delegation.token.", "errors.deadletterqueue.",
     "group.share.", "group.streams.", "internal.metadata.", "kafka.csv.metrics.", "kafka.metrics.", "listener.name.",
-    "metadata.log.", "metadata.max.", "metrics.", "password.encoder.", "quota.window.", "remote.fetch.",
+    "metadata.log.", "metadata.max.", "metrics.", "password.encoder.", "remote.fetch.",
     "remote.list.", "remote.log.", "replication.quota.", "rlmm.config.", "rsm.config.", "sasl.", "share.", "ssl.",
     "zookeeper.ssl.",
 )
@@ -82,4 +82,6 @@ def is_retired(name: str) -> bool:
 
 def does_not_apply(name: str) -> bool:
     """Kafka 4 has this setting, for a part that we lack or build in another way."""
+    if name in PER_LISTENER:
+        return False
     return name in _NOT_APPLICABLE or name in KEPT_WITHOUT_EFFECT or name.startswith(_NOT_APPLICABLE_FAMILIES)

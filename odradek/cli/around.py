@@ -56,6 +56,8 @@ def _environment(ready: Ready, names: Sequence[str]) -> dict[str, str]:
     # Those of an outer `odradek run` would send commands to the wrong cluster.
     environment = {name: text for name, text in os.environ.items() if name not in ("ODRADEK_URL", "ODRADEK_TOKEN")}
     environment |= dict.fromkeys(("KAFKA_BOOTSTRAP_SERVERS", *names), ready.host.bootstrap_servers)
+    if ready.host.kit:
+        environment["ODRADEK_COMMAND_CONFIG"] = str(ready.host.kit.command_config)
     if ready.http_url:
         environment["ODRADEK_URL"] = ready.http_url
     if ready.http and ready.http.token:

@@ -12,10 +12,12 @@ import click
 
 from odradek.broker.settings.review import Entry, review
 from odradek.broker.settings.setting import BadSetting
+from odradek.broker.settings.stock_security import PROTOCOLS
 from odradek.broker.settings.values import Settings
 from odradek.cli.logs import FORMATS, LEVELS, Fatal, log, log_to_stderr
 
 if TYPE_CHECKING:
+    from odradek.broker.control.state_commands import Seed
     from odradek.broker.http.options import HttpOptions
     from odradek.cli.serving import Serving
 
@@ -45,6 +47,11 @@ def _read_topics(_: click.Context, __: click.Parameter, topics: tuple[str, ...])
     return partitions
 
 
+def _read_users(_: click.Context, __: click.Parameter, users: tuple[str, ...]) -> dict[str, str | None]:
+    parts = (user.partition(":") for user in users)
+    return {name: password if colon else None for name, colon, password in parts}
+
+
 def cluster_flags(*, port: str, data_dir: str, log_level: str) -> Callable[[F], F]:
     """Gives a command the fields of `Flags`. The arguments are what it does by default."""
     flags = [
@@ -65,6 +72,23 @@ def cluster_flags(*, port: str, data_dir: str, log_level: str) -> Callable[[F], 
             metavar="NAME[:PARTITIONS]",
             callback=_read_topics,
             help="Create this topic unless it exists.",
+        ),
+        click.option(
+            "--security",
+            type=click.Choice(PROTOCOLS, case_sensitive=False),
+            metavar="PROTOCOL",
+            help="Demand SASL_SSL, SASL_PLAINTEXT or SSL, with a throwaway CA, users and ready client settings.",
+        ),
+        click.option(
+            "--user",
+            "users",
+            multiple=True,
+            metavar="NAME[:PASSWORD]",
+            callback=_read_users,
+            help="A user for --security, beside admin. Default: alice and bob, with random passwords.",
+        ),
+        click.option(
+            "--seed", metavar="FILE", help="Add the topics, records and offsets of a YAML, JSON or TOML file."
         ),
         click.option(
             "--ready-file", metavar="FILE", help="Write the address to this file, as JSON, once all brokers answer."
@@ -107,6 +131,9 @@ class Flags:
     brokers: int | None
     sets: list[Entry]
     topics: dict[str, int]
+    security: str | None
+    users: dict[str, str | None]
+    seed: str | None
     ready_file: str | None
     http_port: int | None
     http_host: str | None
@@ -120,19 +147,22 @@ class Flags:
         if self.ephemeral and self.data_dir is not None:
             raise click.UsageError("--ephemeral and --data-dir exclude each other")
         # An unset shell variable, which must not mean "here", "everywhere" or "no token".
-        for name in ("data_dir", "http_host", "http_token_file"):
+        for name in ("data_dir", "seed", "http_host", "http_token_file"):
             if getattr(self, name) == "":
                 raise click.UsageError(f"--{name.replace('_', '-')} is empty")
         if self.http_port is None and self.qualifies_http:
             raise click.UsageError("--http-host, --http-token-file and --allow-test-controls need --http-port")
+        if self.users and self.security is None:
+            raise click.UsageError("--user needs --security")
         log_to_stderr(self.log_level, self.log_format)
         try:
-            config, warnings = review([*_read_file(self.properties), *self.sets])
+            config, warnings = review([*_read_file(self.properties), *self.sets], self.security)
         except BadSetting as error:
             raise Fatal(str(error)) from None
         for warning in warnings:
             log.warning("%s", warning)
 
+        from odradek.broker.control.commands import StockSecurity
         from odradek.cli.serving import Serving
 
         return Serving(
@@ -141,8 +171,10 @@ class Flags:
             brokers=self.brokers,
             port=self.port,
             topics=self.topics,
+            seed=_read_seed(self.seed) if self.seed else None,
             ready_file=Path(self.ready_file) if self.ready_file else None,
             http=self._http(),
+            security=StockSecurity(protocol=self.security, users=self.users) if self.security else None,
         )
 
     @property
@@ -160,6 +192,15 @@ class Flags:
             token=_read_token(self.http_token_file) if self.http_token_file else None,
             allow_test_controls=self.allow_test_controls,
         )
+
+
+def _read_seed(name: str) -> Seed:
+    from odradek.broker.control.seed_file import BadSeed, read_seed
+
+    try:
+        return read_seed(name)
+    except BadSeed as error:
+        raise Fatal(str(error)) from None
 
 
 def _read_token(name: str) -> str:

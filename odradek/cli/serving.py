@@ -12,8 +12,9 @@ from typing import TypeVar
 
 import trio
 
-from odradek.broker.control.commands import CreateTopic
+from odradek.broker.control.commands import CreateTopic, StockSecurity
 from odradek.broker.control.registry import CommandFailed, perform
+from odradek.broker.control.state_commands import ApplySeed, Seed, SeedTopic
 from odradek.broker.environment import Environment
 from odradek.broker.host import Host, HostError, HostPlan, one_line
 from odradek.broker.http.opening import check_options, serve_http
@@ -35,6 +36,8 @@ class Serving:
     topics: dict[str, int]
     ready_file: Path | None
     http: HttpOptions | None
+    security: StockSecurity | None = None
+    seed: Seed | None = None
     makes_up_token: bool = False  # if HTTP needs one, and none was given
 
 
@@ -65,7 +68,12 @@ async def started(serving: Serving) -> AsyncIterator[Ready]:
     throwaway = serving.data_dir is None
     with nullcontext(serving.data_dir) if serving.data_dir else throwaway_folder() as path:
         plan = HostPlan(
-            path=path, config=serving.config, brokers=serving.brokers, port=serving.port, throwaway=throwaway
+            path=path,
+            config=serving.config,
+            brokers=serving.brokers,
+            port=serving.port,
+            security=serving.security,
+            throwaway=throwaway,
         )
         host = Host(Environment.real(durable=not throwaway), plan)
         async with trio.open_nursery() as nursery:
@@ -88,6 +96,12 @@ async def _arrange(host: Host, serving: Serving) -> None:
             await perform(CreateTopic(name=name, partitions=partitions, exist_ok=True), host)
         except CommandFailed as error:
             raise HostError(f"--topic {name!r}: {error}") from None
+        host.saved.seeds.append(Seed(topics={name: SeedTopic(partitions=partitions)}))
+    if serving.seed:
+        try:
+            await perform(ApplySeed(seed=serving.seed, on_reset=True), host)
+        except CommandFailed as error:
+            raise HostError(str(error)) from None
 
 
 async def _open_http(host: Host, serving: Serving, tasks: trio.Nursery) -> Ready:
@@ -154,6 +168,8 @@ def start_message(ready: Ready) -> Iterator[str]:
             yield "  Behind port mapping, as in Docker, that address is wrong: set advertised.listeners."
         elif everywhere or spec.advertised or len(bindings) > 1:
             yield f"  {spec.name}: {where}. Clients are told {address_text(told.host, told.port)}."
+    if host.kit:
+        yield f"  Clients need the settings in {host.kit.folder}, such as --command-config {host.kit.command_config}"
     if ready.http:
         has_controls = ready.http.allow_test_controls or host.plan.throwaway
         notes = [*(["needs the token"] if ready.http.token else []), f"test controls {'on' if has_controls else 'off'}"]
@@ -167,6 +183,8 @@ def _ready_file(path: Path | None, ready: Ready) -> Iterator[None]:
         yield
         return
     facts = {"bootstrap_servers": ready.host.bootstrap_servers, "cluster_id": ready.host.cluster_id, "pid": os.getpid()}
+    if ready.host.kit:
+        facts["command_config"] = str(ready.host.kit.command_config)
     if ready.http_url:
         facts["http_url"] = ready.http_url
     if path.exists() and not path.is_file():  # renaming onto a device or a pipe would replace it

@@ -36,8 +36,8 @@ def test_a_single_node_kraft_file_starts_without_its_controller_listener():
 
 
 def test_all_that_is_unused_shares_one_warning():
-    (warning,) = review_lines("num.io.threads=8", "replica.lag.max.messages=4", "ssl.key.password=hush").warnings
-    assert "do not apply to Odradek (num.io.threads, ssl.key.password)" in warning
+    (warning,) = review_lines("num.io.threads=8", "replica.lag.max.messages=4", "ssl.provider=hush").warnings
+    assert "do not apply to Odradek (num.io.threads, ssl.provider)" in warning
     assert "retired (replica.lag.max.messages)" in warning
     assert "hush" not in warning
 
@@ -83,10 +83,10 @@ def test_a_file_full_of_unknown_names_gives_few_warnings():
         (["advertised.listeners=OUTSIDE://kafka:9092"], "not in listeners"),
         (["inter.broker.listener.name=INSIDE"], "the listeners are PLAINTEXT"),
         # Protection and clustering that we lack.
-        (["listeners=PLAINTEXT://:1,SSL://:2"], "asks for SSL"),
-        (["listener.security.protocol.map=A:sasl_plaintext", "listeners=A://:1"], "asks for SASL_PLAINTEXT"),
-        (["security.inter.broker.protocol=SSL"], "only PLAINTEXT"),
-        (["authorizer.class.name=org.apache.kafka.metadata.authorizer.StandardAuthorizer"], "ACLs"),
+        (["listener.security.protocol.map=A:sasl_plaintext", "listeners=A://:1"], "needs sasl.enabled.mechanisms"),
+        (["security.inter.broker.protocol=SSL"], "the listeners are PLAINTEXT"),
+        (["authorizer.class.name=com.example.Authorizer"], "has only org.apache"),
+        (["listeners=SSL://:1", "principal.builder.class=com.example.Builder"], "cannot run"),
         (["create.topic.policy.class.name=com.example.Policy"], "cannot run"),
         (["zookeeper.ssl.client.enable=true"], "TLS to ZooKeeper"),
         (["remote.log.storage.system.enable=true"], "tiered storage"),

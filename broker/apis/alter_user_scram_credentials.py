@@ -1,0 +1,77 @@
+"""AlterUserScramCredentials: set or delete credentials, one for each user (KIP-554).
+
+The salted password that the client sends would be enough to log in, so only keys derived from it are stored.
+"""
+
+from collections import Counter
+
+import msgspec
+
+from odradek.broker.call import Call
+from odradek.broker.dispatch import handles
+from odradek.broker.security.access import Operation, Resource
+from odradek.broker.security.sasl import scram
+from odradek.coordinator.controller.commands import SetExtras
+from odradek.coordinator.controller.image import Image
+from odradek.wire.errors import ErrorCode, Refusal
+from odradek.wire.messages.alter_user_scram_credentials import (
+    AlterUserScramCredentialsRequest,
+    AlterUserScramCredentialsResponse,
+    AlterUserScramCredentialsResult,
+    ScramCredentialDeletion,
+    ScramCredentialUpsertion,
+)
+
+Change = ScramCredentialDeletion | ScramCredentialUpsertion
+
+
+@handles(AlterUserScramCredentialsRequest)
+async def alter_user_scram_credentials(
+    request: AlterUserScramCredentialsRequest, call: Call
+) -> AlterUserScramCredentialsResponse:
+    changes: list[Change] = [*request.deletions, *request.upsertions]
+    times_named = Counter(change.name for change in changes)
+    refusals: dict[str, Refusal] = {}
+    sections: dict[str, dict[str, bytes | None]] = {}
+    try:
+        call.require(Operation.ALTER, Resource.cluster())
+        await call.node.controller.catch_up()
+        for change in changes:
+            try:
+                if times_named[change.name] > 1:
+                    message = "A user credential cannot be altered twice in the same request"
+                    raise Refusal(ErrorCode.DUPLICATE_RESOURCE, message)
+                value = _value_to_store(change, call.node.view.image)
+                sections.setdefault(scram.section_of(change.mechanism), {})[change.name] = value
+            except Refusal as refusal:
+                refusals[change.name] = refusal
+        for section, values in sections.items():
+            await call.node.controller.submit(SetExtras(section, values))
+    except Refusal as refusal:
+        refusals = dict.fromkeys(times_named, refusal) | refusals
+    return AlterUserScramCredentialsResponse(results=[_result(user, refusals.get(user)) for user in times_named])
+
+
+def _value_to_store(change: Change, image: Image) -> bytes | None:
+    if not change.name:
+        raise Refusal(ErrorCode.UNACCEPTABLE_CREDENTIAL, "Username must not be empty")
+    if change.mechanism not in scram.HASHES:
+        raise Refusal(ErrorCode.UNSUPPORTED_SASL_MECHANISM, "Unknown SCRAM mechanism")
+    if isinstance(change, ScramCredentialDeletion):
+        if scram.stored_credential(image, change.mechanism, change.name) is None:
+            raise Refusal(ErrorCode.RESOURCE_NOT_FOUND, "Attempt to delete a user credential that does not exist")
+        return None
+    if change.iterations < scram.MIN_ITERATIONS:
+        raise Refusal(ErrorCode.UNACCEPTABLE_CREDENTIAL, "Too few iterations")
+    if change.iterations > scram.MAX_ITERATIONS:
+        raise Refusal(ErrorCode.UNACCEPTABLE_CREDENTIAL, "Too many iterations")
+    if not change.salted_password:
+        raise Refusal(ErrorCode.UNACCEPTABLE_CREDENTIAL, "The salted password must not be empty")
+    credential = scram.make_credential(change.mechanism, change.salt, change.iterations, change.salted_password)
+    return msgspec.msgpack.encode(credential)
+
+
+def _result(user: str, refusal: Refusal | None) -> AlterUserScramCredentialsResult:
+    if refusal is None:
+        return AlterUserScramCredentialsResult(user=user, error_message=None)
+    return AlterUserScramCredentialsResult(user=user, error_code=refusal.code, error_message=refusal.message)

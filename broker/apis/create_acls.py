@@ -1,0 +1,46 @@
+"""CreateAcls: add access rules. Each succeeds or fails alone, and one that exists already succeeds."""
+
+from odradek.broker.call import Call
+from odradek.broker.dispatch import handles
+from odradek.broker.security.access import Operation
+from odradek.broker.security.acls import SECTION, Acl, hang_up_on_unknown, has_known_numbers, stored_acls
+from odradek.coordinator.controller.commands import SetExtras
+from odradek.wire.errors import ErrorCode, Refusal
+from odradek.wire.messages.create_acls import AclCreationResult, CreateAclsRequest, CreateAclsResponse
+
+
+@handles(CreateAclsRequest)
+async def create_acls(request: CreateAclsRequest, call: Call) -> CreateAclsResponse:
+    acls = [
+        Acl(
+            c.resource_type,
+            c.resource_name,
+            c.resource_pattern_type,
+            c.principal,
+            c.host,
+            c.operation,
+            c.permission_type,
+        )
+        for c in request.creations
+    ]
+    hang_up_on_unknown(acls)
+    try:
+        stored_acls(call, Operation.ALTER)
+        if not all(acl.is_concrete for acl in acls):
+            raise Refusal(ErrorCode.UNKNOWN_SERVER_ERROR)
+        results = [_check(acl) for acl in acls]
+        valid = [acl for acl, result in zip(acls, results, strict=True) if not result.error_code]
+        await call.node.controller.submit(SetExtras(SECTION, {acl.key: b"1" for acl in valid}))
+    except Refusal as refusal:
+        results = [AclCreationResult(error_code=refusal.code, error_message=refusal.message)] * len(acls)
+    return CreateAclsResponse(results=results)
+
+
+def _check(acl: Acl) -> AclCreationResult:
+    try:
+        if not has_known_numbers(acl):
+            raise Refusal(ErrorCode.INVALID_REQUEST, "Invalid resource type, pattern type, operation or permission")
+        acl.check()
+    except Refusal as refusal:
+        return AclCreationResult(error_code=refusal.code, error_message=refusal.message)
+    return AclCreationResult()

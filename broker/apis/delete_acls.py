@@ -1,0 +1,70 @@
+"""DeleteAcls: remove the access rules that match filters, and say which they were."""
+
+import trio
+
+from odradek.broker.call import Call
+from odradek.broker.dispatch import handles
+from odradek.broker.security.access import Operation
+from odradek.broker.security.acls import SECTION, Acl, AclFilter, hang_up_on_unknown, has_known_numbers, stored_acls
+from odradek.coordinator.controller.commands import SetExtras
+from odradek.wire.errors import ErrorCode, Refusal
+from odradek.wire.messages.delete_acls import (
+    DeleteAclsFilterResult,
+    DeleteAclsMatchingAcl,
+    DeleteAclsRequest,
+    DeleteAclsResponse,
+)
+
+
+@handles(DeleteAclsRequest)
+async def delete_acls(request: DeleteAclsRequest, call: Call) -> DeleteAclsResponse:
+    filters = [
+        AclFilter(
+            f.resource_type_filter,
+            f.resource_name_filter,
+            f.pattern_type_filter,
+            f.principal_filter,
+            f.host_filter,
+            f.operation,
+            f.permission_type,
+        )
+        for f in request.filters
+    ]
+    hang_up_on_unknown(filters)
+    try:
+        results = await _delete(filters, call)
+    except Refusal as refusal:
+        results = [DeleteAclsFilterResult(error_code=refusal.code, error_message=refusal.message)] * len(filters)
+    return DeleteAclsResponse(filter_results=results)
+
+
+async def _delete(filters: list[AclFilter], call: Call) -> list[DeleteAclsFilterResult]:
+    acls = stored_acls(call, Operation.ALTER)
+    await call.node.controller.catch_up()  # or a rule just made through another broker would survive
+    results: list[DeleteAclsFilterResult] = []
+    doomed: dict[str, bytes | None] = {}
+    room = call.node.settings["socket.request.max.elements"]
+    for wanted in filters:
+        if not has_known_numbers(wanted):
+            results.append(DeleteAclsFilterResult(error_code=ErrorCode.INVALID_REQUEST, error_message="Unknown filter"))
+            continue
+        found = [acl for acl in acls if wanted.matches(acl)]
+        if (room := room - len(found)) < 0:
+            raise Refusal(ErrorCode.INVALID_REQUEST, "The filters match more ACLs than socket.request.max.elements.")
+        doomed.update((acl.key, None) for acl in found)
+        results.append(DeleteAclsFilterResult(matching_acls=[_describe(acl) for acl in found]))
+        await trio.lowlevel.checkpoint()
+    await call.node.controller.submit(SetExtras(SECTION, doomed))
+    return results
+
+
+def _describe(acl: Acl) -> DeleteAclsMatchingAcl:
+    return DeleteAclsMatchingAcl(
+        resource_type=acl.resource_type,
+        resource_name=acl.name,
+        pattern_type=acl.pattern_type,
+        principal=acl.principal,
+        host=acl.host,
+        operation=acl.operation,
+        permission_type=acl.permission,
+    )

@@ -1,0 +1,38 @@
+"""What the server's half of a SASL mechanism looks like."""
+
+from collections.abc import Awaitable, Callable
+from typing import NamedTuple, Protocol
+
+
+class Rejected(Exception):
+    """The message goes to the client. `detail` goes only to the log, and neither ever holds a secret."""
+
+    def __init__(self, message: str, detail: str = "") -> None:
+        super().__init__(message)
+        self.detail = detail
+
+
+class Accepted(NamedTuple):
+    user: str
+    reply: bytes = b""
+    expires_at_ms: int | None = None
+
+
+class Challenge(NamedTuple):
+    reply: bytes
+    then: "Step"
+    """Takes the client's next token."""
+
+
+Step = Callable[[bytes], Awaitable[Accepted | Challenge]]
+
+
+class Mechanism(Protocol):
+    async def begin(self, token: bytes) -> Accepted | Challenge:
+        """Take the client's first token. Raises Rejected."""
+
+
+def invalid_credentials(mechanism: str, detail: str) -> Rejected:
+    """One answer for every cause, so that its words tell a stranger nothing."""
+    message = f"Authentication failed during authentication due to invalid credentials with SASL mechanism {mechanism}"
+    return Rejected(message, detail)
