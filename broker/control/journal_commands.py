@@ -5,6 +5,9 @@ from typing import Any
 from odradek.broker.control.commands import Command
 from odradek.broker.control.fields import DEFAULT_TIMEOUT_S, Count, Positive, Result, Selecting, Timeout
 
+DEFAULT_MAX_ENTRIES = 10_000
+DEFAULT_MAX_BYTES = 16 * 1024 * 1024
+
 
 class JournalEntry(Result, frozen=True, kw_only=True):
     """One request. `outcome` is "pending", "answered", "no reply" (acks=0) or "disconnected".
@@ -70,5 +73,5 @@ class ClearJournal(Command[None], kw_only=True):
 class LimitJournal(Command[None], kw_only=True):
     """Keep a journal of at most this size, dropping the oldest entries first. With 0 for either, it is off."""
 
-    max_entries: Count = 10_000
-    max_bytes: Count = 16 * 1024 * 1024
+    max_entries: Count = DEFAULT_MAX_ENTRIES
+    max_bytes: Count = DEFAULT_MAX_BYTES

@@ -3,11 +3,12 @@
 import trio
 
 from odradek.broker.control.commands import CreateTopic, DescribePartition, PartitionDescription, WaitForIsr
+from odradek.broker.control.record_commands import DeleteTopic, ListTopics, TopicDescription
 from odradek.broker.control.registry import CommandFailed, WaitTimedOut, performs
 from odradek.broker.host import Host
 from odradek.broker.settings.topic import validate_topic_overrides
-from odradek.coordinator.controller.commands import CreateTopics, NewTopic
-from odradek.coordinator.controller.image import NO_LEADER
+from odradek.coordinator.controller.commands import CreateTopics, DeleteTopics, NewTopic
+from odradek.coordinator.controller.image import INTERNAL_TOPICS, NO_LEADER
 from odradek.wire.errors import ErrorCode
 
 _ASK_ANOTHER_BROKER_S = 0.25
@@ -21,6 +22,31 @@ async def create_topic(command: CreateTopic, host: Host) -> None:
     if not (command.exist_ok and verdict.code == ErrorCode.TOPIC_ALREADY_EXISTS):
         verdict.check()
     await host.settle()
+
+
+@performs(DeleteTopic)
+async def delete_topic(command: DeleteTopic, host: Host) -> None:
+    node = host.best_informed()
+    if command.name not in node.view.image.topics or command.name in INTERNAL_TOPICS:
+        raise CommandFailed(f"name: there is no topic {command.name!r} that can be deleted")
+    (verdict,) = await node.controller.submit(DeleteTopics([node.view.image.topics[command.name].id]))
+    verdict.check()
+    await host.settle()
+
+
+@performs(ListTopics)
+async def list_topics(command: ListTopics, host: Host) -> list[TopicDescription]:
+    image = host.best_informed().view.image
+    return [
+        TopicDescription(
+            name=name,
+            partitions=len(topic.partitions),
+            replication_factor=len(topic.partitions[0].replicas),
+            config=dict(image.topic_overrides(name)),
+        )
+        for name, topic in sorted(image.topics.items())
+        if name not in INTERNAL_TOPICS
+    ]
 
 
 def partition_now(host: Host, topic: str, index: int) -> PartitionDescription:

@@ -136,6 +136,10 @@ class Transactions:
     async def settle_ageing(self) -> None:
         """Abort and expire what an advance of the ageing clock has made due, and wait for the markers."""
         await self.runtime.settle_ageing()
+        await self.until_markers_are_written()
+
+    async def until_markers_are_written(self) -> None:
+        """Of the transactions that are decided by now."""
         for current in await self.describe_all():
             if current.state.is_ending:
                 await self._until_completed(current.id)
@@ -219,7 +223,7 @@ class Transactions:
     # Running transitions
 
     def _is_connected(self, connection_id: int) -> bool:
-        return connection_id in self._node.server.sessions
+        return not self._node.server.has_left(connection_id)
 
     async def _write(self, transactional_id: str, transition: Transition[T], connection_id: int | None = None) -> T:
         if not transactional_id:

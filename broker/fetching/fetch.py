@@ -271,7 +271,7 @@ class Fetch:
         """
         if found.size < _SMALLEST_FILE_RANGE or found.file is None or self._session.is_follower:
             return None
-        if not self._call.session.sends_files:
+        if not self._call.session.sends_files or self._node.tap.is_on:  # the journal and faults look into the batches
             return None
         truncations = log.truncations
         lent = FileRange.of(found.file, found.position, found.size, lambda: log.truncations == truncations)

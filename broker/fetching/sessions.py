@@ -28,6 +28,9 @@ class FetchSessions:
         self._of_follower: dict[int, FetchSession] = {}
         self._expected: dict[int, dict[Partition, float]] = {}  # follower -> what it has yet to ask for, since when
 
+    def get(self, session_id: int) -> FetchSession | None:
+        return self._sessions.get(session_id)
+
     def resume(self, request: FetchRequest, replica_id: int, uses_topic_ids: bool) -> FetchSession:
         """The session that this request opens or continues. One whose id is NO_SESSION is the caller's to close."""
         if request.session_epoch in (OPENING_EPOCH, CLOSING_EPOCH):

@@ -107,7 +107,7 @@ class Housekeeper:
         self.producer_connections = connected = {
             producer: connection
             for producer, connection in self.producer_connections.items()
-            if connection in node.server.sessions
+            if not node.server.has_left(connection)
         }
 
         def expire(partition: Partition) -> None:

@@ -1,5 +1,8 @@
 """The commands of `Cluster`, judged by what a client sees."""
 
+from importlib import import_module
+from pathlib import Path
+
 import pytest
 
 from odradek import Cluster, ClusterError
@@ -40,7 +43,10 @@ def committed(cluster):
 
 def test_every_command_has_a_performer_and_a_bad_field_is_named():
     declared = {
-        shape.__name__ for shape in vars(commands).values() if commands.Command in getattr(shape, "__bases__", ())
+        name
+        for path in Path(commands.__file__).parent.glob("*commands.py")
+        for name, shape in vars(import_module(f"odradek.broker.control.{path.stem}")).items()
+        if commands.Command in getattr(shape, "__mro__", ()) and not shape.__parameters__
     }
     assert set(known_commands()) == declared
     with pytest.raises(CommandFailed, match="unknown field `brokr`"):

@@ -1,0 +1,217 @@
+"""Seeds as people write them: in YAML, JSON or TOML, or as the same structure in Python.
+
+A key or value is written as it was typed. So `007`, `no` and `12:30` stay text, which YAML 1.1 would make a number, a
+boolean and a number again, and 1.10 keeps its zero.
+"""
+
+import json
+import os
+import re
+from collections.abc import Callable, Iterable, Mapping
+from datetime import datetime
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar
+
+import msgspec
+
+from odradek.broker.control.group_commands import Positions
+from odradek.broker.control.record_commands import NewRecord
+from odradek.broker.control.record_text import new_record
+from odradek.broker.control.state_commands import Seed, SeedTopic
+from odradek.broker.settings.setting import as_text
+
+T = TypeVar("T")
+
+_INTEGER = r"(?:0|-?[1-9][0-9]{0,17})"
+_NUMBER = r"-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?(?:[eE][-+]?[0-9]+)?"
+
+
+class BadSeed(ValueError):
+    """The message is one line that names the file and the field."""
+
+
+def read_seed(path: str | os.PathLike[str]) -> Seed:
+    path = Path(path)
+    try:
+        parse = _PARSERS.get(path.suffix.lower())
+        if parse is None:
+            raise BadSeed("its name must end in .yaml, .yml, .json or .toml")
+        data = path.read_bytes()
+        return seed_from(parse(data.decode(json.detect_encoding(data))))
+    except OSError as error:
+        raise BadSeed(f"cannot read the seed file {path}: {error.strerror}") from None
+    except UnicodeError as error:
+        raise BadSeed(f"the seed file {path} must be saved as UTF-8: {error}") from None
+    except RecursionError:
+        raise BadSeed(f"the seed file {path} is nested too deeply, or refers to itself") from None
+    except ValueError as error:
+        raise BadSeed(f"the seed file {path}: {' '.join(str(error).split())}") from None
+
+
+def seed_from(document: object) -> Seed:
+    given = _mapping(document, "the top")
+    if strangers := [name for name in given if name not in ("topics", "offsets")]:
+        raise BadSeed(f"unknown section {strangers[0]!r}: a seed has topics and offsets")
+    topics = given.get("topics")
+    if isinstance(topics, list | tuple) and all(isinstance(name, str) for name in topics):
+        topics = dict.fromkeys(topics)
+    return Seed(
+        topics={name: _topic(topic, f"topics.{name}") for name, topic in _mapping(topics, "topics").items()},
+        offsets={
+            group: _positions(positions, f"offsets.{group}")
+            for group, positions in _mapping(given.get("offsets"), "offsets").items()
+        },
+    )
+
+
+def _topic(given: object, where: str) -> SeedTopic:
+    fields = {"partitions": given} if type(given) is int else _mapping(given, where)
+    config = dict(_flattened(_mapping(fields.pop("config", None), f"{where}.config"), ""))
+    records = fields.pop("records", None) or []
+    if not isinstance(records, list | tuple):
+        raise BadSeed(f"{where}.records: expected a list")
+    topic = _converted(fields, SeedTopic, where)
+    topic.config = config
+    topic.records = [_record(record, f"{where}.records[{index}]") for index, record in enumerate(records)]
+    return topic
+
+
+def _flattened(config: Mapping[str, Any], prefix: str) -> Iterable[tuple[str, str]]:
+    """In TOML a name with dots that is not quoted makes nested tables."""
+    for name, value in config.items():
+        if isinstance(value, Mapping):
+            yield from _flattened(value, f"{prefix}{name}.")
+        elif (text := bytes(value).decode() if isinstance(value, msgspec.Raw) else as_text(value)) is not None:
+            yield f"{prefix}{name}", text
+
+
+def _record(given: object, where: str) -> NewRecord:
+    fields = _mapping(given, where) if isinstance(given, Mapping) else {"value": given}
+    if isinstance(fields.get("timestamp"), str | datetime):
+        fields["timestamp"] = _timestamp(fields["timestamp"], f"{where}.timestamp")
+    headers = fields.pop("headers") if isinstance(fields.get("headers", ()), Mapping | None) else None
+    record = _converted(fields, NewRecord, where)
+    for name in ("key", "value"):
+        if getattr(record, name) is not None and getattr(record, f"{name}_base64") is not None:
+            raise BadSeed(f"{where}.{name}: give it or {name}_base64, not both")
+    try:
+        plain = new_record(
+            record.value_base64 if record.value is None else record.value,
+            record.key_base64 if record.key is None else record.key,
+            _mapping(headers, f"{where}.headers"),
+        )
+    except (TypeError, ValueError) as error:
+        raise BadSeed(f"{where}: {error}") from None
+    plain.headers = record.headers or plain.headers
+    plain.partition, plain.timestamp = record.partition, record.timestamp
+    return plain
+
+
+def _timestamp(given: str | datetime, where: str) -> int:
+    try:
+        moment = datetime.fromisoformat(given) if isinstance(given, str) and not given.isdigit() else given
+    except ValueError:
+        moment = None
+    if not isinstance(moment, datetime) or moment.tzinfo is None:
+        raise BadSeed(f"{where}: expected milliseconds, or a time with a zone like 2026-01-31T12:00:00Z, not {given!r}")
+    return round(moment.timestamp() * 1000)
+
+
+def _positions(given: object, where: str) -> Positions:
+    positions: Positions = {}
+    for topic, position in _mapping(given, where).items():
+        if isinstance(position, Mapping):
+            position = _mapping(position, where)
+        try:
+            positions |= msgspec.convert({topic: position}, Positions, str_keys=True)
+        except msgspec.ValidationError:
+            raise BadSeed(
+                f"{where}.{topic}: expected an offset, earliest or latest, or one of those for each partition by number"
+            ) from None
+    return positions
+
+
+def _mapping(given: object, where: str) -> dict[str, Any]:
+    if given is not None and not isinstance(given, Mapping):
+        raise BadSeed(f"{where}: expected a mapping, not {'a list' if isinstance(given, list) else repr(given)[:50]}")
+    return {str(name): value for name, value in (given or {}).items()}
+
+
+def _converted(fields: dict[str, Any], shape: type[T], where: str) -> T:
+    try:
+        return msgspec.convert(fields, shape)
+    except msgspec.ValidationError as error:
+        problem, _, field = str(error).partition(" - at `$")
+        if "unknown field" in problem and not field:
+            problem += f", where there can be {', '.join(shape.__struct_fields__)}"  # type: ignore[attr-defined]
+        raise BadSeed(f"{where}{field.rstrip('`')}: {problem.replace('`raw`', '`float`')}") from None
+
+
+def _number(text: str) -> object:
+    """A fraction, kept as its text, which JSON then takes as it is."""
+    return msgspec.Raw(text) if re.fullmatch(_NUMBER, text) else float(text)
+
+
+def _unique(pairs: Iterable[tuple[str, Any]]) -> dict[str, Any]:
+    found: dict[str, Any] = {}
+    for name, value in pairs:
+        if name in found:
+            raise BadSeed(f"{name!r} is given twice")
+        found[name] = value
+    return found
+
+
+def _parse_json(text: str) -> object:
+    return json.loads(text, parse_float=_number, object_pairs_hook=_unique)
+
+
+def _parse_toml(text: str) -> object:
+    import tomllib
+
+    return tomllib.loads(text, parse_float=_number)
+
+
+def _parse_yaml(text: str) -> object:
+    import yaml
+
+    try:
+        return yaml.load(text, _yaml_loader())
+    except yaml.MarkedYAMLError as error:
+        line = f"line {error.problem_mark.line + 1}: " if error.problem_mark else ""
+        raise BadSeed(f"{line}{error.context or ''} {error.problem}") from None
+    except yaml.YAMLError as error:
+        raise BadSeed(str(error)) from None
+
+
+@cache
+def _yaml_loader() -> Any:
+    """The safe loader, with JSON's idea of what is a number or a boolean."""
+    import yaml
+
+    class Loader(yaml.SafeLoader):
+        yaml_implicit_resolvers: dict[Any, Any] = {}
+
+        def construct_mapping(self, node: Any, deep: bool = False) -> Any:
+            names = set()
+            for key, _ in node.value if isinstance(node, yaml.MappingNode) else ():
+                if isinstance(key, yaml.ScalarNode) and key.value != "<<":
+                    if key.value in names:
+                        raise BadSeed(f"line {key.start_mark.line + 1}: {key.value!r} is given twice")
+                    names.add(key.value)
+                    key.tag = "tag:yaml.org,2002:str"
+            return super().construct_mapping(node, deep)
+
+    kinds = {"null": "~|null|", "bool": "true|false", "int": _INTEGER, "float": _NUMBER, "merge": "<<"}
+    for kind, pattern in kinds.items():
+        Loader.add_implicit_resolver(f"tag:yaml.org,2002:{kind}", re.compile(f"(?:{pattern})$"), None)
+    Loader.add_constructor("tag:yaml.org,2002:float", lambda _, node: _number(node.value))
+    return Loader
+
+
+_PARSERS: dict[str, Callable[[str], object]] = {
+    ".json": _parse_json,
+    ".toml": _parse_toml,
+    ".yaml": _parse_yaml,
+    ".yml": _parse_yaml,
+}

@@ -1,0 +1,190 @@
+"""Where a test listens in and interferes: between dispatch and the handlers, for all brokers of one process.
+
+It outlives a broker's restart. What brokers say to one another passes untouched. While nothing is switched on, a
+request costs one look at `is_on`.
+"""
+
+from __future__ import annotations
+
+import logging
+import re
+from collections.abc import Collection
+from functools import partial
+from typing import Any
+
+import trio
+
+from odradek.broker.call import Call, HangUp
+from odradek.broker.control.fault_commands import AddFault
+from odradek.broker.dispatch import Route, handle
+from odradek.broker.faults.actions import Passage, Work
+from odradek.broker.faults.releases import VersionCap
+from odradek.broker.faults.rule import Rule
+from odradek.broker.faults.selection import BadField, Selection
+from odradek.broker.journal.book import Entry, Journal
+from odradek.broker.network.session import Session
+from odradek.wire.declaration import Request, Response
+from odradek.wire.messages.api_versions import ApiVersionsResponse
+from odradek.wire.messages.fetch import FetchResponse
+
+MAX_ACTIVE_RULES = 200
+_ENDED_RULES_KEPT = 1000
+_BROKER_CLIENT_ID = re.compile(r"broker-([0-9]{1,9})")
+
+
+class Tap:
+    def __init__(self) -> None:
+        self.is_on = False
+        self.journal = Journal()
+        self.rules: dict[int, Rule] = {}
+        """With those that have ended, whose hits can still be asked for."""
+        self._cap: VersionCap | None = None
+        self._active: list[Rule] = []
+        self._silences: list[Rule] = []
+        self._last_rule_id = 0
+        self._throttled_until: dict[Session, float] = {}
+        self._stirred: trio.Event | None = None
+
+    # Switching
+
+    def add_rule(self, spec: AddFault, broker_ids: Collection[int], *, silences: bool = False) -> Rule:
+        """Raises BadField."""
+        rule = Rule(self._last_rule_id + 1, spec, Selection(spec, broker_ids), silences=silences)
+        if sum(other.is_active for other in self.rules.values()) >= MAX_ACTIVE_RULES:
+            raise BadField("id", f"{MAX_ACTIVE_RULES} faults are active already, which is the most")
+        self._last_rule_id = rule.id
+        self.rules[rule.id] = rule
+        ended = [other for other in self.rules.values() if not other.is_active and not other.held]
+        for old in ended[:-_ENDED_RULES_KEPT]:
+            del self.rules[old.id]
+        self._review()
+        return rule
+
+    def remove_rules(self, rules: Collection[Rule]) -> None:
+        for rule in rules:
+            rule.remove()
+        self._review()
+
+    def cap_versions(self, cap: VersionCap | None) -> None:
+        self._cap = cap
+        self._review()
+
+    def limit_journal(self, max_entries: int, max_bytes: int) -> None:
+        self.journal.limit(max_entries, max_bytes)
+        self._review()
+
+    def reset(self) -> None:
+        self._cap = None
+        self._throttled_until.clear()
+        self.journal.clear()
+        self.remove_rules(self.rules.values())
+
+    def is_silenced(self, client_id: str | None) -> bool:
+        return any(rule.selection.client_id == client_id for rule in self._silences)
+
+    def _review(self) -> None:
+        active = [rule for rule in self.rules.values() if rule.is_active]
+        self._active = [rule for rule in active if not rule.silences]
+        self._silences = [rule for rule in active if rule.silences]
+        self.is_on = bool(active or self._cap or self.journal.is_on or self._throttled_until)
+
+    # Waiting
+
+    def stir(self) -> None:
+        if self._stirred is not None:
+            self._stirred.set()
+            self._stirred = None
+
+    def next_stir(self) -> trio.Event:
+        """Set when next a request comes or goes, or a command is done."""
+        if self._stirred is None:
+            self._stirred = trio.Event()
+        return self._stirred
+
+    # Serving
+
+    async def serve(self, route: Route, request: Request[Any], call: Call) -> Response | None:
+        if route.between_brokers or is_a_broker(call.client_id, call.node.view.image.brokers):
+            return await handle(route, request, call)
+        entry = self.journal.begin(request, call)
+        self.stir()
+        try:
+            response = await self._interfere(route, request, call, entry)
+        except BaseException:
+            self.journal.end(entry, "disconnected", None, call)
+            raise
+        else:
+            self.journal.end(entry, "no reply" if response is None else "answered", response, call)
+            return response
+        finally:
+            self.stir()
+
+    async def _interfere(self, route: Route, request: Request[Any], call: Call, entry: Entry | None) -> Response | None:
+        if self._throttled_until:
+            await self._serve_out_throttle(call.session)
+        if self._silences:
+            await self._keep_silent(call, entry)
+        if self._cap and (refusal := self._cap.refusal(route.api, call)):
+            return refusal
+        newest_rule = self._last_rule_id
+        response: Response | None
+        if self._active:
+            response = await self._through(self._active, partial(handle, route, call=call), request, call, entry)
+        else:
+            response = await handle(route, request, call)
+        if self._last_rule_id > newest_rule and _has_records(response):
+            # A long poll that began before a rule must not slip records past it.
+            late = [rule for rule in self._active if rule.id > newest_rule]
+            response = await self._through(late, partial(_done_already, response), request, call, entry)
+        if self._silences:
+            await self._keep_silent(call, entry)
+        if self._cap and isinstance(response, ApiVersionsResponse):
+            return self._cap.applied_to(response)
+        return response
+
+    async def _through(
+        self, rules: list[Rule], work: Work, request: Request[Any], call: Call, entry: Entry | None
+    ) -> Response | None:
+        passage = Passage(call, partial(self._note_hit, entry))
+        response: Response | None = await passage.through(rules, work, request)
+        if passage.throttle_s:
+            self._throttled_until[call.session] = trio.current_time() + passage.throttle_s
+            self.is_on = True
+        return response
+
+    def _note_hit(self, entry: Entry | None, rule: Rule) -> None:
+        if entry is not None:
+            entry.faults.append((rule.id, rule.action))
+        if not rule.is_active:
+            self._review()
+        self.stir()
+
+    async def _serve_out_throttle(self, session: Session) -> None:
+        now = trio.current_time()
+        self._throttled_until = {other: until for other, until in self._throttled_until.items() if until > now}
+        if session in self._throttled_until:
+            await trio.sleep_until(self._throttled_until[session])
+
+    async def _keep_silent(self, call: Call, entry: Entry | None) -> None:
+        """Like a network that is down for a while: what was sent arrives late, unless its sender has given up."""
+        while rule := next((rule for rule in self._silences if rule.selection.client_id == call.client_id), None):
+            rule.fires()
+            self._note_hit(entry, rule)
+            await rule.hold()
+            if call.session.connection is not None and call.session.connection.peer_has_closed():
+                raise HangUp("it gave up while it was silenced", level=logging.DEBUG)
+
+
+def is_a_broker(client_id: str | None, broker_ids: Collection[int]) -> bool:
+    named = _BROKER_CLIENT_ID.fullmatch(client_id or "")
+    return named is not None and int(named[1]) in broker_ids
+
+
+def _has_records(response: Response | None) -> bool:
+    return isinstance(response, FetchResponse) and any(
+        data.records for topic in response.responses for data in topic.partitions
+    )
+
+
+async def _done_already(response: Response | None, _: Request[Any]) -> Response | None:
+    return response

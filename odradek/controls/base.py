@@ -1,0 +1,35 @@
+"""What all subjects of `Cluster` share: the line to the running cluster."""
+
+from collections.abc import Iterable
+from datetime import timedelta
+from typing import TypeVar
+
+from odradek.broker.control.commands import Command
+from odradek.errors import ClusterError
+from odradek.operation import Line, Steps
+
+R = TypeVar("R")
+
+Duration = float | timedelta
+"""A number is seconds."""
+
+
+class Controls:
+    _line: Line | None = None
+
+    def _ask(self, command: Command[R]) -> Steps[R]:
+        return self._running.ask(command)
+
+    @property
+    def _running(self) -> Line:
+        if self._line is None:
+            raise ClusterError("the cluster is not running: use it in a `with` block, or call start()")
+        return self._line
+
+
+def seconds(duration: Duration) -> float:
+    return duration.total_seconds() if isinstance(duration, timedelta) else duration
+
+
+def api_names(api: str | Iterable[str] | None) -> str | list[str] | None:
+    return api if api is None or isinstance(api, str) else list(api)
