@@ -279,9 +279,10 @@ class Runtime(Generic[State]):
                 await replay_log(hosted.partition, hosted.state, self._turn_to_load)
                 await trio.lowlevel.checkpoint_if_cancelled()
                 self._activate(hosted)
-            except Exception:
+            except Exception as error:
                 # One unreadable partition must not end the broker, nor be served from half its records.
-                self._node.log.exception("Cannot load %s-%d.", self.topic, hosted.partition.index)
+                is_ours = not isinstance(error, Refusal)
+                self._node.log.error("Cannot load %s: %s", hosted.partition.name, error, exc_info=is_ours)
                 self._load(hosted.partition, after_s=_RELOAD_AFTER_FAILURE_S)
 
     def _activate(self, hosted: HostedShard[State]) -> None:
