@@ -120,7 +120,6 @@ async def follow(world, name):
 
 
 async def watch_end_offsets(world, name):
-    """It finds its leader afresh each time, or a deposed one that is cut off would be its only source."""
     router = Router(world, name)
     topic, partition = world.random.choice(partitions_of(EVENTS, LEDGER, COMPACTED))
     while world.is_loading:

@@ -30,7 +30,7 @@ RETRIABLE = {
 
 
 class Router:
-    """Like a real client it believes whichever broker it asked last, so it does talk to deposed leaders."""
+    """It stays with a deposed leader until that fails it, but like a real client never goes back to one (KIP-320)."""
 
     def __init__(self, world, name):
         self.world = world
@@ -39,6 +39,7 @@ class Router:
         self.unanswered = 0
         self._clients = {}
         self._leaders = {}
+        self._leader_epochs = {}
         self._coordinators = {}
 
     async def ask(self, broker_id, request, version=None, timeout_s=TIMEOUT_S):
@@ -60,8 +61,9 @@ class Router:
             metadata = await self.ask(self._any_broker(), MetadataRequest(topics=None), 7, timeout_s=0.5)
             for described in metadata.topics if metadata else ():
                 for part in described.partitions:
-                    if part.leader_id >= 0:
-                        self._leaders[described.name, part.partition_index] = part.leader_id
+                    place = described.name, part.partition_index
+                    if part.leader_id >= 0 and part.leader_epoch >= self._leader_epochs.get(place, 0):
+                        self._leaders[place], self._leader_epochs[place] = part.leader_id, part.leader_epoch
         leader = self._leaders.get((topic, partition))
         return None if leader is None else await self.ask(leader, request, version)
 
