@@ -8,7 +8,9 @@ from typing import NamedTuple
 import trio
 
 from odradek.broker.environment import Environment
+from odradek.broker.lookout import Lookout
 from odradek.broker.metadata.store import Store
+from odradek.broker.metrics.traffic import Traffic
 from odradek.broker.network.interfaces import Listener
 from odradek.broker.node import Node
 from odradek.broker.settings.values import Settings
@@ -37,6 +39,8 @@ class Broker:
         store: Store,
         listeners: Sequence[BoundListener],
         tap: Tap | None = None,
+        traffic: Traffic | None = None,
+        lookout: Lookout | None = None,
     ) -> None:
         self.id = broker_id
         self.cluster_id = cluster_id
@@ -46,6 +50,8 @@ class Broker:
         self.store = store
         self.listeners = listeners
         self.tap = tap or Tap()
+        self.traffic = traffic or Traffic()
+        self.lookout = lookout or Lookout()
         self.log = logging.getLogger(f"odradek.broker.{broker_id}")
         self.node: Node | None = None
         """None unless it runs."""
@@ -111,6 +117,8 @@ class Broker:
             tasks=tasks,
             log=self.log,
             tap=self.tap,
+            traffic=self.traffic,
+            lookout=self.lookout,
         )
 
     async def _start_parts(self, node: Node, line: StartingLine | None) -> None:

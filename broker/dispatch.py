@@ -62,6 +62,8 @@ async def answer(node: Node, session: Session, payload: memoryview) -> list[Buff
     """The frame that answers a request, or None where the protocol has no reply."""
     header, header_end = read_request_header(payload)
     session.client_id = header.client_id
+    max_elements = node.settings["socket.request.max.elements"]
+    seen = session.watch and session.watch.asked(header, payload[header_end:], max_elements)
     if session.login is not None:
         session.login.screen(header.api_key)
     route = routes().get(header.api_key)
@@ -70,13 +72,17 @@ async def answer(node: Node, session: Session, payload: memoryview) -> list[Buff
     if not route.api.min_version <= header.version <= route.api.max_version:
         return _refuse_version(route.api, header)
     session.request_bytes = len(payload)
-    max_elements = node.settings["socket.request.max.elements"]
-    request = read_request_body(route.api, header.version, payload, header_end, max_elements)
+    request = (seen and seen.request) or read_request_body(route.api, header.version, payload, header_end, max_elements)
     if not node.ready.is_set() and not route.between_brokers and route.api not in _LOGIN_APIS:
         await node.ready.wait()
     call = Call(node, session, header.version, header.client_id)
     response = await (node.tap.serve if node.tap.is_on else handle)(route, request, call)
-    return None if response is None else response_frame(response, call.version, header.correlation_id)
+    if seen and session.watch and response is not None:
+        session.watch.observer.answered(seen, response)
+    frame = None if response is None else response_frame(response, call.version, header.correlation_id)
+    if node.traffic.is_on:
+        node.traffic.count(route, call, response, frame)
+    return frame
 
 
 async def handle(route: Route, request: Request[Any], call: Call) -> Response | None:

@@ -14,9 +14,11 @@ from odradek.broker.broker import Broker
 from odradek.broker.control.commands import StockSecurity
 from odradek.broker.data_folder import FORMAT, DataFolder, FolderRefused, Identity, open_data_folder
 from odradek.broker.environment import Environment
+from odradek.broker.lookout import Lookout
 from odradek.broker.metadata.rebalancing import restore_preferred_leaders
 from odradek.broker.metadata.sqlite_store import SqliteStore
 from odradek.broker.metadata.store import Store, StoreError
+from odradek.broker.metrics.traffic import Traffic
 from odradek.broker.node import Node
 from odradek.broker.saved_state import Saved
 from odradek.broker.security.setup import warn_if_open_to_all
@@ -79,6 +81,8 @@ class Host:
         self.brokers: dict[int, HostedBroker] = {}
         self.kit: Kit | None = None
         self.tap = Tap()
+        self.traffic = Traffic()
+        self.lookout = Lookout()
         self.saved = Saved(env.disk, plan.path)
         self._store = store
         self._stopping = trio.Event()
@@ -308,7 +312,18 @@ class Host:
         if "inter.broker.listener.name" in config:
             config["inter.broker.listener.name"] = config["inter.broker.listener.name"].upper()
         listeners = [binding.bound for binding in bindings]
-        broker = Broker(broker_id, self.cluster_id, self.env, Settings(config), path, self._store, listeners, self.tap)
+        broker = Broker(
+            broker_id,
+            self.cluster_id,
+            self.env,
+            Settings(config),
+            path,
+            self._store,
+            listeners,
+            self.tap,
+            self.traffic,
+            self.lookout,
+        )
         self.brokers[broker_id] = HostedBroker(broker, bindings)
 
 

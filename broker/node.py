@@ -8,9 +8,11 @@ import trio
 from odradek.broker.coordination.groups import Groups
 from odradek.broker.coordination.transactions import Transactions
 from odradek.broker.environment import Environment
+from odradek.broker.lookout import Lookout
 from odradek.broker.metadata.link import ControllerLink
 from odradek.broker.metadata.store import Store
 from odradek.broker.metadata.view import View
+from odradek.broker.metrics.traffic import Traffic
 from odradek.broker.network.server import Server
 from odradek.broker.peers import Peers
 from odradek.broker.quotas.table import Quotas
@@ -40,6 +42,8 @@ class Node:
         tasks: trio.Nursery,
         log: logging.Logger,
         tap: Tap,
+        traffic: Traffic,
+        lookout: Lookout,
     ) -> None:
         self.id = broker_id
         self.cluster_id = cluster_id
@@ -52,6 +56,8 @@ class Node:
         self.tasks = tasks
         self.log = log
         self.tap = tap
+        self.traffic = traffic
+        self.lookout = lookout
         self.ready = trio.Event()
         """Clients' requests wait for this, so that none sees a cluster without this broker in it."""
         self._topic_settings: dict[str, TopicSettings] = {}

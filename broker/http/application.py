@@ -10,7 +10,8 @@ from starlette.routing import Match
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from odradek.broker.host import Host
-from odradek.broker.http import commands, health, openapi
+from odradek.broker.http import commands, health, metrics, openapi
+from odradek.broker.http.exchange import Exchange
 from odradek.broker.http.guards import Guards
 from odradek.broker.http.options import HttpOptions
 from odradek.broker.http.replies import HttpError
@@ -19,7 +20,7 @@ from odradek.broker.http.site import Site
 log = logging.getLogger("odradek.http")
 
 # To serve more, write `async def mount(site: Site)`, call `site.add` in it, and list it here.
-_PARTS = (health.mount, commands.mount, openapi.mount)
+_PARTS = (health.mount, commands.mount, metrics.mount, openapi.mount)
 
 _UNLESS_SET = {
     "Cache-Control": "no-store",
@@ -39,7 +40,8 @@ async def application(host: Host, options: HttpOptions, tasks: trio.Nursery) -> 
         if scope["type"] != "http":
             await send({"type": "websocket.close"})
             return
-        request = Request(scope, receive)
+        exchange = Exchange(receive, send)
+        request = Request(scope, exchange.receive)
         try:
             response = await _answer(site, guards, request)
         except ClientDisconnect:
@@ -51,7 +53,7 @@ async def application(host: Host, options: HttpOptions, tasks: trio.Nursery) -> 
             response = HttpError("internal_error", f"an internal error: {error!r}").reply()
         for name, value in _UNLESS_SET.items():
             response.headers.setdefault(name, value)
-        await response(scope, receive, send)
+        await exchange.reply(response)
 
     return serve
 

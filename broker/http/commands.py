@@ -2,6 +2,7 @@
 
 import re
 from codecs import BOM_UTF8
+from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import Any
 
@@ -14,13 +15,15 @@ from odradek.broker.control.commands import Command
 from odradek.broker.control.journal_commands import LimitJournal
 from odradek.broker.control.registry import CommandFailed, WaitTimedOut, known_commands, perform
 from odradek.broker.http.replies import HttpError, json_reply
-from odradek.broker.http.site import Site
+from odradek.broker.http.site import Endpoint, Site
 
 MAX_BODY_BYTES = 16 * 1024 * 1024
 BODY_TIMEOUT_S = 30
 
 # How msgspec ends its messages: "Object missing required field `name` - at `$.records[0].headers[0]`".
 _FIELD = re.compile(r"(?:(?:unknown|required) field `(?P<name>.*?)`)?(?: - at (?:`key` in )?`\$(?P<path>.*)`)?$", re.S)
+# How a command that is refused for one of its fields begins its message: "records[2].partition: there is no ...".
+_BLAMED = re.compile(r"(?P<path>(?P<name>\w+)[^\s:]*): ")
 
 
 def path_of(shape: type[Command[Any]]) -> str:
@@ -34,11 +37,11 @@ def is_wait(shape: type[Command[Any]]) -> bool:
 async def mount(site: Site) -> None:
     for shape in known_commands().values():
         site.add("POST", path_of(shape), _endpoint(site, shape))
-    if LimitJournal in known_commands().values():
+    if not site.host.tap.journal.is_on:
         await perform(LimitJournal(), site.host)
 
 
-def _endpoint(site: Site, shape: type[Command[Any]]) -> Any:
+def _endpoint(site: Site, shape: type[Command[Any]]) -> Endpoint:
     async def endpoint(request: Request) -> Response:
         if shape.test_control and not site.allows_test_controls:
             raise HttpError(
@@ -71,26 +74,31 @@ async def read_body(request: Request) -> bytes:
 
 def _parse(shape: type[Command[Any]], body: bytes) -> Command[Any]:
     try:
-        return msgspec.json.decode(body.removeprefix(BOM_UTF8).strip() or b"{}", type=shape)
+        command: Command[Any] = msgspec.json.decode(body.removeprefix(BOM_UTF8).strip() or b"{}", type=shape)
     except msgspec.ValidationError as error:
-        found = _FIELD.search(str(error))
+        found = _FIELD.search(str(error)[:1000])
         assert found is not None
         field = ".".join(filter(None, found.group("path", "name"))).removeprefix(".")
-        raise HttpError("bad_request", str(error)[:1000], field=field[:1000] or None) from None
+        raise HttpError("bad_request", str(error)[:1000], field=field or None) from None
     except (msgspec.DecodeError, UnicodeDecodeError) as error:
         raise HttpError("bad_request", f"the body is not JSON in UTF-8: {error}") from None
     except RecursionError:
         raise HttpError("bad_request", "the body is nested too deeply") from None
+    return command
 
 
 async def _perform(site: Site, command: Command[Any]) -> Response:
     try:
         return json_reply(await perform(command, site.host))
+    except WaitTimedOut as error:
+        raise HttpError("timed_out", str(error)) from None
     except CommandFailed as error:
-        raise HttpError("timed_out" if isinstance(error, WaitTimedOut) else "refused", str(error)) from None
+        blamed = _BLAMED.match(str(error))
+        field = blamed["path"] if blamed and blamed["name"] in command.__struct_fields__ else None
+        raise HttpError("refused", str(error), field=field) from None
 
 
-async def _while_connected(request: Request, run: "partial[Any]") -> Response:
+async def _while_connected(request: Request, run: Callable[[], Awaitable[Response]]) -> Response:
     """A wait may have no end, so it must not outlive its sender."""
 
     async def watch() -> None:

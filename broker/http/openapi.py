@@ -11,7 +11,7 @@ from starlette.responses import Response
 
 from odradek.broker.control.commands import Command, result_type
 from odradek.broker.control.registry import known_commands
-from odradek.broker.http import health
+from odradek.broker.http import health, metrics
 from odradek.broker.http.commands import is_wait, path_of
 from odradek.broker.http.replies import Problem, json_reply
 from odradek.broker.http.site import Site
@@ -41,6 +41,12 @@ def description() -> Json:
                     "200": _content("A broker serves clients.", status),
                     "503": _content("No broker does.", status),
                 },
+            }
+        },
+        metrics.PATH: {
+            "get": {
+                "operationId": "metrics",
+                "responses": {"200": {"description": "For Prometheus.", "content": {"text/plain": {}}}},
             }
         },
     }

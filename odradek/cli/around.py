@@ -20,6 +20,8 @@ _CANNOT_RUN, _NOT_FOUND, _BY_SIGNAL = 126, 127, 128
 
 _FROM_THE_KEYBOARD = ("SIGINT", "SIGQUIT", "SIGBREAK")
 _PASSED_ON = (*_FROM_THE_KEYBOARD, "SIGTERM", "SIGHUP", "SIGUSR1", "SIGUSR2")
+# Those of an outer `odradek run` must not pass for ours.
+_OF_ONE_CLUSTER = ("ODRADEK_URL", "ODRADEK_TOKEN", "ODRADEK_COMMAND_CONFIG")
 
 
 async def run_around(serving: Serving, command: Sequence[str], names: Sequence[str]) -> int:
@@ -53,8 +55,7 @@ async def run_around(serving: Serving, command: Sequence[str], names: Sequence[s
 
 
 def _environment(ready: Ready, names: Sequence[str]) -> dict[str, str]:
-    # Those of an outer `odradek run` would send commands to the wrong cluster.
-    environment = {name: text for name, text in os.environ.items() if name not in ("ODRADEK_URL", "ODRADEK_TOKEN")}
+    environment = {name: text for name, text in os.environ.items() if name not in _OF_ONE_CLUSTER}
     environment |= dict.fromkeys(("KAFKA_BOOTSTRAP_SERVERS", *names), ready.host.bootstrap_servers)
     if ready.host.kit:
         environment["ODRADEK_COMMAND_CONFIG"] = str(ready.host.kit.command_config)

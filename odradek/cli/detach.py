@@ -122,7 +122,7 @@ async def _until_told_to_stop(job: Job, waiter: BinaryIO, ready: Ready) -> None:
         try:
             _report(record, ready, waiter)
             async with trio.open_nursery() as nursery:
-                await listener.serve(partial(nursery.start_soon, _hear, record, nursery.cancel_scope))
+                await listener.serve(lambda line: nursery.start_soon(_hear, record, nursery.cancel_scope, line))
         finally:
             with suppress(OSError):
                 record_path(job.id).unlink()
