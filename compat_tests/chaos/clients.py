@@ -9,6 +9,7 @@ from time import monotonic
 from confluent_kafka import Consumer, KafkaError, KafkaException, Producer, TopicPartition
 
 from compat_tests.chaos.ensemble import PATIENCE_S
+from compat_tests.chaos.threads import on_a_thread
 from compat_tests.observer import OUTLIVE_RESTARTS
 from tests.history.events import Commit, CommittedRead, History, Init, Outcome, Poll, Seen, Send, Transaction
 
@@ -60,7 +61,11 @@ class Workload:
     def poll(self, consumer, run, timeout_s):
         """`run` is asked after the poll, during which a rebalance may have begun a new one."""
         message = consumer.poll(timeout_s)
-        if message is None or message.error():
+        if message is None:
+            return None
+        if error := message.error():
+            if error.fatal() or error.code() in (KafkaError._FATAL, KafkaError.FENCED_INSTANCE_ID):
+                raise KafkaException(error)
             return None
         place = {"topic": message.topic(), "partition": message.partition()}
         self.history.add(Poll(run=run(), records=[seen(message)], at=monotonic(), **place))
@@ -145,9 +150,13 @@ def write_transactions(workload, random):
 
 
 def copy_exactly_once(workload, is_done):
-    """After any error it starts over from the group's offsets, as a restarted application would."""
+    """After any error it starts over from the group's offsets, as a restarted application would.
+
+    It is a static member, so that a restart does not wait for the last session to end. Such a member can fence itself:
+    after a long outage librdkafka joins under a new member id.
+    """
     while not is_done():
-        with suppress(KafkaException):
+        with suppress(KafkaException, TimeoutError):
             holder = Holder(workload, "copier")
             with workload.consumer(COPIERS, {"group.instance.id": "copier"}) as consumer:
                 run = workload.subscribe(consumer, [EVENTS])
@@ -162,7 +171,10 @@ def _copy(workload, holder, consumer, messages):
     transaction = holder.begin(read=[record.id for _, record in records])
     for partition, record in records:
         holder.send(transaction, COPIES, partition, key=record.key, value=record.value, copy_of=record.id)
-    holder.producer.send_offsets_to_transaction(_after(messages), consumer.consumer_group_metadata(), _CALL_TIMEOUT_S)
+    # This call ignores its timeout, and hangs for good if the group's coordinator has just left the Metadata
+    # (librdkafka issues 5456 and 5511). Its producer is then left behind as a zombie.
+    arguments = _after(messages), consumer.consumer_group_metadata(), _CALL_TIMEOUT_S
+    on_a_thread(holder.producer.send_offsets_to_transaction, *arguments).result(_CALL_TIMEOUT_S / 2)
     holder.commit(transaction)
     workload.successes["copier"] += 1
 
@@ -213,9 +225,8 @@ def read_to_the_end(workload, topic):
     """Each partition's committed records."""
     records = {index: [] for index in range(PARTITIONS)}
     unfinished, deadline = set(records), monotonic() + PATIENCE_S
-    with workload.consumer(
-        "final", {"enable.partition.eof": True, "check.crcs": True, "fetch.wait.max.ms": 20}
-    ) as consumer:
+    settings = {"enable.partition.eof": True, "check.crcs": True, "fetch.wait.max.ms": 20}
+    with workload.consumer("final", settings) as consumer:
         consumer.assign(every_partition([topic]))
         while unfinished:
             assert monotonic() < deadline, f"never reached the end of {topic}, partitions {unfinished}"

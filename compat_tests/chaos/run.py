@@ -1,9 +1,10 @@
 """One run: load the cluster, do each fault and heal it, read everything back, and check the history."""
 
+import faulthandler
+import sys
 import threading
 import time
 from collections import Counter
-from concurrent.futures import Future
 from contextlib import suppress
 from random import Random
 
@@ -15,6 +16,7 @@ from compat_tests.chaos.clients import COPIERS, COPIES, EVENTS, PARTITIONS, READ
 from compat_tests.chaos.end_offsets import EndOffsets
 from compat_tests.chaos.ensemble import PATIENCE_S, Ensemble
 from compat_tests.chaos.nemesis import Nemesis
+from compat_tests.chaos.threads import on_a_thread
 from compat_tests.reference import ZooKeeper
 from tests.broker.metadata.requests import create, topic
 from tests.history.checker import Violation, check
@@ -56,11 +58,11 @@ class _Run:
         created = self._ensemble.brokers[0].ask(create(*(topic(name, PARTITIONS, 3) for name in TOPICS)), timeout_s=40)
         assert not any(each.error_code for each in created.topics)
         self._clients = [
-            _on_a_thread(clients.write_idempotently, workload, Random(f"{self._seed} writer")),
-            _on_a_thread(clients.write_transactions, workload, Random(f"{self._seed} transactor")),
-            _on_a_thread(clients.read_and_commit, workload),
-            _on_a_thread(self._end_offsets.watch, workload.finishing, Random(f"{self._seed} watcher")),
-            _on_a_thread(clients.copy_exactly_once, workload, self._copy_is_done.is_set),
+            on_a_thread(clients.write_idempotently, workload, Random(f"{self._seed} writer")),
+            on_a_thread(clients.write_transactions, workload, Random(f"{self._seed} transactor")),
+            on_a_thread(clients.read_and_commit, workload),
+            on_a_thread(self._end_offsets.watch, workload.finishing, Random(f"{self._seed} watcher")),
+            on_a_thread(clients.copy_exactly_once, workload, self._copy_is_done.is_set),
         ]
         self._wait_for(_EVERY_CLIENT)
 
@@ -108,25 +110,13 @@ class _Run:
         before = {name: successes[name] for name in names}
         deadline = time.monotonic() + PATIENCE_S
         while stuck := [name for name in names if successes[name] < before[name] + 2]:  # one may have been under way
-            assert time.monotonic() < deadline, f"no progress for {PATIENCE_S} s: {stuck}"
+            if time.monotonic() > deadline:
+                faulthandler.dump_traceback(sys.__stderr__)  # shows which call each client is in
+                raise AssertionError(f"no progress for {PATIENCE_S} s: {stuck}")
             for client in self._clients:
                 if client.done():
                     client.result()
             time.sleep(0.05)
-
-
-def _on_a_thread(function, *arguments):
-    """A daemon, unlike an executor's: a client that hangs must fail the test, not keep it from ending."""
-    outcome = Future()
-
-    def work():
-        try:
-            outcome.set_result(function(*arguments))
-        except BaseException as error:
-            outcome.set_exception(error)
-
-    threading.Thread(target=work, daemon=True).start()
-    return outcome
 
 
 def _seen_from_the_files(ensemble):

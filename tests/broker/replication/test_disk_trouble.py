@@ -136,5 +136,5 @@ async def test_a_disk_that_fails_during_the_start_is_named_at_once():
 
         async with trio.open_nursery() as nursery:
             nursery.start_soon(fail_once_it_runs)
-            with pytest.raises(HostError, match="failed while it started: .* is gone"):
+            with pytest.raises(HostError, match=r"failed while it started: .* is gone"):
                 await cluster.host.start_broker(failing)
