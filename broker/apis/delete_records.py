@@ -36,10 +36,11 @@ class _Cut:
             raise Refusal(ErrorCode.OFFSET_OUT_OF_RANGE)
         self._partition.delete_before(self._offset)
 
-    async def low_watermark(self, deadline: float) -> int:
-        partition = self._partition
-        await partition.until(lambda: partition.low_watermark() >= self._offset, self._leader_epoch, deadline)
-        return partition.low_watermark()
+    def low_watermark(self) -> int:
+        return self._partition.low_watermark() if self._partition.is_leader else -1
+
+    async def until_made_everywhere(self, deadline: float) -> None:
+        await self._partition.until(lambda: self.low_watermark() >= self._offset, self._leader_epoch, deadline)
 
 
 @handles(DeleteRecordsRequest)
@@ -60,7 +61,9 @@ async def delete_records(request: DeleteRecordsRequest, call: Call) -> DeleteRec
     for cut, result in cuts:
         try:
             await call.node.replicas.housekeeper.checkpoint()  # or a crash would bring the records back
-            result.low_watermark = await cut.low_watermark(deadline)
+            await cut.until_made_everywhere(deadline)
         except Refusal as refusal:
             result.error_code = refusal.code
+        if result.error_code in (ErrorCode.NONE, ErrorCode.REQUEST_TIMED_OUT):  # a timeout tells how far it got
+            result.low_watermark = cut.low_watermark()
     return DeleteRecordsResponse(topics=topics)

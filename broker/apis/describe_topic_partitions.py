@@ -71,8 +71,8 @@ def _partition(index: int, state: PartitionState, reachable: set[int]) -> Descri
         leader_epoch=state.leader_epoch,
         replica_nodes=list(state.replicas),
         isr_nodes=list(state.isr),
-        eligible_leader_replicas=list(state.elr),
-        last_known_elr=list(state.last_known_elr),
+        eligible_leader_replicas=sorted(state.elr),
+        last_known_elr=sorted(state.last_known_elr),
         offline_replicas=[replica for replica in state.replicas if replica not in reachable],
     )
 

@@ -81,7 +81,7 @@ def test_a_partition_without_a_leader_says_so_and_shows_who_is_eligible(cluster)
     cluster.broker(1).stop()
     partition = ask(cluster.broker(3), metadata("t")).topics[0].partitions[0]
     assert (partition.error_code, partition.leader_id) == (Code.LEADER_NOT_AVAILABLE, -1)
-    assert ask(cluster.broker(3), describe("t")).topics[0].partitions[0].eligible_leader_replicas == [2, 1]
+    assert ask(cluster.broker(3), describe("t")).topics[0].partitions[0].eligible_leader_replicas == [1, 2]
     cluster.broker(2).start()
     assert cluster.partition("t").leader == 2
 

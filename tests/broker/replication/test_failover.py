@@ -262,7 +262,8 @@ def test_delete_records_waits_for_every_live_replica(replicated):
     topic.produce(batch(b"a", b"b", b"c"))
     slow = cluster.broker(topic.followers[0])
     slow.stall()
-    assert topic.delete_before(1, timeout_ms=20).error_code == ErrorCode.REQUEST_TIMED_OUT
+    timed_out = topic.delete_before(1, timeout_ms=20)
+    assert (timed_out.error_code, timed_out.low_watermark) == (ErrorCode.REQUEST_TIMED_OUT, 0)
     slow.resume()
     assert topic.delete_before(2).low_watermark == 2
     assert [topic.bounds(broker) for broker in (1, 2, 3)] == [(2, 3)] * 3
