@@ -75,7 +75,9 @@ class Log:
 
     def set_high_watermark(self, offset: int) -> None:
         """Kept within the log. Whether it may fall is for the caller to say."""
-        self.high_watermark = offset = max(self.start_offset, min(offset, self.end_offset))
+        if not self.start_offset <= offset <= self.end_offset:
+            offset = max(self.start_offset, min(offset, self.end_offset))
+        self.high_watermark = offset
         if self.producers.first_unstable_offset is not None:
             self.producers.replicated_to(offset)
 

@@ -7,8 +7,11 @@
 
 import zlib
 from collections.abc import Iterator, Mapping
+from itertools import islice
 from struct import Struct
 from typing import NamedTuple
+
+import msgspec
 
 from odradek.storage.config import LogConfig
 from odradek.storage.disk import Data
@@ -25,6 +28,7 @@ MAX_SPAN = 2**31 - 1  # relative offsets and positions are 32 bits wide
 
 _OUTLINE = Struct(">qi4xb6xi8xq")  # of a batch: base offset, length, magic, last offset delta, max timestamp
 _WINDOW_BYTES = 8192
+_FEW_BATCHES = 12  # to step over this many costs less than to search the index
 _REBUILD_INTERVAL_BYTES = 4096
 
 
@@ -34,7 +38,7 @@ class TimedOffset(NamedTuple):
     leader_epoch: int
 
 
-class Span(NamedTuple):
+class Span(msgspec.Struct, frozen=True, gc=False):
     """Where a batch lies in its file."""
 
     position: int
@@ -292,6 +296,16 @@ class Segment:
 
     def last_within(self, start: int, limit: int) -> Span | None:
         """The last batch from position `start` on that ends by position `limit`."""
+        last = None
+        for span in islice(self._walk(start, self.size), _FEW_BATCHES):
+            if span.position + span.size > limit:
+                return last
+            if span.size * _FEW_BATCHES < limit - start:
+                break
+            last = span
+        return self._last_within_by_index(start, limit)
+
+    def _last_within_by_index(self, start: int, limit: int) -> Span | None:
         position = start if limit - start <= _WINDOW_BYTES else max(start, self._indexed_before(1, limit - 1))
         last = None
         for span in self.spans(position):
@@ -301,7 +315,7 @@ class Segment:
             if end >= limit:
                 break
         if last is None and position > start:  # the indexed batch is the very one that does not fit
-            return self.last_within(start, position)
+            return self._last_within_by_index(start, position)
         return last
 
     def find_time(self, timestamp: int, from_offset: int) -> TimedOffset | None:

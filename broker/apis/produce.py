@@ -34,13 +34,13 @@ _UNKNOWN = (ErrorCode.UNKNOWN_TOPIC_OR_PARTITION, ErrorCode.UNKNOWN_TOPIC_ID)
 
 @handles(ProduceRequest)
 async def produce(request: ProduceRequest, call: Call) -> ProduceResponse | None:
-    response, writes = _admit(request, call)
-    if any(write.result.error_code in _UNKNOWN for write in writes):
+    response, writes, has_refused = _admit(request, call)
+    if has_refused and any(write.result.error_code in _UNKNOWN for write in writes):
         # The client may have heard of a new topic before we did. Were its first batch refused and its second, already
         # on its way, accepted, the first would be lost (KAFKA-15591).
         with trio.move_on_after(_CATCH_UP_TIMEOUT_S), suppress(Refusal):
             await call.node.controller.catch_up()
-        response, writes = _admit(request, call)
+        response, writes, _ = _admit(request, call)
     if request.transactional_id is not None:
         await verify_transaction(call, request.transactional_id, [w for w in writes if not w.result.error_code])
     await append_all(writes, request.acks, request.timeout_ms, request.transactional_id is not None)
@@ -56,10 +56,10 @@ async def produce(request: ProduceRequest, call: Call) -> ProduceResponse | None
     return response
 
 
-def _admit(request: ProduceRequest, call: Call) -> tuple[ProduceResponse, list[Write]]:
-    """Lay out the response, and fail the writes that are refused before any log is looked at."""
+def _admit(request: ProduceRequest, call: Call) -> tuple[ProduceResponse, list[Write], bool]:
+    """Lay out the response, fail the writes that are refused before any log is looked at, and say if there are any."""
     image = call.node.view.image
-    responses, writes = [], []
+    responses, writes, has_refused = [], [], False
     for sent in request.topic_data:
         by_id = call.version >= _FIRST_WITH_TOPIC_IDS
         topic = image.topics_by_id.get(sent.topic_id) if by_id else image.topics.get(sent.name)
@@ -74,10 +74,11 @@ def _admit(request: ProduceRequest, call: Call) -> tuple[ProduceResponse, list[W
                 write.fail(Refusal(ErrorCode.UNKNOWN_TOPIC_OR_PARTITION))
             elif request.acks not in (ACKS_ALL, 0, 1):
                 write.fail(Refusal(ErrorCode.INVALID_REQUIRED_ACKS))
+            has_refused = has_refused or result.error_code != 0
             results.append(result)
             writes.append(write)
         responses.append(TopicProduceResponse(name=sent.name, topic_id=sent.topic_id, partition_responses=results))
-    return ProduceResponse(responses=responses), writes
+    return ProduceResponse(responses=responses), writes, has_refused
 
 
 def _objection(request: ProduceRequest, call: Call, sent: TopicProduceData, topic: Topic | None) -> ErrorCode | None:

@@ -2,7 +2,7 @@
 
 from odradek.broker.network.interfaces import Connection
 from odradek.broker.network.tcp import TcpConnection
-from odradek.wire.errors import MalformedMessage
+from odradek.wire.errors import FrameCutOff, MalformedMessage
 from odradek.wire.frames import SIZE
 
 _READ_BYTES = 64 * 1024
@@ -25,6 +25,11 @@ class FrameReader:
         unread = self._unread
         return len(unread) >= SIZE.size and len(unread) >= SIZE.size + SIZE.unpack_from(unread)[0]
 
+    async def wait_for_bytes(self) -> None:
+        """Until the next frame has begun to arrive, or the peer has closed."""
+        if not self._unread:
+            self._unread = memoryview(await self.connection.receive_some(_READ_BYTES))
+
     async def next_payload(self, max_bytes: int, setting: str = "socket.request.max.bytes") -> memoryview | None:
         """The next frame without its size, or None if the peer closed between frames. Raises MalformedMessage."""
         unread, self._unread = self._unread, _NOTHING
@@ -32,7 +37,7 @@ class FrameReader:
             received = await self.connection.receive_some(_READ_BYTES)
             if not received:
                 if unread:
-                    raise MalformedMessage("the connection ended inside the size of a frame")
+                    raise FrameCutOff("the connection ended inside the size of a frame")
                 return None
             unread = memoryview(bytes(unread) + received if unread else received)
         (size,) = SIZE.unpack_from(unread)
@@ -55,7 +60,7 @@ class FrameReader:
                 payload = larger
             received = await self._receive_into(payload[filled:])
             if not received:
-                raise MalformedMessage(f"the connection ended after {filled} of a frame's {size} bytes")
+                raise FrameCutOff(f"the connection ended after {filled} of a frame's {size} bytes")
             filled += received
         return payload
 

@@ -135,18 +135,17 @@ class TcpConnection:
     async def _send_file(self, part: FileRange) -> None:
         if sys.platform == "linux":
             position, end = part.position, part.position + part.size
-            while True:
+            while part.is_intact():
                 with suppress(BlockingIOError):
-                    sent = part.is_intact() and os.sendfile(
-                        self._socket.fileno(), part.descriptor, position, end - position
-                    )
+                    sent = os.sendfile(self._socket.fileno(), part.descriptor, position, end - position)
                     if not sent:
-                        raise ConnectionFailed("the log was truncated while it was being sent")
+                        break
                     position += sent
                 if position == end:
-                    break
+                    part.close()
+                    return
                 await wait_writable(self._socket)
-        part.close()
+        raise ConnectionFailed("the log was truncated while it was being sent")
 
     def peer_has_closed(self) -> bool:
         try:
