@@ -12,6 +12,7 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 
 from odradek.broker.control.commands import Command
+from odradek.broker.control.finding_commands import WatchClients
 from odradek.broker.control.journal_commands import LimitJournal
 from odradek.broker.control.registry import CommandFailed, WaitTimedOut, known_commands, perform
 from odradek.broker.http.replies import HttpError, json_reply
@@ -39,6 +40,7 @@ async def mount(site: Site) -> None:
         site.add("POST", path_of(shape), _endpoint(site, shape))
     if not site.host.tap.journal.is_on:
         await perform(LimitJournal(), site.host)
+    await perform(WatchClients(), site.host)
 
 
 def _endpoint(site: Site, shape: type[Command[Any]]) -> Endpoint:

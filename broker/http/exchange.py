@@ -22,7 +22,7 @@ class Exchange:
     async def reply(self, response: Response) -> None:
         """Send the reply at once, but end it only when the rest of the body has been dropped.
 
-        Most clients send all before they read. If we closed on them, they would report a broken pipe and not our reason.
+        Most clients send all before they read. If we closed on them, they would report only a broken pipe.
         """
         await self._send(
             {"type": "http.response.start", "status": response.status_code, "headers": response.raw_headers}

@@ -12,6 +12,9 @@ from contextlib import suppress
 
 import trio
 
+from odradek.broker.control.finding_commands import ReadFindings, Severity, WatchClients
+from odradek.broker.control.registry import CommandFailed, perform
+from odradek.cli.findings import print_findings
 from odradek.cli.logs import announce, log
 from odradek.cli.serving import Ready, Serving, start_message, started
 
@@ -24,7 +27,7 @@ _PASSED_ON = (*_FROM_THE_KEYBOARD, "SIGTERM", "SIGHUP", "SIGUSR1", "SIGUSR2")
 _OF_ONE_CLUSTER = ("ODRADEK_URL", "ODRADEK_TOKEN", "ODRADEK_COMMAND_CONFIG")
 
 
-async def run_around(serving: Serving, command: Sequence[str], names: Sequence[str]) -> int:
+async def run_around(serving: Serving, command: Sequence[str], names: Sequence[str], fail_on: Severity | None) -> int:
     """The exit status."""
     process: trio.Process | None = None
     status = 0
@@ -43,6 +46,7 @@ async def run_around(serving: Serving, command: Sequence[str], names: Sequence[s
             nursery.start_soon(pass_on_signals)
             async with started(serving) as ready:
                 log.info("%s", next(start_message(ready)))
+                await perform(WatchClients(), ready.host)
                 try:
                     process = await _spawn(command, _environment(ready, names))
                 except OSError as error:
@@ -50,8 +54,19 @@ async def run_around(serving: Serving, command: Sequence[str], names: Sequence[s
                     status = _NOT_FOUND if error.errno == errno.ENOENT else _CANNOT_RUN
                 else:
                     status = await _status_of(process)
+                    if await _report_findings(ready, fail_on):
+                        status = status or 1
             nursery.cancel_scope.cancel()
     return status
+
+
+async def _report_findings(ready: Ready, fail_on: Severity | None) -> bool:
+    """Whether there is one to fail on."""
+    findings = []
+    with suppress(CommandFailed):  # the command has switched the watching off
+        findings = await perform(ReadFindings(severity="note" if fail_on == "note" else "warning"), ready.host)
+    print_findings(findings)
+    return fail_on is not None and any(finding.is_at_least(fail_on) for finding in findings)
 
 
 def _environment(ready: Ready, names: Sequence[str]) -> dict[str, str]:

@@ -8,6 +8,7 @@ from typing import Any
 import click
 
 from odradek.cli.cluster_flags import Flags, cluster_flags
+from odradek.cli.findings import fail_on_option
 from odradek.cli.logs import log
 
 
@@ -39,7 +40,8 @@ def _read_names(_: click.Context, __: click.Parameter, names: tuple[str, ...]) -
 @click.option(
     "--env", "names", multiple=True, metavar="NAME", callback=_read_names, help="Put the address in this variable too."
 )
-def run(command: list[str], names: tuple[str, ...], **given: Any) -> None:
+@fail_on_option
+def run(command: list[str], names: tuple[str, ...], fail_on: Any, **given: Any) -> None:
     """Run a command with a throwaway cluster, and exit as it does.
 
     The command finds the brokers in KAFKA_BOOTSTRAP_SERVERS. With the extra `http` installed, it finds the control
@@ -58,4 +60,4 @@ def run(command: list[str], names: tuple[str, ...], **given: Any) -> None:
         serving = replace(serving, port=0)
     if flags.ephemeral and serving.config.keys() & {"log.dirs", "log.dir"}:
         log.warning("log.dirs is ignored: `odradek run` keeps data only with --data-dir")
-    sys.exit(run_hosting(partial(run_around, serving, command, names)))
+    sys.exit(run_hosting(partial(run_around, serving, command, names, fail_on)))

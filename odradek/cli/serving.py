@@ -4,7 +4,7 @@ import json
 import os
 import secrets
 import signal
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping
 from contextlib import asynccontextmanager, contextmanager, nullcontext, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -83,7 +83,7 @@ async def started(serving: Serving) -> AsyncIterator[Ready]:
                     tasks.start_soon(host.raise_when_every_disk_has_failed)
                     await _arrange(host, serving)  # first, so that a healthy cluster has its topics
                     ready = await _open_http(host, serving, tasks)
-                    with _ready_file(serving.ready_file, ready):
+                    with ready_file(serving.ready_file, _facts(ready)):
                         yield ready
                     tasks.cancel_scope.cancel()
             finally:
@@ -122,7 +122,7 @@ async def serve_until_stopped(
     serving: Serving, meanwhile: Callable[[Ready], Awaitable[None]] = _in_the_foreground
 ) -> None:
     """Serve until a signal comes, or `meanwhile` returns."""
-    with trio.open_signal_receiver(*_stop_signals()) as signals:
+    with trio.open_signal_receiver(*stop_signals()) as signals:
         async with trio.open_nursery() as nursery:
             is_up, up = trio.Event(), trio.CancelScope()
             nursery.start_soon(_watch, signals, is_up, up, nursery.cancel_scope)
@@ -133,7 +133,7 @@ async def serve_until_stopped(
             nursery.cancel_scope.cancel()
 
 
-def _stop_signals() -> list[int]:
+def stop_signals() -> list[int]:
     wanted = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGBREAK") if hasattr(signal, name)]
     hang_up = getattr(signal, "SIGHUP", None)
     if hang_up and signal.getsignal(hang_up) != signal.SIG_IGN:  # a closed terminal, unless we run under nohup
@@ -176,17 +176,25 @@ def start_message(ready: Ready) -> Iterator[str]:
         yield f"  HTTP: {ready.http_url} ({', '.join(notes)})"
 
 
-@contextmanager
-def _ready_file(path: Path | None, ready: Ready) -> Iterator[None]:
-    """It appears whole or not at all, and goes when the brokers stop answering."""
-    if path is None:
-        yield
-        return
-    facts = {"bootstrap_servers": ready.host.bootstrap_servers, "cluster_id": ready.host.cluster_id, "pid": os.getpid()}
+def _facts(ready: Ready) -> dict[str, object]:
+    facts: dict[str, object] = {
+        "bootstrap_servers": ready.host.bootstrap_servers,
+        "cluster_id": ready.host.cluster_id,
+        "pid": os.getpid(),
+    }
     if ready.host.kit:
         facts["command_config"] = str(ready.host.kit.command_config)
     if ready.http_url:
         facts["http_url"] = ready.http_url
+    return facts
+
+
+@contextmanager
+def ready_file(path: Path | None, facts: Mapping[str, object]) -> Iterator[None]:
+    """It appears whole or not at all, and goes when the brokers stop answering."""
+    if path is None:
+        yield
+        return
     if path.exists() and not path.is_file():  # renaming onto a device or a pipe would replace it
         raise HostError(f"the ready file {path} is not a regular file")
     draft = path.parent / f"{path.name}.{os.getpid()}.tmp"
