@@ -48,6 +48,8 @@ from odradek.wire.messages.sync_group import SyncGroupRequest, SyncGroupRequestA
 
 LONG_MS = 60_000
 """A timeout that no check outlasts."""
+SHORT_MS = 4000
+"""A timeout that a check waits for, and that a busy machine does not let run out between two of its steps."""
 
 
 class Group:
@@ -99,6 +101,12 @@ class Group:
 
     async def describe(self, **fields: Any) -> describe_groups.DescribedGroup:
         return self.t.only((await self.ask(DescribeGroupsRequest(groups=[self.name], **fields))).groups)
+
+    async def until_members(self, count: int) -> None:
+        async def members() -> int:
+            return len((await self.describe()).members)
+
+        await self.t.becomes("members", members, count)
 
     async def listed(self, **fields: Any) -> list[ListedGroup]:
         response = self.t.expect(await self.ask(ListGroupsRequest(**fields)))
@@ -271,9 +279,15 @@ def offering(*names: str, metadata: bytes | None = None) -> list[JoinGroupReques
     ]
 
 
+def metadata_limit_bytes(t: Probe) -> int:
+    limit = t.setting("offset.metadata.max.bytes", 4096)
+    if limit >= 2**15 - 1:
+        raise CouldNotRun("offset.metadata.max.bytes is above the longest string")
+    return limit
+
+
 def shortest_session_ms(t: Probe) -> int:
-    """Never so short that a busy machine lets it run out between two steps of a check."""
-    shortest = max(t.setting("group.min.session.timeout.ms", 6000), 4000)
+    shortest = max(t.setting("group.min.session.timeout.ms", 6000), SHORT_MS)
     if shortest > LONG_MS:
         raise CouldNotRun("the target's shortest session is too long to wait for")
     return shortest

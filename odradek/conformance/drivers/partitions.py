@@ -10,7 +10,7 @@ from odradek.conformance.check import CouldNotRun
 from odradek.conformance.drivers.batches import batches_in
 from odradek.conformance.drivers.topics import Configs, Topic, look_up, missing_topic, new_topic
 from odradek.conformance.probe import Probe
-from odradek.wire.messages import describe_producers, fetch, offset_for_leader_epoch
+from odradek.wire.messages import describe_producers, elect_leaders, fetch, offset_for_leader_epoch
 from odradek.wire.messages.alter_partition_reassignments import (
     AlterPartitionReassignmentsRequest,
     ReassignablePartition,
@@ -24,6 +24,7 @@ from odradek.wire.messages.delete_records import (
     DeleteRecordsTopic,
 )
 from odradek.wire.messages.describe_producers import DescribeProducersRequest
+from odradek.wire.messages.elect_leaders import ElectLeadersRequest
 from odradek.wire.messages.fetch import FetchPartition, FetchRequest, FetchResponse, FetchTopic
 from odradek.wire.messages.list_offsets import (
     ListOffsetsPartition,
@@ -141,6 +142,11 @@ class Partition:
             topics=[ReassignableTopic(name=self.name, partitions=[moved])], **fields
         )
         return self.t.only(self.t.only(self.t.expect(await self.t.ask(request)).responses).partitions)
+
+    async def elect(self, election_type: int) -> elect_leaders.PartitionResult:
+        wanted = elect_leaders.TopicPartitions(topic=self.name, partitions=[self.index])
+        response = await self.t.ask(ElectLeadersRequest(election_type=election_type, topic_partitions=[wanted]))
+        return self.t.only(self.t.only(self.t.expect(response).replica_election_results).partition_result)
 
     async def state(self, broker: int | None = None) -> MetadataResponsePartition:
         found = await look_up(self.t, self.name, broker)

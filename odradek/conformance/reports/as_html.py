@@ -20,7 +20,7 @@ a { color: inherit }
 .pass { background: #2a44 } .fail { background: #e336 } .known, .could_not_run { background: #eb25 }
 .not_supported, .unchecked { background: #8883 }
 .check { margin: .3rem 0 } .check:target { outline: 2px solid #48f }
-.badge { display: inline-block; width: 7rem; margin-right: .5rem; border-radius: 3px; text-align: center; font-size: 13px }
+.badge { display: inline-block; width: 7rem; margin-right: .5rem; text-align: center; font-size: 13px }
 pre { margin: .3rem 0 .8rem 7.5rem; white-space: pre-wrap; overflow-wrap: anywhere; font-size: 12px }
 small { opacity: .7 }
 """

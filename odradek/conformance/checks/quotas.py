@@ -1,0 +1,107 @@
+"""Quotas. Each check sets them only for a client id or a user of its own, and removes them."""
+
+from functools import partial
+
+from odradek.conformance.belongings import Undo
+from odradek.conformance.check import check
+from odradek.conformance.drivers.batches import batch
+from odradek.conformance.drivers.partitions import fetch_request, new_partition
+from odradek.conformance.line import Line
+from odradek.conformance.matching import between
+from odradek.conformance.probe import Probe
+from odradek.wire.errors import ErrorCode
+from odradek.wire.messages.alter_client_quotas import (
+    AlterClientQuotasRequest,
+    EntityData,
+    EntryData,
+    OpData,
+    ResponseEntryData,
+)
+from odradek.wire.messages.describe_client_quotas import ComponentData, DescribeClientQuotasRequest
+from odradek.wire.messages.metadata import MetadataRequest
+
+_BOTH = ("AlterClientQuotas", "DescribeClientQuotas")
+_NEEDS_BOTH = ", ".join(_BOTH)
+_RATE = 1000
+
+
+def _change(client_id: str, key: str, value: float | None, validate_only: bool = False) -> AlterClientQuotasRequest:
+    entity = [EntityData(entity_type="client-id", entity_name=client_id)]
+    change = OpData(key=key, value=value or 0.0, remove=value is None)
+    return AlterClientQuotasRequest(entries=[EntryData(entity=entity, ops=[change])], validate_only=validate_only)
+
+
+async def _set(t: Probe, client_id: str, key: str, value: float, validate_only: bool = False) -> ResponseEntryData:
+    t.belongings.undo.append(Undo(_change(client_id, key, None)))
+    return t.only((await t.ask(_change(client_id, key, value, validate_only))).entries)
+
+
+async def _quotas(t: Probe, client_id: str, broker: int | None = None) -> dict[str, float]:
+    wanted = ComponentData(entity_type="client-id", match_type=0, match=client_id)
+    entries = t.expect(await t.ask(DescribeClientQuotasRequest(components=[wanted], strict=True), broker)).entries
+    return {each.key: each.value for entry in entries or () for each in entry.values}
+
+
+async def _limited_line(t: Probe, broker: int, key: str, value: float) -> Line:
+    line = await t.new_line(broker)
+    line.client_id = client_id = t.name("client")
+    t.given(await _set(t, client_id, key, value), "set a quota")
+    await t.becomes("the quotas", partial(_quotas, t, client_id, broker), {key: value})
+    return line
+
+
+def _window_s(t: Probe) -> int:
+    return t.setting("quota.window.num", 11) * t.setting("quota.window.size.seconds", 1)
+
+
+@check(*_BOTH)
+async def life_of_a_quota(t: Probe) -> None:
+    "Setting or removing one quota of an entity leaves its others alone, and validate_only changes nothing."
+    name = t.name("client")
+    t.expect(await _set(t, name, "consumer_byte_rate", 7.0, validate_only=True))
+    t.expect(await _set(t, name, "producer_byte_rate", 5.0))
+    t.expect(await _set(t, name, "request_percentage", 2.5))
+    await t.becomes("the quotas", partial(_quotas, t, name), {"producer_byte_rate": 5.0, "request_percentage": 2.5})
+    t.expect(t.only((await t.ask(_change(name, "producer_byte_rate", None))).entries))
+    await t.becomes("the quotas", partial(_quotas, t, name), {"request_percentage": 2.5})
+
+
+@check("AlterClientQuotas")
+async def invalid_quotas(t: Probe) -> None:
+    "An unknown key, a value of 0 and a fraction of a byte each get INVALID_REQUEST."
+    for key, value in (("no_such_rate", 1.0), ("producer_byte_rate", 0.0), ("consumer_byte_rate", 1.5)):
+        t.expect(await _set(t, t.name("client"), key, value), ErrorCode.INVALID_REQUEST)
+
+
+@check("Produce 6+", needs=_NEEDS_BOTH)
+async def produce_rate(t: Probe) -> None:
+    "A write above the quota is stored and answered at once, with the time that it takes to earn the excess."
+    partition = await new_partition(t)
+    line = await _limited_line(t, partition.broker, "producer_byte_rate", _RATE)
+    seconds_worth = _window_s(t) + 30
+    response = await line.ask(partition.produce_request(batch(bytes(_RATE * seconds_worth))))
+    t.expect(t.only(t.only(response.responses).partition_responses), base_offset=0)
+    t.expect(response, throttle_time_ms=between(29_000, (seconds_worth + 1) * 1000))
+    await line.send(MetadataRequest(topics=[]))
+    await line.expect_silence()
+
+
+@check("Fetch 8+", needs=f"Produce 3+, {_NEEDS_BOTH}")
+async def fetch_rate(t: Probe) -> None:
+    "A fetch above the quota is answered with a throttle time, and the connection is not served meanwhile."
+    seconds_worth = _window_s(t) + 30
+    partition = await (await new_partition(t)).fill(batch(bytes(_RATE * seconds_worth)))
+    line = await _limited_line(t, partition.broker, "consumer_byte_rate", _RATE)
+    t.expect(
+        await line.ask(fetch_request(partition.at(0))), throttle_time_ms=between(29_000, (seconds_worth + 1) * 1000)
+    )
+    await line.send(MetadataRequest(topics=[]))
+    await line.expect_silence()
+
+
+@check("Metadata 6+", needs=_NEEDS_BOTH)
+async def request_time(t: Probe) -> None:
+    "A client above its share of request time is told to wait, but for no longer than one window."
+    line = await _limited_line(t, t.target.controller, "request_percentage", 0.00001)
+    longest_ms = t.setting("quota.window.size.seconds", 1) * 1000
+    await t.eventually(partial(line.ask, MetadataRequest(topics=[])), throttle_time_ms=between(1, longest_ms))

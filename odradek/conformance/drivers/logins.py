@@ -1,0 +1,113 @@
+"""Connections that have not logged in yet, and SCRAM users that a check makes for itself."""
+
+import hashlib
+import secrets
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, closing
+from typing import NamedTuple
+
+from odradek.broker.client import Client, ConnectionFailed, LoginFailed
+from odradek.broker.security.client_side import ClientSecurity
+from odradek.broker.security.jaas import write_options
+from odradek.broker.security.sasl.scram import HASHES, NUMBERS
+from odradek.conformance.belongings import Undo
+from odradek.conformance.check import CouldNotRun, NotSupported
+from odradek.conformance.line import Line
+from odradek.conformance.probe import Probe
+from odradek.conformance.target import CLIENT_ID
+from odradek.wire.messages.alter_user_scram_credentials import (
+    AlterUserScramCredentialsRequest,
+    AlterUserScramCredentialsResult,
+    ScramCredentialDeletion,
+    ScramCredentialUpsertion,
+)
+from odradek.wire.messages.sasl_handshake import SaslHandshakeRequest
+
+
+class User(NamedTuple):
+    name: str
+    password: str
+    mechanism: str
+
+
+def sasl_of(t: Probe) -> ClientSecurity:
+    security = t.target.security
+    if security is None or security.mechanism is None:
+        raise NotSupported("the target is reached without SASL")
+    return security
+
+
+@asynccontextmanager
+async def before_login(t: Probe) -> AsyncIterator[Line]:
+    security, (host, port) = sasl_of(t), t.target.brokers[t.target.controller]
+    try:
+        connection = await security.encrypt(await t.target.network.connect(host, port), host)
+    except ConnectionFailed as failure:
+        raise CouldNotRun(str(failure)) from None
+    with closing(Line(t, Client(connection, CLIENT_ID))) as line:
+        yield line
+
+
+async def offered(t: Probe, *wanted: str) -> str:
+    """The first of these mechanisms that the target's listener has."""
+    async with before_login(t) as line:
+        mechanisms = (await line.ask(SaslHandshakeRequest(mechanism=sasl_of(t).mechanism or ""))).mechanisms
+    for mechanism in wanted:
+        if mechanism in mechanisms:
+            return mechanism
+    raise NotSupported(f"the target's listener does not offer {' or '.join(wanted)}")
+
+
+async def set_password(t: Probe, user: User, iterations: int = 4096) -> AlterUserScramCredentialsResult:
+    number, salt = NUMBERS[user.mechanism], secrets.token_bytes(16)
+    salted = hashlib.pbkdf2_hmac(HASHES[number], user.password.encode(), salt, iterations)
+    upsertion = ScramCredentialUpsertion(
+        name=user.name, mechanism=number, iterations=iterations, salt=salt, salted_password=salted
+    )
+    t.belongings.undo.append(Undo(deletion(user)))
+    return t.only((await t.ask(AlterUserScramCredentialsRequest(upsertions=[upsertion]))).results)
+
+
+def deletion(user: User) -> AlterUserScramCredentialsRequest:
+    gone = ScramCredentialDeletion(name=user.name, mechanism=NUMBERS[user.mechanism])
+    return AlterUserScramCredentialsRequest(deletions=[gone])
+
+
+def made_up_user(t: Probe, mechanism: str = "SCRAM-SHA-256") -> User:
+    return User(t.name("user"), secrets.token_hex(16), mechanism)
+
+
+async def new_user(t: Probe, *mechanisms: str) -> User:
+    user = made_up_user(t, await offered(t, *mechanisms or NUMBERS))
+    t.given(await set_password(t, user), "create a SCRAM user")
+    return user
+
+
+async def log_in(t: Probe, user: User, broker: int | None = None) -> Client | None:
+    """None if the target refuses."""
+    jaas = write_options(user.mechanism, {"username": user.name, "password": user.password})
+    security = ClientSecurity(sasl_of(t).properties | {"sasl.mechanism": user.mechanism, "sasl.jaas.config": jaas})
+    address = t.target.brokers[t.target.controller if broker is None else broker]
+    try:
+        return await Client.connect(t.target.network, *address, CLIENT_ID, security)
+    except LoginFailed:
+        return None
+    except ConnectionFailed as failure:
+        raise CouldNotRun(str(failure)) from None
+
+
+async def can_log_in(t: Probe, user: User) -> bool:
+    client = await log_in(t, user)
+    if client is not None:
+        client.close()
+    return client is not None
+
+
+@asynccontextmanager
+async def logged_in(t: Probe, user: User, broker: int | None = None) -> AsyncIterator[Line]:
+    async for _ in t.attempts():
+        if client := await log_in(t, user, broker):
+            with closing(Line(t, client)) as line:
+                yield line
+            return
+    raise CouldNotRun("a new SCRAM user could not log in")
