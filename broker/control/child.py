@@ -16,6 +16,7 @@ import msgspec
 import trio
 
 from odradek.broker.control.commands import DescribeCluster
+from odradek.broker.control.finding_commands import WatchClients
 from odradek.broker.control.journal_commands import LimitJournal
 from odradek.broker.control.pipe import (
     Cancel,
@@ -159,7 +160,8 @@ class Child:
         except CommandFailed:
             await cluster.stop()
             raise
-        await perform(LimitJournal(), cluster.host)
+        await perform(WatchClients(), cluster.host)
+        await perform(LimitJournal(), cluster.host)  # last, so that the timeline begins with the test
         return Started(await perform(DescribeCluster(), cluster.host), list(dict.fromkeys(warnings)))
 
     async def _host(

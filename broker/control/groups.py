@@ -18,6 +18,7 @@ from odradek.broker.control.group_commands import (
     WaitForZeroLag,
 )
 from odradek.broker.control.locating import (
+    UnknownKey,
     coordinating_node,
     indexes_of,
     leading_replica,
@@ -42,7 +43,7 @@ _PARTITIONS_SHOWN = 5
 
 def _group(directory: Directory, group_id: str) -> Group:
     if group_id not in directory.groups:
-        raise NotYet(f"there is no group {group_id!r}")
+        raise UnknownKey(f"there is no group {group_id!r}")
     return directory.groups[group_id]
 
 
@@ -88,7 +89,15 @@ async def wait_for_group(command: WaitForGroup, host: Host) -> GroupDescription:
     state = "Stable" if command.members else "Empty"
 
     async def look() -> GroupDescription:
-        group = await _description(host, command.group)
+        try:
+            group = await _description(host, command.group)
+        except UnknownKey:
+            if command.members:
+                raise
+            # An empty group without offsets is soon removed, and at once by a long jump of the clock.
+            return GroupDescription(
+                id=command.group, protocol="classic", state="Dead", generation=0, members=[], rebalance_reason=""
+            )
         if (group.state, len(group.members)) == (state, command.members):
             return group
         clients = sorted(member.client_id for member in group.members)

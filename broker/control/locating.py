@@ -18,6 +18,10 @@ from odradek.wire.errors import Refusal
 _STRAGGLERS_S = 1
 
 
+class UnknownKey(NotYet):
+    """No coordinator knows this group or transactional id."""
+
+
 def topic_named(host: Host, name: str) -> Topic:
     topics = host.best_informed().view.image.topics
     if name not in topics:
@@ -58,7 +62,7 @@ def leading_replica(host: Host, topic: Topic, index: int) -> Partition:
 def coordinating_node(host: Host, kind: Literal["group", "transactional id"], key: str) -> Node:
     topic = host.best_informed().view.image.topics.get(OFFSETS_TOPIC if kind == "group" else TRANSACTIONS_TOPIC)
     if topic is None:
-        raise NotYet(f"there is no {kind} {key!r}")
+        raise UnknownKey(f"there is no {kind} {key!r}")
     return leading_node(host, topic, partition_of(key, len(topic.partitions)))
 
 

@@ -72,6 +72,8 @@ async def reset(command: Reset, host: Host) -> None:
     async with host.saved.turn:
         await _go_back(host, None)
         host.tap.reset()
+        if host.lookout.observer:
+            host.lookout.observer.clear()
         for seed in host.saved.seeds:
             await plant(seed, host)
 

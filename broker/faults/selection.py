@@ -17,6 +17,13 @@ T = TypeVar("T")
 
 ROLES = ("topic", "partition", "group", "transactional_id")
 
+# Clients still report these, so it is what people copy from a log.
+_FORMER_NAMES = {
+    "NOT_LEADER_FOR_PARTITION": ErrorCode.NOT_LEADER_OR_FOLLOWER,
+    "UNKNOWN_TOPIC_OR_PART": ErrorCode.UNKNOWN_TOPIC_OR_PARTITION,
+    "MSG_SIZE_TOO_LARGE": ErrorCode.MESSAGE_TOO_LARGE,
+}
+
 
 class BadField(ValueError):
     """A field of a command asks for what can never be."""
@@ -74,7 +81,7 @@ def api_named(name: str, field: str = "api") -> Api:
 def error_named(error: str | int) -> ErrorCode:
     """By Kafka's name for it, or by number."""
     if isinstance(error, str):
-        code = _named("error", "one of Kafka's errors", error, ErrorCode.__members__)
+        code = _named("error", "one of Kafka's errors", error, {**ErrorCode.__members__, **_FORMER_NAMES})
     elif error in list(ErrorCode):
         code = ErrorCode(error)
     else:

@@ -41,7 +41,7 @@ def timeline(journal: Journal, rules: Iterable[Rule], most: int) -> list[str]:
             left_out += len(journal.entries) - seen
             break
     shown = [f"({left_out} earlier entries are left out)"] if left_out else []
-    for line in sorted(reversed(lines), key=lambda line: line.timestamp):
+    for line in sorted(lines[::-1], key=lambda line: line.timestamp):
         since_s = (line.timestamp - journal.entries[0].timestamp) / 1000
         shown.append(f"{since_s:7.3f}s  {line.text}" + (f"  ({line.repeats} times)" if line.repeats > 1 else ""))
     if not journal.is_on:

@@ -32,6 +32,7 @@ class Server:
     def __init__(self, node: Node) -> None:
         self.node = node
         self.sessions: dict[int, Session] = {}
+        self.one_large_message = trio.Lock()  # more threads would only take turns from the event loop
         self._ids = count(1)
         self._hung_up_on: dict[int, None] = {}
         self._per_host: Counter[str] = Counter()
@@ -55,7 +56,7 @@ class Server:
             session.connection.close()
 
     def has_left(self, connection_id: int) -> bool:
-        """Whether a client closed this connection itself, or a test has silenced it. One that we cut off may be back."""
+        """Whether a client closed this connection itself, or a test has silenced it. One that we cut off has not."""
         if connection_id in self._hung_up_on:
             return False
         session = self.sessions.get(connection_id)
@@ -77,6 +78,7 @@ class Server:
             connection = gate.wrap(connection)
         session = Session(next(self._ids), listener, host, connection.local_host, connection)
         session.active_at = trio.current_time()
+        session.watch = self.node.lookout.watch(self.node.id)
         self.sessions[session.id] = session
         self._per_host[host] += 1
         nursery.start_soon(self._serve, session, connection)
@@ -84,20 +86,28 @@ class Server:
     async def _serve(self, session: Session, connection: Connection) -> None:
         """In trio an uncaught error ends the whole server, so every failure stops here and costs one connection."""
         log = self.node.log
+        has_left = False
         try:
             await self._answer_requests(session, connection)
+            has_left = True
         except ConnectionFailed as failure:
+            has_left = True
             log.debug("Lost %s: %s", session, failure)
         except (MalformedMessage, HangUp) as cause:
             level = cause.level if isinstance(cause, HangUp) else HangUp.level
             log.log(level, "Closed the connection of %s: %s", session, cause)
-            if not connection.peer_has_closed():
+            if session.watch and isinstance(cause, MalformedMessage):
+                session.watch.unreadable(cause)
+            has_left = connection.peer_has_closed()
+            if not has_left:
                 self.hang_up_on(session)
         except UnencodableMessage as cause:  # an error message that quotes a name of 32,767 bytes, for one
             log.warning("Closed the connection of %s: its reply cannot be encoded: %s", session, cause)
         except Exception:
             log.exception("Closed the connection of %s after an internal error", session)
         finally:
+            if session.watch:
+                session.watch.closed("client" if has_left and session.id not in self._hung_up_on else "broker")
             connection.close()
             del self.sessions[session.id]
             self._per_host[session.client_host] -= 1
@@ -137,6 +147,8 @@ class Server:
     async def _pause(self, session: Session, frames: FrameReader) -> None:
         """Serve nothing else while a client waits off its quota, or logs in anew."""
         if session.muted_until:
+            if session.watch:
+                await session.watch.while_muted(frames, session.muted_until)
             await trio.sleep_until(session.muted_until)
             session.muted_until = 0.0
         if session.login is not None:
@@ -155,5 +167,9 @@ class Server:
                 idle_s = now - session.active_at
                 if session.connection is None or idle_s < interval_s:
                     continue
-                if idle_s > max_idle_s or session.connection.peer_has_closed():
+                if session.connection.peer_has_closed():
+                    session.connection.close()
+                elif idle_s > max_idle_s:
+                    if session.watch:
+                        session.watch.closed("broker")
                     session.connection.close()

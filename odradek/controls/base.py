@@ -1,5 +1,6 @@
 """What all subjects of `Cluster` share: the line to the running cluster."""
 
+import math
 from collections.abc import Iterable
 from datetime import timedelta
 from typing import TypeVar
@@ -28,6 +29,8 @@ class Controls:
 
 
 def seconds(duration: Duration) -> float:
+    if isinstance(duration, float) and not math.isfinite(duration):  # JSON would make it null
+        raise ClusterError(f"a duration must be finite, not {duration}")
     return duration.total_seconds() if isinstance(duration, timedelta) else duration
 
 

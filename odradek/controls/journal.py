@@ -25,7 +25,7 @@ class JournalControls(Controls):
         since: int = 0,
         limit: int | None = None,
     ) -> Steps[list[JournalEntry]]:
-        """The selected requests, oldest first: those after the entry with the id `since`, and of them the last `limit`."""
+        """The selected requests, oldest first: those after the entry `since`, and of them the last `limit`."""
         command = commands.ReadJournal(
             api=api_names(api),
             broker=broker,

@@ -11,24 +11,35 @@ import pytest
 
 from odradek import Cluster, ClusterError
 from odradek.child_process import shared_child
+from tests.support.controls import member_of, write
 from tests.support.partitions import TopicDriver
 
 
-@pytest.mark.soak
-@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
-def test_500_clusters_leak_neither_descriptors_nor_memory():
-    def after_clusters(count):
-        for _ in range(count):
-            with Cluster() as cluster:
-                TopicDriver(cluster).write(b"a")
-        child = Path("/proc", str(shared_child().pid))
-        resident_pages = int((child / "statm").read_text().split()[1])
-        return len(list((child / "fd").iterdir())), resident_pages * os.sysconf("SC_PAGE_SIZE")
+def footprint(pid):
+    process = Path("/proc", str(pid))
+    counts = [len(list((process / kind).iterdir())) for kind in ("fd", "task")]
+    return *counts, int((process / "statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE")
 
-    descriptors, memory = after_clusters(100)
-    descriptors_later, memory_later = after_clusters(500)
-    assert descriptors_later == descriptors
-    assert memory_later - memory < 10 * 2**20
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+@pytest.mark.parametrize(("warm_up", "count"), [(3, 15), pytest.param(100, 500, marks=pytest.mark.soak)])
+def test_clusters_in_a_row_leak_no_descriptor_thread_folder_or_memory(warm_up, count):
+    def run_clusters(count):
+        for _ in range(count):
+            with Cluster(topics=["t"]) as cluster, member_of(cluster, "g") as member:
+                write(member.client, "t")
+                cluster.snapshot()
+                cluster.clock.advance(1)
+                held = cluster.fault("Heartbeat", hold=True)
+                member.client.send(member.heartbeat_request())
+                held.wait()
+            assert not cluster.data_dir.exists()
+        return footprint(shared_child().pid), footprint(os.getpid())
+
+    for before, after in zip(run_clusters(warm_up), run_clusters(count), strict=True):
+        assert after[0] <= before[0]
+        assert after[1] <= before[1] + 2  # trio keeps an idle worker thread for ten seconds
+        assert after[2] - before[2] < 10 * 2**20
 
 
 @pytest.mark.parametrize("rounds", [5, pytest.param(200, marks=pytest.mark.soak)])

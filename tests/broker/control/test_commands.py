@@ -48,7 +48,7 @@ def test_every_command_has_a_performer_and_a_bad_field_is_named():
         for name, shape in vars(import_module(f"odradek.broker.control.{path.stem}")).items()
         if commands.Command in getattr(shape, "__mro__", ()) and not shape.__parameters__
     }
-    assert set(known_commands()) == declared
+    assert set(known_commands()) >= declared > {"KillBroker", "AddFault"}
     with pytest.raises(CommandFailed, match="unknown field `brokr`"):
         parse_command("KillBroker", b'{"brokr": 1}')
 

@@ -1,0 +1,89 @@
+"""Writing and reading records with no client."""
+
+import asyncio
+
+import pytest
+from kafka.partitioner.default import murmur2
+
+from odradek import ClusterError, ClusterTimeout, Record
+from tests.support.controls import values
+from tests.support.partitions import TopicDriver, batch
+from tests.support.raw_transactions import RawTransactions
+
+
+def test_what_is_produced_is_what_a_client_fetches_and_what_is_read_back(cluster):
+    topic = TopicDriver(cluster)
+    written = cluster.produce(
+        "t", b"\xff\x00", "tëxt", {"id": 1}, None, b"", key="k", headers={"a": b"\xfe", "b": None}
+    )
+    written += cluster.produce("t", Record(b"own", key=b"\x80", headers=[("h", b"1"), ("h", b"2")], timestamp=5))
+    assert topic.values() == [b"\xff\x00", "tëxt".encode(), b'{"id":1}', None, b"", b"own"]
+    assert cluster.records("t") == written
+    assert (written[0].key, written[0].headers, written[2].json()) == (b"k", [("a", b"\xfe"), ("b", None)], {"id": 1})
+    assert (written[5].offset, written[5].timestamp, written[5].headers) == (5, 5, [("h", b"1"), ("h", b"2")])
+    assert cluster.records("t", start=1, limit=2) == written[1:3]
+
+
+def test_a_key_picks_the_partition_that_a_java_style_producer_would(cluster):
+    cluster.create_topic("t", partitions=7)
+    keys = [bytes(range(250 - length, 250)) for length in range(14)]
+    written = cluster.produce("t", *(Record(b"v", key) for key in keys))
+    assert [record.partition for record in written] == [(murmur2(key) & 0x7FFFFFFF) % 7 for key in keys]
+    assert sum(cluster.end_offsets("t").values()) == 14
+
+
+def test_many_records_are_cut_into_batches_that_the_topic_takes(cluster):
+    cluster.create_topic("t", config={"max.message.bytes": 1000})
+    assert [record.offset for record in cluster.produce("t", *[b"x" * 300] * 50)] == list(range(50))
+    with pytest.raises(ClusterError, match=r"record 1: MESSAGE_TOO_LARGE.* 1 records were written before it"):
+        cluster.produce("t", b"fits", b"x" * 1000)
+
+
+def test_what_cannot_be_done_is_explained(start_cluster):
+    cluster = start_cluster(config={"auto.create.topics.enable": False}, topics=["orders"])
+    for call in (lambda: cluster.produce("order", "x"), lambda: cluster.records("order")):
+        with pytest.raises(ClusterError, match=r"there is no topic 'order': the topics are \['orders'\]"):
+            call()
+    with pytest.raises(ClusterError, match=r"records\[0\].partition: it is 1"):
+        cluster.produce("orders", "x", partition=1)
+    cluster.delete_topic("orders")
+    assert cluster.topics() == {}
+    cluster.broker(1).kill()
+    with pytest.raises(ClusterError, match="no broker is running"):
+        cluster.records("orders")
+
+
+def test_only_committed_records_count_unless_asked(cluster):
+    cluster.create_topic("t")
+    producer = RawTransactions(cluster.bootstrap_servers)
+    producer.init()
+    for value, commit in [(b"aborted", False), (b"committed", True), (b"aborted too", False)]:
+        producer.write("t", value)
+        producer.end(commit)
+        assert values(cluster, "t") == [b"committed"] * (value != b"aborted")
+        producer.wait_for("CompleteAbort", "CompleteCommit")
+    producer.write("t", b"open")
+    assert values(cluster, "t", committed=False) == [b"aborted", b"committed", b"aborted too", b"open"]
+    with pytest.raises(ClusterTimeout, match=r"2 records in topic 't', but it has 1, and an open transaction holds"):
+        cluster.wait_for_records("t", 2, timeout=0.01)
+
+
+def test_a_wait_ends_when_the_topic_appears_and_fills(cluster):
+    async def main():
+        waiting = asyncio.ensure_future(cluster.wait_for_records.aio("later", 3))
+        for value in "abc":
+            assert not waiting.done()
+            await cluster.produce.aio("later", value)
+        return await waiting
+
+    assert [record.value for record in asyncio.run(main())] == [b"a", b"b", b"c"]
+
+
+def test_reading_sees_a_write_with_acks_1_and_waits_out_a_failover(start_cluster):
+    cluster = start_cluster(brokers=3)
+    topic = TopicDriver(cluster, replicas=3)
+    topic.produce(batch(b"a"), acks=1)
+    assert values(cluster, "t") == [b"a"]
+    cluster.broker(cluster.partition("t").leader).kill()
+    assert values(cluster, "t") == [b"a"]
+    assert cluster.produce("t", "b")[0].offset == 1

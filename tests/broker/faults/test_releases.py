@@ -1,0 +1,51 @@
+import pytest
+from kafka.protocol.broker_version_data import infer_broker_version_from_api_versions
+
+from odradek import ClusterError
+from odradek.wire.errors import ErrorCode
+from odradek.wire.frames import read_response
+from odradek.wire.messages.api_versions import ApiVersionsRequest, ApiVersionsResponse
+from odradek.wire.messages.consumer_group_heartbeat import ConsumerGroupHeartbeatRequest
+from odradek.wire.messages.metadata import MetadataRequest
+from tests.support.raw import RawClient
+
+HELLO = ApiVersionsRequest(client_software_name="test", client_software_version="1")
+
+
+def served(cluster, version=0):
+    with RawClient(cluster.bootstrap_servers) as client:
+        response = client.request(HELLO, version)
+    ranges = {entry.api_key: (entry.min_version, entry.max_version) for entry in response.api_keys}
+    return ranges, [feature.name for feature in response.finalized_features]
+
+
+@pytest.mark.parametrize("release", ["1.0", "2.1", "2.4", "2.8.2", "3.0", "3.7", "3.9", "4.0"])
+def test_a_client_takes_the_cluster_for_that_release(cluster, release):
+    cluster.cap_versions(release)
+    guess = infer_broker_version_from_api_versions(served(cluster)[0])
+    assert guess[:2] == tuple(map(int, release.split(".")[:2]))
+
+
+def test_a_cap_is_enforced_hides_newer_features_and_can_be_lifted(cluster, raw):
+    uncapped = served(cluster, 3)
+    raw.request(HELLO)
+    cluster.cap_versions("3.9", {"Metadata": 4, "ConsumerGroupHeartbeat": None})
+    with pytest.raises(ConnectionError):
+        raw.request(HELLO, 0)
+    ranges, features = served(cluster, 3)
+    assert (ranges[MetadataRequest.api.key], features) == ((0, 4), [])
+    assert ConsumerGroupHeartbeatRequest.api.key not in ranges
+    with RawClient(cluster.bootstrap_servers) as client:
+        client.send(HELLO, 5)
+        _, refusal = read_response(ApiVersionsResponse, 0, client.receive_payload())
+        assert (refusal.error_code, refusal.api_keys[0].max_version) == (ErrorCode.UNSUPPORTED_VERSION, 4)
+    with RawClient(cluster.bootstrap_servers) as client, pytest.raises(ConnectionError):
+        client.request(MetadataRequest(), 5)
+    cluster.cap_versions()
+    assert served(cluster, 3) == uncapped
+
+
+def test_a_cap_that_cannot_work_is_refused(cluster):
+    for cap, field in [(("0.10",), "release"), ((None, {"Produce": 2}), "apis"), ((None, {"Prod": 3}), "apis")]:
+        with pytest.raises(ClusterError, match=f"^{field}: "):
+            cluster.cap_versions(*cap)
