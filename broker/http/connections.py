@@ -23,18 +23,25 @@ _IDLE_TIMEOUT_S = 120
 log = logging.getLogger("odradek.http")
 
 
+class _Server(TCPServer):
+    async def _read_data(self) -> None:
+        await super()._read_data()
+        # A client that closes just as its reply ends would otherwise hold its place for the whole idle timeout.
+        await self.context.terminated.set()
+
+
 async def serve_connections(listener: Listener, application: Any) -> None:
     config = Config()
     config.errorlog = log
     config.include_server_header = False
     config.keep_alive_timeout = _IDLE_TIMEOUT_S
     config.h11_max_incomplete_size = 64 * 1024  # browsers send every cookie of localhost, whichever port set it
-    context = WorkerContext(max_requests=None)
     streams: set[trio.SocketStream] = set()
 
     async def serve(stream: trio.SocketStream) -> None:
+        context = WorkerContext(max_requests=None)
         try:
-            await TCPServer(ASGIWrapper(application), config, context, {}, stream).run()  # type: ignore[arg-type]
+            await _Server(ASGIWrapper(application), config, context, {}, stream).run()  # type: ignore[arg-type]
         except Exception as error:
             log.debug("Closed an HTTP connection: %r", error)
         finally:

@@ -31,6 +31,8 @@ class Guards:
         With a token any name will do: such a page does not have it, and containers reach us by names we cannot know.
         """
         host = request.headers.get("host", "")
+        if not host:  # never a browser, but the health checks of some load balancers
+            return host
         match = _HOST.fullmatch(host)
         if match is None:
             raise HttpError("bad_request", f"the Host header {host[:100]!r} is not a host and port")

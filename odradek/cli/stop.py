@@ -1,18 +1,17 @@
 """`odradek stop`."""
 
-from __future__ import annotations
-
+import io
 import os
 import socket
-from contextlib import suppress
-from typing import TYPE_CHECKING
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 
 import click
 
+from odradek.cli.detached_records import STOP_HOST, Record, log_path, path_key, read_records, record_path
 from odradek.cli.logs import Fatal, announce
 
-if TYPE_CHECKING:
-    from odradek.cli.detached_records import Record
+_GLANCE_S = 2
 
 
 @click.command()
@@ -26,8 +25,6 @@ def stop(port: int | None, data_dir: str | None, ready_file: str | None, everyth
 
     With no flag, that is every server started from the current folder. If none runs anywhere, that is no error.
     """
-    from odradek.cli.detached_records import path_key, read_records
-
     is_named = (port, data_dir, ready_file) != (None, None, None)
     if everything and is_named:
         raise click.UsageError("--all excludes --port, --data-dir and --ready-file")
@@ -45,10 +42,11 @@ def stop(port: int | None, data_dir: str | None, ready_file: str | None, everyth
     meant = [record for record in records if is_meant(record)]
     if stuck := [record for record in meant if not _stop(record, timeout)]:
         raise Fatal(f"after {timeout} s there is no answer, or no end, from {_listed(stuck)}. No signal was sent")
-    if records and not meant:
-        raise Fatal(f"no detached server fits. Choose with --port or --all from {_listed(records)}")
-    if not records:
-        announce(["No detached server is running."])
+    if meant:
+        return
+    if others := [record for record in records if _may_be_running(record)]:
+        raise Fatal(f"no detached server fits. Choose with --port or --all from {_listed(others)}")
+    announce(["No detached server is running."])
 
 
 def _listed(records: list[Record]) -> str:
@@ -58,29 +56,41 @@ def _listed(records: list[Record]) -> str:
     )
 
 
+@contextmanager
+def _line_to(record: Record, timeout_s: float) -> Iterator[io.BufferedRWPair | None]:
+    """None if the server has died, whether its port is free or has gone to another program. Raises TimeoutError."""
+    with ExitStack() as stack:
+        greeted = None
+        with suppress(ConnectionError):
+            connection = stack.enter_context(socket.create_connection((STOP_HOST, record.stop_port), timeout_s))
+            line = stack.enter_context(connection.makefile("rwb"))
+            if line.read(len(record.id)) == record.id.encode():
+                greeted = line
+        yield greeted
+
+
+def _may_be_running(record: Record) -> bool:
+    with suppress(TimeoutError), _line_to(record, _GLANCE_S) as line:
+        return line is not None
+    return True
+
+
 def _stop(record: Record, timeout_s: int) -> bool:
     """Whether it has gone."""
-    from odradek.cli.detached_records import STOP_HOST, log_path, record_path
-
-    was_running = False
     try:
-        with (
-            suppress(ConnectionError),
-            socket.create_connection((STOP_HOST, record.stop_port), timeout_s) as line,
-            line.makefile("rb") as said,
-        ):
-            if said.read(len(record.id)) == record.id.encode():  # else the port has gone to another program
-                line.sendall(record.secret.encode())
-                was_running = True
-                if not said.read(1):
+        with suppress(ConnectionError), _line_to(record, timeout_s) as line:
+            if line:
+                line.write(record.secret.encode())
+                line.flush()
+                if not line.read():  # which returns when the process has ended
                     raise Fatal(f"{_listed([record])} did not accept the secret in {record_path(record.id)}")
-                said.read()
     except TimeoutError:
         return False
     record_path(record.id).unlink(missing_ok=True)
-    outcome = "Stopped Odradek" if was_running else "Odradek was no longer running"
-    kept_log = log_path(record.id)
-    if was_running and kept_log.exists() and os.name == "nt":  # there a process cannot remove its own open log
-        kept_log.unlink()
-    announce([f"{outcome} at {record.bootstrap_servers}" + (f". Its log: {kept_log}" if kept_log.exists() else "")])
+    outcome = "Stopped Odradek" if line else "Odradek was no longer running"
+    log = log_path(record.id)
+    if line and os.name == "nt":  # there a process cannot remove its own open log
+        with suppress(OSError):
+            log.unlink()
+    announce([f"{outcome} at {record.bootstrap_servers}" + (f". Its log: {log}" if log.exists() else "")])
     return True
