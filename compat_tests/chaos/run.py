@@ -35,6 +35,9 @@ def run_chaos(folder, faults, seed):
             run.begin()
             run.rage(faults)
             run.finish()
+        except Exception as failure:
+            failure.add_note(f"Violations until then: {check(run.history, min_acks=0)[:10]}")
+            raise
         finally:
             run.abandon()
             (folder / "history.json").write_bytes(msgspec.json.encode(run.history.events))

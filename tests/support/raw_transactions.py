@@ -65,10 +65,10 @@ class RawTransactions:
         request = AddOffsetsToTxnRequest(group_id=group, **self.identity)
         return ErrorCode(self.ask_coordinator(request, version).error_code)
 
-    def produce(self, topic, value, partition=0, version=None):
+    def produce(self, topic, value, partition=0, version=None, key=None):
         place = (self.producer_id, self.epoch, topic, partition)
         batch = build_batch(
-            [Record(value=value, timestamp=int(time.time() * 1000))],
+            [Record(key=key, value=value, timestamp=int(time.time() * 1000))],
             producer_id=self.producer_id,
             producer_epoch=self.epoch,
             base_sequence=self._sequences.get(place, 0),
@@ -81,11 +81,11 @@ class RawTransactions:
         self._sequences[place] = self._sequences.get(place, 0) + (code == ErrorCode.NONE)
         return code
 
-    def write(self, topic, value, partition=0):
+    def write(self, topic, value, partition=0, key=None):
         """Enrol the partition as this protocol does, and produce."""
         if self.protocol == OLDER:
             assert self.add(topic, [partition]) == [ErrorCode.NONE]
-        assert self.produce(topic, value, partition) == ErrorCode.NONE
+        assert self.produce(topic, value, partition, key=key) == ErrorCode.NONE
 
     def commit_offset(self, group, topic, offset):
         partition = TxnOffsetCommitRequestPartition(committed_offset=offset)

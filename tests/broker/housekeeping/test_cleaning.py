@@ -2,6 +2,7 @@
 
 from odradek.wire.messages.describe_producers import DescribeProducersRequest, TopicRequest
 from tests.support.partitions import TopicDriver, batch
+from tests.support.raw_transactions import RawTransactions
 from tests.support.waiting import wait_until
 
 OFTEN = {
@@ -66,6 +67,26 @@ def test_a_tombstone_outlasts_a_replica_that_is_away(start_cluster):
     away.start()
     for broker in (1, 2, 3):
         wait_until(lambda: [key for key, _ in pairs(topic, broker)][:1] not in ([b"gone"], []))  # noqa: B023
+
+
+def test_an_abort_marker_outlasts_a_replica_that_holds_only_the_aborted_record(start_cluster):
+    cluster = start_cluster(brokers=3, config={**OFTEN, "transaction.state.log.num.partitions": 1})
+    topic = TopicDriver(cluster, replicas=3, config=COMPACTED)
+    producer = RawTransactions(cluster.broker(topic.state.leader).address)
+    producer.init()
+    producer.write("t", b"aborted", key=b"a")
+    away = cluster.broker(topic.followers[0])
+    away.stop()
+    producer.end(commit=False)
+    producer.wait_for("CompleteAbort")
+    producer.write("t", b"committed", key=b"c")  # so that the abort is not its producer's last batch, which stays
+    producer.end(commit=True)
+    for turn in (b"1", b"2", b"3", b"4"):
+        put(topic, (b"x", turn), (b"y", turn))
+        wait_until(lambda: [value for key, value in pairs(topic) if key == b"x"] == [turn])  # noqa: B023
+    away.start()
+    # Without the marker, that replica would take the commit to cover both records, and keep both.
+    wait_until(lambda: [key for key, _ in pairs(topic, away.id)][:1] == [b"c"])
 
 
 def test_a_silent_producer_is_forgotten(start_cluster):
