@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import pkgutil
 from collections.abc import Awaitable, Callable
-from functools import cache
+from functools import cache, partial
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
@@ -12,7 +12,7 @@ from odradek.broker import apis
 from odradek.broker.call import Call, HangUp
 from odradek.broker.quotas.throttling import Meter
 from odradek.wire.declaration import Api, Request, Response
-from odradek.wire.errors import ErrorCode, Refusal
+from odradek.wire.errors import ErrorCode, MalformedMessage, Refusal
 from odradek.wire.frames import Buffer, RequestHeader, read_request_body, read_request_header, response_frame
 from odradek.wire.messages.api_versions import ApiVersion, ApiVersionsRequest, ApiVersionsResponse
 from odradek.wire.messages.produce import ProduceRequest
@@ -25,8 +25,10 @@ if TYPE_CHECKING:
 
 Handler = Callable[[Any, Call], Awaitable[Response | None]]
 HandlerT = TypeVar("HandlerT", bound=Handler)
+T = TypeVar("T")
 
 OLD_FORMAT_ADVICE = "sends message format 0 or 1, which Kafka 4 no longer accepts; usually its api_version is pinned"
+_FEW_ELEMENTS = 25_000  # as many take the codec some tens of milliseconds
 # Brokers log in to each other before any of them is ready.
 _LOGIN_APIS = (SaslHandshakeRequest.api, SaslAuthenticateRequest.api)
 
@@ -72,17 +74,39 @@ async def answer(node: Node, session: Session, payload: memoryview) -> list[Buff
     if not route.api.min_version <= header.version <= route.api.max_version:
         return _refuse_version(route.api, header)
     session.request_bytes = len(payload)
-    request = (seen and seen.request) or read_request_body(route.api, header.version, payload, header_end, max_elements)
+    request = (seen and seen.request) or _read_if_small(route.api, header.version, payload, header_end, max_elements)
+    is_large = request is None
+    if request is None:
+        request = await _aside(node, read_request_body, route.api, header.version, payload, header_end, max_elements)
     if not node.ready.is_set() and not route.between_brokers and route.api not in _LOGIN_APIS:
         await node.ready.wait()
     call = Call(node, session, header.version, header.client_id)
     response = await (node.tap.serve if node.tap.is_on else handle)(route, request, call)
     if seen and session.watch and response is not None:
         session.watch.observer.answered(seen, response)
-    frame = None if response is None else response_frame(response, call.version, header.correlation_id)
+    if is_large and response is not None:
+        frame: list[Buffer] | None = await _aside(node, response_frame, response, call.version, header.correlation_id)
+    else:
+        frame = None if response is None else response_frame(response, call.version, header.correlation_id)
     if node.traffic.is_on:
         node.traffic.count(route, call, response, frame)
     return frame
+
+
+def _read_if_small(api: Api, version: int, payload: memoryview, at: int, max_elements: int) -> Request[Any] | None:
+    """Its size does not tell: a large Produce has few elements. If it is malformed, the second reading says so."""
+    if len(payload) <= _FEW_ELEMENTS or max_elements <= _FEW_ELEMENTS:
+        return read_request_body(api, version, payload, at, max_elements)
+    try:
+        return read_request_body(api, version, payload, at, _FEW_ELEMENTS)
+    except MalformedMessage:
+        return None
+
+
+async def _aside(node: Node, codec: Callable[..., T], *arguments: object) -> T:
+    """The codec cannot pause, but it touches no state, so on a thread the interpreter pauses it for other clients."""
+    async with node.server.one_large_message:
+        return await node.env.disk.offload(partial(codec, *arguments))
 
 
 async def handle(route: Route, request: Request[Any], call: Call) -> Response | None:

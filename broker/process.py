@@ -9,6 +9,7 @@ from pathlib import Path
 
 from odradek.broker.dispatch import routes
 
+_ALLOCATIONS_PER_COLLECTION = 5000
 _OPEN_FILES_WANTED = 10240  # the most that macOS grants
 
 
@@ -18,6 +19,9 @@ def prepare_process() -> None:
     _raise_open_file_limit()
     # Classes and modules never become garbage, so the collector need not walk them again at each pause.
     gc.freeze()
+    # A request for thousands of partitions makes objects that all live until its reply. At the default of 700 they
+    # reach the oldest generation, and bring on collections of the whole heap.
+    gc.set_threshold(max(gc.get_threshold()[0], _ALLOCATIONS_PER_COLLECTION))
 
 
 def _raise_open_file_limit() -> None:

@@ -7,6 +7,7 @@ and wants the partition either verified or, under `transaction.version` 2, added
 from odradek.broker.call import Call
 from odradek.broker.coordination.fencing import code_for_client
 from odradek.broker.dispatch import handles
+from odradek.broker.pacing import Pace
 from odradek.broker.security.access import Operation, Resource
 from odradek.coordinator.controller.image import INTERNAL_TOPICS
 from odradek.coordinator.outcome import Producer
@@ -35,10 +36,11 @@ async def add_partitions_to_txn(request: AddPartitionsToTxnRequest, call: Call) 
         )
         return AddPartitionsToTxnResponse(results_by_topic_v3_and_below=await _answer(only, call))
     call.require(Operation.CLUSTER_ACTION, Resource.cluster())
-    results = [
-        AddPartitionsToTxnResult(transactional_id=one.transactional_id, topic_results=await _answer(one, call))
-        for one in request.transactions
-    ]
+    results, pace = [], Pace()
+    for one in request.transactions:
+        await pace.step()
+        topics = await _answer(one, call)
+        results.append(AddPartitionsToTxnResult(transactional_id=one.transactional_id, topic_results=topics))
     return AddPartitionsToTxnResponse(results_by_transaction=results)
 
 

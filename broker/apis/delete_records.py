@@ -4,6 +4,7 @@ import trio
 
 from odradek.broker.call import Call
 from odradek.broker.dispatch import handles
+from odradek.broker.pacing import Pace
 from odradek.broker.replication.partition import Partition
 from odradek.broker.security.access import Operation, Resource
 from odradek.coordinator.controller.image import INTERNAL_TOPICS
@@ -46,10 +47,11 @@ class _Cut:
 @handles(DeleteRecordsRequest)
 async def delete_records(request: DeleteRecordsRequest, call: Call) -> DeleteRecordsResponse:
     deadline = trio.current_time() + request.timeout_ms / 1000
-    topics, cuts = [], []
+    topics, cuts, pace = [], [], Pace()
     for topic in request.topics:
         results = []
         for asked in topic.partitions:
+            await pace.step()
             result = DeleteRecordsPartitionResult(partition_index=asked.partition_index, low_watermark=-1)
             results.append(result)
             try:

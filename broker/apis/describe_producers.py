@@ -1,7 +1,10 @@
 """DescribeProducers: the producers that a replica remembers, which shows who holds a transaction open (KIP-664)."""
 
+from functools import partial
+
 from odradek.broker.call import Call
 from odradek.broker.dispatch import handles
+from odradek.broker.pacing import Pace
 from odradek.broker.security.access import Operation, Resource
 from odradek.coordinator.controller.topic_names import check_name
 from odradek.wire.errors import ErrorCode, Refusal
@@ -16,10 +19,10 @@ from odradek.wire.messages.describe_producers import (
 
 @handles(DescribeProducersRequest)
 async def describe_producers(request: DescribeProducersRequest, call: Call) -> DescribeProducersResponse:
-    topics = [
-        TopicResponse(name=topic.name, partitions=[_describe(call, topic.name, i) for i in topic.partition_indexes])
-        for topic in request.topics
-    ]
+    topics, pace = [], Pace()
+    for topic in request.topics:
+        partitions = await pace.map(partial(_describe, call, topic.name), topic.partition_indexes)
+        topics.append(TopicResponse(name=topic.name, partitions=partitions))
     return DescribeProducersResponse(topics=topics)
 
 

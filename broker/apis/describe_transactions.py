@@ -2,6 +2,7 @@
 
 from odradek.broker.call import Call
 from odradek.broker.dispatch import handles
+from odradek.broker.pacing import Pace
 from odradek.broker.security.access import Operation, Resource
 from odradek.coordinator.transactions.transaction import by_topic
 from odradek.wire.errors import Refusal
@@ -15,7 +16,10 @@ from odradek.wire.messages.describe_transactions import (
 
 @handles(DescribeTransactionsRequest)
 async def describe_transactions(request: DescribeTransactionsRequest, call: Call) -> DescribeTransactionsResponse:
-    states = {name: await _describe(name, call) for name in dict.fromkeys(request.transactional_ids)}
+    states, pace = {}, Pace()
+    for name in dict.fromkeys(request.transactional_ids):
+        await pace.step()
+        states[name] = await _describe(name, call)
     return DescribeTransactionsResponse(transaction_states=[states[name] for name in request.transactional_ids])
 
 

@@ -6,6 +6,7 @@ Up to v3 it takes one key, and from v4 a batch (KIP-699).
 from odradek.broker.call import Call
 from odradek.broker.coordination.partitioning import coordinator_of
 from odradek.broker.dispatch import handles
+from odradek.broker.pacing import Pace
 from odradek.broker.security.access import Operation, Resource
 from odradek.coordinator.controller.image import OFFSETS_TOPIC, TRANSACTIONS_TOPIC
 from odradek.wire.errors import ErrorCode, Refusal
@@ -22,7 +23,7 @@ _KEY_TYPES = {
 async def find_coordinator(request: FindCoordinatorRequest, call: Call) -> FindCoordinatorResponse:
     keys = request.coordinator_keys if call.version >= 4 else [request.key]
     await _create_topic_if_needed(request.key_type, keys, call)
-    found = [_find(request.key_type, key, call) for key in keys]
+    found = await Pace().map(lambda key: _find(request.key_type, key, call), keys)
     if call.version >= 4:
         return FindCoordinatorResponse(coordinators=found)
     [only] = found

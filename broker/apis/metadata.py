@@ -2,6 +2,8 @@
 
 from collections.abc import Collection
 from contextlib import suppress
+from functools import partial
+from itertools import compress
 from typing import Final
 from weakref import WeakKeyDictionary
 
@@ -10,6 +12,7 @@ import trio
 from odradek.broker.call import Call
 from odradek.broker.dispatch import handles
 from odradek.broker.metadata.describing import broker_for_admin_requests, listed_brokers, reachable_brokers
+from odradek.broker.pacing import Pace
 from odradek.broker.security.access import Operation, Resource
 from odradek.coordinator.controller.commands import CreateTopics, NewTopic
 from odradek.coordinator.controller.image import INTERNAL_TOPICS, NO_LEADER, PartitionState, Topic
@@ -83,7 +86,9 @@ def _by_id(call: Call, ids: Collection[bytes]) -> list[MetadataResponseTopic]:
 
 async def _by_name(call: Call, names: Collection[str], may_create: bool) -> list[MetadataResponseTopic]:
     known = call.node.view.image.topics
-    allowed = dict.fromkeys(name for name in names if _may_see(call, name))
+    pace = Pace()
+    visible = await pace.map(partial(_may_see, call), names)
+    allowed = dict.fromkeys(compress(names, visible))
     codes = {name: ErrorCode.TOPIC_AUTHORIZATION_FAILED for name in names if name not in allowed}
     if may_create and (missing := [name for name in allowed if name not in known]):
         if not call.allows(Operation.CREATE, Resource.cluster()):
@@ -91,11 +96,13 @@ async def _by_name(call: Call, names: Collection[str], may_create: bool) -> list
             codes |= dict.fromkeys(denied, ErrorCode.TOPIC_AUTHORIZATION_FAILED)
         await _create(call, [name for name in missing if name not in codes and not name_problem(name)])
     topics = _describe(call, [known[name] for name in allowed if name in known and name not in codes])
-    for name in allowed:
-        if name not in known and name not in codes:
-            code = ErrorCode.INVALID_TOPIC_EXCEPTION if name_problem(name) else ErrorCode.UNKNOWN_TOPIC_OR_PARTITION
-            topics.append(MetadataResponseTopic(error_code=code, name=name, is_internal=name in INTERNAL_TOPICS))
+    topics += await pace.map(_unknown, [name for name in allowed if name not in known and name not in codes])
     return topics + [MetadataResponseTopic(error_code=code, name=name) for name, code in codes.items()]
+
+
+def _unknown(name: str) -> MetadataResponseTopic:
+    code = ErrorCode.INVALID_TOPIC_EXCEPTION if name_problem(name) else ErrorCode.UNKNOWN_TOPIC_OR_PARTITION
+    return MetadataResponseTopic(error_code=code, name=name, is_internal=name in INTERNAL_TOPICS)
 
 
 async def _create(call: Call, names: list[str]) -> None:

@@ -1,7 +1,10 @@
 """OffsetForLeaderEpoch: where an epoch ended. A consumer whose position lies beyond has read lost records (KIP-320)."""
 
+from functools import partial
+
 from odradek.broker.call import Call
 from odradek.broker.dispatch import handles
+from odradek.broker.pacing import Pace
 from odradek.broker.security.access import Operation, Resource
 from odradek.wire.errors import Refusal
 from odradek.wire.messages.offset_for_leader_epoch import (
@@ -27,8 +30,8 @@ async def offset_for_leader_epoch(request: OffsetForLeaderEpochRequest, call: Ca
         epoch, end_offset = log.epochs.end_of(asked.leader_epoch, log.end_offset)
         return EpochEndOffset(partition=asked.partition, leader_epoch=epoch, end_offset=end_offset)
 
-    topics = [
-        OffsetForLeaderTopicResult(topic=each.topic, partitions=[end_of(each.topic, one) for one in each.partitions])
-        for each in request.topics
-    ]
+    topics, pace = [], Pace()
+    for each in request.topics:
+        partitions = await pace.map(partial(end_of, each.topic), each.partitions)
+        topics.append(OffsetForLeaderTopicResult(topic=each.topic, partitions=partitions))
     return OffsetForLeaderEpochResponse(topics=topics)

@@ -11,6 +11,7 @@ import trio
 
 from odradek.broker.call import Call, HangUp
 from odradek.broker.dispatch import handles
+from odradek.broker.pacing import ITEMS_PER_STEP
 from odradek.broker.replication.leader_hints import LeaderHints
 from odradek.broker.replication.producing import ACKS_ALL, Write, append_all, verify_transaction
 from odradek.broker.security.access import Operation, Resource
@@ -34,13 +35,13 @@ _UNKNOWN = (ErrorCode.UNKNOWN_TOPIC_OR_PARTITION, ErrorCode.UNKNOWN_TOPIC_ID)
 
 @handles(ProduceRequest)
 async def produce(request: ProduceRequest, call: Call) -> ProduceResponse | None:
-    response, writes, has_refused = _admit(request, call)
+    response, writes, has_refused = await _admit(request, call)
     if has_refused and any(write.result.error_code in _UNKNOWN for write in writes):
         # The client may have heard of a new topic before we did. Were its first batch refused and its second, already
         # on its way, accepted, the first would be lost (KAFKA-15591).
         with trio.move_on_after(_CATCH_UP_TIMEOUT_S), suppress(Refusal):
             await call.node.controller.catch_up()
-        response, writes, _ = _admit(request, call)
+        response, writes, _ = await _admit(request, call)
     if request.transactional_id is not None:
         await verify_transaction(call, request.transactional_id, [w for w in writes if not w.result.error_code])
     await append_all(writes, request.acks, request.timeout_ms, request.transactional_id is not None)
@@ -56,7 +57,7 @@ async def produce(request: ProduceRequest, call: Call) -> ProduceResponse | None
     return response
 
 
-def _admit(request: ProduceRequest, call: Call) -> tuple[ProduceResponse, list[Write], bool]:
+async def _admit(request: ProduceRequest, call: Call) -> tuple[ProduceResponse, list[Write], bool]:
     """Lay out the response, fail the writes that are refused before any log is looked at, and say if there are any."""
     image = call.node.view.image
     responses, writes, has_refused = [], [], False
@@ -77,6 +78,8 @@ def _admit(request: ProduceRequest, call: Call) -> tuple[ProduceResponse, list[W
             has_refused = has_refused or result.error_code != 0
             results.append(result)
             writes.append(write)
+            if len(writes) % ITEMS_PER_STEP == 0:
+                await trio.lowlevel.checkpoint()
         responses.append(TopicProduceResponse(name=sent.name, topic_id=sent.topic_id, partition_responses=results))
     return ProduceResponse(responses=responses), writes, has_refused
 

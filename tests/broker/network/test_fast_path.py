@@ -13,7 +13,7 @@ from odradek.broker.network.tcp import CAN_SEND_FILES, TcpConnection
 from odradek.storage.disk import LocalDisk
 from odradek.wire.frames import read_response, request_frame
 from odradek.wire.messages.fetch import FetchResponse
-from odradek.wire.messages.produce import ProduceResponse
+from odradek.wire.messages.produce import PartitionProduceData, ProduceResponse
 from tests.support.partitions import BY_NAME, TopicDriver, at, batch, fetch_request, produce_request, values_in
 
 with_sendfile = pytest.mark.skipif(not CAN_SEND_FILES, reason="sendfile is used on Linux only")
@@ -110,3 +110,13 @@ def test_a_range_is_refused_for_a_short_file_and_closed_when_dropped(file):
     del part
     with pytest.raises(OSError, match="Bad file descriptor"):
         os.fstat(descriptor)
+
+
+def test_a_request_too_large_for_the_event_loop_gets_the_same_answer(cluster, raw):
+    TopicDriver(cluster)
+    request = produce_request("t", batch(b"last"))
+    request.topic_data[0].partition_data[:0] = [PartitionProduceData(index=1 + index) for index in range(30_000)]
+    raw.send(request, BY_NAME)
+    *refused, last = raw.receive().responses[0].partition_responses
+    assert [(each.index, each.error_code) for each in refused] == [(1 + index, 3) for index in range(30_000)]
+    assert (last.error_code, last.base_offset) == (0, 0)
