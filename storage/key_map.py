@@ -7,6 +7,7 @@ from struct import Struct
 _SLOT_BYTES = 24
 _LOAD_FACTOR = 0.75
 _DIGEST = Struct("<QQ")
+_NEW_HASHER = blake2b(digest_size=_DIGEST.size).copy  # a copy costs far less than a new one
 
 
 class KeyMap:
@@ -22,7 +23,9 @@ class KeyMap:
         self._words = memoryview(mmap.mmap(-1, self._slots * _SLOT_BYTES)).cast("Q")
 
     def _find(self, key: bytes) -> tuple[int, int, int]:
-        high, low = _DIGEST.unpack(blake2b(key, digest_size=16).digest())
+        hasher = _NEW_HASHER()
+        hasher.update(key)
+        high, low = _DIGEST.unpack(hasher.digest())
         words, at = self._words, high % self._slots * 3
         while words[at + 2] and (words[at] != high or words[at + 1] != low):
             at = (at + 3) % len(words)

@@ -52,21 +52,30 @@ def parse_records(
         end = at + length
         timestamp_delta, at = read_varint(body, at + 1, 64)
         offset_delta, at = read_varint(body, at)
-        key, at = _read_bytes(body, at)
-        value, at = _read_bytes(body, at)
-        header_count, at = read_varint(body, at)
-        headers: list[Header] = []
-        for _ in range(header_count):
-            name, at = _read_bytes(body, at)
-            content, at = _read_bytes(body, at)
-            if name is None:
-                raise ValueError("a header has no name")
-            # Kafka does not check that a name is UTF-8, and compaction must not alter one that is not.
-            headers.append((name.decode(errors="surrogateescape"), content))
+        length, at = read_varint(body, at)
+        key = None if length < 0 else body[at : (at := at + length)]
+        length, at = read_varint(body, at)
+        value = None if length < 0 else body[at : (at := at + length)]
+        headers, at = _read_headers(body, at) if body[at] else ((), at + 1)
         if at != end or end > len(body):
             raise ValueError("a record's length disagrees with its fields")
-        timestamp = wrap_int64(base_timestamp + timestamp_delta) if append_time is None else append_time
-        yield Record(key, value, tuple(headers), timestamp, base_offset + offset_delta)
+        timestamp = base_timestamp + timestamp_delta if append_time is None else append_time
+        if timestamp.bit_length() > 63:
+            timestamp = wrap_int64(timestamp)
+        yield Record(key, value, headers, timestamp, base_offset + offset_delta)
+
+
+def _read_headers(body: bytes, at: int) -> tuple[tuple[Header, ...], int]:
+    count, at = read_varint(body, at)
+    headers = []
+    for _ in range(count):
+        name, at = _read_bytes(body, at)
+        content, at = _read_bytes(body, at)
+        if name is None:
+            raise ValueError("a header has no name")
+        # Kafka does not check that a name is UTF-8, and compaction must not alter one that is not.
+        headers.append((name.decode(errors="surrogateescape"), content))
+    return tuple(headers), at
 
 
 def write_record(record: Record, offset_delta: int, base_timestamp: int) -> bytes:

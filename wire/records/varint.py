@@ -26,6 +26,9 @@ def read_varint(data: Buffer, at: int, width: int = 32) -> tuple[int, int]:
     if bits < 0x80:
         return _ONE_BYTE_VALUES[bits], at + 1
     bits &= 0x7F
+    if (byte := data[at + 1]) < 0x80:  # two bytes hold most lengths and offset deltas
+        bits |= byte << 7
+        return (bits >> 1) ^ -(bits & 1), at + 2
     shift = 7
     while (byte := data[at := at + 1]) > 0x7F:
         bits |= (byte & 0x7F) << shift
