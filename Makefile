@@ -9,7 +9,7 @@ BUILD_INPUTS := pyproject.toml constraints.txt $(wildcard wire/records/*.c)
 # The tests start many processes, and each would compile the whole broker again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: serve test test-toolchain soak lint docs constraints clean
+.PHONY: serve test test-toolchain soak benchmark lint docs constraints clean
 
 serve: $(VENV)/.installed
 	@exec $(BIN)/odradek serve $(ARGS)
@@ -26,6 +26,10 @@ test-toolchain: $(VENV)/.installed-dev
 # The long forms of the checks above, some of which need the same toolchains.
 soak: $(VENV)/.installed-dev
 	$(BIN)/pytest -m soak --timeout 3600 $(ARGS)
+
+# Odradek beside Apache Kafka. Needs Linux, Java with Maven, and the machine to itself.
+benchmark: $(VENV)/.installed-dev
+	$(BIN)/python -m benchmarks $(ARGS)
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .

@@ -1,0 +1,1 @@
+"""Odradek beside Apache Kafka, on this machine. Run `python -m benchmarks --help`."""

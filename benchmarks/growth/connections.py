@@ -1,0 +1,58 @@
+"""Consumers that wait on a quiet topic, beside a producer on another."""
+
+import resource
+import selectors
+import socket
+import time
+from contextlib import ExitStack
+
+from benchmarks import raw_load
+from benchmarks.figures import Effort, Readings
+from benchmarks.growth.notebook import Notebook
+from benchmarks.raw_load import VERSION
+from benchmarks.servers import Odradek
+from benchmarks.topics import create_topic
+from odradek.wire.frames import request_frame
+
+_DEFAULT_WAIT_MS = 500  # fetch.max.wait.ms, in every client
+
+
+def long_polls(count: int, effort: Effort) -> Readings:
+    _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
+    with Odradek() as server, ExitStack() as stack:
+        notes = Notebook("2,000 long polls", server, effort)
+        quiet, busy = create_topic(server), create_topic(server)
+        sockets = [stack.enter_context(raw_load.Line(quiet.address, largest_reply=0)).socket for _ in range(count)]
+        short, long = (
+            request_frame(raw_load.fetch_request(quiet.name, 0, max_wait_ms=wait_ms), VERSION, 0)
+            for wait_ms in (_DEFAULT_WAIT_MS, 600_000)
+        )
+        with notes.cpu("each renewed after 500 ms"):
+            _keep_polling(sockets, short, 3 * effort.run_s)
+        for each in sockets:
+            each.sendall(long)
+        notes.idle()
+        notes.memory()
+        batch = raw_load.make_batch(1, 100)
+        produced = raw_load.produce(
+            busy.address, busy.name, batch, in_flight=1, seconds=effort.run_s, max_batches=10**6
+        )
+        notes.note("a producer's median wait beside them", "µs", produced.wait_us(50))
+    return notes.readings
+
+
+def _keep_polling(sockets: list[socket.socket], frame: bytes, seconds: float) -> None:
+    deadline = time.monotonic() + seconds
+    with selectors.DefaultSelector() as selector:
+        for each in sockets:
+            each.sendall(frame)
+            selector.register(each, selectors.EVENT_READ, each)
+        while selector.get_map():
+            for key, _ in selector.select():
+                if not key.data.recv(4096):  # an empty answer is small enough to come in one piece
+                    raise ConnectionError("the broker closed the connection")
+                if time.monotonic() < deadline:
+                    key.data.sendall(frame)
+                else:
+                    selector.unregister(key.data)

@@ -1,0 +1,90 @@
+"""Timing one step of a subject, and what that step does to another client."""
+
+import multiprocessing
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from multiprocessing.connection import Connection
+
+from benchmarks import raw_load
+from benchmarks.figures import Effort, Measure
+from benchmarks.machine import cpu_seconds, memory_mb
+from benchmarks.servers import Odradek
+from benchmarks.topics import Topic, create_topic
+from odradek.wire.frames import request_frame
+
+_BYSTANDER_PAUSE_S = 0.005
+
+
+class Notebook:
+    def __init__(self, subject: str, server: Odradek, effort: Effort) -> None:
+        self.readings: dict[Measure, float] = {}
+        self._subject = subject
+        self._server = server
+        self._effort = effort
+        self._bystanders_topic = create_topic(server)
+
+    def note(self, what: str, unit: str, value: float) -> None:
+        self.readings[Measure(f"{self._subject}: {what}", unit)] = value
+
+    @contextmanager
+    def timed(self, what: str, *, times: int = 1) -> Iterator[None]:
+        began = time.perf_counter()
+        yield
+        self.note(what, "ms", (time.perf_counter() - began) / times * 1000)
+
+    @contextmanager
+    def watched(self, what: str, *, times: int = 1) -> Iterator[None]:
+        """Time it, while a client in another process writes a record every few milliseconds and notes its waits."""
+        ours, theirs = multiprocessing.Pipe()
+        bystander = multiprocessing.get_context("fork").Process(target=_stand_by, args=(self._bystanders_topic, theirs))
+        bystander.start()
+        theirs.close()
+        try:
+            ours.recv()
+            with self.timed(what, times=times):
+                yield
+            ours.send("enough")
+            self.note(f"{what}, another client's longest wait", "ms", ours.recv() * 1000)
+        finally:
+            ours.close()
+            bystander.kill()
+            bystander.join()
+
+    def memory(self, what: str = "memory", *, peak: bool = False) -> None:
+        self.note(what, "MB", memory_mb(self._server.pids, peak=peak))
+
+    def idle(self) -> None:
+        time.sleep(self._effort.run_s / 2)  # the work before may leave some to be done in the background
+        with self.cpu("idle"):
+            time.sleep(2 * self._effort.run_s)
+
+    @contextmanager
+    def cpu(self, what: str) -> Iterator[None]:
+        began, before = time.perf_counter(), cpu_seconds(self._server.pids)
+        yield
+        self.note(what, "% of a core", (cpu_seconds(self._server.pids) - before) / (time.perf_counter() - began) * 100)
+
+    def restart(self) -> None:
+        with self.timed("clean stop"):
+            self._server.stop()
+        with self.timed("start again"):
+            self._server.start()
+
+
+def _stand_by(topic: Topic, pipe: Connection) -> None:
+    frame = request_frame(raw_load.produce_request(topic.name, raw_load.make_batch(1, 100)), raw_load.VERSION, 0)
+    with raw_load.Line(topic.address) as line:
+
+        def wait_s() -> float:
+            began = time.perf_counter()
+            line.socket.sendall(frame)
+            line.payload()
+            return time.perf_counter() - began
+
+        wait_s()
+        pipe.send("ready")
+        longest_s = wait_s()
+        while not pipe.poll(_BYSTANDER_PAUSE_S):
+            longest_s = max(longest_s, wait_s())
+        pipe.send(longest_s)
