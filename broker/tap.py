@@ -8,7 +8,8 @@ from __future__ import annotations
 
 import logging
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
@@ -44,6 +45,7 @@ class Tap:
         self._last_rule_id = 0
         self._throttled_until: dict[Session, float] = {}
         self._stirred: trio.Event | None = None
+        self._resumed: trio.Event | None = None
 
     # Switching
 
@@ -79,6 +81,18 @@ class Tap:
         self.journal.clear()
         self.remove_rules(self.rules.values())
 
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        """New requests of clients wait meanwhile, so that none meets a cluster that is half put together."""
+        resumed = self._resumed = trio.Event()
+        self._review()
+        try:
+            yield
+        finally:
+            self._resumed = None
+            resumed.set()
+            self._review()
+
     def is_silenced(self, client_id: str | None) -> bool:
         return any(rule.selection.client_id == client_id for rule in self._silences)
 
@@ -86,7 +100,7 @@ class Tap:
         active = [rule for rule in self.rules.values() if rule.is_active]
         self._active = [rule for rule in active if not rule.silences]
         self._silences = [rule for rule in active if rule.silences]
-        self.is_on = bool(active or self._cap or self.journal.is_on or self._throttled_until)
+        self.is_on = bool(active or self._cap or self.journal.is_on or self._throttled_until or self._resumed)
 
     # Waiting
 
@@ -106,6 +120,8 @@ class Tap:
     async def serve(self, route: Route, request: Request[Any], call: Call) -> Response | None:
         if route.between_brokers or is_a_broker(call.client_id, call.node.view.image.brokers):
             return await handle(route, request, call)
+        if self._resumed is not None:
+            await self._resumed.wait()
         entry = self.journal.begin(request, call)
         self.stir()
         try:

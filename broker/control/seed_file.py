@@ -88,8 +88,8 @@ def _flattened(config: Mapping[str, Any], prefix: str) -> Iterable[tuple[str, st
 
 def _record(given: object, where: str) -> NewRecord:
     fields = _mapping(given, where) if isinstance(given, Mapping) else {"value": given}
-    if isinstance(fields.get("timestamp"), str | datetime):
-        fields["timestamp"] = _timestamp(fields["timestamp"], f"{where}.timestamp")
+    if isinstance(moment := fields.get("timestamp"), str | datetime):
+        fields["timestamp"] = _timestamp(moment, f"{where}.timestamp")
     headers = fields.pop("headers") if isinstance(fields.get("headers", ()), Mapping | None) else None
     record = _converted(fields, NewRecord, where)
     for name in ("key", "value"):

@@ -34,7 +34,7 @@ async def plant(seed: Seed, host: Host) -> None:
                 if name not in host.best_informed().view.image.topics:
                     await _create(name, topic, host)
                     created.append(name)
-                if topic.records and await patiently(host, partial(_was_never_written_to, host, name)):
+                if len(topic.records) > 0 and await patiently(host, partial(_was_never_written_to, host, name)):
                     count = len(topic_named(host, name).partitions)
                     await write(host, name, await place(topic.records, count, host, "records"))
         for group, positions in seed.offsets.items():

@@ -26,6 +26,7 @@ from odradek.storage.disk import Disk
 
 _CHUNK_BYTES = 1 << 20
 _NO_BROKER = -1
+_END_OF_TIME_MS = 2**63
 
 
 @performs(TakeSnapshot)
@@ -64,18 +65,28 @@ async def restore_snapshot(command: RestoreSnapshot, host: Host) -> None:
     async with host.saved.turn:
         if command.name not in host.saved.snapshots:
             raise CommandFailed(f"name: there is no snapshot {command.name!r}, only {list(host.saved.snapshots)[-10:]}")
-        await _go_back(host, host.saved.snapshots[command.name])
+        with host.tap.paused():
+            await _go_back(host, host.saved.snapshots[command.name])
+            _forget_sequences(host)
+
+
+def _forget_sequences(host: Host) -> None:
+    """A connected producer is ahead of the restored logs, and librdkafka takes the gap for a fatal loss of data."""
+    for node in host.nodes():
+        for partition in node.replicas.all():
+            partition.log.expire_producers(lambda _: _END_OF_TIME_MS, 0)  # which spares open transactions
 
 
 @performs(Reset)
 async def reset(command: Reset, host: Host) -> None:
     async with host.saved.turn:
-        await _go_back(host, None)
-        host.tap.reset()
-        if host.lookout.observer:
-            host.lookout.observer.clear()
-        for seed in host.saved.seeds:
-            await plant(seed, host)
+        with host.tap.paused():
+            await _go_back(host, None)
+            host.tap.reset()
+            if host.lookout.observer:
+                host.lookout.observer.clear()
+            for seed in host.saved.seeds:
+                await plant(seed, host)
 
 
 async def _go_back(host: Host, state: SavedState | None) -> None:

@@ -71,6 +71,7 @@ class Runtime(Generic[State]):
                 await self._timers.run()
         finally:
             self._has_stopped = True
+            self._timers.cancel_where(lambda _: True)  # in one pass, rather than one for each shard
             for index in list(self._hosted):
                 self._unload(index)
 

@@ -38,7 +38,8 @@ def keep(message: Struct) -> bytes:
 
 
 def _scrubbed(node: Any) -> Any:
-    scrubbers = _scrubbers(type(node))
+    shape: Any = type(node)
+    scrubbers = _scrubbers(shape)
     return replace(node, **{name: scrub(getattr(node, name), node) for name, scrub in scrubbers}) if scrubbers else node
 
 
@@ -70,7 +71,7 @@ def _summary(records: Any, _: object) -> dict[str, int]:
 
 def show(kept: bytes | None, shape: type[Struct], version: int) -> dict[str, Any] | None:
     """The fields that this version has, with ids as Kafka prints them and other bytes in base64."""
-    return None if kept is None else _shown(msgspec.msgpack.decode(kept), shape, version)  # type: ignore[no-any-return]
+    return None if kept is None else _shown(msgspec.msgpack.decode(kept), shape, version)
 
 
 def _shown(value: Any, kind: WireType, version: int) -> Any:

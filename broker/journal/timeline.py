@@ -19,6 +19,7 @@ _LONGEST_NAME = 60
 
 @dataclass
 class _Line:
+    id: int
     timestamp: int
     text: str
     repeats: int = 1
@@ -34,14 +35,14 @@ def timeline(journal: Journal, rules: Iterable[Rule], most: int) -> list[str]:
             assert isinstance(entry, Entry)
             routine[entry.client_id, entry.api.name] += 1
         elif same := next((line for line in lines[-2:] if line.text == text), None):  # a retry loop often has two steps
-            same.timestamp, same.repeats = entry.timestamp, same.repeats + 1
+            same.id, same.timestamp, same.repeats = entry.id, entry.timestamp, same.repeats + 1
         elif len(lines) < most:
-            lines.append(_Line(entry.timestamp, text))
+            lines.append(_Line(entry.id, entry.timestamp, text))
         else:
             left_out += len(journal.entries) - seen
             break
     shown = [f"({left_out} earlier entries are left out)"] if left_out else []
-    for line in sorted(lines[::-1], key=lambda line: line.timestamp):
+    for line in sorted(lines, key=lambda line: line.id):
         since_s = (line.timestamp - journal.entries[0].timestamp) / 1000
         shown.append(f"{since_s:7.3f}s  {line.text}" + (f"  ({line.repeats} times)" if line.repeats > 1 else ""))
     if not journal.is_on:

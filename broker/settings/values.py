@@ -12,6 +12,11 @@ from odradek.broker.settings.topic_table import TOPIC_SETTINGS
 TopicSettings = Mapping[str, Any]
 
 
+_DEFAULTS = {name: row.default for name, row in BROKER_SETTINGS.items()}
+_DYNAMIC = {name: row for name, row in BROKER_SETTINGS.items() if row.dynamic}
+_WITH_SYNONYMS = [row for row in BROKER_SETTINGS.values() if row.falls_back_to]
+
+
 class Source(IntEnum):
     """Where a value was set, numbered as DescribeConfigs reports it."""
 
@@ -59,9 +64,8 @@ class Settings:
         self.generation += 1
         self._texts[Source.DYNAMIC_CLUSTER] = dict(cluster_wide)
         self._texts[Source.DYNAMIC_BROKER] = dict(this_broker)
-        dynamic = {name: row for name, row in BROKER_SETTINGS.items() if row.dynamic}
-        self._chosen = self._static_values | _usable(dynamic, cluster_wide) | _usable(dynamic, this_broker)
-        self._values = {name: _resolve(row, self._chosen) for name, row in BROKER_SETTINGS.items()}
+        self._chosen = self._static_values | _usable(_DYNAMIC, cluster_wide) | _usable(_DYNAMIC, this_broker)
+        self._values = _DEFAULTS | self._chosen | {row.name: _resolve(row, self._chosen) for row in _WITH_SYNONYMS}
         self._values["log.retention.ms"] = max(-1, self._values["log.retention.ms"])
         self._values["node.id"] = self._values["broker.id"]
         self.topic_defaults: TopicSettings = {
@@ -98,8 +102,6 @@ def _chain(row: Setting) -> tuple[tuple[str, int], ...]:
 
 
 def _resolve(row: Setting, chosen: Mapping[str, Any]) -> Any:
-    if not row.falls_back_to:
-        return chosen.get(row.name, row.default)
     candidates = [(chosen.get(name), factor) for name, factor in _chain(row)]
     candidates += [(BROKER_SETTINGS[name].default, factor) for name, factor in _chain(row)]
     return next((value * factor for value, factor in candidates if value is not None), None)

@@ -51,9 +51,7 @@ def test_waits_follow_a_real_consumer(cluster, protocol):
         assert wait_until(lambda: consumer.poll(0.05)).value() == b"b"
         group = cluster.wait_for_group("g")
         assert (group.protocol, group.members[0].assignment) == (protocol, {"t": [0, 1]})
-        with pytest.raises(
-            ClusterTimeout, match=r"Stable with 2 members, but it is Stable with 1, of the clients \['app"
-        ):
+        with pytest.raises(ClusterTimeout, match=r"with 2 members, but it is Stable with 1, of the clients \['app"):
             cluster.wait_for_group("g", 2, timeout=0)
         consumer.commit(asynchronous=True)
         cluster.wait_for_zero_lag("g")

@@ -94,8 +94,7 @@ def test_connected_clients_carry_on_after_a_restore(cluster):
     quick = {"bootstrap.servers": cluster.bootstrap_servers, "log_level": 0}
     quick |= {"reconnect.backoff.ms": 1, "reconnect.backoff.max.ms": 5, "retry.backoff.ms": 1}
     cluster.produce("t", "a")
-    snapshot = cluster.snapshot()
-    confluent = Producer(quick)
+    confluent = Producer(quick | {"enable.idempotence": True})
     python = kafka.KafkaProducer(
         bootstrap_servers=cluster.bootstrap_servers, reconnect_backoff_ms=1, retry_backoff_ms=1
     )
@@ -109,7 +108,9 @@ def test_connected_clients_carry_on_after_a_restore(cluster):
             python.send("t", value).get(30)
             wait_until(lambda: (message := consumer.poll(0.05)) is not None and message.value() == value)
 
+        write_and_read(b"kept")
+        snapshot = cluster.snapshot()
         write_and_read(b"undone")
         cluster.restore(snapshot)
         write_and_read(b"after")
-    assert values(cluster, "t") == [b"a", b"after", b"after"]
+    assert values(cluster, "t") == [b"a", b"kept", b"kept", b"after", b"after"]

@@ -38,9 +38,7 @@ def test_entries_are_selected_like_faults_and_by_their_errors(cluster, raw):
     assert cluster.journal(error="UNKNOWN_TOPIC_OR_PARTITION") == cluster.journal("Produce", limit=1) == [third]
     assert cluster.journal("Produce", since=first.id) == [second, third]
     assert cluster.wait_for_request("Produce", topic="t", count=2) == second
-    with pytest.raises(
-        ClusterTimeout, match="for 3 of Produce topic='t', but there were 2. Clients sent 1 Metadata, 3"
-    ):
+    with pytest.raises(ClusterTimeout, match=r"3 of Produce topic='t', but there were 2\. Clients sent 1 Metadata"):
         cluster.wait_for_request("Produce", topic="t", count=3, timeout=0)
 
 
@@ -102,7 +100,8 @@ def test_the_timeline_folds_repeats_counts_routine_and_escapes_names(cluster):
     assert [line.partition("s  ")[2] or line for line in cluster.timeline().splitlines()] == [
         "test: AddFault api='Produce' times=3 error='NOT_ENOUGH_REPLICAS'",
         "test: AddFault api='Heartbeat' delay_s=1.0",
-        r"'app\x1b[2J' -> broker 1: Produce t[0] 1 record: NOT_ENOUGH_REPLICAS  [fault 1: NOT_ENOUGH_REPLICAS]  (3 times)",
+        r"'app\x1b[2J' -> broker 1: Produce t[0] 1 record: NOT_ENOUGH_REPLICAS"
+        "  [fault 1: NOT_ENOUGH_REPLICAS]  (3 times)",
         r"'app\x1b[2J' -> broker 1: Produce t[0] 1 record: ok",
         r"Routine requests of 'app\x1b[2J': 4 Metadata",
         "Fault 1 fired 3 times: NOT_ENOUGH_REPLICAS on Produce (times=3)",
