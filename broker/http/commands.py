@@ -38,9 +38,10 @@ def is_wait(shape: type[Command[Any]]) -> bool:
 async def mount(site: Site) -> None:
     for shape in known_commands().values():
         site.add("POST", path_of(shape), _endpoint(site, shape))
-    if not site.host.tap.journal.is_on:
-        await perform(LimitJournal(), site.host)
-    await perform(WatchClients(), site.host)
+    if site.options.watches_clients:
+        await perform(WatchClients(), site.host)
+        if not site.host.tap.journal.is_on:  # or a test's own limits would be replaced
+            await perform(LimitJournal(), site.host)
 
 
 def _endpoint(site: Site, shape: type[Command[Any]]) -> Endpoint:

@@ -21,6 +21,8 @@ class HttpOptions:
     token: str | None = field(default=None, repr=False)
     allow_test_controls: bool = False
     """A throwaway cluster has them anyway."""
+    watches_clients: bool = True
+    """Whether to keep the journal and look for findings, which costs more for each request than metrics do."""
 
 
 def is_installed() -> bool:

@@ -46,7 +46,8 @@ async def run_around(serving: Serving, command: Sequence[str], names: Sequence[s
             nursery.start_soon(pass_on_signals)
             async with started(serving) as ready:
                 log.info("%s", next(start_message(ready)))
-                await perform(WatchClients(), ready.host)
+                if ready.http is None:  # else it is on already, unless it was declined
+                    await perform(WatchClients(), ready.host)
                 try:
                     process = await _spawn(command, _environment(ready, names))
                 except OSError as error:
@@ -63,7 +64,7 @@ async def run_around(serving: Serving, command: Sequence[str], names: Sequence[s
 async def _report_findings(ready: Ready, fail_on: Severity | None) -> bool:
     """Whether there is one to fail on."""
     findings = []
-    with suppress(CommandFailed):  # the command has switched the watching off
+    with suppress(CommandFailed):  # the watching is off
         findings = await perform(ReadFindings(severity="note" if fail_on == "note" else "warning"), ready.host)
     print_findings(findings)
     return fail_on is not None and any(finding.is_at_least(fail_on) for finding in findings)

@@ -103,6 +103,7 @@ def cluster_flags(*, port: str, data_dir: str, log_level: str) -> Callable[[F], 
             is_flag=True,
             help="Let HTTP inject faults, move the clock, kill brokers and reset, although the data folder lasts.",
         ),
+        click.option("--no-journal", is_flag=True, help="With HTTP: keep no journal of requests, and no findings."),
         click.option(
             "--log-level",
             type=click.Choice(LEVELS, case_sensitive=False),
@@ -139,6 +140,7 @@ class Flags:
     http_host: str | None
     http_token_file: str | None
     allow_test_controls: bool
+    no_journal: bool
     log_level: str
     log_format: str
 
@@ -191,6 +193,7 @@ class Flags:
             host=(self.http_host or HttpOptions.host).removeprefix("[").removesuffix("]"),
             token=_read_token(self.http_token_file) if self.http_token_file else None,
             allow_test_controls=self.allow_test_controls,
+            watches_clients=not self.no_journal,
         )
 
 

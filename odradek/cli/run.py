@@ -3,13 +3,16 @@
 import sys
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from odradek.cli.cluster_flags import Flags, cluster_flags
 from odradek.cli.findings import fail_on_option
 from odradek.cli.logs import log
+
+if TYPE_CHECKING:
+    from odradek.broker.control.finding_commands import Severity
 
 
 class _SplitAtDashes(click.Command):
@@ -41,7 +44,7 @@ def _read_names(_: click.Context, __: click.Parameter, names: tuple[str, ...]) -
     "--env", "names", multiple=True, metavar="NAME", callback=_read_names, help="Put the address in this variable too."
 )
 @fail_on_option
-def run(command: list[str], names: tuple[str, ...], fail_on: Any, **given: Any) -> None:
+def run(command: list[str], names: tuple[str, ...], fail_on: "Severity | None", **given: Any) -> None:
     """Run a command with a throwaway cluster, and exit as it does.
 
     The command finds the brokers in KAFKA_BOOTSTRAP_SERVERS. With the extra `http` installed, it finds the control
@@ -52,6 +55,8 @@ def run(command: list[str], names: tuple[str, ...], fail_on: Any, **given: Any) 
     from odradek.cli.serving import run_hosting
 
     flags = Flags(**given)
+    if fail_on and flags.no_journal:
+        raise click.UsageError("--fail-on-findings and --no-journal exclude each other")
     flags.ephemeral = flags.ephemeral or flags.data_dir is None
     if flags.http_port is None and (is_installed() or flags.qualifies_http):
         flags.http_port = 0

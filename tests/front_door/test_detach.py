@@ -46,13 +46,14 @@ def test_it_answers_when_detach_returns_and_has_gone_when_stop_returns(tmp_path,
         "--log-file",
         "log",
     ]
-    done = run(*ODRADEK, "serve", "--detach", *flags, "--http-port", 0, "--http-token-file", "token")
+    done = run(*ODRADEK, "serve", "--detach", *flags, "--http-port", 0, "--http-token-file", "token", "--no-journal")
     assert done.returncode == 0, done.stderr
     ready = json.loads((tmp_path / "ready.json").read_text())
     assert done.stdout == ready["bootstrap_servers"] + "\n"
     web = Web(ready["http_url"], TOKEN)
     assert [topic["name"] for topic in web.do("list-topics")] == ["orders"]
     assert web.post("reset").status == 403
+    assert web.post("read-findings").status == 422
 
     (record,) = read_records()
     write_record(msgspec.structs.replace(record, secret="0" * len(record.secret)))

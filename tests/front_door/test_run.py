@@ -24,8 +24,9 @@ wanted = {signal.SIGINT, signal.SIGTERM}
 signal.pthread_sigmask(signal.SIG_BLOCK, wanted)
 print("waiting", flush=True)
 first = signal.sigwait(wanted)
-for _ in range(3):
-    status = urllib.request.build_opener(urllib.request.ProxyHandler({})).open(os.environ["ODRADEK_URL"] + "/health").status
+direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+for _ in range(3):  # by when `odradek run` has dealt with its own signal
+    status = direct.open(os.environ["ODRADEK_URL"] + "/health").status
 print(first.name, status, len(signal.sigpending()), flush=True)
 sys.exit(7)
 """
@@ -67,6 +68,23 @@ assert Web(url, os.environ["ODRADEK_TOKEN"]).post("list-topics").status == 200
     assert (done.returncode, done.stderr) == (0, "")
 
 
+def test_a_finding_can_fail_a_command_that_passed():
+    script = """\
+import os
+from tests.broker.findings.mistakes import MISTAKES
+from tests.support.raw import RawClient
+
+with RawClient(os.environ["KAFKA_BOOTSTRAP_SERVERS"]) as raw:
+    MISTAKES["error sequence-gap"](raw)
+print("passed")
+"""
+    done = run(
+        *ODRADEK, "run", "--topic", "t", "--fail-on-findings", "error", "--", sys.executable, "-c", script, cwd=ROOT
+    )
+    assert (done.returncode, done.stdout) == (1, "passed\n")
+    assert "error sequence-gap" in done.stderr
+
+
 @pytest.mark.toolchain
 def test_the_shell_example_of_the_manual_runs():
     script = re.findall(r"```sh\n(.*?)```", (ROOT / "docs/http.md").read_text(encoding="utf-8"), re.DOTALL)[1]
@@ -92,7 +110,7 @@ def test_ctrl_c_reaches_the_command_once():
         "os.execv(sys.argv[1], sys.argv[1:])"
     )
     command = [sys.executable, "-c", on_a_terminal, *ODRADEK, "run", "--", sys.executable, "-c", TIDY]
-    with open(ours, "r+b", buffering=0) as terminal, subprocess.Popen(command, pass_fds=[theirs]) as process:
+    with os.fdopen(ours, "r+b", buffering=0) as terminal, subprocess.Popen(command, pass_fds=[theirs]) as process:
         os.close(theirs)
         assert terminal.readline().strip() == b"waiting"
         terminal.write(b"\x03")

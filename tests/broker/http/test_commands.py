@@ -1,6 +1,7 @@
 import json
 import re
 import socket
+import sys
 from contextlib import closing
 from http.client import HTTPConnection
 from pathlib import Path
@@ -11,6 +12,7 @@ import odradek
 from odradek.broker.control.registry import known_commands
 from odradek.broker.http.commands import MAX_BODY_BYTES, is_wait, path_of
 from odradek.broker.http.connections import MAX_CONNECTIONS
+from tests.front_door.programs import output_of
 from tests.support.partitions import BY_NAME, batch, produce_request
 from tests.support.waiting import wait_until
 from tests.support.web import Web
@@ -204,6 +206,11 @@ def test_openapi_describes_every_command_and_its_references_resolve(shared_web):
 def test_only_harmless_commands_are_cancelled_when_their_sender_leaves():
     waits = [shape for shape in known_commands().values() if is_wait(shape)]
     assert waits and not any(shape.test_control for shape in waits)
+
+
+def test_no_http_library_is_loaded_until_the_port_opens():
+    script = "import sys, odradek.cli.serving, odradek.broker.control.child; print(*sys.modules)"
+    assert not {"hypercorn", "starlette", "prometheus_client"} & set(output_of(sys.executable, "-c", script).split())
 
 
 def test_the_manual_names_no_route_that_is_missing():
