@@ -1,0 +1,77 @@
+"""The records of the two internal topics as plain data, in the JSON that Kafka's formatters print."""
+
+from base64 import b64encode
+from typing import Any, NamedTuple
+
+from odradek.coordinator.groups.log_format import decode_entry
+from odradek.coordinator.transactions.log_format import TransactionLogKey, TransactionLogValue
+from odradek.coordinator.transactions.states import State
+from odradek.wire.codec import decode
+from odradek.wire.declaration import Struct
+from odradek.wire.errors import MalformedMessage
+from odradek.wire.fields import ArrayOf, WireType, declared_fields
+from odradek.wire.uuids import uuid_text
+
+OFFSETS_TOPIC = "__consumer_offsets"
+TRANSACTIONS_TOPIC = "__transaction_state"
+
+_STATES = {state.value: state.label for state in State}
+
+
+class InternalRecord(NamedTuple):
+    kind: str  # such as OffsetCommit, GroupMetadata, ConsumerGroupMemberMetadata or TransactionLog
+    key: dict[str, Any]  # type and data
+    value: dict[str, Any] | None  # version and data; None is a tombstone
+
+    def as_json(self) -> dict[str, Any]:
+        """With what Kafka leaves as numbers named: the kind of record, and a transaction's state."""
+        named: dict[str, Any] = {"kind": self.kind}
+        if self.value and "transactionStatus" in self.value["data"]:
+            named["state"] = _STATES.get(self.value["data"]["transactionStatus"])
+        return named | {"key": self.key, "value": self.value}
+
+
+def decode_internal(topic: str, key: bytes | None, value: bytes | None) -> InternalRecord | None:
+    """None for any other topic, a kind of record that we don't know, and bytes that are damaged."""
+    if not key:
+        return None
+    number, version = int.from_bytes(key[:2]), int.from_bytes((value or b"")[:2])
+    try:
+        if topic == OFFSETS_TOPIC and (entry := decode_entry(key, value)):
+            subject, content = entry.key, entry.value
+        elif topic == TRANSACTIONS_TOPIC and number == 0:
+            subject = decode(TransactionLogKey, 0, key[2:])
+            content = None if value is None else decode(TransactionLogValue, version, value[2:])
+        else:
+            return None
+    except MalformedMessage:
+        return None
+    return InternalRecord(
+        type(subject).__name__.removesuffix("Key"),
+        {"type": number, "data": _fields(subject, 0)},
+        None if content is None else {"version": version, "data": _fields(content, version)},
+    )
+
+
+def camel_case(name: str) -> str:
+    first, *rest = name.split("_")
+    return first + "".join(map(str.title, rest))
+
+
+def _fields(struct: Struct, version: int) -> dict[str, Any]:
+    """Those that were stored: a tagged field at its default is not."""
+    return {
+        camel_case(field.name): _plain(getattr(struct, field.name), field.type, version)
+        for field in declared_fields(type(struct))
+        if field.exists_in(version) and (field.tag is None or getattr(struct, field.name) != field.default)
+    }
+
+
+def _plain(value: Any, wire_type: WireType, version: int) -> Any:
+    if isinstance(value, Struct):
+        return _fields(value, version)
+    if isinstance(value, list) and isinstance(wire_type, ArrayOf):
+        return [_plain(element, wire_type.element, version) for element in value]
+    if isinstance(value, bytes):
+        return b64encode(value).decode() if wire_type == "bytes" else uuid_text(value)
+    return value

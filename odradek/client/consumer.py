@@ -1,0 +1,172 @@
+"""Reading topics, alone or in a group. A round lasts while the set of partitions to read stays the same."""
+
+import re
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass
+
+import trio
+
+from odradek.client.errors import Failure
+from odradek.client.fetcher import Chunk, Fetcher
+from odradek.client.membership import Membership
+from odradek.client.offsets import EARLIEST, LATEST, Offsets, committed_offsets, offsets_at
+from odradek.client.places import Place
+from odradek.client.remote import Remote
+
+_TICK_S = 1  # between heartbeats, and between commits
+_TICKS_PER_LOOK = 3  # at the topics, for new ones and new partitions
+_WAIT_FOR_TOPIC_S = 0.25
+_TIME_TO_LEAVE_S = 5
+
+
+@dataclass(frozen=True, kw_only=True)
+class Reading:
+    topics: Sequence[str]
+    pattern: re.Pattern[str] | None = None
+    partitions: Sequence[int] = ()
+    group: str | None = None
+    start_time: int = LATEST  # or EARLIEST, or ms
+    start_offset: int | None = None  # a negative one counts back from the end
+    stop_at_end: bool = False
+    committed_only: bool = False
+
+
+class Consumer:
+    def __init__(self, remote: Remote, reading: Reading) -> None:
+        self.positions: Offsets = {}
+        """Past what has been delivered, and so all that is ever committed."""
+        self.offsets_done = 0
+        self.offsets_due: int | None = None
+        self.has_begun = trio.Event()
+        self._remote, self._reading = remote, reading
+        self._member = None if reading.group is None else Membership(remote, reading.group)
+        self._committed: Offsets = {}
+        self._first_seen: set[Place] = set()
+
+    def delivered(self, place: Place, next_offset: int) -> None:
+        self.offsets_done += next_offset - self.positions[place]
+        self.positions[place] = next_offset
+
+    async def run(self, deliver: Callable[[Chunk], Awaitable[None]]) -> None:
+        """`deliver` calls `delivered`. However this ends, a member commits and leaves."""
+        try:
+            await self._wait_for_topics()
+            while not await self._round(deliver):
+                await self._commit()
+        finally:
+            with trio.move_on_after(_TIME_TO_LEAVE_S) as scope:
+                scope.shield = True
+                await self._leave()
+            if scope.cancelled_caught:
+                self._remote.warn("the coordinator did not answer, so the group may read the last records again")
+
+    async def _leave(self) -> None:
+        if self._member:
+            await self._commit()
+            await self._member.leave()
+
+    async def _commit(self) -> None:
+        moved = {place: offset for place, offset in self.positions.items() if self._committed.get(place) != offset}
+        if self._member and moved and await self._member.commit(moved):
+            self._committed |= moved
+
+    async def _wait_for_topics(self) -> None:
+        """Tutorials start the consumer before the producer that creates the topic."""
+        reading = self._reading
+        if reading.stop_at_end:
+            await self._remote.require(reading.topics)
+        sizes = await self._sizes()
+        for name in reading.topics:
+            if name not in sizes:
+                self._remote.warn(f"topic {name!r} does not exist: waiting for it")
+        if reading.pattern and not sizes:
+            if reading.stop_at_end:
+                raise Failure(f"no topic matches {reading.pattern.pattern!r}")
+            self._remote.warn(f"no topic matches {reading.pattern.pattern!r}: waiting for one")
+        self._first_seen = {Place(name, index) for name, size in sizes.items() for index in range(size)}
+        while not sizes:
+            await trio.sleep(_WAIT_FOR_TOPIC_S)
+            sizes = await self._sizes()
+
+    async def _sizes(self) -> dict[str, int]:
+        names, pattern = self._reading.topics, self._reading.pattern
+        return {
+            name: len(topic.partitions)
+            for name, topic in (await self._remote.existing(None if pattern else names)).items()
+            if name in names or (pattern and not topic.is_internal and pattern.fullmatch(name))
+        }
+
+    async def _shape(self) -> object:
+        """What ends a round when it changes."""
+        others = await self._remote.existing(self._member.watched) if self._member and self._member.watched else {}
+        return await self._sizes(), {name: len(topic.partitions) for name, topic in others.items()}
+
+    async def _round(self, deliver: Callable[[Chunk], Awaitable[None]]) -> bool:
+        """Whether the end was reached."""
+        places = await self._take_partitions()
+        shape = await self._shape()
+        ends = None
+        if self._reading.stop_at_end:
+            ends = await offsets_at(self._remote, places, LATEST, self._reading.committed_only)
+            self.offsets_due = self.offsets_done + sum(max(0, ends[at] - self.positions[at]) for at in places)
+        self.has_begun.set()
+        fetcher = Fetcher(self._remote, self.positions, ends, self._reading.committed_only)
+        send, receive = trio.open_memory_channel[Chunk](0)
+        fetching = trio.CancelScope()
+        failures: list[BaseException] = []
+
+        async def fetch() -> None:
+            with send, fetching:
+                try:
+                    await fetcher.run(send)
+                except* Failure as group:  # kept until what came before it has been delivered
+                    failures.append(group)
+
+        # A rebalance stops the fetching, never a delivery: half of one could be neither committed nor taken back.
+        async with trio.open_nursery() as nursery:
+            nursery.start_soon(fetch)
+            nursery.start_soon(self._keep_up, shape, fetching)
+            async for chunk in receive:
+                await deliver(chunk)
+            nursery.cancel_scope.cancel()
+        if failures:
+            raise failures[0]
+        return not fetching.cancelled_caught
+
+    async def _keep_up(self, shape: object, fetching: trio.CancelScope) -> None:
+        while True:
+            for _ in range(_TICKS_PER_LOOK):
+                await trio.sleep(_TICK_S)
+                await self._commit()
+                if self._member and not await self._member.heartbeat():
+                    fetching.cancel()
+            if not self._reading.stop_at_end and await self._shape() != shape:
+                fetching.cancel()
+
+    async def _take_partitions(self) -> list[Place]:
+        names = sorted(await self._sizes())
+        if self._member:
+            self.positions = {}  # whoever gets them next must not be overruled by a late commit of ours
+            places = await self._member.join(sorted({*names, *self._reading.topics}))
+            await self._remote.require(sorted({place.topic for place in places}))
+            known = self._committed = await committed_offsets(self._remote, self._member.group, stable=True)
+        else:
+            places = [place for name in names for place in self._remote.places_of(name, self._reading.partitions)]
+            known = self.positions
+        fresh = [place for place in places if place not in known]
+        # All that is in a partition made after we started is new to us.
+        late = {at for at in fresh if at not in self._first_seen and self._reading.start_time == LATEST}
+        starts = await offsets_at(self._remote, late, EARLIEST)
+        starts |= await self._starts([place for place in fresh if place not in late])
+        self.positions = {place: known[place] if place in known else starts[place] for place in places}
+        return places
+
+    async def _starts(self, places: list[Place]) -> Offsets:
+        offset, committed_only = self._reading.start_offset, self._reading.committed_only
+        if offset is None:
+            return await offsets_at(self._remote, places, self._reading.start_time, committed_only)
+        starts = await offsets_at(self._remote, places, EARLIEST)
+        ends = await offsets_at(self._remote, places, LATEST, committed_only and offset < 0)
+        if offset > max(ends.values(), default=offset):
+            self._remote.warn(f"offset {offset} is past the end, which is {max(ends.values())}: starting there")
+        return {at: max(starts[at], ends[at] + offset if offset < 0 else min(offset, ends[at])) for at in places}

@@ -1,0 +1,136 @@
+"""Looking at groups of both protocols from outside, and deleting them."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import NamedTuple
+
+from odradek.client.errors import check, failure_of
+from odradek.client.membership import assigned_places
+from odradek.client.places import Place, by_topic
+from odradek.client.remote import Remote
+from odradek.coordinator.groups.embedded import CONSUMER_PROTOCOL_TYPE
+from odradek.wire.errors import ErrorCode
+from odradek.wire.messages.consumer_group_describe import ConsumerGroupDescribeRequest, ConsumerGroupDescribeResponse
+from odradek.wire.messages.delete_groups import DeleteGroupsRequest, DeleteGroupsResponse
+from odradek.wire.messages.describe_groups import DescribeGroupsRequest, DescribeGroupsResponse
+from odradek.wire.messages.list_groups import ListedGroup, ListGroupsRequest
+from odradek.wire.messages.offset_delete import (
+    OffsetDeleteRequest,
+    OffsetDeleteRequestPartition,
+    OffsetDeleteRequestTopic,
+    OffsetDeleteResponse,
+)
+
+_NO_SUCH_GROUP = (ErrorCode.GROUP_ID_NOT_FOUND, ErrorCode.UNSUPPORTED_VERSION)
+
+
+class Member(NamedTuple):
+    id: str
+    instance_id: str | None
+    client_id: str
+    host: str
+    places: list[Place]
+
+
+class Group(NamedTuple):
+    id: str
+    type: str
+    state: str
+    assignor: str
+    members: list[Member]
+
+
+async def list_groups(remote: Remote) -> list[ListedGroup]:
+    """Each broker knows only the groups that it coordinates."""
+
+    async def attempt() -> list[ListedGroup]:
+        await remote.look_up([])
+        found = {}
+        for broker, address in list(remote.brokers.items()):
+            response = await remote.ask(address, ListGroupsRequest())
+            check(response.error_code, f"broker {broker}")
+            found |= {group.group_id: group for group in response.groups}
+        return [found[name] for name in sorted(found)]
+
+    return await remote.retrying(attempt)
+
+
+async def describe_group(remote: Remote, name: str) -> Group | None:
+    """None if there is none. Each protocol's request knows nothing of the other's groups."""
+    group = await remote.at_coordinator(name, DescribeGroupsRequest(groups=[name]), partial(_classic_group, name))
+    if group is None and remote.serves(ConsumerGroupDescribeRequest.api):
+        request = ConsumerGroupDescribeRequest(group_ids=[name])
+        return await remote.at_coordinator(name, request, partial(_consumer_group, name))
+    return group
+
+
+def _classic_group(name: str, response: DescribeGroupsResponse) -> Group | None:
+    for group in response.groups:
+        if group.error_code not in _NO_SUCH_GROUP:
+            check(group.error_code, f"group {name!r}", group.error_message)
+        if not group.error_code and group.group_state != "Dead":
+            reads = group.protocol_type == CONSUMER_PROTOCOL_TYPE  # Connect's assignments are something else
+            members = [
+                Member(
+                    one.member_id,
+                    one.group_instance_id,
+                    one.client_id,
+                    one.client_host,
+                    assigned_places(one.member_assignment) if reads else [],
+                )
+                for one in group.members
+            ]
+            return Group(name, "classic", group.group_state, group.protocol_data, members)
+    return None
+
+
+def _consumer_group(name: str, response: ConsumerGroupDescribeResponse) -> Group | None:
+    for group in response.groups:
+        if group.error_code not in _NO_SUCH_GROUP:
+            check(group.error_code, f"group {name!r}", group.error_message)
+            members = [
+                Member(
+                    one.member_id,
+                    one.instance_id,
+                    one.client_id,
+                    one.client_host,
+                    [
+                        Place(topic.topic_name, at)
+                        for topic in one.assignment.topic_partitions
+                        for at in topic.partitions
+                    ],
+                )
+                for one in group.members
+            ]
+            return Group(name, "consumer", group.group_state, group.assignor_name, members)
+    return None
+
+
+async def require_group(remote: Remote, name: str) -> Group:
+    if (group := await describe_group(remote, name)) is None:
+        raise failure_of(ErrorCode.GROUP_ID_NOT_FOUND, f"group {name!r}")
+    return group
+
+
+async def delete_group(remote: Remote, name: str) -> None:
+    def read(response: DeleteGroupsResponse) -> None:
+        for result in response.results:
+            check(result.error_code, f"group {name!r}", result.error_message)
+
+    await remote.at_coordinator(name, DeleteGroupsRequest(groups_names=[name]), read)
+
+
+async def delete_offsets(remote: Remote, name: str, places: Sequence[Place]) -> None:
+    def read(response: OffsetDeleteResponse) -> None:
+        check(response.error_code, f"group {name!r}")
+        for topic in response.topics:
+            for answer in topic.partitions:
+                check(answer.error_code, f"group {name!r}, {Place(topic.name, answer.partition_index)}")
+
+    topics = [
+        OffsetDeleteRequestTopic(
+            name=topic, partitions=[OffsetDeleteRequestPartition(partition_index=at.partition) for at in own]
+        )
+        for topic, own in by_topic(places)
+    ]
+    await remote.at_coordinator(name, OffsetDeleteRequest(group_id=name, topics=topics), read)

@@ -1,0 +1,91 @@
+"""Offsets in a partition's log, and those that a group has committed."""
+
+from collections.abc import Iterable, Mapping
+
+from odradek.client.addresses import Address
+from odradek.client.errors import NEW_PARTITION, check
+from odradek.client.places import Place, by_topic
+from odradek.client.remote import Remote
+from odradek.wire.messages.list_offsets import ListOffsetsPartition, ListOffsetsRequest, ListOffsetsTopic
+from odradek.wire.messages.offset_commit import (
+    OffsetCommitRequest,
+    OffsetCommitRequestPartition,
+    OffsetCommitRequestTopic,
+    OffsetCommitResponse,
+)
+from odradek.wire.messages.offset_fetch import OffsetFetchRequest, OffsetFetchResponse
+
+EARLIEST, LATEST = -2, -1
+
+Offsets = dict[Place, int]
+
+
+async def offsets_at(remote: Remote, places: Iterable[Place], when: int, committed_only: bool = False) -> Offsets:
+    """`when` is EARLIEST, LATEST or a time in ms. Past the newest record's time is the end of the log."""
+    due = set(places)
+    found: Offsets = {}
+
+    async def visit(leader: Address, led: list[Place]) -> None:
+        topics = [
+            ListOffsetsTopic(
+                name=name, partitions=[ListOffsetsPartition(partition_index=at.partition, timestamp=when) for at in own]
+            )
+            for name, own in by_topic(led)
+        ]
+        request = ListOffsetsRequest(
+            replica_id=-1, isolation_level=int(committed_only), topics=topics, timeout_ms=remote.broker_timeout_ms
+        )
+        for topic in (await remote.ask(leader, request)).topics:
+            for answer in topic.partitions:
+                place = Place(topic.name, answer.partition_index)
+                check(answer.error_code, str(place), also_passing=NEW_PARTITION)
+                found[place] = answer.offset
+        due.difference_update(led)
+
+    # The ends come first: a record written between the two questions must not be passed over.
+    ends = await offsets_at(remote, due, LATEST, committed_only) if when >= 0 else {}
+    await remote.at_leaders(due, visit)
+    return ends | {place: offset for place, offset in found.items() if offset >= 0}
+
+
+async def committed_offsets(remote: Remote, group: str, stable: bool = False) -> Offsets:
+    """`stable` waits for transactions that have committed offsets and not yet ended (KIP-447)."""
+
+    def read(response: OffsetFetchResponse) -> Offsets:
+        check(response.error_code, f"group {group!r}")
+        offsets = {}
+        for topic in response.topics:
+            for answer in topic.partitions:
+                place = Place(topic.name, answer.partition_index)
+                check(answer.error_code, f"group {group!r}, {place}")
+                if answer.committed_offset >= 0:
+                    offsets[place] = answer.committed_offset
+        return offsets
+
+    request = OffsetFetchRequest(group_id=group, topics=None, require_stable=stable)
+    return await remote.at_coordinator(group, request, read)
+
+
+async def commit_offsets(
+    remote: Remote, group: str, offsets: Mapping[Place, int], member_id: str = "", generation: int = -1
+) -> None:
+    """With no member, only a group that has none takes them."""
+
+    def read(response: OffsetCommitResponse) -> None:
+        for topic in response.topics:
+            for answer in topic.partitions:
+                check(answer.error_code, f"group {group!r}, {Place(topic.name, answer.partition_index)}")
+
+    topics = [
+        OffsetCommitRequestTopic(
+            name=name,
+            partitions=[
+                OffsetCommitRequestPartition(partition_index=at.partition, committed_offset=offsets[at]) for at in own
+            ],
+        )
+        for name, own in by_topic(offsets)
+    ]
+    request = OffsetCommitRequest(
+        group_id=group, member_id=member_id, generation_id_or_member_epoch=generation, topics=topics
+    )
+    await remote.at_coordinator(group, request, read)

@@ -1,0 +1,52 @@
+"""Moving partitions between brokers (KIP-455)."""
+
+from collections.abc import Mapping
+
+from odradek.client.errors import Failure, Setback, check, failure_of
+from odradek.client.places import Place, by_topic
+from odradek.client.remote import Remote
+from odradek.wire.messages.alter_partition_reassignments import (
+    AlterPartitionReassignmentsRequest,
+    AlterPartitionReassignmentsResponse,
+    ReassignablePartition,
+    ReassignableTopic,
+)
+from odradek.wire.messages.list_partition_reassignments import (
+    ListPartitionReassignmentsRequest,
+    ListPartitionReassignmentsResponse,
+    OngoingPartitionReassignment,
+)
+
+
+async def reassign(remote: Remote, targets: Mapping[Place, list[int] | None]) -> dict[Place, Failure]:
+    """None cancels a move. Each partition is taken or refused alone, and the refusals are returned."""
+
+    def read(response: AlterPartitionReassignmentsResponse) -> dict[Place, Failure]:
+        check(response.error_code, "reassigning", response.error_message)
+        refused = {}
+        for topic in response.responses:
+            for answer in topic.partitions:
+                if answer.error_code:
+                    place = Place(topic.name, answer.partition_index)
+                    refused[place] = failure_of(answer.error_code, str(place), answer.error_message)
+                    if isinstance(refused[place], Setback):
+                        raise refused[place]
+        return refused
+
+    topics = [
+        ReassignableTopic(
+            name=name,
+            partitions=[ReassignablePartition(partition_index=at.partition, replicas=targets[at]) for at in own],
+        )
+        for name, own in by_topic(targets)
+    ]
+    request = AlterPartitionReassignmentsRequest(topics=topics, timeout_ms=remote.broker_timeout_ms)
+    return await remote.at_controller(request, read)
+
+
+async def moves_under_way(remote: Remote) -> dict[Place, OngoingPartitionReassignment]:
+    def read(response: ListPartitionReassignmentsResponse) -> dict[Place, OngoingPartitionReassignment]:
+        check(response.error_code, "listing reassignments", response.error_message)
+        return {Place(topic.name, move.partition_index): move for topic in response.topics for move in topic.partitions}
+
+    return await remote.at_controller(ListPartitionReassignmentsRequest(timeout_ms=remote.broker_timeout_ms), read)

@@ -1,0 +1,132 @@
+"""Creating, changing and deleting topics. Each change returns once the brokers show it."""
+
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+
+import trio
+
+from odradek.client.errors import Unreachable, check
+from odradek.client.remote import Remote
+from odradek.wire.errors import ErrorCode
+from odradek.wire.messages.create_partitions import (
+    CreatePartitionsAssignment,
+    CreatePartitionsRequest,
+    CreatePartitionsResponse,
+    CreatePartitionsTopic,
+)
+from odradek.wire.messages.create_topics import (
+    CreatableReplicaAssignment,
+    CreatableTopic,
+    CreatableTopicConfig,
+    CreateTopicsRequest,
+    CreateTopicsResponse,
+)
+from odradek.wire.messages.delete_topics import DeleteTopicsRequest, DeleteTopicsResponse, DeleteTopicState
+from odradek.wire.messages.describe_configs import (
+    DescribeConfigsRequest,
+    DescribeConfigsResource,
+    DescribeConfigsResponse,
+)
+from odradek.wire.messages.incremental_alter_configs import (
+    AlterableConfig,
+    AlterConfigsResource,
+    IncrementalAlterConfigsRequest,
+    IncrementalAlterConfigsResponse,
+)
+from odradek.wire.messages.metadata import MetadataRequest, MetadataRequestTopic
+
+_TOPIC_RESOURCE = 2
+_SET_ON_THE_TOPIC = 1
+_SET, _DELETE = 0, 1
+_SPREAD_S = 3
+
+Replicas = Sequence[list[int]]  # broker ids for each partition
+Config = dict[str, str | None]
+
+
+async def create_topic(
+    remote: Remote, name: str, partitions: int, replication_factor: int, replicas: Replicas, config: Mapping[str, str]
+) -> None:
+    """-1 leaves a number to the broker."""
+
+    def read(response: CreateTopicsResponse) -> None:
+        for result in response.topics:
+            check(result.error_code, f"topic {name!r}", result.error_message)
+
+    topic = CreatableTopic(
+        name=name,
+        num_partitions=partitions,
+        replication_factor=replication_factor,
+        assignments=[CreatableReplicaAssignment(partition_index=at, broker_ids=ids) for at, ids in enumerate(replicas)],
+        configs=[CreatableTopicConfig(name=key, value=value) for key, value in config.items()],
+    )
+    await remote.at_controller(CreateTopicsRequest(topics=[topic], timeout_ms=remote.broker_timeout_ms), read)
+    await _until_shown(remote, name, lambda count: count > 0)
+
+
+async def delete_topic(remote: Remote, name: str) -> None:
+    def read(response: DeleteTopicsResponse) -> None:
+        for result in response.responses:
+            check(result.error_code, f"topic {name!r}", result.error_message)
+
+    request = DeleteTopicsRequest(
+        topics=[DeleteTopicState(name=name)], topic_names=[name], timeout_ms=remote.broker_timeout_ms
+    )
+    await remote.at_controller(request, read)
+    await _until_shown(remote, name, lambda count: count == 0)
+
+
+async def grow_topic(remote: Remote, name: str, partitions: int, new_replicas: Replicas) -> None:
+    def read(response: CreatePartitionsResponse) -> None:
+        for result in response.results:
+            check(result.error_code, f"topic {name!r}", result.error_message)
+
+    assignments = [CreatePartitionsAssignment(broker_ids=ids) for ids in new_replicas] or None
+    topic = CreatePartitionsTopic(name=name, count=partitions, assignments=assignments)
+    await remote.at_controller(CreatePartitionsRequest(topics=[topic], timeout_ms=remote.broker_timeout_ms), read)
+    await _until_shown(remote, name, lambda count: count >= partitions)
+
+
+async def alter_config(remote: Remote, name: str, changes: Config) -> None:
+    """None puts a setting back to the broker's."""
+
+    def read(response: IncrementalAlterConfigsResponse) -> None:
+        for result in response.responses:
+            check(result.error_code, f"topic {name!r}", result.error_message)
+
+    configs = [
+        AlterableConfig(name=key, value=value, config_operation=_DELETE if value is None else _SET)
+        for key, value in changes.items()
+    ]
+    resource = AlterConfigsResource(resource_type=_TOPIC_RESOURCE, resource_name=name, configs=configs)
+    await remote.at_controller(IncrementalAlterConfigsRequest(resources=[resource]), read)
+
+
+async def read_configs(remote: Remote, names: Sequence[str], defaults_too: bool = False) -> dict[str, Config]:
+    """Leaves out a topic whose settings we may not see, or that has just gone."""
+    hidden = (ErrorCode.TOPIC_AUTHORIZATION_FAILED, ErrorCode.UNKNOWN_TOPIC_OR_PARTITION)
+
+    def read(response: DescribeConfigsResponse) -> dict[str, Config]:
+        configs = {}
+        for result in response.results:
+            if result.error_code not in hidden:
+                check(result.error_code, f"topic {result.resource_name!r}", result.error_message)
+                shown = [one for one in result.configs if defaults_too or one.config_source == _SET_ON_THE_TOPIC]
+                configs[result.resource_name] = {one.name: one.value for one in sorted(shown, key=lambda it: it.name)}
+        return configs
+
+    resources = [
+        DescribeConfigsResource(resource_type=_TOPIC_RESOURCE, resource_name=name, configuration_keys=None)
+        for name in names
+    ]
+    return await remote.at_controller(DescribeConfigsRequest(resources=resources), read) if names else {}
+
+
+async def _until_shown(remote: Remote, name: str, is_right: Callable[[int], bool]) -> None:
+    """Kafka answers before its brokers know, and a script's next line would not see the change. It stands anyway."""
+    request = MetadataRequest(topics=[MetadataRequestTopic(name=name)], allow_auto_topic_creation=False)
+    with trio.move_on_after(_SPREAD_S):
+        for address in list(remote.brokers.values()):
+            with suppress(Unreachable):
+                while not is_right(sum(len(one.partitions) for one in (await remote.ask(address, request)).topics)):
+                    await trio.sleep(0.02)
