@@ -1,10 +1,11 @@
 """The commands and their results. Both ends of the pipe import this, so it imports nothing of the broker."""
 
-from typing import Any, ClassVar, Generic, Literal, TypeVar, get_args
+from typing import Annotated, Any, ClassVar, Generic, Literal, TypeVar, get_args
 
 import msgspec
 
 R = TypeVar("R")
+Int32 = Annotated[int, msgspec.Meta(ge=-(2**31), le=2**31 - 1)]
 
 
 class Command(msgspec.Struct, Generic[R], kw_only=True, forbid_unknown_fields=True):
@@ -67,8 +68,8 @@ class CreateTopic(Command[None], kw_only=True):
     test_control = False
 
     name: str
-    partitions: int = -1
-    replication_factor: int = -1
+    partitions: Int32 = -1
+    replication_factor: Int32 = -1
     config: dict[str, str] = {}
     exist_ok: bool = False
 
