@@ -6,6 +6,7 @@ pytest from warning, because of our plugin, when a program imports the package b
 
 TYPE_CHECKING = False  # type checkers know this name, and `typing` is slow to import
 if TYPE_CHECKING:
+    from odradek.broker.control.finding_commands import Finding
     from odradek.broker.control.journal_commands import JournalEntry
     from odradek.broker_handle import BrokerHandle
     from odradek.cluster import Cluster
@@ -13,7 +14,7 @@ if TYPE_CHECKING:
     from odradek.controls.records import Record
     from odradek.errors import ClusterError, ClusterTimeout
 
-__all__ = ["BrokerHandle", "Cluster", "ClusterError", "ClusterTimeout", "Fault", "JournalEntry", "Record"]
+__all__ = ["BrokerHandle", "Cluster", "ClusterError", "ClusterTimeout", "Fault", "Finding", "JournalEntry", "Record"]
 
 _HOMES = {
     "BrokerHandle": "broker_handle",
@@ -21,6 +22,7 @@ _HOMES = {
     "ClusterError": "errors",
     "ClusterTimeout": "errors",
     "Fault": "controls.faults",
+    "Finding": "broker.control.finding_commands",
     "JournalEntry": "broker.control.journal_commands",
     "Record": "controls.records",
 }

@@ -10,12 +10,14 @@ from typing import Literal, Self
 
 from odradek.broker.control import commands
 from odradek.broker.control.commands import ClusterDescription, PartitionDescription
+from odradek.broker.control.finding_commands import SEVERITIES, Severity
 from odradek.broker.control.pipe import ServeHttp, StartCluster, StopCluster
 from odradek.broker.settings.setting import as_text
 from odradek.broker_handle import BrokerHandle
 from odradek.child_process import shared_child
 from odradek.controls.base import Duration, seconds
 from odradek.controls.faults import FaultControls
+from odradek.controls.findings import FindingControls
 from odradek.controls.groups import GroupControls
 from odradek.controls.journal import JournalControls
 from odradek.controls.records import RecordControls
@@ -26,7 +28,7 @@ from odradek.operation import Line, Steps, operation
 Config = Mapping[str, object]
 
 
-class Cluster(RecordControls, GroupControls, FaultControls, JournalControls, StateControls):
+class Cluster(RecordControls, GroupControls, FaultControls, JournalControls, FindingControls, StateControls):
     """Real brokers on loopback, from `start` to `stop` or for the length of a `with` or `async with` block.
 
     Every method that talks to the cluster also has an awaitable form: `await cluster.create_topic.aio("orders")`.
@@ -44,6 +46,7 @@ class Cluster(RecordControls, GroupControls, FaultControls, JournalControls, Sta
         port: int | None = None,
         security: Literal["SASL_SSL", "SASL_PLAINTEXT", "SSL"] | None = None,
         users: Mapping[str, str | None] | None = None,
+        fail_on_findings: Severity | None = None,
     ) -> None:
         """
         `brokers`: how many. By default one, or as many as `data_dir` holds.
@@ -54,7 +57,11 @@ class Cluster(RecordControls, GroupControls, FaultControls, JournalControls, Sta
         `port`: the first broker's, the others taking the next ones. By default free ports, unless `listeners` is set.
         `security`: a protocol to demand of clients, with a throwaway CA and users. See `client_config`.
         `users`: passwords by name, None for a random one. By default alice and bob. There is always an admin.
+        `fail_on_findings`: "note", "warning" or "error". The `with` block then ends with `assert_no_findings`.
         """
+        if fail_on_findings not in (None, *SEVERITIES):
+            raise ValueError(f"fail_on_findings is {fail_on_findings!r}: expected one of {', '.join(SEVERITIES)}")
+        self._fail_on_findings = fail_on_findings
         if users is not None and security is None:
             raise TypeError('users need security, such as security="SASL_SSL"')
         if topics is not None and not isinstance(topics, Mapping):
@@ -77,16 +84,24 @@ class Cluster(RecordControls, GroupControls, FaultControls, JournalControls, Sta
             self.start()
         return self
 
-    def __exit__(self, *_: object) -> None:
-        self.stop()
+    def __exit__(self, failure: object = None, *_: object) -> None:
+        try:
+            if self._fail_on_findings and self._line and failure is None:
+                self.assert_no_findings(self._fail_on_findings)
+        finally:
+            self.stop()
 
     async def __aenter__(self) -> Self:
         if not self._line:
             await self.start.aio()
         return self
 
-    async def __aexit__(self, *_: object) -> None:
-        await self.stop.aio()
+    async def __aexit__(self, failure: object = None, *_: object) -> None:
+        try:
+            if self._fail_on_findings and self._line and failure is None:
+                await self.assert_no_findings.aio(self._fail_on_findings)
+        finally:
+            await self.stop.aio()
 
     def __repr__(self) -> str:
         return f"<Cluster at {self.bootstrap_servers}>" if self._line else "<Cluster, not running>"

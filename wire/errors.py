@@ -162,5 +162,9 @@ class MalformedMessage(ValueError):
     """The bytes are not the message that they claim to be. No error code can answer that: the connection ends."""
 
 
+class FrameCutOff(MalformedMessage):
+    """The connection ended inside a frame."""
+
+
 class UnencodableMessage(ValueError):
     """A field's value does not fit its type: null where that version allows none, a number out of range, and so on."""

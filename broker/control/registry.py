@@ -20,6 +20,7 @@ Performer = TypeVar("Performer", bound=Callable[[Any, Host], Awaitable[Any]])
 _MODULES = (
     "clock",
     "faults",
+    "findings",
     "groups",
     "journal",
     "reading",
@@ -71,6 +72,7 @@ def parse_command(name: str, arguments: bytes | msgspec.Raw) -> Command[Any]:
 
 async def perform(command: Command[R], host: Host) -> R:
     known_commands()
+    await host.tap.until_resumed()
     if command.test_control or isinstance(command, Produce):
         host.tap.journal.note(host.env.clock.now_ms(), _summary(command))
     try:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from odradek.broker.network.interfaces import Connection
 
 if TYPE_CHECKING:
+    from odradek.broker.lookout import Watch
     from odradek.broker.security.sasl.login import Login
 
 ANONYMOUS = "User:ANONYMOUS"
@@ -34,6 +35,8 @@ class Session:
     active_at: float = 0.0
     sends_files: bool = False
     """Whether a `FileRange` may stand in for the records of a reply."""
+    watch: Watch | None = None
+    """None unless clients are watched for findings."""
     on_disconnect: Callable[[], None] | None = None
     warned_of: set[str] = field(default_factory=set)
 

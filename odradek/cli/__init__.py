@@ -3,6 +3,7 @@
 import click
 
 from odradek.cli.conform import conform
+from odradek.cli.proxy import proxy
 from odradek.cli.run import run
 from odradek.cli.serve import serve
 from odradek.cli.stop import stop
@@ -29,3 +30,4 @@ main.add_command(serve)
 main.add_command(conform)
 main.add_command(run)
 main.add_command(stop)
+main.add_command(proxy)

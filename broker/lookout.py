@@ -1,0 +1,70 @@
+"""How the brokers of one process feed their clients' traffic to one observer. It outlives a broker's restart."""
+
+from __future__ import annotations
+
+import re
+from typing import TYPE_CHECKING
+
+import trio
+
+from odradek.broker.findings.traffic import Conversation, Exchange, Side
+
+if TYPE_CHECKING:
+    from odradek.broker.environment import Clock
+    from odradek.broker.findings.observer import Observer
+    from odradek.broker.network.framing import FrameReader
+    from odradek.wire.errors import MalformedMessage
+    from odradek.wire.frames import RequestHeader
+
+_A_BROKER = re.compile(r"broker-[0-9]{1,9}")
+
+
+class Lookout:
+    """While there is no observer, a session has no `Watch`, and a request costs two looks at that."""
+
+    def __init__(self) -> None:
+        self.observer: Observer | None = None
+
+    def begin(self, clock: Clock) -> None:
+        """Start afresh, with no findings."""
+        from odradek.broker.apis.api_versions import advertised_versions
+        from odradek.broker.findings.observer import Observer
+
+        advertised = {api.api_key: range(api.min_version, api.max_version + 1) for api in advertised_versions()}
+        self.observer = Observer(trio.current_time, clock.now_ms, advertised)
+
+    def watch(self, broker_id: int) -> Watch | None:
+        return None if self.observer is None else Watch(self, self.observer, Conversation(broker_id))
+
+
+class Watch:
+    """On one connection."""
+
+    def __init__(self, lookout: Lookout, observer: Observer, conversation: Conversation) -> None:
+        self._lookout = lookout
+        self.observer = observer
+        self.conversation = conversation
+        self.ended = trio.Event()
+        self._is_a_broker = self._has_judged_last = False
+
+    def asked(self, header: RequestHeader, body: memoryview, max_elements: int) -> Exchange | None:
+        self._is_a_broker = _A_BROKER.fullmatch(header.client_id or "") is not None
+        if self._is_a_broker or self._lookout.observer is not self.observer:
+            return None
+        exchange = self.observer.asked(self.conversation, header, body, max_elements)
+        self._has_judged_last = exchange.request is None
+        return exchange
+
+    def unreadable(self, problem: MalformedMessage) -> None:
+        if not self._has_judged_last and not self._is_a_broker:
+            self.observer.unreadable(self.conversation, problem)
+
+    async def while_muted(self, frames: FrameReader, until: float) -> None:
+        """A throttled connection is not read, which would make every client look patient."""
+        with trio.move_on_at(until):
+            await frames.wait_for_bytes()
+            self.conversation.arrived_at = trio.current_time()
+
+    def closed(self, by: Side) -> None:
+        self.observer.closed(self.conversation, by)
+        self.ended.set()

@@ -1,0 +1,96 @@
+"""A proxy in the foreground: the first look at the cluster, the ready file and the signals."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+import trio
+
+from odradek.broker.control.finding_commands import Finding
+from odradek.broker.environment import SystemClock
+from odradek.broker.findings.observer import Observer
+from odradek.broker.host import HostError
+from odradek.broker.network.interfaces import ALL_INTERFACES, ConnectionFailed, LoginFailed
+from odradek.broker.network.tcp import TcpNetwork
+from odradek.broker.process import prepare_process
+from odradek.broker.proxy.addresses import Address
+from odradek.broker.proxy.doors import NoDoor, Proxy
+from odradek.broker.security.client_side import ClientSecurity
+from odradek.broker.settings.listeners import address_text
+from odradek.cli.findings import print_findings
+from odradek.cli.logs import Fatal, announce
+from odradek.cli.serving import ready_file, stop_signals
+from odradek.cli.transcript import TextTranscript
+
+_LAST_FRAMES_S = 0.2
+
+
+@dataclass(frozen=True)
+class Proxying:
+    brokers: list[Address]
+    host: str
+    port: int
+    advertised_host: str | None
+    ready_file: str | None
+    security: ClientSecurity | None
+    transcript: TextTranscript
+
+
+def proxy_until_stopped(proxying: Proxying) -> list[Finding]:
+    prepare_process()
+    try:
+        findings = trio.run(_run, proxying)
+    except* (NoDoor, ConnectionFailed, HostError) as failures:
+        raise Fatal(str(failures.exceptions[0])) from None
+    print_findings(findings)
+    return findings
+
+
+async def _run(proxying: Proxying) -> list[Finding]:
+    observer = Observer(trio.current_time, SystemClock().now_ms, on_new=proxying.transcript.finding)
+    with trio.open_signal_receiver(*stop_signals()) as signals:
+        async with trio.open_nursery() as tasks:
+            proxy = Proxy(
+                TcpNetwork(),
+                tasks,
+                observer,
+                proxying.transcript,
+                host=proxying.host,
+                port=proxying.port,
+                advertised_host=proxying.advertised_host,
+                security=proxying.security,
+            )
+            tasks.start_soon(_open, proxy, proxying)
+            await anext(signals)
+            await trio.sleep(_LAST_FRAMES_S)  # of clients that ended just before
+            findings = observer.findings()
+            tasks.cancel_scope.cancel()
+    return findings
+
+
+async def _open(proxy: Proxy, proxying: Proxying) -> None:
+    reachable = await _reachable(proxy, proxying.brokers)
+    host = proxying.advertised_host or (
+        "127.0.0.1" if proxying.host in ("localhost", *ALL_INTERFACES) else proxying.host
+    )
+    bootstrap_servers = ",".join(address_text(host, proxy.port_for(broker)) for broker in reachable)
+    lines = [f"The proxy is ready at {bootstrap_servers}"]
+    if proxying.security is not None:
+        lines.append(f"  Whoever connects to {proxying.host} needs no login, and has the rights of --command-config.")
+    announce([*lines, "  Stop it with Ctrl-C."])
+    path = Path(proxying.ready_file) if proxying.ready_file else None
+    with ready_file(path, {"bootstrap_servers": bootstrap_servers, "pid": os.getpid()}):
+        await trio.sleep_forever()
+
+
+async def _reachable(proxy: Proxy, brokers: list[Address]) -> list[Address]:
+    """The list from its first broker that answers. A wrong address or password is better told now than to each client."""
+    for at, broker in enumerate(brokers):
+        try:
+            (await proxy.connect(broker)).close()
+        except ConnectionFailed as failure:
+            if isinstance(failure, LoginFailed) or at == len(brokers) - 1:
+                raise
+        else:
+            return brokers[at:] + brokers[:at]
+    raise AssertionError("no address was given")

@@ -1,0 +1,116 @@
+"""The proxy's traffic on standard output. Secrets are masked and records are counted, as in the journal."""
+
+import json
+import os
+import sys
+from datetime import datetime
+from typing import Any
+
+import msgspec
+
+from odradek.broker.control.finding_commands import Finding
+from odradek.broker.faults.layout import ERROR_FIELDS
+from odradek.broker.findings.pacing import error_name
+from odradek.broker.findings.traffic import Exchange
+from odradek.broker.journal.bodies import keep, show
+from odradek.cli.logs import printable
+from odradek.wire.declaration import Struct
+
+_MOST_ELEMENTS = 5
+_LONGEST_TEXT = 120
+_LONGEST_LINE = 2000
+
+
+class TextTranscript:
+    """One line a message, shortened. `>` is a request and `<` a response."""
+
+    def __init__(self, only: frozenset[str], hidden: frozenset[str], is_quiet: bool) -> None:
+        self._only, self._hidden, self._is_quiet = only, hidden, is_quiet
+
+    def request(self, line: int, exchange: Exchange) -> None:
+        if self._shows(exchange):
+            self._message(line, exchange, "request", exchange.request, len(exchange.body))
+
+    def response(self, line: int, exchange: Exchange, size: int) -> None:
+        if self._shows(exchange):
+            self._message(line, exchange, "response", exchange.response, size)
+
+    def event(self, line: int, text: str) -> None:
+        if not self._is_quiet and not self._only:
+            self._event(line, text)
+
+    def finding(self, finding: Finding) -> None:
+        _print(f"{_now()} ! {finding}")
+
+    def _shows(self, exchange: Exchange) -> bool:
+        name = exchange.api.name if exchange.api else None
+        return not self._is_quiet and name not in self._hidden and (not self._only or name in self._only)
+
+    def _event(self, line: int, text: str) -> None:
+        _print(f"{_now()} #{line} {text}")
+
+    def _message(self, line: int, exchange: Exchange, kind: str, message: Struct | None, size: int) -> None:
+        body = f"{size} bytes, not decoded" if message is None else _fields(_shown(message, exchange))
+        title = f"{exchange.title} [{exchange.header.correlation_id}]"
+        if kind == "request":
+            text = f"> {title} {_text(exchange.header.client_id)} {body}"
+        else:
+            took = f" {(exchange.answered_at - exchange.asked_at) * 1000:.0f} ms" if message is not None else ""
+            text = f"< {title}{took} {''.join(f'{error_name(code)} ' for code in exchange.errors)}{body}"
+        self._event(line, text if len(text) <= _LONGEST_LINE else f"{text[:_LONGEST_LINE]}...")
+
+
+class JsonTranscript(TextTranscript):
+    def finding(self, finding: Finding) -> None:
+        self._object("finding", **msgspec.structs.asdict(finding))
+
+    def _event(self, line: int, text: str) -> None:
+        self._object("event", connection=line, text=text)
+
+    def _message(self, line: int, exchange: Exchange, kind: str, message: Struct | None, size: int) -> None:
+        self._object(
+            kind,
+            connection=line,
+            api=exchange.api.name if exchange.api else None,
+            **msgspec.structs.asdict(exchange.header),
+            errors=[error_name(code) for code in exchange.errors],
+            body=None if message is None else _shown(message, exchange),
+        )
+
+    def _object(self, what: str, /, **fields: object) -> None:
+        _print(json.dumps({"type": what, "time": datetime.now().astimezone().isoformat(), **fields}))
+
+
+def _shown(message: Struct, exchange: Exchange) -> dict[str, Any]:
+    return show(keep(message), type(message), exchange.header.version) or {}
+
+
+def _fields(shown: dict[str, Any]) -> str:
+    return " ".join(
+        f"{name}={error_name(value) if name in ERROR_FIELDS else _text(value)}"
+        for name, value in shown.items()
+        if value or name not in (*ERROR_FIELDS, "throttle_time_ms", "error_message")
+    )
+
+
+def _text(value: object) -> str:
+    if isinstance(value, dict):
+        return f"{{{_fields(value)}}}"
+    if isinstance(value, list):
+        more = [f"and {len(value) - _MOST_ELEMENTS} more"] if len(value) > _MOST_ELEMENTS else []
+        return f"[{', '.join([*map(_text, value[:_MOST_ELEMENTS]), *more])}]"
+    if isinstance(value, str):
+        return repr(value[:_LONGEST_TEXT]) + "..." * (len(value) > _LONGEST_TEXT)
+    return json.dumps(value)
+
+
+def _now() -> str:
+    return datetime.now().strftime("%H:%M:%S.%f")[:-3]
+
+
+def _print(line: str) -> None:
+    encoding = sys.stdout.encoding or "utf-8"
+    try:
+        print(printable(line).encode(encoding, "backslashreplace").decode(encoding), flush=True)
+    except OSError:  # as after `| head`: the clients should not notice
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

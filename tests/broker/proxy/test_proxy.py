@@ -1,0 +1,153 @@
+"""`odradek proxy` as a process, in front of a cluster."""
+
+import json
+import subprocess
+import sys
+from contextlib import ExitStack
+
+import pytest
+
+from odradek.broker.proxy.addresses import _PLACES, rewrite
+from odradek.wire.apis import APIS
+from odradek.wire.fields import ArrayOf, declared_fields
+from odradek.wire.frames import SIZE
+from odradek.wire.messages.api_versions import ApiVersion, ApiVersionsResponse
+from odradek.wire.messages.describe_cluster import DescribeClusterRequest
+from odradek.wire.messages.describe_quorum import DescribeQuorumRequest, PartitionData, TopicData
+from odradek.wire.messages.find_coordinator import FindCoordinatorRequest
+from odradek.wire.messages.incremental_alter_configs import (
+    AlterableConfig,
+    AlterConfigsResource,
+    IncrementalAlterConfigsRequest,
+)
+from odradek.wire.messages.metadata import MetadataRequest
+from odradek.wire.messages.sasl_authenticate import SaslAuthenticateRequest
+from odradek.wire.messages.sasl_handshake import SaslHandshakeRequest
+from tests.broker.findings.mistakes import MISTAKES
+from tests.broker.findings.test_findings import use_confluent
+from tests.support.partitions import BY_NAME, batch, produce_request
+from tests.support.raw import RawClient
+from tests.support.waiting import wait_until
+
+COMMAND = [sys.executable, "-m", "odradek", "proxy"]
+
+
+class RunningProxy:
+    def __init__(self, folder, target, flags):
+        self._out, self._err, ready = folder / "out", folder / "err", folder / "ready.json"
+        with self._out.open("w") as out, self._err.open("w") as err:
+            command = [*COMMAND, "--bootstrap-server", target, "--ready-file", ready, *flags]
+            self.process = subprocess.Popen(command, stdout=out, stderr=err)
+        wait_until(lambda: ready.exists() or self.process.poll() is not None)
+        assert ready.exists(), self._err.read_text()
+        self.address = json.loads(ready.read_text())["bootstrap_servers"]
+
+    def stop(self):
+        self.process.terminate()
+        self.process.wait(30)
+        assert "Traceback" not in self._err.read_text()
+        return self._out.read_text(), self._err.read_text()
+
+
+@pytest.fixture
+def start_proxy(tmp_path):
+    def start(target, *flags):
+        proxy = RunningProxy(tmp_path, target, flags)
+        stack.callback(proxy.process.kill)
+        return proxy
+
+    with ExitStack() as stack:
+        yield start
+
+
+def test_no_address_of_a_broker_reaches_a_client(start_cluster, start_proxy):
+    cluster = start_cluster(brokers=3, topics={"t": 3})
+    proxy = start_proxy(cluster.broker(1).address, "--json")
+    use_confluent(proxy.address)
+    with RawClient(proxy.address) as raw:
+        doors = {broker.node_id: broker.port for broker in raw.request(MetadataRequest()).brokers}
+        elsewhere = next(index for index in range(3) if cluster.partition("t", index).leader != 1)
+        quorum = DescribeQuorumRequest(
+            topics=[TopicData(topic_name="__cluster_metadata", partitions=[PartitionData()])]
+        )
+        told = [
+            *raw.request(DescribeClusterRequest()).brokers,
+            raw.request(FindCoordinatorRequest(key="g"), 1),
+            *raw.request(FindCoordinatorRequest(coordinator_keys=["g"])).coordinators,
+            raw.request(produce_request("t", batch(b"v"), elsewhere), BY_NAME).node_endpoints[0],
+            raw.request(quorum).nodes[0].listeners[0],
+        ]
+    assert {place.port for place in told} == set(doors.values())
+    assert not any(f":{port}" in cluster.bootstrap_servers for port in doors.values())
+    out, _ = proxy.stop()
+    lines = [json.loads(line) for line in out.splitlines()]
+    produces = [line for line in lines if line["type"] == "request" and line["api"] == "Produce"]
+    assert len(produces) == len(cluster.journal("Produce"))
+    assert {line["severity"] for line in lines if line["type"] == "finding"} <= {"note"}
+
+
+def test_every_response_with_a_port_is_rewritten():
+    def has_port(kind):
+        kind = kind.element if isinstance(kind, ArrayOf) else kind
+        return isinstance(kind, type) and any(f.name == "port" or has_port(f.type) for f in declared_fields(kind))
+
+    assert {api.name for api in APIS.values() if has_port(api.response)} == _PLACES.keys()
+
+
+def test_versions_whose_addresses_cannot_be_read_are_not_offered():
+    response = ApiVersionsResponse(api_keys=[ApiVersion(api_key=key, max_version=99) for key in (3, 12, 500)])
+    assert rewrite(response, None)
+    assert [entry.max_version for entry in response.api_keys] == [MetadataRequest.api.max_version, 99, 99]
+
+
+def test_it_finds_what_the_broker_finds(start_cluster, start_proxy):
+    cluster = start_cluster(topics=["t"])
+    proxy = start_proxy(cluster.bootstrap_servers, "--fail-on-findings", "error")
+    for expected, mistake in MISTAKES.items():
+        with RawClient(proxy.address, client_id=expected) as raw:
+            mistake(raw)
+    out, err = proxy.stop()
+    assert [expected for expected in MISTAKES if f"  {expected}: client '{expected}'" not in err] == []
+    assert "! error sequence-gap" in out
+    assert "> Metadata v99 [1] 'error unadvertised-version' 5 bytes, not decoded" in out
+    assert cluster.findings(client_id="error unadvertised-version"), "what it cannot decode is passed on"
+    assert proxy.process.returncode == 1
+
+
+def test_it_prints_no_secret_and_nothing_that_a_terminal_obeys(start_cluster, start_proxy):
+    cluster = start_cluster(security="SASL_PLAINTEXT", users={"alice": "hunter2"})
+    proxy = start_proxy(cluster.bootstrap_servers)
+    token = b"\0alice\0hunter2"
+    with RawClient(proxy.address, client_id="\x1b[2J\n\u202e") as raw:
+        raw.request(SaslHandshakeRequest(mechanism="PLAIN"), 1)
+        assert not raw.request(SaslAuthenticateRequest(auth_bytes=token)).error_code
+        secret = AlterConfigsResource(
+            resource_type=4, configs=[AlterableConfig(name="ssl.key.password", value="hunter2")]
+        )
+        raw.request(IncrementalAlterConfigsRequest(resources=[secret]))
+    with RawClient(proxy.address) as raw:
+        raw.request(SaslHandshakeRequest(mechanism="PLAIN"), 0)
+        raw.socket.sendall(SIZE.pack(len(token)) + token)
+        assert raw.receive_payload() == b""
+        assert f":{raw.request(MetadataRequest()).brokers[0].port}" in proxy.address
+    out, err = proxy.stop()
+    assert "auth_bytes='[hidden]'" in out
+    assert not any(text in out + err for text in ("hunter2", "aHVudGVyMg", "\x1b", "\u202e", "Findings"))
+
+
+def test_it_logs_in_for_its_clients(start_cluster, start_proxy, tmp_path):
+    cluster = start_cluster(security="SASL_SSL")
+    properties = tmp_path / "client.properties"
+    properties.write_text("".join(f"{name}={text}\n" for name, text in cluster.client_config("java").items()))
+    proxy = start_proxy(cluster.bootstrap_servers, "--command-config", properties, "--quiet")
+    with RawClient(proxy.address) as raw:
+        assert raw.request(MetadataRequest()).cluster_id == cluster.cluster_id
+    assert proxy.stop()[0] == ""
+
+
+def test_a_cluster_that_is_down_is_one_line(cluster):
+    cluster.broker(1).stop()
+    done = subprocess.run([*COMMAND, "--bootstrap-server", cluster.bootstrap_servers], capture_output=True, text=True)
+    assert done.returncode == 1
+    assert done.stderr.startswith(f"Error: cannot connect to {cluster.bootstrap_servers}")
+    assert done.stderr.count("\n") == 1
