@@ -173,7 +173,7 @@ class Probe:
     def _exchange_of(self, answer: Struct) -> Exchange[Any]:
         """An API's request, response and their parts are declared in one module."""
         module = type(answer).__module__
-        return next(each for each in reversed(self.exchanges) if type(each.request).__module__ == module)
+        return [each for each in self.exchanges if type(each.request).__module__ == module][-1]
 
 
 def _error_field(answer: Struct) -> str:

@@ -42,7 +42,8 @@ class Result:
     attempts: list[Attempt] = field(default_factory=list)
     seconds: float = 0
     provoked: set[tuple[str, str]] = field(default_factory=set)
-    sent: set[str] = field(default_factory=set)
+    sent: set[tuple[str, int]] = field(default_factory=set)
+    """The APIs and versions of its requests."""
     known_failure: str | None = None
     """The reason that the file of known failures gives for this check."""
 

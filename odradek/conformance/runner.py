@@ -136,7 +136,7 @@ class _Runner:
             _explain(attempt, problem, probe)
         result.attempts.append(attempt)
         result.provoked |= probe.provoked
-        result.sent |= {exchange.request.api.name for exchange in probe.exchanges}
+        result.sent |= {(exchange.request.api.name, exchange.version) for exchange in probe.exchanges}
         return attempt.outcome is Outcome.PASS or trio.current_time() - started < options.timeout_s
 
 

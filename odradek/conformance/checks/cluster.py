@@ -3,7 +3,7 @@
 from odradek.conformance.check import check
 from odradek.conformance.drivers.batches import batch
 from odradek.conformance.drivers.partitions import Partition, missing_partition, new_partition, shared_partition
-from odradek.conformance.drivers.topics import NO_SUCH_BROKER, topic_name
+from odradek.conformance.drivers.topics import NO_SUCH_BROKER, new_topic, topic_name
 from odradek.conformance.matching import SOME_TEXT, at_least, between, excluding, including, one_of, other_than
 from odradek.conformance.probe import Probe
 from odradek.wire.errors import ErrorCode
@@ -98,7 +98,7 @@ async def quorum_of_another_topic(t: Probe) -> None:
     t.expect(await _quorum(t, topic_name(t)), ErrorCode.UNKNOWN_TOPIC_OR_PARTITION)
 
 
-@check("DescribeLogDirs")
+@check("DescribeLogDirs", needs="Produce")
 async def partition_size(t: Probe) -> None:
     """A partition's size is that of its batches."""
     records = batch(bytes(700))
@@ -124,7 +124,7 @@ async def disk_space(t: Probe) -> None:
         t.expect(each, total_bytes=at_least(1), usable_bytes=between(0, each.total_bytes))
 
 
-@check("AlterReplicaLogDirs")
+@check("AlterReplicaLogDirs", needs="DescribeLogDirs")
 async def move_to_same_folder(t: Probe) -> None:
     """Moving a replica to the folder that it is in succeeds."""
     partition = await shared_partition(t)
@@ -137,11 +137,19 @@ async def move_to_unknown_folder(t: Probe) -> None:
     t.expect(await _move(t, await shared_partition(t), f"/{t.name('folder')}"), ErrorCode.LOG_DIR_NOT_FOUND)
 
 
-@check("AlterReplicaLogDirs")
+@check("AlterReplicaLogDirs", needs="DescribeLogDirs")
 async def move_unknown_replica(t: Probe) -> None:
-    """A replica that the broker does not have gets REPLICA_NOT_AVAILABLE."""
+    """Moving a partition that does not exist gets UNKNOWN_TOPIC_OR_PARTITION."""
     path = (await _log_dirs(t, t.target.controller, []))[0].log_dir
-    t.expect(await _move(t, missing_partition(t), path), ErrorCode.REPLICA_NOT_AVAILABLE)
+    t.expect(await _move(t, missing_partition(t), path), ErrorCode.UNKNOWN_TOPIC_OR_PARTITION)
+
+
+@check("AlterReplicaLogDirs", needs="DescribeLogDirs", brokers=2)
+async def move_absent_replica(t: Probe) -> None:
+    """A replica that is not on this broker gets REPLICA_NOT_AVAILABLE, on which the reassignment tool retries."""
+    stranger = Partition(t, await new_topic(t, replicas=1), 0).at_other_broker()
+    path = (await _log_dirs(t, stranger.broker, []))[0].log_dir
+    t.expect(await _move(t, stranger, path), ErrorCode.REPLICA_NOT_AVAILABLE)
 
 
 @check("ElectLeaders")

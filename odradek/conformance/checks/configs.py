@@ -213,7 +213,7 @@ async def alter_unknown_topic(t: Probe) -> None:
     t.expect(await topic.change((SET, "retention.ms", _WEEK)), ErrorCode.UNKNOWN_TOPIC_OR_PARTITION)
 
 
-@check("IncrementalAlterConfigs")
+@check("IncrementalAlterConfigs", needs="Produce")
 async def change_takes_effect(t: Probe) -> None:
     """A changed setting applies to the next writes, with no restart."""
     partition = await Partition(t, await new_topic(t), 0).fill(batch(bytes(500)))

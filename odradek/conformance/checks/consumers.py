@@ -218,7 +218,7 @@ async def revocation_timeout(t: Probe) -> None:
     await second.until_assigned(len(topic.partitions))
 
 
-@check("OffsetCommit 9+")
+@check("OffsetCommit 9+", needs="OffsetFetch, ConsumerGroupHeartbeat")
 async def commit(t: Probe) -> None:
     """A member commits at its epoch, and gets STALE_MEMBER_EPOCH for a higher one."""
     consumer, topic = await _settled(t)
@@ -229,14 +229,14 @@ async def commit(t: Probe) -> None:
     t.expect(await consumer.group.committed(partition), committed_offset=5)
 
 
-@check("OffsetCommit 8")
+@check("OffsetCommit 8", needs="ConsumerGroupHeartbeat")
 async def commit_in_old_version(t: Probe) -> None:
     """Below v9 a member's commit gets UNSUPPORTED_VERSION."""
     consumer, topic = await _settled(t)
     t.expect(await consumer.commit(Partition(t, topic, 0), 5), ErrorCode.UNSUPPORTED_VERSION)
 
 
-@check("OffsetFetch 9+")
+@check("OffsetFetch 9+", needs="ConsumerGroupHeartbeat")
 async def fetch_offsets(t: Probe) -> None:
     """An OffsetFetch that names a member is checked: UNKNOWN_MEMBER_ID, or STALE_MEMBER_EPOCH."""
     consumer, _ = await _settled(t)
@@ -248,7 +248,7 @@ async def fetch_offsets(t: Probe) -> None:
     t.expect(await group.offsets(None, member_id="nobody", member_epoch=consumer.epoch), ErrorCode.UNKNOWN_MEMBER_ID)
 
 
-@check("ConsumerGroupDescribe")
+@check("ConsumerGroupDescribe", needs="ConsumerGroupHeartbeat")
 async def describe(t: Probe) -> None:
     """A group is described with its state, epochs and assignor, and each member with its partitions."""
     consumer, topic = await _settled(t, rack_id="rack-1", server_assignor="range")
@@ -264,7 +264,7 @@ async def describe(t: Probe) -> None:
         )
 
 
-@check("ConsumerGroupDescribe")
+@check("ConsumerGroupDescribe", needs="JoinGroup, SyncGroup")
 async def describe_classic_group(t: Probe) -> None:
     """A classic or unknown group gets the error that sends tools on to DescribeGroups."""
     group = await new_group(t)
@@ -280,7 +280,7 @@ async def describe_empty_id(t: Probe) -> None:
     t.expect(await describe_consumers(Group(t, "", t.target.controller)), ErrorCode.INVALID_GROUP_ID)
 
 
-@check("ListGroups 5+", "DeleteGroups")
+@check("ListGroups 5+", "DeleteGroups", needs="ConsumerGroupHeartbeat")
 async def listed_and_deleted(t: Probe) -> None:
     """A consumer group is listed with its type, and can be deleted once it is Empty."""
     consumer, _ = await _settled(t)
@@ -292,7 +292,7 @@ async def listed_and_deleted(t: Probe) -> None:
     t.expect(await group.delete())
 
 
-@check("ConsumerGroupHeartbeat")
+@check("ConsumerGroupHeartbeat", needs="OffsetCommit, OffsetFetch")
 async def empty_classic_group_converts(t: Probe) -> None:
     """An empty classic group becomes a consumer group when a member joins, and keeps its offsets."""
     group, partition = await new_group(t), await shared_partition(t)
@@ -301,7 +301,7 @@ async def empty_classic_group_converts(t: Probe) -> None:
     t.expect(await group.committed(partition), committed_offset=5)
 
 
-@check("ConsumerGroupHeartbeat")
+@check("ConsumerGroupHeartbeat", needs="JoinGroup, SyncGroup")
 async def other_protocol_does_not_convert(t: Probe) -> None:
     """A classic group whose members are not consumers gets GROUP_ID_NOT_FOUND."""
     consumer = await _newcomer(t)
@@ -309,7 +309,7 @@ async def other_protocol_does_not_convert(t: Probe) -> None:
     t.expect(await consumer.join(), ErrorCode.GROUP_ID_NOT_FOUND)
 
 
-@check("JoinGroup 5+", needs="ConsumerGroupDescribe 1+")
+@check("JoinGroup 5+", needs="ConsumerGroupDescribe 1+, ConsumerGroupHeartbeat")
 async def classic_member_joins(t: Probe) -> None:
     """A classic consumer can join a consumer group, where it is never the leader."""
     consumer, topic = await _settled(t)

@@ -100,7 +100,7 @@ async def transactions_elsewhere(t: Probe) -> None:
     t.expect(await producer.describe(), ErrorCode.NOT_COORDINATOR)
 
 
-@check("TxnOffsetCommit", brokers=2)
+@check("TxnOffsetCommit", needs="InitProducerId, AddOffsetsToTxn", brokers=2)
 async def transactional_offsets_elsewhere(t: Probe) -> None:
     """TxnOffsetCommit belongs with the group's coordinator: others answer NOT_COORDINATOR."""
     producer, group = await new_transactional(t), (await new_group(t)).at_other_broker()

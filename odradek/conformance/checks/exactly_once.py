@@ -1,5 +1,7 @@
 """Offsets that are committed inside a transaction (KIP-447)."""
 
+from functools import partial
+
 from odradek.conformance.check import check
 from odradek.conformance.drivers.consumers import settled_consumer
 from odradek.conformance.drivers.groups import Group, metadata_limit_bytes, new_group
@@ -22,7 +24,7 @@ async def _pending(t: Probe) -> tuple[Transactional, Group, Partition]:
     return producer, group, partition
 
 
-@check("TxnOffsetCommit", "AddOffsetsToTxn")
+@check("TxnOffsetCommit", needs="OffsetCommit, OffsetFetch, InitProducerId, AddOffsetsToTxn, EndTxn")
 async def offsets_commit(t: Probe) -> None:
     """An offset in a transaction takes effect, with its metadata, only when that commits."""
     producer, group, partition = await _pending(t)
@@ -31,7 +33,7 @@ async def offsets_commit(t: Probe) -> None:
     await t.eventually(lambda: group.committed(partition), committed_offset=8, metadata="pending")
 
 
-@check("TxnOffsetCommit", needs="OffsetFetch 7+")
+@check("TxnOffsetCommit", needs="OffsetFetch 7+, OffsetCommit, InitProducerId, AddOffsetsToTxn, EndTxn")
 async def offsets_abort(t: Probe) -> None:
     """An abort drops the offset, and leaves the one before stable."""
     producer, group, partition = await _pending(t)
@@ -39,7 +41,7 @@ async def offsets_abort(t: Probe) -> None:
     await t.eventually(lambda: group.committed(partition, require_stable=True), committed_offset=3)
 
 
-@check("OffsetFetch 7+")
+@check("OffsetFetch 7+", needs="OffsetCommit, InitProducerId, AddOffsetsToTxn, EndTxn, TxnOffsetCommit")
 async def require_stable(t: Probe) -> None:
     """With require_stable a pending offset gets UNSTABLE_OFFSET_COMMIT, until its transaction ends."""
     producer, group, partition = await _pending(t)
@@ -54,7 +56,7 @@ async def require_stable(t: Probe) -> None:
     await t.eventually(lambda: group.committed(partition, require_stable=True), committed_offset=8)
 
 
-@check("TxnOffsetCommit", needs="OffsetFetch 7+")
+@check("TxnOffsetCommit", needs="OffsetFetch 7+, OffsetCommit, InitProducerId, AddOffsetsToTxn, EndTxn")
 async def later_plain_commit_wins(t: Probe) -> None:
     """A plain commit that comes after the pending one is not overwritten when the transaction commits."""
     producer, group, partition = await _pending(t)
@@ -63,7 +65,7 @@ async def later_plain_commit_wins(t: Probe) -> None:
     await t.eventually(lambda: group.committed(partition, require_stable=True), committed_offset=5)
 
 
-@check("InitProducerId", needs="OffsetFetch 7+")
+@check("InitProducerId", needs="OffsetFetch 7+, OffsetCommit, AddOffsetsToTxn, TxnOffsetCommit")
 async def restart_drops_offsets(t: Probe) -> None:
     """A producer's restart drops the offsets that its predecessor left pending."""
     producer, group, partition = await _pending(t)
@@ -71,7 +73,7 @@ async def restart_drops_offsets(t: Probe) -> None:
     await t.eventually(lambda: group.committed(partition, require_stable=True), committed_offset=3)
 
 
-@check("AddOffsetsToTxn")
+@check("AddOffsetsToTxn", needs="InitProducerId, DescribeTransactions")
 async def group_is_added(t: Probe) -> None:
     """AddOffsetsToTxn opens a transaction that holds a partition of the offsets topic."""
     producer = await new_transactional(t)
@@ -81,7 +83,7 @@ async def group_is_added(t: Probe) -> None:
     )
 
 
-@check("TxnOffsetCommit 0-4")
+@check("TxnOffsetCommit 0-4", needs="InitProducerId")
 async def group_was_not_added(t: Probe) -> None:
     """Without AddOffsetsToTxn a commit gets INVALID_TXN_STATE, or in v4 TRANSACTION_ABORTABLE."""
     producer, group, partition = await _scene(t)
@@ -89,7 +91,7 @@ async def group_was_not_added(t: Probe) -> None:
     t.expect(await producer.commit_offset(group, partition, 8, add=False), error)
 
 
-@check("TxnOffsetCommit")
+@check("TxnOffsetCommit", needs="OffsetCommit, InitProducerId, AddOffsetsToTxn")
 async def zombie_cannot_commit(t: Probe) -> None:
     """A superseded producer's commit gets INVALID_PRODUCER_EPOCH."""
     producer, group, partition = await _pending(t)
@@ -98,7 +100,7 @@ async def zombie_cannot_commit(t: Probe) -> None:
     t.expect(await zombie.commit_offset(group, partition, 9, add=False), ErrorCode.INVALID_PRODUCER_EPOCH)
 
 
-@check("TxnOffsetCommit")
+@check("TxnOffsetCommit", needs="InitProducerId")
 async def wrong_producer_id(t: Probe) -> None:
     """A producer id that is not the transactional id's gets INVALID_PRODUCER_ID_MAPPING."""
     (producer, group, partition), other = await _scene(t), await new_idempotent(t)
@@ -108,23 +110,18 @@ async def wrong_producer_id(t: Probe) -> None:
     )
 
 
-@check("TxnOffsetCommit 3+")
+@check("TxnOffsetCommit 3+", needs="JoinGroup, SyncGroup, InitProducerId, AddOffsetsToTxn")
 async def member_is_checked(t: Probe) -> None:
     """A commit that names a member is refused for an unknown one or another generation."""
     producer, group, partition = await _scene(t)
-    member = (await group.stable()).as_committer()
-    t.expect(
-        await producer.commit_offset(group, partition, 8, **member | {"member_id": "nobody"}),
-        ErrorCode.UNKNOWN_MEMBER_ID,
-    )
-    t.expect(
-        await producer.commit_offset(group, partition, 8, **member | {"generation_id_or_member_epoch": 9}),
-        ErrorCode.ILLEGAL_GENERATION,
-    )
-    t.expect(await producer.commit_offset(group, partition, 8, **member))
+    member = await group.stable()
+    commit = partial(producer.commit_offset, group, partition, 8, **member.as_committer())
+    t.expect(await commit(member_id="nobody"), ErrorCode.UNKNOWN_MEMBER_ID)
+    t.expect(await commit(generation_id_or_member_epoch=member.generation + 1), ErrorCode.ILLEGAL_GENERATION)
+    t.expect(await commit())
 
 
-@check("TxnOffsetCommit")
+@check("TxnOffsetCommit", needs="JoinGroup, SyncGroup, InitProducerId, AddOffsetsToTxn")
 async def no_member_named(t: Probe) -> None:
     """A commit that names no member is accepted, even while the group has members."""
     producer, group, partition = await _scene(t)
@@ -132,7 +129,7 @@ async def no_member_named(t: Probe) -> None:
     t.expect(await producer.commit_offset(group, partition, 8))
 
 
-@check("TxnOffsetCommit 3+", needs="JoinGroup 5+")
+@check("TxnOffsetCommit 3+", needs="JoinGroup 5+, SyncGroup, InitProducerId, AddOffsetsToTxn")
 async def fenced_instance(t: Probe) -> None:
     """A commit in the name of a static member that was replaced gets FENCED_INSTANCE_ID."""
     producer, group, partition = await _scene(t)
@@ -141,7 +138,7 @@ async def fenced_instance(t: Probe) -> None:
     t.expect(await producer.commit_offset(group, partition, 8, **old.as_committer()), ErrorCode.FENCED_INSTANCE_ID)
 
 
-@check("TxnOffsetCommit 3+")
+@check("TxnOffsetCommit 3+", needs="InitProducerId, AddOffsetsToTxn, ConsumerGroupHeartbeat")
 async def consumer_epoch_is_checked(t: Probe) -> None:
     """A consumer-protocol member's wrong epoch gets ILLEGAL_GENERATION, or from v6 STALE_MEMBER_EPOCH."""
     producer, group, partition = await _scene(t)
@@ -156,7 +153,7 @@ async def consumer_epoch_is_checked(t: Probe) -> None:
         )
 
 
-@check("TxnOffsetCommit 3+")
+@check("TxnOffsetCommit 3+", needs="InitProducerId, AddOffsetsToTxn")
 async def generation_of_unknown_group(t: Probe) -> None:
     """A generation of an unknown group gets ILLEGAL_GENERATION, or from v6 GROUP_ID_NOT_FOUND."""
     producer, group, partition = await _scene(t)
@@ -166,7 +163,7 @@ async def generation_of_unknown_group(t: Probe) -> None:
     )
 
 
-@check("TxnOffsetCommit")
+@check("TxnOffsetCommit", needs="InitProducerId, AddOffsetsToTxn")
 async def unknown_partition(t: Probe) -> None:
     """An unknown partition gets UNKNOWN_TOPIC_OR_PARTITION, and from v6 an unknown topic id UNKNOWN_TOPIC_ID."""
     producer, group, partition = await _scene(t)
@@ -177,7 +174,7 @@ async def unknown_partition(t: Probe) -> None:
     t.expect(await producer.commit_offset(group, missing_partition(t), 8), error)
 
 
-@check("TxnOffsetCommit")
+@check("TxnOffsetCommit", needs="InitProducerId, AddOffsetsToTxn")
 async def metadata_limit(t: Probe) -> None:
     """Metadata above offset.metadata.max.bytes gets OFFSET_METADATA_TOO_LARGE."""
     producer, group, partition = await _scene(t)

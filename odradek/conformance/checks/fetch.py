@@ -35,14 +35,14 @@ async def _filled(t: Probe, count: int) -> list[Partition]:
     return [await partition.fill(batch(bytes(500))) for partition in await new_partitions(t, count)]
 
 
-@check("Fetch")
+@check("Fetch", needs="Produce")
 async def from_an_offset(t: Probe) -> None:
     """A fetch returns the batches from its offset on, in order."""
     partition = await _three_batches(t)
     t.equal("offsets", offsets_in(await partition.read(2)), [2, 3, 4, 5])
 
 
-@check("Fetch")
+@check("Fetch", needs="Produce")
 async def inside_a_batch(t: Probe) -> None:
     """An offset inside a batch returns that whole batch, the last batch too."""
     partition = await (await new_partition(t)).fill(batch(b"0", b"1"), batch(b"2", b"3", b"4"))
@@ -50,13 +50,13 @@ async def inside_a_batch(t: Probe) -> None:
     t.equal("offsets", offsets_in(t.expect(await partition.fetch(4))), [2, 3, 4])
 
 
-@check("Fetch")
+@check("Fetch", needs="Produce")
 async def fills_the_response(t: Probe) -> None:
     """A fetch returns as many batches as fit, not one at a time."""
     t.equal("batches", _bases(t.expect(await (await _three_batches(t)).fetch())), [0, 2, 5])
 
 
-@check("Fetch")
+@check("Fetch", needs="Produce")
 async def watermarks(t: Probe) -> None:
     """A good answer has the high watermark, the last stable offset and the log start, with records or without."""
     partition = await (await new_partition(t)).fill(batch(b"0", b"1"))
@@ -92,7 +92,7 @@ async def past_the_end(t: Probe) -> None:
         t.expect(await partition.fetch(offset), ErrorCode.OFFSET_OUT_OF_RANGE)
 
 
-@check("Fetch")
+@check("Fetch", needs="Produce, DeleteRecords")
 async def below_the_start(t: Probe) -> None:
     """An offset below the log start gets OFFSET_OUT_OF_RANGE, and the start itself is served."""
     partition = await _three_batches(t)
@@ -143,7 +143,7 @@ async def request_order(t: Probe) -> None:
     )
 
 
-@check("Fetch")
+@check("Fetch", needs="Produce")
 async def partitions_fail_alone(t: Probe) -> None:
     """A failed partition does not keep the records of another from being served."""
     partition = await (await new_partition(t)).fill(batch(b"kept"))
@@ -153,20 +153,20 @@ async def partitions_fail_alone(t: Probe) -> None:
     t.equal("values", values_in(t.expect(answers[partition.index])), [b"kept"])
 
 
-@check("Fetch")
+@check("Fetch", needs="Produce")
 async def first_batch_beats_partition_limit(t: Probe) -> None:
     """The first batch comes whole, and alone, even if it is above partition_max_bytes."""
     partition = await _three_batches(t)
     t.equal("batches", _bases(t.expect(await partition.fetch(partition.at(2, partition_max_bytes=1)))), [2])
 
 
-@check("Fetch")
+@check("Fetch", needs="Produce")
 async def first_batch_beats_response_limit(t: Probe) -> None:
     """The first batch comes whole, and alone, even if it is above max_bytes."""
     t.equal("batches", _bases(t.expect(await (await _three_batches(t)).fetch(max_bytes=1))), [0])
 
 
-@check("Fetch")
+@check("Fetch", needs="Produce")
 async def partition_limit(t: Probe) -> None:
     """After the first batch, partition_max_bytes holds."""
     each = batch(bytes(500))
@@ -176,7 +176,7 @@ async def partition_limit(t: Probe) -> None:
     t.equal("size", len(fetched.records or b""), between(2 * len(each), limit))
 
 
-@check("Fetch")
+@check("Fetch", needs="Produce")
 async def response_limit_in_request_order(t: Probe) -> None:
     """max_bytes is spent on partitions in the order of the request."""
     first, second = await _filled(t, 2)
@@ -189,7 +189,7 @@ async def response_limit_in_request_order(t: Probe) -> None:
         )
 
 
-@check("Fetch")
+@check("Fetch", needs="Produce")
 async def first_partition_with_data(t: Probe) -> None:
     """The batch that may exceed the limits is that of the first partition with data, and no other."""
     drained, first, second = await _filled(t, 3)
@@ -206,7 +206,7 @@ async def waits_for_max_wait(t: Probe) -> None:
     t.equal("seconds held", trio.current_time() - started, at_least(1.4))
 
 
-@check("Fetch")
+@check("Fetch", needs="Produce")
 async def woken_by_a_write(t: Probe) -> None:
     """A held fetch is answered as soon as a record arrives."""
     partition = await new_partition(t)
@@ -217,7 +217,7 @@ async def woken_by_a_write(t: Probe) -> None:
     t.equal("values", values_in(t.expect(t.only(partitions_in(await line.answer_to(held))))), [b"news"])
 
 
-@check("Fetch")
+@check("Fetch", needs="Produce")
 async def waits_for_min_bytes(t: Probe) -> None:
     """A fetch is held until min_bytes are there, counted over all its partitions."""
     first, second = await new_partitions(t, 2)
@@ -229,7 +229,7 @@ async def waits_for_min_bytes(t: Probe) -> None:
     t.equal("batches", [_bases(each) for each in partitions_in(await line.answer_to(held))], [[0], [0]])
 
 
-@check("Fetch")
+@check("Fetch", needs="Produce")
 async def less_than_min_bytes(t: Probe) -> None:
     """When max_wait_ms runs out, what there is gets served, though it is less than min_bytes."""
     partition = await (await new_partition(t)).fill(batch(b"little"))
@@ -263,7 +263,7 @@ async def unknown_partition_and_the_wait(t: Probe) -> None:
     await line.expect_silence()
 
 
-@check("Fetch")
+@check("Fetch", needs="Produce")
 async def committed_without_transactions(t: Probe) -> None:
     """With no transaction, read_committed sees everything and has no aborted transactions."""
     fetched = await (await _three_batches(t)).read(isolation_level=READ_COMMITTED)

@@ -15,7 +15,7 @@ async def _with_offset(t: Probe) -> tuple[Group, Partition]:
     return group, partition
 
 
-@check("DescribeGroups")
+@check("DescribeGroups", needs="JoinGroup, SyncGroup")
 async def describe_stable(t: Probe) -> None:
     """A stable group is described with its protocol, and each member with its client, metadata and assignment."""
     group = await new_group(t)
@@ -33,7 +33,7 @@ async def describe_stable(t: Probe) -> None:
     )
 
 
-@check("DescribeGroups")
+@check("DescribeGroups", needs="JoinGroup, Heartbeat, LeaveGroup, SyncGroup")
 async def describe_states(t: Probe) -> None:
     """A group goes from CompletingRebalance through Stable and PreparingRebalance to Empty."""
     group = await new_group(t)
@@ -49,7 +49,7 @@ async def describe_states(t: Probe) -> None:
     t.expect(await group.describe(), group_state="Empty", members=[], protocol_type="consumer", protocol_data="")
 
 
-@check("DescribeGroups")
+@check("DescribeGroups", needs="JoinGroup, Heartbeat, SyncGroup")
 async def describe_during_rebalance(t: Probe) -> None:
     """During a rebalance member metadata is empty. Kafka 4 shows the last assignments, and 3.9 none."""
     group = await new_group(t)
@@ -71,7 +71,7 @@ async def describe_unknown(t: Probe) -> None:
     t.expect(await (await new_group(t)).describe(), ErrorCode.GROUP_ID_NOT_FOUND, error_message=SOME_TEXT)
 
 
-@check("DescribeGroups 3+")
+@check("DescribeGroups 3+", needs="OffsetCommit")
 async def describe_operations(t: Probe) -> None:
     """A group's authorized operations are given only when asked for."""
     group, _ = await _with_offset(t)
@@ -79,7 +79,7 @@ async def describe_operations(t: Probe) -> None:
     t.expect(await group.describe(include_authorized_operations=True), authorized_operations=at_least(1))
 
 
-@check("ListGroups")
+@check("ListGroups", needs="JoinGroup, SyncGroup")
 async def listed(t: Probe) -> None:
     """A group is listed by its coordinator with its protocol type, state and kind."""
     group = await new_group(t)
@@ -88,7 +88,7 @@ async def listed(t: Probe) -> None:
     t.expect(t.only(await group.listed()), protocol_type="consumer", group_state="Stable", group_type="classic")
 
 
-@check("ListGroups", "DescribeGroups")
+@check("ListGroups", "DescribeGroups", needs="OffsetCommit")
 async def only_offsets(t: Probe) -> None:
     """A group that has only committed offsets is Empty, with an empty protocol type."""
     group, _ = await _with_offset(t)
@@ -96,7 +96,7 @@ async def only_offsets(t: Probe) -> None:
     t.expect(await group.describe(), protocol_type="", group_state="Empty", members=[])
 
 
-@check("ListGroups 4+")
+@check("ListGroups 4+", needs="OffsetCommit")
 async def state_filter(t: Probe) -> None:
     """The state filter selects groups, whatever its case (KIP-518)."""
     group, _ = await _with_offset(t)
@@ -104,7 +104,7 @@ async def state_filter(t: Probe) -> None:
         t.equal(f"listed with {states}", len(await group.listed(states_filter=states)), count)
 
 
-@check("ListGroups 5+")
+@check("ListGroups 5+", needs="OffsetCommit")
 async def type_filter(t: Probe) -> None:
     """The type filter selects groups, whatever its case."""
     group, _ = await _with_offset(t)
@@ -112,7 +112,7 @@ async def type_filter(t: Probe) -> None:
         t.equal(f"listed with {types}", len(await group.listed(types_filter=types)), count)
 
 
-@check("DeleteGroups")
+@check("DeleteGroups", needs="OffsetCommit, OffsetFetch, ListGroups")
 async def delete_empty(t: Probe) -> None:
     """Deleting an empty group removes it and its offsets."""
     group, partition = await _with_offset(t)
@@ -121,7 +121,7 @@ async def delete_empty(t: Probe) -> None:
     t.equal("listed", await group.listed(), [])
 
 
-@check("DeleteGroups")
+@check("DeleteGroups", needs="JoinGroup, LeaveGroup, SyncGroup")
 async def delete_with_members(t: Probe) -> None:
     """A group gets NON_EMPTY_GROUP until its last member has left."""
     group = await new_group(t)

@@ -58,7 +58,7 @@ async def absent_protocol_name(t: Probe) -> None:
     )
 
 
-@check("JoinGroup")
+@check("JoinGroup", needs="SyncGroup")
 async def join_with_unknown_id(t: Probe) -> None:
     """A member id that the group did not hand out gets UNKNOWN_MEMBER_ID."""
     t.expect(await (await (await new_group(t)).stable()).join(member_id="nobody"), ErrorCode.UNKNOWN_MEMBER_ID)
@@ -90,7 +90,7 @@ async def no_protocol(t: Probe) -> None:
     t.expect(await member.join(protocol_type=""), ErrorCode.INCONSISTENT_GROUP_PROTOCOL)
 
 
-@check("JoinGroup")
+@check("JoinGroup", needs="Heartbeat, SyncGroup")
 async def nothing_in_common(t: Probe) -> None:
     """A joiner of another type, or with no protocol in common, gets INCONSISTENT_GROUP_PROTOCOL and disturbs nobody."""
     group = await new_group(t)
@@ -100,7 +100,7 @@ async def nothing_in_common(t: Probe) -> None:
     t.expect(await leader.heartbeat())
 
 
-@check("JoinGroup")
+@check("JoinGroup", needs="Heartbeat, SyncGroup, DescribeGroups")
 async def protocol_vote(t: Probe) -> None:
     """The protocol is chosen by vote among those that all members support."""
     group = await new_group(t)
@@ -123,7 +123,7 @@ async def opaque_bytes(t: Probe) -> None:
     )
 
 
-@check("JoinGroup")
+@check("JoinGroup", needs="Heartbeat, SyncGroup")
 async def join_is_held(t: Probe) -> None:
     """A new member's JoinGroup is held until the others have joined again, and all get the next generation."""
     group = await new_group(t)
@@ -136,7 +136,7 @@ async def join_is_held(t: Probe) -> None:
     )
 
 
-@check("JoinGroup")
+@check("JoinGroup", needs="Heartbeat, SyncGroup")
 async def only_the_leader_sees_members(t: Probe) -> None:
     """The leader's answer lists every member with its metadata, and the others' list none."""
     group, metadata = await new_group(t), subscription(user_data=b"second")
@@ -151,7 +151,7 @@ async def only_the_leader_sees_members(t: Probe) -> None:
     )
 
 
-@check("JoinGroup")
+@check("JoinGroup", needs="Heartbeat, SyncGroup")
 async def unchanged_follower(t: Probe) -> None:
     """A follower that joins again unchanged gets the current generation, with no rebalance."""
     leader, follower = await (await new_group(t)).stable_pair()
@@ -159,7 +159,7 @@ async def unchanged_follower(t: Probe) -> None:
     t.expect(await leader.heartbeat())
 
 
-@check("JoinGroup")
+@check("JoinGroup", needs="Heartbeat, SyncGroup")
 async def changed_follower(t: Probe) -> None:
     """A follower that joins again with other metadata starts a rebalance, as cooperative consumers need."""
     leader, follower = await (await new_group(t)).stable_pair()
@@ -167,7 +167,7 @@ async def changed_follower(t: Probe) -> None:
     await t.eventually(leader.heartbeat, ErrorCode.REBALANCE_IN_PROGRESS)
 
 
-@check("JoinGroup")
+@check("JoinGroup", needs="Heartbeat, SyncGroup")
 async def leader_joins_again(t: Probe) -> None:
     """A leader that joins again starts a rebalance, even unchanged."""
     leader, follower = await (await new_group(t)).stable_pair()
@@ -183,7 +183,7 @@ async def repeated_join(t: Probe) -> None:
     t.expect(t.only(t.expect(await member.join(), generation_id=generation).members), member_id=member.id)
 
 
-@check("SyncGroup")
+@check("SyncGroup", needs="JoinGroup, Heartbeat")
 async def followers_wait_for_the_leader(t: Probe) -> None:
     """A follower's SyncGroup is held until the leader's, and each gets its own assignment."""
     leader, follower = await (await new_group(t)).joined_pair()
@@ -193,7 +193,7 @@ async def followers_wait_for_the_leader(t: Probe) -> None:
     t.expect(await follower.line.answer_to(held), assignment=b"right")
 
 
-@check("SyncGroup")
+@check("SyncGroup", needs="JoinGroup, Heartbeat")
 async def omitted_member(t: Probe) -> None:
     """A member that the leader leaves out gets empty bytes."""
     leader, follower = await (await new_group(t)).joined_pair()
@@ -201,14 +201,14 @@ async def omitted_member(t: Probe) -> None:
     t.expect(await follower.sync(), assignment=b"")
 
 
-@check("SyncGroup")
+@check("SyncGroup", needs="JoinGroup")
 async def sync_when_stable(t: Probe) -> None:
     """In a stable group SyncGroup returns the assignment in force, and cannot change it."""
     member = await (await new_group(t)).stable()
     t.expect(await member.sync({member: b"other"}), assignment=b"all")
 
 
-@check("SyncGroup")
+@check("SyncGroup", needs="JoinGroup, Heartbeat")
 async def new_round_releases_sync(t: Probe) -> None:
     """A new rebalance answers a held SyncGroup with REBALANCE_IN_PROGRESS."""
     group = await new_group(t)
@@ -219,7 +219,7 @@ async def new_round_releases_sync(t: Probe) -> None:
     t.expect(await leader.sync({leader: b"late"}), ErrorCode.REBALANCE_IN_PROGRESS)
 
 
-@check("SyncGroup 5+")
+@check("SyncGroup 5+", needs="JoinGroup")
 async def sync_with_other_protocol(t: Probe) -> None:
     """A SyncGroup that names another protocol or type gets INCONSISTENT_GROUP_PROTOCOL (KIP-559)."""
     member = await (await new_group(t)).stable()
@@ -227,7 +227,7 @@ async def sync_with_other_protocol(t: Probe) -> None:
     t.expect(await member.sync(protocol_type="connect"), ErrorCode.INCONSISTENT_GROUP_PROTOCOL)
 
 
-@check("SyncGroup", "Heartbeat")
+@check("SyncGroup", "Heartbeat", needs="JoinGroup")
 async def wrong_generation(t: Probe) -> None:
     """Any generation but the current one gets ILLEGAL_GENERATION."""
     member = await (await new_group(t)).stable()
@@ -236,7 +236,7 @@ async def wrong_generation(t: Probe) -> None:
         t.expect(await member.heartbeat(generation_id=generation), ErrorCode.ILLEGAL_GENERATION)
 
 
-@check("SyncGroup", "Heartbeat", "LeaveGroup")
+@check("SyncGroup", "Heartbeat", "LeaveGroup", needs="JoinGroup")
 async def unknown_member(t: Probe) -> None:
     """A member that the group does not have gets UNKNOWN_MEMBER_ID."""
     member = await (await new_group(t)).stable()
@@ -255,7 +255,7 @@ async def unknown_group(t: Probe) -> None:
     t.expect(await member.leave(), ErrorCode.UNKNOWN_MEMBER_ID)
 
 
-@check("Heartbeat")
+@check("Heartbeat", needs="JoinGroup, SyncGroup")
 async def heartbeat_by_state(t: Probe) -> None:
     """A heartbeat gets REBALANCE_IN_PROGRESS while joins are collected, and no error before or after."""
     group = await new_group(t)
@@ -266,7 +266,7 @@ async def heartbeat_by_state(t: Probe) -> None:
     t.expect(await leader.heartbeat())
 
 
-@check("LeaveGroup")
+@check("LeaveGroup", needs="JoinGroup, Heartbeat, SyncGroup")
 async def leaving_rebalances(t: Probe) -> None:
     """A member that leaves is unknown from then on, and the rest rebalance without it."""
     leader, follower = await (await new_group(t)).stable_pair()
@@ -276,7 +276,7 @@ async def leaving_rebalances(t: Probe) -> None:
     t.only(t.expect(await follower.join(), leader=follower.id, generation_id=leader.generation + 1).members)
 
 
-@check("LeaveGroup")
+@check("LeaveGroup", needs="JoinGroup, Heartbeat, SyncGroup")
 async def leaving_ends_the_wait(t: Probe) -> None:
     """When the last member that a rebalance waits for leaves, the rebalance completes."""
     group = await new_group(t)
@@ -286,7 +286,7 @@ async def leaving_ends_the_wait(t: Probe) -> None:
     t.expect(await follower.finish_join(), leader=follower.id)
 
 
-@check("LeaveGroup 3+")
+@check("LeaveGroup 3+", needs="JoinGroup, SyncGroup")
 async def batch_leave(t: Probe) -> None:
     """Several members leave in one request, each with a result of its own."""
     group = await new_group(t)
@@ -297,7 +297,7 @@ async def batch_leave(t: Probe) -> None:
     t.expect(results[member.id])
 
 
-@check("JoinGroup")
+@check("JoinGroup", needs="Heartbeat, SyncGroup")
 async def disconnecting_is_not_leaving(t: Probe) -> None:
     """A member whose connection closes stays in the group."""
     leader, follower = await (await new_group(t)).stable_pair()
@@ -307,7 +307,7 @@ async def disconnecting_is_not_leaving(t: Probe) -> None:
     t.expect(await follower.heartbeat())
 
 
-@check("JoinGroup", slow=True)
+@check("JoinGroup", needs="Heartbeat, SyncGroup", slow=True)
 async def session_expires(t: Probe) -> None:
     """A member that is silent for its session timeout is removed, and the rest rebalance."""
     session_ms = shortest_session_ms(t)
@@ -316,7 +316,7 @@ async def session_expires(t: Probe) -> None:
     t.expect(await follower.heartbeat(), ErrorCode.UNKNOWN_MEMBER_ID)
 
 
-@check("Heartbeat", slow=True)
+@check("Heartbeat", needs="JoinGroup, SyncGroup", slow=True)
 async def heartbeats_keep_alive(t: Probe) -> None:
     """Heartbeats keep a member in the group past its session timeout."""
     session_ms = shortest_session_ms(t)
@@ -326,7 +326,7 @@ async def heartbeats_keep_alive(t: Probe) -> None:
         t.expect(await member.heartbeat())
 
 
-@check("JoinGroup 1+", slow=True)
+@check("JoinGroup 1+", needs="Heartbeat, SyncGroup", slow=True)
 async def held_member_does_not_expire(t: Probe) -> None:
     """A member whose JoinGroup is held cannot send heartbeats, and so outlasts its session timeout."""
     session_ms = shortest_session_ms(t)
@@ -337,7 +337,7 @@ async def held_member_does_not_expire(t: Probe) -> None:
     t.expect(await follower.finish_join())
 
 
-@check("JoinGroup 1+", slow=True)
+@check("JoinGroup 1+", needs="Heartbeat, SyncGroup", slow=True)
 async def rebalance_timeout(t: Probe) -> None:
     """A member that does not join again within the rebalance timeout is left out."""
     group = await new_group(t)
@@ -347,7 +347,7 @@ async def rebalance_timeout(t: Probe) -> None:
     t.expect(await leader.heartbeat(), ErrorCode.UNKNOWN_MEMBER_ID)
 
 
-@check("JoinGroup 1+", slow=True)
+@check("JoinGroup 1+", needs="Heartbeat", slow=True)
 async def member_that_never_syncs(t: Probe) -> None:
     """A member that sends heartbeats but no SyncGroup is removed after the rebalance timeout."""
     member = await (await new_group(t)).member(rebalance_timeout_ms=SHORT_MS)
@@ -355,7 +355,7 @@ async def member_that_never_syncs(t: Probe) -> None:
     await t.eventually(member.heartbeat, ErrorCode.UNKNOWN_MEMBER_ID, extra_s=SHORT_MS / 1000)
 
 
-@check("JoinGroup 4+", slow=True)
+@check("JoinGroup 4+", needs="SyncGroup", slow=True)
 async def unclaimed_id_expires(t: Probe) -> None:
     """An id that was handed out and never used holds up a rebalance only for its session timeout."""
     group, session_ms = await new_group(t), shortest_session_ms(t)

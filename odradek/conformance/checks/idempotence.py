@@ -60,7 +60,7 @@ async def id_without_epoch(t: Probe) -> None:
     t.expect(await t.ask(InitProducerIdRequest(transactional_id=None, producer_epoch=0)), ErrorCode.INVALID_REQUEST)
 
 
-@check("Produce")
+@check("Produce", needs="Fetch, InitProducerId")
 async def producer_fields_are_kept(t: Probe) -> None:
     """A stored batch keeps its producer id, epoch and sequence."""
     partition, producer = await _started(t, 2)
@@ -70,7 +70,7 @@ async def producer_fields_are_kept(t: Probe) -> None:
     t.equal("producer fields", stored, [(producer.id, producer.epoch, 0), (producer.id, producer.epoch, 2)])
 
 
-@check("Produce")
+@check("Produce", needs="ListOffsets, InitProducerId")
 async def duplicate(t: Probe) -> None:
     """A batch that is sent again succeeds with its first offset, and is not written twice."""
     partition, producer = await _started(t, 2)
@@ -78,7 +78,7 @@ async def duplicate(t: Probe) -> None:
     await partition.expect_end(4)
 
 
-@check("Produce")
+@check("Produce", needs="ListOffsets, InitProducerId")
 async def five_batches_remembered(t: Probe) -> None:
     """Each of a producer's last five batches is recognised as a duplicate."""
     partition, producer = await _started(t, 6)
@@ -87,14 +87,14 @@ async def five_batches_remembered(t: Probe) -> None:
     await partition.expect_end(12)
 
 
-@check("Produce")
+@check("Produce", needs="InitProducerId")
 async def sixth_batch_forgotten(t: Probe) -> None:
     """A batch older than the last five gets OUT_OF_ORDER_SEQUENCE_NUMBER."""
     partition, producer = await _started(t, 6)
     t.expect(await partition.produce(producer.batch(0, 2)), ErrorCode.OUT_OF_ORDER_SEQUENCE_NUMBER)
 
 
-@check("Produce")
+@check("Produce", needs="InitProducerId")
 async def gap(t: Probe) -> None:
     """A gap gets OUT_OF_ORDER_SEQUENCE_NUMBER, and the right sequence is still taken."""
     partition, producer = await _started(t)
@@ -102,7 +102,7 @@ async def gap(t: Probe) -> None:
     t.expect(await partition.produce(producer.batch(2)), base_offset=2)
 
 
-@check("Produce")
+@check("Produce", needs="InitProducerId")
 async def overlap(t: Probe) -> None:
     """A batch that only overlaps an earlier one is no duplicate, and gets OUT_OF_ORDER_SEQUENCE_NUMBER."""
     partition, producer = await _started(t)
@@ -110,7 +110,7 @@ async def overlap(t: Probe) -> None:
         t.expect(await partition.produce(producer.batch(sequence, count)), ErrorCode.OUT_OF_ORDER_SEQUENCE_NUMBER)
 
 
-@check("Produce")
+@check("Produce", needs="InitProducerId")
 async def unknown_producer_starts_anywhere(t: Probe) -> None:
     """A producer that the partition does not know may start at any sequence."""
     partition, producer = await new_partition(t), await new_idempotent(t)
@@ -118,7 +118,7 @@ async def unknown_producer_starts_anywhere(t: Probe) -> None:
     t.expect(await partition.produce(producer.batch(42)), base_offset=1)
 
 
-@check("Produce")
+@check("Produce", needs="InitProducerId")
 async def own_epoch_bump(t: Probe) -> None:
     """A producer may raise its own epoch, if it starts again at sequence 0."""
     partition, producer = await _started(t)
@@ -126,7 +126,7 @@ async def own_epoch_bump(t: Probe) -> None:
     t.expect(await partition.produce(producer.batch(0, 2, epoch=3)), base_offset=2)
 
 
-@check("Produce")
+@check("Produce", needs="InitProducerId")
 async def old_epoch(t: Probe) -> None:
     """An epoch below the last one written gets INVALID_PRODUCER_EPOCH."""
     partition, producer = await _started(t)
@@ -134,7 +134,7 @@ async def old_epoch(t: Probe) -> None:
     t.expect(await partition.produce(producer.batch(2)), ErrorCode.INVALID_PRODUCER_EPOCH)
 
 
-@check("Produce")
+@check("Produce", needs="ListOffsets, InitProducerId")
 async def sequence_wraps(t: Probe) -> None:
     """After 2^31-1 the next sequence is 0, inside a batch too."""
     partition, first, second = await new_partition(t), await new_idempotent(t), await new_idempotent(t)
@@ -143,14 +143,14 @@ async def sequence_wraps(t: Probe) -> None:
     await partition.expect_end(6)
 
 
-@check("Produce")
+@check("Produce", needs="InitProducerId")
 async def negative_sequence(t: Probe) -> None:
     """A batch with a producer id and no sequence gets INVALID_RECORD."""
     partition, producer = await shared_partition(t), await new_idempotent(t)
     t.expect(await partition.produce(producer.batch(-1)), ErrorCode.INVALID_RECORD)
 
 
-@check("Produce")
+@check("Produce", needs="InitProducerId")
 async def sequences_are_separate(t: Probe) -> None:
     """Each producer has its own sequence in each partition."""
     partitions = await new_partitions(t, 2)
@@ -160,7 +160,7 @@ async def sequences_are_separate(t: Probe) -> None:
             t.expect(await partition.produce(producer.batch(0)), base_offset=offset)
 
 
-@check("Produce")
+@check("Produce", needs="DeleteRecords, InitProducerId")
 async def state_outlives_records(t: Probe) -> None:
     """Deleting a producer's records does not make the partition forget its sequence."""
     partition, producer = await _started(t)
@@ -177,7 +177,7 @@ async def no_producer_no_deduplication(t: Probe) -> None:
         t.expect(await partition.produce(same), base_offset=offset)
 
 
-@check("DescribeProducers")
+@check("DescribeProducers", needs="Produce, InitProducerId")
 async def describe_producers(t: Probe) -> None:
     """DescribeProducers tells each producer's epoch and last sequence."""
     partition, producer = await _started(t, 2)
@@ -192,7 +192,7 @@ async def describe_producers(t: Probe) -> None:
     )
 
 
-@check("DescribeProducers")
+@check("DescribeProducers", needs="Produce")
 async def describe_no_producers(t: Probe) -> None:
     """Writes without a producer id leave no producer to describe."""
     t.expect(await (await (await new_partition(t)).fill(batch())).producers(), active_producers=[])

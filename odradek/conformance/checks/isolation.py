@@ -61,7 +61,7 @@ async def _write_marker(
     return t.only(t.only(t.expect(t.only(response.markers), producer_id=producer.id).topics).partitions)
 
 
-@check("Fetch")
+@check("Fetch", needs="Produce, InitProducerId, AddPartitionsToTxn")
 async def stops_at_open_transaction(t: Probe) -> None:
     """read_committed stops before the first record of an open transaction, and read_uncommitted does not."""
     _, partition = await _open_after_one(t)
@@ -72,14 +72,14 @@ async def stops_at_open_transaction(t: Probe) -> None:
     )
 
 
-@check("Fetch")
+@check("Fetch", needs="Produce, InitProducerId, AddPartitionsToTxn")
 async def beyond_the_stable_offset(t: Probe) -> None:
     """Between the last stable offset and the end, read_committed gets nothing and no error."""
     _, partition = await _open_after_one(t)
     t.expect(await partition.fetch(2, isolation_level=READ_COMMITTED), records=b"")
 
 
-@check("ListOffsets 2+")
+@check("ListOffsets 2+", needs="Produce, InitProducerId, AddPartitionsToTxn")
 async def end_by_isolation(t: Probe) -> None:
     """For read_committed the log ends at the last stable offset."""
     _, partition = await _open_after_one(t)
@@ -87,7 +87,7 @@ async def end_by_isolation(t: Probe) -> None:
     t.expect(await partition.offset_at(LATEST), offset=3)
 
 
-@check("ListOffsets 2+")
+@check("ListOffsets 2+", needs="Produce, InitProducerId, AddPartitionsToTxn")
 async def time_by_isolation(t: Probe) -> None:
     """For read_committed a time finds no record at or past the last stable offset."""
     _, partition = await _open_after_one(t)
@@ -96,7 +96,7 @@ async def time_by_isolation(t: Probe) -> None:
     t.expect(await partition.offset_at(later), offset=3)
 
 
-@check("Produce", "EndTxn")
+@check("Produce", needs="Fetch, ListOffsets, InitProducerId, AddPartitionsToTxn, EndTxn")
 async def commit_is_visible(t: Probe) -> None:
     """A commit makes the records readable in every partition, with nothing listed as aborted."""
     partitions, producer = (
@@ -112,7 +112,7 @@ async def commit_is_visible(t: Probe) -> None:
         t.equal("values and aborted", (values_in(fetched), _aborted(fetched)), ([b"value"], []))
 
 
-@check("Fetch")
+@check("Fetch", needs="Produce, InitProducerId, AddPartitionsToTxn, EndTxn")
 async def commit_wakes_a_fetch(t: Probe) -> None:
     """A held read_committed fetch is not answered by a transaction's write, but by its commit."""
     partition, producer = await new_partition(t), await new_transactional(t)
@@ -126,7 +126,7 @@ async def commit_wakes_a_fetch(t: Probe) -> None:
     t.equal("values", values_in(t.only(partitions_in(await line.answer_to(held)))), [b"value"])
 
 
-@check("Fetch")
+@check("Fetch", needs="Produce, ListOffsets, InitProducerId, AddPartitionsToTxn, EndTxn")
 async def abort_is_listed(t: Probe) -> None:
     """read_committed gets aborted records, their marker and the list by which to drop them."""
     producer, partition = await _ended(t, commit=False)
@@ -135,14 +135,14 @@ async def abort_is_listed(t: Probe) -> None:
     t.equal("control batches", [header.is_control for header in headers_in(fetched)], [False, True])
 
 
-@check("Fetch")
+@check("Fetch", needs="Produce, ListOffsets, InitProducerId, AddPartitionsToTxn, EndTxn")
 async def uncommitted_has_no_list(t: Probe) -> None:
     """read_uncommitted gets aborted records and a null list."""
     _, partition = await _ended(t, commit=False)
     t.equal("values", values_in(t.expect(await partition.read(), aborted_transactions=None)), [b"value"])
 
 
-@check("Fetch")
+@check("Fetch", needs="Produce, ListOffsets, InitProducerId, AddPartitionsToTxn, EndTxn")
 async def aborted_list_is_complete(t: Probe) -> None:
     """Every aborted transaction that overlaps the records is listed, in the order of the markers."""
     partition, first, second = await new_partition(t), await new_transactional(t), await new_transactional(t)
@@ -158,7 +158,7 @@ async def aborted_list_is_complete(t: Probe) -> None:
         )
 
 
-@check("ListOffsets 2+")
+@check("ListOffsets 2+", needs="Produce, InitProducerId, AddPartitionsToTxn, EndTxn")
 async def earliest_open_transaction(t: Probe) -> None:
     """The last stable offset stays at the earliest open transaction, whatever ends after it."""
     partition, first, second = await new_partition(t), await new_transactional(t), await new_transactional(t)
@@ -169,7 +169,7 @@ async def earliest_open_transaction(t: Probe) -> None:
     t.expect(await partition.offset_at(LATEST, READ_COMMITTED), offset=0)
 
 
-@check("EndTxn")
+@check("EndTxn", needs="Produce, Fetch, ListOffsets, InitProducerId, AddPartitionsToTxn")
 async def marker_format(t: Probe) -> None:
     """A marker is a control batch with a 4-byte key, 0 for abort or 1 for commit, and a 6-byte value."""
     for commit in (False, True):
@@ -181,7 +181,7 @@ async def marker_format(t: Probe) -> None:
         t.equal("key and size of value", (marker.key, len(marker.value or b"")), (struct.pack(">hh", 0, commit), 6))
 
 
-@check("DescribeProducers")
+@check("DescribeProducers", needs="Produce, ListOffsets, InitProducerId, AddPartitionsToTxn, EndTxn")
 async def open_transaction_is_described(t: Probe) -> None:
     """DescribeProducers tells where an open transaction starts, and -1 once it has ended."""
     producer, partition = await _open_after_one(t)
@@ -197,7 +197,7 @@ async def open_transaction_is_described(t: Probe) -> None:
     )
 
 
-@check("WriteTxnMarkers")
+@check("WriteTxnMarkers", needs="Produce, Fetch, InitProducerId, AddPartitionsToTxn")
 async def operator_aborts(t: Probe) -> None:
     """An abort marker from an operator ends an open transaction in that partition."""
     producer, partition = await _open_after_one(t)
@@ -209,7 +209,7 @@ async def operator_aborts(t: Probe) -> None:
     )
 
 
-@check("WriteTxnMarkers")
+@check("WriteTxnMarkers", needs="Produce, InitProducerId, AddPartitionsToTxn")
 async def marker_of_old_producer(t: Probe) -> None:
     """A marker with an older producer epoch gets INVALID_PRODUCER_EPOCH."""
     partition, producer = await new_partition(t), await new_transactional(t)
@@ -219,7 +219,7 @@ async def marker_of_old_producer(t: Probe) -> None:
     t.expect(await _write_marker(t, partition, zombie), ErrorCode.INVALID_PRODUCER_EPOCH)
 
 
-@check("WriteTxnMarkers")
+@check("WriteTxnMarkers", needs="InitProducerId")
 async def marker_of_old_coordinator(t: Probe) -> None:
     """A marker with an older coordinator epoch gets TRANSACTION_COORDINATOR_FENCED."""
     partition, producer = await new_partition(t), await new_transactional(t)
@@ -227,7 +227,7 @@ async def marker_of_old_coordinator(t: Probe) -> None:
     t.expect(await _write_marker(t, partition, producer, coordinator_epoch=4), ErrorCode.TRANSACTION_COORDINATOR_FENCED)
 
 
-@check("WriteTxnMarkers")
+@check("WriteTxnMarkers", needs="InitProducerId")
 async def marker_for_unknown_partition(t: Probe) -> None:
     """A marker for an unknown partition gets UNKNOWN_TOPIC_OR_PARTITION."""
     t.expect(

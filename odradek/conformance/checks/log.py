@@ -39,7 +39,7 @@ async def _five_records(t: Probe) -> Partition:
     return await (await new_partition(t)).fill(batch(b"0", b"1", b"2"), batch(b"3", b"4"))
 
 
-@check("ListOffsets")
+@check("ListOffsets", needs="Produce")
 async def start_and_end(t: Probe) -> None:
     """Timestamp -2 gives the log start and -1 the offset after the last record, both with timestamp -1."""
     partition = await _five_records(t)
@@ -55,7 +55,7 @@ async def empty_log(t: Probe) -> None:
         t.expect(await partition.offset_at(timestamp), offset=offset)
 
 
-@check("ListOffsets")
+@check("ListOffsets", needs="Produce")
 async def by_time(t: Probe) -> None:
     """A time gives the first record at or after it, with that record's timestamp, inside a batch too."""
     partition, base = await _timed(t, [10, 20, 30], [40])
@@ -63,7 +63,7 @@ async def by_time(t: Probe) -> None:
         t.expect(await partition.offset_at(base + target), offset=offset, timestamp=base + found)
 
 
-@check("ListOffsets")
+@check("ListOffsets", needs="Produce")
 async def by_time_out_of_order(t: Probe) -> None:
     """Where timestamps repeat or go backwards, the lowest offset that is late enough wins."""
     partition, base = await _timed(t, [10, 50], [20, 30], [50, 60, 60])
@@ -71,21 +71,21 @@ async def by_time_out_of_order(t: Probe) -> None:
         t.expect(await partition.offset_at(base + target), offset=offset)
 
 
-@check("ListOffsets")
+@check("ListOffsets", needs="Produce")
 async def by_time_compressed(t: Probe) -> None:
     """A time finds its record inside a compressed batch."""
     partition, base = await _timed(t, [10, 20, 30], compression=Compression.GZIP)
     t.expect(await partition.offset_at(base + 15), offset=1, timestamp=base + 20)
 
 
-@check("ListOffsets")
+@check("ListOffsets", needs="Produce")
 async def later_than_all(t: Probe) -> None:
     """A time after every record gives offset -1 and timestamp -1, with no error."""
     partition, base = await _timed(t, [10, 20])
     t.expect(await partition.offset_at(base + 21), offset=-1, timestamp=-1, leader_epoch=-1)
 
 
-@check("ListOffsets")
+@check("ListOffsets", needs="Produce, DeleteRecords")
 async def by_time_after_deletion(t: Probe) -> None:
     """A time never gives an offset below the log start."""
     partition, base = await _timed(t, [10, 20, 30])
@@ -93,7 +93,7 @@ async def by_time_after_deletion(t: Probe) -> None:
     t.expect(await partition.offset_at(base), offset=2, timestamp=base + 30)
 
 
-@check("ListOffsets 7+")
+@check("ListOffsets 7+", needs="Produce")
 async def greatest_timestamp(t: Probe) -> None:
     """Timestamp -3 gives the first record with the greatest timestamp (KIP-734)."""
     partition, base = await _timed(t, [10], [20, 90, 30], [90, 40])
@@ -106,7 +106,7 @@ async def greatest_timestamp_of_nothing(t: Probe) -> None:
     t.expect(await (await shared_partition(t)).offset_at(GREATEST_TIMESTAMP), offset=-1, timestamp=-1)
 
 
-@check("ListOffsets 8+")
+@check("ListOffsets 8+", needs="Produce, DeleteRecords")
 async def local_start(t: Probe) -> None:
     """Without tiered storage, timestamp -4 gives the log start."""
     partition = await _five_records(t)
@@ -114,13 +114,13 @@ async def local_start(t: Probe) -> None:
     t.expect(await partition.offset_at(EARLIEST_LOCAL), offset=2)
 
 
-@check("ListOffsets 9+")
+@check("ListOffsets 9+", needs="Produce")
 async def tiered_end(t: Probe) -> None:
     """Without tiered storage, timestamp -5 gives offset -1."""
     t.expect(await (await _five_records(t)).offset_at(LATEST_TIERED), offset=-1)
 
 
-@check("ListOffsets 11+")
+@check("ListOffsets 11+", needs="Produce")
 async def pending_upload(t: Probe) -> None:
     """Without tiered storage, timestamp -6 gives offset -1."""
     t.expect(await (await _five_records(t)).offset_at(EARLIEST_PENDING_UPLOAD), offset=-1)
@@ -152,7 +152,7 @@ async def partition_named_twice(t: Probe) -> None:
     t.expect(t.only(response.topics).partitions[0], ErrorCode.INVALID_REQUEST)
 
 
-@check("ListOffsets 4+", needs="Metadata 7+")
+@check("ListOffsets 4+", needs="Metadata 7+, Produce")
 async def epoch_of_offset(t: Probe) -> None:
     """An offset comes with its leader epoch, which is the one that Metadata told."""
     partition = await _five_records(t)
@@ -172,14 +172,14 @@ async def epoch_from_the_future(t: Probe) -> None:
     t.expect(await partition.end_of_epoch(0, current_leader_epoch=ahead), ErrorCode.UNKNOWN_LEADER_EPOCH)
 
 
-@check("OffsetForLeaderEpoch")
+@check("OffsetForLeaderEpoch", needs="Produce")
 async def end_of_current_epoch(t: Probe) -> None:
     """The current epoch ends at the log's end."""
     partition = await _five_records(t)
     t.expect(await partition.end_of_epoch(partition.epoch), leader_epoch=partition.epoch, end_offset=5)
 
 
-@check("OffsetForLeaderEpoch")
+@check("OffsetForLeaderEpoch", needs="Produce")
 async def end_of_unknown_epoch(t: Probe) -> None:
     """An epoch that has not begun, or -1, has epoch -1 and offset -1, with no error."""
     partition = await _five_records(t)
@@ -194,7 +194,7 @@ async def epoch_of_unknown_partition(t: Probe) -> None:
         t.expect(await partition.end_of_epoch(0), ErrorCode.UNKNOWN_TOPIC_OR_PARTITION, end_offset=-1)
 
 
-@check("Fetch 12+")
+@check("Fetch 12+", needs="Produce")
 async def diverging_epoch(t: Probe) -> None:
     """A client that has read past the end of its last epoch is told where that epoch ends (KIP-595)."""
     partition = await _five_records(t)
@@ -202,7 +202,7 @@ async def diverging_epoch(t: Probe) -> None:
     t.expect(fetched, diverging_epoch=fetch.EpochEndOffset(epoch=partition.epoch, end_offset=5), records=b"")
 
 
-@check("DeleteRecords")
+@check("DeleteRecords", needs="Produce, ListOffsets")
 async def delete_records(t: Probe) -> None:
     """DeleteRecords moves the log start to the offset, inside a batch too, and leaves the end."""
     partition = await _five_records(t)
@@ -211,7 +211,7 @@ async def delete_records(t: Probe) -> None:
     await partition.expect_end(5)
 
 
-@check("DeleteRecords")
+@check("DeleteRecords", needs="Produce")
 async def delete_all_records(t: Probe) -> None:
     """Offset -1 deletes up to the high watermark, and offsets go on from there."""
     partition = await _five_records(t)
@@ -219,7 +219,7 @@ async def delete_all_records(t: Probe) -> None:
     t.expect(await partition.produce(batch()), base_offset=5)
 
 
-@check("DeleteRecords")
+@check("DeleteRecords", needs="Produce")
 async def start_never_moves_back(t: Probe) -> None:
     """An offset below the log start succeeds and changes nothing."""
     partition = await _five_records(t)
@@ -227,7 +227,7 @@ async def start_never_moves_back(t: Probe) -> None:
     t.expect(await partition.delete_before(1), low_watermark=4)
 
 
-@check("DeleteRecords")
+@check("DeleteRecords", needs="Produce")
 async def delete_out_of_range(t: Probe) -> None:
     """An offset past the high watermark, or below -1, gets OFFSET_OUT_OF_RANGE."""
     partition = await _five_records(t)
@@ -242,14 +242,14 @@ async def delete_from_unknown_partition(t: Probe) -> None:
         t.expect(await partition.delete_before(0), ErrorCode.UNKNOWN_TOPIC_OR_PARTITION, low_watermark=-1)
 
 
-@check("DeleteRecords")
+@check("DeleteRecords", needs="Produce")
 async def delete_from_compacted_topic(t: Probe) -> None:
     """A topic that is only compacted refuses with POLICY_VIOLATION."""
     partition = await (await new_partition(t, {"cleanup.policy": "compact"})).fill(batch())
     t.expect(await partition.delete_before(1), ErrorCode.POLICY_VIOLATION)
 
 
-@check("Fetch", slow=True)
+@check("Fetch", needs="Produce", slow=True)
 async def compaction(t: Probe) -> None:
     """Compaction keeps each key's last value at its offset, each batch's last offset, and the log's end."""
     configs = {

@@ -42,7 +42,7 @@ async def commit_and_fetch(t: Probe) -> None:
     )
 
 
-@check("OffsetCommit")
+@check("OffsetCommit", needs="OffsetFetch")
 async def last_commit_wins(t: Probe) -> None:
     """The last commit wins, whether it is lower, or past the end of the log."""
     group, partition = await _fresh(t)
@@ -59,7 +59,7 @@ async def null_metadata(t: Probe) -> None:
     t.expect(await group.committed(partition), committed_offset=1, metadata="")
 
 
-@check("OffsetCommit")
+@check("OffsetCommit", needs="OffsetFetch")
 async def metadata_limit(t: Probe) -> None:
     """Metadata above offset.metadata.max.bytes gets OFFSET_METADATA_TOO_LARGE, and is not stored."""
     (group, partition), limit = await _fresh(t), metadata_limit_bytes(t)
@@ -76,7 +76,7 @@ async def leader_epoch(t: Probe) -> None:
     t.expect(await group.committed(partition), committed_leader_epoch=7)
 
 
-@check("OffsetCommit 2-4")
+@check("OffsetCommit 2-4", needs="OffsetFetch")
 async def default_retention(t: Probe) -> None:
     """A retention time of -1 means the broker's default, not that the offset has expired."""
     group, partition = await _fresh(t)
@@ -85,7 +85,7 @@ async def default_retention(t: Probe) -> None:
     t.expect(await group.committed(partition), committed_offset=1)
 
 
-@check("OffsetFetch")
+@check("OffsetFetch", needs="OffsetCommit")
 async def groups_are_separate(t: Probe) -> None:
     """One group's offsets are not another's."""
     (group, partition), other = await _fresh(t), await new_group(t)
@@ -115,7 +115,7 @@ async def unknown_topic_id(t: Probe) -> None:
     t.expect(await group.committed(missing), ErrorCode.UNKNOWN_TOPIC_ID, committed_offset=-1)
 
 
-@check("OffsetCommit")
+@check("OffsetCommit", needs="OffsetFetch, JoinGroup, SyncGroup")
 async def member_commits(t: Probe) -> None:
     """A member commits with its id and the current generation, and gets ILLEGAL_GENERATION for another."""
     group, partition = await _fresh(t)
@@ -128,7 +128,7 @@ async def member_commits(t: Probe) -> None:
     t.expect(await group.committed(partition), committed_offset=1)
 
 
-@check("OffsetCommit")
+@check("OffsetCommit", needs="JoinGroup, LeaveGroup, SyncGroup")
 async def outsider_commits(t: Probe) -> None:
     """While a group has members, a commit by anybody else gets UNKNOWN_MEMBER_ID. Once it is empty, anybody may."""
     group, partition = await _fresh(t)
@@ -148,7 +148,7 @@ async def generation_of_unknown_group(t: Probe) -> None:
     t.expect(await group.commit(partition, 1, member_id="nobody", generation_id_or_member_epoch=3), error)
 
 
-@check("OffsetCommit")
+@check("OffsetCommit", needs="JoinGroup, Heartbeat, SyncGroup")
 async def commit_while_joins_are_collected(t: Probe) -> None:
     """A member can commit while joins are collected, as it gives up its partitions."""
     group, partition = await _fresh(t)
@@ -157,7 +157,7 @@ async def commit_while_joins_are_collected(t: Probe) -> None:
     t.expect(await leader.commit(partition, 5))
 
 
-@check("OffsetCommit")
+@check("OffsetCommit", needs="JoinGroup")
 async def commit_before_the_sync(t: Probe) -> None:
     """While the group waits for its leader's sync, a commit gets REBALANCE_IN_PROGRESS."""
     group, partition = await _fresh(t)
@@ -166,7 +166,7 @@ async def commit_before_the_sync(t: Probe) -> None:
     t.expect(await member.commit(partition, 5), ErrorCode.REBALANCE_IN_PROGRESS)
 
 
-@check("OffsetFetch")
+@check("OffsetFetch", needs="OffsetCommit, JoinGroup, LeaveGroup, SyncGroup")
 async def offsets_outlive_members(t: Probe) -> None:
     """Offsets stay when the last member leaves."""
     group, partition = await _fresh(t)
@@ -176,7 +176,7 @@ async def offsets_outlive_members(t: Probe) -> None:
     t.expect(await group.committed(partition), committed_offset=5)
 
 
-@check("OffsetFetch")
+@check("OffsetFetch", needs="OffsetCommit")
 async def nothing_committed(t: Probe) -> None:
     """A partition with no commit is listed with offset -1, empty metadata and no error, in an unknown group too."""
     group, partition = await _fresh(t)
@@ -191,7 +191,7 @@ async def fetch_unknown_topic(t: Probe) -> None:
     t.expect(await (await new_group(t)).committed(missing_partition(t)), committed_offset=-1)
 
 
-@check("OffsetFetch 2+")
+@check("OffsetFetch 2+", needs="OffsetCommit")
 async def null_and_empty_topics(t: Probe) -> None:
     """A null topic list means all of the group's offsets, and an empty one none."""
     group, (first, second) = await new_group(t), await new_partitions(t, 2)
@@ -202,7 +202,7 @@ async def null_and_empty_topics(t: Probe) -> None:
     t.expect(await group.offsets([]), topics=[])
 
 
-@check("OffsetFetch 8+")
+@check("OffsetFetch 8+", needs="OffsetCommit")
 async def several_groups(t: Probe) -> None:
     """One request can ask for several groups, and each is answered under its id (KIP-709)."""
     group, partition = await _fresh(t)
@@ -219,7 +219,7 @@ async def several_groups(t: Probe) -> None:
     )
 
 
-@check("OffsetFetch 2-9")
+@check("OffsetFetch 2-9", needs="OffsetCommit, DeleteTopics")
 async def deleted_topic(t: Probe) -> None:
     """Deleting a topic deletes the offsets that were committed for it."""
     group, partition = await new_group(t), Partition(t, await new_topic(t), 0)
@@ -228,7 +228,7 @@ async def deleted_topic(t: Probe) -> None:
     await t.eventually(lambda: group.committed(partition), committed_offset=-1)
 
 
-@check("OffsetDelete")
+@check("OffsetDelete", needs="OffsetCommit, OffsetFetch")
 async def delete_offset(t: Probe) -> None:
     """OffsetDelete removes the named offsets and no others."""
     group, (first, second) = await new_group(t), await new_partitions(t, 2)
@@ -246,7 +246,7 @@ async def delete_from_unknown_group(t: Probe) -> None:
     t.expect(await Group(t, "", group.broker).delete_offset(partition), ErrorCode.INVALID_GROUP_ID)
 
 
-@check("OffsetDelete")
+@check("OffsetDelete", needs="OffsetCommit")
 async def delete_of_unknown_topic(t: Probe) -> None:
     """An unknown topic gets UNKNOWN_TOPIC_OR_PARTITION."""
     group, partition = await _fresh(t)
@@ -254,7 +254,7 @@ async def delete_of_unknown_topic(t: Probe) -> None:
     t.expect(_result(t, await group.delete_offset(missing_partition(t))), ErrorCode.UNKNOWN_TOPIC_OR_PARTITION)
 
 
-@check("OffsetDelete")
+@check("OffsetDelete", needs="JoinGroup, SyncGroup")
 async def delete_while_subscribed(t: Probe) -> None:
     """A topic that a member subscribes to gets GROUP_SUBSCRIBED_TO_TOPIC, and others can be deleted."""
     (group, subscribed), other = await _fresh(t), await new_partition(t)
@@ -263,7 +263,7 @@ async def delete_while_subscribed(t: Probe) -> None:
     t.expect(_result(t, await group.delete_offset(other)))
 
 
-@check("OffsetDelete")
+@check("OffsetDelete", needs="JoinGroup, SyncGroup")
 async def delete_from_other_protocol(t: Probe) -> None:
     """A group whose members are not consumers gets NON_EMPTY_GROUP."""
     group, partition = await _fresh(t)

@@ -41,7 +41,7 @@ async def success_fields(t: Probe) -> None:
     )
 
 
-@check("Produce")
+@check("Produce", needs="Fetch")
 async def acks_all_is_readable(t: Probe) -> None:
     """Once a write is acknowledged with acks=-1, a consumer can read it."""
     partition = await new_partition(t)
@@ -49,7 +49,7 @@ async def acks_all_is_readable(t: Probe) -> None:
     t.equal("values", values_in(await partition.read()), [b"kept"])
 
 
-@check("Produce")
+@check("Produce", needs="Fetch")
 async def acks_one(t: Probe) -> None:
     """With acks=1 the leader answers with the offset."""
     partition = await new_partition(t)
@@ -75,7 +75,7 @@ async def acks_zero_failure(t: Probe) -> None:
     await line.expect_closed()
 
 
-@check("Produce")
+@check("Produce", needs="ListOffsets")
 async def invalid_acks(t: Probe) -> None:
     """Acks other than -1, 0 and 1 get INVALID_REQUIRED_ACKS, and nothing is written."""
     partition = await shared_partition(t)
@@ -104,7 +104,7 @@ async def unknown_partition(t: Probe) -> None:
         t.expect(await partition.sibling(index).produce(batch()), ErrorCode.UNKNOWN_TOPIC_OR_PARTITION, index=index)
 
 
-@check("Produce")
+@check("Produce", needs="ListOffsets")
 async def partitions_fail_alone(t: Probe) -> None:
     """The partitions of one request succeed or fail each on its own."""
     good, bad = await new_partitions(t, 2)
@@ -116,7 +116,7 @@ async def partitions_fail_alone(t: Probe) -> None:
     await bad.expect_end(0)
 
 
-@check("Produce")
+@check("Produce", needs="Fetch")
 async def several_topics(t: Probe) -> None:
     """One request can write to several topics."""
     first = await new_partitions(t, 1)
@@ -139,7 +139,7 @@ async def pipelined_order(t: Probe) -> None:
         t.expect(t.only(t.only((await line.answer_to(exchange)).responses).partition_responses), base_offset=number)
 
 
-@check("Produce")
+@check("Produce", needs="Fetch")
 async def concurrent_writers(t: Probe) -> None:
     """Batches from several connections get distinct offsets, at which they can be read."""
     partition = await new_partition(t)
@@ -203,7 +203,7 @@ async def internal_topic(t: Probe) -> None:
     t.expect(await partition.produce(batch()), ErrorCode.INVALID_TOPIC_EXCEPTION)
 
 
-@check("Produce 5+")
+@check("Produce 5+", needs="DeleteRecords")
 async def log_start_offset(t: Probe) -> None:
     """The answer's log start offset follows DeleteRecords."""
     partition = await (await new_partition(t)).fill(batch(b"a", b"b", b"c"))

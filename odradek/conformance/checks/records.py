@@ -78,26 +78,26 @@ async def null_and_empty(t: Probe) -> None:
     t.equal("records", records_in(await _stored(t, build_batch(sent))), sent)
 
 
-@check("Produce")
+@check("Produce", needs="Fetch")
 async def many_records(t: Probe) -> None:
     """A batch of many records gets one offset for each."""
     t.equal("offsets", offsets_in(await _stored(t, batch(*[b""] * 300))), list(range(300)))
 
 
-@check("Produce")
+@check("Produce", needs="Fetch")
 async def base_offset_is_set(t: Probe) -> None:
     """The broker writes the batch's base offset, and its CRC stays valid."""
     partition = await (await new_partition(t)).fill(batch(b"a", b"b"), batch(b"c"))
     t.equal("base offsets", [header.base_offset for header in headers_in(await partition.read())], [0, 2])
 
 
-@check("Produce")
+@check("Produce", needs="ListOffsets")
 async def base_offset_must_be_zero(t: Probe) -> None:
     """A batch whose base offset is not 0 gets INVALID_RECORD."""
     await _expect_refused(t, batch(base_offset=5), ErrorCode.INVALID_RECORD)
 
 
-@check("Produce", needs="Metadata 7+")
+@check("Produce", needs="Metadata 7+, Fetch")
 async def leader_epoch_is_set(t: Probe) -> None:
     """Any leader epoch is accepted in a batch, and replaced by the partition's."""
     partition = await new_partition(t)
@@ -106,7 +106,7 @@ async def leader_epoch_is_set(t: Probe) -> None:
     t.equal("epochs", [header.leader_epoch for header in headers_in(await partition.read())], [partition.epoch] * 3)
 
 
-@check("Produce")
+@check("Produce", needs="Fetch")
 async def max_timestamp_is_set(t: Probe) -> None:
     """The broker works out a batch's max timestamp from its records: old sarama leaves it unset."""
     now = now_ms()
@@ -114,63 +114,63 @@ async def max_timestamp_is_set(t: Probe) -> None:
     t.equal("max timestamp", t.only(headers_in(stored)).max_timestamp, now)
 
 
-@check("Produce")
+@check("Produce", needs="ListOffsets")
 async def bad_crc(t: Probe) -> None:
     """A batch with a wrong CRC gets CORRUPT_MESSAGE."""
     await _expect_refused(t, batch(b"value").replace(b"value", b"valve"), ErrorCode.CORRUPT_MESSAGE)
 
 
-@check("Produce")
+@check("Produce", needs="ListOffsets")
 async def two_batches(t: Probe) -> None:
     """Two batches in one partition's records get INVALID_RECORD."""
     await _expect_refused(t, batch() + batch(), ErrorCode.INVALID_RECORD)
 
 
-@check("Produce")
+@check("Produce", needs="ListOffsets")
 async def no_batch(t: Probe) -> None:
     """Records of length zero get INVALID_RECORD."""
     await _expect_refused(t, b"", ErrorCode.INVALID_RECORD)
 
 
-@check("Produce")
+@check("Produce", needs="ListOffsets")
 async def cut_batch(t: Probe) -> None:
     """A batch that is shorter than its length says gets INVALID_RECORD."""
     await _expect_refused(t, batch()[:-3], ErrorCode.INVALID_RECORD)
 
 
-@check("Produce")
+@check("Produce", needs="ListOffsets")
 async def empty_batch(t: Probe) -> None:
     """A batch without records gets INVALID_RECORD."""
     await _expect_refused(t, altered(batch(), b"", record_count=0), ErrorCode.INVALID_RECORD)
 
 
-@check("Produce")
+@check("Produce", needs="ListOffsets")
 async def count_against_offset_range(t: Probe) -> None:
     """A record count that disagrees with the last offset delta gets INVALID_RECORD."""
     await _expect_refused(t, altered(batch(b"a", b"b"), last_offset_delta=5), ErrorCode.INVALID_RECORD)
 
 
-@check("Produce")
+@check("Produce", needs="ListOffsets")
 async def count_against_records(t: Probe) -> None:
     """A batch with fewer or more records than its header counts gets INVALID_RECORD."""
     await _expect_refused(t, altered(batch(b"a", b"b"), record_count=3, last_offset_delta=2), ErrorCode.INVALID_RECORD)
     await _expect_refused(t, altered(batch(b"a", b"b"), record_count=1, last_offset_delta=0), ErrorCode.INVALID_RECORD)
 
 
-@check("Produce")
+@check("Produce", needs="ListOffsets")
 async def malformed_record(t: Probe) -> None:
     """A record whose length disagrees with its fields gets INVALID_RECORD."""
     body = batch()[HEADER_SIZE:]
     await _expect_refused(t, altered(batch(), bytes([body[0] + 2]) + body[1:] + b"\0"), ErrorCode.INVALID_RECORD)
 
 
-@check("Produce")
+@check("Produce", needs="ListOffsets")
 async def control_batch(t: Probe) -> None:
     """A control batch from a client gets INVALID_RECORD."""
     await _expect_refused(t, batch(bytes(6), key=bytes(4), control=True), ErrorCode.INVALID_RECORD)
 
 
-@check("Produce")
+@check("Produce", needs="ListOffsets")
 async def old_message_format(t: Probe) -> None:
     """A message of format 1 gets INVALID_RECORD."""
     await _expect_refused(t, _old_message(bytes(60)), ErrorCode.INVALID_RECORD)
@@ -194,7 +194,7 @@ async def record_errors(t: Probe) -> None:
     t.equal("records at fault", [each.batch_index for each in answer.record_errors], [1, 3])
 
 
-@check("Produce")
+@check("Produce", needs="Fetch")
 async def log_append_time(t: Probe) -> None:
     """On a LogAppendTime topic the answer has the broker's time, and every record reads with it."""
     partition = await new_partition(t, {"message.timestamp.type": "LogAppendTime"})
@@ -221,7 +221,7 @@ async def timestamp_too_early(t: Probe) -> None:
     t.expect(await partition.produce(timed_batch(now_ms() - _HOUR_MS // 2)), base_offset=0)
 
 
-@check("Produce")
+@check("Produce", needs="Fetch")
 async def no_timestamp(t: Probe) -> None:
     """A record may have the timestamp -1, and keeps it."""
     t.equal("timestamp", t.only(records_in(await _stored(t, timed_batch(-1)))).timestamp, -1)
@@ -239,7 +239,7 @@ async def snappy_framed(t: Probe) -> None:
     await _expect_codec_kept(t, Compression.SNAPPY)
 
 
-@check("Produce")
+@check("Produce", needs="Fetch")
 async def snappy_raw(t: Probe) -> None:
     """A snappy batch without framing, as librdkafka sends it, is accepted."""
     plain = batch(b"value" * 50)
@@ -259,13 +259,13 @@ async def zstd(t: Probe) -> None:
     await _expect_codec_kept(t, Compression.ZSTD)
 
 
-@check("Produce 3-6")
+@check("Produce 3-6", needs="ListOffsets")
 async def zstd_too_early(t: Probe) -> None:
     """Below v7 a zstd batch gets UNSUPPORTED_COMPRESSION_TYPE."""
     await _expect_refused(t, batch(compression=Compression.ZSTD), ErrorCode.UNSUPPORTED_COMPRESSION_TYPE)
 
 
-@check("Fetch 4-9")
+@check("Fetch 4-9", needs="Produce")
 async def zstd_topic_and_old_fetch(t: Probe) -> None:
     """Below v10 Kafka 3.9 refuses to serve a topic set to zstd, and Kafka 4 serves it."""
     partition = await (await new_partition(t, {"compression.type": "zstd"})).fill(batch())
@@ -274,7 +274,7 @@ async def zstd_topic_and_old_fetch(t: Probe) -> None:
     )
 
 
-@check("Produce")
+@check("Produce", needs="ListOffsets")
 async def undecodable_compression(t: Probe) -> None:
     """A batch that its codec cannot inflate is refused, and not written."""
     garbled = altered(batch(), b"this is not gzip", attributes=Compression.GZIP)
@@ -290,13 +290,13 @@ async def compressed_records_are_checked(t: Probe) -> None:
     t.expect(await partition.produce(batch(key=None, compression=Compression.GZIP)), ErrorCode.INVALID_RECORD)
 
 
-@check("Produce")
+@check("Produce", needs="Fetch")
 async def topic_codec_wins(t: Probe) -> None:
     """A topic set to `uncompressed` stores a compressed batch inflated."""
     t.equal("codec", read_header(await _recompressed(t, "uncompressed")).compression, Compression.NONE)
 
 
-@check("Fetch")
+@check("Fetch", needs="Produce")
 async def lz4_blocks_are_independent(t: Probe) -> None:
     """The lz4 frames that a broker writes have independent blocks, or Java cannot read them."""
     stored = await _recompressed(t, "lz4")
@@ -304,7 +304,7 @@ async def lz4_blocks_are_independent(t: Probe) -> None:
     t.equal("independent blocks", bool(stored[HEADER_SIZE + 4] & _LZ4_INDEPENDENT_BLOCKS), True)
 
 
-@check("Fetch")
+@check("Fetch", needs="Produce")
 async def snappy_framing_is_big_endian(t: Probe) -> None:
     """The xerial framing that a broker writes has big-endian version fields."""
     stored = await _recompressed(t, "snappy")

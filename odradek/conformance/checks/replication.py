@@ -59,7 +59,7 @@ async def produce_to_follower(t: Probe) -> None:
     t.expect(whole, node_endpoints=[endpoint])
 
 
-@check("Fetch 11+", brokers=2)
+@check("Fetch 11+", needs="Produce", brokers=2)
 async def fetch_from_follower(t: Probe) -> None:
     """From v11 a consumer may read from a follower, which has the leader's records (KIP-392)."""
     follower = _follower_of(await _replicated(t))
@@ -73,7 +73,7 @@ async def old_fetch_from_follower(t: Probe) -> None:
     await t.eventually(follower.fetch, ErrorCode.NOT_LEADER_OR_FOLLOWER)
 
 
-@check("Fetch", brokers=2)
+@check("Fetch", needs="Produce", brokers=2)
 async def fetch_from_stranger(t: Probe) -> None:
     """A broker with no replica answers NOT_LEADER_OR_FOLLOWER."""
     stranger = (await _replicated(t, replicas=1)).at_other_broker()
@@ -89,13 +89,13 @@ async def only_the_leader_answers(t: Probe) -> None:
     t.expect(await follower.delete_before(0), ErrorCode.NOT_LEADER_OR_FOLLOWER)
 
 
-@check("DescribeProducers", brokers=2)
+@check("DescribeProducers", needs="Produce", brokers=2)
 async def producers_at_stranger(t: Probe) -> None:
     """A broker with no replica cannot describe producers: NOT_LEADER_OR_FOLLOWER."""
     await t.eventually((await _replicated(t, replicas=1)).at_other_broker().producers, ErrorCode.NOT_LEADER_OR_FOLLOWER)
 
 
-@check("ElectLeaders", brokers=2)
+@check("ElectLeaders", needs="Produce, Fetch, AlterPartitionReassignments", brokers=2)
 async def preferred_election(t: Probe) -> None:
     """A preferred election moves the lead to the first replica, at a higher epoch and with all records."""
     old = await _replicated(t)
@@ -105,7 +105,13 @@ async def preferred_election(t: Probe) -> None:
     t.equal("epochs", [header.leader_epoch for header in headers_in(await new.read())], [old.epoch, new.epoch])
 
 
-@check("Fetch 9+", "ListOffsets 4+", "OffsetForLeaderEpoch", brokers=2)
+@check(
+    "Fetch 9+",
+    "ListOffsets 4+",
+    "OffsetForLeaderEpoch",
+    needs="Produce, ElectLeaders, AlterPartitionReassignments",
+    brokers=2,
+)
 async def fenced_epoch(t: Probe) -> None:
     """A leader epoch below the leader's own gets FENCED_LEADER_EPOCH."""
     old = await _replicated(t)
@@ -115,7 +121,7 @@ async def fenced_epoch(t: Probe) -> None:
     t.expect(await new.end_of_epoch(0, current_leader_epoch=old.epoch), ErrorCode.FENCED_LEADER_EPOCH)
 
 
-@check("OffsetForLeaderEpoch", brokers=2)
+@check("OffsetForLeaderEpoch", needs="Produce, ListOffsets, ElectLeaders, AlterPartitionReassignments", brokers=2)
 async def end_of_past_epoch(t: Probe) -> None:
     """A past epoch ends where the next one began, and its offsets keep it."""
     old = await _replicated(t)
@@ -125,7 +131,7 @@ async def end_of_past_epoch(t: Probe) -> None:
     t.expect(await new.offset_at(LATEST), leader_epoch=new.epoch)
 
 
-@check("Produce", brokers=2)
+@check("Produce", needs="ListOffsets, InitProducerId, ElectLeaders, AlterPartitionReassignments", brokers=2)
 async def duplicate_after_failover(t: Probe) -> None:
     """A new leader recognises a batch that the old one had written."""
     old, producer = await _replicated(t), await new_idempotent(t)
@@ -134,7 +140,7 @@ async def duplicate_after_failover(t: Probe) -> None:
     await new.expect_end(3)
 
 
-@check("AlterPartitionReassignments", brokers=2)
+@check("AlterPartitionReassignments", needs="Produce, Fetch", brokers=2)
 async def reassignment(t: Probe) -> None:
     """A partition that is reassigned to another broker arrives there with its records."""
     old = await _replicated(t, replicas=1)

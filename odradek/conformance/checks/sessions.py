@@ -81,7 +81,7 @@ async def wrong_epoch(t: Probe) -> None:
         t.expect(await session.fetch(session_epoch=epoch), ErrorCode.INVALID_FETCH_SESSION_EPOCH)
 
 
-@check("Fetch 7+")
+@check("Fetch 7+", needs="Produce")
 async def only_changes(t: Probe) -> None:
     """An incremental answer lists only the partitions that have news."""
     quiet, busy = await new_partitions(t, 2)
@@ -95,7 +95,7 @@ async def only_changes(t: Probe) -> None:
     )
 
 
-@check("Fetch 7+")
+@check("Fetch 7+", needs="Produce")
 async def offsets_are_remembered(t: Probe) -> None:
     """A session reads from a partition's last given offset until the client gives another."""
     partition = await (await new_partition(t)).fill(batch(b"old"))
@@ -104,7 +104,7 @@ async def offsets_are_remembered(t: Probe) -> None:
     t.expect(await session.fetch(partition.at(1)), responses=[])
 
 
-@check("Fetch 7+")
+@check("Fetch 7+", needs="Produce")
 async def empty_request_waits(t: Probe) -> None:
     """An incremental request without topics waits on all partitions of the session."""
     partition = await new_partition(t)
@@ -118,7 +118,7 @@ async def empty_request_waits(t: Probe) -> None:
     )
 
 
-@check("Fetch 7+")
+@check("Fetch 7+", needs="Produce, DeleteRecords")
 async def moved_start_is_news(t: Probe) -> None:
     """A partition whose log start has moved is listed, though it has no records to send."""
     partition = await (await new_partition(t)).fill(batch(b"a", b"b"))
@@ -137,7 +137,7 @@ async def added_partition(t: Probe) -> None:
     t.expect(await session.fetch(), responses=[])
 
 
-@check("Fetch 7+")
+@check("Fetch 7+", needs="Produce")
 async def forgotten_partition(t: Probe) -> None:
     """A forgotten partition is served no more."""
     kept, dropped = await new_partitions(t, 2)

@@ -26,7 +26,7 @@ async def joins_at_once(t: Probe) -> None:
     t.expect(t.only(joined.members), group_instance_id=_INSTANCE)
 
 
-@check("JoinGroup 5+", needs="SyncGroup 3+")
+@check("JoinGroup 5+", needs="SyncGroup 3+, Heartbeat")
 async def return_without_rebalance(t: Probe) -> None:
     """A static member that returns gets a new id and its old assignment, with no rebalance."""
     leader, old = await (await new_group(t)).stable_pair(group_instance_id=_INSTANCE)
@@ -48,21 +48,21 @@ async def old_id_is_fenced(t: Probe) -> None:
     t.expect(await old.leave(), ErrorCode.FENCED_INSTANCE_ID)
 
 
-@check("JoinGroup 9+")
+@check("JoinGroup 9+", needs="SyncGroup")
 async def returning_leader_skips_assignment(t: Probe) -> None:
     """From v9 a returning leader is named leader, sees the members and is told not to assign (KIP-814)."""
     new, joined = await _restart(await (await new_group(t)).stable(group_instance_id=_INSTANCE))
     t.expect(t.only(t.expect(joined, leader=new.id, skip_assignment=True).members), member_id=new.id)
 
 
-@check("JoinGroup 5-8")
+@check("JoinGroup 5-8", needs="SyncGroup")
 async def returning_leader_before_v9(t: Probe) -> None:
     """Below v9 a returning leader is told that its old id leads, so that it does not assign."""
     old = await (await new_group(t)).stable(group_instance_id=_INSTANCE)
     t.expect((await _restart(old))[1], leader=old.id, members=[], member_id=other_than(old.id))
 
 
-@check("JoinGroup 5+")
+@check("JoinGroup 5+", needs="Heartbeat, SyncGroup")
 async def return_before_the_sync(t: Probe) -> None:
     """A static member that returns while the group waits for its leader's sync starts a rebalance."""
     group = await new_group(t)
@@ -71,7 +71,7 @@ async def return_before_the_sync(t: Probe) -> None:
     await t.eventually(leader.heartbeat, ErrorCode.REBALANCE_IN_PROGRESS)
 
 
-@check("JoinGroup 5+")
+@check("JoinGroup 5+", needs="Heartbeat, SyncGroup")
 async def held_join_is_fenced(t: Probe) -> None:
     """A held JoinGroup gets FENCED_INSTANCE_ID when another process joins as that instance."""
     group = await new_group(t)
@@ -80,7 +80,7 @@ async def held_join_is_fenced(t: Probe) -> None:
     t.expect(await first.finish_join(), ErrorCode.FENCED_INSTANCE_ID)
 
 
-@check("LeaveGroup 3+", needs="JoinGroup 5+")
+@check("LeaveGroup 3+", needs="JoinGroup 5+, Heartbeat, SyncGroup")
 async def removed_by_instance_id(t: Probe) -> None:
     """An operator can remove a static member by its instance id alone."""
     group = await new_group(t)
@@ -94,7 +94,7 @@ async def removed_by_instance_id(t: Probe) -> None:
     t.expect(await member.heartbeat(), ErrorCode.UNKNOWN_MEMBER_ID)
 
 
-@check("DescribeGroups 4+", needs="JoinGroup 5+")
+@check("DescribeGroups 4+", needs="JoinGroup 5+, SyncGroup")
 async def described(t: Probe) -> None:
     """DescribeGroups tells a member's instance id."""
     group = await new_group(t)

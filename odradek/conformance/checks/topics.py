@@ -273,7 +273,7 @@ async def deleted_twice_in_a_request(t: Probe) -> None:
     t.expect(t.only((await t.ask(request)).responses), ErrorCode.INVALID_REQUEST)
 
 
-@check("Fetch 13+", needs="CreateTopics, Metadata 10+")
+@check("Fetch 13+", needs="CreateTopics, Metadata 10+, Produce, DeleteTopics")
 async def recreated(t: Probe) -> None:
     """A topic that is created again is empty and has a new id, and the old id is unknown."""
     old = await Partition(t, await new_topic(t, leader=t.target.controller), 0).fill(batch())
@@ -287,7 +287,7 @@ async def recreated(t: Probe) -> None:
     t.expect(await old.fetch(), ErrorCode.UNKNOWN_TOPIC_ID)
 
 
-@check("CreatePartitions")
+@check("CreatePartitions", needs="Produce")
 async def grow(t: Probe) -> None:
     """A topic grows to the count asked for, with its records and id kept and the new partitions writable."""
     old = await Partition(t, await new_topic(t), 0).fill(batch())

@@ -75,7 +75,7 @@ async def zombie_cannot_bump(t: Probe) -> None:
     t.expect(await zombie.init(producer_id=zombie.id, producer_epoch=zombie.epoch), fenced(t, InitProducerIdRequest, 4))
 
 
-@check("InitProducerId")
+@check("InitProducerId", needs="Produce, Fetch, ListOffsets, AddPartitionsToTxn")
 async def init_aborts(t: Probe) -> None:
     """A restart aborts the open transaction, and answers CONCURRENT_TRANSACTIONS until it has."""
     producer, partition = await _open(t)
@@ -90,7 +90,7 @@ async def init_aborts(t: Probe) -> None:
     t.expect(t.only((await partition.fetch(isolation_level=READ_COMMITTED)).aborted_transactions), first_offset=0)
 
 
-@check("AddPartitionsToTxn", "AddOffsetsToTxn", "EndTxn")
+@check("AddPartitionsToTxn", "AddOffsetsToTxn", "EndTxn", needs="InitProducerId")
 async def zombie_is_fenced(t: Probe) -> None:
     """A superseded epoch gets INVALID_PRODUCER_EPOCH, or from v2 PRODUCER_FENCED."""
     zombie = await _superseded(t)
@@ -99,7 +99,7 @@ async def zombie_is_fenced(t: Probe) -> None:
     t.expect(await zombie.end(commit=True), fenced(t, EndTxnRequest, 2))
 
 
-@check("Produce")
+@check("Produce", needs="InitProducerId, AddPartitionsToTxn")
 async def zombie_cannot_write(t: Probe) -> None:
     """A superseded producer's write gets INVALID_PRODUCER_EPOCH in every version."""
     producer, partition = await _open(t)
@@ -108,7 +108,7 @@ async def zombie_cannot_write(t: Probe) -> None:
     t.expect(await zombie.produce(partition), ErrorCode.INVALID_PRODUCER_EPOCH)
 
 
-@check("AddPartitionsToTxn", "AddOffsetsToTxn", "EndTxn")
+@check("AddPartitionsToTxn", "AddOffsetsToTxn", "EndTxn", needs="InitProducerId")
 async def wrong_producer_id(t: Probe) -> None:
     """Another producer id, or an unknown transactional id, gets INVALID_PRODUCER_ID_MAPPING."""
     known, partition, group = await new_transactional(t), await shared_partition(t), await new_group(t)
@@ -118,7 +118,7 @@ async def wrong_producer_id(t: Probe) -> None:
         t.expect(await producer.end(commit=False), ErrorCode.INVALID_PRODUCER_ID_MAPPING)
 
 
-@check("Produce")
+@check("Produce", needs="InitProducerId")
 async def write_with_wrong_producer_id(t: Probe) -> None:
     """A write whose producer id is not its transactional id's gets INVALID_PRODUCER_ID_MAPPING."""
     producer, other = await new_transactional(t), await new_idempotent(t)
@@ -127,7 +127,7 @@ async def write_with_wrong_producer_id(t: Probe) -> None:
     )
 
 
-@check("Produce")
+@check("Produce", needs="InitProducerId")
 async def write_without_transactional_id(t: Probe) -> None:
     """A transactional batch in a request with no transactional id gets TRANSACTIONAL_ID_AUTHORIZATION_FAILED."""
     producer = await new_idempotent(t)
@@ -135,7 +135,7 @@ async def write_without_transactional_id(t: Probe) -> None:
     t.expect(await (await shared_partition(t)).produce(records), ErrorCode.TRANSACTIONAL_ID_AUTHORIZATION_FAILED)
 
 
-@check("AddPartitionsToTxn 0-3", "AddOffsetsToTxn", "EndTxn")
+@check("AddPartitionsToTxn 0-3", "AddOffsetsToTxn", "EndTxn", needs="InitProducerId")
 async def empty_transactional_id(t: Probe) -> None:
     """An empty transactional id gets INVALID_REQUEST."""
     producer = await new_transactional(t)
@@ -145,7 +145,7 @@ async def empty_transactional_id(t: Probe) -> None:
     t.expect(await producer.end(commit=False), ErrorCode.INVALID_REQUEST)
 
 
-@check("AddPartitionsToTxn")
+@check("AddPartitionsToTxn", needs="InitProducerId, DescribeTransactions")
 async def add_partitions(t: Probe) -> None:
     """Adding a partition, once or again, opens a transaction that holds it."""
     producer, partition = await new_transactional(t), await shared_partition(t)
@@ -155,7 +155,7 @@ async def add_partitions(t: Probe) -> None:
     t.expect(t.only(described.topics), topic=partition.name, partitions=[partition.index])
 
 
-@check("AddPartitionsToTxn")
+@check("AddPartitionsToTxn", needs="InitProducerId")
 async def add_is_all_or_nothing(t: Probe) -> None:
     """With an unknown partition among them, the others get OPERATION_NOT_ATTEMPTED."""
     producer, partition = await new_transactional(t), await shared_partition(t)
@@ -164,7 +164,7 @@ async def add_is_all_or_nothing(t: Probe) -> None:
     t.expect(known, ErrorCode.OPERATION_NOT_ATTEMPTED)
 
 
-@check("AddPartitionsToTxn 4+")
+@check("AddPartitionsToTxn 4+", needs="InitProducerId")
 async def verify_only(t: Probe) -> None:
     """With verify_only nothing is added, and a partition that is not in the transaction gets TRANSACTION_ABORTABLE."""
     producer, partition = await new_transactional(t), await shared_partition(t)
@@ -173,7 +173,7 @@ async def verify_only(t: Probe) -> None:
     t.expect(await producer.add(partition, verify_only=True))
 
 
-@check("Produce 3-11")
+@check("Produce 3-11", needs="ListOffsets, InitProducerId")
 async def write_without_adding(t: Probe) -> None:
     """A write to a partition that was not added gets INVALID_TXN_STATE, or in v11 TRANSACTION_ABORTABLE."""
     producer, partition = await new_transactional(t), await shared_partition(t)
@@ -184,24 +184,26 @@ async def write_without_adding(t: Probe) -> None:
     await partition.expect_end(0)
 
 
-@check("Produce 3-11")
+@check("Produce 3-11", needs="ListOffsets, InitProducerId, AddPartitionsToTxn, EndTxn")
 async def late_write(t: Probe) -> None:
     """A write that arrives after its transaction has ended is refused, and opens no other."""
     producer, partition = await _open(t)
     await producer.finish(commit=False)
     await partition.until_stable(2)
-    t.expect(await producer.produce(partition), one_of(ErrorCode.INVALID_TXN_STATE, ErrorCode.TRANSACTION_ABORTABLE))
+    await t.eventually(
+        lambda: producer.produce(partition), one_of(ErrorCode.INVALID_TXN_STATE, ErrorCode.TRANSACTION_ABORTABLE)
+    )
     await partition.expect_end(2)
 
 
-@check("Produce")
+@check("Produce", needs="InitProducerId, AddPartitionsToTxn")
 async def plain_write_in_a_transaction(t: Probe) -> None:
     """A batch that is not transactional, from a producer with a transaction open there, gets INVALID_TXN_STATE."""
     producer, partition = await _open(t)
     t.expect(await partition.produce(Idempotent(producer.id, producer.epoch).batch(1)), ErrorCode.INVALID_TXN_STATE)
 
 
-@check("Produce")
+@check("Produce", needs="ListOffsets, InitProducerId, AddPartitionsToTxn")
 async def duplicate_in_a_transaction(t: Probe) -> None:
     """A transactional batch that is sent again is not written twice."""
     producer, partition = await _open(t)
@@ -209,7 +211,7 @@ async def duplicate_in_a_transaction(t: Probe) -> None:
     await partition.expect_end(1)
 
 
-@check("EndTxn")
+@check("EndTxn", needs="InitProducerId, AddPartitionsToTxn")
 async def repeated_end(t: Probe) -> None:
     """An EndTxn that is sent again succeeds, and one with the other outcome gets INVALID_TXN_STATE."""
     for commit in (True, False):
@@ -221,25 +223,25 @@ async def repeated_end(t: Probe) -> None:
         t.expect(await contrary.end(not commit), ErrorCode.INVALID_TXN_STATE)
 
 
-@check("EndTxn")
+@check("EndTxn", needs="InitProducerId")
 async def commit_of_nothing(t: Probe) -> None:
     """A commit with no transaction open gets INVALID_TXN_STATE."""
     t.expect(await (await new_transactional(t)).end(commit=True), ErrorCode.INVALID_TXN_STATE)
 
 
-@check("EndTxn 0-4")
+@check("EndTxn 0-4", needs="InitProducerId")
 async def abort_of_nothing_before_v5(t: Probe) -> None:
     """Below v5 an abort with no transaction open gets INVALID_TXN_STATE."""
     t.expect(await (await new_transactional(t)).end(commit=False), ErrorCode.INVALID_TXN_STATE)
 
 
-@check("EndTxn 5+")
+@check("EndTxn 5+", needs="InitProducerId")
 async def abort_of_nothing(t: Probe) -> None:
     """From v5 an abort with no transaction open succeeds, and raises the epoch."""
     t.expect(await (await new_transactional(t)).end(commit=False), producer_epoch=1)
 
 
-@check("Produce 12+")
+@check("Produce 12+", needs="InitProducerId, DescribeTransactions")
 async def write_adds_the_partition(t: Probe) -> None:
     """From v12 a write adds its partition to the transaction."""
     producer, partition = await new_transactional(t), await new_partition(t)
@@ -247,14 +249,14 @@ async def write_adds_the_partition(t: Probe) -> None:
     t.expect(t.only(t.expect(await producer.describe(), transaction_state="Ongoing").topics), topic=partition.name)
 
 
-@check("Produce 12+")
+@check("Produce 12+", needs="InitProducerId")
 async def first_sequence_is_zero(t: Probe) -> None:
     """From v12 a transaction's first batch in a partition must have sequence 0."""
     producer = await new_transactional(t)
     t.expect(await producer.produce(await new_partition(t), sequence=5), ErrorCode.OUT_OF_ORDER_SEQUENCE_NUMBER)
 
 
-@check("EndTxn 5+", needs="Produce 12+")
+@check("EndTxn 5+", needs="Produce 12+, InitProducerId")
 async def end_raises_the_epoch(t: Probe) -> None:
     """From v5 each end raises the epoch, so that a late write cannot join the next transaction."""
     producer, partition = await _open(t)
@@ -264,7 +266,7 @@ async def end_raises_the_epoch(t: Probe) -> None:
     t.expect(await late.produce(partition), ErrorCode.INVALID_PRODUCER_EPOCH)
 
 
-@check("EndTxn 0-4", slow=True)
+@check("EndTxn 0-4", needs="Produce, Fetch, ListOffsets, InitProducerId, AddPartitionsToTxn", slow=True)
 async def timeout_aborts(t: Probe) -> None:
     """The coordinator aborts a transaction that outlasts its timeout, and a late commit is fenced."""
     producer, partition = await _open(t, timeout_ms=SHORT_MS)
@@ -277,15 +279,18 @@ async def timeout_aborts(t: Probe) -> None:
     t.expect(await producer.end(commit=True), fenced(t, EndTxnRequest, 2))
 
 
-@check("EndTxn 5+", slow=True)
+@check("EndTxn 5+", needs="Produce, InitProducerId, DescribeTransactions", slow=True)
 async def commit_after_timeout(t: Probe) -> None:
-    """From v5 a commit of a transaction that has timed out gets INVALID_TXN_STATE."""
+    """A commit after the timeout is refused: as fenced in Kafka 3.9, and with INVALID_TXN_STATE by v5 in 4.4."""
     producer, _ = await _open(t, timeout_ms=SHORT_MS)
     await t.eventually(producer.describe, transaction_state="CompleteAbort", extra_s=SHORT_MS / 1000 + _TIMEOUT_SWEEP_S)
-    t.expect(await producer.end(commit=True), ErrorCode.INVALID_TXN_STATE)
+    t.expect(
+        await producer.end(commit=True),
+        t.by_release(kafka_3=ErrorCode.PRODUCER_FENCED, kafka_4=ErrorCode.INVALID_TXN_STATE),
+    )
 
 
-@check("DescribeTransactions")
+@check("DescribeTransactions", needs="Produce, InitProducerId, AddPartitionsToTxn, EndTxn")
 async def describe_states(t: Probe) -> None:
     """A transaction is described as Empty, Ongoing with its start, and CompleteCommit or CompleteAbort."""
     producer, partition = await new_transactional(t), await new_partition(t)
@@ -307,7 +312,7 @@ async def describe_unknown(t: Probe) -> None:
     t.expect(await producer.describe(), ErrorCode.INVALID_REQUEST)
 
 
-@check("ListTransactions")
+@check("ListTransactions", needs="Produce, InitProducerId, AddPartitionsToTxn")
 async def list_by_state_and_producer(t: Probe) -> None:
     """Transactions are listed by state and producer id, and an empty filter passes all."""
     producer, _ = await _open(t)
@@ -317,7 +322,7 @@ async def list_by_state_and_producer(t: Probe) -> None:
     t.equal("of another producer", await producer.listed(producer_id_filters=[producer.id + 1]), [])
 
 
-@check("ListTransactions")
+@check("ListTransactions", needs="InitProducerId")
 async def list_by_unknown_state(t: Probe) -> None:
     """A state that does not exist is reported back, and matches nothing."""
     producer = await new_transactional(t)
@@ -325,7 +330,7 @@ async def list_by_unknown_state(t: Probe) -> None:
     t.expect(response, unknown_state_filters=["Sleepy"], transaction_states=[])
 
 
-@check("ListTransactions 1+")
+@check("ListTransactions 1+", needs="Produce, InitProducerId, AddPartitionsToTxn")
 async def list_by_duration(t: Probe) -> None:
     """The duration filter passes only transactions that have run longer (KIP-994)."""
     producer, _ = await _open(t)
@@ -334,7 +339,7 @@ async def list_by_duration(t: Probe) -> None:
     t.only(await producer.listed(duration_filter=1))
 
 
-@check("ListTransactions 2+")
+@check("ListTransactions 2+", needs="InitProducerId")
 async def list_by_pattern(t: Probe) -> None:
     """The pattern must match a whole id, and one that is not valid gets INVALID_REGULAR_EXPRESSION (KIP-1152)."""
     producer = await new_transactional(t)

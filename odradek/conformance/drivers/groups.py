@@ -184,7 +184,7 @@ class Member:
         self.instance_id: str | None = fields.get("group_instance_id")
         self._t = group.t
         self._protocol: str | None = None
-        usual = {
+        usual: dict[str, Any] = {
             "session_timeout_ms": LONG_MS,
             "rebalance_timeout_ms": LONG_MS,
             "protocol_type": "consumer",
@@ -223,7 +223,10 @@ class Member:
             SyncGroupRequestAssignment(member_id=each.id, assignment=given)
             for each, given in (assignments or {}).items()
         ]
-        usual = self._identity() | {"protocol_type": self._join.protocol_type, "protocol_name": self._protocol}
+        usual: dict[str, Any] = self._identity() | {
+            "protocol_type": self._join.protocol_type,
+            "protocol_name": self._protocol,
+        }
         return SyncGroupRequest(assignments=listed, **usual | fields)
 
     async def sync(self, assignments: Mapping[Member, bytes] | None = None, **fields: Any) -> SyncGroupResponse:

@@ -10,7 +10,7 @@ from odradek.conformance.check import CouldNotRun
 from odradek.conformance.drivers.batches import batches_in
 from odradek.conformance.drivers.topics import Configs, Topic, look_up, missing_topic, new_topic
 from odradek.conformance.probe import Probe
-from odradek.wire.messages import describe_producers, elect_leaders, fetch, offset_for_leader_epoch
+from odradek.wire.messages import describe_producers, elect_leaders, offset_for_leader_epoch
 from odradek.wire.messages.alter_partition_reassignments import (
     AlterPartitionReassignmentsRequest,
     ReassignablePartition,
@@ -25,7 +25,7 @@ from odradek.wire.messages.delete_records import (
 )
 from odradek.wire.messages.describe_producers import DescribeProducersRequest
 from odradek.wire.messages.elect_leaders import ElectLeadersRequest
-from odradek.wire.messages.fetch import FetchPartition, FetchRequest, FetchResponse, FetchTopic
+from odradek.wire.messages.fetch import FetchPartition, FetchRequest, FetchResponse, FetchTopic, PartitionData
 from odradek.wire.messages.list_offsets import (
     ListOffsetsPartition,
     ListOffsetsPartitionResponse,
@@ -92,11 +92,11 @@ class Partition:
         )
         return FetchTopic(topic=self.name, topic_id=self.topic.id, partitions=[wanted])
 
-    async def fetch(self, start: int | FetchTopic = 0, **fields: Any) -> fetch.PartitionData:
+    async def fetch(self, start: int | FetchTopic = 0, **fields: Any) -> PartitionData:
         request = fetch_request(self.at(start) if isinstance(start, int) else start, **fields)
         return self.t.only(partitions_in(await self.t.ask(request, self.broker)))
 
-    async def read(self, offset: int = 0, **fields: Any) -> fetch.PartitionData:
+    async def read(self, offset: int = 0, **fields: Any) -> PartitionData:
         """Everything from `offset` on, in as many fetches as the target likes."""
         whole = self.t.expect(await self.fetch(offset, **fields))
         parts = batches_in(whole)
@@ -200,5 +200,5 @@ def fetch_request(*wanted: FetchTopic, **fields: Any) -> FetchRequest:
     return FetchRequest(topics=topics, **fields)
 
 
-def partitions_in(response: FetchResponse) -> list[fetch.PartitionData]:
+def partitions_in(response: FetchResponse) -> list[PartitionData]:
     return [partition for topic in response.responses for partition in topic.partitions]

@@ -91,7 +91,10 @@ class Transactional:
         topics = [AddPartitionsToTxnTopic(name=name, partitions=listed) for name, listed in indexes.items()]
         request = AddPartitionsToTxnRequest(
             transactions=[AddPartitionsToTxnTransaction(**self._identity(), topics=topics, verify_only=verify_only)],
-            **{f"v3_and_below_{name}": value for name, value in (self._identity() | {"topics": topics}).items()},
+            v3_and_below_transactional_id=self.name,
+            v3_and_below_producer_id=self.id,
+            v3_and_below_producer_epoch=self.epoch,
+            v3_and_below_topics=topics,
         )
         self.t.belongings.open_transactions[self.name] = self.broker
         version = self.t.version(AddPartitionsToTxnRequest, at_most=_LAST_CLIENT_ADD_PARTITIONS)
