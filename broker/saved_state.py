@@ -25,7 +25,7 @@ class Saved:
         self.snapshots: dict[str, SavedState] = {}
         self.turn = trio.Lock()
         self._disk = disk
-        self._path = data_folder / "snapshots"
+        self._path = data_folder / "test-snapshots.tmp"
         self._folders_made = 0
 
     def new_folder(self) -> Path:

@@ -83,7 +83,7 @@ class Tap:
 
     @contextmanager
     def paused(self) -> Iterator[None]:
-        """New requests of clients wait meanwhile, so that none meets a cluster that is half put together."""
+        """New requests and commands wait meanwhile, so that none meets a cluster that is half put together."""
         resumed = self._resumed = trio.Event()
         self._review()
         try:
@@ -92,6 +92,10 @@ class Tap:
             self._resumed = None
             resumed.set()
             self._review()
+
+    async def until_resumed(self) -> None:
+        while self._resumed is not None:
+            await self._resumed.wait()
 
     def is_silenced(self, client_id: str | None) -> bool:
         return any(rule.selection.client_id == client_id for rule in self._silences)
@@ -120,8 +124,7 @@ class Tap:
     async def serve(self, route: Route, request: Request[Any], call: Call) -> Response | None:
         if route.between_brokers or is_a_broker(call.client_id, call.node.view.image.brokers):
             return await handle(route, request, call)
-        if self._resumed is not None:
-            await self._resumed.wait()
+        await self.until_resumed()
         entry = self.journal.begin(request, call)
         self.stir()
         try:
@@ -180,6 +183,8 @@ class Tap:
         self._throttled_until = {other: until for other, until in self._throttled_until.items() if until > now}
         if session in self._throttled_until:
             await trio.sleep_until(self._throttled_until[session])
+        elif not self._throttled_until:
+            self._review()
 
     async def _keep_silent(self, call: Call, entry: Entry | None) -> None:
         """Like a network that is down for a while: what was sent arrives late, unless its sender has given up."""

@@ -10,6 +10,7 @@ from odradek.broker.control.state_commands import AdvanceClock, ClockState, Read
 from odradek.broker.control.waiting import patiently
 from odradek.broker.host import Host
 from odradek.broker.node import Node
+from odradek.broker.replication.partition import Partition
 from odradek.coordinator.controller import commands as controller_commands
 from odradek.storage.config import LogConfig
 
@@ -71,5 +72,16 @@ def _is_gone(node: Node, connection_id: int | None, client_id: str) -> bool:
 async def run_cleaner(command: RunCleaner, host: Host) -> None:
     led = [partition for node in host.nodes() for partition in node.replicas.all() if partition.is_leader]
     await patiently(host, lambda: let_writes_land(host, [partition for partition in led if partition.is_leader]))
-    for node in host.nodes():
+    for partition in led:
+        _pass_on_high_watermark(host, partition)
+    # A tombstone's time begins only once every replica has compacted past it, which each learns in a second round.
+    for node in host.nodes() * min(2, len(host.nodes())):
         await node.replicas.clean_now()
+
+
+def _pass_on_high_watermark(host: Host, leader: Partition) -> None:
+    """Followers clean only below it, and would not hear of it before their long poll ends."""
+    for node in host.nodes() if leader.is_leader else ():
+        follower = node.replicas.get(leader.topic, leader.index)
+        if follower and not follower.is_leader and follower.state == leader.state and node.id in leader.state.isr:
+            follower.copy_from_leader(b"", leader.log.high_watermark, leader.log.start_offset)

@@ -12,7 +12,7 @@ R = TypeVar("R")
 DEFAULT_TIMEOUT_S = 30.0
 
 Index = Annotated[int, Meta(ge=0, le=2**31 - 1)]
-Offset = Annotated[int, Meta(ge=0)]
+Offset = Annotated[int, Meta(ge=0, le=2**63 - 1)]
 Count = Annotated[int, Meta(ge=0)]
 Positive = Annotated[int, Meta(ge=1)]
 Name = Annotated[str, Meta(min_length=1, max_length=8000)]  # at 4 bytes a character, it still fits a Kafka string

@@ -40,5 +40,5 @@ def new_record(value: object, key: object, headers: Mapping[str, object] | Itera
         value=value_text,
         key_base64=key_twin,
         value_base64=value_twin,
-        headers=[as_header(name, as_bytes(content)) for name, content in pairs],
+        headers=[as_header(str(name), as_bytes(content)) for name, content in pairs],
     )

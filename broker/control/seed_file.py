@@ -25,6 +25,7 @@ T = TypeVar("T")
 
 _INTEGER = r"(?:0|-?[1-9][0-9]{0,17})"
 _NUMBER = r"-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?(?:[eE][-+]?[0-9]+)?"
+_OUR_TIME_IN_SECONDS = range(10**9, 4 * 10**9)
 
 
 class BadSeed(ValueError):
@@ -38,7 +39,10 @@ def read_seed(path: str | os.PathLike[str]) -> Seed:
         if parse is None:
             raise BadSeed("its name must end in .yaml, .yml, .json or .toml")
         data = path.read_bytes()
-        return seed_from(parse(data.decode(json.detect_encoding(data))))
+        text = data.decode(json.detect_encoding(data))
+        if not text.strip():
+            raise BadSeed("it is empty")
+        return seed_from(parse(text))
     except OSError as error:
         raise BadSeed(f"cannot read the seed file {path}: {error.strerror}") from None
     except UnicodeError as error:
@@ -88,10 +92,12 @@ def _flattened(config: Mapping[str, Any], prefix: str) -> Iterable[tuple[str, st
 
 def _record(given: object, where: str) -> NewRecord:
     fields = _mapping(given, where) if isinstance(given, Mapping) else {"value": given}
-    if isinstance(moment := fields.get("timestamp"), str | datetime):
+    if isinstance(moment := fields.get("timestamp"), str | datetime) and not str(moment).isdigit():
         fields["timestamp"] = _timestamp(moment, f"{where}.timestamp")
     headers = fields.pop("headers") if isinstance(fields.get("headers", ()), Mapping | None) else None
     record = _converted(fields, NewRecord, where)
+    if (record.timestamp or 0) in _OUR_TIME_IN_SECONDS:
+        raise BadSeed(f"{where}.timestamp: {record.timestamp} looks like seconds, and as milliseconds it is in 1970")
     for name in ("key", "value"):
         if getattr(record, name) is not None and getattr(record, f"{name}_base64") is not None:
             raise BadSeed(f"{where}.{name}: give it or {name}_base64, not both")
@@ -110,7 +116,7 @@ def _record(given: object, where: str) -> NewRecord:
 
 def _timestamp(given: str | datetime, where: str) -> int:
     try:
-        moment = datetime.fromisoformat(given) if isinstance(given, str) and not given.isdigit() else given
+        moment = datetime.fromisoformat(given) if isinstance(given, str) else given
     except ValueError:
         moment = None
     if not isinstance(moment, datetime) or moment.tzinfo is None:
@@ -124,7 +130,7 @@ def _positions(given: object, where: str) -> Positions:
         if isinstance(position, Mapping):
             position = _mapping(position, where)
         try:
-            positions |= msgspec.convert({topic: position}, Positions, str_keys=True)
+            positions |= msgspec.convert({topic: position}, Positions, strict=False, str_keys=True)
         except msgspec.ValidationError:
             raise BadSeed(
                 f"{where}.{topic}: expected an offset, earliest or latest, or one of those for each partition by number"
@@ -140,7 +146,7 @@ def _mapping(given: object, where: str) -> dict[str, Any]:
 
 def _converted(fields: dict[str, Any], shape: type[T], where: str) -> T:
     try:
-        return msgspec.convert(fields, shape)
+        return msgspec.convert(fields, shape, strict=False)
     except msgspec.ValidationError as error:
         problem, _, field = str(error).partition(" - at `$")
         if "unknown field" in problem and not field:

@@ -13,11 +13,11 @@ from pathlib import Path
 import msgspec
 import trio
 
-from odradek.broker.control.locating import require_whole_cluster
 from odradek.broker.control.registry import CommandFailed, performs
 from odradek.broker.control.seeding import plant
 from odradek.broker.control.state_commands import Reset, RestoreSnapshot, Snapshot, TakeSnapshot
 from odradek.broker.host import Host, one_line
+from odradek.broker.metadata.sqlite_store import SqliteStore
 from odradek.broker.metadata.store import Store, split
 from odradek.broker.saved_state import SavedState
 from odradek.coordinator.controller import records
@@ -31,7 +31,7 @@ _END_OF_TIME_MS = 2**63
 
 @performs(TakeSnapshot)
 async def take_snapshot(command: TakeSnapshot, host: Host) -> Snapshot:
-    require_whole_cluster(host, "a snapshot")
+    _require_own_metadata(host)
     disk, saved = host.env.disk, host.saved
     async with saved.turn:
         for node in host.nodes():
@@ -50,6 +50,11 @@ async def take_snapshot(command: TakeSnapshot, host: Host) -> Snapshot:
         stopped = [broker_id for broker_id, hosted in host.brokers.items() if hosted.node is None]
         saved.snapshots[name] = SavedState(folder, metadata, stopped)
     return Snapshot(name=name)
+
+
+def _require_own_metadata(host: Host) -> None:
+    if not isinstance(host.store, SqliteStore):
+        raise CommandFailed("snapshots and reset are refused with ZooKeeper, which other brokers may depend on")
 
 
 async def _metadata_now(host: Host) -> dict[str, bytes]:
@@ -90,7 +95,7 @@ async def reset(command: Reset, host: Host) -> None:
 
 
 async def _go_back(host: Host, state: SavedState | None) -> None:
-    require_whole_cluster(host, "going back")
+    _require_own_metadata(host)
     disk = host.env.disk
     with trio.CancelScope(shield=True):  # a sender who gives up must not leave the folders and the metadata at odds
         async with trio.open_nursery() as killing:

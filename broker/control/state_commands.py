@@ -5,7 +5,7 @@ from typing import Annotated
 import msgspec
 from msgspec import Meta
 
-from odradek.broker.control.commands import Command
+from odradek.broker.control.commands import Command, Int32
 from odradek.broker.control.fields import Name, Result
 from odradek.broker.control.group_commands import Positions
 from odradek.broker.control.record_commands import NewRecord
@@ -36,8 +36,8 @@ class RunCleaner(Command[None], kw_only=True):
 class SeedTopic(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
     """-1 takes the broker's default."""
 
-    partitions: int = -1
-    replication_factor: int = -1
+    partitions: Int32 = -1
+    replication_factor: Int32 = -1
     config: dict[str, str] = {}
     records: list[NewRecord] = []
 

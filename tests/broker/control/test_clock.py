@@ -39,8 +39,10 @@ def test_records_age_on_a_broker_that_is_down(start_cluster):
     assert values(cluster, "t") == []
 
 
-def test_compaction_waits_for_its_lag_and_a_tombstone_for_its_retention(cluster):
-    cluster.create_topic("t", config={"cleanup.policy": "compact", "min.compaction.lag.ms": 3_600_000})
+@pytest.mark.parametrize("brokers", [1, 3])
+def test_compaction_waits_for_its_lag_and_a_tombstone_for_its_retention(start_cluster, brokers):
+    cluster = start_cluster(brokers=brokers)
+    cluster.create_topic("t", 1, brokers, config={"cleanup.policy": "compact", "min.compaction.lag.ms": 3_600_000})
     cluster.produce("t", "1", "2", key="kept")
     cluster.produce("t", "3", None, key="deleted")
     cluster.run_cleaner()

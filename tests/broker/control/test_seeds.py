@@ -24,7 +24,7 @@ offsets:
     notes: 0
 """,
     "json": """\
-{"topics": {"orders": {"partitions": 2, "config": {"cleanup.policy": "compact", "min.cleanable.dirty.ratio": 0.10},
+{"topics": {"orders": {"partitions": "2", "config": {"cleanup.policy": "compact", "min.cleanable.dirty.ratio": 0.10},
   "records": [{"key": 7, "value": {"item": "théière", "price": 1.10}, "partition": 1, "timestamp": 1769860800000},
               {"key": "a", "value_base64": "/wA=", "partition": 0, "headers": [{"name": "try", "value": "2"}]}]},
   "notes": {"records": ["one teapot"]}},
@@ -108,6 +108,8 @@ def test_yaml_scalars_are_written_as_they_were_typed(tmp_path):
         ('{"topics": {"t": 1, "t": 2}}', "json", "'t' is given twice"),
         ('{"topics": {"t": 1,}}', "json", "line 1"),
         ("[topics\n", "toml", "line 1"),
+        ("topics: {t: {records: [{timestamp: 1769860800}]}}", "yaml", "looks like seconds"),
+        ("\n", "toml", "it is empty"),
         ("", "csv", "must end in .yaml"),
     ],
 )

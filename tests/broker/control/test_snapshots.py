@@ -1,5 +1,6 @@
 """Going back, on the same ports."""
 
+import asyncio
 from contextlib import closing
 from datetime import timedelta
 
@@ -77,6 +78,22 @@ def test_a_reset_leaves_only_the_seed(start_cluster):
         assert write(client, "t") == ErrorCode.NONE
 
 
+def test_a_command_that_meets_a_reset_finds_the_seeded_cluster(start_cluster):
+    cluster = start_cluster(topics={"t": 3})
+
+    async def read_until_done(reset):
+        seen = set()
+        while not reset.done():
+            seen.add((await cluster.topics.aio())["t"].partitions)
+        await reset
+        return seen
+
+    async def main():
+        return await read_until_done(asyncio.ensure_future(cluster.reset.aio()))
+
+    assert asyncio.run(main()) == {3}
+
+
 def test_a_lasting_folder_keeps_what_was_restored_and_no_snapshot(tmp_path):
     with Cluster(data_dir=tmp_path) as cluster:
         cluster.produce("t", "a")
@@ -85,7 +102,8 @@ def test_a_lasting_folder_keeps_what_was_restored_and_no_snapshot(tmp_path):
         cluster.create_topic("new")
         cluster.add_broker()
         cluster.restore(snapshot)
-    assert not (tmp_path / "snapshots").exists()
+        assert list(tmp_path.glob("*snapshots*"))
+    assert not list(tmp_path.glob("*snapshots*"))
     with Cluster(data_dir=tmp_path) as cluster:
         assert (list(cluster.topics()), values(cluster, "t"), len(cluster.brokers)) == (["t"], [b"a"], 2)
 
