@@ -37,8 +37,9 @@ lint: $(VENV)/.installed-dev
 	for platform in linux win32 darwin; do $(BIN)/mypy --platform $$platform --cache-dir .mypy_cache/$$platform || exit 1; done
 	$(BIN)/lint-imports
 
-docs: $(VENV)/.installed
+docs: $(VENV)/.installed-dev
 	$(BIN)/python -m odradek.broker.settings.reference docs/settings.md
+	$(BIN)/python -m tests.conformance.pages
 
 # Pins the newest releases of everything that the tests use.
 constraints:
