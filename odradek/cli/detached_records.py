@@ -37,8 +37,10 @@ def path_key(path: str | Path) -> bytes:
 
 
 def records_folder() -> Path:
-    user = "" if sys.platform == "win32" else f"-{os.getuid()}"  # there each user has a temporary folder
-    folder = Path(os.environ.get("ODRADEK_RUN_DIR") or Path(tempfile.gettempdir(), f"odradek.run{user}")).absolute()
+    name = "odradek.run"
+    if sys.platform != "win32":  # there each user has a temporary folder
+        name += f"-{os.getuid()}"
+    folder = Path(os.environ.get("ODRADEK_RUN_DIR") or Path(tempfile.gettempdir(), name)).absolute()
     try:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         found = folder.lstat()
