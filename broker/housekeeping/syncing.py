@@ -28,9 +28,9 @@ class Syncer:
         self._wanted: dict[Partition, bool] = {}  # those being synced, and whether once more is needed
 
     def schedule(self, partition: Partition) -> None:
-        """Call after an append or a change of settings."""
+        """Call after an append, a cut or a change of settings."""
         log = partition.log
-        if log.flush_due:
+        if log.flush_due or not partition.is_synced():
             partition.sync_due_offset = log.end_offset
             self._sync_soon(partition)
         elif log.flushed_offset < log.end_offset and log.config.flush_ms < self._timed.get(partition, NEVER):

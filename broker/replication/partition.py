@@ -224,6 +224,7 @@ class Partition:
     def _after_cut(self) -> None:
         self.sync_due_offset = min(self.sync_due_offset, self.log.end_offset)
         self.cleaned_everywhere = min(self.cleaned_everywhere, self.log.cleaned_offset)
+        self._schedule_sync()  # emptying a log forgets what was synced, and its fetches wait for that
         self.wake_everyone()
 
     # Waiting
