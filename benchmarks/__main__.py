@@ -12,7 +12,7 @@ from benchmarks import machine, report, results
 from benchmarks.figures import Effort, Figures
 from benchmarks.servers import allow_bytecode
 
-SECTIONS = ("one_broker", "start", "three_brokers", "real_clients", "in_tests", "growth")
+SECTIONS = ("one_broker", "start", "three_brokers", "in_tests", "real_clients", "growth")
 QUICK = Effort(rounds=1, warm_up_rounds=1, run_s=0.05, size=0.002, patience_s=0)
 
 

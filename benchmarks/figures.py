@@ -3,7 +3,7 @@
 import sys
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TypeVar
 
 import msgspec
@@ -13,6 +13,7 @@ from benchmarks.machine import wait_until_quiet
 ODRADEK, KAFKA = "Odradek", "Kafka"
 PURE = "Odradek without C"
 KAFKA_AGAIN = "Kafka again"
+HELD_UP = "ms for another client"  # the unit of the longest wait that some work imposes
 
 Side = TypeVar("Side")
 
@@ -21,12 +22,15 @@ Side = TypeVar("Side")
 class Effort:
     rounds: int = 5
     warm_up_rounds: int = 5
-    run_s: float = 1.0
+    run_s: float = 0.75
     size: float = 1.0
     """Scales all that is counted rather than timed."""
-    patience_s: float = 3.0
+    patience_s: float = 1.5
     """How long a run waits for a quiet machine."""
     with_kafka: bool = True
+
+    def longer(self, times: int) -> "Effort":
+        return replace(self, run_s=times * self.run_s)
 
     def scaled(self, count: int, at_least: int = 1) -> int:
         return max(at_least, round(count * self.size))

@@ -76,8 +76,8 @@ def measure(figures: Figures) -> None:
         sides: dict[str, Server] = {ODRADEK: stack.enter_context(Odradek())}
         if effort.with_kafka:
             sides[KAFKA] = stack.enter_context(Kafka())
-            figures.warm_up(sides[KAFKA], runs)
-            figures.warm_up(sides[KAFKA], runs[2:4] * 2)  # the JVM compiles by the number of calls
+            # The JVM compiles by the number of calls, so it gets small requests for longer.
+            figures.warm_up(sides[KAFKA], [*runs, partial(_latency, effort.longer(6))])
         sides[PURE] = stack.enter_context(Odradek(pure_python=True))
         if effort.with_kafka:
             sides[KAFKA_AGAIN] = sides[KAFKA]  # how far this is from 1 shows what a ratio is worth

@@ -80,7 +80,7 @@ def measure(figures: Figures) -> None:
         if effort.with_kafka:
             clients.append({"producer-perf-test": _java_produce, "consumer-perf-test": _java_consume})
             sides[KAFKA] = stack.enter_context(Kafka())
-        runs = [partial(_round_trip, steps, effort.scaled(200_000)) for steps in clients]
+        runs = [partial(_round_trip, steps, effort.scaled(150_000)) for steps in clients]
         if effort.with_kafka:
             figures.warm_up(sides[KAFKA], runs, rounds=4)
         for run in runs:

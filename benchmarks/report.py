@@ -6,7 +6,7 @@ from statistics import median
 
 from benchmarks import results
 from benchmarks.chart import Bar, chart
-from benchmarks.figures import KAFKA, KAFKA_AGAIN, ODRADEK, PURE, Figure
+from benchmarks.figures import HELD_UP, KAFKA, KAFKA_AGAIN, ODRADEK, PURE, Figure
 
 PAGE = Path(__file__).parent.parent / "docs" / "performance.md"
 CHART = PAGE.with_suffix(".svg")
@@ -51,7 +51,8 @@ def _spread(samples: list[float]) -> str:
 def _verdict(figure: Figure, side: str) -> dict[str, str]:
     if KAFKA not in figure.samples or side not in figure.samples:
         return {}
-    cells, measure = {"Ratio to Kafka": f"{ratio(figure, side):.2f}"}, figure.measure
+    times, measure = ratio(figure, side), figure.measure
+    cells = {"Ratio to Kafka": f"{times:.2f}" if times >= 0.1 else f"{times:.2g}"}
     if measure.target is not None and side == ODRADEK:
         aim = f"{measure.target:g} or {'less' if measure.lower_is_better else 'more'}"
         cells["Target"] = f"{aim}: {'met' if meets_target(figure) else '**missed**'}"
@@ -87,11 +88,14 @@ def _bar(figure: Figure) -> Bar:
 def render(sections: dict[str, results.Section], page: str) -> tuple[str, str]:
     """The page with its generated blocks filled in, and the chart."""
     single = sections["one_broker"].figures + sections["start"].figures
+    growth = sections["growth"].figures
     disturbed, runs = (sum(getattr(each, name) for each in sections.values()) for name in ("disturbed_runs", "runs"))
     machines = "; ".join(dict.fromkeys(section.machine for section in sections.values()))
     blocks = {name: table(section.figures) for name, section in sections.items()} | {
         "one_broker": table(single, [ODRADEK, KAFKA]),
         "without_c": table(single, [PURE, KAFKA]),
+        "growth": table([figure for figure in growth if figure.measure.unit != HELD_UP]),
+        "held_up": table([figure for figure in growth if figure.measure.unit == HELD_UP]),
         "calibration": _calibration(single),
         "machine": f"Measured on {machines}. {disturbed} of {runs} runs began before the machine had gone quiet.",
     }

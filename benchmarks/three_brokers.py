@@ -56,17 +56,17 @@ def _failover(measure: Measure, server: Kafka | SpreadOdradek) -> Readings:
 
 
 def measure(figures: Figures) -> None:
-    effort = figures.effort
+    effort, singles = figures.effort, Load(1, 1024, replicas=_BROKERS)
     runs = [
         partial(throughput, BATCHES, Load(256, 1024, replicas=_BROKERS), effort),
-        partial(throughput, SINGLES, Load(1, 1024, replicas=_BROKERS), effort),
+        partial(throughput, SINGLES, singles, effort),
     ]
     with ExitStack() as stack:
         killable: dict[str, Kafka | SpreadOdradek] = {ODRADEK: stack.enter_context(spread_odradek(3))}
         if effort.with_kafka:
             killable[KAFKA] = stack.enter_context(Kafka(3))
             # Four JVMs share the cores with their compilers, and a replicated round is slow, so this takes longer.
-            figures.warm_up(killable[KAFKA], [runs[0], *[runs[1]] * 8])
+            figures.warm_up(killable[KAFKA], [runs[0], partial(throughput, SINGLES, singles, effort.longer(14))])
         with Odradek(brokers=3) as one_process:
             for run in runs:
                 figures.alternate({**killable, ONE_PROCESS: one_process}, run)

@@ -28,7 +28,7 @@ def long_polls(count: int, effort: Effort) -> Readings:
             request_frame(raw_load.fetch_request(quiet.name, 0, max_wait_ms=wait_ms), VERSION, 0)
             for wait_ms in (_DEFAULT_WAIT_MS, 600_000)
         )
-        with notes.cpu("each renewed after 500 ms"):
+        with notes.bystander("each renewed after 500 ms"), notes.cpu("each renewed after 500 ms"):
             _keep_polling(sockets, short, 3 * effort.run_s)
         for each in sockets:
             each.sendall(long)
@@ -45,7 +45,9 @@ def long_polls(count: int, effort: Effort) -> Readings:
 def _keep_polling(sockets: list[socket.socket], frame: bytes, seconds: float) -> None:
     deadline = time.monotonic() + seconds
     with selectors.DefaultSelector() as selector:
-        for each in sockets:
+        began = time.monotonic()
+        for number, each in enumerate(sockets):  # spread out, as consumers are that have nothing to do with each other
+            time.sleep(max(0, began + number / len(sockets) * _DEFAULT_WAIT_MS / 1000 - time.monotonic()))
             each.sendall(frame)
             selector.register(each, selectors.EVENT_READ, each)
         while selector.get_map():

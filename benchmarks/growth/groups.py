@@ -105,5 +105,5 @@ def many_offsets(count: int, effort: Effort) -> Readings:
                 _checked(client.request(DeleteGroupsRequest(groups_names=groups[:1])).results[0])
             with notes.watched("delete their topic"):
                 delete_topic(server, topic.name)
-                _connect(server).close()
+                notes.until_done()
     return notes.readings

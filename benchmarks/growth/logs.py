@@ -47,14 +47,16 @@ def large_log(size_bytes: int, effort: Effort) -> Readings:
 
 
 def compaction(keys: int, effort: Effort) -> Readings:
-    """A tenth of the keys are written twice, so that the first tenth of the log goes."""
+    """A tenth of the keys are written twice, so that the start of the log goes. The full size takes two passes."""
     batches = max(1, keys // _KEYS_IN_A_BATCH)
     repeated = max(1, batches // 10)
     with Odradek({"log.cleaner.backoff.ms": 100}) as server:
         notes, topic = Notebook("5 million keys", server, effort), create_topic(server, config={"segment.ms": 60_000})
         _write_keys(topic, [*range(batches), *range(repeated)])
         with RawClient(topic.address) as client, notes.watched("compact"):
-            client.request(set_topic_request(topic.name, {"cleanup.policy": "compact"}))
+            client.request(
+                set_topic_request(topic.name, {"cleanup.policy": "compact", "min.cleanable.dirty.ratio": 0.01})
+            )
 
             def is_compacted() -> bool:
                 time.sleep(0.05)

@@ -7,13 +7,14 @@ from contextlib import contextmanager
 from multiprocessing.connection import Connection
 
 from benchmarks import raw_load
-from benchmarks.figures import Effort, Measure
+from benchmarks.figures import HELD_UP, Effort, Measure
 from benchmarks.machine import cpu_seconds, memory_mb
 from benchmarks.servers import Odradek
 from benchmarks.topics import Topic, create_topic
 from odradek.wire.frames import request_frame
 
 _BYSTANDER_PAUSE_S = 0.005
+_GLANCE_S = 0.1
 
 
 class Notebook:
@@ -35,17 +36,21 @@ class Notebook:
 
     @contextmanager
     def watched(self, what: str, *, times: int = 1) -> Iterator[None]:
-        """Time it, while a client in another process writes a record every few milliseconds and notes its waits."""
+        with self.bystander(what), self.timed(what, times=times):
+            yield
+
+    @contextmanager
+    def bystander(self, what: str) -> Iterator[None]:
+        """A client in another process writes a record every few milliseconds, and notes its longest wait."""
         ours, theirs = multiprocessing.Pipe()
         bystander = multiprocessing.get_context("fork").Process(target=_stand_by, args=(self._bystanders_topic, theirs))
         bystander.start()
         theirs.close()
         try:
             ours.recv()
-            with self.timed(what, times=times):
-                yield
+            yield
             ours.send("enough")
-            self.note(f"{what}, another client's longest wait", "ms", ours.recv() * 1000)
+            self.note(what, HELD_UP, ours.recv() * 1000)
         finally:
             ours.close()
             bystander.kill()
@@ -54,10 +59,18 @@ class Notebook:
     def memory(self, what: str = "memory", *, peak: bool = False) -> None:
         self.note(what, "MB", memory_mb(self._server.pids, peak=peak))
 
+    def until_done(self) -> None:
+        """Wait for the work that the broker does in the background, after it has answered."""
+        while True:
+            before = cpu_seconds(self._server.pids)
+            time.sleep(_GLANCE_S)
+            if cpu_seconds(self._server.pids) - before < _GLANCE_S / 5:
+                return
+
     def idle(self) -> None:
-        time.sleep(self._effort.run_s / 2)  # the work before may leave some to be done in the background
+        self.until_done()
         with self.cpu("idle"):
-            time.sleep(2 * self._effort.run_s)
+            time.sleep(4 * self._effort.run_s)
 
     @contextmanager
     def cpu(self, what: str) -> Iterator[None]:

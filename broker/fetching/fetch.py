@@ -139,7 +139,8 @@ class Fetch:
             while True:
                 if session.is_follower:
                     expected_by = started + sessions.longest_wait_s(session.replica_id)
-                    scope.deadline = min(scope.deadline, expected_by, self._held_until)
+                    if (sooner := min(expected_by, self._held_until)) < scope.deadline:  # setting it is not cheap
+                        scope.deadline = sooner
                 await session.woken()
                 if self._is_ready():
                     return
