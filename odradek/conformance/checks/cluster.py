@@ -78,7 +78,7 @@ async def endpoint_type(t: Probe) -> None:
     t.expect(await t.ask(DescribeClusterRequest(endpoint_type=9)), ErrorCode.UNSUPPORTED_ENDPOINT_TYPE)
 
 
-@check("DescribeCluster 2+")
+@check("DescribeCluster 2+", only="4.4")
 async def fenced_brokers(t: Probe) -> None:
     """When fenced brokers are included, the live ones are marked as not fenced."""
     brokers = t.expect(await t.ask(DescribeClusterRequest(include_fenced_brokers=True))).brokers

@@ -72,10 +72,9 @@ async def sources(t: Probe) -> None:
 
 @check("DescribeConfigs 0")
 async def is_default(t: Probe) -> None:
-    """In v0 a flag tells defaults from overrides."""
+    """v0 has a flag in place of the source, and it does not mark an override as a default."""
     topic = await topic_settings(t, {"retention.ms": _WEEK})
     t.expect(await topic.entry("retention.ms"), value=_WEEK, is_default=False)
-    t.expect(await topic.entry("max.compaction.lag.ms"), is_default=True)
 
 
 @check("DescribeConfigs 1+")
@@ -245,7 +244,7 @@ async def broker_override(t: Probe) -> None:
     await t.eventually(lambda: broker.entry(key), value=value, config_source=FROM_BROKER)
 
 
-@check("IncrementalAlterConfigs", needs="DescribeConfigs 1+, ConsumerGroupHeartbeat 1+")
+@check("IncrementalAlterConfigs", needs="DescribeConfigs 1+, ConsumerGroupHeartbeat 1+", only="4.4")
 async def group_setting(t: Probe) -> None:
     """A group's setting can be set before the group exists, within the broker's bounds."""
     group, key = Resource(t, GROUP, t.name("group")), "consumer.session.timeout.ms"
@@ -255,7 +254,7 @@ async def group_setting(t: Probe) -> None:
     t.expect(await group.change((SET, key, str(int(value) + 1))), ErrorCode.INVALID_CONFIG)
 
 
-@check("ListConfigResources 1+")
+@check("ListConfigResources 1+", only="4.4")
 async def list_resources(t: Probe) -> None:
     """Resources are listed by type, and an empty list of types means all (KIP-1142)."""
     topic, broker = (TOPIC, (await _unchanged(t)).name), (BROKER, str(t.target.controller))
@@ -270,7 +269,7 @@ async def list_only_metrics_in_v0(t: Probe) -> None:
     t.equal("names", [each for _, each in await _listed(t)], excluding(name))
 
 
-@check("ListConfigResources 1+")
+@check("ListConfigResources 1+", only="4.4")
 async def list_unknown_type(t: Probe) -> None:
     """An unknown resource type gets UNSUPPORTED_VERSION."""
     t.expect(

@@ -30,7 +30,7 @@ async def _second(t: Probe, first: Consumer, topic: Topic) -> Consumer:
     return second
 
 
-@check("ConsumerGroupHeartbeat")
+@check("ConsumerGroupHeartbeat", only="4.4")
 async def lone_member_gets_all(t: Probe) -> None:
     """A lone member gets an epoch, a heartbeat interval and every partition, by topic id."""
     topic = await new_topic(t, 3)
@@ -40,19 +40,19 @@ async def lone_member_gets_all(t: Probe) -> None:
     t.equal("assignment", consumer.assigned, partitions_of(topic))
 
 
-@check("ConsumerGroupHeartbeat 0")
+@check("ConsumerGroupHeartbeat 0", only="4.4")
 async def id_from_the_coordinator(t: Probe) -> None:
     """In v0 a member that joins without an id is given one."""
     t.expect(await (await _newcomer(t)).join(member_id=""), member_id=SOME_TEXT)
 
 
-@check("ConsumerGroupHeartbeat 1+")
+@check("ConsumerGroupHeartbeat 1+", only="4.4")
 async def id_from_the_client(t: Probe) -> None:
     """From v1 a member that joins without an id gets INVALID_REQUEST (KIP-1082)."""
     t.expect(await (await _newcomer(t)).join(member_id=""), ErrorCode.INVALID_REQUEST)
 
 
-@check("ConsumerGroupHeartbeat")
+@check("ConsumerGroupHeartbeat", only="4.4")
 async def incomplete_join(t: Probe) -> None:
     """A join without a rebalance timeout, a subscription or an empty list of partitions gets INVALID_REQUEST."""
     consumer = await _newcomer(t)
@@ -60,7 +60,7 @@ async def incomplete_join(t: Probe) -> None:
         t.expect(await consumer.join(**{field: absent}), ErrorCode.INVALID_REQUEST)
 
 
-@check("ConsumerGroupHeartbeat")
+@check("ConsumerGroupHeartbeat", only="4.4")
 async def empty_names(t: Probe) -> None:
     """An empty group id, instance id or rack gets INVALID_REQUEST."""
     consumer = await _newcomer(t)
@@ -68,7 +68,7 @@ async def empty_names(t: Probe) -> None:
         t.expect(await consumer.join(**{field: ""}), ErrorCode.INVALID_REQUEST)
 
 
-@check("ConsumerGroupHeartbeat")
+@check("ConsumerGroupHeartbeat", only="4.4")
 async def meaningless_epoch(t: Probe) -> None:
     """An epoch below -2, or -2 without an instance id, gets INVALID_REQUEST."""
     consumer = await _newcomer(t)
@@ -76,26 +76,26 @@ async def meaningless_epoch(t: Probe) -> None:
         t.expect(await consumer.heartbeat(member_epoch=epoch), ErrorCode.INVALID_REQUEST)
 
 
-@check("ConsumerGroupHeartbeat")
+@check("ConsumerGroupHeartbeat", only="4.4")
 async def unknown_assignor(t: Probe) -> None:
     """An assignor that the broker lacks gets UNSUPPORTED_ASSIGNOR."""
     t.expect(await (await _newcomer(t)).join(server_assignor="no-such-assignor"), ErrorCode.UNSUPPORTED_ASSIGNOR)
 
 
-@check("ConsumerGroupHeartbeat")
+@check("ConsumerGroupHeartbeat", only="4.4")
 async def unknown_group(t: Probe) -> None:
     """A heartbeat that is no join gets GROUP_ID_NOT_FOUND from a group that does not exist."""
     t.expect(await (await _newcomer(t)).heartbeat(member_epoch=1), ErrorCode.GROUP_ID_NOT_FOUND)
 
 
-@check("ConsumerGroupHeartbeat")
+@check("ConsumerGroupHeartbeat", only="4.4")
 async def unknown_member(t: Probe) -> None:
     """A member that the group does not have gets UNKNOWN_MEMBER_ID."""
     consumer, _ = await _settled(t)
     t.expect(await consumer.heartbeat(member_id="nobody"), ErrorCode.UNKNOWN_MEMBER_ID)
 
 
-@check("ConsumerGroupHeartbeat")
+@check("ConsumerGroupHeartbeat", only="4.4")
 async def fenced_epoch(t: Probe) -> None:
     """An epoch that is not the member's gets FENCED_MEMBER_EPOCH, and the member can join again."""
     consumer, topic = await _settled(t)
@@ -104,7 +104,7 @@ async def fenced_epoch(t: Probe) -> None:
     await consumer.until_assigned(len(topic.partitions))
 
 
-@check("ConsumerGroupHeartbeat")
+@check("ConsumerGroupHeartbeat", only="4.4")
 async def assignment_only_when_needed(t: Probe) -> None:
     """An unchanged assignment is null, unless the heartbeat has all its fields."""
     consumer, topic = await _settled(t)
@@ -115,7 +115,7 @@ async def assignment_only_when_needed(t: Probe) -> None:
     )
 
 
-@check("ConsumerGroupHeartbeat")
+@check("ConsumerGroupHeartbeat", only="4.4")
 async def revoke_before_assign(t: Probe) -> None:
     """A partition goes to a new member only after its owner has acknowledged giving it up."""
     first, topic = await _settled(t)
@@ -129,7 +129,7 @@ async def revoke_before_assign(t: Probe) -> None:
     t.equal("partitions", sorted(first.assigned + second.assigned), partitions_of(topic))
 
 
-@check("ConsumerGroupHeartbeat")
+@check("ConsumerGroupHeartbeat", only="4.4")
 async def lost_answer(t: Probe) -> None:
     """The previous epoch is accepted from a member that owns nothing but its assignment."""
     first, topic = await _settled(t)
@@ -139,7 +139,7 @@ async def lost_answer(t: Probe) -> None:
     t.expect(await first.acknowledge(member_epoch=previous), member_epoch=at_least(previous + 1))
 
 
-@check("ConsumerGroupHeartbeat")
+@check("ConsumerGroupHeartbeat", only="4.4")
 async def leaving(t: Probe) -> None:
     """Epoch -1 leaves the group, and the member's partitions go to the others."""
     first, topic = await _settled(t)
@@ -149,7 +149,7 @@ async def leaving(t: Probe) -> None:
     t.expect(await first.heartbeat(member_epoch=epoch), ErrorCode.UNKNOWN_MEMBER_ID)
 
 
-@check("ConsumerGroupHeartbeat")
+@check("ConsumerGroupHeartbeat", only="4.4")
 async def subscription_change(t: Probe) -> None:
     """A null subscription is unchanged, and an empty one gives up everything."""
     consumer, _ = await _settled(t)
@@ -158,7 +158,7 @@ async def subscription_change(t: Probe) -> None:
     await consumer.until_assigned(0)
 
 
-@check("ConsumerGroupHeartbeat", needs="CreateTopics")
+@check("ConsumerGroupHeartbeat", needs="CreateTopics", only="4.4")
 async def topic_appears(t: Probe) -> None:
     """A topic that is created after the subscription gets assigned."""
     missing = missing_topic(t)
@@ -168,7 +168,7 @@ async def topic_appears(t: Probe) -> None:
     await consumer.until_assigned(2)
 
 
-@check("ConsumerGroupHeartbeat 1+")
+@check("ConsumerGroupHeartbeat 1+", only="4.4")
 async def pattern(t: Probe) -> None:
     """A pattern subscribes to the topics whose whole name it matches."""
     topic, group = await new_topic(t), await new_group(t)
@@ -181,7 +181,7 @@ async def pattern(t: Probe) -> None:
     t.equal("assignment", consumer.assigned, partitions_of(topic))
 
 
-@check("ConsumerGroupHeartbeat 1+")
+@check("ConsumerGroupHeartbeat 1+", only="4.4")
 async def invalid_pattern(t: Probe) -> None:
     """A pattern that RE2 does not accept gets INVALID_REGULAR_EXPRESSION."""
     consumer = await _newcomer(t)
@@ -191,14 +191,14 @@ async def invalid_pattern(t: Probe) -> None:
         )
 
 
-@check("ConsumerGroupHeartbeat")
+@check("ConsumerGroupHeartbeat", only="4.4")
 async def instance_in_use(t: Probe) -> None:
     """A second process with an instance id that is in use gets UNRELEASED_INSTANCE_ID."""
     first, topic = await _settled(t, instance_id="instance-1")
     t.expect(await Consumer(first.group, topic, instance_id="instance-1").join(), ErrorCode.UNRELEASED_INSTANCE_ID)
 
 
-@check("ConsumerGroupHeartbeat")
+@check("ConsumerGroupHeartbeat", only="4.4")
 async def instance_returns(t: Probe) -> None:
     """After epoch -2 the instance's next process gets its partitions at once, and the old id FENCED_INSTANCE_ID."""
     old, topic = await _settled(t, instance_id="instance-1")
@@ -209,7 +209,7 @@ async def instance_returns(t: Probe) -> None:
     t.expect(await old.heartbeat(member_epoch=epoch, instance_id="instance-1"), ErrorCode.FENCED_INSTANCE_ID)
 
 
-@check("ConsumerGroupHeartbeat", slow=True)
+@check("ConsumerGroupHeartbeat", slow=True, only="4.4")
 async def revocation_timeout(t: Probe) -> None:
     """A member that does not give up a partition within its rebalance timeout is removed."""
     first, topic = await _settled(t, rebalance_timeout_ms=SHORT_MS)
@@ -218,7 +218,7 @@ async def revocation_timeout(t: Probe) -> None:
     await second.until_assigned(len(topic.partitions))
 
 
-@check("OffsetCommit 9+", needs="OffsetFetch, ConsumerGroupHeartbeat")
+@check("OffsetCommit 9+", needs="OffsetFetch, ConsumerGroupHeartbeat", only="4.4")
 async def commit(t: Probe) -> None:
     """A member commits at its epoch, and gets STALE_MEMBER_EPOCH for a higher one."""
     consumer, topic = await _settled(t)
@@ -229,14 +229,14 @@ async def commit(t: Probe) -> None:
     t.expect(await consumer.group.committed(partition), committed_offset=5)
 
 
-@check("OffsetCommit 8", needs="ConsumerGroupHeartbeat")
+@check("OffsetCommit 8", needs="ConsumerGroupHeartbeat", only="4.4")
 async def commit_in_old_version(t: Probe) -> None:
     """Below v9 a member's commit gets UNSUPPORTED_VERSION."""
     consumer, topic = await _settled(t)
     t.expect(await consumer.commit(Partition(t, topic, 0), 5), ErrorCode.UNSUPPORTED_VERSION)
 
 
-@check("OffsetFetch 9+", needs="ConsumerGroupHeartbeat")
+@check("OffsetFetch 9+", needs="ConsumerGroupHeartbeat", only="4.4")
 async def fetch_offsets(t: Probe) -> None:
     """An OffsetFetch that names a member is checked: UNKNOWN_MEMBER_ID, or STALE_MEMBER_EPOCH."""
     consumer, _ = await _settled(t)
@@ -248,7 +248,7 @@ async def fetch_offsets(t: Probe) -> None:
     t.expect(await group.offsets(None, member_id="nobody", member_epoch=consumer.epoch), ErrorCode.UNKNOWN_MEMBER_ID)
 
 
-@check("ConsumerGroupDescribe", needs="ConsumerGroupHeartbeat")
+@check("ConsumerGroupDescribe", needs="ConsumerGroupHeartbeat", only="4.4")
 async def describe(t: Probe) -> None:
     """A group is described with its state, epochs and assignor, and each member with its partitions."""
     consumer, topic = await _settled(t, rack_id="rack-1", server_assignor="range")
@@ -274,13 +274,13 @@ async def describe_classic_group(t: Probe) -> None:
     t.expect(await describe_consumers(group), error)
 
 
-@check("ConsumerGroupDescribe 1+")
+@check("ConsumerGroupDescribe 1+", only="4.4")
 async def describe_empty_id(t: Probe) -> None:
     """An empty group id gets INVALID_GROUP_ID."""
     t.expect(await describe_consumers(Group(t, "", t.target.controller)), ErrorCode.INVALID_GROUP_ID)
 
 
-@check("ListGroups 5+", "DeleteGroups", needs="ConsumerGroupHeartbeat")
+@check("ListGroups 5+", "DeleteGroups", needs="ConsumerGroupHeartbeat", only="4.4")
 async def listed_and_deleted(t: Probe) -> None:
     """A consumer group is listed with its type, and can be deleted once it is Empty."""
     consumer, _ = await _settled(t)
@@ -292,7 +292,7 @@ async def listed_and_deleted(t: Probe) -> None:
     t.expect(await group.delete())
 
 
-@check("ConsumerGroupHeartbeat", needs="OffsetCommit, OffsetFetch")
+@check("ConsumerGroupHeartbeat", needs="OffsetCommit, OffsetFetch", only="4.4")
 async def empty_classic_group_converts(t: Probe) -> None:
     """An empty classic group becomes a consumer group when a member joins, and keeps its offsets."""
     group, partition = await new_group(t), await shared_partition(t)
@@ -301,7 +301,7 @@ async def empty_classic_group_converts(t: Probe) -> None:
     t.expect(await group.committed(partition), committed_offset=5)
 
 
-@check("ConsumerGroupHeartbeat", needs="JoinGroup, SyncGroup")
+@check("ConsumerGroupHeartbeat", needs="JoinGroup, SyncGroup", only="4.4")
 async def other_protocol_does_not_convert(t: Probe) -> None:
     """A classic group whose members are not consumers gets GROUP_ID_NOT_FOUND."""
     consumer = await _newcomer(t)
@@ -309,7 +309,7 @@ async def other_protocol_does_not_convert(t: Probe) -> None:
     t.expect(await consumer.join(), ErrorCode.GROUP_ID_NOT_FOUND)
 
 
-@check("JoinGroup 5+", needs="ConsumerGroupDescribe 1+, ConsumerGroupHeartbeat")
+@check("JoinGroup 5+", needs="ConsumerGroupDescribe 1+, ConsumerGroupHeartbeat", only="4.4")
 async def classic_member_joins(t: Probe) -> None:
     """A classic consumer can join a consumer group, where it is never the leader."""
     consumer, topic = await _settled(t)

@@ -81,7 +81,7 @@ async def administration_elsewhere(t: Probe) -> None:
     t.expect(await group.delete(), ErrorCode.NOT_COORDINATOR)
 
 
-@check("ConsumerGroupHeartbeat", "ConsumerGroupDescribe", brokers=2)
+@check("ConsumerGroupHeartbeat", "ConsumerGroupDescribe", brokers=2, only="4.4")
 async def consumers_elsewhere(t: Probe) -> None:
     """The consumer protocol's requests get NOT_COORDINATOR from another broker."""
     group = (await new_group(t)).at_other_broker()

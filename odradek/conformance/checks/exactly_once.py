@@ -138,7 +138,7 @@ async def fenced_instance(t: Probe) -> None:
     t.expect(await producer.commit_offset(group, partition, 8, **old.as_committer()), ErrorCode.FENCED_INSTANCE_ID)
 
 
-@check("TxnOffsetCommit 3+", needs="InitProducerId, AddOffsetsToTxn, ConsumerGroupHeartbeat")
+@check("TxnOffsetCommit 3+", needs="InitProducerId, AddOffsetsToTxn, ConsumerGroupHeartbeat", only="4.4")
 async def consumer_epoch_is_checked(t: Probe) -> None:
     """A consumer-protocol member's wrong epoch gets ILLEGAL_GENERATION, or from v6 STALE_MEMBER_EPOCH."""
     producer, group, partition = await _scene(t)
@@ -155,9 +155,10 @@ async def consumer_epoch_is_checked(t: Probe) -> None:
 
 @check("TxnOffsetCommit 3+", needs="InitProducerId, AddOffsetsToTxn")
 async def generation_of_unknown_group(t: Probe) -> None:
-    """A generation of an unknown group gets ILLEGAL_GENERATION, or from v6 GROUP_ID_NOT_FOUND."""
+    """A member of an unknown group gets ILLEGAL_GENERATION (3.9: UNKNOWN_MEMBER_ID), or from v6 GROUP_ID_NOT_FOUND."""
     producer, group, partition = await _scene(t)
-    error = ErrorCode.GROUP_ID_NOT_FOUND if t.version(TxnOffsetCommitRequest) >= 6 else ErrorCode.ILLEGAL_GENERATION
+    older = t.by_release(kafka_3=ErrorCode.UNKNOWN_MEMBER_ID, kafka_4=ErrorCode.ILLEGAL_GENERATION)
+    error = ErrorCode.GROUP_ID_NOT_FOUND if t.version(TxnOffsetCommitRequest) >= 6 else older
     t.expect(
         await producer.commit_offset(group, partition, 8, member_id="nobody", generation_id_or_member_epoch=3), error
     )

@@ -1,7 +1,7 @@
 """Describing, listing and deleting groups."""
 
 from odradek.conformance.check import check
-from odradek.conformance.drivers.groups import Group, new_group, subscription
+from odradek.conformance.drivers.groups import Group, lasting_group, new_group, subscription
 from odradek.conformance.drivers.partitions import Partition, shared_partition
 from odradek.conformance.matching import SOME_TEXT, at_least
 from odradek.conformance.probe import Probe
@@ -33,10 +33,10 @@ async def describe_stable(t: Probe) -> None:
     )
 
 
-@check("DescribeGroups", needs="JoinGroup, Heartbeat, LeaveGroup, SyncGroup")
+@check("DescribeGroups", needs="OffsetCommit, JoinGroup, Heartbeat, LeaveGroup, SyncGroup")
 async def describe_states(t: Probe) -> None:
     """A group goes from CompletingRebalance through Stable and PreparingRebalance to Empty."""
-    group = await new_group(t)
+    group = await lasting_group(t)
     first = await group.member()
     t.given(await first.join(), "join a group")
     t.expect(await group.describe(), group_state="CompletingRebalance")
@@ -65,7 +65,7 @@ async def describe_unknown_before_v6(t: Probe) -> None:
     t.expect(await (await new_group(t)).describe(), group_state="Dead", members=[], protocol_type="")
 
 
-@check("DescribeGroups 6+")
+@check("DescribeGroups 6+", only="4.4")
 async def describe_unknown(t: Probe) -> None:
     """From v6 an unknown group gets GROUP_ID_NOT_FOUND (KIP-1043)."""
     t.expect(await (await new_group(t)).describe(), ErrorCode.GROUP_ID_NOT_FOUND, error_message=SOME_TEXT)
@@ -121,10 +121,10 @@ async def delete_empty(t: Probe) -> None:
     t.equal("listed", await group.listed(), [])
 
 
-@check("DeleteGroups", needs="JoinGroup, LeaveGroup, SyncGroup")
+@check("DeleteGroups", needs="OffsetCommit, JoinGroup, LeaveGroup, SyncGroup")
 async def delete_with_members(t: Probe) -> None:
     """A group gets NON_EMPTY_GROUP until its last member has left."""
-    group = await new_group(t)
+    group = await lasting_group(t)
     member = await group.stable()
     t.expect(await group.delete(), ErrorCode.NON_EMPTY_GROUP)
     t.given(await member.leave(), "leave a group")

@@ -3,7 +3,15 @@
 import trio
 
 from odradek.conformance.check import check
-from odradek.conformance.drivers.groups import SHORT_MS, Group, new_group, offering, shortest_session_ms, subscription
+from odradek.conformance.drivers.groups import (
+    SHORT_MS,
+    Group,
+    lasting_group,
+    new_group,
+    offering,
+    shortest_session_ms,
+    subscription,
+)
 from odradek.conformance.matching import SOME_TEXT, other_than
 from odradek.conformance.probe import Probe
 from odradek.wire.errors import ErrorCode
@@ -23,10 +31,10 @@ async def first_member_leads(t: Probe) -> None:
     t.expect(t.only(joined.members), member_id=member.id, metadata=metadata, group_instance_id=None)
 
 
-@check("JoinGroup 4+")
+@check("JoinGroup 4+", needs="OffsetCommit")
 async def member_id_required(t: Probe) -> None:
     """From v4 a new member first gets MEMBER_ID_REQUIRED and the id to join with (KIP-394)."""
-    member = await (await new_group(t)).member()
+    member = await (await lasting_group(t)).member()
     first = t.expect(
         await member.line.ask(member.join_request()),
         ErrorCode.MEMBER_ID_REQUIRED,

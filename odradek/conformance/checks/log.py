@@ -120,7 +120,7 @@ async def tiered_end(t: Probe) -> None:
     t.expect(await (await _five_records(t)).offset_at(LATEST_TIERED), offset=-1)
 
 
-@check("ListOffsets 11+", needs="Produce")
+@check("ListOffsets 11+", needs="Produce", only="4.4")
 async def pending_upload(t: Probe) -> None:
     """Without tiered storage, timestamp -6 gives offset -1."""
     t.expect(await (await _five_records(t)).offset_at(EARLIEST_PENDING_UPLOAD), offset=-1)

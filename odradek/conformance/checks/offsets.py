@@ -107,7 +107,7 @@ async def commit_to_unknown_partition(t: Probe) -> None:
     t.expect(await group.commit(partition.sibling(9999), 1), ErrorCode.UNKNOWN_TOPIC_OR_PARTITION)
 
 
-@check("OffsetCommit 10+", "OffsetFetch 10+")
+@check("OffsetCommit 10+", "OffsetFetch 10+", only="4.4")
 async def unknown_topic_id(t: Probe) -> None:
     """An unknown topic id gets UNKNOWN_TOPIC_ID."""
     group, missing = await new_group(t), missing_partition(t)

@@ -90,7 +90,7 @@ async def unknown_topic(t: Probe) -> None:
     t.expect(await missing_partition(t).produce(batch()), ErrorCode.UNKNOWN_TOPIC_OR_PARTITION, base_offset=-1)
 
 
-@check("Produce 13+")
+@check("Produce 13+", only="4.4")
 async def unknown_topic_id(t: Probe) -> None:
     """An unknown topic id gets UNKNOWN_TOPIC_ID."""
     t.expect(await missing_partition(t).produce(batch()), ErrorCode.UNKNOWN_TOPIC_ID, base_offset=-1)

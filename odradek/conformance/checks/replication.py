@@ -150,7 +150,7 @@ async def reassignment(t: Probe) -> None:
     t.equal("values", values_in(await t.eventually(new.fetch, high_watermark=2)), [b"a", b"b"])
 
 
-@check("AlterPartitionReassignments 1+", brokers=2)
+@check("AlterPartitionReassignments 1+", brokers=2, only="4.4")
 async def replication_factor_is_guarded(t: Probe) -> None:
     """A reassignment that may not change the replica count gets INVALID_REPLICATION_FACTOR if it would."""
     partition = await shared_partition(t)

@@ -235,13 +235,13 @@ async def abort_of_nothing_before_v5(t: Probe) -> None:
     t.expect(await (await new_transactional(t)).end(commit=False), ErrorCode.INVALID_TXN_STATE)
 
 
-@check("EndTxn 5+", needs="InitProducerId")
+@check("EndTxn 5+", needs="InitProducerId", only="4.4")
 async def abort_of_nothing(t: Probe) -> None:
     """From v5 an abort with no transaction open succeeds, and raises the epoch."""
     t.expect(await (await new_transactional(t)).end(commit=False), producer_epoch=1)
 
 
-@check("Produce 12+", needs="InitProducerId, DescribeTransactions")
+@check("Produce 12+", needs="InitProducerId, DescribeTransactions", only="4.4")
 async def write_adds_the_partition(t: Probe) -> None:
     """From v12 a write adds its partition to the transaction."""
     producer, partition = await new_transactional(t), await new_partition(t)
@@ -249,14 +249,14 @@ async def write_adds_the_partition(t: Probe) -> None:
     t.expect(t.only(t.expect(await producer.describe(), transaction_state="Ongoing").topics), topic=partition.name)
 
 
-@check("Produce 12+", needs="InitProducerId")
+@check("Produce 12+", needs="InitProducerId", only="4.4")
 async def first_sequence_is_zero(t: Probe) -> None:
     """From v12 a transaction's first batch in a partition must have sequence 0."""
     producer = await new_transactional(t)
     t.expect(await producer.produce(await new_partition(t), sequence=5), ErrorCode.OUT_OF_ORDER_SEQUENCE_NUMBER)
 
 
-@check("EndTxn 5+", needs="Produce 12+, InitProducerId")
+@check("EndTxn 5+", needs="Produce 12+, InitProducerId", only="4.4")
 async def end_raises_the_epoch(t: Probe) -> None:
     """From v5 each end raises the epoch, so that a late write cannot join the next transaction."""
     producer, partition = await _open(t)
@@ -279,7 +279,7 @@ async def timeout_aborts(t: Probe) -> None:
     t.expect(await producer.end(commit=True), fenced(t, EndTxnRequest, 2))
 
 
-@check("EndTxn 5+", needs="Produce, InitProducerId, DescribeTransactions", slow=True)
+@check("EndTxn 5+", needs="Produce, InitProducerId, DescribeTransactions", slow=True, only="4.4")
 async def commit_after_timeout(t: Probe) -> None:
     """A commit after the timeout is refused: as fenced in Kafka 3.9, and with INVALID_TXN_STATE by v5 in 4.4."""
     producer, _ = await _open(t, timeout_ms=SHORT_MS)
@@ -339,7 +339,7 @@ async def list_by_duration(t: Probe) -> None:
     t.only(await producer.listed(duration_filter=1))
 
 
-@check("ListTransactions 2+", needs="InitProducerId")
+@check("ListTransactions 2+", needs="InitProducerId", only="4.4")
 async def list_by_pattern(t: Probe) -> None:
     """The pattern must match a whole id, and one that is not valid gets INVALID_REGULAR_EXPRESSION (KIP-1152)."""
     producer = await new_transactional(t)

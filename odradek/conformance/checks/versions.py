@@ -71,13 +71,13 @@ async def bad_software_name(t: Probe) -> None:
         t.expect(await t.ask(_request(**fields)), ErrorCode.INVALID_REQUEST)
 
 
-@check("ApiVersions 5+")
+@check("ApiVersions 5+", only="4.4")
 async def meant_for_this_broker(t: Probe) -> None:
     """A client that names this cluster and this broker is answered (KIP-1242)."""
     t.expect(await t.ask(_request(cluster_id=t.target.cluster_id, node_id=t.target.controller)))
 
 
-@check("ApiVersions 5+")
+@check("ApiVersions 5+", only="4.4")
 async def meant_for_another_broker(t: Probe) -> None:
     """A client that names another cluster or broker gets REBOOTSTRAP_REQUIRED."""
     t.expect(
@@ -86,7 +86,7 @@ async def meant_for_another_broker(t: Probe) -> None:
     t.expect(await t.ask(_request(cluster_id="another", node_id=t.target.controller)), ErrorCode.REBOOTSTRAP_REQUIRED)
 
 
-@check("ApiVersions 5+")
+@check("ApiVersions 5+", only="4.4")
 async def half_an_identity(t: Probe) -> None:
     """A cluster id without a node id, or the reverse, gets INVALID_REQUEST."""
     t.expect(await t.ask(_request(cluster_id=t.target.cluster_id)), ErrorCode.INVALID_REQUEST)

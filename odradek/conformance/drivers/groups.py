@@ -9,7 +9,7 @@ from msgspec.structs import asdict, replace
 
 from odradek.conformance.check import CouldNotRun
 from odradek.conformance.drivers.coordinators import coordinator_of
-from odradek.conformance.drivers.partitions import Partition
+from odradek.conformance.drivers.partitions import Partition, shared_partition
 from odradek.conformance.line import Line
 from odradek.conformance.probe import Probe
 from odradek.wire.codec import encode
@@ -50,6 +50,9 @@ LONG_MS = 60_000
 """A timeout that no check outlasts."""
 SHORT_MS = 4000
 """A timeout that a check waits for, and that a busy machine does not let run out between two of its steps."""
+
+
+_TRIES_TO_JOIN = 8
 
 
 class Group:
@@ -215,8 +218,15 @@ class Member:
         return response
 
     async def join(self, **fields: Any) -> JoinGroupResponse:
-        await self.start_join(**fields)
-        return await self.finish_join()
+        """As clients do, start again if the id is gone: Kafka 3.9 drops empty groups whenever a topic is deleted."""
+        is_new = not self.id and "member_id" not in fields
+        for _ in range(_TRIES_TO_JOIN):
+            await self.start_join(**fields)
+            response = await self.finish_join()
+            if not is_new or response.error_code != ErrorCode.UNKNOWN_MEMBER_ID:
+                break
+            self.id = ""
+        return response
 
     def sync_request(self, assignments: Mapping[Member, bytes] | None = None, **fields: Any) -> SyncGroupRequest:
         listed = [
@@ -269,6 +279,13 @@ async def new_group(t: Probe) -> Group:
         wanted = [OffsetFetchRequestTopic(name=name, partition_indexes=[0])]
         request = OffsetFetchRequest(group_id=name, topics=wanted, groups=[OffsetFetchRequestGroup(group_id=name)])
         await t.ask(request, group.broker, version=t.version(OffsetFetchRequest, at_most=7))
+    return group
+
+
+async def lasting_group(t: Probe) -> Group:
+    """One with an offset, without which a broker may drop a group whenever it has no members."""
+    group = await new_group(t)
+    t.given(await group.commit(await shared_partition(t), 7), "commit an offset")
     return group
 
 

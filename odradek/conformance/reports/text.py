@@ -34,5 +34,5 @@ def closing_lines(run: Run) -> Iterator[str]:
             yield f"{result.check.id} passes, and can leave the file of known failures"
     if left := run.left_behind:
         more = f" and {len(left) - _LEFT_BEHIND_SHOWN} more" if len(left) > _LEFT_BEHIND_SHOWN else ""
-        yield f"The target did not remove {', '.join(left[:_LEFT_BEHIND_SHOWN])}{more}"
+        yield f"Could not remove {', '.join(left[:_LEFT_BEHIND_SHOWN])}{more}"
     yield run.summary

@@ -1,0 +1,34 @@
+"""Runs checks from a test."""
+
+from pathlib import Path
+
+import trio
+
+from odradek.broker.network.tcp import TcpNetwork
+from odradek.conformance.check import select
+from odradek.conformance.known_failures import read_known_failures
+from odradek.conformance.reports.text import closing_lines
+from odradek.conformance.runner import Options, run_checks
+from odradek.conformance.target import Target, parse_addresses
+
+KNOWN_FAILURES = Path(__file__).with_name("known-failures.txt")
+
+# Spares the checks that wait for a timer most of their waiting. Kafka takes these too.
+SHORT_TIMERS = {
+    "group.min.session.timeout.ms": 1000,
+    "log.cleaner.backoff.ms": 500,
+}
+
+
+def grade(address, *only, checks=None, network=None, security=None, **options):
+    target = Target(network or TcpNetwork(), parse_addresses(address), security)
+    return trio.run(run_checks, target, checks or select(only), Options(**options))
+
+
+def grade_odradek(address, **options):
+    known = read_known_failures(KNOWN_FAILURES)
+    return grade(address, release="4.4", broker_wide=True, known_failures=known, **options)
+
+
+def report(run):
+    return "\n".join(closing_lines(run))

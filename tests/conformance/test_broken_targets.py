@@ -1,0 +1,123 @@
+"""A target that hangs, disconnects or sends garbage fails the check at hand, and the run goes on."""
+
+import random
+import socket
+import threading
+from contextlib import contextmanager, suppress
+
+import pytest
+import trio
+
+from odradek.conformance.results import Outcome
+from odradek.wire.frames import SIZE
+from tests.conformance.running import grade, report
+from tests.conformance.tampering import Fault, Tampering
+
+VICTIM, BYSTANDER = "cluster.describe", "metadata.cluster-id"
+TIMEOUT_S = 2
+
+
+class Unanswering(Tampering):
+    """Swallows the answers to one API."""
+
+    async def connect(self, host, port):
+        connection = await super().connect(host, port)
+        receive_some = connection.receive_some
+
+        async def hang(max_bytes):
+            return await receive_some(max_bytes) or await trio.sleep_forever()
+
+        connection.receive_some = hang
+        return connection
+
+
+def with_body(body):
+    return lambda frame: SIZE.pack(len(body) + 4) + frame[4:8] + body
+
+
+@pytest.mark.parametrize(
+    ("frame", "reason"),
+    [
+        (lambda frame: b"", "closed the connection instead of answering DescribeCluster"),
+        (lambda frame: b"HTTP/1.1 400 Bad Request\r\n\r\n", "speaks HTTP"),
+        (lambda frame: SIZE.pack(-5), "negative size"),
+        (lambda frame: SIZE.pack(0), "too few for a response header"),
+        (with_body(b"\0" + b"\xff" * 40), "malformed"),
+        (lambda frame: frame[:4] + b"\x7f" + frame[5:], "correlation id: expected 1"),
+    ],
+)
+def test_garbage_fails_one_check(cluster, frame, reason):
+    run = grade(cluster.bootstrap_servers, VICTIM, BYSTANDER, network=Tampering(Fault("DescribeCluster", frame=frame)))
+    victim, bystander = run.results
+    assert (victim.outcome, bystander.outcome) == (Outcome.FAIL, Outcome.PASS)
+    assert reason in victim.deciding.reason
+    assert victim.deciding.request.startswith("DescribeCluster v2 {")
+
+
+def test_a_hang_costs_one_timeout_and_not_one_for_each_version(cluster):
+    network = Unanswering(Fault("DescribeCluster", frame=lambda frame: b""))
+    victim, bystander = grade(
+        cluster.bootstrap_servers, VICTIM, BYSTANDER, network=network, timeout_s=TIMEOUT_S
+    ).results
+    assert [attempt.reason for attempt in victim.attempts] == ["no answer to DescribeCluster within 2 s"]
+    assert (victim.outcome, bystander.outcome) == (Outcome.FAIL, Outcome.PASS)
+
+
+def test_random_damage_never_ends_the_run(cluster):
+    rng = random.Random(1)
+
+    def damage(frame):
+        damaged = bytearray(frame)
+        damaged[rng.randrange(8, len(frame))] = rng.randrange(256)
+        return bytes(damaged)
+
+    run = grade(
+        cluster.bootstrap_servers, "records.*-set", "records.gzip", network=Tampering(Fault("Fetch", frame=damage))
+    )
+    assert all(result.attempts for result in run.results)
+    assert run.counts[Outcome.FAIL] > 0
+    assert run.left_behind == []
+
+
+def test_a_failed_setup_is_neither_a_pass_nor_a_failure(cluster):
+    run = grade(cluster.bootstrap_servers, "fetch.at-the-end", network=Tampering(Fault("CreateTopics", error_code=44)))
+    assert run.results[0].outcome is Outcome.COULD_NOT_RUN
+    assert "could not create a topic: error_code: expected NONE, received POLICY_VIOLATION" in report(run)
+    assert not run.is_success
+
+
+@contextmanager
+def server(answer):
+    """Gives each connection `answer` and closes it, or with None keeps it open and says nothing."""
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+
+        def serve():
+            with suppress(OSError), listener.accept()[0] as connection:
+                connection.recv(1024)
+                connection.sendall(answer)
+
+        thread = threading.Thread(target=serve, daemon=True)
+        if answer is not None:
+            thread.start()
+        yield f"127.0.0.1:{listener.getsockname()[1]}"
+
+
+@pytest.mark.parametrize(
+    ("answer", "reason"),
+    [(None, "did not answer within 0.2 s"), (b"", "closed the connection"), (b"SSH-2.0-OpenSSH\r\n", "malformed")],
+)
+def test_what_is_no_broker_runs_no_check(answer, reason):
+    with server(answer) as address:
+        run = grade(address, "framing", timeout_s=0.2 if answer is None else 15)
+    assert {result.outcome for result in run.results} == {Outcome.COULD_NOT_RUN}
+    assert reason in run.unreachable
+    assert not run.is_success
+
+
+def test_a_target_that_dies_leaves_the_rest_unrun(cluster):
+    def die(request, version):
+        cluster.broker(1).kill()
+
+    network = Tampering(Fault("DescribeCluster", request=die))
+    run = grade(cluster.bootstrap_servers, VICTIM, BYSTANDER, network=network, jobs=1)
+    assert [result.outcome for result in run.results] == [Outcome.FAIL, Outcome.COULD_NOT_RUN]

@@ -1,0 +1,155 @@
+"""`odradek conform` as a user runs it, and the reports that it writes."""
+
+import json
+import re
+import signal
+import subprocess
+import sys
+from xml.etree import ElementTree
+
+import pytest
+from click.testing import CliRunner
+
+from odradek.cli.conform import conform
+from odradek.conformance.check import all_checks
+from odradek.conformance.known_failures import read_known_failures
+from odradek.conformance.reports.as_html import as_html
+from odradek.conformance.reports.as_json import as_json
+from odradek.conformance.reports.as_junit import as_junit
+from odradek.conformance.results import Outcome
+from odradek.wire.messages.create_topics import CreatableTopic, CreateTopicsRequest
+from odradek.wire.messages.list_groups import ListGroupsRequest
+from odradek.wire.messages.metadata import MetadataRequest
+from tests.conformance.running import grade, report
+from tests.conformance.tampering import Fault, Tampering
+from tests.support.waiting import wait_until
+
+PASSES = "produce.acks-one"
+FAILS_AS_3_9 = ("--release", "3.9", "--only", "records.zstd-topic-and-old-fetch")
+
+
+def run(*arguments):
+    return CliRunner().invoke(conform, [str(argument) for argument in arguments], catch_exceptions=False)
+
+
+def run_on(cluster, *arguments):
+    return run("--bootstrap-server", cluster.bootstrap_servers, "--quick", *arguments)
+
+
+def topics(raw):
+    return [topic.name for topic in raw.request(MetadataRequest(topics=None)).topics if not topic.is_internal]
+
+
+def hiding(*keys):
+    def hide(request, response, version):
+        response.api_keys = [entry for entry in response.api_keys if entry.api_key not in keys]
+
+    return Tampering(Fault("ApiVersions", response=hide))
+
+
+def test_all_four_outcomes_reach_every_report(cluster, tmp_path):
+    others = f"{PASSES},produce.unknown-topic-id,replication.reassignment"
+    files = [part for kind in ("json", "junit", "html") for part in (f"--{kind}", tmp_path / "new" / kind)]
+    result = run_on(cluster, *FAILS_AS_3_9, "--only", others, *files)
+    assert result.exit_code == 1
+    assert "error_code: expected UNSUPPORTED_COMPRESSION_TYPE, received NONE" in result.output
+    assert "request:  Fetch v9 {" in result.output
+    assert "1 pass, 1 fail, 1 not supported, 1 could not run" in result.output
+    checks = json.loads((tmp_path / "new/json").read_text())["checks"]
+    assert {check["id"]: check["outcome"] for check in checks} == {
+        PASSES: "pass",
+        "produce.unknown-topic-id": "not_supported",
+        "records.zstd-topic-and-old-fetch": "fail",
+        "replication.reassignment": "could_not_run",
+    }
+    junit = ElementTree.parse(tmp_path / "new/junit").getroot()
+    assert [junit.get(name) for name in ("tests", "failures", "skipped")] == ["4", "1", "2"]
+    page = (tmp_path / "new/html").read_text(encoding="utf-8")
+    assert re.search(r'Fetch</th>(<td></td>){4}<td class="fail"[^>]*><a href="#records.zstd[^>]*>0/1<', page)
+    assert not re.search(r'src=|href="[^#]|<script|<link|url\(', page)
+
+
+def test_either_release_passes_unless_one_is_named(cluster):
+    assert run_on(cluster, *FAILS_AS_3_9[2:]).exit_code == 0
+    assert run_on(cluster, *FAILS_AS_3_9[2:], "--release", "4.4").exit_code == 0
+
+
+def test_a_run_without_a_pass_fails(cluster):
+    result = run_on(cluster, "--only", "replication,configs.cluster-default")
+    assert result.exit_code == 1
+    assert "it takes 2 brokers" in result.output
+    assert "takes --broker-wide" in result.output
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_known_failures_do_not_fail_the_run(cluster, tmp_path, encoding):
+    known = tmp_path / "known"
+    known.write_bytes(f"# ours\r\n\r\n  records.zstd-topic-*   we follow 4.4 \r\n{PASSES}\r\n".encode(encoding))
+    assert read_known_failures(known)["records.zstd-topic-and-old-fetch"] == "we follow 4.4"
+    result = run_on(cluster, *FAILS_AS_3_9, "--only", PASSES, "--known-failures", known)
+    assert result.exit_code == 0
+    assert "1 pass, 1 fail (1 known)" in result.output
+    assert f"{PASSES} passes, and can leave the file" in result.output
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ([], "--bootstrap-server HOST:PORT"),
+        (["--bootstrap-server", "kafka"], "expected HOST:PORT, got 'kafka'"),
+        (["--bootstrap-server", "127.0.0.1:70000"], "expected HOST:PORT"),
+        (["--only", "prodcue"], "no check or area matches 'prodcue'"),
+        (["--prefix", "a/b"], "a topic's name"),
+        (["--timeout", "nan"], "more than 0"),
+        (["--json", "."], "cannot write '.'"),
+    ],
+)
+def test_a_mistake_is_named_before_anything_runs(arguments, message):
+    result = run(*arguments)
+    assert result.exit_code == 2
+    assert message in result.output
+
+
+def test_a_mistake_in_the_known_failures_has_a_line_number(cluster, tmp_path):
+    (tmp_path / "known").write_text("\nfetch.no-such-rule because\n")
+    result = run_on(cluster, "--known-failures", tmp_path / "known")
+    assert result.exit_code == 2
+    assert "line 2: no check or area matches 'fetch.no-such-rule'" in result.output
+
+
+def test_the_list_needs_no_broker():
+    listed = run("--list", "--only", "sessions", "--skip", "sessions.closing").output
+    wanted = [check.id for check in all_checks() if check.area == "sessions" and check.id != "sessions.closing"]
+    assert re.findall(r"(?m)^\S+", listed) == wanted
+    assert "Fetch v7-18; Kafka 3.9 and 4.4" in listed
+
+
+def test_text_from_the_target_stays_text(cluster):
+    text = "\x1b[2J\0</pre><script>alert(1)</script>]]>\u202e\n"
+    run = grade(cluster.bootstrap_servers, "cluster.describe", network=Tampering(Fault("Metadata", cluster_id=text)))
+    assert run.results[0].outcome is Outcome.FAIL
+    for written in (report(run), as_html(run), as_junit(run), as_json(run)):
+        assert "alert(1)" in written
+        assert not re.search("[\0\x1b\u202e]", written)
+    assert "<script" not in as_html(run)
+    assert "<script>" in ElementTree.fromstring(as_junit(run)).find(".//failure").get("message")
+
+
+def test_without_create_topics_it_relies_on_auto_creation(cluster, raw):
+    network = hiding(CreateTopicsRequest.api.key)
+    run = grade(cluster.bootstrap_servers, PASSES, "produce.size-limit", "topics.creation", network=network)
+    assert [result.outcome for result in run.results] == [Outcome.PASS, Outcome.NOT_SUPPORTED, Outcome.NOT_SUPPORTED]
+    assert topics(raw) == []
+
+
+def test_ctrl_c_removes_what_was_made_and_nothing_else(cluster, raw):
+    raw.request(CreateTopicsRequest(topics=[CreatableTopic(name="mine-1", num_partitions=1, replication_factor=1)]))
+    command = [sys.executable, "-m", "odradek", "conform", "--bootstrap-server", cluster.bootstrap_servers]
+    command += ["--prefix", "mine", "--only", "groups.heartbeats-keep-alive,log.compaction"]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+        wait_until(lambda: len(topics(raw)) > 1 and raw.request(ListGroupsRequest()).groups)
+        assert all(name.startswith("mine-") for name in topics(raw))
+        process.send_signal(signal.SIGINT)
+        assert process.stderr.read().strip() == "Aborted!"
+    assert process.returncode == 1
+    assert (topics(raw), raw.request(ListGroupsRequest()).groups) == (["mine-1"], [])

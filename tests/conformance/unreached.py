@@ -1,0 +1,71 @@
+"""The errors that an API can answer and no check provokes, each with the reason. Together with what a run provokes,
+they make the table in docs/conformance-reach.md."""
+
+_LEADER = "Produce Fetch ListOffsets OffsetForLeaderEpoch DeleteRecords DescribeProducers WriteTxnMarkers"
+_GROUP = (
+    "JoinGroup SyncGroup Heartbeat LeaveGroup DescribeGroups DeleteGroups OffsetCommit OffsetFetch OffsetDelete "
+    "TxnOffsetCommit ConsumerGroupHeartbeat ConsumerGroupDescribe"
+)
+_TRANSACTION = "InitProducerId AddPartitionsToTxn AddOffsetsToTxn EndTxn DescribeTransactions"
+_CONTROLLER = (
+    "CreateTopics DeleteTopics CreatePartitions AlterConfigs IncrementalAlterConfigs ElectLeaders "
+    "AlterPartitionReassignments"
+)
+
+# By reason and code, the APIs. A pair that some check does provoke counts as provoked.
+UNREACHED = {
+    "Takes a user who lacks that right. The `acls` checks make one for the commonest cases only": {
+        "TOPIC_AUTHORIZATION_FAILED": (
+            "Produce Fetch ListOffsets OffsetForLeaderEpoch DeleteRecords DescribeProducers Metadata CreateTopics "
+            "DeleteTopics CreatePartitions DescribeTopicPartitions OffsetCommit OffsetFetch OffsetDelete "
+            "TxnOffsetCommit AddPartitionsToTxn ConsumerGroupHeartbeat ConsumerGroupDescribe DescribeConfigs "
+            "AlterConfigs IncrementalAlterConfigs"
+        ),
+        "GROUP_AUTHORIZATION_FAILED": f"{_GROUP} FindCoordinator AddOffsetsToTxn DescribeConfigs IncrementalAlterConfigs",
+        "TRANSACTIONAL_ID_AUTHORIZATION_FAILED": f"{_TRANSACTION} FindCoordinator TxnOffsetCommit",
+        "CLUSTER_AUTHORIZATION_FAILED": (
+            "InitProducerId WriteTxnMarkers AddPartitionsToTxn DescribeConfigs AlterConfigs IncrementalAlterConfigs "
+            "ListConfigResources DescribeLogDirs AlterReplicaLogDirs ElectLeaders AlterPartitionReassignments "
+            "ListPartitionReassignments DescribeQuorum"
+        ),
+    },
+    "Lasts only while a coordinator starts, moves or finishes a transaction; the runner asks again, as clients do": {
+        "COORDINATOR_LOAD_IN_PROGRESS": f"{_GROUP} {_TRANSACTION} ListGroups ListTransactions",
+        "COORDINATOR_NOT_AVAILABLE": f"{_GROUP} {_TRANSACTION} FindCoordinator",
+        "CONCURRENT_TRANSACTIONS": "InitProducerId AddPartitionsToTxn AddOffsetsToTxn EndTxn Produce TxnOffsetCommit",
+    },
+    "Takes a broker that is down, slow or cut off": {
+        "NOT_ENOUGH_REPLICAS": "Produce WriteTxnMarkers",
+        "NOT_ENOUGH_REPLICAS_AFTER_APPEND": "Produce WriteTxnMarkers",
+        "REQUEST_TIMED_OUT": f"Produce DeleteRecords WriteTxnMarkers {_CONTROLLER}",
+        "NOT_CONTROLLER": _CONTROLLER,
+        "NETWORK_EXCEPTION": "Produce",
+        "LEADER_NOT_AVAILABLE": "Metadata ListOffsets",
+        "REPLICA_NOT_AVAILABLE": "Metadata",
+        "OFFSET_NOT_AVAILABLE": "ListOffsets",
+        "PREFERRED_LEADER_NOT_AVAILABLE": "ElectLeaders",
+        "ELIGIBLE_LEADERS_NOT_AVAILABLE": "ElectLeaders",
+    },
+    "Takes a failing or damaged disk": {
+        "KAFKA_STORAGE_ERROR": f"{_LEADER} DescribeLogDirs AlterReplicaLogDirs",
+        "CORRUPT_MESSAGE": "Fetch",
+    },
+    "Takes a broker that was started with other settings": {
+        "TOPIC_DELETION_DISABLED": "DeleteTopics",
+        "GROUP_MAX_SIZE_REACHED": "JoinGroup ConsumerGroupHeartbeat",
+        "LISTENER_NOT_FOUND": "Metadata",
+    },
+    "Takes a request that could harm the target, were it obeyed": {
+        "INVALID_TOPIC_EXCEPTION": "DeleteRecords",
+        "POLICY_VIOLATION": "CreatePartitions",
+    },
+    "Is an uncaught exception in Kafka, and so no rule": {
+        "UNKNOWN_SERVER_ERROR": "Metadata Fetch Produce JoinGroup SyncGroup OffsetCommit WriteTxnMarkers",
+    },
+}
+
+# Codes that the broker names and no client sees.
+BETWEEN_BROKERS = (
+    "STALE_BROKER_EPOCH INELIGIBLE_REPLICA INVALID_UPDATE_VERSION DUPLICATE_BROKER_REGISTRATION "
+    "INCONSISTENT_CLUSTER_ID INVALID_REGISTRATION"
+)
