@@ -73,9 +73,11 @@ class Call:
             return True
         return authorizer.allows_any(self.principal, self.client_host, operation, kind)
 
-    def require(self, operation: Operation, resource: Resource) -> None:
+    def require(self, operation: Operation, resource: Resource, *, explain: bool = False) -> None:
+        """Some of Kafka's APIs `explain` a denial with a message, and others give only the code."""
         if not self.allows(operation, resource):
-            raise Refusal(DENIED[resource.type])
+            message = f"{resource.type.name.capitalize()} authorization failed." if explain else None
+            raise Refusal(DENIED[resource.type], message)
 
     def authorized_operations(self, resource: Resource) -> int:
         """A bit for each operation that is allowed (KIP-430)."""

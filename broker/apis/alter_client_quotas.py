@@ -19,7 +19,7 @@ from odradek.wire.messages.alter_client_quotas import (
 async def alter_client_quotas(request: AlterClientQuotasRequest, call: Call) -> AlterClientQuotasResponse:
     results, values = [], {}
     try:
-        call.require(Operation.ALTER_CONFIGS, Resource.cluster())
+        call.require(Operation.ALTER_CONFIGS, Resource.cluster(), explain=True)
         for entry in request.entries:
             try:
                 values.update(_values_to_store(entry))
@@ -40,7 +40,8 @@ def _values_to_store(entry: EntryData) -> dict[str, bytes | None]:
         key = Slot(entity, change.key).key
         if key in values:
             raise Refusal(ErrorCode.INVALID_REQUEST, f"Duplicate quota key {change.key[:MAX_QUOTED]}")
-        check_value(entity, change.key, None if change.remove else change.value)
+        if not change.remove:
+            check_value(entity, change.key, change.value)
         values[key] = None if change.remove else repr(change.value).encode()
     return values
 

@@ -25,7 +25,7 @@ async def alter_partition_reassignments(
     ]
     response = AlterPartitionReassignmentsResponse()
     try:
-        call.require(Operation.ALTER, Resource.cluster())
+        call.require(Operation.ALTER, Resource.cluster(), explain=True)
         if not request.topics:
             return response
         command = Reassign(targets, request.allow_replication_factor_change)

@@ -34,7 +34,7 @@ async def alter_user_scram_credentials(
     refusals: dict[str, Refusal] = {}
     sections: dict[str, dict[str, bytes | None]] = {}
     try:
-        call.require(Operation.ALTER, Resource.cluster())
+        call.require(Operation.ALTER, Resource.cluster(), explain=True)
         await call.node.controller.catch_up()
         for change in changes:
             try:

@@ -3,7 +3,7 @@
 from odradek.broker.call import Call
 from odradek.broker.dispatch import handles
 from odradek.broker.security.access import Operation
-from odradek.broker.security.acls import SECTION, Acl, hang_up_on_unknown, has_known_numbers, stored_acls
+from odradek.broker.security.acls import SECTION, Acl, hang_up_on_unknown, stored_acls
 from odradek.coordinator.controller.commands import SetExtras
 from odradek.wire.errors import ErrorCode, Refusal
 from odradek.wire.messages.create_acls import AclCreationResult, CreateAclsRequest, CreateAclsResponse
@@ -38,8 +38,6 @@ async def create_acls(request: CreateAclsRequest, call: Call) -> CreateAclsRespo
 
 def _check(acl: Acl) -> AclCreationResult:
     try:
-        if not has_known_numbers(acl):
-            raise Refusal(ErrorCode.INVALID_REQUEST, "Invalid resource type, pattern type, operation or permission")
         acl.check()
     except Refusal as refusal:
         return AclCreationResult(error_code=refusal.code, error_message=refusal.message)

@@ -5,7 +5,7 @@ import trio
 from odradek.broker.call import Call
 from odradek.broker.dispatch import handles
 from odradek.broker.security.access import Operation
-from odradek.broker.security.acls import SECTION, Acl, AclFilter, hang_up_on_unknown, has_known_numbers, stored_acls
+from odradek.broker.security.acls import SECTION, Acl, AclFilter, hang_up_on_unknown, stored_acls, unknown_number
 from odradek.coordinator.controller.commands import SetExtras
 from odradek.wire.errors import ErrorCode, Refusal
 from odradek.wire.messages.delete_acls import (
@@ -45,14 +45,16 @@ async def _delete(filters: list[AclFilter], call: Call) -> list[DeleteAclsFilter
     doomed: dict[str, bytes | None] = {}
     room = call.node.settings["socket.request.max.elements"]
     for wanted in filters:
-        if not has_known_numbers(wanted):
-            results.append(DeleteAclsFilterResult(error_code=ErrorCode.INVALID_REQUEST, error_message="Unknown filter"))
+        if unknown_number(wanted):
+            results.append(
+                DeleteAclsFilterResult(error_code=ErrorCode.INVALID_REQUEST, error_message="Unknown entryFilter.")
+            )
             continue
         found = [acl for acl in acls if wanted.matches(acl)]
         if (room := room - len(found)) < 0:
             raise Refusal(ErrorCode.INVALID_REQUEST, "The filters match more ACLs than socket.request.max.elements.")
         doomed.update((acl.key, None) for acl in found)
-        results.append(DeleteAclsFilterResult(matching_acls=[_describe(acl) for acl in found]))
+        results.append(DeleteAclsFilterResult(error_message=None, matching_acls=[_describe(acl) for acl in found]))
         await trio.lowlevel.checkpoint()
     await call.node.controller.submit(SetExtras(SECTION, doomed))
     return results
@@ -60,6 +62,7 @@ async def _delete(filters: list[AclFilter], call: Call) -> list[DeleteAclsFilter
 
 def _describe(acl: Acl) -> DeleteAclsMatchingAcl:
     return DeleteAclsMatchingAcl(
+        error_message=None,
         resource_type=acl.resource_type,
         resource_name=acl.name,
         pattern_type=acl.pattern_type,

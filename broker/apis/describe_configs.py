@@ -58,7 +58,7 @@ def _describe(resource: DescribeConfigsResource, keys: frozenset[str], call: Cal
     kind = KINDS.get(resource.resource_type)
     if kind is None:
         raise Refusal(ErrorCode.INVALID_REQUEST, f"Unknown resource type {resource.resource_type}")
-    call.require(Operation.DESCRIBE_CONFIGS, kind.guarded_by(resource.resource_name))
+    call.require(Operation.DESCRIBE_CONFIGS, kind.guarded_by(resource.resource_name), explain=True)
     return kind.describe(call.node, resource.resource_name, keys)
 
 

@@ -23,7 +23,7 @@ from odradek.wire.messages.describe_quorum import (
 
 @handles(DescribeQuorumRequest)
 async def describe_quorum(request: DescribeQuorumRequest, call: Call) -> DescribeQuorumResponse:
-    call.require(Operation.DESCRIBE, Resource.cluster())
+    call.require(Operation.DESCRIBE, Resource.cluster(), explain=True)
     asked = [(topic.topic_name, [each.partition_index for each in topic.partitions]) for topic in request.topics]
     if asked != [(METADATA_TOPIC, [0])]:
         return DescribeQuorumResponse(topics=[_unknown(topic) for topic in request.topics])

@@ -6,6 +6,7 @@ from odradek.broker.call import Call
 from odradek.broker.dispatch import handles
 from odradek.broker.metadata.describing import admin_timeout_s
 from odradek.broker.security.access import Operation, Resource
+from odradek.wire.errors import Refusal
 from odradek.wire.messages.list_partition_reassignments import (
     ListPartitionReassignmentsRequest,
     ListPartitionReassignmentsResponse,
@@ -18,7 +19,10 @@ from odradek.wire.messages.list_partition_reassignments import (
 async def list_partition_reassignments(
     request: ListPartitionReassignmentsRequest, call: Call
 ) -> ListPartitionReassignmentsResponse:
-    call.require(Operation.DESCRIBE, Resource.cluster())
+    try:
+        call.require(Operation.DESCRIBE, Resource.cluster(), explain=True)
+    except Refusal as refusal:
+        return _refuse(request, refusal)
     # A stale view would report a move that has only just been started as finished.
     await call.node.controller.catch_up(admin_timeout_s(call, request.timeout_ms))
     image = call.node.view.image
@@ -42,3 +46,15 @@ async def list_partition_reassignments(
         if moving:
             topics.append(OngoingTopicReassignment(name=name, partitions=moving))
     return ListPartitionReassignmentsResponse(error_message=None, topics=topics)
+
+
+def _refuse(request: ListPartitionReassignmentsRequest, refusal: Refusal) -> ListPartitionReassignmentsResponse:
+    """Kafka repeats the partitions that were asked for."""
+    topics = [
+        OngoingTopicReassignment(
+            name=topic.name,
+            partitions=[OngoingPartitionReassignment(partition_index=index) for index in topic.partition_indexes],
+        )
+        for topic in request.topics or ()
+    ]
+    return ListPartitionReassignmentsResponse(error_code=refusal.code, error_message=refusal.message, topics=topics)

@@ -11,7 +11,7 @@ from odradek.broker.call import Call
 from odradek.broker.configs.kind import ResourceKind
 from odradek.broker.configs.kinds import BROKER_LOGGER_RESOURCE, KINDS
 from odradek.broker.node import Node
-from odradek.broker.security.access import Operation
+from odradek.broker.security.access import Operation, Resource
 from odradek.broker.settings.setting import MAX_QUOTED
 from odradek.coordinator.controller.commands import SetConfigs
 from odradek.wire.errors import ErrorCode, Refusal
@@ -49,7 +49,8 @@ async def alter(call: Call, changes: Sequence[Change], *, replace: bool, validat
             if mentions[change.resource_type, change.name] > 1:
                 raise Refusal(ErrorCode.INVALID_REQUEST, "Each resource must appear at most once.")
             kind = _check_form(change, replace)
-            call.require(Operation.ALTER_CONFIGS, kind.guarded_by(change.name))
+            guard = kind.guarded_by(change.name)
+            call.require(Operation.ALTER_CONFIGS, guard, explain=guard != Resource.cluster())
             if not caught_up:  # the topic may have been created through another broker a moment ago
                 await call.node.controller.catch_up()
                 caught_up = True

@@ -17,7 +17,11 @@ REQUEST_TIME, MUTATIONS, CONNECTIONS = "request_percentage", "controller_mutatio
 
 # (type, name) pairs in the order of their types. The name None is the default for that type.
 Entity = tuple[tuple[str, str | None], ...]
-_WHOLE_NUMBERS = {PRODUCE_BYTES: ("Long", LONG_MAX), FETCH_BYTES: ("Long", LONG_MAX), CONNECTIONS: ("Int", INT_MAX)}
+_WHOLE_NUMBERS = {
+    PRODUCE_BYTES: ("a LONG", LONG_MAX),
+    FETCH_BYTES: ("a LONG", LONG_MAX),
+    CONNECTIONS: ("an INT", INT_MAX),
+}
 
 
 class Slot(NamedTuple):
@@ -58,19 +62,17 @@ def read_entity(parts: Iterable[tuple[str, str | None]]) -> Entity:
     return tuple(sorted(names.items()))
 
 
-def check_value(entity: Entity, quota: str, value: float | None) -> None:
-    """None removes the quota. Raises Refusal."""
+def check_value(entity: Entity, quota: str, value: float) -> None:
+    """Raises Refusal."""
     if quota not in ((CONNECTIONS,) if entity[0][0] == IP else (PRODUCE_BYTES, FETCH_BYTES, REQUEST_TIME, MUTATIONS)):
         raise _invalid(f"Invalid configuration key {quota}")
-    if value is None:
-        return
     if not value > 0:
         raise _invalid(f"Quota {quota} must be greater than 0")
     kind, highest = _WHOLE_NUMBERS.get(quota, ("", math.inf))
     if value > float(highest):
-        raise _invalid(f"Proposed value for {quota} is too large for a{'n' * (kind == 'Int')} {kind.upper()}.")
+        raise _invalid(f"Proposed value for {quota} is too large for {kind}.")
     if kind and abs(value % 1) > 1e-6:
-        raise _invalid(f"Configuration {quota} must be a {kind} value")
+        raise _invalid(f"{quota} cannot be a fractional value.")
 
 
 def candidates(user: str, client_id: str) -> Iterator[Entity]:

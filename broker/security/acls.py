@@ -63,6 +63,8 @@ class Acl(NamedTuple):
 
     def check(self) -> None:
         """Raises the Refusal for a rule that could never apply."""
+        if unknown := unknown_number(self):
+            raise Refusal(ErrorCode.INVALID_REQUEST, f"Invalid {unknown} UNKNOWN")
         if self.resource_type == ResourceType.CLUSTER and self.name != Resource.cluster().name:
             raise Refusal(ErrorCode.INVALID_REQUEST, "The only valid name for the CLUSTER resource is kafka-cluster")
         if not self.name:
@@ -73,6 +75,8 @@ class Acl(NamedTuple):
                 f"Could not parse principal from `{self.principal[:MAX_QUOTED]}` "
                 "(no colon is present separating the principal type from the principal name)",
             )
+        if not self.host:
+            raise Refusal(ErrorCode.INVALID_REQUEST, "Host pattern cannot be null or empty")
         if "/" in self.host:
             try:
                 ip_network(self.host, strict=False)
@@ -113,15 +117,20 @@ def hang_up_on_unknown(rules: Iterable[Acl | AclFilter]) -> None:
             raise HangUp("it sent an ACL with an UNKNOWN type, operation or permission")
 
 
-def has_known_numbers(rule: Acl | AclFilter) -> bool:
-    numbers = (rule.resource_type, rule.pattern_type, rule.operation, rule.permission)
-    kinds = (ResourceType, PatternType, Operation, Permission)
-    return all(0 < number < len(kind) for number, kind in zip(numbers, kinds, strict=True))
+def unknown_number(rule: Acl | AclFilter) -> str | None:
+    """Kafka's name for the first part whose number means nothing."""
+    parts = {
+        "resourceType": (rule.resource_type, ResourceType),
+        "patternType": (rule.pattern_type, PatternType),
+        "operation": (rule.operation, Operation),
+        "permissionType": (rule.permission, Permission),
+    }
+    return next((name for name, (number, kind) in parts.items() if not 0 < number < len(kind)), None)
 
 
 def stored_acls(call: Call, operation: Operation) -> Iterable[Acl]:
     """Raises Refusal unless the caller may do this to the cluster and ACLs are switched on."""
-    call.require(operation, Resource.cluster())
+    call.require(operation, Resource.cluster(), explain=True)
     if call.node.authorizer is None:
         raise Refusal(ErrorCode.SECURITY_DISABLED, "No Authorizer is configured on the broker")
     return call.node.authorizer.acls.values()

@@ -73,10 +73,7 @@ class Login:
             return SaslHandshakeResponse(error_code=ErrorCode.UNSUPPORTED_SASL_MECHANISM, mechanisms=offered)
         self._next_step = self._mechanisms[request.mechanism].mechanism.begin
         if self._has_succeeded and request.mechanism != self._mechanism:
-            self._next_step = _refusing(
-                f"SASL mechanism '{request.mechanism}' requested by client is not supported "
-                f"for re-authentication of mechanism '{self._mechanism}'"
-            )
+            self._next_step = _hang_up_on_another_mechanism
         self._mechanism = request.mechanism
         self.expects_bare_token = version == 0
         return SaslHandshakeResponse(mechanisms=offered)
@@ -117,8 +114,5 @@ class Login:
         await trio.sleep(self._settings["connection.failed.authentication.delay.ms"] / 1000)
 
 
-def _refusing(message: str) -> Step:
-    async def refuse(_token: bytes) -> Accepted:
-        raise Rejected(message)
-
-    return refuse
+async def _hang_up_on_another_mechanism(_token: bytes) -> Accepted:
+    raise HangUp("it tried to renew its login with another mechanism")

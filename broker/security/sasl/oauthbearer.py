@@ -53,7 +53,8 @@ class OAuthBearer:
             return Challenge(error.answer.encode(), partial(_fail, Rejected(error.answer, str(error))))
         if first["acts_as"] not in (None, accepted.user):
             raise Rejected(
-                "Authentication failed: Client requested an authorization id that is different from the token's"
+                f"Authentication failed: Client requested an authorization id ({_quoted(first['acts_as'])}) "
+                f"that is different from the token's principal name ({_quoted(accepted.user)})"
             )
         return accepted
 
@@ -72,6 +73,10 @@ class OAuthBearer:
 
 async def _fail(rejected: Rejected, _acknowledgement: bytes) -> NoReturn:
     raise rejected
+
+
+def _quoted(name: str) -> str:
+    return repr(name[:100])[1:-1]
 
 
 def _time(claims: Claims, name: str) -> float:
