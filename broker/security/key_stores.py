@@ -29,8 +29,8 @@ class Identity(NamedTuple):
 def read_identity(settings: Settings) -> Identity | None:
     """None if no key store is set. Raises BadSetting."""
     if settings["ssl.keystore.key"]:
-        text = f"{settings['ssl.keystore.key']}\n{settings['ssl.keystore.certificate.chain'] or ''}"
-        return _pem_identity("ssl.keystore.key with ssl.keystore.certificate.chain", text, settings)
+        both = f"{settings['ssl.keystore.key']}\n{settings['ssl.keystore.certificate.chain'] or ''}"
+        return _pem_identity("ssl.keystore.key with ssl.keystore.certificate.chain", both, settings)
     path = settings["ssl.keystore.location"]
     if path is None:
         return None

@@ -58,8 +58,8 @@ def check_security(settings: Settings, listeners: Sequence[ListenerSpec]) -> Non
                 "listeners",
             )
     if settings.is_set("security.inter.broker.protocol") and settings["inter.broker.listener.name"]:
-        wanted, name = settings["security.inter.broker.protocol"].upper(), inter_broker_listener_name(settings)
-        if any(listener.name == name and listener.protocol != wanted for listener in listeners):
+        wanted, named = settings["security.inter.broker.protocol"].upper(), inter_broker_listener_name(settings)
+        if any(listener.name == named and listener.protocol != wanted for listener in listeners):
             raise BadSetting(
                 "set only one of inter.broker.listener.name and security.inter.broker.protocol",
                 "security.inter.broker.protocol",

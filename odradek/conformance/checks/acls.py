@@ -9,7 +9,8 @@ from odradek.conformance.belongings import Undo
 from odradek.conformance.check import NotSupported, check
 from odradek.conformance.drivers.batches import batch
 from odradek.conformance.drivers.logins import logged_in, new_user
-from odradek.conformance.drivers.partitions import fetch_request, new_partition, partitions_in
+from odradek.conformance.drivers.partitions import Partition, fetch_request, partitions_in
+from odradek.conformance.drivers.topics import new_topic
 from odradek.conformance.line import Line
 from odradek.conformance.probe import Probe
 from odradek.wire.errors import ErrorCode
@@ -128,7 +129,7 @@ async def invalid_rules(t: Probe) -> None:
 async def deny_beats_allow(t: Probe) -> None:
     "A user who is allowed everything on a topic and denied Write can fetch, cannot produce, and is told so."
     await _needs_authorizer(t)
-    user, partition = await new_user(t), await new_partition(t)
+    user, partition = await new_user(t), Partition(t, await new_topic(t), 0)
     t.given(await _create(t, partition.name, "User:*", Operation.ALL), "create a rule")
     t.given(await _create(t, partition.name, f"User:{user.name}", Operation.WRITE, Permission.DENY), "create a rule")
     async with logged_in(t, user, partition.broker) as line:
@@ -147,7 +148,7 @@ async def deny_beats_allow(t: Probe) -> None:
 async def no_hint_of_a_forbidden_topic(t: Probe) -> None:
     "A forbidden topic gets TOPIC_AUTHORIZATION_FAILED whether or not it exists, and is not listed."
     await _needs_authorizer(t)
-    user, name = await new_user(t), (await new_partition(t)).name
+    user, name = await new_user(t), (await new_topic(t)).name
     absent = f"{name}-absent"
     t.given(await _create(t, name, "User:*", Operation.ALL), "create a rule")
     for each in (name, absent):

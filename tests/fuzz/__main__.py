@@ -1,0 +1,34 @@
+"""python -m tests.fuzz TARGET FOLDER [libFuzzer's options]
+
+FOLDER keeps the corpus, and any input that fails. A build of `_scan.c` in it replaces the installed one.
+"""
+
+import importlib.util
+import sys
+from pathlib import Path
+
+import atheris
+
+_SCAN = "odradek.wire.records._scan"
+
+
+def main(name, folder, *options):
+    corpus = Path(folder, name)
+    corpus.mkdir(parents=True, exist_ok=True)
+    if (build := Path(folder, "_scan.abi3.so")).exists():
+        sys.modules[_SCAN] = importlib.util.module_from_spec(importlib.util.spec_from_file_location(_SCAN, build))
+    with atheris.instrument_imports(include=["odradek", "jwt"]):
+        from odradek.wire.source import Source
+        from tests.fuzz import targets
+    # The fast decoders are generated rather than imported, so the import hook never sees them.
+    generate = Source.compile
+    Source.compile = lambda source: atheris.instrument_func(generate(source))
+    print(f"records are checked by {sys.modules[targets.scan_records.__module__].__file__}", file=sys.stderr)
+    target = targets.TARGETS[name]
+    for number, seed in enumerate(target.seeds()):
+        (corpus / f"seed-{number}").write_bytes(seed)
+    atheris.Setup([name, f"-artifact_prefix={corpus}-", *options, str(corpus)], target.run)
+    atheris.Fuzz()
+
+
+main(*sys.argv[1:])

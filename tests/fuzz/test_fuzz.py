@@ -1,0 +1,58 @@
+import os
+import re
+import subprocess
+import sys
+import sysconfig
+from importlib.util import find_spec
+from pathlib import Path
+
+import pytest
+
+from tests.fuzz.targets import TARGETS
+
+ROOT = Path(__file__).parents[2]
+SECONDS = int(os.environ.get("ODRADEK_FUZZ_SECONDS", "40"))
+
+
+@pytest.mark.parametrize("name", TARGETS)
+def test_the_seeds_pass(name):
+    for seed in list(TARGETS[name].seeds())[:10]:
+        TARGETS[name].run(seed)
+
+
+@pytest.fixture(scope="module")
+def sanitized(tmp_path_factory):
+    """A folder with the compiled module built for AddressSanitizer, and the environment that it runs in."""
+    folder = tmp_path_factory.mktemp("fuzz")
+    options = ["-shared", "-fPIC", "-g", "-O1", "-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
+    include = sysconfig.get_path("include")
+    subprocess.run(
+        ["gcc", *options, "-I", include, "wire/records/_scan.c", "-o", folder / "_scan.abi3.so"], cwd=ROOT, check=True
+    )
+    runtime = [
+        subprocess.check_output(["gcc", f"-print-file-name={name}"], text=True).strip()
+        for name in ("libasan.so", "libstdc++.so")
+    ]
+    # Python's own allocator would hide an overrun inside its pools, and Python frees little at exit.
+    extra = {"LD_PRELOAD": " ".join(runtime), "PYTHONMALLOC": "malloc", "ASAN_OPTIONS": "detect_leaks=0"}
+    return folder, os.environ | extra
+
+
+@pytest.mark.soak
+@pytest.mark.skipif(not find_spec("atheris"), reason="atheris has no build for this system")
+@pytest.mark.parametrize("name", TARGETS)
+def test_no_crash_hang_or_runaway_memory(name, sanitized):
+    folder, environment = sanitized
+    limits = [
+        f"-max_total_time={SECONDS}",
+        "-timeout=20",
+        "-rss_limit_mb=1500",
+        "-malloc_limit_mb=200",
+        "-max_len=4096",
+    ]
+    command = [sys.executable, "-m", "tests.fuzz", name, folder, *limits]
+    done = subprocess.run(command, cwd=ROOT, env=environment, capture_output=True, text=True, errors="replace")
+    assert done.returncode == 0, done.stderr[-6000:]
+    assert f"records are checked by {folder}" in done.stderr
+    (summary,) = re.findall(r"#\d+\s+DONE.*", done.stderr)
+    print(name, summary)
