@@ -145,7 +145,7 @@ class Child:
         logging.getLogger("odradek").setLevel(max(start.log_level, 1))
         given = {"listeners": _FREE_PORT_ON_LOOPBACK, **start.config}
         config, warnings = review(
-            (Entry(name, text) for name, text in given.items()), start.security and start.security.protocol
+            (Entry(name, text) for name, text in given.items()), start.security.protocol if start.security else None
         )
         for own in start.broker_config.values():
             warnings += review(Entry(name, text) for name, text in {**config, **own}.items()).warnings

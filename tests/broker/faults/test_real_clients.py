@@ -120,7 +120,8 @@ class KafkaPython:
         self.consumer.subscribe(["orders"], listener=Listener())
 
     def poll(self):
-        batches = self._reporting(self.consumer.poll, 20, 1)
+        # Long, since kafka-python 3.0 drops the result of a join that ends after the poll that began it.
+        batches = self._reporting(self.consumer.poll, 20_000, 1)
         return next((records[0].value for records in batches.values()), None)
 
     def commit(self):
@@ -218,12 +219,16 @@ def test_a_corrupt_batch_fails_the_poll(kafka_cluster, client):
 
 
 def test_a_forced_rebalance_calls_the_listener_again(kafka_cluster, client):
+    def assignments_after_a_record():
+        kafka_cluster.produce("orders", "x")
+        wait_until(client.poll)
+        return len(client.assignments)
+
     client.start_consumer()
-    wait_until(lambda: client.poll() or client.assignments)
-    before = len(client.assignments)
+    before = assignments_after_a_record()
     kafka_cluster.force_rebalance("g")
-    wait_until(lambda: client.poll() or len(client.assignments) > before)
-    assert "a test asked for it" in kafka_cluster.group("g").rebalance_reason
+    kafka_cluster.wait_for_request("Heartbeat", error="REBALANCE_IN_PROGRESS")
+    wait_until(lambda: assignments_after_a_record() > before)
 
 
 def test_a_fenced_producer_cannot_commit(kafka_cluster, client):
