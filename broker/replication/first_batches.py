@@ -1,40 +1,54 @@
-"""Keeps a producer's first batches in order.
+"""Looks after the batches that are on their way behind one that was turned away for a passing reason.
 
-A log takes any sequence from a producer that it does not know. So if the first batch is turned away for a passing
-reason, and the second, already on its way, arrives once that has passed, the second would land first.
+If that reason has passed when they arrive, two things can go wrong. A log takes any sequence from a producer that it
+does not know, so the second batch would land before the first. From a producer that it knows, the log refuses it as
+out of order. librdkafka then raises its epoch and numbers all that is unacknowledged anew, in every partition, so
+that a batch which had been written is written twice. So they get the same answer as the first.
 """
 
-from typing import NamedTuple
+from dataclasses import dataclass
 
-from odradek.wire.errors import ErrorCode, Refusal
+from odradek.wire.errors import ErrorCode
 from odradek.wire.records.batch import BatchHeader
 
 _MAX_PRODUCERS = 1000
+_MAX_BEHIND = 4  # an idempotent producer has at most five batches in flight
 
 
-class _TurnedAway(NamedTuple):
+@dataclass(slots=True)
+class _TurnedAway:
     connection_id: int
     producer_epoch: int
     sequence: int
+    code: ErrorCode
+    behind: int = 0
 
 
 class FirstBatches(dict[int, _TurnedAway]):
-    """By producer id, for producers that the log does not know. Batches overtake only within one connection."""
+    """By producer id. Batches overtake only within one connection."""
 
-    def turned_away(self, header: BatchHeader, connection_id: int) -> None:
-        if not self._overtakes(header, connection_id):
-            self[header.producer_id] = _TurnedAway(connection_id, header.producer_epoch, header.base_sequence)
+    def turned_away(
+        self, header: BatchHeader, connection_id: int, code: ErrorCode = ErrorCode.OUT_OF_ORDER_SEQUENCE_NUMBER
+    ) -> None:
+        """`code` is for the batches behind this one."""
+        if not self.overtakes(header, connection_id):
+            self[header.producer_id] = _TurnedAway(connection_id, header.producer_epoch, header.base_sequence, code)
             if len(self) > _MAX_PRODUCERS:
                 del self[next(iter(self))]
 
-    def check(self, header: BatchHeader, connection_id: int) -> None:
-        if self._overtakes(header, connection_id):
-            raise Refusal(ErrorCode.OUT_OF_ORDER_SEQUENCE_NUMBER)
-
-    def _overtakes(self, header: BatchHeader, connection_id: int) -> bool:
+    def overtakes(self, header: BatchHeader, connection_id: int) -> bool:
         first = self.get(header.producer_id)
         return (
             first is not None
             and (first.connection_id, first.producer_epoch) == (connection_id, header.producer_epoch)
             and first.sequence < header.base_sequence
         )
+
+    def answer_to_gap(self, header: BatchHeader, connection_id: int) -> ErrorCode:
+        """A producer that sends more than it can have had in flight has given the first batch up, and must be told."""
+        if self.overtakes(header, connection_id):
+            first = self[header.producer_id]
+            first.behind += 1
+            if first.behind <= _MAX_BEHIND:
+                return first.code
+        return ErrorCode.OUT_OF_ORDER_SEQUENCE_NUMBER

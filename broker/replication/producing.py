@@ -14,7 +14,7 @@ from odradek.coordinator.controller.image import INTERNAL_TOPICS
 from odradek.storage.log import Origin
 from odradek.wire.errors import ErrorCode, Refusal
 from odradek.wire.messages.produce import BatchIndexAndErrorMessage, PartitionProduceResponse
-from odradek.wire.records.batch import BatchHeader, Buffer
+from odradek.wire.records.batch import COMPRESSION_BITS, LOG_APPEND_TIME, TRANSACTIONAL, BatchHeader, Buffer
 from odradek.wire.records.refusals import BadBatch, BadFraming, InvalidRecords, OldMessageFormat
 from odradek.wire.records.validation import sole_batch, validate
 
@@ -70,7 +70,7 @@ class Write:
         if code in _WITHOUT_START_OFFSET or isinstance(refusal, BadFraming):
             result.log_start_offset = -1
         if code in _PASSING:
-            self._note_turned_away()
+            self._note_turned_away(code)
         elif isinstance(refusal, InvalidRecords):
             result.record_errors = [
                 BatchIndexAndErrorMessage(batch_index=index, batch_index_error_message=message)
@@ -81,12 +81,12 @@ class Write:
         elif isinstance(refusal, BadBatch):
             self.call.warn_once(f"sent a batch that was refused with {code.name}", refusal.reason)
 
-    def _note_turned_away(self) -> None:
+    def _note_turned_away(self, code: ErrorCode) -> None:
         if partition := self.call.node.replicas.get(self.topic, self.result.index):
             with suppress(Refusal):
                 header, _ = sole_batch(self.records, self.call.version)
-                if header.producer_id >= 0 and partition.log.producers.get(header.producer_id) is None:
-                    partition.first_batches.turned_away(header, self.call.connection_id)
+                if header.producer_id >= 0:
+                    partition.first_batches.turned_away(header, self.call.connection_id, code)
 
     def locate(self) -> Partition:
         if self.topic in INTERNAL_TOPICS:
@@ -102,26 +102,30 @@ class Write:
             self.records, partition.rules.batch, now_ms, partition=partition.name, produce_version=call.version
         )
         transactions_v2 = False
-        if header.is_transactional:
+        if header.attributes & TRANSACTIONAL:  # the header's properties cost too much for the path of every write
             if not in_transaction:
                 result.log_start_offset = -1
                 raise Refusal(ErrorCode.TRANSACTIONAL_ID_AUTHORIZATION_FAILED)
             transactions_v2 = call.version >= _FIRST_WITH_TRANSACTIONS_V2
             if self.verified:
                 partition.check_verification(self.guard, header.producer_id, header.producer_epoch)
-        if partition.first_batches and partition.log.producers.get(header.producer_id) is None:
-            partition.first_batches.check(header, call.connection_id)
+        firsts = partition.first_batches
+        is_behind = bool(firsts) and firsts.overtakes(header, call.connection_id)
+        if is_behind and partition.log.producers.get(header.producer_id) is None:
+            raise Refusal(firsts.answer_to_gap(header, call.connection_id))
         try:
             appended = partition.append(header, batch, now_ms, acks == ACKS_ALL, Origin.CLIENT, transactions_v2)
         except Refusal as refusal:
             call.node.log.debug("%s refuses a batch of the %s: %s", partition.name, call.session, refusal)
+            if refusal.code == ErrorCode.OUT_OF_ORDER_SEQUENCE_NUMBER:
+                raise Refusal(firsts.answer_to_gap(header, call.connection_id)) from None
             raise Refusal(refusal.code) from None  # as in Kafka, the client gets the code alone
         if header.producer_id >= 0:
             partition.first_batches.pop(header.producer_id, None)
             call.node.replicas.housekeeper.producer_connections[header.producer_id] = call.connection_id
         self.leader_epoch, self.end_offset = partition.leader_epoch, appended.end_offset
         result.base_offset = appended.base_offset
-        if appended.duplicate or header.has_log_append_time:
+        if appended.duplicate or header.attributes & LOG_APPEND_TIME:
             result.log_append_time_ms = appended.max_timestamp
         return header
 
@@ -192,7 +196,7 @@ async def append_all(writes: list[Write], acks: int, timeout_ms: int, in_transac
         if inflated or count % _WRITES_PER_STEP == 0:
             await trio.lowlevel.checkpoint()  # even a small request can hold many batches that take long to inflate
         try:
-            inflated = bool(write.append(acks, in_transaction).compression)
+            inflated = write.append(acks, in_transaction).attributes & COMPRESSION_BITS != 0
         except Refusal as refusal:
             write.fail(refusal)
             inflated = isinstance(refusal, BadBatch)

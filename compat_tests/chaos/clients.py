@@ -153,7 +153,7 @@ def copy_exactly_once(workload, is_done):
     """After any error it starts over from the group's offsets, as a restarted application would.
 
     It is a static member, so that a restart does not wait for the last session to end. Such a member can fence itself:
-    after a long outage librdkafka joins under a new member id.
+    when its session times out, librdkafka may send a heartbeat with an empty member id.
     """
     while not is_done():
         with suppress(KafkaException, TimeoutError):

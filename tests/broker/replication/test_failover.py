@@ -161,8 +161,12 @@ def test_a_repeated_batch_waits_for_replicas_and_is_known_to_the_next_leader(rep
     assert (topic.produce(records).base_offset, topic.values()) == (0, [b"once"])
 
 
-def test_a_second_batch_cannot_overtake_a_first_that_came_too_early(replicated):
+@pytest.mark.parametrize("first", [0, 1], ids=["new producer", "known producer"])
+def test_batches_behind_one_that_came_too_early_get_the_same_answer(replicated, first):
+    """Told that one is out of order, librdkafka would raise its epoch and write its other batches twice."""
     cluster, topic = replicated()
+    if first:
+        topic.produce(batch(b"0", producer_id=7, producer_epoch=0, base_sequence=0))
     heir = topic.followers[0]
     with topic.connect(heir) as producer:
 
@@ -172,10 +176,12 @@ def test_a_second_batch_cannot_overtake_a_first_that_came_too_early(replicated):
                 producer.request(produce_request("t", records), BY_NAME).responses[0].partition_responses[0].error_code
             )
 
-        assert send(0) == ErrorCode.NOT_LEADER_OR_FOLLOWER
+        assert send(first) == ErrorCode.NOT_LEADER_OR_FOLLOWER
         cluster.move_leader("t", to=heir)
-        assert [send(1), send(0), send(1)] == [ErrorCode.OUT_OF_ORDER_SEQUENCE_NUMBER, 0, 0]
-    assert topic.values() == [b"0", b"1"]
+        behind = [send(first + place) for place in range(1, 6)]
+        assert behind == [ErrorCode.NOT_LEADER_OR_FOLLOWER] * 4 + [ErrorCode.OUT_OF_ORDER_SEQUENCE_NUMBER]
+        assert [send(first), send(first + 1), send(first + 3)] == [0, 0, ErrorCode.OUT_OF_ORDER_SEQUENCE_NUMBER]
+    assert topic.values() == [b"%d" % sequence for sequence in range(first + 2)]
 
 
 def test_logs_agree_after_leaders_that_each_wrote_alone(replicated):
