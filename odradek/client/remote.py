@@ -38,16 +38,18 @@ class Remote:
         timeout_s: float = 30,
         warn: Callable[[str], None] = lambda _: None,
     ) -> None:
+        self.bootstrap = list(bootstrap)
+        self.properties = security.properties if security else {}
         self.timeout_s = timeout_s
         self.warn = warn
         self.client_id = "odradek"
         self.brokers: dict[int, Address] = {}
         self.topics: dict[str, MetadataResponseTopic] = {}
         """Those that existed when they were last asked about."""
-        self._network, self._bootstrap, self._security = network, list(bootstrap), security
+        self._network, self._security = network, security
         self._idle: dict[Address, list[Client]] = {}
         self._answered: set[Address] = set()
-        self._favourite = bootstrap[0]
+        self._favourite: Address | None = None
         self._served: dict[int, range] = {}
         self._controller = -1
         self._leaders: dict[Place, int] = {}
@@ -108,14 +110,14 @@ class Remote:
             reason = f"{where}: {reason}"
             if self._security is None and not self.brokers:
                 reason += " (is that a Kafka port, and does it need --command-config for TLS or SASL?)"
-        if address not in self._answered and address not in self._bootstrap:
+        if address not in self._answered and address not in self.bootstrap:
             reason += " (the cluster gave this address: is its advertised.listeners right for this machine?)"
         return reason
 
     async def ask_any(self, request: Request[ResponseT]) -> ResponseT:
         """One try at each known address, the last good one first."""
         problems = []
-        for address in dict.fromkeys([self._favourite, *self._bootstrap, *self.brokers.values()]):
+        for address in filter(None, dict.fromkeys([self._favourite, *self.bootstrap, *self.brokers.values()])):
             try:
                 response = await self.ask(address, request)
             except Unreachable as problem:

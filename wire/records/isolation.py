@@ -6,7 +6,7 @@ from odradek.wire.records.batch import BatchHeader
 
 
 class AbortedTransactions:
-    """A response names each aborted transaction by its producer and first offset. The producer's next marker ends it."""
+    """A response names each aborted transaction by its producer and first offset. Its marker ends it."""
 
     def __init__(self, producers_and_first_offsets: Iterable[tuple[int, int]]) -> None:
         self._ahead = sorted(((first, producer) for producer, first in producers_and_first_offsets), reverse=True)

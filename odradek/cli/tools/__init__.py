@@ -1,0 +1,1 @@
+"""The commands that work with any Kafka: topics, produce, consume, groups and dump-log."""

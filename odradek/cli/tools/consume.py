@@ -1,0 +1,193 @@
+"""`odradek consume`."""
+
+import io
+import math
+import os
+import re
+import select
+import stat
+import sys
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+import click
+import trio
+
+from odradek.cli.tools.completion import GROUP_NAMES, TOPIC_NAMES
+from odradek.cli.tools.flags import INT32_MAX, INT64_MAX, names_from, pairs_option, read_pattern, read_time
+from odradek.cli.tools.record_json import as_document
+from odradek.cli.tools.record_text import Fields, console_layout, formatter_layout, template_layout
+from odradek.cli.tools.running import connected
+from odradek.cli.tools.spelling import Tool
+from odradek.cli.tools.terminal import Progress, json_lines, note, progress, write
+from odradek.client.consumer import Consumer, Reading
+from odradek.client.fetcher import Chunk
+from odradek.client.offsets import EARLIEST, LATEST
+from odradek.client.places import Place
+from odradek.client.remote import Remote
+from odradek.wire.records.record import Record
+
+Render = Callable[[Place, list[Record]], bytes]
+
+_NAMED_OFFSETS = {"earliest": EARLIEST, "beginning": EARLIEST, "start": EARLIEST, "latest": LATEST, "end": LATEST}
+_ISOLATION_LEVELS = ["read_uncommitted", "read_committed"]
+_CLIENT_PROPERTIES = {"group.id", "client.id", "isolation.level", "auto.offset.reset", "exclude.internal.topics"}
+_TIME_TO_FINISH_A_WRITE_S = 0.5
+_WATCH_THE_PIPE_S = 0.25
+
+
+@click.command(cls=Tool)
+@click.argument("names", metavar="[TOPIC]...", nargs=-1, **TOPIC_NAMES)
+@click.option("--topic", "-t", multiple=True, metavar="TOPIC", help="The same as the argument.", **TOPIC_NAMES)
+@click.option("--include", "--whitelist", metavar="REGEX", help="All topics that match, and those made later.")
+@click.option("--partition", "-p", multiple=True, type=click.IntRange(0, INT32_MAX), metavar="N", help="Only this one.")
+@click.option("--group", "-g", metavar="GROUP", help="Join it, go on from its offsets, and commit.", **GROUP_NAMES)
+@click.option("--from-beginning", is_flag=True, help="Start at the oldest record. Default: only new ones.")
+@click.option("--offset", "-o", metavar="N|-N|earliest|latest", help="Start here, or N before each partition's end.")
+@click.option("--from-time", metavar="TIME", callback=read_time, help="Start at 2026-01-31T12:00:00Z, or 15m ago.")
+@click.option("--exit-at-end", "-e", is_flag=True, help="Stop at the present end. Starts at the beginning by default.")
+@click.option("--max-messages", "-n", type=click.IntRange(-1, INT64_MAX), metavar="N", help="Stop after N records.")
+@click.option("--timeout-ms", type=click.IntRange(0, INT32_MAX), metavar="MS", help="Stop when none came for so long.")
+@click.option("--isolation-level", type=click.Choice(_ISOLATION_LEVELS), help="Default: read_uncommitted, as in Kafka.")
+@click.option("--json", "as_json", is_flag=True, help="Print each record whole, as a line that `produce --json` reads.")
+@click.option("--format", "-f", metavar="TEXT", help=r"Such as '%t %p %o %d %k %h %v\n'.")
+@click.option("--formatter", metavar="CLASS", help="One of Kafka's formatters for the internal topics.")
+@click.option("--key-deserializer", metavar="CLASS", help="Such as Kafka's LongDeserializer.")
+@click.option("--value-deserializer", metavar="CLASS", help="The same for values.")
+@pairs_option("--property", "--formatter-property", help="As for Kafka's console consumer, such as print.key=true.")
+@pairs_option("--consumer-property", "--command-property", help="group.id, client.id, auto.offset.reset, and so on.")
+@connected()
+async def consume(remote: Remote, **flags: Any) -> None:
+    """Print records, and wait for more.
+
+    The records of __consumer_offsets and __transaction_state are decoded. On a terminal, control characters are shown
+    as escapes.
+    """
+    properties = remote.properties | flags["consumer_property"]
+    reading, render = _reading(flags, properties), _renderer(flags)
+    for name in sorted(flags["consumer_property"].keys() - _CLIENT_PROPERTIES | flags["property"].keys()):
+        note(f"The property {name} has no effect here.")
+    remote.client_id = properties.get("client.id", remote.client_id)
+    await remote.open()
+    if flags["max_messages"] == 0:
+        return
+    consumer = Consumer(remote, reading)
+    # Records that scroll by on the terminal would tear a bar apart, and are progress enough.
+    with progress("Consuming", is_wanted=not sys.stdout.isatty()) as bar:
+        printer = _Printer(consumer, render, flags["max_messages"], flags["timeout_ms"], bar)
+        async with trio.open_nursery() as nursery:
+            nursery.start_soon(_watch_the_pipe)
+            nursery.start_soon(printer.time_the_silence, remote, reading)
+            with printer.scope:
+                await consumer.run(printer.deliver)
+            nursery.cancel_scope.cancel()
+
+
+def _reading(flags: dict[str, Any], properties: dict[str, str]) -> Reading:
+    topics = names_from(flags["names"], flags["topic"], "topic", required=not flags["include"])
+    group = properties.get("group.id") if flags["group"] is None else flags["group"]
+    offset, when = flags["offset"], flags["from_time"]
+    isolation = (flags["isolation_level"] or properties.get("isolation.level", "read_uncommitted")).lower()
+    if isolation not in _ISOLATION_LEVELS:
+        raise click.UsageError(f"isolation.level is {' or '.join(_ISOLATION_LEVELS)}.")
+    if group == "":
+        raise click.UsageError("The group's name is empty.")
+    if group and flags["partition"]:
+        raise click.UsageError("--group and --partition exclude each other: a group shares out the partitions.")
+    if flags["from_beginning"] + (offset is not None) + (when is not None) > 1:
+        raise click.UsageError("Give just one of --from-beginning, --offset and --from-time.")
+    if offset is not None and offset.lower() in _NAMED_OFFSETS:
+        offset, when = None, _NAMED_OFFSETS[offset.lower()]
+    elif offset is not None and not re.fullmatch(r"-?[0-9]{1,18}", offset):
+        raise click.BadParameter(f"expected a number, earliest or latest, got {offset!r}", param_hint="--offset")
+    from_start = flags["from_beginning"] or flags["exit_at_end"] or properties.get("auto.offset.reset") == "earliest"
+    return Reading(
+        topics=topics,
+        pattern=read_pattern(flags["include"]) if flags["include"] else None,
+        partitions=flags["partition"],
+        group=group,
+        start_time=when if when is not None else EARLIEST if from_start else LATEST,
+        start_offset=None if offset is None else int(offset),
+        stop_at_end=flags["exit_at_end"],
+        committed_only=isolation == "read_committed",
+    )
+
+
+def _renderer(flags: dict[str, Any]) -> Render:
+    properties = flags["property"]
+    formatter = formatter_layout(flags["formatter"]) if flags["formatter"] else None
+    if flags["as_json"] + (flags["format"] is not None) + (formatter is not None) > 1:
+        raise click.UsageError("Give just one of --json, --format and --formatter.")
+    if flags["as_json"]:
+        return lambda place, records: json_lines([as_document(place, record) for record in records])
+    for part in ("key", "value"):
+        if flags[f"{part}_deserializer"]:
+            properties[f"{part}.deserializer"] = flags[f"{part}_deserializer"]
+    fields = Fields(properties, sys.stdout.isatty())
+    if flags["format"] is not None:
+        layout = template_layout(flags["format"], fields)
+    else:
+        layout = formatter or console_layout(properties, fields)
+    return lambda place, records: b"".join([layout(place, record) for record in records])
+
+
+class _Printer:
+    def __init__(
+        self, consumer: Consumer, render: Render, limit: int | None, idle_ms: int | None, bar: Progress
+    ) -> None:
+        self.scope = trio.CancelScope()
+        self._consumer, self._render, self._bar = consumer, render, bar
+        self._left = INT64_MAX if limit is None or limit < 0 else limit
+        self._idle_s = math.inf if idle_ms is None else idle_ms / 1000
+        self._is_timed = False
+
+    async def time_the_silence(self, remote: Remote, reading: Reading) -> None:
+        """Joining a group is not silence. Waiting for a topic that never comes is, and a failure too."""
+        with trio.move_on_after(self._idle_s):
+            await self._consumer.has_begun.wait()
+        if not self._consumer.has_begun.is_set():
+            await remote.require(reading.topics)
+            if reading.group:
+                await self._consumer.has_begun.wait()
+        self._is_timed = True
+        self.scope.deadline = trio.current_time() + self._idle_s
+
+    async def deliver(self, chunk: Chunk) -> None:
+        """The write is on a thread, so that heartbeats and Ctrl-C work while a pager holds the pipe."""
+        records = chunk.records[: self._left]
+        next_offset = chunk.next_offset if len(records) == len(chunk.records) else records[-1].offset + 1
+        data, written = self._render(chunk.place, records), threading.Event()
+
+        def print_them() -> None:
+            write(data)
+            written.set()
+
+        self.scope.deadline = math.inf
+        try:
+            await trio.to_thread.run_sync(print_them, abandon_on_cancel=True)
+        except trio.Cancelled:
+            written.wait(_TIME_TO_FINISH_A_WRITE_S)
+            raise
+        finally:
+            if written.is_set():
+                self._consumer.delivered(chunk.place, next_offset)
+        self._bar.update(self._consumer.offsets_done, self._consumer.offsets_due)
+        self._left -= len(records)
+        if self._is_timed:
+            self.scope.deadline = trio.current_time() + self._idle_s
+        if not self._left:
+            self.scope.cancel()
+
+
+async def _watch_the_pipe() -> None:
+    """Or `consume | head` would last until the next record comes. Windows has no way to ask."""
+    if sys.platform != "win32":
+        with suppress(io.UnsupportedOperation):
+            if stat.S_ISFIFO(os.fstat(sys.stdout.fileno()).st_mode):
+                poller = select.poll()
+                poller.register(sys.stdout, select.POLLERR)
+                while not poller.poll(0):
+                    await trio.sleep(_WATCH_THE_PIPE_S)
+                raise BrokenPipeError

@@ -1,0 +1,198 @@
+"""`odradek dump-log`. Its text has the field names of Kafka's DumpLogSegments."""
+
+import os
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import click
+
+from odradek.broker.internal_records import OFFSETS_TOPIC, TRANSACTIONS_TOPIC, camel_case
+from odradek.cli.tools.log_files import (
+    KINDS,
+    Batch,
+    Damage,
+    Entry,
+    base_offset_of,
+    kind_of,
+    read_index,
+    read_segment,
+    read_snapshot,
+)
+from odradek.cli.tools.record_json import contents
+from odradek.cli.tools.running import Tally, ending_cleanly
+from odradek.cli.tools.spelling import Tool
+from odradek.cli.tools.terminal import json_lines, progress, say, write
+from odradek.client.errors import Failure
+from odradek.storage.segment import LOG
+from odradek.storage.snapshots import SNAPSHOT
+from odradek.wire.records.batch import CorruptBatch
+from odradek.wire.records.control import read_marker
+from odradek.wire.records.record import Record
+
+_KAFKAS_NAMES = {"create_time": "CreateTime", "log_append_time": "LogAppendTime"}
+
+
+@click.command("dump-log", cls=Tool)
+@click.argument("paths", metavar="[FILE|FOLDER]...", nargs=-1, type=click.Path())
+@click.option("--files", multiple=True, metavar="A,B", type=click.Path(), help="The same as the arguments.")
+@click.option("--print-data-log", is_flag=True, help="Print each record with its key, value and headers.")
+@click.option("--deep-iteration", is_flag=True, help="Print each record's offset, time and sizes.")
+@click.option("--skip-record-metadata", is_flag=True, help="Leave out those offsets, times and sizes.")
+@click.option("--offsets-decoder", is_flag=True, help="Decode as __consumer_offsets, whatever the folder's name.")
+@click.option("--transaction-log-decoder", is_flag=True, help="The same for __transaction_state.")
+@click.option(
+    "--check", "--verify-index-only", "--index-sanity-check", is_flag=True, help="Read everything, print only damage."
+)
+@click.option("--json", "as_json", is_flag=True, help="Print a line of JSON for each batch, record, entry and damage.")
+def dump_log(**flags: Any) -> None:
+    """Print segments, indexes and producer snapshots, ours or Kafka's.
+
+    A folder stands for all such files under it. Nothing is changed. The exit status is 1 if anything is damaged.
+    """
+    names = [name for text in (*flags["files"], *flags["paths"]) for name in _split(text)]
+    if not names:
+        raise click.UsageError("Name a file or a folder, as an argument or with --files.")
+    tally = Tally()
+    with ending_cleanly(), progress("Reading", is_wanted=flags["check"] or not sys.stdout.isatty()) as bar:
+        sizes = _files(names, tally)
+        done, total = 0, sum(sizes.values())
+        for path, size in sizes.items():
+            if not flags["as_json"] and not flags["check"]:
+                say(f"Dumping {path}")
+            with tally.alone():
+                for found in _read(path, flags):
+                    bar.update(done + found.position, total)
+                    _print(path, found, flags, tally)
+            done += size
+    tally.exit()
+
+
+def _split(text: str) -> list[str]:
+    """A path with a comma of its own stays whole."""
+    return [text] if text and os.path.lexists(text) else [part.strip() for part in text.split(",") if part.strip()]
+
+
+def _files(names: Sequence[str], tally: Tally) -> dict[Path, int]:
+    sizes = {}
+    for given in map(Path, names):
+        try:
+            paths = sorted(filter(_is_log_file, given.rglob("*"))) if given.is_dir() else [given]
+            found = {path: path.stat().st_size for path in paths}
+        except OSError as error:
+            tally.fail(Failure(f"cannot read {given}: {error.strerror}"))
+            continue
+        if paths and kind_of(paths[0]):
+            sizes |= found
+        else:
+            tally.fail(Failure(f"{given}: expected a file that ends in {', '.join(KINDS)}, or a folder with one"))
+    return sizes
+
+
+def _is_log_file(path: Path) -> bool:
+    return path.suffix in KINDS and base_offset_of(path) is not None and path.is_file()
+
+
+def _wants_data(flags: dict[str, Any]) -> bool:
+    return any(flags[name] for name in ("print_data_log", "offsets_decoder", "transaction_log_decoder"))
+
+
+def _read(path: Path, flags: dict[str, Any]) -> Iterator[Batch | Entry | Damage]:
+    kind = kind_of(path) or LOG
+    try:
+        if kind == LOG:
+            yield from read_segment(path, deep=flags["check"] or flags["deep_iteration"] or _wants_data(flags))
+        else:
+            yield from read_snapshot(path) if kind == SNAPSHOT else read_index(path, kind)
+    except OSError as error:
+        raise Failure(f"cannot read {path}: {error.strerror}") from None
+
+
+def _print(path: Path, found: Batch | Entry | Damage, flags: dict[str, Any], tally: Tally) -> None:
+    lines: list[tuple[str, dict[str, Any]]]
+    if isinstance(found, Damage):
+        tally.fail(Failure(f"{path} is damaged at byte {found.position}: {found.problem}"))
+        lines = [("damage", found._asdict())] if flags["as_json"] else []
+    elif flags["check"]:
+        return
+    elif isinstance(found, Entry):
+        lines = [("entry", found.fields)]
+    else:
+        topic = _topic_of(path, flags) if found.records else ""
+        lines = [("batch", _batch_fields(found))]
+        lines += [("record", _record_fields(found, record, topic, flags)) for record in found.records]
+    if flags["as_json"]:
+        name = os.fsencode(path).decode(errors="replace")
+        write(json_lines([{"file": name, "type": kind, **fields} for kind, fields in lines]))
+    else:
+        say(*("| " * (kind == "record") + _as_text(fields) for kind, fields in lines))
+
+
+def _topic_of(path: Path, flags: dict[str, Any]) -> str:
+    if flags["offsets_decoder"] or flags["transaction_log_decoder"]:
+        return OFFSETS_TOPIC if flags["offsets_decoder"] else TRANSACTIONS_TOPIC
+    return path.absolute().parent.name.rpartition("-")[0]
+
+
+def _time_field(batch: Batch) -> str:
+    return "log_append_time" if batch.header.has_log_append_time else "create_time"
+
+
+def _batch_fields(batch: Batch) -> dict[str, Any]:
+    header, codec = batch.header, "unknown"
+    with suppress(CorruptBatch):
+        codec = header.compression.name.lower()
+    return {
+        "base_offset": header.base_offset,
+        "last_offset": header.last_offset,
+        "count": header.record_count,
+        "base_sequence": header.base_sequence,
+        "last_sequence": header.last_sequence,
+        "producer_id": header.producer_id,
+        "producer_epoch": header.producer_epoch,
+        "partition_leader_epoch": header.leader_epoch,
+        "is_transactional": header.is_transactional,
+        "is_control": header.is_control,
+        "delete_horizon_ms": header.delete_horizon_ms,
+        "position": batch.position,
+        _time_field(batch): header.max_timestamp,
+        "size": header.size,
+        "magic": header.magic,
+        "compresscodec": codec,
+        "crc": header.crc,
+        "isvalid": batch.is_valid,
+    }
+
+
+def _record_fields(batch: Batch, record: Record, topic: str, flags: dict[str, Any]) -> dict[str, Any]:
+    fields: dict[str, Any] = {}
+    if not flags["skip_record_metadata"]:
+        fields = {"offset": record.offset, _time_field(batch): record.timestamp}
+        fields["key_size"], fields["value_size"] = (-1 if it is None else len(it) for it in (record.key, record.value))
+    if batch.header.is_control:
+        with suppress(CorruptBatch):  # KRaft's metadata log has control records of its own
+            marker = read_marker(batch.data)
+            fields["end_txn_marker"] = "COMMIT" if marker.commit else "ABORT"
+            fields["coordinator_epoch"] = marker.coordinator_epoch
+    elif _wants_data(flags):
+        whole = contents(topic, record)
+        if flags["as_json"]:
+            return fields | whole
+        if record.headers:
+            fields["headers"] = ",".join(f"{name}:{_text(value)}" for name, value in record.headers)
+        if "decoded" in whole:
+            return fields | {"payload": json_lines([whole["decoded"]]).decode().strip()}
+        fields |= ({} if record.key is None else {"key": record.key}) | {"payload": record.value}
+    return fields
+
+
+def _as_text(fields: dict[str, Any]) -> str:
+    return " ".join(f"{_KAFKAS_NAMES.get(name) or camel_case(name)}: {_text(value)}" for name, value in fields.items())
+
+
+def _text(value: object) -> str:
+    if isinstance(value, bytes):
+        return value.decode(errors="backslashreplace")
+    return "null" if value is None else str(value).lower() if isinstance(value, bool) else str(value)

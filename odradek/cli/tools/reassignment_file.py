@@ -1,0 +1,108 @@
+"""The two JSON files of kafka-reassign-partitions.sh."""
+
+import json
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal, TypeVar
+
+import msgspec
+
+from odradek.client.errors import Failure
+from odradek.client.places import Place
+
+T = TypeVar("T")
+
+_MAX_FILE_BYTES = 64 * 1024 * 1024
+_Number = Annotated[int, msgspec.Meta(ge=0, le=2**31 - 1)]
+_LOOKALIKES = {
+    "\u201c": "a curly quote",
+    "\u201d": "a curly quote",
+    "'": "a single quote",
+    "\u00a0": "a no-break space",
+}
+
+
+class _Move(msgspec.Struct):
+    topic: str
+    partition: _Number
+    replicas: Annotated[list[_Number], msgspec.Meta(min_length=1)]
+    log_dirs: list[str] = []
+
+
+class _Plan(msgspec.Struct):
+    partitions: Annotated[list[_Move], msgspec.Meta(min_length=1)]
+    version: Literal[1] = 1
+
+
+class _Named(msgspec.Struct):
+    topic: str
+
+
+class _TopicsToMove(msgspec.Struct):
+    topics: Annotated[list[_Named], msgspec.Meta(min_length=1)]
+    version: Literal[1] = 1
+
+
+def read_plan(name: str) -> dict[Place, list[int]]:
+    targets = {}
+    for move in _read(name, _Plan).partitions:
+        place = Place(move.topic.strip(), move.partition)  # no legal name has a space
+        if place in targets:
+            raise Failure(f"{name}: {place} is listed twice")
+        if len(set(move.replicas)) < len(move.replicas):
+            raise Failure(f"{name}: {place} has the same broker twice")
+        if set(move.log_dirs) - {"any"}:
+            raise Failure(f'{name}: {place} names a log folder, and we move only between brokers: write "any"')
+        targets[place] = move.replicas
+    return targets
+
+
+def read_topics_to_move(name: str) -> list[str]:
+    return list(dict.fromkeys(each.topic.strip() for each in _read(name, _TopicsToMove).topics))
+
+
+def plan_document(targets: Mapping[Place, list[int]]) -> dict[str, Any]:
+    return {"version": 1, "partitions": [at._asdict() | {"replicas": replicas} for at, replicas in targets.items()]}
+
+
+def _read(name: str, shape: type[T]) -> T:
+    try:
+        with sys.stdin.buffer if name == "-" else Path(name).open("rb") as file:
+            data = file.read(_MAX_FILE_BYTES + 1)
+        if len(data) > _MAX_FILE_BYTES:
+            raise ValueError(f"it is larger than {_MAX_FILE_BYTES >> 20} MiB")
+        text = data.decode(json.detect_encoding(data)).rstrip("\x1a")  # DOS's end of file
+        return msgspec.convert(json.loads(text, object_pairs_hook=_unique), shape, strict=False)
+    except OSError as error:
+        raise Failure(f"cannot read {name}: {error.strerror}") from None
+    except UnicodeError:
+        raise Failure(f"{name} must be saved as UTF-8") from None
+    except json.JSONDecodeError as error:
+        raise Failure(f"{name} {_explained(error)}") from None
+    except (ValueError, msgspec.ValidationError, RecursionError) as error:
+        raise Failure(f"{name}: {error}") from None
+
+
+def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    found: dict[str, Any] = {}
+    for name, value in pairs:
+        if name in found:
+            raise ValueError(f"{name!r} is given twice in one object")
+        found[name] = value
+    return found
+
+
+def _explained(error: json.JSONDecodeError) -> str:
+    before, after = error.doc[: error.pos].rstrip(), error.doc[error.pos :]
+    if not error.doc.strip():
+        return "is empty"
+    if after[:1] in _LOOKALIKES:
+        cause = f"JSON allows only plain double quotes and spaces, and this is {_LOOKALIKES[after[0]]}"
+    elif after.startswith(("//", "/*", "#")):
+        cause = "JSON allows no comments"
+    elif before.endswith(",") and after.startswith(("]", "}")):
+        cause = "JSON allows no comma after the last item"
+    else:
+        cause = f"not JSON: {error.msg.lower()}, at {after[:30]!r}" if after.strip() else "the file ends too early"
+    return f"line {error.lineno} column {error.colno}: {cause}"

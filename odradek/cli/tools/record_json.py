@@ -1,0 +1,133 @@
+"""A record as one line of JSON, both ways and without loss.
+
+Bytes that are not UTF-8 go in a field whose name ends in `_base64`, as in seed files and over HTTP.
+"""
+
+from datetime import datetime
+from typing import Annotated, Any, NamedTuple
+
+import msgspec
+from msgspec import Meta, Raw
+
+from odradek.broker.control.record_text import text_or_base64
+from odradek.broker.internal_records import decode_internal
+from odradek.client.places import Place
+from odradek.wire.records.record import Header, Record
+
+
+class Incoming(NamedTuple):
+    key: bytes | None
+    value: bytes | None
+    headers: list[Header]
+    timestamp: int | None = None
+    topic: str | None = None
+    partition: int | None = None
+    is_copy: bool = False
+
+
+class _Header(msgspec.Struct, forbid_unknown_fields=True):
+    name: Raw = Raw()
+    name_base64: bytes | None = None
+    value: Raw = Raw()
+    value_base64: bytes | None = None
+
+
+class _Line(msgspec.Struct, forbid_unknown_fields=True):
+    """A Raw keeps JSON as it was written: a float could not hold every number."""
+
+    key: Raw = Raw()
+    value: Raw = Raw()
+    key_base64: bytes | None = None
+    value_base64: bytes | None = None
+    headers: dict[str, Raw] | list[_Header] | None = None
+    timestamp: Annotated[int, Meta(ge=-(2**63), le=2**63 - 1)] | str | None = None
+    topic: str | None = None
+    partition: Annotated[int, Meta(ge=0, le=2**31 - 1)] | None = None
+    offset: int | None = None
+    decoded: Raw = Raw()
+
+
+_decode_line = msgspec.json.Decoder(_Line).decode
+
+
+def as_document(place: Place, record: Record) -> dict[str, Any]:
+    document = {
+        "topic": place.topic,
+        "partition": place.partition,
+        "offset": record.offset,
+        "timestamp": record.timestamp,
+    }
+    return document | contents(place.topic, record)
+
+
+def contents(topic: str, record: Record) -> dict[str, Any]:
+    document = _field("key", record.key) | _field("value", record.value)
+    document["headers"] = [
+        _field("name", name.encode(errors="surrogateescape")) | _field("value", value) for name, value in record.headers
+    ]
+    if decoded := decode_internal(topic, record.key, record.value):
+        document["decoded"] = decoded.as_json()
+    return document
+
+
+def _field(name: str, data: bytes | None) -> dict[str, Any]:
+    text, binary = text_or_base64(data)
+    return {name: text} if binary is None else {f"{name}_base64": binary}
+
+
+def from_line(text: bytes) -> Incoming:
+    """Raises ValueError."""
+    try:
+        line = _decode_line(text)
+    except msgspec.ValidationError as error:
+        is_no_record = str(error).startswith(("Object contains unknown", "Expected `object`")) and "$" not in str(error)
+        advice = '. A record is like {"key": ..., "value": ...}; to send each line as a value, leave out --json'
+        raise ValueError(f"{error}{advice * is_no_record}") from None
+    except (msgspec.DecodeError, RecursionError) as error:
+        raise ValueError(f"{error}. Each line must be one whole JSON object: `jq -c` writes them so") from None
+    if not line.value and line.value_base64 is None:
+        raise ValueError('it has no "value": a tombstone is written "value": null')
+    return Incoming(
+        key=_bytes("key", line.key, line.key_base64),
+        value=_bytes("value", line.value, line.value_base64),
+        headers=_headers(line.headers or []),
+        timestamp=_timestamp(line.timestamp) if isinstance(line.timestamp, str) else line.timestamp,
+        topic=line.topic,
+        partition=line.partition,
+        is_copy=line.offset is not None,
+    )
+
+
+def _bytes(name: str, given: Raw, binary: bytes | None = None) -> bytes | None:
+    text = bytes(given)
+    if text in (b"", b"null"):
+        return binary
+    if binary is not None:
+        raise ValueError(f"it has both {name} and {name}_base64")
+    try:
+        return msgspec.json.decode(text, type=str).encode() if text.startswith(b'"') else text
+    except msgspec.DecodeError as error:
+        raise ValueError(f"{name}: {error}") from None
+
+
+def _headers(given: dict[str, Raw] | list[_Header]) -> list[Header]:
+    if isinstance(given, dict):
+        return [(name, _bytes("value", value)) for name, value in given.items()]
+    headers = []
+    for header in given:
+        if (name := _bytes("name", header.name, header.name_base64)) is None:
+            raise ValueError('a header has no "name"')
+        headers.append((name.decode(errors="surrogateescape"), _bytes("value", header.value, header.value_base64)))
+    return headers
+
+
+def _timestamp(text: str) -> int:
+    try:
+        moment = None if text.isdigit() else datetime.fromisoformat(text)
+    except ValueError:
+        moment = None
+    if moment is None or moment.tzinfo is None:
+        raise ValueError(
+            f"timestamp is {text!r}: expected a number of ms, or a time with a zone like 2026-01-31T12:00:00Z"
+        )
+    return round(moment.timestamp() * 1000)

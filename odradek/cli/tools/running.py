@@ -1,0 +1,145 @@
+"""How every tool starts and ends: the flags for connecting, signals, and the exit status."""
+
+import errno
+import functools
+import signal
+import sys
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import closing, contextmanager
+from typing import Any
+
+import click
+import trio
+
+from odradek.broker.network.tcp import TcpNetwork
+from odradek.cli.command_config import command_config_option
+from odradek.cli.tools.terminal import note
+from odradek.client.addresses import Address, parse_addresses
+from odradek.client.errors import Failure, Unreachable
+from odradek.client.remote import Remote
+
+FAILED, UNREACHABLE = 1, 3  # click has 2, for a wrong command line
+_BY_SIGNAL = 128  # plus its number, as in a shell
+_SIGPIPE = 13
+
+Work = Callable[..., Awaitable[None]]
+
+
+def _read_addresses(_: click.Context, __: click.Parameter, text: str) -> list[Address]:
+    try:
+        return parse_addresses(text)
+    except ValueError as error:
+        raise click.BadParameter(str(error)) from None
+
+
+def _read_timeout(_: click.Context, __: click.Parameter, seconds: float) -> float:
+    if not 0 < seconds <= 86400:
+        raise click.BadParameter("expected more than 0 and at most 86400 seconds")
+    return seconds
+
+
+def connected(*, broker_list: bool = True) -> Callable[[Work], Callable[..., None]]:
+    """Turns an async function that takes a `Remote` and flags into a command's callback.
+
+    The `Remote` is not open yet, so that the function can first check its flags.
+    """
+    flags = [
+        click.option(
+            *("--bootstrap-server", "-b", *(["--broker-list"] if broker_list else []), "bootstrap"),
+            default="localhost:9092",
+            envvar="KAFKA_BOOTSTRAP_SERVERS",
+            metavar="HOST:PORT",
+            callback=_read_addresses,
+            help="Several take commas. Default: $KAFKA_BOOTSTRAP_SERVERS, or localhost:9092.",
+        ),
+        command_config_option,
+        click.option(
+            "--timeout",
+            default=30.0,
+            metavar="SECONDS",
+            callback=_read_timeout,
+            help="How long to keep trying while a leader or a coordinator is away. Default: 30.",
+        ),
+    ]
+
+    def decorate(work: Work) -> Callable[..., None]:
+        @functools.wraps(work)
+        def callback(bootstrap: list[Address], security: Any, timeout: float, **own: Any) -> None:
+            with ending_cleanly(), closing(Remote(TcpNetwork(), bootstrap, security, timeout, note)) as remote:
+                if number := trio.run(_until_signalled, functools.partial(work, remote, **own)):
+                    sys.exit(_BY_SIGNAL + number)
+
+        for flag in reversed(flags):
+            flag(callback)
+        return callback
+
+    return decorate
+
+
+async def _until_signalled(work: Work) -> int:
+    """The first signal cancels the work, which may then tidy up. A second has its usual effect."""
+    caught = 0
+
+    async def watch(task_status: trio.TaskStatus[None]) -> None:
+        nonlocal caught
+        # One that we were told to ignore stays ignored. SIGTERM is always there, since trio wants at least one.
+        numbers = [signal.SIGINT] if signal.getsignal(signal.SIGINT) != signal.SIG_IGN else []
+        with trio.open_signal_receiver(signal.SIGTERM, *numbers) as signals:
+            task_status.started()
+            caught = await anext(signals)
+        nursery.cancel_scope.cancel()
+
+    async with trio.open_nursery() as nursery:
+        await nursery.start(watch)
+        await work()
+        nursery.cancel_scope.cancel()
+    return caught
+
+
+@contextmanager
+def ending_cleanly() -> Iterator[None]:
+    """Whatever the world does to a tool ends in at most a line and an exit status. Our own bugs keep their traceback."""
+    try:
+        yield
+    except BaseException as raised:
+        error = raised
+        while isinstance(error, BaseExceptionGroup):
+            error = error.exceptions[0]
+        if isinstance(error, KeyboardInterrupt):
+            sys.exit(_BY_SIGNAL + signal.SIGINT)
+        if isinstance(error, OSError) and _is_closed_pipe(error):
+            sys.exit(_BY_SIGNAL + _SIGPIPE)
+        if isinstance(error, Failure | OSError):
+            note(f"Error: {error}")
+            sys.exit(UNREACHABLE if isinstance(error, Unreachable) else FAILED)
+        if isinstance(error, click.ClickException | SystemExit):
+            raise error from None
+        raise
+
+
+def _is_closed_pipe(error: OSError) -> bool:
+    return isinstance(error, BrokenPipeError) or (sys.platform == "win32" and error.errno == errno.EINVAL)
+
+
+class Tally:
+    """For work on several names, where one that is refused does not stop the others."""
+
+    def __init__(self) -> None:
+        self._has_failed = False
+
+    def fail(self, failure: Failure) -> None:
+        note(f"Error: {failure}")
+        self._has_failed = True
+
+    @contextmanager
+    def alone(self) -> Iterator[None]:
+        try:
+            yield
+        except Unreachable:
+            raise
+        except Failure as failure:
+            self.fail(failure)
+
+    def exit(self) -> None:
+        if self._has_failed:
+            sys.exit(FAILED)

@@ -1,0 +1,280 @@
+"""`odradek topics`."""
+
+import re
+import sys
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import click
+
+from odradek.cli.tools.completion import TOPIC_NAMES
+from odradek.cli.tools.flags import INT32_MAX, json_option, names_from, pairs_option, read_pattern
+from odradek.cli.tools.reassign import IMPLIED_BY, reassign
+from odradek.cli.tools.running import Tally, connected
+from odradek.cli.tools.spelling import ToolWithVerbs
+from odradek.cli.tools.terminal import Row, counted, note, say, say_json, show, table
+from odradek.client.errors import Failure, failure_of
+from odradek.client.offsets import EARLIEST, LATEST, Offsets, offsets_at
+from odradek.client.places import Place
+from odradek.client.remote import Remote
+from odradek.client.topics import Config, alter_config, create_topic, delete_topic, grow_topic, read_configs
+from odradek.wire.errors import ErrorCode
+from odradek.wire.messages.metadata import MetadataResponsePartition, MetadataResponseTopic
+from odradek.wire.uuids import ZERO_UUID, uuid_text
+
+_NAME = re.compile(r"[A-Za-z0-9._-]+")
+# Whether a partition is in this trouble, given its topic's min.insync.replicas.
+_TROUBLES: dict[str, Callable[[MetadataResponsePartition, int], bool]] = {
+    "under_replicated_partitions": lambda partition, _: len(partition.isr_nodes) < len(partition.replica_nodes),
+    "unavailable_partitions": lambda partition, _: partition.leader_id < 0,
+    "under_min_isr_partitions": lambda partition, least: len(partition.isr_nodes) < least or partition.leader_id < 0,
+    "at_min_isr_partitions": lambda partition, least: len(partition.isr_nodes) == least,
+}
+
+
+def _read_replicas(_: click.Context, __: click.Parameter, text: str | None) -> list[list[int]]:
+    if text is None:
+        return []
+    if not re.fullmatch(r"[0-9]{1,9}([:,][0-9]{1,9})*", "".join(text.split())):
+        raise click.BadParameter(f"expected broker ids like 1:2,2:3, a comma before each next partition, got {text!r}")
+    return [[int(broker) for broker in partition.split(":")] for partition in text.split(",")]
+
+
+def _topic_names(command: Callable[..., None]) -> Callable[..., None]:
+    click.option("--topic", "-t", multiple=True, metavar="TOPIC", help="The same as the argument.", **TOPIC_NAMES)(
+        command
+    )
+    return click.argument("names", metavar="[TOPIC]...", nargs=-1, **TOPIC_NAMES)(json_option(command))
+
+
+_partitions = click.option(
+    "--partitions", "-p", type=click.IntRange(-1, INT32_MAX), metavar="N", help="How many in all."
+)
+_replicas = click.option(
+    "--replica-assignment", metavar="1:2,2:3", callback=_read_replicas, help="Each partition's brokers, leader first."
+)
+_config = pairs_option("--config", "-c", help="A topic setting.")
+_if_exists = click.option("--if-exists", is_flag=True, help="A missing topic is no error.")
+_exclude_internal = click.option("--exclude-internal", is_flag=True, help="Leave out Kafka's own topics.")
+
+
+@click.group(cls=ToolWithVerbs, implied_by=IMPLIED_BY)
+def topics() -> None:
+    """Create, list, describe, alter, delete and reassign topics.
+
+    A verb may also be a flag, as for kafka-topics.sh: `odradek topics --create --topic orders`. But for `create`, a
+    TOPIC that is no legal name is a regular expression.
+    """
+
+
+topics.add_command(reassign)
+
+
+async def _matching(remote: Remote, wanted: Sequence[str], tally: Tally | None, internal: bool) -> list[str]:
+    """What is missing goes into `tally`. `internal` says whether a pattern, or no name at all, takes in those."""
+    patterns = {text: read_pattern(text) for text in wanted if not _NAME.fullmatch(text)}
+    await remote.open()
+    found = await remote.existing(wanted if wanted and not patterns else None)
+    candidates = sorted(name for name, topic in found.items() if internal or not topic.is_internal)
+    names = [] if wanted else candidates
+    for text in wanted:
+        matches = list(filter(patterns[text].fullmatch, candidates)) if text in patterns else [text] * (text in found)
+        if tally and not matches:
+            tally.fail(failure_of(ErrorCode.UNKNOWN_TOPIC_OR_PARTITION, f"topic {text!r}"))
+        names += matches
+    return list(dict.fromkeys(names))
+
+
+def _summary(topic: MetadataResponseTopic) -> dict[str, Any]:
+    replicas = len(topic.partitions[0].replica_nodes) if topic.partitions else 0
+    return {"topic": topic.name, "partitions": len(topic.partitions), "replication_factor": replicas}
+
+
+class _Changes(Tally):
+    def __init__(self, as_json: bool) -> None:
+        super().__init__()
+        self._rows: list[Row] | None = [] if as_json else None
+
+    def done(self, name: str, result: str) -> None:
+        if self._rows is not None:
+            self._rows.append({"topic": name, "result": result})
+        else:
+            say(f"Topic {name} exists already." if result == "exists" else f"{result.title()} topic {name}.")
+
+    def exit(self) -> None:
+        if self._rows is not None:
+            say_json(self._rows)
+        super().exit()
+
+
+@topics.command()
+@_topic_names
+@_partitions
+@click.option(
+    "--replication-factor", "-r", type=click.IntRange(-1, 32767), metavar="N", help="Copies of each partition."
+)
+@_replicas
+@_config
+@click.option("--if-not-exists", is_flag=True, help="An existing topic is no error.")
+@connected()
+async def create(remote: Remote, **flags: Any) -> None:
+    """Create topics. What is not given is up to the broker."""
+    names, replicas = names_from(flags["names"], flags["topic"], "topic"), flags["replica_assignment"]
+    partitions, factor = (-1 if flags[name] is None else flags[name] for name in ("partitions", "replication_factor"))
+    if replicas and (partitions, factor) != (-1, -1):
+        raise click.UsageError("--replica-assignment already says how many partitions and replicas there are.")
+    await remote.open()
+    changes = _Changes(flags["as_json"])
+    for name in names:
+        with changes.alone():
+            try:
+                await create_topic(remote, name, partitions, factor, replicas, flags["config"])
+                changes.done(name, "created")
+            except Failure as failure:
+                if failure.code != ErrorCode.TOPIC_ALREADY_EXISTS or not flags["if_not_exists"]:
+                    raise
+                changes.done(name, "exists")
+    changes.exit()
+
+
+@topics.command("list")
+@_topic_names
+@_exclude_internal
+@connected()
+async def list_topics(remote: Remote, **flags: Any) -> None:
+    """List topics: a table on a terminal, bare names in a pipe."""
+    wanted = names_from(flags["names"], flags["topic"], "topic", required=False)
+    names = await _matching(remote, wanted, None, not flags["exclude_internal"])
+    if flags["as_json"] or sys.stdout.isatty():
+        show([_summary(remote.topics[name]) for name in names], flags["as_json"], "There are no topics.")
+    else:
+        say(*names)
+
+
+@topics.command()
+@_topic_names
+@click.option("--under-replicated-partitions", is_flag=True, help="Only partitions with a replica out of sync.")
+@click.option("--unavailable-partitions", is_flag=True, help="Only those with no leader.")
+@click.option(
+    "--under-min-isr-partitions", is_flag=True, help="Only those with fewer in sync than min.insync.replicas."
+)
+@click.option("--at-min-isr-partitions", is_flag=True, help="Only those with just that many.")
+@click.option("--topics-with-overrides", is_flag=True, help="Only topics with settings of their own.")
+@_exclude_internal
+@_if_exists
+@connected()
+async def describe(remote: Remote, **flags: Any) -> None:
+    """Show settings, leaders, replicas, the ISR and offsets."""
+    tally = Tally()
+    wanted = names_from(flags["names"], flags["topic"], "topic", required=False)
+    names = await _matching(remote, wanted, None if flags["if_exists"] else tally, not flags["exclude_internal"])
+    configs = await read_configs(remote, names)
+    if flags["topics_with_overrides"]:
+        names = [name for name in names if configs.get(name)]
+    chosen = await _partitions_in(remote, names, [test for flag, test in _TROUBLES.items() if flags[flag]])
+    led, _ = remote.by_leader(Place(name, one.partition_index) for name, own in chosen.items() for one in own)
+    places = [place for own in led.values() for place in own]
+    starts, ends = await offsets_at(remote, places, EARLIEST), await offsets_at(remote, places, LATEST)
+    described = [
+        _described(remote.topics[name], own, configs.get(name, {}), starts, ends) for name, own in chosen.items()
+    ]
+    if flags["as_json"]:
+        say_json(described)
+    elif described:
+        _print_descriptions(described)
+    elif not wanted:
+        note("There is no such topic or partition.")
+    tally.exit()
+
+
+async def _partitions_in(
+    remote: Remote, names: list[str], troubles: list[Callable[[MetadataResponsePartition, int], bool]]
+) -> dict[str, list[MetadataResponsePartition]]:
+    if not troubles:
+        return {name: remote.topics[name].partitions for name in names}
+    configs = await read_configs(remote, names, defaults_too=True)
+    chosen: dict[str, list[MetadataResponsePartition]] = {}
+    for name in names:
+        least = int(configs.get(name, {}).get("min.insync.replicas") or 1)
+        if own := [one for one in remote.topics[name].partitions if any(test(one, least) for test in troubles)]:
+            chosen[name] = own
+    return chosen
+
+
+def _described(
+    topic: MetadataResponseTopic, shown: list[MetadataResponsePartition], config: Config, starts: Offsets, ends: Offsets
+) -> Row:
+    summary = _summary(topic)
+    return {
+        "topic": topic.name,
+        "id": None if topic.topic_id == ZERO_UUID else uuid_text(topic.topic_id),
+        "internal": topic.is_internal,
+        "partition_count": summary["partitions"],
+        "replication_factor": summary["replication_factor"],
+        "config": config,
+        "partitions": [
+            {
+                "partition": one.partition_index,
+                "leader": one.leader_id if one.leader_id >= 0 else None,
+                "epoch": one.leader_epoch,
+                "replicas": one.replica_nodes,
+                "isr": one.isr_nodes,
+                "start_offset": starts.get(Place(topic.name or "", one.partition_index)),
+                "end_offset": ends.get(Place(topic.name or "", one.partition_index)),
+            }
+            for one in shown
+        ],
+    }
+
+
+def _print_descriptions(described: list[Row]) -> None:
+    for topic in described:
+        size = f"{counted(topic['partition_count'], 'partition')}, replication factor {topic['replication_factor']}"
+        say(*[""] * (topic is not described[0]), f"Topic {topic['topic']}: {size}, id {topic['id'] or 'unknown'}")
+        say(*(f"  {name}={value}" for name, value in topic["config"].items()))
+        if topic["partitions"]:
+            table(topic["partitions"])
+
+
+@topics.command()
+@_topic_names
+@_partitions
+@_replicas
+@_config
+@click.option("--delete-config", multiple=True, metavar="KEY", help="Put a setting back to the broker's.")
+@_if_exists
+@connected()
+async def alter(remote: Remote, **flags: Any) -> None:
+    """Add partitions, or change settings."""
+    wanted, count = names_from(flags["names"], flags["topic"], "topic"), flags["partitions"]
+    config: Config = {name.strip(): None for text in flags["delete_config"] for name in text.split(",")}
+    config |= flags["config"]
+    if count is None and (flags["replica_assignment"] or not config):
+        raise click.UsageError("Say what to change, with --partitions, --config or --delete-config.")
+    changes = _Changes(flags["as_json"])
+    for name in await _matching(remote, wanted, None if flags["if_exists"] else changes, internal=False):
+        with changes.alone():
+            if config:  # first, since added partitions cannot be taken back
+                await alter_config(remote, name, config)
+            if count is not None:
+                # As for Kafka's tool, the assignment lists the existing partitions too.
+                await grow_topic(
+                    remote, name, count, flags["replica_assignment"][len(remote.topics[name].partitions) :]
+                )
+            changes.done(name, "altered")
+    changes.exit()
+
+
+@topics.command()
+@_topic_names
+@_if_exists
+@connected()
+async def delete(remote: Remote, **flags: Any) -> None:
+    """Delete topics with all their records. A pattern never matches an internal topic."""
+    changes = _Changes(flags["as_json"])
+    wanted = names_from(flags["names"], flags["topic"], "topic")
+    for name in await _matching(remote, wanted, None if flags["if_exists"] else changes, internal=False):
+        with changes.alone():
+            await delete_topic(remote, name)
+            changes.done(name, "deleted")
+    changes.exit()
