@@ -18,7 +18,7 @@ from odradek.coordinator.controller.image import PartitionState
 from odradek.storage.config import NEVER, LogConfig, NowAt
 from odradek.storage.log import Appended, Log, Origin
 from odradek.wire.errors import ErrorCode, Refusal
-from odradek.wire.records.batch import BatchHeader, Buffer, read_header
+from odradek.wire.records.batch import TRANSACTIONAL, BatchHeader, Buffer, read_header
 from odradek.wire.records.validation import BatchRules
 
 if TYPE_CHECKING:
@@ -137,7 +137,7 @@ class Partition:
             if refusal.code == ErrorCode.KAFKA_STORAGE_ERROR:
                 self._node.replicas.disk_trouble.cannot_write(self)
             raise
-        if header.is_transactional and not appended.duplicate:
+        if header.attributes & TRANSACTIONAL and not appended.duplicate:
             self.guards.appended(header)
         if leadership.followers:
             self._node.replicas.in_sync.watch(self)
