@@ -1,4 +1,4 @@
-"""The observer is told of each connection, request and response of a cluster's clients, and passes them to the rules."""
+"""The observer is told of all traffic between a cluster and its clients, and passes it to the rules."""
 
 from collections.abc import Callable, Iterator, Mapping
 

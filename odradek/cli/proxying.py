@@ -84,7 +84,7 @@ async def _open(proxy: Proxy, proxying: Proxying) -> None:
 
 
 async def _reachable(proxy: Proxy, brokers: list[Address]) -> list[Address]:
-    """The list from its first broker that answers. A wrong address or password is better told now than to each client."""
+    """The list, from its first broker that answers. A wrong address or password is best told at once."""
     for at, broker in enumerate(brokers):
         try:
             (await proxy.connect(broker)).close()
