@@ -27,7 +27,7 @@ PATIENT = {"timeout_s": 60, "jobs": 24}
 
 
 def grade_kafka(release, brokers, *only, **options):
-    """Kafka syncs files for each partition that it makes or deletes, and a run has thousands: so no disk, if we can."""
+    """Kafka syncs files for each partition that it makes or deletes, and a run has thousands. So it gets no disk."""
     with (
         TemporaryDirectory(dir=IN_MEMORY) as folder,
         ReferenceKafka(brokers, KAFKA_SETTINGS, release=release, folder=Path(folder), quick_start=True) as kafka,

@@ -39,7 +39,10 @@ def _read_report_path(_: click.Context, __: click.Parameter, name: str | None) -
     path = Path(name)
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
+        is_new = not path.exists()
         path.open("a").close()
+        if is_new:
+            path.unlink()
     except OSError as error:
         raise click.BadParameter(f"cannot write {name!r}: {error.strerror}") from None
     return path

@@ -73,7 +73,11 @@ class _Runner:
         except (NotSupported, CouldNotRun) as problem:
             result.attempts.append(Attempt({}, _outcome_of(problem), str(problem)))
         else:
-            # A slow check only waits, so it takes nobody's turn, unless the user asked for one thing at a time.
+            # A slow check queues like the others, since a cold broker can stall for longer than its timers. Then it
+            # only waits, and so gives up its turn, unless the user asked for one thing at a time.
+            if check.is_slow:
+                async with self._turns:
+                    pass
             async with nullcontext() if check.is_slow and self._options.jobs > 1 else self._turns:
                 started = trio.current_time()
                 await self._run_plan(result, plan)

@@ -1,4 +1,4 @@
-"""A network that makes a sound broker look faulty, by changing requests on their way in and answers on their way out."""
+"""A network that makes a sound broker look faulty: it changes requests and answers on their way."""
 
 from collections import deque
 

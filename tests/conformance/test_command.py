@@ -117,6 +117,11 @@ def test_a_mistake_in_the_known_failures_has_a_line_number(cluster, tmp_path):
     assert "line 2: no check or area matches 'fetch.no-such-rule'" in result.output
 
 
+def test_a_run_that_never_starts_leaves_no_empty_report(tmp_path):
+    assert run("--json", tmp_path / "report.json").exit_code == 2
+    assert list(tmp_path.iterdir()) == []
+
+
 def test_the_list_needs_no_broker():
     listed = run("--list", "--only", "sessions", "--skip", "sessions.closing").output
     wanted = [check.id for check in all_checks() if check.area == "sessions" and check.id != "sessions.closing"]

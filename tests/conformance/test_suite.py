@@ -75,7 +75,7 @@ def declares_what_it_sends(result):
     claimed = {
         pair for attempt in result.attempts if attempt.outcome is Outcome.PASS for pair in attempt.versions.items()
     }
-    assert claimed - result.sent == set(), check.id
+    assert not result.sent or claimed <= result.sent, check.id  # some send only bytes that are no request
 
 
 def accounts_for_every_error(pairs):

@@ -21,7 +21,9 @@ UNREACHED = {
             "TxnOffsetCommit AddPartitionsToTxn ConsumerGroupHeartbeat ConsumerGroupDescribe DescribeConfigs "
             "AlterConfigs IncrementalAlterConfigs"
         ),
-        "GROUP_AUTHORIZATION_FAILED": f"{_GROUP} FindCoordinator AddOffsetsToTxn DescribeConfigs IncrementalAlterConfigs",
+        "GROUP_AUTHORIZATION_FAILED": (
+            f"{_GROUP} FindCoordinator AddOffsetsToTxn DescribeConfigs IncrementalAlterConfigs"
+        ),
         "TRANSACTIONAL_ID_AUTHORIZATION_FAILED": f"{_TRANSACTION} FindCoordinator TxnOffsetCommit",
         "CLUSTER_AUTHORIZATION_FAILED": (
             "InitProducerId WriteTxnMarkers AddPartitionsToTxn DescribeConfigs AlterConfigs IncrementalAlterConfigs "

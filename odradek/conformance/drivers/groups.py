@@ -48,7 +48,7 @@ from odradek.wire.messages.sync_group import SyncGroupRequest, SyncGroupRequestA
 
 LONG_MS = 60_000
 """A timeout that no check outlasts."""
-SHORT_MS = 4000
+SHORT_MS = 6000
 """A timeout that a check waits for, and that a busy machine does not let run out between two of its steps."""
 
 
