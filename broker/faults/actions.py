@@ -20,8 +20,9 @@ from odradek.broker.faults.items import DESCRIBING_TOPICS, Item, each_partition,
 from odradek.broker.faults.layout import request_layout, response_layout
 from odradek.broker.faults.placing import Failure, fails_whole, has_place, with_failure
 from odradek.broker.faults.rule import Rule
+from odradek.broker.replication.first_batches import RETRIED_BY_PRODUCERS
 from odradek.wire.declaration import Request
-from odradek.wire.errors import Refusal
+from odradek.wire.errors import ErrorCode, Refusal
 from odradek.wire.messages.fetch import FetchRequest, FetchResponse
 from odradek.wire.messages.metadata import MetadataRequest
 from odradek.wire.messages.produce import ProduceRequest
@@ -110,11 +111,11 @@ class Passage:
                 return await rest(replace(request, allow_auto_topic_creation=False))
             return await rest(request)
         if isinstance(request, ProduceRequest):
-            self._keep_first_batches_in_order(rule, request)
+            self._keep_first_batches_in_order(rule, request, failure.code)
         return api.response() if others is None else await rest(others)
 
-    def _keep_first_batches_in_order(self, rule: Rule, request: ProduceRequest) -> None:
-        """As for a real refusal: the second batch of a new producer must not land while its first is being retried."""
+    def _keep_first_batches_in_order(self, rule: Rule, request: ProduceRequest, code: ErrorCode) -> None:
+        """As for a real refusal: the batches in flight behind one that will be retried get the same answer."""
         call = self._call
         for topic in request.topic_data:
             known = self._image.topics_by_id.get(topic.topic_id)
@@ -125,7 +126,9 @@ class Passage:
                 if partition is not None and rule.selection.takes_item(item):
                     with suppress(Refusal):
                         header, _ = sole_batch(data.records, call.version)
-                        if header.producer_id >= 0 and partition.log.producers.get(header.producer_id) is None:
+                        if header.producer_id >= 0 and code in RETRIED_BY_PRODUCERS:
+                            partition.first_batches.turned_away(header, call.connection_id, code)
+                        elif header.producer_id >= 0 and partition.log.producers.get(header.producer_id) is None:
                             partition.first_batches.turned_away(header, call.connection_id)
 
     async def _corrupt(self, rule: Rule, response: FetchResponse) -> Any:

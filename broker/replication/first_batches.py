@@ -11,6 +11,16 @@ from dataclasses import dataclass
 from odradek.wire.errors import ErrorCode
 from odradek.wire.records.batch import BatchHeader
 
+RETRIED_BY_PRODUCERS = (
+    ErrorCode.KAFKA_STORAGE_ERROR,
+    ErrorCode.LEADER_NOT_AVAILABLE,
+    ErrorCode.NOT_ENOUGH_REPLICAS,
+    ErrorCode.NOT_ENOUGH_REPLICAS_AFTER_APPEND,
+    ErrorCode.NOT_LEADER_OR_FOLLOWER,
+    ErrorCode.REQUEST_TIMED_OUT,
+    ErrorCode.UNKNOWN_TOPIC_OR_PARTITION,
+)
+
 _MAX_PRODUCERS = 1000
 _MAX_BEHIND = 4  # an idempotent producer has at most five batches in flight
 

@@ -186,7 +186,9 @@ def test_a_refused_first_batch_is_not_overtaken_by_the_second(cluster, raw):
         return raw.request(produce_request("orders", records), BY_NAME).responses[0].partition_responses[0].error_code
 
     cluster.fault("Produce", error=REFUSED, times=1)
-    assert [send(0), send(1), send(0), send(1)] == [REFUSED, ErrorCode.OUT_OF_ORDER_SEQUENCE_NUMBER, OK, OK]
+    assert [send(0), send(1), send(0), send(1)] == [REFUSED, REFUSED, OK, OK]
+    cluster.fault("Produce", error=REFUSED, times=1)
+    assert [send(2), send(3), send(2), send(3)] == [REFUSED, REFUSED, OK, OK]
 
 
 def test_a_silenced_client_is_heard_again_afterwards(cluster, raw):
