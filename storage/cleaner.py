@@ -222,6 +222,7 @@ class _Round:
             raise
         finally:
             log.segments.draft = None
+        log.flusher.save_abort_checksums()
 
     async def _copy(self, sieve: Sieve, draft: Segment, upper_bound: int) -> None:
         for header, batch, aborted in self._batches(draft.base_offset, upper_bound):

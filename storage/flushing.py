@@ -116,6 +116,10 @@ class Flusher:
             self.recovery_point = max(self.recovery_point, plan.end_offset)
             log.snapshots.unsynced = [offset for offset in log.snapshots.unsynced if offset not in plan.snapshots]
             self.prune_snapshots()
+            self.save_abort_checksums()
+
+    def save_abort_checksums(self) -> None:
+        self._log.abort_checksums.save(self._log.segments.all, self.recovery_point)
 
     def prune_snapshots(self) -> None:
         """Between segment starts keep only the newest snapshot, and the one that recovery would use now."""

@@ -1,5 +1,6 @@
 """A sorted file of fixed-size entries. A segment's offset, time and transaction indexes are each one of these."""
 
+import zlib
 from bisect import bisect_right
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -16,7 +17,7 @@ _PAGE_ROWS = 512
 class Index:
     """Only the newest entries are in memory, until there are enough to be worth a write. Look-ups read the file."""
 
-    __slots__ = ("_layout", "_pending", "_stored", "count", "exists", "file")
+    __slots__ = ("_layout", "_pending", "_stored", "_summed", "count", "exists", "file")
 
     def __init__(self, file: File, layout: Struct, stored_bytes: int | None) -> None:
         self.file = file
@@ -24,6 +25,7 @@ class Index:
         self.count = self._stored = (stored_bytes or 0) // layout.size
         self._layout = layout
         self._pending = bytearray()
+        self._summed = (0, 0)  # a number of entries and their CRC
 
     def append(self, *row: int) -> None:
         self._pending += self._layout.pack(*row)
@@ -48,6 +50,8 @@ class Index:
         self._stored = min(self._stored, count)
         del self._pending[(count - self._stored) * self._layout.size :]
         self.count = count
+        if count < self._summed[0]:
+            self._summed = (0, 0)
         if self.exists:
             self.file.truncate(self._stored * self._layout.size)
 
@@ -67,6 +71,14 @@ class Index:
     def rows(self, first: int = 0) -> Iterator[Row]:
         for at in range(first, self.count, _PAGE_ROWS):
             yield from self._layout.iter_unpack(self._bytes(at, min(at + _PAGE_ROWS, self.count)))
+
+    def checksum(self, count: int) -> int:
+        """The CRC of the first `count` entries. Only those added since the last call are read."""
+        first, crc = self._summed if self._summed[0] <= count else (0, 0)
+        for at in range(first, count, _PAGE_ROWS):
+            crc = zlib.crc32(self._bytes(at, min(at + _PAGE_ROWS, count)), crc)
+        self._summed = (count, crc)
+        return crc
 
     def last(self) -> Row | None:
         return self._row(self.count - 1) if self.count else None

@@ -10,6 +10,7 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 from odradek.storage import cleaner, recovery, retention
+from odradek.storage.abort_checksums import AbortChecksums
 from odradek.storage.config import LogConfig, NowAt
 from odradek.storage.directory import PartitionDirectory
 from odradek.storage.disk import Data
@@ -57,6 +58,7 @@ class Log:
         self.producers = Producers()
         self.epochs = EpochTable()
         self.snapshots = Snapshots(directory)
+        self.abort_checksums = AbortChecksums(directory)
         self.flusher = Flusher(self)
         self.cleaning = cleaner.CleaningState()
         self.truncations = 0  # lets whatever waited see that offsets have changed their meaning

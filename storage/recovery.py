@@ -41,7 +41,8 @@ def load(log: "Log", marks: Marks, imported: bool) -> None:
     log.start_offset = log.end_offset = marks.start_offset
     log.high_watermark = marks.high_watermark
     if segments:
-        trusted = synced if first_unindexed is None else min(synced, first_unindexed)
+        doubts = (synced, first_unindexed, log.abort_checksums.first_mismatch(segments))
+        trusted = min(offset for offset in doubts if offset is not None)
         if not _load_epochs(log):
             trusted = 0
         log.start_offset = max(marks.start_offset, segments[0].base_offset)
@@ -52,6 +53,7 @@ def load(log: "Log", marks: Marks, imported: bool) -> None:
     log.cleaned_offset = min(marks.cleaned_offset, log.end_offset)
     log.set_high_watermark(marks.high_watermark)
     log.flusher.prune_snapshots()
+    log.flusher.save_abort_checksums()
     if log.flusher.recovery_point < log.end_offset:
         log.directory.is_new = True  # nothing says how far the last process got with its syncs
         log.flusher.flush_soon(snapshot=True)
@@ -224,6 +226,7 @@ def truncate(log: "Log", offset: int) -> None:
     log.set_high_watermark(log.high_watermark)
     # Entries that were cut from the indexes must not come back to describe other batches.
     directory.volume.sync_now(segment.index_paths())
+    log.flusher.save_abort_checksums()
 
 
 def restart(log: "Log", offset: int) -> None:
@@ -248,6 +251,7 @@ def _empty(log: "Log", offset: int) -> None:
     for dropped in reversed(log.segments.all):
         directory.remove_segment(dropped)
     log.segments.replace(0, len(log.segments.all))
+    log.flusher.save_abort_checksums()
     log.producers, log.epochs = Producers(), EpochTable()
     log.start_offset = log.end_offset = log.high_watermark = offset
     if directory.exists:

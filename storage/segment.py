@@ -344,6 +344,12 @@ class Segment:
         first = self.aborts.rank(3, offset - 1) if offset > self.base_offset else 0
         return (AbortedTransaction(*row[1:]) for row in self.aborts.rows(first))
 
+    def count_aborts_below(self, offset: int) -> int:
+        if offset <= self.base_offset:
+            return 0
+        # A segment that was never loaded has had no append since the start, when all of it was below `offset`.
+        return self.aborts.count if self.end_offset <= offset else self.aborts.rank(3, offset - 1)
+
     def age_basis_ms(self) -> int:
         """The time from which retention and compaction lag count."""
         newest = self.load().max_timestamp

@@ -35,7 +35,7 @@ def test_a_clean_start_reads_next_to_nothing_however_long_the_log():
         calls = rig.disk.calls
         rig.open()
         assert (rig.folder.clean_shutdown_epoch, rig.log.high_watermark) == (7, batches * 5 // 4)
-        return rig.disk.calls - calls
+        return rig.disk.calls - calls - len(rig.files(".txnindex"))  # each is read for its CRC
 
     assert calls_to_start(1200) <= calls_to_start(60) + 5
 
@@ -76,10 +76,8 @@ HARMS = {
 
 
 @pytest.mark.parametrize("harm", HARMS)
-@pytest.mark.parametrize("suffix", [".index", ".timeindex", ".snapshot", "leader-epoch-checkpoint", "index"])
+@pytest.mark.parametrize("suffix", [".index", ".timeindex", ".txnindex", ".snapshot", "-checkpoint", "index"])
 def test_derived_files_are_rebuilt_from_the_log(suffix, harm):
-    if suffix == "index" and harm.startswith("garbage"):
-        suffix = "eindex"  # a transaction index has no checksum, and nothing cheap to be checked against
     rig = filled()
     before = answers(rig.log)
     rig.folder.close(broker_epoch=7)
@@ -89,6 +87,28 @@ def test_derived_files_are_rebuilt_from_the_log(suffix, harm):
     assert answers(rig.log)[:3] == before[:3]
     assert answers(rig.log)[3:] == before[3:]
     assert rig.folder.clean_shutdown_epoch == 7
+
+
+@pytest.mark.parametrize("clean", [True, False])
+def test_a_transaction_index_that_lost_a_whole_entry_is_rebuilt(clean):
+    rig = filled()
+    before = committed_records(rig.log)
+    rig.settle()
+    rig.folder.close(broker_epoch=7) if clean else rig.folder.abandon()
+    path = f"/data/t-0/{rig.files('.txnindex')[0]}"
+    rig.disk.write(path, rig.disk.read(path)[34:])
+    rig.open()
+    assert committed_records(rig.log) == before
+
+
+def test_compaction_and_truncation_leave_the_transaction_checksums_true(caplog):
+    rig = filled(compact=True)
+    rig.settle()
+    for change in (lambda: rig.log.truncate_to(45), rig.compact, rig.compact, lambda: rig.log.restart_at(0)):
+        change()
+        rig.now_ms += 10**9
+        rig.crash()
+    assert "Rebuilding" not in caplog.text
 
 
 def test_a_damaged_checkpoint_costs_a_scan_and_no_records(caplog):
