@@ -11,7 +11,7 @@ from odradek.broker.settings.security_table import without_prefix
 from odradek.broker.settings.setting import BadSetting
 from odradek.broker.settings.stock_security import with_stock_security
 from odradek.broker.settings.topic_table import TOPIC_SETTINGS
-from odradek.broker.settings.unused import UNUSED_NAMES, does_not_apply, is_retired
+from odradek.broker.settings.unused import UNUSED_NAMES, check_unused_value, does_not_apply, is_retired
 from odradek.broker.settings.values import Settings
 
 _MAX_UNKNOWN_REPORTED = 20
@@ -77,6 +77,9 @@ def review(entries: Iterable[Entry], stock_security: str | None = None) -> Revie
         settings = Settings(config)
         _refuse_what_we_lack(settings)
         check_together(settings)
+        for name, text in config.items():
+            if does_not_apply(name):
+                check_unused_value(name, text)
     except BadSetting as error:
         entry = given.get(error.name or "")
         if entry is None:

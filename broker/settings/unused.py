@@ -2,7 +2,7 @@
 
 import sys
 
-from odradek.broker.settings.security_table import PER_LISTENER
+from odradek.broker.settings.broker_table import BROKER_SETTINGS
 from odradek.broker.settings.setting import INT_MAX, LONG_MAX, Kind, Setting, at_least
 
 # fmt: off
@@ -75,6 +75,18 @@ KEPT_WITHOUT_EFFECT = {
 UNUSED_NAMES = sorted({*_NOT_APPLICABLE, *KEPT_WITHOUT_EFFECT})
 
 
+_KINDS_BY_ENDING = {"enable": Kind.BOOLEAN} | dict.fromkeys(("bytes", "ms", "requests", "size", "threads"), Kind.LONG)
+_PLUG_IN_FAMILIES = ("config.providers", "confluent.", "listener.name.", "rlmm.config.", "rsm.config.")
+
+
+def check_unused_value(name: str, text: str) -> None:
+    """Raises BadSetting where Kafka would not start either. Kafka's names end in their unit, which gives the type."""
+    if name in KEPT_WITHOUT_EFFECT:
+        KEPT_WITHOUT_EFFECT[name].parse(text)
+    elif (kind := _KINDS_BY_ENDING.get(name.rpartition(".")[2])) and not name.startswith(_PLUG_IN_FAMILIES):
+        Setting(name, kind, None, "").parse(text)
+
+
 def is_retired(name: str) -> bool:
     """Kafka 4 no longer has this setting."""
     return name in _RETIRED
@@ -82,6 +94,6 @@ def is_retired(name: str) -> bool:
 
 def does_not_apply(name: str) -> bool:
     """Kafka 4 has this setting, for a part that we lack or build in another way."""
-    if name in PER_LISTENER:
+    if name in BROKER_SETTINGS:
         return False
     return name in _NOT_APPLICABLE or name in KEPT_WITHOUT_EFFECT or name.startswith(_NOT_APPLICABLE_FAMILIES)

@@ -118,3 +118,18 @@ def test_the_bootstrap_listener_is_not_the_one_kept_for_brokers():
     inside, outside = read_listeners(settings)
     assert (inside.host, outside.host) == ("::1", "")
     assert first_client_listener(settings, [inside, outside]) is outside
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "num.io.threads=x",
+        "num.network.threads=0",
+        "socket.send.buffer.bytes=100k",
+        "controller.quorum.fetch.timeout.ms=2s",
+        "unstable.api.versions.enable=yes",
+    ],
+)
+def test_a_bad_value_stops_the_start_even_if_the_setting_is_unused(line):
+    with pytest.raises(BadSetting, match=f"Invalid value .* {line.partition('=')[0]}"):
+        review_lines(line)
