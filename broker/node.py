@@ -50,7 +50,9 @@ class Node:
         self.env = env
         self.settings = settings
         self.endpoints = tuple(endpoints)
-        self.inter_broker_listener: str = inter_broker_listener_name(settings) or endpoints[0].listener
+        names = [endpoint.listener for endpoint in endpoints]
+        by_default = "PLAINTEXT" if "PLAINTEXT" in names else names[0]
+        self.inter_broker_listener = inter_broker_listener_name(settings) or by_default
         self.folder = folder
         self.store = store
         self.tasks = tasks

@@ -35,7 +35,7 @@ _NETWORK = (
             "SASL_SSL:SASL_SSL,PLAINTEXT:PLAINTEXT,SSL:SSL,SASL_PLAINTEXT:SASL_PLAINTEXT",
             "The protocol of each listener, as NAME:PROTOCOL."),
     Setting("inter.broker.listener.name", Kind.STRING, None,
-            "The listener that brokers use among themselves. Unset, it is the first."),
+            "The listener that brokers use among themselves. Unset, the one named PLAINTEXT, or else the first."),
     Setting("socket.request.max.bytes", Kind.INT, 100 * _MIB,
             "A larger request closes its connection.", at_least(1)),
     Setting("socket.request.max.elements", Kind.INT, 200_000,
@@ -104,7 +104,9 @@ _GROUPS = (
     Setting("offsets.topic.replication.factor", Kind.SHORT, 3,
             "Replicas of `__consumer_offsets`. Unset and without ZooKeeper, no more than there are brokers.",
             at_least(1)),
-    Setting("offsets.topic.segment.bytes", Kind.INT, 100 * _MIB, "Segment size of `__consumer_offsets`.", at_least(1)),
+    Setting("offsets.topic.segment.bytes", Kind.INT, 10 * _MIB,
+            "Segment size of `__consumer_offsets`. A tenth of Kafka's, as a start replays the active segment whole.",
+            at_least(1)),
 )
 
 _CONSUMER_GROUPS = (
@@ -153,8 +155,9 @@ _TRANSACTIONS = (
     Setting("transaction.state.log.min.isr", Kind.INT, 2,
             "Minimum ISR of `__transaction_state`. Unset and without ZooKeeper, it follows the replica count.",
             at_least(1)),
-    Setting("transaction.state.log.segment.bytes", Kind.INT, 100 * _MIB,
-            "Segment size of `__transaction_state`.", at_least(1)),
+    Setting("transaction.state.log.segment.bytes", Kind.INT, 10 * _MIB,
+            "Segment size of `__transaction_state`. A tenth of Kafka's, as a start replays the active segment whole.",
+            at_least(1)),
 )
 
 _REPLICATION = (

@@ -27,6 +27,7 @@ def main(name, folder, *options):
     target = targets.TARGETS[name]
     for number, seed in enumerate(target.seeds()):
         (corpus / f"seed-{number}").write_bytes(seed)
+        target.run(seed)  # what is built on first use must not eat the time for fuzzing
     atheris.Setup([name, f"-artifact_prefix={corpus}-", *options, str(corpus)], target.run)
     atheris.Fuzz()
 

@@ -1,4 +1,4 @@
-"""Each target takes any bytes. It raises if a parser fails in any way but its documented refusal, or accepts wrongly."""
+"""Each target takes any bytes, and raises if a parser fails in any way but its refusal, or accepts wrongly."""
 
 import json
 import struct

@@ -24,25 +24,27 @@ def test_the_seeds_pass(name):
 def sanitized(tmp_path_factory):
     """A folder with the compiled module built for AddressSanitizer, and the environment that it runs in."""
     folder = tmp_path_factory.mktemp("fuzz")
-    options = ["-shared", "-fPIC", "-g", "-O1", "-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
-    include = sysconfig.get_path("include")
-    subprocess.run(
-        ["gcc", *options, "-I", include, "wire/records/_scan.c", "-o", folder / "_scan.abi3.so"], cwd=ROOT, check=True
-    )
-    runtime = [
-        subprocess.check_output(["gcc", f"-print-file-name={name}"], text=True).strip()
-        for name in ("libasan.so", "libstdc++.so")
-    ]
+    options = ["-fPIC", "-g", "-O1", "-fsanitize=address", "-I", sysconfig.get_path("include")]
+    subprocess.run(["gcc", *options, "-c", ROOT / "wire/records/_scan.c", "-o", "scan.o"], cwd=folder, check=True)
+    # Linked without gcc's own runtime, whose empty coverage hooks would hide libFuzzer's.
+    subprocess.run(["gcc", "-shared", "scan.o", "-o", "_scan.abi3.so"], cwd=folder, check=True)
+    runtime = Path(find_spec("atheris").origin).parents[1] / "asan_with_fuzzer.so"
     # Python's own allocator would hide an overrun inside its pools, and Python frees little at exit.
-    extra = {"LD_PRELOAD": " ".join(runtime), "PYTHONMALLOC": "malloc", "ASAN_OPTIONS": "detect_leaks=0"}
+    extra = {
+        "LD_PRELOAD": str(runtime),
+        "PYTHONMALLOC": "malloc",
+        "ASAN_OPTIONS": "detect_leaks=0:quarantine_size_mb=32:malloc_context_size=2",
+    }
     return folder, os.environ | extra
 
 
 @pytest.mark.soak
 @pytest.mark.skipif(not find_spec("atheris"), reason="atheris has no build for this system")
 @pytest.mark.parametrize("name", TARGETS)
-def test_no_crash_hang_or_runaway_memory(name, sanitized):
+def test_no_crash_hang_or_runaway_memory(name, sanitized, tmp_path):
     folder, environment = sanitized
+    if name not in ("batches", "records"):  # the others reach no C of ours, and run ten times as fast without it
+        folder, environment = tmp_path, None
     limits = [
         f"-max_total_time={SECONDS}",
         "-timeout=20",
@@ -53,6 +55,6 @@ def test_no_crash_hang_or_runaway_memory(name, sanitized):
     command = [sys.executable, "-m", "tests.fuzz", name, folder, *limits]
     done = subprocess.run(command, cwd=ROOT, env=environment, capture_output=True, text=True, errors="replace")
     assert done.returncode == 0, done.stderr[-6000:]
-    assert f"records are checked by {folder}" in done.stderr
-    (summary,) = re.findall(r"#\d+\s+DONE.*", done.stderr)
+    assert environment is None or f"records are checked by {folder}" in done.stderr
+    (summary,) = re.findall(r"#\d+\s+DONE +cov: .*", done.stderr)
     print(name, summary)

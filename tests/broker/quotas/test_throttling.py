@@ -5,10 +5,12 @@ import trio
 
 from odradek.broker.quotas.allowance import Allowance
 from odradek.wire.errors import ErrorCode
+from odradek.wire.messages.alter_client_quotas import AlterClientQuotasRequest
 from odradek.wire.messages.create_topics import CreatableTopic, CreateTopicsRequest
 from odradek.wire.messages.delete_topics import DeleteTopicsRequest
 from odradek.wire.messages.metadata import MetadataRequest
-from tests.support.logins import logged_in, set_quota
+from tests.support.inside import inside, until
+from tests.support.logins import logged_in, quota_entry, set_quota
 from tests.support.partitions import BY_NAME, at, batch, fetch_request, produce_request, values_in
 from tests.support.raw import RawClient
 
@@ -81,19 +83,20 @@ def test_a_client_that_ignores_the_advice_waits_all_the_same(start_cluster, acks
 
 def test_reconnecting_fetches_nothing_and_followers_are_not_held_back(start_cluster):
     cluster = start_cluster(brokers=2, config=NO_SAVINGS)
+    cluster.limit_journal(0)  # so that records are sent straight from their file
     cluster.create_topic("t", 1, 2)
     leader = cluster.broker(cluster.partition("t").leader).address
     with RawClient(leader) as client:
         set_quota(client, {"user": None}, consumer_byte_rate=1.0)
         for _ in range(3):
-            response = client.request(produce_request("t", batch(bytes(1000))), BY_NAME)
+            response = client.request(produce_request("t", batch(bytes(200_000))), BY_NAME)
             assert response.responses[0].partition_responses[0].error_code == 0
         first = client.request(fetch_request("t", at(0)), BY_NAME)
         assert len(values_in(first.responses[0].partitions[0].records)) == 1
     with RawClient(leader) as client:
         second = client.request(fetch_request("t", at(0)), BY_NAME)
     assert second.responses == []
-    assert second.throttle_time_ms > 900_000
+    assert second.throttle_time_ms > 190_000_000
 
 
 def test_a_parked_request_costs_no_request_time(cluster, raw):
@@ -131,3 +134,18 @@ def test_an_address_opens_connections_at_its_rate(start_cluster):
         with RawClient(cluster.bootstrap_servers) as client:
             assert client.request(MetadataRequest()).brokers
     assert time.monotonic() - began > 9 / 50
+
+
+async def test_a_client_that_leaves_in_debt_leaves_no_session(mock_clock):
+    mock_clock.rate = 1
+    async with inside(config=NO_SAVINGS | {"broker.session.timeout.ms": 600_000}) as cluster:
+        node = cluster.node()
+        with await cluster.connect() as client:
+            await client.request(
+                AlterClientQuotasRequest(entries=[quota_entry({"user": None}, producer_byte_rate=1.0)])
+            )
+            assert (
+                await client.request(produce_request("t", batch(bytes(9000))), BY_NAME)
+            ).throttle_time_ms > 9_000_000
+        mock_clock.jump(11)
+        await until(lambda: not node.server.sessions)
