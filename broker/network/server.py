@@ -149,6 +149,10 @@ class Server:
         if session.muted_until:
             if session.watch:
                 await session.watch.while_muted(frames, session.muted_until)
+            while session.muted_until > trio.current_time() + _LONGEST_SWEEP_INTERVAL_S:
+                await trio.sleep(_LONGEST_SWEEP_INTERVAL_S)
+                if frames.connection.peer_has_closed():  # a debt can last for days, and its session must not
+                    raise ConnectionFailed("it left while it was throttled")
             await trio.sleep_until(session.muted_until)
             session.muted_until = 0.0
         if session.login is not None:
