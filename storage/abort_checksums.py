@@ -29,7 +29,8 @@ class AbortChecksums:
         """The base offset of the first segment whose index has lost or changed an entry."""
         try:
             self._saved = self._directory.disk.read(f"{self._directory.path}/{CHECKSUM_FILE}")
-            expected = {int(base): (int(count), int(crc)) for base, count, crc in parse_lines(self._saved)}
+            whole_lines = self._saved.rpartition(b"\n")[0]  # a full disk can end the file inside a number
+            expected = {int(base): (int(count), int(crc)) for base, count, crc in parse_lines(whole_lines)}
         except (FileNotFoundError, ValueError):
             return None
         for segment in segments:
