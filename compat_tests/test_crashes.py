@@ -5,6 +5,7 @@ import random
 import time
 from contextlib import closing
 
+import pytest
 from confluent_kafka import Consumer, Producer, TopicPartition
 
 from compat_tests.observer import PATIENCE_S, unique
@@ -103,3 +104,24 @@ def test_every_acknowledged_record_and_commit_survives(own_server, observer, rou
         stored = observer.committed(committer.group, topic)
         for partition, acknowledged in committer.acknowledged.items():
             assert acknowledged <= stored[partition] <= committer.attempted[partition]
+
+
+@pytest.mark.soak
+def test_clients_with_default_settings_outlive_a_stop_and_a_kill(own_server, observer):
+    """The other tests keep librdkafka from bootstrapping again, which by default it does once all brokers are down."""
+    topic = observer.create_topic("restarting", partitions=1)
+    defaults = {"bootstrap.servers": observer.config["bootstrap.servers"]}
+    group = unique("readers")
+    producer = Producer(defaults)
+    with closing(Consumer(defaults | {"group.id": group, "auto.offset.reset": "earliest"})) as consumer:
+        consumer.subscribe([topic])
+        for offset, end in enumerate([own_server.stop, own_server.kill, None]):
+            producer.produce(topic, b"%d" % offset)
+            assert producer.flush(PATIENCE_S) == 0
+            message = consumer.poll(PATIENCE_S)
+            assert (message.offset(), message.value()) == (offset, b"%d" % offset)
+            consumer.commit(message, asynchronous=False)
+            if end is not None:
+                end()
+                own_server.start()
+    assert observer.committed(group, topic) == {0: 3}

@@ -1,7 +1,9 @@
 """Retention, compaction and expiry as the broker's own timers drive them."""
 
+from odradek.wire.messages.describe_log_dirs import DescribeLogDirsRequest
 from odradek.wire.messages.describe_producers import DescribeProducersRequest, TopicRequest
 from tests.support.partitions import TopicDriver, batch
+from tests.support.raw import RawClient
 from tests.support.raw_transactions import RawTransactions
 from tests.support.waiting import wait_until
 
@@ -51,6 +53,28 @@ def test_compaction_removes_old_values_and_then_tombstones(start_cluster):
     topic = TopicDriver(start_cluster(config=OFTEN), config=COMPACTED)
     put(topic, (b"a", b"1"), (b"b", b"1"), (b"a", None), (b"b", b"2"), (b"c", b"1"))
     wait_until(lambda: pairs(topic) == [(b"b", b"2"), (b"c", b"1")])
+
+
+def test_the_internal_topics_stay_small_and_keep_the_last_word(start_cluster):
+    small = {"offsets.topic.segment.bytes": 1000, "transaction.state.log.segment.bytes": 1000}
+    cluster = start_cluster(config={**OFTEN, **small, "log.cleaner.delete.retention.ms": 0})
+    cluster.create_topic("t")
+    producer = RawTransactions(cluster.bootstrap_servers)
+    producer.init()
+    for offset in range(60):  # about 12 KB of offsets and markers, and 25 KB of transaction states
+        assert producer.commit_offset("g", "t", offset) == 0
+        assert producer.end(commit=offset % 2 == 0) == 0
+        producer.wait_for("CompleteCommit", "CompleteAbort")
+
+    def largest_log():
+        with RawClient(cluster.bootstrap_servers) as client:
+            [folder] = client.request(DescribeLogDirsRequest(topics=None)).results
+        return max(partition.partition_size for topic in folder.topics for partition in topic.partitions)
+
+    wait_until(lambda: largest_log() < 5000)
+    cluster.broker(1).restart()
+    wait_until(lambda: producer.stable_offset("g", "t") == 58)
+    assert producer.describe().producer_epoch == producer.epoch
 
 
 def test_a_tombstone_outlasts_a_replica_that_is_away(start_cluster):
