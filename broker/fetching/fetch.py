@@ -251,6 +251,7 @@ class Fetch:
             max_bytes = min(max_bytes, throttle.bytes_per_s)
         found = partition.log.read(position.fetch_offset, max_bytes, end, not self._has_records)
         if not found.size:
+            data.aborted_transactions = None  # as Kafka has it when the first batch does not fit
             return False
         if throttle:
             throttle.charge(found.size)

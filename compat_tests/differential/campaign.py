@@ -1,0 +1,158 @@
+"""Many scripts, some at a time, until enough requests have been compared."""
+
+import time
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from itertools import count
+from threading import Lock
+
+from compat_tests.differential.compare import Difference
+from compat_tests.differential.duel import Duel
+from compat_tests.differential.generator import play_seed
+from compat_tests.differential.script import BY_NAME, Step
+from compat_tests.differential.shrink import shrink
+from odradek.wire.messages.api_versions import ApiVersionsRequest
+from odradek.wire.messages.find_coordinator import FindCoordinatorRequest
+from tests.support.raw import RawClient
+from tests.support.waiting import wait_until
+
+# As `KafkaSide.prepare` has it for Kafka: an assignment is never put off, so answers do not depend on time.
+ODRADEK_SETTINGS = {"group.consumer.assignment.interval.ms": 0}
+
+_PATIENT_S = 0.1
+
+
+@dataclass
+class Found:
+    seed: int
+    difference: Difference
+    steps: list[Step]
+    times: int = 1
+
+    def __str__(self):
+        return "\n".join(
+            [
+                f"{self.difference.kind} (seed {self.seed}, {self.times} times)",
+                *map(str, self.steps),
+                str(self.difference),
+            ]
+        )
+
+
+@dataclass
+class Campaign:
+    kafka: str
+    odradek: str
+    length: int = 250
+    theme: str | None = None
+    replays: int = 2
+    """How often a difference gets the chance to show again. With 0, each is taken as it is."""
+    scripts: int = 0
+    sent: Counter = field(default_factory=Counter)
+    """By API and version."""
+    explained: Counter = field(default_factory=Counter)
+    unexplained: dict[str, Found] = field(default_factory=dict)
+    """The shortest script of each kind."""
+    races: list[Found] = field(default_factory=list)
+    """Differences that no replay of their script showed again."""
+
+    def run(self, requests, first_seed=0, threads=8, limit_s=float("inf")):
+        deadline = time.monotonic() + limit_s
+        self.versions = _common_versions(self.kafka, self.odradek)
+        for address in (self.kafka, self.odradek):
+            _wake_coordinators(address)
+        seeds, self._lock = count(first_seed), Lock()
+
+        def work(_):
+            while self.sent.total() < requests and time.monotonic() < deadline:
+                self._play(next(seeds))
+
+        with ThreadPoolExecutor(threads) as pool:
+            list(pool.map(work, range(threads)))
+
+    def _play(self, seed):
+        with Duel(self.kafka, self.odradek) as duel:
+            play_seed(seed, duel, self.versions, self.length, self.theme)
+        found = Found(seed, duel.unexplained[0], duel.steps) if duel.unexplained else None
+        kind = found and found.difference.kind
+        is_race = (
+            found
+            and self.replays
+            and kind not in self.unexplained
+            and not any(self._shows(kind, duel.steps) for _ in range(self.replays))
+        )
+        with self._lock:
+            self.scripts += 1
+            self.sent = self.sent + Counter((step.api, step.version) for step in duel.steps)
+            self.explained += duel.explained
+            if is_race:
+                self.races.append(found)
+            elif found:
+                known = self.unexplained.get(kind)
+                self.unexplained[kind] = min(filter(None, (known, found)), key=lambda each: len(each.steps))
+                self.unexplained[kind].times = known.times + 1 if known else 1
+
+    def _shows(self, kind, steps):
+        with Duel(self.kafka, self.odradek, _PATIENT_S) as duel:
+            for step in steps:
+                if not duel.is_over:
+                    duel.play(step)
+        return next((difference for difference in duel.unexplained if difference.kind == kind), None)
+
+    def shrink_all(self, limit_s=60, threads=8):
+        def shorten(found):
+            def shows_it(steps):
+                difference = self._shows(found.difference.kind, steps)
+                found.difference = difference or found.difference
+                return difference is not None
+
+            found.steps = shrink(found.steps, shows_it, limit_s)
+
+        with ThreadPoolExecutor(threads) as pool:
+            list(pool.map(shorten, self.unexplained.values()))
+
+    @property
+    def never_sent(self):
+        return [
+            (api, version)
+            for api, versions in self.versions.items()
+            for version in versions
+            if not self.sent[api, version]
+        ]
+
+    def report(self):
+        lines = [f"{found}\n" for found in self.unexplained.values()]
+        lines += [
+            f"Not repeatable, seed {found.seed}: {found.difference.step}\n{found.difference}\n" for found in self.races
+        ]
+        lines += [f"{times:8} explained: {name}" for name, times in self.explained.most_common()]
+        lines.append(
+            f"{self.sent.total()} requests in {self.scripts} scripts, over {len({api for api, _ in self.sent})} APIs and "
+            f"{len(self.sent)} of {len(self.sent) + len(self.never_sent)} versions: {len(self.unexplained)} kinds of "
+            f"unexplained difference, and {len(self.races)} that did not repeat"
+        )
+        return "\n".join(lines)
+
+
+def _common_versions(*addresses):
+    versions = {name: set(api.versions) for name, api in BY_NAME.items()}
+    for address in addresses:
+        with RawClient(address) as client:
+            served = {
+                each.api_key: range(each.min_version, each.max_version + 1)
+                for each in client.request(ApiVersionsRequest(), 0).api_keys
+            }
+        versions = {name: known.intersection(served.get(BY_NAME[name].key, ())) for name, known in versions.items()}
+    return {name: sorted(common) for name, common in versions.items() if common}
+
+
+def _wake_coordinators(address):
+    """The internal topics are made on first use."""
+    with RawClient(address) as client:
+        for key_type in (0, 1):
+            request = FindCoordinatorRequest(key_type=key_type, coordinator_keys=[str(key) for key in range(500)])
+            wait_until(
+                lambda request=request: not any(each.error_code for each in client.request(request, 4).coordinators),
+                120,
+            )

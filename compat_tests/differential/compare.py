@@ -1,0 +1,120 @@
+"""Where two answers differ. Order counts, except in the lists that Kafka builds from a hash table."""
+
+from dataclasses import dataclass
+
+from compat_tests.differential.script import Step
+
+UNORDERED = {
+    "AddPartitionsToTxn": (
+        "results_by_transaction",
+        "topic_results",
+        "results_by_topic_v3_and_below",
+        "results_by_partition",
+    ),
+    "AlterClientQuotas": ("entries", "entity"),
+    "AlterReplicaLogDirs": ("results", "partitions"),
+    "AlterUserScramCredentials": ("results",),
+    "ApiVersions": ("supported_features", "finalized_features"),
+    "ConsumerGroupDescribe": ("groups", "members", "topic_partitions", "partitions", "subscribed_topic_names"),
+    "ConsumerGroupHeartbeat": ("topic_partitions", "partitions"),
+    "CreatePartitions": ("results",),
+    "CreateTopics": ("configs",),
+    "DeleteGroups": ("results",),
+    "DeleteRecords": ("topics", "partitions"),
+    "DeleteTopics": ("responses",),
+    "DescribeClientQuotas": ("entries", "entity", "values"),
+    "DescribeConfigs": ("configs",),
+    "DescribeGroups": ("groups", "members"),
+    "DescribeLogDirs": ("topics", "partitions"),
+    "DescribeProducers": ("active_producers",),
+    "DescribeTransactions": ("topics", "partitions"),
+    "DescribeUserScramCredentials": ("results", "credential_infos"),
+    "ElectLeaders": ("replica_election_results", "partition_result"),
+    "JoinGroup": ("members",),
+    "ListConfigResources": ("config_resources",),
+    "ListGroups": ("groups",),
+    "ListOffsets": ("topics", "partitions"),
+    "ListTransactions": ("transaction_states", "unknown_state_filters"),
+    "Metadata": ("topics", "partitions"),
+    "Produce": ("responses", "partition_responses"),
+    "WriteTxnMarkers": ("markers", "topics", "partitions"),
+}
+_KEYS = (
+    *("name", "topic", "topic_name", "topic_id", "group_id", "member_id", "transactional_id", "user", "api_key"),
+    *("resource_type", "resource_name", "index", "partition_index", "partition_id", "producer_id", "key"),
+    *("entity", "entity_type", "mechanism"),
+)
+ABSENT = "(absent)"
+
+
+@dataclass(frozen=True)
+class Difference:
+    step: Step
+    path: str
+    """Field names joined by dots, without positions."""
+    kafka: object
+    ours: object
+    kafka_around: object = None
+    """The structure that holds the field."""
+    ours_around: object = None
+
+    @property
+    def kind(self):
+        """The same for differences that probably have one cause."""
+        codes = f" {self.kafka} {self.ours}" if self.path.endswith("error_code") else ""
+        return f"{self.step.api} {self.path}{codes}"
+
+    def __str__(self):
+        return (
+            f"step {self.step.number}, {self.path or 'answer'}:\n  Kafka:   {self._side(0)}\n  Odradek: {self._side(1)}"
+        )
+
+    def _side(self, index):
+        value, around = (self.kafka, self.ours)[index], (self.kafka_around, self.ours_around)[index]
+        return f"{value!r:.600}" + (f" in {around!r:.600}" if around and not isinstance(value, list | dict) else "")
+
+
+def differences(step, kafka, ours, path="", around=(None, None)):
+    if kafka == ours:
+        return
+    if isinstance(kafka, dict) and isinstance(ours, dict):
+        # With another error code, the other fields have no reason to agree.
+        names = ["error_code"] if kafka.get("error_code") != ours.get("error_code") else kafka
+        for name in names:
+            yield from differences(step, kafka[name], ours[name], f"{path}.{name}".lstrip("."), (kafka, ours))
+    elif isinstance(kafka, list) and isinstance(ours, list) and (pairs := _paired(step, path, kafka, ours)):
+        for one, other in pairs:
+            yield from differences(step, one, other, path, around)
+    else:
+        yield Difference(step, path, kafka, ours, *around)
+
+
+def _paired(step, path, kafka, ours):
+    """None if the lists can only be shown whole."""
+    if not _is_unordered(step, path.rpartition(".")[2]):
+        is_alike = len(kafka) == len(ours) and all(
+            isinstance(one, dict) and _key(one) == _key(other) for one, other in zip(kafka, ours, strict=True)
+        )
+        return list(zip(kafka, ours, strict=True)) if is_alike else None
+    waiting, pairs = list(ours), []
+    for one in kafka:
+        other = one if one in waiting else next((each for each in waiting if _key(each) == _key(one)), ABSENT)
+        if other is not ABSENT:
+            waiting.remove(other)
+        pairs.append((one, other))
+    return pairs + [(ABSENT, other) for other in waiting]
+
+
+def _is_unordered(step, name):
+    if step.api == "OffsetFetch":  # all of a group's offsets
+        return (
+            any(group.get("topics", []) is None for group in (step.body, *step.body.get("groups", ())))
+            or name == "groups"
+        )
+    return name in UNORDERED.get(step.api, ()) or name == "api_keys"
+
+
+def _key(element):
+    if not isinstance(element, dict):
+        return element
+    return [sorted(map(str, element[name])) if name == "entity" else element[name] for name in _KEYS if name in element]

@@ -1,0 +1,120 @@
+"""One script at both brokers, step by step, under names that nothing else uses."""
+
+import select
+import time
+from collections import Counter
+from secrets import token_hex
+
+from compat_tests.differential.compare import differences
+from compat_tests.differential.explained import explanation_of
+from compat_tests.differential.script import nodes, values_of
+from compat_tests.differential.side import CAN_PARK, TOPICS, KafkaSide, Side
+
+GROUPS = ("@g", "@h")
+STILL_PARKED = "still parked"
+
+# Later than the brokers' clocks, so that no marker is ever the newest record, but within what Kafka accepts.
+_BASE_AHEAD_MS = 30 * 60 * 1000
+_LATEST_ANSWER_S = 5
+
+
+class Duel:
+    def __init__(self, kafka_address, odradek_address, patience_s=0.01):
+        """A request that neither broker answers within `patience_s` counts as parked."""
+        prefix, base_ms = f"diff-{token_hex(5)}-", time.time_ns() // 1_000_000 + _BASE_AHEAD_MS
+        self.kafka, self.ours = self.sides = (
+            KafkaSide(kafka_address, prefix, base_ms),
+            Side(odradek_address, prefix, base_ms),
+        )
+        self.steps = []
+        self.unexplained = []
+        self.explained = Counter()
+        self.has_diverged = False
+        self.parked = []
+        self._patience_s = patience_s
+
+    def __enter__(self):
+        self.kafka.prepare(GROUPS)
+        return self
+
+    def __exit__(self, *_):
+        for side in self.sides:
+            try:
+                _remove_all(side, self.steps)
+                side.tidy(GROUPS)
+            finally:
+                side.close()
+
+    @property
+    def is_over(self):
+        """Once the two are in different states, more differences would say nothing."""
+        return self.has_diverged or bool(self.unexplained)
+
+    def play(self, step):
+        """Kafka's answers that the step brought, each with the step that it answers."""
+        self.steps.append(step)
+        for side in self.sides:
+            side.send(step)
+        answers = []
+        if step.api in CAN_PARK:
+            self.parked.append(step)
+            self._give_time_to_answer(step)
+        else:
+            answers.append(self._judge(step, *(side.receive(step) for side in self.sides)))
+        while step := next(filter(self._is_released, reversed(self.parked)), None):
+            self.parked.remove(step)
+            late = [
+                side.receive(step) if side.has_answered(step, _LATEST_ANSWER_S) else STILL_PARKED for side in self.sides
+            ]
+            answers.append(self._judge(step, *late))
+        return answers
+
+    def _give_time_to_answer(self, step):
+        """Round trips through the same coordinator make the wait as long as the machine is slow."""
+        sockets = [side.parked[step.number].socket for side in self.sides]
+        for _ in range(2):
+            if select.select(sockets, [], [], self._patience_s)[0]:
+                return
+            for side in self.sides:
+                side.ask("DescribeGroups", 0, groups=[step.body["group_id"]])
+
+    def _is_released(self, step):
+        return not self.is_over and any(side.has_answered(step) for side in self.sides)
+
+    def _judge(self, step, kafka, ours):
+        self.has_diverged |= self.kafka.symbols.has_random_order
+        for difference in differences(step, kafka, ours):
+            if explanation := explanation_of(difference, self.steps):
+                self.explained[explanation.name] += 1
+                self.has_diverged |= explanation.diverges
+            elif not self.has_diverged:
+                self.unexplained.append(difference)
+        return step, kafka
+
+
+def _remove_all(side, steps):
+    """A transactional id cannot be deleted, but its transaction can be ended."""
+    for symbol in [symbol for symbol in side.symbols.real if symbol[0] == "s"]:
+        side.ask("Fetch", 7, session_id=symbol, session_epoch=-1)
+    for name in {step.body.get("transactional_id") for step in steps if step.api == "InitProducerId"} - {None, ""}:
+        side.ask("InitProducerId", 0, transactional_id=name, transaction_timeout_ms=60_000)
+    for group in side.ask("ConsumerGroupDescribe", 0, group_ids=list(GROUPS)).groups:
+        for member in group.members:
+            side.ask("ConsumerGroupHeartbeat", 0, group_id=group.group_id, member_id=member.member_id, member_epoch=-1)
+    known = [{"member_id": symbol} for symbol in side.symbols.real if "~" in symbol]
+    for group in side.ask("DescribeGroups", 5, groups=list(GROUPS)).groups:
+        members = [{"member_id": member.member_id} for member in group.members]
+        side.ask("LeaveGroup", 3, group_id=group.group_id, members=members + known)
+    side.ask("DeleteGroups", 2, groups_names=list(GROUPS))
+    side.ask("DeleteTopics", 5, topic_names=list(TOPICS), timeout_ms=30_000)
+    for step in steps:
+        if step.api == "AlterClientQuotas":
+            entries = [
+                {"entity": node["entity"], "ops": [{"key": key, "remove": True} for key in set(values_of(node, "key"))]}
+                for node in nodes(step.body)
+                if "entity" in node
+            ]
+            side.ask(step.api, 1, entries=entries)
+    users = {(node["name"], node["mechanism"]) for step in steps for node in step.body.get("upsertions", ())}
+    for name, mechanism in users:
+        side.ask("AlterUserScramCredentials", 0, deletions=[{"name": name, "mechanism": mechanism}])

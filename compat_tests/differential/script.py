@@ -1,0 +1,63 @@
+"""A script is a list of steps in plain data. It holds symbols where two brokers would choose different values.
+
+    "@a"       a name of this script's own: a topic, a group, a transactional id
+    "#a"       the id of topic @a, and "#a-old" the one it had before it was deleted
+    "j7~1"     the member id handed to client j7; "p7" and "s7", the producer id and fetch session from step 7
+    timestamps are milliseconds after a base, and record batches are descriptions
+
+A symbol that no answer has bound stands for an id that the broker never handed out.
+"""
+
+from dataclasses import dataclass
+
+from odradek.wire.apis import APIS
+from odradek.wire.fields import ArrayOf, declared_fields
+
+BY_NAME = {api.name: api for api in APIS.values()}
+
+HUNG_UP = "hung up"
+NO_REPLY = "no reply"
+
+
+@dataclass(frozen=True)
+class Step:
+    number: int
+    api: str
+    version: int
+    body: dict
+
+    def __str__(self):
+        return f"{self.number:4} {self.api} v{self.version} {self.body}"
+
+
+def fields_of(shape, version):
+    return [field for field in declared_fields(shape) if field.exists_in(version)]
+
+
+def fitted(value, kind, version):
+    """Without the fields that this version lacks, and with no null where it allows none."""
+    if isinstance(kind, ArrayOf) and value is not None:
+        return [fitted(element, kind.element, version) for element in value]
+    if not isinstance(kind, type) or value is None:
+        return value
+    assert set(value) <= set(kind.__struct_fields__), (kind, value)
+    return {
+        field.name: fitted(value[field.name], field.type, version)
+        for field in fields_of(kind, version)
+        if field.name in value and (value[field.name] is not None or field.is_nullable_in(version))
+    }
+
+
+def nodes(value):
+    """Every structure in a body or an answer, at any depth."""
+    if isinstance(value, dict):
+        yield value
+        value = list(value.values())
+    if isinstance(value, list):
+        for element in value:
+            if isinstance(element, dict | list):
+                yield from nodes(element)
+
+
+def values_of(value, *names):
+    return [node[name] for node in nodes(value) for name in names if name in node]

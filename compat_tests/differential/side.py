@@ -1,0 +1,155 @@
+"""One broker as a script sees it: requests go out, answers come back, and all that a step set off is waited for."""
+
+import select
+import time
+from contextlib import suppress
+
+from compat_tests.differential.script import HUNG_UP, NO_REPLY, Step, values_of
+from compat_tests.differential.symbols import Symbols
+from odradek.wire.errors import ErrorCode
+from odradek.wire.messages.api_versions import ApiVersionsRequest
+from tests.support.raw import RawClient
+
+CAN_PARK = ("JoinGroup", "SyncGroup")
+TOPICS = ("@a", "@b", "@c", "@d.e", "@d_e", "@other")
+CHANGES_METADATA = (
+    *("CreateTopics", "DeleteTopics", "CreatePartitions", "AlterConfigs", "IncrementalAlterConfigs"),
+    *("AlterClientQuotas", "AlterUserScramCredentials"),
+)
+_TRY_AGAIN = (ErrorCode.CONCURRENT_TRANSACTIONS, ErrorCode.COORDINATOR_LOAD_IN_PROGRESS)
+_LONGEST_WAIT_S = 30
+_LATEST_REPLY_S = 8
+
+
+class Side:
+    def __init__(self, address, prefix, base_ms):
+        self.address = address
+        self.symbols = Symbols(prefix, base_ms)
+        self.parked = {}
+        self._line = None
+
+    def close(self):
+        for client in filter(None, (self._line, *self.parked.values())):
+            client.close()
+
+    def send(self, step):
+        """A request that can be parked gets a connection of its own, and a client id from which to tell its member id."""
+        if step.api in CAN_PARK:
+            client = self.parked[step.number] = RawClient(self.address, f"j{step.number}", _LONGEST_WAIT_S)
+            client.request(ApiVersionsRequest(), 0)  # or a later step could overtake it while it is being accepted
+        else:
+            client = self._line = self._line or RawClient(self.address, "differential", _LATEST_REPLY_S)
+        is_answered = step.body.get("acks") != 0
+        client.send(self.symbols.request(step), step.version, expect_reply=is_answered)
+        if not is_answered:  # whether the broker hangs up shows at the next request
+            with suppress(ConnectionError):
+                client.send(ApiVersionsRequest(), 0)
+
+    def has_answered(self, step, wait_s=0):
+        return bool(select.select([self.parked[step.number].socket], [], [], wait_s)[0])
+
+    def receive(self, step):
+        response = self._response(step)
+        if step.api == "InitProducerId":  # which begins an abort, and is meant to be sent again
+            for _ in _until():
+                if getattr(response, "error_code", 0) not in _TRY_AGAIN:
+                    break
+                self.send(step)
+                response = self._response(step)
+        self._settle(step, response)
+        return response if isinstance(response, str) else self.symbols.answer(step, response)
+
+    def _response(self, step):
+        client = self.parked.pop(step.number) if step.api in CAN_PARK else self._line
+        try:
+            response = client.receive()
+        except (ConnectionError, TimeoutError, IndexError) as error:
+            response = NO_REPLY if isinstance(error, TimeoutError) else HUNG_UP
+            self._line = None if client is self._line else self._line
+        if client is not self._line:
+            client.close()
+        return NO_REPLY if step.body.get("acks") == 0 and response != HUNG_UP else response
+
+    def ask(self, api, version, **body):
+        """A request outside the script. Gives the response as it came."""
+        step = Step(0, api, version, body)
+        self.send(step)
+        return self._response(step)
+
+    def _settle(self, step, response):
+        if step.api in CHANGES_METADATA and not step.body.get("validate_only"):
+            if not isinstance(response, str) and 0 in values_of(self.symbols.answer(step, response), "error_code"):
+                self.catch_up()
+                if step.api in ("CreateTopics", "DeleteTopics"):
+                    self._learn_topic_ids()
+        elif step.api in ("EndTxn", "InitProducerId") and step.body.get("transactional_id"):
+            for _ in _until():
+                described = self.ask("DescribeTransactions", 0, transactional_ids=[step.body["transactional_id"]])
+                if not described.transaction_states[0].transaction_state.startswith("Prepare"):
+                    break
+
+    def _learn_topic_ids(self):
+        topics = [{"name": name} for name in TOPICS]
+        for topic in self.ask("Metadata", 12, topics=topics, allow_auto_topic_creation=False).topics:
+            self.symbols.bind_topic(topic.name, None if topic.error_code else topic.topic_id)
+
+    def catch_up(self):
+        """Odradek answers a change only when it shows."""
+
+    def prepare(self, groups):
+        """Nor does it need any preparing."""
+
+    def tidy(self, groups):
+        """Undo `prepare`."""
+
+
+class KafkaSide(Side):
+    _barriers = 0
+
+    def catch_up(self):
+        """Kafka's broker learns of a change after the controller has answered, and acts on it after it shows it.
+
+        It takes changes in order, so once it shows a later one it has acted on the first.
+        """
+        self._see_all_metadata()
+        self._barriers += 1
+        self._set_barrier({"value": 1e9 + self._barriers})
+        self._see_all_metadata()
+
+    def _set_barrier(self, operation):
+        entity = [{"entity_type": "client-id", "entity_name": "~" + self.symbols.prefix[::-1]}]
+        self.ask(
+            "AlterClientQuotas", 1, entries=[{"entity": entity, "ops": [{"key": "consumer_byte_rate", **operation}]}]
+        )
+
+    def _see_all_metadata(self):
+        log = {"topic_name": "__cluster_metadata", "partitions": [{}]}
+        end = self.ask("DescribeQuorum", 0, topics=[log]).topics[0].partitions[0].high_watermark
+        for _ in _until():
+            seen = self.ask("ApiVersions", 3, client_software_name="a", client_software_version="1")
+            if seen.finalized_features_epoch >= end - 1:
+                return
+
+    def prepare(self, groups):
+        """Kafka computes assignments in the background and at most once a second, unless a group's settings say no."""
+        self._set_groups(groups, 0)
+
+    def tidy(self, groups):
+        self._set_groups(groups, 1)
+        self._set_barrier({"remove": True})
+
+    def _set_groups(self, groups, operation):
+        settings = {"consumer.assignment.interval.ms": "0", "consumer.assignor.offload.enable": "false"}
+        configs = [{"name": name, "config_operation": operation, "value": text} for name, text in settings.items()]
+        resources = [{"resource_type": 32, "resource_name": group, "configs": configs} for group in groups]
+        results = self.ask("IncrementalAlterConfigs", 1, resources=resources).responses
+        assert not any(result.error_code for result in results), results
+
+
+def _until():
+    deadline, pause_s = time.monotonic() + _LONGEST_WAIT_S, 0.002
+    while time.monotonic() < deadline:
+        yield
+        time.sleep(pause_s)
+        pause_s = min(pause_s * 1.5, 0.05)
+    raise TimeoutError("the broker did not settle")
