@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import re
 from typing import TYPE_CHECKING
 
 import trio
 
 from odradek.broker.findings.traffic import Conversation, Exchange, Side
+from odradek.broker.peer_names import is_a_broker
 
 if TYPE_CHECKING:
     from odradek.broker.environment import Clock
@@ -15,8 +15,6 @@ if TYPE_CHECKING:
     from odradek.broker.network.framing import FrameReader
     from odradek.wire.errors import MalformedMessage
     from odradek.wire.frames import RequestHeader
-
-_A_BROKER = re.compile(r"broker-[0-9]{1,9}")
 
 
 class Lookout:
@@ -48,7 +46,7 @@ class Watch:
         self._is_a_broker = self._has_judged_last = False
 
     def asked(self, header: RequestHeader, body: memoryview, max_elements: int) -> Exchange | None:
-        self._is_a_broker = _A_BROKER.fullmatch(header.client_id or "") is not None
+        self._is_a_broker = is_a_broker(header.client_id)
         if self._is_a_broker or self._lookout.observer is not self.observer:
             return None
         exchange = self.observer.asked(self.conversation, header, body, max_elements)

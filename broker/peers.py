@@ -12,6 +12,7 @@ from odradek.broker.client import Client
 from odradek.broker.dispatch import handle, routes
 from odradek.broker.network.interfaces import ALL_INTERFACES, ConnectionFailed, LoginFailed
 from odradek.broker.network.session import Session
+from odradek.broker.peer_names import client_id_of
 from odradek.broker.settings.setting import BadSetting
 from odradek.wire.declaration import Request, ResponseT
 
@@ -71,7 +72,7 @@ class Peers:
         node = self.node
         try:
             client = await Client.connect(
-                node.env.network, host, port, f"broker-{node.id}", node.security.towards_brokers
+                node.env.network, host, port, client_id_of(node.id), node.security.towards_brokers
             )
         except (LoginFailed, BadSetting) as failure:
             if self._login_failures.get(broker_id) != str(failure):
@@ -109,7 +110,7 @@ class Peers:
     async def _ask_self(self, request: Request[ResponseT], version: int | None) -> ResponseT:
         await trio.lowlevel.checkpoint()
         version = request.api.max_version if version is None else version
-        call = Call(self.node, self._own_session, version, f"broker-{self.node.id}")
+        call = Call(self.node, self._own_session, version, client_id_of(self.node.id))
         try:
             return cast(ResponseT, await handle(routes()[request.api.key], request, call))
         except HangUp as cause:

@@ -7,7 +7,6 @@ request costs one look at `is_on`.
 from __future__ import annotations
 
 import logging
-import re
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -24,13 +23,13 @@ from odradek.broker.faults.rule import Rule
 from odradek.broker.faults.selection import BadField, Selection
 from odradek.broker.journal.book import Entry, Journal
 from odradek.broker.network.session import Session
+from odradek.broker.peer_names import is_a_broker
 from odradek.wire.declaration import Request, Response
 from odradek.wire.messages.api_versions import ApiVersionsResponse
 from odradek.wire.messages.fetch import FetchResponse
 
 MAX_ACTIVE_RULES = 200
 _ENDED_RULES_KEPT = 1000
-_BROKER_CLIENT_ID = re.compile(r"broker-([0-9]{1,9})")
 
 
 class Tap:
@@ -122,7 +121,7 @@ class Tap:
     # Serving
 
     async def serve(self, route: Route, request: Request[Any], call: Call) -> Response | None:
-        if route.between_brokers or is_a_broker(call.client_id, call.node.view.image.brokers):
+        if route.between_brokers or is_a_broker(call.client_id):
             return await handle(route, request, call)
         await self.until_resumed()
         entry = self.journal.begin(request, call)
@@ -194,11 +193,6 @@ class Tap:
             await rule.hold()
             if call.session.connection is not None and call.session.connection.peer_has_closed():
                 raise HangUp("it gave up while it was silenced", level=logging.DEBUG)
-
-
-def is_a_broker(client_id: str | None, broker_ids: Collection[int]) -> bool:
-    named = _BROKER_CLIENT_ID.fullmatch(client_id or "")
-    return named is not None and int(named[1]) in broker_ids
 
 
 def _has_records(response: Response | None) -> bool:

@@ -21,13 +21,13 @@ from odradek.broker.faults.rule import Rule
 from odradek.broker.faults.selection import BadField
 from odradek.broker.host import Host
 from odradek.broker.journal.timeline import what_clients_sent
-from odradek.broker.tap import is_a_broker
+from odradek.broker.peer_names import is_a_broker
 from odradek.coordinator.controller.image import INTERNAL_TOPICS
 
 
 @performs(AddFault)
 async def add_fault(command: AddFault, host: Host) -> FaultState:
-    _check_client_id(command.client_id, host)
+    _check_client_id(command.client_id)
     topic = host.best_informed().view.image.topics.get(command.topic or "") if host.nodes() else None
     if topic and command.partition is not None and command.partition >= len(topic.partitions):
         raise BadField("partition", f"topic {topic.name!r} has partitions 0 to {len(topic.partitions) - 1}")
@@ -38,12 +38,12 @@ async def add_fault(command: AddFault, host: Host) -> FaultState:
 
 @performs(SilenceClient)
 async def silence_client(command: SilenceClient, host: Host) -> FaultState:
-    _check_client_id(command.client_id, host)
+    _check_client_id(command.client_id)
     return host.tap.add_rule(AddFault(client_id=command.client_id, hold=True), host.brokers, silences=True).state()
 
 
-def _check_client_id(client_id: str | None, host: Host) -> None:
-    if is_a_broker(client_id, host.brokers):
+def _check_client_id(client_id: str | None) -> None:
+    if is_a_broker(client_id):
         raise BadField("client_id", f"{client_id!r} is a broker's, and faults concern clients: stall it or cut it off")
 
 
@@ -114,5 +114,5 @@ async def cap_versions(command: CapVersions, host: Host) -> None:
     host.tap.cap_versions(None if is_lifted else VersionCap(command.release, command.apis))
     for node in host.nodes():
         for session in node.server.sessions.values():
-            if session.client_id is not None and not is_a_broker(session.client_id, node.view.image.brokers):
+            if session.client_id is not None and not is_a_broker(session.client_id):
                 node.server.hang_up_on(session)

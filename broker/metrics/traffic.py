@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import trio
 
 from odradek.broker.faults.layout import Level, response_layout
-from odradek.broker.tap import is_a_broker
+from odradek.broker.peer_names import is_a_broker
 from odradek.wire.declaration import Response, Struct
 
 if TYPE_CHECKING:
@@ -52,7 +52,7 @@ class Traffic:
 
     def count(self, route: Route, call: Call, response: Response | None, frame: Sequence[Sized] | None) -> None:
         node, session = call.node, call.session
-        is_from_broker = route.between_brokers or is_a_broker(call.client_id, node.view.image.brokers)
+        is_from_broker = route.between_brokers or is_a_broker(call.client_id)
         tally = self._tallies[node.id, route.api.name, is_from_broker]
         duration_s = trio.current_time() - session.active_at
         tally.durations[bisect_left(DURATION_BOUNDS_S, duration_s)] += 1

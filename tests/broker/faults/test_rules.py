@@ -75,6 +75,12 @@ def test_a_second_rule_on_the_same_thing_waits_its_turn(cluster, raw):
     assert [write(raw, "orders") for _ in range(3)] == [REFUSED, ErrorCode.REQUEST_TIMED_OUT, OK]
 
 
+def test_a_client_that_calls_itself_a_broker_is_still_a_client(cluster):
+    cluster.fault("Produce", error=REFUSED)
+    with RawClient(cluster.bootstrap_servers, "broker-1") as client:
+        assert write(client, "orders") == REFUSED
+
+
 def test_rules_select_by_client_group_and_transactional_id(cluster, raw):
     cluster.fault("Produce", client_id="other", error=REFUSED)
     with RawClient(cluster.bootstrap_servers, "other") as other:
@@ -226,7 +232,7 @@ def test_a_forced_rebalance_reaches_the_next_heartbeat(cluster):
         ({"topic": "orders", "partition": 2, "delay": 1}, "partition: topic 'orders' has partitions 0 to 1"),
         ({"topic": "a b", "delay": 1}, "topic: 'a b' contains"),
         ({"broker": 2, "delay": 1}, "broker: there is no broker 2"),
-        ({"client_id": "broker-1", "delay": 1}, "client_id: "),
+        ({"client_id": "__odradek_broker_1", "delay": 1}, "client_id: "),
         ({"api": "Produce", "corrupt": True}, "corrupt: only"),
         ({"group": "g", "corrupt": True}, "group: Fetch cannot"),
         ({"api": "WriteTxnMarkers", "throttle": 1}, "throttle_s: "),
