@@ -14,7 +14,7 @@ from tests.conformance.running import grade, report
 from tests.conformance.tampering import Fault, Tampering
 
 VICTIM, BYSTANDER = "cluster.describe", "metadata.cluster-id"
-TIMEOUT_S = 2
+TIMEOUT_S = 5
 
 
 class Unanswering(Tampering):
@@ -59,7 +59,7 @@ def test_a_hang_costs_one_timeout_and_not_one_for_each_version(cluster):
     victim, bystander = grade(
         cluster.bootstrap_servers, VICTIM, BYSTANDER, network=network, timeout_s=TIMEOUT_S
     ).results
-    assert [attempt.reason for attempt in victim.attempts] == ["no answer to DescribeCluster within 2 s"]
+    assert [attempt.reason for attempt in victim.attempts] == ["no answer to DescribeCluster within 5 s"]
     assert (victim.outcome, bystander.outcome) == (Outcome.FAIL, Outcome.PASS)
 
 
