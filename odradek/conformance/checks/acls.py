@@ -125,6 +125,14 @@ async def invalid_rules(t: Probe) -> None:
     t.expect(await _create(t, t.name("acl"), kind=ResourceType.CLUSTER), ErrorCode.INVALID_REQUEST)
 
 
+@check("DeleteAcls", needs="DescribeAcls")
+async def unknown_operation(t: Probe) -> None:
+    "A filter on an operation that does not exist gets INVALID_REQUEST."
+    await _needs_authorizer(t)
+    wanted = DeleteAclsFilter(**_filter(t.name("acl")) | {"operation": 99})
+    t.expect(t.only((await t.ask(DeleteAclsRequest(filters=[wanted]))).filter_results), ErrorCode.INVALID_REQUEST)
+
+
 @check("Produce 3+", "Fetch 4+", needs=f"{_A_USER}, Metadata 8+")
 async def deny_beats_allow(t: Probe) -> None:
     "A user who is allowed everything on a topic and denied Write can fetch, cannot produce, and is told so."

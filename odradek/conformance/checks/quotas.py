@@ -73,6 +73,14 @@ async def invalid_quotas(t: Probe) -> None:
         t.expect(await _set(t, t.name("client"), key, value), ErrorCode.INVALID_REQUEST)
 
 
+@check("DescribeClientQuotas")
+async def invalid_filters(t: Probe) -> None:
+    "A filter on an unknown entity type gets UNSUPPORTED_VERSION, and an exact match on no name INVALID_REQUEST."
+    for kind, how, error in (("colour", 2, ErrorCode.UNSUPPORTED_VERSION), ("user", 0, ErrorCode.INVALID_REQUEST)):
+        wanted = ComponentData(entity_type=kind, match_type=how, match=None)
+        t.expect(await t.ask(DescribeClientQuotasRequest(components=[wanted])), error)
+
+
 @check("Produce 6+", needs=_NEEDS_BOTH)
 async def produce_rate(t: Probe) -> None:
     "A write above the quota is stored and answered at once, with the time that it takes to earn the excess."

@@ -42,10 +42,11 @@ async def request_before_login(t: Probe) -> None:
         await line.expect_closed()
 
 
-@check("SaslHandshake")
+@check("ApiVersions 0")
 async def large_frame_before_login(t: Probe) -> None:
     "Before login, a frame above sasl.server.max.receive.size closes the connection as soon as its size is read."
     async with before_login(t) as line:
+        t.given(await line.ask(ApiVersionsRequest()), "ask for versions")
         await line.write(SIZE.pack(t.setting("sasl.server.max.receive.size", 512 * 1024) + 1))
         await line.expect_closed()
 

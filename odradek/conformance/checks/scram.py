@@ -44,6 +44,19 @@ async def deleting_nothing(t: Probe) -> None:
     t.expect(t.only((await t.ask(deletion(made_up_user(t)))).results), ErrorCode.RESOURCE_NOT_FOUND)
 
 
+@check("AlterUserScramCredentials")
+async def invalid_changes(t: Probe) -> None:
+    "An unknown mechanism gets UNSUPPORTED_SASL_MECHANISM, and two changes to one user DUPLICATE_RESOURCE."
+    request = deletion(made_up_user(t))
+    request.deletions[0].mechanism = 0
+    t.expect(t.only((await t.ask(request)).results), ErrorCode.UNSUPPORTED_SASL_MECHANISM)
+    user = made_up_user(t)
+    t.given(await set_password(t, user), "create a SCRAM user")
+    request = deletion(user)
+    request.deletions *= 2
+    t.expect(t.only((await t.ask(request)).results), ErrorCode.DUPLICATE_RESOURCE)
+
+
 @check("DescribeUserScramCredentials")
 async def user_named_twice(t: Probe) -> None:
     "A user who is asked for twice gets one result, with DUPLICATE_RESOURCE."
