@@ -5,6 +5,7 @@ import subprocess
 import sys
 
 import javaproperties
+import pytest
 
 from compat_tests.security.secured import PASSWORD
 from odradek.broker.security.client_settings import Access, client_settings
@@ -13,6 +14,7 @@ from tests.support.logins import set_acls
 NEED_AN_OPEN_BROKER = {"acls.without-an-authorizer", "sasl.handshake-without-sasl"}
 
 
+@pytest.mark.soak
 def test_over_sasl_ssl(secured, admin, tmp_path):
     set_acls(admin)
     access = Access("SASL_SSL", secured.path("ca.pem"), mechanism="SCRAM-SHA-512", user="alice", password=PASSWORD)

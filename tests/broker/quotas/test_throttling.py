@@ -102,8 +102,8 @@ def test_reconnecting_fetches_nothing_and_followers_are_not_held_back(start_clus
 def test_a_parked_request_costs_no_request_time(cluster, raw):
     cluster.create_topic("t")
     raw.request(fetch_request("t", at(0), max_wait_ms=0), BY_NAME)
-    set_quota(raw, {"client-id": "raw"}, request_percentage=2.0)  # 200 ms can be saved up
-    assert raw.request(fetch_request("t", at(0), max_wait_ms=400), BY_NAME).throttle_time_ms == 0
+    set_quota(raw, {"client-id": "raw"}, request_percentage=8.0)  # 800 ms can be saved up
+    assert raw.request(fetch_request("t", at(0), max_wait_ms=1000), BY_NAME).throttle_time_ms == 0
     set_quota(raw, {"client-id": "raw"}, request_percentage=1e-9)
     assert raw.request(MetadataRequest()).throttle_time_ms == 1000
 

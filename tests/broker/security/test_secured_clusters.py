@@ -10,7 +10,6 @@ from pathlib import Path
 import confluent_kafka
 import kafka
 import pytest
-import trio
 
 from odradek import ClusterError
 from odradek.broker.client import Client
@@ -33,6 +32,7 @@ from odradek.wire.messages.incremental_alter_configs import (
 )
 from odradek.wire.messages.metadata import MetadataRequest
 from odradek.wire.messages.sasl_authenticate import SaslAuthenticateRequest
+from tests.support.inside import inside
 from tests.support.logins import acl, greeted, logged_in, plain, scram_final, scram_upsertion, set_acls, set_quota
 from tests.support.partitions import BY_NAME, batch, produce_request
 from tests.support.waiting import wait_until
@@ -108,13 +108,18 @@ def test_a_broker_without_cluster_action_says_so(start_cluster):
         start_cluster(brokers=2, config={"authorizer.class.name": AUTHORIZERS[0]})
 
 
-async def test_our_client_renews_its_login(start_cluster):
-    cluster = start_cluster(security="SASL_SSL", config={"connections.max.reauth.ms": 500})
-    security = ClientSecurity.from_file(cluster.data_dir / "security" / "alice.properties")
-    host, port = cluster.bootstrap_servers.split(":")
-    with await Client.connect(TcpNetwork(), host, int(port), security=security) as client:
-        await trio.sleep(0.51)
-        assert (await client.request(MetadataRequest())).brokers
+async def test_our_client_renews_its_login(mock_clock):
+    mock_clock.rate = 1
+    jaas = write_options("PLAIN", {"username": "a", "password": "b", "user_a": "b"})
+    sasl = {"sasl.enabled.mechanisms": "PLAIN", "sasl.mechanism": "PLAIN", "sasl.jaas.config": jaas}
+    config = {"listeners": "SASL_PLAINTEXT://127.0.0.1:0", "connections.max.reauth.ms": 10_000, **sasl}
+    async with inside(config=config | {"broker.session.timeout.ms": 600_000}) as cluster:
+        host, port = cluster.host.bootstrap_servers.split(":")
+        security = ClientSecurity({"security.protocol": "SASL_PLAINTEXT", **sasl})
+        with await Client.connect(TcpNetwork(), host, int(port), security=security) as client:
+            for _ in range(2):
+                mock_clock.jump(11)
+                assert (await client.request(MetadataRequest())).brokers
 
 
 def test_all_of_it_lasts_and_no_secret_shows(start_cluster, tmp_path, caplog):
