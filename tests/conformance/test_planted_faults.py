@@ -103,7 +103,7 @@ FAULTS = {
     "topics.validate-only": ignoring("CreateTopics", "validate_only", False),
     "topics.settings-in-the-answer": Fault("CreateTopics", config_source=instead(5, 0)),
     "configs.sources": Fault("DescribeConfigs", config_source=instead(5, 0)),
-    "configs.validate-only": ignoring("IncrementalAlterConfigs", "validate_only", False),
+    "configs.named-keys": ignoring("DescribeConfigs", "configuration_keys", None),
     "coordinators.batch-of-keys": Fault("FindCoordinator", key=""),
     "groups.protocol-vote": Fault("JoinGroup", protocol_name=instead("b", "a")),
     "groups.opaque-bytes": ignoring("SyncGroup", "assignment", b""),

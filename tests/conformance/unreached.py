@@ -28,7 +28,8 @@ UNREACHED = {
         "CLUSTER_AUTHORIZATION_FAILED": (
             "InitProducerId WriteTxnMarkers AddPartitionsToTxn DescribeConfigs AlterConfigs IncrementalAlterConfigs "
             "ListConfigResources DescribeLogDirs AlterReplicaLogDirs ElectLeaders AlterPartitionReassignments "
-            "ListPartitionReassignments DescribeQuorum"
+            "ListPartitionReassignments DescribeQuorum CreateAcls DeleteAcls DescribeAcls AlterClientQuotas "
+            "DescribeClientQuotas AlterUserScramCredentials DescribeUserScramCredentials"
         ),
     },
     "Lasts only while a coordinator starts, moves or finishes a transaction; the runner asks again, as clients do": {
@@ -61,8 +62,13 @@ UNREACHED = {
         "INVALID_TOPIC_EXCEPTION": "DeleteRecords",
         "POLICY_VIOLATION": "CreatePartitions",
     },
-    "Is an uncaught exception in Kafka, and so no rule": {
-        "UNKNOWN_SERVER_ERROR": "Metadata Fetch Produce JoinGroup SyncGroup OffsetCommit WriteTxnMarkers",
+    "Takes a commit larger than the offsets topic's max.message.bytes, which a check cannot know": {
+        "INVALID_COMMIT_OFFSET_SIZE": "OffsetCommit TxnOffsetCommit",
+    },
+    "Stands for an uncaught exception or an oversized internal record, and is no rule": {
+        "UNKNOWN_SERVER_ERROR": (
+            "Metadata Fetch Produce JoinGroup SyncGroup OffsetCommit TxnOffsetCommit WriteTxnMarkers CreateAcls"
+        ),
     },
 }
 

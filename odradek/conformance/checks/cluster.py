@@ -7,7 +7,7 @@ from odradek.conformance.drivers.topics import NO_SUCH_BROKER, new_topic, topic_
 from odradek.conformance.matching import SOME_TEXT, at_least, between, excluding, including, one_of, other_than
 from odradek.conformance.probe import Probe
 from odradek.wire.errors import ErrorCode
-from odradek.wire.messages import describe_quorum
+from odradek.wire.messages import describe_quorum, elect_leaders
 from odradek.wire.messages.alter_replica_log_dirs import (
     AlterReplicaLogDir,
     AlterReplicaLogDirPartitionResult,
@@ -170,6 +170,13 @@ async def election_for_unknown_partition(t: Probe) -> None:
     """An unknown topic or partition gets UNKNOWN_TOPIC_OR_PARTITION."""
     for partition in (missing_partition(t), (await shared_partition(t)).sibling(9999)):
         t.expect(await partition.elect(_PREFERRED), ErrorCode.UNKNOWN_TOPIC_OR_PARTITION)
+
+
+@check("ElectLeaders 1+", only="4.4")
+async def unknown_election_type(t: Probe) -> None:
+    """An election that is neither preferred nor unclean gets INVALID_REQUEST."""
+    wanted = elect_leaders.TopicPartitions(topic=topic_name(t), partitions=[0])
+    t.expect(await t.ask(ElectLeadersRequest(election_type=9, topic_partitions=[wanted])), ErrorCode.INVALID_REQUEST)
 
 
 @check("ElectLeaders")
