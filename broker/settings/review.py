@@ -135,7 +135,10 @@ def _at(entry: Entry, message: str) -> str:
 def _unused(settings: Settings) -> list[str]:
     """At most one warning, which names all that is valid for Kafka and has no effect here."""
     names = [name for name in settings.static if name not in BROKER_SETTINGS and not without_prefix(name)]
+    listeners = [listener.name for listener in read_listeners(settings)]
+    prefixed = {name: found[0] for name in settings.static if (found := without_prefix(name))}
     parts = {
+        "settings for a listener that does not exist": [name for name in prefixed if prefixed[name] not in listeners],
         "settings that do not apply to Odradek": [name for name in names if does_not_apply(name)],
         "settings that Kafka has retired": [name for name in names if is_retired(name)],
         "the KRaft controller's listener": controller_listener_names(settings),

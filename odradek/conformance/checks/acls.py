@@ -129,7 +129,8 @@ async def invalid_rules(t: Probe) -> None:
 async def unknown_operation(t: Probe) -> None:
     "A filter on an operation that does not exist gets INVALID_REQUEST."
     await _needs_authorizer(t)
-    wanted = DeleteAclsFilter(**_filter(t.name("acl")) | {"operation": 99})
+    wanted = DeleteAclsFilter(**_filter(t.name("acl")))
+    wanted.operation = 99
     t.expect(t.only((await t.ask(DeleteAclsRequest(filters=[wanted]))).filter_results), ErrorCode.INVALID_REQUEST)
 
 

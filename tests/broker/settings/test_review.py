@@ -133,3 +133,9 @@ def test_the_bootstrap_listener_is_not_the_one_kept_for_brokers():
 def test_a_bad_value_stops_the_start_even_if_the_setting_is_unused(line):
     with pytest.raises(BadSetting, match=f"Invalid value .* {line.partition('=')[0]}"):
         review_lines(line)
+
+
+def test_a_slip_in_a_listeners_prefix_does_not_pass_in_silence():
+    lines = ("listener.name.ssl.ssl.client.auth=none", "listener.name.sll.ssl.client.auth=required")
+    (warning,) = review_lines("listeners=SSL://:1", *lines).warnings
+    assert warning.endswith("a listener that does not exist (listener.name.sll.ssl.client.auth)")
