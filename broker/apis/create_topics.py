@@ -85,7 +85,9 @@ def _success(call: Call, topic: NewTopic, verdict: Verdict, described: _Describe
         overrides = tuple(topic.configs.items())
         if overrides not in described:  # the topics of a large request mostly share theirs
             described[overrides] = [
-                CreatableTopicConfigs(name=config.name, value=config.value, config_source=config.source)
+                CreatableTopicConfigs(
+                    name=config.name, value=topic.configs.get(config.name, config.value), config_source=config.source
+                )
                 for config in describe(call.node.settings, topic.configs)
             ]
         result.configs = described[overrides]

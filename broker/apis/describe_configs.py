@@ -33,9 +33,12 @@ async def describe_configs(request: DescribeConfigsRequest, call: Call) -> Descr
     entries = next_turn = 0
     # Topics share most of their entries, and each of those is shaped once. Holding it keeps its id from being reused.
     shaped: dict[int, tuple[Described, DescribeConfigsResourceResult]] = {}
+    unknown_type = next((each.resource_type for each in request.resources if each.resource_type not in KINDS), None)
     for resource in request.resources:
         result = DescribeConfigsResult(resource_type=resource.resource_type, resource_name=resource.resource_name)
         try:
+            if unknown_type is not None:  # as in Kafka, it fails every resource of the request
+                raise Refusal(ErrorCode.INVALID_REQUEST, f"Unknown resource type {unknown_type}")
             if entries > _MAX_ENTRIES:
                 raise Refusal(ErrorCode.INVALID_REQUEST, f"One request describes at most {_MAX_ENTRIES} settings.")
             keys = frozenset(resource.configuration_keys or ())
@@ -55,9 +58,7 @@ async def describe_configs(request: DescribeConfigsRequest, call: Call) -> Descr
 
 
 def _describe(resource: DescribeConfigsResource, keys: frozenset[str], call: Call) -> list[Described]:
-    kind = KINDS.get(resource.resource_type)
-    if kind is None:
-        raise Refusal(ErrorCode.INVALID_REQUEST, f"Unknown resource type {resource.resource_type}")
+    kind = KINDS[resource.resource_type]
     call.require(Operation.DESCRIBE_CONFIGS, kind.guarded_by(resource.resource_name), explain=True)
     return kind.describe(call.node, resource.resource_name, keys)
 

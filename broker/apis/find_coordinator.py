@@ -12,7 +12,7 @@ from odradek.coordinator.controller.image import OFFSETS_TOPIC, TRANSACTIONS_TOP
 from odradek.wire.errors import ErrorCode, Refusal
 from odradek.wire.messages.find_coordinator import Coordinator, FindCoordinatorRequest, FindCoordinatorResponse
 
-# Key type 2 is for share groups, which are not served.
+_SHARE_GROUP = 2  # a key type that is not served
 _KEY_TYPES = {
     0: (OFFSETS_TOPIC, Resource.group),
     1: (TRANSACTIONS_TOPIC, Resource.transactional_id),
@@ -51,7 +51,7 @@ async def _create_topic_if_needed(key_type: int, keys: list[str], call: Call) ->
 def _find(key_type: int, key: str, call: Call) -> Coordinator:
     try:
         if key_type not in _KEY_TYPES:
-            raise Refusal(ErrorCode.INVALID_REQUEST)
+            raise Refusal(ErrorCode.INVALID_REQUEST, f"No coordinator is served for key type {key_type}.")
         topic, resource = _KEY_TYPES[key_type]
         call.require(Operation.DESCRIBE, resource(key))
         broker = coordinator_of(call.node.view.image, topic, key)
@@ -59,5 +59,6 @@ def _find(key_type: int, key: str, call: Call) -> Coordinator:
         if address is None:
             raise Refusal(ErrorCode.COORDINATOR_NOT_AVAILABLE)
     except Refusal as refusal:
-        return Coordinator(key=key, node_id=-1, port=-1, error_code=refusal.code)
+        message = "" if key_type in (*_KEY_TYPES, _SHARE_GROUP) else refusal.message
+        return Coordinator(key=key, node_id=-1, port=-1, error_code=refusal.code, error_message=message)
     return Coordinator(key=key, node_id=broker.id, host=address[0], port=address[1])

@@ -23,8 +23,10 @@ async def join_group(request: JoinGroupRequest, call: Call) -> JoinGroupResponse
         caller = caller_of(call)
         response = await call.node.groups.write(request.group_id, lambda plan: routing.join(plan, request, caller))
     except Refusal as refusal:
-        is_denied = refusal.code == ErrorCode.GROUP_AUTHORIZATION_FAILED
-        response = JoinGroupResponse(error_code=refusal.code, member_id="" if is_denied else request.member_id)
+        is_bare = refusal.code == ErrorCode.GROUP_AUTHORIZATION_FAILED or isinstance(
+            refusal, routing.RefusedByConsumerGroup
+        )
+        response = JoinGroupResponse(error_code=refusal.code, member_id="" if is_bare else request.member_id)
     if response.error_code:
         return replace(response, protocol_name=None if call.version >= 7 else "")
     return response

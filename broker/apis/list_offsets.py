@@ -17,6 +17,7 @@ from odradek.wire.messages.list_offsets import (
     ListOffsetsPartitionResponse,
     ListOffsetsRequest,
     ListOffsetsResponse,
+    ListOffsetsTopic,
     ListOffsetsTopicResponse,
 )
 
@@ -27,7 +28,7 @@ _FIRST_WITH_OFFSET_NOT_AVAILABLE = 5
 async def list_offsets(request: ListOffsetsRequest, call: Call) -> ListOffsetsResponse:
     times_asked = Counter((topic.name, asked.partition_index) for topic in request.topics for asked in topic.partitions)
     topics = []
-    for topic in request.topics:
+    for topic in _each_once(request.topics):
         results = []
         for asked in {asked.partition_index: asked for asked in topic.partitions}.values():
             result = ListOffsetsPartitionResponse(partition_index=asked.partition_index)
@@ -44,6 +45,13 @@ async def list_offsets(request: ListOffsetsRequest, call: Call) -> ListOffsetsRe
                 await trio.lowlevel.checkpoint()  # it read the log, and perhaps inflated a batch
         topics.append(ListOffsetsTopicResponse(name=topic.name, partitions=results))
     return ListOffsetsResponse(topics=topics)
+
+
+def _each_once(topics: list[ListOffsetsTopic]) -> list[ListOffsetsTopic]:
+    merged: dict[str, ListOffsetsTopic] = {}
+    for topic in topics:
+        merged.setdefault(topic.name, ListOffsetsTopic(name=topic.name)).partitions.extend(topic.partitions)
+    return list(merged.values())
 
 
 def _authorize(request: ListOffsetsRequest, call: Call, topic: str) -> None:

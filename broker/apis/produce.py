@@ -80,7 +80,8 @@ async def _admit(request: ProduceRequest, call: Call) -> tuple[ProduceResponse, 
             writes.append(write)
             if len(writes) % ITEMS_PER_STEP == 0:
                 await trio.lowlevel.checkpoint()
-        responses.append(TopicProduceResponse(name=sent.name, topic_id=sent.topic_id, partition_responses=results))
+        if results:
+            responses.append(TopicProduceResponse(name=sent.name, topic_id=sent.topic_id, partition_responses=results))
     return ProduceResponse(responses=responses), writes, has_refused
 
 

@@ -78,7 +78,7 @@ def _check_form(change: Change, replace: bool) -> ResourceKind:
 async def _apply(node: Node, kind: ResourceKind, change: Change, replace: bool, validate_only: bool) -> None:
     """The controller stores the result only if the overrides are still those that it was worked out from."""
     for tries_left in reversed(range(_TRIES)):
-        kind.check_alterable(node, change.name)
+        _check_alterable(node, kind, change)
         name = kind.stored_name(change.name)
         before = dict(node.view.image.configs.get((change.resource_type, name), {}))
         after = _edited(kind, {} if replace else before, change.edits)
@@ -92,6 +92,16 @@ async def _apply(node: Node, kind: ResourceKind, change: Change, replace: bool, 
             if refusal.code != ErrorCode.INVALID_UPDATE_VERSION or not tries_left:
                 raise
         await node.controller.catch_up()
+
+
+def _check_alterable(node: Node, kind: ResourceKind, change: Change) -> None:
+    """Kafka looks at the values before it looks for the topic."""
+    try:
+        kind.check_alterable(node, change.name)
+    except Refusal as refusal:
+        if refusal.code == ErrorCode.UNKNOWN_TOPIC_OR_PARTITION:
+            kind.validate(node, change.name, {}, _edited(kind, {}, change.edits))
+        raise
 
 
 def _edited(kind: ResourceKind, overrides: Mapping[str, str], edits: Sequence[Edit]) -> dict[str, str]:

@@ -97,7 +97,7 @@ class Fetch:
             if image.partition(name, position.partition) is None:
                 raise _Unknown(ErrorCode.UNKNOWN_TOPIC_OR_PARTITION)
             partition = self._node.replicas.held_here(name, position.partition)
-        partition.check_epoch(position.current_leader_epoch)
+        partition.check_epoch(max(position.current_leader_epoch, -1))  # unlike ListOffsets, any negative one is none
         if self._needs_leader:
             followers = partition.leading().followers
             if session.is_follower and session.replica_id not in followers:

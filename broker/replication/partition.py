@@ -105,7 +105,7 @@ class Partition:
 
     def check_epoch(self, leader_epoch: int) -> None:
         """Refuse a caller who lives in another epoch than we do (KIP-320). One who names none is let through."""
-        if leader_epoch != self.leader_epoch and leader_epoch >= 0:
+        if leader_epoch != self.leader_epoch and leader_epoch != -1:
             stale = leader_epoch < self.leader_epoch
             raise Refusal(ErrorCode.FENCED_LEADER_EPOCH if stale else ErrorCode.UNKNOWN_LEADER_EPOCH)
 

@@ -19,11 +19,18 @@ from odradek.wire.messages.leave_group import MemberIdentity
 from odradek.wire.messages.sync_group import SyncGroupRequest, SyncGroupResponse
 
 
+class RefusedByConsumerGroup(Refusal):
+    """Unlike a classic group, it does not echo the member id of a JoinGroup that it refuses."""
+
+
 def join(plan: Plan, request: JoinGroupRequest, caller: Caller) -> JoinGroupResponse | Parked:
     """A group without members goes to whichever protocol comes first, with its offsets."""
     group = plan.directory.groups.get(request.group_id)
     if isinstance(group, ConsumerGroup) and group.members:
-        return classic_members.join(plan, group, request, caller)
+        try:
+            return classic_members.join(plan, group, request, caller)
+        except Refusal as refusal:
+            raise RefusedByConsumerGroup(refusal.code, refusal.message) from None
     if not isinstance(group, ClassicGroup):
         if request.member_id:
             raise Refusal(ErrorCode.UNKNOWN_MEMBER_ID)

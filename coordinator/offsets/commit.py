@@ -52,7 +52,7 @@ def commit(
         elif caller.version < 9 and group.member(who.member_id).classic is None:
             raise Refusal(ErrorCode.UNSUPPORTED_VERSION)  # it could not be told that its epoch is stale
         else:
-            _check_member_epoch(group, who, offsets, ErrorCode.STALE_MEMBER_EPOCH)
+            _check_member_epoch(group, who, _storable(plan, offsets), ErrorCode.STALE_MEMBER_EPOCH)
     return store(plan, group_id, offsets, retention_ms)
 
 
@@ -72,7 +72,7 @@ def commit_in_transaction(
             group.current_member(who.member_id, who.instance_id, who.generation)
         else:
             stale = ErrorCode.STALE_MEMBER_EPOCH if version >= 6 else ErrorCode.ILLEGAL_GENERATION
-            _check_member_epoch(group, who, offsets, stale)
+            _check_member_epoch(group, who, _storable(plan, offsets), stale)
     plan.transaction = producer
     return store(plan, group_id, offsets)
 
@@ -85,8 +85,7 @@ def store(plan: Plan, group_id: str, offsets: list[NewOffset], retention_ms: int
     plan.atomic = True
     errors = []
     for new in offsets:
-        # For all its name, Kafka measures this limit in the UTF-16 units of a Java string.
-        if len(new.metadata) * 2 > max_metadata and len(new.metadata.encode("utf-16-le", "replace")) > 2 * max_metadata:
+        if _is_too_large(new.metadata, max_metadata):
             errors.append(ErrorCode.OFFSET_METADATA_TOO_LARGE)
             continue
         value = OffsetCommitValue(
@@ -100,6 +99,17 @@ def store(plan: Plan, group_id: str, offsets: list[NewOffset], retention_ms: int
         plan.write(OffsetCommitKey(group=group_id, topic=new.topic, partition=new.partition), value)
         errors.append(ErrorCode.NONE)
     return errors
+
+
+def _is_too_large(metadata: str, max_metadata: int) -> bool:
+    """For all its name, Kafka measures this limit in the UTF-16 units of a Java string."""
+    return len(metadata) * 2 > max_metadata and len(metadata.encode("utf-16-le", "replace")) > 2 * max_metadata
+
+
+def _storable(plan: Plan, offsets: list[NewOffset]) -> list[NewOffset]:
+    """An offset that is refused for its size does not make the others stale."""
+    max_metadata = plan.settings["offset.metadata.max.bytes"]
+    return [new for new in offsets if not _is_too_large(new.metadata, max_metadata)]
 
 
 def _admit_classic(plan: Plan, group: ClassicGroup, who: Committer, caller: Caller) -> None:
