@@ -47,7 +47,7 @@ def _group(directory: Directory, group_id: str) -> Group:
     return directory.groups[group_id]
 
 
-def _describe(group_id: str, directory: Directory) -> GroupDescription:
+def describe_in(group_id: str, directory: Directory) -> GroupDescription:
     group, topics = _group(directory, group_id), directory.image().topics_by_id
     members = []
     if isinstance(group, ClassicGroup):
@@ -76,7 +76,7 @@ def _describe(group_id: str, directory: Directory) -> GroupDescription:
 
 async def _description(host: Host, group_id: str) -> GroupDescription:
     runtime = coordinating_node(host, "group", group_id).groups.runtime
-    return await runtime.read(group_id, partial(_describe, group_id))
+    return await runtime.read(group_id, partial(describe_in, group_id))
 
 
 @performs(DescribeGroup)

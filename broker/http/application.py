@@ -11,6 +11,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from odradek.broker.host import Host
 from odradek.broker.http import commands, health, metrics, openapi
+from odradek.broker.http.console import routes as console
 from odradek.broker.http.exchange import Exchange
 from odradek.broker.http.guards import Guards
 from odradek.broker.http.options import HttpOptions
@@ -20,7 +21,7 @@ from odradek.broker.http.site import Site
 log = logging.getLogger("odradek.http")
 
 # To serve more, write `async def mount(site: Site)`, call `site.add` in it, and list it here.
-_PARTS = (health.mount, commands.mount, metrics.mount, openapi.mount)
+_PARTS = (health.mount, commands.mount, metrics.mount, openapi.mount, console.mount)
 
 _UNLESS_SET = {
     "Cache-Control": "no-store",

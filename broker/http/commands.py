@@ -4,7 +4,7 @@ import re
 from codecs import BOM_UTF8
 from collections.abc import Awaitable, Callable
 from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 
 import msgspec
 import trio
@@ -17,6 +17,8 @@ from odradek.broker.control.journal_commands import LimitJournal
 from odradek.broker.control.registry import CommandFailed, WaitTimedOut, known_commands, perform
 from odradek.broker.http.replies import HttpError, json_reply
 from odradek.broker.http.site import Endpoint, Site
+
+T = TypeVar("T")
 
 MAX_BODY_BYTES = 16 * 1024 * 1024
 BODY_TIMEOUT_S = 30
@@ -54,7 +56,7 @@ def _endpoint(site: Site, shape: type[Command[Any]]) -> Endpoint:
             )
         if request.scope["query_string"]:  # or `?topic=orders` would be ignored, and a fault hit every topic
             raise HttpError("bad_request", "fields go in the JSON body, not in the query string")
-        run = partial(_perform, site, _parse(shape, await read_body(request)))
+        run = partial(_perform, site, parse_body(shape, await read_body(request)))
         # Any other command runs to its end even if its sender leaves: half of a restore is of use to nobody.
         return await (_while_connected(request, run) if is_wait(shape) else run())
 
@@ -75,9 +77,9 @@ async def read_body(request: Request) -> bytes:
     raise HttpError("body_too_slow", f"the body did not arrive within {BODY_TIMEOUT_S} s")
 
 
-def _parse(shape: type[Command[Any]], body: bytes) -> Command[Any]:
+def parse_body(shape: type[T], body: bytes) -> T:
     try:
-        command: Command[Any] = msgspec.json.decode(body.removeprefix(BOM_UTF8).strip() or b"{}", type=shape)
+        command = msgspec.json.decode(body.removeprefix(BOM_UTF8).strip() or b"{}", type=shape)
     except msgspec.ValidationError as error:
         found = _FIELD.search(str(error)[:1000])
         assert found is not None

@@ -20,7 +20,7 @@ Ends = defaultdict[str, dict[int, int]]
 
 async def lag_by_group_and_topic(host: Host) -> dict[tuple[str, str], int]:
     """Summed over the partitions that have a commit, and a leader that answers."""
-    shards = [shard for node in host.nodes() for shard in await _loaded_shards(node) if shard.groups]
+    shards = [shard for node in host.nodes() for shard in await loaded_shards(node) if shard.groups]
     if not shards:
         return {}
     ends = await _high_watermarks(host)
@@ -41,7 +41,7 @@ async def lag_by_group_and_topic(host: Host) -> dict[tuple[str, str], int]:
     return lags
 
 
-async def _loaded_shards(node: Node) -> list[Directory]:
+async def loaded_shards(node: Node) -> list[Directory]:
     """A scrape waits neither for a load nor for replication: it is wanted most when those are stuck."""
     shards: list[Directory] = []
     for index in node.groups.runtime.indexes():

@@ -174,6 +174,7 @@ def start_message(ready: Ready) -> Iterator[str]:
         has_controls = ready.http.allow_test_controls or host.plan.throwaway
         notes = [*(["needs the token"] if ready.http.token else []), f"test controls {'on' if has_controls else 'off'}"]
         yield f"  HTTP: {ready.http_url} ({', '.join(notes)})"
+        yield f"  Web console: {ready.http_url}/"
 
 
 def _facts(ready: Ready) -> dict[str, object]:

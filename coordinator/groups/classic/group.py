@@ -8,6 +8,7 @@ import msgspec
 from odradek.coordinator.groups.classic.records import GroupMetadataValue, MemberMetadata
 from odradek.coordinator.groups.classic.states import State
 from odradek.coordinator.groups.embedded import CONSUMER_PROTOCOL_TYPE, read_subscription
+from odradek.coordinator.groups.rebalances import Rebalance
 from odradek.wire.errors import ErrorCode, Refusal
 
 
@@ -54,6 +55,7 @@ class ClassicGroup:
         self.initial_delay_left_ms: int | None = None  # None unless the round began with an empty group
         self.grew = False  # during the current stretch of the initial delay
         self.rebalance_reason = ""
+        self.rebalances: tuple[Rebalance, ...] = ()
 
     @property
     def is_empty(self) -> bool:

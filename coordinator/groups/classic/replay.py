@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from odradek.coordinator.groups.classic.group import ClassicGroup, Member
 from odradek.coordinator.groups.classic.records import GroupMetadataValue
 from odradek.coordinator.groups.classic.states import NEXT_STATES, State
+from odradek.coordinator.groups.rebalances import with_rebalance
 
 
 class _Change(msgspec.Struct, frozen=True):
@@ -141,6 +142,7 @@ def _open_round(group: ClassicGroup, change: RoundOpened) -> None:
     group.syncing, group.unsynced = {}, {}
     group.initial_delay_left_ms, group.grew = change.initial_delay_left_ms, False
     group.rebalance_reason = change.reason
+    group.rebalances = with_rebalance(group.rebalances, group.generation + 1, change.reason)
 
 
 def _join(group: ClassicGroup, change: MemberJoined) -> None:

@@ -13,6 +13,7 @@ import msgspec
 from odradek.coordinator.groups.consumer.records import ClassicMemberMetadata, ConsumerGroupMemberMetadataValue
 from odradek.coordinator.groups.consumer.states import MemberState, State
 from odradek.coordinator.groups.embedded import CONSUMER_PROTOCOL_TYPE
+from odradek.coordinator.groups.rebalances import Rebalance
 from odradek.wire.errors import ErrorCode, Refusal
 
 Partition = tuple[bytes, int]
@@ -71,6 +72,7 @@ class ConsumerGroup:
         self.matched_at: dict[str, int] = {}  # the same for each pattern
         self.told_to_rejoin: dict[str, None] = {}  # classic members
         self.rebalance_reason = ""
+        self.rebalances: tuple[Rebalance, ...] = ()
 
     def copy(self) -> "ConsumerGroup":
         """Members and targets are immutable, so the two share them."""

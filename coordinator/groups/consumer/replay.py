@@ -13,6 +13,7 @@ from msgspec.structs import replace
 from odradek.coordinator.groups.consumer import records
 from odradek.coordinator.groups.consumer.group import ConsumerGroup, Member, Partition
 from odradek.coordinator.groups.consumer.states import MemberState
+from odradek.coordinator.groups.rebalances import with_rebalance
 
 
 class _Change(msgspec.Struct, frozen=True):
@@ -79,6 +80,7 @@ def apply(group: ConsumerGroup, change: Change) -> None:
                 group.told_to_rejoin[change.member_id] = None
         case RebalanceCaused():
             group.rebalance_reason = change.reason
+            group.rebalances = with_rebalance(group.rebalances, group.epoch, change.reason)
         case _:
             assert_never(change)
 

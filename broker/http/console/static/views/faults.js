@@ -1,0 +1,60 @@
+import { command, query } from "../api.js";
+import { h } from "../dom.js";
+import { count } from "../format.js";
+import { badge, choice, field, form, live, number, submitButton, table } from "../widgets.js";
+
+// Each action: its title, and the fields of add-fault that it makes from the form.
+const ACTIONS = {
+  error: ["Answer an error", (values) => ({ error: values.error.trim() })],
+  delay: ["Delay", (values) => ({ delay_s: Number(values.seconds) })],
+  throttle: ["Throttle", (values) => ({ throttle_s: Number(values.seconds) })],
+  hold: ["Hold", () => ({ hold: true })],
+  drop: ["Drop the request", () => ({ disconnect: "before" })],
+  lose: ["Lose the reply", () => ({ disconnect: "after" })],
+  corrupt: ["Corrupt records", () => ({ corrupt: true })],
+};
+const NAMES = { api: "API", topic: "Topic", group: "Group", client_id: "Client id", transactional_id: "Transactional id" };
+const NUMBERS = { broker: "Broker", partition: "Partition", times: "Times", probability: "Probability" };
+
+async function add(values) {
+  const fields = ACTIONS[values.action][1](values);
+  for (const name in NAMES) fields[name] = values[name].trim() || undefined;
+  for (const name in NUMBERS) fields[name] = number(values[name]);
+  return `Added fault ${(await command("add-fault", fields)).id}.`;
+}
+
+function faultForm() {
+  const error = field("Error", "error", { width: "wide", value: "NOT_LEADER_OR_FOLLOWER" });
+  const seconds = field("Seconds", "seconds", { width: "wide", type: "number", step: "any", min: 0, value: 1 });
+  const action = choice("Action", "action", Object.fromEntries(Object.entries(ACTIONS).map(([name, [title]]) => [name, title])));
+  seconds.hidden = true;
+  action.addEventListener("change", ({ target }) => {
+    error.hidden = target.value !== "error";
+    seconds.hidden = !["delay", "throttle"].includes(target.value);
+  });
+  return form("form.card.padded", [
+    Object.entries(NAMES).map(([name, label]) => field(label, name, { placeholder: "any" })),
+    Object.entries(NUMBERS).map(([name, label]) => field(label, name, { type: "number", step: "any", min: 0, placeholder: "any" })),
+    action, error, seconds, submitButton("Add fault"),
+  ], add);
+}
+
+export function faults(view) {
+  const button = (title, name, id) =>
+    h("button", { type: "button", "aria-label": `${title} fault ${id}`, onclick: () => view.attempt(() => command(name, { id })) }, title);
+  const off = h("p.notice.warn", { hidden: true }, "This data folder lasts, so adding a fault needs --allow-test-controls.");
+  view.attempt(async () => (off.hidden = (await query("traffic")).test_controls));
+  return [
+    h("h1", null, "Faults"),
+    live(view, () => command("list-faults"), (rows) => table(rows, {
+      Id: (one) => one.id,
+      Rule: (one) => one.rule,
+      State: (one) => (one.active ? badge("active", "warn") : badge("spent")),
+      "#Matched": (one) => count(one.matches),
+      "#Fired": (one) => count(one.hits),
+      "#Held": (one) => count(one.held),
+      "#Actions": (one) => [one.held > 0 && button("Release", "release-fault", one.id), " ", button("Remove", "remove-fault", one.id)],
+    }, "No faults: the cluster behaves.")),
+    h("h2", null, "Add a fault"), off, faultForm(),
+  ];
+}

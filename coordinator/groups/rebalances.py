@@ -1,0 +1,14 @@
+"""Why a group's last rebalances happened. This is for people, and is never stored: a new coordinator starts without."""
+
+from typing import NamedTuple
+
+_KEPT = 50
+
+
+class Rebalance(NamedTuple):
+    generation: int  # the one that it leads to
+    reason: str
+
+
+def with_rebalance(past: tuple[Rebalance, ...], generation: int, reason: str) -> tuple[Rebalance, ...]:
+    return (*past[1 - _KEPT :], Rebalance(generation, reason))

@@ -1,0 +1,117 @@
+"""The console as a person uses it, in headless Chromium."""
+
+import shutil
+from urllib.parse import urlencode
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from tests.support.web import Web
+
+pytestmark = pytest.mark.toolchain
+
+expect.set_options(timeout=30_000)
+
+HTML = '<img src="x" onerror="document.title = 1"><b>bold</b>'
+
+
+@pytest.fixture(scope="module")
+def browser():
+    path = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
+    assert path, "install Chromium"
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=path)
+
+
+@pytest.fixture
+def page(browser):
+    page = browser.new_page()
+    errors = []
+    page.on("pageerror", lambda error: errors.append(error))
+    page.on("console", lambda message: "Content Security Policy" in message.text and errors.append(message.text))
+    yield page
+    page.close()
+    assert not errors
+
+
+def test_finding_a_record_from_the_keyboard(cluster, page):
+    cluster.produce("orders", '{"item": "Teapot", "id": 12345678901234567890}', *(f"spool {n}" for n in range(500)))
+    page.goto(cluster.http_url)
+    page.keyboard.press("2")
+    expect(page.get_by_role("link", name="orders")).to_be_visible()
+    page.keyboard.press("j")
+    page.keyboard.press("Enter")
+    expect(page.locator("summary")).to_have_count(50)
+    page.keyboard.press("/")
+    page.keyboard.type("teapot\n")
+    expect(page.locator("summary")).to_have_count(1)
+    page.keyboard.press("j")
+    page.keyboard.press("Enter")
+    page.get_by_role("link", name="Link to the whole record").click()
+    page.reload()
+    expect(page.locator("pre")).to_contain_text('"id": 12345678901234567890')
+
+
+def test_producing_and_tailing(cluster, page):
+    cluster.create_topic("orders")
+    page.goto(f"{cluster.http_url}/#/produce?topic=orders")
+    page.get_by_label("Value").fill("first")
+    page.get_by_role("button", name="Produce").click()
+    expect(page.get_by_role("status")).to_have_text("Written to partition 0 at offset 0.")
+    page.get_by_role("link", name="Records").click()
+    page.get_by_role("button", name="Live tail").click()
+    expect(page.get_by_text("1 shown · following")).to_be_visible()
+    cluster.produce("orders", b"\x00\xff")
+    expect(page.locator("summary")).to_contain_text(["00 ff", "first"])
+
+
+def test_following_a_lagging_group(cluster, page):
+    web = Web(cluster.http_url)
+    cluster.produce("orders", *"abcde")
+    web.do("set-offsets", group="billing", offsets={"orders": 2})
+    page.goto(f"{cluster.http_url}/#/groups")
+    page.get_by_role("link", name="billing").click()
+    expect(page.get_by_role("img", name="Lag: 3")).to_be_visible()
+    web.do("set-offsets", group="billing", offsets={"orders": 4})
+    expect(page.get_by_role("img", name="Lag: 1")).to_be_visible()
+    page.get_by_role("link", name="orders-0").click()
+    expect(page.locator("summary code").last).to_have_text("e")
+    expect(page.locator("summary")).to_have_count(1)
+
+
+def test_adding_and_removing_a_fault(cluster, page):
+    page.goto(f"{cluster.http_url}/#/faults")
+    page.get_by_label("API").fill("Produce")
+    page.get_by_role("button", name="Add fault").click()
+    expect(page.locator("tbody")).to_contain_text("NOT_LEADER_OR_FOLLOWER")
+    (fault,) = Web(cluster.http_url).do("list-faults")
+    assert "Produce" in fault["rule"]
+    page.get_by_role("button", name="Remove fault").click()
+    expect(page.get_by_text("No faults")).to_be_visible()
+
+
+def test_html_in_records_and_names_stays_text(cluster, page):
+    cluster.produce("orders", HTML, key=HTML, headers={HTML: HTML})
+    Web(cluster.http_url).do("set-offsets", group=HTML, offsets={"orders": 0})
+    page.goto(f"{cluster.http_url}/#/records?topic=orders")
+    page.locator("summary").click()
+    expect(page.locator("pre")).to_have_text([HTML, HTML])
+    expect(page.locator("td")).to_have_text([HTML, HTML])
+    expect(page.locator("main img, main b")).to_have_count(0)
+    page.goto(f"{cluster.http_url}/#/group?{urlencode({'group': HTML})}")
+    expect(page.get_by_role("img", name="Lag: 1")).to_be_visible()
+    expect(page.locator("h1")).to_have_text(HTML)
+    expect(page.locator("main img, main b")).to_have_count(0)
+
+
+def test_a_secured_cluster_shows_nothing_without_the_token(start_cluster, page):
+    cluster = start_cluster(security="SASL_PLAINTEXT")
+    cluster.create_topic("salaries")
+    page.goto(f"{cluster.serve_http(token='0123456789abcdef')}/#/topics")
+    page.get_by_label("Token").fill("not the token")
+    page.keyboard.press("Enter")
+    expect(page.get_by_text("The token is wrong.", exact=True)).to_be_visible()
+    assert "salaries" not in page.content()
+    page.get_by_label("Token").fill("0123456789abcdef")
+    page.keyboard.press("Enter")
+    expect(page.get_by_role("link", name="salaries")).to_be_visible()

@@ -1,0 +1,131 @@
+import json
+from functools import partial
+
+import pytest
+from confluent_kafka import Consumer, Producer
+
+from tests.support.waiting import wait_until
+from tests.support.web import Web
+
+
+def send(web, name, **fields):
+    return web.send("POST", f"/console/api/{name}", json.dumps(fields), {"Content-Type": "application/json"})
+
+
+def query(web, name, /, **fields):
+    answer = send(web, name, **fields)
+    assert answer.status == 200, answer.body
+    return answer.json
+
+
+@pytest.fixture
+def web(cluster):
+    return Web(cluster.http_url)
+
+
+def walk(web, **fields):
+    rows, resume = [], None
+    while True:
+        page = query(web, "records", topic="t", resume=resume, **fields)
+        rows += page["rows"]
+        if (resume := page["next"]) is None:
+            return rows
+
+
+def values(rows):
+    return [row["value"]["text"] for row in rows]
+
+
+@pytest.mark.parametrize("batch", [1, 7, 120])
+def test_pages_merge_partitions_by_time_with_no_gap_or_repeat(cluster, web, batch):
+    cluster.create_topic("t", partitions=3, config={"retention.ms": "-1"})
+    start = 1_700_000_000_000
+    records = [{"value": f"Item {n}", "partition": n * n % 7 % 3, "timestamp": start + n} for n in range(120)]
+    for at in range(0, len(records), batch):
+        web.do("produce", topic="t", records=records[at : at + batch])
+    everything = [record["value"] for record in records]
+
+    assert values(walk(web, limit=11)) == everything
+    assert values(walk(web, limit=11, backwards=True)) == everything[::-1]
+    assert values(walk(web, timestamp=start + 100)) == everything[100:]
+    assert values(walk(web, filter="item 7", limit=3)) == [one for one in everything if "Item 7" in one]
+    assert walk(web, partition=1, offset=5)[0]["offset"] == 5
+
+
+def test_a_tail_gets_only_what_is_new(cluster, web):
+    cluster.produce("t", "old")
+    ends = query(web, "records", topic="t", backwards=True)["ends"]
+    cluster.produce("t", "new", "newer")
+    assert values(walk(web, backwards=True, since=ends)) == ["newer", "new"]
+
+
+def test_gaps_left_by_compaction_are_crossed_both_ways(cluster, web):
+    cluster.create_topic("t", config={"cleanup.policy": "compact"})
+    for key in ["a", *"b" * 20, "c"]:
+        cluster.produce("t", key, key=key)
+    web.do("run-cleaner")
+    assert [row["offset"] for row in walk(web, limit=1)] == [0, 20, 21]
+    assert [row["offset"] for row in walk(web, limit=1, backwards=True)] == [21, 20, 0]
+
+
+def test_binary_and_long_values(cluster, web):
+    cluster.produce("t", b"\x00\x01", b"\xff", "€" * 1000)
+    control, invalid, long = (row["value"] for row in walk(web))
+    assert (control["base64"], invalid["base64"]) == ("AAE=", "/w==")
+    assert long == {"size": 3000, "is_cut": True, "text": "€" * 682}
+    assert values(walk(web, offset=2, limit=1)) == ["€" * 1000]
+
+
+def test_transactions_are_marked_and_listed(cluster, web):
+    cluster.create_topic("t")
+    producer = Producer({"bootstrap.servers": cluster.bootstrap_servers, "transactional.id": "pay"})
+    producer.init_transactions(30)
+    for end in (producer.commit_transaction, producer.abort_transaction, producer.flush):
+        producer.begin_transaction()
+        producer.produce("t", b"x")
+        producer.flush(30)
+        end(30)
+    assert [row["transaction"] for row in walk(web)] == ["committed", "aborted", "uncommitted"]
+    assert [(row["id"], row["partitions"]) for row in query(web, "transactions")["rows"]] == [("pay", {"t": [0]})]
+
+
+@pytest.mark.parametrize("protocol", ["classic", "consumer"])
+def test_a_group_has_its_lag_owners_and_rebalances(cluster, web, protocol):
+    cluster.produce("t", "a", "b", "c")
+    web.do("set-offsets", group="g", offsets={"t": 1})
+    settings = {"group.id": "g", "client.id": "me", "group.protocol": protocol, "enable.auto.commit": False}
+    consumer = Consumer({"bootstrap.servers": cluster.bootstrap_servers} | settings)
+    consumer.subscribe(["t"])
+    wait_until(partial(consumer.poll, 0.1))
+    group = query(web, "group", group="g")
+    consumer.close()
+    web.do("wait-for-group", group="g", members=0)
+
+    assert group["positions"]["rows"] == [
+        {"topic": "t", "partition": 0, "committed": 1, "end": 3, "lag": 2, "owner": "me"}
+    ]
+    assert group["rebalances"][0]["generation"] == group["generation"]
+    left, *earlier = query(web, "group", group="g")["rebalances"]
+    assert earlier == group["rebalances"]
+    assert "left" in left["reason"]
+    assert [(row["id"], row["lag"]) for row in query(web, "groups")["rows"]] == [("g", 2)]
+    decoded = query(web, "records", topic="__consumer_offsets")["rows"][0]["decoded"]
+    assert json.loads(decoded["text"])["kind"] == "OffsetCommit"
+
+
+def test_lists_are_paged_and_bad_queries_are_named(cluster, web):
+    cluster.create_topic("t", partitions=60)
+    assert [row["index"] for row in query(web, "partitions", topic="t", page=9)["rows"]] == list(range(50, 60))
+    assert query(web, "topics", filter="nothing")["total"] == 0
+    assert "no topic 'u'" in send(web, "records", topic="u").json["error"]
+    assert "no partition 60" in send(web, "records", topic="t", partition=60).json["error"]
+    assert send(web, "records", topic="t", offset=-1).json["field"] == "offset"
+    assert send(web, "group", group="none").status == 422
+
+
+def test_the_files_are_public_and_every_query_needs_the_token(start_cluster):
+    web = Web(start_cluster().serve_http(token="0123456789abcdef"))
+    assert "default-src 'none'" in web.get("/").headers["Content-Security-Policy"]
+    assert web.get("/console/views/records.js").headers["Content-Type"].startswith("text/javascript")
+    names = ["traffic", "brokers", "transactions", "topics", "partitions", "settings", "records", "groups", "group"]
+    assert {send(web, name).status for name in names} == {401}
