@@ -45,7 +45,7 @@ async def list_groups(remote: Remote) -> list[ListedGroup]:
 
     async def attempt() -> list[ListedGroup]:
         await remote.look_up([])
-        found = {}
+        found: dict[str, ListedGroup] = {}
         for broker, address in list(remote.brokers.items()):
             response = await remote.ask(address, ListGroupsRequest())
             check(response.error_code, f"broker {broker}")

@@ -89,7 +89,7 @@ def _reading(flags: dict[str, Any], properties: dict[str, str]) -> Reading:
     topics = names_from(flags["names"], flags["topic"], "topic", required=not flags["include"])
     group = properties.get("group.id") if flags["group"] is None else flags["group"]
     offset, when = flags["offset"], flags["from_time"]
-    isolation = (flags["isolation_level"] or properties.get("isolation.level", "read_uncommitted")).lower()
+    isolation = str(flags["isolation_level"] or properties.get("isolation.level", "read_uncommitted")).lower()
     if isolation not in _ISOLATION_LEVELS:
         raise click.UsageError(f"isolation.level is {' or '.join(_ISOLATION_LEVELS)}.")
     if group == "":

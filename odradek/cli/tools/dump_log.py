@@ -76,7 +76,7 @@ def _split(text: str) -> list[str]:
 
 
 def _files(names: Sequence[str], tally: Tally) -> dict[Path, int]:
-    sizes = {}
+    sizes: dict[Path, int] = {}
     for given in map(Path, names):
         try:
             paths = sorted(filter(_is_log_file, given.rglob("*"))) if given.is_dir() else [given]

@@ -2,11 +2,13 @@
 
 import re
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
-from typing import Any
+from typing import Any, TypeVar
 
 import click
+
+F = TypeVar("F", bound=Callable[..., Any])
 
 INT32_MAX, INT64_MAX = 2**31 - 1, 2**63 - 1
 
@@ -29,7 +31,7 @@ def read_pairs(_: click.Context, __: click.Parameter, pairs: Sequence[str]) -> d
     return found
 
 
-def pairs_option(*names: str, help: str) -> Any:
+def pairs_option(*names: str, help: str) -> Callable[[F], F]:
     return click.option(*names, multiple=True, metavar="KEY=VALUE", callback=read_pairs, help=help)
 
 

@@ -191,7 +191,7 @@ def _assignment_text(assignment: dict[str, list[int]]) -> str:
 @connected()
 async def reset_offsets(remote: Remote, **flags: Any) -> None:
     """Move a stopped group's offsets. Nothing changes without --execute."""
-    if sum(flags[name] is not None and flags[name] is not False for name in _TARGETS) != 1:
+    if len([name for name in _TARGETS if flags[name] is not None and flags[name] is not False]) != 1:
         raise click.UsageError(f"Give just one of {', '.join('--' + name.replace('_', '-') for name in _TARGETS)}.")
     if bool(flags["topic"]) == flags["all_topics"]:
         raise click.UsageError("Give either --topic or --all-topics.")

@@ -64,7 +64,7 @@ class Lines:
             raise self._not_text(f"after line {self._number} is not {encoding}") from None
 
     def _numbered(self, lines: list[bytes]) -> Iterator[list[tuple[int, bytes]]]:
-        found = []
+        found: list[tuple[int, bytes]] = []
         for line in lines:
             self._number += 1
             if not self._is_raw:

@@ -98,7 +98,7 @@ async def _until_signalled(work: Work) -> int:
 
 @contextmanager
 def ending_cleanly() -> Iterator[None]:
-    """Whatever the world does to a tool ends in at most a line and an exit status. Our own bugs keep their traceback."""
+    """What the world does to a tool ends in a line and an exit status. Our own bugs keep their traceback."""
     try:
         yield
     except BaseException as raised:

@@ -69,7 +69,7 @@ def show(rows: Sequence[Row], as_json: bool, when_empty: str) -> None:
 
 
 def table(rows: Sequence[Row]) -> None:
-    """A row's keys are the headings. In a pipe it is plain columns, with "-" for an empty cell so that awk can count."""
+    """A row's keys are the headings. A pipe gets plain columns, with "-" for an empty cell so that awk can count."""
     headings = [name.upper().replace("_", "-") for name in rows[0]]
     cells = [[_cell(value) for value in row.values()] for row in rows]
     if sys.stdout.isatty() and len(rows) <= _MOST_ROWS_FOR_RICH:
