@@ -65,8 +65,9 @@ def connected(*, broker_list: bool = True) -> Callable[[Work], Callable[..., Non
     def decorate(work: Work) -> Callable[..., None]:
         @functools.wraps(work)
         def callback(bootstrap: list[Address], security: Any, timeout: float, **own: Any) -> None:
-            with ending_cleanly(), closing(Remote(TcpNetwork(), bootstrap, security, timeout, note)) as remote:
-                if number := trio.run(_until_signalled, functools.partial(work, remote, **own)):
+            remote = Remote(TcpNetwork(), bootstrap, security, timeout, note)
+            with ending_cleanly():
+                if number := trio.run(_until_signalled, functools.partial(work, **own), remote):
                     sys.exit(_BY_SIGNAL + number)
 
         for flag in reversed(flags):
@@ -76,7 +77,7 @@ def connected(*, broker_list: bool = True) -> Callable[[Work], Callable[..., Non
     return decorate
 
 
-async def _until_signalled(work: Work) -> int:
+async def _until_signalled(work: Work, remote: Remote) -> int:
     """The first signal cancels the work, which may then tidy up. A second has its usual effect."""
     caught = 0
 
@@ -91,7 +92,8 @@ async def _until_signalled(work: Work) -> int:
 
     async with trio.open_nursery() as nursery:
         await nursery.start(watch)
-        await work()
+        with closing(remote):
+            await work(remote)
         nursery.cancel_scope.cancel()
     return caught
 
