@@ -88,7 +88,8 @@ async def consume(remote: Remote, **flags: Any) -> None:
 def _reading(flags: dict[str, Any], properties: dict[str, str]) -> Reading:
     topics = names_from(flags["names"], flags["topic"], "topic", required=not flags["include"])
     group = properties.get("group.id") if flags["group"] is None else flags["group"]
-    offset, when = flags["offset"], flags["from_time"]
+    offset: str | None = flags["offset"]
+    when: int | None = flags["from_time"]
     isolation = str(flags["isolation_level"] or properties.get("isolation.level", "read_uncommitted")).lower()
     if isolation not in _ISOLATION_LEVELS:
         raise click.UsageError(f"isolation.level is {' or '.join(_ISOLATION_LEVELS)}.")
@@ -99,7 +100,8 @@ def _reading(flags: dict[str, Any], properties: dict[str, str]) -> Reading:
     if flags["from_beginning"] + (offset is not None) + (when is not None) > 1:
         raise click.UsageError("Give just one of --from-beginning, --offset and --from-time.")
     if offset is not None and offset.lower() in _NAMED_OFFSETS:
-        offset, when = None, _NAMED_OFFSETS[offset.lower()]
+        when = _NAMED_OFFSETS[offset.lower()]
+        offset = None
     elif offset is not None and not re.fullmatch(r"-?[0-9]{1,18}", offset):
         raise click.BadParameter(f"expected a number, earliest or latest, got {offset!r}", param_hint="--offset")
     from_start = flags["from_beginning"] or flags["exit_at_end"] or properties.get("auto.offset.reset") == "earliest"

@@ -137,7 +137,7 @@ def _places_of(group: Group, committed: Offsets) -> list[Place]:
 
 def _described(group: Group, committed: Offsets, ends: Offsets) -> Row:
     owners = {place: member for member in group.members for place in member.places}
-    offsets = [
+    offsets: list[Row] = [
         place._asdict()
         | {
             "current_offset": committed.get(place),
