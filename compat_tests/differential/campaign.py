@@ -57,16 +57,19 @@ class Campaign:
     races: list[Found] = field(default_factory=list)
     """Differences that no replay of their script showed again."""
 
-    def run(self, requests, first_seed=0, threads=8, limit_s=float("inf")):
+    def run(self, requests, first_seed=0, threads=8, limit_s=float("inf"), seeds=None):
+        """With `seeds`, it ends when those are played."""
         deadline = time.monotonic() + limit_s
         self.versions = _common_versions(self.kafka, self.odradek)
         for address in (self.kafka, self.odradek):
             _wake_coordinators(address)
-        seeds, self._lock = count(first_seed), Lock()
+        seeds, self._lock = iter(seeds or count(first_seed)), Lock()
 
         def work(_):
             while self.sent.total() < requests and time.monotonic() < deadline:
-                self._play(next(seeds))
+                if (seed := next(seeds, None)) is None:
+                    return
+                self._play(seed)
 
         with ThreadPoolExecutor(threads) as pool:
             list(pool.map(work, range(threads)))
@@ -129,8 +132,8 @@ class Campaign:
         lines += [f"{times:8} explained: {name}" for name, times in self.explained.most_common()]
         lines.append(
             f"{self.sent.total()} requests in {self.scripts} scripts, over {len({api for api, _ in self.sent})} APIs and "
-            f"{len(self.sent)} of {len(self.sent) + len(self.never_sent)} versions: {len(self.unexplained)} kinds of "
-            f"unexplained difference, and {len(self.races)} that did not repeat"
+            f"{len(self.sent)} of {len(self.sent) + len(self.never_sent)} versions: "
+            f"{len(self.unexplained)} kinds of unexplained difference, and {len(self.races)} that did not repeat"
         )
         return "\n".join(lines)
 

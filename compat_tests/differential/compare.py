@@ -78,6 +78,8 @@ def differences(step, kafka, ours, path="", around=(None, None)):
     if kafka == ours:
         return
     if isinstance(kafka, dict) and isinstance(ours, dict):
+        if not path and _is_unordered(step, "responses") and step.api in ("Fetch", "Produce"):
+            kafka, ours = _by_topic(kafka), _by_topic(ours)
         # With another error code, the other fields have no reason to agree.
         names = ["error_code"] if kafka.get("error_code") != ours.get("error_code") else kafka
         for name in names:
@@ -87,6 +89,15 @@ def differences(step, kafka, ours, path="", around=(None, None)):
             yield from differences(step, one, other, path, around)
     else:
         yield Difference(step, path, kafka, ours, *around)
+
+
+def _by_topic(answer):
+    """Where order is free, so is whether a topic comes in one piece."""
+    merged = {}
+    for topic in answer["responses"]:
+        field = "partitions" if "partitions" in topic else "partition_responses"
+        merged.setdefault(str(_key(topic)), topic | {field: []})[field].extend(topic[field])
+    return answer | {"responses": list(merged.values())}
 
 
 def _paired(step, path, kafka, ours):
@@ -106,6 +117,8 @@ def _paired(step, path, kafka, ours):
 
 
 def _is_unordered(step, name):
+    if step.api == "Fetch":
+        return step.body.get("session_epoch", -1) > 0 and name in ("responses", "partitions")
     if step.api == "OffsetFetch":  # all of a group's offsets
         return (
             any(group.get("topics", []) is None for group in (step.body, *step.body.get("groups", ())))

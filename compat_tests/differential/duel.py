@@ -7,15 +7,14 @@ from secrets import token_hex
 
 from compat_tests.differential.compare import differences
 from compat_tests.differential.explained import explanation_of
-from compat_tests.differential.script import nodes, values_of
+from compat_tests.differential.script import STILL_PARKED, nodes, values_of
 from compat_tests.differential.side import CAN_PARK, TOPICS, KafkaSide, Side
 
 GROUPS = ("@g", "@h")
-STILL_PARKED = "still parked"
 
 # Later than the brokers' clocks, so that no marker is ever the newest record, but within what Kafka accepts.
 _BASE_AHEAD_MS = 30 * 60 * 1000
-_LATEST_ANSWER_S = 5
+_LATEST_ANSWER_S = 3
 
 
 class Duel:

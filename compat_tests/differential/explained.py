@@ -1,10 +1,10 @@
-"""The differences that are meant. Each quotes its row of docs/compatibility.md, and takes no more than that row says."""
+"""The differences that are meant. Each quotes its row of docs/compatibility.md."""
 
 from collections.abc import Callable
 from typing import NamedTuple
 
 from compat_tests.differential.compare import ABSENT
-from compat_tests.differential.script import values_of
+from compat_tests.differential.script import STILL_PARKED, nodes, values_of
 from odradek.broker.dispatch import routes
 from odradek.wire.errors import ErrorCode
 
@@ -91,7 +91,7 @@ def two_batches_for_one_partition(found, _):
 
 @explains("Fetch", "A negative `partition_max_bytes`", diverges=True)
 def negative_fetch_size(found, _):
-    return min(values_of(found.step.body, "partition_max_bytes"), default=0) < 0
+    return min(values_of(found.step.body, "partition_max_bytes", "max_bytes"), default=0) < 0
 
 
 @explains("ListOffsets", "may name a record below the log start")
@@ -161,3 +161,112 @@ def source_of_the_minimum_isr(found, _):
     return (
         is_about_source and entry["name"] == "min.insync.replicas" and 3 in values_of(entry, "config_source", "source")
     )
+
+
+@explains("ConsumerGroupHeartbeat", "Matches a KIP-848 subscription pattern in the background", diverges=True)
+def patterns_are_matched_at_once(found, _):
+    is_about_it = found.path in ("member_epoch", "assignment") or found.ours == ErrorCode.INVALID_REGULAR_EXPRESSION
+    return bool(found.step.body.get("subscribed_topic_regex")) and is_about_it
+
+
+@explains("DescribeTopicPartitions", "DescribeTopicPartitions answers UNKNOWN_SERVER_ERROR for an empty topic name")
+def empty_topic_name(found, _):
+    codes = values_of([found.kafka_around, found.kafka], "error_code")
+    return "" in values_of(found.step.body, "name") and set(codes) == {ErrorCode.UNKNOWN_SERVER_ERROR}
+
+
+@explains("Produce TxnOffsetCommit", "the code that belongs to another version")
+def refusal_in_the_code_of_another_version(found, _):
+    codes = ("TRANSACTION_ABORTABLE", "INVALID_TXN_STATE")
+    knows_abortable = found.step.version >= (11 if found.step.api == "Produce" else 4)
+    return _is(found, "error_code", *(codes[::-1] if knows_abortable else codes))
+
+
+@explains("Produce", "A new producer's second batch is accepted when its first", diverges=True)
+def second_batch_after_a_refused_first(found, steps):
+    if not _is(found, "error_code", "NONE", "OUT_OF_ORDER_SEQUENCE_NUMBER"):
+        return False
+
+    def producers(step):
+        sent = [
+            data for data in nodes(step.body) if "records" in data and data.get("index") == found.ours_around["index"]
+        ]
+        return [producer[0] for producer in values_of(sent, "producer")]
+
+    changes = [at for at, step in enumerate(steps) if step.api in ("CreateTopics", "CreatePartitions")]
+    return any(
+        set(producers(step)) & set(producers(found.step)) for step in steps[: changes[-1]] if step.api == "Produce"
+    )
+
+
+@explains("Fetch", "An incremental fetch that empties its session")
+def fetch_that_empties_its_session(found, _):
+    is_closed = (
+        found.path == "responses" and found.ours_around["session_id"] == 0 and not found.ours_around["responses"]
+    )
+    return is_closed and bool(found.step.body.get("forgotten_topics_data"))
+
+
+@explains("Fetch", "An incremental fetch serves partitions", diverges=True)
+def turns_within_a_session(found, _):
+    """The order shows in the content when the budget runs out."""
+    body = found.step.body
+    is_tight = (
+        body["max_bytes"] <= 1
+        or found.path.endswith(("records", "aborted_transactions"))
+        or ABSENT in (found.kafka, found.ours)
+    )
+    return body.get("session_epoch", -1) > 0 and found.path.startswith("responses") and is_tight and _has_records(found)
+
+
+def _has_records(found):
+    return bool(
+        found.path.endswith("records")
+        or any(values_of([found.kafka, found.ours, found.kafka_around, found.ours_around], "records"))
+    )
+
+
+@explains("JoinGroup", "generation 0 to a static classic member", diverges=True)
+def generation_after_a_downgrade(found, _):
+    return found.path == "generation_id" and found.kafka == 0 and bool(found.step.body.get("group_instance_id"))
+
+
+@explains("Fetch ListOffsets", "An isolation level other than 0 and 1", diverges=True)
+def unknown_isolation_level(found, _):
+    return found.step.body.get("isolation_level", 0) not in (0, 1)
+
+
+@explains("Fetch", "may list aborted transactions that begin after")
+def aborted_transactions_beyond_the_records(found, _):
+    if not found.path.endswith("aborted_transactions") or None in (found.kafka, found.ours):
+        return False
+    last = max((batch["offsets"][1] for batch in found.ours_around["records"]), default=-1)
+    return [each for each in found.kafka if each["first_offset"] <= last] == [
+        each for each in found.ours if each["first_offset"] <= last
+    ]
+
+
+@explains("Metadata", "The first Metadata reply for an auto-created topic", diverges=True)
+def auto_created_topic(found, _):
+    return found.step.body.get("allow_auto_topic_creation", True) and _is(
+        found, "error_code", "UNKNOWN_TOPIC_OR_PARTITION", "NONE"
+    )
+
+
+@explains("Produce", "Remembers the lowest sequence of a transactional batch", diverges=True)
+def sequence_of_a_refused_batch(found, steps):
+    writes = [step for step in steps[:-1] if step.api == "Produce" and step.body.get("transactional_id")]
+    is_transactional = found.step.body.get("transactional_id") and writes
+    return bool(is_transactional) and _is(found, "error_code", "OUT_OF_ORDER_SEQUENCE_NUMBER", "NONE")
+
+
+@explains("JoinGroup SyncGroup", "unanswered when its member is removed", diverges=True)
+def parked_request_of_a_member_that_left(found, steps):
+    is_told = found.kafka == STILL_PARKED and found.ours["error_code"] == ErrorCode.UNKNOWN_MEMBER_ID
+    return is_told and any(step.api == "LeaveGroup" and step.number > found.step.number for step in steps)
+
+
+@explains("AlterUserScramCredentials", "names a user twice")
+def user_named_twice_and_wrongly(found, _):
+    is_duplicate = found.path.endswith("error_code") and found.kafka and found.ours == ErrorCode.DUPLICATE_RESOURCE
+    return bool(is_duplicate) and values_of(found.step.body, "name").count(found.ours_around["user"]) > 1

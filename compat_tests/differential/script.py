@@ -16,6 +16,7 @@ from odradek.wire.fields import ArrayOf, declared_fields
 BY_NAME = {api.name: api for api in APIS.values()}
 
 HUNG_UP = "hung up"
+STILL_PARKED = "still parked"
 NO_REPLY = "no reply"
 
 

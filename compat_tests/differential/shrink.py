@@ -5,7 +5,7 @@ from dataclasses import replace
 
 
 def shrink(steps, shows_it, limit_s=60):
-    """`shows_it(steps)` plays a script afresh. Drops whole APIs, then ever smaller runs of steps, then list elements."""
+    """`shows_it(steps)` plays a script afresh. Drops whole APIs, then runs of steps, then list elements."""
     deadline = time.monotonic() + limit_s
 
     def attempt(shorter):

@@ -33,7 +33,7 @@ class Side:
             client.close()
 
     def send(self, step):
-        """A request that can be parked gets a connection of its own, and a client id from which to tell its member id."""
+        """A request that can be parked gets its own connection, and a client id by which to tell its member id."""
         if step.api in CAN_PARK:
             client = self.parked[step.number] = RawClient(self.address, f"j{step.number}", _LONGEST_WAIT_S)
             client.request(ApiVersionsRequest(), 0)  # or a later step could overtake it while it is being accepted

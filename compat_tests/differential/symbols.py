@@ -11,6 +11,7 @@ from odradek.wire.uuids import ZERO_UUID
 
 _UUID_SUFFIX = re.compile(r"(.*)-[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _PRODUCER_FIELDS = ("producer_id", "v3_and_below_producer_id", "producer_id_filters")
+_HAND_OUT_NUMBERS = ("InitProducerId", "EndTxn", "Fetch")
 _UNBOUND_NUMBERS = 2_000_000_000
 _SCRIPT_TIME_MS = 100_000
 
@@ -110,7 +111,10 @@ class Symbols:
             return [self._in(element, kind.element, name, step) for element in value]
         if isinstance(kind, type):
             fields = _fields_of(kind, step.version)
-            return {f.name: self._in(getattr(value, f.name), f.type, f.name, step) for f in fields}
+            answer = {f.name: self._in(getattr(value, f.name), f.type, f.name, step) for f in fields}
+            if answer.get("error_code") and "producer_id" in answer and value.producer_id == 0:
+                answer["producer_id"] = 0  # the default, not the first producer
+            return answer
         if kind == "records":
             return describe_records(value, self)
         if name in _MESSAGES:
@@ -122,7 +126,7 @@ class Symbols:
         if name == "topic_id":
             return self._topic(value, step)
         if name in ("producer_id", "session_id"):
-            return self.numbered(name[0], value, step.number)
+            return self.numbered(name[0], value, step.number if step.api in _HAND_OUT_NUMBERS else "?")
         if name in ("member_id", "leader") and isinstance(value, str):
             return self._member(value, step)
         return value.replace(self.prefix, "@") if isinstance(value, str) else value
