@@ -115,13 +115,15 @@ def _shown(partition: Partition, header: BatchHeader, record: Record, whole: boo
 
 
 def _outcome(partition: Partition, header: BatchHeader) -> str | None:
-    """As a `read_committed` consumer sees it: nothing past the last stable offset is committed yet."""
+    """The last stable offset does not tell: a transaction may have committed behind another that is still open."""
     if not header.is_transactional:
         return None
     for one in partition.log.aborted_between(header.base_offset, header.last_offset + 1):
         if one.producer_id == header.producer_id and one.first_offset <= header.base_offset < one.last_offset:
             return "aborted"
-    return "committed" if header.base_offset < partition.log.last_stable_offset else "uncommitted"
+    producer = partition.log.producers.get(header.producer_id)
+    open_since = producer.transaction_start if producer else None
+    return "uncommitted" if open_since is not None and open_since <= header.base_offset else "committed"
 
 
 def _content(data: bytes | None, most: int) -> Json | None:

@@ -20,6 +20,6 @@ export async function repeat(view, work) {
   while (view.isOpen) {
     const began = performance.now();
     if (!document.hidden) await view.attempt(work);
-    await new Promise((resolve) => setTimeout(resolve, Math.max(1000, 4 * (performance.now() - began))));
+    await new Promise((resolve) => setTimeout(resolve, Math.max(1000, performance.now() - began)));
   }
 }

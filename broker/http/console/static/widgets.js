@@ -46,7 +46,7 @@ export function openable(cells, inside) {
 
 export const headings = (titles) => h("div.head", null, titles.map((title) => h("span", null, title)));
 
-// A part that keeps itself up to date. It leaves alone what has not changed, and text that is being selected.
+// A part that keeps itself up to date. It leaves alone what has not changed, a selection, and a click under way.
 export function live(view, load, draw) {
   const part = h("div", null, empty("Loading…"));
   let shown;
@@ -57,7 +57,7 @@ export function live(view, load, draw) {
     });
     const text = JSON.stringify(data);
     const isSelecting = !getSelection().isCollapsed && part.contains(getSelection().anchorNode);
-    if (text !== shown && !isSelecting) {
+    if (text !== shown && !isSelecting && !part.matches(":active")) {
       fill(part, draw(data));
       shown = text;
     }

@@ -88,6 +88,13 @@ def test_transactions_are_marked_and_listed(cluster, web):
     assert [row["transaction"] for row in walk(web)] == ["committed", "aborted", "uncommitted"]
     assert [(row["id"], row["partitions"]) for row in query(web, "transactions")["rows"]] == [("pay", {"t": [0]})]
 
+    later = Producer({"bootstrap.servers": cluster.bootstrap_servers, "transactional.id": "later"})
+    later.init_transactions(30)
+    later.begin_transaction()
+    later.produce("t", b"x")
+    later.commit_transaction(30)
+    wait_until(lambda: [row["transaction"] for row in walk(web)][2:] == ["uncommitted", "committed"])
+
 
 @pytest.mark.parametrize("protocol", ["classic", "consumer"])
 def test_a_group_has_its_lag_owners_and_rebalances(cluster, web, protocol):

@@ -46,7 +46,7 @@ export function journal(view) {
   repeat(view, async () => {
     if (list.querySelector("[open]")) return;
     const entries = await command("read-journal", { ...selection, limit: JOURNAL_ROWS });
-    if (!list.querySelector("[open]")) fill(list, entries.length ? entries.reverse().map(entry) : empty("No such request."));
+    if (!list.querySelector("[open], :active")) fill(list, entries.length ? entries.reverse().map(entry) : empty("No such request."));
   });
   return [
     h("h1", null, "Journal"),
