@@ -20,8 +20,9 @@ from odradek.broker.host import Host, HostError, HostPlan, one_line
 from odradek.broker.http.opening import check_options, serve_http
 from odradek.broker.http.options import HttpOptions, restricts_clients
 from odradek.broker.network.interfaces import ALL_INTERFACES
-from odradek.broker.process import prepare_process, throwaway_folder
+from odradek.broker.process import prepare_process
 from odradek.broker.settings.listeners import address_text
+from odradek.cli.janitor import guarded_throwaway_folder
 from odradek.cli.logs import Fatal, announce, log
 
 T = TypeVar("T")
@@ -66,7 +67,7 @@ async def started(serving: Serving) -> AsyncIterator[Ready]:
     if serving.http:
         check_options(serving.http)
     throwaway = serving.data_dir is None
-    with nullcontext(serving.data_dir) if serving.data_dir else throwaway_folder() as path:
+    with nullcontext(serving.data_dir) if serving.data_dir else guarded_throwaway_folder() as path:
         plan = HostPlan(
             path=path,
             config=serving.config,

@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 from tests.front_door.programs import ODRADEK, output_of, run
+from tests.support.waiting import wait_until
 from tests.support.web import Web
 
 ROOT = Path(__file__).parents[2]
@@ -53,6 +54,17 @@ def test_the_command_gets_the_cluster_the_streams_and_the_last_word(tmp_path):
     assert variables["KAFKA_BOOTSTRAP_SERVERS"] == variables["BROKERS"] == cluster["bootstrap_servers"]
     assert len(cluster["brokers"]) == 2 and "ODRADEK_TOKEN" not in variables
     assert not Path(cluster["data_dir"]).exists() and not list(tmp_path.iterdir())
+
+
+@posix
+def test_the_folder_goes_even_after_sigkill(tmp_path):
+    command = [*ODRADEK, "run", "--", "sh", "-c", "echo running; read line"]
+    pipes = dict.fromkeys(("stdin", "stdout"), subprocess.PIPE)
+    with subprocess.Popen(command, env=os.environ | {"TMPDIR": str(tmp_path)}, **pipes) as process:
+        assert process.stdout.readline() == b"running\n"
+        (folder,) = tmp_path.glob("odradek-*")
+        process.kill()
+        wait_until(lambda: not folder.exists())  # while the command still runs
 
 
 def test_a_secured_cluster_comes_with_a_token():
