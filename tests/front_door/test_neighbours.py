@@ -138,7 +138,7 @@ def run_tests(scripts, folder, source, *options):
     return run(scripts / "python", "-m", "pytest", *options, cwd=folder, timeout=300).stdout
 
 
-@pytest.mark.parametrize("age", NEIGHBOURS)
+@pytest.mark.parametrize("age", ["old", pytest.param("new", marks=pytest.mark.soak)])
 def test_each_client_and_the_command_line_work(environments, tmp_path, age):
     if age == "old" and sys.version_info >= (3, 12):
         pytest.skip("these releases were never made for this Python")
@@ -149,12 +149,14 @@ def test_each_client_and_the_command_line_work(environments, tmp_path, age):
     assert output_of(*command, cwd=tmp_path) == "ran\n"
 
 
+@pytest.mark.soak
 def test_under_xdist_with_sockets_and_the_clock_taken_away(environments, tmp_path):
     report = run_tests(environments("new"), tmp_path, PATCHED, "-n", "2", "--disable-socket")
     assert "1 failed, 3 passed" in report, report
     assert "test: Produce topic='t'" in report.partition("Kafka timeline")[2]
 
 
+@pytest.mark.soak
 def test_under_gevent(environments, tmp_path):
     report = run_tests(environments("new"), tmp_path, GREEN)
     assert " 1 passed" in report, report

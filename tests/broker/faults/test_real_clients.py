@@ -47,7 +47,8 @@ class Confluent:
         return finish
 
     def throttle_s(self):
-        return max(self.throttles)
+        self.producer.poll(0)
+        return max(self.throttles, default=0)
 
     def commit_transaction(self):
         try:
@@ -207,12 +208,12 @@ def test_a_throttle_is_reported(kafka_cluster, client):
     client.start_producer()
     kafka_cluster.fault("Produce", throttle=0.05, times=1)
     client.send(b"x")()
-    assert client.throttle_s() == pytest.approx(0.05)
+    wait_until(lambda: client.throttle_s() == pytest.approx(0.05))  # another thread notes it
 
 
 def test_a_corrupt_batch_fails_the_poll(kafka_cluster, client):
     kafka_cluster.produce("orders", "x")
-    kafka_cluster.fault("Fetch", corrupt=True, times=1)
+    kafka_cluster.fault("Fetch", corrupt=True)  # every time, as a client may discard a reply unread
     client.start_consumer()
     with pytest.raises(Failed, match=client.names["corrupt"]):
         wait_until(client.poll)
