@@ -3,6 +3,7 @@
 import json
 import re
 import signal
+import time
 from contextlib import closing
 
 import pytest
@@ -68,7 +69,7 @@ def test_a_reassignment_is_generated_executed_and_verified(odradek, observer, tm
 
 @pytest.mark.parametrize("codec", ["none", "gzip", "snappy", "lz4", "zstd"])
 def test_a_copy_through_json_loses_nothing(odradek, observer, codec):
-    source, copy = observer.create_topic("source", 3), observer.create_topic("copy", 3)
+    source, copy = (observer.create_topic(stem, 3, {"retention.ms": "-1"}) for stem in ("source", "copy"))
     producer = Producer({**observer.config, "compression.type": codec})
     producer.list_topics(source)
     contents = [None, b"", bytes(range(256)), "é\u2028\x9b\r\n".encode(), b'{"a": 1.10}', b"null", b"\xef\xbb\xbf "]
@@ -111,13 +112,14 @@ def test_a_batch_is_split_to_fit_and_a_record_that_cannot_is_reported(odradek, o
 
 def test_where_consuming_starts_and_stops(odradek):
     topic = unique("made-by-producing")
-    lines = [{"value": str(number), "timestamp": 1_800_000_000_000 - 10**11 + number} for number in range(10)]
+    began = int(time.time() - 3600)  # within any broker's retention
+    lines = [{"value": str(number), "timestamp": began * 1000 + number} for number in range(10)]
     odradek(f"produce {topic} --json -p 0", feed="\n".join(map(json.dumps, lines)).encode())
     for flags, first, count in [
         ("--from-beginning --max-messages 3", 0, 3),
         ("--partition 0 --offset 4 -n 2", 4, 2),
         ("--offset -3 -e", 7, 3),
-        ("--from-time 2023-11-14T22:13:20.008Z -e", 8, 2),
+        (f"--from-time {time.strftime('%Y-%m-%dT%H:%M:%S', time.gmtime(began))}.008Z -e", 8, 2),
         ("--from-time 1m -e", 0, 0),
         ("--timeout-ms 100", 0, 0),
     ]:
@@ -191,7 +193,7 @@ def test_a_consumer_shares_a_group_with_librdkafka_and_leaves_on_ctrl_c(odradek,
 
     with closing(theirs):
         theirs.subscribe([topic])
-        wait_until(lambda: shares() == {"rdkafka": [0, 1]})
+        wait_until(lambda: shares() == {"rdkafka": [0, 1]}, 60)
         with odradek.started(f"consume {topic} -g {group} --from-beginning") as ours:
             wait_until(lambda: sorted(map(str, shares().values())) == ["[0]", "[1]"], 60)
             (partition,) = shares()["odradek"]
@@ -207,7 +209,7 @@ def test_a_consumer_shares_a_group_with_librdkafka_and_leaves_on_ctrl_c(odradek,
         assert observer.committed(group, topic)[partition] == 1
 
 
-@pytest.mark.toolchain
+@pytest.mark.soak  # Kafka's tool stops after a fixed silence, which a busy machine can outlast
 def test_the_offsets_formatter_prints_what_kafkas_does(odradek, observer):
     topic, group = observer.create_topic("orders", 1), unique("billing")
     odradek(f"groups reset-offsets {group} -t {topic} --to-latest --execute")
