@@ -130,8 +130,9 @@ class Campaign:
             f"Not repeatable, seed {found.seed}: {found.difference.step}\n{found.difference}\n" for found in self.races
         ]
         lines += [f"{times:8} explained: {name}" for name, times in self.explained.most_common()]
+        apis = len({api for api, _ in self.sent})
         lines.append(
-            f"{self.sent.total()} requests in {self.scripts} scripts, over {len({api for api, _ in self.sent})} APIs and "
+            f"{self.sent.total()} requests in {self.scripts} scripts, over {apis} APIs and "
             f"{len(self.sent)} of {len(self.sent) + len(self.never_sent)} versions: "
             f"{len(self.unexplained)} kinds of unexplained difference, and {len(self.races)} that did not repeat"
         )
