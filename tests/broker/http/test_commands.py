@@ -53,6 +53,7 @@ def test_health_follows_the_brokers_and_the_port_outlives_them(start_cluster):
         ("create-topic", {"name": 3}, "name"),
         ("create-topic", {"name": "t", "partitions": 2**70}, "partitions"),
         ("create-topic", {"name": "t", "partitons": 3}, "partitons"),
+        ("apply-seed", {"seed": {"topics": {"t": {"partitions": 2**70}}}}, "seed.topics[...].partitions"),
         ("create-topic", {"name": "t", "config": {"retention.ms": []}}, "config[...]"),
         ("produce", {"topic": "t", "records": [{}, {"partition": -1}]}, "records[1].partition"),
         ("produce", {"topic": "t", "records": [{"valeu": 1}]}, "records[0].valeu"),
