@@ -16,6 +16,7 @@ from odradek.wire.errors import Refusal
 
 # Replicas and markers take milliseconds, unless the test has stalled them on purpose.
 _STRAGGLERS_S = 1
+_MARKERS_S = 5  # several hops, each slow on a busy machine, and used up only while a partition takes no writes
 
 
 class UnknownKey(NotYet):
@@ -71,11 +72,12 @@ async def let_writes_land(host: Host, partitions: list[Partition]) -> None:
 
     A test that reads right after either must see it.
     """
-    with trio.move_on_after(_STRAGGLERS_S):
+    with trio.move_on_after(_MARKERS_S):
         if any(partition.log.last_stable_offset < partition.log.end_offset for partition in partitions):
             for node in host.nodes():
                 with suppress(Refusal):
                     await node.transactions.until_markers_are_written()
+    with trio.move_on_after(_STRAGGLERS_S):
         for partition in partitions:
             if partition.log.high_watermark < partition.log.end_offset and not partition.is_under_min_isr:
                 await partition.replicated(partition.log.end_offset, partition.leader_epoch, 2 * _STRAGGLERS_S)
