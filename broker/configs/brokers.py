@@ -9,7 +9,7 @@ from odradek.broker.configs.kind import ResourceKind
 from odradek.broker.node import Node
 from odradek.broker.settings.broker_table import BROKER_SETTINGS
 from odradek.broker.settings.review import check_together
-from odradek.broker.settings.setting import MAX_QUOTED, BadSetting, Kind, as_text
+from odradek.broker.settings.setting import MAX_QUOTED, SECRET_NAME, BadSetting, Kind, as_text
 from odradek.broker.settings.topic import Described
 from odradek.broker.settings.unused import KEPT_WITHOUT_EFFECT, does_not_apply
 from odradek.broker.settings.values import Origin, Settings, Source
@@ -55,8 +55,7 @@ class Brokers(ResourceKind):
 
     def validate(self, node: Node, name: str, before: Mapping[str, str], after: Mapping[str, str]) -> None:
         changed = {key: text for key, text in after.items() if before.get(key) != text}
-        # Like Kafka, we keep a name that nobody knows: there it might be meant for a plug-in.
-        fixed = [key for key in changed if (not _KNOWN[key].dynamic if key in _KNOWN else does_not_apply(key))]
+        fixed = [key for key in changed if not _may_be_stored(key)]
         if fixed:
             names = ", ".join(fixed)[:MAX_QUOTED]
             raise Refusal(ErrorCode.INVALID_REQUEST, f"Cannot update these configs dynamically: [{names}]")
@@ -81,6 +80,13 @@ def with_kafkas_synonyms(name: str, origins: Iterable[Origin]) -> list[Origin]:
     if name in _NOT_SYNONYMS:
         return [origin for origin in origins if origin.name == name]
     return list(dropwhile(lambda origin: origin.name != name, origins))
+
+
+def _may_be_stored(key: str) -> bool:
+    """Like Kafka, we keep a name that nobody knows, as if for a plug-in. But the metadata holds no passwords."""
+    if key in _KNOWN:
+        return _KNOWN[key].dynamic
+    return not does_not_apply(key) and not SECRET_NAME.search(key)
 
 
 def _entry(name: str, origins: list[Origin]) -> Described:

@@ -6,7 +6,6 @@ The walk that makes a message readable waits until somebody asks.
 
 from __future__ import annotations
 
-import re
 from base64 import b64encode
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -17,6 +16,7 @@ import msgspec
 from msgspec.structs import replace
 
 from odradek.broker.faults.layout import ERROR_FIELDS
+from odradek.broker.settings.setting import SECRET_NAME
 from odradek.wire.declaration import Fixed, Struct
 from odradek.wire.errors import ErrorCode, Refusal
 from odradek.wire.fields import ArrayOf, WireType, declared_fields
@@ -26,8 +26,6 @@ from odradek.wire.uuids import uuid_text
 MASK = "[hidden]"
 
 _SECRET_FIELDS = ("auth_bytes", "salt", "salted_password")
-# By its name rather than from our tables, since a client may also send a secret that we have no use for.
-_SECRET_SETTING = re.compile(r"password|secret|jaas|credential|token$|\.key$|certificate", re.IGNORECASE)
 _UUID = Fixed("16s")
 
 _encode = msgspec.msgpack.Encoder().encode
@@ -54,7 +52,7 @@ def _scrubbers(shape: type[Struct]) -> tuple[tuple[str, Callable[[Any, Any], Any
         elif field.name in _SECRET_FIELDS:
             scrubbers[field.name] = lambda value, _: MASK
         elif field.name == "value" and "name" in shape.__struct_fields__:
-            scrubbers[field.name] = lambda value, node: MASK if value and _SECRET_SETTING.search(node.name) else value
+            scrubbers[field.name] = lambda value, node: MASK if value and SECRET_NAME.search(node.name) else value
         elif isinstance(kind, ArrayOf) and isinstance(kind.element, type) and _scrubbers(kind.element):
             scrubbers[field.name] = lambda value, _: value and [_scrubbed(element) for element in value]
     return tuple(scrubbers.items())

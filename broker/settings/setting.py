@@ -9,6 +9,8 @@ from typing import Any
 
 INT_MAX = 2**31 - 1
 LONG_MAX = 2**63 - 1
+# By its name rather than from our tables, since a client may also send a secret that we have no use for.
+SECRET_NAME = re.compile(r"password|secret|jaas|credential|token$|\.key$|certificate", re.IGNORECASE)
 MAX_QUOTED = 1000  # of what a client sent, so that a message always fits the reply that carries it
 
 
