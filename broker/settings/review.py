@@ -76,6 +76,8 @@ def review(entries: Iterable[Entry], stock_security: str | None = None) -> Revie
     try:
         settings = Settings(config)
         _refuse_what_we_lack(settings)
+        if stock_security is not None and all(each.protocol == "PLAINTEXT" for each in read_listeners(settings)):
+            raise BadSetting(f"security {stock_security} needs a listener named PLAINTEXT to secure", "listeners")
         check_together(settings)
         for name, text in config.items():
             if does_not_apply(name):

@@ -8,7 +8,12 @@ from odradek.broker.settings.setting import BadSetting
 from odradek.broker.settings.values import Settings
 
 _KAFKAS_OWN = "org.apache.kafka."
-_PLUG_INS = ("principal.builder.class", "ssl.engine.factory.class", "sasl.server.callback.handler.class")
+_PLUG_INS = (
+    "principal.builder.class",
+    "ssl.engine.factory.class",
+    "sasl.server.callback.handler.class",
+    "sasl.oauthbearer.jwt.validator.class",
+)
 
 
 def own_texts(settings: Settings, listener: str, mechanism: str | None = None) -> dict[str, str]:

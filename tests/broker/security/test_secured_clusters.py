@@ -134,7 +134,7 @@ def test_all_of_it_lasts_and_no_secret_shows(start_cluster, tmp_path, caplog):
         set_acls(admin, acl("eve", Operation.WRITE, "t"))
         set_quota(admin, {"user": "eve"}, request_percentage=500.0)
         admin.request(AlterUserScramCredentialsRequest(upsertions=[upsertion]))
-        for name in ("sasl.jaas.config", "listener.name.x.ssl.keystore.password"):
+        for name in ("sasl.jaas.config", "listener.name.x.ssl.keystore.password", "audit.db.password"):
             change = AlterConfigsResource(resource_type=4, configs=[AlterableConfig(name=name, value="hush-5")])
             (refused,) = admin.request(IncrementalAlterConfigsRequest(resources=[change])).responses
             assert refused.error_code == ErrorCode.INVALID_REQUEST
@@ -200,6 +200,18 @@ def test_listening_beyond_loopback_without_a_login_earns_a_warning(caplog, liste
 def test_users_that_cannot_be(start_cluster, users):
     with pytest.raises(ClusterError, match=r"name|password"):
         start_cluster(security="SSL", users=users)
+
+
+def test_security_that_would_secure_no_listener_stops_the_start(start_cluster):
+    config = {"listeners": "OUTSIDE://127.0.0.1:0", "listener.security.protocol.map": "OUTSIDE:PLAINTEXT"}
+    with pytest.raises(ClusterError, match="needs a listener named PLAINTEXT"):
+        start_cluster(security="SASL_SSL", config=config)
+
+
+def test_a_token_validator_that_would_be_skipped_stops_the_start(start_cluster):
+    config = {"listener.name.sasl_ssl.oauthbearer.sasl.oauthbearer.jwt.validator.class": "com.example.Strict"}
+    with pytest.raises(ClusterError, match="names a Java class"):
+        start_cluster(security="SASL_SSL", config=config)
 
 
 def test_the_flag_hands_a_command_its_settings(tmp_path):
