@@ -18,7 +18,7 @@ GUARDED = [api for api in FOR_CLIENTS if api.name not in NEED_NO_ACL]
 VERDICTS = ("error_code", "authorized_operations")
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="session")
 def requests(secured):
     """The topic, the group and the transactional id exist, so that there is something to hide."""
     with RawClient(secured.address("PLAINTEXT")) as admin:

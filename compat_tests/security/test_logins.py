@@ -135,8 +135,12 @@ def test_logging_in_again(secured, transcript):
     labels = ("the same user", "another user", "a wrong password", "another mechanism", "not at all")
     clients = {label: logged_in(secured.address("BRIEF"), "alice", PASSWORD) for label in labels}
     time.sleep(LOGIN_LIFETIME_MS / 1000 + 0.05)  # asking whether a login has expired would end it
+    began, client = time.monotonic(), clients["the same user"]
+    transcript.ask("the same user, handshake", client, SaslHandshakeRequest(mechanism="PLAIN"))
+    transcript.ask("the same user", client, plain("alice", PASSWORD))
+    end(transcript, "the same user", client)
+    has_stalled = time.monotonic() - began >= LOGIN_LIFETIME_MS / 1000
     for label, mechanism, request in (
-        ("the same user", "PLAIN", plain("alice", PASSWORD)),
         ("another user", "PLAIN", plain("bob", PASSWORD)),
         ("a wrong password", "PLAIN", plain("alice", "wrong")),
         ("another mechanism", "SCRAM-SHA-256", token("n,,n=alice,r=abc")),
@@ -145,4 +149,6 @@ def test_logging_in_again(secured, transcript):
         transcript.ask(label, clients[label], request)
         end(transcript, label, clients[label])
     end(transcript, "not at all", clients["not at all"])
+    if has_stalled:
+        pytest.skip("the machine stalled for so long that the renewed login may have expired too")
     transcript.check()

@@ -10,10 +10,15 @@ import pytest
 
 from compat_tests.ports import free_ports
 from compat_tests.process import Process
+from odradek.broker.control.commands import StockSecurity
+from odradek.broker.security.access import Operation
+from odradek.broker.security.kit import Kit
+from odradek.broker.settings.security_table import AUTHORIZERS
 from odradek.wire.errors import ErrorCode as Code
 from odradek.wire.messages.find_coordinator import FindCoordinatorRequest
 from tests.broker.metadata.requests import ask, create, metadata, quorum, topic
 from tests.broker.metadata.test_three_brokers import NO_TIMERS
+from tests.support.logins import acl, acl_filter, set_acls
 from tests.support.partitions import BY_NAME, at, batch, fetch_request, produce_request, values_in
 from tests.support.raw import RawClient
 from tests.support.waiting import wait_until
@@ -135,6 +140,35 @@ def test_three_processes_survive_the_death_of_each_and_of_all_without_waiting_fo
     wait_until(lambda: read(servers[0]) == written)
     for server in servers:
         assert server.process.stop() == 0
+
+
+@pytest.mark.toolchain
+def test_processes_log_in_to_each_other_and_share_their_acls(served, zookeeper_address, tmp_path):
+    kit = Kit(tmp_path / "keys", StockSecurity(protocol="SASL_SSL", users={"eve": "p"}), [])
+    config = NO_TIMERS | kit.broker_settings() | {"zookeeper.connect": zookeeper_address}
+    config |= {
+        "zookeeper.session.timeout.ms": 60_000,
+        "listeners": "PLAINTEXT://127.0.0.1:0,SASL_SSL://127.0.0.1:0",
+        "inter.broker.listener.name": "SASL_SSL",
+        "sasl.enabled.mechanisms": "SCRAM-SHA-512",
+        "authorizer.class.name": AUTHORIZERS[0],
+        "super.users": "User:broker;User:ANONYMOUS",
+    }
+    first, second = served(1, config), served(2, config)
+    start(first)
+    start(second)
+    assert ask(second, create(topic("t", 1, 2))).topics[0].error_code == 0
+    write(second, b"a")
+    with RawClient(second.address) as admin:
+        set_acls(admin, acl("eve", Operation.READ, "t"))
+    first.kill()
+    wait_for_isr(second, second)
+    start(first)
+    wait_for_isr(second, first, second)
+    wait_until(lambda: read(second) == [b"a"])
+    assert len(ask(first, acl_filter()).resources) == 1
+    impostor = served(3, config | {"sasl.jaas.config": 'm required username="broker" password="wrong";'})
+    assert "cannot log in to broker" in impostor.refusal()
 
 
 @pytest.mark.toolchain
