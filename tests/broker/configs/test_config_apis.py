@@ -86,9 +86,9 @@ def test_version_0_tells_defaults_from_the_rest(raw):
 
 
 def test_the_value_of_an_unknown_broker_setting_is_never_shown(raw):
-    assert edit(raw, BROKER, "1", ("plugin.token", SET, "hush"), ("log.cleaner.threads", SET, "2")) == OK
-    found = entry(raw, BROKER, "1", "plugin.token")
-    assert (found.value, found.is_sensitive, synonyms(found)) == (None, True, [("plugin.token", None, 2)])
+    assert edit(raw, BROKER, "1", ("plugin.url", SET, "hush"), ("log.cleaner.threads", SET, "2")) == OK
+    found = entry(raw, BROKER, "1", "plugin.url")
+    assert (found.value, found.is_sensitive, synonyms(found)) == (None, True, [("plugin.url", None, 2)])
     assert entry(raw, BROKER, "1", "log.cleaner.threads").value == "2"
 
 
