@@ -49,3 +49,8 @@ def test_a_run_fails_unless_what_was_written_is_read_back(cluster):
 def test_a_row_gives_medians_spread_and_verdict(lower_is_better, verdict):
     figure = Figure(Measure("work", "s", 1.5, lower_is_better), {ODRADEK: [1, 4, 9000], KAFKA: [2]})
     assert report.table([figure]).splitlines()[-1] == f"| work | s | 4 (1 to 9,000) | 2 | 2.00 | {verdict} |"
+
+
+def test_the_page_and_its_chart_show_the_saved_results():
+    page, chart = (path.read_text(encoding="utf-8") for path in (report.PAGE, report.CHART))
+    assert report.render(results.load(results.PUBLISHED), page) == (page, chart), "run python -m benchmarks.report"
