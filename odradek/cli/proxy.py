@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from odradek.cli.bootstrap import read_addresses
 from odradek.cli.command_config import command_config_option
 from odradek.cli.findings import fail_on_option
 from odradek.cli.logs import log_to_stderr
@@ -13,18 +14,6 @@ from odradek.cli.logs import log_to_stderr
 if TYPE_CHECKING:
     from odradek.broker.control.finding_commands import Severity
     from odradek.broker.security.client_side import ClientSecurity
-
-
-def _read_addresses(_: click.Context, __: click.Parameter, text: str) -> list[tuple[str, int]]:
-    addresses = []
-    for part in filter(None, map(str.strip, text.split(","))):
-        host, _colon, port = part.rpartition("://")[2].rpartition(":")
-        if not (host and port.isascii() and port.isdigit() and len(port) < 6 and 0 < int(port) < 2**16):
-            raise click.BadParameter(f"expected HOST:PORT, got {part!r}")
-        addresses.append((host.strip("[]"), int(port)))
-    if not addresses:
-        raise click.BadParameter("expected HOST:PORT")
-    return list(dict.fromkeys(addresses))
 
 
 def _read_apis(_: click.Context, __: click.Parameter, texts: tuple[str, ...]) -> frozenset[str]:
@@ -42,7 +31,7 @@ def _read_apis(_: click.Context, __: click.Parameter, texts: tuple[str, ...]) ->
 
 @click.command()
 @click.option(
-    "--bootstrap-server", "brokers", required=True, metavar="HOST:PORT", callback=_read_addresses, help="The cluster."
+    "--bootstrap-server", "brokers", required=True, metavar="HOST:PORT", callback=read_addresses, help="The cluster."
 )
 @click.option(
     "--port",

@@ -20,7 +20,7 @@ def parse_addresses(text: str) -> list[Address]:
         addresses.append((found["v6"] or found["host"], port))
     if not addresses:
         raise ValueError("expected HOST:PORT")
-    return addresses
+    return list(dict.fromkeys(addresses))
 
 
 def address_text(address: Address) -> str:

@@ -5,11 +5,12 @@ from pathlib import Path
 import trio
 
 from odradek.broker.network.tcp import TcpNetwork
+from odradek.client.addresses import parse_addresses
 from odradek.conformance.check import select
 from odradek.conformance.known_failures import read_known_failures
 from odradek.conformance.reports.text import closing_lines
 from odradek.conformance.runner import Options, run_checks
-from odradek.conformance.target import Target, parse_addresses
+from odradek.conformance.target import Target
 
 KNOWN_FAILURES = Path(__file__).with_name("known-failures.txt")
 

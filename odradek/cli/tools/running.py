@@ -12,9 +12,10 @@ import click
 import trio
 
 from odradek.broker.network.tcp import TcpNetwork
+from odradek.cli.bootstrap import read_addresses
 from odradek.cli.command_config import command_config_option
 from odradek.cli.tools.terminal import note
-from odradek.client.addresses import Address, parse_addresses
+from odradek.client.addresses import Address
 from odradek.client.errors import Failure, Unreachable
 from odradek.client.remote import Remote
 
@@ -23,13 +24,6 @@ _BY_SIGNAL = 128  # plus its number, as in a shell
 _SIGPIPE = 13
 
 Work = Callable[..., Awaitable[None]]
-
-
-def _read_addresses(_: click.Context, __: click.Parameter, text: str) -> list[Address]:
-    try:
-        return parse_addresses(text)
-    except ValueError as error:
-        raise click.BadParameter(str(error)) from None
 
 
 def _read_timeout(_: click.Context, __: click.Parameter, seconds: float) -> float:
@@ -49,7 +43,7 @@ def connected(*, broker_list: bool = True) -> Callable[[Work], Callable[..., Non
             default="localhost:9092",
             envvar="KAFKA_BOOTSTRAP_SERVERS",
             metavar="HOST:PORT",
-            callback=_read_addresses,
+            callback=read_addresses,
             help="Several take commas. Default: $KAFKA_BOOTSTRAP_SERVERS, or localhost:9092.",
         ),
         command_config_option,
