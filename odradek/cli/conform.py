@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import re
 import sys
-from collections.abc import Callable
+import threading
+from collections.abc import Awaitable, Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
+from odradek.cli.bootstrap import read_addresses
 from odradek.cli.command_config import command_config_option
 
 if TYPE_CHECKING:
@@ -49,7 +51,9 @@ def _read_report_path(_: click.Context, __: click.Parameter, name: str | None) -
 
 
 @click.command()
-@click.option("--bootstrap-server", metavar="HOST:PORT", help="The broker to grade. Several take commas.")
+@click.option(
+    "--bootstrap-server", metavar="HOST:PORT", callback=read_addresses, help="The broker to grade. Several take commas."
+)
 @click.option("--only", multiple=True, metavar="AREA|ID", help="Run only these checks. An id may hold *.")
 @click.option("--skip", multiple=True, metavar="AREA|ID", help="Leave these checks out.")
 @click.option("--list", "only_list", is_flag=True, help="Print the checks and their rules, and run none.")
@@ -70,7 +74,7 @@ def _read_report_path(_: click.Context, __: click.Parameter, name: str | None) -
 def conform(**flags: Any) -> None:
     """Grade a broker against Apache Kafka.
 
-    The exit status is 1 if a check fails or none passes.
+    The exit status is 1 if a check fails, none passes, or a broker cannot be reached.
     """
     import trio
 
@@ -79,7 +83,7 @@ def conform(**flags: Any) -> None:
     from odradek.conformance.known_failures import read_known_failures
     from odradek.conformance.reports.text import closing_lines, describe_check
     from odradek.conformance.runner import Options, run_checks
-    from odradek.conformance.target import Target, parse_addresses
+    from odradek.conformance.target import Target
 
     checks = _parsed("--only or --skip", lambda: select(_split(flags["only"]), _split(flags["skip"])))
     if flags["only_list"]:
@@ -87,24 +91,48 @@ def conform(**flags: Any) -> None:
         return
     if flags["bootstrap_server"] is None:
         raise click.UsageError("Name the broker to grade with --bootstrap-server HOST:PORT.")
-    addresses = _parsed("--bootstrap-server", lambda: parse_addresses(flags["bootstrap_server"]))
     known = flags["known_failures"]
     options = Options(
         known_failures=_parsed("--known-failures", lambda: read_known_failures(Path(known))) if known else {},
         timeout_s=flags["timeout"],
         **{name: flags[name] for name in ("release", "broker_wide", "quick", "jobs", "prefix")},
     )
-    target = Target(TcpNetwork(), addresses, flags["security"])
+    target = Target(TcpNetwork(), flags["bootstrap_server"], flags["security"])
     progress = _Progress(len(checks), flags["verbose"])
     try:
-        run = trio.run(run_checks, target, checks, options, progress.note)
+        run = trio.run(_unless_stopped, lambda: run_checks(target, checks, options, progress.note))
     except* KeyboardInterrupt:
         raise click.Abort from None
     progress.clear()
+    if run is None:
+        raise click.Abort
     for line in closing_lines(run):
         _echo(line)
     _write_reports(run, flags)
     sys.exit(0 if run.is_success else 1)
+
+
+async def _unless_stopped(work: Callable[[], Awaitable[Run]]) -> Run | None:
+    """A signal cancels the checks, which then clean up. A KeyboardInterrupt could land in the midst of that."""
+    import trio
+
+    from odradek.cli.serving import stop_signals
+
+    if threading.current_thread() is not threading.main_thread():
+        return await work()
+    run = None
+
+    async def finish() -> None:
+        nonlocal run
+        run = await work()
+        tasks.cancel_scope.cancel()
+
+    with trio.open_signal_receiver(*stop_signals()) as signals:
+        async with trio.open_nursery() as tasks:
+            tasks.start_soon(finish)
+            await anext(signals)
+            tasks.cancel_scope.cancel()
+    return run
 
 
 def _split(patterns: tuple[str, ...]) -> list[str]:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import trio
 
 from odradek.conformance.check import CouldNotRun, Failed, NotSupported
+from odradek.conformance.line import error_codes
 from odradek.conformance.probe import Probe
 from odradek.wire.declaration import Request
 from odradek.wire.errors import ErrorCode
@@ -25,6 +26,8 @@ if TYPE_CHECKING:
 
 _TOPIC_IS_GONE = (ErrorCode.NONE, ErrorCode.UNKNOWN_TOPIC_OR_PARTITION, ErrorCode.INVALID_TOPIC_EXCEPTION)
 _GROUP_IS_GONE = (ErrorCode.NONE, ErrorCode.GROUP_ID_NOT_FOUND)
+# Other refusals of an undo are those that the change itself met, so there is nothing to take back.
+_NOT_UNDONE = (ErrorCode.REQUEST_TIMED_OUT, ErrorCode.NOT_CONTROLLER)
 
 
 class Undo(NamedTuple):
@@ -57,7 +60,7 @@ class Belongings:
         return [
             *(f"topic {name}" for name in self.topics),
             *(f"group {name}" for name in self.groups),
-            *(f"what a {each.request.api.name} request changed" for each in self.undo),
+            *(f"the change made by {each.request.api.name}" for each in self.undo),
         ]
 
     async def remove(self, new_probe: Callable[[], Probe]) -> None:
@@ -67,9 +70,9 @@ class Belongings:
                 await step(t)
 
     async def _undo(self, t: Probe) -> None:
-        while self.undo:
-            await t.ask(*self.undo[-1])
-            self.undo.pop()
+        for at in reversed(range(len(self.undo))):
+            if not any(code in _NOT_UNDONE for code in error_codes(await t.ask(*self.undo[at]))):
+                del self.undo[at]
 
     async def _abort_transactions(self, t: Probe) -> None:
         for name, broker in self.open_transactions.items():

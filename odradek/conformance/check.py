@@ -47,6 +47,10 @@ class CouldNotRun(Exception):
     """The check did not get as far as its rule."""
 
 
+class NoConnection(CouldNotRun):
+    """A broker that the target lists let nobody in. That says nothing of the rule, but the run is no success."""
+
+
 @dataclass(frozen=True)
 class Need:
     """An API, and the versions of it that will do."""

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import trio
 
 from odradek.broker.client import ConnectionFailed
-from odradek.conformance.check import CouldNotRun, Failed, Hung, Need, NotSupported
+from odradek.conformance.check import CouldNotRun, Failed, Hung, Need, NoConnection, NotSupported
 from odradek.conformance.display import error_name, show, show_field
 from odradek.conformance.line import Exchange, Line
 from odradek.conformance.matching import Matcher, one_of
@@ -84,7 +84,7 @@ class Probe:
         except trio.TooSlowError:
             raise Hung(f"broker {broker} accepted no connection within {self.timeout_s:g} s") from None
         except ConnectionFailed as failure:
-            raise CouldNotRun(str(failure)) from None
+            raise NoConnection(str(failure)) from None
         self._lines.append(line)
         return line
 

@@ -46,6 +46,7 @@ class Result:
     """The APIs and versions of its requests."""
     known_failure: str | None = None
     """The reason that the file of known failures gives for this check."""
+    had_no_connection: bool = False
 
     @property
     def deciding(self) -> Attempt:
@@ -97,8 +98,14 @@ class Run:
         return {outcome: counted[outcome] for outcome in Outcome}
 
     @property
+    def lost_a_broker(self) -> bool:
+        """A target that dies between two checks, or in one that is known to fail, has no new failure to show for it."""
+        return any(result.had_no_connection for result in self.results)
+
+    @property
     def is_success(self) -> bool:
-        return self.counts[Outcome.PASS] > 0 and not any(result.is_new_failure for result in self.results)
+        has_new_failure = any(result.is_new_failure for result in self.results)
+        return self.counts[Outcome.PASS] > 0 and not has_new_failure and not self.lost_a_broker
 
     @property
     def summary(self) -> str:

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 import trio
 
 from odradek.conformance.belongings import Belongings
-from odradek.conformance.check import Check, CouldNotRun, Failed, Hung, NotSupported
+from odradek.conformance.check import Check, CouldNotRun, Failed, Hung, NoConnection, NotSupported
 from odradek.conformance.display import plain, show
 from odradek.conformance.probe import Probe
 from odradek.conformance.results import Attempt, Outcome, Result, Run
@@ -138,6 +138,7 @@ class _Runner:
                 raise Hung(f"the check did not end within {limit_s:g} s")
         except Exception as problem:
             _explain(attempt, problem, probe)
+            result.had_no_connection |= isinstance(problem, NoConnection)
         result.attempts.append(attempt)
         result.provoked |= probe.provoked
         result.sent |= {(exchange.request.api.name, exchange.version) for exchange in probe.exchanges}

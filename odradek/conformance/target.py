@@ -8,14 +8,13 @@ import trio
 from odradek.broker.client import Client, ConnectionFailed
 from odradek.broker.network.interfaces import Network
 from odradek.broker.security.client_side import ClientSecurity
+from odradek.client.addresses import Address
 from odradek.conformance.check import CouldNotRun, Need
 from odradek.wire.apis import Api
 from odradek.wire.errors import Refusal
 from odradek.wire.messages.api_versions import ApiVersionsRequest
 from odradek.wire.messages.describe_configs import DescribeConfigsRequest, DescribeConfigsResource
 from odradek.wire.messages.metadata import MetadataRequest
-
-Address = tuple[str, int]
 
 CLIENT_ID = "odradek-conform"
 _BROKER_RESOURCE = 4
@@ -91,16 +90,3 @@ class Target:
             )
             results = (await client.request(DescribeConfigsRequest(resources=[broker]))).results
             self.settings = {each.name: each.value for result in results for each in result.configs if each.value}
-
-
-def parse_addresses(text: str) -> list[Address]:
-    """From "host:port,host:port". Raises ValueError."""
-    addresses = []
-    for part in filter(None, map(str.strip, text.split(","))):
-        host, _, port = part.rpartition("://")[2].rpartition(":")
-        if not (host and port.isascii() and port.isdigit() and len(port) <= 5 and 0 < int(port) < 65536):
-            raise ValueError(f"expected HOST:PORT, got {part!r}")
-        addresses.append((host.strip("[]"), int(port)))
-    if not addresses:
-        raise ValueError("expected HOST:PORT")
-    return addresses

@@ -79,7 +79,7 @@ def reach_table(*runs):
 def reach_runs():
     """Errors differ between a check's oldest and newest version, if at all, so those two measure the reach."""
     with odradek.Cluster(brokers=3, config=SHORT_TIMERS) as cluster:
-        plain = grade_odradek(cluster.bootstrap_servers, quick=True)
+        plain = grade_odradek(cluster.bootstrap_servers, quick=True, timeout_s=60)
     unsupported = [result.check for result in plain.results if result.outcome is Outcome.NOT_SUPPORTED]
     with odradek.Cluster(security="SASL_PLAINTEXT") as cluster:
         security = ClientSecurity(cluster.client_config("java"))

@@ -8,10 +8,15 @@ from contextlib import contextmanager, suppress
 import pytest
 import trio
 
+from odradek.broker.network.interfaces import ConnectionFailed
+from odradek.broker.network.tcp import TcpNetwork
 from odradek.conformance.results import Outcome
+from odradek.wire.errors import ErrorCode
 from odradek.wire.frames import SIZE
+from odradek.wire.messages.metadata import MetadataRequest
 from tests.conformance.running import grade, report
 from tests.conformance.tampering import Fault, Tampering
+from tests.support.raw import RawClient
 
 VICTIM, BYSTANDER = "cluster.describe", "metadata.cluster-id"
 TIMEOUT_S = 5
@@ -121,3 +126,37 @@ def test_a_target_that_dies_leaves_the_rest_unrun(cluster):
     network = Tampering(Fault("DescribeCluster", request=die))
     run = grade(cluster.bootstrap_servers, VICTIM, BYSTANDER, network=network, jobs=1)
     assert [result.outcome for result in run.results] == [Outcome.FAIL, Outcome.COULD_NOT_RUN]
+
+
+class Refusing(TcpNetwork):
+    """Lets nobody in at one address."""
+
+    def __init__(self, address):
+        self.address = address
+
+    async def connect(self, host, port):
+        if f"{host}:{port}" == self.address:
+            raise ConnectionFailed(f"cannot connect to {self.address}", refused=True)
+        return await super().connect(host, port)
+
+
+def test_a_broker_that_is_listed_and_lets_nobody_in_fails_the_run(start_cluster):
+    cluster = start_cluster(brokers=2)
+    with RawClient(cluster.broker(1).address) as raw:
+        metadata = raw.request(MetadataRequest(topics=[]))
+    gone, there = (
+        f"{broker.host}:{broker.port}"
+        for broker in sorted(metadata.brokers, key=lambda broker: broker.node_id == metadata.controller_id)
+    )
+    run = grade(there, VICTIM, BYSTANDER, network=Refusing(gone), quick=True)
+    assert [result.outcome for result in run.results] == [Outcome.PASS, Outcome.COULD_NOT_RUN]
+    assert not run.is_success
+    assert "could not be reached, which fails the run" in report(run)
+    (result,) = grade(there, "metadata.brokers-are-reachable", network=Refusing(gone), quick=True).results
+    assert result.outcome is Outcome.FAIL
+
+
+def test_a_change_that_may_not_have_been_taken_back_is_listed(cluster):
+    network = Tampering(Fault("AlterClientQuotas", error_code=ErrorCode.REQUEST_TIMED_OUT))
+    run = grade(cluster.bootstrap_servers, "quotas.invalid-quotas", network=network, quick=True)
+    assert set(run.left_behind) == {"the change made by AlterClientQuotas"}

@@ -22,6 +22,7 @@ from odradek.wire.messages.list_groups import ListGroupsRequest
 from odradek.wire.messages.metadata import MetadataRequest
 from tests.conformance.running import grade, report
 from tests.conformance.tampering import Fault, Tampering
+from tests.support.raw import RawClient
 from tests.support.waiting import wait_until
 
 PASSES = "produce.acks-one"
@@ -96,7 +97,7 @@ def test_known_failures_do_not_fail_the_run(cluster, tmp_path, encoding):
     ("arguments", "message"),
     [
         ([], "--bootstrap-server HOST:PORT"),
-        (["--bootstrap-server", "kafka"], "expected HOST:PORT, got 'kafka'"),
+        (["--bootstrap-server", "9092"], "such as localhost:9092"),
         (["--bootstrap-server", "127.0.0.1:70000"], "expected HOST:PORT"),
         (["--only", "prodcue"], "no check or area matches 'prodcue'"),
         (["--prefix", "a/b"], "a topic's name"),
@@ -147,14 +148,24 @@ def test_without_create_topics_it_relies_on_auto_creation(cluster, raw):
     assert topics(raw) == []
 
 
-def test_ctrl_c_removes_what_was_made_and_nothing_else(cluster, raw):
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_removes_what_was_made_and_nothing_else(start_cluster, stop):
+    cluster = start_cluster(config={"group.min.session.timeout.ms": 60_000})  # so that the run cannot end by itself
+    with RawClient(cluster.bootstrap_servers) as raw:
+        interrupt_a_run(cluster, raw, stop)
+
+
+def interrupt_a_run(cluster, raw, stop):
+    def states():
+        return [group.group_state for group in raw.request(ListGroupsRequest()).groups]
+
     raw.request(CreateTopicsRequest(topics=[CreatableTopic(name="mine-1", num_partitions=1, replication_factor=1)]))
     command = [sys.executable, "-m", "odradek", "conform", "--bootstrap-server", cluster.bootstrap_servers]
-    command += ["--prefix", "mine", "--only", "groups.heartbeats-keep-alive,log.compaction"]
+    command += ["--prefix", "mine", "--quick", "--only", "groups.heartbeats-keep-alive,log.compaction"]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
-        wait_until(lambda: len(topics(raw)) > 1 and raw.request(ListGroupsRequest()).groups)
+        wait_until(lambda: len(topics(raw)) > 1 and states() == ["Stable"] * 2)  # nothing is still being made
         assert all(name.startswith("mine-") for name in topics(raw))
-        process.send_signal(signal.SIGINT)
+        process.send_signal(stop)
         assert process.stderr.read().strip() == "Aborted!"
     assert process.returncode == 1
-    assert (topics(raw), raw.request(ListGroupsRequest()).groups) == (["mine-1"], [])
+    assert (topics(raw), states()) == (["mine-1"], [])

@@ -4,7 +4,7 @@ from typing import Any
 
 import trio
 
-from odradek.conformance.check import CouldNotRun, NotSupported, check
+from odradek.conformance.check import CouldNotRun, Failed, NoConnection, NotSupported, check
 from odradek.conformance.drivers.coordinators import coordinator_of
 from odradek.conformance.drivers.partitions import shared_partition
 from odradek.conformance.drivers.topics import look_up, missing_topic, new_topic, topic_name
@@ -55,7 +55,10 @@ async def brokers_are_reachable(t: Probe) -> None:
     for broker in brokers:
         t.expect(broker, node_id=at_least(0), host=other_than("", "0.0.0.0", "::"), port=between(1, 65535))
         t.equal("address", (broker.host, broker.port), t.target.brokers.get(broker.node_id))
-        t.expect(await t.ask(MetadataRequest(topics=[]), broker.node_id))
+        try:
+            t.expect(await t.ask(MetadataRequest(topics=[]), broker.node_id))
+        except NoConnection as problem:
+            raise Failed(f"expected broker {broker.node_id} to answer: {problem}") from None
 
 
 @check("Metadata 1+")

@@ -11,7 +11,7 @@ from odradek.broker.security.client_side import ClientSecurity
 from odradek.broker.security.jaas import write_options
 from odradek.broker.security.sasl.scram import HASHES, NUMBERS
 from odradek.conformance.belongings import Undo
-from odradek.conformance.check import CouldNotRun, NotSupported
+from odradek.conformance.check import CouldNotRun, NoConnection, NotSupported
 from odradek.conformance.line import Line
 from odradek.conformance.probe import Probe
 from odradek.conformance.target import CLIENT_ID
@@ -43,7 +43,7 @@ async def before_login(t: Probe) -> AsyncIterator[Line]:
     try:
         connection = await security.encrypt(await t.target.network.connect(host, port), host)
     except ConnectionFailed as failure:
-        raise CouldNotRun(str(failure)) from None
+        raise NoConnection(str(failure)) from None
     with closing(Line(t, Client(connection, CLIENT_ID))) as line:
         yield line
 
@@ -93,7 +93,7 @@ async def log_in(t: Probe, user: User, broker: int | None = None) -> Client | No
     except LoginFailed:
         return None
     except ConnectionFailed as failure:
-        raise CouldNotRun(str(failure)) from None
+        raise NoConnection(str(failure)) from None
 
 
 async def can_log_in(t: Probe, user: User) -> bool:

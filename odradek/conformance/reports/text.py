@@ -35,4 +35,6 @@ def closing_lines(run: Run) -> Iterator[str]:
     if left := run.left_behind:
         more = f" and {len(left) - _LEFT_BEHIND_SHOWN} more" if len(left) > _LEFT_BEHIND_SHOWN else ""
         yield f"Could not remove {', '.join(left[:_LEFT_BEHIND_SHOWN])}{more}"
+    if run.lost_a_broker:
+        yield "A broker that the target lists could not be reached, which fails the run"
     yield run.summary
