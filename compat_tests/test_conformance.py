@@ -34,10 +34,15 @@ def grade_kafka(release, brokers, *only, **options):
     ):
         options |= {"release": release.rpartition(".")[0], "broker_wide": True, **PATIENT}
         run = grade(kafka.bootstrap_servers, *only, **options)
-        # A JVM that stalls for seconds lets a session run out, which says nothing about the check. Alone it must pass.
-        for at, result in enumerate(run.results):
-            if result.check.is_slow and result.outcome in (Outcome.FAIL, Outcome.COULD_NOT_RUN):
-                (run.results[at],) = grade(kafka.bootstrap_servers, result.check.id, **options).results
+        # A JVM that stalls lets a session run out, or shows a change late. A check that is wrong fails alone too.
+        upset = [
+            at
+            for at, result in enumerate(run.results)
+            if result.outcome in (Outcome.FAIL, Outcome.COULD_NOT_RUN) and result.deciding.versions
+        ]
+        for at in upset[: options["jobs"]]:
+            print("Run again alone:", run.results[at].check.id, *run.results[at].details(), sep="\n  ")
+            (run.results[at],) = grade(kafka.bootstrap_servers, run.results[at].check.id, **options).results
         return run
 
 

@@ -6,7 +6,7 @@ import sys
 from contextlib import ExitStack
 
 import odradek
-from compat_tests.differential.campaign import ODRADEK_SETTINGS, Campaign
+from compat_tests.differential.campaign import Campaign
 from compat_tests.differential.moves import THEMES
 from compat_tests.reference import ReferenceKafka
 
@@ -27,7 +27,7 @@ def main():
     logging.getLogger("odradek").setLevel(logging.ERROR)  # not a line for each request that is refused
     with ExitStack() as running:
         kafka = options.kafka or running.enter_context(ReferenceKafka()).bootstrap_servers
-        cluster = running.enter_context(odradek.Cluster(config=ODRADEK_SETTINGS))
+        cluster = running.enter_context(odradek.Cluster())
         cluster.watch_clients(False)
         cluster.limit_journal(0)
         campaign = Campaign(kafka, cluster.bootstrap_servers, theme=options.theme, replays=options.replays)

@@ -17,9 +17,6 @@ from odradek.wire.messages.find_coordinator import FindCoordinatorRequest
 from tests.support.raw import RawClient
 from tests.support.waiting import wait_until
 
-# As `KafkaSide.prepare` has it for Kafka: an assignment is never put off, so answers do not depend on time.
-ODRADEK_SETTINGS = {"group.consumer.assignment.interval.ms": 0}
-
 _PATIENT_S = 0.1
 
 

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from compat_tests.differential.script import Step
+from odradek.coordinator.groups.embedded import read_assignment
 
 UNORDERED = {
     "AddPartitionsToTxn": (
@@ -87,8 +88,22 @@ def differences(step, kafka, ours, path="", around=(None, None)):
     elif isinstance(kafka, list) and isinstance(ours, list) and (pairs := _paired(step, path, kafka, ours)):
         for one, other in pairs:
             yield from differences(step, one, other, path, around)
-    else:
+    elif not _are_one_assignment(path, kafka, ours):
         yield Difference(step, path, kafka, ours, *around)
+
+
+def _are_one_assignment(path, kafka, ours):
+    """A consumer group writes the bytes for its classic members itself, with the topics in the order of random ids."""
+    if not (path.endswith("assignment") and isinstance(kafka, bytes) and isinstance(ours, bytes)):
+        return False
+    one, other = read_assignment(kafka), read_assignment(ours)
+    if one is None or other is None or (kafka[:2], len(kafka), one.user_data) != (ours[:2], len(ours), other.user_data):
+        return False
+    return _sorted_partitions(one) == _sorted_partitions(other)
+
+
+def _sorted_partitions(assignment):
+    return sorted((each.topic, sorted(each.partitions)) for each in assignment.assigned_partitions)
 
 
 def _by_topic(answer):

@@ -33,7 +33,8 @@ class Duel:
         self._patience_s = patience_s
 
     def __enter__(self):
-        self.kafka.prepare(GROUPS)
+        for side in self.sides:
+            side.prepare(GROUPS)
         return self
 
     def __exit__(self, *_):

@@ -22,6 +22,8 @@ _LATEST_REPLY_S = 8
 
 
 class Side:
+    _group_settings = (("consumer.assignment.interval.ms", "0"),)
+
     def __init__(self, address, prefix, base_ms):
         self.address = address
         self.symbols = Symbols(prefix, base_ms)
@@ -97,13 +99,22 @@ class Side:
         """Odradek answers a change only when it shows."""
 
     def prepare(self, groups):
-        """Nor does it need any preparing."""
+        """An assignment is never put off, so that answers do not depend on time."""
+        self._set_groups(groups, 0)
 
     def tidy(self, groups):
-        """Undo `prepare`."""
+        self._set_groups(groups, 1)
+
+    def _set_groups(self, groups, operation):
+        configs = [{"name": name, "config_operation": operation, "value": text} for name, text in self._group_settings]
+        resources = [{"resource_type": 32, "resource_name": group, "configs": configs} for group in groups]
+        results = self.ask("IncrementalAlterConfigs", 1, resources=resources).responses
+        assert not any(result.error_code for result in results), results
 
 
 class KafkaSide(Side):
+    # Kafka would also compute assignments in the background.
+    _group_settings = (*Side._group_settings, ("consumer.assignor.offload.enable", "false"))
     _barriers = 0
 
     def catch_up(self):
@@ -130,20 +141,9 @@ class KafkaSide(Side):
             if seen.finalized_features_epoch >= end - 1:
                 return
 
-    def prepare(self, groups):
-        """Kafka computes assignments in the background and at most once a second, unless a group's settings say no."""
-        self._set_groups(groups, 0)
-
     def tidy(self, groups):
-        self._set_groups(groups, 1)
+        super().tidy(groups)
         self._set_barrier({"remove": True})
-
-    def _set_groups(self, groups, operation):
-        settings = {"consumer.assignment.interval.ms": "0", "consumer.assignor.offload.enable": "false"}
-        configs = [{"name": name, "config_operation": operation, "value": text} for name, text in settings.items()]
-        resources = [{"resource_type": 32, "resource_name": group, "configs": configs} for group in groups]
-        results = self.ask("IncrementalAlterConfigs", 1, resources=resources).responses
-        assert not any(result.error_code for result in results), results
 
 
 def _until():

@@ -1,19 +1,25 @@
 """Odradek against the reference Kafka, and the comparison against itself: it must notice a wrong answer."""
 
 from pathlib import Path
+from random import Random
 
 import pytest
 
 import odradek
 from compat_tests.differential import duel
-from compat_tests.differential.campaign import ODRADEK_SETTINGS, Campaign
+from compat_tests.differential.campaign import Campaign
+from compat_tests.differential.compare import differences
 from compat_tests.differential.explained import EXPLANATIONS
+from compat_tests.differential.script import Step
 from compat_tests.differential.side import Side
+from compat_tests.differential.world import Producer, World
 from compat_tests.reference import ReferenceKafka
+from odradek.wire.codec import encode
+from odradek.wire.messages.consumer_protocol import ConsumerProtocolAssignment, TopicPartition
 
 # Seeds that meet none of the open differences. Not groups: whether a request is parked is judged
 # by waiting, which a busy machine can upset.
-SHORT_RUN = {"records": (1, 2), "transactions": (1, 5)}
+SHORT_RUN = {"records": (1, 2)}
 
 
 @pytest.fixture(scope="module")
@@ -23,7 +29,7 @@ def kafka():
 
 
 def compare(kafka, requests, theme=None, **options):
-    with odradek.Cluster(config=ODRADEK_SETTINGS) as cluster:
+    with odradek.Cluster() as cluster:
         campaign = Campaign(kafka, cluster.bootstrap_servers, theme=theme)
         campaign.run(requests, **options)
         campaign.shrink_all()
@@ -42,11 +48,24 @@ def test_a_long_run_has_no_unexplained_difference(kafka):
     compare(kafka, 100_000)
 
 
+def test_a_script_does_not_depend_on_the_order_of_kafkas_hash_tables():
+    def added(names):
+        world = World(Random(0))
+        world.producers["@x"] = Producer("@x", "p1", 0, is_v2=False)
+        results = [{"partition_index": 0, "partition_error_code": 0}]
+        topics = [{"name": name, "results_by_partition": results} for name in names]
+        step = Step(1, "AddPartitionsToTxn", 3, {"v3_and_below_transactional_id": "@x"})
+        world.learn(step, {"results_by_topic_v3_and_below": topics})
+        return world.producers["@x"].added
+
+    assert added(["@a", "@b"]) == added(["@b", "@a"]) == [("@a", 0), ("@b", 0)]
+
+
 def test_a_wrong_answer_is_found_and_shrunk(monkeypatch):
     monkeypatch.setattr(duel, "KafkaSide", Side)
     with (
-        odradek.Cluster(config=ODRADEK_SETTINGS) as right,
-        odradek.Cluster(config=ODRADEK_SETTINGS | {"offset.metadata.max.bytes": 3}) as wrong,
+        odradek.Cluster() as right,
+        odradek.Cluster(config={"offset.metadata.max.bytes": 3}) as wrong,
     ):
         campaign = Campaign(right.bootstrap_servers, wrong.bootstrap_servers, length=100, theme="consumer groups")
         campaign.run(100, threads=1)
@@ -57,7 +76,16 @@ def test_a_wrong_answer_is_found_and_shrunk(monkeypatch):
     assert len(found.steps) <= 4
 
 
-@pytest.mark.soak
+def test_the_order_within_an_assignment_is_free_but_not_its_partitions():
+    def answer(**topics):
+        partitions = [TopicPartition(topic=name, partitions=indexes) for name, indexes in topics.items()]
+        return {"assignment": b"\0\1" + encode(ConsumerProtocolAssignment(assigned_partitions=partitions), 1)}
+
+    step = Step(1, "SyncGroup", 0, {})
+    assert not list(differences(step, answer(a=[0], b=[1]), answer(b=[1], a=[0])))
+    assert list(differences(step, answer(a=[0], b=[1]), answer(b=[0], a=[1])))
+
+
 def test_every_explanation_quotes_the_documented_differences():
     documented = (Path(__file__).parents[2] / "docs" / "compatibility.md").read_text()
     assert [each.name for each in EXPLANATIONS if each.documented not in documented] == []

@@ -147,6 +147,7 @@ class World:
                 producer.added += [
                     (topic["name"], each["partition_index"]) for each in results if not each["partition_error_code"]
                 ]
+            producer.added.sort()  # Kafka's order follows the hashes of the names, which differ from run to run
 
     def _after_EndTxn(self, body, answer):
         if (producer := self.producers.get(body["transactional_id"])) and not answer["error_code"]:

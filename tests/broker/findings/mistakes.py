@@ -138,9 +138,12 @@ def push_on(raw):
             entries=[EntryData(entity=entity, ops=[OpData(key="producer_byte_rate", value=10_000)])]
         )
     )
-    throttled = 0
-    while throttled < 7:
-        throttled += raw.request(produce_request("t", batch(bytes(1000))), BY_NAME).throttle_time_ms > 50
+    while raw.request(produce_request("t", batch(bytes(10_000))), BY_NAME).throttle_time_ms < 600:
+        pass
+    # In one burst, as a busy machine would put pauses between single requests.
+    raw.socket.sendall(request_frame(produce_request("t", batch(bytes(2000))), BY_NAME, 1, raw.client_id) * 7)
+    for _ in range(7):
+        raw.receive_payload()
 
 
 @provokes("warning vanished-consumer")

@@ -1,0 +1,89 @@
+"""Meant differences in metadata, settings, quotas and credentials."""
+
+from compat_tests.differential.explained.registry import explains, has_codes, only_kafka_has, repeats
+from compat_tests.differential.script import values_of
+from odradek.broker.dispatch import routes
+from odradek.wire.errors import ErrorCode
+
+
+@explains("ApiVersions", "not advertised")
+def apis_and_features_that_are_not_served(found, _):
+    if found.path == "api_keys.min_version":
+        return found.ours < found.kafka
+    if only_kafka_has(found, "api_keys"):
+        return found.kafka["api_key"] not in {api.key for api, _, is_hidden in routes().values() if not is_hidden}
+    return only_kafka_has(found, "features") and found.kafka["name"].partition(".")[0] in (
+        "metadata",
+        "kraft",
+        "share",
+        "streams",
+    )
+
+
+@explains("DescribeQuorum", "The controller is the sole voter")
+def the_quorum_is_no_raft_log(found, _):
+    return (
+        found.path.rpartition(".")[2] in ("high_watermark", "log_end_offset", "leader_epoch", "replica_directory_id")
+        or found.path == "nodes.listeners"
+    )
+
+
+@explains("FindCoordinator", "Share groups are not served")
+def no_share_coordinator(found, _):
+    return (
+        found.step.body["key_type"] == 2
+        and found.path.endswith("error_code")
+        and found.ours == ErrorCode.INVALID_REQUEST
+    )
+
+
+@explains("IncrementalAlterConfigs", "An unknown operation in IncrementalAlterConfigs")
+def unknown_config_operation(found, _):
+    is_unknown = any(not 0 <= operation <= 3 for operation in values_of(found.step.body, "config_operation"))
+    return is_unknown and has_codes(found, "error_code", "UNKNOWN_SERVER_ERROR", "INVALID_REQUEST")
+
+
+@explains("AlterUserScramCredentials", "An empty salted password is stored", diverges=True)
+def empty_salted_password(found, _):
+    return b"" in values_of(found.step.body, "salted_password") and has_codes(
+        found, "error_code", "NONE", "UNACCEPTABLE_CREDENTIAL"
+    )
+
+
+@explains("DescribeConfigs", "DescribeConfigs lists about 350 broker settings")
+def settings_without_an_effect(found, _):
+    return only_kafka_has(found, "configs") and found.kafka_around["resource_type"] in (4, 32)
+
+
+@explains("CreateTopics DescribeConfigs", "Keeps `min.insync.replicas` as a cluster-wide dynamic setting")
+def source_of_the_minimum_isr(found, _):
+    entry = found.kafka_around
+    is_about_source = found.path.endswith(("config_source", "synonyms"))
+    return (
+        is_about_source and entry["name"] == "min.insync.replicas" and 3 in values_of(entry, "config_source", "source")
+    )
+
+
+@explains("DescribeTopicPartitions", "DescribeTopicPartitions answers UNKNOWN_SERVER_ERROR for an empty topic name")
+def empty_topic_name(found, _):
+    codes = values_of([found.kafka_around, found.kafka], "error_code")
+    return "" in values_of(found.step.body, "name") and set(codes) == {ErrorCode.UNKNOWN_SERVER_ERROR}
+
+
+@explains("Metadata", "The first Metadata reply for an auto-created topic", diverges=True)
+def auto_created_topic(found, _):
+    return found.step.body.get("allow_auto_topic_creation", True) and has_codes(
+        found, "error_code", "UNKNOWN_TOPIC_OR_PARTITION", "NONE"
+    )
+
+
+@explains("AlterUserScramCredentials", "names a user twice")
+def user_named_twice_and_wrongly(found, _):
+    is_duplicate = found.path.endswith("error_code") and found.kafka and found.ours == ErrorCode.DUPLICATE_RESOURCE
+    return bool(is_duplicate) and values_of(found.step.body, "name").count(found.ours_around["user"]) > 1
+
+
+@explains("AlterClientQuotas", "names one entity type twice", diverges=True)
+def entity_type_named_twice(found, _):
+    entities = [values_of(entry, "entity_type") for entry in found.step.body["entries"]]
+    return found.path == "entries" and any(map(repeats, entities))

@@ -1,0 +1,44 @@
+"""An explanation is a test of one difference and of the steps that led to it."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from compat_tests.differential.compare import ABSENT
+from odradek.wire.errors import ErrorCode
+
+
+class Explanation(NamedTuple):
+    name: str
+    apis: list[str]
+    documented: str
+    diverges: bool
+    """The brokers are in different states afterwards, so the script ends."""
+    takes: Callable
+
+
+EXPLANATIONS = []
+
+
+def explains(apis, documented, diverges=False):
+    def register(takes):
+        EXPLANATIONS.append(Explanation(takes.__name__.replace("_", " "), apis.split(), documented, diverges, takes))
+
+    return register
+
+
+def explanation_of(difference, steps):
+    fitting = (each for each in EXPLANATIONS if difference.step.api in each.apis)
+    return next((each for each in fitting if each.takes(difference, steps)), None)
+
+
+def has_codes(found, field, kafka, ours):
+    """An error field, and the names of the two codes."""
+    return found.path.endswith(field) and (found.kafka, found.ours) == (ErrorCode[kafka], ErrorCode[ours])
+
+
+def only_kafka_has(found, field):
+    return found.path.endswith(field) and found.ours == ABSENT
+
+
+def repeats(items):
+    return len(set(items)) < len(items)
