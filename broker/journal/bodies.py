@@ -25,7 +25,8 @@ from odradek.wire.uuids import uuid_text
 
 MASK = "[hidden]"
 
-_SECRET_FIELDS = ("auth_bytes", "salt", "salted_password")
+# The last two are a forwarded request and its answer, which may hold any of the others.
+_SECRET_FIELDS = ("auth_bytes", "salt", "salted_password", "request_data", "response_data")
 _UUID = Fixed("16s")
 
 _encode = msgspec.msgpack.Encoder().encode

@@ -7,6 +7,7 @@ from contextlib import ExitStack
 
 import pytest
 
+from odradek.broker.journal.bodies import keep, show
 from odradek.broker.proxy.addresses import _PLACES, rewrite
 from odradek.wire.apis import APIS
 from odradek.wire.fields import ArrayOf, declared_fields
@@ -14,6 +15,7 @@ from odradek.wire.frames import SIZE
 from odradek.wire.messages.api_versions import ApiVersion, ApiVersionsResponse
 from odradek.wire.messages.describe_cluster import DescribeClusterRequest
 from odradek.wire.messages.describe_quorum import DescribeQuorumRequest, PartitionData, TopicData
+from odradek.wire.messages.envelope import EnvelopeRequest
 from odradek.wire.messages.find_coordinator import FindCoordinatorRequest
 from odradek.wire.messages.incremental_alter_configs import (
     AlterableConfig,
@@ -133,6 +135,11 @@ def test_it_prints_no_secret_and_nothing_that_a_terminal_obeys(start_cluster, st
     out, err = proxy.stop()
     assert "auth_bytes='[hidden]'" in out
     assert not any(text in out + err for text in ("hunter2", "aHVudGVyMg", "\x1b", "\u202e", "Findings"))
+
+
+def test_a_forwarded_request_is_not_shown():
+    shown = show(keep(EnvelopeRequest(request_data=b"hunter2")), EnvelopeRequest, 0)
+    assert shown["request_data"] == "[hidden]"
 
 
 def test_it_logs_in_for_its_clients(start_cluster, start_proxy, tmp_path):
