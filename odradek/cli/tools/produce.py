@@ -1,5 +1,6 @@
 """`odradek produce`."""
 
+import math
 import os
 import stat
 import sys
@@ -20,9 +21,10 @@ from odradek.cli.tools.record_json import Incoming, from_line
 from odradek.cli.tools.running import connected
 from odradek.cli.tools.spelling import Tool
 from odradek.cli.tools.terminal import counted, note, progress
-from odradek.client.errors import Failure
+from odradek.client.errors import Failure, Setback
 from odradek.client.producer import Producer
 from odradek.client.remote import Remote
+from odradek.client.topics import read_configs
 from odradek.wire.records.compression import Compression
 from odradek.wire.records.record import Header, Record
 
@@ -161,6 +163,7 @@ class _Router:
         self._key = None if flags["key"] is None else as_typed(flags["key"])
         self._headers, self._partition = flags["header"], flags["partition"]
         self._counts: dict[str, int] = {}
+        self._retentions_ms: dict[str, float] = {}
         self._has_folded = False
 
     async def open(self, topic: str | None = None) -> None:
@@ -184,7 +187,31 @@ class _Router:
             partition, self._has_folded = partition % count, True
         key = self._key if incoming.key is None else incoming.key
         timestamp = now_ms if incoming.timestamp is None else incoming.timestamp
+        if 0 <= timestamp < now_ms:
+            await self._warn_if_expired(topic, now_ms - timestamp)
         self._producer.add(topic, Record(key, incoming.value, incoming.headers + self._headers, timestamp), partition)
+
+    async def _warn_if_expired(self, topic: str, age_ms: int) -> None:
+        """A copy of old records is acknowledged, looks whole, and is gone at the broker's next check."""
+        if topic not in self._retentions_ms:
+            self._retentions_ms[topic] = await _retention_ms(self._remote, topic)
+        if age_ms > self._retentions_ms[topic]:
+            note(
+                f"Some records are older than the retention.ms of topic {topic}, and may be deleted at once. "
+                f"To keep them: odradek topics alter {topic} --config retention.ms=-1"
+            )
+            self._retentions_ms[topic] = math.inf
+
+
+async def _retention_ms(remote: Remote, topic: str) -> float:
+    """Infinite where a record's own timestamp cannot get it deleted, or the broker does not tell."""
+    with suppress(Failure, ValueError):
+        config = (await read_configs(remote, [topic], defaults_too=True)).get(topic, {})
+        retention_ms = int(config.get("retention.ms") or -1)
+        is_deleted = "delete" in (config.get("cleanup.policy") or "")
+        if retention_ms >= 0 and is_deleted and config.get("message.timestamp.type") != "LogAppendTime":
+            return retention_ms
+    return math.inf
 
 
 def _size_of(stream: Any) -> int | None:
@@ -205,7 +232,9 @@ async def _send_all(
             for number, line in read:
                 try:
                     await router.add(parse(line), now_ms)
-                except ValueError as error:
+                except Setback:
+                    raise
+                except (ValueError, Failure) as error:  # the latter when a line names a topic that is refused
                     await producer.flush()
                     raise Failure(f"{lines.name} line {number}: {error}") from None
             await _flush(producer)
