@@ -46,5 +46,4 @@ def starting_with(start: str) -> Matcher:
     return Matcher(f"{start!r} and then more", lambda received: received.startswith(start))
 
 
-ANYTHING = Matcher("anything", lambda _: True)
 SOME_TEXT = Matcher("some text", bool)
