@@ -1,4 +1,4 @@
-"""The Python examples of the manual run as they are printed."""
+"""The Python examples of the manual run as they are printed, and its links lead somewhere."""
 
 import asyncio
 import re
@@ -10,13 +10,15 @@ import pytest
 from odradek import Cluster
 
 ROOT = Path(__file__).parents[2]
+GUIDES = ("testing", "faults", "testing-brokers", "groups", "transactions")
+PAGES = sorted((ROOT / "docs").glob("*.md"))
 
 
 def examples(page):
     return re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(encoding="utf-8"), re.DOTALL)
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/testing.md", "docs/faults.md", "docs/testing-brokers.md"])
+@pytest.mark.parametrize("page", ["README.md", *(f"docs/{name}.md" for name in GUIDES)])
 def test_the_examples_run(page):
     assert examples(page)
     for example in examples(page):
@@ -27,3 +29,32 @@ def test_the_examples_run(page):
             with Cluster(**options) as cluster:
                 if iscoroutine(outcome := test(cluster)):
                     asyncio.run(outcome)
+
+
+def prose(page):
+    return re.sub(r"(?s)```.*?```", "", page.read_text(encoding="utf-8"))
+
+
+def local_links(page):
+    """Each as the file that it names and the heading in it."""
+    links = re.findall(r'(?:\]\(|src=")(?!https?:)([^)"#\s]*)#?([^)"\s]*)[)"]', prose(page))
+    return [(page.parent / name if name else page, anchor) for name, anchor in links]
+
+
+def anchors(page):
+    headings = re.findall(r"(?m)^#+ (.*)", prose(page))
+    return {re.sub(r"[^\w\- ]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def test_no_link_is_broken():
+    broken = [
+        f"{page.name}: {target.name}#{anchor}"
+        for page in (ROOT / "README.md", *ROOT.glob("[a-z]*/README.md"), *PAGES)
+        for target, anchor in local_links(page)
+        if not target.exists() or (anchor and anchor not in anchors(target))
+    ]
+    assert broken == []
+
+
+def test_the_readme_links_every_page():
+    assert set(PAGES) <= {target for target, _ in local_links(ROOT / "README.md")}

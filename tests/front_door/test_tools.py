@@ -20,12 +20,41 @@ def odradek(cluster):
     return CommandLine(cluster.bootstrap_servers)
 
 
-def test_the_manuals_examples_run(odradek):
-    page = (Path(__file__).parents[2] / "docs/command-line.md").read_text(encoding="utf-8")
-    script = 'odradek() { "$0" -P -m odradek "$@"; }\n' + "".join(re.findall(r"```sh\n(.*?)```", page, re.DOTALL))
-    assert "ada\tteapot" in output_of(
+@pytest.mark.parametrize(
+    ("page", "examples", "printed"),
+    [
+        ("docs/command-line.md", r"(?s)```sh\n(.*?)```", "ada\tteapot"),
+        ("README.md", r"(?m)^(?:echo .* \| )?odradek (?:produce|consume) .*\n", "one teapot"),
+    ],
+    ids=["guide", "readme"],
+)
+def test_the_manuals_examples_run(odradek, page, examples, printed):
+    text = (Path(__file__).parents[2] / page).read_text(encoding="utf-8")
+    script = 'odradek() { "$0" -P -m odradek "$@"; }\n' + "".join(re.findall(examples, text))
+    assert printed in output_of(
         "bash", "-euo", "pipefail", "-c", script, sys.executable, env=os.environ | odradek.environment
     )
+
+
+def test_the_lines_before_one_whose_topic_is_refused_are_written(odradek):
+    feed = b'{"topic": "t", "value": "before"}\n{"topic": "no/name", "value": "x"}\n{"topic": "t", "value": "after"}\n'
+    assert "line 2: topic 'no/name'" in odradek("produce --json", feed=feed, status=1).errors
+    assert odradek("consume t -e").lines == ["before"]
+
+
+@pytest.mark.parametrize(
+    ("setting", "warnings"),
+    [
+        ("retention.ms=60000", 1),
+        ("retention.ms=-1", 0),
+        ("cleanup.policy=compact", 0),
+        ("message.timestamp.type=LogAppendTime", 0),
+    ],
+)
+def test_records_that_retention_would_take_at_once_get_one_warning(odradek, setting, warnings):
+    odradek(f"topics create t --config {setting}")
+    feed = b'{"key": "k", "value": "old", "timestamp": "2020-01-31T12:00:00Z"}\n' * 2
+    assert odradek("produce t --json", feed=feed).errors.count("older than the retention.ms") == warnings
 
 
 def test_a_lost_reply_makes_no_duplicate_and_leaders_are_followed(start_cluster):
