@@ -53,7 +53,7 @@ def upgrade(plan: Plan, group: classic.ClassicGroup) -> Draft:
     plan.write(GroupMetadataKey(group=group.id), None)
     plan.cancel(JoinDeadline(group.id))
     plan.cancel(SyncDeadline(group.id))
-    draft = create(plan, group.id, max(group.generation, FIRST_EPOCH) if group.members else FIRST_EPOCH)
+    draft = create(plan, group.id, FIRST_EPOCH if group.is_empty else max(group.generation, FIRST_EPOCH))
     image = plan.directory.image()
     claims = {}
     for member in group.members.values():

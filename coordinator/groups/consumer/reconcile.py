@@ -21,7 +21,9 @@ def reconcile(draft: Draft, member_id: str, owned: Set[Partition] | None, *, has
     if member.state is MemberState.STABLE and member.epoch == group.assignment_epoch and not has_new_topics:
         return member
     moved = _step(group, member, owned, draft.plan.directory.image())
-    if moved == member:
+    # Waiting for a partition is a step too, after which the epoch before no longer passes for a retry.
+    starts_waiting = member.state is MemberState.UNRELEASED and member.previous_epoch != member.epoch
+    if moved == member and not starts_waiting:
         return member
     moved = replace(moved, previous_epoch=member.epoch)
     draft.put_assignment(moved)

@@ -73,6 +73,17 @@ def test_the_previous_epoch_is_accepted_only_from_a_member_that_owns_nothing_ext
             bench.beat("a", epoch, owned)
 
 
+def test_the_previous_epoch_is_fenced_once_a_waiting_member_has_been_heard_again(bench):
+    bench.beat("a", 0), bench.beat("b", 0), bench.beat("c", 0)
+    assert bench.beat("b", 3, set()).member_epoch == 4
+    assert bench.beat("b", 4, set()).member_epoch == 4
+    records = len(bench.log)
+    bench.beat("b", 4, set())
+    assert len(bench.log) == records
+    with refused(ErrorCode.FENCED_MEMBER_EPOCH):
+        bench.beat("b", 3, set())
+
+
 def test_added_partitions_and_a_recreated_topic_are_shared_out(bench):
     bench.beat("a", 0)
     bench.put_topic("orders", 5)

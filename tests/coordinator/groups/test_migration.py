@@ -115,3 +115,11 @@ def test_an_empty_group_goes_to_either_protocol_with_its_offsets():
     assert bench.join().response.generation_id == 1
     bench.restart()
     assert (bench.group.kind, bench.committed()) == ("classic", {("orders", 0): 7})
+
+
+def test_the_epoch_carries_on_from_a_round_that_waits_only_for_a_handed_out_id(bench):
+    first, second = bench.form(2)
+    assert bench.join(version=4).response.error_code == ErrorCode.MEMBER_ID_REQUIRED
+    bench.leave(first), bench.leave(second)
+    assert (bench.group.state, bench.group.generation) == (State.PREPARING, 2)
+    assert bench.beat("new", 0).member_epoch == 3
