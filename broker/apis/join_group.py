@@ -27,6 +27,6 @@ async def join_group(request: JoinGroupRequest, call: Call) -> JoinGroupResponse
             refusal, routing.RefusedByConsumerGroup
         )
         response = JoinGroupResponse(error_code=refusal.code, member_id="" if is_bare else request.member_id)
-    if response.error_code:
+    if response.error_code or not response.protocol_name:
         return replace(response, protocol_name=None if call.version >= 7 else "")
     return response

@@ -51,7 +51,7 @@ def _each_once(topics: list[ListOffsetsTopic]) -> list[ListOffsetsTopic]:
     merged: dict[str, ListOffsetsTopic] = {}
     for topic in topics:
         merged.setdefault(topic.name, ListOffsetsTopic(name=topic.name)).partitions.extend(topic.partitions)
-    return list(merged.values())
+    return [topic for topic in merged.values() if topic.partitions]
 
 
 def _authorize(request: ListOffsetsRequest, call: Call, topic: str) -> None:

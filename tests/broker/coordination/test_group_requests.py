@@ -112,6 +112,12 @@ def test_every_version_joins_syncs_beats_and_leaves(raw):
         ]
 
 
+def test_an_empty_protocol_name_is_answered_as_null_from_version_7(raw):
+    for version, name in ((6, ""), (7, None)):
+        joined = raw.request(join_request(protocols={"": b""}, group_id=f"v{version}", group_instance_id="i"), version)
+        assert (joined.error_code, joined.protocol_name) == (ErrorCode.NONE, name)
+
+
 def test_requests_that_are_wrong_whatever_the_groups_state(raw):
     for request, code in (
         (join_request(group_id=""), ErrorCode.INVALID_GROUP_ID),

@@ -7,6 +7,7 @@ from odradek.wire.messages.alter_replica_log_dirs import (
     AlterReplicaLogDirTopic,
 )
 from odradek.wire.messages.describe_log_dirs import DescribeLogDirsRequest
+from odradek.wire.messages.list_offsets import ListOffsetsRequest, ListOffsetsTopic
 from odradek.wire.messages.offset_for_leader_epoch import (
     OffsetForLeaderEpochRequest,
     OffsetForLeaderPartition,
@@ -22,6 +23,11 @@ def topic(cluster):
     topic.produce(batch(b"0", b"1", b"2", timestamps=[1000, 3000, 2000], compression=Compression.GZIP))
     topic.produce(batch(b"3", b"4", timestamps=[3000, 2500]))
     return topic
+
+
+def test_a_topic_that_is_named_with_no_partition_is_left_out(cluster, raw):
+    cluster.create_topic("orders")
+    assert raw.request(ListOffsetsRequest(replica_id=-1, topics=[ListOffsetsTopic(name="orders")])).topics == []
 
 
 def test_times_and_landmarks_find_their_offsets(topic):
