@@ -39,8 +39,8 @@ def test_clusters_of_many_threads_keep_apart():
     ("options", "said"),
     [
         ({"config": {"num.partitions": "many"}}, "Not a number"),
-        ({"config": {"listeners": "SSL://127.0.0.1:0"}}, "asks for SSL"),
-        ({"broker_config": {1: {"authorizer.class.name": "x"}}}, "ACLs"),
+        ({"config": {"listeners": "SSL://127.0.0.1:0"}}, "set ssl.keystore.location"),
+        ({"broker_config": {1: {"authorizer.class.name": "x"}}}, "authorizer.class.name: Odradek has only"),
         ({"broker_config": {2: {"broker.rack": "a"}}}, "settings for broker 2"),
         ({"brokers": 0}, "1 to 100 brokers"),
         ({"brokers": "3"}, r"\$\.brokers"),
