@@ -3,6 +3,7 @@
 import re
 import shutil
 import uuid
+from time import time_ns
 
 import pytest
 from confluent_kafka import Consumer, KafkaError, Producer, TopicPartition
@@ -35,10 +36,10 @@ def fill(servers):
     for created in admin.create_topics([NewTopic(name, 1, 1, config=c) for name, c in TOPICS.items()]).values():
         created.result()
 
-    def send(producer, topic, step):
+    def send(producer, topic, step, from_ms=START_MS):
         for number in range(10):
             value = None if (step + number) % 11 == 0 else f"value {step} {number} " * 10
-            stamp = START_MS + step * 400 + number * 37 % 100
+            stamp = from_ms + step * 400 + number * 37 % 100
             producer.produce(topic, value, f"k{(step * 3 + number) % 17}", 0, timestamp=stamp, headers={"h": "x"})
         assert producer.flush(30) == 0
 
@@ -51,7 +52,9 @@ def fill(servers):
     for step in range(30):
         producer.begin_transaction()
         send(producer, "transactional", step)
-        send(producer, "compacted", step)
+        # Markers carry the real time, so a segment that begins with one rolls only after a real second. The last
+        # write is stamped ahead of that, which leaves all the others outside the active segment, for the cleaner.
+        send(producer, "compacted", step, time_ns() // 1_000_000 if step == 29 else START_MS)
         producer.abort_transaction(30) if step % 3 == 1 else producer.commit_transaction(30)
 
 
