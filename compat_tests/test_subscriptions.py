@@ -70,7 +70,9 @@ def test_a_new_topic_that_matches_the_pattern_is_shared_out(observer, pair):
     observer.create_topic("unmatched", 1)
     second = observer.create_topic(prefix, 2)
 
-    assert pair.until_shared({first: 2, second: 2}) == [{first, second}, {first, second}]
+    # Each member matches the pattern on its own metadata, so for one generation only one may have seen the topic.
+    both = [{first, second}, {first, second}]
+    wait_until(lambda: pair.until_shared({first: 2, second: 2}) == both, what="each member to read both topics")
 
 
 @pytest.fixture
