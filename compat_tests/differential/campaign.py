@@ -2,6 +2,7 @@
 
 import time
 from collections import Counter
+from collections.abc import Collection
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from itertools import count
@@ -10,6 +11,7 @@ from threading import Lock
 from compat_tests.differential.compare import Difference
 from compat_tests.differential.duel import Duel
 from compat_tests.differential.generator import play_seed
+from compat_tests.differential.moves import THEMES
 from compat_tests.differential.script import BY_NAME, Step
 from compat_tests.differential.shrink import shrink
 from odradek.wire.messages.api_versions import ApiVersionsRequest
@@ -42,7 +44,7 @@ class Campaign:
     kafka: str
     odradek: str
     length: int = 250
-    theme: str | None = None
+    themes: Collection[str] = tuple(THEMES)
     replays: int = 2
     """How often a difference gets the chance to show again. With 0, each is taken as it is."""
     scripts: int = 0
@@ -73,7 +75,7 @@ class Campaign:
 
     def _play(self, seed):
         with Duel(self.kafka, self.odradek) as duel:
-            play_seed(seed, duel, self.versions, self.length, self.theme)
+            play_seed(seed, duel, self.versions, self.length, self.themes)
         found = Found(seed, duel.unexplained[0], duel.steps) if duel.unexplained else None
         kind = found and found.difference.kind
         is_race = (

@@ -10,11 +10,11 @@ from compat_tests.differential.world import World
 _MOST_PARKED = 4
 
 
-def play_seed(seed, duel, versions, length, theme=None):
-    """`versions` has, by API name, those that both brokers serve."""
+def play_seed(seed, duel, versions, length, themes):
+    """`versions` has, by API name, those that both brokers serve. Consecutive seeds take the themes in turn."""
     random = Random(seed)
     world = World(random)
-    moves = THEMES[theme or random.choice(sorted(THEMES))]
+    moves = THEMES[sorted(themes)[seed % len(themes)]]
     # Leaving some moves out lets the others build up states that would otherwise be torn down first.
     weights = [weight * random.choice((0.2, 1, 1, 2)) for weight in moves.values()]
     move = topics.first_topics

@@ -10,6 +10,7 @@ from compat_tests.differential import duel
 from compat_tests.differential.campaign import Campaign
 from compat_tests.differential.compare import differences
 from compat_tests.differential.explained import EXPLANATIONS
+from compat_tests.differential.moves import THEMES
 from compat_tests.differential.script import Step
 from compat_tests.differential.side import Side
 from compat_tests.differential.world import Producer, World
@@ -30,7 +31,7 @@ def kafka():
 
 def compare(kafka, requests, theme=None, **options):
     with odradek.Cluster() as cluster:
-        campaign = Campaign(kafka, cluster.bootstrap_servers, theme=theme)
+        campaign = Campaign(kafka, cluster.bootstrap_servers, themes=[theme] if theme else THEMES)
         campaign.run(requests, **options)
         campaign.shrink_all()
     assert campaign.sent
@@ -67,7 +68,7 @@ def test_a_wrong_answer_is_found_and_shrunk(monkeypatch):
         odradek.Cluster() as right,
         odradek.Cluster(config={"offset.metadata.max.bytes": 3}) as wrong,
     ):
-        campaign = Campaign(right.bootstrap_servers, wrong.bootstrap_servers, length=100, theme="consumer groups")
+        campaign = Campaign(right.bootstrap_servers, wrong.bootstrap_servers, length=100, themes=["consumer groups"])
         campaign.run(100, threads=1)
         campaign.shrink_all()
     found = campaign.unexplained["OffsetCommit topics.partitions.error_code 0 12"]
