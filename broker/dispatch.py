@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-import pkgutil
 from collections.abc import Awaitable, Callable
 from functools import cache, partial
-from importlib import import_module
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
-from odradek.broker import apis
 from odradek.broker.call import Call, HangUp
 from odradek.broker.quotas.throttling import Meter
+from odradek.broker.served import SERVED
 from odradek.wire.declaration import Api, Request, Response
 from odradek.wire.errors import ErrorCode, MalformedMessage, Refusal
 from odradek.wire.frames import Buffer, RequestHeader, read_request_body, read_request_header, response_frame
@@ -42,21 +40,30 @@ class Route(NamedTuple):
 _routes: dict[int, Route] = {}
 
 
-def handles(request: type[Request[Any]], *, between_brokers: bool = False) -> Callable[[HandlerT], HandlerT]:
-    """Serve an API at all its declared versions. One that is only for brokers is not advertised."""
+def handles(request: type[Request[Any]]) -> Callable[[HandlerT], HandlerT]:
+    """Serve an API at all its declared versions."""
 
     def register(handler: HandlerT) -> HandlerT:
-        _routes[request.api.key] = Route(request.api, handler, between_brokers)
+        api, row = request.api, SERVED[request.api.key]
+        assert (api.name, api.min_version, api.max_version) == (row.name, row.min_version, row.max_version), row
+        _routes[api.key] = Route(api, handler, row.between_brokers)
         return handler
 
     return register
 
 
+def route_to(key: int) -> Route | None:
+    """Imports the handler if need be."""
+    if key not in _routes and key in SERVED:
+        SERVED[key].import_handler()
+    return _routes.get(key)
+
+
 @cache
 def routes() -> dict[int, Route]:
-    """What is served, by API key."""
-    for module in pkgutil.iter_modules(apis.__path__):
-        import_module(f"{apis.__name__}.{module.name}")
+    """What is served, by API key. Imports every handler."""
+    for row in SERVED.values():
+        row.import_handler()
     return dict(sorted(_routes.items()))
 
 
@@ -68,7 +75,7 @@ async def answer(node: Node, session: Session, payload: memoryview) -> list[Buff
     seen = session.watch and session.watch.asked(header, payload[header_end:], max_elements)
     if session.login is not None:
         session.login.screen(header.api_key)
-    route = routes().get(header.api_key)
+    route = _routes.get(header.api_key) or route_to(header.api_key)
     if route is None:
         raise HangUp(f"it asked for API key {header.api_key}, which is not served")
     if not route.api.min_version <= header.version <= route.api.max_version:

@@ -1,10 +1,10 @@
 """All that a broker takes from the world. It is passed in, so that a simulation can replace every piece."""
 
 import time
-from dataclasses import dataclass
 from random import Random
 from typing import Protocol
 
+import msgspec
 import trio
 
 from odradek.broker.network.interfaces import Network
@@ -23,8 +23,7 @@ class SystemClock:
         return time.time_ns() // 1_000_000
 
 
-@dataclass(frozen=True, slots=True)
-class Environment:
+class Environment(msgspec.Struct, frozen=True):
     clock: Clock
     random: Random
     network: Network

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import AsyncExitStack, closing, contextmanager
-from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import msgspec
 import trio
+from msgspec.structs import replace
 
 from odradek.broker.binding import Binding, PortRefused, bind_listeners
 from odradek.broker.broker import Broker
@@ -41,23 +41,21 @@ class HostError(Exception):
     """A host, or one of its brokers, cannot do what was asked. The message is one line, meant for the user."""
 
 
-@dataclass(frozen=True, kw_only=True)
-class HostPlan:
+class HostPlan(msgspec.Struct, frozen=True, kw_only=True):
     path: Path
-    config: Mapping[str, str] = field(default_factory=dict)
-    broker_config: Mapping[int, Mapping[str, str]] = field(default_factory=dict)
+    config: Mapping[str, str] = {}
+    broker_config: Mapping[int, Mapping[str, str]] = {}
     brokers: int | None = None  # None: as many as the folder holds, or one
     port: int | None = None
     throwaway: bool = False  # the metadata stays in memory, and nobody will read the folder again
     security: StockSecurity | None = None
 
 
-@dataclass(eq=False)
-class HostedBroker:
+class HostedBroker(msgspec.Struct, eq=False):
     broker: Broker
     bindings: list[Binding]
-    turn: trio.Lock = field(default_factory=trio.Lock)  # one start or stop at a time
-    starting: trio.CancelScope = field(default_factory=trio.CancelScope)
+    turn: trio.Lock = msgspec.field(default_factory=trio.Lock)  # one start or stop at a time
+    starting: trio.CancelScope = msgspec.field(default_factory=trio.CancelScope)
     last_folder: LogFolder | None = None
 
     @property
@@ -149,7 +147,7 @@ class Host:
         with one_line():
             _check_count(len(self.brokers) + 1)
             self._place(broker_id, self._bind(broker_id, config), config)
-            self._record(msgspec.structs.replace(self._identity, broker_ids=list(self.brokers)))
+            self._record(replace(self._identity, broker_ids=list(self.brokers)))
         await self.start_broker(broker_id)
         return broker_id
 
@@ -281,7 +279,7 @@ class Host:
                 move_from=earlier,
             )
         )
-        self._record(msgspec.structs.replace(identity, cluster_id=store.cluster_id, metadata="zookeeper"))
+        self._record(replace(identity, cluster_id=store.cluster_id, metadata="zookeeper"))
 
     def _record(self, identity: Identity) -> None:
         self._folder.record(identity)

@@ -9,7 +9,7 @@ import trio
 
 from odradek.broker.call import Call, HangUp
 from odradek.broker.client import Client
-from odradek.broker.dispatch import handle, routes
+from odradek.broker.dispatch import handle, route_to
 from odradek.broker.network.interfaces import ALL_INTERFACES, ConnectionFailed, LoginFailed
 from odradek.broker.network.session import Session
 from odradek.broker.peer_names import client_id_of
@@ -111,7 +111,9 @@ class Peers:
         await trio.lowlevel.checkpoint()
         version = request.api.max_version if version is None else version
         call = Call(self.node, self._own_session, version, client_id_of(self.node.id))
+        route = route_to(request.api.key)
+        assert route is not None
         try:
-            return cast(ResponseT, await handle(routes()[request.api.key], request, call))
+            return cast(ResponseT, await handle(route, request, call))
         except HangUp as cause:
             raise ConnectionFailed(str(cause)) from None

@@ -7,21 +7,28 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from odradek.broker.dispatch import routes
+import trio
+
+from odradek.broker.served import SERVED
 
 _ALLOCATIONS_PER_COLLECTION = 5000
 _OPEN_FILES_WANTED = 10240  # the most that macOS grants
 
 
 def prepare_process() -> None:
-    """Pay once, before the first broker starts, for what would slow down its first requests."""
-    routes()
     _raise_open_file_limit()
     # Classes and modules never become garbage, so the collector need not walk them again at each pause.
     gc.freeze()
     # A request for thousands of partitions makes objects that all live until its reply. At the default of 700 they
     # reach the oldest generation, and bring on collections of the whole heap.
     gc.set_threshold(max(gc.get_threshold()[0], _ALLOCATIONS_PER_COLLECTION))
+
+
+async def import_handlers() -> None:
+    """Once the brokers answer, and between their requests. Later it would delay one, or find no descriptor free."""
+    for row in SERVED.values():
+        await trio.lowlevel.checkpoint()
+        row.import_handler()
 
 
 def _raise_open_file_limit() -> None:

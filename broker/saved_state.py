@@ -1,17 +1,16 @@
 """What a host keeps so that a test can go back: the seeds of its start, and its snapshots."""
 
-from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
 
+import msgspec
 import trio
 
 from odradek.broker.control.state_commands import Seed
 from odradek.storage.disk import Disk
 
 
-@dataclass(frozen=True)
-class SavedState:
+class SavedState(msgspec.Struct, frozen=True):
     folder: Path
     metadata: dict[str, bytes]
     stopped: list[int]

@@ -1,8 +1,9 @@
 """The topic settings that a log obeys."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any, Protocol
+
+import msgspec
 
 NEVER = 2**63 - 1
 _DAY_MS = 24 * 60 * 60 * 1000
@@ -17,8 +18,7 @@ class TopicValues(Protocol):
     def __getitem__(self, name: str, /) -> Any: ...
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class LogConfig:
+class LogConfig(msgspec.Struct, frozen=True, kw_only=True):
     """Kafka's names and defaults. `delete` and `compact` are the two halves of `cleanup.policy`."""
 
     segment_bytes: int = 1 << 30

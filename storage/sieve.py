@@ -1,7 +1,8 @@
 """What compaction keeps of each batch."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+
+import msgspec
 
 from odradek.storage.config import NEVER, NowAt
 from odradek.storage.key_map import KeyMap
@@ -11,8 +12,7 @@ from odradek.wire.records.build import rebuild_batch
 from odradek.wire.records.record import Record
 
 
-@dataclass(slots=True)
-class Leftovers:
+class Leftovers(msgspec.Struct):
     """The tombstones and markers that a round had to keep, so that we know when another is worth running."""
 
     due_ms: int = NEVER  # the earliest horizon still to come
@@ -20,8 +20,7 @@ class Leftovers:
     held_until: int | None = None  # how far all replicas must have cleaned for one that is past its horizon to go
 
 
-@dataclass(slots=True)
-class Sieve:
+class Sieve(msgspec.Struct):
     """One round's decisions. It must be shown every batch in order, from the start of the log."""
 
     latest: KeyMap
@@ -32,9 +31,9 @@ class Sieve:
     delete_retention_ms: int
     removable_below: int
     cleaned_before: int  # the log's cleaned offset when the round began
-    leftovers: Leftovers = field(default_factory=Leftovers)
+    leftovers: Leftovers = msgspec.field(default_factory=Leftovers)
     markers_removed: int = 0
-    _with_records: set[int] = field(default_factory=set)  # producers with batches kept since their last marker
+    _with_records: set[int] = msgspec.field(default_factory=set)  # producers with batches kept since their last marker
 
     def is_latest(self, record: Record) -> bool:
         if record.offset >= self.end_offset:

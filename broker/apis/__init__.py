@@ -1,1 +1,1 @@
-"""One handler per API. A module in this package is all it takes to serve and advertise one."""
+"""One handler per API. A module here and a row in `broker/served.py` serve and advertise one."""

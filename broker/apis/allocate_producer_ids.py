@@ -9,7 +9,7 @@ from odradek.coordinator.controller import brokers
 from odradek.wire.messages.allocate_producer_ids import AllocateProducerIdsRequest, AllocateProducerIdsResponse
 
 
-@handles(AllocateProducerIdsRequest, between_brokers=True)
+@handles(AllocateProducerIdsRequest)
 async def allocate_producer_ids(request: AllocateProducerIdsRequest, call: Call) -> AllocateProducerIdsResponse:
     call.require(Operation.CLUSTER_ACTION, Resource.cluster())
     block = await call.node.controller.office().writer.execute(

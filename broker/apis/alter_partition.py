@@ -15,7 +15,7 @@ from odradek.wire.messages.alter_partition import (
 )
 
 
-@handles(AlterPartitionRequest, between_brokers=True)
+@handles(AlterPartitionRequest)
 async def alter_partition(request: AlterPartitionRequest, call: Call) -> AlterPartitionResponse:
     call.require(Operation.CLUSTER_ACTION, Resource.cluster())
     proposals = [_proposal(topic.topic_id, data) for topic in request.topics for data in topic.partitions]

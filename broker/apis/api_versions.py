@@ -4,7 +4,8 @@ import re
 from functools import cache
 
 from odradek.broker.call import Call
-from odradek.broker.dispatch import handles, routes
+from odradek.broker.dispatch import handles
+from odradek.broker.served import SERVED
 from odradek.wire.errors import ErrorCode
 from odradek.wire.messages.api_versions import (
     ApiVersion,
@@ -42,12 +43,12 @@ def advertised_versions() -> list[ApiVersion]:
     """Produce is listed from v0, as in Kafka 4: librdkafka before 2.11.1 would otherwise stop compressing."""
     return [
         ApiVersion(
-            api_key=api.key,
-            min_version=0 if api is ProduceRequest.api else api.min_version,
-            max_version=api.max_version,
+            api_key=key,
+            min_version=0 if key == ProduceRequest.api.key else row.min_version,
+            max_version=row.max_version,
         )
-        for api, _, between_brokers in routes().values()
-        if not between_brokers
+        for key, row in SERVED.items()
+        if not row.between_brokers
     ]
 
 

@@ -8,7 +8,7 @@ from odradek.broker.security.access import Operation, Resource
 from odradek.wire.messages.broker_heartbeat import BrokerHeartbeatRequest, BrokerHeartbeatResponse
 
 
-@handles(BrokerHeartbeatRequest, between_brokers=True)
+@handles(BrokerHeartbeatRequest)
 async def broker_heartbeat(request: BrokerHeartbeatRequest, call: Call) -> BrokerHeartbeatResponse:
     call.require(Operation.CLUSTER_ACTION, Resource.cluster())
     office = call.node.controller.office()

@@ -9,7 +9,7 @@ from odradek.wire.errors import ErrorCode, Refusal
 from odradek.wire.messages.broker_registration import BrokerRegistrationRequest, BrokerRegistrationResponse, Listener
 
 
-@handles(BrokerRegistrationRequest, between_brokers=True)
+@handles(BrokerRegistrationRequest)
 async def broker_registration(request: BrokerRegistrationRequest, call: Call) -> BrokerRegistrationResponse:
     call.require(Operation.CLUSTER_ACTION, Resource.cluster())
     if request.cluster_id != call.node.cluster_id:

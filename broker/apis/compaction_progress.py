@@ -10,7 +10,7 @@ from odradek.wire.messages.compaction_progress import (
 )
 
 
-@handles(CompactionProgressRequest, between_brokers=True)
+@handles(CompactionProgressRequest)
 async def compaction_progress(request: CompactionProgressRequest, call: Call) -> CompactionProgressResponse:
     call.require(Operation.CLUSTER_ACTION, Resource.cluster())
     return CompactionProgressResponse(cleaned_offsets=[_cleaned_offset(call, asked) for asked in request.partitions])

@@ -16,7 +16,7 @@ from odradek.wire.messages.envelope import EnvelopeRequest, EnvelopeResponse
 _commands: msgspec.msgpack.Decoder[Command] = msgspec.msgpack.Decoder(Command)
 
 
-@handles(EnvelopeRequest, between_brokers=True)
+@handles(EnvelopeRequest)
 async def envelope(request: EnvelopeRequest, call: Call) -> EnvelopeResponse:
     call.require(Operation.CLUSTER_ACTION, Resource.cluster())
     try:

@@ -7,7 +7,7 @@ from odradek.wire.errors import ErrorCode
 from odradek.wire.messages.replica_log_ends import Replica, ReplicaLogEnd, ReplicaLogEndsRequest, ReplicaLogEndsResponse
 
 
-@handles(ReplicaLogEndsRequest, between_brokers=True)
+@handles(ReplicaLogEndsRequest)
 async def replica_log_ends(request: ReplicaLogEndsRequest, call: Call) -> ReplicaLogEndsResponse:
     call.require(Operation.CLUSTER_ACTION, Resource.cluster())
     await call.node.ready.wait()

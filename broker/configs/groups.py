@@ -1,7 +1,8 @@
 """The settings of groups. They apply to the consumer protocol, and can be set before the group exists (KIP-848)."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from odradek.broker.configs.kind import ResourceKind
 from odradek.broker.node import Node

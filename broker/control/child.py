@@ -31,6 +31,7 @@ from odradek.broker.control.pipe import (
 )
 from odradek.broker.control.registry import CommandFailed, WaitTimedOut, parse_command, perform
 from odradek.broker.control.state_commands import ApplySeed
+from odradek.broker.dispatch import routes
 from odradek.broker.environment import Environment
 from odradek.broker.host import Host, HostError, HostPlan, one_line
 from odradek.broker.http.opening import serve_http
@@ -246,6 +247,7 @@ def main() -> None:
     writer = threading.Thread(target=_write_replies, args=(replies, outbox))
     writer.start()
     try:
+        routes()  # so that no test pays for importing a handler
         prepare_process()
         trio.run(_serve, orders, outbox.put)
     finally:

@@ -1,8 +1,9 @@
 """What the rules look at: a connection, and one request on it with its response."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
+
+import msgspec
 
 from odradek.broker.faults.layout import Level, response_layout
 from odradek.wire.declaration import Api, Buffer, Request, Response
@@ -20,8 +21,7 @@ class Throttle(NamedTuple):
     told_at: float
 
 
-@dataclass(slots=True, eq=False)
-class Conversation:
+class Conversation(msgspec.Struct, eq=False):
     """One connection of a client."""
 
     broker: int | str
@@ -41,8 +41,7 @@ class Conversation:
         return self.software == "librdkafka" or self.software.startswith("confluent-kafka")
 
 
-@dataclass(slots=True, eq=False)
-class Exchange:
+class Exchange(msgspec.Struct, eq=False):
     conversation: Conversation
     header: RequestHeader
     body: Buffer

@@ -2,7 +2,8 @@
 
 import ipaddress
 import re
-from dataclasses import dataclass, field
+import secrets
+from dataclasses import dataclass, field, replace
 from importlib.util import find_spec
 
 from odradek.broker.host import Host
@@ -43,6 +44,13 @@ def fault_of_token(token: str) -> str | None:
     if not _TOKEN.fullmatch(token):
         return "must be one line of ASCII with no spaces"
     return None
+
+
+def with_token_if_needed(options: HttpOptions, host: Host) -> HttpOptions:
+    """Make one up, where the port needs a token and none was given."""
+    if options.token is None and restricts_clients(host):
+        return replace(options, token=secrets.token_urlsafe())
+    return options
 
 
 def restricts_clients(host: Host) -> bool:

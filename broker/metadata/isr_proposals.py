@@ -4,9 +4,9 @@ A reply that is lost, or comes from a controller that has been replaced, proves 
 when the view shows a later partition epoch: from then on no copy of it can be accepted.
 """
 
-from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Final
 
+import msgspec
 import trio
 
 from odradek.broker.metadata.channel import Channel
@@ -26,10 +26,9 @@ if TYPE_CHECKING:
 _RESEND_S: Final = 1
 
 
-@dataclass(slots=True)
-class _Proposal:
+class _Proposal(msgspec.Struct):
     data: PartitionData
-    settled: trio.Event = field(default_factory=trio.Event)
+    settled: trio.Event = msgspec.field(default_factory=trio.Event)
 
 
 class IsrProposals:

@@ -5,10 +5,10 @@ its port refuses a new one. A wrong guess costs a failover and never a record, s
 """
 
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Final
 
+import msgspec
 import trio
 
 from odradek.broker.metadata.writer import Writer
@@ -24,8 +24,7 @@ _PROBE_PAUSES_S: Final = (0, 0.02, 0.1, 0.5)
 _PROBE_TIMEOUT_S: Final = 1
 
 
-@dataclass(slots=True, eq=False)
-class _Session:
+class _Session(msgspec.Struct, eq=False):
     broker_id: int
     epoch: int
     deadline: float

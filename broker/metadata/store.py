@@ -5,9 +5,9 @@ controller's belief that it is still in office.
 """
 
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field
 from typing import Final, Protocol
 
+import msgspec
 import trio
 
 Changes = Mapping[str, bytes | None]  # None deletes the key
@@ -33,14 +33,13 @@ class Reload(Exception):
     """The commits asked for are no longer kept: call `load` again."""
 
 
-@dataclass(eq=False)
-class Term:
+class Term(msgspec.Struct, eq=False):
     """One broker's time as controller."""
 
     node_id: int
     epoch: int
     resign: Callable[[], None]  # never blocks, so that a cancelled task can call it
-    lost: trio.Event = field(default_factory=trio.Event)  # a hint, which may come late
+    lost: trio.Event = msgspec.field(default_factory=trio.Event)  # a hint, which may come late
 
 
 class Store(Protocol):

@@ -1,6 +1,6 @@
 """Every broker setting that has an effect here. Those of Kafka's that have none are in `unused.py`."""
 
-from dataclasses import replace
+from msgspec.structs import replace
 
 from odradek.broker.settings.security_table import ACCESS, SASL, TLS
 from odradek.broker.settings.setting import INT_MAX, LONG_MAX, Kind, Rule, Setting, at_least, between, one_of, some_of

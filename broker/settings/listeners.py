@@ -1,7 +1,8 @@
 """Reading `listeners`, `advertised.listeners` and the settings that give each listener its protocol."""
 
 import re
-from dataclasses import dataclass
+
+import msgspec
 
 from odradek.broker.settings.setting import BadSetting
 from odradek.broker.settings.values import Settings
@@ -10,8 +11,7 @@ _PROTOCOLS = ("PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL")
 _ENTRY = re.compile(r"([\w-]+)://(?:\[([0-9A-Za-z:.%]+)\]|([0-9A-Za-z._-]*)):([0-9]{1,5})", re.ASCII)
 
 
-@dataclass(frozen=True, slots=True)
-class ListenerSpec:
+class ListenerSpec(msgspec.Struct, frozen=True):
     """A listener as it was asked for. Port 0 stands for a free port, or when advertised, for the port bound."""
 
     name: str

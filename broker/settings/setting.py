@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
 from decimal import Decimal
 from enum import IntEnum
 from typing import Any
+
+import msgspec
 
 INT_MAX = 2**31 - 1
 LONG_MAX = 2**63 - 1
@@ -37,16 +38,14 @@ class BadSetting(ValueError):
         self.name = name
 
 
-@dataclass(frozen=True, slots=True)
-class Rule:
+class Rule(msgspec.Struct, frozen=True):
     """The values that a setting allows. `objection` gives the reason against a value, or None."""
 
     summary: str
     objection: Callable[[Any], str | None]
 
 
-@dataclass(frozen=True, slots=True)
-class Setting:
+class Setting(msgspec.Struct, frozen=True):
     name: str
     kind: Kind
     default: Any

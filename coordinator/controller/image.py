@@ -1,6 +1,5 @@
 """The cluster's metadata as of one revision. `replay.py` is the only code that changes an image."""
 
-from dataclasses import dataclass, field
 from typing import Final
 
 import msgspec
@@ -60,8 +59,7 @@ class PartitionState(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
         return bool(self.adding or self.removing)
 
 
-@dataclass(slots=True, weakref_slot=True, eq=False)
-class Topic:
+class Topic(msgspec.Struct, weakref=True, eq=False):
     """One object for the topic's whole life: its list of partitions is updated in place."""
 
     name: str
@@ -74,23 +72,22 @@ class Topic:
         return self.name in INTERNAL_TOPICS
 
 
-@dataclass(slots=True, eq=False)
-class Image:
+class Image(msgspec.Struct, eq=False):
     revision: int = 0
     controller_id: int = NO_CONTROLLER
     controller_epoch: int = 0
-    brokers: dict[int, BrokerInfo] = field(default_factory=dict)
-    topics: dict[str, Topic] = field(default_factory=dict)
-    topics_by_id: dict[bytes, Topic] = field(default_factory=dict)
-    lookalikes: dict[str, list[str]] = field(default_factory=dict)  # topic names, by their `collision_key`
-    configs: dict[tuple[int, str], dict[str, str]] = field(default_factory=dict)  # no entry without an override
-    ageing: Ageing = field(default_factory=Ageing)
-    extras: dict[str, dict[str, bytes]] = field(default_factory=dict)  # section -> key -> value; no empty section
+    brokers: dict[int, BrokerInfo] = {}
+    topics: dict[str, Topic] = {}
+    topics_by_id: dict[bytes, Topic] = {}
+    lookalikes: dict[str, list[str]] = {}  # topic names, by their `collision_key`
+    configs: dict[tuple[int, str], dict[str, str]] = {}  # no entry without an override
+    ageing: Ageing = msgspec.field(default_factory=Ageing)
+    extras: dict[str, dict[str, bytes]] = {}  # section -> key -> value; no empty section
     next_producer_id: int = 0
     topics_placed: int = 0  # moves the first replica on from one topic to the next
     # A change too large for one commit stores partitions before the topic record that counts them, and deletes them
     # after it. In between they wait here, by topic id and index.
-    unclaimed: dict[bytes, dict[int, PartitionState]] = field(default_factory=dict)
+    unclaimed: dict[bytes, dict[int, PartitionState]] = {}
 
     def partition(self, topic_name: str, index: int) -> PartitionState | None:
         topic = self.topics.get(topic_name)
@@ -108,18 +105,17 @@ class Image:
         return [self.brokers[broker_id] for broker_id in sorted(self.brokers) if self.is_live(broker_id)]
 
 
-@dataclass(slots=True)
-class Delta:
+class Delta(msgspec.Struct):
     """What one commit changed. The new values are in the image.
 
     Handle `deleted_topics` first: after a reload, one delta can delete a topic and create another of the same name.
     """
 
-    deleted_topics: list[Topic] = field(default_factory=list)
-    created_topics: list[Topic] = field(default_factory=list)
-    partitions: list[tuple[Topic, int]] = field(default_factory=list)  # new or changed
-    configs: list[tuple[int, str]] = field(default_factory=list)
-    brokers: list[int] = field(default_factory=list)
-    advances: list[Advance] = field(default_factory=list)
-    extras: list[tuple[str, str]] = field(default_factory=list)  # (section, key)
+    deleted_topics: list[Topic] = []
+    created_topics: list[Topic] = []
+    partitions: list[tuple[Topic, int]] = []  # new or changed
+    configs: list[tuple[int, str]] = []
+    brokers: list[int] = []
+    advances: list[Advance] = []
+    extras: list[tuple[str, str]] = []  # (section, key)
     controller: bool = False

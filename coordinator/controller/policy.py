@@ -1,23 +1,21 @@
 """The settings that the controller's decisions depend on."""
 
-from dataclasses import dataclass, field
+import msgspec
 
 
-@dataclass(frozen=True, slots=True)
-class InternalTopicPolicy:
+class InternalTopicPolicy(msgspec.Struct, frozen=True):
     partitions: int = 50
     replication_factor: int = 3
-    configs: dict[str, str] = field(default_factory=dict)
+    configs: dict[str, str] = {}
     min_isr: int | None = None  # None leaves it to the broker's default
     starts_small: bool = True  # with fewer replicas than the factor, if there are fewer brokers
     grows: bool = True  # up to the factor, as brokers are added
     min_isr_follows: bool = True  # it is never above the replica count
 
 
-@dataclass(frozen=True, slots=True)
-class Policy:
+class Policy(msgspec.Struct, frozen=True):
     partitions: int = 1
     replication_factor: int = 1
     min_isr: int = 1  # for topics without an override, like the next one
     unclean_election: bool = False
-    internal_topics: dict[str, InternalTopicPolicy] = field(default_factory=dict)
+    internal_topics: dict[str, InternalTopicPolicy] = {}

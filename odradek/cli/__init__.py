@@ -4,26 +4,22 @@ from importlib import import_module
 
 import click
 
-from odradek.cli.conform import conform
-from odradek.cli.proxy import proxy
-from odradek.cli.run import run
-from odradek.cli.serve import serve
-from odradek.cli.stop import stop
-
+_COMMANDS = ("serve", "run", "stop", "proxy", "conform")
 _TOOLS = ("topics", "produce", "consume", "groups", "dump-log", "completion")
 
 
 class _Commands(click.Group):
-    """Loads a tool only when it is named, so that `serve` pays for none of them."""
+    """Loads a command only when it is named, so that none pays for the others."""
 
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return sorted([*super().list_commands(ctx), *_TOOLS])
+        return sorted([*_COMMANDS, *_TOOLS])
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in _TOOLS:
-            return super().get_command(ctx, cmd_name)
+        if cmd_name not in self.list_commands(ctx):
+            return None
+        package = "odradek.cli.tools" if cmd_name in _TOOLS else "odradek.cli"
         name = cmd_name.replace("-", "_")
-        command: click.Command = getattr(import_module(f"odradek.cli.tools.{name}"), name)
+        command: click.Command = getattr(import_module(f"{package}.{name}"), name)
         return command
 
 
@@ -42,10 +38,3 @@ def _show_version(context: click.Context, _: click.Parameter, wanted: bool) -> N
 )
 def main() -> None:
     """Odradek is a Kafka broker. Start one with `odradek serve`."""
-
-
-main.add_command(serve)
-main.add_command(conform)
-main.add_command(run)
-main.add_command(stop)
-main.add_command(proxy)

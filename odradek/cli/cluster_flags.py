@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from contextlib import suppress
-from dataclasses import dataclass
+import gc
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
+import msgspec
 
 from odradek.broker.settings.review import Entry, review
 from odradek.broker.settings.setting import BadSetting
@@ -123,8 +124,7 @@ def cluster_flags(*, port: str, data_dir: str, log_level: str) -> Callable[[F], 
     return decorate
 
 
-@dataclass(kw_only=True)
-class Flags:
+class Flags(msgspec.Struct, kw_only=True):
     properties: str | None
     port: int | None
     data_dir: str | None
@@ -164,8 +164,9 @@ class Flags:
         for warning in warnings:
             log.warning("%s", warning)
 
-        from odradek.broker.control.commands import StockSecurity
-        from odradek.cli.serving import Serving
+        with _collector_paused():
+            from odradek.broker.control.commands import StockSecurity
+            from odradek.cli.serving import Serving
 
         return Serving(
             config=config,
@@ -184,10 +185,10 @@ class Flags:
         return bool(self.http_host or self.http_token_file or self.allow_test_controls)
 
     def _http(self) -> HttpOptions | None:
-        from odradek.broker.http.options import HttpOptions
-
         if self.http_port is None:
             return None
+        from odradek.broker.http.options import HttpOptions
+
         return HttpOptions(
             port=self.http_port,
             host=(self.http_host or HttpOptions.host).removeprefix("[").removesuffix("]"),
@@ -195,6 +196,17 @@ class Flags:
             allow_test_controls=self.allow_test_controls,
             watches_clients=not self.no_journal,
         )
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Importing the broker makes many objects and no garbage. Looking for some would add a tenth to its time."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def _read_seed(name: str) -> Seed:

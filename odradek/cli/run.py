@@ -1,11 +1,11 @@
 """`odradek run`: its command line."""
 
 import sys
-from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import click
+from msgspec.structs import replace
 
 from odradek.cli.cluster_flags import Flags, cluster_flags
 from odradek.cli.findings import fail_on_option

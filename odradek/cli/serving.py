@@ -1,35 +1,35 @@
 """A host run from the command line: the start-up message, the ready file and the signals."""
 
+from __future__ import annotations
+
 import json
 import os
-import secrets
 import signal
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping
 from contextlib import asynccontextmanager, contextmanager, nullcontext, suppress
-from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
+import msgspec
 import trio
 
 from odradek.broker.control.commands import CreateTopic, StockSecurity
-from odradek.broker.control.registry import CommandFailed, perform
 from odradek.broker.control.state_commands import ApplySeed, Seed, SeedTopic
 from odradek.broker.environment import Environment
 from odradek.broker.host import Host, HostError, HostPlan, one_line
-from odradek.broker.http.opening import check_options, serve_http
-from odradek.broker.http.options import HttpOptions, restricts_clients
 from odradek.broker.network.interfaces import ALL_INTERFACES
-from odradek.broker.process import prepare_process
+from odradek.broker.process import import_handlers, prepare_process
 from odradek.broker.settings.listeners import address_text
 from odradek.cli.janitor import guarded_throwaway_folder
 from odradek.cli.logs import Fatal, announce, log
 
+if TYPE_CHECKING:
+    from odradek.broker.http.options import HttpOptions
+
 T = TypeVar("T")
 
 
-@dataclass(frozen=True, kw_only=True)
-class Serving:
+class Serving(msgspec.Struct, frozen=True, kw_only=True):
     config: dict[str, str]
     data_dir: Path | None  # None for a throwaway cluster
     brokers: int | None
@@ -42,8 +42,7 @@ class Serving:
     makes_up_token: bool = False  # if HTTP needs one, and none was given
 
 
-@dataclass(frozen=True)
-class Ready:
+class Ready(msgspec.Struct, frozen=True):
     """A cluster that answers."""
 
     host: Host
@@ -65,6 +64,8 @@ def run_hosting(main: Callable[[], Awaitable[T]]) -> T:
 async def started(serving: Serving) -> AsyncIterator[Ready]:
     """Leaving the block stops the brokers in good order. Cancelling it is a crash."""
     if serving.http:
+        from odradek.broker.http.opening import check_options
+
         check_options(serving.http)
     throwaway = serving.data_dir is None
     with nullcontext(serving.data_dir) if serving.data_dir else guarded_throwaway_folder() as path:
@@ -82,8 +83,10 @@ async def started(serving: Serving) -> AsyncIterator[Ready]:
             try:
                 async with trio.open_nursery() as tasks:
                     tasks.start_soon(host.raise_when_every_disk_has_failed)
-                    await _arrange(host, serving)  # first, so that a healthy cluster has its topics
+                    if serving.topics or serving.seed:
+                        await _arrange(host, serving)  # first, so that a healthy cluster has its topics
                     ready = await _open_http(host, serving, tasks)
+                    tasks.start_soon(import_handlers)
                     with ready_file(serving.ready_file, _facts(ready)):
                         yield ready
                     tasks.cancel_scope.cancel()
@@ -92,6 +95,8 @@ async def started(serving: Serving) -> AsyncIterator[Ready]:
 
 
 async def _arrange(host: Host, serving: Serving) -> None:
+    from odradek.broker.control.registry import CommandFailed, perform
+
     for name, partitions in serving.topics.items():
         try:
             await perform(CreateTopic(name=name, partitions=partitions, exist_ok=True), host)
@@ -109,8 +114,11 @@ async def _open_http(host: Host, serving: Serving, tasks: trio.Nursery) -> Ready
     options = serving.http
     if options is None:
         return Ready(host, None, None)
-    if serving.makes_up_token and options.token is None and restricts_clients(host):
-        options = replace(options, token=secrets.token_urlsafe())
+    from odradek.broker.http.opening import serve_http
+    from odradek.broker.http.options import with_token_if_needed
+
+    if serving.makes_up_token:
+        options = with_token_if_needed(options, host)
     return Ready(host, options, await tasks.start(serve_http, host, options))
 
 

@@ -1,10 +1,10 @@
 """One partition on a simulated disk, with the plumbing that a broker would supply."""
 
 from contextlib import contextmanager
-from dataclasses import replace
 from random import Random
 
 import pytest
+from msgspec.structs import replace
 
 from odradek.storage.config import NEVER, LogConfig
 from odradek.storage.folder import LogFolder

@@ -1,7 +1,7 @@
 import copy
-from dataclasses import asdict
 
 import pytest
+from msgspec.structs import asdict
 
 from odradek.coordinator.controller import brokers, commands
 from odradek.coordinator.controller.decide import decide, tidy_up

@@ -1,0 +1,41 @@
+"""What a plain start costs, counted in modules: most of its time goes into importing them."""
+
+import pkgutil
+import sys
+
+from odradek.broker import apis
+from odradek.broker.dispatch import routes
+from odradek.broker.served import SERVED
+from tests.front_door.programs import output_of
+
+# It looks when the brokers are ready, which is before the remaining handlers are imported.
+SERVE = """
+import os, sys
+from odradek.cli import main, serving
+
+def look(*_):
+    print(*sys.modules, flush=True)
+    os._exit(0)
+
+serving.start_message = look
+main(["serve", "--port", "0", "--data-dir", sys.argv[1]])
+"""
+NOT_NEEDED = (
+    *("asyncio", "construct", "rich", "yaml", "javaproperties", "re2", "kazoo", "importlib.metadata"),
+    *("cryptography", "scramp", "jwt", "hypercorn", "starlette", "prometheus_client"),
+    *("odradek.conformance", "odradek.client", "odradek.cli.tools", "odradek.cli.conform", "odradek.wire.apis"),
+    *("odradek.broker.http", "odradek.broker.control.registry", "odradek.broker.security.sasl"),
+    *("odradek.broker.apis.create_topics", "odradek.wire.messages.describe_acls"),
+)
+
+
+def test_a_plain_start_loads_nothing_that_it_does_not_need(tmp_path):
+    loaded = output_of(sys.executable, "-P", "-c", SERVE, str(tmp_path)).split()
+    assert "odradek.broker.node" in loaded
+    assert [name for name in NOT_NEEDED if name in loaded] == []
+
+
+def test_every_handler_has_a_row_and_every_row_a_handler():
+    assert list(routes()) == list(SERVED)
+    modules = {f"{apis.__name__}.{module.name}" for module in pkgutil.iter_modules(apis.__path__)}
+    assert {route.handler.__module__ for route in routes().values()} == modules
