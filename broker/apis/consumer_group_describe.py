@@ -1,7 +1,7 @@
 """ConsumerGroupDescribe: the epochs, members and assignments of consumer groups (KIP-848)."""
 
 from odradek.broker.call import Call
-from odradek.broker.coordination.group_by_group import answer_each
+from odradek.broker.coordination.group_by_group import add_authorized_operations, answer_each
 from odradek.broker.coordination.groups import require_group_id
 from odradek.broker.dispatch import handles
 from odradek.broker.security.access import Operation, Resource
@@ -19,9 +19,7 @@ from odradek.wire.messages.consumer_group_describe import (
 async def consumer_group_describe(request: ConsumerGroupDescribeRequest, call: Call) -> ConsumerGroupDescribeResponse:
     groups = await answer_each(call, request.group_ids, lambda group_id: _describe(group_id, call), _bytes_in)
     if request.include_authorized_operations:
-        for group in groups:
-            if not group.error_code:
-                group.authorized_operations = call.authorized_operations(Resource.group(group.group_id))
+        add_authorized_operations(call, groups)
     return ConsumerGroupDescribeResponse(groups=groups)
 
 

@@ -6,6 +6,7 @@ from odradek.broker.dispatch import handles
 from odradek.broker.security.access import Operation, Resource
 from odradek.coordinator.groups.consumer.heartbeat import check_request, heartbeat, pattern_to_match
 from odradek.coordinator.groups.consumer.target import Matches
+from odradek.wire.errors import Refusal
 from odradek.wire.messages.consumer_group_heartbeat import ConsumerGroupHeartbeatRequest, ConsumerGroupHeartbeatResponse
 
 
@@ -23,12 +24,15 @@ async def consumer_group_heartbeat(
     )
 
 
-async def _match(request: ConsumerGroupHeartbeatRequest, call: Call) -> Matches | None:
+async def _match(request: ConsumerGroupHeartbeatRequest, call: Call) -> Matches | Refusal | None:
     """A member waits only for its own pattern, which matches no topic that the member may not know of."""
     groups = call.node.groups
     pattern = pattern_to_match((await groups.runtime.hosted(request.group_id)).state, request)
     if not pattern:
         return None
-    topics, revision = await groups.matcher.match(pattern)
+    try:
+        topics, revision = await groups.matcher.match(pattern)
+    except Refusal as refusal:
+        return refusal
     visible = frozenset(name for name in topics if call.allows(Operation.DESCRIBE, Resource.topic(name)))
     return Matches(pattern, visible, revision)

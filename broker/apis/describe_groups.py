@@ -1,7 +1,7 @@
 """DescribeGroups: the state and members of classic groups."""
 
 from odradek.broker.call import Call
-from odradek.broker.coordination.group_by_group import answer_each
+from odradek.broker.coordination.group_by_group import add_authorized_operations, answer_each
 from odradek.broker.dispatch import handles
 from odradek.broker.security.access import Operation, Resource
 from odradek.coordinator.groups import describe
@@ -13,9 +13,7 @@ from odradek.wire.messages.describe_groups import DescribedGroup, DescribeGroups
 async def describe_groups(request: DescribeGroupsRequest, call: Call) -> DescribeGroupsResponse:
     groups = await answer_each(call, request.groups, lambda group_id: _describe(group_id, call), _bytes_in)
     if request.include_authorized_operations:
-        for group in groups:
-            if not group.error_code:
-                group.authorized_operations = call.authorized_operations(Resource.group(group.group_id))
+        add_authorized_operations(call, groups)
     return DescribeGroupsResponse(groups=groups)
 
 

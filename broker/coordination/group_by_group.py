@@ -1,14 +1,21 @@
 """Requests that name many groups."""
 
 from collections.abc import Awaitable, Callable, Iterable
-from typing import TypeVar
+from typing import Protocol, TypeVar
 
 import trio
 
 from odradek.broker.call import Call, HangUp
+from odradek.broker.security.access import Resource
 
 Asked = TypeVar("Asked")
 Answer = TypeVar("Answer")
+
+
+class _Described(Protocol):
+    group_id: str
+    error_code: int
+    authorized_operations: int
 
 
 async def answer_each(
@@ -31,3 +38,10 @@ async def answer_each(
         if room < 0:
             raise HangUp("the answer about its groups would be larger than socket.request.max.bytes")
     return answers
+
+
+def add_authorized_operations(call: Call, groups: Iterable[_Described]) -> None:
+    """What the caller may do to each group that could be described (KIP-430)."""
+    for group in groups:
+        if not group.error_code:
+            group.authorized_operations = call.authorized_operations(Resource.group(group.group_id))

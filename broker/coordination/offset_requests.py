@@ -1,7 +1,7 @@
 """What the three requests that change offsets share: each partition is vetted, and answered, on its own."""
 
 from collections.abc import Iterable, Sequence
-from itertools import chain
+from itertools import islice
 from typing import Generic, NamedTuple, Protocol, TypeVar
 
 from odradek.broker.call import Call
@@ -37,32 +37,44 @@ class Vetted(Generic[PartitionT]):
     ) -> None:
         """Topics go by name or by id. Without all that it `needs`, the caller is refused every partition."""
         self.admitted: list[tuple[Topic, PartitionT]] = []
-        self._admitted_keys: list[str | bytes] = []
-        self._refused: list[tuple[str | bytes, int, ErrorCode]] = []
+        self._admitted_runs: list[tuple[str | bytes, int]] = []  # an entry of the request, and how many it adds
+        self._refused: dict[str | bytes, TopicAnswer] = {}
         for key, partitions in topics:
             try:
                 for operation, resource in needs:
                     call.require(operation, resource)
                 topic = find_topic(call, key, Operation.READ)
             except Refusal as refusal:
-                self._refused += [(key, partition.partition_index, refusal.code) for partition in partitions]
+                self._refuse(key, partitions, refusal.code)
                 continue
-            for partition in partitions:
-                if 0 <= partition.partition_index < len(topic.partitions):
-                    self.admitted.append((topic, partition))
-                    self._admitted_keys.append(key)
-                else:
-                    self._refused.append((key, partition.partition_index, ErrorCode.UNKNOWN_TOPIC_OR_PARTITION))
+            exist = range(len(topic.partitions))
+            if missing := [partition for partition in partitions if partition.partition_index not in exist]:
+                self._refuse(key, missing, ErrorCode.UNKNOWN_TOPIC_OR_PARTITION)
+            if len(missing) < len(partitions):
+                self.admitted += [(topic, partition) for partition in partitions if partition.partition_index in exist]
+                self._admitted_runs.append((key, len(partitions) - len(missing)))
 
     def answers(self, errors: list[ErrorCode]) -> list[TopicAnswer]:
-        """Takes the coordinator's answer for each admitted partition. As in Kafka, the refused ones come first."""
-        indexes = (partition.partition_index for _, partition in self.admitted)
-        answers: dict[str | bytes, TopicAnswer] = {}
-        for key, index, error in chain(self._refused, zip(self._admitted_keys, indexes, errors, strict=True)):
-            if key not in answers:
-                answers[key] = TopicAnswer(key, ZERO_UUID, []) if isinstance(key, str) else TopicAnswer("", key, [])
-            answers[key].errors.append((index, error))
-        return list(answers.values())
+        """Takes the coordinator's answer for each admitted partition.
+
+        As in Kafka, the refused ones come first, and only then are the entries of a repeated topic merged.
+        """
+        results = zip((partition.partition_index for _, partition in self.admitted), errors, strict=True)
+        runs = [(key, list(islice(results, count))) for key, count in self._admitted_runs]
+        if not self._refused:
+            return [_topic_answer(key, run) for key, run in runs]
+        merged = {key: _topic_answer(key, list(answer.errors)) for key, answer in self._refused.items()}
+        for key, run in runs:
+            merged.setdefault(key, _topic_answer(key, [])).errors.extend(run)
+        return list(merged.values())
+
+    def _refuse(self, key: str | bytes, partitions: list[PartitionT], error: ErrorCode) -> None:
+        answer = self._refused.setdefault(key, _topic_answer(key, []))
+        answer.errors.extend((partition.partition_index, error) for partition in partitions)
+
+
+def _topic_answer(key: str | bytes, errors: list[tuple[int, ErrorCode]]) -> TopicAnswer:
+    return TopicAnswer(key, ZERO_UUID, errors) if isinstance(key, str) else TopicAnswer("", key, errors)
 
 
 def find_topic(call: Call, key: str | bytes, operation: Operation) -> Topic:

@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from typing import Any, Protocol
 
+import msgspec
+
 from odradek.coordinator.controller.image import Image
 from odradek.coordinator.groups.classic.group import ClassicGroup
 from odradek.coordinator.groups.consumer.group import ConsumerGroup
@@ -11,6 +13,12 @@ from odradek.coordinator.offsets.table import OffsetTable
 from odradek.wire.errors import ErrorCode, Refusal
 
 Group = ClassicGroup | ConsumerGroup
+
+
+class OffsetsGroupCreated(msgspec.Struct, frozen=True):
+    """A commit makes a group for its offsets, even if it then stores none."""
+
+    group_id: str
 
 
 class BrokerSettings(Protocol):

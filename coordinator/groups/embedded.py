@@ -22,6 +22,12 @@ def read_subscription(data: bytes) -> ConsumerProtocolSubscription | None:
     return _read(ConsumerProtocolSubscription, data)
 
 
+def read_topics(data: bytes) -> list[str] | None:
+    """Only what every version of a subscription begins with, so a client's slip in the later fields does no harm."""
+    subscription = read_subscription(b"\0\0" + data[2:]) if _version_of(data) >= 0 else None
+    return None if subscription is None else subscription.topics
+
+
 def read_assignment(data: bytes) -> ConsumerProtocolAssignment | None:
     """None if the bytes are something else. No bytes at all mean no partitions."""
     return _read(ConsumerProtocolAssignment, data) if data else ConsumerProtocolAssignment()

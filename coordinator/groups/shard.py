@@ -13,7 +13,7 @@ from odradek.coordinator.groups.consumer import records as consumer_records
 from odradek.coordinator.groups.consumer import replay as consumer_replay
 from odradek.coordinator.groups.consumer.draft import Draft, Overdue
 from odradek.coordinator.groups.consumer.group import ConsumerGroup
-from odradek.coordinator.groups.directory import Directory
+from odradek.coordinator.groups.directory import Directory, OffsetsGroupCreated
 from odradek.coordinator.groups.log_format import Entry, decode_entry, encode_entry
 from odradek.coordinator.groups.plan import Plan
 from odradek.coordinator.groups.sessions import ClientGone, SessionChanged, SessionTimeout
@@ -43,12 +43,16 @@ class GroupShard(Directory):
     def replay_marker(self, producer_id: int, commit: bool) -> None:
         self.offsets.replay_marker(producer_id, commit)
 
-    def apply(self, change: SessionChanged | classic_replay.Change | consumer_replay.Change) -> None:
+    def apply(
+        self, change: SessionChanged | OffsetsGroupCreated | classic_replay.Change | consumer_replay.Change
+    ) -> None:
         if isinstance(change, SessionChanged):
             if change.session is None:
                 self.sessions.pop(change.key, None)
             else:
                 self.sessions[change.key] = change.session
+        elif isinstance(change, OffsetsGroupCreated):
+            self.groups.setdefault(change.group_id, ClassicGroup(change.group_id))
         elif isinstance(change, classic_replay.Change):
             classic_replay.apply(self.classic_group(change.group_id), change)
         elif isinstance(

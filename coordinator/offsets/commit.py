@@ -5,6 +5,7 @@ import msgspec
 from odradek.coordinator.groups.classic.group import ClassicGroup
 from odradek.coordinator.groups.classic.states import State
 from odradek.coordinator.groups.consumer.group import ConsumerGroup
+from odradek.coordinator.groups.directory import OffsetsGroupCreated
 from odradek.coordinator.groups.plan import Caller, Plan
 from odradek.coordinator.offsets.records import NO_EXPIRY, OffsetCommitKey, OffsetCommitValue
 from odradek.coordinator.outcome import Producer
@@ -44,6 +45,7 @@ def commit(
     if group is None:
         if who.generation >= 0:
             raise Refusal(ErrorCode.GROUP_ID_NOT_FOUND if caller.version >= 9 else ErrorCode.ILLEGAL_GENERATION)
+        plan.changes.append(OffsetsGroupCreated(group_id))
     elif who.generation >= 0 or not group.is_empty:
         if who.is_anonymous:
             raise Refusal(ErrorCode.UNKNOWN_MEMBER_ID)  # it would pull the position from under a running consumer
@@ -67,10 +69,12 @@ def commit_in_transaction(
     if group is None:
         if who.generation >= 0:
             raise Refusal(ErrorCode.GROUP_ID_NOT_FOUND if version >= 6 else ErrorCode.ILLEGAL_GENERATION)
-    elif not who.is_anonymous and (who.generation >= 0 or not group.is_empty):
+        plan.changes.append(OffsetsGroupCreated(group_id))
+    elif who.generation >= 0 or not group.is_empty:
         if isinstance(group, ClassicGroup):
-            group.current_member(who.member_id, who.instance_id, who.generation)
-        else:
+            if not who.is_anonymous:
+                group.current_member(who.member_id, who.instance_id, who.generation)
+        elif who != Committer():
             stale = ErrorCode.STALE_MEMBER_EPOCH if version >= 6 else ErrorCode.ILLEGAL_GENERATION
             _check_member_epoch(group, who, _storable(plan, offsets), stale)
     plan.transaction = producer

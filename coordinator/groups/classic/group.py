@@ -7,7 +7,7 @@ import msgspec
 
 from odradek.coordinator.groups.classic.records import GroupMetadataValue, MemberMetadata
 from odradek.coordinator.groups.classic.states import State
-from odradek.coordinator.groups.embedded import CONSUMER_PROTOCOL_TYPE, read_subscription
+from odradek.coordinator.groups.embedded import CONSUMER_PROTOCOL_TYPE, read_topics
 from odradek.coordinator.groups.rebalances import Rebalance
 from odradek.wire.errors import ErrorCode, Refusal
 
@@ -54,6 +54,8 @@ class ClassicGroup:
         self.unsynced: dict[str, None] = {}  # have sent no SyncGroup in this generation
         self.initial_delay_left_ms: int | None = None  # None unless the round began with an empty group
         self.grew = False  # during the current stretch of the initial delay
+        self.subscriptions: tuple[bytes, ...] | None = None  # the members' metadata when the generation began
+        self.was_downgraded = False  # the generation is a consumer group's last epoch
         self.rebalance_reason = ""
         self.rebalances: tuple[Rebalance, ...] = ()
 
@@ -88,15 +90,20 @@ class ClassicGroup:
         return max((member.rebalance_timeout_ms for member in self.members.values()), default=0)
 
     def subscribed_topics(self) -> Collection[str] | None:
-        """None if the members are no consumers, or their metadata cannot be read."""
-        if self.members and self.protocol_type != CONSUMER_PROTOCOL_TYPE:
+        """What the current generation reads: a JoinGroup counts once its round has closed.
+
+        None if the members are no consumers, have had no generation yet, or their metadata cannot be read.
+        """
+        if self.is_empty:
+            return ()
+        if self.subscriptions is None or self.protocol_type != CONSUMER_PROTOCOL_TYPE:
             return None
         topics: set[str] = set()
-        for metadata in dict.fromkeys(member.metadata(self.protocol) for member in self.members.values()):
-            subscription = read_subscription(metadata)
-            if subscription is None:
+        for metadata in dict.fromkeys(self.subscriptions):
+            names = read_topics(metadata)
+            if names is None:
                 return None
-            topics.update(subscription.topics)
+            topics.update(names)
         return topics
 
     def stable_record(self, members: Iterable[Member], leader: str | None, now_ms: int) -> GroupMetadataValue:

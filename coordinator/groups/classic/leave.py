@@ -1,5 +1,7 @@
 """LeaveGroup: members go without waiting for their sessions to end, or an administrator removes them."""
 
+from collections.abc import Container
+
 from odradek.coordinator.groups.classic import rounds
 from odradek.coordinator.groups.classic.events import RebalanceNeeded
 from odradek.coordinator.groups.classic.group import ClassicGroup
@@ -14,12 +16,9 @@ def leave(plan: Plan, group: ClassicGroup, leavers: list[MemberIdentity]) -> lis
     gone: dict[str, None] = {}
     for leaver in leavers:
         try:
-            member_id = _identify(group, leaver)
+            member_id = _identify(group, leaver, gone)
         except Refusal as refusal:
             errors.append(refusal.code)
-            continue
-        if member_id in gone:
-            errors.append(ErrorCode.UNKNOWN_MEMBER_ID)
             continue
         gone[member_id] = None
         rounds.drop(plan, group, member_id)
@@ -29,10 +28,12 @@ def leave(plan: Plan, group: ClassicGroup, leavers: list[MemberIdentity]) -> lis
     return errors
 
 
-def _identify(group: ClassicGroup, leaver: MemberIdentity) -> str:
+def _identify(group: ClassicGroup, leaver: MemberIdentity, gone: Container[str]) -> str:
     """An administrator names a static member by its instance id alone."""
-    if not leaver.member_id and leaver.group_instance_id in group.static_members:
-        return group.static_members[leaver.group_instance_id]
-    if leaver.member_id in group.handed_out:
+    if leaver.member_id in group.handed_out and leaver.member_id not in gone:
         return leaver.member_id
-    return group.member(leaver.member_id, leaver.group_instance_id).id
+    instance_id = leaver.group_instance_id
+    holder = leaver.member_id if instance_id is None else group.static_members.get(instance_id, "")
+    if holder in gone:
+        raise Refusal(ErrorCode.UNKNOWN_MEMBER_ID)
+    return group.member(leaver.member_id or holder, instance_id).id

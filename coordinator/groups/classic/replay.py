@@ -37,6 +37,14 @@ class MemberDropped(_Change, frozen=True):
     member_id: str
 
 
+class ParkedReleased(_Change, frozen=True):
+    """Every parked request has been answered, while the state stays as it is."""
+
+
+class Downgraded(_Change, frozen=True):
+    pass
+
+
 class RoundOpened(_Change, frozen=True):
     reason: str
     at_ms: int
@@ -63,6 +71,8 @@ Change = (
     | MemberJoined
     | MemberUpdated
     | MemberDropped
+    | ParkedReleased
+    | Downgraded
     | RoundOpened
     | InitialDelayExtended
     | RoundClosed
@@ -73,6 +83,10 @@ Change = (
 def replay(group: ClassicGroup, value: GroupMetadataValue) -> None:
     """The record ends any round. It names one protocol, so what else the members offered is kept from memory."""
     earlier = group.members
+    # A static member's restart rewrites the generation. What it subscribes to now is assigned only in the next one.
+    if value.generation != group.generation:
+        group.subscriptions = tuple(stored.subscription for stored in value.members)
+        group.was_downgraded = False
     group.state = State.STABLE if value.members else State.EMPTY
     group.state_since_ms = None if value.current_state_timestamp == -1 else value.current_state_timestamp
     group.generation = value.generation
@@ -110,17 +124,16 @@ def apply(group: ClassicGroup, change: Change) -> None:
             _put(group, change.member)
         case MemberDropped():
             _drop(group, change.member_id)
+        case ParkedReleased():
+            group.joining, group.syncing = {}, {}
+        case Downgraded():
+            group.was_downgraded = True
         case RoundOpened():
             _open_round(group, change)
         case InitialDelayExtended():
             group.initial_delay_left_ms, group.grew = change.left_ms, False
         case RoundClosed():
-            _move(group, State.COMPLETING, change.at_ms)
-            group.generation += 1
-            group.protocol, group.leader = change.protocol, change.leader
-            group.joining, group.newcomers = {}, {}
-            group.unsynced = dict.fromkeys(group.members)
-            group.initial_delay_left_ms = None
+            _close_round(group, change)
         case SyncArrived():
             group.unsynced.pop(change.member_id, None)
             if change.is_parked:
@@ -143,6 +156,17 @@ def _open_round(group: ClassicGroup, change: RoundOpened) -> None:
     group.initial_delay_left_ms, group.grew = change.initial_delay_left_ms, False
     group.rebalance_reason = change.reason
     group.rebalances = with_rebalance(group.rebalances, group.generation + 1, change.reason)
+
+
+def _close_round(group: ClassicGroup, change: RoundClosed) -> None:
+    _move(group, State.COMPLETING, change.at_ms)
+    group.generation += 1
+    group.protocol, group.leader = change.protocol, change.leader
+    group.subscriptions = tuple(member.metadata(change.protocol) for member in group.members.values())
+    group.was_downgraded = False
+    group.joining, group.newcomers = {}, {}
+    group.unsynced = dict.fromkeys(group.members)
+    group.initial_delay_left_ms = None
 
 
 def _join(group: ClassicGroup, change: MemberJoined) -> None:

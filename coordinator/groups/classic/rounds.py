@@ -13,7 +13,13 @@ from odradek.coordinator.groups.classic.events import (
 )
 from odradek.coordinator.groups.classic.group import ClassicGroup, Member, elect_protocol, empty_record
 from odradek.coordinator.groups.classic.records import GroupMetadataKey
-from odradek.coordinator.groups.classic.replay import InitialDelayExtended, MemberDropped, RoundClosed, RoundOpened
+from odradek.coordinator.groups.classic.replay import (
+    InitialDelayExtended,
+    MemberDropped,
+    ParkedReleased,
+    RoundClosed,
+    RoundOpened,
+)
 from odradek.coordinator.groups.classic.states import NEXT_STATES, State
 from odradek.coordinator.groups.plan import Plan
 from odradek.coordinator.outcome import Reply
@@ -54,6 +60,14 @@ def release(plan: Plan, group: ClassicGroup, member_id: str, error: ErrorCode) -
         plan.replies.append(Reply(InJoin(group.id, member_id), JoinGroupResponse(error_code=error, member_id=kept_id)))
     if member_id in group.syncing:
         plan.replies.append(Reply(InSync(group.id, member_id), SyncGroupResponse(error_code=error)))
+
+
+def release_all(plan: Plan, group: ClassicGroup) -> None:
+    """Whoever is parked has to join again."""
+    for member_id in group.joining | group.syncing:
+        release(plan, group, member_id, ErrorCode.REBALANCE_IN_PROGRESS)
+        plan.keep_alive(group.id, member_id, group.members[member_id].session_timeout_ms)
+    plan.changes.append(ParkedReleased(group.id))
 
 
 def roster(members: list[Member], protocol: str | None) -> list[JoinGroupResponseMember]:

@@ -15,10 +15,10 @@ from odradek.wire.messages.sync_group import SyncGroupRequest, SyncGroupResponse
 
 def sync(plan: Plan, group: ClassicGroup, request: SyncGroupRequest, caller: Caller) -> SyncGroupResponse | Parked:
     member = group.current_member(request.member_id, request.group_instance_id, request.generation_id)
-    # A group that has just turned classic may have elected another protocol than the member was told, and the error
-    # for a wrong one is fatal to clients.
-    protocols = member.protocols if group.state is State.PREPARING else (group.protocol,)
-    if request.protocol_type not in (None, group.protocol_type) or request.protocol_name not in (None, *protocols):
+    # A consumer group told each member its own favourite, and the error for a wrong protocol is fatal to clients.
+    told = next(iter(member.protocols)) if group.was_downgraded else group.protocol
+    names = (None, group.protocol, told)
+    if request.protocol_type not in (None, group.protocol_type) or request.protocol_name not in names:
         raise Refusal(ErrorCode.INCONSISTENT_GROUP_PROTOCOL)
     if group.state is State.PREPARING:
         raise Refusal(ErrorCode.REBALANCE_IN_PROGRESS)

@@ -10,7 +10,7 @@ from odradek.coordinator.groups.consumer.draft import Draft, Overdue
 from odradek.coordinator.groups.consumer.group import ConsumerGroup, Member
 from odradek.coordinator.groups.consumer.reconcile import reconcile, wanted_by
 from odradek.coordinator.groups.consumer.replay import ToldToRejoin
-from odradek.coordinator.groups.consumer.states import MemberState, State
+from odradek.coordinator.groups.consumer.states import MemberState
 from odradek.coordinator.groups.embedded import CONSUMER_PROTOCOL_TYPE, read_subscription
 from odradek.coordinator.groups.plan import Caller, Plan
 from odradek.wire.errors import ErrorCode, Refusal
@@ -22,50 +22,62 @@ from odradek.wire.uuids import random_uuid, uuid_text
 
 
 def join(plan: Plan, group: ConsumerGroup, request: JoinGroupRequest, caller: Caller) -> JoinGroupResponse:
+    if plan.settings["group.consumer.migration.policy"].lower() == "disabled":
+        raise Refusal(ErrorCode.INCONSISTENT_GROUP_PROTOCOL)
     draft = Draft(plan, group)
     instance_id = request.group_instance_id
-    if instance_id not in group.static_members:
+    earlier = group.members[group.static_members[instance_id]] if instance_id in group.static_members else None
+    if earlier is None:
         membership.check_room(draft, request.member_id)
     _check_protocols(group, request)
     member_id = request.member_id or uuid_text(random_uuid(caller.random))
     if classic_join.must_fetch_id_first(request, caller):
         return JoinGroupResponse(error_code=ErrorCode.MEMBER_ID_REQUIRED, member_id=member_id)
+    if instance_id is not None and request.member_id:
+        group.member(member_id, instance_id)
+    elif earlier is not None:
+        membership.take_over(draft, earlier, member_id)
     subscription = read_subscription(request.protocols[0].metadata)
     if subscription is None:
         raise Refusal(ErrorCode.INCONSISTENT_GROUP_PROTOCOL)
-    if instance_id is not None and request.member_id:
-        group.member(member_id, instance_id)
-    elif instance_id in group.static_members:
-        membership.take_over(draft, group.members[group.static_members[instance_id]], member_id)
-    profile = migration.profile_of(classic_join.member_from(member_id, request, caller), subscription)
+    member = draft.group.members.get(member_id) or Member(id=member_id)
+    profile = migration.profile_of(classic_join.member_from(member_id, request, caller), subscription, member.profile)
     has_new_topics = target.update_member(draft, member_id, profile)
-    target.update_target(draft)
-    owned = migration.partitions_of(subscription.owned_partitions, plan.directory.image())
-    member = reconcile(draft, member_id, owned, has_new_topics=has_new_topics)
+    # A static member may have taken the place of the last one of the new protocol. Then a leader assigns from now on.
+    turns_classic = earlier is not None and earlier.classic is None and migration.can_downgrade(draft)
+    if not turns_classic:
+        target.update_target(draft)
+    if not turns_classic or draft.group.assignment_epoch == draft.group.epoch:
+        owned = migration.partitions_of(subscription.owned_partitions, plan.directory.image())
+        reconcile(draft, member_id, owned, has_new_topics=has_new_topics)
+    member = draft.group.members[member_id]
     membership.keep_alive(plan, group.id, member, caller.contact)
     plan.changes.append(ToldToRejoin(group.id, member_id, False))
     plan.schedule(Overdue(group.id, member_id), profile.rebalance_timeout_ms)  # for its SyncGroup
-    protocol = request.protocols[0].name
-    if migration.can_downgrade(draft):  # it took the place of the last member of the new protocol
-        is_settled = draft.group.state is State.STABLE
-        protocol = migration.downgrade(draft, None if is_settled else f"{member_id} came back as a classic member")
+    if turns_classic:
+        reason = None if migration.needs_no_round(draft.group) else f"{member_id} came back as a classic member"
+        migration.downgrade(draft, reason)
     return JoinGroupResponse(
-        generation_id=member.epoch, protocol_type=CONSUMER_PROTOCOL_TYPE, protocol_name=protocol, member_id=member_id
+        generation_id=member.epoch,
+        protocol_type=CONSUMER_PROTOCOL_TYPE,
+        protocol_name=request.protocols[0].name,
+        member_id=member_id,
     )
 
 
 def sync(plan: Plan, group: ConsumerGroup, request: SyncGroupRequest, caller: Caller) -> SyncGroupResponse:
     member = _current_member(group, request.member_id, request.group_instance_id, request.generation_id)
     assert member.classic is not None
-    names = [protocol.name for protocol in member.classic.supported_protocols]  # it may have joined before the upgrade
-    if request.protocol_type not in (None, CONSUMER_PROTOCOL_TYPE) or request.protocol_name not in (None, *names):
+    # Its JoinGroup may have been answered before the upgrade, and the error for a wrong protocol is fatal to clients.
+    names = (None, member.classic.supported_protocols[0].name, group.protocol_before_upgrade)
+    if request.protocol_type not in (None, CONSUMER_PROTOCOL_TYPE) or request.protocol_name not in names:
         raise Refusal(ErrorCode.INCONSISTENT_GROUP_PROTOCOL)
     membership.keep_alive(plan, group.id, member, caller.contact)
     if group.assignment_epoch > member.epoch and member.state is not MemberState.UNREVOKED:
         return SyncGroupResponse(error_code=_send_round(plan, group, member))
     if member.id not in group.told_to_rejoin:
         plan.cancel(Overdue(group.id, member.id))
-    assignment = migration.classic_assignment(member, plan.directory.image())
+    assignment = migration.classic_assignment(member, member.assigned, plan.directory.image())
     return SyncGroupResponse(
         protocol_type=request.protocol_type, protocol_name=request.protocol_name, assignment=assignment
     )
@@ -74,9 +86,12 @@ def sync(plan: Plan, group: ConsumerGroup, request: SyncGroupRequest, caller: Ca
 def heartbeat(plan: Plan, group: ConsumerGroup, request: HeartbeatRequest, caller: Caller) -> ErrorCode:
     member = _current_member(group, request.member_id, request.group_instance_id, request.generation_id)
     membership.keep_alive(plan, group.id, member, caller.contact)
-    draft = Draft(plan, group)
-    target.follow_topics(draft)  # no member leads, so none watches the topics for the others
-    if member.epoch < group.assignment_epoch or target.is_target_due(draft) or member.state is MemberState.UNREVOKED:
+    if all(other.classic for other in group.members.values()):  # so no other heartbeat will bring a new target
+        draft = Draft(plan, group)
+        target.follow_topics(draft)
+        if target.is_target_due(draft):
+            return _send_round(plan, group, member)
+    if member.epoch < group.assignment_epoch or member.state is MemberState.UNREVOKED:
         return _send_round(plan, group, member)
     if member.state is MemberState.UNRELEASED:
         wanted = wanted_by(group, member, plan.directory.image())

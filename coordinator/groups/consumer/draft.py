@@ -25,7 +25,7 @@ class Overdue(msgspec.Struct, frozen=True):
 class Draft:
     def __init__(self, plan: Plan, group: ConsumerGroup) -> None:
         self.plan = plan
-        self.group = self._original = group
+        self.group = self.original = group
 
     def put_epoch(self, epoch: int, topics_hash: int) -> None:
         value = records.ConsumerGroupMetadataValue(epoch=epoch, metadata_hash=topics_hash)
@@ -78,7 +78,7 @@ class Draft:
         self.plan.write(records.ConsumerGroupMetadataKey(group_id=self.group.id), None)
 
     def _write(self, key: records.Key, value: Any) -> None:
-        if self.group is self._original:
+        if self.group is self.original:
             self.group = self.group.copy()
         replay(self.group, key, value)
         self.plan.write(key, value)

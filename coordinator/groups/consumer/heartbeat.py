@@ -3,8 +3,7 @@
 A field that is null has not changed since the member's last heartbeat, and an answer without an assignment likewise.
 """
 
-from collections.abc import Set
-
+from odradek.coordinator.groups.classic import rounds
 from odradek.coordinator.groups.classic.group import ClassicGroup
 from odradek.coordinator.groups.consumer import membership, migration, target
 from odradek.coordinator.groups.consumer.draft import Draft
@@ -26,10 +25,15 @@ from odradek.wire.uuids import random_uuid, uuid_text
 
 
 def heartbeat(
-    plan: Plan, request: ConsumerGroupHeartbeatRequest, caller: Caller, matches: target.Matches | None = None
+    plan: Plan, request: ConsumerGroupHeartbeatRequest, caller: Caller, matches: target.Matches | Refusal | None = None
 ) -> ConsumerGroupHeartbeatResponse:
-    """The request has passed `check_request`."""
-    draft = _open(plan, request)
+    """The request has passed `check_request`. A pattern's refusal comes after any about the group or the member."""
+    try:
+        draft = _open(plan, request)
+    except migration.UnreadableMember as refusal:
+        # Kafka answers the parked requests before it looks at the members' bytes.
+        rounds.release_all(plan, plan.directory.classic_group(request.group_id))
+        return ConsumerGroupHeartbeatResponse(error_code=refusal.code, error_message=refusal.message)
     if request.member_epoch in (LEAVE_EPOCH, AWAY_EPOCH):
         return _leave(draft, request)
     owned = _owned(request)
@@ -37,7 +41,9 @@ def heartbeat(
     if request.member_epoch == JOIN_EPOCH:
         _admit(draft, member_id, request.instance_id)
     else:
-        _check_epoch(draft.group.member(member_id, request.instance_id), request.member_epoch, owned)
+        _check_epoch(draft.group.member(member_id, request.instance_id), request)
+    if isinstance(matches, Refusal):
+        raise matches
     before = draft.group.members.get(member_id) or Member(id=member_id)
     has_new_topics = target.update_member(draft, member_id, _profile(before.profile, request, caller), matches)
     target.update_target(draft)
@@ -79,7 +85,7 @@ def pattern_to_match(directory: Directory, request: ConsumerGroupHeartbeatReques
 def _flaw(request: ConsumerGroupHeartbeatRequest, version: int) -> str | None:
     is_joining = request.member_epoch == JOIN_EPOCH
     names = {
-        "MemberId": None if version == 0 and is_joining else request.member_id,
+        "MemberId": None if version == 0 and request.member_epoch in (JOIN_EPOCH, AWAY_EPOCH) else request.member_id,
         "GroupId": request.group_id,
         "InstanceId": request.instance_id,
         "RackId": request.rack_id,
@@ -131,12 +137,17 @@ def _admit(draft: Draft, member_id: str, instance_id: str | None) -> None:
     membership.take_over(draft, old, member_id)
 
 
-def _check_epoch(member: Member, epoch: int, owned: Set[Partition] | None) -> None:
+def _check_epoch(member: Member, request: ConsumerGroupHeartbeatRequest) -> None:
     """The epoch before will do if the member only missed our last answer, and has nothing that is not its own."""
+    epoch = request.member_epoch
     if epoch == member.epoch:
         return
-    if member.epoch > epoch == member.previous_epoch and owned is not None and owned <= member.assigned.keys():
-        return
+    if member.epoch > epoch == member.previous_epoch and request.topic_partitions is not None:
+        own = {topic_id: set(indexes) for topic_id, indexes in by_topic(member.assigned).items()}
+        if all(
+            each.topic_id in own and own[each.topic_id] >= set(each.partitions) for each in request.topic_partitions
+        ):
+            return
     message = f"The member's epoch is {member.epoch}, not {epoch}. It has to give up its partitions and join again."
     raise Refusal(ErrorCode.FENCED_MEMBER_EPOCH, message)
 

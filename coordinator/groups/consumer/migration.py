@@ -12,14 +12,23 @@ from odradek.coordinator.groups.classic import group as classic
 from odradek.coordinator.groups.classic import rounds
 from odradek.coordinator.groups.classic.events import JoinDeadline, RebalanceNeeded, SyncDeadline
 from odradek.coordinator.groups.classic.records import GroupMetadataKey, GroupMetadataValue
-from odradek.coordinator.groups.classic.replay import MemberUpdated
+from odradek.coordinator.groups.classic.replay import Downgraded, MemberUpdated
+from odradek.coordinator.groups.consumer import target
 from odradek.coordinator.groups.consumer.draft import Draft
-from odradek.coordinator.groups.consumer.group import FIRST_EPOCH, ConsumerGroup, Member, Partition, by_topic
+from odradek.coordinator.groups.consumer.group import (
+    FIRST_EPOCH,
+    NO_PROFILE,
+    ConsumerGroup,
+    Member,
+    Partition,
+    by_topic,
+)
 from odradek.coordinator.groups.consumer.records import (
     ClassicMemberMetadata,
     ClassicProtocol,
     ConsumerGroupMemberMetadataValue,
 )
+from odradek.coordinator.groups.consumer.replay import Upgraded
 from odradek.coordinator.groups.consumer.states import MemberState
 from odradek.coordinator.groups.embedded import (
     CONSUMER_PROTOCOL_TYPE,
@@ -38,6 +47,10 @@ from odradek.wire.messages.consumer_protocol import (
 _MEMBER_OVERHEAD = 400  # bytes: its fixed fields, and the framing of its three tombstones
 
 
+class UnreadableMember(Refusal):
+    """What a member keeps in its bytes stands in the way of an upgrade. Raised before anything is planned."""
+
+
 def create(plan: Plan, group_id: str, epoch: int = FIRST_EPOCH) -> Draft:
     draft = Draft(plan, ConsumerGroup(group_id))
     draft.put_epoch(epoch, 0)
@@ -49,6 +62,7 @@ def upgrade(plan: Plan, group: classic.ClassicGroup) -> Draft:
     """The generation becomes the epoch, and what each member has becomes its target."""
     if group.members:
         _check_upgrade(plan, group)
+    read = {member.id: _read_member(group, member) for member in group.members.values()}
     plan.atomic = True
     plan.write(GroupMetadataKey(group=group.id), None)
     plan.cancel(JoinDeadline(group.id))
@@ -57,7 +71,7 @@ def upgrade(plan: Plan, group: classic.ClassicGroup) -> Draft:
     image = plan.directory.image()
     claims = {}
     for member in group.members.values():
-        subscription, assignment = _read_member(group, member)
+        subscription, assignment = read[member.id]
         claims[member.id] = partitions_of(subscription.owned_partitions, image)
         assigned = _unowned(draft, partitions_of(assignment.assigned_partitions, image), group.generation)
         draft.put_profile(member.id, profile_of(member, subscription))
@@ -71,6 +85,9 @@ def upgrade(plan: Plan, group: classic.ClassicGroup) -> Draft:
         if revoking := _unowned(draft, claimed, group.generation):
             upgraded = draft.group.members[member_id]
             draft.put_assignment(replace(upgraded, state=MemberState.UNREVOKED, revoking=revoking))
+    if group.members:
+        target.adopt_topics(draft)
+        plan.changes.append(Upgraded(group.id, group.protocol))
     return draft
 
 
@@ -84,14 +101,22 @@ def can_downgrade(draft: Draft) -> bool:
     )
 
 
-def downgrade(draft: Draft, rebalance_reason: str | None) -> str:
-    """The epoch becomes the generation. Returns the protocol that the members vote for."""
+def needs_no_round(group: ConsumerGroup) -> bool:
+    """Whether each member can have its whole target from a SyncGroup, and none waits to be told of a partition."""
+    return group.assignment_epoch == group.epoch and all(
+        member.state is MemberState.STABLE and _credit(group, member) == group.targets.get(member.id, frozenset())
+        for member in group.members.values()
+    )
+
+
+def downgrade(draft: Draft, rebalance_reason: str | None) -> None:
+    """The last epoch that a member can have been told becomes the generation."""
     plan, group = draft.plan, draft.group
-    members = [_as_classic(member, plan.directory.image()) for member in group.members.values()]
+    members = [_as_classic(group, member, plan.directory.image()) for member in group.members.values()]
     protocol = classic.elect_protocol(members)
     record = GroupMetadataValue(
         protocol_type=CONSUMER_PROTOCOL_TYPE,
-        generation=group.epoch,
+        generation=draft.original.epoch,
         protocol=protocol,
         leader=members[0].id,
         current_state_timestamp=plan.now.ms,
@@ -101,21 +126,26 @@ def downgrade(draft: Draft, rebalance_reason: str | None) -> str:
     plan.atomic = True
     plan.write(GroupMetadataKey(group=group.id), record)
     plan.changes += [MemberUpdated(group.id, member) for member in members]
+    plan.changes.append(Downgraded(group.id))
     if rebalance_reason is not None:
         plan.follow_ups.append(RebalanceNeeded(group.id, rebalance_reason))
-    return protocol
 
 
-def profile_of(member: classic.Member, subscription: ConsumerProtocolSubscription) -> ConsumerGroupMemberMetadataValue:
+def profile_of(
+    member: classic.Member,
+    subscription: ConsumerProtocolSubscription,
+    old: ConsumerGroupMemberMetadataValue = NO_PROFILE,
+) -> ConsumerGroupMemberMetadataValue:
+    """What a JoinGroup does not say stays as it was."""
     protocols = [ClassicProtocol(name=name, metadata=metadata) for name, metadata in member.protocols.items()]
     return ConsumerGroupMemberMetadataValue(
-        instance_id=member.instance_id,
-        rack_id=subscription.rack_id or None,
+        instance_id=old.instance_id if member.instance_id is None else member.instance_id,
+        rack_id=subscription.rack_id or old.rack_id,
         client_id=member.client_id,
         client_host=member.client_host,
         subscribed_topic_names=sorted(set(subscription.topics)),
         rebalance_timeout_ms=member.rebalance_timeout_ms,
-        server_assignor=None,
+        server_assignor=old.server_assignor,
         classic_member_metadata=ClassicMemberMetadata(
             session_timeout_ms=member.session_timeout_ms, supported_protocols=protocols
         ),
@@ -127,12 +157,12 @@ def partitions_of(named: list[TopicPartition], image: Image) -> set[Partition]:
     return {(topics[each.topic].id, index) for each in named if each.topic in topics for index in each.partitions}
 
 
-def classic_assignment(member: Member, image: Image) -> bytes:
-    """The member's partitions in the bytes that a classic leader would have sent."""
+def classic_assignment(member: Member, partitions: Iterable[Partition], image: Image) -> bytes:
+    """The bytes that a classic leader would have sent to the member."""
     assert member.classic is not None
     named = [
         TopicPartition(topic=image.topics_by_id[topic_id].name, partitions=indexes)
-        for topic_id, indexes in by_topic(member.assigned).items()
+        for topic_id, indexes in by_topic(partitions).items()
         if topic_id in image.topics_by_id
     ]
     subscription = member.classic.supported_protocols[0].metadata
@@ -144,7 +174,7 @@ def _fits_one_batch(draft: Draft) -> bool:
     image = draft.plan.directory.image()
     size = 0
     for member in draft.group.members.values():
-        as_classic = _as_classic(member, image)
+        as_classic = _as_classic(draft.group, member, image)
         names = (draft.group.id, member.id) * 4 + (as_classic.client_id, as_classic.instance_id or "")
         size += _MEMBER_OVERHEAD + len("".join(names).encode())
         size += len(as_classic.assignment) + max(map(len, as_classic.protocols.values()))
@@ -152,7 +182,13 @@ def _fits_one_batch(draft: Draft) -> bool:
     return size + _MEMBER_OVERHEAD < int(limit)
 
 
-def _as_classic(member: Member, image: Image) -> classic.Member:
+def _credit(group: ConsumerGroup, member: Member) -> frozenset[Partition]:
+    """Its target, as far as that gives no partition a second reader: the next upgrade believes it."""
+    wanted = group.targets.get(member.id, ())
+    return frozenset(each for each in wanted if group.owners.get(each, member.id) == member.id).union(member.assigned)
+
+
+def _as_classic(group: ConsumerGroup, member: Member, image: Image) -> classic.Member:
     assert member.classic is not None
     return classic.Member(
         id=member.id,
@@ -162,7 +198,7 @@ def _as_classic(member: Member, image: Image) -> classic.Member:
         rebalance_timeout_ms=member.profile.rebalance_timeout_ms,
         session_timeout_ms=member.classic.session_timeout_ms,
         protocols={protocol.name: protocol.metadata for protocol in member.classic.supported_protocols},
-        assignment=classic_assignment(member, image),
+        assignment=classic_assignment(member, _credit(group, member), image),
     )
 
 
@@ -184,11 +220,13 @@ def _read_member(
 ) -> tuple[ConsumerProtocolSubscription, ConsumerProtocolAssignment]:
     subscription, assignment = read_subscription(member.metadata(group.protocol)), read_assignment(member.assignment)
     if subscription is None or assignment is None:
-        raise _no_upgrade(group, f"the subscription or assignment of {member.id} cannot be read")
+        raise _no_upgrade(group, f"the subscription or assignment of {member.id} cannot be read", UnreadableMember)
     if assignment.user_data:
-        raise _no_upgrade(group, "its assignor sends data of its own, which the broker's assignors would lose")
+        raise _no_upgrade(
+            group, "its assignor sends data of its own, which the broker's assignors would lose", UnreadableMember
+        )
     return subscription, assignment
 
 
-def _no_upgrade(group: classic.ClassicGroup, why: str) -> Refusal:
-    return Refusal(ErrorCode.GROUP_ID_NOT_FOUND, f"The classic group {group.id} cannot become a consumer group: {why}.")
+def _no_upgrade(group: classic.ClassicGroup, why: str, kind: type[Refusal] = Refusal) -> Refusal:
+    return kind(ErrorCode.GROUP_ID_NOT_FOUND, f"The classic group {group.id} cannot become a consumer group: {why}.")

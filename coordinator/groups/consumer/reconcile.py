@@ -20,6 +20,8 @@ def reconcile(draft: Draft, member_id: str, owned: Set[Partition] | None, *, has
     member = group.members[member_id]
     if member.state is MemberState.STABLE and member.epoch == group.assignment_epoch and not has_new_topics:
         return member
+    if not has_new_topics and _may_have_any(member.revoking, owned):
+        return member
     moved = _step(group, member, owned, draft.plan.directory.image())
     # Waiting for a partition is a step too, after which the epoch before no longer passes for a retry.
     starts_waiting = member.state is MemberState.UNRELEASED and member.previous_epoch != member.epoch

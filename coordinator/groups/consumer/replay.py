@@ -38,7 +38,11 @@ class RebalanceCaused(_Change, frozen=True):
     reason: str
 
 
-Change = TopicsChecked | PatternMatched | ToldToRejoin | RebalanceCaused
+class Upgraded(_Change, frozen=True):
+    protocol: str | None
+
+
+Change = TopicsChecked | PatternMatched | ToldToRejoin | RebalanceCaused | Upgraded
 
 
 def replay(group: ConsumerGroup, key: records.Key, value: Any) -> None:
@@ -81,6 +85,8 @@ def apply(group: ConsumerGroup, change: Change) -> None:
         case RebalanceCaused():
             group.rebalance_reason = change.reason
             group.rebalances = with_rebalance(group.rebalances, group.epoch, change.reason)
+        case Upgraded():
+            group.protocol_before_upgrade = change.protocol
         case _:
             assert_never(change)
 

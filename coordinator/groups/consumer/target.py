@@ -7,7 +7,7 @@ import msgspec
 from odradek.coordinator.controller.image import Image, Topic
 from odradek.coordinator.groups.consumer.assignors import ASSIGNORS, Subscriber
 from odradek.coordinator.groups.consumer.draft import Draft
-from odradek.coordinator.groups.consumer.group import ConsumerGroup
+from odradek.coordinator.groups.consumer.group import NO_PROFILE, ConsumerGroup
 from odradek.coordinator.groups.consumer.records import (
     ConsumerGroupMemberMetadataValue,
     ConsumerGroupRegularExpressionValue,
@@ -33,12 +33,13 @@ def update_member(
     if known is None or known.profile != profile or matches is not None:
         assignors = draft.plan.settings["group.consumer.assignors"]
         topics, assignor = draft.group.topics_of(known) if known else frozenset(), draft.group.assignor(assignors)
+        has_new_topics = _is_new_subscription(draft.group, known.profile if known else NO_PROFILE, profile)
         if known is None or known.profile != profile:
             draft.put_profile(member_id, profile)
             forget_unused_patterns(draft)
         if matches is not None and matches.pattern == profile.subscribed_topic_regex and _put_matches(draft, matches):
             reason = f"the topics that match {matches.pattern} changed"
-        has_new_topics = draft.group.topics_of(draft.group.members[member_id]) != topics
+        has_new_topics |= draft.group.topics_of(draft.group.members[member_id]) != topics
         if has_new_topics and not (known and known.profile == profile):
             reason = f"{member_id} changed its subscription" if known else f"{member_id} joined"
         elif draft.group.assignor(assignors) != assignor:
@@ -54,6 +55,11 @@ def raise_epoch(draft: Draft, reason: str) -> None:
     draft.plan.changes.append(RebalanceCaused(draft.group.id, reason))
     if not draft.group.members:
         draft.put_assignment_epoch(draft.group.epoch, 0)
+
+
+def adopt_topics(draft: Draft) -> None:
+    """The subscribed topics as they are now belong to the current epoch."""
+    draft.put_epoch(draft.group.epoch, _topics_hash(draft.group, draft.plan.directory.image()))
 
 
 def forget_unused_patterns(draft: Draft) -> None:
@@ -95,15 +101,26 @@ def update_target(draft: Draft) -> None:
     draft.put_assignment_epoch(group.epoch, plan.now.ms)  # last, so that a target cut short by a crash is redone
 
 
+def _is_new_subscription(
+    group: ConsumerGroup, old: ConsumerGroupMemberMetadataValue, new: ConsumerGroupMemberMetadataValue
+) -> bool:
+    """Even if it comes to the same topics. A pattern that the group has yet to match counts by what it matches."""
+    pattern = new.subscribed_topic_regex or ""
+    has_new_pattern = pattern != (old.subscribed_topic_regex or "") and (not pattern or pattern in group.matches)
+    return has_new_pattern or new.subscribed_topic_names != old.subscribed_topic_names
+
+
 def _put_matches(draft: Draft, matches: Matches) -> bool:
+    """Returns whether the pattern has gained or lost a topic."""
     draft.plan.changes.append(PatternMatched(draft.group.id, matches.pattern, matches.revision))
-    if draft.group.matches.get(matches.pattern) == matches.topics:
+    before = draft.group.matches.get(matches.pattern)
+    if before == matches.topics:
         return False
     value = ConsumerGroupRegularExpressionValue(
         topics=sorted(matches.topics), version=matches.revision, timestamp=draft.plan.now.ms
     )
     draft.put_matches(matches.pattern, value)
-    return True
+    return bool(before or matches.topics)
 
 
 def _check_topics(draft: Draft) -> str | None:

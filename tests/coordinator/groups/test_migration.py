@@ -67,8 +67,6 @@ def test_a_static_member_changes_protocol_both_ways_without_moving_a_partition(b
     [
         ({"group.consumer.migration.policy": "downgrade"}, {"shares": [assignment(0)]}),
         ({}, {"shares": [assignment(0)], "protocol_type": "connect"}),
-        ({}, {"shares": [assignment(0, user_data=b"tasks")]}),
-        ({}, {"shares": [b"junk"]}),
     ],
 )
 def test_a_refused_upgrade_leaves_the_classic_group_alone(config, group):
@@ -77,6 +75,17 @@ def test_a_refused_upgrade_leaves_the_classic_group_alone(config, group):
     with refused(ErrorCode.GROUP_ID_NOT_FOUND):
         bench.beat("new", 0)
     assert bench.heartbeat(member, 1) == ErrorCode.NONE
+
+
+@pytest.mark.parametrize("share", [assignment(0, user_data=b"tasks"), b"junk"])
+def test_an_upgrade_that_fails_on_a_members_bytes_sends_the_parked_round_again(bench, share):
+    [member] = bench.form(1, [share])
+    parked = bench.join()
+    assert bench.beat("new", 0).error_code == ErrorCode.GROUP_ID_NOT_FOUND
+    assert parked.response.error_code == ErrorCode.REBALANCE_IN_PROGRESS
+    again = bench.join(member)
+    assert again.response is None
+    assert bench.join(parked.response.member_id).response.generation_id == again.response.generation_id == 2
 
 
 def test_the_policy_can_forbid_the_way_back():

@@ -60,6 +60,7 @@ class ClassicClient:
         self.id, self.generation, self.reading = "", -1, set()
         self.topics = ["orders"]
         self.next, self.ticket, self.shares = self.join, None, None
+        self.has_seen_failover = False
 
     def step(self, is_lossy):
         if self.ticket is None:
@@ -112,11 +113,14 @@ class ClassicClient:
     def on_refusal(self, code):
         self.ticket, self.next = None, self.join
         if code != ErrorCode.REBALANCE_IN_PROGRESS:
-            assert code in (ErrorCode.ILLEGAL_GENERATION, ErrorCode.UNKNOWN_MEMBER_ID)
+            # An id given during a round is not stored, so after a failover a static member's earlier self fences it.
+            is_fenced = code == ErrorCode.FENCED_INSTANCE_ID and self.has_seen_failover
+            assert is_fenced or code in (ErrorCode.ILLEGAL_GENERATION, ErrorCode.UNKNOWN_MEMBER_ID)
             self.reading = set()
-            self.id = "" if code == ErrorCode.UNKNOWN_MEMBER_ID else self.id
+            self.id = self.id if code == ErrorCode.ILLEGAL_GENERATION else ""
 
     def on_failover(self):
+        self.has_seen_failover = True
         if self.ticket is not None:
             self.ticket, self.next = None, self.join
 
