@@ -6,7 +6,7 @@ out of order. librdkafka then raises its epoch and numbers all that is unacknowl
 that a batch which had been written is written twice. So they get the same answer as the first.
 """
 
-from dataclasses import dataclass
+import msgspec
 
 from odradek.wire.errors import ErrorCode
 from odradek.wire.records.batch import BatchHeader
@@ -25,8 +25,7 @@ _MAX_PRODUCERS = 1000
 _MAX_BEHIND = 4  # an idempotent producer has at most five batches in flight
 
 
-@dataclass(slots=True)
-class _TurnedAway:
+class _TurnedAway(msgspec.Struct):
     connection_id: int
     producer_epoch: int
     sequence: int
