@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import logging
 from collections.abc import Callable
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Protocol
 
 from odradek.broker.network.interfaces import ALL_INTERFACES
 from odradek.broker.security.access import DENIED, OPERATIONS_ON, Operation, Resource, ResourceType
@@ -26,14 +26,25 @@ class HangUp(Exception):
         self.level = level
 
 
+class Unfinished(Protocol):
+    """All that is left of a request once it has had its effect: a wait, whose outcome goes into the response."""
+
+    def is_ready(self) -> bool:
+        """If so, `finish` does not wait."""
+
+    async def finish(self) -> None: ...
+
+
 class Call:
-    __slots__ = ("client_id", "node", "session", "version")
+    __slots__ = ("client_id", "node", "session", "unfinished", "version")
 
     def __init__(self, node: Node, session: Session, version: int, client_id: str | None) -> None:
         self.node = node
         self.session = session
         self.version = version
         self.client_id = client_id or ""
+        self.unfinished: Unfinished | None = None
+        """A handler that sets this lets the connection go on to its next request. The response is sent after it."""
 
     @property
     def client_host(self) -> str:

@@ -3,10 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from functools import cache, partial
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
-from odradek.broker.call import Call, HangUp
+import msgspec
+
+from odradek.broker.call import Call, HangUp, Unfinished
+from odradek.broker.network.outbox import Promise
 from odradek.broker.quotas.throttling import Meter
 from odradek.broker.served import SERVED
 from odradek.wire.declaration import Api, Request, Response
@@ -31,10 +35,15 @@ _FEW_ELEMENTS = 25_000  # as many take the codec some tens of milliseconds
 _LOGIN_APIS = (SaslHandshakeRequest.api, SaslAuthenticateRequest.api)
 
 
-class Route(NamedTuple):
+class Route(msgspec.Struct, frozen=True):
     api: Api
     handler: Handler
     between_brokers: bool
+
+
+class Arrival(NamedTuple):
+    at: float
+    size: int
 
 
 _routes: dict[int, Route] = {}
@@ -67,10 +76,10 @@ def routes() -> dict[int, Route]:
     return dict(sorted(_routes.items()))
 
 
-async def answer(node: Node, session: Session, payload: memoryview) -> list[Buffer] | None:
-    """The frame that answers a request, or None where the protocol has no reply."""
+async def answer(node: Node, session: Session, payload: memoryview) -> list[Buffer] | Promise | None:
+    """The frame that answers a request, or the promise of one, or None where the protocol has no reply."""
     header, header_end = read_request_header(payload)
-    session.client_id = header.client_id
+    session.client_id, session.request_bytes = header.client_id, len(payload)
     max_elements = node.settings["socket.request.max.elements"]
     seen = session.watch and session.watch.asked(header, payload[header_end:], max_elements)
     if session.login is not None:
@@ -78,36 +87,59 @@ async def answer(node: Node, session: Session, payload: memoryview) -> list[Buff
     route = _routes.get(header.api_key) or route_to(header.api_key)
     if route is None:
         raise HangUp(f"it asked for API key {header.api_key}, which is not served")
-    if not route.api.min_version <= header.version <= route.api.max_version:
-        return _refuse_version(route.api, header)
-    session.request_bytes = len(payload)
-    request = (seen and seen.request) or _read_if_small(route.api, header.version, payload, header_end, max_elements)
-    is_large = request is None
-    if request is None:
-        request = await _aside(node, read_request_body, route.api, header.version, payload, header_end, max_elements)
-    if not node.ready.is_set() and not route.between_brokers and route.api not in _LOGIN_APIS:
-        await node.ready.wait()
-    call = Call(node, session, header.version, header.client_id)
-    response = await (node.tap.serve if node.tap.is_on else handle)(route, request, call)
-    if seen and session.watch and response is not None:
-        session.watch.observer.answered(seen, response)
-    if is_large and response is not None:
-        frame: list[Buffer] | None = await _aside(node, response_frame, response, call.version, header.correlation_id)
+    api, version = route.api, header.version
+    if not api.min_version <= version <= api.max_version:
+        return _refuse_version(api, header)
+    is_large = False
+    if seen and seen.request:
+        request = seen.request
+    elif len(payload) <= _FEW_ELEMENTS:
+        request = read_request_body(api, version, payload, header_end, max_elements)
     else:
-        frame = None if response is None else response_frame(response, call.version, header.correlation_id)
+        request, is_large = await _read_long_request(node, api, version, payload, header_end, max_elements)
+    if not node.ready.is_set() and not route.between_brokers and api not in _LOGIN_APIS:
+        await node.ready.wait()
+
+    call = Call(node, session, version, header.client_id)
+    if node.tap.is_on:
+        response = await node.tap.serve(route, request, call)
+    else:
+        response = await handle(route, request, call, bool(seen or is_large))
+    frame: list[Buffer] | None = None
+    if response is not None:
+        if call.unfinished is not None:
+            return _promise(call.unfinished, route, call, response, header.correlation_id)
+        if seen and session.watch:
+            session.watch.observer.answered(seen, response)
+        if is_large:
+            frame = await _aside(node, response_frame, response, version, header.correlation_id)
+        else:
+            frame = response_frame(response, version, header.correlation_id)
     if node.traffic.is_on:
-        node.traffic.count(route, call, response, frame)
+        node.traffic.count(route, call, Arrival(session.active_at, session.request_bytes), response, frame)
     return frame
 
 
-def _read_if_small(api: Api, version: int, payload: memoryview, at: int, max_elements: int) -> Request[Any] | None:
-    """Its size does not tell: a large Produce has few elements. If it is malformed, the second reading says so."""
-    if len(payload) <= _FEW_ELEMENTS or max_elements <= _FEW_ELEMENTS:
-        return read_request_body(api, version, payload, at, max_elements)
-    try:
-        return read_request_body(api, version, payload, at, _FEW_ELEMENTS)
-    except MalformedMessage:
-        return None
+def _promise(unfinished: Unfinished, route: Route, call: Call, response: Response, correlation_id: int) -> Promise:
+    arrival = Arrival(call.session.active_at, call.session.request_bytes)
+
+    async def reply() -> list[Buffer]:
+        await unfinished.finish()
+        frame = response_frame(response, call.version, correlation_id)
+        if call.node.traffic.is_on:
+            call.node.traffic.count(route, call, arrival, response, frame)
+        return frame
+
+    return Promise(unfinished.is_ready, reply)
+
+
+async def _read_long_request(
+    node: Node, api: Api, version: int, payload: memoryview, at: int, max_elements: int
+) -> tuple[Request[Any], bool]:
+    """Also says whether it has many elements. Its length does not tell: a long Produce has few."""
+    with suppress(MalformedMessage):  # if it is, the second reading says so
+        return read_request_body(api, version, payload, at, min(max_elements, _FEW_ELEMENTS)), False
+    return await _aside(node, read_request_body, api, version, payload, at, max_elements), True
 
 
 async def _aside(node: Node, codec: Callable[..., T], *arguments: object) -> T:
@@ -116,12 +148,20 @@ async def _aside(node: Node, codec: Callable[..., T], *arguments: object) -> T:
         return await node.env.disk.offload(partial(codec, *arguments))
 
 
-async def handle(route: Route, request: Request[Any], call: Call) -> Response | None:
-    """Run the handler. A refusal of the whole request becomes the response's own error code."""
+async def handle(route: Route, request: Request[Any], call: Call, to_the_end: bool = True) -> Response | None:
+    """Run the handler. A refusal of the whole request becomes the response's own error code.
+
+    Faults, the journal and findings take one request at a time, and so need what it leaves unfinished done too.
+    """
     try:
         if call.node.quotas.rates and not route.between_brokers and call.session.connection is not None:
-            return await Meter(request, call).serve(route.handler)
-        return await route.handler(request, call)
+            response = await Meter(request, call).serve(route.handler)
+        else:
+            response = await route.handler(request, call)
+        if to_the_end and call.unfinished is not None:
+            unfinished, call.unfinished = call.unfinished, None
+            await unfinished.finish()
+        return response
     except Refusal as refusal:
         fields = route.api.response.__struct_fields__
         if "error_code" not in fields:

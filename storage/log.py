@@ -7,7 +7,8 @@ Only `flush` and `compact` ever wait, so nothing can come between a check and th
 
 from collections.abc import Awaitable, Callable, Container, Iterator
 from enum import Enum, auto
-from typing import NamedTuple
+
+import msgspec
 
 from odradek.storage import cleaner, recovery, retention
 from odradek.storage.abort_checksums import AbortChecksums
@@ -35,7 +36,7 @@ class Origin(Enum):
     COORDINATOR = auto()
 
 
-class Appended(NamedTuple):
+class Appended(msgspec.Struct, frozen=True, gc=False):
     """Where a batch is. A duplicate was not written again: these are the offsets and time of its first copy."""
 
     base_offset: int

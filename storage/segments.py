@@ -2,7 +2,8 @@
 
 from bisect import bisect_right
 from operator import attrgetter
-from typing import NamedTuple
+
+import msgspec
 
 from odradek.storage.disk import File
 from odradek.storage.producers import AbortedTransaction
@@ -13,7 +14,7 @@ _BASE_OFFSET = attrgetter("base_offset")
 _REMEMBERED_PLACES = 64
 
 
-class LogSlice(NamedTuple):
+class LogSlice(msgspec.Struct, frozen=True):
     """Whole batches, as a range of one file. `next_offset` is where the next read goes on, unless `size` is 0."""
 
     file: File | None
@@ -135,7 +136,7 @@ class Segments:
     def offset_of_max_timestamp(self, start_offset: int) -> TimedOffset | None:
         visible = [segment.load() for segment in self.all[self.number_of(start_offset) :]]
         candidates: list[TimedOffset] = []
-        newest = 0
+        newest = -1  # records without a timestamp count too, as in Kafka
         for segment in sorted(visible, key=lambda segment: -segment.max_timestamp):
             if segment.max_timestamp < newest:
                 break

@@ -13,13 +13,15 @@ from odradek.wire.lengths import read_uvarint
 
 SIZE = struct.Struct(">i")
 _REQUEST_HEADER = struct.Struct(">hhih")
-_SIZE_AND_CORRELATION_ID = struct.Struct(">ii")
+_CLIENT_ID_AT = _REQUEST_HEADER.size
+_RESPONSE_START = struct.Struct(">4xi")  # the size is filled in last
+_TAGGED_RESPONSE_START = struct.Struct(">4xix")
 _NO_TAGS = b"\0"
 _MAX_HEADER_TAGS = 1000
 _API_VERSIONS_KEY = 18
 
 
-class RequestHeader(msgspec.Struct):
+class RequestHeader(msgspec.Struct, gc=False):
     api_key: int
     version: int
     correlation_id: int
@@ -31,14 +33,16 @@ def read_request_header(payload: Buffer) -> tuple[RequestHeader, int]:
 
     The client id keeps its two-byte length in flexible versions too, so that any broker can read this far.
     """
-    if len(payload) < _REQUEST_HEADER.size:
-        raise MalformedMessage(f"{len(payload)} bytes are too few for a request header")
-    api_key, version, correlation_id, length = _REQUEST_HEADER.unpack_from(payload)
-    end = _REQUEST_HEADER.size + max(length, 0)
+    try:
+        api_key, version, correlation_id, length = _REQUEST_HEADER.unpack_from(payload)
+    except struct.error:
+        raise MalformedMessage(f"{len(payload)} bytes are too few for a request header") from None
+    if length < 0:
+        return RequestHeader(api_key, version, correlation_id, None), _CLIENT_ID_AT
+    end = _CLIENT_ID_AT + length
     if end > len(payload):
         raise MalformedMessage("the client id runs past the end of the request")
-    client_id = None if length < 0 else str(payload[_REQUEST_HEADER.size : end], "utf-8", "replace")
-    return RequestHeader(api_key, version, correlation_id, client_id), end
+    return RequestHeader(api_key, version, correlation_id, str(payload[_CLIENT_ID_AT:end], "utf-8", "replace")), end
 
 
 def read_request_body(
@@ -68,10 +72,8 @@ def request_frame(request: Request[Any], version: int, correlation_id: int, clie
 
 def response_frame(response: Response, version: int, correlation_id: int) -> list[Buffer]:
     """The frame, as parts to be sent one after the other."""
-    start = bytearray(_SIZE_AND_CORRELATION_ID.pack(0, correlation_id))
-    if _response_header_has_tags(response.api, version):
-        start += _NO_TAGS
-    return _frame(start, response, version)
+    layout = _TAGGED_RESPONSE_START if _response_header_has_tags(response.api, version) else _RESPONSE_START
+    return _frame(bytearray(layout.pack(correlation_id)), response, version)
 
 
 def read_response(shape: type[ResponseT], version: int, payload: Buffer) -> tuple[int, ResponseT]:

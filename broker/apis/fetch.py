@@ -6,11 +6,11 @@ the end of the log, and its fetch offset tells the leader how far it has got.
 
 from odradek.broker.call import Call
 from odradek.broker.dispatch import handles
-from odradek.broker.fetching.fetch import READ_COMMITTED, Answer, Fetch
+from odradek.broker.fetching.fetch import Answer, Fetch
 from odradek.broker.fetching.session import NO_SESSION
 from odradek.broker.replication.leader_hints import LeaderHints
 from odradek.broker.security.access import Operation, Resource
-from odradek.wire.errors import ErrorCode
+from odradek.wire.errors import ErrorCode, Refusal
 from odradek.wire.messages.fetch import (
     FetchableTopicResponse,
     FetchRequest,
@@ -28,9 +28,6 @@ _FIRST_WITH_HINTS = 16
 
 @handles(FetchRequest)
 async def fetch(request: FetchRequest, call: Call) -> FetchResponse:
-    if not 0 <= request.isolation_level <= READ_COMMITTED:
-        code = ErrorCode.UNKNOWN_SERVER_ERROR
-        return FetchResponse(error_code=code, responses=_refuse_all(request, code))
     replica_id = request.replica_state.replica_id if call.version >= _FIRST_WITH_REPLICA_STATE else request.replica_id
     if replica_id >= 0 and not call.allows(Operation.CLUSTER_ACTION, Resource.cluster()):
         # Before sessions are looked at, since a follower's new session ends its old one.
@@ -38,6 +35,9 @@ async def fetch(request: FetchRequest, call: Call) -> FetchResponse:
     session = call.node.replicas.fetch_sessions.resume(request, replica_id, call.version >= _FIRST_WITH_TOPIC_IDS)
     try:
         answers = await Fetch(request, call, session).serve()
+    except Refusal as refusal:
+        refused = _refuse_all(request, refusal.code) if call.version < _FIRST_WITH_TOPIC_IDS else []
+        return FetchResponse(error_code=refusal.code, session_id=request.session_id, responses=refused)
     finally:
         if session.id == NO_SESSION:
             session.close()

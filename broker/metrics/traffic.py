@@ -18,7 +18,7 @@ from odradek.wire.declaration import Response, Struct
 
 if TYPE_CHECKING:
     from odradek.broker.call import Call
-    from odradek.broker.dispatch import Route
+    from odradek.broker.dispatch import Arrival, Route
 
 DURATION_BOUNDS_S = (0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 30)
 
@@ -50,14 +50,15 @@ class Traffic:
         """While it is off, a request costs one look at this."""
         self._tallies: defaultdict[tuple[int, str, bool], Tally] = defaultdict(Tally)
 
-    def count(self, route: Route, call: Call, response: Response | None, frame: Sequence[Sized] | None) -> None:
-        node, session = call.node, call.session
+    def count(
+        self, route: Route, call: Call, arrival: Arrival, response: Response | None, frame: Sequence[Sized] | None
+    ) -> None:
         is_from_broker = route.between_brokers or is_a_broker(call.client_id)
-        tally = self._tallies[node.id, route.api.name, is_from_broker]
-        duration_s = trio.current_time() - session.active_at
+        tally = self._tallies[call.node.id, route.api.name, is_from_broker]
+        duration_s = trio.current_time() - arrival.at
         tally.durations[bisect_left(DURATION_BOUNDS_S, duration_s)] += 1
         tally.total_s += duration_s
-        tally.bytes_in += session.request_bytes
+        tally.bytes_in += arrival.size
         tally.bytes_out += sum(map(len, frame or ()))
         if response is not None:
             _count_errors([response], response_layout(route.api, call.version), tally.errors)

@@ -1,7 +1,9 @@
-"""The replies of one connection on their way out."""
+"""The replies of one connection on their way out, in the order of their requests."""
 
+from collections import deque
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from typing import Self
+from typing import NamedTuple, Self
 
 import trio
 from trio.lowlevel import ParkingLot
@@ -10,21 +12,33 @@ from odradek.broker.network.interfaces import Connection, ConnectionFailed
 from odradek.wire.frames import Buffer
 
 _MOST_HELD_BYTES = 16 * 1024
+_MOST_PROMISES = 16  # an idempotent producer has five requests in flight, and others may have any number
+
+
+class Promise(NamedTuple):
+    """The reply to a request that has had its effect, and now only waits, as a write does for its replicas."""
+
+    is_ready: Callable[[], bool]
+    reply: Callable[[], Awaitable[list[Buffer]]]
 
 
 class Outbox:
-    """Lets the replies to pipelined requests share one write, since a write costs about as much as a small request.
+    """Lets a connection go on to its next request before the last reply has left.
 
-    A reply is held only while the connection's own task keeps running. Should a later request have to wait, as a long
-    poll does, a second task, the courier, gets its turn and sends what is held.
+    The replies to pipelined requests share one write, since a write costs about as much as a small request. They are
+    held only while the connection's own task keeps running. Should a later request have to wait, as a long poll does,
+    a second task, the courier, gets its turn and sends what is held. The courier also keeps the promises.
     """
 
     def __init__(self, connection: Connection, nursery: trio.Nursery) -> None:
+        self.promises: deque[Promise] = deque()  # all later than what is held
         self._connection = connection
         self._nursery = nursery
         self._held = bytearray()
         self._courier: ParkingLot | None = None  # most connections never need one
-        self._courier_done: trio.Event | None = None  # while it is sending
+        self._courier_is_sending = False
+        self._courier_failure: Exception | None = None
+        self._owner = ParkingLot()
         self._is_closed = False
 
     async def __aenter__(self) -> Self:
@@ -36,6 +50,8 @@ class Outbox:
             if error is None or isinstance(error, Exception):
                 with suppress(ConnectionFailed):
                     await self.send([])
+                if self._courier_failure is not None:
+                    raise self._courier_failure
         finally:
             self._is_closed = True
             if self._courier is not None:
@@ -43,36 +59,65 @@ class Outbox:
 
     def hold(self, reply: list[Buffer]) -> bool:
         """Take a small reply, to go with the next. If the answer is no, `send` it."""
-        if len(reply) > 1 or len(self._held) + len(reply[0]) > _MOST_HELD_BYTES:
+        if self.promises or len(reply) > 1 or len(self._held) + len(reply[0]) > _MOST_HELD_BYTES:
             return False
-        if self._courier is None:
-            self._courier = ParkingLot()
-            self._nursery.start_soon(self._send_what_is_left, self._courier)
-        elif not self._held:
-            self._courier.unpark()
+        if not self._held:
+            self._call_courier()
         self._held += reply[0]
         return True
 
+    async def promise(self, promise: Promise) -> None:
+        self.promises.append(promise)
+        self._call_courier()
+        while len(self.promises) >= _MOST_PROMISES:
+            await self._owner.park()
+
+    async def until_promises_are_kept(self) -> None:
+        while self.promises or self._courier_is_sending:
+            await self._owner.park()
+
     async def send(self, reply: list[Buffer]) -> None:
-        """Send what is held, and then this. Raises ConnectionFailed."""
-        while self._courier_done is not None:
-            await self._courier_done.wait()
-        if self._held:
-            reply, self._held = [self._held, *reply], bytearray()
+        """Send all earlier replies, and then this. Raises ConnectionFailed."""
+        if self._courier is not None:
+            await self.until_promises_are_kept()
+            if self._held:
+                reply, self._held = [self._held + reply[0], *reply[1:]] if reply else [self._held], bytearray()
         if reply:
             await self._connection.send(reply)
 
-    async def _send_what_is_left(self, courier: ParkingLot) -> None:
+    def _call_courier(self) -> None:
+        if self._courier is None:
+            self._courier = ParkingLot()
+            self._nursery.start_soon(self._deliver, self._courier)
+        else:
+            self._courier.unpark()
+
+    async def _deliver(self, courier: ParkingLot) -> None:
         while not self._is_closed:
-            if not self._held:
+            if not self._held and not self.promises:
                 await courier.park()
                 continue
-            held, self._held = self._held, bytearray()
-            done = self._courier_done = trio.Event()
             try:
-                await self._connection.send([held])
-            except ConnectionFailed:
-                self._connection.close()  # which is how the connection's own task hears of it
-            finally:
-                self._courier_done = None
-                done.set()
+                if self.promises and (not self._held or self.promises[0].is_ready()):
+                    await self._keep_a_promise()
+                else:
+                    await self._send_what_is_held()
+            except Exception as error:  # noqa: BLE001 - it is raised again in the connection's own task
+                if not isinstance(error, ConnectionFailed):
+                    self._courier_failure = error
+                self._connection.close()  # which is how that task hears of it
+            self._owner.unpark()
+
+    async def _keep_a_promise(self) -> None:
+        try:
+            reply = await self.promises[0].reply()
+            self._held += b"".join(reply)
+        finally:
+            self.promises.popleft()
+
+    async def _send_what_is_held(self) -> None:
+        held, self._held, self._courier_is_sending = self._held, bytearray(), True
+        try:
+            await self._connection.send([held])
+        finally:
+            self._courier_is_sending = False

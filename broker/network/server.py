@@ -13,7 +13,7 @@ from odradek.broker.call import HangUp
 from odradek.broker.dispatch import answer
 from odradek.broker.network.framing import FrameReader
 from odradek.broker.network.interfaces import Connection, ConnectionFailed, Listener
-from odradek.broker.network.outbox import Outbox
+from odradek.broker.network.outbox import Outbox, Promise
 from odradek.broker.network.session import Session
 from odradek.broker.network.tcp import CAN_SEND_FILES, TcpConnection
 from odradek.broker.quotas.throttling import pace_connection
@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 _LONGEST_TURN_S = 0.002
 _LONGEST_SWEEP_INTERVAL_S = 10.0
 _HANG_UPS_REMEMBERED = 10_000
+_PRODUCE = b"\0\0"  # its API key
 
 
 class Server:
@@ -74,6 +75,8 @@ class Server:
                 self.node.log.warning("Refused a connection from %s: %s is reached", host, setting)
                 connection.close()
                 return
+        if isinstance(connection, TcpConnection):
+            connection.poll_s = self.node.settings["socket.busy.poll.us"] / 1e6
         if gate := self.node.security.gates.get(listener):
             connection = gate.wrap(connection)
         session = Session(next(self._ids), listener, host, connection.local_host, connection)
@@ -135,13 +138,18 @@ class Server:
                 elif now > turn_ends:
                     await trio.lowlevel.checkpoint()
                     turn_ends = trio.current_time() + _LONGEST_TURN_S
+                if outbox.promises and payload[:2] != _PRODUCE:  # any other request could see that it came early
+                    await outbox.until_promises_are_kept()
                 reply = await answer(node, session, payload)
                 must_pause = session.muted_until or (login is not None and not login.is_settled)
                 is_pipelined = frames.has_whole_frame() and not must_pause
-                if reply is not None and not (is_pipelined and outbox.hold(reply)):
+                if isinstance(reply, Promise):
+                    await outbox.promise(reply)
+                elif reply is not None and not (is_pipelined and outbox.hold(reply)):
                     await outbox.send(reply)
                 del payload, reply  # or an idle connection would hold on to its last 50 MB
                 if must_pause:
+                    await outbox.send([])
                     await self._pause(session, frames)
 
     async def _pause(self, session: Session, frames: FrameReader) -> None:

@@ -18,7 +18,7 @@ from time import monotonic
 from typing import TypeVar
 
 import trio
-from trio.lowlevel import notify_closing, wait_readable, wait_writable
+from trio.lowlevel import checkpoint, notify_closing, wait_readable, wait_writable
 
 from odradek.broker.network.file_range import FileRange
 from odradek.broker.network.interfaces import ALL_INTERFACES, Connection, ConnectionFailed, Listener
@@ -33,6 +33,8 @@ CAN_SEND_FILES = sys.platform == "linux"
 
 _MORE_FOLLOWS: int = getattr(socket, "MSG_MORE", 0)  # keeps a header from travelling as a packet of its own
 _LONGEST_TURN_S = 0.001
+_LOOKS_PER_TURN = 12  # some 25 microseconds
+_MOST_POLLS_SKIPPED = 255
 _BACKLOG = 1024
 _MAX_PARTS_PER_SEND = 512  # below every system's IOV_MAX
 _NO_SUCH_FAMILY = (errno.EAFNOSUPPORT, errno.EADDRNOTAVAIL, errno.EPROTONOSUPPORT)
@@ -61,6 +63,9 @@ class TcpConnection:
     def __init__(self, connected: socket.socket) -> None:
         self._socket = connected
         self._turn_ends = 0.0
+        self.poll_s = 0.0
+        """How long to keep looking for more bytes before going to sleep."""
+        self._polls_to_skip = self._penalty = 1
         try:
             connected.setblocking(False)
             connected.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
@@ -80,17 +85,46 @@ class TcpConnection:
     async def _receive(self, receive: Callable[[Room], Received], room: Room) -> Received:
         """A busy peer has sent more by now, so during its turn we look before we wait."""
         try:
-            must_wait = monotonic() > self._turn_ends
-            while True:
-                if must_wait:
-                    await wait_readable(self._socket)
-                    self._turn_ends = monotonic() + _LONGEST_TURN_S
+            if monotonic() < self._turn_ends:
                 try:
                     return receive(room)
                 except BlockingIOError:
-                    must_wait = True
+                    pass
+            if self._polls_to_skip:
+                self._polls_to_skip -= 1
+            elif self.poll_s and (received := await self._poll(receive, room)) is not None:
+                return received
+            while True:
+                await wait_readable(self._socket)
+                self._turn_ends = monotonic() + _LONGEST_TURN_S
+                try:
+                    return receive(room)
+                except BlockingIOError:
+                    pass
         except (OSError, ValueError, trio.ClosedResourceError) as error:
             raise ConnectionFailed(f"the connection broke: {error}") from None
+
+    async def _poll(self, receive: Callable[[Room], Received], room: Room) -> Received | None:
+        """Stay awake for a peer that answers at once: to sleep and be woken takes as long as to serve a small request.
+
+        The other tasks have their turns meanwhile. Each poll in vain doubles the number of waits that go without one,
+        so a slow peer, or one that needs our core, costs next to nothing.
+        """
+        gives_up_at = monotonic() + self.poll_s
+        while True:
+            await checkpoint()
+            now = monotonic()
+            for _ in range(_LOOKS_PER_TURN):
+                try:
+                    received = receive(room)
+                except BlockingIOError:
+                    continue
+                self._turn_ends = now + _LONGEST_TURN_S
+                self._penalty //= 2
+                return received
+            if now > gives_up_at:
+                self._polls_to_skip = self._penalty = min(2 * self._penalty + 1, _MOST_POLLS_SKIPPED)
+                return None
 
     async def send(self, parts: Sequence[Buffer | FileRange]) -> None:
         try:

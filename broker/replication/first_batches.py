@@ -36,6 +36,16 @@ class _TurnedAway(msgspec.Struct):
 class FirstBatches(dict[int, _TurnedAway]):
     """By producer id. Batches overtake only within one connection."""
 
+    def __init__(self) -> None:
+        self.unacknowledged: dict[object, tuple[BatchHeader, int]] = {}
+        """Batches that are in the log and wait for their answer, with their connections."""
+
+    def turn_away_the_unacknowledged(self) -> None:
+        """The leader is deposed. Their connections are read on meanwhile, so this cannot wait for their answers."""
+        for header, connection_id in self.unacknowledged.values():
+            self.turned_away(header, connection_id, ErrorCode.NOT_LEADER_OR_FOLLOWER)
+        self.unacknowledged.clear()
+
     def turned_away(
         self, header: BatchHeader, connection_id: int, code: ErrorCode = ErrorCode.OUT_OF_ORDER_SEQUENCE_NUMBER
     ) -> None:

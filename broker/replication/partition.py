@@ -7,8 +7,9 @@ again afterwards. That is all the locking there is.
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Protocol
 
+import msgspec
 import trio
 
 from odradek.broker.replication.first_batches import FirstBatches
@@ -25,7 +26,7 @@ if TYPE_CHECKING:
     from odradek.broker.node import Node
 
 
-class TopicRules(NamedTuple):
+class TopicRules(msgspec.Struct, frozen=True):
     """A topic's settings, in the forms that the write path needs."""
 
     log: LogConfig
@@ -80,6 +81,7 @@ class Partition:
         if state.leader != self._node.id:
             self.leadership = None
             self.guards.void_all()
+            self.first_batches.turn_away_the_unacknowledged()
         else:
             if self.leadership is None:
                 self._leading_since_epoch = state.leader_epoch

@@ -1,4 +1,4 @@
-"""The way of one produced batch: find its partition, verify its transaction, append it, and wait for the replicas."""
+"""The way of one produced batch: find its partition, verify its transaction, and append it."""
 
 from __future__ import annotations
 
@@ -20,6 +20,7 @@ from odradek.wire.records.validation import sole_batch, validate
 
 ACKS_ALL = -1
 
+_FROM_A_CLIENT = Origin.CLIENT  # looking up the member of an enum is slow in Python 3.11
 _WRITES_PER_STEP = 100
 _MAX_RECORD_ERRORS = 10_000  # in one response: each is far larger than the record that it is about
 
@@ -94,8 +95,9 @@ class Write:
         self.partition = self.call.node.replicas.led_here(self.topic, self.result.index)
         return self.partition
 
-    def append(self, acks: int, in_transaction: bool) -> BatchHeader:
-        call, result, partition = self.call, self.result, self.locate()
+    def append(self, acks: int) -> BatchHeader:
+        partition = self.locate()
+        call, result = self.call, self.result
         now_ms = call.node.env.clock.now_ms()
         result.log_start_offset = partition.log.start_offset
         header, batch = validate(
@@ -103,25 +105,25 @@ class Write:
         )
         transactions_v2 = False
         if header.attributes & TRANSACTIONAL:  # the header's properties cost too much for the path of every write
-            if not in_transaction:
-                result.log_start_offset = -1
-                raise Refusal(ErrorCode.TRANSACTIONAL_ID_AUTHORIZATION_FAILED)
             transactions_v2 = call.version >= _FIRST_WITH_TRANSACTIONS_V2
             if self.verified:
                 partition.check_verification(self.guard, header.producer_id, header.producer_epoch)
         firsts = partition.first_batches
-        is_behind = bool(firsts) and firsts.overtakes(header, call.connection_id)
-        if is_behind and partition.log.producers.get(header.producer_id) is None:
+        if (
+            firsts
+            and firsts.overtakes(header, call.connection_id)
+            and partition.log.producers.get(header.producer_id) is None
+        ):
             raise Refusal(firsts.answer_to_gap(header, call.connection_id))
         try:
-            appended = partition.append(header, batch, now_ms, acks == ACKS_ALL, Origin.CLIENT, transactions_v2)
+            appended = partition.append(header, batch, now_ms, acks == ACKS_ALL, _FROM_A_CLIENT, transactions_v2)
         except Refusal as refusal:
             call.node.log.debug("%s refuses a batch of the %s: %s", partition.name, call.session, refusal)
             if refusal.code == ErrorCode.OUT_OF_ORDER_SEQUENCE_NUMBER:
                 raise Refusal(firsts.answer_to_gap(header, call.connection_id)) from None
             raise Refusal(refusal.code) from None  # as in Kafka, the client gets the code alone
         if header.producer_id >= 0:
-            partition.first_batches.pop(header.producer_id, None)
+            firsts.pop(header.producer_id, None)
             call.node.replicas.housekeeper.producer_connections[header.producer_id] = call.connection_id
         self.leader_epoch, self.end_offset = partition.leader_epoch, appended.end_offset
         result.base_offset = appended.base_offset
@@ -159,6 +161,7 @@ async def verify_transaction(call: Call, transactional_id: str, writes: list[Wri
         except Refusal as refusal:
             write.fail(refusal)
         if write.guard is not None:
+            write.partition.log.producers.await_first_batch(header, adds, call.node.env.clock.now_ms())
             unconfirmed.append(write)
     if len(producers) > 1:
         message = "Transactional records contained more than one producer ID"
@@ -185,31 +188,43 @@ def _for_producer(code: ErrorCode, version: int) -> Refusal:
     return Refusal(code)
 
 
-async def append_all(writes: list[Write], acks: int, timeout_ms: int, in_transaction: bool) -> None:
-    """All partitions replicate at once, so waiting for each in turn takes no longer than waiting for the slowest."""
-    unsafe = []
-    inflated = False
-    record_errors_left = _MAX_RECORD_ERRORS
-    for count, write in enumerate(writes, 1):
-        if write.result.error_code:
-            continue
-        if inflated or count % _WRITES_PER_STEP == 0:
-            await trio.lowlevel.checkpoint()  # even a small request can hold many batches that take long to inflate
-        try:
-            inflated = write.append(acks, in_transaction).attributes & COMPRESSION_BITS != 0
-        except Refusal as refusal:
-            write.fail(refusal)
-            inflated = isinstance(refusal, BadBatch)
-            del write.result.record_errors[record_errors_left:]
-            record_errors_left -= len(write.result.record_errors)
-        else:
-            if acks and not write.is_safe(acks):
-                unsafe.append(write)
-    if unsafe:
-        # Kafka's timeout is for replicas alone: a sync takes as long as it takes.
-        deadline = trio.current_time() + timeout_ms / 1000 if acks == ACKS_ALL else float("inf")
-        for write in unsafe:
+def refuse_acks(writes: list[Write]) -> None:
+    """Kafka looks at `acks` late: after the framing of each batch, and after its transaction."""
+    for write in writes:
+        if not write.result.error_code:
             try:
-                await write.until_safe(acks, deadline)
+                sole_batch(write.records, write.call.version)
             except Refusal as refusal:
                 write.fail(refusal)
+            else:
+                write.fail(Refusal(ErrorCode.INVALID_REQUIRED_ACKS))
+
+
+async def append_all(writes: list[Write], acks: int) -> list[Write]:
+    """Returns the writes that are in their logs, but may not be acknowledged yet."""
+    unsafe = []
+    steps_left = _WRITES_PER_STEP
+    record_errors_left = _MAX_RECORD_ERRORS
+    for write in writes:
+        if write.result.error_code:
+            continue
+        if not steps_left:
+            steps_left = _WRITES_PER_STEP
+            await trio.lowlevel.checkpoint()
+        steps_left -= 1
+        try:
+            header = write.append(acks)
+        except Refusal as refusal:
+            write.fail(refusal)
+            if isinstance(refusal, BadBatch):
+                steps_left = 0
+            del write.result.record_errors[record_errors_left:]
+            record_errors_left -= len(write.result.record_errors)
+            continue
+        if header.attributes & COMPRESSION_BITS:
+            steps_left = 0  # even a small request can hold many batches that take long to inflate
+        if acks and not write.is_safe(acks):
+            unsafe.append(write)
+            if header.producer_id >= 0:
+                write.partition.first_batches.unacknowledged[write] = header, write.call.connection_id
+    return unsafe

@@ -69,9 +69,10 @@ class Replicas:
 
     def led_here(self, topic: str, index: int, leader_epoch: int = -1) -> Partition:
         """The partition, if this broker leads it, and in `leader_epoch` if the caller names one."""
-        partition = self.held_here(topic, index)
-        partition.check_epoch(leader_epoch)
-        partition.leading()
+        partition = self.get(topic, index) or self.held_here(topic, index)
+        if leader_epoch != -1 or partition.leadership is None:
+            partition.check_epoch(leader_epoch)
+            partition.leading()
         return partition
 
     def on_leadership(self, topic: str, callback: LeadershipCallback) -> None:

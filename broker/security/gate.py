@@ -104,7 +104,7 @@ class Gate:
                 response = await login.authenticate(bytes(payload))
                 login.hang_up_if_failed()  # a bare frame has no way to say why
                 await frames.connection.send([SIZE.pack(len(response.auth_bytes)) + response.auth_bytes])
-            elif reply := await answer(self._node, session, payload):
+            elif isinstance(reply := await answer(self._node, session, payload), list):
                 await frames.connection.send(reply)
             await trio.lowlevel.checkpoint()
 

@@ -126,6 +126,13 @@ def compute_crc(batch: Buffer) -> int:
     return iscsi(memoryview(batch)[_ATTRIBUTES_AT:])
 
 
+def starts_with_transactional_batch(records: Buffer) -> bool:
+    """A whole one. Of any other batch this reads a single byte, since every produced batch is asked."""
+    if len(records) < HEADER_SIZE or not records[_ATTRIBUTES_AT + 1] & TRANSACTIONAL:
+        return False
+    return records[MAGIC_AT] == MAGIC and read_header(records).size <= len(records)
+
+
 def has_valid_crc(batch: Buffer) -> bool:
     return len(batch) >= HEADER_SIZE and _CRC.unpack_from(batch, _CRC_AT) == (compute_crc(batch),)
 

@@ -119,6 +119,10 @@ def validate(
 def sole_batch(records: Buffer | None, produce_version: int) -> tuple[BatchHeader, memoryview]:
     """From Produce v3 each partition carries exactly one batch, in format 2. A partial one after it is dropped."""
     view = memoryview(b"" if records is None else records)
+    if len(view) >= HEADER_SIZE:
+        header = read_header(view)
+        if header.size == len(view) and header.magic == MAGIC and produce_version >= _FIRST_PRODUCE_WITH_ZSTD:
+            return header, view  # as nearly always
     size = _whole_batch_at(view, 0)
     if size is None:
         raise BadFraming(ErrorCode.INVALID_RECORD, "there is no whole record batch")
