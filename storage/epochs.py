@@ -53,7 +53,7 @@ class EpochTable:
 
     def end_of(self, epoch: int, log_end_offset: int) -> tuple[int, int]:
         """The greatest epoch known that is not above `epoch`, and where it ends. (-1, -1) for an epoch yet to come."""
-        if epoch < 0 or epoch > self.latest_epoch:
+        if epoch == UNDEFINED or epoch > self.latest_epoch or not self.entries:
             return UNDEFINED, UNDEFINED
         if epoch == self.latest_epoch:
             return epoch, log_end_offset

@@ -26,6 +26,8 @@ _FIRST_WITH_OFFSET_NOT_AVAILABLE = 5
 
 @handles(ListOffsetsRequest)
 async def list_offsets(request: ListOffsetsRequest, call: Call) -> ListOffsetsResponse:
+    if not 0 <= request.isolation_level <= READ_COMMITTED:
+        return ListOffsetsResponse(topics=[_failed(topic, ErrorCode.UNKNOWN_SERVER_ERROR) for topic in request.topics])
     times_asked = Counter((topic.name, asked.partition_index) for topic in request.topics for asked in topic.partitions)
     topics = []
     for topic in _each_once(request.topics):
@@ -45,6 +47,14 @@ async def list_offsets(request: ListOffsetsRequest, call: Call) -> ListOffsetsRe
                 await trio.lowlevel.checkpoint()  # it read the log, and perhaps inflated a batch
         topics.append(ListOffsetsTopicResponse(name=topic.name, partitions=results))
     return ListOffsetsResponse(topics=topics)
+
+
+def _failed(topic: ListOffsetsTopic, code: ErrorCode) -> ListOffsetsTopicResponse:
+    results = [
+        ListOffsetsPartitionResponse(partition_index=asked.partition_index, error_code=code)
+        for asked in topic.partitions
+    ]
+    return ListOffsetsTopicResponse(name=topic.name, partitions=results)
 
 
 def _each_once(topics: list[ListOffsetsTopic]) -> list[ListOffsetsTopic]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from operator import attrgetter
 from typing import cast
 
 import trio
@@ -34,6 +35,8 @@ _BYTES_PER_STEP = 4 << 20  # then other clients get a turn
 _BYTES_PER_PARTITION = 8 << 10  # looking at a partition costs about as much as reading this
 _SMALLEST_FILE_RANGE = 64 << 10  # below this a copy costs less than the calls that avoid it
 
+_TURN = attrgetter("turn")
+
 Answer = tuple[Cursor, PartitionData]
 
 
@@ -59,7 +62,12 @@ class Fetch:
         self._held_until = math.inf  # by the replication throttle
 
     async def serve(self) -> list[Answer]:
+        """Raises Refusal if the request fails as a whole."""
         session = self._session
+        if not 0 <= self._request.isolation_level <= READ_COMMITTED and any(
+            map(self._exists, session.cursors.values())
+        ):
+            raise Refusal(ErrorCode.UNKNOWN_SERVER_ERROR)  # Kafka looks at the level only once it has a log to read
         if session.is_follower:
             self._note_follower_positions()
         if self._request.max_wait_ms > 0 and self._min_bytes > 0 and not self._is_ready():
@@ -84,18 +92,23 @@ class Fetch:
     def _locate(self, cursor: Cursor) -> Partition:
         """The replica that may answer for this cursor."""
         session, image, position = self._session, self._node.view.image, cursor.position
-        name = cursor.topic
+        is_deleted = False
         if session.uses_topic_ids:
-            topic = image.topics_by_id.get(cursor.topic_id)
-            if topic is None:
+            if (topic := image.topics_by_id.get(cursor.topic_id)) is not None:
+                cursor.name = topic.name
+            elif cursor.name:
+                is_deleted = True  # the session goes on by the name, which another topic may have taken
+            else:
                 raise _Unknown(ErrorCode.UNKNOWN_TOPIC_ID)
-            name = topic.name
+        name = cursor.name
         if self._node.authorizer is not None and not self._may_read(name):
             raise _Unknown(ErrorCode.TOPIC_AUTHORIZATION_FAILED)
         partition = self._node.replicas.get(name, position.partition)
-        if partition is None:
+        if partition is None or is_deleted:
             if image.partition(name, position.partition) is None:
                 raise _Unknown(ErrorCode.UNKNOWN_TOPIC_OR_PARTITION)
+            if is_deleted:
+                raise Refusal(ErrorCode.INCONSISTENT_TOPIC_ID)
             partition = self._node.replicas.held_here(name, position.partition)
         partition.check_epoch(max(position.current_leader_epoch, -1))  # unlike ListOffsets, any negative one is none
         if self._needs_leader:
@@ -105,6 +118,13 @@ class Fetch:
                 knows_epoch = position.current_leader_epoch >= 0
                 raise Refusal(ErrorCode.UNKNOWN_LEADER_EPOCH if knows_epoch else ErrorCode.NOT_LEADER_OR_FOLLOWER)
         return partition
+
+    def _exists(self, cursor: Cursor) -> bool:
+        try:
+            self._locate(cursor)
+        except Refusal as refusal:
+            return not isinstance(refusal, _Unknown)
+        return True
 
     def _may_read(self, topic: str) -> bool:
         return self._session.is_follower or self._call.allows(Operation.READ, Resource.topic(topic))
@@ -157,7 +177,7 @@ class Fetch:
                     return True
                 end = self._visible_end(partition)
                 if position.fetch_offset < end:
-                    if self._min_bytes == 1:
+                    if self._min_bytes == 1 or position.partition_max_bytes < 0:
                         return True
                     size = partition.log.bytes_between(position.fetch_offset, end)
                     available += min(size, max(position.partition_max_bytes, 1))
@@ -192,7 +212,7 @@ class Fetch:
         answers: list[Answer] = []
         unknown: list[Answer] = []
         bytes_left, work = self._max_bytes, 0
-        for cursor in list(session.cursors.values() if self._is_full else session.stirred):
+        for cursor in list(session.cursors.values()) if self._is_full else sorted(session.stirred, key=_TURN):
             if work > _BYTES_PER_STEP:
                 work = 0
                 await trio.lowlevel.checkpoint()
@@ -203,11 +223,15 @@ class Fetch:
                 is_unknown = isinstance(refusal, _Unknown)
                 (unknown if is_unknown else answers).append((cursor, _failure(cursor, refusal.code, is_unknown)))
                 session.stirred[cursor] = None
+                if not is_unknown:
+                    bytes_left = max(0, bytes_left)
+                elif self._is_full:
+                    cursor.turn = next(session.turns)  # a new session starts in the order of its first answer
                 continue
             if has_news or self._is_full:
                 answers.append((cursor, data))
             size = len(data.records or b"")
-            bytes_left, work = bytes_left - size, work + size
+            bytes_left, work = max(0, bytes_left - size), work + size
         return answers + unknown
 
     def _read(self, cursor: Cursor, bytes_left: int) -> tuple[PartitionData, bool]:
@@ -223,17 +247,18 @@ class Fetch:
         )
         has_news = True
         if (divergence := _divergence(partition, position)) is not None:
-            data.diverging_epoch = divergence
+            data.diverging_epoch, data.aborted_transactions = divergence, None
         elif (elsewhere := self._redirection(cursor, partition)) != NO_PREFERENCE:
-            data.preferred_read_replica = elsewhere
+            data.preferred_read_replica, data.aborted_transactions = elsewhere, None
         elif position.fetch_offset >= end:
             has_news = _has_moved(cursor, partition)
             if self._session.id != NO_SESSION and not self._seeks_admission(partition):
                 stirred.pop(cursor, None)
                 cursor.watch(partition)
         elif self._read_records(partition, position, end, bytes_left, data):
-            stirred.pop(cursor, None)
-            stirred[cursor] = None  # to the back, so that a busy partition cannot starve the others
+            stirred[cursor] = None
+            if not self._is_full:
+                cursor.turn = next(self._session.turns)  # to the back, so that a busy partition cannot starve others
         else:
             has_news = _has_moved(cursor, partition)
         cursor.sent_high_watermark, cursor.sent_start_offset = log.high_watermark, log.start_offset
@@ -243,7 +268,9 @@ class Fetch:
         self, partition: Partition, position: FetchPartition, end: int, bytes_left: int, data: PartitionData
     ) -> bool:
         """The first batch of a response comes whole whatever the limits, or a consumer would stall on it (KIP-74)."""
-        max_bytes = max(0, min(position.partition_max_bytes, bytes_left))
+        max_bytes = min(position.partition_max_bytes, bytes_left)
+        if max_bytes < 0:
+            raise Refusal(ErrorCode.UNKNOWN_SERVER_ERROR)  # as Kafka, which too notices only when there are records
         if self._has_records and not max_bytes:
             return False
         throttle = self._node.replicas.leader_throttle if self._is_throttled(partition) else None

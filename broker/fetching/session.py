@@ -7,6 +7,8 @@ A fetch without a session gets one that lasts for that one request.
 
 from __future__ import annotations
 
+from itertools import count
+
 import trio
 
 from odradek.broker.replication.partition import Partition, Watcher
@@ -27,13 +29,25 @@ def next_epoch(epoch: int) -> int:
 class Cursor:
     """One partition of a session. The request names its topic by `topic` or, from v13, by `topic_id`."""
 
-    __slots__ = ("_watching", "position", "sent_high_watermark", "sent_start_offset", "session", "topic", "topic_id")
+    __slots__ = (
+        "_watching",
+        "name",
+        "position",
+        "sent_high_watermark",
+        "sent_start_offset",
+        "session",
+        "topic",
+        "topic_id",
+        "turn",
+    )
 
     def __init__(self, session: FetchSession, topic: str, topic_id: bytes, position: FetchPartition) -> None:
         self.session = session
         self.topic = topic
         self.topic_id = topic_id
+        self.name = topic  # of a topic named by id, from when it is first found
         self.position = position
+        self.turn = next(session.turns)
         self.sent_high_watermark = -1
         self.sent_start_offset = -1
         self._watching: dict[Watcher, None] | None = None
@@ -62,7 +76,8 @@ class FetchSession:
         self.last_used_at = 0.0
         self.is_closed = False
         self.cursors: dict[_Key, Cursor] = {}
-        self.stirred: dict[Cursor, None] = {}  # those that may have something to report, in the order to serve them
+        self.stirred: dict[Cursor, None] = {}  # those that may have something to report
+        self.turns = count()  # the cursor with the lowest is served first
         self._woken: trio.Event | None = None
 
     def update(self, request: FetchRequest) -> None:

@@ -58,7 +58,8 @@ class FetchSessions:
             raise Refusal(ErrorCode.FETCH_SESSION_ID_NOT_FOUND)
         if not known.cursors:
             self._close(known.id)
-            known.id = NO_SESSION
+            known = FetchSession(NO_SESSION, replica_id, uses_topic_ids)
+            known.update(request)  # what it both names and forgets is answered one last time
         return known
 
     def _is_too_large(self, session: FetchSession) -> bool:

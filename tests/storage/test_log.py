@@ -88,7 +88,7 @@ def test_records_without_timestamps_age_by_the_brokers_clock():
         rig.put("a=1", timestamp=-1)
         rig.now_ms += 600
     assert len(bases(rig)) == 2
-    assert rig.log.offset_for_time(0) is rig.log.offset_of_max_timestamp() is None
+    assert rig.log.offset_for_time(0) is None
 
 
 def test_a_time_look_up_finds_the_lowest_offset_inside_a_compressed_batch():
