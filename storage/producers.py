@@ -46,13 +46,23 @@ class Producer:
         return self.batches[-1].last_sequence if self.batches else NO_SEQUENCE
 
 
+class _Awaited(NamedTuple):
+    """The earliest batch that asked to open a transaction here. Its coordinator may have turned it away for now."""
+
+    epoch: int
+    sequence: int
+    transactions_v2: bool
+    since_ms: int
+
+
 class Producers:
     """`check` decides and changes nothing. `apply` changes and refuses nothing, so followers and recovery share it."""
 
-    __slots__ = ("_by_id", "_open", "_unreplicated", "first_unstable_offset")
+    __slots__ = ("_awaited", "_by_id", "_open", "_unreplicated", "first_unstable_offset")
 
     def __init__(self, producers: Iterable[Producer] = ()) -> None:
         self._by_id = {producer.id: producer for producer in producers}
+        self._awaited: dict[int, _Awaited] = {}
         starts = [p.transaction_start for p in self._by_id.values() if p.transaction_start is not None]
         self._open = dict.fromkeys(sorted(starts))  # the first offsets of open transactions, lowest first
         # Transactions whose markers the high watermark has yet to pass, as (marker's offset, first offset). One that
@@ -66,15 +76,26 @@ class Producers:
     def all(self) -> list[Producer]:
         return list(self._by_id.values())
 
+    def await_first_batch(self, header: BatchHeader, transactions_v2: bool, now_ms: int) -> None:
+        """Call before a batch's transaction is verified. If that fails, no later batch may take its place."""
+        epoch, sequence = header.producer_epoch, header.base_sequence
+        known = self._awaited.setdefault(header.producer_id, _Awaited(epoch, sequence, transactions_v2, now_ms))
+        if epoch > known.epoch or (epoch == known.epoch and sequence < known.sequence):
+            self._awaited[header.producer_id] = known._replace(epoch=epoch, sequence=sequence)
+
     def check(
         self, header: BatchHeader, marker: Marker | None, from_client: bool, transactions_v2: bool
     ) -> WrittenBatch | None:
         """Refuse a batch that must not be appended. If it is a retry, return the first copy."""
         producer = self._by_id.get(header.producer_id)
+        awaited = self._awaited.get(header.producer_id) if from_client else None
         if producer is None:
             # Its state may have expired, so a producer that we do not know may be anywhere in its sequence.
-            if from_client and transactions_v2 and header.is_transactional and header.base_sequence != 0:
+            starts_at_zero = awaited.transactions_v2 if awaited else transactions_v2 and header.is_transactional
+            if from_client and starts_at_zero and header.base_sequence != 0:
                 raise _out_of_order(header, 0)
+            if awaited and header.base_sequence > awaited.sequence:
+                raise _out_of_order(header, awaited.sequence)
             return None
         if header.producer_epoch < producer.epoch:
             raise _stale_epoch(header, producer)
@@ -83,6 +104,8 @@ class Producers:
             return None
         if from_client and (first_copy := _check_sequence(header, producer)):
             return first_copy
+        if awaited and header.base_sequence > awaited.sequence:
+            raise _out_of_order(header, awaited.sequence)
         if producer.transaction_start is not None and not header.is_transactional:
             raise Refusal(
                 ErrorCode.INVALID_TXN_STATE,
@@ -99,6 +122,8 @@ class Producers:
             producer.epoch, producer.batches = header.producer_epoch, []
         producer.last_timestamp = timestamp = header.max_timestamp
         producer.last_offset = last_offset = base_offset + header.last_offset_delta
+        if self._awaited and header.is_transactional:
+            self._stop_awaiting(header)
         if header.is_control:
             return None if marker is None else self._end_transaction(producer, marker, last_offset)
         batches = producer.batches
@@ -111,6 +136,12 @@ class Producers:
             if self.first_unstable_offset is None:
                 self.first_unstable_offset = base_offset
         return None
+
+    def _stop_awaiting(self, header: BatchHeader) -> None:
+        awaited = self._awaited.get(header.producer_id)
+        # Under KIP-890 a marker carries the epoch of the transaction that follows, which may have begun already.
+        if awaited and not (header.is_control and awaited.transactions_v2 and header.producer_epoch == awaited.epoch):
+            del self._awaited[header.producer_id]
 
     def _end_transaction(self, producer: Producer, marker: Marker, offset: int) -> AbortedTransaction | None:
         producer.coordinator_epoch = marker.coordinator_epoch
@@ -140,6 +171,9 @@ class Producers:
         self.first_unstable_offset = first
 
     def expire(self, now_at: NowAt, expiration_ms: int, spare: Container[int]) -> None:
+        for producer_id, awaited in list(self._awaited.items()):
+            if producer_id not in spare and now_at(0) - awaited.since_ms >= expiration_ms:
+                del self._awaited[producer_id]
         for producer in self.all():
             if producer.transaction_start is not None or producer.id in spare:
                 continue

@@ -46,32 +46,39 @@ async def add_partitions_to_txn(request: AddPartitionsToTxnRequest, call: Call) 
 
 async def _answer(transaction: AddPartitionsToTxnTransaction, call: Call) -> list[AddPartitionsToTxnTopicResult]:
     partitions = list(dict.fromkeys((topic.name, index) for topic in transaction.topics for index in topic.partitions))
-    try:
-        codes = await _enrol(transaction, partitions, call)
-    except Refusal as refusal:
-        codes = dict.fromkeys(partitions, code_for_client(refusal.code, knows_fenced=call.version >= 2))
-    results: dict[str, list[AddPartitionsToTxnPartitionResult]] = {}
-    for (topic, index), code in codes.items():
-        result = AddPartitionsToTxnPartitionResult(partition_index=index, partition_error_code=code)
-        results.setdefault(topic, []).append(result)
-    return [AddPartitionsToTxnTopicResult(name=name, results_by_partition=each) for name, each in results.items()]
-
-
-async def _enrol(
-    transaction: AddPartitionsToTxnTransaction, partitions: list[TopicPartition], call: Call
-) -> dict[TopicPartition, ErrorCode]:
     from_client = call.version < _FIRST_BROKER_VERSION
-    if from_client:
-        call.require(Operation.WRITE, Resource.transactional_id(transaction.transactional_id))
+    if from_client and not call.allows(Operation.WRITE, Resource.transactional_id(transaction.transactional_id)):
+        return _as_asked(transaction, ErrorCode.TRANSACTIONAL_ID_AUTHORIZATION_FAILED)
     faults = {partition: code for partition in partitions if (code := _fault_of(partition, from_client, call))}
     if faults:
-        return {partition: faults.get(partition, ErrorCode.OPERATION_NOT_ATTEMPTED) for partition in partitions}
+        return _each_once(dict.fromkeys(partitions, ErrorCode.OPERATION_NOT_ATTEMPTED) | faults)
     transactions = call.node.transactions
     producer = Producer(transaction.producer_id, transaction.producer_epoch)
-    if transaction.verify_only:
-        return await transactions.check_enrolled(transaction.transactional_id, producer, partitions)
-    await transactions.add_partitions(transaction.transactional_id, producer, partitions, 0 if from_client else 2)
-    return dict.fromkeys(partitions, ErrorCode.NONE)
+    try:
+        if transaction.verify_only:
+            return _each_once(await transactions.check_enrolled(transaction.transactional_id, producer, partitions))
+        await transactions.add_partitions(transaction.transactional_id, producer, partitions, 0 if from_client else 2)
+    except Refusal as refusal:
+        code = code_for_client(refusal.code, knows_fenced=call.version >= 2)
+        return _each_once(dict.fromkeys(partitions, code)) if transaction.verify_only else _as_asked(transaction, code)
+    return _as_asked(transaction, ErrorCode.NONE)
+
+
+def _as_asked(transaction: AddPartitionsToTxnTransaction, code: ErrorCode) -> list[AddPartitionsToTxnTopicResult]:
+    """A verdict on the whole mirrors the request, with its repeats and its empty topics."""
+    return [_result(topic.name, [(index, code) for index in topic.partitions]) for topic in transaction.topics]
+
+
+def _each_once(codes: dict[TopicPartition, ErrorCode]) -> list[AddPartitionsToTxnTopicResult]:
+    topics: dict[str, list[tuple[int, ErrorCode]]] = {}
+    for (topic, index), code in codes.items():
+        topics.setdefault(topic, []).append((index, code))
+    return [_result(topic, each) for topic, each in topics.items()]
+
+
+def _result(topic: str, codes: list[tuple[int, ErrorCode]]) -> AddPartitionsToTxnTopicResult:
+    results = [AddPartitionsToTxnPartitionResult(partition_index=at, partition_error_code=code) for at, code in codes]
+    return AddPartitionsToTxnTopicResult(name=topic, results_by_partition=results)
 
 
 def _fault_of(partition: TopicPartition, from_client: bool, call: Call) -> ErrorCode:

@@ -16,6 +16,7 @@ from odradek.coordinator.transactions.states import State
 from odradek.coordinator.transactions.transaction import TopicPartition, Transaction, by_topic
 from odradek.wire.errors import ErrorCode, Refusal
 from odradek.wire.messages.write_txn_markers import WritableTxnMarker, WritableTxnMarkerTopic, WriteTxnMarkersRequest
+from odradek.wire.records.batch import LOG_APPEND_TIME, read_header, seal
 from odradek.wire.records.control import build_marker
 
 if TYPE_CHECKING:
@@ -150,6 +151,11 @@ async def _append(node: Node, partition: Partition, marker: WritableTxnMarker) -
     commit = marker.transaction_result
     now_ms = node.env.clock.now_ms()
     batch = build_marker(marker.producer_id, marker.producer_epoch, commit, marker.coordinator_epoch, now_ms)
+    if partition.rules.batch.log_append_time:
+        header = read_header(batch)
+        header.attributes |= LOG_APPEND_TIME
+        seal(header, stamped := bytearray(batch))
+        batch = bytes(stamped)
     end_offset = partition.append_from_coordinator(batch, transactions_v2=marker.transaction_version >= 2)
     if offsets is not None:
         offsets.state.replay_marker(marker.producer_id, commit)
