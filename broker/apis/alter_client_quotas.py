@@ -2,7 +2,7 @@
 
 from odradek.broker.call import Call
 from odradek.broker.dispatch import handles
-from odradek.broker.quotas.entities import SECTION, Slot, check_value, read_entity
+from odradek.broker.quotas.entities import SECTION, Entity, Slot, check_value, read_entity
 from odradek.broker.security.access import Operation, Resource
 from odradek.broker.settings.setting import MAX_QUOTED
 from odradek.coordinator.controller.commands import SetExtras
@@ -10,33 +10,43 @@ from odradek.wire.errors import ErrorCode, Refusal
 from odradek.wire.messages.alter_client_quotas import (
     AlterClientQuotasRequest,
     AlterClientQuotasResponse,
-    EntryData,
+    EntityData,
+    OpData,
     ResponseEntryData,
 )
+
+_Names = tuple[tuple[str, str | None], ...]
 
 
 @handles(AlterClientQuotasRequest)
 async def alter_client_quotas(request: AlterClientQuotasRequest, call: Call) -> AlterClientQuotasResponse:
-    results, values = [], {}
+    outcomes: dict[_Names, Refusal | None] = {}
+    values = {}
     try:
         call.require(Operation.ALTER_CONFIGS, Resource.cluster(), explain=True)
         for entry in request.entries:
+            names = tuple(sorted({part.entity_type: part.entity_name for part in entry.entity}.items()))
             try:
-                values.update(_values_to_store(entry))
-                results.append(ResponseEntryData(entity=entry.entity, error_message=None))
+                if names in outcomes:  # as in Kafka, its first entry still takes effect
+                    raise Refusal(ErrorCode.INVALID_REQUEST, "Ignoring duplicate entity")
+                values.update(_values_to_store(read_entity(dict(names)), entry.ops))
+                outcomes[names] = None
             except Refusal as refusal:
-                results.append(_refused(entry, refusal))
+                outcomes[names] = refusal
         if not request.validate_only:
             await call.node.controller.submit(SetExtras(SECTION, values))
     except Refusal as refusal:
-        results = [_refused(entry, refusal) for entry in request.entries]
+        return AlterClientQuotasResponse(entries=[_result(entry.entity, refusal) for entry in request.entries])
+    results = [
+        _result([EntityData(entity_type=kind, entity_name=name) for kind, name in names], outcome)
+        for names, outcome in outcomes.items()
+    ]
     return AlterClientQuotasResponse(entries=results)
 
 
-def _values_to_store(entry: EntryData) -> dict[str, bytes | None]:
-    entity = read_entity((part.entity_type, part.entity_name) for part in entry.entity)
+def _values_to_store(entity: Entity, changes: list[OpData]) -> dict[str, bytes | None]:
     values: dict[str, bytes | None] = {}
-    for change in entry.ops:
+    for change in changes:
         key = Slot(entity, change.key).key
         if key in values:
             raise Refusal(ErrorCode.INVALID_REQUEST, f"Duplicate quota key {change.key[:MAX_QUOTED]}")
@@ -46,5 +56,7 @@ def _values_to_store(entry: EntryData) -> dict[str, bytes | None]:
     return values
 
 
-def _refused(entry: EntryData, refusal: Refusal) -> ResponseEntryData:
-    return ResponseEntryData(entity=entry.entity, error_code=refusal.code, error_message=refusal.message)
+def _result(entity: list[EntityData], refusal: Refusal | None) -> ResponseEntryData:
+    if refusal is None:
+        return ResponseEntryData(entity=entity, error_message=None)
+    return ResponseEntryData(entity=entity, error_code=refusal.code, error_message=refusal.message)

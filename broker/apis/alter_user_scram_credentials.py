@@ -3,8 +3,6 @@
 The salted password that the client sends would be enough to log in, so only keys derived from it are stored.
 """
 
-from collections import Counter
-
 import msgspec
 
 from odradek.broker.call import Call
@@ -30,26 +28,29 @@ async def alter_user_scram_credentials(
     request: AlterUserScramCredentialsRequest, call: Call
 ) -> AlterUserScramCredentialsResponse:
     changes: list[Change] = [*request.deletions, *request.upsertions]
-    times_named = Counter(change.name for change in changes)
+    users = dict.fromkeys(change.name for change in changes)
     refusals: dict[str, Refusal] = {}
-    sections: dict[str, dict[str, bytes | None]] = {}
+    accepted: dict[str, tuple[int, bytes | None]] = {}  # by user: the mechanism, and what to store
     try:
         call.require(Operation.ALTER, Resource.cluster(), explain=True)
         await call.node.controller.catch_up()
         for change in changes:
             try:
-                if times_named[change.name] > 1:
+                if accepted.pop(change.name, None):
                     message = "A user credential cannot be altered twice in the same request"
                     raise Refusal(ErrorCode.DUPLICATE_RESOURCE, message)
-                value = _value_to_store(change, call.node.view.image)
-                sections.setdefault(scram.section_of(change.mechanism), {})[change.name] = value
+                if change.name not in refusals:  # a user's first fault is the one reported
+                    accepted[change.name] = change.mechanism, _value_to_store(change, call.node.view.image)
             except Refusal as refusal:
                 refusals[change.name] = refusal
+        sections: dict[str, dict[str, bytes | None]] = {}
+        for user, (mechanism, value) in accepted.items():
+            sections.setdefault(scram.section_of(mechanism), {})[user] = value
         for section, values in sections.items():
             await call.node.controller.submit(SetExtras(section, values))
     except Refusal as refusal:
-        refusals = dict.fromkeys(times_named, refusal) | refusals
-    return AlterUserScramCredentialsResponse(results=[_result(user, refusals.get(user)) for user in times_named])
+        refusals = dict.fromkeys(users, refusal) | refusals
+    return AlterUserScramCredentialsResponse(results=[_result(user, refusals.get(user)) for user in users])
 
 
 def _value_to_store(change: Change, image: Image) -> bytes | None:

@@ -1,7 +1,7 @@
 """Whom a quota is for, which quotas there are, and how the metadata keeps them."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Mapping
 from ipaddress import ip_address
 from typing import NamedTuple
 
@@ -39,12 +39,10 @@ class Slot(NamedTuple):
         return msgspec.json.decode(key, type=cls)
 
 
-def read_entity(parts: Iterable[tuple[str, str | None]]) -> Entity:
+def read_entity(parts: Mapping[str, str | None]) -> Entity:
     """Raises Refusal."""
     names: dict[str, str | None] = {}
-    for kind, name in parts:
-        if kind in names:
-            raise _invalid(f"Invalid client quota entity, duplicate entity entry {kind}")
+    for kind, name in parts.items():
         if kind not in (USER, CLIENT_ID, IP):
             raise _invalid(f"Unhandled client quota entity type: {kind}")
         if name == "":
