@@ -48,8 +48,10 @@ class Campaign:
     replays: int = 2
     """How often a difference gets the chance to show again. With 0, each is taken as it is."""
     scripts: int = 0
-    sent: Counter = field(default_factory=Counter)
-    """By API and version."""
+    compared: Counter = field(default_factory=Counter)
+    """The requests whose two answers were compared, by API and version. Replays do not count."""
+    endings: Counter = field(default_factory=Counter)
+    """The scripts that ended early, by reason."""
     explained: Counter = field(default_factory=Counter)
     unexplained: dict[str, Found] = field(default_factory=dict)
     """The shortest script of each kind."""
@@ -65,7 +67,7 @@ class Campaign:
         seeds, self._lock = iter(seeds or count(first_seed)), Lock()
 
         def work(_):
-            while self.sent.total() < requests and time.monotonic() < deadline:
+            while self.compared.total() < requests and time.monotonic() < deadline:
                 if (seed := next(seeds, None)) is None:
                     return
                 self._play(seed)
@@ -86,7 +88,9 @@ class Campaign:
         )
         with self._lock:
             self.scripts += 1
-            self.sent = self.sent + Counter((step.api, step.version) for step in duel.steps)
+            self.compared = self.compared + duel.compared  # a new one, since other threads are reading it
+            if duel.is_over:
+                self.endings["an unexplained difference" if found else duel.ending] += 1
             self.explained += duel.explained
             if is_race:
                 self.races.append(found)
@@ -120,7 +124,7 @@ class Campaign:
             (api, version)
             for api, versions in self.versions.items()
             for version in versions
-            if not self.sent[api, version]
+            if not self.compared[api, version]
         ]
 
     def report(self):
@@ -129,12 +133,14 @@ class Campaign:
             f"Not repeatable, seed {found.seed}: {found.difference.step}\n{found.difference}\n" for found in self.races
         ]
         lines += [f"{times:8} explained: {name}" for name, times in self.explained.most_common()]
-        apis = len({api for api, _ in self.sent})
-        lines.append(
-            f"{self.sent.total()} requests in {self.scripts} scripts, over {apis} APIs and "
-            f"{len(self.sent)} of {len(self.sent) + len(self.never_sent)} versions: "
-            f"{len(self.unexplained)} kinds of unexplained difference, and {len(self.races)} that did not repeat"
-        )
+        lines += [f"{times:8} scripts ended early: {reason}" for reason, times in self.endings.most_common()]
+        apis = len({api for api, _ in self.compared})
+        lines += [
+            f"Compared {self.compared.total()} requests, over {apis} APIs and {len(self.compared)} of "
+            f"{len(self.compared) + len(self.never_sent)} versions.",
+            f"Of {self.scripts} scripts {self.endings.total()} ended early.",
+            f"{len(self.unexplained)} kinds of unexplained difference, and {len(self.races)} that did not repeat.",
+        ]
         return "\n".join(lines)
 
 

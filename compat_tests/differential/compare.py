@@ -58,6 +58,8 @@ class Difference:
     kafka_around: object = None
     """The structure that holds the field."""
     ours_around: object = None
+    ours_within: tuple = ()
+    """All the structures of our answer that hold the field, from the outermost."""
 
     @property
     def kind(self):
@@ -75,16 +77,17 @@ class Difference:
         return f"{value!r:.600}" + (f" in {around!r:.600}" if around and not isinstance(value, list | dict) else "")
 
 
-def differences(step, kafka, ours, path="", around=(None, None)):
+def differences(step, kafka, ours, path="", around=(None, None, ())):
     if kafka == ours:
         return
     if isinstance(kafka, dict) and isinstance(ours, dict):
-        if not path and _is_unordered(step, "responses") and step.api in ("Fetch", "Produce"):
+        if not path and step.api == "Produce":
             kafka, ours = _by_topic(kafka), _by_topic(ours)
         # With another error code, the other fields have no reason to agree.
         names = ["error_code"] if kafka.get("error_code") != ours.get("error_code") else kafka
         for name in names:
-            yield from differences(step, kafka[name], ours[name], f"{path}.{name}".lstrip("."), (kafka, ours))
+            here = (kafka, ours, (*around[2], ours))
+            yield from differences(step, kafka[name], ours[name], f"{path}.{name}".lstrip("."), here)
     elif isinstance(kafka, list) and isinstance(ours, list) and (pairs := _paired(step, path, kafka, ours)):
         for one, other in pairs:
             yield from differences(step, one, other, path, around)
@@ -110,8 +113,8 @@ def _by_topic(answer):
     """Where order is free, so is whether a topic comes in one piece."""
     merged = {}
     for topic in answer["responses"]:
-        field = "partitions" if "partitions" in topic else "partition_responses"
-        merged.setdefault(str(_key(topic)), topic | {field: []})[field].extend(topic[field])
+        whole = merged.setdefault(str(_key(topic)), topic | {"partition_responses": []})
+        whole["partition_responses"] += topic["partition_responses"]
     return answer | {"responses": list(merged.values())}
 
 
@@ -132,8 +135,6 @@ def _paired(step, path, kafka, ours):
 
 
 def _is_unordered(step, name):
-    if step.api == "Fetch":
-        return step.body.get("session_epoch", -1) > 0 and name in ("responses", "partitions")
     if step.api == "OffsetFetch":  # all of a group's offsets
         return (
             any(group.get("topics", []) is None for group in (step.body, *step.body.get("groups", ())))

@@ -7,7 +7,7 @@ from secrets import token_hex
 
 from compat_tests.differential.compare import differences
 from compat_tests.differential.explained import explanation_of
-from compat_tests.differential.script import STILL_PARKED, nodes, values_of
+from compat_tests.differential.script import STILL_PARKED, Steps, nodes, values_of
 from compat_tests.differential.side import CAN_PARK, TOPICS, KafkaSide, Side
 
 GROUPS = ("@g", "@h")
@@ -25,10 +25,12 @@ class Duel:
             KafkaSide(kafka_address, prefix, base_ms),
             Side(odradek_address, prefix, base_ms),
         )
-        self.steps = []
+        self.steps = Steps()
         self.unexplained = []
         self.explained = Counter()
-        self.has_diverged = False
+        self.compared = Counter()
+        self.ending = None
+        """Why the script cannot go on, if the brokers are in different states for a known reason."""
         self.parked = []
         self._patience_s = patience_s
 
@@ -48,7 +50,7 @@ class Duel:
     @property
     def is_over(self):
         """Once the two are in different states, more differences would say nothing."""
-        return self.has_diverged or bool(self.unexplained)
+        return bool(self.ending or self.unexplained)
 
     def play(self, step):
         """Kafka's answers that the step brought, each with the step that it answers."""
@@ -82,12 +84,16 @@ class Duel:
         return not self.is_over and any(side.has_answered(step) for side in self.sides)
 
     def _judge(self, step, kafka, ours):
-        self.has_diverged |= self.kafka.symbols.has_random_order
+        self.steps.kafka[step.number], self.steps.ours[step.number] = kafka, ours
+        if self.kafka.symbols.order_of_members != self.ours.symbols.order_of_members:
+            self.ending = "random member ids decide the assignment"
+            return step, kafka
+        self.compared[step.api, step.version] += 1
         for difference in differences(step, kafka, ours):
             if explanation := explanation_of(difference, self.steps):
                 self.explained[explanation.name] += 1
-                self.has_diverged |= explanation.diverges
-            elif not self.has_diverged:
+                self.ending = explanation.name if explanation.diverges else self.ending
+            else:
                 self.unexplained.append(difference)
         return step, kafka
 

@@ -2,7 +2,7 @@
 
 from copy import deepcopy
 
-from compat_tests.differential.script import fields_of
+from compat_tests.differential.script import fields_of, places_written
 from odradek.wire.declaration import Fixed
 from odradek.wire.fields import ArrayOf
 
@@ -25,8 +25,8 @@ _LEFT_ALONE = (
 _SHARED_WHEN_EMPTY = {"DescribeGroups": "groups", "DescribeTopicPartitions": "topics", "AlterConfigs": "resources"}
 
 
-def mutated(body, api, version, random):
-    body = deepcopy(body)
+def mutated(sound, api, version, random):
+    body = deepcopy(sound)
     spots = [spot for spot in _spots(body, api.request, version) if spot[1].name != _SHARED_WHEN_EMPTY.get(api.name)]
     if spots:
         node, field = random.choice(spots)
@@ -35,6 +35,8 @@ def mutated(body, api, version, random):
             options.append(None)
         if options:
             node[field.name] = random.choice(options)
+    if body.get("acks") == 0 and len(set(places := places_written(body))) < len(places):
+        return sound  # the two brokers would store different batches, and no answer would show it
     return body
 
 

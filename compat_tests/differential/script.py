@@ -31,6 +31,14 @@ class Step:
         return f"{self.number:4} {self.api} v{self.version} {self.body}"
 
 
+class Steps(list):
+    """The steps played so far, and by step number the two answers to each that is no longer parked."""
+
+    def __init__(self):
+        super().__init__()
+        self.kafka, self.ours = {}, {}
+
+
 def fields_of(shape, version):
     return [field for field in declared_fields(shape) if field.exists_in(version)]
 
@@ -62,3 +70,12 @@ def nodes(value):
 
 def values_of(value, *names):
     return [node[name] for node in nodes(value) for name in names if name in node]
+
+
+def topic_of(node):
+    """The name of the topic that a structure names or gives the id of. That of an old id ends in "-old"."""
+    return node.get("name") or "@" + node.get("topic_id", "")[1:]
+
+
+def places_written(body):
+    return [(topic_of(topic), data["index"]) for topic in body["topic_data"] for data in topic["partition_data"]]

@@ -57,10 +57,10 @@ class Symbols:
             self.bind(symbol, "topic", topic_id)
 
     @property
-    def has_random_order(self):
-        """Assignors sort members by id, and a KIP-848 group makes up ids that are random from the first letter."""
-        made_up = [symbol for symbol in self.real if "~" in symbol]
-        return len(made_up) > 1 and any(symbol[0] == "c" for symbol in made_up)
+    def order_of_members(self):
+        """Assignors sort dynamic members by id, and a KIP-848 group makes up ids that are random from the start."""
+        dynamic = [symbol for symbol in self.real if symbol[0] in "cjk" and "~" in symbol]
+        return sorted(dynamic, key=self.real.get) if any(symbol[0] == "c" for symbol in dynamic) else []
 
     def request(self, step):
         return self._out(step.body, BY_NAME[step.api].request, "", step.version)
@@ -156,6 +156,12 @@ class Symbols:
             if made_up := _UUID_SUFFIX.fullmatch(value):
                 count = 1 + sum(symbol.startswith(f"{made_up[1]}~") for symbol in self.real)
                 self.bind(f"{made_up[1]}~{count}", "member", value)
+            elif len(value) == 22 and step.api == "JoinGroup" and step.body.get("group_instance_id") is not None:
+                self.bind(f"i{step.number}~1", "member", value)
+            elif len(value) == 22 and step.api == "JoinGroup" and step.version >= 4:
+                # A KIP-848 group forgets an id that it hands out and takes any, so use one with a fixed place in line.
+                self.bind(f"k{step.number}~1", "member", value)
+                self.bind(f"k{step.number}~1", "member", f"k{step.number}")
             elif len(value) == 22 and step.api.endswith(("Group", "Groups", "Heartbeat", "GroupDescribe")):
                 self.bind(f"c{step.number}~1", "member", value)
         return self._symbols.get(("member", value), value)

@@ -34,7 +34,7 @@ def compare(kafka, requests, theme=None, **options):
         campaign = Campaign(kafka, cluster.bootstrap_servers, themes=[theme] if theme else THEMES)
         campaign.run(requests, **options)
         campaign.shrink_all()
-    assert campaign.sent
+    assert campaign.compared
     assert not campaign.unexplained, campaign.report()
 
 

@@ -6,7 +6,7 @@ It learns from Kafka's answers, and need not be right: a request built on a wron
 from dataclasses import dataclass, field
 
 from compat_tests.differential.duel import GROUPS
-from compat_tests.differential.script import nodes
+from compat_tests.differential.script import nodes, topic_of
 
 TRANSACTIONAL_IDS = ("@x", "@y")
 
@@ -111,13 +111,13 @@ class World:
 
     def _after_Produce(self, body, answer):
         sent = {
-            (_name(topic), data["index"]): data["records"]
+            (topic_of(topic), data["index"]): data["records"]
             for topic in body["topic_data"]
             for data in topic["partition_data"]
         }
         for topic in answer["responses"]:
             for result in topic["partition_responses"]:
-                place = (_name(topic), result["index"])
+                place = (topic_of(topic), result["index"])
                 if result["error_code"] or place not in sent:
                     continue
                 count = len(sent[place]["records"])
@@ -182,7 +182,3 @@ class World:
 
     def _forget(self, member_id):
         self.members = {key: member for key, member in self.members.items() if member.id != member_id}
-
-
-def _name(topic):
-    return topic.get("name") or "@" + topic.get("topic_id", "")[1:]

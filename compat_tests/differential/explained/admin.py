@@ -1,6 +1,6 @@
 """Meant differences in metadata, settings, quotas and credentials."""
 
-from compat_tests.differential.explained.registry import explains, has_codes, only_kafka_has, repeats
+from compat_tests.differential.explained.registry import explains, has_codes, only_kafka_has
 from compat_tests.differential.script import values_of
 from odradek.broker.dispatch import routes
 from odradek.wire.errors import ErrorCode
@@ -75,15 +75,3 @@ def auto_created_topic(found, _):
     return found.step.body.get("allow_auto_topic_creation", True) and has_codes(
         found, "error_code", "UNKNOWN_TOPIC_OR_PARTITION", "NONE"
     )
-
-
-@explains("AlterUserScramCredentials", "names a user twice")
-def user_named_twice_and_wrongly(found, _):
-    is_duplicate = found.path.endswith("error_code") and found.kafka and found.ours == ErrorCode.DUPLICATE_RESOURCE
-    return bool(is_duplicate) and values_of(found.step.body, "name").count(found.ours_around["user"]) > 1
-
-
-@explains("AlterClientQuotas", "names one entity type twice", diverges=True)
-def entity_type_named_twice(found, _):
-    entities = [values_of(entry, "entity_type") for entry in found.step.body["entries"]]
-    return found.path == "entries" and any(map(repeats, entities))
