@@ -6,8 +6,9 @@ lets the answers go once the records are replicated.
 """
 
 from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass
 from typing import Any, Generic, Protocol, TypeVar
+
+import msgspec
 
 Response_co = TypeVar("Response_co", covariant=True)
 
@@ -16,8 +17,7 @@ def _no_skew(timestamp_ms: int) -> int:
     return 0
 
 
-@dataclass(frozen=True, slots=True)
-class Now:
+class Now(msgspec.Struct, frozen=True):
     """The time at which a transition runs. Stamp records with `ms`; judge their age with `age_of`."""
 
     ms: int
@@ -28,31 +28,27 @@ class Now:
         return self.ms - timestamp_ms + self.skew_since(timestamp_ms)
 
 
-@dataclass(frozen=True, slots=True)
-class Parked:
+class Parked(msgspec.Struct, frozen=True):
     """In place of a response: the request waits for a `Reply` with this key, which may be in the same outcome."""
 
     key: Hashable
 
 
-@dataclass(frozen=True, slots=True)
-class Reply:
+class Reply(msgspec.Struct, frozen=True):
     """Answers every request parked under the key. If there is none, as when the client hung up, it is dropped."""
 
     key: Hashable
     response: Any
 
 
-@dataclass(frozen=True, slots=True)
-class LivenessTimer:
+class LivenessTimer(msgspec.Struct, frozen=True):
     """Deliver the event after this much real time. The event names the timer: setting it again moves it."""
 
     event: Hashable
     after_ms: int
 
 
-@dataclass(frozen=True, slots=True)
-class AgeingTimer:
+class AgeingTimer(msgspec.Struct, frozen=True):
     """Deliver the event once `Now.age_of(since_ms)` has reached `age_ms`. The event names the timer."""
 
     event: Hashable
@@ -60,22 +56,19 @@ class AgeingTimer:
     age_ms: int
 
 
-@dataclass(frozen=True, slots=True)
-class CancelTimer:
+class CancelTimer(msgspec.Struct, frozen=True):
     event: Hashable
 
 
 Timer = LivenessTimer | AgeingTimer | CancelTimer
 
 
-@dataclass(frozen=True, slots=True)
-class Producer:
+class Producer(msgspec.Struct, frozen=True):
     producer_id: int
     producer_epoch: int
 
 
-@dataclass(frozen=True, slots=True)
-class Outcome(Generic[Response_co]):
+class Outcome(msgspec.Struct, Generic[Response_co], frozen=True):
     """All that one transition decided, in the order in which the runtime carries it out."""
 
     response: Response_co | Parked

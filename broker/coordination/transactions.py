@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection
-from dataclasses import replace
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import trio
+from msgspec.structs import replace
 
 from odradek.broker.client import ConnectionFailed
 from odradek.broker.coordination.fencing import code_for_client

@@ -5,14 +5,14 @@ would open a transaction that nobody ends, and hold back every read_committed co
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+
+import msgspec
 
 from odradek.wire.errors import ErrorCode, Refusal
 from odradek.wire.records.batch import BatchHeader
 
 
-@dataclass(slots=True, eq=False)
-class VerificationGuard:
+class VerificationGuard(msgspec.Struct, eq=False):
     producer_epoch: int
     transactions_v2: bool
     created_ms: int
