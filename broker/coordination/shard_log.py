@@ -33,7 +33,7 @@ def split_into_batches(
         if size + record_size > max_bytes:
             yield _build(run, producer), len(run)
             run, size = [], HEADER_SIZE
-        run.append(Record(key=key, value=value, timestamp=now_ms, offset=len(run)))
+        run.append(Record(key, value, timestamp=now_ms))
         size += record_size
     yield _build(run, producer), len(run)
 

@@ -1,11 +1,13 @@
 """The records of `__consumer_offsets` as bytes. A key starts with the number of its kind, a value with its version."""
 
+import struct
 from typing import Any
 
 import msgspec
 
 import odradek.coordinator.groups.consumer.records as consumer
 from odradek.coordinator.groups.classic.records import GroupMetadataKey, GroupMetadataValue
+from odradek.coordinator.offsets import shortcut
 from odradek.coordinator.offsets.records import NO_EXPIRY, OffsetCommitKey, OffsetCommitValue
 from odradek.wire.codec import decode, encode
 from odradek.wire.declaration import Struct
@@ -41,8 +43,12 @@ _BY_KEY = {kind.key: kind for kind in _KINDS}
 
 def encode_entry(entry: Entry) -> tuple[bytes, bytes | None]:
     try:
+        if isinstance(entry.key, OffsetCommitKey):
+            value = None if entry.value is None else shortcut.encode_value(entry.value)
+            if value or entry.value is None:
+                return shortcut.encode_key(entry.key), value
         return _encode(entry)
-    except UnencodableMessage as error:
+    except (UnencodableMessage, struct.error) as error:
         raise Refusal(ErrorCode.INVALID_REQUEST, str(error)) from None
 
 
@@ -58,6 +64,10 @@ def _encode(entry: Entry) -> tuple[bytes, bytes | None]:
 
 def decode_entry(key: bytes, value: bytes | None) -> Entry | None:
     """None for a kind that we don't keep, such as those of share groups in a log that Kafka wrote."""
+    if offset_key := shortcut.decode_key(key):
+        offset = None if value is None else shortcut.decode_value(value)
+        if offset or value is None:
+            return Entry(offset_key, offset)
     kind = _BY_NUMBER.get(int.from_bytes(key[:2]))
     if kind is None:
         return None

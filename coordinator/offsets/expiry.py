@@ -18,7 +18,9 @@ from odradek.coordinator.offsets.records import NO_EXPIRY, OffsetCommitKey, Offs
 from odradek.coordinator.outcome import AgeingTimer
 from odradek.wire.uuids import ZERO_UUID
 
-_OFFSETS_PER_STEP = 2000  # other requests are served between two steps
+# Other requests are served between two steps.
+_OFFSETS_PER_STEP = 2000
+_DELETIONS_PER_STEP = 500
 
 
 class CheckDue(msgspec.Struct, frozen=True):
@@ -91,6 +93,9 @@ def _sweep(plan: Plan, group: Group, sweep: Sweep) -> None:
                 has_expired and has_expired(topic, value) and not offsets.is_pending(group.id, topic, index)
             ):
                 plan.write(OffsetCommitKey(group=group.id, topic=topic, partition=index), None)
+                if len(plan.records) >= _DELETIONS_PER_STEP:
+                    plan.schedule(replace(sweep, topics=sweep.topics[done:]), 0)
+                    return
         seen += len(commits) + 1
         done += 1
     plan.schedule(replace(sweep, topics=sweep.topics[done:]), 0)

@@ -15,6 +15,7 @@ Header = tuple[str, bytes | None]
 
 _LARGEST_BATCH = 2**31 - 1
 _NULL = write_varint(-1)
+_ZERO = write_varint(0)
 
 
 class Record(msgspec.Struct, frozen=True, gc=False):
@@ -79,11 +80,19 @@ def _read_headers(body: bytes, at: int) -> tuple[tuple[Header, ...], int]:
 
 
 def write_record(record: Record, offset_delta: int, base_timestamp: int) -> bytes:
-    parts = [b"\0", write_varint(wrap_int64(record.timestamp - base_timestamp)), write_varint(offset_delta)]
-    _write_bytes(parts, record.key)
-    _write_bytes(parts, record.value)
-    parts.append(write_varint(len(record.headers)))
-    for name, content in record.headers:
+    key, value, headers = record.key, record.value, record.headers
+    delay_ms = record.timestamp - base_timestamp
+    parts = [
+        b"\0",
+        write_varint(wrap_int64(delay_ms)) if delay_ms else _ZERO,
+        write_varint(offset_delta),
+        _NULL if key is None else write_varint(len(key)),
+        key or b"",
+        _NULL if value is None else write_varint(len(value)),
+        value or b"",
+        write_varint(len(headers)) if headers else _ZERO,
+    ]
+    for name, content in headers:
         _write_bytes(parts, name.encode(errors="surrogateescape"))
         _write_bytes(parts, content)
     fields = b"".join(parts)

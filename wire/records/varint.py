@@ -8,6 +8,8 @@ def write_varint(value: int) -> bytes:
     bits = (value << 1) ^ (value >> 63)
     if bits < 0x80:
         return _ONE_BYTE[bits]
+    if bits < 0x4000:
+        return ((bits << 8) & 0x7F00 | 0x8000 | bits >> 7).to_bytes(2)
     out = bytearray()
     while bits > 0x7F:
         out.append(bits & 0x7F | 0x80)

@@ -169,3 +169,14 @@ def test_nothing_expires_while_members_that_are_no_consumers_are_there(bench):
     assert bench.committed() == {("orders", 0): 1}
     with refused(ErrorCode.NON_EMPTY_GROUP):
         bench.ask(lambda plan: delete_offsets(plan, "g", [("orders", 0)]))
+
+
+def test_the_offsets_of_a_wide_topic_all_go_with_it_though_that_takes_several_steps(bench):
+    bench.put_topic("wide", 1200)
+    for index in range(1200):
+        bench.commit(1, topic="wide", index=index)
+    bench.commit(2)
+    bench.delete_topic("wide")
+    bench.post(TopicsDeleted(("wide",), bench.ms))
+    bench.wait(0)
+    assert list(bench.shard.offsets.committed("g")) == ["orders"]
