@@ -185,10 +185,10 @@ class LogFolder:
             if log.directory.exists
         ]
 
-    def delete(self, topic: str, index: int) -> None:
-        """Forget a partition at once. `tidy` removes its files."""
+    def delete(self, topic: str, index: int, topic_id: bytes | None = None) -> None:
+        """Forget a partition at once. `tidy` removes its files. With an id, a later topic of that name is spared."""
         log = self._logs.get((topic, index))
-        if log is None:
+        if log is None or topic_id not in (None, log.directory.topic_id):
             return
         log.segments.close()
         if log.directory.exists:

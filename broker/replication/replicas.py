@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from contextlib import suppress
+from itertools import islice
 from typing import TYPE_CHECKING
 
 import trio
@@ -26,6 +27,10 @@ if TYPE_CHECKING:
 
 LeadershipCallback = Callable[[int, Partition | None], None]
 
+# Of the partitions of new or deleted topics, this many are dealt with at once, and the rest between other requests.
+_OPENED_PER_STEP = 500
+_DELETED_PER_STEP = 100
+
 
 class Replicas:
     tasks: trio.Nursery  # of all that writes to the logs in the background
@@ -33,6 +38,7 @@ class Replicas:
     def __init__(self, node: Node) -> None:
         self._node = node
         self._topics: dict[str, dict[int, Partition]] = {}
+        self._unopened: dict[tuple[str, int], Topic] = {}
         self._rules: dict[str, TopicRules] = {}
         self._callbacks: dict[str, list[LeadershipCallback]] = {}
         self._running = False
@@ -48,9 +54,14 @@ class Replicas:
 
     def get(self, topic: str, index: int) -> Partition | None:
         partitions = self._topics.get(topic)
-        return partitions.get(index) if partitions else None
+        partition = partitions.get(index) if partitions else None
+        if partition is None and (new := self._unopened.get((topic, index))):
+            self._place(new, index)  # out of turn, since Metadata shows it already
+            return self.get(topic, index)
+        return partition
 
     def all(self) -> list[Partition]:
+        self._open_some(len(self._unopened))
         return [partition for partitions in self._topics.values() for partition in partitions.values()]
 
     def holds(self, partition: Partition) -> bool:
@@ -112,21 +123,20 @@ class Replicas:
             await self._stopped.wait()
 
     def drop_all(self) -> None:
+        self._unopened.clear()
         for partition in self.all():
             self._drop(partition)
 
     def _on_delta(self, delta: Delta) -> None:
         if not self._running or self.disk_trouble.has_failed:
             return
-        for topic in delta.deleted_topics:
-            for partition in list(self._topics.get(topic.name, {}).values()):
-                self._delete(partition)
+        if delta.deleted_topics:
+            self._delete_topics(delta.deleted_topics)
         if any(kind == BROKER_RESOURCE for kind, _ in delta.configs):
             self._reconfigure(list(self._topics))
         else:
             self._reconfigure([name for kind, name in delta.configs if kind == TOPIC_RESOURCE])
-        for topic, index in delta.partitions:
-            self._place(topic, index)
+        self._place_changed(delta)
         if delta.brokers:
             self.following.brokers_changed(delta.brokers)
             for partition in self.all():
@@ -135,7 +145,29 @@ class Replicas:
         if delta.advances:
             self.housekeeper.clock_advanced()
 
+    def _place_changed(self, delta: Delta) -> None:
+        """A new topic's partitions hold nothing, so nobody misses one until they ask for it."""
+        may_wait = {topic.id for topic in delta.created_topics if topic.name not in self._callbacks}
+        was_idle = not self._unopened
+        for count, (topic, index) in enumerate(delta.partitions):
+            if count >= _OPENED_PER_STEP and topic.id in may_wait:
+                self._unopened[topic.name, index] = topic
+            else:
+                self._place(topic, index)
+        if was_idle and self._unopened:
+            self.tasks.start_soon(self._open_the_rest)
+
+    async def _open_the_rest(self) -> None:
+        while self._unopened:
+            await trio.lowlevel.checkpoint()
+            self._open_some(_OPENED_PER_STEP)
+
+    def _open_some(self, count: int) -> None:
+        for topic, index in list(islice(self._unopened, count)):
+            self.get(topic, index)
+
     def _place(self, topic: Topic, index: int) -> None:
+        self._unopened.pop((topic.name, index), None)
         state = topic.partitions[index]
         partition = self.get(topic.name, index)
         if self._node.id not in state.replicas:
@@ -178,8 +210,29 @@ class Replicas:
 
     def _delete(self, partition: Partition) -> None:
         self._drop(partition)
-        with suppress(Refusal):  # storage has reported it, and the next start finds a stray
-            self._node.folder.delete(partition.topic, partition.index)
+        self._delete_logs([partition])
+
+    def _delete_topics(self, topics: list[Topic]) -> None:
+        if self._unopened:
+            for topic in topics:
+                for index in range(len(topic.partitions)):
+                    self._unopened.pop((topic.name, index), None)
+        doomed = [partition for topic in topics for partition in self._topics.get(topic.name, {}).values()]
+        for partition in doomed:
+            self._drop(partition)
+        self._delete_logs(doomed[:_DELETED_PER_STEP])
+        if len(doomed) > _DELETED_PER_STEP:
+            self.tasks.start_soon(self._delete_the_rest, doomed[_DELETED_PER_STEP:])
+
+    async def _delete_the_rest(self, doomed: list[Partition]) -> None:
+        for at in range(0, len(doomed), _DELETED_PER_STEP):
+            await trio.lowlevel.checkpoint()
+            self._delete_logs(doomed[at : at + _DELETED_PER_STEP])
+
+    def _delete_logs(self, doomed: list[Partition]) -> None:
+        for partition in doomed:
+            with suppress(Refusal):  # storage has reported it, and the next start finds a stray
+                self._node.folder.delete(partition.topic, partition.index, partition.topic_id)
 
     def _delete_strays(self) -> None:
         """Remove what was deleted or moved away while this broker was down."""
