@@ -241,7 +241,11 @@ class _LocalFile:
             written += _pwrite(descriptor, memoryview(data)[written:], position + written)
 
     def truncate(self, size: int) -> None:
-        os.ftruncate(self._open(os.O_CREAT), size)
+        descriptor = self._open(os.O_CREAT)
+        # ext4 takes a file that was cut to nothing for one being replaced, and writes it all out at its next close:
+        # a third of a second for a full segment.
+        if os.fstat(descriptor).st_size != size:
+            os.ftruncate(descriptor, size)
 
     def lend_descriptor(self) -> int | None:
         return os.dup(self._open(0)) if hasattr(os, "sendfile") else None

@@ -1,6 +1,7 @@
 """The simulated disk is only worth something if it behaves as the real one does, and worse when told to."""
 
 import errno
+import os
 from random import Random
 
 import pytest
@@ -81,3 +82,13 @@ def test_windows_ignores_case_and_holds_on_to_open_files():
     file.close()
     disk.rename("/FOLDER", "/other")
     assert disk.entries("/other") == [("File", False, 1)]
+
+
+def test_a_file_that_has_its_size_already_is_not_cut(tmp_path):
+    """On ext4 that would make its next close write out all that it holds by then."""
+    (path := tmp_path / "log").touch()
+    os.utime(path, (1, 1))
+    file = LocalDisk().file(path)
+    file.truncate(0)
+    file.close()
+    assert path.stat().st_mtime == 1
