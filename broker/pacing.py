@@ -1,7 +1,7 @@
 """One thread serves every client, so a request that names 200,000 things must let the others have turns."""
 
-from collections.abc import Callable, Iterable
-from typing import TypeVar
+from collections.abc import AsyncIterator, Callable, Iterable
+from typing import Generic, Self, TypeVar
 
 import trio
 
@@ -24,6 +24,10 @@ class Pace:
         if self._items % ITEMS_PER_STEP == 0:
             await trio.lowlevel.checkpoint()
 
+    def over(self, items: Iterable[Item]) -> AsyncIterator[Item]:
+        """For `async for`. Other tasks run meanwhile, so the items must be ones that they cannot change."""
+        return _Paced(self, items)
+
     async def map(self, function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
         await self.step()  # or many empty lists would count for nothing
         results = []
@@ -31,3 +35,23 @@ class Pace:
             await self.step()
             results.append(function(item))
         return results
+
+
+class _Paced(Generic[Item]):
+    """Not an async generator, which would have to be closed by whoever leaves its loop early."""
+
+    __slots__ = ("_items", "_pace")
+
+    def __init__(self, pace: Pace, items: Iterable[Item]) -> None:
+        self._pace = pace
+        self._items = iter(items)
+
+    def __aiter__(self) -> Self:
+        return self
+
+    async def __anext__(self) -> Item:
+        await self._pace.step()
+        try:
+            return next(self._items)
+        except StopIteration:
+            raise StopAsyncIteration from None

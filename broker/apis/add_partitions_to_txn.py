@@ -34,22 +34,24 @@ async def add_partitions_to_txn(request: AddPartitionsToTxnRequest, call: Call) 
             producer_epoch=request.v3_and_below_producer_epoch,
             topics=request.v3_and_below_topics,
         )
-        return AddPartitionsToTxnResponse(results_by_topic_v3_and_below=await _answer(only, call))
+        return AddPartitionsToTxnResponse(results_by_topic_v3_and_below=await _answer(only, call, Pace()))
     call.require(Operation.CLUSTER_ACTION, Resource.cluster())
     results, pace = [], Pace()
     for one in request.transactions:
         await pace.step()
-        topics = await _answer(one, call)
+        topics = await _answer(one, call, pace)
         results.append(AddPartitionsToTxnResult(transactional_id=one.transactional_id, topic_results=topics))
     return AddPartitionsToTxnResponse(results_by_transaction=results)
 
 
-async def _answer(transaction: AddPartitionsToTxnTransaction, call: Call) -> list[AddPartitionsToTxnTopicResult]:
+async def _answer(
+    transaction: AddPartitionsToTxnTransaction, call: Call, pace: Pace
+) -> list[AddPartitionsToTxnTopicResult]:
     partitions = list(dict.fromkeys((topic.name, index) for topic in transaction.topics for index in topic.partitions))
     from_client = call.version < _FIRST_BROKER_VERSION
     if from_client and not call.allows(Operation.WRITE, Resource.transactional_id(transaction.transactional_id)):
         return _as_asked(transaction, ErrorCode.TRANSACTIONAL_ID_AUTHORIZATION_FAILED)
-    faults = {partition: code for partition in partitions if (code := _fault_of(partition, from_client, call))}
+    faults = {each: code async for each in pace.over(partitions) if (code := _fault_of(each, from_client, call))}
     if faults:
         return _each_once(dict.fromkeys(partitions, ErrorCode.OPERATION_NOT_ATTEMPTED) | faults)
     transactions = call.node.transactions

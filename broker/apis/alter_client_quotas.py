@@ -2,6 +2,7 @@
 
 from odradek.broker.call import Call
 from odradek.broker.dispatch import handles
+from odradek.broker.pacing import Pace
 from odradek.broker.quotas.entities import SECTION, Entity, Slot, check_value, read_entity
 from odradek.broker.security.access import Operation, Resource
 from odradek.broker.settings.setting import MAX_QUOTED
@@ -21,10 +22,10 @@ _Names = tuple[tuple[str, str | None], ...]
 @handles(AlterClientQuotasRequest)
 async def alter_client_quotas(request: AlterClientQuotasRequest, call: Call) -> AlterClientQuotasResponse:
     outcomes: dict[_Names, Refusal | None] = {}
-    values = {}
+    values, pace = {}, Pace()
     try:
         call.require(Operation.ALTER_CONFIGS, Resource.cluster(), explain=True)
-        for entry in request.entries:
+        async for entry in pace.over(request.entries):
             names = tuple(sorted({part.entity_type: part.entity_name for part in entry.entity}.items()))
             try:
                 if names in outcomes:  # as in Kafka, its first entry still takes effect
@@ -36,10 +37,12 @@ async def alter_client_quotas(request: AlterClientQuotasRequest, call: Call) -> 
         if not request.validate_only:
             await call.node.controller.submit(SetExtras(SECTION, values))
     except Refusal as refusal:
-        return AlterClientQuotasResponse(entries=[_result(entry.entity, refusal) for entry in request.entries])
+        return AlterClientQuotasResponse(
+            entries=[_result(entry.entity, refusal) async for entry in pace.over(request.entries)]
+        )
     results = [
         _result([EntityData(entity_type=kind, entity_name=name) for kind, name in names], outcome)
-        for names, outcome in outcomes.items()
+        async for names, outcome in pace.over(outcomes.items())
     ]
     return AlterClientQuotasResponse(entries=results)
 

@@ -5,6 +5,7 @@ from itertools import islice
 from odradek.broker.call import Call
 from odradek.broker.dispatch import handles
 from odradek.broker.metadata.describing import admin_timeout_s
+from odradek.broker.pacing import Pace
 from odradek.broker.security.access import Operation, Resource
 from odradek.coordinator.controller.commands import Reassign, Verdict
 from odradek.wire.errors import Refusal
@@ -23,7 +24,7 @@ async def alter_partition_reassignments(
     targets = [
         (topic.name, each.partition_index, each.replicas) for topic in request.topics for each in topic.partitions
     ]
-    response = AlterPartitionReassignmentsResponse()
+    response, pace = AlterPartitionReassignmentsResponse(), Pace()
     try:
         call.require(Operation.ALTER, Resource.cluster(), explain=True)
         if not request.topics:
@@ -33,14 +34,15 @@ async def alter_partition_reassignments(
         response.allow_replication_factor_change = request.allow_replication_factor_change
         response.error_message = None
     except Refusal as refusal:
-        verdicts = [Verdict.refused(refusal, name, index) for name, index, _ in targets]
+        verdicts = [Verdict.refused(refusal, name, index) async for name, index, _ in pace.over(targets)]
         response.error_code, response.error_message = refusal.code, refusal.message
-    results = (
-        ReassignablePartitionResponse(partition_index=each.index, error_code=each.code, error_message=each.message)
-        for each in verdicts
-    )
+    results = iter(await pace.map(_result, verdicts))
     response.responses = [
         ReassignableTopicResponse(name=topic.name, partitions=list(islice(results, len(topic.partitions))))
-        for topic in request.topics
+        async for topic in pace.over(request.topics)
     ]
     return response
+
+
+def _result(of: Verdict) -> ReassignablePartitionResponse:
+    return ReassignablePartitionResponse(partition_index=of.index, error_code=of.code, error_message=of.message)

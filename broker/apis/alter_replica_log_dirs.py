@@ -2,6 +2,7 @@
 
 from odradek.broker.call import Call
 from odradek.broker.dispatch import handles
+from odradek.broker.pacing import Pace
 from odradek.broker.security.access import Operation, Resource
 from odradek.wire.errors import ErrorCode, Refusal
 from odradek.wire.messages.alter_replica_log_dirs import (
@@ -15,15 +16,16 @@ from odradek.wire.messages.alter_replica_log_dirs import (
 @handles(AlterReplicaLogDirsRequest)
 async def alter_replica_log_dirs(request: AlterReplicaLogDirsRequest, call: Call) -> AlterReplicaLogDirsResponse:
     topics: dict[str, dict[int, AlterReplicaLogDirPartitionResult]] = {}
+    pace = Pace()
     for target in request.dirs:
-        for topic in target.topics:
-            for index in topic.partitions:
+        async for topic in pace.over(target.topics):
+            async for index in pace.over(topic.partitions):
                 code = _move(call, topic.name, index, target.path)
                 result = AlterReplicaLogDirPartitionResult(partition_index=index, error_code=code)
                 topics.setdefault(topic.name, {})[index] = result
     results = [
         AlterReplicaLogDirTopicResult(topic_name=name, partitions=list(partitions.values()))
-        for name, partitions in topics.items()
+        async for name, partitions in pace.over(topics.items())
     ]
     return AlterReplicaLogDirsResponse(results=results)
 

@@ -7,6 +7,7 @@ import msgspec
 
 from odradek.broker.call import Call
 from odradek.broker.dispatch import handles
+from odradek.broker.pacing import Pace
 from odradek.broker.security.access import Operation, Resource
 from odradek.broker.security.sasl import scram
 from odradek.coordinator.controller.commands import SetExtras
@@ -34,7 +35,7 @@ async def alter_user_scram_credentials(
     try:
         call.require(Operation.ALTER, Resource.cluster(), explain=True)
         await call.node.controller.catch_up()
-        for change in changes:
+        async for change in Pace().over(changes):
             try:
                 if accepted.pop(change.name, None):
                     message = "A user credential cannot be altered twice in the same request"
@@ -50,7 +51,9 @@ async def alter_user_scram_credentials(
             await call.node.controller.submit(SetExtras(section, values))
     except Refusal as refusal:
         refusals = dict.fromkeys(users, refusal) | refusals
-    return AlterUserScramCredentialsResponse(results=[_result(user, refusals.get(user)) for user in users])
+    return AlterUserScramCredentialsResponse(
+        results=[_result(user, refusals.get(user)) async for user in Pace().over(users)]
+    )
 
 
 def _value_to_store(change: Change, image: Image) -> bytes | None:

@@ -2,6 +2,7 @@
 
 from odradek.broker.call import Call
 from odradek.broker.dispatch import handles
+from odradek.broker.pacing import Pace
 from odradek.broker.security.access import Operation
 from odradek.broker.security.acls import SECTION, Acl, hang_up_on_unknown, stored_acls
 from odradek.coordinator.controller.commands import SetExtras
@@ -11,6 +12,7 @@ from odradek.wire.messages.create_acls import AclCreationResult, CreateAclsReque
 
 @handles(CreateAclsRequest)
 async def create_acls(request: CreateAclsRequest, call: Call) -> CreateAclsResponse:
+    pace = Pace()
     acls = [
         Acl(
             c.resource_type,
@@ -21,16 +23,16 @@ async def create_acls(request: CreateAclsRequest, call: Call) -> CreateAclsRespo
             c.operation,
             c.permission_type,
         )
-        for c in request.creations
+        async for c in pace.over(request.creations)
     ]
     hang_up_on_unknown(acls)
     try:
         stored_acls(call, Operation.ALTER)
         if not all(acl.is_concrete for acl in acls):
             raise Refusal(ErrorCode.UNKNOWN_SERVER_ERROR)
-        results = [_check(acl) for acl in acls]
+        results = await pace.map(_check, acls)
         valid = [acl for acl, result in zip(acls, results, strict=True) if not result.error_code]
-        await call.node.controller.submit(SetExtras(SECTION, {acl.key: b"1" for acl in valid}))
+        await call.node.controller.submit(SetExtras(SECTION, {acl.key: b"1" async for acl in pace.over(valid)}))
     except Refusal as refusal:
         results = [AclCreationResult(error_code=refusal.code, error_message=refusal.message)] * len(acls)
     return CreateAclsResponse(results=results)

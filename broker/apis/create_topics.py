@@ -5,6 +5,7 @@ from collections import Counter
 from odradek.broker.call import Call
 from odradek.broker.dispatch import handles
 from odradek.broker.metadata.describing import admin_timeout_s
+from odradek.broker.pacing import Pace
 from odradek.broker.security.access import Operation, Resource
 from odradek.broker.settings.topic import describe, validate_topic_overrides
 from odradek.coordinator.controller.commands import CreateTopics, NewTopic, Verdict
@@ -23,24 +24,26 @@ _Described = dict[tuple[tuple[str, str], ...], list[CreatableTopicConfigs]]
 
 @handles(CreateTopicsRequest)
 async def create_topics(request: CreateTopicsRequest, call: Call) -> CreateTopicsResponse:
-    refused = _refuse_early(request, call)
-    topics = [_new_topic(topic) for topic in request.topics if topic.name not in refused]
+    pace = Pace()
+    refused = await _refuse_early(request, call)
+    topics = [_new_topic(topic) async for topic in pace.over(request.topics) if topic.name not in refused]
     try:
         command = CreateTopics(topics, request.validate_only)
         verdicts = (
             await call.node.controller.submit(command, admin_timeout_s(call, request.timeout_ms)) if topics else []
         )
     except Refusal as refusal:
-        return CreateTopicsResponse(topics=[_failure(Verdict.refused(refusal, each.name)) for each in request.topics])
+        failures = [_failure(Verdict.refused(refusal, each.name)) async for each in pace.over(request.topics)]
+        return CreateTopicsResponse(topics=failures)
     described: _Described = {}
     results = [
         _failure(verdict) if verdict.code else _success(call, topic, verdict, described)
-        for topic, verdict in zip(topics, verdicts, strict=True)
+        async for topic, verdict in pace.over(zip(topics, verdicts, strict=True))
     ]
-    return CreateTopicsResponse(topics=results + [_failure(verdict) for verdict in refused.values()])
+    return CreateTopicsResponse(topics=results + await pace.map(_failure, refused.values()))
 
 
-def _refuse_early(request: CreateTopicsRequest, call: Call) -> dict[str, Verdict]:
+async def _refuse_early(request: CreateTopicsRequest, call: Call) -> dict[str, Verdict]:
     counts = Counter(topic.name for topic in request.topics)
     refused = {
         name: Verdict(name, code=ErrorCode.INVALID_REQUEST, message="Duplicate topic name.")
@@ -51,7 +54,7 @@ def _refuse_early(request: CreateTopicsRequest, call: Call) -> dict[str, Verdict
         message = f"Creation of internal topic {METADATA_TOPIC} is prohibited."
         refused.setdefault(METADATA_TOPIC, Verdict(METADATA_TOPIC, code=ErrorCode.INVALID_REQUEST, message=message))
     if not call.allows(Operation.CREATE, Resource.cluster()):
-        for name in counts:
+        async for name in Pace().over(counts):
             if name not in refused and not call.allows(Operation.CREATE, Resource.topic(name)):
                 refused[name] = Verdict(
                     name, code=ErrorCode.TOPIC_AUTHORIZATION_FAILED, message="Authorization failed."

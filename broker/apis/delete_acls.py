@@ -4,6 +4,7 @@ import trio
 
 from odradek.broker.call import Call
 from odradek.broker.dispatch import handles
+from odradek.broker.pacing import Pace
 from odradek.broker.security.access import Operation
 from odradek.broker.security.acls import SECTION, Acl, AclFilter, hang_up_on_unknown, stored_acls, unknown_number
 from odradek.coordinator.controller.commands import SetExtras
@@ -28,7 +29,7 @@ async def delete_acls(request: DeleteAclsRequest, call: Call) -> DeleteAclsRespo
             f.operation,
             f.permission_type,
         )
-        for f in request.filters
+        async for f in Pace().over(request.filters)
     ]
     hang_up_on_unknown(filters)
     try:

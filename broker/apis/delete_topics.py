@@ -5,6 +5,7 @@ from collections import Counter
 from odradek.broker.call import Call
 from odradek.broker.dispatch import handles
 from odradek.broker.metadata.describing import admin_timeout_s, standard_message
+from odradek.broker.pacing import Pace
 from odradek.broker.security.access import Operation, Resource
 from odradek.coordinator.controller.commands import DeleteTopics
 from odradek.coordinator.controller.image import Topic
@@ -22,17 +23,17 @@ async def delete_topics(request: DeleteTopicsRequest, call: Call) -> DeleteTopic
     try:
         return DeleteTopicsResponse(responses=await _delete(call, wanted, admin_timeout_s(call, request.timeout_ms)))
     except Refusal as refusal:
-        return DeleteTopicsResponse(responses=[_result(each, refusal.code) for each in wanted])
+        return DeleteTopicsResponse(responses=[_result(each, refusal.code) async for each in Pace().over(wanted)])
 
 
 async def _delete(call: Call, wanted: list[_Wanted], timeout_s: float) -> list[DeletableTopicResult]:
     if not call.node.settings["delete.topic.enable"]:
         raise Refusal(ErrorCode.TOPIC_DELETION_DISABLED if call.version >= 3 else ErrorCode.INVALID_REQUEST)
     await call.node.controller.catch_up(timeout_s)  # the topic may just have been made through another broker
-    results = []
+    results, pace = [], Pace()
     doomed: dict[bytes, list[str]] = {}
     counts = Counter(wanted)
-    for each, count in counts.items():
+    async for each, count in pace.over(counts.items()):
         found = _refuse_malformed(each, count) or _find(call, each)
         if isinstance(found, Topic):
             doomed.setdefault(found.id, []).append(found.name)
@@ -46,7 +47,7 @@ async def _delete(call: Call, wanted: list[_Wanted], timeout_s: float) -> list[D
             message = "The provided topic name maps to an ID that was already supplied."
             results.append(_result((names[0], topic_id), ErrorCode.INVALID_REQUEST, message))
     verdicts = await call.node.controller.submit(DeleteTopics(ids), timeout_s) if ids else []
-    for verdict in verdicts:
+    async for verdict in pace.over(verdicts):
         name, code = doomed[verdict.topic_id][0], verdict.code
         if code and (name, ZERO_UUID) in counts:  # somebody else was quicker
             code = ErrorCode.UNKNOWN_TOPIC_OR_PARTITION

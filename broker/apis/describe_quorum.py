@@ -6,6 +6,7 @@ Its term is the leader epoch, and the store's revision the high watermark.
 from odradek.broker.call import Call
 from odradek.broker.dispatch import handles
 from odradek.broker.metadata.describing import admin_timeout_s, standard_message
+from odradek.broker.pacing import Pace
 from odradek.broker.security.access import Operation, Resource
 from odradek.coordinator.controller.topic_names import METADATA_TOPIC
 from odradek.wire.errors import ErrorCode
@@ -26,7 +27,8 @@ async def describe_quorum(request: DescribeQuorumRequest, call: Call) -> Describ
     call.require(Operation.DESCRIBE, Resource.cluster(), explain=True)
     asked = [(topic.topic_name, [each.partition_index for each in topic.partitions]) for topic in request.topics]
     if asked != [(METADATA_TOPIC, [0])]:
-        return DescribeQuorumResponse(topics=[_unknown(topic) for topic in request.topics])
+        pace = Pace()
+        return DescribeQuorumResponse(topics=[await _unknown(topic, pace) for topic in request.topics])
     await call.node.controller.catch_up(admin_timeout_s(call, 0))
     image, now_ms = call.node.view.image, call.node.env.clock.now_ms()
     voter = ReplicaState(
@@ -49,12 +51,12 @@ async def describe_quorum(request: DescribeQuorumRequest, call: Call) -> Describ
     )
 
 
-def _unknown(topic: TopicData) -> ResponseTopicData:
+async def _unknown(topic: TopicData, pace: Pace) -> ResponseTopicData:
     code = ErrorCode.UNKNOWN_TOPIC_OR_PARTITION
     partitions = [
         ResponsePartitionData(
             partition_index=each.partition_index, error_code=code, error_message=standard_message(code)
         )
-        for each in topic.partitions
+        async for each in pace.over(topic.partitions)
     ]
     return ResponseTopicData(topic_name=topic.topic_name, partitions=partitions)

@@ -4,6 +4,7 @@ from collections import Counter
 
 from odradek.broker.call import Call
 from odradek.broker.dispatch import handles
+from odradek.broker.pacing import Pace
 from odradek.broker.security.access import Operation, Resource
 from odradek.broker.security.sasl.scram import HASHES, section_of, stored_credential
 from odradek.broker.settings.setting import MAX_QUOTED
@@ -29,7 +30,9 @@ async def describe_user_scram_credentials(
     image = call.node.view.image
     everyone = (user for number in HASHES for user in image.extras.get(section_of(number), {}))
     times_asked = Counter(asked) or dict.fromkeys(everyone, 1)
-    return DescribeUserScramCredentialsResponse(results=[_describe(image, *pair) for pair in times_asked.items()])
+    return DescribeUserScramCredentialsResponse(
+        results=[_describe(image, *pair) async for pair in Pace().over(times_asked.items())]
+    )
 
 
 def _describe(image: Image, user: str, times_asked: int) -> DescribeUserScramCredentialsResult:

@@ -6,6 +6,7 @@ from typing import Final
 from odradek.broker.call import Call
 from odradek.broker.dispatch import handles
 from odradek.broker.metadata.describing import admin_timeout_s, standard_message
+from odradek.broker.pacing import Pace
 from odradek.broker.security.access import Operation, Resource
 from odradek.coordinator.controller.commands import ElectLeaders, Verdict
 from odradek.wire.errors import ErrorCode, Refusal
@@ -24,7 +25,7 @@ _UNCLEAN: Final = 1
 async def elect_leaders(request: ElectLeadersRequest, call: Call) -> ElectLeadersResponse:
     asked = request.topic_partitions
     partitions = None if asked is None else [(topic.topic, index) for topic in asked for index in topic.partitions]
-    code = ErrorCode.NONE
+    code, pace = ErrorCode.NONE, Pace()
     try:
         call.require(Operation.ALTER, Resource.cluster())
         if request.election_type not in (_PREFERRED, _UNCLEAN):
@@ -32,7 +33,8 @@ async def elect_leaders(request: ElectLeadersRequest, call: Call) -> ElectLeader
         command = ElectLeaders(partitions, unclean=request.election_type == _UNCLEAN)
         verdicts = await call.node.controller.submit(command, admin_timeout_s(call, request.timeout_ms))
     except Refusal as refusal:
-        code, verdicts = refusal.code, [Verdict.refused(refusal, *partition) for partition in partitions or ()]
+        code = refusal.code
+        verdicts = [Verdict.refused(refusal, *partition) async for partition in pace.over(partitions or ())]
 
     grouped: list[tuple[str, list[Verdict]]]
     if asked is None:  # every topic is listed, with those of its partitions that needed an election
@@ -42,8 +44,10 @@ async def elect_leaders(request: ElectLeadersRequest, call: Call) -> ElectLeader
         grouped = list(by_topic.items())
     else:
         remaining = iter(verdicts)
-        grouped = [(topic.topic, list(islice(remaining, len(topic.partitions)))) for topic in asked]
-    results = [ReplicaElectionResult(topic=name, partition_result=list(map(_result, group))) for name, group in grouped]
+        grouped = [(topic.topic, list(islice(remaining, len(topic.partitions)))) async for topic in pace.over(asked)]
+    results = [
+        ReplicaElectionResult(topic=name, partition_result=await pace.map(_result, group)) for name, group in grouped
+    ]
     return ElectLeadersResponse(error_code=code, replica_election_results=results)
 
 

@@ -14,6 +14,7 @@ from odradek.wire.errors import ErrorCode, Refusal
 from odradek.wire.messages.envelope import EnvelopeRequest, EnvelopeResponse
 
 _commands: msgspec.msgpack.Decoder[Command] = msgspec.msgpack.Decoder(Command)
+_LARGE_BYTES = 100_000  # some thousands of topics or partitions
 
 
 @handles(EnvelopeRequest)
@@ -23,5 +24,5 @@ async def envelope(request: EnvelopeRequest, call: Call) -> EnvelopeResponse:
         command = _commands.decode(request.request_data)
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
         raise Refusal(ErrorCode.INVALID_REQUEST) from None
-    reply = await call.node.controller.office().execute(command)
+    reply = await call.node.controller.office().execute(command, is_large=len(request.request_data) > _LARGE_BYTES)
     return EnvelopeResponse(response_data=msgspec.msgpack.encode(reply))

@@ -3,6 +3,7 @@
 from odradek.broker.call import Call
 from odradek.broker.coordination.groups import require_group_id
 from odradek.broker.dispatch import handles
+from odradek.broker.pacing import Pace
 from odradek.broker.security.access import Operation, Resource
 from odradek.coordinator.groups import routing
 from odradek.wire.messages.leave_group import LeaveGroupRequest, LeaveGroupResponse, MemberIdentity, MemberResponse
@@ -20,6 +21,6 @@ async def leave_group(request: LeaveGroupRequest, call: Call) -> LeaveGroupRespo
     return LeaveGroupResponse(
         members=[
             MemberResponse(member_id=leaver.member_id, group_instance_id=leaver.group_instance_id, error_code=error)
-            for leaver, error in zip(leavers, errors, strict=True)
+            async for leaver, error in Pace().over(zip(leavers, errors, strict=True))
         ]
     )

@@ -8,6 +8,7 @@ from odradek.broker.call import Call
 from odradek.broker.dispatch import handles
 from odradek.broker.fetching.fetch import DEBUGGING_CONSUMER, READ_COMMITTED
 from odradek.broker.fetching.session import CONSUMER
+from odradek.broker.pacing import Pace
 from odradek.broker.replication.offset_lookup import EARLIEST, LANDMARKS, LATEST, look_up
 from odradek.broker.security.access import Operation, Resource
 from odradek.storage.segment import TimedOffset
@@ -29,10 +30,10 @@ async def list_offsets(request: ListOffsetsRequest, call: Call) -> ListOffsetsRe
     if not 0 <= request.isolation_level <= READ_COMMITTED:
         return ListOffsetsResponse(topics=[_failed(topic, ErrorCode.UNKNOWN_SERVER_ERROR) for topic in request.topics])
     times_asked = Counter((topic.name, asked.partition_index) for topic in request.topics for asked in topic.partitions)
-    topics = []
-    for topic in _each_once(request.topics):
+    topics, pace = [], Pace()
+    for topic in await _each_once(request.topics):
         results = []
-        for asked in {asked.partition_index: asked for asked in topic.partitions}.values():
+        async for asked in pace.over({asked.partition_index: asked for asked in topic.partitions}.values()):
             result = ListOffsetsPartitionResponse(partition_index=asked.partition_index)
             results.append(result)
             try:
@@ -57,9 +58,9 @@ def _failed(topic: ListOffsetsTopic, code: ErrorCode) -> ListOffsetsTopicRespons
     return ListOffsetsTopicResponse(name=topic.name, partitions=results)
 
 
-def _each_once(topics: list[ListOffsetsTopic]) -> list[ListOffsetsTopic]:
+async def _each_once(topics: list[ListOffsetsTopic]) -> list[ListOffsetsTopic]:
     merged: dict[str, ListOffsetsTopic] = {}
-    for topic in topics:
+    async for topic in Pace().over(topics):
         merged.setdefault(topic.name, ListOffsetsTopic(name=topic.name)).partitions.extend(topic.partitions)
     return [topic for topic in merged.values() if topic.partitions]
 

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from odradek.broker.call import Call
 from odradek.broker.dispatch import handles
 from odradek.broker.metadata.describing import admin_timeout_s
+from odradek.broker.pacing import Pace
 from odradek.broker.security.access import Operation, Resource
 from odradek.wire.errors import Refusal
 from odradek.wire.messages.list_partition_reassignments import (
@@ -32,7 +33,7 @@ async def list_partition_reassignments(
     else:
         asked = [(topic.name, topic.partition_indexes) for topic in request.topics]
     topics = []
-    for name, indexes in asked:
+    async for name, indexes in Pace().over(asked):
         moving = [
             OngoingPartitionReassignment(
                 partition_index=index,

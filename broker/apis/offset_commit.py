@@ -4,6 +4,7 @@ from odradek.broker.call import Call
 from odradek.broker.coordination.groups import caller_of
 from odradek.broker.coordination.offset_requests import Vetted
 from odradek.broker.dispatch import handles
+from odradek.broker.pacing import Pace
 from odradek.broker.security.access import Operation, Resource
 from odradek.coordinator.groups.plan import Plan
 from odradek.coordinator.offsets.commit import Committer, NewOffset, commit
@@ -20,7 +21,8 @@ from odradek.wire.messages.offset_commit import (
 async def offset_commit(request: OffsetCommitRequest, call: Call) -> OffsetCommitResponse:
     group_id = request.group_id
     topics = [(topic.topic_id if call.version >= 10 else topic.name, topic.partitions) for topic in request.topics]
-    vetted = Vetted(call, topics, needs=[(Operation.READ, Resource.group(group_id))])
+    pace = Pace()
+    vetted = await Vetted.of(call, topics, needs=[(Operation.READ, Resource.group(group_id))])
     offsets = [
         NewOffset(
             topic.name,
@@ -31,7 +33,7 @@ async def offset_commit(request: OffsetCommitRequest, call: Call) -> OffsetCommi
             asked.committed_metadata or "",
             asked.commit_timestamp,
         )
-        for topic, asked in vetted.admitted
+        async for topic, asked in pace.over(vetted.admitted)
     ]
     who = Committer(request.member_id, request.group_instance_id, request.generation_id_or_member_epoch)
 
@@ -49,9 +51,9 @@ async def offset_commit(request: OffsetCommitRequest, call: Call) -> OffsetCommi
                 topic_id=answer.topic_id,
                 partitions=[
                     OffsetCommitResponsePartition(partition_index=index, error_code=error)
-                    for index, error in answer.errors
+                    async for index, error in pace.over(answer.errors)
                 ],
             )
-            for answer in vetted.answers(errors)
+            async for answer in pace.over(vetted.answers(errors))
         ]
     )

@@ -6,6 +6,7 @@ from odradek.broker.call import Call
 from odradek.broker.coordination.group_by_group import answer_each
 from odradek.broker.coordination.offset_requests import find_topic
 from odradek.broker.dispatch import handles
+from odradek.broker.pacing import Pace
 from odradek.broker.security.access import Operation, Resource
 from odradek.coordinator.offsets.fetch import fetch, no_offset
 from odradek.wire.errors import ErrorCode, Refusal
@@ -40,13 +41,13 @@ async def offset_fetch(request: OffsetFetchRequest, call: Call) -> OffsetFetchRe
     found = answer.topics
     if answer.error_code and call.version < 2:  # which has no place for the group's error but in each partition
         found = [_refused(topic, ErrorCode(answer.error_code)) for topic in topics or ()]
-    return OffsetFetchResponse(error_code=answer.error_code, topics=[_in_old_layout(topic) for topic in found])
+    return OffsetFetchResponse(error_code=answer.error_code, topics=await Pace().map(_in_old_layout, found))
 
 
 async def _fetch(group: OffsetFetchRequestGroup, require_stable: bool, call: Call) -> OffsetFetchResponseGroup:
     try:
         call.require(Operation.DESCRIBE, Resource.group(group.group_id))
-        allowed, refused = _vet(group.topics or [], call)
+        allowed, refused = await _vet(group.topics or [], call)
         query = group if group.topics is None else replace(group, topics=allowed)
         found = await call.node.groups.runtime.read(
             group.group_id, lambda shard: fetch(shard, query, require_stable=require_stable)
@@ -58,12 +59,12 @@ async def _fetch(group: OffsetFetchRequestGroup, require_stable: bool, call: Cal
     return OffsetFetchResponseGroup(group_id=group.group_id, topics=found + refused)
 
 
-def _vet(
+async def _vet(
     topics: list[OffsetFetchRequestTopics], call: Call
 ) -> tuple[list[OffsetFetchRequestTopics], list[OffsetFetchResponseTopics]]:
     """A name that is unknown is no error: there is just no offset for it."""
     allowed, refused = [], []
-    for topic in topics:
+    async for topic in Pace().over(topics):
         try:
             name = find_topic(call, topic.topic_id, Operation.DESCRIBE).name if call.version >= 10 else topic.name
             call.require(Operation.DESCRIBE, Resource.topic(name))

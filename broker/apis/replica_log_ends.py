@@ -2,6 +2,7 @@
 
 from odradek.broker.call import Call
 from odradek.broker.dispatch import handles
+from odradek.broker.pacing import Pace
 from odradek.broker.security.access import Operation, Resource
 from odradek.wire.errors import ErrorCode
 from odradek.wire.messages.replica_log_ends import Replica, ReplicaLogEnd, ReplicaLogEndsRequest, ReplicaLogEndsResponse
@@ -12,7 +13,7 @@ async def replica_log_ends(request: ReplicaLogEndsRequest, call: Call) -> Replic
     call.require(Operation.CLUSTER_ACTION, Resource.cluster())
     await call.node.ready.wait()
     await call.node.view.reach(request.revision)  # by then the partitions have no leader, and the logs stand still
-    ends = [_end_of(call, replica) for replica in request.replicas]
+    ends = [_end_of(call, replica) async for replica in Pace().over(request.replicas)]
     return ReplicaLogEndsResponse(broker_epoch=call.node.controller.broker_epoch, ends=ends)
 
 

@@ -7,6 +7,7 @@ from odradek.broker.call import Call
 from odradek.broker.coordination.groups import as_transition
 from odradek.broker.coordination.offset_requests import Vetted
 from odradek.broker.dispatch import handles
+from odradek.broker.pacing import Pace
 from odradek.broker.security.access import Operation, Resource
 from odradek.coordinator.offsets.commit import Committer, NewOffset, commit_in_transaction
 from odradek.coordinator.outcome import Producer
@@ -26,7 +27,8 @@ async def txn_offset_commit(request: TxnOffsetCommitRequest, call: Call) -> TxnO
         (Operation.READ, Resource.group(request.group_id)),
     ]
     topics = [(topic.topic_id if call.version >= 6 else topic.name, topic.partitions) for topic in request.topics]
-    vetted = Vetted(call, topics, needs)
+    pace = Pace()
+    vetted = await Vetted.of(call, topics, needs)
     offsets = [
         NewOffset(
             topic.name,
@@ -36,7 +38,7 @@ async def txn_offset_commit(request: TxnOffsetCommitRequest, call: Call) -> TxnO
             asked.committed_leader_epoch,
             asked.committed_metadata or "",
         )
-        for topic, asked in vetted.admitted
+        async for topic, asked in pace.over(vetted.admitted)
     ]
     try:
         errors = await _commit(request, offsets, call) if offsets else []
@@ -49,10 +51,10 @@ async def txn_offset_commit(request: TxnOffsetCommitRequest, call: Call) -> TxnO
                 topic_id=answer.topic_id,
                 partitions=[
                     TxnOffsetCommitResponsePartition(partition_index=index, error_code=error)
-                    for index, error in answer.errors
+                    async for index, error in pace.over(answer.errors)
                 ],
             )
-            for answer in vetted.answers(errors)
+            async for answer in pace.over(vetted.answers(errors))
         ]
     )
 

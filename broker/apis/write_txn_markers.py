@@ -6,6 +6,7 @@ An administrator sends it too, to abort a transaction that no coordinator knows 
 from odradek.broker.call import Call
 from odradek.broker.coordination.markers import write_markers
 from odradek.broker.dispatch import handles
+from odradek.broker.pacing import Pace
 from odradek.broker.security.access import Operation, Resource
 from odradek.wire.errors import ErrorCode
 from odradek.wire.messages.write_txn_markers import (
@@ -22,11 +23,12 @@ from odradek.wire.messages.write_txn_markers import (
 async def write_txn_markers(request: WriteTxnMarkersRequest, call: Call) -> WriteTxnMarkersResponse:
     cluster = Resource.cluster()
     is_allowed = call.allows(Operation.ALTER, cluster) or call.allows(Operation.CLUSTER_ACTION, cluster)
-    results = [await _write(marker, is_allowed, call) for marker in request.markers]
+    pace = Pace()
+    results = [await _write(marker, is_allowed, call, pace) for marker in request.markers]
     return WriteTxnMarkersResponse(markers=[result for result in results if result.topics])
 
 
-async def _write(marker: WritableTxnMarker, is_allowed: bool, call: Call) -> WritableTxnMarkerResult:
+async def _write(marker: WritableTxnMarker, is_allowed: bool, call: Call, pace: Pace) -> WritableTxnMarkerResult:
     partitions = dict.fromkeys((topic.name, index) for topic in marker.topics for index in topic.partition_indexes)
     if not is_allowed:
         codes = dict.fromkeys(partitions, ErrorCode.CLUSTER_AUTHORIZATION_FAILED)
@@ -35,7 +37,7 @@ async def _write(marker: WritableTxnMarker, is_allowed: bool, call: Call) -> Wri
     else:
         codes = await write_markers(call.node, marker, partitions)
     results: dict[str, list[WritableTxnMarkerPartitionResult]] = {}
-    for topic, index in partitions:
+    async for topic, index in pace.over(partitions):
         result = WritableTxnMarkerPartitionResult(partition_index=index, error_code=codes[topic, index])
         results.setdefault(topic, []).append(result)
     topics = [WritableTxnMarkerTopicResult(name=name, partitions=each) for name, each in results.items()]

@@ -2,9 +2,10 @@
 
 from collections.abc import Iterable, Sequence
 from itertools import islice
-from typing import Generic, NamedTuple, Protocol, TypeVar
+from typing import Generic, NamedTuple, Protocol, Self, TypeVar
 
 from odradek.broker.call import Call
+from odradek.broker.pacing import Pace
 from odradek.broker.security.access import Operation, Resource
 from odradek.coordinator.controller.image import Topic
 from odradek.wire.errors import ErrorCode, Refusal
@@ -29,17 +30,21 @@ class TopicAnswer(NamedTuple):
 class Vetted(Generic[PartitionT]):
     """A request's partitions, sorted into those that go on to the coordinator and those that are refused here."""
 
-    def __init__(
-        self,
-        call: Call,
-        topics: Iterable[tuple[str | bytes, list[PartitionT]]],
-        needs: Sequence[tuple[Operation, Resource]] = (),
-    ) -> None:
-        """Topics go by name or by id. Without all that it `needs`, the caller is refused every partition."""
+    def __init__(self) -> None:
         self.admitted: list[tuple[Topic, PartitionT]] = []
         self._admitted_runs: list[tuple[str | bytes, int]] = []  # an entry of the request, and how many it adds
         self._refused: dict[str | bytes, TopicAnswer] = {}
-        for key, partitions in topics:
+
+    @classmethod
+    async def of(
+        cls,
+        call: Call,
+        topics: Iterable[tuple[str | bytes, list[PartitionT]]],
+        needs: Sequence[tuple[Operation, Resource]] = (),
+    ) -> Self:
+        """Topics go by name or by id. Without all that it `needs`, the caller is refused every partition."""
+        self = cls()
+        async for key, partitions in Pace().over(topics):
             try:
                 for operation, resource in needs:
                     call.require(operation, resource)
@@ -53,6 +58,7 @@ class Vetted(Generic[PartitionT]):
             if len(missing) < len(partitions):
                 self.admitted += [(topic, partition) for partition in partitions if partition.partition_index in exist]
                 self._admitted_runs.append((key, len(partitions) - len(missing)))
+        return self
 
     def answers(self, errors: list[ErrorCode]) -> list[TopicAnswer]:
         """Takes the coordinator's answer for each admitted partition.

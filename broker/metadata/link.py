@@ -13,6 +13,7 @@ from odradek.broker.metadata.channel import Channel
 from odradek.broker.metadata.isr_proposals import IsrProposals
 from odradek.broker.metadata.membership import NO_EPOCH, CannotJoin, Membership
 from odradek.broker.metadata.office import Office
+from odradek.broker.pacing import Pace
 from odradek.coordinator.controller.commands import (
     AdvanceClock,
     CatchUp,
@@ -103,7 +104,7 @@ class ControllerLink:
 
         Raises the command's `Refusal`, or REQUEST_TIMED_OUT, after which it may still take effect.
         """
-        request = EnvelopeRequest(request_data=msgspec.msgpack.encode(self._with_ids(command)))
+        request = EnvelopeRequest(request_data=msgspec.msgpack.encode(await self._with_ids(command)))
         with self._time_limit(timeout_s):
             response = await self._channel.call(lambda to: self._node.peers.request(to, request, 0, timeout_s))
             if response.error_code or response.response_data is None:
@@ -151,11 +152,11 @@ class ControllerLink:
         for part in (self._channel, self._candidacy, self._membership, self._proposals):
             part.on_delta(delta)
 
-    def _with_ids(self, command: Command) -> Command:
+    async def _with_ids(self, command: Command) -> Command:
         """Random ids are drawn once, here, so that the controller can recognise a command that is sent again."""
         random = self._node.env.random
         if isinstance(command, CreateTopics):
-            topics = [replace(topic, id=topic.id or random_uuid(random)) for topic in command.topics]
+            topics = [replace(topic, id=topic.id or random_uuid(random)) async for topic in Pace().over(command.topics)]
             return replace(command, topics=topics)
         if isinstance(command, AdvanceClock) and not command.token:
             return replace(command, token=random.randrange(1, 2**63))

@@ -54,10 +54,10 @@ class Office:
         self.writer.close()
         self.liveness.close()
 
-    async def execute(self, command: Command) -> Reply:
+    async def execute(self, command: Command, *, is_large: bool = False) -> Reply:
         image = self._node.view.image
         try:
-            verdicts = await self.writer.execute(partial(decide, command=command))
+            verdicts = await self.writer.execute(partial(decide, command=command), is_large=is_large)
         except Refusal as refusal:
             if refusal.code == ErrorCode.NOT_CONTROLLER:
                 raise

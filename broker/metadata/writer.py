@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from typing import TYPE_CHECKING, TypeVar, cast
 
 import trio
@@ -19,8 +20,9 @@ T = TypeVar("T")
 
 
 class _Job:
-    def __init__(self, decision: Callable[[Draft], object]) -> None:
+    def __init__(self, decision: Callable[[Draft], object], is_large: bool) -> None:
         self.decision = decision
+        self.is_large = is_large
         self.result: object = None
         self.error: Exception | None = Refusal(ErrorCode.NOT_CONTROLLER)  # stands if the term ends first
         self.done = trio.Event()
@@ -35,9 +37,9 @@ class Writer:
         self._policy = policy_from(node.settings)
         self._submit, self._queue = trio.open_memory_channel[_Job](float("inf"))  # one for each waiting task
 
-    async def execute(self, decision: Callable[[Draft], T]) -> T:
+    async def execute(self, decision: Callable[[Draft], T], *, is_large: bool = False) -> T:
         """Raises the decision's `Refusal`, or NOT_CONTROLLER if the term ended. Then it may have been committed."""
-        job = _Job(decision)
+        job = _Job(decision, is_large)
         try:
             self._submit.send_nowait(job)
         except trio.ClosedResourceError:
@@ -53,8 +55,7 @@ class Writer:
             try:
                 draft = self._new_draft()
                 try:
-                    job.result = job.decision(draft)
-                    _check_sizes(draft)
+                    job.result = await self._decide_aside(job, draft) if job.is_large else _decide(job, draft)
                 except Exception as error:  # the caller's to deal with; a draft that is dropped has changed nothing
                     job.error = error
                     continue
@@ -63,6 +64,15 @@ class Writer:
                 job.error = None
             finally:
                 job.done.set()
+
+    async def _decide_aside(self, job: _Job, draft: Draft) -> object:
+        """On a thread, where the interpreter pauses it for other clients. It only reads the image."""
+        revision = draft.image.revision
+        try:
+            return await self._node.env.disk.offload(partial(_decide, job, draft))
+        finally:
+            if draft.image.revision != revision:  # only a successor can have changed it
+                raise Refusal(ErrorCode.NOT_CONTROLLER)
 
     def close(self) -> None:
         """Turn away all who wait, and all who come later."""
@@ -94,7 +104,9 @@ class Writer:
             await self.carry_out(settle_all)
 
 
-def _check_sizes(draft: Draft) -> None:
-    """A large change is split into several commits, but one value cannot be."""
+def _decide(job: _Job, draft: Draft) -> object:
+    result = job.decision(draft)
+    # A large change is split into several commits, but one value cannot be.
     if any(size_of(part) > MAX_COMMIT_BYTES for part in split(draft.changes)):
         raise Refusal(ErrorCode.POLICY_VIOLATION, f"One item of metadata may take at most {MAX_COMMIT_BYTES} bytes.")
+    return result
