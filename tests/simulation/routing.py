@@ -1,9 +1,13 @@
 """What every simulated client needs: to find the right broker, and to give up on a slow one."""
 
+from contextlib import closing, suppress
+
 import trio
 
-from odradek.broker.client import Client, ConnectionFailed
-from odradek.wire.errors import ErrorCode
+from odradek.broker.client import MAX_RESPONSE_BYTES, Client, ConnectionFailed
+from odradek.broker.network.framing import FrameReader
+from odradek.wire.errors import ErrorCode, FrameCutOff
+from odradek.wire.frames import read_response, request_frame
 from odradek.wire.messages.find_coordinator import FindCoordinatorRequest
 from odradek.wire.messages.metadata import MetadataRequest
 from tests.simulation.network import HostNetwork
@@ -44,19 +48,35 @@ class Router:
 
     async def ask(self, broker_id, request, version=None, timeout_s=TIMEOUT_S):
         """The response, or None if there was none in time."""
-        with trio.move_on_after(timeout_s):
-            try:
-                client = self._clients.get(broker_id)
-                if client is None or client.is_closed:
-                    client = await Client.connect(self.network, f"broker-{broker_id}", PORT, self.name)
-                    self._clients[broker_id] = client
-                return await client.request(request, request.api.max_version if version is None else version)
-            except ConnectionFailed:
-                pass
+        with trio.move_on_after(timeout_s), suppress(ConnectionFailed):
+            client = await self._client_of(broker_id)
+            return await client.request(request, request.api.max_version if version is None else version)
         self.unanswered += 1
         return None
 
-    async def ask_leader(self, topic, partition, request, version=None):
+    async def ask_in_a_row(self, broker_id, requests, version, longest_gap_s):
+        """Send all on a new connection before reading any reply. Returns the responses that came in time."""
+        responses = []
+        with trio.move_on_after(TIMEOUT_S + len(requests) * longest_gap_s), suppress(ConnectionFailed, FrameCutOff):
+            with closing(await self.network.connect(f"broker-{broker_id}", PORT)) as connection:
+                for number, request in enumerate(requests):
+                    await connection.send([request_frame(request, version, number, self.name)])
+                    await self.world.pause(longest_gap_s)
+                frames = FrameReader(connection)
+                while len(responses) < len(requests) and (payload := await frames.next_payload(MAX_RESPONSE_BYTES)):
+                    number, response = read_response(requests[len(responses)].api.response, version, payload)
+                    assert number == len(responses), "replies must keep the order of their requests"
+                    responses.append(response)
+        return responses
+
+    async def _client_of(self, broker_id):
+        client = self._clients.get(broker_id)
+        if client is None or client.is_closed:
+            client = await Client.connect(self.network, f"broker-{broker_id}", PORT, self.name)
+            self._clients[broker_id] = client
+        return client
+
+    async def leader_of(self, topic, partition):
         if (topic, partition) not in self._leaders:
             metadata = await self.ask(self._any_broker(), MetadataRequest(topics=None), 7, timeout_s=0.5)
             for described in metadata.topics if metadata else ():
@@ -64,7 +84,13 @@ class Router:
                     place = described.name, part.partition_index
                     if part.leader_id >= 0 and part.leader_epoch >= self._leader_epochs.get(place, 0):
                         self._leaders[place], self._leader_epochs[place] = part.leader_id, part.leader_epoch
-        leader = self._leaders.get((topic, partition))
+        return self.known_leader_of(topic, partition)
+
+    def known_leader_of(self, topic, partition):
+        return self._leaders.get((topic, partition))
+
+    async def ask_leader(self, topic, partition, request, version=None):
+        leader = await self.leader_of(topic, partition)
         return None if leader is None else await self.ask(leader, request, version)
 
     async def ask_coordinator(self, kind, key, request, version=None, timeout_s=TIMEOUT_S):

@@ -28,7 +28,7 @@ from tests.simulation.sabotage import BROKEN_RULES
 from tests.simulation.topics import COMPACTED, EVENTS, LEDGER, PARTITIONS, partitions_of
 from tests.simulation.trace import Trace
 from tests.simulation.world import World
-from tests.simulation.writers import copy_exactly_once, write_idempotently, write_transactions
+from tests.simulation.writers import copy_exactly_once, write_idempotently, write_in_rows, write_transactions
 
 STORMS = 3
 MIN_ACKS = 10
@@ -102,7 +102,7 @@ async def _scenario(world, nemesis, inspector):
     async with trio.open_nursery() as copier, trio.open_nursery() as clients:
         copier.start_soon(copy_exactly_once, world, "copier")
         clients.start_soon(write_idempotently, world, "writer-1")
-        clients.start_soon(write_idempotently, world, "writer-2")
+        clients.start_soon(write_in_rows, world, "writer-2")
         clients.start_soon(write_transactions, world, "new-transactor", "new", False)
         clients.start_soon(write_transactions, world, "old-transactor", "old", True)
         clients.start_soon(follow, world, "reader")

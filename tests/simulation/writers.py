@@ -18,7 +18,7 @@ from odradek.wire.records.build import build_batch
 from odradek.wire.records.record import Record
 from tests.history.events import Copy, Init, Outcome, Send, Transaction
 from tests.simulation.readers import Reader, committed_offsets
-from tests.simulation.routing import GROUP, TRANSACTION, Router
+from tests.simulation.routing import GROUP, RETRIABLE, TRANSACTION, Router
 from tests.simulation.topics import COMPACTED, COPIES, EVENTS, LEDGER, TRIMMED, partitions_of
 
 TRANSACTION_TIMEOUT_MS = 3000
@@ -78,6 +78,34 @@ class Producer:
             self.world.trace.note(f"{self.name}: {error.name} from {topic}-{partition}")
         self.last_error = error
         return not error
+
+    async def send_in_a_row(self, places):
+        """A batch to each place, with all that have one leader in flight together. Returns the first final error."""
+        due = []
+        for topic, partition in places:
+            send = self._new_send(topic, partition, None)
+            due.append((send, self._produce_request(topic, partition, [send])))
+            self._sequences[topic, partition] += 1
+        longest_gap_s = self.world.random.choice((0.0001, 0.01, 0.4))
+        while due:
+            leaders = [await self.router.leader_of(send.topic, send.partition) for send, _ in due[:1]]
+            leaders += [self.router.known_leader_of(send.topic, send.partition) for send, _ in due[1:]]
+            row = [each for each, leader in zip(due, leaders, strict=True) if leader is not None and leader == leaders[0]]
+            requests = [request for _, request in row]
+            responses = await self.router.ask_in_a_row(leaders[0], requests, 12, longest_gap_s) if row else []
+            held_up = set()  # partitions with a batch that must be sent again, so that later ones are out of order
+            for (send, _), response in zip(row, responses, strict=False):
+                result, place = response.responses[0].partition_responses[0], (send.topic, send.partition)
+                if not result.error_code:
+                    send.outcome, send.offset, send.end = Outcome.OK, result.base_offset, trio.current_time()
+                elif result.error_code in RETRIABLE or place in held_up:
+                    held_up.add(place)
+                else:
+                    return ErrorCode(result.error_code)
+            due = [(send, request) for send, request in due if send.outcome is not Outcome.OK]
+            if held_up or len(responses) < max(len(row), 1):
+                await self.router.back_off()
+        return None
 
     def begin(self):
         self.transaction = self._add(Transaction(id=self._next_name(), holder=self.holder, is_exposed=self._is_exposed))
@@ -171,6 +199,18 @@ async def write_idempotently(world, name):
             world.violate("idempotent_sends_succeed", f"{name} got {producer.last_error.name} from {topic}-{partition}")
             await producer.init()
         await world.pause(0.3)
+
+
+async def write_in_rows(world, name):
+    """As real producers do, with up to five batches in flight."""
+    producer = Producer(world, name)
+    await producer.init()
+    while world.is_loading:
+        places = world.random.choices(partitions_of(EVENTS, COMPACTED), k=2)
+        if error := await producer.send_in_a_row(world.random.choices(places, k=5)):
+            world.violate("idempotent_sends_succeed", f"{name} got {error.name} with several batches in flight")
+            await producer.init()
+        await world.pause(1)
 
 
 async def write_transactions(world, name, transactional_id, is_old):
