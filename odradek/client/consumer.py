@@ -42,6 +42,12 @@ class Consumer:
         self._member = None if reading.group is None else Membership(remote, reading.group)
         self._committed: Offsets = {}
         self._first_seen: set[Place] = set()
+        self._fetcher: Fetcher | None = None
+
+    @property
+    def setback(self) -> Failure | None:
+        """What keeps it from fetching just now."""
+        return self._fetcher.patience.setback if self._fetcher else None
 
     def delivered(self, place: Place, next_offset: int) -> None:
         self.offsets_done += next_offset - self.positions[place]
@@ -110,7 +116,7 @@ class Consumer:
             ends = await offsets_at(self._remote, places, LATEST, self._reading.committed_only)
             self.offsets_due = self.offsets_done + sum(max(0, ends[at] - self.positions[at]) for at in places)
         self.has_begun.set()
-        fetcher = Fetcher(self._remote, self.positions, ends, self._reading.committed_only)
+        fetcher = self._fetcher = Fetcher(self._remote, self.positions, ends, self._reading.committed_only)
         send, receive = trio.open_memory_channel[Chunk](0)
         fetching = trio.CancelScope()
         failures: list[BaseException] = []

@@ -34,7 +34,7 @@ class Fetcher:
         """With no `ends` it never finishes."""
         self._remote, self._ends, self._committed_only = remote, ends, committed_only
         self._positions = dict(positions)
-        self._patience = Patience(remote)
+        self.patience = Patience(remote)
 
     def _is_due(self, place: Place) -> bool:
         return self._ends is None or self._positions[place] < self._ends[place]
@@ -42,7 +42,7 @@ class Fetcher:
     async def run(self, chunks: trio.MemorySendChannel[Chunk]) -> None:
         while due := list(filter(self._is_due, self._positions)):
             if setback := await self._fetch_until_setback(due, chunks):
-                await self._patience.pause(setback)
+                await self.patience.pause(setback)
                 await self._remote.require(sorted({place.topic for place in due}))
         if self._ends is None:  # a group may have more members than partitions
             await trio.sleep_forever()
@@ -56,7 +56,7 @@ class Fetcher:
                 while places := list(filter(self._is_due, places)):
                     await self._fetch(leader, places, chunks)
                     if not setbacks:
-                        self._patience.renew()
+                        self.patience.renew()
                     # A response is filled in the order asked, so a busy partition must not always come first.
                     places.append(places.pop(0))
             except Setback as setback:

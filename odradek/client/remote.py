@@ -255,8 +255,11 @@ class Patience:
         self._began = trio.current_time()
         self._pause_s = _FIRST_PAUSE_S
         self._has_warned = False
+        self.setback: Failure | None = None
+        """The latest, until something has worked again."""
 
     async def pause(self, setback: Failure) -> None:
+        self.setback = setback
         waited_s = trio.current_time() - self._began
         if waited_s >= self._remote.timeout_s:
             raise setback

@@ -89,6 +89,13 @@ def test_old_and_mangled_flags_get_todays_command(odradek):
     assert parse_addresses("kafka, PLAINTEXT://[::1]:1") == [("kafka", 9092), ("::1", 1)]
 
 
+def test_a_silence_that_comes_of_failing_fetches_is_a_failure(cluster, odradek):
+    cluster.create_topic("orders")
+    cluster.produce("orders", "unread")
+    cluster.fault(api="Fetch", error="NOT_LEADER_OR_FOLLOWER")
+    assert "NOT_LEADER_OR_FOLLOWER" in odradek("consume orders --from-beginning --timeout-ms 2000", status=1).errors
+
+
 def test_an_unreachable_broker_is_one_line():
     with socket.socket() as bound:
         bound.bind(("127.0.0.1", 0))

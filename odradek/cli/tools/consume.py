@@ -83,6 +83,8 @@ async def consume(remote: Remote, **flags: Any) -> None:
             with printer.scope:
                 await consumer.run(printer.deliver)
             nursery.cancel_scope.cancel()
+    if printer.wants_more and printer.scope.cancelled_caught and consumer.setback:
+        raise consumer.setback  # the silence does not show that there was nothing to read
 
 
 def _reading(flags: dict[str, Any], properties: dict[str, str]) -> Reading:
@@ -144,6 +146,10 @@ class _Printer:
         self._left = INT64_MAX if limit is None or limit < 0 else limit
         self._idle_s = math.inf if idle_ms is None else idle_ms / 1000
         self._is_timed = False
+
+    @property
+    def wants_more(self) -> bool:
+        return self._left > 0
 
     async def time_the_silence(self, remote: Remote, reading: Reading) -> None:
         """Joining a group is not silence. Waiting for a topic that never comes is, and a failure too."""
