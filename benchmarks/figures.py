@@ -12,6 +12,7 @@ from benchmarks.machine import wait_until_quiet
 
 ODRADEK, KAFKA = "Odradek", "Kafka"
 PURE = "Odradek without C"
+WITHOUT_POLLING = "Odradek without polling"
 KAFKA_AGAIN = "Kafka again"
 HELD_UP = "ms for another client"  # the unit of the longest wait that some work imposes
 

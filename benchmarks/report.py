@@ -6,7 +6,7 @@ from statistics import median
 
 from benchmarks import results
 from benchmarks.chart import Bar, chart
-from benchmarks.figures import HELD_UP, KAFKA, KAFKA_AGAIN, ODRADEK, PURE, Figure
+from benchmarks.figures import HELD_UP, KAFKA, KAFKA_AGAIN, ODRADEK, PURE, WITHOUT_POLLING, Figure
 
 PAGE = Path(__file__).parent.parent / "docs" / "performance.md"
 CHART = PAGE.with_suffix(".svg")
@@ -94,6 +94,7 @@ def render(sections: dict[str, results.Section], page: str) -> tuple[str, str]:
     blocks = {name: table(section.figures) for name, section in sections.items()} | {
         "one_broker": table(single, [ODRADEK, KAFKA]),
         "without_c": table(single, [PURE, KAFKA]),
+        "without_polling": table(sections["one_broker"].figures, [WITHOUT_POLLING, KAFKA]),
         "growth": table([figure for figure in growth if figure.measure.unit != HELD_UP]),
         "held_up": table([figure for figure in growth if figure.measure.unit == HELD_UP]),
         "calibration": _calibration(single),
