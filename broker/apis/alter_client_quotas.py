@@ -33,7 +33,7 @@ async def alter_client_quotas(request: AlterClientQuotasRequest, call: Call) -> 
                 values.update(_values_to_store(read_entity(dict(names)), entry.ops))
                 outcomes[names] = None
             except Refusal as refusal:
-                outcomes[names] = refusal
+                outcomes[names] = refusal.with_traceback(None)
         if not request.validate_only:
             await call.node.controller.submit(SetExtras(SECTION, values))
     except Refusal as refusal:

@@ -3,19 +3,21 @@
 from odradek.broker.call import Call
 from odradek.broker.configs.altering import Change, Edit, Verb, alter
 from odradek.broker.dispatch import handles
+from odradek.broker.pacing import Pace
 from odradek.wire.errors import ErrorCode
 from odradek.wire.messages.alter_configs import AlterConfigsRequest, AlterConfigsResourceResponse, AlterConfigsResponse
 
 
 @handles(AlterConfigsRequest)
 async def alter_configs(request: AlterConfigsRequest, call: Call) -> AlterConfigsResponse:
+    pace = Pace()
     changes = [
         Change(
             resource.resource_type,
             resource.resource_name,
             [Edit(config.name, Verb.SET, config.value) for config in resource.configs],
         )
-        for resource in request.resources
+        async for resource in pace.over(request.resources)
     ]
     refusals = await alter(call, changes, replace=True, validate_only=request.validate_only)
     return AlterConfigsResponse(
@@ -26,6 +28,6 @@ async def alter_configs(request: AlterConfigsRequest, call: Call) -> AlterConfig
                 resource_type=change.resource_type,
                 resource_name=change.name,
             )
-            for change, refusal in zip(changes, refusals, strict=True)
+            async for change, refusal in pace.over(zip(changes, refusals, strict=True))
         ]
     )

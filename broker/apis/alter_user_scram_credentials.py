@@ -43,7 +43,7 @@ async def alter_user_scram_credentials(
                 if change.name not in refusals:  # a user's first fault is the one reported
                     accepted[change.name] = change.mechanism, _value_to_store(change, call.node.view.image)
             except Refusal as refusal:
-                refusals[change.name] = refusal
+                refusals[change.name] = refusal.with_traceback(None)
         sections: dict[str, dict[str, bytes | None]] = {}
         for user, (mechanism, value) in accepted.items():
             sections.setdefault(scram.section_of(mechanism), {})[user] = value

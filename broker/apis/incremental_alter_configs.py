@@ -3,6 +3,7 @@
 from odradek.broker.call import Call
 from odradek.broker.configs.altering import Change, Edit, alter
 from odradek.broker.dispatch import handles
+from odradek.broker.pacing import Pace
 from odradek.wire.errors import ErrorCode
 from odradek.wire.messages.incremental_alter_configs import (
     AlterConfigsResourceResponse,
@@ -15,13 +16,14 @@ from odradek.wire.messages.incremental_alter_configs import (
 async def incremental_alter_configs(
     request: IncrementalAlterConfigsRequest, call: Call
 ) -> IncrementalAlterConfigsResponse:
+    pace = Pace()
     changes = [
         Change(
             resource.resource_type,
             resource.resource_name,
             [Edit(config.name, config.config_operation, config.value) for config in resource.configs],
         )
-        for resource in request.resources
+        async for resource in pace.over(request.resources)
     ]
     refusals = await alter(call, changes, replace=False, validate_only=request.validate_only)
     return IncrementalAlterConfigsResponse(
@@ -32,6 +34,6 @@ async def incremental_alter_configs(
                 resource_type=change.resource_type,
                 resource_name=change.name,
             )
-            for change, refusal in zip(changes, refusals, strict=True)
+            async for change, refusal in pace.over(zip(changes, refusals, strict=True))
         ]
     )

@@ -57,7 +57,7 @@ async def alter(call: Call, changes: Sequence[Change], *, replace: bool, validat
             await _apply(call.node, kind, change, replace, validate_only)
             outcomes.append(None)
         except Refusal as refusal:
-            outcomes.append(refusal)
+            outcomes.append(refusal.with_traceback(None))  # or each would keep its frames, in a cycle
         await trio.lowlevel.checkpoint()  # a change that stores nothing never waits, and a request may hold thousands
     return outcomes
 
