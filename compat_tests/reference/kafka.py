@@ -1,27 +1,25 @@
 """An Apache Kafka cluster on loopback."""
 
-import shutil
 import socket
 import struct
-import tempfile
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Self
 
 from compat_tests.ports import free_ports
 from compat_tests.process import Process
 from compat_tests.reference.artifacts import NEWEST, java_command
+from compat_tests.reference.server import JavaServer
 
 _CLUSTER_ID = "b2RyYWRlay1yZWZlcmVuYw"
 _CONTROLLER_ID = 100
 
 
-class ReferenceKafka:
+class ReferenceKafka(JavaServer):
     """Brokers 1 to N, started by `with`. A lone broker is its own controller; several share a separate one.
 
-    `config` is laid over each broker's settings. In its values `{port}`, `{controller_port}` and `{id}` stand for
-    that broker's own, so that it can replace the listeners. Readiness is asked on `{port}`, so keep that plaintext.
-    Data goes to a temporary folder unless `folder` is given.
+    `config` is laid over each broker's settings. In its values `{port}`, `{second_port}`, `{controller_port}` and
+    `{id}` stand for that broker's own, so that it can replace the listeners. Readiness is asked on `{port}`, so keep
+    that plaintext. Data goes to a temporary folder unless `folder` is given.
     """
 
     def __init__(
@@ -34,30 +32,17 @@ class ReferenceKafka:
         port: int | None = None,
         quick_start: bool = False,
     ) -> None:
+        super().__init__(folder, "reference-kafka")
         self.release = release
         self.broker_ids = list(range(1, brokers + 1))
-        self._controller_port, *spare = free_ports(brokers + 1)
-        self.ports = dict(zip(self.broker_ids, range(port, port + brokers) if port else spare, strict=True))
+        self._controller_port, *spare = free_ports(2 * brokers + 1)
+        self.ports = dict(zip(self.broker_ids, range(port, port + brokers) if port else spare[:brokers], strict=True))
+        self.second_ports = dict(zip(self.broker_ids, spare[brokers:], strict=True))
         self.bootstrap_servers = ",".join(f"127.0.0.1:{port}" for port in self.ports.values())
-        self.folder = (folder or Path(tempfile.mkdtemp(prefix="reference-kafka-"))).resolve()
         self.processes: dict[int, Process] = {}
-        self._is_temporary = folder is None
         self._config = config or {}
         self._quick_start = quick_start
         self._controller_id = 1 if brokers == 1 else _CONTROLLER_ID
-
-    def __enter__(self) -> Self:
-        try:
-            self.start()
-        except BaseException:
-            self.__exit__()
-            raise
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.kill()
-        if self._is_temporary:
-            shutil.rmtree(self.folder, ignore_errors=True)
 
     def log_folder(self, node_id: int) -> Path:
         """That node's `log.dirs`."""
@@ -122,6 +107,7 @@ class ReferenceKafka:
             "share.coordinator.state.topic.min.isr": min(2, copies),
         }
         placeholders = {"{port}": self.ports.get(node_id), "{controller_port}": self._controller_port, "{id}": node_id}
+        placeholders["{second_port}"] = self.second_ports.get(node_id)
         for name, value in self._config.items():
             if node_id not in self.ports and name in ("listeners", "advertised.listeners"):
                 continue

@@ -1,38 +1,22 @@
 """One ZooKeeper server on loopback."""
 
-import shutil
 import socket
-import tempfile
 from pathlib import Path
-from typing import Self
 
 from compat_tests.ports import free_ports
 from compat_tests.process import Process
 from compat_tests.reference.artifacts import OLDEST, java_command
+from compat_tests.reference.server import JavaServer
 
 
-class ZooKeeper:
+class ZooKeeper(JavaServer):
     """Started by `with`. `kill()` and `start()` bring it back at the same address with the same data."""
 
     def __init__(self, *, folder: Path | None = None, port: int | None = None) -> None:
+        super().__init__(folder, "zookeeper")
         self.port = port or free_ports(1)[0]
         self.address = f"127.0.0.1:{self.port}"
-        self.folder = (folder or Path(tempfile.mkdtemp(prefix="zookeeper-"))).resolve()
         self.process: Process | None = None
-        self._is_temporary = folder is None
-
-    def __enter__(self) -> Self:
-        try:
-            self.start()
-        except BaseException:
-            self.__exit__()
-            raise
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.kill()
-        if self._is_temporary:
-            shutil.rmtree(self.folder, ignore_errors=True)
 
     def start(self) -> None:
         settings = {
