@@ -1,14 +1,12 @@
 """Findings of a running cluster: each can be provoked, and real clients that behave cause none."""
 
-import confluent_kafka
-import kafka
 import pytest
 
 import odradek
 from odradek.broker.findings import kinds
 from tests.broker.findings.mistakes import MISTAKES, add_a_byte, just_go
+from tests.broker.findings.well_behaved import WELL_BEHAVED
 from tests.support.raw import RawClient
-from tests.support.waiting import wait_until
 
 
 def make(mistake, cluster):
@@ -68,46 +66,9 @@ def disturb(cluster):
     cluster.fault(api="SyncGroup", error="REBALANCE_IN_PROGRESS", times=1)
 
 
-def use_confluent(address, protocol="classic"):
-    common = {"bootstrap.servers": address, "reconnect.backoff.ms": 10, "retry.backoff.ms": 20}
-    producer = confluent_kafka.Producer(common | {"transactional.id": f"copy-{protocol}", "batch.num.messages": 2})
-    producer.list_topics(timeout=30)
-    producer.init_transactions(30)
-    for end in (producer.commit_transaction, producer.abort_transaction):
-        producer.begin_transaction()
-        for number in range(20):
-            producer.produce("t", b"v", partition=number % 3)
-        producer.flush(30)
-        end(30)
-    options = {"group.id": protocol, "group.protocol": protocol, "auto.offset.reset": "earliest"}
-    consumer = confluent_kafka.Consumer(common | options)
-    consumer.subscribe(["t"])
-    read = []
-    wait_until(lambda: read.extend(consumer.consume(20, 0.05)) or len(read) >= 20)
-    consumer.close()
-
-
-def use_kafka_python(address):
-    common = {"bootstrap_servers": address, "reconnect_backoff_ms": 10, "retry_backoff_ms": 20}
-    producer = kafka.KafkaProducer(transactional_id="copy", batch_size=100, **common)
-    producer.init_transactions()
-    producer.begin_transaction()
-    for number in range(20):
-        producer.send("t", b"v", partition=number % 3)
-    producer.commit_transaction()
-    producer.close()
-    consumer = kafka.KafkaConsumer("t", group_id="g", auto_offset_reset="earliest", fetch_max_wait_ms=50, **common)
-    read = []
-    wait_until(lambda: [read.extend(some) for some in consumer.poll(100).values()] and len(read) >= 20)
-    consumer.close()
-
-
-@pytest.mark.parametrize(
-    "use",
-    [use_kafka_python, use_confluent, pytest.param(lambda address: use_confluent(address, "consumer"), id="KIP-848")],
-)
-def test_clients_that_behave_cause_at_most_notes_even_under_faults(start_cluster, use):
+@pytest.mark.parametrize("client", WELL_BEHAVED)
+def test_clients_that_behave_cause_at_most_notes_even_under_faults(start_cluster, client):
     cluster = start_cluster(brokers=3, topics={"t": 3})
     disturb(cluster)
-    use(cluster.bootstrap_servers)
+    WELL_BEHAVED[client](cluster.bootstrap_servers)
     cluster.assert_no_findings()

@@ -2,7 +2,6 @@
 
 import json
 import subprocess
-import sys
 from contextlib import ExitStack
 
 import pytest
@@ -26,40 +25,16 @@ from odradek.wire.messages.metadata import MetadataRequest
 from odradek.wire.messages.sasl_authenticate import SaslAuthenticateRequest
 from odradek.wire.messages.sasl_handshake import SaslHandshakeRequest
 from tests.broker.findings.mistakes import MISTAKES
-from tests.broker.findings.test_findings import use_confluent
+from tests.broker.findings.well_behaved import use_confluent
 from tests.support.partitions import BY_NAME, batch, produce_request
+from tests.support.proxy import COMMAND, RunningProxy
 from tests.support.raw import RawClient
-from tests.support.waiting import wait_until
-
-COMMAND = [sys.executable, "-m", "odradek", "proxy"]
-
-
-class RunningProxy:
-    def __init__(self, folder, target, flags):
-        self._out, self._err, ready = folder / "out", folder / "err", folder / "ready.json"
-        with self._out.open("w") as out, self._err.open("w") as err:
-            command = [*COMMAND, "--bootstrap-server", target, "--ready-file", ready, *flags]
-            self.process = subprocess.Popen(command, stdout=out, stderr=err)
-        wait_until(lambda: ready.exists() or self.process.poll() is not None)
-        assert ready.exists(), self._err.read_text()
-        self.address = json.loads(ready.read_text())["bootstrap_servers"]
-
-    def stop(self):
-        self.process.terminate()
-        self.process.wait(30)
-        assert "Traceback" not in self._err.read_text()
-        return self._out.read_text(), self._err.read_text()
 
 
 @pytest.fixture
 def start_proxy(tmp_path):
-    def start(target, *flags):
-        proxy = RunningProxy(tmp_path, target, flags)
-        stack.callback(proxy.process.kill)
-        return proxy
-
     with ExitStack() as stack:
-        yield start
+        yield lambda target, *flags: stack.enter_context(RunningProxy(tmp_path, target, *flags))
 
 
 def test_no_address_of_a_broker_reaches_a_client(start_cluster, start_proxy):
