@@ -1,16 +1,19 @@
 """A conformance check is valid only if Kafka passes it, and then Odradek must too."""
 
 import shutil
+from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import pytest
 
-import odradek
 from compat_tests.librdkafka_mock import mock_cluster
 from compat_tests.reference import NEWEST, OLDEST, ReferenceKafka
+from odradek.broker.security.client_settings import Access, client_settings
+from odradek.broker.security.client_side import ClientSecurity
+from odradek.broker.security.jaas import write_options
 from odradek.conformance.results import Outcome
-from tests.conformance.running import SHORT_TIMERS, grade, grade_odradek, report
+from tests.conformance.running import SHORT_TIMERS, grade, grade_odradek, report, running_odradek
 
 KAFKA_SETTINGS = SHORT_TIMERS | {
     "transaction.abort.timed.out.transaction.cleanup.interval.ms": 500,
@@ -26,51 +29,74 @@ IN_MEMORY = "/dev/shm" if Path("/dev/shm").is_dir() and shutil.disk_usage("/dev/
 PATIENT = {"timeout_s": 60, "jobs": 24}
 
 
-def grade_kafka(release, brokers, *only, **options):
+_USER, _PASSWORD = "grader", "correct-horse"
+
+
+def secured_settings(brokers):
+    """SASL on a second listener, and an authorizer. The brokers talk to each other on the first, as ANONYMOUS."""
+    listeners = "PLAINTEXT://127.0.0.1:{port},SASL_PLAINTEXT://127.0.0.1:{second_port}"
+    users = {"PLAIN": {f"user_{_USER}": _PASSWORD}, "SCRAM-SHA-256": {}, "SCRAM-SHA-512": {}}
+    return {
+        "listeners": listeners + ",CONTROLLER://127.0.0.1:{controller_port}" * (brokers == 1),
+        "listener.security.protocol.map": "PLAINTEXT:PLAINTEXT,SASL_PLAINTEXT:SASL_PLAINTEXT,CONTROLLER:PLAINTEXT",
+        "authorizer.class.name": "org.apache.kafka.metadata.authorizer.StandardAuthorizer",
+        "super.users": f"User:ANONYMOUS;User:{_USER}",
+        "sasl.enabled.mechanisms": ",".join(users),
+        **{
+            f"listener.name.sasl_plaintext.{name.lower()}.sasl.jaas.config": write_options(name, options)
+            for name, options in users.items()
+        },
+    }
+
+
+@contextmanager
+def running_kafka(release, brokers, is_secured):
     """Kafka syncs files for each partition that it makes or deletes, and a run has thousands. So it gets no disk."""
+    settings = KAFKA_SETTINGS | (secured_settings(brokers) if is_secured else {})
     with (
         TemporaryDirectory(dir=IN_MEMORY) as folder,
-        ReferenceKafka(brokers, KAFKA_SETTINGS, release=release, folder=Path(folder), quick_start=True) as kafka,
+        ReferenceKafka(brokers, settings, release=release, folder=Path(folder), quick_start=True) as kafka,
     ):
-        options |= {"release": release.rpartition(".")[0], "broker_wide": True, **PATIENT}
-        run = grade(kafka.bootstrap_servers, *only, **options)
-        # A JVM that stalls lets a session run out, or shows a change late. A check that is wrong fails alone too.
-        upset = [
-            at
-            for at, result in enumerate(run.results)
-            if result.outcome in (Outcome.FAIL, Outcome.COULD_NOT_RUN) and result.deciding.versions
-        ]
-        for at in upset[: options["jobs"]]:
-            print("Run again alone:", run.results[at].check.id, *run.results[at].details(), sep="\n  ")
-            (run.results[at],) = grade(kafka.bootstrap_servers, run.results[at].check.id, **options).results
-        return run
+        if is_secured:
+            address = f"127.0.0.1:{kafka.second_ports[1]}"
+            access = Access("SASL_PLAINTEXT", None, mechanism="PLAIN", user=_USER, password=_PASSWORD)
+            yield address, ClientSecurity(client_settings("java", address, access))
+        else:
+            yield kafka.bootstrap_servers, None
+
+
+def grade_kafka(release, brokers, is_secured, **options):
+    with running_kafka(release, brokers, is_secured) as (address, security):
+        release = release.rpartition(".")[0]
+        return grade(address, security=security, release=release, broker_wide=True, **PATIENT, **options)
 
 
 def assert_passes(run):
-    assert run.is_success, report(run)
+    print(report(run))
+    assert run.is_success
     assert run.left_behind == []
     unrun = {each.deciding.reason for each in run.results if each.outcome is Outcome.COULD_NOT_RUN}
-    assert unrun <= {"it takes 2 brokers"}, report(run)
+    assert unrun <= {"it takes 2 brokers"}
 
 
 @pytest.mark.toolchain
 def test_kafka_passes_at_the_oldest_and_newest_versions():
-    assert_passes(grade_kafka(NEWEST, 1, quick=True))
+    assert_passes(grade_kafka(NEWEST, 1, is_secured=True, quick=True))
 
 
 @pytest.mark.toolchain
 @pytest.mark.soak
-@pytest.mark.parametrize("brokers", [1, 3])
+@pytest.mark.parametrize(("brokers", "is_secured"), [(1, False), (3, True)])
 @pytest.mark.parametrize("release", [NEWEST, OLDEST])
-def test_kafka_passes_at_every_version(release, brokers):
-    assert_passes(grade_kafka(release, brokers))
+def test_kafka_passes_at_every_version(release, brokers, is_secured):
+    assert_passes(grade_kafka(release, brokers, is_secured))
 
 
 @pytest.mark.toolchain
-@pytest.mark.parametrize("brokers", [1, pytest.param(3, marks=pytest.mark.soak)])
-def test_odradek_passes_at_every_version(brokers):
-    with odradek.Cluster(brokers=brokers, config=SHORT_TIMERS) as cluster:
-        assert_passes(grade_odradek(cluster.bootstrap_servers, **PATIENT))
+@pytest.mark.parametrize(("brokers", "is_secured"), [(1, False), pytest.param(3, True, marks=pytest.mark.soak)])
+def test_odradek_passes_at_every_version(brokers, is_secured):
+    with running_odradek(brokers, is_secured) as (address, security):
+        assert_passes(grade_odradek(address, security=security, **PATIENT))
 
 
 def test_the_mock_cluster_of_librdkafka_gets_a_mixed_grade():

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Self
 
 from odradek.broker.network.interfaces import Connection, LoginFailed
 from odradek.broker.security.extra import require_library
-from odradek.broker.security.sasl.credentials import read_credentials
+from odradek.broker.security.sasl.credentials import Ask, read_credentials
 from odradek.broker.settings.security_table import PER_LISTENER
 from odradek.broker.settings.setting import BadSetting
 from odradek.broker.settings.values import Settings
@@ -85,5 +85,10 @@ class ClientSecurity:
             lifetime_ms = response.session_lifetime_ms
             return response.auth_bytes
 
-        await self._credentials.prove(ask)
+        await self.prove(ask)
         return lifetime_ms / 1000 if lifetime_ms > 0 else None
+
+    async def prove(self, ask: Ask) -> None:
+        """The mechanism's exchange of tokens, however they travel. Raises LoginFailed."""
+        assert self._credentials is not None
+        await self._credentials.prove(ask)

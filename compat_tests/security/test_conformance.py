@@ -20,10 +20,13 @@ def test_over_sasl_ssl(secured, admin, tmp_path):
     access = Access("SASL_SSL", secured.path("ca.pem"), mechanism="SCRAM-SHA-512", user="alice", password=PASSWORD)
     settings, report = tmp_path / "client.properties", tmp_path / "report.json"
     settings.write_text(javaproperties.dumps(client_settings("java", secured.address("SECURE"), access)))
-    areas = [word for area in ("acls", "sasl", "scram", "quotas") for word in ("--only", area)]
+    areas = [
+        word for area in ("acls", "cluster-rights", "rights", "sasl", "scram", "quotas") for word in ("--only", area)
+    ]
     command = [sys.executable, "-m", "odradek", "conform", "--command-config", settings]
     command += ["--bootstrap-server", secured.address("SECURE")]
-    done = subprocess.run([*command, *areas, "--quick", "--json", report], capture_output=True, text=True, timeout=100)
+    command += ["--quick", "--broker-wide", "--json", report]
+    done = subprocess.run([*command, *areas], capture_output=True, text=True, timeout=100)
     assert done.returncode == 0, done.stdout + done.stderr
     checks = json.loads(report.read_text())["checks"]
     assert {each["id"] for each in checks if each["outcome"] != "pass"} == NEED_AN_OPEN_BROKER, done.stdout

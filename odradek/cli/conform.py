@@ -15,6 +15,8 @@ from odradek.cli.bootstrap import read_addresses
 from odradek.cli.command_config import command_config_option
 
 if TYPE_CHECKING:
+    import trio
+
     from odradek.conformance.results import Result, Run
 
 T = TypeVar("T")
@@ -59,7 +61,9 @@ def _read_report_path(_: click.Context, __: click.Parameter, name: str | None) -
 @click.option("--list", "only_list", is_flag=True, help="Print the checks and their rules, and run none.")
 @click.option("--release", type=click.Choice(["3.9", "4.4"]), help="Where Kafka's releases differ, demand this one.")
 @click.option("--known-failures", metavar="FILE", help="Checks that may fail: on each line an id and the reason.")
-@click.option("--broker-wide", is_flag=True, help="Also run the checks that may change broker-wide state.")
+@click.option(
+    "--broker-wide", is_flag=True, help="Also run the checks that change broker settings, ACLs, users or quotas."
+)
 @click.option("--quick", is_flag=True, help="Run each check at its oldest and newest version only.")
 @click.option("--jobs", type=click.IntRange(1, 64), default=12, metavar="N", help="Checks side by side. Default: 12.")
 @click.option(
@@ -74,7 +78,7 @@ def _read_report_path(_: click.Context, __: click.Parameter, name: str | None) -
 def conform(**flags: Any) -> None:
     """Grade a broker against Apache Kafka.
 
-    The exit status is 1 if a check fails, none passes, or a broker cannot be reached.
+    The exit status is 1 if a check fails, none passes, a broker cannot be reached, or the run is interrupted.
     """
     import trio
 
@@ -100,37 +104,34 @@ def conform(**flags: Any) -> None:
     target = Target(TcpNetwork(), flags["bootstrap_server"], flags["security"])
     progress = _Progress(len(checks), flags["verbose"])
     try:
-        run = trio.run(_unless_stopped, lambda: run_checks(target, checks, options, progress.note))
+        run = trio.run(_until_signal, lambda stop: run_checks(target, checks, options, progress.note, stop))
     except* KeyboardInterrupt:
         raise click.Abort from None
     progress.clear()
-    if run is None:
-        raise click.Abort
     for line in closing_lines(run):
         _echo(line)
     _write_reports(run, flags)
     sys.exit(0 if run.is_success else 1)
 
 
-async def _unless_stopped(work: Callable[[], Awaitable[Run]]) -> Run | None:
+async def _until_signal(work: Callable[[trio.CancelScope], Awaitable[Run]]) -> Run:
     """A signal cancels the checks, which then clean up. A KeyboardInterrupt could land in the midst of that."""
     import trio
 
     from odradek.cli.serving import stop_signals
 
+    stop = trio.CancelScope()
     if threading.current_thread() is not threading.main_thread():
-        return await work()
-    run = None
+        return await work(stop)
 
-    async def finish() -> None:
-        nonlocal run
-        run = await work()
-        tasks.cancel_scope.cancel()
+    async def watch() -> None:
+        await anext(signals)
+        stop.cancel()
 
     with trio.open_signal_receiver(*stop_signals()) as signals:
         async with trio.open_nursery() as tasks:
-            tasks.start_soon(finish)
-            await anext(signals)
+            tasks.start_soon(watch)
+            run = await work(stop)
             tasks.cancel_scope.cancel()
     return run
 

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import trio
 
 from odradek.conformance.check import CouldNotRun, Failed, NotSupported
+from odradek.conformance.display import plain, show
 from odradek.conformance.line import error_codes
 from odradek.conformance.probe import Probe
 from odradek.wire.declaration import Request
@@ -33,6 +34,10 @@ _NOT_UNDONE = (ErrorCode.REQUEST_TIMED_OUT, ErrorCode.NOT_CONTROLLER)
 class Undo(NamedTuple):
     request: Request[Any]
     broker: int | None = None
+
+    def __str__(self) -> str:
+        api = self.request.api
+        return plain(f"a change that is undone by {api.name} {show(self.request, api.max_version)}")
 
 
 class Belongings:
@@ -60,7 +65,7 @@ class Belongings:
         return [
             *(f"topic {name}" for name in self.topics),
             *(f"group {name}" for name in self.groups),
-            *(f"the change made by {each.request.api.name}" for each in self.undo),
+            *map(str, self.undo),
         ]
 
     async def remove(self, new_probe: Callable[[], Probe]) -> None:

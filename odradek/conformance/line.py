@@ -122,6 +122,19 @@ class Line:
                 raise Failed(f"the answer to {api.name} has bytes after its last field")
         return exchange.response
 
+    async def bare_frame(self) -> bytes:
+        """The next frame, which has no header."""
+        try:
+            with trio.fail_after(self._probe.timeout_s):
+                payload = await self._frames.next_payload(MAX_RESPONSE_BYTES)
+        except trio.TooSlowError:
+            raise Hung(f"no answer to a token within {self._probe.timeout_s:g} s") from None
+        except (ConnectionFailed, MalformedMessage) as failure:
+            raise Failed(f"no answer to a token: {failure}") from None
+        if payload is None:
+            raise Failed("the target closed the connection instead of answering a token")
+        return bytes(payload)
+
     async def expect_silence(self) -> None:
         """The request in flight is being held."""
         with trio.move_on_after(_SILENCE_S):

@@ -18,6 +18,7 @@ from odradek.wire.errors import ErrorCode
 from odradek.wire.fields import declared_fields
 
 if TYPE_CHECKING:
+    from odradek.broker.security.client_side import ClientSecurity
     from odradek.conformance.belongings import Belongings
 
 T = TypeVar("T")
@@ -49,6 +50,7 @@ class Probe:
         self._release = release
         self._lines: list[Line] = []
         self._line_to: dict[int, Line] = {}
+        self._security: ClientSecurity | None = None
 
     def version(self, request: type[Request[Any]], at_most: int | None = None) -> int:
         """The version whose turn it is, or for another API the newest: up to `at_most`, if the target has one."""
@@ -74,13 +76,17 @@ class Probe:
             return one_of(kafka_3, kafka_4)
         return kafka_3 if self._release.startswith("3") else kafka_4
 
+    def go_on_as(self, security: ClientSecurity) -> None:
+        """Further requests are another user's, but for those on lines that the check has opened itself."""
+        self._security, self._line_to = security, {}
+
     async def new_line(self, broker: int | None = None) -> Line:
         broker = self.target.controller if broker is None else broker
         if broker not in self.target.brokers:
             raise Failed(f"the target named broker {broker}, which its Metadata does not list")
         try:
             with trio.fail_after(self.timeout_s):
-                line = Line(self, await self.target.connect(self.target.brokers[broker]))
+                line = Line(self, await self.target.connect(self.target.brokers[broker], self._security))
         except trio.TooSlowError:
             raise Hung(f"broker {broker} accepted no connection within {self.timeout_s:g} s") from None
         except ConnectionFailed as failure:

@@ -87,6 +87,7 @@ class Run:
     left_behind: list[str] = field(default_factory=list)
     unreachable: str | None = None
     """Why no check could start."""
+    was_interrupted: bool = False
 
     @property
     def address(self) -> str:
@@ -105,7 +106,7 @@ class Run:
     @property
     def is_success(self) -> bool:
         has_new_failure = any(result.is_new_failure for result in self.results)
-        return self.counts[Outcome.PASS] > 0 and not has_new_failure and not self.lost_a_broker
+        return self.counts[Outcome.PASS] > 0 and not (has_new_failure or self.lost_a_broker or self.was_interrupted)
 
     @property
     def summary(self) -> str:

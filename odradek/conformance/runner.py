@@ -35,13 +35,35 @@ class Options:
 
 
 async def run_checks(
-    target: Target, checks: Sequence[Check], options: Options, on_result: Callable[[Result], None] = lambda _: None
+    target: Target,
+    checks: Sequence[Check],
+    options: Options,
+    on_result: Callable[[Result], None] = lambda _: None,
+    stop: trio.CancelScope | None = None,
 ) -> Run:
+    """Cancelling `stop` ends the checks, which then clean up. The run is returned all the same."""
     started = trio.current_time()
     run = Run(target, options.release)
     run.results = [Result(check, known_failure=options.known_failures.get(check.id)) for check in checks]
+    ended: set[str] = set()
+
+    def note(result: Result) -> None:
+        ended.add(result.check.id)
+        on_result(result)
+
+    with stop or trio.CancelScope() as scope:
+        await _survey_and_run(run, options, note)
+    run.was_interrupted = scope.cancel_called
+    for result in run.results if run.was_interrupted else ():
+        if result.check.id not in ended:
+            result.attempts.append(Attempt({}, Outcome.COULD_NOT_RUN, "the run was interrupted"))
+    run.seconds = trio.current_time() - started
+    return run
+
+
+async def _survey_and_run(run: Run, options: Options, on_result: Callable[[Result], None]) -> None:
     try:
-        await target.survey(options.timeout_s)
+        await run.target.survey(options.timeout_s)
     except CouldNotRun as problem:
         run.unreachable = plain(str(problem))
         for result in run.results:
@@ -52,8 +74,6 @@ async def run_checks(
             for result in run.results:
                 nursery.start_soon(runner.run_check, result)
                 await trio.lowlevel.checkpoint()  # so that they queue in order
-    run.seconds = trio.current_time() - started
-    return run
 
 
 class _Runner:

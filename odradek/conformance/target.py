@@ -34,9 +34,9 @@ class Target:
         self.settings: dict[str, str] = {}
         """Those of one broker, if it tells. Checks fall back on Kafka's defaults."""
 
-    async def connect(self, address: Address) -> Client:
-        """Every connection of a run is made here, ready for its first request. Raises ConnectionFailed."""
-        return await Client.connect(self.network, *address, client_id=CLIENT_ID, security=self.security)
+    async def connect(self, address: Address, security: ClientSecurity | None = None) -> Client:
+        """Ready for its first request, by default as the run's own user. Raises ConnectionFailed."""
+        return await Client.connect(self.network, *address, client_id=CLIENT_ID, security=security or self.security)
 
     def versions(self, need: Need) -> list[int]:
         return [version for version in need.versions if version in self.advertised.get(need.api.key, ())]

@@ -1,17 +1,16 @@
 """The generated parts of the manual. `python -m tests.conformance.pages` writes them."""
 
+import logging
 import re
 from collections import defaultdict
 from itertools import groupby
 from pathlib import Path
 
-import odradek
 from odradek.broker.apis.api_versions import advertised_versions
-from odradek.broker.security.client_side import ClientSecurity
 from odradek.conformance.check import all_checks, span
 from odradek.conformance.results import Outcome
 from odradek.wire.apis import APIS
-from tests.conformance.running import SHORT_TIMERS, grade_odradek, report
+from tests.conformance.running import grade_odradek, report, running_odradek
 from tests.conformance.unreached import UNREACHED
 
 DOCS = Path(__file__).parents[2] / "docs"
@@ -78,12 +77,11 @@ def reach_table(*runs):
 
 def reach_runs():
     """Errors differ between a check's oldest and newest version, if at all, so those two measure the reach."""
-    with odradek.Cluster(brokers=3, config=SHORT_TIMERS) as cluster:
-        plain = grade_odradek(cluster.bootstrap_servers, quick=True, timeout_s=60)
+    with running_odradek(brokers=3) as (address, _):
+        plain = grade_odradek(address, quick=True, timeout_s=60)
     unsupported = [result.check for result in plain.results if result.outcome is Outcome.NOT_SUPPORTED]
-    with odradek.Cluster(security="SASL_PLAINTEXT") as cluster:
-        security = ClientSecurity(cluster.client_config("java"))
-        return [plain, grade_odradek(cluster.bootstrap_servers, checks=unsupported, security=security, quick=True)]
+    with running_odradek(is_secured=True) as (address, security):
+        return [plain, grade_odradek(address, checks=unsupported, security=security, quick=True, timeout_s=60)]
 
 
 def with_table(page, table):
@@ -98,6 +96,7 @@ def is_current(page, table):
 
 
 def main():
+    logging.disable(logging.WARNING)  # of the brokers, about the bad requests that checks send
     runs = reach_runs()
     for run in runs:
         print(report(run))

@@ -1,10 +1,13 @@
 """Runs checks from a test."""
 
+from contextlib import contextmanager
 from pathlib import Path
 
 import trio
 
+import odradek
 from odradek.broker.network.tcp import TcpNetwork
+from odradek.broker.security.client_side import ClientSecurity
 from odradek.client.addresses import parse_addresses
 from odradek.conformance.check import select
 from odradek.conformance.known_failures import read_known_failures
@@ -19,6 +22,14 @@ SHORT_TIMERS = {
     "group.min.session.timeout.ms": 1000,
     "log.cleaner.backoff.ms": 500,
 }
+
+
+@contextmanager
+def running_odradek(brokers=1, is_secured=False):
+    """Its address, and what logs in there. If secured it has SASL, and gives a user only what the ACLs allow."""
+    config = SHORT_TIMERS | ({"allow.everyone.if.no.acl.found": False} if is_secured else {})
+    with odradek.Cluster(brokers=brokers, config=config, security="SASL_PLAINTEXT" if is_secured else None) as cluster:
+        yield cluster.bootstrap_servers, ClientSecurity(cluster.client_config("java")) if is_secured else None
 
 
 def grade(address, *only, checks=None, network=None, security=None, **options):

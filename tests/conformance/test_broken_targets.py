@@ -158,5 +158,6 @@ def test_a_broker_that_is_listed_and_lets_nobody_in_fails_the_run(start_cluster)
 
 def test_a_change_that_may_not_have_been_taken_back_is_listed(cluster):
     network = Tampering(Fault("AlterClientQuotas", error_code=ErrorCode.REQUEST_TIMED_OUT))
-    run = grade(cluster.bootstrap_servers, "quotas.invalid-quotas", network=network, quick=True)
-    assert set(run.left_behind) == {"the change made by AlterClientQuotas"}
+    run = grade(cluster.bootstrap_servers, "quotas.invalid-quotas", network=network, quick=True, broker_wide=True)
+    assert run.left_behind
+    assert all("undone by AlterClientQuotas" in each and "odradek-conform-" in each for each in run.left_behind)

@@ -5,22 +5,27 @@ import re
 import signal
 import subprocess
 import sys
+from functools import partial
 from xml.etree import ElementTree
 
 import pytest
+import trio
 from click.testing import CliRunner
 
 from odradek.cli.conform import conform
-from odradek.conformance.check import all_checks
+from odradek.client.addresses import parse_addresses
+from odradek.conformance.check import all_checks, select
 from odradek.conformance.known_failures import read_known_failures
 from odradek.conformance.reports.as_html import as_html
 from odradek.conformance.reports.as_json import as_json
 from odradek.conformance.reports.as_junit import as_junit
 from odradek.conformance.results import Outcome
+from odradek.conformance.runner import Options, run_checks
+from odradek.conformance.target import Target
 from odradek.wire.messages.create_topics import CreatableTopic, CreateTopicsRequest
 from odradek.wire.messages.list_groups import ListGroupsRequest
 from odradek.wire.messages.metadata import MetadataRequest
-from tests.conformance.running import grade, report
+from tests.conformance.running import grade, report, running_odradek
 from tests.conformance.tampering import Fault, Tampering
 from tests.support.raw import RawClient
 from tests.support.waiting import wait_until
@@ -162,10 +167,33 @@ def interrupt_a_run(cluster, raw, stop):
     raw.request(CreateTopicsRequest(topics=[CreatableTopic(name="mine-1", num_partitions=1, replication_factor=1)]))
     command = [sys.executable, "-m", "odradek", "conform", "--bootstrap-server", cluster.bootstrap_servers]
     command += ["--prefix", "mine", "--quick", "--only", "groups.heartbeats-keep-alive,log.compaction"]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
         wait_until(lambda: len(topics(raw)) > 1 and states() == ["Stable"] * 2)  # nothing is still being made
         assert all(name.startswith("mine-") for name in topics(raw))
         process.send_signal(stop)
-        assert process.stderr.read().strip() == "Aborted!"
+        assert "could not run: the run was interrupted" in process.stdout.read()
     assert process.returncode == 1
     assert (topics(raw), states()) == (["mine-1"], [])
+
+
+def test_an_interrupted_run_lists_what_it_could_not_remove(cluster):
+    stop, made = trio.CancelScope(), []
+
+    def interrupt(request, response, version):
+        made.append(request.topics[0].name)
+        stop.cancel()
+
+    target = Target(Tampering(Fault("CreateTopics", response=interrupt)), parse_addresses(cluster.bootstrap_servers))
+    cluster.fault(api="DeleteTopics", error="REQUEST_TIMED_OUT")
+    graded = trio.run(partial(run_checks, target, select([PASSES]), Options(), stop=stop))
+    assert not graded.is_success
+    assert f"Could not remove topic {made[0]}" in report(graded)
+
+
+def test_without_broker_wide_no_rule_user_or_quota_is_touched():
+    areas = ("acls", "cluster-rights", "quotas", "rights", "sasl", "scram")
+    with running_odradek(is_secured=True) as (address, security):
+        graded = grade(address, *areas, security=security, quick=True)
+    assert graded.is_success
+    sent = {api for result in graded.results for api, _ in result.sent}
+    assert not sent & {"CreateAcls", "DeleteAcls", "AlterClientQuotas", "AlterUserScramCredentials"}

@@ -9,7 +9,7 @@ from odradek.wire.errors import ErrorCode
 from odradek.wire.frames import SIZE
 from odradek.wire.records.batch import iter_batches, read_header
 from odradek.wire.uuids import ZERO_UUID
-from tests.conformance.running import grade, report
+from tests.conformance.running import grade, report, running_odradek
 from tests.conformance.tampering import Fault, Tampering, parts_with
 
 
@@ -143,3 +143,19 @@ def test_the_fault_is_caught_by_its_check(address, check_id):
 def test_the_same_checks_pass_when_nothing_is_changed(address):
     run = grade(address, *FAULTS, network=Tampering(Fault("Nothing")), quick=True)
     assert run.counts[Outcome.PASS] == len(FAULTS), report(run)
+
+
+def test_faults_of_a_secured_broker_are_caught():
+    faults = {
+        "rights.offsets-of-a-group": code("OffsetCommit", "GROUP_AUTHORIZATION_FAILED", "NONE"),
+        "rights.page-of-a-topic": code(
+            "DescribeTopicPartitions", "TOPIC_AUTHORIZATION_FAILED", "UNKNOWN_TOPIC_OR_PARTITION"
+        ),
+        "cluster-rights.credentials": code("AlterUserScramCredentials", "CLUSTER_AUTHORIZATION_FAILED", "NONE"),
+        "scram.nonce-must-be-the-brokers": code("SaslAuthenticate", "SASL_AUTHENTICATION_FAILED", "NONE"),
+    }
+    with running_odradek(is_secured=True) as (address, security):
+        for check_id, fault in faults.items():
+            run = grade(address, check_id, network=Tampering(fault), security=security, broker_wide=True, quick=True)
+            assert "error_code: expected" in run.results[0].deciding.reason, report(run)
+            assert run.results[0].outcome is Outcome.FAIL

@@ -87,6 +87,6 @@ def accounts_for_every_error(pairs):
     }
     assert named - NOT_ANSWERED - pairs.keys() == set()
     folders = ("broker/apis", "broker/configs", "broker/coordination", "broker/fetching", "broker/metadata")
-    folders += ("broker/replication", "coordinator", "storage", "wire/records")
+    folders += ("broker/quotas", "broker/replication", "coordinator", "storage", "wire/records")
     anywhere = {code for folder in folders for path in (ROOT / folder).rglob("*.py") for code in codes_in(path)}
     assert anywhere - {code for _, code in pairs} - set(BETWEEN_BROKERS.split()) == set()

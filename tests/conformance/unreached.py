@@ -14,24 +14,6 @@ _CONTROLLER = (
 
 # By reason and code, the APIs. A pair that some check does provoke counts as provoked.
 UNREACHED = {
-    "Takes a user who lacks that right. The `acls` checks make one for the commonest cases only": {
-        "TOPIC_AUTHORIZATION_FAILED": (
-            "Produce Fetch ListOffsets OffsetForLeaderEpoch DeleteRecords DescribeProducers Metadata CreateTopics "
-            "DeleteTopics CreatePartitions DescribeTopicPartitions OffsetCommit OffsetFetch OffsetDelete "
-            "TxnOffsetCommit AddPartitionsToTxn ConsumerGroupHeartbeat ConsumerGroupDescribe DescribeConfigs "
-            "AlterConfigs IncrementalAlterConfigs"
-        ),
-        "GROUP_AUTHORIZATION_FAILED": (
-            f"{_GROUP} FindCoordinator AddOffsetsToTxn DescribeConfigs IncrementalAlterConfigs"
-        ),
-        "TRANSACTIONAL_ID_AUTHORIZATION_FAILED": f"{_TRANSACTION} FindCoordinator TxnOffsetCommit",
-        "CLUSTER_AUTHORIZATION_FAILED": (
-            "InitProducerId WriteTxnMarkers AddPartitionsToTxn DescribeConfigs AlterConfigs IncrementalAlterConfigs "
-            "ListConfigResources DescribeLogDirs AlterReplicaLogDirs ElectLeaders AlterPartitionReassignments "
-            "ListPartitionReassignments DescribeQuorum CreateAcls DeleteAcls DescribeAcls AlterClientQuotas "
-            "DescribeClientQuotas AlterUserScramCredentials DescribeUserScramCredentials"
-        ),
-    },
     "Lasts only while a coordinator starts, moves or finishes a transaction; the runner asks again, as clients do": {
         "COORDINATOR_LOAD_IN_PROGRESS": f"{_GROUP} {_TRANSACTION} ListGroups ListTransactions",
         "COORDINATOR_NOT_AVAILABLE": f"{_GROUP} {_TRANSACTION} FindCoordinator",
@@ -58,16 +40,10 @@ UNREACHED = {
         "GROUP_MAX_SIZE_REACHED": "JoinGroup ConsumerGroupHeartbeat",
         "LISTENER_NOT_FOUND": "Metadata",
     },
-    "Takes a request that could harm the target, were it obeyed": {
-        "INVALID_TOPIC_EXCEPTION": "DeleteRecords",
-        "POLICY_VIOLATION": "CreatePartitions",
-    },
-    "Takes a commit larger than the offsets topic's max.message.bytes, which a check cannot know": {
-        "INVALID_COMMIT_OFFSET_SIZE": "OffsetCommit TxnOffsetCommit",
-    },
     "Stands for an uncaught exception or an oversized internal record, and is no rule": {
         "UNKNOWN_SERVER_ERROR": (
-            "Metadata Fetch Produce JoinGroup SyncGroup OffsetCommit TxnOffsetCommit WriteTxnMarkers CreateAcls"
+            "Metadata Fetch Produce ListOffsets JoinGroup SyncGroup OffsetCommit TxnOffsetCommit WriteTxnMarkers "
+            "CreateAcls"
         ),
     },
 }

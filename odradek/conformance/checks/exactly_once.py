@@ -88,7 +88,8 @@ async def group_was_not_added(t: Probe) -> None:
     """Without AddOffsetsToTxn a commit gets INVALID_TXN_STATE, or in v4 TRANSACTION_ABORTABLE."""
     producer, group, partition = await _scene(t)
     error = ErrorCode.TRANSACTION_ABORTABLE if t.version(TxnOffsetCommitRequest) == 4 else ErrorCode.INVALID_TXN_STATE
-    t.expect(await producer.commit_offset(group, partition, 8, add=False), error)
+    # Kafka verifies the requests of several clients in one batch, and picks the code by the version of the first.
+    await t.eventually(lambda: producer.commit_offset(group, partition, 8, add=False), error)
 
 
 @check("TxnOffsetCommit", needs="OffsetCommit, InitProducerId, AddOffsetsToTxn")

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import trio
+
 from odradek.conformance.check import check
 from odradek.conformance.drivers.batches import batch, headers_in, now_ms, offsets_in, timed_batch, values_in
 from odradek.conformance.drivers.partitions import (
@@ -14,8 +16,10 @@ from odradek.conformance.drivers.partitions import (
     Partition,
     missing_partition,
     new_partition,
+    offsets_partition,
     shared_partition,
 )
+from odradek.conformance.drivers.producers import new_transactional
 from odradek.conformance.probe import Probe
 from odradek.wire.errors import ErrorCode
 from odradek.wire.messages import fetch
@@ -249,6 +253,12 @@ async def delete_from_compacted_topic(t: Probe) -> None:
     t.expect(await partition.delete_before(1), ErrorCode.POLICY_VIOLATION)
 
 
+@check("DeleteRecords", broker_wide=True)
+async def delete_from_internal_topic(t: Probe) -> None:
+    """Records cannot be deleted from the topic of committed offsets: INVALID_TOPIC_EXCEPTION."""
+    t.expect(await (await offsets_partition(t)).delete_before(0), ErrorCode.INVALID_TOPIC_EXCEPTION)
+
+
 @check("Fetch", needs="Produce", slow=True)
 async def compaction(t: Probe) -> None:
     """Compaction keeps each key's last value at its offset, each batch's last offset, and the log's end."""
@@ -271,3 +281,21 @@ async def compaction(t: Probe) -> None:
     fetched = t.expect(await partition.read(), high_watermark=4, log_start_offset=0)
     t.equal("values", values_in(fetched), [b"kept", b"new", b"rolls the segment"])
     t.equal("last offsets", [header.last_offset for header in headers_in(fetched)], [1, 2, 3])
+
+
+@check("Fetch 12", needs="Produce, ListOffsets, InitProducerId, AddPartitionsToTxn, EndTxn", slow=True)
+async def compaction_of_an_abort(t: Probe) -> None:
+    """Compaction drops an aborted record, and keeps its marker for readers that have seen the record."""
+    configs = {"cleanup.policy": "compact", "segment.ms": "1000", "min.cleanable.dirty.ratio": "0"}
+    partition, producer = await new_partition(t, configs), await new_transactional(t)
+    await producer.write(partition)
+    await producer.finish(commit=False)
+    await partition.until_stable(2)
+    await trio.sleep(1.1)  # segment.ms, by the marker's timestamp
+    await partition.fill(batch(b"rolls the segment"))
+
+    async def offsets() -> list[int]:
+        return offsets_in(await partition.read())
+
+    await t.becomes("offsets", offsets, [2], extra_s=_CLEANER_S)
+    t.equal("markers", [header.last_offset for header in headers_in(await partition.read()) if header.is_control], [1])

@@ -2,16 +2,16 @@
 
 from odradek.conformance.check import CouldNotRun, check
 from odradek.conformance.drivers.batches import batch, records_in, values_in
-from odradek.conformance.drivers.coordinators import coordinator_of
 from odradek.conformance.drivers.partitions import (
     MEBIBYTE,
     Partition,
     missing_partition,
     new_partition,
     new_partitions,
+    offsets_partition,
     shared_partition,
 )
-from odradek.conformance.drivers.topics import Topic, look_up, new_topic
+from odradek.conformance.drivers.topics import new_topic
 from odradek.conformance.line import error_codes
 from odradek.conformance.probe import Probe
 from odradek.wire.errors import ErrorCode
@@ -193,14 +193,7 @@ async def larger_than_a_segment(t: Probe) -> None:
 @check("Produce 3-12", broker_wide=True)
 async def internal_topic(t: Probe) -> None:
     """A client's write to the topic of committed offsets gets INVALID_TOPIC_EXCEPTION."""
-    await coordinator_of(t, t.name("group"))
-    found = t.given(await look_up(t, "__consumer_offsets"), "find __consumer_offsets")
-    partition = Partition(
-        t,
-        Topic("__consumer_offsets", found.topic_id, sorted(found.partitions, key=lambda each: each.partition_index)),
-        0,
-    )
-    t.expect(await partition.produce(batch()), ErrorCode.INVALID_TOPIC_EXCEPTION)
+    t.expect(await (await offsets_partition(t)).produce(batch()), ErrorCode.INVALID_TOPIC_EXCEPTION)
 
 
 @check("Produce 5+", needs="DeleteRecords")

@@ -6,9 +6,11 @@ from odradek.conformance.belongings import Undo
 from odradek.conformance.check import check
 from odradek.conformance.drivers.batches import batch
 from odradek.conformance.drivers.partitions import fetch_request, new_partition
+from odradek.conformance.drivers.topics import creatable, ready, topic_name
 from odradek.conformance.line import Line
-from odradek.conformance.matching import between
+from odradek.conformance.matching import at_least, between
 from odradek.conformance.probe import Probe
+from odradek.wire.declaration import Request, ResponseT
 from odradek.wire.errors import ErrorCode
 from odradek.wire.messages.alter_client_quotas import (
     AlterClientQuotasRequest,
@@ -17,6 +19,9 @@ from odradek.wire.messages.alter_client_quotas import (
     OpData,
     ResponseEntryData,
 )
+from odradek.wire.messages.create_partitions import CreatePartitionsRequest, CreatePartitionsTopic
+from odradek.wire.messages.create_topics import CreateTopicsRequest
+from odradek.wire.messages.delete_topics import DeleteTopicsRequest, DeleteTopicState
 from odradek.wire.messages.describe_client_quotas import ComponentData, DescribeClientQuotasRequest
 from odradek.wire.messages.metadata import MetadataRequest
 
@@ -45,8 +50,10 @@ async def _quotas(t: Probe, client_id: str, broker: int | None = None) -> dict[s
 async def _limited_line(t: Probe, broker: int, key: str, value: float) -> Line:
     line = await t.new_line(broker)
     line.client_id = client_id = t.name("client")
-    t.given(await _set(t, client_id, key, value), "set a quota")
-    await t.becomes("the quotas", partial(_quotas, t, client_id, broker), {key: value})
+    # Kafka describes a change a moment before it enforces it, but takes changes in turn. Hence one more to wait for.
+    for each in (client_id, t.name("client")):
+        t.given(await _set(t, each, key, value), "set a quota")
+        await t.becomes("the quotas", partial(_quotas, t, each, broker), {key: value})
     return line
 
 
@@ -54,7 +61,7 @@ def _window_s(t: Probe) -> int:
     return t.setting("quota.window.num", 11) * t.setting("quota.window.size.seconds", 1)
 
 
-@check(*_BOTH)
+@check(*_BOTH, broker_wide=True)
 async def life_of_a_quota(t: Probe) -> None:
     "Setting or removing one quota of an entity leaves its others alone, and validate_only changes nothing."
     name = t.name("client")
@@ -66,7 +73,7 @@ async def life_of_a_quota(t: Probe) -> None:
     await t.becomes("the quotas", partial(_quotas, t, name), {"request_percentage": 2.5})
 
 
-@check("AlterClientQuotas")
+@check("AlterClientQuotas", broker_wide=True)
 async def invalid_quotas(t: Probe) -> None:
     "An unknown key, a value of 0 and a fraction of a byte each get INVALID_REQUEST."
     for key, value in (("no_such_rate", 1.0), ("producer_byte_rate", 0.0), ("consumer_byte_rate", 1.5)):
@@ -81,7 +88,7 @@ async def invalid_filters(t: Probe) -> None:
         t.expect(await t.ask(DescribeClientQuotasRequest(components=[wanted])), error)
 
 
-@check("Produce 6+", needs=_NEEDS_BOTH)
+@check("Produce 6+", needs=_NEEDS_BOTH, broker_wide=True)
 async def produce_rate(t: Probe) -> None:
     "A write above the quota is stored and answered at once, with the time that it takes to earn the excess."
     partition = await new_partition(t)
@@ -94,7 +101,7 @@ async def produce_rate(t: Probe) -> None:
     await line.expect_silence()
 
 
-@check("Fetch 8+", needs=f"Produce 3+, {_NEEDS_BOTH}")
+@check("Fetch 8+", needs=f"Produce 3+, {_NEEDS_BOTH}", broker_wide=True)
 async def fetch_rate(t: Probe) -> None:
     "A fetch above the quota is answered with a throttle time, and the connection is not served meanwhile."
     seconds_worth = _window_s(t) + 30
@@ -107,9 +114,30 @@ async def fetch_rate(t: Probe) -> None:
     await line.expect_silence()
 
 
-@check("Metadata 6+", needs=_NEEDS_BOTH)
+@check("Metadata 6+", needs=_NEEDS_BOTH, broker_wide=True)
 async def request_time(t: Probe) -> None:
     "A client above its share of request time is told to wait, but for no longer than one window."
     line = await _limited_line(t, t.target.controller, "request_percentage", 0.00001)
     longest_ms = t.setting("quota.window.size.seconds", 1) * 1000
     await t.eventually(partial(line.ask, MetadataRequest(topics=[])), throttle_time_ms=between(1, longest_ms))
+
+
+@check("CreateTopics 6+", "CreatePartitions 3+", "DeleteTopics 5+", needs=_NEEDS_BOTH, broker_wide=True)
+async def mutation_rate(t: Probe) -> None:
+    "A client may overdraw its quota of partition changes once, and then gets THROTTLING_QUOTA_EXCEEDED (KIP-599)."
+    first = await _limited_line(t, t.target.controller, "controller_mutation_rate", 0.001)
+    name = topic_name(t)
+    t.expect(t.only((await first.ask(CreateTopicsRequest(topics=[creatable(name)]))).topics))
+    await ready(t, name)
+
+    async def refused(request: Request[ResponseT]) -> ResponseT:
+        line = await t.new_line()  # since the one before is not served while it is throttled
+        line.client_id = first.client_id
+        return t.expect(await line.ask(request), throttle_time_ms=at_least(1))
+
+    code = ErrorCode.THROTTLING_QUOTA_EXCEEDED
+    t.expect(t.only((await refused(CreateTopicsRequest(topics=[creatable(topic_name(t))]))).topics), code)
+    more = CreatePartitionsTopic(name=name, count=2, assignments=None)
+    t.expect(t.only((await refused(CreatePartitionsRequest(topics=[more], timeout_ms=30_000))).results), code)
+    deletion = DeleteTopicsRequest(topics=[DeleteTopicState(name=name)], topic_names=[name], timeout_ms=30_000)
+    t.expect(t.only((await refused(deletion)).responses), code)

@@ -3,7 +3,7 @@
 from odradek.conformance.check import NotSupported, check
 from odradek.conformance.drivers.logins import before_login, offered, sasl_of
 from odradek.conformance.line import framed
-from odradek.conformance.matching import SOME_TEXT, including
+from odradek.conformance.matching import SOME_TEXT, including, other_than
 from odradek.conformance.probe import Probe
 from odradek.wire.errors import ErrorCode
 from odradek.wire.frames import SIZE
@@ -69,6 +69,40 @@ async def bad_bare_token(t: Probe) -> None:
         t.given(await line.ask(_handshake(t)), "choose a mechanism")
         await line.write(framed(b"no token of any mechanism"))
         await line.expect_closed()
+
+
+@check("SaslHandshake 0", needs="Metadata")
+async def bare_tokens(t: Probe) -> None:
+    "After handshake v0 a login in bare frames succeeds, and requests follow. PLAIN's success is an empty frame."
+    async with before_login(t) as line:
+        t.given(await line.ask(_handshake(t)), "choose a mechanism")
+        answers = []
+
+        async def ask(token: bytes) -> bytes:
+            await line.write(framed(token))
+            answers.append(await line.bare_frame())
+            return answers[-1]
+
+        await sasl_of(t).prove(ask)
+        if sasl_of(t).mechanism == "PLAIN":
+            t.equal("the answer to the token", answers, [b""])
+        t.expect(await line.ask(MetadataRequest(topics=[])), brokers=other_than([]))
+
+
+@check("SaslHandshake 1", needs="SaslAuthenticate 1+")
+async def second_handshake(t: Probe) -> None:
+    "A second handshake starts a new login if sessions have a lifetime (KIP-368), and else gets ILLEGAL_SASL_STATE."
+    async with before_login(t) as line:
+        t.given(await line.ask(_handshake(t)), "choose a mechanism")
+        lifetimes_ms = []
+
+        async def ask(token: bytes) -> bytes:
+            response = t.given(await line.ask(SaslAuthenticateRequest(auth_bytes=token)), "log in")
+            lifetimes_ms.append(response.session_lifetime_ms)
+            return response.auth_bytes
+
+        await sasl_of(t).prove(ask)
+        t.expect(await line.ask(_handshake(t)), ErrorCode.NONE if lifetimes_ms[-1] else ErrorCode.ILLEGAL_SASL_STATE)
 
 
 @check("SaslAuthenticate")

@@ -1,7 +1,6 @@
 """CreateTopics, DeleteTopics and CreatePartitions."""
 
 from functools import partial
-from typing import Any
 
 from msgspec.structs import replace
 
@@ -11,6 +10,7 @@ from odradek.conformance.drivers.configs import FROM_BROKER, FROM_DEFAULT, FROM_
 from odradek.conformance.drivers.partitions import Partition, shared_partition
 from odradek.conformance.drivers.topics import (
     NO_SUCH_BROKER,
+    add_partitions,
     creatable,
     create,
     delete,
@@ -25,10 +25,8 @@ from odradek.conformance.matching import SOME_TEXT, at_least, between, including
 from odradek.conformance.probe import Probe
 from odradek.wire.errors import ErrorCode
 from odradek.wire.messages.create_partitions import (
-    CreatePartitionsAssignment,
     CreatePartitionsRequest,
     CreatePartitionsTopic,
-    CreatePartitionsTopicResult,
 )
 from odradek.wire.messages.create_topics import CreateTopicsRequest
 from odradek.wire.messages.delete_topics import DeleteTopicsRequest, DeleteTopicState
@@ -47,12 +45,6 @@ _STREAMS_CONFIGS = {
 
 async def _expect_absent(t: Probe, name: str) -> None:
     await t.eventually(lambda: look_up(t, name), ErrorCode.UNKNOWN_TOPIC_OR_PARTITION)
-
-
-async def _grow(t: Probe, name: str, count: int, *replicas: list[int], **fields: Any) -> CreatePartitionsTopicResult:
-    assignments = [CreatePartitionsAssignment(broker_ids=brokers) for brokers in replicas] or None
-    topic = CreatePartitionsTopic(name=name, count=count, assignments=assignments)
-    return t.only((await t.ask(CreatePartitionsRequest(topics=[topic], timeout_ms=30_000, **fields))).results)
 
 
 @check("CreateTopics", needs="Metadata 4+")
@@ -291,7 +283,7 @@ async def recreated(t: Probe) -> None:
 async def grow(t: Probe) -> None:
     """A topic grows to the count asked for, with its records and id kept and the new partitions writable."""
     old = await Partition(t, await new_topic(t), 0).fill(batch())
-    t.expect(await _grow(t, old.name, 2), name=old.name)
+    t.expect(await add_partitions(t, old.name, 2), name=old.name)
     topic = await ready(t, old.name, 2)
     t.equal("id and partitions", (topic.id, len(topic.partitions)), (old.topic.id, 2))
     t.expect(await old.produce(batch()), base_offset=1)
@@ -302,7 +294,7 @@ async def grow(t: Probe) -> None:
 async def grow_with_assignment(t: Probe) -> None:
     """New partitions go where the assignment puts them."""
     name, broker = (await new_topic(t, replicas=1)).name, max(t.target.brokers)
-    t.expect(await _grow(t, name, 2, [broker]))
+    t.expect(await add_partitions(t, name, 2, [broker]))
     t.expect((await ready(t, name, 2)).partitions[1], replica_nodes=[broker])
 
 
@@ -311,21 +303,27 @@ async def cannot_shrink(t: Probe) -> None:
     """A count that is not above the present one gets INVALID_PARTITIONS."""
     name = (await shared_partition(t)).name
     for count in (1, 0, -1):
-        t.expect(await _grow(t, name, count), ErrorCode.INVALID_PARTITIONS)
+        t.expect(await add_partitions(t, name, count), ErrorCode.INVALID_PARTITIONS)
+
+
+@check("CreatePartitions", only="4.4")
+async def grow_by_too_many(t: Probe) -> None:
+    """A request for more than 10,000 further partitions gets POLICY_VIOLATION."""
+    t.expect(await add_partitions(t, (await new_topic(t)).name, 10_002, validate_only=True), ErrorCode.POLICY_VIOLATION)
 
 
 @check("CreatePartitions")
 async def grow_unknown(t: Probe) -> None:
     """Growing an unknown topic gets UNKNOWN_TOPIC_OR_PARTITION."""
-    t.expect(await _grow(t, topic_name(t), 2), ErrorCode.UNKNOWN_TOPIC_OR_PARTITION)
+    t.expect(await add_partitions(t, topic_name(t), 2), ErrorCode.UNKNOWN_TOPIC_OR_PARTITION)
 
 
 @check("CreatePartitions")
 async def grow_with_invalid_assignment(t: Probe) -> None:
     """An assignment of the wrong length or with an unknown broker gets INVALID_REPLICA_ASSIGNMENT."""
     name = (await new_topic(t, replicas=1)).name
-    t.expect(await _grow(t, name, 3, [t.target.controller]), ErrorCode.INVALID_REPLICA_ASSIGNMENT)
-    t.expect(await _grow(t, name, 2, [NO_SUCH_BROKER]), ErrorCode.INVALID_REPLICA_ASSIGNMENT)
+    t.expect(await add_partitions(t, name, 3, [t.target.controller]), ErrorCode.INVALID_REPLICA_ASSIGNMENT)
+    t.expect(await add_partitions(t, name, 2, [NO_SUCH_BROKER]), ErrorCode.INVALID_REPLICA_ASSIGNMENT)
 
 
 @check("CreatePartitions")
@@ -333,7 +331,7 @@ async def grow_validate_only(t: Probe) -> None:
     """With validate_only the topic does not grow."""
     name = (await shared_partition(t)).name
     for _ in range(2):
-        t.expect(await _grow(t, name, 2, validate_only=True))
+        t.expect(await add_partitions(t, name, 2, validate_only=True))
     t.equal("partitions", len((await look_up(t, name)).partitions), 1)
 
 

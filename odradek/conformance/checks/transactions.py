@@ -177,10 +177,9 @@ async def verify_only(t: Probe) -> None:
 async def write_without_adding(t: Probe) -> None:
     """A write to a partition that was not added gets INVALID_TXN_STATE, or in v11 TRANSACTION_ABORTABLE."""
     producer, partition = await new_transactional(t), await shared_partition(t)
-    t.expect(
-        await producer.produce(partition),
-        ErrorCode.TRANSACTION_ABORTABLE if t.version(ProduceRequest) == 11 else ErrorCode.INVALID_TXN_STATE,
-    )
+    error = ErrorCode.TRANSACTION_ABORTABLE if t.version(ProduceRequest) == 11 else ErrorCode.INVALID_TXN_STATE
+    # Kafka verifies the requests of several clients in one batch, and picks the code by the version of the first.
+    await t.eventually(lambda: producer.produce(partition), error)
     await partition.expect_end(0)
 
 

@@ -83,31 +83,31 @@ async def new_user(t: Probe, *mechanisms: str) -> User:
     return user
 
 
-async def log_in(t: Probe, user: User, broker: int | None = None) -> Client | None:
-    """None if the target refuses."""
+def security_of(t: Probe, user: User) -> ClientSecurity:
     jaas = write_options(user.mechanism, {"username": user.name, "password": user.password})
-    security = ClientSecurity(sasl_of(t).properties | {"sasl.mechanism": user.mechanism, "sasl.jaas.config": jaas})
+    return ClientSecurity(sasl_of(t).properties | {"sasl.mechanism": user.mechanism, "sasl.jaas.config": jaas})
+
+
+async def can_log_in(t: Probe, user: User, broker: int | None = None) -> bool:
     address = t.target.brokers[t.target.controller if broker is None else broker]
     try:
-        return await Client.connect(t.target.network, *address, CLIENT_ID, security)
+        (await t.target.connect(address, security_of(t, user))).close()
     except LoginFailed:
-        return None
+        return False
     except ConnectionFailed as failure:
         raise NoConnection(str(failure)) from None
+    return True
 
 
-async def can_log_in(t: Probe, user: User) -> bool:
-    client = await log_in(t, user)
-    if client is not None:
-        client.close()
-    return client is not None
+async def until_known(t: Probe, user: User) -> None:
+    for broker in t.target.brokers:
+        async for _ in t.attempts():
+            if await can_log_in(t, user, broker):
+                break
+        else:
+            raise CouldNotRun("a new SCRAM user could not log in")
 
 
-@asynccontextmanager
-async def logged_in(t: Probe, user: User, broker: int | None = None) -> AsyncIterator[Line]:
-    async for _ in t.attempts():
-        if client := await log_in(t, user, broker):
-            with closing(Line(t, client)) as line:
-                yield line
-            return
-    raise CouldNotRun("a new SCRAM user could not log in")
+async def become(t: Probe, user: User) -> None:
+    await until_known(t, user)
+    t.go_on_as(security_of(t, user))

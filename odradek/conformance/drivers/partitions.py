@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from odradek.conformance.check import CouldNotRun
 from odradek.conformance.drivers.batches import batches_in
+from odradek.conformance.drivers.coordinators import coordinator_of
 from odradek.conformance.drivers.topics import Configs, Topic, look_up, missing_topic, new_topic
 from odradek.conformance.probe import Probe
 from odradek.wire.messages import describe_producers, elect_leaders, offset_for_leader_epoch
@@ -183,6 +184,14 @@ async def shared_partition(t: Probe) -> Partition:
         if not spare:
             spare.append((await new_topic(t), 0))
         return Partition(t, *spare[0])
+
+
+async def offsets_partition(t: Probe) -> Partition:
+    """One of __consumer_offsets, which a look for a coordinator makes the target create."""
+    await coordinator_of(t, t.name("group"))
+    found = await t.eventually(lambda: look_up(t, "__consumer_offsets"))
+    partitions = sorted(found.partitions, key=lambda each: each.partition_index)
+    return Partition(t, Topic("__consumer_offsets", found.topic_id, partitions), 0)
 
 
 def missing_partition(t: Probe) -> Partition:

@@ -11,6 +11,12 @@ from odradek.conformance.check import CouldNotRun, NotSupported
 from odradek.conformance.display import error_name
 from odradek.conformance.line import error_codes
 from odradek.conformance.probe import Probe
+from odradek.wire.messages.create_partitions import (
+    CreatePartitionsAssignment,
+    CreatePartitionsRequest,
+    CreatePartitionsTopic,
+    CreatePartitionsTopicResult,
+)
 from odradek.wire.messages.create_topics import (
     CreatableReplicaAssignment,
     CreatableTopic,
@@ -80,6 +86,14 @@ async def delete(t: Probe, name: str | None, topic_id: bytes = ZERO_UUID) -> Del
     states = [DeleteTopicState(name=name, topic_id=topic_id)]
     request = DeleteTopicsRequest(topics=states, topic_names=[name or ""], timeout_ms=30_000)
     return t.only((await t.ask(request)).responses)
+
+
+async def add_partitions(
+    t: Probe, name: str, count: int, *replicas: list[int], **fields: Any
+) -> CreatePartitionsTopicResult:
+    assignments = [CreatePartitionsAssignment(broker_ids=brokers) for brokers in replicas] or None
+    topic = CreatePartitionsTopic(name=name, count=count, assignments=assignments)
+    return t.only((await t.ask(CreatePartitionsRequest(topics=[topic], timeout_ms=30_000, **fields))).results)
 
 
 async def look_up(

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from odradek.conformance.check import Check
 from odradek.conformance.results import Outcome, Result, Run
 
-_LEFT_BEHIND_SHOWN = 3
+_LEFT_BEHIND_SHOWN = 20
 
 
 def describe_check(check: Check) -> str:
@@ -32,9 +32,9 @@ def closing_lines(run: Run) -> Iterator[str]:
     for result in run.results:
         if result.known_failure is not None and result.outcome is Outcome.PASS:
             yield f"{result.check.id} passes, and can leave the file of known failures"
-    if left := run.left_behind:
-        more = f" and {len(left) - _LEFT_BEHIND_SHOWN} more" if len(left) > _LEFT_BEHIND_SHOWN else ""
-        yield f"Could not remove {', '.join(left[:_LEFT_BEHIND_SHOWN])}{more}"
+    yield from (f"Could not remove {thing}" for thing in run.left_behind[:_LEFT_BEHIND_SHOWN])
+    if (more := len(run.left_behind) - _LEFT_BEHIND_SHOWN) > 0:
+        yield f"Could not remove {more} more, which --json lists"
     if run.lost_a_broker:
         yield "A broker that the target lists could not be reached, which fails the run"
     yield run.summary
