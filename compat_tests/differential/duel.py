@@ -7,7 +7,7 @@ from secrets import token_hex
 
 from compat_tests.differential.compare import differences
 from compat_tests.differential.explained import explanation_of
-from compat_tests.differential.script import STILL_PARKED, Steps, nodes, values_of
+from compat_tests.differential.script import NEVER_ENDS, STILL_PARKED, Step, Steps, nodes, values_of
 from compat_tests.differential.side import CAN_PARK, TOPICS, KafkaSide, Side
 
 GROUPS = ("@g", "@h")
@@ -83,12 +83,27 @@ class Duel:
     def _is_released(self, step):
         return not self.is_over and any(side.has_answered(step) for side in self.sides)
 
+    def _view(self, group_id):
+        step = Step(0, "ConsumerGroupDescribe", 1, {"group_ids": [group_id]})
+        self.ours.send(step)
+        return self.ours.receive(step)["groups"][0]
+
+    def _has_random_order(self, members):
+        """Assignors sort dynamic members by id, and a KIP-848 group makes up ids that are random from the start."""
+        ids = [member["member_id"] for member in members if member["instance_id"] is None]
+        kafka, ours = ([side.symbols.real.get(each, each) for each in ids] for side in self.sides)
+        return [*map(sorted(kafka).index, kafka)] != [*map(sorted(ours).index, ours)]
+
     def _judge(self, step, kafka, ours):
         self.steps.kafka[step.number], self.steps.ours[step.number] = kafka, ours
-        if self.kafka.symbols.order_of_members != self.ours.symbols.order_of_members:
+        if step.api == "ConsumerGroupHeartbeat" or (self.steps.views and step.api in ("JoinGroup", "LeaveGroup")):
+            self.steps.views[step.number] = self._view(step.body["group_id"])
+        if self._has_random_order(self.steps.views.get(step.number, {}).get("members", ())):
             self.ending = "random member ids decide the assignment"
             return step, kafka
         self.compared[step.api, step.version] += 1
+        if kafka == ours == NEVER_ENDS:
+            self.ending = "a forged marker keeps both coordinators from ending a transaction"
         for difference in differences(step, kafka, ours):
             if explanation := explanation_of(difference, self.steps):
                 self.explained[explanation.name] += 1

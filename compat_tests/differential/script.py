@@ -18,6 +18,8 @@ BY_NAME = {api.name: api for api in APIS.values()}
 HUNG_UP = "hung up"
 STILL_PARKED = "still parked"
 NO_REPLY = "no reply"
+UNKNOWN_ID = "(id)"
+NEVER_ENDS = "the transaction stays half ended"
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,8 @@ class Steps(list):
     def __init__(self):
         super().__init__()
         self.kafka, self.ours = {}, {}
+        self.views = {}
+        """For a step that can change a KIP-848 group, how Odradek describes that group afterwards."""
 
 
 def fields_of(shape, version):

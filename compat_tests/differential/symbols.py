@@ -5,7 +5,7 @@ from functools import cache
 from hashlib import md5
 
 from compat_tests.differential.batches import build_records, describe_records
-from compat_tests.differential.script import BY_NAME, fields_of
+from compat_tests.differential.script import BY_NAME, UNKNOWN_ID, fields_of
 from odradek.wire.fields import ArrayOf
 from odradek.wire.uuids import ZERO_UUID
 
@@ -37,6 +37,10 @@ _SHARED = {
 _fields_of = cache(fields_of)
 
 
+def _is_handed_out(step):
+    return step.api == "JoinGroup" and step.version >= 4 and step.body.get("group_instance_id") is None
+
+
 class Symbols:
     def __init__(self, prefix, base_ms):
         self.prefix, self.base_ms = prefix, base_ms
@@ -55,12 +59,6 @@ class Symbols:
             self.bind(f"{symbol}-old", "topic", old)
         if topic_id is not None:
             self.bind(symbol, "topic", topic_id)
-
-    @property
-    def order_of_members(self):
-        """Assignors sort dynamic members by id, and a KIP-848 group makes up ids that are random from the start."""
-        dynamic = [symbol for symbol in self.real if symbol[0] in "cjk" and "~" in symbol]
-        return sorted(dynamic, key=self.real.get) if any(symbol[0] == "c" for symbol in dynamic) else []
 
     def request(self, step):
         return self._out(step.body, BY_NAME[step.api].request, "", step.version)
@@ -149,16 +147,14 @@ class Symbols:
         return self._symbols[kind, value]
 
     def _topic(self, value, step):
-        return "" if value == ZERO_UUID else self._symbols.get(("topic", value), "(id)")
+        return "" if value == ZERO_UUID else self._symbols.get(("topic", value), UNKNOWN_ID)
 
     def _member(self, value, step):
         if ("member", value) not in self._symbols:
             if made_up := _UUID_SUFFIX.fullmatch(value):
                 count = 1 + sum(symbol.startswith(f"{made_up[1]}~") for symbol in self.real)
                 self.bind(f"{made_up[1]}~{count}", "member", value)
-            elif len(value) == 22 and step.api == "JoinGroup" and step.body.get("group_instance_id") is not None:
-                self.bind(f"i{step.number}~1", "member", value)
-            elif len(value) == 22 and step.api == "JoinGroup" and step.version >= 4:
+            elif len(value) == 22 and _is_handed_out(step):
                 # A KIP-848 group forgets an id that it hands out and takes any, so use one with a fixed place in line.
                 self.bind(f"k{step.number}~1", "member", value)
                 self.bind(f"k{step.number}~1", "member", f"k{step.number}")

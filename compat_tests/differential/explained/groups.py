@@ -1,124 +1,337 @@
 """Meant differences in groups and their offsets."""
 
+from collections import Counter
+from itertools import takewhile
+from typing import NamedTuple
+
 from compat_tests.differential.compare import ABSENT
 from compat_tests.differential.explained.registry import explains, has_codes, repeats
-from compat_tests.differential.script import STILL_PARKED, values_of
+from compat_tests.differential.script import STILL_PARKED, Step, nodes, values_of
 from odradek.wire.errors import ErrorCode
 
-
-@explains("JoinGroup OffsetFetch", "Kafka's answer is an uncaught exception", diverges=True)
-def uncaught_exception_about_a_member(found, _):
-    return has_codes(found, "error_code", "UNKNOWN_SERVER_ERROR", "UNKNOWN_MEMBER_ID")
-
-
-@explains("ConsumerGroupHeartbeat", "Matches a KIP-848 subscription pattern in the background", diverges=True)
-def patterns_are_matched_at_once(found, _):
-    is_about_it = found.path in ("member_epoch", "assignment") or found.ours == ErrorCode.INVALID_REGULAR_EXPRESSION
-    return bool(found.step.body.get("subscribed_topic_regex")) and is_about_it
-
-
-@explains("JoinGroup", "generation 0 to a static classic member", diverges=True)
-def generation_after_a_downgrade(found, _):
-    return found.path == "generation_id" and found.kafka == 0 and bool(found.step.body.get("group_instance_id"))
+_ALL = (
+    "JoinGroup SyncGroup Heartbeat LeaveGroup DescribeGroups ListGroups DeleteGroups ConsumerGroupHeartbeat "
+    "ConsumerGroupDescribe OffsetCommit OffsetFetch OffsetDelete TxnOffsetCommit"
+)
+_SHOW_ASSIGNMENTS = (
+    "ConsumerGroupHeartbeat ConsumerGroupDescribe JoinGroup SyncGroup Heartbeat OffsetCommit TxnOffsetCommit"
+)
+_FOLLOW_ASSIGNMENTS = ("REBALANCE_IN_PROGRESS", "ILLEGAL_GENERATION", "STALE_MEMBER_EPOCH")
+_IN = (ErrorCode.NONE, ErrorCode.MEMBER_ID_REQUIRED)
+_ABOUT_THE_MEMBER = ("UNKNOWN_MEMBER_ID", "FENCED_INSTANCE_ID")
 
 
-@explains("JoinGroup SyncGroup", "unanswered when its member is removed", diverges=True)
-def parked_request_of_a_member_that_left(found, steps):
-    is_told = found.kafka == STILL_PARKED and found.ours["error_code"] == ErrorCode.UNKNOWN_MEMBER_ID
-    return is_told and any(step.api == "LeaveGroup" and step.number > found.step.number for step in steps)
+_CLASSIC_MEMBER = 0
+_NO_GROUP = {"error_code": 69, "members": [], "assignor_name": "", "group_epoch": 0, "assignment_epoch": 0}
 
 
-def _in_group(found, steps, *apis):
-    return [step for step in steps if step.api in apis and step.body.get("group_id") == found.step.body["group_id"]]
+class _Change(NamedTuple):
+    """A step, and the KIP-848 group as Odradek described it."""
+
+    step: Step
+    before: dict
+    after: dict
+
+
+def _changes(found, steps):
+    by_number = {step.number: step for step in steps}
+    changes = [_Change(Step(0, "", 0, {}), _NO_GROUP, _NO_GROUP)]
+    for number, view in steps.views.items():
+        if view["group_id"] == _group_of(found):
+            changes.append(_Change(by_number[number], changes[-1].after, view))
+    return changes
+
+
+def _in_this_epoch(found, steps):
+    """The changes since the target was last set, by another step than this one."""
+    changes = _changes(found, steps)
+    last = changes[-1].before if changes[-1].step is found.step else changes[-1].after
+    return list(takewhile(lambda change: change.after["assignment_epoch"] >= last["assignment_epoch"], changes[::-1]))
+
+
+def _is_about_assignment(found):
+    """What a member holds also decides whether it is sent round, and what it may commit at an earlier epoch."""
+    if found.path.endswith("error_code"):
+        return {found.kafka, found.ours} in [{ErrorCode.NONE, ErrorCode[name]} for name in _FOLLOW_ASSIGNMENTS]
+    return "assignment" in found.path or found.path.endswith(("_epoch", "generation_id", "group_state"))
+
+
+def _group_of(found):
+    holders = (found.ours, found.kafka, *reversed(found.ours_within), found.step.body)
+    return next((each["group_id"] for each in holders if isinstance(each, dict) and "group_id" in each), None)
+
+
+def _history(found, steps, *apis):
+    """The other requests to the group, each with our answer, in the order of the answers. Parked ones come last."""
+    group_id, by_number = _group_of(found), {step.number: step for step in steps}
+    return [
+        (step, steps.ours.get(step.number, {}))
+        for step in map(by_number.get, steps.ours | by_number)
+        if step.api in apis and step.body["group_id"] == group_id and step is not found.step
+    ]
+
+
+def _accepted(found, steps, *apis):
+    return [(step, answer) for step, answer in _history(found, steps, *apis) if not _error(answer)]
+
+
+def _error(answer):
+    return answer.get("error_code") if isinstance(answer, dict) else answer
+
+
+def _after_last(history, is_it):
+    """The last entry that fits, or None, and all that follow it."""
+    at = max((at for at, entry in enumerate(history) if is_it(*entry)), default=-1)
+    return history[at] if at >= 0 else None, history[at + 1 :]
+
+
+def _protocols(step):
+    return values_of(step.body["protocols"], "name")
+
+
+def _latest_joins(found, steps):
+    """By member id, the JoinGroup that says what the member offers."""
+    joins = sorted(_accepted(found, steps, "JoinGroup"), key=lambda entry: entry[0].number)
+    return {answer.get("member_id") or step.body["member_id"] or step.number: step for step, answer in joins}
+
+
+def _since_last_round(found, steps, *apis):
+    """The last JoinGroup that was told of a leader, and what has been accepted since."""
+    return _after_last(_accepted(found, steps, "JoinGroup", *apis), lambda _, answer: answer.get("leader"))
+
+
+# Kafka's uncaught exceptions
+
+
+@explains("JoinGroup", "adds an instance id to a handed-out member id")
+def instance_id_with_a_handed_out_id(found, steps):
+    body = found.step.body
+    handed_out = [each["member_id"] for _, each in _history(found, steps, "JoinGroup") if _error(each) in _IN]
+    return (
+        any(has_codes(found, "error_code", "UNKNOWN_SERVER_ERROR", ours) for ours in _ABOUT_THE_MEMBER)
+        and body.get("group_instance_id") is not None
+        and body["member_id"] in handed_out
+    )
+
+
+@explains("OffsetFetch", "an OffsetFetch with a member epoch but no member id")
+def epoch_without_a_member_id(found, _):
+    return has_codes(found, "error_code", "UNKNOWN_SERVER_ERROR", "UNKNOWN_MEMBER_ID") and any(
+        group["group_id"] == _group_of(found) and group.get("member_id") is None and group.get("member_epoch", -1) >= 0
+        for group in found.step.body["groups"]
+    )
+
+
+@explains("ConsumerGroupHeartbeat", "lacks the protocol of the last generation", diverges=True)
+def upgrade_while_the_protocol_changes(found, steps):
+    if not (found.path == "error_code" and found.kafka == ErrorCode.UNKNOWN_SERVER_ERROR):
+        return False
+    return found.step.body["member_epoch"] == 0 and _has_dropped_the_protocol(found, steps)
+
+
+def _has_dropped_the_protocol(found, steps):
+    told, since = _since_last_round(found, steps)
+    names = [answer["protocol_name"] for _, answer in [told, *since][not told :] if answer] or [None]
+    return any(not answer and names[-1] not in _protocols(step) for step, answer in since)
+
+
+@explains("JoinGroup ConsumerGroupHeartbeat LeaveGroup", "names one protocol twice", diverges=True)
+def protocol_named_twice(found, steps):
+    """Kafka counts the mentions of a protocol, and takes it as shared only if there are as many as members."""
+    joins = list(_latest_joins(found, steps).values())
+    if found.step.api == "JoinGroup" and not _error(steps.ours[found.step.number]):
+        joins.append(found.step)
+    failures = (ErrorCode.UNKNOWN_SERVER_ERROR, ErrorCode.INCONSISTENT_GROUP_PROTOCOL)
+    has_failed = found.kafka == STILL_PARKED or (found.path == "error_code" and found.kafka in failures)
+    return (has_failed or found.path == "protocol_name") and any(repeats(_protocols(step)) for step in joins)
+
+
+# Requests that Kafka never answers
+
+
+@explains("SyncGroup", "Leaves a parked SyncGroup unanswered when its member is removed")
+def parked_sync_of_a_member_that_left(found, steps):
+    if found.kafka != STILL_PARKED or found.ours["error_code"] != ErrorCode.UNKNOWN_MEMBER_ID:
+        return False
+    return any(step.number > found.step.number for step, _ in _accepted(found, steps, "LeaveGroup"))
 
 
 @explains("JoinGroup SyncGroup", "when the same member sends another")
 def parked_request_that_was_sent_again(found, steps):
-    member_id = found.step.body["member_id"]
-    later = [step for step in _in_group(found, steps, found.step.api) if step.number > found.step.number]
-    return (
-        found.kafka == STILL_PARKED and bool(member_id) and any(step.body["member_id"] == member_id for step in later)
+    """The later request is answered first, and both get the same answer."""
+    return found.kafka == STILL_PARKED and any(
+        step.number > found.step.number
+        and step.body["member_id"] == found.step.body["member_id"] != ""
+        and _error(answer) == found.ours["error_code"]
+        for step, answer in _history(found, steps, found.step.api)
     )
 
 
-@explains("JoinGroup", "names one protocol twice", diverges=True)
-def protocol_named_twice(found, steps):
-    failures = (ErrorCode.UNKNOWN_SERVER_ERROR, ErrorCode.INCONSISTENT_GROUP_PROTOCOL)
-    has_failed = found.kafka == STILL_PARKED or (found.path == "error_code" and found.kafka in failures)
-    joins = _in_group(found, steps, "JoinGroup")
-    return has_failed and any(repeats(values_of(step.body["protocols"], "name")) for step in joins)
-
-
-@explains("JoinGroup", "adds an instance id to a handed-out member id", diverges=True)
-def taken_instance_id_with_a_handed_out_id(found, _):
-    return has_codes(found, "error_code", "UNKNOWN_SERVER_ERROR", "FENCED_INSTANCE_ID")
+# Choices that Kafka leaves to a hash table
 
 
 @explains("JoinGroup", "The successor of a leader that has gone", diverges=True)
 def successor_of_a_leader(found, steps):
-    return found.path == "leader" and all((found.kafka, found.ours, _in_group(found, steps, "LeaveGroup")))
+    if found.path not in ("leader", "members"):
+        return False
+    leaders = {side[found.step.number]["leader"] for side in (steps.kafka, steps.ours)}
+    if len(leaders - {""}) < 2:
+        return False
+    told, since = _since_last_round(found, steps, "LeaveGroup", "ConsumerGroupHeartbeat")
+    apis = {step.api for step, _ in since}
+    return "ConsumerGroupHeartbeat" in apis or ("LeaveGroup" in apis and told[1]["leader"] not in leaders)
+
+
+@explains("JoinGroup", "A tie in the vote for a protocol", diverges=True)
+def tie_between_protocols(found, steps):
+    """A leader is also told the members' metadata for the protocol."""
+    if found.path not in ("protocol_name", "members.metadata"):
+        return False
+    names = {side[found.step.number]["protocol_name"] for side in (steps.kafka, steps.ours)}
+    joins = _latest_joins(found, steps) | {steps.ours[found.step.number]["member_id"]: found.step}
+    votes = Counter(_protocols(step)[0] for step in joins.values() if names <= set(_protocols(step)))
+    return len(names) == 2 and votes.keys() == names
+
+
+@explains(_SHOW_ASSIGNMENTS, "The `uniform` assignor has its own way", diverges=True)
+def choice_of_the_uniform_assignor(found, steps):
+    """Or a tie in the vote for an assignor, which takes a member that asks for none."""
+    view = _changes(found, steps)[-1].after
+    return _is_about_assignment(found) and view["assignor_name"] == "uniform" and len(view["members"]) > 1
+
+
+# Answers that would harm a client
+
+
+@explains(_SHOW_ASSIGNMENTS, "Matches a KIP-848 subscription pattern in the background", diverges=True)
+def patterns_are_matched_at_once(found, steps):
+    created = {name for step in steps if step.api == "CreateTopics" for name in values_of(step.body, "name")}
+    patterns = values_of([change.after for change in _changes(found, steps)], "subscribed_topic_regex")
+    return _is_about_assignment(found) and any(pattern and pattern in created for pattern in patterns)
 
 
 @explains("SyncGroup", "must name one particular assignor", diverges=True)
-def another_of_the_members_protocols(found, steps):
+def protocol_from_before_a_migration(found, steps):
+    """It is the one that a JoinGroup of the group was told last, before or after the change of protocol."""
     body = found.step.body
-    joins = [step.body for step in _in_group(found, steps, "JoinGroup") if step.body["member_id"] == body["member_id"]]
+    if not (found.path == "error_code" and found.kafka == ErrorCode.INCONSISTENT_GROUP_PROTOCOL):
+        return False
+    told, since = _since_last_round(found, steps, "ConsumerGroupHeartbeat")
+    own = _latest_joins(found, steps).get(body["member_id"])
+    excused = [*(_protocols(own)[:1] if own else ()), *([told[1]["protocol_name"]] if told else ())]
     return (
-        has_codes(found, "error_code", "INCONSISTENT_GROUP_PROTOCOL", "NONE")
-        and body.get("protocol_type") == "consumer"
-        and body.get("protocol_name") in values_of(joins[-1:], "name")
-        and bool(_in_group(found, steps, "ConsumerGroupHeartbeat"))
+        any(step.api == "ConsumerGroupHeartbeat" for step, _ in since)
+        and body.get("protocol_type") in (None, "consumer")
+        and body.get("protocol_name") in excused
     )
 
 
-@explains("ConsumerGroupHeartbeat DescribeGroups", "credits each member with its target", diverges=True)
-def assignment_after_a_downgrade(found, steps):
-    """Only until a member syncs, which replaces the assignments."""
-    body = found.step.body
-    is_upgrade = body.get("member_epoch") == 0 and found.path.startswith("assignment.topic_partitions")
-    if not (is_upgrade or found.path.endswith("member_assignment")):
+@explains("ConsumerGroupHeartbeat", "takes another member's id", diverges=True)
+def returning_static_member_with_a_taken_id(found, steps):
+    body, members = found.step.body, _changes(found, steps)[-1].before["members"]
+    return (
+        has_codes(found, "error_code", "NONE", "INVALID_REQUEST")
+        and body["member_id"] in values_of(members, "member_id")
+        and body.get("instance_id") in filter(None, values_of(members, "instance_id"))
+    )
+
+
+@explains(_SHOW_ASSIGNMENTS, "adds or changes its instance id", diverges=True)
+def member_with_a_new_instance_id(found, steps):
+    """It lasts until the member moves to another epoch."""
+
+    def is_it(change):
+        before, after = ({each["member_id"]: each for each in view["members"]} for view in change[1:])
+        return any(before[each]["instance_id"] != after[each]["instance_id"] for each in before.keys() & after.keys())
+
+    return _is_about_assignment(found) and any(map(is_it, _in_this_epoch(found, steps)))
+
+
+@explains(_SHOW_ASSIGNMENTS, "subscribes to nothing", diverges=True)
+def newcomer_without_topics(found, steps):
+    """It does not raise the epoch, but sets off a target that was due."""
+    return _is_about_assignment(found) and any(
+        step.body.get("subscribed_topic_names") == []
+        and len(after["members"]) > len(before["members"])
+        and before["assignment_epoch"] < before["group_epoch"] == after["group_epoch"]
+        for step, before, after in _in_this_epoch(found, steps)
+    )
+
+
+def _downgrades(found, steps):
+    """Since the last round of the classic group closed."""
+    told, _ = _since_last_round(found, steps)
+    answered = list(steps.ours)
+    since = answered[answered.index(told[0].number) :] if told else answered
+    return [each for each in _changes(found, steps) if each.step.number in since and each.after["error_code"]]
+
+
+def _held_and_target(member):
+    return (
+        {(topic["topic_id"], index) for topic in member[name]["topic_partitions"] for index in topic["partitions"]}
+        for name in ("assignment", "target_assignment")
+    )
+
+
+@explains(f"{_SHOW_ASSIGNMENTS} DescribeGroups", "credits each member with its target", diverges=True)
+def downgrade_during_a_handover(found, steps):
+    return _is_about_assignment(found) and any(
+        member["member_type"] == _CLASSIC_MEMBER and not set.issubset(*_held_and_target(member))
+        for change in _downgrades(found, steps)
+        for member in change.before["members"]
+    )
+
+
+@explains(_SHOW_ASSIGNMENTS, "partitions that members still report as owned", diverges=True)
+def upgrade_during_a_cooperative_rebalance(found, steps):
+    """Until the member that reported them moves to another epoch."""
+    changes = _changes(found, steps)
+    upgrades = [change for change in changes if change.before["error_code"] and not change.after["error_code"]]
+    if not (upgrades and _is_about_assignment(found)):
         return False
-    group_id = body["group_id"] if is_upgrade else next(iter(body["groups"]))
-    own = [step for step in steps[:-1] if step.body.get("group_id") == group_id]
-    leaves = [at for at, step in enumerate(own) if step.body.get("member_epoch") == -1]
-    if not leaves or not any(step.api == "JoinGroup" for step in own[: leaves[-1]]):
-        return False
-    since = own[leaves[-1] :]
-    return not any(step.api == "SyncGroup" and step.body["member_id"] != "stranger" for step in since)
+    upgrade, last = upgrades[-1], changes[-1]
+    now = last.before if last.step is found.step and last is not upgrade else last.after
+    epochs = {(member["member_id"], member["member_epoch"]) for member in now["members"]}
+    owners = {
+        answer.get("member_id")
+        for step, answer in _history(found, steps, "JoinGroup")
+        if step.number < upgrade.step.number and "owning" in repr(step.body["protocols"])
+    }
+    return any(
+        each["member_id"] in owners and (each["member_id"], each["member_epoch"]) in epochs
+        for each in upgrade.after["members"]
+    )
 
 
-@explains("OffsetDelete", "goes by the subscriptions of the last generation", diverges=True)
-def subscription_of_an_open_round(found, steps):
-    if not has_codes(found, "partitions.error_code", "NONE", "GROUP_SUBSCRIBED_TO_TOPIC"):
-        return False
-    latest = _in_group(found, steps, "JoinGroup")[-1:]
-    subscriptions = [each for step in latest for each in values_of(step.body, "metadata") if isinstance(each, tuple)]
-    return any(topic in each for each in subscriptions for topic in values_of(found.step.body, "name"))
+@explains(_ALL, "starts no rebalance", diverges=True)
+def static_member_turns_an_unsettled_group_classic(found, steps):
+    """So Kafka's group is stable while ours has a round open, which shows in most answers."""
+    return any(
+        change.step.api == "JoinGroup" and set.symmetric_difference(*_held_and_target(member))
+        for change in _downgrades(found, steps)
+        for member in change.before["members"]
+    )
 
 
-@explains("DeleteGroups OffsetDelete ListGroups", "A commit whose metadata is all too large", diverges=True)
+@explains(_ALL, "forgets an empty KIP-848 group", diverges=True)
+def empty_group_after_a_strangers_join(found, steps):
+    """Until a member joins. A commit makes Kafka a classic group in its place."""
+    changes = [change for change in _changes(found, steps) if change.step is not found.step]
+    return any(
+        change.step.api == "JoinGroup" and _error(steps.ours[change.step.number]) == ErrorCode.UNKNOWN_MEMBER_ID
+        for change in takewhile(lambda change: change.after.get("group_state") == "Empty", reversed(changes))
+    )
+
+
+@explains("ListGroups DescribeGroups", "until the next write")
 def group_of_a_commit_that_stored_nothing(found, steps):
-    if has_codes(found, "error_code", "NONE", "GROUP_ID_NOT_FOUND"):
-        group_id = found.step.body.get("group_id") or found.ours_around["group_id"]
-    elif found.path == "groups" and found.kafka == ABSENT:
-        group_id = found.ours["group_id"]
-    else:
-        return False
-    commits = [step.body for step in steps if step.api.endswith("OffsetCommit") and step.body["group_id"] == group_id]
-    return any(len(metadata or "") > 4096 for metadata in values_of(commits, "committed_metadata"))
-
-
-@explains("OffsetCommit TxnOffsetCommit OffsetDelete", "mirror a request that repeats")
-def offsets_are_answered_by_topic(found, _):
-    def results(topics):
-        return sorted(
-            (topic.get("name") or topic["topic_id"], each["partition_index"], each["error_code"])
-            for topic in topics
-            for each in topic["partitions"]
-        )
-
-    if found.path != "topics":
-        return False
-    asked = found.step.body["topics"]
-    is_odd = repeats(values_of(asked, "name", "topic_id")) or [] in values_of(asked, "partitions")
-    return is_odd and results(found.kafka) == results(found.ours)
+    """Kafka answers these from the state as of the last record."""
+    group_id = _group_of(found)
+    ours = next((node for node in nodes(steps.ours[found.step.number]) if node.get("group_id") == group_id), {})
+    kafka = next((node for node in nodes(steps.kafka[found.step.number]) if node.get("group_id") == group_id), ABSENT)
+    commits = _history(found, steps, "OffsetCommit", "TxnOffsetCommit")
+    return (
+        bool(ours)
+        and (kafka == ABSENT or kafka.get("group_state") == "Dead")
+        and any(ErrorCode.OFFSET_METADATA_TOO_LARGE in values_of(answer, "error_code") for _, answer in commits)
+    )

@@ -9,6 +9,7 @@ _TOPIC_CHANGES = {topics.create_topics: 0.3, topics.create_partitions: 0.2, topi
 _OFFSETS = {offsets.offset_commit: 10, offsets.offset_fetch: 10, offsets.offset_delete: 2}
 _GROUP_TOOLS = {groups.describe_groups: 6, groups.list_groups: 2, groups.delete_groups: 1, consumers.describe: 1}
 _CLASSIC = {groups.join: 14, groups.sync: 10, groups.heartbeat: 12, groups.leave: 4}
+_IN_TRANSACTIONS = {transactions.init: 1, transactions.commit_offsets: 5, transactions.end: 1.5}
 _READS = {records.fetch: 20, records.list_offsets: 12, records.describe_producers: 4}
 
 THEMES = {
@@ -27,7 +28,14 @@ THEMES = {
     },
     "classic groups": {**_TOPIC_CHANGES, **_OFFSETS, **_GROUP_TOOLS, **_CLASSIC, cluster.find_coordinator: 2},
     "consumer groups": {**_TOPIC_CHANGES, **_OFFSETS, **_GROUP_TOOLS, consumers.heartbeat: 45, consumers.describe: 10},
-    "mixed groups": {**_OFFSETS, **_GROUP_TOOLS, **_CLASSIC, consumers.heartbeat: 15, consumers.describe: 6},
+    "mixed groups": {
+        **_OFFSETS,
+        **_GROUP_TOOLS,
+        **_CLASSIC,
+        consumers.heartbeat: 15,
+        consumers.describe: 6,
+        **_IN_TRANSACTIONS,
+    },
     "transactions": {
         **_TOPIC_CHANGES,
         **_READS,

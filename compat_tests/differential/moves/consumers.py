@@ -28,6 +28,8 @@ def heartbeat(world):
         body["topic_partitions"] = world.usually(member.owned, [], [{"topic_id": "#a", "partitions": [0, 1]}])
     if world.chance(0.1):
         body["subscribed_topic_names"] = _subscription(world)
+    if world.chance(0.1):
+        body["rebalance_timeout_ms"] = LONG_MS
     if epoch == -2 or world.chance(0.2):
         body["instance_id"] = world.usually(member.instance_id, "i1", "i2")
     if world.chance(0.01):

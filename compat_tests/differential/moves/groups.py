@@ -1,7 +1,11 @@
 """Classic groups, and the tools for groups of any kind. Timeouts are so long that none runs out."""
 
 from odradek.wire.codec import encode
-from odradek.wire.messages.consumer_protocol import ConsumerProtocolAssignment, ConsumerProtocolSubscription
+from odradek.wire.messages.consumer_protocol import (
+    ConsumerProtocolAssignment,
+    ConsumerProtocolSubscription,
+    TopicPartition,
+)
 
 LONG_MS = 600_000
 
@@ -25,12 +29,25 @@ class _Embedded:
 _SUBSCRIPTION = _Embedded(
     "subscription", lambda topics: b"\0\1" + encode(ConsumerProtocolSubscription(topics=topics), 1)
 )
+_OWNING = _Embedded(
+    "owning",  # the first two partitions of the first topic, as a cooperative consumer would report them
+    lambda topics: (
+        b"\0\1" + encode(ConsumerProtocolSubscription(topics=topics, owned_partitions=_of(topics[0], 0, 1)), 1)
+    ),
+)
+_SHARE = _Embedded(
+    "share", lambda names: b"\0\1" + encode(ConsumerProtocolAssignment(assigned_partitions=_of(*names)), 1)
+)
 _NO_PARTITIONS = b"\0\1" + encode(ConsumerProtocolAssignment(), 1)
 
 
-def _protocols(world):
+def _of(topic, *indexes):
+    return [TopicPartition(topic=topic, partitions=[*map(int, indexes)])]
+
+
+def _protocols(world, subscription=_SUBSCRIPTION):
     names = world.usually(["range"], ["range", "sticky"], ["sticky"], ["sticky", "range"], [], rate=0.2)
-    metadata = world.usually((_SUBSCRIPTION, *world.pick(["@a"], ["@a"], ["@a", "@b"])), b"", b"junk")
+    metadata = world.usually((subscription, *world.pick(["@a"], ["@a"], ["@a", "@b"])), b"", b"junk")
     return [{"name": name, "metadata": metadata} for name in names]
 
 
@@ -52,6 +69,8 @@ def join(world):
         body = member.join | identity(world, member)
         if world.chance(0.15):
             body["protocols"] = _protocols(world)
+        if member.id.startswith(("c", "k")) and world.chance(0.4):  # it joined a KIP-848 group
+            body["protocols"] = _protocols(world, _OWNING)
         if member.instance_id and world.chance(0.3):
             body["member_id"] = ""
     else:
@@ -69,8 +88,8 @@ def join(world):
 def sync(world):
     member = world.member(classic=True)
     shares = [
-        {"member_id": other.id, "assignment": world.usually(_NO_PARTITIONS, b"x")}
-        for other in world.members.values()
+        {"member_id": other.id, "assignment": world.usually(world.pick(_NO_PARTITIONS, (_SHARE, "@a", str(at))), b"x")}
+        for at, other in enumerate(world.members.values())
         if world.chance(0.9)
     ]
     protocol = {
