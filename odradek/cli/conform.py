@@ -125,8 +125,8 @@ async def _until_signal(work: Callable[[trio.CancelScope], Awaitable[Run]]) -> R
         return await work(stop)
 
     async def watch() -> None:
-        await anext(signals)
-        stop.cancel()
+        async for _ in signals:  # one left unread would be raised again, before the reports are written
+            stop.cancel()
 
     with trio.open_signal_receiver(*stop_signals()) as signals:
         async with trio.open_nursery() as tasks:

@@ -62,7 +62,9 @@ async def _run(proxying: Proxying) -> list[Finding]:
             )
             tasks.start_soon(_open, proxy, proxying)
             await anext(signals)
-            await trio.sleep(_LAST_FRAMES_S)  # of clients that ended just before
+            with trio.move_on_after(_LAST_FRAMES_S):  # of clients that ended just before
+                async for _ in signals:  # `timeout` sends two, and one left unread would cost the findings
+                    pass
             findings = observer.findings()
             tasks.cancel_scope.cancel()
     return findings

@@ -1,7 +1,9 @@
 """`odradek proxy` as a process, in front of a cluster."""
 
 import json
+import signal
 import subprocess
+import sys
 from contextlib import ExitStack
 
 import pytest
@@ -133,3 +135,15 @@ def test_a_cluster_that_is_down_is_one_line(cluster):
     assert done.returncode == 1
     assert done.stderr.startswith(f"Error: cannot connect to {cluster.bootstrap_servers}")
     assert done.stderr.count("\n") == 1
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="a process cannot be sent these signals")
+def test_two_signals_at_once_still_print_the_findings(cluster, start_proxy):
+    proxy = start_proxy(cluster.bootstrap_servers)
+    with RawClient(proxy.address) as raw:
+        MISTAKES["error trailing-bytes"](raw)
+    # While it is stopped the signals wait, so that both arrive together.
+    for each in (signal.SIGSTOP, signal.SIGINT, signal.SIGTERM, signal.SIGCONT):
+        proxy.process.send_signal(each)
+    assert proxy.process.wait(30) == 0
+    assert "Findings about clients: 1 error" in proxy.stop()[1]
