@@ -13,8 +13,8 @@ import shutil
 import sys
 import threading
 from collections import OrderedDict
-from collections.abc import Awaitable, Callable, Sequence
-from contextlib import AbstractContextManager, nullcontext, suppress
+from collections.abc import Awaitable, Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from pathlib import PurePath
 from typing import Any, NamedTuple, Protocol, TypeVar
 
@@ -25,6 +25,7 @@ Offload = Callable[[Callable[[], Any]], Awaitable[Any]]
 
 _BINARY = getattr(os, "O_BINARY", 0)
 _PARALLEL_SYNCS = 16
+_FREEING_THREADS = 8
 
 
 class Entry(NamedTuple):
@@ -107,6 +108,7 @@ class LocalDisk:
         self._descriptors = _Descriptors(max_open_files or _share_of_descriptors())
         # Windows refuses to rename or remove a file that the syncing thread has open.
         self._not_syncing: AbstractContextManager[object] = threading.Lock() if os.name == "nt" else nullcontext()
+        self._may_free_aside = threading.Semaphore(_FREEING_THREADS)
 
     def file(self, path: StrPath) -> File:
         return _LocalFile(os.fspath(path), self._descriptors)
@@ -134,8 +136,31 @@ class LocalDisk:
         os.makedirs(path, exist_ok=True)
 
     def rename(self, source: StrPath, target: StrPath) -> None:
-        with self._not_syncing:
+        with self._not_syncing, self._freed_aside(target):
             os.replace(source, target)
+
+    @contextmanager
+    def _freed_aside(self, path: StrPath) -> Iterator[None]:
+        """Keep the file that is being replaced open, and close it on a thread.
+
+        Whoever lets go of it last frees its blocks, which can wait behind all that a busy disk has yet to write.
+        """
+        descriptor = None
+        if self.durable and os.name != "nt" and self._may_free_aside.acquire(blocking=False):
+            try:
+                descriptor = os.open(path, os.O_RDONLY)
+            except OSError:
+                self._may_free_aside.release()
+        try:
+            yield
+        finally:
+            if descriptor is not None:
+                threading.Thread(target=self._free, args=(descriptor,), name="freeing").start()
+
+    def _free(self, descriptor: int) -> None:
+        with suppress(OSError):
+            os.close(descriptor)
+        self._may_free_aside.release()
 
     def remove(self, path: StrPath) -> None:
         with self._not_syncing, suppress(FileNotFoundError):

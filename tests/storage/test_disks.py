@@ -2,12 +2,14 @@
 
 import errno
 import os
+from pathlib import Path
 from random import Random
 
 import pytest
 
 from odradek.storage.disk import LocalDisk
 from odradek.storage.simulated_disk import Crashed, SimulatedDisk
+from tests.support.waiting import wait_until
 
 
 @pytest.mark.parametrize("make", [LocalDisk, lambda: SimulatedDisk(Random(0))], ids=["real", "simulated"])
@@ -92,3 +94,13 @@ def test_a_file_that_has_its_size_already_is_not_cut(tmp_path):
     file.truncate(0)
     file.close()
     assert path.stat().st_mtime == 1
+
+
+@pytest.mark.skipif(not Path("/proc/self/fd").exists(), reason="counts descriptors")
+def test_replacing_a_file_again_and_again_leaves_no_descriptor_open(tmp_path):
+    disk = LocalDisk()
+    for number in range(30):
+        disk.write(tmp_path / "draft", b"%d" % number)
+        disk.rename(tmp_path / "draft", tmp_path / "checkpoint")
+    assert disk.read(tmp_path / "checkpoint") == b"29"
+    wait_until(lambda: not any(str(tmp_path) in os.path.realpath(link) for link in Path("/proc/self/fd").iterdir()))
