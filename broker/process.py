@@ -12,6 +12,7 @@ import trio
 from odradek.broker.served import SERVED
 
 _ALLOCATIONS_PER_COLLECTION = 5000
+_HEAD_START_S = 0.05  # for the clients that have been waiting for the start
 _OPEN_FILES_WANTED = 10240  # the most that macOS grants
 
 
@@ -25,7 +26,8 @@ def prepare_process() -> None:
 
 
 async def import_handlers() -> None:
-    """Once the brokers answer, and between their requests. Later it would delay one, or find no descriptor free."""
+    """Between requests. Left to its first use, an import would delay that, or might find no descriptor free."""
+    await trio.sleep(_HEAD_START_S)
     for row in SERVED.values():
         await trio.lowlevel.checkpoint()
         row.import_handler()
