@@ -68,6 +68,8 @@ class Notebook:
                 return
 
     def idle(self) -> None:
+        """In a full run the first pause outlasts the 5 s within which the last writes are checkpointed."""
+        time.sleep(7 * self._effort.run_s)
         self.until_done()
         with self.cpu("idle"):
             time.sleep(4 * self._effort.run_s)

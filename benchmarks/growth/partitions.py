@@ -5,7 +5,7 @@ from benchmarks.figures import Effort, Readings
 from benchmarks.growth.notebook import Notebook
 from benchmarks.raw_load import VERSION, WrongAnswer
 from benchmarks.servers import Odradek
-from benchmarks.topics import create_topic
+from benchmarks.topics import create_topic, delete_topic
 from odradek.wire.messages.metadata import MetadataRequest
 from odradek.wire.messages.produce import PartitionProduceData
 from tests.support.raw import RawClient
@@ -26,6 +26,9 @@ def many_partitions(count: int, effort: Effort) -> Readings:
         notes.memory()
         notes.restart()
         _write_to_each(topic.address, topic.name, count, expected_offset=1)
+        with notes.watched("delete"):
+            delete_topic(server, topic.name)
+            notes.until_done()
     return notes.readings
 
 
