@@ -2,8 +2,9 @@
 
 from collections import deque
 from collections.abc import Container, Iterable
-from dataclasses import dataclass, field
 from typing import NamedTuple
+
+import msgspec
 
 from odradek.storage.config import NowAt
 from odradek.wire.errors import ErrorCode, Refusal
@@ -13,6 +14,7 @@ from odradek.wire.records.control import Marker
 REMEMBERED_BATCHES = 5  # as many as a producer may have in flight
 NO_SEQUENCE = -1
 SEQUENCES = 2**31
+_NO_EPOCH = -1
 _LAST_EPOCH = 2**15 - 1
 
 
@@ -31,11 +33,10 @@ class WrittenBatch(NamedTuple):
     timestamp: int
 
 
-@dataclass(slots=True)
-class Producer:
+class Producer(msgspec.Struct):
     id: int
     epoch: int
-    batches: list[WrittenBatch] = field(default_factory=list)  # the latest of this epoch, oldest first
+    batches: list[WrittenBatch] = []  # the latest of this epoch, oldest first
     last_timestamp: int = -1
     last_offset: int = -1  # of its last batch or marker
     coordinator_epoch: int = -1
@@ -87,25 +88,21 @@ class Producers:
         self, header: BatchHeader, marker: Marker | None, from_client: bool, transactions_v2: bool
     ) -> WrittenBatch | None:
         """Refuse a batch that must not be appended. If it is a retry, return the first copy."""
-        producer = self._by_id.get(header.producer_id)
-        awaited = self._awaited.get(header.producer_id) if from_client else None
-        if producer is None:
-            # Its state may have expired, so a producer that we do not know may be anywhere in its sequence.
-            starts_at_zero = awaited.transactions_v2 if awaited else transactions_v2 and header.is_transactional
-            if from_client and starts_at_zero and header.base_sequence != 0:
-                raise _out_of_order(header, 0)
-            if awaited and header.base_sequence > awaited.sequence:
-                raise _out_of_order(header, awaited.sequence)
-            return None
+        producer = self._by_id.get(header.producer_id) or Producer(header.producer_id, _NO_EPOCH)
         if header.producer_epoch < producer.epoch:
             raise _stale_epoch(header, producer)
         if marker is not None:
             _check_marker(header, marker, producer, transactions_v2)
             return None
-        if from_client and (first_copy := _check_sequence(header, producer)):
-            return first_copy
-        if awaited and header.base_sequence > awaited.sequence:
-            raise _out_of_order(header, awaited.sequence)
+        if from_client:
+            if first_copy := _check_sequence(header, producer):
+                return first_copy
+            awaited = self._awaited.get(producer.id)
+            starts_at_zero = awaited.transactions_v2 if awaited else transactions_v2 and header.is_transactional
+            if starts_at_zero and not producer.batches and header.base_sequence != 0:
+                raise _out_of_order(header, 0)
+            if awaited and header.base_sequence > awaited.sequence:
+                raise _out_of_order(header, awaited.sequence)
         if producer.transaction_start is not None and not header.is_transactional:
             raise Refusal(
                 ErrorCode.INVALID_TXN_STATE,
@@ -189,6 +186,8 @@ def _check_sequence(header: BatchHeader, producer: Producer) -> WrittenBatch | N
         for batch in producer.batches:
             if (batch.first_sequence, batch.last_sequence) == (header.base_sequence, header.last_sequence):
                 return batch
+    if producer.epoch == _NO_EPOCH:
+        return None  # its state may have expired, so a producer that we do not know may be anywhere in its sequence
     raise _out_of_order(header, expected)
 
 

@@ -47,18 +47,22 @@ class _Cut:
 @handles(DeleteRecordsRequest)
 async def delete_records(request: DeleteRecordsRequest, call: Call) -> DeleteRecordsResponse:
     deadline = trio.current_time() + request.timeout_ms / 1000
-    topics, cuts, pace = [], [], Pace()
+    wanted: dict[str, dict[int, DeleteRecordsPartition]] = {}  # of two offsets for one partition the last counts
     for topic in request.topics:
+        if topic.partitions:
+            wanted.setdefault(topic.name, {}).update({asked.partition_index: asked for asked in topic.partitions})
+    topics, cuts, pace = [], [], Pace()
+    for name, partitions in wanted.items():
         results = []
-        for asked in topic.partitions:
+        for asked in partitions.values():
             await pace.step()
             result = DeleteRecordsPartitionResult(partition_index=asked.partition_index, low_watermark=-1)
             results.append(result)
             try:
-                cuts.append((_Cut(call, topic.name, asked), result))
+                cuts.append((_Cut(call, name, asked), result))
             except Refusal as refusal:
                 result.error_code = refusal.code
-        topics.append(DeleteRecordsTopicResult(name=topic.name, partitions=results))
+        topics.append(DeleteRecordsTopicResult(name=name, partitions=results))
 
     for cut, result in cuts:
         try:

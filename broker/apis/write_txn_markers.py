@@ -32,8 +32,11 @@ async def _write(marker: WritableTxnMarker, is_allowed: bool, call: Call, pace: 
     partitions = dict.fromkeys((topic.name, index) for topic in marker.topics for index in topic.partition_indexes)
     if not is_allowed:
         codes = dict.fromkeys(partitions, ErrorCode.CLUSTER_AUTHORIZATION_FAILED)
-    elif marker.producer_id < 0 or marker.producer_epoch < 0:
-        codes = dict.fromkeys(partitions, ErrorCode.UNKNOWN_SERVER_ERROR)  # as Kafka; there is no such producer
+    elif marker.producer_id < 0 or marker.producer_epoch == -1:
+        # There is no such producer. Kafka fails as it builds the marker, which it does only for a partition it has.
+        has_any = any(call.node.replicas.get(*partition) for partition in partitions)
+        code = ErrorCode.UNKNOWN_SERVER_ERROR if has_any else ErrorCode.UNKNOWN_TOPIC_OR_PARTITION
+        codes = dict.fromkeys(partitions, code)
     else:
         codes = await write_markers(call.node, marker, partitions)
     results: dict[str, list[WritableTxnMarkerPartitionResult]] = {}

@@ -64,9 +64,8 @@ class Fetch:
     async def serve(self) -> list[Answer]:
         """Raises Refusal if the request fails as a whole."""
         session = self._session
-        if not 0 <= self._request.isolation_level <= READ_COMMITTED and any(
-            map(self._exists, session.cursors.values())
-        ):
+        has_known_level = 0 <= self._request.isolation_level <= READ_COMMITTED
+        if not has_known_level and any(map(self._exists, session.cursors.values())):
             raise Refusal(ErrorCode.UNKNOWN_SERVER_ERROR)  # Kafka looks at the level only once it has a log to read
         if session.is_follower:
             self._note_follower_positions()
@@ -225,14 +224,20 @@ class Fetch:
                 session.stirred[cursor] = None
                 if not is_unknown:
                     bytes_left = max(0, bytes_left)
-                elif self._is_full:
-                    cursor.turn = next(session.turns)  # a new session starts in the order of its first answer
                 continue
             if has_news or self._is_full:
                 answers.append((cursor, data))
             size = len(data.records or b"")
             bytes_left, work = max(0, bytes_left - size), work + size
-        return answers + unknown
+        return answers + self._last_in_line(unknown) if unknown else answers
+
+    def _last_in_line(self, unknown: list[Answer]) -> list[Answer]:
+        """Kafka's order: after all that exist come the unknown ids, and then the rest. A new session keeps it."""
+        unknown.sort(key=lambda answer: answer[1].error_code != ErrorCode.UNKNOWN_TOPIC_ID)
+        if self._is_full:
+            for cursor, _ in unknown:
+                cursor.turn = next(self._session.turns)
+        return unknown
 
     def _read(self, cursor: Cursor, bytes_left: int) -> tuple[PartitionData, bool]:
         partition, position, stirred = self._locate(cursor), cursor.position, self._session.stirred
