@@ -1,0 +1,57 @@
+"""Administrative requests on which generated scripts showed brokers to differ."""
+
+from odradek.conformance.check import check
+from odradek.conformance.drivers.batches import batch
+from odradek.conformance.drivers.logins import deletion, made_up_user
+from odradek.conformance.drivers.partitions import new_partition
+from odradek.conformance.probe import Probe
+from odradek.wire.errors import ErrorCode
+from odradek.wire.messages.alter_client_quotas import AlterClientQuotasRequest, EntityData, EntryData, OpData
+from odradek.wire.messages.delete_records import DeleteRecordsPartition, DeleteRecordsRequest, DeleteRecordsTopic
+from odradek.wire.messages.find_coordinator import FindCoordinatorRequest
+
+
+def _quota_for(*client_ids: str) -> EntryData:
+    entity = [EntityData(entity_type="client-id", entity_name=name) for name in client_ids]
+    return EntryData(entity=entity, ops=[OpData(key="producer_byte_rate", value=5.0)])
+
+
+@check("AlterClientQuotas", only="4.4")
+async def entity_type_named_twice(t: Probe) -> None:
+    """Of two names for one type in a quota's entity, the last counts."""
+    entry = _quota_for(t.name("client"), t.name("client"))
+    answer = await t.ask(AlterClientQuotasRequest(entries=[entry], validate_only=True))
+    t.expect(t.only(answer.entries), entity=entry.entity[1:])
+
+
+@check("AlterClientQuotas", only="4.4")
+async def entity_named_twice(t: Probe) -> None:
+    """An entity that has two entries is answered once, with INVALID_REQUEST."""
+    answer = await t.ask(AlterClientQuotasRequest(entries=[_quota_for(t.name("client"))] * 2, validate_only=True))
+    t.expect(t.only(answer.entries), ErrorCode.INVALID_REQUEST)
+
+
+@check("AlterUserScramCredentials", broker_wide=True, only="4.4")
+async def first_fault_of_a_user(t: Probe) -> None:
+    """A user that is named twice gets the fault of the first change, if that has one, and not DUPLICATE_RESOURCE."""
+    request = deletion(made_up_user(t))
+    request.deletions *= 2
+    t.expect(t.only((await t.ask(request)).results), ErrorCode.RESOURCE_NOT_FOUND)
+
+
+@check("FindCoordinator 4+", only="4.4")
+async def unknown_key_type_is_explained(t: Probe) -> None:
+    """The refusal of an unknown key type comes with a message."""
+    answer = await t.ask(FindCoordinatorRequest(key_type=9, coordinator_keys=[t.name("key")]))
+    refusal = t.expect(t.only(answer.coordinators), ErrorCode.INVALID_REQUEST)
+    t.equal("whether there is a message", bool(refusal.error_message), True)
+
+
+@check("DeleteRecords", needs="Produce", only="4.4")
+async def two_cuts_of_one_partition(t: Probe) -> None:
+    """Of two offsets for one partition DeleteRecords takes the last, and it leaves out a topic with no partition."""
+    partition = await (await new_partition(t)).fill(batch(b"a", b"b", b"c"))
+    cuts = [DeleteRecordsPartition(partition_index=partition.index, offset=offset) for offset in (2, 1)]
+    topics = [DeleteRecordsTopic(name=partition.name, partitions=[cut]) for cut in cuts]
+    request = DeleteRecordsRequest(topics=[*topics, DeleteRecordsTopic(name=t.name("topic"))], timeout_ms=30_000)
+    t.expect(t.only(t.only((await t.ask(request, partition.broker)).topics).partitions), low_watermark=1)
