@@ -6,7 +6,7 @@ import sys
 from contextlib import ExitStack
 
 import odradek
-from compat_tests.differential.campaign import Campaign
+from compat_tests.differential.campaign import KAFKA_CONFIG, Campaign
 from compat_tests.differential.moves import THEMES
 from compat_tests.reference import ReferenceKafka
 
@@ -26,7 +26,7 @@ def main():
     options = parser.parse_args()
     logging.getLogger("odradek").setLevel(logging.ERROR)  # not a line for each request that is refused
     with ExitStack() as running:
-        kafka = options.kafka or running.enter_context(ReferenceKafka()).bootstrap_servers
+        kafka = options.kafka or running.enter_context(ReferenceKafka(config=KAFKA_CONFIG)).bootstrap_servers
         cluster = running.enter_context(odradek.Cluster())
         cluster.watch_clients(False)
         cluster.limit_journal(0)

@@ -1,6 +1,6 @@
 """Record batches as a script describes them, sound or with one flaw, and as fetched ones are compared."""
 
-from odradek.wire.records.batch import CONTROL, has_valid_crc, iter_batches, read_header, seal
+from odradek.wire.records.batch import CONTROL, TRANSACTIONAL, has_valid_crc, iter_batches, read_header, seal
 from odradek.wire.records.build import build_batch
 from odradek.wire.records.compression import Compression
 from odradek.wire.records.record import Record, read_records
@@ -26,6 +26,9 @@ FLAWS = {
     "leader epoch": _with(leader_epoch=lambda _: 9),
     "control": _with(attributes=lambda bits: bits | CONTROL),
     "one more offset": _with(last_offset_delta=lambda delta: delta + 1),
+    "no records": _with(record_count=lambda _: 0),
+    "transactional": _with(attributes=lambda bits: bits | TRANSACTIONAL),
+    "part of another": lambda batch: batch + batch[:30],
     "no max timestamp": _with(max_timestamp=lambda _: -1),
 }
 

@@ -16,10 +16,14 @@ from compat_tests.differential.script import BY_NAME, Step
 from compat_tests.differential.shrink import shrink
 from odradek.wire.messages.api_versions import ApiVersionsRequest
 from odradek.wire.messages.find_coordinator import FindCoordinatorRequest
+from odradek.wire.messages.init_producer_id import InitProducerIdRequest
 from tests.support.raw import RawClient
 from tests.support.waiting import wait_until
 
 _PATIENT_S = 0.1
+
+# Scripts spend most of their time waiting for Kafka's controller, which by default holds each change back for 25 ms.
+KAFKA_CONFIG = {"controller.quorum.append.linger.ms": 0}
 
 
 @dataclass
@@ -157,8 +161,9 @@ def _common_versions(*addresses):
 
 
 def _wake_coordinators(address):
-    """The internal topics are made on first use."""
+    """The internal topics are made, and producer ids reserved, on first use."""
     with RawClient(address) as client:
+        wait_until(lambda: not client.request(InitProducerIdRequest(transactional_id=None), 0).error_code, 120)
         for key_type in (0, 1):
             request = FindCoordinatorRequest(key_type=key_type, coordinator_keys=[str(key) for key in range(500)])
             wait_until(

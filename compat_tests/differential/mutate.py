@@ -35,8 +35,10 @@ def mutated(sound, api, version, random):
             options.append(None)
         if options:
             node[field.name] = random.choice(options)
-    if body.get("acks") == 0 and len(set(places := places_written(body))) < len(places):
-        return sound  # the two brokers would store different batches, and no answer would show it
+    # Two batches for one partition end the script, so they are kept rare. With acks=0 no answer would show why.
+    is_doubled = api.name == "Produce" and len(set(places := places_written(body))) < len(places)
+    if is_doubled and (body["acks"] == 0 or random.random() < 0.9):
+        return sound
     return body
 
 

@@ -4,7 +4,7 @@ import select
 import time
 from contextlib import suppress
 
-from compat_tests.differential.script import HUNG_UP, NO_REPLY, Step, values_of
+from compat_tests.differential.script import HUNG_UP, NEVER_ENDS, NO_REPLY, Step, values_of
 from compat_tests.differential.symbols import Symbols
 from odradek.wire.errors import ErrorCode
 from odradek.wire.messages.api_versions import ApiVersionsRequest
@@ -52,13 +52,10 @@ class Side:
 
     def receive(self, step):
         response = self._response(step)
-        if step.api == "InitProducerId":  # which begins an abort, and is meant to be sent again
-            for _ in _until():
-                if getattr(response, "error_code", 0) not in _TRY_AGAIN:
-                    break
-                self.send(step)
-                response = self._response(step)
-        self._settle(step, response)
+        if step.api in ("EndTxn", "InitProducerId") and step.body.get("transactional_id"):
+            response = self._see_transaction_through(step, response)
+        elif step.api in CHANGES_METADATA and not step.body.get("validate_only"):
+            self._settle_metadata(step, response)
         return response if isinstance(response, str) else self.symbols.answer(step, response)
 
     def _response(self, step):
@@ -78,17 +75,24 @@ class Side:
         self.send(step)
         return self._response(step)
 
-    def _settle(self, step, response):
-        if step.api in CHANGES_METADATA and not step.body.get("validate_only"):
-            if not isinstance(response, str) and 0 in values_of(self.symbols.answer(step, response), "error_code"):
-                self.catch_up()
-                if step.api in ("CreateTopics", "DeleteTopics"):
-                    self._learn_topic_ids()
-        elif step.api in ("EndTxn", "InitProducerId") and step.body.get("transactional_id"):
-            for _ in _until():
+    def _see_transaction_through(self, step, response):
+        """Markers are written after the answer. An InitProducerId that begins an abort is meant to be sent again."""
+        with suppress(TimeoutError):
+            for _ in _until(_LATEST_REPLY_S):
                 described = self.ask("DescribeTransactions", 0, transactional_ids=[step.body["transactional_id"]])
-                if not described.transaction_states[0].transaction_state.startswith("Prepare"):
-                    break
+                if described.transaction_states[0].transaction_state.startswith("Prepare"):
+                    continue
+                if step.api == "EndTxn" or getattr(response, "error_code", 0) not in _TRY_AGAIN:
+                    return response
+                self.send(step)
+                response = self._response(step)
+        return NEVER_ENDS
+
+    def _settle_metadata(self, step, response):
+        if not isinstance(response, str) and 0 in values_of(self.symbols.answer(step, response), "error_code"):
+            self.catch_up()
+            if step.api in ("CreateTopics", "DeleteTopics"):
+                self._learn_topic_ids()
 
     def _learn_topic_ids(self):
         topics = [{"name": name} for name in TOPICS]
@@ -146,8 +150,8 @@ class KafkaSide(Side):
         self._set_barrier({"remove": True})
 
 
-def _until():
-    deadline, pause_s = time.monotonic() + _LONGEST_WAIT_S, 0.002
+def _until(limit_s=_LONGEST_WAIT_S):
+    deadline, pause_s = time.monotonic() + limit_s, 0.002
     while time.monotonic() < deadline:
         yield
         time.sleep(pause_s)

@@ -1,5 +1,6 @@
 """Odradek against the reference Kafka, and the comparison against itself: it must notice a wrong answer."""
 
+import math
 from pathlib import Path
 from random import Random
 
@@ -7,7 +8,7 @@ import pytest
 
 import odradek
 from compat_tests.differential import duel
-from compat_tests.differential.campaign import Campaign
+from compat_tests.differential.campaign import KAFKA_CONFIG, Campaign
 from compat_tests.differential.compare import differences
 from compat_tests.differential.explained import EXPLANATIONS
 from compat_tests.differential.moves import THEMES
@@ -18,30 +19,27 @@ from compat_tests.reference import ReferenceKafka
 from odradek.wire.codec import encode
 from odradek.wire.messages.consumer_protocol import ConsumerProtocolAssignment, TopicPartition
 
-# Seeds that meet none of the open differences. Not groups: whether a request is parked is judged
-# by waiting, which a busy machine can upset.
-SHORT_RUN = {"records": (1, 2)}
-
 
 @pytest.fixture(scope="module")
 def kafka():
-    with ReferenceKafka(quick_start=True) as kafka:
+    with ReferenceKafka(config=KAFKA_CONFIG, quick_start=True) as kafka:
         yield kafka.bootstrap_servers
 
 
-def compare(kafka, requests, theme=None, **options):
+def compare(kafka, requests, **options):
+    """A difference counts only if a replay shows it again, since a busy machine can upset what is judged by waiting."""
     with odradek.Cluster() as cluster:
-        campaign = Campaign(kafka, cluster.bootstrap_servers, themes=[theme] if theme else THEMES)
+        campaign = Campaign(kafka, cluster.bootstrap_servers)
         campaign.run(requests, **options)
-        campaign.shrink_all()
-    assert campaign.compared
+        campaign.shrink_all(limit_s=20)
     assert not campaign.unexplained, campaign.report()
+    return campaign
 
 
 @pytest.mark.toolchain
-@pytest.mark.parametrize("theme", SHORT_RUN)
-def test_a_short_run_has_no_unexplained_difference(kafka, theme):
-    compare(kafka, 100_000, theme, seeds=SHORT_RUN[theme], threads=1)
+def test_a_short_run_has_no_unexplained_difference(kafka):
+    campaign = compare(kafka, math.inf, seeds=range(3 * len(THEMES)), threads=4)
+    assert campaign.compared.total() > campaign.scripts * campaign.length / 2, campaign.report()
 
 
 @pytest.mark.soak

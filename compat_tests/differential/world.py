@@ -6,7 +6,7 @@ It learns from Kafka's answers, and need not be right: a request built on a wron
 from dataclasses import dataclass, field
 
 from compat_tests.differential.duel import GROUPS
-from compat_tests.differential.script import nodes, topic_of
+from compat_tests.differential.script import nodes, topic_of, values_of
 
 TRANSACTIONAL_IDS = ("@x", "@y")
 
@@ -42,6 +42,7 @@ class World:
         self.producers = {}
         self.sessions = {}
         self.last_produce = None
+        self.may_recompress = False
         self.session_versions = random.choice((range(7, 13), range(13, 99)))  # by name or by id
         self.wildness = random.choice((0.3, 1, 1, 2))
 
@@ -90,6 +91,7 @@ class World:
         return self.usually(self.pick(*known), stranger, rate=0.02) if known else stranger
 
     def learn(self, step, answer):
+        self.may_recompress |= step.api != "Produce" and "compression.type" in values_of(step.body, "name")
         if isinstance(answer, dict) and (learner := getattr(self, f"_after_{step.api}", None)):
             learner(step.body, answer)
 

@@ -2,8 +2,16 @@
 
 from compat_tests.differential.explained.registry import explains, has_codes, only_kafka_has
 from compat_tests.differential.script import values_of
-from odradek.broker.dispatch import routes
 from odradek.wire.errors import ErrorCode
+
+_NOT_SERVED = {
+    "delegation tokens": range(38, 42),
+    "feature updates": (57,),
+    "client telemetry": (71, 72),
+    "share groups": (*range(76, 80), *range(83, 88), *range(90, 93)),
+    "streams groups": (88, 89, 93),
+    "the KRaft quorum and its members": (64, 80, 81, 82, 94),
+}
 
 
 @explains("ApiVersions", "not advertised")
@@ -11,7 +19,7 @@ def apis_and_features_that_are_not_served(found, _):
     if found.path == "api_keys.min_version":
         return found.ours < found.kafka
     if only_kafka_has(found, "api_keys"):
-        return found.kafka["api_key"] not in {api.key for api, _, is_hidden in routes().values() if not is_hidden}
+        return any(found.kafka["api_key"] in keys for keys in _NOT_SERVED.values())
     return only_kafka_has(found, "features") and found.kafka["name"].partition(".")[0] in (
         "metadata",
         "kraft",
@@ -43,10 +51,10 @@ def unknown_config_operation(found, _):
     return is_unknown and has_codes(found, "error_code", "UNKNOWN_SERVER_ERROR", "INVALID_REQUEST")
 
 
-@explains("AlterUserScramCredentials", "An empty salted password is stored", diverges=True)
+@explains("AlterUserScramCredentials", "An empty salted password gets")
 def empty_salted_password(found, _):
     return b"" in values_of(found.step.body, "salted_password") and has_codes(
-        found, "error_code", "NONE", "UNACCEPTABLE_CREDENTIAL"
+        found, "error_code", "UNKNOWN_SERVER_ERROR", "UNACCEPTABLE_CREDENTIAL"
     )
 
 

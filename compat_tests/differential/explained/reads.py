@@ -1,7 +1,8 @@
 """Meant differences in fetches and look-ups of offsets."""
 
 from compat_tests.differential.explained.registry import explains
-from compat_tests.differential.script import values_of
+from compat_tests.differential.script import nodes, values_of
+from odradek.wire.errors import ErrorCode
 
 
 @explains("ListOffsets", "may name a record below the log start")
@@ -25,3 +26,27 @@ def aborted_transactions_beyond_the_records(found, _):
     return [each for each in found.kafka if each["first_offset"] <= last] == [
         each for each in found.ours if each["first_offset"] <= last
     ]
+
+
+@explains("Fetch", "names the topic id of all zeros", diverges=True)
+def topic_id_of_zeros(found, _):
+    return (
+        "" in values_of(found.step.body, "topic_id")
+        and found.path == "error_code"
+        and (found.kafka, found.ours) == (ErrorCode.UNKNOWN_SERVER_ERROR, ErrorCode.NONE)
+    )
+
+
+@explains("DescribeLogDirs", "Compresses with Java's libraries")
+def size_of_recompressed_batches(found, steps):
+    topic = found.ours_within[-2]["name"] if found.path.endswith("partition_size") else None
+    settings = [
+        setting
+        for step in steps
+        for node in nodes(step.body)
+        if topic and topic in (node.get("name"), node.get("resource_name"))
+        for setting in node.get("configs", ())
+    ]
+    return any(
+        each["name"] == "compression.type" and (each["value"] or "").strip() in ("gzip", "zstd") for each in settings
+    )

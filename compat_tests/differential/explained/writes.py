@@ -2,7 +2,15 @@
 
 from compat_tests.differential.compare import ABSENT
 from compat_tests.differential.explained.registry import explains, has_codes, repeats
-from compat_tests.differential.script import NO_REPLY, nodes, places_written, topic_of, values_of
+from compat_tests.differential.script import (
+    NEVER_ENDS,
+    NO_REPLY,
+    UNKNOWN_ID,
+    nodes,
+    places_written,
+    topic_of,
+    values_of,
+)
 from odradek.wire.errors import ErrorCode
 
 
@@ -12,7 +20,24 @@ def two_batches_for_one_partition(found, _):
     if not found.path.startswith("responses.partition_responses") or found.ours == ABSENT:
         return False
     _, topic, result, *_ = (*found.ours_within, found.ours)
-    return places_written(found.step.body).count((topic_of(topic), result["index"])) > 1
+    names = [name for name, index in places_written(found.step.body) if index == result["index"]]
+    return repeats(names) if topic.get("topic_id") == UNKNOWN_ID else names.count(topic_of(topic)) > 1
+
+
+@explains("EndTxn InitProducerId", "leaves its transaction half ended", diverges=True)
+def marker_refused_for_its_epoch(found, steps):
+    """The partition has the producer's epoch from a forged marker, or from a batch outside any transaction."""
+    if found.kafka != NEVER_ENDS:
+        return False
+    producer_id = found.step.body.get("producer_id") or found.ours["producer_id"]
+    forgers = [each["producer_id"] for step in steps for each in step.body.get("markers", ())]
+    forgers += [
+        batch["producer"][0]
+        for step in steps
+        for batch in nodes(step.body)
+        if "producer" in batch and not batch.get("transactional")
+    ]
+    return producer_id in forgers
 
 
 @explains("EndTxn", "answers INVALID_TXN_STATE to an EndTxn v5 commit")

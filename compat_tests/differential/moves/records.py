@@ -63,6 +63,7 @@ def _leader_epoch(world):
 
 
 def _fetch_body(world):
+    some_batches = 1 if world.may_recompress else 200  # the two brokers do not compress to the same size
     topics = [
         {
             "topic": topic,
@@ -73,7 +74,7 @@ def _fetch_body(world):
                     "current_leader_epoch": _leader_epoch(world),
                     "fetch_offset": world.offset(topic, index),
                     "last_fetched_epoch": world.usually(-1, 0, 1),
-                    "partition_max_bytes": world.pick(1 << 20, 1 << 20, 1, 0),
+                    "partition_max_bytes": world.pick(1 << 20, 1 << 20, some_batches, 1, 0),
                 }
                 for index in indexes
             ],
