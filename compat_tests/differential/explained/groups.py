@@ -195,7 +195,7 @@ def tie_between_protocols(found, steps):
 
 @explains(_SHOW_ASSIGNMENTS, "The `uniform` assignor has its own way", diverges=True)
 def choice_of_the_uniform_assignor(found, steps):
-    """Or a tie in the vote for an assignor, which takes a member that asks for none."""
+    """Members ask for the range assignor, so this takes a group in which none does."""
     view = _changes(found, steps)[-1].after
     return _is_about_assignment(found) and view["assignor_name"] == "uniform" and len(view["members"]) > 1
 
@@ -284,21 +284,22 @@ def downgrade_during_a_handover(found, steps):
 
 @explains(_SHOW_ASSIGNMENTS, "partitions that members still report as owned", diverges=True)
 def upgrade_during_a_cooperative_rebalance(found, steps):
-    """Until the member that reported them moves to another epoch."""
+    """Until the member that reported them, or its successor, moves to a later epoch."""
     changes = _changes(found, steps)
     upgrades = [change for change in changes if change.before["error_code"] and not change.after["error_code"]]
     if not (upgrades and _is_about_assignment(found)):
         return False
     upgrade, last = upgrades[-1], changes[-1]
     now = last.before if last.step is found.step and last is not upgrade else last.after
-    epochs = {(member["member_id"], member["member_epoch"]) for member in now["members"]}
+    epochs = {member["instance_id"] or member["member_id"]: member["member_epoch"] for member in now["members"]}
     owners = {
         answer.get("member_id")
         for step, answer in _history(found, steps, "JoinGroup")
         if step.number < upgrade.step.number and "owning" in repr(step.body["protocols"])
     }
     return any(
-        each["member_id"] in owners and (each["member_id"], each["member_epoch"]) in epochs
+        each["member_id"] in owners
+        and epochs.get(each["instance_id"] or each["member_id"]) in (0, each["member_epoch"])
         for each in upgrade.after["members"]
     )
 

@@ -174,3 +174,10 @@ def test_deleting_a_group_leaves_a_tombstone_for_every_key(bench):
     bench.ask(lambda plan: admin.delete_group(plan, "g"))
     assert set({key: value for key, value, _ in bench.log}.values()) == {None}
     assert (bench.shard.groups, bench.shard.sessions) == ({}, {})
+
+
+def test_a_member_hears_of_a_deleted_topic_only_once_it_has_let_go(bench):
+    bench.beat("a", 0), bench.beat("b", 0), bench.beat("a", 2)
+    bench.delete_topic("orders")
+    assert assigned(bench.beat("a", 2)) is None
+    assert assigned(bench.beat("a", 2, set())) == set()

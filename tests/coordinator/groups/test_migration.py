@@ -132,3 +132,51 @@ def test_the_epoch_carries_on_from_a_round_that_waits_only_for_a_handed_out_id(b
     bench.leave(first), bench.leave(second)
     assert (bench.group.state, bench.group.generation) == (State.PREPARING, 2)
     assert bench.beat("new", 0).member_epoch == 3
+
+
+BOTH = {"range": subscription("orders"), "sticky": subscription("orders")}
+
+
+def test_a_sync_may_name_the_protocol_that_was_elected_before_the_upgrade(bench):
+    [first] = bench.form(1, [assignment(0)], protocols=BOTH)
+    second = bench.join(protocols={"sticky": subscription("orders")})
+    assert bench.join(first, BOTH).response.protocol_name == second.response.protocol_name == "sticky"
+    bench.beat("new", 0, subscribed_topic_names=[])
+    assert bench.sync(first, 2, protocol_name="sticky").response.error_code == ErrorCode.NONE
+
+
+def test_a_sync_may_name_the_protocol_that_was_told_before_the_downgrade(bench):
+    bench.beat("new", 0)
+    bench.join(protocols={"sticky": subscription("orders")})
+    told = bench.join(protocols=BOTH).response
+    bench.beat("new", -1)
+    assert (told.protocol_name, bench.group.protocol) == ("range", "sticky")
+    with refused(ErrorCode.REBALANCE_IN_PROGRESS):
+        bench.sync(told.member_id, told.generation_id, protocol_name="range")
+
+
+def test_a_downgrade_and_an_upgrade_leave_a_partition_with_the_member_that_still_reads_it(bench):
+    bench.form(1, [assignment(0, 1, 2, 3)])
+    bench.beat("new", 0), bench.beat("new", -1)
+    assert assigned(bench.beat("new", 0)) == set()
+
+
+def test_a_static_member_that_turns_an_unsettled_group_classic_opens_a_round(bench):
+    bench.form(1, [assignment(0, 1, 2, 3)])
+    bench.beat("new", 0, instance_id="instance")
+    bench.join(group_instance_id="instance")
+    assert (bench.group.kind, bench.group.state) == ("classic", State.PREPARING)
+
+
+def test_a_strangers_join_leaves_an_empty_consumer_group_and_its_offsets_alone(bench):
+    bench.beat("new", 0), bench.beat("new", -1), bench.commit(7)
+    with refused(ErrorCode.UNKNOWN_MEMBER_ID):
+        bench.join("stranger")
+    assert (bench.group.kind, bench.committed()) == ("consumer", {("orders", 0): 7})
+
+
+def test_with_migration_disabled_no_classic_member_joins_a_consumer_group():
+    bench = Bench({"group.consumer.migration.policy": "disabled"})
+    bench.beat("new", 0)
+    with refused(ErrorCode.INCONSISTENT_GROUP_PROTOCOL):
+        bench.join()

@@ -180,3 +180,10 @@ def test_the_offsets_of_a_wide_topic_all_go_with_it_though_that_takes_several_st
     bench.post(TopicsDeleted(("wide",), bench.ms))
     bench.wait(0)
     assert list(bench.shard.offsets.committed("g")) == ["orders"]
+
+
+def test_in_a_consumer_group_only_epoch_minus_one_stands_for_no_member(bench):
+    bench.beat("a", 0)
+    commit_pending(bench, 1)
+    with refused(ErrorCode.UNKNOWN_MEMBER_ID):
+        commit_pending(bench, 1, generation=-2)
