@@ -14,6 +14,7 @@ from odradek.broker.node import Node
 from odradek.broker.security.access import Operation, Resource
 from odradek.broker.settings.setting import MAX_QUOTED
 from odradek.coordinator.controller.commands import SetConfigs
+from odradek.coordinator.controller.image import TOPIC_RESOURCE
 from odradek.wire.errors import ErrorCode, Refusal
 
 _MAX_VALUE_BYTES = 32767  # what a string of the protocol can hold, and so what DescribeConfigs can give back
@@ -95,12 +96,14 @@ async def _apply(node: Node, kind: ResourceKind, change: Change, replace: bool, 
 
 
 def _check_alterable(node: Node, kind: ResourceKind, change: Change) -> None:
-    """Kafka looks at the values before it looks for the topic."""
+    """Kafka looks at the operations, then at the name, then at the values, and only then for the topic."""
     try:
         kind.check_alterable(node, change.name)
     except Refusal as refusal:
-        if refusal.code == ErrorCode.UNKNOWN_TOPIC_OR_PARTITION:
-            kind.validate(node, change.name, {}, _edited(kind, {}, change.edits))
+        if change.resource_type == TOPIC_RESOURCE:
+            edited = _edited(kind, {}, change.edits)
+            if refusal.code == ErrorCode.UNKNOWN_TOPIC_OR_PARTITION:
+                kind.validate(node, change.name, {}, edited)
         raise
 
 

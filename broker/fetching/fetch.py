@@ -211,7 +211,9 @@ class Fetch:
         answers: list[Answer] = []
         unknown: list[Answer] = []
         bytes_left, work = self._max_bytes, 0
-        for cursor in list(session.cursors.values()) if self._is_full else sorted(session.stirred, key=_TURN):
+        # A negative budget fails only the session's first partition, which may be one without news.
+        due = session.cursors.values() if self._is_full or bytes_left < 0 else session.stirred
+        for cursor in sorted(due, key=_TURN):
             if work > _BYTES_PER_STEP:
                 work = 0
                 await trio.lowlevel.checkpoint()

@@ -46,6 +46,7 @@ _KEYS = (
     *("entity", "entity_type", "mechanism"),
 )
 ABSENT = "(absent)"
+_STATIC = 4  # the source of a setting that a broker was started with, such as its port or its folder
 
 
 @dataclass(frozen=True)
@@ -83,6 +84,8 @@ def differences(step, kafka, ours, path="", around=(None, None, ())):
     if isinstance(kafka, dict) and isinstance(ours, dict):
         if not path and step.api == "Produce":
             kafka, ours = _by_topic(kafka), _by_topic(ours)
+        if step.api == "DescribeConfigs" and _STATIC in (kafka.get("config_source"), ours.get("config_source")):
+            kafka = {name: kafka[name] for name in kafka if name not in ("value", "config_source", "synonyms")}
         # With another error code, the other fields have no reason to agree.
         names = ["error_code"] if kafka.get("error_code") != ours.get("error_code") else kafka
         for name in names:

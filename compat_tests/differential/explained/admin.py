@@ -1,5 +1,6 @@
 """Meant differences in metadata, settings, quotas and credentials."""
 
+from compat_tests.differential.compare import ABSENT
 from compat_tests.differential.explained.registry import explains, has_codes, only_kafka_has
 from compat_tests.differential.script import values_of
 from odradek.wire.errors import ErrorCode
@@ -61,6 +62,31 @@ def empty_salted_password(found, _):
 @explains("DescribeConfigs", "DescribeConfigs lists about 350 broker settings")
 def settings_without_an_effect(found, _):
     return only_kafka_has(found, "configs") and found.kafka_around["resource_type"] in (4, 32)
+
+
+@explains("DescribeConfigs", "Also lists settings of its own")
+def settings_that_kafka_lacks(found, _):
+    return found.path == "results.configs" and found.kafka == ABSENT and found.ours_around["resource_type"] == 4
+
+
+@explains("DescribeConfigs", "`listeners`, and the TLS and SASL settings, can be changed")
+def settings_that_need_a_restart(found, _):
+    is_read_only = found.path.endswith("read_only") and found.ours
+    return is_read_only and found.ours_around["name"].startswith(("listener", "ssl.", "sasl."))
+
+
+@explains("DescribeConfigs", "Internal topics have segments of 100 MiB")
+def segments_of_internal_topics(found, _):
+    return _is_value_of(found, "offsets.topic.segment.bytes", "transaction.state.log.segment.bytes")
+
+
+@explains("DescribeConfigs", "`log.dir` is /tmp/kafka-logs")
+def default_data_folder(found, _):
+    return _is_value_of(found, "log.dir")
+
+
+def _is_value_of(found, *names):
+    return found.path.endswith(".value") and found.ours_around["name"] in names
 
 
 @explains("CreateTopics DescribeConfigs", "Keeps `min.insync.replicas` as a cluster-wide dynamic setting")

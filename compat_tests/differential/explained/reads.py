@@ -1,8 +1,7 @@
 """Meant differences in fetches and look-ups of offsets."""
 
-from compat_tests.differential.explained.registry import explains
-from compat_tests.differential.script import nodes, values_of
-from odradek.wire.errors import ErrorCode
+from compat_tests.differential.explained.registry import codecs_set, explains, has_codes
+from compat_tests.differential.script import values_of
 
 
 @explains("ListOffsets", "may name a record below the log start")
@@ -28,25 +27,31 @@ def aborted_transactions_beyond_the_records(found, _):
     ]
 
 
+def _session_so_far(found, steps):
+    """The request, and those before it that opened or changed its session."""
+    session = found.step.body.get("session_id")
+    return [
+        step.body
+        for step in steps
+        if step is found.step or (session and session in (f"s{step.number}", step.body.get("session_id")))
+    ]
+
+
 @explains("Fetch", "names the topic id of all zeros", diverges=True)
-def topic_id_of_zeros(found, _):
-    return (
-        "" in values_of(found.step.body, "topic_id")
-        and found.path == "error_code"
-        and (found.kafka, found.ours) == (ErrorCode.UNKNOWN_SERVER_ERROR, ErrorCode.NONE)
-    )
+def topic_id_of_zeros(found, steps):
+    is_exception = found.path == "error_code" and has_codes(found, "error_code", "UNKNOWN_SERVER_ERROR", "NONE")
+    return is_exception and "" in values_of(_session_so_far(found, steps), "topic_id")
+
+
+@explains("Fetch", "has a diverging epoch to report")
+def diverging_epoch_in_an_older_version(found, steps):
+    is_exception = found.path == "error_code" and has_codes(found, "error_code", "UNSUPPORTED_VERSION", "NONE")
+    epochs = values_of(_session_so_far(found, steps), "last_fetched_epoch")
+    return is_exception and found.step.version < 12 and max(epochs, default=-1) >= 0
 
 
 @explains("DescribeLogDirs", "Compresses with Java's libraries")
 def size_of_recompressed_batches(found, steps):
-    topic = found.ours_within[-2]["name"] if found.path.endswith("partition_size") else None
-    settings = [
-        setting
-        for step in steps
-        for node in nodes(step.body)
-        if topic and topic in (node.get("name"), node.get("resource_name"))
-        for setting in node.get("configs", ())
-    ]
-    return any(
-        each["name"] == "compression.type" and (each["value"] or "").strip() in ("gzip", "zstd") for each in settings
-    )
+    if not found.path.endswith("partition_size"):
+        return False
+    return bool({"gzip", "zstd"}.intersection(codecs_set(steps, found.ours_within[-2]["name"])))

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from compat_tests.differential.compare import ABSENT
+from compat_tests.differential.script import nodes
 from odradek.wire.errors import ErrorCode
 
 
@@ -42,3 +43,15 @@ def only_kafka_has(found, field):
 
 def repeats(items):
     return len(set(items)) < len(items)
+
+
+def codecs_set(steps, topic):
+    """Each `compression.type` that the script has tried to give a topic."""
+    return [
+        (setting["value"] or "").strip()
+        for step in steps
+        for node in nodes(step.body)
+        if topic in (node.get("name"), node.get("resource_name"))
+        for setting in node.get("configs", ())
+        if setting["name"] == "compression.type"
+    ]

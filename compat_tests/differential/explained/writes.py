@@ -1,8 +1,9 @@
 """Meant differences in Produce and transactions."""
 
 from compat_tests.differential.compare import ABSENT
-from compat_tests.differential.explained.registry import explains, has_codes, repeats
+from compat_tests.differential.explained.registry import codecs_set, explains, has_codes, repeats
 from compat_tests.differential.script import (
+    HUNG_UP,
     NEVER_ENDS,
     NO_REPLY,
     UNKNOWN_ID,
@@ -22,6 +23,19 @@ def two_batches_for_one_partition(found, _):
     _, topic, result, *_ = (*found.ours_within, found.ours)
     names = [name for name, index in places_written(found.step.body) if index == result["index"]]
     return repeats(names) if topic.get("topic_id") == UNKNOWN_ID else names.count(topic_of(topic)) > 1
+
+
+@explains("Produce", "a producer id but epoch -1", diverges=True)
+def recompressed_batch_without_an_epoch(found, steps):
+    places = [
+        (topic_of(topic), data["index"])
+        for topic in found.step.body["topic_data"]
+        for data in topic["partition_data"]
+        if data["records"].get("producer", (0, 0))[1] == -1 and set(codecs_set(steps, topic_of(topic))) - {"producer"}
+    ]
+    if found.path.endswith("error_code") and found.kafka == ErrorCode.UNKNOWN_SERVER_ERROR:
+        return (topic_of(found.ours_within[1]), found.ours_around["index"]) in places
+    return bool(places) and (found.kafka, found.ours) == (HUNG_UP, NO_REPLY)
 
 
 @explains("EndTxn InitProducerId", "leaves its transaction half ended", diverges=True)

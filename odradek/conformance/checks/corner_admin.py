@@ -9,6 +9,11 @@ from odradek.wire.errors import ErrorCode
 from odradek.wire.messages.alter_client_quotas import AlterClientQuotasRequest, EntityData, EntryData, OpData
 from odradek.wire.messages.delete_records import DeleteRecordsPartition, DeleteRecordsRequest, DeleteRecordsTopic
 from odradek.wire.messages.find_coordinator import FindCoordinatorRequest
+from odradek.wire.messages.incremental_alter_configs import (
+    AlterableConfig,
+    AlterConfigsResource,
+    IncrementalAlterConfigsRequest,
+)
 
 
 def _quota_for(*client_ids: str) -> EntryData:
@@ -55,3 +60,12 @@ async def two_cuts_of_one_partition(t: Probe) -> None:
     topics = [DeleteRecordsTopic(name=partition.name, partitions=[cut]) for cut in cuts]
     request = DeleteRecordsRequest(topics=[*topics, DeleteRecordsTopic(name=t.name("topic"))], timeout_ms=30_000)
     t.expect(t.only(t.only((await t.ask(request, partition.broker)).topics).partitions), low_watermark=1)
+
+
+@check("IncrementalAlterConfigs", only="4.4")
+async def operation_before_the_name(t: Probe) -> None:
+    """Subtracting from a setting that is no list gets INVALID_CONFIG even if the topic's name is illegal too."""
+    subtraction = AlterableConfig(name="segment.ms", config_operation=3, value="1")
+    resource = AlterConfigsResource(resource_type=2, resource_name=t.name("topic") + "!", configs=[subtraction])
+    answer = await t.ask(IncrementalAlterConfigsRequest(resources=[resource]))
+    t.expect(t.only(answer.responses), ErrorCode.INVALID_CONFIG)
