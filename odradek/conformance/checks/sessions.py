@@ -1,46 +1,19 @@
 """Fetch sessions (KIP-227). A broker need not grant one, but must keep to the rules if it does."""
 
-from typing import Any
-
-from odradek.conformance.belongings import Undo
-from odradek.conformance.check import NotSupported, check
+from odradek.conformance.check import check
 from odradek.conformance.drivers.batches import batch, values_in
 from odradek.conformance.drivers.groups import LONG_MS
 from odradek.conformance.drivers.partitions import (
-    Partition,
     fetch_request,
     new_partition,
     new_partitions,
     partitions_in,
     shared_partition,
 )
+from odradek.conformance.drivers.sessions import open_session
 from odradek.conformance.probe import Probe
 from odradek.wire.errors import ErrorCode
-from odradek.wire.messages.fetch import FetchRequest, FetchResponse, FetchTopic, ForgottenTopic
-
-
-class _Session:
-    def __init__(self, t: Probe, broker: int) -> None:
-        self.t = t
-        self.broker = broker
-        self.id = self.epoch = 0
-
-    def request(self, *changed: FetchTopic, **fields: Any) -> FetchRequest:
-        self.epoch += 1
-        return fetch_request(*changed, **{"session_id": self.id, "session_epoch": self.epoch - 1} | fields)
-
-    async def fetch(self, *changed: FetchTopic, **fields: Any) -> FetchResponse:
-        return await self.t.ask(self.request(*changed, **fields), self.broker)
-
-
-async def _open(t: Probe, *partitions: Partition) -> _Session:
-    session = _Session(t, partitions[0].broker)
-    session.id = t.expect(await session.fetch(*(each.at(0) for each in partitions))).session_id
-    if session.id == 0:
-        raise NotSupported("the target grants no fetch session")
-    # Sessions stay in a cache of limited size, where they would crowd out those of real consumers.
-    t.belongings.undo.append(Undo(fetch_request(session_id=session.id, session_epoch=-1), session.broker))
-    return session
+from odradek.wire.messages.fetch import FetchResponse, ForgottenTopic
 
 
 def _indexes(response: FetchResponse) -> list[int]:
@@ -75,7 +48,7 @@ async def unknown_id(t: Probe) -> None:
 @check("Fetch 7+")
 async def wrong_epoch(t: Probe) -> None:
     """An epoch that is not the next one gets INVALID_FETCH_SESSION_EPOCH."""
-    session = await _open(t, await shared_partition(t))
+    session = await open_session(t, await shared_partition(t))
     t.expect(await session.fetch())
     for epoch in (1, 9):
         t.expect(await session.fetch(session_epoch=epoch), ErrorCode.INVALID_FETCH_SESSION_EPOCH)
@@ -85,7 +58,7 @@ async def wrong_epoch(t: Probe) -> None:
 async def only_changes(t: Probe) -> None:
     """An incremental answer lists only the partitions that have news."""
     quiet, busy = await new_partitions(t, 2)
-    session = await _open(t, quiet, busy)
+    session = await open_session(t, quiet, busy)
     t.expect(await session.fetch(), session_id=session.id, responses=[])
     await busy.fill(batch(b"news"))
     t.equal(
@@ -99,7 +72,7 @@ async def only_changes(t: Probe) -> None:
 async def offsets_are_remembered(t: Probe) -> None:
     """A session reads from a partition's last given offset until the client gives another."""
     partition = await (await new_partition(t)).fill(batch(b"old"))
-    session = await _open(t, partition)
+    session = await open_session(t, partition)
     t.equal("values", values_in(t.only(partitions_in(await session.fetch()))), [b"old"])
     t.expect(await session.fetch(partition.at(1)), responses=[])
 
@@ -108,7 +81,7 @@ async def offsets_are_remembered(t: Probe) -> None:
 async def empty_request_waits(t: Probe) -> None:
     """An incremental request without topics waits on all partitions of the session."""
     partition = await new_partition(t)
-    session = await _open(t, partition)
+    session = await open_session(t, partition)
     line = await t.new_line(partition.broker)
     held = await line.send(session.request(min_bytes=1, max_wait_ms=LONG_MS))
     await line.expect_silence()
@@ -122,7 +95,7 @@ async def empty_request_waits(t: Probe) -> None:
 async def moved_start_is_news(t: Probe) -> None:
     """A partition whose log start has moved is listed, though it has no records to send."""
     partition = await (await new_partition(t)).fill(batch(b"a", b"b"))
-    session = await _open(t, partition)
+    session = await open_session(t, partition)
     t.expect(await session.fetch(partition.at(2)))
     t.given(await partition.delete_before(1), "delete records")
     t.expect(t.only(partitions_in(await session.fetch())), log_start_offset=1, records=b"")
@@ -132,7 +105,7 @@ async def moved_start_is_news(t: Probe) -> None:
 async def added_partition(t: Probe) -> None:
     """A partition that joins a session is listed once, even if it is empty."""
     first, added = await new_partitions(t, 2)
-    session = await _open(t, first)
+    session = await open_session(t, first)
     t.equal("partitions", _indexes(await session.fetch(added.at(0))), [added.index])
     t.expect(await session.fetch(), responses=[])
 
@@ -141,7 +114,7 @@ async def added_partition(t: Probe) -> None:
 async def forgotten_partition(t: Probe) -> None:
     """A forgotten partition is served no more."""
     kept, dropped = await new_partitions(t, 2)
-    session = await _open(t, kept, dropped)
+    session = await open_session(t, kept, dropped)
     await dropped.fill(batch())
     forgotten = ForgottenTopic(topic=dropped.name, topic_id=dropped.topic.id, partitions=[dropped.index])
     t.expect(await session.fetch(forgotten_topics_data=[forgotten]), responses=[])
@@ -152,7 +125,7 @@ async def forgotten_partition(t: Probe) -> None:
 async def errors_are_repeated(t: Probe) -> None:
     """A partition with an error is listed in every incremental answer."""
     partition = await shared_partition(t)
-    session = await _open(t, partition)
+    session = await open_session(t, partition)
     for changed in ([partition.at(5)], []):
         t.expect(t.only(partitions_in(await session.fetch(*changed))), ErrorCode.OFFSET_OUT_OF_RANGE)
 
@@ -161,7 +134,7 @@ async def errors_are_repeated(t: Probe) -> None:
 async def closing(t: Probe) -> None:
     """Epoch -1 with a session's id closes that session."""
     partition = await shared_partition(t)
-    session = await _open(t, partition)
+    session = await open_session(t, partition)
     t.expect(await session.fetch(partition.at(0), session_epoch=-1), session_id=0)
     t.expect(await session.fetch(session_epoch=1), ErrorCode.FETCH_SESSION_ID_NOT_FOUND)
 
@@ -169,5 +142,5 @@ async def closing(t: Probe) -> None:
 @check("Fetch 13+", needs="Fetch 12")
 async def names_and_ids_do_not_mix(t: Probe) -> None:
     """A session opened with topic ids gets FETCH_SESSION_TOPIC_ID_ERROR for a request by name."""
-    session = await _open(t, await shared_partition(t))
+    session = await open_session(t, await shared_partition(t))
     t.expect(await t.ask(session.request(), session.broker, version=12), ErrorCode.FETCH_SESSION_TOPIC_ID_ERROR)
