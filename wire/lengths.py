@@ -19,8 +19,9 @@ def check_string(text: str) -> None:
 
 def read_uvarint(data: Buffer, at: int) -> tuple[int, int]:
     """An unsigned varint and the position after it. Raises IndexError if it is cut off, ValueError if too long."""
-    if data[at] > 0x7F and data[at + 1] < 0x80:  # the length of most small batches
-        return data[at] & 0x7F | data[at + 1] << 7, at + 2
+    low = data[at]
+    if low > 0x7F and (high := data[at + 1]) < 0x80:  # the length of most small batches
+        return low - 0x80 | high << 7, at + 2
     value = 0
     for shift in range(0, 7 * MAX_VARINT_BYTES, 7):
         byte = data[at]

@@ -20,6 +20,9 @@ from odradek.wire.source import Source, runs
 Decoder = Callable[[memoryview, int], tuple[Any, int]]
 """From data and the elements allowed, to the value and the elements still allowed."""
 
+# What the first byte of a flexible version's length stands for, if it is the only one.
+_SHORT_LENGTHS = tuple(byte - 1 if byte < 0x80 else None for byte in range(256))
+
 
 @cache
 def decoder(kind: WireType, version: int, flexible: bool, nullable: bool = False) -> Decoder:
@@ -35,6 +38,8 @@ def decoder(kind: WireType, version: int, flexible: bool, nullable: bool = False
 class _Author:
     def __init__(self, title: str, version: int, flexible: bool) -> None:
         known = {
+            "short": (None, *_SHORT_LENGTHS[1:]),
+            "short_or_null": _SHORT_LENGTHS,
             "read_uvarint": read_uvarint,
             "check_string": check_string,
             "read_tags": _read_tags,
@@ -57,31 +62,42 @@ class _Author:
                 return
             self.fixed(["n"], "b")  # negative if the structure is absent (KIP-893)
         else:
-            self.length(is_string=kind == "string")
-        with source.block("if n < 0"):
-            source.add(f"{target} = None" if nullable else "raise ValueError('null where this version allows none')")
+            self.length(kind == "string", nullable)
+        if not nullable:
+            self.content(target, kind)
+            return
+        source.add(f"if n < 0: {target} = None")
         with source.block("else"):
-            if isinstance(kind, type):
-                self.structure(target, kind)
-            elif isinstance(kind, ArrayOf):
-                self.array(target, kind.element)
-            else:
-                source.add(f"{target} = {_CONTENT[kind]}")
-                if kind == "string":
-                    source.add(f"if n > {ALWAYS_FITTING_STRING_BYTES}: check_string({target})")
+            self.content(target, kind)
+
+    def content(self, target: str, kind: WireType) -> None:
+        if isinstance(kind, type):
+            self.structure(target, kind)
+        elif isinstance(kind, ArrayOf):
+            self.array(target, kind.element)
+        else:
+            assert isinstance(kind, str)
+            self.source.add(f"{target} = {_CONTENT[kind]}")
+            if kind == "string":
+                self.source.add(f"if n > {ALWAYS_FITTING_STRING_BYTES}: check_string({target})")
 
     def fixed(self, targets: list[str], codes: str) -> None:
         layout = struct.Struct(f">{codes}")
         unpack = self.source.constant(f"unpack_{codes.replace('?', 'B')}", layout.unpack_from)
         self.source.add(f"{', '.join(targets)}, = {unpack}(data, at)", f"at += {layout.size}")
 
-    def length(self, is_string: bool) -> None:
+    def length(self, is_string: bool, nullable: bool) -> None:
+        source, refuse_null = self.source, "if n < 0: raise ValueError('null where this version allows none')"
         if not self.flexible:
             self.fixed(["n"], "h" if is_string else "i")
+            if not nullable:
+                source.add(refuse_null)
             return
-        self.source.add("n = data[at] - 1", "at += 1")
-        with self.source.block("if n > 126"):
-            self.source.add("n, at = read_uvarint(data, at - 1)", "n -= 1")
+        source.add(f"n = {'short_or_null' if nullable else 'short'}[data[at]]", "if n is not None: at += 1")
+        with source.block("else"):
+            source.add("n, at = read_uvarint(data, at)", "n -= 1")
+            if not nullable:
+                source.add(refuse_null)
 
     def array(self, target: str, element: WireType) -> None:
         source = self.source

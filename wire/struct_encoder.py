@@ -17,7 +17,24 @@ from odradek.wire.source import Source, runs
 Encoder = Callable[[Any, bytearray], list[Buffer]]
 """From a value and the bytes that go before it, to the parts. The first part is that same bytearray."""
 
+_NO_TAGS = b"\0"
 _SMALLEST_SEPARATE_PART = 4096  # below this a copy costs less than one more part to send
+
+
+class _Lengths(dict[int, bytes]):
+    """Lengths as flexible versions write them. To look up a short one takes half the steps of working it out."""
+
+    def __init__(self, longest: int) -> None:
+        super().__init__((length, bytes([length + 1])) for length in range(0x7F))
+        self._longest = longest
+
+    def __missing__(self, length: int) -> bytearray:
+        if length > self._longest:
+            raise ValueError(f"a length of {length} is more than the {self._longest} allowed")
+        return write_uvarint(length + 1)
+
+
+_LENGTHS, _STRING_LENGTHS = _Lengths(2**31 - 1), _Lengths(MAX_STRING_BYTES)
 
 
 @cache
@@ -33,7 +50,7 @@ def encoder(kind: WireType, version: int, flexible: bool, nullable: bool = False
 
 class _Author:
     def __init__(self, title: str, version: int, flexible: bool) -> None:
-        known = {"write_uvarint": write_uvarint, "write_tags": _write_tags}
+        known = {"lengths": _LENGTHS, "string_lengths": _STRING_LENGTHS, "write_tags": _write_tags}
         self.source = Source(title, "encode(value, out)", known)
         self.version = version
         self.flexible = flexible
@@ -75,21 +92,17 @@ class _Author:
         if isinstance(kind, ArrayOf):
             self.array(name, kind.element)
         elif kind == "records":
-            source.add(f"if n < {_SMALLEST_SEPARATE_PART}: out += {name}")
+            source.add(f"if len({name}) < {_SMALLEST_SEPARATE_PART}: out += {name}")
             with source.block("else"):
                 source.add(f"parts += (out, {name})", "out = bytearray()")
         else:
             source.add(f"out += {name}")
 
     def length(self, name: str, kind: WireType) -> None:
-        self.source.add(f"n = len({name})")
-        if not self.flexible:
-            self.fixed([("n", Fixed("h" if kind == "string" else "i"))])
-            return
-        self.source.add("if n < 127: out.append(n + 1)")
-        if kind == "string":
-            self.source.add(f"elif n > {MAX_STRING_BYTES}: raise ValueError('a string is too long')")
-        self.source.add("else: out += write_uvarint(n + 1)")
+        if self.flexible:
+            self.source.add(f"out += {'string_lengths' if kind == 'string' else 'lengths'}[len({name})]")
+        else:
+            self.fixed([(f"len({name})", Fixed("h" if kind == "string" else "i"))])
 
     def array(self, name: str, element: WireType) -> None:
         item = self.source.variable("item")
@@ -114,10 +127,10 @@ class _Author:
     def tags(self, name: str, tagged: dict[int, Field]) -> None:
         source = self.source
         if not tagged:
-            source.add("out.append(0)")
+            source.add(f"out += {_NO_TAGS!r}")
             return
         unset = (f"{name}.{field.name} == {source.constant('default', field.default)}" for field in tagged.values())
-        source.add(f"if {' and '.join(unset)}: out.append(0)")
+        source.add(f"if {' and '.join(unset)}: out += {_NO_TAGS!r}")
         in_order = source.constant("tagged", sorted(tagged.items()))
         source.add(f"else: write_tags({name}, {in_order}, {self.version}, out)")
 
