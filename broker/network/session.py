@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
+
+import msgspec
 
 from odradek.broker.network.interfaces import Connection
 
@@ -15,8 +16,7 @@ if TYPE_CHECKING:
 ANONYMOUS = "User:ANONYMOUS"
 
 
-@dataclass(slots=True, eq=False)
-class Session:
+class Session(msgspec.Struct, eq=False):
     id: int
     listener: str
     client_host: str
@@ -38,7 +38,7 @@ class Session:
     watch: Watch | None = None
     """None unless clients are watched for findings."""
     on_disconnect: Callable[[], None] | None = None
-    warned_of: set[str] = field(default_factory=set)
+    warned_of: set[str] = msgspec.field(default_factory=set)
 
     def __str__(self) -> str:
         name = "" if self.client_id is None else f" {self.client_id[:100]!r}"

@@ -6,9 +6,9 @@ The line holds a fetch session (KIP-227), so a request names only the partitions
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+import msgspec
 import trio
 
 from odradek.broker.client import Client, ConnectionFailed
@@ -35,8 +35,7 @@ _FIRST_PAUSE_S = 0.005
 _Key = tuple[bytes, int]
 
 
-@dataclass(slots=True, eq=False)
-class _Copy:
+class _Copy(msgspec.Struct, eq=False):
     """One partition in one leader epoch. A reply is used only by the very copy that asked for it."""
 
     partition: Partition

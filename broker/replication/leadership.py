@@ -6,7 +6,8 @@ Nothing here does I/O or reads a clock. Times are seconds on the liveness clock.
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+
+import msgspec
 
 UNKNOWN = -1
 
@@ -14,8 +15,7 @@ UNKNOWN = -1
 Eligibility = Callable[[int, int], bool]
 
 
-@dataclass(slots=True)
-class FollowerProgress:
+class FollowerProgress(msgspec.Struct):
     """One follower as its fetches show it. To ask for offset N is to say "I hold all before N"."""
 
     caught_up_at: float
@@ -40,8 +40,7 @@ class FollowerProgress:
         return self.end_offset == leader_end or self.caught_up_at >= oldest_allowed
 
 
-@dataclass(slots=True, eq=False)
-class IsrProposal:
+class IsrProposal(msgspec.Struct, eq=False):
     """A change of the ISR that only the controller can make, and only from this very state (KIP-497)."""
 
     leader_epoch: int

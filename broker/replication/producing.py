@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from contextlib import suppress
+from functools import partial
 
 import trio
 
@@ -16,7 +17,7 @@ from odradek.wire.errors import ErrorCode, Refusal
 from odradek.wire.messages.produce import BatchIndexAndErrorMessage, PartitionProduceResponse
 from odradek.wire.records.batch import COMPRESSION_BITS, LOG_APPEND_TIME, TRANSACTIONAL, BatchHeader, Buffer
 from odradek.wire.records.refusals import BadBatch, BadFraming, InvalidRecords, OldMessageFormat
-from odradek.wire.records.validation import sole_batch, validate
+from odradek.wire.records.validation import SlowToRewrite, sole_batch, validate
 
 ACKS_ALL = -1
 
@@ -95,13 +96,18 @@ class Write:
         self.partition = self.call.node.replicas.led_here(self.topic, self.result.index)
         return self.partition
 
-    def append(self, acks: int) -> BatchHeader:
+    def append(self, acks: int, rewritten: tuple[BatchHeader, Buffer] | None = None) -> BatchHeader:
         partition = self.locate()
         call, result = self.call, self.result
         now_ms = call.node.env.clock.now_ms()
         result.log_start_offset = partition.log.start_offset
-        header, batch = validate(
-            self.records, partition.rules.batch, now_ms, partition=partition.name, produce_version=call.version
+        header, batch = rewritten or validate(
+            self.records,
+            partition.rules.batch,
+            now_ms,
+            partition=partition.name,
+            produce_version=call.version,
+            in_a_hurry=True,
         )
         transactions_v2 = False
         if header.attributes & TRANSACTIONAL:  # the header's properties cost too much for the path of every write
@@ -130,6 +136,14 @@ class Write:
         if appended.duplicate or header.attributes & LOG_APPEND_TIME:
             result.log_append_time_ms = appended.max_timestamp
         return header
+
+    async def rewrite(self) -> tuple[BatchHeader, Buffer]:
+        """On a thread: 140 kB of zstd can be 64 MB of records, which take two seconds to turn into gzip."""
+        node, partition = self.call.node, self.partition
+        async with node.server.one_large_message:
+            now_ms = node.env.clock.now_ms()
+            work = partial(validate, self.records, partition.rules.batch, now_ms, partition=partition.name)
+            return await node.env.disk.offload(work)
 
     def is_safe(self, acks: int) -> bool:
         """Whether it may be acknowledged. A repeated batch must pass this too: its first copy may not have."""
@@ -213,7 +227,10 @@ async def append_all(writes: list[Write], acks: int) -> list[Write]:
             await trio.lowlevel.checkpoint()
         steps_left -= 1
         try:
-            header = write.append(acks)
+            try:
+                header = write.append(acks)
+            except SlowToRewrite:
+                header = write.append(acks, await write.rewrite())
         except Refusal as refusal:
             write.fail(refusal)
             if isinstance(refusal, BadBatch):

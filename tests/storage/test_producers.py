@@ -1,4 +1,5 @@
 import pytest
+from msgspec.structs import replace
 
 from odradek.storage.log import Origin
 from odradek.wire.errors import ErrorCode
@@ -13,7 +14,7 @@ def test_a_retry_of_any_of_the_last_five_batches_gets_its_first_offsets(then):
     firsts = [rig.send(1, 2 * number, "a=1", "b=2") for number in range(6)]
     then(rig)
     for number in range(1, 6):
-        assert rig.send(1, 2 * number, "a=1", "b=2") == firsts[number]._replace(duplicate=True)
+        assert rig.send(1, 2 * number, "a=1", "b=2") == replace(firsts[number], duplicate=True)
     with refused(ErrorCode.OUT_OF_ORDER_SEQUENCE_NUMBER):
         rig.send(1, 0, "a=1", "b=2")
     assert rig.log.end_offset == 12

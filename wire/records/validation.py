@@ -47,6 +47,8 @@ _INT64_MIN, _INT64_MAX = -(2**63), 2**63 - 1
 _LENGTH = struct.Struct(">8xi")
 _SMALLEST_MESSAGE = 14  # in format 0
 _FIRST_PRODUCE_WITH_ZSTD = 7
+_QUICKLY_COMPRESSED_BYTES = 256 * 1024
+_QUICKLY_RENUMBERED_BYTES = 32 * 1024
 # An empty header is two bytes, and compresses to nothing, but whoever reads it later makes objects of about this size.
 _BYTES_PER_OBJECT = 64
 
@@ -85,12 +87,23 @@ class BatchRules(msgspec.Struct, frozen=True, kw_only=True):
         )
 
 
+class SlowToRewrite(Exception):
+    """A sound batch must be compressed or numbered anew, and that would take more than some milliseconds."""
+
+
 def validate(
-    records: Buffer | None, rules: BatchRules, now_ms: int, *, partition: str = "", produce_version: int = 13
+    records: Buffer | None,
+    rules: BatchRules,
+    now_ms: int,
+    *,
+    partition: str = "",
+    produce_version: int = 13,
+    in_a_hurry: bool = False,
 ) -> tuple[BatchHeader, Buffer]:
     """Check the `records` field of one partition of a Produce, and return its batch, ready to stamp and append.
 
-    `partition`, as in "orders-3", is for messages. A writable `records` may be changed in place. Raises BadBatch.
+    `partition`, as in "orders-3", is for messages. A writable `records` may be changed in place. Raises BadBatch,
+    and to a caller who is `in_a_hurry` SlowToRewrite.
     """
     header, batch = sole_batch(records, produce_version)
     _check_header(header, batch, rules)
@@ -103,6 +116,8 @@ def validate(
     codec = attributes & COMPRESSION_BITS if rules.compression is None else rules.compression
 
     if codec != attributes & COMPRESSION_BITS or not in_order:
+        if in_a_hurry and len(body) > (_QUICKLY_COMPRESSED_BYTES if in_order else _QUICKLY_RENUMBERED_BYTES):
+            raise SlowToRewrite
         header.attributes, header.max_timestamp = attributes & (LOG_APPEND_TIME | TRANSACTIONAL) | codec, max_timestamp
         rewritten = assemble(header, body if in_order else _renumber(header, body), rules.compression_level)
         _check_size(header, rules)

@@ -2,6 +2,7 @@ import struct
 import zlib
 
 import pytest
+import trio
 
 from odradek.wire.errors import ErrorCode
 from odradek.wire.messages.describe_producers import DescribeProducersRequest, TopicRequest
@@ -10,6 +11,7 @@ from odradek.wire.messages.init_producer_id import InitProducerIdRequest
 from odradek.wire.messages.metadata import MetadataRequest, MetadataRequestTopic
 from odradek.wire.messages.produce import PartitionProduceData
 from odradek.wire.records.compression import Compression
+from tests.support.inside import inside, until
 from tests.support.partitions import BY_NAME, TopicDriver, batch, produce_request
 from tests.support.waiting import wait_until
 
@@ -148,3 +150,32 @@ class TestVerification:
         described = topic.ask(DescribeProducersRequest(topics=[TopicRequest(name="t", partition_indexes=[0])]))
         (producer,) = described.topics[0].partitions[0].active_producers
         assert (producer.last_sequence, producer.current_txn_start_offset) == (1, 0)
+
+
+def test_a_large_batch_is_compressed_anew_or_refused_as_a_small_one_is(cluster):
+    topic = TopicDriver(cluster, config={"compression.type": "uncompressed", "max.message.bytes": 600_000})
+    fitting, too_large = (batch(bytes(size), compression=Compression.ZSTD) for size in (500_000, 700_000))
+    assert [topic.produce(each).error_code for each in (fitting, too_large)] == [0, ErrorCode.MESSAGE_TOO_LARGE]
+    assert topic.values() == [bytes(500_000)]
+    assert len(topic.log_bytes(1)) > 500_000
+
+
+async def test_other_clients_are_served_while_a_large_batch_is_compressed_anew(monkeypatch):
+    may_end = trio.Event()
+
+    async def slowly(work):
+        await may_end.wait()
+        return work()
+
+    async def write_a_large_batch():
+        offsets.append((await broker.produce(batch(bytes(500_000)))).base_offset)
+
+    offsets = []
+    async with inside(topic_config={"compression.type": "gzip"}) as broker, trio.open_nursery() as nursery:
+        await broker.produce(batch(b"first"))
+        monkeypatch.setattr(broker.disk, "offload", slowly)
+        nursery.start_soon(write_a_large_batch)
+        await until(broker.node().server.one_large_message.locked)
+        offsets.append((await broker.produce(batch(b"small"))).base_offset)
+        may_end.set()
+    assert offsets == [1, 2]
