@@ -47,7 +47,8 @@ def test_a_truncated_batch_is_no_longer_a_duplicate():
     rig.restart()
     rig.log.truncate_to(2)
     rig.put("other=1")
-    assert rig.send(1, 2)[::3] == (3, False)
+    again = rig.send(1, 2)
+    assert (again.base_offset, again.duplicate) == (3, False)
 
 
 def test_a_transaction_is_stable_only_once_its_marker_is_replicated():
