@@ -161,7 +161,8 @@ def test_a_failed_write_leaves_no_trace_and_the_log_goes_on():
     with refused(ErrorCode.KAFKA_STORAGE_ERROR):
         rig.send(1, 1, "b=" + "x" * 500)
     assert len(rig.disk.read(rig.path_of(0, ".log"))) == rig.log.size_bytes
-    assert rig.send(1, 1, "b=2")[::3] == (1, False)
+    appended = rig.send(1, 1, "b=2")
+    assert (appended.base_offset, appended.duplicate) == (1, False)
 
 
 def test_a_failed_fsync_is_final():

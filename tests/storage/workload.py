@@ -82,7 +82,8 @@ class Workload(Rig):
         if self.random.random() < 0.3:
             self.log.append_as_follower(stamped)
         else:
-            assert self.append(batch, origin, replicate=False)[:2] == (header.base_offset, header.last_offset + 1)
+            appended = self.append(batch, origin, replicate=False)
+            assert (appended.base_offset, appended.end_offset) == (header.base_offset, header.last_offset + 1)
 
     def produce(self):
         random = self.random
