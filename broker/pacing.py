@@ -14,14 +14,14 @@ ITEMS_PER_STEP = 1000  # a few milliseconds
 class Pace:
     """Counts the items of one request. A request of ordinary size never waits."""
 
-    __slots__ = ("_items",)
+    __slots__ = ("items",)
 
     def __init__(self) -> None:
-        self._items = 0
+        self.items = 0
 
     async def step(self) -> None:
-        self._items += 1
-        if self._items % ITEMS_PER_STEP == 0:
+        self.items += 1
+        if self.items % ITEMS_PER_STEP == 0:
             await trio.lowlevel.checkpoint()
 
     def over(self, items: Iterable[Item]) -> AsyncIterator[Item]:
@@ -50,7 +50,10 @@ class _Paced(Generic[Item]):
         return self
 
     async def __anext__(self) -> Item:
-        await self._pace.step()
+        pace = self._pace
+        pace.items += 1  # what `step` does, without a second coroutine for each item
+        if pace.items % ITEMS_PER_STEP == 0:
+            await trio.lowlevel.checkpoint()
         try:
             return next(self._items)
         except StopIteration:
