@@ -139,11 +139,15 @@ def _has_dropped_the_protocol(found, steps):
 def protocol_named_twice(found, steps):
     """Kafka counts the mentions of a protocol, and takes it as shared only if there are as many as members."""
     joins = list(_latest_joins(found, steps).values())
-    if found.step.api == "JoinGroup" and not _error(steps.ours[found.step.number]):
+    kafka, ours = (side[found.step.number] for side in (steps.kafka, steps.ours))
+    if found.step.api == "JoinGroup" and _error(ours) in (ErrorCode.NONE, STILL_PARKED):
         joins.append(found.step)
-    failures = (ErrorCode.UNKNOWN_SERVER_ERROR, ErrorCode.INCONSISTENT_GROUP_PROTOCOL)
-    has_failed = found.kafka == STILL_PARKED or (found.path == "error_code" and found.kafka in failures)
-    return (has_failed or found.path == "protocol_name") and any(repeats(_protocols(step)) for step in joins)
+    if _error(kafka) == _error(ours):
+        is_about_it = found.step.api == "JoinGroup" and kafka.get("protocol_name") != ours.get("protocol_name")
+    else:
+        errors = (_error(kafka), _error(ours))
+        is_about_it = errors[0] in (STILL_PARKED, -1) or ErrorCode.INCONSISTENT_GROUP_PROTOCOL in errors
+    return is_about_it and any(repeats(_protocols(step)) for step in joins)
 
 
 # Requests that Kafka never answers

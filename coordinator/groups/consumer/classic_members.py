@@ -69,7 +69,7 @@ def sync(plan: Plan, group: ConsumerGroup, request: SyncGroupRequest, caller: Ca
     member = _current_member(group, request.member_id, request.group_instance_id, request.generation_id)
     assert member.classic is not None
     # Its JoinGroup may have been answered before the upgrade, and the error for a wrong protocol is fatal to clients.
-    names = (None, member.classic.supported_protocols[0].name, group.protocol_before_upgrade)
+    names = (None, member.classic.supported_protocols[0].name, group.told_protocols.get(member.id))
     if request.protocol_type not in (None, CONSUMER_PROTOCOL_TYPE) or request.protocol_name not in names:
         raise Refusal(ErrorCode.INCONSISTENT_GROUP_PROTOCOL)
     membership.keep_alive(plan, group.id, member, caller.contact)

@@ -71,7 +71,7 @@ class ConsumerGroup:
         self.topics_checked_at = -1  # a revision of the cluster's metadata
         self.matched_at: dict[str, int] = {}  # the same for each pattern
         self.told_to_rejoin: dict[str, None] = {}  # classic members
-        self.protocol_before_upgrade: str | None = None
+        self.told_protocols: dict[str, str | None] = {}  # of classic members that have not joined since the upgrade
         self.rebalance_reason = ""
         self.rebalances: tuple[Rebalance, ...] = ()
 

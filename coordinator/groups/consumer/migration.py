@@ -87,7 +87,7 @@ def upgrade(plan: Plan, group: classic.ClassicGroup) -> Draft:
             draft.put_assignment(replace(upgraded, state=MemberState.UNREVOKED, revoking=revoking))
     if group.members:
         target.adopt_topics(draft)
-        plan.changes.append(Upgraded(group.id, group.protocol))
+        plan.changes.append(Upgraded(group.id, tuple(group.members), None if group.was_downgraded else group.protocol))
     return draft
 
 

@@ -39,6 +39,9 @@ class RebalanceCaused(_Change, frozen=True):
 
 
 class Upgraded(_Change, frozen=True):
+    """The protocol is the one that the classic group's members were told."""
+
+    member_ids: tuple[str, ...]
     protocol: str | None
 
 
@@ -82,11 +85,13 @@ def apply(group: ConsumerGroup, change: Change) -> None:
             group.told_to_rejoin.pop(change.member_id, None)
             if change.is_told:
                 group.told_to_rejoin[change.member_id] = None
+            else:
+                group.told_protocols.pop(change.member_id, None)
         case RebalanceCaused():
             group.rebalance_reason = change.reason
             group.rebalances = with_rebalance(group.rebalances, group.epoch, change.reason)
         case Upgraded():
-            group.protocol_before_upgrade = change.protocol
+            group.told_protocols = dict.fromkeys(change.member_ids, change.protocol)
         case _:
             assert_never(change)
 

@@ -143,6 +143,9 @@ def test_a_sync_may_name_the_protocol_that_was_elected_before_the_upgrade(bench)
     assert bench.join(first, BOTH).response.protocol_name == second.response.protocol_name == "sticky"
     bench.beat("new", 0, subscribed_topic_names=[])
     assert bench.sync(first, 2, protocol_name="sticky").response.error_code == ErrorCode.NONE
+    told = bench.join(first, BOTH).response
+    with refused(ErrorCode.INCONSISTENT_GROUP_PROTOCOL):
+        bench.sync(first, told.generation_id, protocol_name="sticky")
 
 
 def test_a_sync_may_name_the_protocol_that_was_told_before_the_downgrade(bench):
