@@ -14,7 +14,7 @@ from collections import deque
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from itertools import islice
-from time import monotonic
+from time import monotonic, sleep
 from typing import TypeVar
 
 import trio
@@ -33,12 +33,14 @@ CAN_SEND_FILES = sys.platform == "linux"
 
 _MORE_FOLLOWS: int = getattr(socket, "MSG_MORE", 0)  # keeps a header from travelling as a packet of its own
 _LONGEST_TURN_S = 0.001
-_LOOKS_PER_TURN = 12  # some 25 microseconds
+_LONGEST_LOOK_S = 0.000_025
 _MOST_POLLS_SKIPPED = 255
 _BACKLOG = 1024
 _MAX_PARTS_PER_SEND = 512  # below every system's IOV_MAX
 _NO_SUCH_FAMILY = (errno.EAFNOSUPPORT, errno.EADDRNOTAVAIL, errno.EPROTONOSUPPORT)
 _TRIES_FOR_A_FREE_PORT = 20
+
+_offer_the_core: Callable[[], None] = getattr(os, "sched_yield", lambda: sleep(0))
 
 
 class TcpNetwork:
@@ -107,24 +109,24 @@ class TcpConnection:
     async def _poll(self, receive: Callable[[Room], Received], room: Room) -> Received | None:
         """Stay awake for a peer that answers at once: to sleep and be woken takes as long as to serve a small request.
 
-        The other tasks have their turns meanwhile. Each poll in vain doubles the number of waits that go without one,
-        so a slow peer, or one that needs our core, costs next to nothing.
+        Other tasks and other processes have their turns meanwhile. Each poll in vain doubles the number of waits that
+        go without one, so a slow peer or a busy machine costs next to nothing.
         """
-        gives_up_at = monotonic() + self.poll_s
-        while True:
-            await checkpoint()
-            now = monotonic()
-            for _ in range(_LOOKS_PER_TURN):
-                try:
-                    received = receive(room)
-                except BlockingIOError:
-                    continue
+        gives_up_at, others_turn_at = monotonic() + self.poll_s, 0.0
+        while (now := monotonic()) < gives_up_at:
+            if now >= others_turn_at:
+                await checkpoint()
+                others_turn_at = monotonic() + _LONGEST_LOOK_S
+            try:
+                received = receive(room)
+            except BlockingIOError:
+                _offer_the_core()  # the peer itself may be waiting for it
+            else:
                 self._turn_ends = now + _LONGEST_TURN_S
                 self._penalty //= 2
                 return received
-            if now > gives_up_at:
-                self._polls_to_skip = self._penalty = min(2 * self._penalty + 1, _MOST_POLLS_SKIPPED)
-                return None
+        self._polls_to_skip = self._penalty = min(2 * self._penalty + 1, _MOST_POLLS_SKIPPED)
+        return None
 
     async def send(self, parts: Sequence[Buffer | FileRange]) -> None:
         try:
