@@ -2,7 +2,7 @@
 
 from copy import deepcopy
 
-from compat_tests.differential.script import fields_of, places_written
+from compat_tests.differential.script import fields_of, places_written, values_of
 from odradek.wire.declaration import Fixed
 from odradek.wire.fields import ArrayOf
 
@@ -21,6 +21,7 @@ _LEFT_ALONE = (
         "replica_directory_id",
     ),
 )
+_BROKER = 4
 # There an empty name is a group like any other, and null means every topic.
 _SHARED_WHEN_EMPTY = {"DescribeGroups": "groups", "DescribeTopicPartitions": "topics", "AlterConfigs": "resources"}
 
@@ -39,6 +40,8 @@ def mutated(sound, api, version, random):
     is_doubled = api.name == "Produce" and len(set(places := places_written(body))) < len(places)
     if is_doubled and (body["acks"] == 0 or random.random() < 0.9):
         return sound
+    if not body.get("validate_only") and sound.get("validate_only") and _BROKER in values_of(body, "resource_type"):
+        return sound  # all scripts share the broker
     return body
 
 

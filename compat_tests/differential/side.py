@@ -56,6 +56,8 @@ class Side:
             response = self._see_transaction_through(step, response)
         elif step.api in CHANGES_METADATA and not step.body.get("validate_only"):
             self._settle_metadata(step, response)
+        elif step.api == "Metadata" and step.body.get("allow_auto_topic_creation", True):
+            self._settle_auto_creation(step)
         return response if isinstance(response, str) else self.symbols.answer(step, response)
 
     def _response(self, step):
@@ -93,6 +95,18 @@ class Side:
             self.catch_up()
             if step.api in ("CreateTopics", "DeleteTopics"):
                 self._learn_topic_ids()
+
+    def _settle_auto_creation(self, step):
+        """Kafka answers first, and creates the topic then."""
+        topics = [{"name": name} for name in values_of(step.body, "name") if name in TOPICS]
+        with suppress(TimeoutError):
+            for _ in _until(_LATEST_REPLY_S):
+                found = self.ask("Metadata", 12, topics=topics, allow_auto_topic_creation=False).topics
+                if not any(topic.error_code for topic in found):
+                    break
+        if any("#" + each["name"][1:] not in self.symbols.real for each in topics):
+            self.catch_up()
+            self._learn_topic_ids()
 
     def _learn_topic_ids(self):
         topics = [{"name": name} for name in TOPICS]

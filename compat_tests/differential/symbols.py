@@ -106,6 +106,8 @@ class Symbols:
         if isinstance(kind, ArrayOf):
             if key := _SHARED.get((step.api, name)):
                 value = [each for each in value if self._is_own(getattr(each, key), step)]
+            elif (step.api, name) == ("DescribeClientQuotas", "entries"):
+                value = [each for each in value if any(self.prefix in (part.entity_name or "") for part in each.entity)]
             return [self._in(element, kind.element, name, step) for element in value]
         if isinstance(kind, type):
             fields = _fields_of(kind, step.version)

@@ -46,10 +46,10 @@ def no_share_coordinator(found, _):
     )
 
 
-@explains("IncrementalAlterConfigs", "An unknown operation in IncrementalAlterConfigs")
+@explains("IncrementalAlterConfigs", "An unknown operation in IncrementalAlterConfigs", diverges=True)
 def unknown_config_operation(found, _):
     is_unknown = any(not 0 <= operation <= 3 for operation in values_of(found.step.body, "config_operation"))
-    return is_unknown and has_codes(found, "error_code", "UNKNOWN_SERVER_ERROR", "INVALID_REQUEST")
+    return is_unknown and found.path.endswith("error_code") and found.kafka == ErrorCode.UNKNOWN_SERVER_ERROR
 
 
 @explains("AlterUserScramCredentials", "An empty salted password gets")
@@ -98,13 +98,19 @@ def source_of_the_minimum_isr(found, _):
     )
 
 
+@explains("AlterConfigs", "and refuses to remove it")
+def replacing_the_minimum_isr(found, _):
+    is_refused = has_codes(found, "error_code", "INVALID_CONFIG", "NONE")
+    return is_refused and (found.ours_around["resource_type"], found.ours_around["resource_name"]) == (4, "")
+
+
 @explains("DescribeTopicPartitions", "DescribeTopicPartitions answers UNKNOWN_SERVER_ERROR for an empty topic name")
 def empty_topic_name(found, _):
     codes = values_of([found.kafka_around, found.kafka], "error_code")
     return "" in values_of(found.step.body, "name") and set(codes) == {ErrorCode.UNKNOWN_SERVER_ERROR}
 
 
-@explains("Metadata", "The first Metadata reply for an auto-created topic", diverges=True)
+@explains("Metadata", "The first Metadata reply for an auto-created topic")
 def auto_created_topic(found, _):
     return found.step.body.get("allow_auto_topic_creation", True) and has_codes(
         found, "error_code", "UNKNOWN_TOPIC_OR_PARTITION", "NONE"

@@ -6,15 +6,18 @@ from compat_tests.differential.script import values_of
 
 @explains("ListOffsets", "may name a record below the log start")
 def greatest_timestamp_of_a_deleted_record(found, steps):
-    cuts = [offset for step in steps if step.api == "DeleteRecords" for offset in values_of(step.body, "offset")]
-    is_deleted = isinstance(found.kafka_around, dict) and any(
-        cut == -1 or 0 <= found.kafka_around.get("offset", -1) < cut for cut in cuts
-    )
-    return (
-        -3 in values_of(found.step.body, "timestamp")
-        and found.path.endswith(("offset", "timestamp", "epoch"))
-        and is_deleted
-    )
+    if -3 not in values_of(found.step.body, "timestamp") or not found.path.endswith(("offset", "timestamp", "epoch")):
+        return False
+    _, topic, result = found.ours_within
+    starts = [
+        cut["low_watermark"]
+        for step in steps
+        if step.api == "DeleteRecords"
+        for each in steps.ours[step.number]["topics"]
+        for cut in each["partitions"]
+        if (each["name"], cut["partition_index"]) == (topic["name"], result["partition_index"])
+    ]
+    return 0 <= found.kafka_around["offset"] < max(starts, default=0)
 
 
 @explains("Fetch", "may list aborted transactions that begin after")

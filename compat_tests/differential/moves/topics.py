@@ -28,6 +28,18 @@ _SETTINGS = {
     "unclean.leader.election.enable": ("true", "FALSE"),
     "no.such.setting": ("1",),
 }
+_BROKER_SETTINGS = {
+    "log.cleanup.policy": ("compact", "compact,delete"),
+    "log.retention.ms": ("-1", "86400000"),
+    "log.segment.bytes": ("1048576", "1048575"),
+    "message.max.bytes": ("200",),
+    "compression.type": ("producer", "zstd"),
+    "max.connections": ("1000",),
+    "num.partitions": ("3",),
+    "log.retention.hours": ("1",),
+    "auto.create.topics.enable": ("false",),
+    "no.such.setting": ("1",),
+}
 
 
 def _setting(world, table=_SETTINGS):
@@ -149,6 +161,18 @@ def alter_configs(world):
     for resource in resources:
         for config in resource["configs"]:
             config["config_operation"] = world.pick(0, 0, 0, 1, 2, 3)
+    return "IncrementalAlterConfigs", body
+
+
+def try_broker_settings(world):
+    """Only to have them validated, since all scripts share the broker."""
+    configs = [_setting(world, _BROKER_SETTINGS) for _ in range(world.pick(1, 1, 2))]
+    resource = {"resource_type": _BROKER, "resource_name": world.usually(world.pick("", "1"), "2", "x", "-1")}
+    body = {"resources": [resource | {"configs": configs}], "validate_only": True}
+    if world.chance(0.3):
+        return "AlterConfigs", body
+    for config in configs:
+        config["config_operation"] = world.pick(0, 0, 0, 1, 2, 3)
     return "IncrementalAlterConfigs", body
 
 
