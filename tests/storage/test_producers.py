@@ -3,6 +3,7 @@ from msgspec.structs import replace
 
 from odradek.storage.log import Origin
 from odradek.wire.errors import ErrorCode
+from odradek.wire.records.batch import read_header
 from odradek.wire.records.build import build_batch
 from odradek.wire.records.record import Record
 from tests.storage.rig import Rig, committed_records, refused
@@ -125,3 +126,15 @@ def test_producers_expire_unless_spared_or_in_a_transaction():
     rig.send(4, 0)
     rig.log.expire_producers(rig.now_at, expiration_ms=10, spare={2})
     assert [producer.id for producer in rig.log.producers.all()] == [2, 3, 4]
+
+
+def test_a_batch_that_was_turned_away_holds_back_later_ones_until_it_expires():
+    rig = Rig()
+    first = build_batch([Record(b"k", b"v")], producer_id=1, producer_epoch=0, base_sequence=3, transactional=True)
+    rig.log.producers.await_first_batch(read_header(first), transactions_v2=False, now_ms=rig.now_ms)
+    rig.now_ms += 10
+    rig.log.expire_producers(rig.now_at, expiration_ms=11)
+    with refused(ErrorCode.OUT_OF_ORDER_SEQUENCE_NUMBER):
+        rig.send(1, 4, transactional=True)
+    rig.log.expire_producers(rig.now_at, expiration_ms=10)
+    assert rig.send(1, 4, transactional=True).base_offset == 0
