@@ -108,7 +108,7 @@ async def answer(node: Node, session: Session, payload: memoryview) -> list[Buff
     frame: list[Buffer] | None = None
     if response is not None:
         if call.unfinished is not None:
-            return _promise(call.unfinished, route, call, response, header.correlation_id)
+            return promise(call.unfinished, call, response, header.correlation_id)
         if seen and session.watch:
             session.watch.observer.answered(seen, response)
         if is_large:
@@ -120,14 +120,14 @@ async def answer(node: Node, session: Session, payload: memoryview) -> list[Buff
     return frame
 
 
-def _promise(unfinished: Unfinished, route: Route, call: Call, response: Response, correlation_id: int) -> Promise:
+def promise(unfinished: Unfinished, call: Call, response: Response, correlation_id: int) -> Promise:
     arrival = Arrival(call.session.active_at, call.session.request_bytes)
 
     async def reply() -> list[Buffer]:
         await unfinished.finish()
         frame = response_frame(response, call.version, correlation_id)
         if call.node.traffic.is_on:
-            call.node.traffic.count(route, call, arrival, response, frame)
+            call.node.traffic.count(_routes[response.api.key], call, arrival, response, frame)
         return frame
 
     return Promise(unfinished.is_ready, reply)

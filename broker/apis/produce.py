@@ -6,22 +6,19 @@ replica in the ISR has it. From v10 a wrong broker names the right one, and from
 
 import logging
 from contextlib import suppress
-from functools import partial
 
 import trio
 
 from odradek.broker.call import Call, HangUp
 from odradek.broker.dispatch import handles
 from odradek.broker.pacing import ITEMS_PER_STEP
-from odradek.broker.replication.acknowledging import Unacknowledged
-from odradek.broker.replication.leader_hints import LeaderHints
+from odradek.broker.replication import shortcut
+from odradek.broker.replication.acknowledging import conclude
 from odradek.broker.replication.producing import ACKS_ALL, Write, append_all, refuse_acks, verify_transaction
 from odradek.broker.security.access import Operation, Resource
 from odradek.coordinator.controller.image import Topic
 from odradek.wire.errors import ErrorCode, Refusal
 from odradek.wire.messages.produce import (
-    LeaderIdAndEpoch,
-    NodeEndpoint,
     PartitionProduceResponse,
     ProduceRequest,
     ProduceResponse,
@@ -30,10 +27,8 @@ from odradek.wire.messages.produce import (
 )
 from odradek.wire.records.batch import starts_with_transactional_batch
 
-_FIRST_WITH_HINTS = 10
 _FIRST_WITH_TOPIC_IDS = 13
 _CATCH_UP_TIMEOUT_S = 1
-_NOT_LEADER = ErrorCode.NOT_LEADER_OR_FOLLOWER
 _UNKNOWN = (ErrorCode.UNKNOWN_TOPIC_OR_PARTITION, ErrorCode.UNKNOWN_TOPIC_ID)
 
 
@@ -54,13 +49,10 @@ async def produce(request: ProduceRequest, call: Call) -> ProduceResponse | None
     if not request.acks:
         _hang_up_if_any_failed(writes)
         return None
-    if unsafe:
-        for write in writes:
-            write.records = None  # or a connection would hold on to every request that waits
-        then = partial(_add_leader_hints, response, writes, call)
-        call.unfinished = Unacknowledged(unsafe, request.acks, request.timeout_ms, then)
-    else:
-        _add_leader_hints(response, writes, call)
+    conclude(request, response, writes, unsafe, call)
+    is_simple = len(writes) == len(request.topic_data) == 1 and request.transactional_id is None
+    if is_simple and not unsafe and not writes[0].result.error_code:
+        shortcut.remember(request, call)
     return response
 
 
@@ -110,17 +102,3 @@ def _hang_up_if_any_failed(writes: list[Write]) -> None:
         if write.result.error_code:
             code = ErrorCode(write.result.error_code)
             raise HangUp(f"its write to {write.topic!r} with acks=0 failed with {code.name}", level=logging.INFO)
-
-
-def _add_leader_hints(response: ProduceResponse, writes: list[Write], call: Call) -> None:
-    hints = None
-    for write in writes:
-        if write.result.error_code == _NOT_LEADER and call.version >= _FIRST_WITH_HINTS:
-            hints = hints or LeaderHints(call)
-            leader, epoch = hints.leader_of(write.topic, b"", write.result.index)
-            write.result.current_leader = LeaderIdAndEpoch(leader_id=leader, leader_epoch=epoch)
-    if hints:
-        response.node_endpoints = [
-            NodeEndpoint(node_id=broker, host=host, port=port, rack=rack)
-            for broker, (host, port, rack) in hints.addresses.items()
-        ]

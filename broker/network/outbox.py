@@ -102,7 +102,7 @@ class Outbox:
                     await self._keep_a_promise()
                 else:
                     await self._send_what_is_held()
-            except Exception as error:  # noqa: BLE001 - it is raised again in the connection's own task
+            except Exception as error:
                 if not isinstance(error, ConnectionFailed):
                     self._courier_failure = error
                 self._connection.close()  # which is how that task hears of it

@@ -140,7 +140,7 @@ class Server:
                     turn_ends = trio.current_time() + _LONGEST_TURN_S
                 if outbox.promises and payload[:2] != _PRODUCE:  # any other request could see that it came early
                     await outbox.until_promises_are_kept()
-                reply = await answer(node, session, payload)
+                reply = (session.shortcut and session.shortcut.answer(payload)) or await answer(node, session, payload)
                 must_pause = session.muted_until or (login is not None and not login.is_settled)
                 is_pipelined = frames.has_whole_frame() and not must_pause
                 if isinstance(reply, Promise):

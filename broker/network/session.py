@@ -11,6 +11,7 @@ from odradek.broker.network.interfaces import Connection
 
 if TYPE_CHECKING:
     from odradek.broker.lookout import Watch
+    from odradek.broker.replication.shortcut import Shortcut
     from odradek.broker.security.sasl.login import Login
 
 ANONYMOUS = "User:ANONYMOUS"
@@ -37,6 +38,8 @@ class Session(msgspec.Struct, eq=False):
     """Whether a `FileRange` may stand in for the records of a reply."""
     watch: Watch | None = None
     """None unless clients are watched for findings."""
+    shortcut: Shortcut | None = None
+    """None until the client has sent a Produce of the kind that clients repeat."""
     on_disconnect: Callable[[], None] | None = None
     warned_of: set[str] = msgspec.field(default_factory=set)
 

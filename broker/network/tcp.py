@@ -130,7 +130,7 @@ class TcpConnection:
 
     async def send(self, parts: Sequence[Buffer | FileRange]) -> None:
         try:
-            if len(parts) == 1 and isinstance(only := parts[0], bytearray):  # nearly every reply
+            if len(parts) == 1 and not isinstance(only := parts[0], FileRange):  # nearly every reply
                 try:
                     sent = self._socket.send(only)
                 except BlockingIOError:

@@ -6,14 +6,34 @@ Here the next Produce is appended at once, and all that are in flight share a ro
 
 import math
 from collections.abc import Callable
+from functools import partial
 
 import trio
 
+from odradek.broker.call import Call
+from odradek.broker.replication.leader_hints import LeaderHints
 from odradek.broker.replication.producing import ACKS_ALL, Write
-from odradek.wire.errors import Refusal
+from odradek.wire.errors import ErrorCode, Refusal
+from odradek.wire.messages.produce import LeaderIdAndEpoch, NodeEndpoint, ProduceRequest, ProduceResponse
+
+_FIRST_WITH_HINTS = 10
+_NOT_LEADER = ErrorCode.NOT_LEADER_OR_FOLLOWER
 
 
-class Unacknowledged:
+def conclude(
+    request: ProduceRequest, response: ProduceResponse, writes: list[Write], unsafe: list[Write], call: Call
+) -> None:
+    """Complete the response now, or leave the call unfinished until the writes that are `unsafe` no longer are."""
+    if unsafe:
+        for write in writes:
+            write.records = None  # or a connection would hold on to every request that waits
+        then = partial(_add_leader_hints, response, writes, call)
+        call.unfinished = _Unacknowledged(unsafe, request.acks, request.timeout_ms, then)
+    else:
+        _add_leader_hints(response, writes, call)
+
+
+class _Unacknowledged:
     """The writes of one request that are not safe yet. `then` is called once each has its result."""
 
     __slots__ = ("_acks", "_deadline", "_then", "_writes")
@@ -40,3 +60,17 @@ class Unacknowledged:
             for write in self._writes:
                 write.partition.first_batches.unacknowledged.pop(write, None)
         self._then()
+
+
+def _add_leader_hints(response: ProduceResponse, writes: list[Write], call: Call) -> None:
+    hints = None
+    for write in writes:
+        if write.result.error_code == _NOT_LEADER and call.version >= _FIRST_WITH_HINTS:
+            hints = hints or LeaderHints(call)
+            leader, epoch = hints.leader_of(write.topic, b"", write.result.index)
+            write.result.current_leader = LeaderIdAndEpoch(leader_id=leader, leader_epoch=epoch)
+    if hints:
+        response.node_endpoints = [
+            NodeEndpoint(node_id=broker, host=host, port=port, rack=rack)
+            for broker, (host, port, rack) in hints.addresses.items()
+        ]

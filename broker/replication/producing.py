@@ -151,6 +151,12 @@ class Write:
             return self.partition.log.high_watermark >= self.end_offset
         return self.partition.is_synced() or self.partition.log.flushed_offset >= self.end_offset
 
+    def kept_waiting(self, header: BatchHeader) -> Write:
+        """Call at once after an append that is not safe yet."""
+        if header.producer_id >= 0:
+            self.partition.first_batches.unacknowledged[self] = header, self.call.connection_id
+        return self
+
     async def until_safe(self, acks: int, deadline: float) -> None:
         await self.partition.until(lambda: self.is_safe(acks), self.leader_epoch, deadline)
 
@@ -241,7 +247,5 @@ async def append_all(writes: list[Write], acks: int) -> list[Write]:
         if header.attributes & COMPRESSION_BITS:
             steps_left = 0  # even a small request can hold many batches that take long to inflate
         if acks and not write.is_safe(acks):
-            unsafe.append(write)
-            if header.producer_id >= 0:
-                write.partition.first_batches.unacknowledged[write] = header, write.call.connection_id
+            unsafe.append(write.kept_waiting(header))
     return unsafe
