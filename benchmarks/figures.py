@@ -21,7 +21,7 @@ Side = TypeVar("Side")
 
 @dataclass(frozen=True)
 class Effort:
-    rounds: int = 5
+    rounds: int = 9
     warm_up_rounds: int = 5
     run_s: float = 0.75
     size: float = 1.0

@@ -13,6 +13,7 @@ from benchmarks.topics import fresh_topic
 _MOST_BYTES_IN_A_RUN = 400_000_000
 _BATCHES_TO_FETCH = 400
 
+TWO_PARTITIONS = Measure("the same, to two partitions in each request", "requests/s")
 MEDIAN_WAIT = Measure("produce, one at a time, median wait", "µs", 0.85, lower_is_better=True)
 SLOW_WAIT = Measure("produce, one at a time, 99th percentile", "µs", 1, lower_is_better=True)
 FETCH = Measure("fetch, 1 MiB at a time", "MB/s", 1)
@@ -26,10 +27,12 @@ class Load:
     in_flight: int = 5
     replicas: list[int] | None = None
     """With these, writes wait for all of them."""
+    partitions: int = 1
+    """In each request."""
 
     def run(self, effort: Effort, server: Server) -> raw_load.Produced:
         batch = raw_load.make_batch(self.records, self.value_bytes)
-        with fresh_topic(server, self.replicas) as topic:
+        with fresh_topic(server, self.replicas, self.partitions) as topic:
             produce = partial(
                 raw_load.produce,
                 topic.address,
@@ -37,10 +40,12 @@ class Load:
                 batch,
                 seconds=effort.run_s,
                 acks=-1 if self.replicas else 1,
+                partitions=self.partitions,
             )
             produce(in_flight=1, max_batches=1)  # creates the files, and waits until the followers know the topic
             produced = produce(in_flight=self.in_flight, max_batches=_MOST_BYTES_IN_A_RUN // len(batch))
-            raw_load.read_back(topic.address, topic.name, batch, 1 + produced.batches)
+            for index in range(self.partitions):
+                raw_load.read_back(topic.address, topic.name, batch, 1 + produced.batches, index)
         return produced
 
 
@@ -69,6 +74,7 @@ def measure(figures: Figures) -> None:
         partial(throughput, Measure("produce, batches of 256 x 1 KiB", "records/s", 1.3), Load(256, 1024), effort),
         partial(throughput, Measure("produce, batches of 150 x 100 B", "records/s", 1.2), Load(150, 100), effort),
         partial(throughput, Measure("produce, single records, 5 in flight", "requests/s", 2), Load(1, 100), effort),
+        partial(throughput, TWO_PARTITIONS, Load(1, 100, partitions=2), effort),
         partial(_latency, effort),
         partial(_fetch, effort),
     ]

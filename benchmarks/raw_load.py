@@ -73,13 +73,15 @@ def make_batch(records: int, value_bytes: int) -> bytes:
     )
 
 
-def produce_request(topic: str, batch: bytes, acks: int = 1, index: int = 0) -> ProduceRequest:
-    data = TopicProduceData(name=topic, partition_data=[PartitionProduceData(index=index, records=batch)])
-    return ProduceRequest(acks=acks, timeout_ms=30_000, topic_data=[data])
+def produce_request(topic: str, batch: bytes, acks: int = 1, partitions: int = 1) -> ProduceRequest:
+    data = [PartitionProduceData(index=index, records=batch) for index in range(partitions)]
+    return ProduceRequest(acks=acks, timeout_ms=30_000, topic_data=[TopicProduceData(name=topic, partition_data=data)])
 
 
-def fetch_request(topic: str, offset: int, max_bytes: int = MIB, max_wait_ms: int = 500) -> FetchRequest:
-    position = FetchPartition(partition=0, fetch_offset=offset, partition_max_bytes=max_bytes)
+def fetch_request(
+    topic: str, offset: int, max_bytes: int = MIB, max_wait_ms: int = 500, index: int = 0
+) -> FetchRequest:
+    position = FetchPartition(partition=index, fetch_offset=offset, partition_max_bytes=max_bytes)
     topics = [FetchTopic(topic=topic, partitions=[position])]
     return FetchRequest(max_wait_ms=max_wait_ms, min_bytes=1, max_bytes=max_bytes, topics=topics)
 
@@ -98,10 +100,18 @@ class Produced(NamedTuple):
 
 
 def produce(
-    address: str, topic: str, batch: bytes, *, in_flight: int, seconds: float, max_batches: int, acks: int = 1
+    address: str,
+    topic: str,
+    batch: bytes,
+    *,
+    in_flight: int,
+    seconds: float,
+    max_batches: int,
+    acks: int = 1,
+    partitions: int = 1,
 ) -> Produced:
-    """Write one batch again and again to partition 0, until either limit is reached."""
-    frame = request_frame(produce_request(topic, batch, acks), VERSION, 0, "benchmark")
+    """Write one batch again and again to the first `partitions`, until either limit is reached."""
+    frame = request_frame(produce_request(topic, batch, acks, partitions), VERSION, 0, "benchmark")
     error_at = len(topic) + 12  # behind the header, two array lengths, the name and the partition
     clock, waits_s = time.perf_counter, []
     sent_at: deque[float] = deque()
@@ -138,12 +148,12 @@ def fetch(address: str, topic: str, offsets: list[int], seconds: float) -> tuple
     return received, elapsed
 
 
-def read_back(address: str, topic: str, batch: bytes, count: int) -> list[int]:
+def read_back(address: str, topic: str, batch: bytes, count: int, index: int = 0) -> list[int]:
     """Check that the partition holds `count` copies of the batch and no more. Returns the offsets fetched from."""
     expected, offsets, offset, found = batch[_CRC_AT:], [], 0, 0
     with Line(address) as line:
         while True:
-            request = fetch_request(topic, offset, max_wait_ms=5000 if found < count else 0)
+            request = fetch_request(topic, offset, max_wait_ms=5000 if found < count else 0, index=index)
             line.socket.sendall(request_frame(request, VERSION, 0, "benchmark"))
             if not (records := _records_in(line.payload())):
                 break

@@ -69,7 +69,7 @@ def measure(figures: Figures) -> None:
             figures.warm_up(killable[KAFKA], [runs[0], partial(throughput, SINGLES, singles, effort.longer(14))])
         with Odradek(brokers=3) as one_process:
             for run in runs:
-                figures.alternate({**killable, ONE_PROCESS: one_process}, run)
+                figures.alternate({**killable, ONE_PROCESS: one_process}, run, rounds=5)
         figures.alternate(killable, partial(_failover, FAILOVER), rounds=3)
         # The reference Kafka has one controller, a process apart, and without it elects nobody.
         figures.alternate({ODRADEK: killable[ODRADEK]}, partial(_failover, WITH_CONTROLLER), rounds=3)

@@ -49,8 +49,11 @@ def create_topic(
         if address is None:
             return None
         with RawClient(address) as client:
-            response = client.request(fetch_request(topic.name, 0, max_wait_ms=0), VERSION)
-        return None if response.responses[0].partitions[0].error_code else address
+            for index in (0, partitions - 1):
+                response = client.request(fetch_request(topic.name, 0, max_wait_ms=0, index=index), VERSION)
+                if response.responses[0].partitions[0].error_code:
+                    return None
+        return address
 
     return Topic(topic.name, poll(served_at, f"a leader of {topic.name}"))
 
@@ -75,8 +78,8 @@ def delete_topic(server: Server, name: str) -> None:
 
 
 @contextmanager
-def fresh_topic(server: Server, replicas: list[int] | None = None) -> Iterator[Topic]:
+def fresh_topic(server: Server, replicas: list[int] | None = None, partitions: int = 1) -> Iterator[Topic]:
     """It is deleted before the kernel begins to write it out, so no run waits for another's disk traffic."""
-    topic = create_topic(server, replicas=replicas, config={"min.insync.replicas": 2} if replicas else None)
+    topic = create_topic(server, partitions, replicas, {"min.insync.replicas": 2} if replicas else None)
     yield topic
     delete_topic(server, topic.name)
