@@ -7,7 +7,6 @@ from benchmarks.raw_load import VERSION, WrongAnswer
 from benchmarks.servers import Odradek
 from benchmarks.topics import create_topic, delete_topic
 from odradek.wire.messages.metadata import MetadataRequest
-from odradek.wire.messages.produce import PartitionProduceData
 from tests.support.raw import RawClient
 
 
@@ -34,8 +33,7 @@ def many_partitions(count: int, effort: Effort) -> Readings:
 
 def _write_to_each(address: str, topic: str, count: int, expected_offset: int) -> None:
     batch = raw_load.make_batch(1, 100)
-    request = raw_load.produce_request(topic, batch)
-    request.topic_data[0].partition_data = [PartitionProduceData(index=index, records=batch) for index in range(count)]
+    request = raw_load.produce_request(topic, batch, partitions=count)
     with RawClient(address, timeout_s=120) as client:
         for result in client.request(request, VERSION).responses[0].partition_responses:
             if result.base_offset != expected_offset:
