@@ -34,7 +34,7 @@ def main():
         campaign.run(options.requests, options.first_seed, options.threads, options.seconds)
         campaign.shrink_all(options.shrink_seconds, options.threads)
     print(campaign.report())
-    return 1 if campaign.unexplained else 0
+    return 0 if campaign.is_clean else 1
 
 
 if __name__ == "__main__":

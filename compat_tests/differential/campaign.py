@@ -1,6 +1,7 @@
 """Many scripts, some at a time, until enough requests have been compared."""
 
 import time
+import traceback
 from collections import Counter
 from collections.abc import Collection
 from concurrent.futures import ThreadPoolExecutor
@@ -21,6 +22,7 @@ from tests.support.raw import RawClient
 from tests.support.waiting import wait_until
 
 _PATIENT_S = 0.1
+_MOST_BROKEN = 10  # then a broker is probably gone
 
 # Scripts spend most of their time waiting for Kafka's controller, which by default holds each change back for 25 ms.
 KAFKA_CONFIG = {"controller.quorum.append.linger.ms": 0}
@@ -61,6 +63,12 @@ class Campaign:
     """The shortest script of each kind."""
     races: list[Found] = field(default_factory=list)
     """Differences that no replay of their script showed again."""
+    broken: dict[int, str] = field(default_factory=dict)
+    """The scripts that could not be played to an end, each with its traceback."""
+
+    @property
+    def is_clean(self):
+        return not self.unexplained and not self.broken
 
     def run(self, requests, first_seed=0, threads=8, limit_s=float("inf"), seeds=None):
         """With `seeds`, it ends when those are played."""
@@ -71,10 +79,13 @@ class Campaign:
         seeds, self._lock = iter(seeds or count(first_seed)), Lock()
 
         def work(_):
-            while self.compared.total() < requests and time.monotonic() < deadline:
+            while self.compared.total() < requests and len(self.broken) < _MOST_BROKEN and time.monotonic() < deadline:
                 if (seed := next(seeds, None)) is None:
                     return
-                self._play(seed)
+                try:
+                    self._play(seed)
+                except Exception:  # one script's failure should not cost the results of the others
+                    self.broken[seed] = traceback.format_exc()
 
         with ThreadPoolExecutor(threads) as pool:
             list(pool.map(work, range(threads)))
@@ -136,13 +147,14 @@ class Campaign:
         lines += [
             f"Not repeatable, seed {found.seed}: {found.difference.step}\n{found.difference}\n" for found in self.races
         ]
+        lines += [f"Seed {seed} could not be played:\n{trace}" for seed, trace in self.broken.items()]
         lines += [f"{times:8} explained: {name}" for name, times in self.explained.most_common()]
         lines += [f"{times:8} scripts ended early: {reason}" for reason, times in self.endings.most_common()]
         apis = len({api for api, _ in self.compared})
         lines += [
             f"Compared {self.compared.total()} requests, over {apis} APIs and {len(self.compared)} of "
             f"{len(self.compared) + len(self.never_sent)} versions.",
-            f"Of {self.scripts} scripts {self.endings.total()} ended early.",
+            f"Of {self.scripts} scripts {self.endings.total()} ended early, and {len(self.broken)} more broke down.",
             f"{len(self.unexplained)} kinds of unexplained difference, and {len(self.races)} that did not repeat.",
         ]
         return "\n".join(lines)

@@ -32,7 +32,7 @@ def compare(kafka, requests, **options):
         campaign = Campaign(kafka, cluster.bootstrap_servers)
         campaign.run(requests, **options)
         campaign.shrink_all(limit_s=20)
-    assert not campaign.unexplained, campaign.report()
+    assert campaign.is_clean, campaign.report()
     return campaign
 
 
