@@ -63,6 +63,8 @@ class Duel:
             self._give_time_to_answer(step)
         else:
             answers.append(self._judge(step, *(side.receive(step) for side in self.sides)))
+        if step.api == "LeaveGroup":
+            self._let_an_empty_round_close(step.body["group_id"])
         while step := next(filter(self._is_released, reversed(self.parked)), None):
             self.parked.remove(step)
             late = [
@@ -79,6 +81,16 @@ class Duel:
                 return
             for side in self.sides:
                 side.ask("DescribeGroups", 0, groups=[step.body["group_id"]])
+
+    def _let_an_empty_round_close(self, group_id):
+        """A round with no member that waits for a handed-out id has a timeout of 0, which takes Kafka a moment."""
+
+        def is_open(side):
+            return side.ask("DescribeGroups", 0, groups=[group_id]).groups[0].group_state == "PreparingRebalance"
+
+        deadline = time.monotonic() + _LATEST_ANSWER_S
+        while is_open(self.kafka) != is_open(self.ours) and time.monotonic() < deadline:
+            time.sleep(self._patience_s)
 
     def _is_released(self, step):
         return not self.is_over and any(side.has_answered(step) for side in self.sides)

@@ -262,11 +262,10 @@ def newcomer_without_topics(found, steps):
     )
 
 
-def _downgrades(found, steps):
-    """Since the last round of the classic group closed."""
-    told, _ = _since_last_round(found, steps)
+def _downgrades(found, steps, last):
+    """Those after that entry of the history."""
     answered = list(steps.ours)
-    since = answered[answered.index(told[0].number) :] if told else answered
+    since = answered[answered.index(last[0].number) :] if last else answered
     return [each for each in _changes(found, steps) if each.step.number in since and each.after["error_code"]]
 
 
@@ -279,9 +278,17 @@ def _held_and_target(member):
 
 @explains(f"{_SHOW_ASSIGNMENTS} DescribeGroups", "credits each member with its target", diverges=True)
 def downgrade_during_a_handover(found, steps):
+    """The assignments stay until a leader hands in others."""
+    synced, leader = None, None
+    for step, answer in _accepted(found, steps, "JoinGroup", "SyncGroup", "ConsumerGroupHeartbeat"):
+        if step.api != "SyncGroup":
+            leader = answer.get("leader") if answer else leader
+        elif answer and step.body["member_id"] == leader:
+            synced = step, answer
     return _is_about_assignment(found) and any(
-        member["member_type"] == _CLASSIC_MEMBER and not set.issubset(*_held_and_target(member))
-        for change in _downgrades(found, steps)
+        (member["member_type"] == _CLASSIC_MEMBER or change.step.api == "JoinGroup")
+        and not set.issubset(*_held_and_target(member))
+        for change in _downgrades(found, steps, synced)
         for member in change.before["members"]
     )
 
@@ -313,7 +320,7 @@ def static_member_turns_an_unsettled_group_classic(found, steps):
     """So Kafka's group is stable while ours has a round open, which shows in most answers."""
     return any(
         change.step.api == "JoinGroup" and set.symmetric_difference(*_held_and_target(member))
-        for change in _downgrades(found, steps)
+        for change in _downgrades(found, steps, _since_last_round(found, steps)[0])
         for member in change.before["members"]
     )
 

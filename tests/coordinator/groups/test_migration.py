@@ -183,3 +183,10 @@ def test_with_migration_disabled_no_classic_member_joins_a_consumer_group():
     bench.beat("new", 0)
     with refused(ErrorCode.INCONSISTENT_GROUP_PROTOCOL):
         bench.join()
+
+
+def test_a_classic_heartbeat_leaves_a_due_target_to_the_members_of_the_new_protocol(bench):
+    bench.beat("stays", 0), bench.beat("leaves", 0)
+    old = bench.join().response
+    bench.beat("leaves", -1)
+    assert bench.heartbeat(old.member_id, old.generation_id) == ErrorCode.NONE
