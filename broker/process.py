@@ -1,18 +1,23 @@
 """What a process that hosts brokers does for itself, whether it is `odradek serve` or the child of a `Cluster`."""
 
 import gc
+import logging
 import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from itertools import count
 from pathlib import Path
 
 import trio
 
-from odradek.broker.served import SERVED
+from odradek.broker.served import SERVED, Served
+
+log = logging.getLogger("odradek.process")
 
 _ALLOCATIONS_PER_COLLECTION = 5000
 _HEAD_START_S = 0.05  # for the clients that have been waiting for the start
+_IMPORT_AGAIN_S = 0.5
 _OPEN_FILES_WANTED = 10240  # the most that macOS grants
 
 
@@ -30,7 +35,18 @@ async def import_handlers() -> None:
     await trio.sleep(_HEAD_START_S)
     for row in SERVED.values():
         await trio.lowlevel.checkpoint()
-        row.import_handler()
+        await _import_patiently(row)
+
+
+async def _import_patiently(row: Served) -> None:
+    """The clients that come back after a restart may have taken every descriptor, and that must not end the broker."""
+    for attempt in count():
+        try:
+            return row.import_handler()
+        except (OSError, ImportError) as error:  # the second is for a compiled module that cannot be opened
+            if not attempt:
+                log.warning("The handler of %s cannot be loaded yet: %s", row.name, error)
+            await trio.sleep(_IMPORT_AGAIN_S)
 
 
 def _raise_open_file_limit() -> None:

@@ -1,11 +1,13 @@
 """What a plain start costs, counted in modules: most of its time goes into importing them."""
 
+import errno
 import pkgutil
 import sys
 
 from odradek.broker import apis
 from odradek.broker.dispatch import routes
-from odradek.broker.served import SERVED
+from odradek.broker.process import import_handlers
+from odradek.broker.served import SERVED, Served
 from tests.front_door.programs import output_of
 
 # It looks when the brokers are ready, which is before the remaining handlers are imported.
@@ -39,3 +41,17 @@ def test_every_handler_has_a_row_and_every_row_a_handler():
     assert list(routes()) == list(SERVED)
     modules = {f"{apis.__name__}.{module.name}" for module in pkgutil.iter_modules(apis.__path__)}
     assert {route.handler.__module__ for route in routes().values()} == modules
+
+
+async def test_handlers_wait_for_descriptors_when_a_crowd_of_clients_has_taken_them(monkeypatch, autojump_clock):
+    troubles = [OSError(errno.EMFILE, "Too many open files"), ImportError("cannot open shared object file")]
+    imported = []
+
+    def import_handler(row):
+        if row.name == "Fetch" and troubles:
+            raise troubles.pop()
+        imported.append(row)
+
+    monkeypatch.setattr(Served, "import_handler", import_handler)
+    await import_handlers()
+    assert imported == list(SERVED.values())
