@@ -66,10 +66,11 @@ async def _admit(request: ProduceRequest, call: Call) -> tuple[ProduceResponse, 
         by_id = call.version >= _FIRST_WITH_TOPIC_IDS
         topic = image.topics_by_id.get(sent.topic_id) if by_id else image.topics.get(sent.name)
         objection = None if topic and call.node.authorizer is None else _objection(call, sent, topic)
+        name, topic_id = (topic.name, topic.id) if topic else (sent.name, sent.topic_id)
         results = []
         for data in sent.partition_data:
             result = PartitionProduceResponse(index=data.index)
-            write = Write(call, topic.name if topic else sent.name, data.records, result)
+            write = Write(call, name, topic_id, data.records, result)
             if objection or not topic or not 0 <= data.index < len(topic.partitions):
                 write.fail(Refusal(objection or ErrorCode.UNKNOWN_TOPIC_OR_PARTITION))
                 has_refused = True

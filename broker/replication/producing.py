@@ -15,7 +15,15 @@ from odradek.coordinator.controller.image import INTERNAL_TOPICS
 from odradek.storage.log import Origin
 from odradek.wire.errors import ErrorCode, Refusal
 from odradek.wire.messages.produce import BatchIndexAndErrorMessage, PartitionProduceResponse
-from odradek.wire.records.batch import COMPRESSION_BITS, LOG_APPEND_TIME, TRANSACTIONAL, BatchHeader, Buffer
+from odradek.wire.records.batch import (
+    COMPRESSION_BITS,
+    LOG_APPEND_TIME,
+    TRANSACTIONAL,
+    BatchHeader,
+    Buffer,
+    seal,
+    writable,
+)
 from odradek.wire.records.refusals import BadBatch, BadFraming, InvalidRecords, OldMessageFormat
 from odradek.wire.records.validation import SlowToRewrite, sole_batch, validate
 
@@ -49,15 +57,29 @@ _COORDINATOR_IS_AWAY = (
 class Write:
     """One partition of a Produce. Each step fills in `result`, and an error there ends the steps."""
 
-    __slots__ = ("call", "end_offset", "guard", "leader_epoch", "partition", "records", "result", "topic", "verified")
+    __slots__ = (
+        "call",
+        "end_offset",
+        "guard",
+        "leader_epoch",
+        "partition",
+        "records",
+        "result",
+        "topic",
+        "topic_id",
+        "verified",
+    )
 
     partition: Partition
     leader_epoch: int
     end_offset: int
 
-    def __init__(self, call: Call, topic: str, records: Buffer | None, result: PartitionProduceResponse) -> None:
+    def __init__(
+        self, call: Call, topic: str, topic_id: bytes, records: Buffer | None, result: PartitionProduceResponse
+    ) -> None:
         self.call = call
         self.topic = topic
+        self.topic_id = topic_id
         self.records = records
         self.result = result
         self.verified = False
@@ -93,8 +115,10 @@ class Write:
     def locate(self) -> Partition:
         if self.topic in INTERNAL_TOPICS:
             raise Refusal(ErrorCode.INVALID_TOPIC_EXCEPTION)
-        self.partition = self.call.node.replicas.led_here(self.topic, self.result.index)
-        return self.partition
+        partition = self.partition = self.call.node.replicas.led_here(self.topic, self.result.index)
+        if partition.topic_id != self.topic_id:  # the topic was deleted and made again while this write waited
+            raise Refusal(ErrorCode.NOT_LEADER_OR_FOLLOWER)
+        return partition
 
     def append(self, acks: int, rewritten: tuple[BatchHeader, Buffer] | None = None) -> BatchHeader:
         partition = self.locate()
@@ -143,7 +167,11 @@ class Write:
         async with node.server.one_large_message:
             now_ms = node.env.clock.now_ms()
             work = partial(validate, self.records, partition.rules.batch, now_ms, partition=partition.name)
-            return await node.env.disk.offload(work)
+            header, batch = await node.env.disk.offload(work)
+        if header.attributes & LOG_APPEND_TIME:  # or it would be earlier than that of the batches appended meanwhile
+            header.max_timestamp = node.env.clock.now_ms()
+            seal(header, batch := writable(batch))
+        return header, batch
 
     def is_safe(self, acks: int) -> bool:
         """Whether it may be acknowledged. A repeated batch must pass this too: its first copy may not have."""

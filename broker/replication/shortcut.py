@@ -91,7 +91,7 @@ class Shortcut:
 
         asked = RequestStencil(request_with, version, client_id)
         answered = ResponseStencil(lambda number: _response_to(request, result_with(number)), version)
-        write = Write(Call(self._node, self._session, version, client_id), topic.name, None, result_with(-1))
+        write = Write(Call(self._node, self._session, version, client_id), topic.name, topic.id, None, result_with(-1))
         known = _Known(asked, answered, topic, request_with(b""), write)
         self._known.setdefault(START_AT + len(asked.start), {})[asked.start] = known
 

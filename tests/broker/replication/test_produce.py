@@ -1,15 +1,18 @@
 import struct
 import zlib
+from contextlib import asynccontextmanager
 
 import pytest
 import trio
 
+from odradek.coordinator.controller.commands import CreateTopics, DeleteTopics, NewTopic
 from odradek.wire.errors import ErrorCode
 from odradek.wire.messages.describe_producers import DescribeProducersRequest, TopicRequest
 from odradek.wire.messages.find_coordinator import FindCoordinatorRequest
 from odradek.wire.messages.init_producer_id import InitProducerIdRequest
 from odradek.wire.messages.metadata import MetadataRequest, MetadataRequestTopic
 from odradek.wire.messages.produce import PartitionProduceData
+from odradek.wire.records.batch import has_valid_crc, iter_batches
 from odradek.wire.records.compression import Compression
 from tests.support.inside import inside, until
 from tests.support.partitions import BY_NAME, TopicDriver, batch, produce_request
@@ -160,22 +163,53 @@ def test_a_large_batch_is_compressed_anew_or_refused_as_a_small_one_is(cluster):
     assert len(topic.log_bytes(1)) > 500_000
 
 
-async def test_other_clients_are_served_while_a_large_batch_is_compressed_anew(monkeypatch):
-    may_end = trio.Event()
+@asynccontextmanager
+async def large_batch_on_its_thread(broker, monkeypatch):
+    """It is compressed anew until the block ends. The list then holds its result."""
+    may_end, results = trio.Event(), []
 
     async def slowly(work):
+        monkeypatch.undo()
         await may_end.wait()
         return work()
 
-    async def write_a_large_batch():
-        offsets.append((await broker.produce(batch(bytes(500_000)))).base_offset)
+    async def write():
+        results.append(await broker.produce(batch(bytes(500_000))))
 
-    offsets = []
-    async with inside(topic_config={"compression.type": "gzip"}) as broker, trio.open_nursery() as nursery:
-        await broker.produce(batch(b"first"))
-        monkeypatch.setattr(broker.disk, "offload", slowly)
-        nursery.start_soon(write_a_large_batch)
+    await broker.produce(batch(b"first"))
+    monkeypatch.setattr(broker.disk, "offload", slowly)
+    async with trio.open_nursery() as nursery:
+        nursery.start_soon(write)
         await until(broker.node().server.one_large_message.locked)
-        offsets.append((await broker.produce(batch(b"small"))).base_offset)
+        yield results
         may_end.set()
-    assert offsets == [1, 2]
+
+
+async def test_other_clients_are_served_while_a_large_batch_is_compressed_anew(monkeypatch):
+    async with (
+        inside(topic_config={"compression.type": "gzip"}) as broker,
+        large_batch_on_its_thread(broker, monkeypatch) as results,
+    ):
+        small = await broker.produce(batch(b"small"))
+    assert (small.base_offset, results[0].base_offset) == (1, 2)
+
+
+async def test_append_times_follow_the_log_when_a_large_batch_is_overtaken(monkeypatch):
+    async with inside(topic_config={"compression.type": "gzip", "message.timestamp.type": "LogAppendTime"}) as broker:
+        async with large_batch_on_its_thread(broker, monkeypatch) as results:
+            clock = broker.node().env.clock
+            began_ms = clock.now_ms()
+            await until(lambda: clock.now_ms() > began_ms)
+            small = await broker.produce(batch(b"small"))
+        ((header, stored),) = iter_batches((await broker.fetch(2)).records)
+    assert header.max_timestamp == results[0].log_append_time_ms >= small.log_append_time_ms
+    assert has_valid_crc(stored)
+
+
+async def test_a_batch_that_waited_does_not_reach_a_new_topic_of_the_same_name(monkeypatch):
+    async with inside(topic_config={"compression.type": "gzip"}) as broker:
+        node = broker.node()
+        async with large_batch_on_its_thread(broker, monkeypatch) as results:
+            await node.controller.submit(DeleteTopics([node.view.image.topics["t"].id]))
+            await node.controller.submit(CreateTopics([NewTopic("t", 1, 1, {"compression.type": "lz4"})]))
+        assert (results[0].error_code, broker.partition().log.end_offset) == (ErrorCode.NOT_LEADER_OR_FOLLOWER, 0)
