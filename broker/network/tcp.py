@@ -14,7 +14,7 @@ from collections import deque
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from itertools import islice
-from time import monotonic, sleep
+from time import perf_counter, sleep  # on Windows `monotonic` moves in steps of 16 ms, far longer than a turn
 from typing import TypeVar
 
 import trio
@@ -87,7 +87,7 @@ class TcpConnection:
     async def _receive(self, receive: Callable[[Room], Received], room: Room) -> Received:
         """A busy peer has sent more by now, so during its turn we look before we wait."""
         try:
-            if monotonic() < self._turn_ends:
+            if perf_counter() < self._turn_ends:
                 try:
                     return receive(room)
                 except BlockingIOError:
@@ -98,7 +98,7 @@ class TcpConnection:
                 return received
             while True:
                 await wait_readable(self._socket)
-                self._turn_ends = monotonic() + _LONGEST_TURN_S
+                self._turn_ends = perf_counter() + _LONGEST_TURN_S
                 try:
                     return receive(room)
                 except BlockingIOError:
@@ -112,11 +112,11 @@ class TcpConnection:
         Other tasks and other processes have their turns meanwhile. Each poll in vain doubles the number of waits that
         go without one, so a slow peer or a busy machine costs next to nothing.
         """
-        gives_up_at, others_turn_at = monotonic() + self.poll_s, 0.0
-        while (now := monotonic()) < gives_up_at:
+        gives_up_at, others_turn_at = perf_counter() + self.poll_s, 0.0
+        while (now := perf_counter()) < gives_up_at:
             if now >= others_turn_at:
                 await checkpoint()
-                others_turn_at = monotonic() + _LONGEST_LOOK_S
+                others_turn_at = perf_counter() + _LONGEST_LOOK_S
             try:
                 received = receive(room)
             except BlockingIOError:
