@@ -155,7 +155,10 @@ class LocalDisk:
             yield
         finally:
             if descriptor is not None:
-                threading.Thread(target=self._free, args=(descriptor,), name="freeing").start()
+                try:
+                    threading.Thread(target=self._free, args=(descriptor,), name="freeing").start()
+                except RuntimeError:  # the system has no thread to spare
+                    self._free(descriptor)
 
     def _free(self, descriptor: int) -> None:
         with suppress(OSError):

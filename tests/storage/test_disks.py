@@ -2,6 +2,7 @@
 
 import errno
 import os
+import threading
 from pathlib import Path
 from random import Random
 
@@ -104,3 +105,15 @@ def test_replacing_a_file_again_and_again_leaves_no_descriptor_open(tmp_path):
         disk.rename(tmp_path / "draft", tmp_path / "checkpoint")
     assert disk.read(tmp_path / "checkpoint") == b"29"
     wait_until(lambda: not any(str(tmp_path) in os.path.realpath(link) for link in Path("/proc/self/fd").iterdir()))
+
+
+def test_a_file_is_replaced_even_if_no_thread_can_be_had(tmp_path, monkeypatch):
+    def refuse(_):
+        raise RuntimeError("can't start new thread")
+
+    disk = LocalDisk()
+    for name in ("draft", "checkpoint"):
+        disk.write(tmp_path / name, name.encode())
+    monkeypatch.setattr(threading.Thread, "start", refuse)
+    disk.rename(tmp_path / "draft", tmp_path / "checkpoint")
+    assert disk.read(tmp_path / "checkpoint") == b"draft"
