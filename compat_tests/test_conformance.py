@@ -66,9 +66,10 @@ def running_kafka(release, brokers, is_secured):
 
 
 def grade_kafka(release, brokers, is_secured, **options):
+    """An open broker is graded without naming its release, so that it meets the checks of the other one too."""
     with running_kafka(release, brokers, is_secured) as (address, security):
-        release = release.rpartition(".")[0]
-        return grade(address, security=security, release=release, broker_wide=True, **PATIENT, **options)
+        named = release.rpartition(".")[0] if is_secured else None
+        return grade(address, security=security, release=named, broker_wide=True, **PATIENT, **options)
 
 
 def assert_passes(run):

@@ -99,7 +99,11 @@ _declared: dict[str, Check] = {}
 def check(
     *subjects: str, needs: str = "", only: str = "", brokers: int = 1, broker_wide: bool = False, slow: bool = False
 ) -> Callable[[Body], Body]:
-    """Declare a check. `needs` is a list with commas, and `only` the one Kafka release that has the rule."""
+    """Declare a check. `needs` is a list with commas, and `only` the one Kafka release that has the rule.
+
+    Unless the user names a release, a check runs wherever its needs are met. So if the other release would meet them
+    and answer otherwise, the check takes `Probe.by_release` instead of `only`.
+    """
 
     def declare(body: Body) -> Body:
         name = f"{body.__module__.rpartition('.')[2]}.{body.__name__}".replace("_", "-")

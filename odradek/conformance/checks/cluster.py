@@ -172,7 +172,7 @@ async def election_for_unknown_partition(t: Probe) -> None:
         t.expect(await partition.elect(_PREFERRED), ErrorCode.UNKNOWN_TOPIC_OR_PARTITION)
 
 
-@check("ElectLeaders 1+", only="4.4")
+@check("ElectLeaders 1+")
 async def unknown_election_type(t: Probe) -> None:
     """An election that is neither preferred nor unclean gets INVALID_REQUEST."""
     wanted = elect_leaders.TopicPartitions(topic=topic_name(t), partitions=[0])

@@ -21,7 +21,7 @@ def _quota_for(*client_ids: str) -> EntryData:
     return EntryData(entity=entity, ops=[OpData(key="producer_byte_rate", value=5.0)])
 
 
-@check("AlterClientQuotas", only="4.4")
+@check("AlterClientQuotas")
 async def entity_type_named_twice(t: Probe) -> None:
     """Of two names for one type in a quota's entity, the last counts."""
     entry = _quota_for(t.name("client"), t.name("client"))
@@ -29,14 +29,14 @@ async def entity_type_named_twice(t: Probe) -> None:
     t.expect(t.only(answer.entries), entity=entry.entity[1:])
 
 
-@check("AlterClientQuotas", only="4.4")
+@check("AlterClientQuotas")
 async def entity_named_twice(t: Probe) -> None:
     """An entity that has two entries is answered once, with INVALID_REQUEST."""
     answer = await t.ask(AlterClientQuotasRequest(entries=[_quota_for(t.name("client"))] * 2, validate_only=True))
     t.expect(t.only(answer.entries), ErrorCode.INVALID_REQUEST)
 
 
-@check("AlterUserScramCredentials", broker_wide=True, only="4.4")
+@check("AlterUserScramCredentials", broker_wide=True)
 async def first_fault_of_a_user(t: Probe) -> None:
     """A user that is named twice gets the fault of the first change, if that has one, and not DUPLICATE_RESOURCE."""
     request = deletion(made_up_user(t))
@@ -44,7 +44,7 @@ async def first_fault_of_a_user(t: Probe) -> None:
     t.expect(t.only((await t.ask(request)).results), ErrorCode.RESOURCE_NOT_FOUND)
 
 
-@check("FindCoordinator 4+", only="4.4")
+@check("FindCoordinator 4+")
 async def unknown_key_type_is_explained(t: Probe) -> None:
     """The refusal of an unknown key type comes with a message."""
     answer = await t.ask(FindCoordinatorRequest(key_type=9, coordinator_keys=[t.name("key")]))
@@ -52,7 +52,7 @@ async def unknown_key_type_is_explained(t: Probe) -> None:
     t.equal("whether there is a message", bool(refusal.error_message), True)
 
 
-@check("DeleteRecords", needs="Produce", only="4.4")
+@check("DeleteRecords", needs="Produce")
 async def two_cuts_of_one_partition(t: Probe) -> None:
     """Of two offsets for one partition DeleteRecords takes the last, and it leaves out a topic with no partition."""
     partition = await (await new_partition(t)).fill(batch(b"a", b"b", b"c"))
@@ -62,7 +62,7 @@ async def two_cuts_of_one_partition(t: Probe) -> None:
     t.expect(t.only(t.only((await t.ask(request, partition.broker)).topics).partitions), low_watermark=1)
 
 
-@check("IncrementalAlterConfigs", only="4.4")
+@check("IncrementalAlterConfigs")
 async def operation_before_the_name(t: Probe) -> None:
     """Subtracting from a setting that is no list gets INVALID_CONFIG even if the topic's name is illegal too."""
     subtraction = AlterableConfig(name="segment.ms", config_operation=3, value="1")

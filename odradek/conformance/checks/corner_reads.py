@@ -29,7 +29,7 @@ from odradek.wire.messages.list_offsets import ListOffsetsRequest, ListOffsetsTo
 _REFUSED = one_of(ErrorCode.UNKNOWN_SERVER_ERROR, ErrorCode.INVALID_REQUEST)
 
 
-@check("Fetch", "ListOffsets 2+", only="4.4")
+@check("Fetch", "ListOffsets 2+")
 async def unknown_isolation_level(t: Probe) -> None:
     """An isolation level other than 0 and 1 is refused."""
     partition = await shared_partition(t)
@@ -38,13 +38,13 @@ async def unknown_isolation_level(t: Probe) -> None:
     t.equal("the error", answer.error_code or t.only(partitions_in(answer)).error_code, _REFUSED)
 
 
-@check("Fetch 4-12", only="4.4")
+@check("Fetch 4-12")
 async def isolation_level_with_nothing_to_read(t: Probe) -> None:
     """A fetch of an unknown topic alone gets UNKNOWN_TOPIC_OR_PARTITION, whatever its isolation level."""
     t.expect(await missing_partition(t).fetch(isolation_level=2), ErrorCode.UNKNOWN_TOPIC_OR_PARTITION)
 
 
-@check("Fetch", needs="Produce", only="4.4")
+@check("Fetch", needs="Produce")
 async def negative_size(t: Probe) -> None:
     """A negative `partition_max_bytes` is refused once there are records to read."""
     partition = await (await new_partition(t)).fill(batch())
@@ -52,7 +52,7 @@ async def negative_size(t: Probe) -> None:
     t.expect(await partition.fetch(partition.at(0, -1)), _REFUSED)
 
 
-@check("Fetch", needs="Produce", only="4.4")
+@check("Fetch", needs="Produce")
 async def no_aborted_list_without_room(t: Probe) -> None:
     """A read_committed fetch has a null list of aborted transactions for a partition whose first batch does not fit."""
     first, second = [await each.fill(batch()) for each in await new_partitions(t, 2)]
@@ -61,7 +61,7 @@ async def no_aborted_list_without_room(t: Probe) -> None:
     t.equal("the aborted transactions", lists, [[], None])
 
 
-@check("Fetch 12+", only="4.4")
+@check("Fetch 12+")
 async def no_aborted_list_on_divergence(t: Probe) -> None:
     """A read_committed fetch that reports a diverging epoch has a null list of aborted transactions."""
     partition = await shared_partition(t)
@@ -70,7 +70,7 @@ async def no_aborted_list_on_divergence(t: Probe) -> None:
     t.equal("the end of the epoch", answer.diverging_epoch.end_offset, 0)
 
 
-@check("Fetch 7+", needs="Produce", only="4.4")
+@check("Fetch 7+", needs="Produce")
 async def turns_within_a_session(t: Probe) -> None:
     """A session serves its partitions in the order it got them, and moves each that returns records to the end."""
     first, second = await new_partitions(t, 2)
@@ -83,7 +83,7 @@ async def turns_within_a_session(t: Probe) -> None:
         t.equal("the partition served", t.only(with_records).partition_index, served.index)
 
 
-@check("Fetch 7+", only="4.4")
+@check("Fetch 7+")
 async def last_fetch_of_a_session(t: Probe) -> None:
     """A fetch that empties its session ends it, and is answered for the partitions that it names."""
     partition = await shared_partition(t)
@@ -93,7 +93,7 @@ async def last_fetch_of_a_session(t: Probe) -> None:
     t.expect(t.only(partitions_in(answer)), high_watermark=0)
 
 
-@check("Fetch 13+", needs="CreateTopics, DeleteTopics", only="4.4")
+@check("Fetch 13+", needs="CreateTopics, DeleteTopics")
 async def deleted_topic_in_a_session(t: Probe) -> None:
     """A session reports a deleted topic as UNKNOWN_TOPIC_OR_PARTITION, and as INCONSISTENT_TOPIC_ID once remade."""
     partition = Partition(t, await new_topic(t), 0)
@@ -106,7 +106,7 @@ async def deleted_topic_in_a_session(t: Probe) -> None:
     t.expect(t.only(partitions_in(await session.fetch())), ErrorCode.INCONSISTENT_TOPIC_ID)
 
 
-@check("Fetch", needs="Produce, InitProducerId, AddPartitionsToTxn, EndTxn", only="4.4")
+@check("Fetch", needs="Produce, InitProducerId, AddPartitionsToTxn, EndTxn")
 async def timestamp_type_of_a_marker(t: Probe) -> None:
     """On a LogAppendTime topic a transaction's marker is marked LogAppendTime too."""
     partition = await new_partition(t, {"message.timestamp.type": "LogAppendTime"})
@@ -118,29 +118,30 @@ async def timestamp_type_of_a_marker(t: Probe) -> None:
     t.equal("control and LogAppendTime", marks, [(False, True), (True, True)])
 
 
-@check("ListOffsets 7+", needs="Produce", only="4.4")
+@check("ListOffsets 7+", needs="Produce")
 async def greatest_of_no_timestamps(t: Probe) -> None:
     """Among records that have no timestamps, the first has the greatest."""
     partition = await (await new_partition(t)).fill(timed_batch(-1, -1), timed_batch(-1))
     t.expect(await partition.offset_at(GREATEST_TIMESTAMP), offset=0, timestamp=-1)
 
 
-@check("ListOffsets", only="4.4")
+@check("ListOffsets")
 async def topic_without_partitions(t: Probe) -> None:
-    """A topic that a ListOffsets names with no partition is left out of the response."""
+    """A topic that a ListOffsets names with no partition is left out of the response, though not by Kafka 3.9."""
     partition = await shared_partition(t)
     request = ListOffsetsRequest(replica_id=-1, topics=[ListOffsetsTopic(name=partition.name)])
-    t.equal("the topics answered", (await t.ask(request, partition.broker)).topics, [])
+    names = [topic.name for topic in (await t.ask(request, partition.broker)).topics]
+    t.equal("the topics answered", names, t.by_release(kafka_3=[partition.name], kafka_4=[]))
 
 
-@check("OffsetForLeaderEpoch", needs="Produce", only="4.4")
+@check("OffsetForLeaderEpoch", needs="Produce")
 async def end_of_an_epoch_below_minus_one(t: Probe) -> None:
     """Only epoch -1 is unknown: -2 is one before the first, and ends where that starts."""
     partition = await (await new_partition(t)).fill(batch())
     t.expect(await partition.end_of_epoch(-2), leader_epoch=-2, end_offset=0)
 
 
-@check("Fetch 13+", only="4.4")
+@check("Fetch 13+")
 async def order_of_the_unknown(t: Probe) -> None:
     """A fetch answers for the partitions that exist, then for unknown topic ids, and then for unknown partitions."""
     partition = await shared_partition(t)

@@ -18,13 +18,13 @@ def _transactional_batch(producer_id: int, epoch: int = 0) -> bytes:
     return batch(producer_id=producer_id, producer_epoch=epoch, base_sequence=0, transactional=True)
 
 
-@check("Produce", only="4.4")
+@check("Produce")
 async def framing_before_acks(t: Probe) -> None:
     """Two batches for a partition get INVALID_RECORD even if `acks` is wrong too."""
     t.expect(await (await shared_partition(t)).produce(batch() * 2, acks=2), ErrorCode.INVALID_RECORD)
 
 
-@check("Produce", needs="InitProducerId", only="4.4")
+@check("Produce", needs="InitProducerId")
 async def transaction_before_acks(t: Probe) -> None:
     """A write under another's transactional id gets INVALID_PRODUCER_ID_MAPPING even if `acks` is wrong too."""
     owner, other = await new_transactional(t), await new_idempotent(t)
@@ -33,7 +33,7 @@ async def transaction_before_acks(t: Probe) -> None:
     t.expect(answer, ErrorCode.INVALID_PRODUCER_ID_MAPPING)
 
 
-@check("Produce", needs="InitProducerId", only="4.4")
+@check("Produce", needs="InitProducerId")
 async def one_batch_without_its_transactional_id(t: Probe) -> None:
     """A transactional batch, sound or not, fails every partition of a request that has no transactional id."""
     first, second = await new_partitions(t, 2)
@@ -45,7 +45,7 @@ async def one_batch_without_its_transactional_id(t: Probe) -> None:
     await first.expect_end(0)
 
 
-@check("Produce 3-11", needs=_TRANSACTIONS, only="4.4")
+@check("Produce 3-11", needs=_TRANSACTIONS)
 async def batch_behind_one_that_was_not_verified(t: Probe) -> None:
     """After a transaction's first batch was refused as not added, a later one is OUT_OF_ORDER_SEQUENCE_NUMBER."""
     producer, partition = await new_transactional(t), await new_partition(t)
@@ -55,7 +55,7 @@ async def batch_behind_one_that_was_not_verified(t: Probe) -> None:
     t.expect(await producer.produce(partition, sequence=3), base_offset=0)
 
 
-@check("AddPartitionsToTxn 0-3", needs="InitProducerId", only="4.4")
+@check("AddPartitionsToTxn 0-3", needs="InitProducerId")
 async def added_partitions_are_mirrored(t: Probe) -> None:
     """AddPartitionsToTxn answers a repeated partition twice, and a topic with no partition too."""
     producer, partition = await new_transactional(t), await shared_partition(t)
@@ -74,7 +74,7 @@ async def added_partitions_are_mirrored(t: Probe) -> None:
     t.equal("the errors by topic", codes, [[ErrorCode.NONE] * 2, []])
 
 
-@check("Produce", needs="InitProducerId", only="4.4")
+@check("Produce", needs="InitProducerId")
 async def producer_without_an_epoch(t: Probe) -> None:
     """After a batch with epoch -1 the producer is as good as unknown, so any sequence may follow."""
     producer, partition = await new_idempotent(t), await new_partition(t)
@@ -82,7 +82,7 @@ async def producer_without_an_epoch(t: Probe) -> None:
     t.expect(await partition.produce(producer.batch(4)), base_offset=1)
 
 
-@check("WriteTxnMarkers", needs="InitProducerId", only="4.4")
+@check("WriteTxnMarkers", needs="InitProducerId")
 async def marker_with_an_epoch_below_minus_one(t: Probe) -> None:
     """Even a producer's first marker is stale if its own epoch, or its coordinator's, is below -1."""
     producer, partition = await new_idempotent(t), await new_partition(t)

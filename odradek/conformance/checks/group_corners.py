@@ -5,6 +5,7 @@ from odradek.conformance.drivers.consumers import Consumer, describe_consumers, 
 from odradek.conformance.drivers.groups import Group, metadata_limit_bytes, new_group, offering, subscription
 from odradek.conformance.drivers.partitions import Partition, missing_partition, shared_partition
 from odradek.conformance.drivers.topics import Topic, new_topic
+from odradek.conformance.matching import one_of
 from odradek.conformance.probe import Probe
 from odradek.wire.errors import ErrorCode
 from odradek.wire.messages import offset_commit, offset_delete
@@ -44,16 +45,17 @@ async def _with_an_earlier_epoch(t: Probe) -> tuple[Consumer, int, Topic]:
     return consumer, 2, topic
 
 
-@check("OffsetCommit", only="4.4")
+@check("OffsetCommit")
 async def topic_committed_twice(t: Probe) -> None:
-    """A topic named twice is answered twice, but in one entry once any partition is refused."""
+    """A topic named twice is answered twice (once by Kafka 3.9), but in one entry if any partition is refused."""
     group, topic = await new_group(t), (await shared_partition(t)).topic
     await t.eventually(lambda: group.commit(Partition(t, topic, 0), 1))
-    t.equal("the entries", await _commit_entries(group, (topic, [0]), (topic, [0])), [[0], [0]])
+    twice = t.by_release(kafka_3=[[0]], kafka_4=[[0], [0]])
+    t.equal("the entries", await _commit_entries(group, (topic, [0]), (topic, [0])), twice)
     t.equal("the entries", await _commit_entries(group, (topic, [0]), (topic, [99])), [[99, 0]])
 
 
-@check("OffsetCommit", only="4.4")
+@check("OffsetCommit")
 async def topic_committed_without_partitions(t: Probe) -> None:
     """A topic named with no partition is answered only if it is unknown."""
     group, topic = await new_group(t), (await shared_partition(t)).topic
@@ -61,13 +63,15 @@ async def topic_committed_without_partitions(t: Probe) -> None:
     t.equal("the entries", await _commit_entries(group, (missing_partition(t).topic, [])), [[]])
 
 
-@check("OffsetCommit", needs="DeleteGroups", only="4.4")
+@check("OffsetCommit", needs="DeleteGroups")
 async def commit_that_stores_nothing(t: Probe) -> None:
     """A commit makes its group even if its only offset is refused as too large."""
     group, partition = await new_group(t), await shared_partition(t)
     metadata = "x" * (metadata_limit_bytes(t) + 1)
     t.expect(await group.commit(partition, 1, metadata), ErrorCode.OFFSET_METADATA_TOO_LARGE)
-    t.expect(await group.delete())
+    # Kafka 3.9 drops groups without members or offsets whenever a topic is deleted.
+    may_be_gone = one_of(ErrorCode.NONE, ErrorCode.GROUP_ID_NOT_FOUND)
+    t.expect(await group.delete(), t.by_release(kafka_3=may_be_gone, kafka_4=ErrorCode.NONE))
 
 
 @check("OffsetCommit 9+", needs="ConsumerGroupHeartbeat", only="4.4")
@@ -82,7 +86,7 @@ async def large_metadata_at_an_earlier_epoch(t: Probe) -> None:
     t.expect(answer, ErrorCode.OFFSET_METADATA_TOO_LARGE)
 
 
-@check("OffsetDelete", needs="JoinGroup, SyncGroup, Heartbeat", only="4.4")
+@check("OffsetDelete", needs="JoinGroup, SyncGroup, Heartbeat")
 async def subscription_in_an_open_round(t: Probe) -> None:
     """A newcomer's subscription protects offsets only once its round has closed."""
     group, partition = await new_group(t), await shared_partition(t)
@@ -94,7 +98,7 @@ async def subscription_in_an_open_round(t: Probe) -> None:
     t.expect(await _delete_offset(group, partition), ErrorCode.GROUP_SUBSCRIBED_TO_TOPIC)
 
 
-@check("OffsetDelete", needs="JoinGroup, SyncGroup", only="4.4")
+@check("OffsetDelete", needs="JoinGroup, SyncGroup")
 async def subscription_that_ends_early(t: Probe) -> None:
     """A subscription's topics are read even if the later fields of its version are missing."""
     group, partition = await new_group(t), await shared_partition(t)
@@ -102,14 +106,14 @@ async def subscription_that_ends_early(t: Probe) -> None:
     t.expect(await _delete_offset(group, partition))
 
 
-@check("JoinGroup 7+", only="4.4")
+@check("JoinGroup 7+")
 async def empty_protocol_name(t: Probe) -> None:
     """An elected protocol with an empty name is answered as null."""
     member = await (await new_group(t)).member(protocols=offering(""))
     t.expect(await member.join(), protocol_name=None)
 
 
-@check("SyncGroup 5+", needs="JoinGroup, Heartbeat", only="4.4")
+@check("SyncGroup 5+", needs="JoinGroup, Heartbeat")
 async def other_protocol_in_an_open_round(t: Probe) -> None:
     """A protocol that the member offered but the group did not elect is inconsistent, even while a round is open."""
     group = await new_group(t)
@@ -118,7 +122,7 @@ async def other_protocol_in_an_open_round(t: Probe) -> None:
     t.expect(await leader.sync(protocol_name="sticky"), ErrorCode.INCONSISTENT_GROUP_PROTOCOL)
 
 
-@check("LeaveGroup 3+", needs="JoinGroup 5+, SyncGroup 3+", only="4.4")
+@check("LeaveGroup 3+", needs="JoinGroup 5+, SyncGroup 3+")
 async def instance_that_has_just_left(t: Probe) -> None:
     """Members leave in order, so an instance id that has left earlier in the request is unknown, not fenced."""
     group = await new_group(t)

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from odradek.conformance.belongings import Undo
 from odradek.conformance.check import check
 from odradek.conformance.drivers.consumers import Consumer, describe_consumers, settled_consumer
 from odradek.conformance.drivers.groups import Group, Member, new_group, offering, subscription
@@ -11,6 +12,7 @@ from odradek.conformance.probe import Probe
 from odradek.wire.codec import encode
 from odradek.wire.errors import ErrorCode
 from odradek.wire.messages.consumer_protocol import ConsumerProtocolAssignment, TopicPartition
+from odradek.wire.messages.leave_group import LeaveGroupRequest, MemberIdentity
 
 _LEAVE = -1
 
@@ -50,7 +52,12 @@ async def upgrade_of_a_round_without_members(t: Probe) -> None:
     group, topic = await new_group(t), (await shared_partition(t)).topic
     members = await group.stable_pair()
     stranger = await group.member()
-    t.expect(await group.ask(stranger.join_request()), ErrorCode.MEMBER_ID_REQUIRED)
+    handed_out = t.expect(await group.ask(stranger.join_request()), ErrorCode.MEMBER_ID_REQUIRED).member_id
+    # No description shows the id, and it would keep the group from being deleted if the upgrade does not happen.
+    leaving = LeaveGroupRequest(
+        group_id=group.name, member_id=handed_out, members=[MemberIdentity(member_id=handed_out)]
+    )
+    t.belongings.undo.append(Undo(leaving, group.broker))
     for member in members:
         t.given(await member.leave(), "leave a group")
     t.expect(await Consumer(group, topic).join())

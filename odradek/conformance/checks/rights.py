@@ -155,7 +155,13 @@ async def consumer_group(t: Probe) -> None:
     t.expect(await describe_consumers(group), _NO_GROUP)
 
 
-@check("DescribeConfigs", "IncrementalAlterConfigs", needs=A_USER, only="4.4", broker_wide=True)
+@check(
+    "DescribeConfigs",
+    "IncrementalAlterConfigs",
+    needs=f"{A_USER}, ConsumerGroupHeartbeat 1+",
+    only="4.4",
+    broker_wide=True,
+)
 async def group_settings(t: Probe) -> None:
     """The settings of a forbidden group get GROUP_AUTHORIZATION_FAILED."""
     group = Resource(t, configs.GROUP, (await _forbidden_group(t))[0].name)

@@ -306,10 +306,11 @@ async def cannot_shrink(t: Probe) -> None:
         t.expect(await add_partitions(t, name, count), ErrorCode.INVALID_PARTITIONS)
 
 
-@check("CreatePartitions", only="4.4")
+@check("CreatePartitions")
 async def grow_by_too_many(t: Probe) -> None:
-    """A request for more than 10,000 further partitions gets POLICY_VIOLATION."""
-    t.expect(await add_partitions(t, (await new_topic(t)).name, 10_002, validate_only=True), ErrorCode.POLICY_VIOLATION)
+    """Growing by more than 10,000 partitions gets POLICY_VIOLATION, or Kafka 3.9's UNKNOWN_SERVER_ERROR."""
+    error = t.by_release(kafka_3=ErrorCode.UNKNOWN_SERVER_ERROR, kafka_4=ErrorCode.POLICY_VIOLATION)
+    t.expect(await add_partitions(t, (await new_topic(t)).name, 10_002, validate_only=True), error)
 
 
 @check("CreatePartitions")

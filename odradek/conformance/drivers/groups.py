@@ -53,6 +53,7 @@ SHORT_MS = 6000
 
 
 _TRIES_TO_JOIN = 8
+_GROUP_WAS_DROPPED = (ErrorCode.UNKNOWN_MEMBER_ID, ErrorCode.COORDINATOR_NOT_AVAILABLE)
 
 
 class Group:
@@ -218,12 +219,12 @@ class Member:
         return response
 
     async def join(self, **fields: Any) -> JoinGroupResponse:
-        """As clients do, start again if the id is gone: Kafka 3.9 drops empty groups whenever a topic is deleted."""
+        """As clients do, start again if the group is gone: Kafka 3.9 drops empty groups whenever a topic is deleted."""
         is_new = not self.id and "member_id" not in fields
         for _ in range(_TRIES_TO_JOIN):
             await self.start_join(**fields)
             response = await self.finish_join()
-            if not is_new or response.error_code != ErrorCode.UNKNOWN_MEMBER_ID:
+            if not is_new or response.error_code not in _GROUP_WAS_DROPPED:
                 break
             self.id = ""
         return response

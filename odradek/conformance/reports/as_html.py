@@ -11,7 +11,7 @@ from odradek.wire.apis import APIS, Api
 
 _STYLE = """
 :root { color-scheme: light dark; font: 15px/1.45 system-ui, sans-serif }
-body { max-width: 76rem; margin: 2rem auto; padding: 0 1rem }
+body { max-width: 90rem; margin: 2rem auto; padding: 0 1rem }
 .scroll { overflow-x: auto }
 table { border-collapse: collapse; font-size: 13px }
 th, td { border: 1px solid #8884; padding: .15rem .4rem; text-align: center; white-space: nowrap }
