@@ -12,7 +12,7 @@ import msgspec
 from odradek.broker.call import Call, HangUp, Unfinished
 from odradek.broker.network.outbox import Promise
 from odradek.broker.quotas.throttling import Meter
-from odradek.broker.served import SERVED
+from odradek.broker.served import SERVED, NotLoaded
 from odradek.wire.declaration import Api, Request, Response
 from odradek.wire.errors import ErrorCode, MalformedMessage, Refusal
 from odradek.wire.frames import Buffer, RequestHeader, read_request_body, read_request_header, response_frame
@@ -62,9 +62,12 @@ def handles(request: type[Request[Any]]) -> Callable[[HandlerT], HandlerT]:
 
 
 def route_to(key: int) -> Route | None:
-    """Imports the handler if need be."""
+    """Imports the handler if need be. Raises HangUp if it cannot."""
     if key not in _routes and key in SERVED:
-        SERVED[key].import_handler()
+        try:
+            SERVED[key].import_handler()
+        except NotLoaded as cause:
+            raise HangUp(str(cause)) from None
     return _routes.get(key)
 
 

@@ -111,9 +111,9 @@ class Peers:
         await trio.lowlevel.checkpoint()
         version = request.api.max_version if version is None else version
         call = Call(self.node, self._own_session, version, client_id_of(self.node.id))
-        route = route_to(request.api.key)
-        assert route is not None
         try:
+            route = route_to(request.api.key)
+            assert route is not None
             return cast(ResponseT, await handle(route, request, call))
         except HangUp as cause:
             raise ConnectionFailed(str(cause)) from None

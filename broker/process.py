@@ -6,12 +6,11 @@ import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from itertools import count
 from pathlib import Path
 
 import trio
 
-from odradek.broker.served import SERVED, Served
+from odradek.broker.served import SERVED, NotLoaded, Served
 
 log = logging.getLogger("odradek.process")
 
@@ -39,13 +38,14 @@ async def import_handlers() -> None:
 
 
 async def _import_patiently(row: Served) -> None:
-    """The clients that come back after a restart may have taken every descriptor, and that must not end the broker."""
-    for attempt in count():
+    has_warned = False
+    while True:
         try:
             return row.import_handler()
-        except (OSError, ImportError) as error:  # the second is for a compiled module that cannot be opened
-            if not attempt:
-                log.warning("The handler of %s cannot be loaded yet: %s", row.name, error)
+        except NotLoaded as cause:
+            if not has_warned:
+                log.warning("Some requests must wait, as %s", cause)
+            has_warned = True
             await trio.sleep(_IMPORT_AGAIN_S)
 
 

@@ -10,6 +10,10 @@ from importlib import import_module
 import msgspec
 
 
+class NotLoaded(Exception):
+    """The clients that come back after a restart may have taken every descriptor. That passes, so try again."""
+
+
 class Served(msgspec.Struct, frozen=True):
     name: str
     min_version: int
@@ -18,7 +22,11 @@ class Served(msgspec.Struct, frozen=True):
     """Such an API is not advertised."""
 
     def import_handler(self) -> None:
-        import_module("odradek.broker.apis." + re.sub("(?<=.)(?=[A-Z])", "_", self.name).lower())
+        """Raises NotLoaded."""
+        try:
+            import_module("odradek.broker.apis." + re.sub("(?<=.)(?=[A-Z])", "_", self.name).lower())
+        except (OSError, ImportError) as error:  # the second is for a compiled module that cannot be opened
+            raise NotLoaded(f"the handler of {self.name} cannot be loaded: {error}") from error
 
 
 SERVED = {

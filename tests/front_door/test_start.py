@@ -4,11 +4,16 @@ import errno
 import pkgutil
 import sys
 
-from odradek.broker import apis
+import pytest
+
+from odradek.broker import apis, dispatch, served
 from odradek.broker.dispatch import routes
+from odradek.broker.network.interfaces import ConnectionFailed
 from odradek.broker.process import import_handlers
-from odradek.broker.served import SERVED, Served
+from odradek.broker.served import SERVED
+from odradek.wire.messages.list_groups import ListGroupsRequest
 from tests.front_door.programs import output_of
+from tests.support.inside import inside
 
 # It looks when the brokers are ready, which is before the remaining handlers are imported.
 SERVE = """
@@ -47,11 +52,28 @@ async def test_handlers_wait_for_descriptors_when_a_crowd_of_clients_has_taken_t
     troubles = [OSError(errno.EMFILE, "Too many open files"), ImportError("cannot open shared object file")]
     imported = []
 
-    def import_handler(row):
-        if row.name == "Fetch" and troubles:
+    def import_module(name):
+        if name.endswith(".fetch") and troubles:
             raise troubles.pop()
-        imported.append(row)
+        imported.append(name)
 
-    monkeypatch.setattr(Served, "import_handler", import_handler)
+    monkeypatch.setattr(served, "import_module", import_module)
     await import_handlers()
-    assert imported == list(SERVED.values())
+    assert (len(set(imported)), troubles) == (len(SERVED), [])
+
+
+async def test_a_handler_that_cannot_be_loaded_costs_a_client_or_the_broker_itself_one_request(monkeypatch):
+    def import_module(_):
+        raise OSError(errno.EMFILE, "Too many open files")
+
+    routes()
+    async with inside() as broker:
+        node = broker.node()
+        with monkeypatch.context() as patch, await broker.connect() as client:
+            patch.delitem(dispatch._routes, ListGroupsRequest.api.key)
+            patch.setattr(served, "import_module", import_module)
+            with pytest.raises(ConnectionFailed):
+                await client.request(ListGroupsRequest(), 0)
+            with pytest.raises(ConnectionFailed, match="Too many open files"):
+                await node.peers.request(node.id, ListGroupsRequest())
+        assert (await node.peers.request(node.id, ListGroupsRequest())).error_code == 0
