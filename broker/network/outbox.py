@@ -38,7 +38,7 @@ class Outbox:
         self._courier: ParkingLot | None = None  # most connections never need one
         self._courier_is_sending = False
         self._courier_failure: Exception | None = None
-        self._owner = ParkingLot()
+        self._owner = ParkingLot()  # where the connection's own task waits for the courier
         self._is_closed = False
 
     async def __aenter__(self) -> Self:
@@ -81,7 +81,8 @@ class Outbox:
         if self._courier is not None:
             await self.until_promises_are_kept()
             if self._held:
-                reply, self._held = [self._held + reply[0], *reply[1:]] if reply else [self._held], bytearray()
+                held, self._held = self._held, bytearray()
+                reply = [held + reply[0], *reply[1:]] if reply else [held]
         if reply:
             await self._connection.send(reply)
 
@@ -105,7 +106,7 @@ class Outbox:
             except Exception as error:
                 if not isinstance(error, ConnectionFailed):
                     self._courier_failure = error
-                self._connection.close()  # which is how that task hears of it
+                self._connection.close()  # which is how the connection's own task hears of it
             self._owner.unpark()
 
     async def _keep_a_promise(self) -> None:

@@ -7,6 +7,7 @@ import pytest
 
 from odradek.wire.errors import ErrorCode
 from odradek.wire.frames import read_response, request_frame
+from odradek.wire.messages.delete_topics import DeleteTopicsRequest
 from odradek.wire.messages.fetch import FetchResponse
 from odradek.wire.messages.produce import ProduceResponse
 from tests.support.partitions import BY_NAME, TopicDriver, at, batch, fetch_request, produce_request, values_in
@@ -124,3 +125,31 @@ def test_a_batch_does_not_overtake_a_lost_one_whose_answer_is_still_queued(stall
     follower.resume()
     deposed = ErrorCode.NOT_LEADER_OR_FOLLOWER
     assert results(client, 3) == [(0, 0, 0), (1, deposed, -1), (2, deposed, -1)]
+
+
+def test_writes_that_wait_fail_when_their_topic_is_deleted(stalled):
+    topic, follower, client = stalled
+    send(client, write(), write())
+    wait_until(lambda: topic.bounds() == (0, 2))
+    topic.ask(DeleteTopicsRequest(topic_names=["t"], timeout_ms=20_000), 5)
+    assert results(client, 2) == [(number, ErrorCode.NOT_LEADER_OR_FOLLOWER, -1) for number in range(2)]
+    follower.resume()
+
+
+@pytest.mark.parametrize("ending", ["stop", "kill"])
+def test_a_leader_that_goes_acknowledges_none_of_the_writes_that_wait(stalled, ending):
+    topic, follower, client = stalled
+    leader = topic.cluster.broker(topic.state.leader)
+    send(client, *[write()] * 20)
+    wait_until(lambda: topic.bounds() == (0, 16))
+    getattr(leader, ending)()
+    codes = []
+    with pytest.raises(ConnectionError):
+        while True:
+            codes.append(results(client, 1)[0][1])
+    assert set(codes) <= {ErrorCode.NOT_LEADER_OR_FOLLOWER}
+    follower.resume()
+    leader.start()
+    wait_until(lambda: len(topic.state.isr) == 2)
+    topic.write(b"after")
+    assert topic.values()[-1] == b"after"
