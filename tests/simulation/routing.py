@@ -57,16 +57,19 @@ class Router:
     async def ask_in_a_row(self, broker_id, requests, version, longest_gap_s):
         """Send all on a new connection before reading any reply. Returns the responses that came in time."""
         responses = []
-        with trio.move_on_after(TIMEOUT_S + len(requests) * longest_gap_s), suppress(ConnectionFailed, FrameCutOff):
-            with closing(await self.network.connect(f"broker-{broker_id}", PORT)) as connection:
-                for number, request in enumerate(requests):
-                    await connection.send([request_frame(request, version, number, self.name)])
-                    await self.world.pause(longest_gap_s)
-                frames = FrameReader(connection)
-                while len(responses) < len(requests) and (payload := await frames.next_payload(MAX_RESPONSE_BYTES)):
-                    number, response = read_response(requests[len(responses)].api.response, version, payload)
-                    assert number == len(responses), "replies must keep the order of their requests"
-                    responses.append(response)
+        with (
+            trio.move_on_after(TIMEOUT_S + len(requests) * longest_gap_s),
+            suppress(ConnectionFailed, FrameCutOff),
+            closing(await self.network.connect(f"broker-{broker_id}", PORT)) as connection,
+        ):
+            for number, request in enumerate(requests):
+                await connection.send([request_frame(request, version, number, self.name)])
+                await self.world.pause(longest_gap_s)
+            frames = FrameReader(connection)
+            while len(responses) < len(requests) and (payload := await frames.next_payload(MAX_RESPONSE_BYTES)):
+                number, response = read_response(requests[len(responses)].api.response, version, payload)
+                assert number == len(responses), "replies must keep the order of their requests"
+                responses.append(response)
         return responses
 
     async def _client_of(self, broker_id):

@@ -80,7 +80,7 @@ class Producer:
         return not error
 
     async def send_in_a_row(self, places):
-        """A batch to each place, with all that have one leader in flight together. Returns the first final error."""
+        """A batch to each place, with all that have one leader in flight together. Returns any final error."""
         due = []
         for topic, partition in places:
             send = self._new_send(topic, partition, None)
@@ -88,14 +88,13 @@ class Producer:
             self._sequences[topic, partition] += 1
         longest_gap_s = self.world.random.choice((0.0001, 0.01, 0.4))
         while due:
-            leaders = [await self.router.leader_of(send.topic, send.partition) for send, _ in due[:1]]
-            leaders += [self.router.known_leader_of(send.topic, send.partition) for send, _ in due[1:]]
-            row = [each for each, leader in zip(due, leaders, strict=True) if leader is not None and leader == leaders[0]]
+            leader = await self.router.leader_of(*_place_of(due[0][0]))
+            row = [(send, ask) for send, ask in due if self.router.known_leader_of(*_place_of(send)) == leader]
             requests = [request for _, request in row]
-            responses = await self.router.ask_in_a_row(leaders[0], requests, 12, longest_gap_s) if row else []
+            responses = [] if leader is None else await self.router.ask_in_a_row(leader, requests, 12, longest_gap_s)
             held_up = set()  # partitions with a batch that must be sent again, so that later ones are out of order
             for (send, _), response in zip(row, responses, strict=False):
-                result, place = response.responses[0].partition_responses[0], (send.topic, send.partition)
+                result, place = response.responses[0].partition_responses[0], _place_of(send)
                 if not result.error_code:
                     send.outcome, send.offset, send.end = Outcome.OK, result.base_offset, trio.current_time()
                 elif result.error_code in RETRIABLE or place in held_up:
@@ -103,7 +102,7 @@ class Producer:
                 else:
                     return ErrorCode(result.error_code)
             due = [(send, request) for send, request in due if send.outcome is not Outcome.OK]
-            if held_up or len(responses) < max(len(row), 1):
+            if held_up or len(responses) < len(row):
                 await self.router.back_off()
         return None
 
@@ -187,6 +186,10 @@ class Producer:
 
     def _add(self, event):
         return self.world.history.add(event)
+
+
+def _place_of(send):
+    return send.topic, send.partition
 
 
 async def write_idempotently(world, name):
