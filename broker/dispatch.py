@@ -115,9 +115,9 @@ async def answer(node: Node, session: Session, payload: memoryview) -> list[Buff
         if seen and session.watch:
             session.watch.observer.answered(seen, response)
         if is_large:
-            frame = await _aside(node, response_frame, response, version, header.correlation_id)
+            frame = await _aside(node, response_frame, response, call.version, header.correlation_id)
         else:
-            frame = response_frame(response, version, header.correlation_id)
+            frame = response_frame(response, call.version, header.correlation_id)
     if node.traffic.is_on:
         node.traffic.count(route, call, Arrival(session.active_at, session.request_bytes), response, frame)
     return frame
