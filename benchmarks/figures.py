@@ -70,13 +70,14 @@ class Figures:
         self.disturbed_runs += not wait_until_quiet(self.effort.patience_s)
 
     def alternate(self, sides: Mapping[str, Side], run: Callable[[Side], Readings], rounds: int | None = None) -> None:
-        """Each round begins with another side, so that none is always the first or the last."""
+        """Each order is followed by its reverse, and then begins with another side, so that no place is anyone's."""
         order = list(sides)
-        for _ in range(min(self.effort.rounds, rounds or self.effort.rounds)):
-            for name in order:
+        for number in range(min(self.effort.rounds, rounds or self.effort.rounds)):
+            for name in reversed(order) if number % 2 else order:
                 self.settle()
                 self.add(name, run(sides[name]))
-            order.append(order.pop(0))
+            if number % 2:
+                order.append(order.pop(0))
 
     def warm_up(self, side: Side, runs: Sequence[Callable[[Side], Readings]], rounds: int | None = None) -> None:
         for _ in range(min(self.effort.warm_up_rounds, rounds or self.effort.warm_up_rounds)):

@@ -16,6 +16,7 @@ from benchmarks.topics import fresh_topic
 from compat_tests.reference import run_tool
 
 _VALUE = os.urandom(1024)
+_run_at_full_speed = partial(run_tool, quick_start=False)
 
 Step = Callable[[str, str, int], None]
 
@@ -46,13 +47,14 @@ def _confluent_consume(servers: str, topic: str, count: int) -> None:
 
 def _java_produce(servers: str, topic: str, count: int) -> None:
     load = ("--num-records", count, "--record-size", len(_VALUE), "--throughput", -1)
-    printed = run_tool("producer-perf-test", "--bootstrap-server", servers, "--topic", topic, *load)
+    printed = _run_at_full_speed("producer-perf-test", "--bootstrap-server", servers, "--topic", topic, *load)
     if not printed.splitlines()[-1].startswith(f"{count} records sent"):
         raise WrongAnswer(printed)
 
 
 def _java_consume(servers: str, topic: str, count: int) -> None:
-    printed = run_tool("consumer-perf-test", "--bootstrap-server", servers, "--topic", topic, "--num-records", count)
+    load = ("--num-records", count)
+    printed = _run_at_full_speed("consumer-perf-test", "--bootstrap-server", servers, "--topic", topic, *load)
     headings, values = (line.split(", ") for line in printed.splitlines()[-2:])
     if values[headings.index("data.consumed.in.nMsg")] != str(count):
         raise WrongAnswer(printed)

@@ -2,6 +2,7 @@
 
 import time
 from contextlib import ExitStack
+from dataclasses import replace
 from functools import partial
 
 from benchmarks import raw_load
@@ -16,6 +17,7 @@ ONE_PROCESS = "Odradek in one process"
 
 BATCHES = Measure("three brokers, acks=all, batches of 256 x 1 KiB", "records/s", 1)
 SINGLES = Measure("three brokers, acks=all, single records of 1 KiB", "records/s", 1)
+ONE_AT_A_TIME = Measure("the same, one request at a time", "records/s")
 FAILOVER = Measure("from killing the leader to the next acknowledged write", "s", 0.2, lower_is_better=True)
 WITH_CONTROLLER = Measure("the same, when the leader was the controller too", "s", lower_is_better=True)
 
@@ -60,6 +62,7 @@ def measure(figures: Figures) -> None:
     runs = [
         partial(throughput, BATCHES, Load(256, 1024, replicas=_BROKERS), effort),
         partial(throughput, SINGLES, singles, effort),
+        partial(throughput, ONE_AT_A_TIME, replace(singles, in_flight=1), effort),
     ]
     with ExitStack() as stack:
         killable: dict[str, Kafka | SpreadOdradek] = {ODRADEK: stack.enter_context(spread_odradek(3))}
@@ -69,7 +72,7 @@ def measure(figures: Figures) -> None:
             figures.warm_up(killable[KAFKA], [runs[0], partial(throughput, SINGLES, singles, effort.longer(14))])
         with Odradek(brokers=3) as one_process:
             for run in runs:
-                figures.alternate({**killable, ONE_PROCESS: one_process}, run, rounds=5)
+                figures.alternate({**killable, ONE_PROCESS: one_process}, run, rounds=6)
         figures.alternate(killable, partial(_failover, FAILOVER), rounds=3)
         # The reference Kafka has one controller, a process apart, and without it elects nobody.
         figures.alternate({ODRADEK: killable[ODRADEK]}, partial(_failover, WITH_CONTROLLER), rounds=3)

@@ -11,10 +11,11 @@ from benchmarks.figures import HELD_UP, Effort, Measure
 from benchmarks.machine import cpu_seconds, memory_mb
 from benchmarks.servers import Odradek
 from benchmarks.topics import Topic, create_topic
-from odradek.wire.frames import request_frame
+from odradek.wire.frames import read_response, request_frame
+from odradek.wire.messages.produce import ProduceResponse
 
 _BYSTANDER_PAUSE_S = 0.005
-_GLANCE_S = 0.1
+_GLANCE_S = 0.02
 
 
 class Notebook:
@@ -94,8 +95,12 @@ def _stand_by(topic: Topic, pipe: Connection) -> None:
         def wait_s() -> float:
             began = time.perf_counter()
             line.socket.sendall(frame)
-            line.payload()
-            return time.perf_counter() - began
+            payload = line.payload()
+            waited_s = time.perf_counter() - began
+            _, response = read_response(ProduceResponse, raw_load.VERSION, payload)
+            if response.responses[0].partition_responses[0].error_code:
+                raise raw_load.WrongAnswer(response)
+            return waited_s
 
         wait_s()
         pipe.send("ready")

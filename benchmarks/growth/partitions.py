@@ -15,6 +15,7 @@ def many_partitions(count: int, effort: Effort) -> Readings:
         notes = Notebook("10,000 partitions", server, effort)
         with notes.watched("create"):
             topic = create_topic(server, count)
+            notes.until_done()
         with notes.watched("first write to each"):
             _write_to_each(topic.address, topic.name, count, expected_offset=0)
         with RawClient(topic.address) as client, notes.watched("Metadata", times=5):
