@@ -8,6 +8,7 @@ from odradek.broker.coordination.markers import write_markers
 from odradek.broker.dispatch import handles
 from odradek.broker.pacing import Pace
 from odradek.broker.security.access import Operation, Resource
+from odradek.coordinator.transactions.transaction import TopicPartition
 from odradek.wire.errors import ErrorCode
 from odradek.wire.messages.write_txn_markers import (
     WritableTxnMarker,
@@ -18,30 +19,37 @@ from odradek.wire.messages.write_txn_markers import (
     WriteTxnMarkersResponse,
 )
 
+_UNKNOWN_VERSION = -1
+
 
 @handles(WriteTxnMarkersRequest)
 async def write_txn_markers(request: WriteTxnMarkersRequest, call: Call) -> WriteTxnMarkersResponse:
     cluster = Resource.cluster()
     is_allowed = call.allows(Operation.ALTER, cluster) or call.allows(Operation.CLUSTER_ACTION, cluster)
     pace = Pace()
-    results = [await _write(marker, is_allowed, call, pace) for marker in request.markers]
-    return WriteTxnMarkersResponse(markers=[result for result in results if result.topics])
+    codes: dict[int, dict[TopicPartition, ErrorCode]] = {}  # a producer is answered once, however many markers it has
+    for marker in request.markers:
+        codes.setdefault(marker.producer_id, {}).update(await _write(marker, is_allowed, call))
+    return WriteTxnMarkersResponse(markers=[_result(producer, each) for producer, each in codes.items() if each])
 
 
-async def _write(marker: WritableTxnMarker, is_allowed: bool, call: Call, pace: Pace) -> WritableTxnMarkerResult:
+async def _write(marker: WritableTxnMarker, is_allowed: bool, call: Call) -> dict[TopicPartition, ErrorCode]:
     partitions = dict.fromkeys((topic.name, index) for topic in marker.topics for index in topic.partition_indexes)
     if not is_allowed:
-        codes = dict.fromkeys(partitions, ErrorCode.CLUSTER_AUTHORIZATION_FAILED)
-    elif marker.producer_id < 0 or marker.producer_epoch == -1:
+        return dict.fromkeys(partitions, ErrorCode.CLUSTER_AUTHORIZATION_FAILED)
+    unknown = dict.fromkeys(partitions, ErrorCode.UNKNOWN_TOPIC_OR_PARTITION)
+    held = [partition for partition in partitions if call.node.replicas.get(*partition)]
+    if marker.producer_id < 0 or marker.producer_epoch == -1:
         # There is no such producer. Kafka fails as it builds the marker, which it does only for a partition it has.
-        has_any = any(call.node.replicas.get(*partition) for partition in partitions)
-        code = ErrorCode.UNKNOWN_SERVER_ERROR if has_any else ErrorCode.UNKNOWN_TOPIC_OR_PARTITION
-        codes = dict.fromkeys(partitions, code)
-    else:
-        codes = await write_markers(call.node, marker, partitions)
+        return dict.fromkeys(partitions, ErrorCode.UNKNOWN_SERVER_ERROR) if held else unknown
+    if marker.transaction_version == _UNKNOWN_VERSION:
+        return unknown | dict.fromkeys(held, ErrorCode.UNKNOWN_SERVER_ERROR)  # it decides which epochs are stale
+    return unknown | await write_markers(call.node, marker, partitions)
+
+
+def _result(producer_id: int, codes: dict[TopicPartition, ErrorCode]) -> WritableTxnMarkerResult:
     results: dict[str, list[WritableTxnMarkerPartitionResult]] = {}
-    async for topic, index in pace.over(partitions):
-        result = WritableTxnMarkerPartitionResult(partition_index=index, error_code=codes[topic, index])
-        results.setdefault(topic, []).append(result)
+    for (topic, index), code in codes.items():
+        results.setdefault(topic, []).append(WritableTxnMarkerPartitionResult(partition_index=index, error_code=code))
     topics = [WritableTxnMarkerTopicResult(name=name, partitions=each) for name, each in results.items()]
-    return WritableTxnMarkerResult(producer_id=marker.producer_id, topics=topics)
+    return WritableTxnMarkerResult(producer_id=producer_id, topics=topics)

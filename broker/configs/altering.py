@@ -115,7 +115,7 @@ def _edited(kind: ResourceKind, overrides: Mapping[str, str], edits: Sequence[Ed
             continue
         if verb != Verb.SET:
             default = kind.list_default(key, Verb(verb).name)
-            items, given = _items(edited.get(key, ",".join(default))), _items(value)
+            items, given = _items(edited.get(key, ",".join(default))), _items(value) if value else {"": None}
             value = ",".join(items | given if verb == Verb.APPEND else (item for item in items if item not in given))
         if len(value.encode(errors="replace")) > _MAX_VALUE_BYTES:
             raise Refusal(ErrorCode.INVALID_CONFIG, f"A value holds at most {_MAX_VALUE_BYTES} bytes.")
@@ -124,4 +124,5 @@ def _edited(kind: ResourceKind, overrides: Mapping[str, str], edits: Sequence[Ed
 
 
 def _items(text: str) -> dict[str, None]:
-    return dict.fromkeys(filter(None, map(str.strip, text.split(","))))
+    """As in Kafka, spaces around an item count here, though not when the setting is read."""
+    return dict.fromkeys(filter(None, text.split(",")))

@@ -9,7 +9,7 @@ from odradek.broker.configs.kind import ResourceKind
 from odradek.broker.node import Node
 from odradek.broker.settings.broker_table import BROKER_SETTINGS
 from odradek.broker.settings.review import check_together
-from odradek.broker.settings.setting import MAX_QUOTED, SECRET_NAME, BadSetting, Kind, as_text
+from odradek.broker.settings.setting import MAX_QUOTED, SECRET_NAME, BadSetting, Kind, Setting, as_text
 from odradek.broker.settings.topic import Described
 from odradek.broker.settings.unused import KEPT_WITHOUT_EFFECT, does_not_apply
 from odradek.broker.settings.values import Origin, Settings, Source
@@ -62,7 +62,7 @@ class Brokers(ResourceKind):
         try:
             for key in changed:
                 if key in _KNOWN:
-                    _KNOWN[key].parse(changed[key])
+                    _check_value(_KNOWN[key], changed[key])
             check_together(_as_it_would_be(node, name, after))
         except BadSetting as error:
             raise Refusal(ErrorCode.INVALID_REQUEST, str(error)) from None
@@ -73,6 +73,13 @@ class Brokers(ResourceKind):
             )
         if idle := [key[:100] for key in changed if key not in BROKER_SETTINGS]:
             node.log.warning("A client asks for broker settings that have no effect here: %r", idle[:20])
+
+
+def _check_value(setting: Setting, text: str) -> None:
+    """A list of choices may repeat one in a topic's setting, but not in a change to a broker's."""
+    value = setting.parse(text)
+    if isinstance(value, tuple) and setting.rule and 0 < len(value) < len(text.rstrip(",").split(",")):
+        raise BadSetting(f"Configuration '{setting.name}' values must not be duplicated.", setting.name)
 
 
 def with_kafkas_synonyms(name: str, origins: Iterable[Origin]) -> list[Origin]:

@@ -4,10 +4,16 @@ from odradek.conformance.check import check
 from odradek.conformance.drivers.batches import batch
 from odradek.conformance.drivers.logins import deletion, made_up_user
 from odradek.conformance.drivers.partitions import new_partition
+from odradek.conformance.drivers.topics import new_topic
 from odradek.conformance.probe import Probe
 from odradek.wire.errors import ErrorCode
 from odradek.wire.messages.alter_client_quotas import AlterClientQuotasRequest, EntityData, EntryData, OpData
 from odradek.wire.messages.delete_records import DeleteRecordsPartition, DeleteRecordsRequest, DeleteRecordsTopic
+from odradek.wire.messages.describe_configs import (
+    DescribeConfigsRequest,
+    DescribeConfigsResource,
+    DescribeConfigsResourceResult,
+)
 from odradek.wire.messages.find_coordinator import FindCoordinatorRequest
 from odradek.wire.messages.incremental_alter_configs import (
     AlterableConfig,
@@ -69,3 +75,28 @@ async def operation_before_the_name(t: Probe) -> None:
     resource = AlterConfigsResource(resource_type=2, resource_name=t.name("topic") + "!", configs=[subtraction])
     answer = await t.ask(IncrementalAlterConfigsRequest(resources=[resource]))
     t.expect(t.only(answer.responses), ErrorCode.INVALID_CONFIG)
+
+
+@check("IncrementalAlterConfigs", needs="DescribeConfigs", only="4.4")
+async def odd_items_of_a_list(t: Probe) -> None:
+    """Appending an empty item gets INVALID_CONFIG, and an item with spaces around it subtracts nothing."""
+    name = (await new_topic(t)).name
+    for operation, item, error in ((2, "", ErrorCode.INVALID_CONFIG), (3, " delete ", ErrorCode.NONE)):
+        change = AlterableConfig(name="cleanup.policy", config_operation=operation, value=item)
+        resource = AlterConfigsResource(resource_type=2, resource_name=name, configs=[change])
+        t.expect(t.only((await t.ask(IncrementalAlterConfigsRequest(resources=[resource]))).responses), error)
+    wanted = DescribeConfigsResource(resource_type=2, resource_name=name, configuration_keys=["cleanup.policy"])
+
+    async def policy() -> DescribeConfigsResourceResult:
+        return t.only(t.only((await t.ask(DescribeConfigsRequest(resources=[wanted]))).results).configs)
+
+    await t.eventually(policy, config_source=1, value="delete")
+
+
+@check("IncrementalAlterConfigs", broker_wide=True, only="4.4")
+async def repeated_item_for_brokers(t: Probe) -> None:
+    """A broker's cleanup policy that repeats an item gets INVALID_REQUEST."""
+    change = AlterableConfig(name="log.cleanup.policy", config_operation=0, value="delete,delete")
+    resource = AlterConfigsResource(resource_type=4, resource_name="", configs=[change])
+    answer = await t.ask(IncrementalAlterConfigsRequest(resources=[resource], validate_only=True))
+    t.expect(t.only(answer.responses), ErrorCode.INVALID_REQUEST)

@@ -96,3 +96,29 @@ async def marker_with_an_epoch_below_minus_one(t: Probe) -> None:
         )
         answer = await t.ask(WriteTxnMarkersRequest(markers=[marker]), partition.broker)
         t.expect(t.only(t.only(t.only(answer.markers).topics).partitions), error)
+
+
+@check("WriteTxnMarkers", needs="InitProducerId", only="4.4")
+async def two_markers_of_one_producer(t: Probe) -> None:
+    """A producer that has two markers in a request is answered once, for the partitions of both."""
+    producer, partitions = await new_idempotent(t), await new_partitions(t, 2)
+    markers = [
+        WritableTxnMarker(
+            producer_id=producer.id, topics=[WritableTxnMarkerTopic(name=each.name, partition_indexes=[each.index])]
+        )
+        for each in partitions
+    ]
+    answer = await t.ask(WriteTxnMarkersRequest(markers=markers), partitions[0].broker)
+    results = t.only(t.only(answer.markers).topics).partitions
+    t.equal("the errors", [each.error_code for each in results], [ErrorCode.NONE] * 2)
+
+
+@check("WriteTxnMarkers 2+", needs="InitProducerId", only="4.4")
+async def marker_of_an_unknown_version(t: Probe) -> None:
+    """A marker with transaction version -1 is refused."""
+    producer, partition = await new_idempotent(t), await new_partition(t)
+    topics = [WritableTxnMarkerTopic(name=partition.name, partition_indexes=[partition.index])]
+    marker = WritableTxnMarker(producer_id=producer.id, topics=topics, transaction_version=-1)
+    answer = await t.ask(WriteTxnMarkersRequest(markers=[marker]), partition.broker)
+    refused = one_of(ErrorCode.UNKNOWN_SERVER_ERROR, ErrorCode.INVALID_REQUEST)
+    t.expect(t.only(t.only(t.only(answer.markers).topics).partitions), refused)
