@@ -30,7 +30,10 @@ async def write_txn_markers(request: WriteTxnMarkersRequest, call: Call) -> Writ
     codes: dict[int, dict[TopicPartition, ErrorCode]] = {}  # a producer is answered once, however many markers it has
     for marker in request.markers:
         codes.setdefault(marker.producer_id, {}).update(await _write(marker, is_allowed, call))
-    return WriteTxnMarkersResponse(markers=[_result(producer, each) for producer, each in codes.items() if each])
+        await pace.step()
+    return WriteTxnMarkersResponse(
+        markers=[await _result(producer, each, pace) for producer, each in codes.items() if each]
+    )
 
 
 async def _write(marker: WritableTxnMarker, is_allowed: bool, call: Call) -> dict[TopicPartition, ErrorCode]:
@@ -47,9 +50,9 @@ async def _write(marker: WritableTxnMarker, is_allowed: bool, call: Call) -> dic
     return unknown | await write_markers(call.node, marker, partitions)
 
 
-def _result(producer_id: int, codes: dict[TopicPartition, ErrorCode]) -> WritableTxnMarkerResult:
+async def _result(producer_id: int, codes: dict[TopicPartition, ErrorCode], pace: Pace) -> WritableTxnMarkerResult:
     results: dict[str, list[WritableTxnMarkerPartitionResult]] = {}
-    for (topic, index), code in codes.items():
+    async for (topic, index), code in pace.over(codes.items()):
         results.setdefault(topic, []).append(WritableTxnMarkerPartitionResult(partition_index=index, error_code=code))
     topics = [WritableTxnMarkerTopicResult(name=name, partitions=each) for name, each in results.items()]
     return WritableTxnMarkerResult(producer_id=producer_id, topics=topics)
