@@ -5,8 +5,10 @@ import traceback
 from collections import Counter
 from collections.abc import Collection
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from itertools import count
+from secrets import token_bytes, token_hex
 from threading import Lock
 
 from compat_tests.differential.compare import Difference
@@ -15,6 +17,11 @@ from compat_tests.differential.generator import play_seed
 from compat_tests.differential.moves import THEMES
 from compat_tests.differential.script import BY_NAME, Step
 from compat_tests.differential.shrink import shrink
+from odradek.wire.messages.alter_user_scram_credentials import (
+    AlterUserScramCredentialsRequest,
+    ScramCredentialDeletion,
+    ScramCredentialUpsertion,
+)
 from odradek.wire.messages.api_versions import ApiVersionsRequest
 from odradek.wire.messages.find_coordinator import FindCoordinatorRequest
 from odradek.wire.messages.init_producer_id import InitProducerIdRequest
@@ -87,7 +94,7 @@ class Campaign:
                 except Exception:  # one script's failure should not cost the results of the others
                     self.broken[seed] = traceback.format_exc()
 
-        with ThreadPoolExecutor(threads) as pool:
+        with _spare_credentials(self.kafka), ThreadPoolExecutor(threads) as pool:
             list(pool.map(work, range(threads)))
 
     def _play(self, seed):
@@ -182,3 +189,23 @@ def _wake_coordinators(address):
                 lambda request=request: not any(each.error_code for each in client.request(request, 4).coordinators),
                 120,
             )
+
+
+@contextmanager
+def _spare_credentials(address):
+    """Kafka can lose a new credential that reaches it together with the deletion of its mechanism's last one.
+
+    Scripts that run side by side would do that to each other, so each mechanism keeps one that nobody can use.
+    """
+    users = [{"name": f"spare-{token_hex(5)}", "mechanism": mechanism} for mechanism in (1, 2)]
+    secret = {"iterations": 4096, "salt": token_bytes(16), "salted_password": token_bytes(32)}
+
+    def alter(**changes):
+        with RawClient(address) as client:
+            client.request(AlterUserScramCredentialsRequest(**changes), 0)
+
+    alter(upsertions=[ScramCredentialUpsertion(**user, **secret) for user in users])
+    try:
+        yield
+    finally:
+        alter(deletions=[ScramCredentialDeletion(**user) for user in users])

@@ -1,7 +1,7 @@
 """Meant differences in metadata, settings, quotas and credentials."""
 
 from compat_tests.differential.compare import ABSENT
-from compat_tests.differential.explained.registry import explains, has_codes, only_kafka_has
+from compat_tests.differential.explained.registry import explains, has_codes, only_kafka_has, values_set
 from compat_tests.differential.script import values_of
 from odradek.wire.errors import ErrorCode
 
@@ -102,6 +102,15 @@ def source_of_the_minimum_isr(found, _):
 def replacing_the_minimum_isr(found, _):
     is_refused = has_codes(found, "error_code", "INVALID_CONFIG", "NONE")
     return is_refused and (found.ours_around["resource_type"], found.ours_around["resource_name"]) == (4, "")
+
+
+@explains("AlterPartitionReassignments", "whose `min.insync.replicas` has spaces")
+def minimum_isr_with_spaces(found, steps):
+    if not has_codes(found, "partitions.error_code", "UNKNOWN_SERVER_ERROR", "NONE"):
+        return False
+    return any(
+        value != value.strip() for value in values_set(steps, found.ours_within[1]["name"], "min.insync.replicas")
+    )
 
 
 @explains("DescribeTopicPartitions", "DescribeTopicPartitions answers UNKNOWN_SERVER_ERROR for an empty topic name")

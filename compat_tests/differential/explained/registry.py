@@ -45,13 +45,17 @@ def repeats(items):
     return len(set(items)) < len(items)
 
 
-def codecs_set(steps, topic):
-    """Each `compression.type` that the script has tried to give a topic."""
+def values_set(steps, topic, name):
+    """Each value that the script has tried to give a setting of a topic."""
     return [
-        (setting["value"] or "").strip()
+        setting["value"] or ""
         for step in steps
         for node in nodes(step.body)
         if topic in (node.get("name"), node.get("resource_name"))
         for setting in node.get("configs", ())
-        if setting["name"] == "compression.type"
+        if setting["name"] == name
     ]
+
+
+def codecs_set(steps, topic):
+    return [value.strip() for value in values_set(steps, topic, "compression.type")]
