@@ -10,7 +10,7 @@ import odradek
 from compat_tests.differential import duel
 from compat_tests.differential.campaign import KAFKA_CONFIG, Campaign
 from compat_tests.differential.compare import differences
-from compat_tests.differential.explained import EXPLANATIONS
+from compat_tests.differential.explained import EXPLANATIONS, explanation_of
 from compat_tests.differential.moves import THEMES
 from compat_tests.differential.script import Step
 from compat_tests.differential.side import Side
@@ -73,6 +73,7 @@ def test_a_wrong_answer_is_found_and_shrunk(monkeypatch):
     assert found.steps[0].api == "CreateTopics"
     assert found.steps[-1].api == "OffsetCommit"
     assert len(found.steps) <= 4
+    assert f"{campaign.endings.total():8} scripts ended early: an unexplained difference" in campaign.report()
 
 
 def test_the_order_within_an_assignment_is_free_but_not_its_partitions():
@@ -88,3 +89,18 @@ def test_the_order_within_an_assignment_is_free_but_not_its_partitions():
 def test_every_explanation_quotes_the_documented_differences():
     documented = (Path(__file__).parents[2] / "docs" / "compatibility.md").read_text()
     assert [each.name for each in EXPLANATIONS if each.documented not in documented] == []
+
+
+def test_two_batches_for_one_partition_excuse_no_other_partition():
+    def answer(*results):
+        partitions = [{"index": index, "error_code": 0, "base_offset": offset} for index, offset in results]
+        return {"responses": [{"name": "@a", "partition_responses": partitions}]}
+
+    def unexplained(kafka, ours):
+        return [each.path for each in differences(step, kafka, ours) if not explanation_of(each, [step])]
+
+    batches = [{"index": index, "records": {}} for index in (0, 0, 1)]
+    step = Step(1, "Produce", 9, {"topic_data": [{"name": "@a", "partition_data": batches}]})
+    kafka = answer((0, 0), (1, 0))
+    assert unexplained(kafka, answer((0, 0), (0, 1), (1, 0))) == []
+    assert unexplained(kafka, answer((0, 0), (0, 1), (1, 5))) == ["responses.partition_responses.base_offset"]
