@@ -77,7 +77,7 @@ async def operation_before_the_name(t: Probe) -> None:
     t.expect(t.only(answer.responses), ErrorCode.INVALID_CONFIG)
 
 
-@check("IncrementalAlterConfigs", needs="DescribeConfigs", only="4.4")
+@check("IncrementalAlterConfigs", needs="DescribeConfigs")
 async def odd_items_of_a_list(t: Probe) -> None:
     """Appending an empty item gets INVALID_CONFIG, and an item with spaces around it subtracts nothing."""
     name = (await new_topic(t)).name
@@ -93,10 +93,10 @@ async def odd_items_of_a_list(t: Probe) -> None:
     await t.eventually(policy, config_source=1, value="delete")
 
 
-@check("IncrementalAlterConfigs", broker_wide=True, only="4.4")
+@check("IncrementalAlterConfigs", broker_wide=True)
 async def repeated_item_for_brokers(t: Probe) -> None:
-    """A broker's cleanup policy that repeats an item gets INVALID_REQUEST."""
+    """A broker's cleanup policy that repeats an item gets INVALID_REQUEST, though not from Kafka 3.9."""
     change = AlterableConfig(name="log.cleanup.policy", config_operation=0, value="delete,delete")
     resource = AlterConfigsResource(resource_type=4, resource_name="", configs=[change])
     answer = await t.ask(IncrementalAlterConfigsRequest(resources=[resource], validate_only=True))
-    t.expect(t.only(answer.responses), ErrorCode.INVALID_REQUEST)
+    t.expect(t.only(answer.responses), t.by_release(kafka_3=ErrorCode.NONE, kafka_4=ErrorCode.INVALID_REQUEST))

@@ -98,7 +98,7 @@ async def marker_with_an_epoch_below_minus_one(t: Probe) -> None:
         t.expect(t.only(t.only(t.only(answer.markers).topics).partitions), error)
 
 
-@check("WriteTxnMarkers", needs="InitProducerId", only="4.4")
+@check("WriteTxnMarkers", needs="InitProducerId")
 async def two_markers_of_one_producer(t: Probe) -> None:
     """A producer that has two markers in a request is answered once, for the partitions of both."""
     producer, partitions = await new_idempotent(t), await new_partitions(t, 2)
