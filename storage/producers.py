@@ -101,7 +101,8 @@ class Producers:
             starts_at_zero = awaited.transactions_v2 if awaited else transactions_v2 and header.is_transactional
             if starts_at_zero and not producer.batches and header.base_sequence != 0:
                 raise _out_of_order(header, 0)
-            if awaited and header.base_sequence > awaited.sequence:
+            # Only while the log has no sequence to go by: what was turned away may be a late copy of a written batch.
+            if awaited and not producer.batches and header.base_sequence > awaited.sequence:
                 raise _out_of_order(header, awaited.sequence)
         if producer.transaction_start is not None and not header.is_transactional:
             raise Refusal(

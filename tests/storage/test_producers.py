@@ -138,3 +138,11 @@ def test_a_batch_that_was_turned_away_holds_back_later_ones_until_it_expires():
         rig.send(1, 4, transactional=True)
     rig.log.expire_producers(rig.now_at, expiration_ms=10)
     assert rig.send(1, 4, transactional=True).base_offset == 0
+
+
+def test_a_late_copy_of_a_written_batch_does_not_hold_back_the_next():
+    rig = Rig()
+    rig.send(1, 0)
+    copy = build_batch([Record(b"k", b"v")], producer_id=1, producer_epoch=0, base_sequence=0, transactional=True)
+    rig.log.producers.await_first_batch(read_header(copy), transactions_v2=False, now_ms=rig.now_ms)
+    assert rig.send(1, 1, transactional=True).base_offset == 1

@@ -25,6 +25,52 @@ def two_batches_for_one_partition(found, _):
     return repeats(names) if topic.get("topic_id") == UNKNOWN_ID else names.count(topic_of(topic)) > 1
 
 
+@explains("Produce", "After a late copy of a written batch", diverges=True)
+def batch_after_one_that_was_not_written(found, steps):
+    batches = _batches(found.step)
+    if found.path.endswith("error_code") and found.kafka == ErrorCode.OUT_OF_ORDER_SEQUENCE_NUMBER:
+        if found.ours not in (ErrorCode.NONE, ErrorCode.INVALID_TXN_STATE):  # the check that follows the sequence's
+            return False
+        place = (topic_of(found.ours_within[1]), found.ours_around["index"])
+        batches = {place: batches[place]} if place in batches else {}
+    elif (found.kafka, found.ours) != (HUNG_UP, NO_REPLY):
+        return False
+    earlier = [step for step in steps if step.api == "Produce" and step is not found.step]
+    return any(
+        sequence < batch["producer"][2]
+        for place, batch in batches.items()
+        for sequence in _tried_in_vain(earlier, steps.ours, place, batch["producer"][0])
+    )
+
+
+def _batches(step):
+    return {
+        (topic_of(topic), data["index"]): data["records"]
+        for topic in step.body["topic_data"]
+        for data in topic["partition_data"]
+        if "producer" in data["records"]
+    }
+
+
+def _tried_in_vain(produces, answers, place, producer_id):
+    """The sequences of a producer's transactional batches since the last that is known to have been written."""
+    sequences, offsets = [], set()
+    for step in produces:
+        batch = _batches(step).get(place)
+        if not batch or batch["producer"][0] != producer_id:
+            continue
+        written = {
+            result["base_offset"]
+            for topic in nodes(answers[step.number])
+            for result in topic.get("partition_responses", ())
+            if (topic_of(topic), result["index"]) == place and not result["error_code"]
+        } - offsets
+        offsets |= written
+        if batch.get("transactional") or batch.get("flaw") == "transactional":
+            sequences = [] if written else [*sequences, batch["producer"][2]]
+    return sequences
+
+
 @explains("Produce", "a producer id but epoch -1", diverges=True)
 def recompressed_batch_without_an_epoch(found, steps):
     places = [
@@ -55,12 +101,13 @@ def marker_refused_for_its_epoch(found, steps):
 
 
 @explains("EndTxn", "answers INVALID_TXN_STATE to an EndTxn v5 commit")
-def commit_after_the_coordinator_aborted(found, _):
-    return (
-        found.step.version >= 5
-        and found.step.body["committed"]
-        and has_codes(found, "error_code", "INVALID_TXN_STATE", "PRODUCER_FENCED")
-    )
+def commit_after_the_coordinator_aborted(found, steps):
+    """No transaction of a script times out, so it takes another InitProducerId than the first."""
+    body = found.step.body
+    inits = [step for step in steps if step.api == "InitProducerId"]
+    was_taken_over = values_of([step.body for step in inits], "transactional_id").count(body["transactional_id"]) > 1
+    is_commit = found.step.version >= 5 and body["committed"]
+    return is_commit and was_taken_over and has_codes(found, "error_code", "INVALID_TXN_STATE", "PRODUCER_FENCED")
 
 
 @explains("EndTxn", "at the epoch before the current one for a retry")
