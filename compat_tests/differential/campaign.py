@@ -69,7 +69,7 @@ class Campaign:
     unexplained: dict[str, Found] = field(default_factory=dict)
     """The shortest script of each kind."""
     races: list[Found] = field(default_factory=list)
-    """Differences that no replay of their script showed again."""
+    """Differences whose scripts were clean in every replay."""
     broken: dict[int, str] = field(default_factory=dict)
     """The scripts that could not be played to an end, each with its traceback."""
 
@@ -101,13 +101,12 @@ class Campaign:
         with Duel(self.kafka, self.odradek) as duel:
             play_seed(seed, duel, self.versions, self.length, self.themes)
         found = Found(seed, duel.unexplained[0], duel.steps) if duel.unexplained else None
+        is_race = False
+        if found and self.replays and found.difference.kind not in self.unexplained:
+            replays = (self._replay(duel.steps) for _ in range(self.replays))
+            again = next(filter(None, replays), None)
+            is_race, found.difference = not again, again[0] if again else found.difference
         kind = found and found.difference.kind
-        is_race = (
-            found
-            and self.replays
-            and kind not in self.unexplained
-            and not any(self._shows(kind, duel.steps) for _ in range(self.replays))
-        )
         with self._lock:
             self.scripts += 1
             self.compared = self.compared + duel.compared  # a new one, since other threads are reading it
@@ -121,12 +120,15 @@ class Campaign:
                 self.unexplained[kind] = min(filter(None, (known, found)), key=lambda each: len(each.steps))
                 self.unexplained[kind].times = known.times + 1 if known else 1
 
-    def _shows(self, kind, steps):
+    def _replay(self, steps):
         with Duel(self.kafka, self.odradek, _PATIENT_S) as duel:
             for step in steps:
                 if not duel.is_over:
                     duel.play(step)
-        return next((difference for difference in duel.unexplained if difference.kind == kind), None)
+        return duel.unexplained
+
+    def _shows(self, kind, steps):
+        return next((difference for difference in self._replay(steps) if difference.kind == kind), None)
 
     def shrink_all(self, limit_s=60, threads=8):
         def shorten(found):

@@ -84,7 +84,7 @@ def differences(step, kafka, ours, path="", around=(None, None, ())):
     if isinstance(kafka, dict) and isinstance(ours, dict):
         if not path and step.api == "Produce":
             kafka, ours = _by_topic(kafka), _by_topic(ours)
-        if step.api == "DescribeConfigs" and _STATIC in (kafka.get("config_source"), ours.get("config_source")):
+        if _STATIC in (kafka.get("config_source"), ours.get("config_source")) and around[0].get("resource_type") == 4:
             kafka = {name: kafka[name] for name in kafka if name not in ("value", "config_source", "synonyms")}
         # With another error code, the other fields have no reason to agree.
         names = ["error_code"] if kafka.get("error_code") != ours.get("error_code") else kafka

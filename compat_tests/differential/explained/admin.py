@@ -5,6 +5,8 @@ from compat_tests.differential.explained.registry import explains, has_codes, on
 from compat_tests.differential.script import values_of
 from odradek.wire.errors import ErrorCode
 
+# By API key: OffsetCommit, the APIs that create and delete topics, those of ACLs, DescribeConfigs and DescribeLogDirs.
+_OLDER_VERSIONS = {8: 1, **dict.fromkeys((19, 20, 29, 30, 31, 32, 35), 0)}
 _NOT_SERVED = {
     "delegation tokens": range(38, 42),
     "feature updates": (57,),
@@ -18,7 +20,7 @@ _NOT_SERVED = {
 @explains("ApiVersions", "not advertised")
 def apis_and_features_that_are_not_served(found, _):
     if found.path == "api_keys.min_version":
-        return found.ours < found.kafka
+        return found.ours == _OLDER_VERSIONS.get(found.ours_around["api_key"])
     if only_kafka_has(found, "api_keys"):
         return any(found.kafka["api_key"] in keys for keys in _NOT_SERVED.values())
     return only_kafka_has(found, "features") and found.kafka["name"].partition(".")[0] in (
@@ -49,7 +51,13 @@ def no_share_coordinator(found, _):
 @explains("IncrementalAlterConfigs", "An unknown operation in IncrementalAlterConfigs", diverges=True)
 def unknown_config_operation(found, _):
     is_unknown = any(not 0 <= operation <= 3 for operation in values_of(found.step.body, "config_operation"))
-    return is_unknown and found.path.endswith("error_code") and found.kafka == ErrorCode.UNKNOWN_SERVER_ERROR
+    is_refused = ErrorCode.INVALID_REQUEST in values_of(list(found.ours_within[:1]), "error_code")
+    return (
+        is_unknown
+        and is_refused
+        and found.path.endswith("error_code")
+        and found.kafka == ErrorCode.UNKNOWN_SERVER_ERROR
+    )
 
 
 @explains("AlterUserScramCredentials", "An empty salted password gets")
@@ -115,8 +123,12 @@ def minimum_isr_with_spaces(found, steps):
 
 @explains("DescribeTopicPartitions", "DescribeTopicPartitions answers UNKNOWN_SERVER_ERROR for an empty topic name")
 def empty_topic_name(found, _):
+    if not found.path:
+        return False
     codes = values_of([found.kafka_around, found.kafka], "error_code")
-    return "" in values_of(found.step.body, "name") and set(codes) == {ErrorCode.UNKNOWN_SERVER_ERROR}
+    is_named = "" in values_of(found.step.body, "name")
+    ours = {each["error_code"] for each in found.ours_within[0]["topics"] if each["name"] == ""}
+    return is_named and ours <= {ErrorCode.INVALID_TOPIC_EXCEPTION} and set(codes) == {ErrorCode.UNKNOWN_SERVER_ERROR}
 
 
 @explains("Metadata", "The first Metadata reply for an auto-created topic")

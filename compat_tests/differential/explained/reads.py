@@ -1,5 +1,7 @@
 """Meant differences in fetches and look-ups of offsets."""
 
+import math
+
 from compat_tests.differential.explained.registry import codecs_set, explains, has_codes
 from compat_tests.differential.script import values_of
 
@@ -17,7 +19,8 @@ def greatest_timestamp_of_a_deleted_record(found, steps):
         for cut in each["partitions"]
         if (each["name"], cut["partition_index"]) == (topic["name"], result["partition_index"])
     ]
-    return 0 <= found.kafka_around["offset"] < max(starts, default=0)
+    ours = result["offset"] if result["offset"] >= 0 else math.inf
+    return any(0 <= found.kafka_around["offset"] < start <= ours for start in starts)
 
 
 @explains("Fetch", "may list aborted transactions that begin after")
@@ -25,9 +28,7 @@ def aborted_transactions_beyond_the_records(found, _):
     if not found.path.endswith("aborted_transactions") or None in (found.kafka, found.ours):
         return False
     last = max((batch["offsets"][1] for batch in found.ours_around["records"]), default=-1)
-    return [each for each in found.kafka if each["first_offset"] <= last] == [
-        each for each in found.ours if each["first_offset"] <= last
-    ]
+    return [each for each in found.kafka if each["first_offset"] <= last] == found.ours
 
 
 def _session_so_far(found, steps):
@@ -55,6 +56,6 @@ def diverging_epoch_in_an_older_version(found, steps):
 
 @explains("DescribeLogDirs", "Compresses with Java's libraries")
 def size_of_recompressed_batches(found, steps):
-    if not found.path.endswith("partition_size"):
+    if not found.path.endswith("partition_size") or not 0.75 < found.ours / max(found.kafka, 1) < 1.25:
         return False
     return bool({"gzip", "zstd"}.intersection(codecs_set(steps, found.ours_within[-2]["name"])))
