@@ -315,6 +315,27 @@ def upgrade_during_a_cooperative_rebalance(found, steps):
     )
 
 
+@explains(f"{_SHOW_ASSIGNMENTS} DescribeGroups ListGroups", "drops the rebalance", diverges=True)
+def upgrade_that_cuts_a_round_short(found, steps):
+    """Only a newcomer without topics, or one that takes a static member's place, does not raise Kafka's epoch."""
+    history = _history(found, steps, "JoinGroup", "SyncGroup", "LeaveGroup", "ConsumerGroupHeartbeat")
+
+    def is_it(step, before, after):
+        if not before["error_code"] or after["error_code"]:
+            return False
+        earlier = [(each, answer) for each, answer in history if each.number < step.number]
+        instances = {each.body.get("group_instance_id") for each, _ in earlier if each.api == "JoinGroup"} - {None}
+        moves = [
+            each.api if answer else "parked"
+            for each, answer in earlier
+            if not _error(answer) or (each.api == "JoinGroup" and _error(answer) == ErrorCode.REBALANCE_IN_PROGRESS)
+        ]
+        keeps_epoch = not step.body.get("subscribed_topic_names") or step.body.get("instance_id") in instances
+        return keeps_epoch and moves[-1:] not in ([], ["SyncGroup"])
+
+    return _is_about_assignment(found) and any(is_it(*change) for change in _changes(found, steps))
+
+
 @explains(_ALL, "starts no rebalance", diverges=True)
 def static_member_turns_an_unsettled_group_classic(found, steps):
     """So Kafka's group is stable while ours has a round open, which shows in most answers."""
@@ -341,9 +362,14 @@ def group_of_a_commit_that_stored_nothing(found, steps):
     group_id = _group_of(found)
     ours = next((node for node in nodes(steps.ours[found.step.number]) if node.get("group_id") == group_id), {})
     kafka = next((node for node in nodes(steps.kafka[found.step.number]) if node.get("group_id") == group_id), ABSENT)
-    commits = _history(found, steps, "OffsetCommit", "TxnOffsetCommit")
-    return (
-        bool(ours)
-        and (kafka == ABSENT or kafka.get("group_state") == "Dead")
-        and any(ErrorCode.OFFSET_METADATA_TOO_LARGE in values_of(answer, "error_code") for _, answer in commits)
-    )
+    is_unwritten = False
+    for step in steps:
+        answer = steps.ours.get(step.number)
+        if step.api == "DeleteGroups":
+            is_unwritten &= not any(node.get("group_id") == group_id and not _error(node) for node in nodes(answer))
+        elif step.api in ("OffsetCommit", "TxnOffsetCommit") and step.body["group_id"] == group_id:
+            codes = values_of(answer, "error_code")
+            is_unwritten = ErrorCode.NONE not in codes and (
+                is_unwritten or ErrorCode.OFFSET_METADATA_TOO_LARGE in codes
+            )
+    return bool(ours) and (kafka == ABSENT or kafka.get("group_state") == "Dead") and is_unwritten

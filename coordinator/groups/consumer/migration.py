@@ -13,6 +13,7 @@ from odradek.coordinator.groups.classic import rounds
 from odradek.coordinator.groups.classic.events import JoinDeadline, RebalanceNeeded, SyncDeadline
 from odradek.coordinator.groups.classic.records import GroupMetadataKey, GroupMetadataValue
 from odradek.coordinator.groups.classic.replay import Downgraded, MemberUpdated
+from odradek.coordinator.groups.classic.states import State
 from odradek.coordinator.groups.consumer import target
 from odradek.coordinator.groups.consumer.draft import Draft
 from odradek.coordinator.groups.consumer.group import (
@@ -85,8 +86,10 @@ def upgrade(plan: Plan, group: classic.ClassicGroup) -> Draft:
         if revoking := _unowned(draft, claimed, group.generation):
             upgraded = draft.group.members[member_id]
             draft.put_assignment(replace(upgraded, state=MemberState.UNREVOKED, revoking=revoking))
-    if group.members:
+    # Otherwise the topics count as changed, so a new target takes the place of the round that was cut short.
+    if group.state is State.STABLE:
         target.adopt_topics(draft)
+    if group.members:
         plan.changes.append(Upgraded(group.id, tuple(group.members), None if group.was_downgraded else group.protocol))
     return draft
 

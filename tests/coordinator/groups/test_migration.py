@@ -142,7 +142,7 @@ def test_a_sync_may_name_the_protocol_that_was_elected_before_the_upgrade(bench)
     second = bench.join(protocols={"sticky": subscription("orders")})
     assert bench.join(first, BOTH).response.protocol_name == second.response.protocol_name == "sticky"
     bench.beat("new", 0, subscribed_topic_names=[])
-    assert bench.sync(first, 2, protocol_name="sticky").response.error_code == ErrorCode.NONE
+    assert bench.sync(first, 2, protocol_name="sticky").response.error_code == ErrorCode.REBALANCE_IN_PROGRESS
     told = bench.join(first, BOTH).response
     with refused(ErrorCode.INCONSISTENT_GROUP_PROTOCOL):
         bench.sync(first, told.generation_id, protocol_name="sticky")
@@ -190,3 +190,11 @@ def test_a_classic_heartbeat_leaves_a_due_target_to_the_members_of_the_new_proto
     old = bench.join().response
     bench.beat("leaves", -1)
     assert bench.heartbeat(old.member_id, old.generation_id) == ErrorCode.NONE
+
+
+@pytest.mark.parametrize("newcomer", [{"instance_id": "instance-0"}, {"subscribed_topic_names": []}])
+def test_an_upgrade_does_not_lose_the_rebalance_that_it_interrupts(bench, newcomer):
+    _, leaving = bench.form(2, [assignment(0, 1), assignment(2, 3)], static=True)
+    bench.leave(leaving)
+    bench.beat("new", 0, **newcomer)
+    assert frozenset().union(*bench.group.targets.values()) == bench.partitions(0, 1, 2, 3)
