@@ -4,7 +4,7 @@ from random import Random
 
 from compat_tests.differential.moves import THEMES, topics
 from compat_tests.differential.mutate import mutated
-from compat_tests.differential.script import BY_NAME, Step, fitted
+from compat_tests.differential.script import BY_NAME, Step, fitted, values_of
 from compat_tests.differential.world import World
 
 _MOST_PARKED = 4
@@ -27,6 +27,8 @@ def play_seed(seed, duel, versions, length, themes):
             body = fitted(body, api.request, version)
             if duel.steps and world.chance(0.08 * world.wildness):
                 body = mutated(body, api, version, random)
+            if body.get("acks") == 0 and len(values_of(body, "producer")) > 1:
+                body = body | {"acks": 1}  # one refusal hangs up, which would hide what became of the other batches
             for step, answer in duel.play(Step(world.number, name, version, body)):
                 world.learn(step, answer)
         (move,) = random.choices(list(moves), weights)
