@@ -251,6 +251,24 @@ def member_with_a_new_instance_id(found, steps):
     return _is_about_assignment(found) and any(map(is_it, _in_this_epoch(found, steps)))
 
 
+@explains("ConsumerGroupHeartbeat", "adds or changes its instance id", diverges=True)
+def epoch_before_a_new_instance_id(found, steps):
+    """Kafka's member waits for no partition, so the epoch that it had before still passes for a retry."""
+    body = found.step.body
+
+    def is_it(change):
+        before, after = (
+            next((each for each in view["members"] if each["member_id"] == body["member_id"]), None)
+            for view in change[1:]
+        )
+        is_new = before and after and before["instance_id"] != after["instance_id"]
+        return is_new and before["member_epoch"] == body["member_epoch"]
+
+    return has_codes(found, "error_code", "NONE", "FENCED_MEMBER_EPOCH") and any(
+        map(is_it, _in_this_epoch(found, steps))
+    )
+
+
 @explains(_SHOW_ASSIGNMENTS, "subscribes to nothing", diverges=True)
 def newcomer_without_topics(found, steps):
     """It does not raise the epoch, but sets off a target that was due."""
