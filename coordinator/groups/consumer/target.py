@@ -27,7 +27,7 @@ class Matches(msgspec.Struct, frozen=True):
 def update_member(
     draft: Draft, member_id: str, profile: ConsumerGroupMemberMetadataValue, matches: Matches | None = None
 ) -> bool:
-    """Store what a member says of itself, and raise the epoch if need be. Returns whether its topics changed."""
+    """Store what a member says of itself, and raise the epoch if need be. Returns if it subscribed anew."""
     known = draft.group.members.get(member_id)
     reason, has_new_topics = None, False
     if known is None or known.profile != profile or matches is not None:
@@ -47,7 +47,7 @@ def update_member(
     reason = reason or _check_topics(draft)
     if reason:
         raise_epoch(draft, reason)
-    return has_new_topics
+    return has_new_topics or (known is not None and known.pattern != draft.group.members[member_id].pattern)
 
 
 def raise_epoch(draft: Draft, reason: str) -> None:

@@ -173,6 +173,16 @@ async def previous_epoch_of_a_waiting_member(t: Probe) -> None:
     t.expect(await waiting.acknowledge(member_epoch=3), ErrorCode.FENCED_MEMBER_EPOCH)
 
 
+@check("ConsumerGroupHeartbeat 1+", only="4.4")
+async def previous_epoch_of_a_member_that_reads_nothing(t: Probe) -> None:
+    """Once a member without topics has added a pattern that matches none, its previous epoch is fenced."""
+    consumer = await settled_consumer(await new_group(t), await new_topic(t, 1))
+    t.given(await consumer.heartbeat(subscribed_topic_names=[], topic_partitions=[]), "unsubscribe")
+    await t.eventually(lambda: consumer.heartbeat(topic_partitions=[]), member_epoch=3)
+    t.given(await consumer.heartbeat(subscribed_topic_regex=t.name("nothing")), "subscribe")
+    t.expect(await consumer.heartbeat(member_epoch=2, topic_partitions=[]), ErrorCode.FENCED_MEMBER_EPOCH)
+
+
 @check("ConsumerGroupHeartbeat 0", only="4.4")
 async def stepping_away_without_a_member_id(t: Probe) -> None:
     """Version 0 allows an empty member id with epoch -2, and then fences it."""
