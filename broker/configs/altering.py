@@ -14,7 +14,7 @@ from odradek.broker.node import Node
 from odradek.broker.security.access import Operation, Resource
 from odradek.broker.settings.setting import MAX_QUOTED
 from odradek.coordinator.controller.commands import SetConfigs
-from odradek.coordinator.controller.image import TOPIC_RESOURCE
+from odradek.coordinator.controller.image import BROKER_RESOURCE, TOPIC_RESOURCE
 from odradek.wire.errors import ErrorCode, Refusal
 
 _MAX_VALUE_BYTES = 32767  # what a string of the protocol can hold, and so what DescribeConfigs can give back
@@ -68,12 +68,17 @@ def _check_form(change: Change, replace: bool) -> ResourceKind:
         raise Refusal(ErrorCode.INVALID_REQUEST, "Error due to duplicate config keys")
     if nulls := [edit.key for edit in change.edits if edit.value is None and edit.verb != Verb.DELETE]:
         raise Refusal(ErrorCode.INVALID_REQUEST, f"Null value not supported for : {', '.join(nulls)[:MAX_QUOTED]}")
-    for edit in change.edits:
-        if not Verb.SET <= edit.verb <= Verb.SUBTRACT:
-            raise Refusal(ErrorCode.INVALID_REQUEST, f"Unknown operation type {edit.verb}")
+    if change.resource_type in (BROKER_RESOURCE, BROKER_LOGGER_RESOURCE):  # those of the others are checked in turn
+        for edit in change.edits:
+            _check_verb(edit.verb)
     if change.resource_type not in KINDS or (replace and change.resource_type == BROKER_LOGGER_RESOURCE):
         raise Refusal(ErrorCode.INVALID_REQUEST, f"Unknown resource type {change.resource_type}")
     return KINDS[change.resource_type]
+
+
+def _check_verb(verb: int) -> None:
+    if not Verb.SET <= verb <= Verb.SUBTRACT:
+        raise Refusal(ErrorCode.INVALID_REQUEST, f"Unknown operation type {verb}")
 
 
 async def _apply(node: Node, kind: ResourceKind, change: Change, replace: bool, validate_only: bool) -> None:
@@ -110,6 +115,7 @@ def _check_alterable(node: Node, kind: ResourceKind, change: Change) -> None:
 def _edited(kind: ResourceKind, overrides: Mapping[str, str], edits: Sequence[Edit]) -> dict[str, str]:
     edited = dict(overrides)
     for key, verb, value in edits:
+        _check_verb(verb)
         if value is None or verb == Verb.DELETE:
             edited.pop(key, None)
             continue

@@ -44,7 +44,7 @@ def test_a_short_run_has_no_unexplained_difference(kafka):
 
 @pytest.mark.soak
 def test_a_long_run_has_no_unexplained_difference(kafka):
-    compare(kafka, 100_000)
+    compare(kafka, 100_000, first_seed=5_000_000, threads=10)
 
 
 def test_a_script_does_not_depend_on_the_order_of_kafkas_hash_tables():

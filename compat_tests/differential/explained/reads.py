@@ -23,6 +23,14 @@ def greatest_timestamp_of_a_deleted_record(found, steps):
     return any(0 <= found.kafka_around["offset"] < start <= ours for start in starts)
 
 
+@explains("Fetch", "the last stable offset is that batch's first")
+def stable_offset_below_the_start(found, _):
+    return (
+        found.path.endswith("last_stable_offset")
+        and 0 <= found.kafka < found.kafka_around["log_start_offset"] == found.ours
+    )
+
+
 @explains("Fetch", "may list aborted transactions that begin after")
 def aborted_transactions_beyond_the_records(found, _):
     if not found.path.endswith("aborted_transactions") or None in (found.kafka, found.ours):

@@ -54,7 +54,7 @@ def _batches(step):
 
 def _tried_in_vain(produces, answers, place, producer_id):
     """The sequences of a producer's transactional batches since the last that is known to have been written."""
-    sequences, offsets = [], set()
+    sequences, offsets, unanswered = [], set(), []
     for step in produces:
         batch = _batches(step).get(place)
         if not batch or batch["producer"][0] != producer_id:
@@ -66,6 +66,10 @@ def _tried_in_vain(produces, answers, place, producer_id):
             if (topic_of(topic), result["index"]) == place and not result["error_code"]
         } - offsets
         offsets |= written
+        if batch["producer"] in unanswered:  # with acks=0, so its offset may only seem new
+            written = set()
+        if not step.body["acks"]:
+            unanswered.append(batch["producer"])
         if batch.get("transactional") or batch.get("flaw") == "transactional":
             sequences = [] if written else [*sequences, batch["producer"][2]]
     return sequences

@@ -77,6 +77,18 @@ async def operation_before_the_name(t: Probe) -> None:
     t.expect(t.only(answer.responses), ErrorCode.INVALID_CONFIG)
 
 
+@check("IncrementalAlterConfigs", only="4.4")
+async def first_bad_edit_decides(t: Probe) -> None:
+    """Subtracting from a setting that is no list gets INVALID_CONFIG even if an unknown operation follows."""
+    edits = [
+        AlterableConfig(name="segment.ms", config_operation=3, value="1"),
+        AlterableConfig(name="retention.ms", config_operation=-1, value="1"),
+    ]
+    resource = AlterConfigsResource(resource_type=2, resource_name=(await new_topic(t)).name, configs=edits)
+    answer = await t.ask(IncrementalAlterConfigsRequest(resources=[resource]))
+    t.expect(t.only(answer.responses), ErrorCode.INVALID_CONFIG)
+
+
 @check("IncrementalAlterConfigs", needs="DescribeConfigs")
 async def odd_items_of_a_list(t: Probe) -> None:
     """Appending an empty item gets INVALID_CONFIG, and an item with spaces around it subtracts nothing."""
