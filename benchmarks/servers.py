@@ -1,18 +1,16 @@
 """The brokers under measurement, each in processes of its own and on a lasting data folder, as a user runs it."""
 
 import os
-import shutil
 import sys
-import tempfile
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
-from pathlib import Path
-from typing import Protocol, Self, TypeVar
+from typing import Protocol, TypeVar
 
 from compat_tests.ports import free_ports
 from compat_tests.process import Process
 from compat_tests.reference import ReferenceKafka, ZooKeeper
+from compat_tests.reference.server import LocalServer
 from odradek.wire.messages.metadata import MetadataRequest
 from tests.support.raw import RawClient
 
@@ -42,7 +40,7 @@ def poll(attempt: Callable[[], T | None], what: str, timeout_s: float = 120) -> 
     raise TimeoutError(f"waited {timeout_s} s for {what}")
 
 
-class Odradek:
+class Odradek(LocalServer):
     """One `odradek serve`."""
 
     def __init__(
@@ -53,7 +51,7 @@ class Odradek:
         pure_python: bool = False,
         open_files: int | None = None,
     ) -> None:
-        self.folder = Path(tempfile.mkdtemp(prefix="benchmark-"))
+        super().__init__(None, "benchmark")
         self.process: Process | None = None
         self.launched_at = 0.0
         ports = free_ports(brokers)
@@ -66,18 +64,6 @@ class Odradek:
         if open_files:
             self._command[:0] = ["sh", "-c", f'ulimit -n {open_files} && exec "$@"', "sh"]
         self._environment = {"ODRADEK_PURE_PYTHON": str(int(pure_python))}
-
-    def __enter__(self) -> Self:
-        try:
-            self.start()
-        except BaseException:
-            self.__exit__()
-            raise
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.kill()
-        shutil.rmtree(self.folder, ignore_errors=True)
 
     @property
     def pids(self) -> list[int]:

@@ -8,13 +8,13 @@ from pathlib import Path
 from compat_tests.ports import free_ports
 from compat_tests.process import Process
 from compat_tests.reference.artifacts import NEWEST, java_command
-from compat_tests.reference.server import JavaServer
+from compat_tests.reference.server import LocalServer
 
 _CLUSTER_ID = "b2RyYWRlay1yZWZlcmVuYw"
 _CONTROLLER_ID = 100
 
 
-class ReferenceKafka(JavaServer):
+class ReferenceKafka(LocalServer):
     """Brokers 1 to N, started by `with`. A lone broker is its own controller; several share a separate one.
 
     `config` is laid over each broker's settings. In its values `{port}`, `{second_port}`, `{controller_port}` and

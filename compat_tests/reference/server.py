@@ -1,4 +1,4 @@
-"""What Kafka and ZooKeeper share: a folder, and a life that lasts for a `with` block."""
+"""What the servers that tests and benchmarks start have in common: a folder, and a life that lasts for a `with` block."""
 
 import shutil
 import tempfile
@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Self
 
 
-class JavaServer(ABC):
+class LocalServer(ABC):
     def __init__(self, folder: Path | None, name: str) -> None:
         """Without a folder it gets a temporary one, which goes when the block ends."""
         self.folder = (folder or Path(tempfile.mkdtemp(prefix=f"{name}-"))).resolve()

@@ -6,10 +6,10 @@ from pathlib import Path
 from compat_tests.ports import free_ports
 from compat_tests.process import Process
 from compat_tests.reference.artifacts import OLDEST, java_command
-from compat_tests.reference.server import JavaServer
+from compat_tests.reference.server import LocalServer
 
 
-class ZooKeeper(JavaServer):
+class ZooKeeper(LocalServer):
     """Started by `with`. `kill()` and `start()` bring it back at the same address with the same data."""
 
     def __init__(self, *, folder: Path | None = None, port: int | None = None) -> None:
