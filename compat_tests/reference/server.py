@@ -1,4 +1,4 @@
-"""What the servers that tests and benchmarks start have in common: a folder, and a life that lasts for a `with` block."""
+"""What the servers of tests and benchmarks share: a folder, and a life that lasts for a `with` block."""
 
 import shutil
 import tempfile
