@@ -24,17 +24,17 @@ _SMALLEST_SEPARATE_PART = 4096  # below this a copy costs less than one more par
 class _Lengths(dict[int, bytes]):
     """Lengths as flexible versions write them. To look up a short one takes half the steps of working it out."""
 
-    def __init__(self, longest: int) -> None:
+    def __init__(self, of: str, longest: int) -> None:
         super().__init__((length, bytes([length + 1])) for length in range(0x7F))
-        self._longest = longest
+        self._of, self._longest = of, longest
 
     def __missing__(self, length: int) -> bytearray:
         if length > self._longest:
-            raise ValueError(f"a length of {length} is more than the {self._longest} allowed")
+            raise ValueError(f"{self._of} is too long")
         return write_uvarint(length + 1)
 
 
-_LENGTHS, _STRING_LENGTHS = _Lengths(2**31 - 1), _Lengths(MAX_STRING_BYTES)
+_LENGTHS, _STRING_LENGTHS = _Lengths("a field", 2**31 - 1), _Lengths("a string", MAX_STRING_BYTES)
 
 
 @cache
