@@ -232,8 +232,11 @@ class FetchLine:
         partition, log = copy.partition, copy.partition.log
         before = (log.start_offset, log.end_offset, log.epochs.latest_epoch)
         if data.error_code == ErrorCode.OFFSET_OUT_OF_RANGE:
-            await restart_within_leader(self._node, partition, client, lambda: self._copies.get(key) is copy)
-            raise Refusal(ErrorCode.OFFSET_OUT_OF_RANGE)  # the pause keeps a leader that says so again from a flood
+            if not await restart_within_leader(self._node, partition, client, lambda: self._copies.get(key) is copy):
+                raise Refusal(ErrorCode.OFFSET_OUT_OF_RANGE)  # the pause keeps a leader that says so again from a flood
+            copy.pause_s, copy.is_behind = 0.0, True
+            self._ask_for(key)  # at once: during a pause, retention could delete the new start too
+            return
         if data.error_code:
             raise Refusal(ErrorCode(data.error_code))
         if data.diverging_epoch.end_offset >= 0:

@@ -40,8 +40,11 @@ def truncate_to_common_history(node: Node, partition: Partition, leaders: EpochE
 
 async def restart_within_leader(
     node: Node, partition: Partition, leader: Client, still_following: Callable[[], bool]
-) -> None:
-    """Our end is outside the leader's log: usually retention has deleted what we would need next."""
+) -> bool:
+    """Our end is outside the leader's log: usually retention has deleted what we would need next.
+
+    Returns whether our log now ends somewhere else.
+    """
     question = ListOffsetsPartition(
         partition_index=partition.index, current_leader_epoch=partition.leader_epoch, timestamp=EARLIEST
     )
@@ -51,7 +54,10 @@ async def restart_within_leader(
     if answer.error_code:
         raise Refusal(ErrorCode(answer.error_code))
     log = partition.log
-    # A log that has records and reaches the leader's start is left for the epochs to judge.
-    if still_following() and (log.end_offset < answer.offset or log.start_offset == log.end_offset):
-        node.log.info("%s: starting again at offset %d, where the leader's log starts.", partition.name, answer.offset)
-        partition.restart_at(answer.offset)
+    if not still_following() or log.end_offset == answer.offset:
+        return False
+    if log.end_offset > answer.offset and log.start_offset < log.end_offset:
+        return False  # a log that has records and reaches the leader's start is left for the epochs to judge
+    node.log.info("%s: starting again at offset %d, where the leader's log starts.", partition.name, answer.offset)
+    partition.restart_at(answer.offset)
+    return True
