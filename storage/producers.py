@@ -12,6 +12,7 @@ from odradek.wire.records.batch import BatchHeader
 from odradek.wire.records.control import Marker
 
 REMEMBERED_BATCHES = 5  # as many as a producer may have in flight
+MOST_AWAITED = 10_000  # in one partition: a client can make up producer ids, and each refused write leaves one
 NO_SEQUENCE = -1
 SEQUENCES = 2**31
 _NO_EPOCH = -1
@@ -83,6 +84,8 @@ class Producers:
         known = self._awaited.setdefault(header.producer_id, _Awaited(epoch, sequence, transactions_v2, now_ms))
         if epoch > known.epoch or (epoch == known.epoch and sequence < known.sequence):
             self._awaited[header.producer_id] = known._replace(epoch=epoch, sequence=sequence)
+        if len(self._awaited) > MOST_AWAITED:
+            del self._awaited[next(iter(self._awaited))]  # the next to expire
 
     def check(
         self, header: BatchHeader, marker: Marker | None, from_client: bool, transactions_v2: bool

@@ -2,6 +2,7 @@ import pytest
 from msgspec.structs import replace
 
 from odradek.storage.log import Origin
+from odradek.storage.producers import MOST_AWAITED
 from odradek.wire.errors import ErrorCode
 from odradek.wire.records.batch import read_header
 from odradek.wire.records.build import build_batch
@@ -138,6 +139,18 @@ def test_a_batch_that_was_turned_away_holds_back_later_ones_until_it_expires():
         rig.send(1, 4, transactional=True)
     rig.log.expire_producers(rig.now_at, expiration_ms=10)
     assert rig.send(1, 4, transactional=True).base_offset == 0
+
+
+def test_a_flood_of_producers_that_are_turned_away_makes_the_oldest_expire_early():
+    rig = Rig()
+    first = build_batch([Record(b"k", b"v")], producer_id=1, producer_epoch=0, base_sequence=3, transactional=True)
+    header = read_header(first)
+    for producer_id in range(MOST_AWAITED + 1):
+        rig.log.producers.await_first_batch(replace(header, producer_id=producer_id), False, rig.now_ms)
+    assert rig.send(0, 4, transactional=True).base_offset == 0
+    for producer_id in (1, MOST_AWAITED):
+        with refused(ErrorCode.OUT_OF_ORDER_SEQUENCE_NUMBER):
+            rig.send(producer_id, 4, transactional=True)
 
 
 def test_a_late_copy_of_a_written_batch_does_not_hold_back_the_next():
