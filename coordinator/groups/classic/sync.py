@@ -15,7 +15,7 @@ from odradek.wire.messages.sync_group import SyncGroupRequest, SyncGroupResponse
 
 def sync(plan: Plan, group: ClassicGroup, request: SyncGroupRequest, caller: Caller) -> SyncGroupResponse | Parked:
     member = group.current_member(request.member_id, request.group_instance_id, request.generation_id)
-    # A consumer group told each member its own favourite, and the error for a wrong protocol is fatal to clients.
+    # A consumer group told each member its own favourite. Another name in the answer, or the error, is fatal to it.
     told = next(iter(member.protocols)) if group.was_downgraded else group.protocol
     names = (None, group.protocol, told)
     if request.protocol_type not in (None, group.protocol_type) or request.protocol_name not in names:
@@ -27,7 +27,9 @@ def sync(plan: Plan, group: ClassicGroup, request: SyncGroupRequest, caller: Cal
         member = _share_out(plan, group, request)[member.id]
     plan.changes.append(SyncArrived(group.id, member.id, is_parked=must_wait))
     plan.keep_alive(group.id, member.id, member.session_timeout_ms, caller.contact)
-    return Parked(InSync(group.id, member.id)) if must_wait else _share_of(group, member)
+    if must_wait:
+        return Parked(InSync(group.id, member.id))
+    return replace(_share_of(group, member), protocol_name=request.protocol_name or group.protocol)
 
 
 def _share_out(plan: Plan, group: ClassicGroup, request: SyncGroupRequest) -> dict[str, Member]:

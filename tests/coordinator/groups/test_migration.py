@@ -158,6 +158,36 @@ def test_a_sync_may_name_the_protocol_that_was_told_before_the_downgrade(bench):
         bench.sync(told.member_id, told.generation_id, protocol_name="range")
 
 
+def downgrade_without_a_round(bench):
+    """The answer to a member that is told "range", just as it makes the group a classic one with "sticky"."""
+    bench.beat("new", 0, instance_id="instance", subscribed_topic_names=[])
+    bench.join(protocols={"sticky": subscription("orders")})
+    told = bench.join(protocols={"range": subscription(), "sticky": subscription()}, group_instance_id="instance")
+    assert (told.response.protocol_name, bench.group.protocol, bench.group.state) == ("range", "sticky", State.STABLE)
+    return told.response
+
+
+def test_a_sync_is_answered_with_the_protocol_that_was_told_before_the_downgrade(bench):
+    told = downgrade_without_a_round(bench)
+    assert bench.sync(told.member_id, told.generation_id, protocol_name="range").response.protocol_name == "range"
+
+
+def test_a_new_coordinator_does_not_know_the_protocol_that_was_told_before_the_downgrade(bench):
+    told = downgrade_without_a_round(bench)
+    bench.restart()
+    with refused(ErrorCode.INCONSISTENT_GROUP_PROTOCOL):
+        bench.sync(told.member_id, told.generation_id, protocol_name="range")
+
+
+def test_a_new_coordinator_does_not_know_the_protocol_that_was_elected_before_the_upgrade(bench):
+    [first] = bench.form(1, [assignment(0)], protocols=BOTH)
+    bench.join(protocols={"sticky": subscription("orders")}), bench.join(first, BOTH)
+    bench.beat("new", 0, subscribed_topic_names=[])
+    bench.restart()
+    with refused(ErrorCode.INCONSISTENT_GROUP_PROTOCOL):
+        bench.sync(first, 2, protocol_name="sticky")
+
+
 def test_a_downgrade_and_an_upgrade_leave_a_partition_with_the_member_that_still_reads_it(bench):
     bench.form(1, [assignment(0, 1, 2, 3)])
     bench.beat("new", 0), bench.beat("new", -1)
