@@ -93,7 +93,7 @@ def many_offsets(count: int, effort: Effort) -> Readings:
                 _commit(client, group, topic.name, partitions)
         notes.memory()
         server.stop()
-        notes.start_again()
+        server.start()
         with notes.watched("load after a restart"):
             client = _connect(server)
         with client:

@@ -9,12 +9,10 @@ from multiprocessing.connection import Connection
 from benchmarks import raw_load
 from benchmarks.figures import HELD_UP, Effort, Measure
 from benchmarks.machine import cpu_seconds, memory_mb
-from benchmarks.servers import Odradek, poll
+from benchmarks.servers import Odradek
 from benchmarks.topics import Topic, create_topic
 from odradek.wire.frames import read_response, request_frame
-from odradek.wire.messages.metadata import MetadataRequest
 from odradek.wire.messages.produce import ProduceResponse
-from tests.support.raw import RawClient
 
 _BYSTANDER_PAUSE_S = 0.005
 _GLANCE_S = 0.02
@@ -87,18 +85,7 @@ class Notebook:
         with self.timed("clean stop"):
             self._server.stop()
         with self.timed("start again"):
-            self.start_again()
-
-    def start_again(self) -> None:
-        """Thousands of partitions get their leaders in several steps, and the broker answers from the first."""
-        self._server.start()
-
-        def all_are_led() -> bool:
-            topics = client.request(MetadataRequest(topics=None)).topics
-            return all(partition.leader_id >= 0 for topic in topics for partition in topic.partitions)
-
-        with RawClient(self._server.bootstrap_servers, timeout_s=120) as client:
-            poll(all_are_led, "a leader for each partition")
+            self._server.start()
 
 
 def _stand_by(topic: Topic, pipe: Connection) -> None:

@@ -1,7 +1,7 @@
 """`node.controller`: all that a broker has to do with the controller, whether that is another broker or itself."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING
 
 import msgspec
@@ -23,7 +23,7 @@ from odradek.coordinator.controller.commands import (
     Reply,
     Verdict,
 )
-from odradek.coordinator.controller.image import BrokerInfo, Delta, Topic
+from odradek.coordinator.controller.image import NO_LEADER, BrokerInfo, Delta, Topic
 from odradek.wire.errors import ErrorCode, Refusal
 from odradek.wire.messages.allocate_producer_ids import AllocateProducerIdsRequest
 from odradek.wire.messages.envelope import EnvelopeRequest
@@ -84,6 +84,10 @@ class ControllerLink:
         self._membership.declare_ready()
         with self._joining():
             await self._node.view.until(lambda: not self._membership.is_fenced)
+        topics = self._node.view.image.topics.values()
+        if any(state.leader == NO_LEADER for topic in topics for state in topic.partitions):
+            with suppress(Refusal):
+                await self.catch_up()  # thousands of partitions get their leaders in several commits
 
     def leave(self) -> None:
         """Ask to be fenced, and stay so for the rest of this life."""

@@ -4,8 +4,10 @@ import trio
 import trio.testing
 
 from odradek.coordinator.controller.commands import CreateTopics, DeleteTopics, NewTopic
+from odradek.wire.messages.metadata import MetadataRequest
 from tests.support.inside import inside, until
 from tests.support.partitions import batch
+from tests.support.raw import RawClient
 
 MANY = 3000
 
@@ -39,3 +41,13 @@ async def test_a_topic_that_is_made_again_at_once_inherits_nothing_and_loses_not
         await until(lambda: all(stored.topic_id != old_id for stored in node.folder.stored()))
         await trio.testing.wait_all_tasks_blocked()
         assert (await cluster.produce(batch(b"newer"), index=MANY - 1)).base_offset == 1
+
+
+def test_a_restarted_broker_answers_only_when_it_leads_all_its_partitions_again(start_cluster, tmp_path):
+    cluster = start_cluster(data_dir=tmp_path / "data")
+    cluster.create_topic("t", partitions=10_000)  # too many for one commit of metadata
+    cluster.broker(1).stop()
+    cluster.broker(1).start()
+    with RawClient(cluster.bootstrap_servers) as client:
+        (topic,) = client.request(MetadataRequest(topics=None)).topics
+    assert {partition.leader_id for partition in topic.partitions} == {1}
