@@ -87,7 +87,7 @@ async def answer(node: Node, session: Session, payload: memoryview) -> list[Buff
     seen = session.watch and session.watch.asked(header, payload[header_end:], max_elements)
     if session.login is not None:
         session.login.screen(header.api_key)
-    route = _routes.get(header.api_key) or route_to(header.api_key)
+    route = route_to(header.api_key)
     if route is None:
         raise HangUp(f"it asked for API key {header.api_key}, which is not served")
     api, version = route.api, header.version
@@ -96,7 +96,7 @@ async def answer(node: Node, session: Session, payload: memoryview) -> list[Buff
     is_large = False
     if seen and seen.request:
         request = seen.request
-    elif len(payload) <= _FEW_ELEMENTS:
+    elif len(payload) <= _FEW_ELEMENTS or max_elements <= _FEW_ELEMENTS:
         request = read_request_body(api, version, payload, header_end, max_elements)
     else:
         request, is_large = await _read_long_request(node, api, version, payload, header_end, max_elements)
@@ -107,7 +107,7 @@ async def answer(node: Node, session: Session, payload: memoryview) -> list[Buff
     if node.tap.is_on:
         response = await node.tap.serve(route, request, call)
     else:
-        response = await handle(route, request, call, bool(seen or is_large))
+        response = await handle(route, request, call, to_the_end=bool(seen or is_large))
     frame: list[Buffer] | None = None
     if response is not None:
         if call.unfinished is not None:
@@ -141,7 +141,7 @@ async def _read_long_request(
 ) -> tuple[Request[Any], bool]:
     """Also says whether it has many elements. Its length does not tell: a long Produce has few."""
     with suppress(MalformedMessage):  # if it is, the second reading says so
-        return read_request_body(api, version, payload, at, min(max_elements, _FEW_ELEMENTS)), False
+        return read_request_body(api, version, payload, at, _FEW_ELEMENTS), False
     return await _aside(node, read_request_body, api, version, payload, at, max_elements), True
 
 
@@ -151,7 +151,7 @@ async def _aside(node: Node, codec: Callable[..., T], *arguments: object) -> T:
         return await node.env.disk.offload(partial(codec, *arguments))
 
 
-async def handle(route: Route, request: Request[Any], call: Call, to_the_end: bool = True) -> Response | None:
+async def handle(route: Route, request: Request[Any], call: Call, *, to_the_end: bool = True) -> Response | None:
     """Run the handler. A refusal of the whole request becomes the response's own error code.
 
     Faults, the journal and findings take one request at a time, and so need what it leaves unfinished done too.

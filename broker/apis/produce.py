@@ -11,7 +11,7 @@ import trio
 
 from odradek.broker.call import Call, HangUp
 from odradek.broker.dispatch import handles
-from odradek.broker.pacing import ITEMS_PER_STEP
+from odradek.broker.pacing import Pace
 from odradek.broker.replication import shortcut
 from odradek.broker.replication.acknowledging import conclude
 from odradek.broker.replication.producing import ACKS_ALL, Write, append_all, refuse_acks, verify_transaction
@@ -60,7 +60,7 @@ async def _admit(request: ProduceRequest, call: Call) -> tuple[ProduceResponse, 
     """Lay out the response, fail the writes that are refused before any log is looked at, and say if there are any."""
     image, owner = call.node.view.image, request.transactional_id
     may_transact = owner is not None and call.allows(Operation.WRITE, Resource.transactional_id(owner))
-    responses, writes = [], []
+    responses, writes, pace = [], [], Pace()
     has_refused = is_barred = False
     for sent in request.topic_data:
         by_id = call.version >= _FIRST_WITH_TOPIC_IDS
@@ -78,12 +78,11 @@ async def _admit(request: ProduceRequest, call: Call) -> tuple[ProduceResponse, 
                 is_barred = True
             results.append(result)
             writes.append(write)
-            if not len(writes) % ITEMS_PER_STEP:
-                await trio.lowlevel.checkpoint()
+            await pace.step()
         if results:
             responses.append(TopicProduceResponse(name=sent.name, topic_id=sent.topic_id, partition_responses=results))
     if is_barred:  # one transactional batch fails the whole request
-        for write in writes:
+        async for write in pace.over(writes):
             write.fail(Refusal(ErrorCode.TRANSACTIONAL_ID_AUTHORIZATION_FAILED))
     return ProduceResponse(responses=responses), writes, has_refused
 

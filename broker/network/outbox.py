@@ -26,8 +26,8 @@ class Outbox:
     """Lets a connection go on to its next request before the last reply has left.
 
     The replies to pipelined requests share one write, since a write costs about as much as a small request. They are
-    held only while the connection's own task keeps running. Should a later request have to wait, as a long poll does,
-    a second task, the courier, gets its turn and sends what is held. The courier also keeps the promises.
+    held only while the connection's own task keeps running. Should that have to wait, as it does for a long poll, a
+    second task, the courier, gets its turn and sends what is held. The courier also keeps the promises.
     """
 
     def __init__(self, connection: Connection, nursery: trio.Nursery) -> None:
@@ -36,7 +36,7 @@ class Outbox:
         self._nursery = nursery
         self._held = bytearray()
         self._courier: ParkingLot | None = None  # most connections never need one
-        self._courier_is_sending = False
+        self._courier_is_awake = self._courier_is_sending = False
         self._courier_failure: Exception | None = None
         self._owner = ParkingLot()  # where the connection's own task waits for the courier
         self._is_closed = False
@@ -58,13 +58,16 @@ class Outbox:
                 self._courier.unpark()
 
     def hold(self, reply: list[Buffer]) -> bool:
-        """Take a small reply, to go with the next. If the answer is no, `send` it."""
+        """Take a small reply, to go with the next. If the answer is no, `send` it. Else mind `may_wait`."""
         if self.promises or len(reply) > 1 or len(self._held) + len(reply[0]) > _MOST_HELD_BYTES:
             return False
-        if not self._held:
-            self._call_courier()
         self._held += reply[0]
         return True
+
+    def may_wait(self) -> None:
+        """Call before anything that could wait. Calling the courier in vain costs a third of a small request."""
+        if self._held and not self._courier_is_awake:
+            self._call_courier()
 
     async def promise(self, promise: Promise) -> None:
         self.promises.append(promise)
@@ -87,6 +90,7 @@ class Outbox:
             await self._connection.send(reply)
 
     def _call_courier(self) -> None:
+        self._courier_is_awake = True
         if self._courier is None:
             self._courier = ParkingLot()
             self._nursery.start_soon(self._deliver, self._courier)
@@ -96,6 +100,7 @@ class Outbox:
     async def _deliver(self, courier: ParkingLot) -> None:
         while not self._is_closed:
             if not self._held and not self.promises:
+                self._courier_is_awake = False
                 await courier.park()
                 continue
             try:

@@ -129,18 +129,23 @@ class Server:
             await gate.admit(session, frames)
         login = session.login
         session.sends_files = isinstance(connection, TcpConnection) and CAN_SEND_FILES
+        max_bytes: int = node.settings["socket.request.max.bytes"]
         is_pipelined, turn_ends = False, 0.0
         async with Outbox(connection, node.tasks) as outbox:
-            while (payload := await frames.next_payload(node.settings["socket.request.max.bytes"])) is not None:
+            while (payload := await frames.next_payload(max_bytes)) is not None:
                 now = session.active_at = trio.current_time()
                 if not is_pipelined:
                     turn_ends = now + _LONGEST_TURN_S
                 elif now > turn_ends:
+                    outbox.may_wait()
                     await trio.lowlevel.checkpoint()
                     turn_ends = trio.current_time() + _LONGEST_TURN_S
                 if outbox.promises and payload[:2] != _PRODUCE:  # any other request could see that it came early
                     await outbox.until_promises_are_kept()
-                reply = (session.shortcut and session.shortcut.answer(payload)) or await answer(node, session, payload)
+                reply = session.shortcut.answer(payload) if session.shortcut else None
+                if reply is None:
+                    outbox.may_wait()
+                    reply = await answer(node, session, payload)
                 must_pause = session.muted_until or (login is not None and not login.is_settled)
                 is_pipelined = frames.has_whole_frame() and not must_pause
                 if isinstance(reply, Promise):

@@ -139,9 +139,9 @@ def has_valid_crc(batch: Buffer) -> bool:
 
 def writable(batch: Buffer) -> bytearray | memoryview:
     """The batch itself if it can be changed in place, as one in a receive buffer can. Otherwise a copy."""
-    if isinstance(batch, bytes) or (isinstance(batch, memoryview) and batch.readonly):
-        return bytearray(batch)
-    return batch
+    if isinstance(batch, memoryview):
+        return bytearray(batch) if batch.readonly else batch
+    return bytearray(batch) if isinstance(batch, bytes) else batch
 
 
 def stamp(batch: Buffer, base_offset: int, leader_epoch: int) -> bytearray | memoryview:

@@ -205,14 +205,17 @@ def _check_records(
     header: BatchHeader, body: Buffer, rules: BatchRules, now_ms: int, partition: str
 ) -> tuple[int, bool]:
     """Return the greatest timestamp, and whether the records are numbered 0, 1, 2 and so on."""
-    earliest, latest = _INT64_MIN, _INT64_MAX
-    if not rules.log_append_time:
-        earliest = max(earliest, now_ms - rules.timestamp_before_max_ms)
-        latest = min(latest, now_ms + rules.timestamp_after_max_ms)
+    earliest, latest = now_ms - rules.timestamp_before_max_ms, now_ms + rules.timestamp_after_max_ms
+    if rules.log_append_time:
+        earliest, latest = _INT64_MIN, _INT64_MAX
+    elif earliest < _INT64_MIN or latest > _INT64_MAX:
+        earliest, latest = max(earliest, _INT64_MIN), min(latest, _INT64_MAX)
     count = header.record_count
     if count > len(body):
         raise _invalid(f"{len(body)} bytes cannot hold {count} records")
-    max_objects = max(header.size, rules.max_inflated_bytes // _BYTES_PER_OBJECT)
+    max_objects = rules.max_inflated_bytes // _BYTES_PER_OBJECT
+    if header.size > max_objects:
+        max_objects = header.size
     try:
         if count > max_objects:
             raise OverflowError
