@@ -103,7 +103,8 @@ class Tap:
         active = [rule for rule in self.rules.values() if rule.is_active]
         self._active = [rule for rule in active if not rule.silences]
         self._silences = [rule for rule in active if rule.silences]
-        self.is_on = bool(active or self._cap or self.journal.is_on or self._throttled_until or self._resumed)
+        is_paused = self._resumed is not None
+        self.is_on = is_paused or bool(active or self._cap or self.journal.is_on or self._throttled_until)
 
     # Waiting
 

@@ -35,7 +35,11 @@ def test_pipelined_requests_are_answered_in_order(cluster, raw):
     assert acknowledged(raw, 600) == [(number, number) for number in range(600)]
 
 
-def test_a_reply_does_not_wait_behind_a_long_poll(cluster, raw):
+@pytest.mark.parametrize("by_shortcut", [False, True])
+def test_a_reply_does_not_wait_behind_a_long_poll(cluster, raw, by_shortcut):
+    if by_shortcut:
+        cluster.limit_journal(0)
+        cluster.watch_clients(False)
     topic = TopicDriver(cluster)
     for first in (0, 3):  # the second time, the task that sends what is held exists already
         write = produce_request("t", batch(b"v"))

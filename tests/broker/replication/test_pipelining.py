@@ -4,6 +4,7 @@ import select
 import socket
 
 import pytest
+from confluent_kafka import Producer
 
 from odradek.wire.errors import ErrorCode
 from odradek.wire.frames import read_response, request_frame
@@ -153,3 +154,35 @@ def test_a_leader_that_goes_acknowledges_none_of_the_writes_that_wait(stalled, e
     wait_until(lambda: len(topic.state.isr) == 2)
     topic.write(b"after")
     assert topic.values()[-1] == b"after"
+
+
+def test_a_snapshot_of_writes_that_wait_restores_replicas_that_agree(stalled):
+    topic, follower, client = stalled
+    send(client, *[write()] * 5)
+    wait_until(lambda: topic.bounds() == (0, 5))
+    snapshot = topic.cluster.snapshot()
+    follower.resume()
+    assert results(client, 5) == [(number, 0, number) for number in range(5)]
+    topic.cluster.restore(snapshot)
+    topic.cluster.wait_for_isr("t")
+    topic.write(b"after")
+    assert topic.log_bytes(1) == topic.log_bytes(2)
+
+
+@pytest.mark.parametrize("security", ["SSL", "SASL_SSL"])
+def test_writes_wait_side_by_side_on_a_secured_connection(start_cluster, security):
+    cluster = start_cluster(brokers=2, security=security)
+    cluster.limit_journal(0)
+    cluster.watch_clients(False)
+    cluster.create_topic("t", 1, 2)
+    leader, follower = (cluster.broker(broker) for broker in cluster.partition("t").replicas)
+    producer, offsets = Producer(cluster.client_config() | {"batch.num.messages": 1, "linger.ms": 0}), []
+    follower.stall()
+    for _ in range(5):
+        producer.produce("t", b"awaited", on_delivery=lambda error, sent: offsets.append(error or sent.offset()))
+    log = leader.log_dir / "t-0" / f"{0:020}.log"
+    wait_until(lambda: log.exists() and log.read_bytes().count(b"awaited") == 5)
+    assert producer.poll(0) == 0
+    follower.resume()
+    producer.flush(30)
+    assert offsets == list(range(5))
