@@ -8,8 +8,11 @@ from collections.abc import Callable
 
 import msgspec
 
+from odradek.storage.producers import MOST_AWAITED
 from odradek.wire.errors import ErrorCode, Refusal
 from odradek.wire.records.batch import BatchHeader
+
+MOST_PER_PRODUCER = 16  # a sound one has writes of at most two epochs under way
 
 
 class VerificationGuard(msgspec.Struct, eq=False):
@@ -35,10 +38,15 @@ class VerificationGuards:
         self._guards: dict[int, list[VerificationGuard]] = {}
 
     def begin(self, producer_id: int, producer_epoch: int, transactions_v2: bool, now_ms: int) -> VerificationGuard:
+        """Refused writes leave their guards behind, so the oldest make room. A write that loses its own is retried."""
         guards = self._guards.setdefault(producer_id, [])
+        if len(self._guards) > MOST_AWAITED:
+            self._void(next(iter(self._guards)), lambda _: True, ErrorCode.NOT_ENOUGH_REPLICAS)
         for guard in guards:
             if (guard.producer_epoch, guard.transactions_v2) == (producer_epoch, transactions_v2):
                 return guard
+        if len(guards) == MOST_PER_PRODUCER:
+            guards.pop(0).voided_by = ErrorCode.NOT_ENOUGH_REPLICAS
         guards.append(VerificationGuard(producer_epoch, transactions_v2, now_ms))
         return guards[-1]
 
