@@ -3,6 +3,8 @@
 from compat_tests.differential.compare import ABSENT
 from compat_tests.differential.explained.registry import explains, has_codes, only_kafka_has, values_set
 from compat_tests.differential.script import values_of
+from odradek.broker.settings.broker_table import BROKER_SETTINGS
+from odradek.broker.settings.unused import KEPT_WITHOUT_EFFECT, does_not_apply
 from odradek.wire.errors import ErrorCode
 
 # By API key: OffsetCommit, the APIs that create and delete topics, those of ACLs, DescribeConfigs and DescribeLogDirs.
@@ -15,6 +17,10 @@ _NOT_SERVED = {
     "streams groups": (88, 89, 93),
     "the KRaft quorum and its members": (64, 80, 81, 82, 94),
 }
+_UNLISTED_BY_KAFKA = (
+    *("zookeeper.", "super.users", "allow.everyone.if.no.acl.found"),
+    *("leader.replication.throttled.rate", "follower.replication.throttled.rate"),
+)
 
 
 @explains("ApiVersions", "not advertised")
@@ -50,14 +56,18 @@ def no_share_coordinator(found, _):
 
 @explains("IncrementalAlterConfigs", "An unknown operation in IncrementalAlterConfigs", diverges=True)
 def unknown_config_operation(found, _):
-    is_unknown = any(not 0 <= operation <= 3 for operation in values_of(found.step.body, "config_operation"))
-    is_refused = ErrorCode.INVALID_REQUEST in values_of(list(found.ours_within[:1]), "error_code")
-    return (
-        is_unknown
-        and is_refused
-        and found.path.endswith("error_code")
-        and found.kafka == ErrorCode.UNKNOWN_SERVER_ERROR
-    )
+    """Kafka takes a resource's edits in hash order, so either broker may first meet a bad APPEND or SUBTRACT."""
+    if not found.path.endswith("error_code"):
+        return False
+    for resource, result in zip(found.step.body["resources"], found.ours_within[0]["responses"], strict=True):
+        operations = set(values_of(resource, "config_operation"))
+        codes = {ErrorCode.INVALID_REQUEST, *([ErrorCode.INVALID_CONFIG] if operations & {2, 3} else [])}
+        is_about_it = found.kafka == ErrorCode.UNKNOWN_SERVER_ERROR or (
+            result is found.ours_around and found.kafka == ErrorCode.INVALID_CONFIG in codes
+        )
+        if is_about_it and operations - {0, 1, 2, 3} and result["error_code"] in codes:
+            return True
+    return False
 
 
 @explains("AlterUserScramCredentials", "An empty salted password gets")
@@ -69,12 +79,26 @@ def empty_salted_password(found, _):
 
 @explains("DescribeConfigs", "DescribeConfigs lists about 350 broker settings")
 def settings_without_an_effect(found, _):
-    return only_kafka_has(found, "configs") and found.kafka_around["resource_type"] in (4, 32)
+    """The broker keeps a list of those, which its warnings about unknown settings depend on."""
+    if not only_kafka_has(found, "configs"):
+        return False
+    name, resource_type = found.kafka["name"], found.kafka_around["resource_type"]
+    if resource_type == 32:
+        return name.startswith(("share.", "streams.", "errors.deadletterqueue."))
+    if resource_type != 4:
+        return False
+    if name in BROKER_SETTINGS:  # both list an internal one only if they were started with it
+        return BROKER_SETTINGS[name].internal and found.kafka["config_source"] == 4
+    is_asked_for = any(name in (keys or ()) for keys in values_of(found.step.body, "configuration_keys"))
+    return does_not_apply(name) and not (is_asked_for and name in KEPT_WITHOUT_EFFECT)
 
 
 @explains("DescribeConfigs", "Also lists settings of its own")
 def settings_that_kafka_lacks(found, _):
-    return found.path == "results.configs" and found.kafka == ABSENT and found.ours_around["resource_type"] == 4
+    if found.path != "results.configs" or found.kafka != ABSENT or found.ours_around["resource_type"] != 4:
+        return False
+    name = found.ours["name"]
+    return name in BROKER_SETTINGS and (BROKER_SETTINGS[name].ours or name.startswith(_UNLISTED_BY_KAFKA))
 
 
 @explains("DescribeConfigs", "`listeners`, and the TLS and SASL settings, can be changed")

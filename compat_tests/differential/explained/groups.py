@@ -1,12 +1,23 @@
 """Meant differences in groups and their offsets."""
 
-from collections import Counter
 from itertools import takewhile
-from typing import NamedTuple
 
 from compat_tests.differential.compare import ABSENT
-from compat_tests.differential.explained.registry import explains, has_codes, repeats
-from compat_tests.differential.script import STILL_PARKED, Step, nodes, values_of
+from compat_tests.differential.explained.group_history import (
+    accepted,
+    changes_of,
+    classic_members,
+    error_of,
+    group_of,
+    history_of,
+    in_this_epoch,
+    is_oldest,
+    member_with_id,
+    protocols_of,
+    since_last_round,
+)
+from compat_tests.differential.explained.registry import explains, has_codes
+from compat_tests.differential.script import STILL_PARKED, nodes, values_of
 from odradek.wire.errors import ErrorCode
 
 _ALL = (
@@ -19,34 +30,7 @@ _SHOW_ASSIGNMENTS = (
 _FOLLOW_ASSIGNMENTS = ("REBALANCE_IN_PROGRESS", "ILLEGAL_GENERATION", "STALE_MEMBER_EPOCH")
 _IN = (ErrorCode.NONE, ErrorCode.MEMBER_ID_REQUIRED)
 _ABOUT_THE_MEMBER = ("UNKNOWN_MEMBER_ID", "FENCED_INSTANCE_ID")
-
-
 _CLASSIC_MEMBER = 0
-_NO_GROUP = {"error_code": 69, "members": [], "assignor_name": "", "group_epoch": 0, "assignment_epoch": 0}
-
-
-class _Change(NamedTuple):
-    """A step, and the KIP-848 group as Odradek described it."""
-
-    step: Step
-    before: dict
-    after: dict
-
-
-def _changes(found, steps):
-    by_number = {step.number: step for step in steps}
-    changes = [_Change(Step(0, "", 0, {}), _NO_GROUP, _NO_GROUP)]
-    for number, view in steps.views.items():
-        if view["group_id"] == _group_of(found):
-            changes.append(_Change(by_number[number], changes[-1].after, view))
-    return changes
-
-
-def _in_this_epoch(found, steps):
-    """The changes since the target was last set, by another step than this one."""
-    changes = _changes(found, steps)
-    last = changes[-1].before if changes[-1].step is found.step else changes[-1].after
-    return list(takewhile(lambda change: change.after["assignment_epoch"] >= last["assignment_epoch"], changes[::-1]))
 
 
 def _is_about_assignment(found):
@@ -56,57 +40,13 @@ def _is_about_assignment(found):
     return "assignment" in found.path or found.path.endswith(("_epoch", "generation_id", "group_state"))
 
 
-def _group_of(found):
-    holders = (found.ours, found.kafka, *reversed(found.ours_within), found.step.body)
-    return next((each["group_id"] for each in holders if isinstance(each, dict) and "group_id" in each), None)
-
-
-def _history(found, steps, *apis):
-    """The other requests to the group, each with our answer, in the order of the answers. Parked ones come last."""
-    group_id, by_number = _group_of(found), {step.number: step for step in steps}
-    return [
-        (step, steps.ours.get(step.number, {}))
-        for step in map(by_number.get, steps.ours | by_number)
-        if step.api in apis and step.body["group_id"] == group_id and step is not found.step
-    ]
-
-
-def _accepted(found, steps, *apis):
-    return [(step, answer) for step, answer in _history(found, steps, *apis) if not _error(answer)]
-
-
-def _error(answer):
-    return answer.get("error_code") if isinstance(answer, dict) else answer
-
-
-def _after_last(history, is_it):
-    """The last entry that fits, or None, and all that follow it."""
-    at = max((at for at, entry in enumerate(history) if is_it(*entry)), default=-1)
-    return history[at] if at >= 0 else None, history[at + 1 :]
-
-
-def _protocols(step):
-    return values_of(step.body["protocols"], "name")
-
-
-def _latest_joins(found, steps):
-    """By member id, the JoinGroup that says what the member offers."""
-    joins = sorted(_accepted(found, steps, "JoinGroup"), key=lambda entry: entry[0].number)
-    return {answer.get("member_id") or step.body["member_id"] or step.number: step for step, answer in joins}
-
-
-def _since_last_round(found, steps, *apis):
-    """The last JoinGroup that was told of a leader, and what has been accepted since."""
-    return _after_last(_accepted(found, steps, "JoinGroup", *apis), lambda _, answer: answer.get("leader"))
-
-
 # Kafka's uncaught exceptions
 
 
 @explains("JoinGroup", "adds an instance id to a handed-out member id")
 def instance_id_with_a_handed_out_id(found, steps):
     body = found.step.body
-    handed_out = [each["member_id"] for _, each in _history(found, steps, "JoinGroup") if _error(each) in _IN]
+    handed_out = [each["member_id"] for _, each in history_of(found, steps, "JoinGroup") if error_of(each) in _IN]
     return (
         any(has_codes(found, "error_code", "UNKNOWN_SERVER_ERROR", ours) for ours in _ABOUT_THE_MEMBER)
         and body.get("group_instance_id") is not None
@@ -117,7 +57,7 @@ def instance_id_with_a_handed_out_id(found, steps):
 @explains("OffsetFetch", "an OffsetFetch with a member epoch but no member id")
 def epoch_without_a_member_id(found, _):
     return has_codes(found, "error_code", "UNKNOWN_SERVER_ERROR", "UNKNOWN_MEMBER_ID") and any(
-        group["group_id"] == _group_of(found) and group.get("member_id") is None and group.get("member_epoch", -1) >= 0
+        group["group_id"] == group_of(found) and group.get("member_id") is None and group.get("member_epoch", -1) >= 0
         for group in found.step.body["groups"]
     )
 
@@ -130,24 +70,30 @@ def upgrade_while_the_protocol_changes(found, steps):
 
 
 def _has_dropped_the_protocol(found, steps):
-    told, since = _since_last_round(found, steps)
+    told, since = since_last_round(found, steps)
     names = [answer["protocol_name"] for _, answer in [told, *since][not told :] if answer] or [None]
-    return any(not answer and names[-1] not in _protocols(step) for step, answer in since)
+    return any(not answer and names[-1] not in protocols_of(step) for step, answer in since)
 
 
 @explains("JoinGroup ConsumerGroupHeartbeat LeaveGroup", "names one protocol twice", diverges=True)
 def protocol_named_twice(found, steps):
     """Kafka counts the mentions of a protocol, and takes it as shared only if there are as many as members."""
-    joins = list(_latest_joins(found, steps).values())
+    before, after = (classic_members(found, steps, with_this_step).values() for with_this_step in (False, True))
     kafka, ours = (side[found.step.number] for side in (steps.kafka, steps.ours))
-    if found.step.api == "JoinGroup" and _error(ours) in (ErrorCode.NONE, STILL_PARKED):
-        joins.append(found.step)
-    if _error(kafka) == _error(ours):
-        is_about_it = found.step.api == "JoinGroup" and kafka.get("protocol_name") != ours.get("protocol_name")
-    else:
-        errors = (_error(kafka), _error(ours))
-        is_about_it = errors[0] in (STILL_PARKED, -1) or ErrorCode.INCONSISTENT_GROUP_PROTOCOL in errors
-    return is_about_it and any(repeats(_protocols(step)) for step in joins)
+    errors = (error_of(kafka), error_of(ours))
+    if found.step.api != "JoinGroup":  # a downgrade holds a vote
+        return errors == (ErrorCode.UNKNOWN_SERVER_ERROR, ErrorCode.NONE) and bool(_named_twice(after))
+    if errors == (ErrorCode.NONE, ErrorCode.NONE):
+        names = {kafka.get("protocol_name"), ours.get("protocol_name")}
+        return len(names) == 2 and bool(names & _named_twice(after))
+    if ErrorCode.INCONSISTENT_GROUP_PROTOCOL in errors:
+        return errors[0] != errors[1] and bool(_named_twice(before).intersection(protocols_of(found.step)))
+    has_failed = errors[0] in (STILL_PARKED, ErrorCode.UNKNOWN_SERVER_ERROR)
+    return has_failed and errors[1] in (ErrorCode.NONE, STILL_PARKED) and bool(_named_twice([*before, *after]))
+
+
+def _named_twice(members):
+    return {name for member in members for name in member.protocols if member.protocols.count(name) > 1}
 
 
 # Requests that Kafka never answers
@@ -157,7 +103,7 @@ def protocol_named_twice(found, steps):
 def parked_sync_of_a_member_that_left(found, steps):
     if found.kafka != STILL_PARKED or found.ours["error_code"] != ErrorCode.UNKNOWN_MEMBER_ID:
         return False
-    return any(step.number > found.step.number for step, _ in _accepted(found, steps, "LeaveGroup"))
+    return any(step.number > found.step.number for step, _ in accepted(found, steps, "LeaveGroup"))
 
 
 @explains("JoinGroup SyncGroup", "when the same member sends another")
@@ -166,8 +112,8 @@ def parked_request_that_was_sent_again(found, steps):
     return found.kafka == STILL_PARKED and any(
         step.number > found.step.number
         and step.body["member_id"] == found.step.body["member_id"] != ""
-        and _error(answer) == found.ours["error_code"]
-        for step, answer in _history(found, steps, found.step.api)
+        and error_of(answer) == found.ours["error_code"]
+        for step, answer in history_of(found, steps, found.step.api)
     )
 
 
@@ -178,12 +124,14 @@ def parked_request_that_was_sent_again(found, steps):
 def successor_of_a_leader(found, steps):
     if found.path not in ("leader", "members"):
         return False
-    leaders = {side[found.step.number]["leader"] for side in (steps.kafka, steps.ours)}
-    if len(leaders - {""}) < 2:
+    leaders = [side[found.step.number]["leader"] for side in (steps.kafka, steps.ours)]
+    members = classic_members(found, steps)
+    kafka, ours = (member_with_id(members, leader) for leader in leaders)
+    if not (kafka and ours and kafka is not ours and is_oldest(ours, members)):
         return False
-    told, since = _since_last_round(found, steps, "LeaveGroup", "ConsumerGroupHeartbeat")
+    told, since = since_last_round(found, steps, "LeaveGroup", "ConsumerGroupHeartbeat")
     apis = {step.api for step, _ in since}
-    return "ConsumerGroupHeartbeat" in apis or ("LeaveGroup" in apis and told[1]["leader"] not in leaders)
+    return "ConsumerGroupHeartbeat" in apis or ("LeaveGroup" in apis and not (told and told[1]["leader"] in leaders))
 
 
 @explains("JoinGroup", "A tie in the vote for a protocol", diverges=True)
@@ -191,16 +139,19 @@ def tie_between_protocols(found, steps):
     """A leader is also told the members' metadata for the protocol."""
     if found.path not in ("protocol_name", "members.metadata"):
         return False
-    names = {side[found.step.number]["protocol_name"] for side in (steps.kafka, steps.ours)}
-    joins = _latest_joins(found, steps) | {steps.ours[found.step.number]["member_id"]: found.step}
-    votes = Counter(_protocols(step)[0] for step in joins.values() if names <= set(_protocols(step)))
-    return len(names) == 2 and votes.keys() == names
+    kafka, ours = (side[found.step.number]["protocol_name"] for side in (steps.kafka, steps.ours))
+    members = classic_members(found, steps)
+    shared = {name for name in (kafka, ours) if all(name in member.protocols for member in members.values())}
+    if len(shared) < 2:
+        return False
+    votes = [(next(filter(shared.__contains__, each.protocols)), is_oldest(each, members)) for each in members.values()]
+    return 2 * [name for name, _ in votes].count(ours) == len(votes) and (ours, True) in votes
 
 
 @explains(_SHOW_ASSIGNMENTS, "The `uniform` assignor has its own way", diverges=True)
 def choice_of_the_uniform_assignor(found, steps):
     """Members ask for the range assignor, so this takes a group in which none does."""
-    view = _changes(found, steps)[-1].after
+    view = changes_of(found, steps)[-1].after
     return _is_about_assignment(found) and view["assignor_name"] == "uniform" and len(view["members"]) > 1
 
 
@@ -209,9 +160,15 @@ def choice_of_the_uniform_assignor(found, steps):
 
 @explains(_SHOW_ASSIGNMENTS, "Matches a KIP-848 subscription pattern in the background", diverges=True)
 def patterns_are_matched_at_once(found, steps):
-    created = {name for step in steps if step.api == "CreateTopics" for name in values_of(step.body, "name")}
-    patterns = values_of([change.after for change in _changes(found, steps)], "subscribed_topic_regex")
-    return _is_about_assignment(found) and any(pattern and pattern in created for pattern in patterns)
+    """The heartbeat of a member whose pattern matches has raised the epoch. A script's patterns are plain names."""
+    results = [each for step in steps if step.api == "CreateTopics" for each in nodes(steps.ours[step.number])]
+    created = {result["name"] for result in results if "name" in result and error_of(result) == ErrorCode.NONE}
+    return _is_about_assignment(found) and any(
+        member["member_id"] == step.body.get("member_id") and member["subscribed_topic_regex"] in created
+        for step, before, after in in_this_epoch(found, steps)
+        if after["group_epoch"] > before["group_epoch"]
+        for member in after["members"]
+    )
 
 
 @explains("SyncGroup", "must name one particular assignor", diverges=True)
@@ -220,9 +177,9 @@ def protocol_from_before_a_migration(found, steps):
     body = found.step.body
     if not (found.path == "error_code" and found.kafka == ErrorCode.INCONSISTENT_GROUP_PROTOCOL):
         return False
-    told, since = _since_last_round(found, steps, "ConsumerGroupHeartbeat")
-    own = _latest_joins(found, steps).get(body["member_id"])
-    excused = [*(_protocols(own)[:1] if own else ()), *([told[1]["protocol_name"]] if told else ())]
+    told, since = since_last_round(found, steps, "ConsumerGroupHeartbeat")
+    own = member_with_id(classic_members(found, steps), body["member_id"])
+    excused = [*(own.protocols[:1] if own else ()), *([told[1]["protocol_name"]] if told else ())]
     return (
         any(step.api == "ConsumerGroupHeartbeat" for step, _ in since)
         and body.get("protocol_type") in (None, "consumer")
@@ -232,7 +189,7 @@ def protocol_from_before_a_migration(found, steps):
 
 @explains("ConsumerGroupHeartbeat", "takes another member's id", diverges=True)
 def returning_static_member_with_a_taken_id(found, steps):
-    body, members = found.step.body, _changes(found, steps)[-1].before["members"]
+    body, members = found.step.body, changes_of(found, steps)[-1].before["members"]
     return (
         has_codes(found, "error_code", "NONE", "INVALID_REQUEST")
         and body["member_id"] in values_of(members, "member_id")
@@ -248,7 +205,7 @@ def member_with_a_new_instance_id(found, steps):
         before, after = ({each["member_id"]: each for each in view["members"]} for view in change[1:])
         return any(before[each]["instance_id"] != after[each]["instance_id"] for each in before.keys() & after.keys())
 
-    return _is_about_assignment(found) and any(map(is_it, _in_this_epoch(found, steps)))
+    return _is_about_assignment(found) and any(map(is_it, in_this_epoch(found, steps)))
 
 
 @explains("ConsumerGroupHeartbeat", "adds or changes its instance id", diverges=True)
@@ -265,7 +222,7 @@ def epoch_before_a_new_instance_id(found, steps):
         return is_new and before["member_epoch"] == body["member_epoch"]
 
     return has_codes(found, "error_code", "NONE", "FENCED_MEMBER_EPOCH") and any(
-        map(is_it, _in_this_epoch(found, steps))
+        map(is_it, in_this_epoch(found, steps))
     )
 
 
@@ -276,7 +233,7 @@ def newcomer_without_topics(found, steps):
         step.body.get("subscribed_topic_names") == []
         and len(after["members"]) > len(before["members"])
         and before["assignment_epoch"] < before["group_epoch"] == after["group_epoch"]
-        for step, before, after in _in_this_epoch(found, steps)
+        for step, before, after in in_this_epoch(found, steps)
     )
 
 
@@ -284,7 +241,7 @@ def _downgrades(found, steps, last):
     """Those after that entry of the history."""
     answered = list(steps.ours)
     since = answered[answered.index(last[0].number) :] if last else answered
-    return [each for each in _changes(found, steps) if each.step.number in since and each.after["error_code"]]
+    return [each for each in changes_of(found, steps) if each.step.number in since and each.after["error_code"]]
 
 
 def _held_and_target(member):
@@ -298,7 +255,7 @@ def _held_and_target(member):
 def downgrade_during_a_handover(found, steps):
     """The assignments stay until a leader hands in others."""
     synced, leader = None, None
-    for step, answer in _accepted(found, steps, "JoinGroup", "SyncGroup", "ConsumerGroupHeartbeat"):
+    for step, answer in accepted(found, steps, "JoinGroup", "SyncGroup", "ConsumerGroupHeartbeat"):
         if step.api != "SyncGroup":
             leader = answer.get("leader") if answer else leader
         elif answer and step.body["member_id"] == leader:
@@ -314,7 +271,7 @@ def downgrade_during_a_handover(found, steps):
 @explains(_SHOW_ASSIGNMENTS, "partitions that members still report as owned", diverges=True)
 def upgrade_during_a_cooperative_rebalance(found, steps):
     """Until the member that reported them, or its successor, moves to a later epoch."""
-    changes = _changes(found, steps)
+    changes = changes_of(found, steps)
     upgrades = [change for change in changes if change.before["error_code"] and not change.after["error_code"]]
     if not (upgrades and _is_about_assignment(found)):
         return False
@@ -323,7 +280,7 @@ def upgrade_during_a_cooperative_rebalance(found, steps):
     epochs = {member["instance_id"] or member["member_id"]: member["member_epoch"] for member in now["members"]}
     owners = {
         answer.get("member_id")
-        for step, answer in _history(found, steps, "JoinGroup")
+        for step, answer in history_of(found, steps, "JoinGroup")
         if step.number < upgrade.step.number and "owning" in repr(step.body["protocols"])
     }
     return any(
@@ -335,23 +292,28 @@ def upgrade_during_a_cooperative_rebalance(found, steps):
 
 @explains(f"{_SHOW_ASSIGNMENTS} DescribeGroups ListGroups", "drops the rebalance", diverges=True)
 def upgrade_that_cuts_a_round_short(found, steps):
-    """Only a newcomer without topics, or one that takes a static member's place, does not raise Kafka's epoch."""
-    history = _history(found, steps, "JoinGroup", "SyncGroup", "LeaveGroup", "ConsumerGroupHeartbeat")
+    """Only a newcomer without topics, or one that takes a static member's place, does not raise Kafka's epoch.
+
+    That shows in its answer, unless it has partitions to give up first.
+    """
+    history = history_of(found, steps, "JoinGroup", "SyncGroup", "LeaveGroup", "ConsumerGroupHeartbeat")
 
     def is_it(step, before, after):
         if not before["error_code"] or after["error_code"]:
+            return False
+        if step is not found.step and steps.ours[step.number]["member_epoch"] == after["assignment_epoch"]:
             return False
         earlier = [(each, answer) for each, answer in history if each.number < step.number]
         instances = {each.body.get("group_instance_id") for each, _ in earlier if each.api == "JoinGroup"} - {None}
         moves = [
             each.api if answer else "parked"
             for each, answer in earlier
-            if not _error(answer) or (each.api == "JoinGroup" and _error(answer) == ErrorCode.REBALANCE_IN_PROGRESS)
+            if not error_of(answer) or (each.api == "JoinGroup" and error_of(answer) == ErrorCode.REBALANCE_IN_PROGRESS)
         ]
         keeps_epoch = not step.body.get("subscribed_topic_names") or step.body.get("instance_id") in instances
         return keeps_epoch and moves[-1:] not in ([], ["SyncGroup"])
 
-    return _is_about_assignment(found) and any(is_it(*change) for change in _changes(found, steps))
+    return _is_about_assignment(found) and any(is_it(*change) for change in in_this_epoch(found, steps))
 
 
 @explains(_ALL, "starts no rebalance", diverges=True)
@@ -359,7 +321,7 @@ def static_member_turns_an_unsettled_group_classic(found, steps):
     """So Kafka's group is stable while ours has a round open, which shows in most answers."""
     return any(
         change.step.api == "JoinGroup" and set.symmetric_difference(*_held_and_target(member))
-        for change in _downgrades(found, steps, _since_last_round(found, steps)[0])
+        for change in _downgrades(found, steps, since_last_round(found, steps)[0])
         for member in change.before["members"]
     )
 
@@ -367,9 +329,9 @@ def static_member_turns_an_unsettled_group_classic(found, steps):
 @explains(_ALL, "forgets an empty KIP-848 group", diverges=True)
 def empty_group_after_a_strangers_join(found, steps):
     """Until a member joins. A commit makes Kafka a classic group in its place."""
-    changes = [change for change in _changes(found, steps) if change.step is not found.step]
+    changes = [change for change in changes_of(found, steps) if change.step is not found.step]
     return any(
-        change.step.api == "JoinGroup" and _error(steps.ours[change.step.number]) == ErrorCode.UNKNOWN_MEMBER_ID
+        change.step.api == "JoinGroup" and error_of(steps.ours[change.step.number]) == ErrorCode.UNKNOWN_MEMBER_ID
         for change in takewhile(lambda change: change.after.get("group_state") == "Empty", reversed(changes))
     )
 
@@ -377,14 +339,14 @@ def empty_group_after_a_strangers_join(found, steps):
 @explains("ListGroups DescribeGroups", "until the next write")
 def group_of_a_commit_that_stored_nothing(found, steps):
     """Kafka answers these from the state as of the last record."""
-    group_id = _group_of(found)
+    group_id = group_of(found)
     ours = next((node for node in nodes(steps.ours[found.step.number]) if node.get("group_id") == group_id), {})
     kafka = next((node for node in nodes(steps.kafka[found.step.number]) if node.get("group_id") == group_id), ABSENT)
     is_unwritten = False
     for step in steps:
         answer = steps.ours.get(step.number)
         if step.api == "DeleteGroups":
-            is_unwritten &= not any(node.get("group_id") == group_id and not _error(node) for node in nodes(answer))
+            is_unwritten &= not any(node.get("group_id") == group_id and not error_of(node) for node in nodes(answer))
         elif step.api in ("OffsetCommit", "TxnOffsetCommit") and step.body["group_id"] == group_id:
             codes = values_of(answer, "error_code")
             is_unwritten = ErrorCode.NONE not in codes and (
