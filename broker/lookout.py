@@ -59,6 +59,9 @@ class Watch:
 
     async def while_muted(self, frames: FrameReader, until: float) -> None:
         """A throttled connection is not read, which would make every client look patient."""
+        if (throttle := self.conversation.throttle) and frames.has_whole_frame():
+            self.conversation.arrived_at = throttle.told_at  # at the latest, however late a busy broker gets here
+            return
         with trio.move_on_at(until):
             await frames.wait_for_bytes()
             self.conversation.arrived_at = trio.current_time()

@@ -26,6 +26,9 @@ class RunningProxy:
         self.process.kill()
         self.process.wait()
 
+    def wait_for(self, text, times=1):
+        wait_until(lambda: self._out.read_text().count(text) >= times, what=text)
+
     def stop(self):
         self.process.terminate()
         self.process.wait(30)

@@ -5,6 +5,8 @@ import pytest
 from odradek.broker.findings import ledger
 from odradek.broker.findings.observer import Observer
 from odradek.broker.findings.traffic import Conversation
+from odradek.broker.lookout import Lookout, Watch
+from odradek.broker.network.framing import FrameReader
 from odradek.wire.errors import ErrorCode
 from odradek.wire.frames import read_request_header, request_frame
 from odradek.wire.messages.add_offsets_to_txn import AddOffsetsToTxnRequest
@@ -124,6 +126,21 @@ def test_a_throttle_excuses_the_requests_in_flight(traffic):
         traffic.produce(sequence, after=0 if sequence % 5 else 1, throttle_ms=1000)
     assert traffic.found == []
     traffic.produce(20, after=0)
+    assert traffic.found == ["warning ignored-throttle"]
+
+
+async def test_a_broker_that_is_late_makes_no_hasty_client_look_patient(traffic, mock_clock):
+    class Burst:
+        async def receive_some(self, max_bytes):
+            return request_frame(ApiVersionsRequest(), 0, 1) * 6
+
+    frames, watch = FrameReader(Burst()), Watch(Lookout(), traffic.observer, traffic.line)
+    mock_clock.jump(traffic.now)
+    for sequence in range(6):
+        await frames.next_payload(100)
+        traffic.produce(sequence, after=10, throttle_ms=1000)
+        mock_clock.jump(11)
+        await watch.while_muted(frames, until=traffic.now + 1)
     assert traffic.found == ["warning ignored-throttle"]
 
 

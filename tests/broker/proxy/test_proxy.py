@@ -12,7 +12,7 @@ from odradek.broker.journal.bodies import keep, show
 from odradek.broker.proxy.addresses import _PLACES, rewrite
 from odradek.wire.apis import APIS
 from odradek.wire.fields import ArrayOf, declared_fields
-from odradek.wire.frames import SIZE
+from odradek.wire.frames import SIZE, request_frame
 from odradek.wire.messages.api_versions import ApiVersion, ApiVersionsResponse
 from odradek.wire.messages.describe_cluster import DescribeClusterRequest
 from odradek.wire.messages.describe_quorum import DescribeQuorumRequest, PartitionData, TopicData
@@ -82,9 +82,17 @@ def test_versions_whose_addresses_cannot_be_read_are_not_offered():
 def test_it_finds_what_the_broker_finds(start_cluster, start_proxy):
     cluster = start_cluster(topics=["t"])
     proxy = start_proxy(cluster.bootstrap_servers, "--fail-on-findings", "error")
-    for expected, mistake in MISTAKES.items():
+
+    def push_on(raw):
+        """The proxy judges requests as they pass, so the throttle can outlast any stall of this test."""
+        cluster.fault(api="Metadata", client_id=raw.client_id, throttle=600)
+        raw.request(MetadataRequest())
+        raw.socket.sendall(request_frame(MetadataRequest(), 12, 1, raw.client_id) * 5)
+
+    for expected, mistake in (MISTAKES | {"warning ignored-throttle": push_on}).items():
         with RawClient(proxy.address, client_id=expected) as raw:
             mistake(raw)
+    proxy.wait_for("ended by the", times=len(MISTAKES))
     out, err = proxy.stop()
     assert [expected for expected in MISTAKES if f"  {expected}: client '{expected}'" not in err] == []
     assert "! error sequence-gap" in out
