@@ -24,10 +24,7 @@ KAFKA_SETTINGS = SHORT_TIMERS | {
 }
 # A container often has only 64 MB there.
 IN_MEMORY = "/dev/shm" if Path("/dev/shm").is_dir() and shutil.disk_usage("/dev/shm").free > 2**30 else None
-
-# A fresh JVM on a busy machine can take long over its first requests.
-PATIENT = {"timeout_s": 60, "jobs": 24}
-
+JOBS = 24
 
 _USER, _PASSWORD = "grader", "correct-horse"
 
@@ -69,7 +66,7 @@ def grade_kafka(release, brokers, is_secured, **options):
     """An open broker is graded without naming its release, so that it meets the checks of the other one too."""
     with running_kafka(release, brokers, is_secured) as (address, security):
         named = release.rpartition(".")[0] if is_secured else None
-        return grade(address, security=security, release=named, broker_wide=True, **PATIENT, **options)
+        return grade(address, security=security, release=named, broker_wide=True, jobs=JOBS, **options)
 
 
 def assert_passes(run):
@@ -77,7 +74,7 @@ def assert_passes(run):
     assert run.is_success
     assert run.left_behind == []
     unrun = {each.deciding.reason for each in run.results if each.outcome is Outcome.COULD_NOT_RUN}
-    assert unrun <= {"it takes 2 brokers"}
+    assert unrun <= {"it takes 2 brokers", "it can last minutes, which takes --long"}
 
 
 @pytest.mark.toolchain
@@ -90,14 +87,14 @@ def test_kafka_passes_at_the_oldest_and_newest_versions():
 @pytest.mark.parametrize(("brokers", "is_secured"), [(1, False), (3, True)])
 @pytest.mark.parametrize("release", [NEWEST, OLDEST])
 def test_kafka_passes_at_every_version(release, brokers, is_secured):
-    assert_passes(grade_kafka(release, brokers, is_secured))
+    assert_passes(grade_kafka(release, brokers, is_secured, long=brokers == 1))
 
 
 @pytest.mark.toolchain
 @pytest.mark.parametrize(("brokers", "is_secured"), [(1, False), pytest.param(3, True, marks=pytest.mark.soak)])
 def test_odradek_passes_at_every_version(brokers, is_secured):
     with running_odradek(brokers, is_secured) as (address, security):
-        assert_passes(grade_odradek(address, security=security, **PATIENT))
+        assert_passes(grade_odradek(address, security=security, jobs=JOBS, long=brokers == 1))
 
 
 def test_the_mock_cluster_of_librdkafka_gets_a_mixed_grade():

@@ -64,6 +64,7 @@ def _read_report_path(_: click.Context, __: click.Parameter, name: str | None) -
 @click.option(
     "--broker-wide", is_flag=True, help="Also run the checks that change broker settings, ACLs, users or quotas."
 )
+@click.option("--long", is_flag=True, help="Also use up a producer's epochs, which takes 32,767 requests.")
 @click.option("--quick", is_flag=True, help="Run each check at its oldest and newest version only.")
 @click.option("--jobs", type=click.IntRange(1, 64), default=12, metavar="N", help="Checks side by side. Default: 12.")
 @click.option(
@@ -99,7 +100,7 @@ def conform(**flags: Any) -> None:
     options = Options(
         known_failures=_parsed("--known-failures", lambda: read_known_failures(Path(known))) if known else {},
         timeout_s=flags["timeout"],
-        **{name: flags[name] for name in ("release", "broker_wide", "quick", "jobs", "prefix")},
+        **{name: flags[name] for name in ("release", "broker_wide", "long", "quick", "jobs", "prefix")},
     )
     target = Target(TcpNetwork(), flags["bootstrap_server"], flags["security"])
     progress = _Progress(len(checks), flags["verbose"])

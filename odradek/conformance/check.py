@@ -20,6 +20,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 from odradek.conformance import checks
+from odradek.conformance.retired import RETIRED
 from odradek.wire.apis import APIS, Api
 
 if TYPE_CHECKING:
@@ -37,6 +38,10 @@ class Failed(Exception):
 
 class Hung(Failed):
     """The target did not answer in time."""
+
+
+class Disconnected(Failed):
+    """The target closed the connection instead of answering."""
 
 
 class NotSupported(Exception):
@@ -60,13 +65,15 @@ class Need:
 
     @classmethod
     def parse(cls, text: str) -> Need:
-        """From "Fetch", "Fetch 7", "Fetch 7+" or "Fetch 7-12"."""
+        """From "Fetch", "Fetch 7", "Fetch 7+" or "Fetch 7-12". A version that Kafka 4 dropped must be named."""
         found = re.fullmatch(r"(\w+)(?: (\d+)(?:(\+)|-(\d+))?)?", text)
         assert found, text
         name, first, is_open, last = found.groups()
         api = API_BY_NAME[name]
         if first is None:
             return cls(api, api.versions)
+        if int(first) < api.min_version:
+            api = RETIRED[name]
         return cls(api, range(int(first), (api.max_version if is_open else int(last or first)) + 1))
 
     def __str__(self) -> str:
@@ -87,6 +94,8 @@ class Check:
     is_broker_wide: bool
     is_slow: bool
     """It waits for one of the broker's timers, so its versions run side by side."""
+    is_long: bool
+    """It sends so many requests that it can take minutes, and so runs only when that is asked for."""
 
     @property
     def area(self) -> str:
@@ -97,7 +106,13 @@ _declared: dict[str, Check] = {}
 
 
 def check(
-    *subjects: str, needs: str = "", only: str = "", brokers: int = 1, broker_wide: bool = False, slow: bool = False
+    *subjects: str,
+    needs: str = "",
+    only: str = "",
+    brokers: int = 1,
+    broker_wide: bool = False,
+    slow: bool = False,
+    long: bool = False,
 ) -> Callable[[Body], Body]:
     """Declare a check. `needs` is a list with commas, and `only` the one Kafka release that has the rule.
 
@@ -118,6 +133,7 @@ def check(
             brokers=brokers,
             is_broker_wide=broker_wide,
             is_slow=slow,
+            is_long=long,
         )
         return body
 

@@ -13,12 +13,13 @@ import trio
 
 from odradek.broker.client import MAX_RESPONSE_BYTES, Client, ConnectionFailed
 from odradek.broker.network.framing import FrameReader
-from odradek.conformance.check import Failed, Hung
+from odradek.conformance.check import Disconnected, Failed, Hung
 from odradek.conformance.display import show
 from odradek.wire.declaration import Request, ResponseT, Struct
 from odradek.wire.errors import ErrorCode, MalformedMessage
 from odradek.wire.fields import ArrayOf, declared_fields
 from odradek.wire.frames import SIZE, read_response, request_frame
+from odradek.wire.messages.api_versions import ApiVersionsRequest
 
 if TYPE_CHECKING:
     from odradek.conformance.probe import Probe
@@ -42,9 +43,10 @@ class Exchange(Generic[ResponseT]):
 
 
 class Line:
-    def __init__(self, probe: Probe, client: Client) -> None:
+    def __init__(self, probe: Probe, broker: int, client: Client) -> None:
         self.client_id = client.client_id
         self._probe = probe
+        self._broker = broker
         self._client = client
         self._frames = FrameReader(client.connection)
         self._unanswered: deque[Exchange[Any]] = deque()
@@ -105,14 +107,14 @@ class Line:
             with trio.fail_after(patience_s):
                 payload = await self._frames.next_payload(MAX_RESPONSE_BYTES)
             if payload is None:
-                raise Failed(f"the target closed the connection instead of answering {api.name}")
+                raise Disconnected(f"the target closed the connection instead of answering {api.name}")
             if len(payload) >= SIZE.size and (echoed := SIZE.unpack_from(payload)[0]) != exchange.correlation_id:
                 raise Failed(f"correlation id: expected {exchange.correlation_id}, received {echoed}")
             exchange.response = cast(ResponseT, read_response(api.response, exchange.version, payload)[1])
         except trio.TooSlowError:
             raise Hung(f"no answer to {api.name} within {patience_s:g} s") from None
         except ConnectionFailed as failure:
-            raise Failed(f"no answer to {api.name}: {failure}") from None
+            raise Disconnected(f"no answer to {api.name}: {failure}") from None
         except MalformedMessage as problem:
             raise Failed(f"the answer to {api.name} is malformed: {problem}") from None
         if api in self._probe.pinned:
@@ -136,7 +138,9 @@ class Line:
         return bytes(payload)
 
     async def expect_silence(self) -> None:
-        """The request in flight is being held."""
+        """The request in flight is being held. A slow broker is silent too, so first it must answer a later one."""
+        await (await self._probe.new_line(self._broker)).ask(ApiVersionsRequest(), 0)
+        self._probe.exchanges.pop()  # a failure shows the request that matters
         with trio.move_on_after(_SILENCE_S):
             with suppress(ConnectionFailed, MalformedMessage):
                 await self._frames.next_payload(MAX_RESPONSE_BYTES)

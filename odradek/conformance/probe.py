@@ -8,11 +8,12 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import trio
 
 from odradek.broker.client import ConnectionFailed
-from odradek.conformance.check import CouldNotRun, Failed, Hung, Need, NoConnection, NotSupported
+from odradek.conformance.check import CouldNotRun, Disconnected, Failed, Hung, Need, NoConnection, NotSupported
 from odradek.conformance.display import error_name, show, show_field
 from odradek.conformance.line import Exchange, Line
 from odradek.conformance.matching import Matcher, one_of
 from odradek.conformance.target import Target
+from odradek.wire.apis import APIS
 from odradek.wire.declaration import Api, Request, ResponseT, Struct
 from odradek.wire.errors import ErrorCode
 from odradek.wire.fields import declared_fields
@@ -86,7 +87,7 @@ class Probe:
             raise Failed(f"the target named broker {broker}, which its Metadata does not list")
         try:
             with trio.fail_after(self.timeout_s):
-                line = Line(self, await self.target.connect(self.target.brokers[broker], self._security))
+                line = Line(self, broker, await self.target.connect(self.target.brokers[broker], self._security))
         except trio.TooSlowError:
             raise Hung(f"broker {broker} accepted no connection within {self.timeout_s:g} s") from None
         except ConnectionFailed as failure:
@@ -101,7 +102,11 @@ class Probe:
         broker = self.target.controller if broker is None else broker
         if broker not in self._line_to:
             self._line_to[broker] = await self.new_line(broker)
-        return await self._line_to[broker].ask(request, version, once=once)
+        try:
+            return await self._line_to[broker].ask(request, version, once=once)
+        except Disconnected:
+            del self._line_to[broker]  # for a check that expects it, and goes on
+            raise
 
     def other_broker(self, *not_these: int) -> int:
         return min(broker for broker in self.target.brokers if broker not in not_these)
@@ -177,9 +182,13 @@ class Probe:
         ]
 
     def _exchange_of(self, answer: Struct) -> Exchange[Any]:
-        """An API's request, response and their parts are declared in one module."""
+        """An API's request, response and their parts are declared in one module. Retired versions borrow parts."""
         module = type(answer).__module__
-        return [each for each in self.exchanges if type(each.request).__module__ == module][-1]
+        return [
+            each
+            for each in self.exchanges
+            if module in (type(each.request).__module__, APIS[each.request.api.key].request.__module__)
+        ][-1]
 
 
 def _error_field(answer: Struct) -> str:

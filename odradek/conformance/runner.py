@@ -1,6 +1,7 @@
 """Runs checks side by side, each at every version, and lets no target stop the run."""
 
 import itertools
+import math
 import secrets
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing, nullcontext
@@ -26,6 +27,7 @@ _LONGEST_TIMER_S = 120
 class Options:
     release: str | None = None
     broker_wide: bool = False
+    long: bool = False
     quick: bool = False
     """Only the oldest and the newest version of each check."""
     jobs: int = 12
@@ -116,6 +118,8 @@ class _Runner:
             raise CouldNotRun(f"it takes {check.brokers} brokers")
         if check.is_broker_wide and not self._options.broker_wide:
             raise CouldNotRun("it may change broker-wide state, which takes --broker-wide")
+        if check.is_long and not self._options.long:
+            raise CouldNotRun("it can last minutes, which takes --long")
         served = {need.api: self._target.versions(need)[::-1] for need in check.subjects}
         steps = range(max(map(len, served.values())))
         return [
@@ -152,7 +156,7 @@ class _Runner:
         )
         started = trio.current_time()
         try:
-            with closing(probe), trio.move_on_after(limit_s) as limit:
+            with closing(probe), trio.move_on_after(math.inf if check.is_long else limit_s) as limit:
                 await check.body(probe)
             if limit.cancelled_caught:
                 raise Hung(f"the check did not end within {limit_s:g} s")

@@ -38,6 +38,7 @@ def check_table():
             notes = [", ".join(map(str, check.subjects))]
             notes += [f"Kafka {check.releases[0]} only"] * (len(check.releases) == 1)
             notes += [f"{check.brokers} brokers"] * (check.brokers > 1) + ["`--broker-wide`"] * check.is_broker_wide
+            notes += ["`--long`"] * check.is_long
             lines.append(f"| `{check.id}` | {check.rule} | {'; '.join(notes)} |")
     return "\n".join(lines).strip()
 
@@ -78,10 +79,10 @@ def reach_table(*runs):
 def reach_runs():
     """Errors differ between a check's oldest and newest version, if at all, so those two measure the reach."""
     with running_odradek(brokers=3) as (address, _):
-        plain = grade_odradek(address, quick=True, timeout_s=60)
+        plain = grade_odradek(address, quick=True)
     unsupported = [result.check for result in plain.results if result.outcome is Outcome.NOT_SUPPORTED]
     with running_odradek(is_secured=True) as (address, security):
-        return [plain, grade_odradek(address, checks=unsupported, security=security, quick=True, timeout_s=60)]
+        return [plain, grade_odradek(address, checks=unsupported, security=security, quick=True)]
 
 
 def with_table(page, table):

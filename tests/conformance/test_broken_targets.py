@@ -7,6 +7,7 @@ from contextlib import contextmanager, suppress
 
 import pytest
 import trio
+import trio.testing
 
 from odradek.broker.network.interfaces import ConnectionFailed
 from odradek.broker.network.tcp import TcpNetwork
@@ -19,18 +20,25 @@ from tests.conformance.tampering import Fault, Tampering
 from tests.support.raw import RawClient
 
 VICTIM, BYSTANDER = "cluster.describe", "metadata.cluster-id"
-TIMEOUT_S = 5
+HOUR_S = 3600
 
 
 class Unanswering(Tampering):
-    """Swallows the answers to one API."""
+    """Swallows the answers to one API. Whoever waits for one sees an hour pass."""
+
+    def __init__(self, api):
+        super().__init__(Fault(api, frame=lambda frame: b""))
+        self.clock = trio.testing.MockClock(rate=1)
 
     async def connect(self, host, port):
         connection = await super().connect(host, port)
         receive_some = connection.receive_some
 
         async def hang(max_bytes):
-            return await receive_some(max_bytes) or await trio.sleep_forever()
+            if not (received := await receive_some(max_bytes)):
+                self.clock.jump(HOUR_S)
+                await trio.sleep_forever()
+            return received
 
         connection.receive_some = hang
         return connection
@@ -60,11 +68,11 @@ def test_garbage_fails_one_check(cluster, frame, reason):
 
 
 def test_a_hang_costs_one_timeout_and_not_one_for_each_version(cluster):
-    network = Unanswering(Fault("DescribeCluster", frame=lambda frame: b""))
+    network = Unanswering("DescribeCluster")
     victim, bystander = grade(
-        cluster.bootstrap_servers, VICTIM, BYSTANDER, network=network, timeout_s=TIMEOUT_S
+        cluster.bootstrap_servers, VICTIM, BYSTANDER, network=network, clock=network.clock, timeout_s=HOUR_S, jobs=1
     ).results
-    assert [attempt.reason for attempt in victim.attempts] == ["no answer to DescribeCluster within 5 s"]
+    assert [attempt.reason for attempt in victim.attempts] == ["no answer to DescribeCluster within 3600 s"]
     assert (victim.outcome, bystander.outcome) == (Outcome.FAIL, Outcome.PASS)
 
 
@@ -76,9 +84,8 @@ def test_random_damage_never_ends_the_run(cluster):
         damaged[rng.randrange(8, len(frame))] = rng.randrange(256)
         return bytes(damaged)
 
-    run = grade(
-        cluster.bootstrap_servers, "records.*-set", "records.gzip", network=Tampering(Fault("Fetch", frame=damage))
-    )
+    network = Tampering(Fault("Fetch", frame=damage))
+    run = grade(cluster.bootstrap_servers, "records.*-set", "records.gzip", network=network, jobs=1)
     assert all(result.attempts for result in run.results)
     assert run.counts[Outcome.FAIL] > 0
     assert run.left_behind == []

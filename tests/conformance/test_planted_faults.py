@@ -92,7 +92,7 @@ FAULTS = {
     "fetch.first-batch-beats-partition-limit": Fault("Fetch", response=cut_to_the_limit),
     "fetch.no-preferred-replica": Fault("Fetch", preferred_read_replica=0),
     "fetch.past-the-end": code("Fetch", "OFFSET_OUT_OF_RANGE", "NONE"),
-    "fetch.waits-for-max-wait": ignoring("Fetch", "max_wait_ms", 0),
+    "fetch.woken-by-a-write": ignoring("Fetch", "max_wait_ms", 0),
     "fetch.waits-for-min-bytes": ignoring("Fetch", "min_bytes", 1),
     "fetch.watermarks": Fault("Fetch", last_stable_offset=-1),
     "sessions.forgotten-partition": ignoring("Fetch", "forgotten_topics_data", []),

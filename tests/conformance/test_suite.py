@@ -63,7 +63,8 @@ def test_a_run_against_three_brokers():
         for result in run.results:
             declares_what_it_sends(result)
     ran = {each.check.id for run in runs for each in run.results if each.outcome in (Outcome.PASS, Outcome.FAIL)}
-    assert [check.id for check in all_checks() if check.id not in ran] == []
+    due = [check.id for check in all_checks() if "4.4" in check.releases and not check.is_long]
+    assert [each for each in due if each not in ran] == []
     accounts_for_every_error(pages.provoked_pairs(*runs) | pages.unreached_pairs())
     assert pages.is_current("conformance-reach.md", pages.reach_table(*runs)), STALE
 

@@ -1,7 +1,6 @@
 """Record batches: what is kept, what the broker sets, and what it refuses."""
 
 import struct
-import zlib
 
 import cramjam
 
@@ -17,6 +16,7 @@ from odradek.conformance.drivers.batches import (
     timed_batch,
     values_in,
 )
+from odradek.conformance.drivers.message_sets import Message, message_set
 from odradek.conformance.drivers.partitions import new_partition, shared_partition
 from odradek.conformance.drivers.topics import Configs
 from odradek.conformance.matching import SOME_TEXT, between, one_of
@@ -55,12 +55,6 @@ async def _recompressed(t: Probe, codec: str) -> bytes:
     stored = await _stored(t, batch(b"value" * 50, compression=Compression.GZIP), {"compression.type": codec})
     t.equal("values", values_in(stored), [b"value" * 50])
     return t.only(batches_in(stored))[1]
-
-
-def _old_message(value: bytes) -> bytes:
-    """One message of format 1, from before Kafka 0.11."""
-    checked = struct.pack(">bbqii", 1, 0, now_ms(), -1, len(value)) + value
-    return struct.pack(">qiI", 0, len(checked) + 4, zlib.crc32(checked)) + checked
 
 
 @check("Produce", "Fetch")
@@ -173,7 +167,7 @@ async def control_batch(t: Probe) -> None:
 @check("Produce", needs="ListOffsets")
 async def old_message_format(t: Probe) -> None:
     """A message of format 1 gets INVALID_RECORD."""
-    await _expect_refused(t, _old_message(bytes(60)), ErrorCode.INVALID_RECORD)
+    await _expect_refused(t, message_set(Message(1, 0, None, bytes(60), now_ms())), ErrorCode.INVALID_RECORD)
 
 
 @check("Produce")

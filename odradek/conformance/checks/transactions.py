@@ -16,7 +16,7 @@ from odradek.conformance.drivers.producers import (
     new_transactional,
     unknown_transactional,
 )
-from odradek.conformance.matching import at_least, one_of
+from odradek.conformance.matching import at_least, one_of, other_than
 from odradek.conformance.probe import Probe
 from odradek.wire.errors import ErrorCode
 from odradek.wire.messages.add_offsets_to_txn import AddOffsetsToTxnRequest
@@ -49,6 +49,17 @@ async def init_raises_the_epoch(t: Probe) -> None:
     producer = await unknown_transactional(t)
     first = t.expect(await producer.init(), producer_id=at_least(0), producer_epoch=0)
     t.expect(await producer.init(), producer_id=first.producer_id, producer_epoch=1)
+
+
+@check("InitProducerId 4", long=True)
+async def epochs_run_out(t: Probe) -> None:
+    """After epoch 32,766 a restart gets a new producer id at epoch 0. The last epoch is kept for fencing."""
+    producer = await new_transactional(t)
+    first_id = producer.id
+    for epoch in range(1, 2**15 - 1):
+        t.exchanges.clear()  # each look among them would cost more than the one before
+        t.expect(await producer.init(), producer_id=first_id, producer_epoch=epoch)
+    t.expect(await producer.init(), producer_id=other_than(first_id, -1), producer_epoch=0)
 
 
 @check("InitProducerId")

@@ -4,7 +4,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from odradek.conformance.check import Need, check
+from odradek.conformance.check import Need, NotSupported, check
 from odradek.conformance.drivers.partitions import shared_partition
 from odradek.conformance.drivers.topics import NO_SUCH_BROKER
 from odradek.conformance.line import framed
@@ -19,6 +19,7 @@ _LIBRDKAFKA_FEATURES = "Produce 3, Produce 7, Fetch 4, Fetch 10, ListOffsets 1, 
 _OLD_GROUP_CLIENTS = "JoinGroup 0, JoinGroup 1, SyncGroup 0, Heartbeat 0, LeaveGroup 0, OffsetCommit 2, OffsetFetch 1"
 _OLD_KAFKA_PYTHON = "Metadata 0, Metadata 1, Produce 7, Produce 8, Fetch 4, ListOffsets 1, JoinGroup 2"
 _EXACTLY_ONCE = "TxnOffsetCommit 3, OffsetFetch 7, InitProducerId 3"
+_BY_TOPIC_ID = "Produce 13+, Fetch 13+, OffsetCommit 10+, OffsetFetch 10+"
 
 
 def _request(**fields: Any) -> ApiVersionsRequest:
@@ -149,9 +150,17 @@ async def exactly_once_versions(t: Probe) -> None:
     await _expect_listed(t, _EXACTLY_ONCE)
 
 
-@check("ApiVersions 0", needs="Fetch 13+")
+@check("ApiVersions 0", needs="SaslHandshake")
+async def both_handshakes(t: Probe) -> None:
+    """A broker with SASL lists both handshakes: librdkafka detects it by v0, and SaslAuthenticate by v1."""
+    await _expect_listed(t, "SaslHandshake 0, SaslHandshake 1")
+
+
+@check("ApiVersions 0")
 async def topic_ids_are_obtainable(t: Probe) -> None:
     """A broker that takes topics by id lists a Metadata version that tells ids."""
+    if not any(t.target.versions(Need.parse(need)) for need in _BY_TOPIC_ID.split(", ")):
+        raise NotSupported("the target advertises no version that takes topics by id")
     await _expect_listed(t, "Metadata 10")
 
 

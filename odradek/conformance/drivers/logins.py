@@ -44,7 +44,7 @@ async def before_login(t: Probe) -> AsyncIterator[Line]:
         connection = await security.encrypt(await t.target.network.connect(host, port), host)
     except ConnectionFailed as failure:
         raise NoConnection(str(failure)) from None
-    with closing(Line(t, Client(connection, CLIENT_ID))) as line:
+    with closing(Line(t, t.target.controller, Client(connection, CLIENT_ID))) as line:
         yield line
 
 

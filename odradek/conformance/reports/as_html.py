@@ -63,12 +63,12 @@ def _matrix(run: Run) -> Iterator[str]:
                     worst[pair] = attempt.outcome
         for pair, outcome in worst.items():
             cells[pair].append((result, outcome))
-    subjects = {need.api for result in run.results for need in result.check.subjects}
+    subjects = {need.api.key for result in run.results for need in result.check.subjects}
     versions = range(max(api.max_version for api in APIS.values()) + 1)
     yield '<div class="scroll"><table><thead><tr><th>API</th>' + "".join(f"<th>v{each}</th>" for each in versions)
     yield "</tr></thead><tbody>"
     for api in APIS.values():
-        if api in subjects:
+        if api.key in subjects:
             row = "".join(_cell(run, api, version, cells[api.name, version]) for version in versions)
             yield f'<tr><th scope="row">{api.name}</th>{row}</tr>'
     yield "</tbody></table></div>"
