@@ -138,7 +138,7 @@ async def _until_signal(work: Callable[[trio.CancelScope], Awaitable[Run]]) -> R
 
 
 def _split(patterns: tuple[str, ...]) -> list[str]:
-    return [part.strip() for pattern in patterns for part in pattern.split(",")]
+    return [part.strip() for pattern in patterns for part in pattern.strip(", ").split(",")]
 
 
 def _parsed(flag: str, parse: Callable[[], T]) -> T:

@@ -98,6 +98,12 @@ class Check:
     """It sends so many requests that it can take minutes, and so runs only when that is asked for."""
 
     @property
+    def conditions(self) -> list[str]:
+        """What it takes besides APIs."""
+        flags = ["--broker-wide"] * self.is_broker_wide + ["--long"] * self.is_long
+        return [f"{self.brokers} brokers"] * (self.brokers > 1) + flags
+
+    @property
     def area(self) -> str:
         return self.id.partition(".")[0]
 
@@ -159,6 +165,8 @@ def matching(pattern: str) -> list[Check]:
 def select(only: Sequence[str] = (), skip: Sequence[str] = ()) -> list[Check]:
     wanted = {each.id for pattern in only or ["*"] for each in matching(pattern)}
     wanted -= {each.id for pattern in skip for each in matching(pattern)}
+    if not wanted:
+        raise ValueError("every check that is selected is also skipped")
     return [each for each in all_checks() if each.id in wanted]
 
 

@@ -37,8 +37,7 @@ def check_table():
         for check in checks:
             notes = [", ".join(map(str, check.subjects))]
             notes += [f"Kafka {check.releases[0]} only"] * (len(check.releases) == 1)
-            notes += [f"{check.brokers} brokers"] * (check.brokers > 1) + ["`--broker-wide`"] * check.is_broker_wide
-            notes += ["`--long`"] * check.is_long
+            notes += [f"`{each}`" if each.startswith("--") else each for each in check.conditions]
             lines.append(f"| `{check.id}` | {check.rule} | {'; '.join(notes)} |")
     return "\n".join(lines).strip()
 

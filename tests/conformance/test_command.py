@@ -80,11 +80,22 @@ def test_either_release_passes_unless_one_is_named(cluster):
     assert run_on(cluster, *FAILS_AS_3_9[2:], "--release", "4.4").exit_code == 0
 
 
+def test_versions_that_are_listed_and_refused_are_graded_by_release(cluster, tmp_path):
+    result = run_on(cluster, "--only", "old-formats", "--html", tmp_path / "page")
+    assert "1 pass, 0 fail" in result.output
+    assert "not supported: the target lists Produce v0-2 and refuses them" in result.output
+    assert 'Produce</th><td class="pass">1/1<' in (tmp_path / "page").read_text(encoding="utf-8")
+    assert (
+        "expected 'stored', received 'refused'" in run_on(cluster, "--only", "old-formats", "--release", "3.9").output
+    )
+
+
 def test_a_run_without_a_pass_fails(cluster):
-    result = run_on(cluster, "--only", "replication,configs.cluster-default")
+    result = run_on(cluster, "--only", "replication,configs.cluster-default,transactions.epochs-run-out")
     assert result.exit_code == 1
     assert "it takes 2 brokers" in result.output
     assert "takes --broker-wide" in result.output
+    assert "takes --long" in result.output
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
@@ -105,6 +116,7 @@ def test_known_failures_do_not_fail_the_run(cluster, tmp_path, encoding):
         (["--bootstrap-server", "9092"], "such as localhost:9092"),
         (["--bootstrap-server", "127.0.0.1:70000"], "expected HOST:PORT"),
         (["--only", "prodcue"], "no check or area matches 'prodcue'"),
+        (["--only", "fetch,", "--skip", "fetch.*"], "also skipped"),
         (["--prefix", "a/b"], "a topic's name"),
         (["--timeout", "nan"], "more than 0"),
         (["--json", "."], "cannot write '.'"),
@@ -133,6 +145,7 @@ def test_the_list_needs_no_broker():
     wanted = [check.id for check in all_checks() if check.area == "sessions" and check.id != "sessions.closing"]
     assert re.findall(r"(?m)^\S+", listed) == wanted
     assert "Fetch v7-18; Kafka 3.9 and 4.4" in listed
+    assert run("--list", "--only", "transactions.epochs-run-out").output.endswith("; --long\n")
 
 
 def test_text_from_the_target_stays_text(cluster):

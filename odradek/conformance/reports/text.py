@@ -11,7 +11,8 @@ _LEFT_BEHIND_SHOWN = 20
 
 def describe_check(check: Check) -> str:
     needs = ", ".join(map(str, (*check.subjects, *check.needs)))
-    return f"{check.id}\n    {check.rule}\n    {needs}; Kafka {' and '.join(check.releases)}"
+    notes = "; ".join([needs, f"Kafka {' and '.join(check.releases)}", *check.conditions])
+    return f"{check.id}\n    {check.rule}\n    {notes}"
 
 
 def result_line(result: Result) -> str:
