@@ -34,10 +34,15 @@ class Script:
     def leave(self, member_id):
         self.play("LeaveGroup", {"member_id": member_id}, {})
 
-    def beat(self, epoch, topics=("@a",), pattern=None, kafka_epoch=None):
+    def beat(self, epoch, topics=("@a",), pattern=None, instance_id=None, kafka_epoch=None):
         """Of a member that reaches the group's epoch at once."""
-        member = {"member_id": "m", "instance_id": None, "member_epoch": epoch, "subscribed_topic_regex": pattern}
-        view = {"group_id": "@g", "error_code": 0, "assignor_name": "range", "members": [member]}
+        member = {"member_id": "m", "instance_id": instance_id, "subscribed_topic_regex": pattern}
+        view = {
+            "group_id": "@g",
+            "error_code": 0,
+            "assignor_name": "range",
+            "members": [member | {"member_epoch": epoch}],
+        }
         view |= {"group_epoch": epoch, "assignment_epoch": epoch}
         body = {"member_id": "m", "member_epoch": 0, "subscribed_topic_names": list(topics)}
         kafka = {"member_epoch": kafka_epoch or epoch}
@@ -99,6 +104,18 @@ def test_an_upgrade_that_cuts_a_round_short_excuses_no_later_epoch(script):
     script.join("a")
     assert script.beat(2, topics=[], kafka_epoch=1) == ["upgrade that cuts a round short"]
     assert script.beat(3, kafka_epoch=2) == [None]
+
+
+def test_a_new_instance_id_excuses_only_whether_the_group_is_listed_as_stable(script):
+    def listed(kafka, ours, states_filter=()):
+        kafka, ours = ([{"group_id": "@g", "group_state": state}] if state else [] for state in (kafka, ours))
+        return script.play("ListGroups", {"states_filter": states_filter}, {"groups": ours}, {"groups": kafka})
+
+    script.beat(2)
+    assert listed("Stable", "Reconciling") == [None]
+    script.beat(2, instance_id="i1")
+    assert listed("Stable", "Reconciling") == listed("Stable", None, ["Stable"]) == ["member with a new instance id"]
+    assert listed("Stable", "Empty") == listed("Stable", None) == [None]
 
 
 @pytest.mark.parametrize(

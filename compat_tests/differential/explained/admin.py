@@ -84,7 +84,7 @@ def settings_without_an_effect(found, _):
         return False
     name, resource_type = found.kafka["name"], found.kafka_around["resource_type"]
     if resource_type == 32:
-        return name.startswith(("share.", "streams.", "errors.deadletterqueue."))
+        return name.startswith(("share.", "streams.", "errors.deadletterqueue.", "consumer.assignor.offload.enable"))
     if resource_type != 4:
         return False
     if name in BROKER_SETTINGS:  # both list an internal one only if they were started with it

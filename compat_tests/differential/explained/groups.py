@@ -25,7 +25,7 @@ _ALL = (
     "ConsumerGroupDescribe OffsetCommit OffsetFetch OffsetDelete TxnOffsetCommit"
 )
 _SHOW_ASSIGNMENTS = (
-    "ConsumerGroupHeartbeat ConsumerGroupDescribe JoinGroup SyncGroup Heartbeat OffsetCommit TxnOffsetCommit"
+    "ConsumerGroupHeartbeat ConsumerGroupDescribe JoinGroup SyncGroup Heartbeat OffsetCommit TxnOffsetCommit ListGroups"
 )
 _FOLLOW_ASSIGNMENTS = ("REBALANCE_IN_PROGRESS", "ILLEGAL_GENERATION", "STALE_MEMBER_EPOCH")
 _IN = (ErrorCode.NONE, ErrorCode.MEMBER_ID_REQUIRED)
@@ -35,9 +35,21 @@ _CLASSIC_MEMBER = 0
 
 def _is_about_assignment(found):
     """What a member holds also decides whether it is sent round, and what it may commit at an earlier epoch."""
+    if found.step.api == "ListGroups":
+        return _is_about_reconciling(found)
     if found.path.endswith("error_code"):
         return {found.kafka, found.ours} in [{ErrorCode.NONE, ErrorCode[name]} for name in _FOLLOW_ASSIGNMENTS]
     return "assignment" in found.path or found.path.endswith(("_epoch", "generation_id", "group_state"))
+
+
+def _is_about_reconciling(found):
+    """A KIP-848 group is stable once all have their targets. A filter of states then lists it at one broker only."""
+    states = {"Stable", "Reconciling", "Assigning"}
+    if found.path == "groups.group_state":
+        return {found.kafka, found.ours} <= states
+    if found.path != "groups" or not found.step.body.get("states_filter"):
+        return False
+    return (found.ours if found.kafka == ABSENT else found.kafka)["group_state"] in states
 
 
 # Kafka's uncaught exceptions
@@ -290,7 +302,7 @@ def upgrade_during_a_cooperative_rebalance(found, steps):
     )
 
 
-@explains(f"{_SHOW_ASSIGNMENTS} DescribeGroups ListGroups", "drops the rebalance", diverges=True)
+@explains(f"{_SHOW_ASSIGNMENTS} DescribeGroups", "drops the rebalance", diverges=True)
 def upgrade_that_cuts_a_round_short(found, steps):
     """Only a newcomer without topics, or one that takes a static member's place, does not raise Kafka's epoch.
 

@@ -77,11 +77,14 @@ def _tried_in_vain(produces, answers, place, producer_id):
 
 @explains("Produce", "a producer id but epoch -1", diverges=True)
 def recompressed_batch_without_an_epoch(found, steps):
+    def is_incomplete(batch):
+        return batch["producer"][1] == -1 if "producer" in batch else batch.get("flaw") == "transactional"
+
     places = [
         (topic_of(topic), data["index"])
         for topic in found.step.body["topic_data"]
         for data in topic["partition_data"]
-        if data["records"].get("producer", (0, 0))[1] == -1 and set(codecs_set(steps, topic_of(topic))) - {"producer"}
+        if is_incomplete(data["records"]) and set(codecs_set(steps, topic_of(topic))) - {"producer"}
     ]
     if found.path.endswith("error_code") and found.kafka == ErrorCode.UNKNOWN_SERVER_ERROR:
         return (topic_of(found.ours_within[1]), found.ours_around["index"]) in places
