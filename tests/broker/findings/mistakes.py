@@ -10,6 +10,7 @@ from odradek.wire.messages.api_versions import ApiVersionsRequest
 from odradek.wire.messages.end_txn import EndTxnRequest
 from odradek.wire.messages.find_coordinator import FindCoordinatorRequest
 from odradek.wire.messages.init_producer_id import InitProducerIdRequest
+from odradek.wire.messages.list_groups import ListGroupsRequest
 from odradek.wire.messages.metadata import MetadataRequest
 from odradek.wire.records.batch import read_header, seal
 from tests.support.group_requests import heartbeat_request, join_request
@@ -132,17 +133,13 @@ def spin(raw):
 
 @provokes("warning ignored-throttle")
 def push_on(raw):
+    """A share of request time so small that every request exceeds it, however long the client was idle before."""
     entity = [EntityData(entity_type="client-id", entity_name=raw.client_id)]
-    raw.request(
-        AlterClientQuotasRequest(
-            entries=[EntryData(entity=entity, ops=[OpData(key="producer_byte_rate", value=10_000)])]
-        )
-    )
-    while raw.request(produce_request("t", batch(bytes(10_000))), BY_NAME).throttle_time_ms < 600:
-        pass
+    share = OpData(key="request_percentage", value=1e-6)
+    raw.request(AlterClientQuotasRequest(entries=[EntryData(entity=entity, ops=[share])]))
     # In one burst, as a busy machine would put pauses between single requests.
-    raw.socket.sendall(request_frame(produce_request("t", batch(bytes(2000))), BY_NAME, 1, raw.client_id) * 7)
-    for _ in range(7):
+    raw.socket.sendall(request_frame(ListGroupsRequest(), 4, 1, raw.client_id) * 3)
+    for _ in range(3):
         raw.receive_payload()
 
 
