@@ -83,9 +83,9 @@ class Outbox:
         """Send all earlier replies, and then this. Raises ConnectionFailed."""
         if self._courier is not None:
             await self.until_promises_are_kept()
-            if self._held:
-                held, self._held = self._held, bytearray()
-                reply = [held + reply[0], *reply[1:]] if reply else [held]
+        if self._held:
+            held, self._held = self._held, bytearray()
+            reply = [held + reply[0], *reply[1:]] if reply else [held]
         if reply:
             await self._connection.send(reply)
 

@@ -29,17 +29,24 @@ def acknowledged(raw, count):
     return [(number, reply.responses[0].partition_responses[0].base_offset) for number, reply in replies]
 
 
-def test_pipelined_requests_are_answered_in_order(cluster, raw):
-    TopicDriver(cluster)
-    raw.socket.sendall(frames(*[produce_request("t", batch(b"v"))] * 600))
-    assert acknowledged(raw, 600) == [(number, number) for number in range(600)]
-
-
-@pytest.mark.parametrize("by_shortcut", [False, True])
-def test_a_reply_does_not_wait_behind_a_long_poll(cluster, raw, by_shortcut):
-    if by_shortcut:
+@pytest.fixture(params=["the long way", "by the shortcut"])
+def cluster(cluster, request):
+    if request.param == "by the shortcut":
         cluster.limit_journal(0)
         cluster.watch_clients(False)
+    return cluster
+
+
+def test_pipelined_requests_are_answered_in_order(cluster, raw):
+    TopicDriver(cluster)
+    first = 0
+    for count in (1, 2, 600):
+        raw.socket.sendall(frames(*[produce_request("t", batch(b"v"))] * count))
+        assert acknowledged(raw, count) == [(number, first + number) for number in range(count)]
+        first += count
+
+
+def test_a_reply_does_not_wait_behind_a_long_poll(cluster, raw):
     topic = TopicDriver(cluster)
     for first in (0, 3):  # the second time, the task that sends what is held exists already
         write = produce_request("t", batch(b"v"))
