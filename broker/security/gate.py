@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
 import trio
@@ -95,6 +96,8 @@ class Gate:
     async def _exchange_tokens(self, session: Session, frames: FrameReader) -> None:
         login = session.login
         while login is not None and not login.is_settled:
+            if login.has_failed:
+                await self._let_it_read_why(frames)
             login.hang_up_if_failed()
             limit = "sasl.server.max.receive.size"
             payload = await frames.next_payload(self._settings[limit], limit)
@@ -107,6 +110,12 @@ class Gate:
             elif isinstance(reply := await answer(self._node, session, payload), list):
                 await frames.connection.send(reply)
             await trio.lowlevel.checkpoint()
+
+    async def _let_it_read_why(self, frames: FrameReader) -> None:
+        """kafka-python drops a reply that it reads together with the end of the connection, and reports only that."""
+        delay_s = self._settings["connection.failed.authentication.delay.ms"] / 1000
+        with trio.move_on_after(delay_s), suppress(ConnectionFailed):
+            await frames.wait_for_bytes()
 
     def _offer(self, name: str) -> Offer:
         settings = Settings(texts_for(self._node.settings, self._listener, name))

@@ -49,7 +49,7 @@ SASL = (
             "A connection that has not finished its TLS handshake and its login by then is closed.",
             at_least(1), ours=True),
     Setting("connection.failed.authentication.delay.ms", Kind.INT, 100,
-            "How long the answer to a failed login is held back.", at_least(0)),
+            "How long the answer to a failed login is held back, and the client then has to read it.", at_least(0)),
     Setting("sasl.server.max.receive.size", Kind.INT, 512 * 1024, "The largest request before login.", at_least(1)),
     Setting("sasl.oauthbearer.jwks.endpoint.url", Kind.STRING, None,
             "The file:, http: or https: address of the keys that tokens are signed with."),

@@ -58,9 +58,13 @@ class Login:
         elif api_key not in ((_HANDSHAKE, _API_VERSIONS) if self._next_step is None else (_AUTHENTICATE,)):
             raise HangUp(f"it sent API key {api_key} without having logged in; check security.protocol")
 
+    @property
+    def has_failed(self) -> bool:
+        return self._failure is not None
+
     def hang_up_if_failed(self) -> None:
         """Called once the reply that says why has been sent."""
-        if self._failure is not None:
+        if self.has_failed:
             raise HangUp(f"its login failed: {self._failure}")
 
     async def handshake(self, request: SaslHandshakeRequest, version: int) -> SaslHandshakeResponse:

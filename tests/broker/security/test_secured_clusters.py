@@ -10,6 +10,7 @@ from pathlib import Path
 import confluent_kafka
 import kafka
 import pytest
+import trio
 
 from odradek import ClusterError
 from odradek.broker.client import Client
@@ -32,7 +33,7 @@ from odradek.wire.messages.incremental_alter_configs import (
 )
 from odradek.wire.messages.metadata import MetadataRequest
 from odradek.wire.messages.sasl_authenticate import SaslAuthenticateRequest
-from tests.support.inside import inside
+from tests.support.inside import inside, until
 from tests.support.logins import acl, greeted, logged_in, plain, scram_final, scram_upsertion, set_acls, set_quota
 from tests.support.partitions import BY_NAME, batch, produce_request
 from tests.support.waiting import wait_until
@@ -120,6 +121,23 @@ async def test_our_client_renews_its_login(mock_clock):
             for _ in range(2):
                 mock_clock.jump(11)
                 assert (await client.request(MetadataRequest())).brokers
+
+
+async def test_a_refused_client_has_time_to_read_why(mock_clock):
+    mock_clock.rate = 1
+    jaas = write_options("PLAIN", {"username": "a", "password": "b", "user_a": "b"})
+    config = {"listeners": "SASL_PLAINTEXT://127.0.0.1:0", "sasl.enabled.mechanisms": "PLAIN", "sasl.jaas.config": jaas}
+    config |= dict.fromkeys(("broker.session.timeout.ms", "connections.max.login.ms"), 600_000)
+    async with inside(config=config | {"connection.failed.authentication.delay.ms": 20_000}) as cluster:
+        with await trio.to_thread.run_sync(greeted, cluster.host.bootstrap_servers, "PLAIN") as client:
+            (session,) = cluster.node().server.sessions.values()
+            client.send(plain("a", "wrong"))
+            await until(lambda: session.login.has_failed)
+            mock_clock.jump(20)
+            assert (await trio.to_thread.run_sync(client.receive)).error_code == ErrorCode.SASL_AUTHENTICATION_FAILED
+            assert cluster.node().server.sessions
+            mock_clock.jump(20)
+            assert await trio.to_thread.run_sync(client.socket.recv, 1) == b""
 
 
 def test_all_of_it_lasts_and_no_secret_shows(start_cluster, tmp_path, caplog):
