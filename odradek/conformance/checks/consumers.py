@@ -4,7 +4,7 @@ from typing import Any
 
 from odradek.conformance.check import check
 from odradek.conformance.drivers.consumers import Consumer, describe_consumers, partitions_of, settled_consumer
-from odradek.conformance.drivers.groups import LONG_MS, SHORT_MS, Group, new_group, offering, subscription
+from odradek.conformance.drivers.groups import LONG_MS, Group, new_group, offering, short_ms, subscription
 from odradek.conformance.drivers.partitions import Partition, shared_partition
 from odradek.conformance.drivers.topics import Topic, creatable, create, missing_topic, new_topic, ready
 from odradek.conformance.matching import SOME_TEXT, at_least, including, other_than
@@ -212,9 +212,9 @@ async def instance_returns(t: Probe) -> None:
 @check("ConsumerGroupHeartbeat", slow=True, only="4.4")
 async def revocation_timeout(t: Probe) -> None:
     """A member that does not give up a partition within its rebalance timeout is removed."""
-    first, topic = await _settled(t, rebalance_timeout_ms=SHORT_MS)
+    first, topic = await _settled(t, rebalance_timeout_ms=short_ms(t))
     second = await _second(t, first, topic)
-    await t.eventually(first.heartbeat, ErrorCode.UNKNOWN_MEMBER_ID, extra_s=SHORT_MS / 1000)
+    await t.eventually(first.heartbeat, ErrorCode.UNKNOWN_MEMBER_ID, extra_s=short_ms(t) / 1000)
     await second.until_assigned(len(topic.partitions))
 
 

@@ -4,11 +4,11 @@ import trio
 
 from odradek.conformance.check import check
 from odradek.conformance.drivers.groups import (
-    SHORT_MS,
     Group,
     lasting_group,
     new_group,
     offering,
+    short_ms,
     shortest_session_ms,
     subscription,
 )
@@ -349,18 +349,18 @@ async def held_member_does_not_expire(t: Probe) -> None:
 async def rebalance_timeout(t: Probe) -> None:
     """A member that does not join again within the rebalance timeout is left out."""
     group = await new_group(t)
-    leader = await group.stable(rebalance_timeout_ms=SHORT_MS)
-    newcomer = await group.joining(leader, rebalance_timeout_ms=SHORT_MS)
-    t.only(t.expect(await newcomer.finish_join(SHORT_MS / 1000), leader=newcomer.id).members)
+    leader = await group.stable(rebalance_timeout_ms=short_ms(t))
+    newcomer = await group.joining(leader, rebalance_timeout_ms=short_ms(t))
+    t.only(t.expect(await newcomer.finish_join(short_ms(t) / 1000), leader=newcomer.id).members)
     t.expect(await leader.heartbeat(), ErrorCode.UNKNOWN_MEMBER_ID)
 
 
 @check("JoinGroup 1+", needs="Heartbeat", slow=True)
 async def member_that_never_syncs(t: Probe) -> None:
     """A member that sends heartbeats but no SyncGroup is removed after the rebalance timeout."""
-    member = await (await new_group(t)).member(rebalance_timeout_ms=SHORT_MS)
+    member = await (await new_group(t)).member(rebalance_timeout_ms=short_ms(t))
     t.given(await member.join(), "join a group")
-    await t.eventually(member.heartbeat, ErrorCode.UNKNOWN_MEMBER_ID, extra_s=SHORT_MS / 1000)
+    await t.eventually(member.heartbeat, ErrorCode.UNKNOWN_MEMBER_ID, extra_s=short_ms(t) / 1000)
 
 
 @check("JoinGroup 4+", needs="SyncGroup", slow=True)

@@ -6,7 +6,7 @@ import trio
 
 from odradek.conformance.check import check
 from odradek.conformance.drivers.batches import batch
-from odradek.conformance.drivers.groups import LONG_MS, SHORT_MS, new_group
+from odradek.conformance.drivers.groups import LONG_MS, new_group, short_ms
 from odradek.conformance.drivers.partitions import LATEST, READ_COMMITTED, Partition, new_partition, shared_partition
 from odradek.conformance.drivers.producers import (
     Idempotent,
@@ -279,9 +279,9 @@ async def end_raises_the_epoch(t: Probe) -> None:
 @check("EndTxn 0-4", needs="Produce, Fetch, ListOffsets, InitProducerId, AddPartitionsToTxn", slow=True)
 async def timeout_aborts(t: Probe) -> None:
     """The coordinator aborts a transaction that outlasts its timeout, and a late commit is fenced."""
-    producer, partition = await _open(t, timeout_ms=SHORT_MS)
+    producer, partition = await _open(t, timeout_ms=short_ms(t))
     await t.eventually(
-        lambda: partition.offset_at(LATEST, READ_COMMITTED), offset=2, extra_s=SHORT_MS / 1000 + _TIMEOUT_SWEEP_S
+        lambda: partition.offset_at(LATEST, READ_COMMITTED), offset=2, extra_s=short_ms(t) / 1000 + _TIMEOUT_SWEEP_S
     )
     t.expect(
         t.only((await partition.fetch(isolation_level=READ_COMMITTED)).aborted_transactions), producer_id=producer.id
@@ -292,8 +292,10 @@ async def timeout_aborts(t: Probe) -> None:
 @check("EndTxn 5+", needs="Produce, InitProducerId, DescribeTransactions", slow=True, only="4.4")
 async def commit_after_timeout(t: Probe) -> None:
     """A commit after the timeout is refused: as fenced in Kafka 3.9, and with INVALID_TXN_STATE by v5 in 4.4."""
-    producer, _ = await _open(t, timeout_ms=SHORT_MS)
-    await t.eventually(producer.describe, transaction_state="CompleteAbort", extra_s=SHORT_MS / 1000 + _TIMEOUT_SWEEP_S)
+    producer, _ = await _open(t, timeout_ms=short_ms(t))
+    await t.eventually(
+        producer.describe, transaction_state="CompleteAbort", extra_s=short_ms(t) / 1000 + _TIMEOUT_SWEEP_S
+    )
     t.expect(
         await producer.end(commit=True),
         t.by_release(kafka_3=ErrorCode.PRODUCER_FENCED, kafka_4=ErrorCode.INVALID_TXN_STATE),

@@ -48,9 +48,6 @@ from odradek.wire.messages.sync_group import SyncGroupRequest, SyncGroupRequestA
 
 LONG_MS = 60_000
 """A timeout that no check outlasts."""
-SHORT_MS = 6000
-"""A timeout that a check waits for, and that a busy machine does not let run out between two of its steps."""
-
 
 _TRIES_TO_JOIN = 8
 _GROUP_WAS_DROPPED = (ErrorCode.UNKNOWN_MEMBER_ID, ErrorCode.COORDINATOR_NOT_AVAILABLE)
@@ -307,8 +304,13 @@ def metadata_limit_bytes(t: Probe) -> int:
     return limit
 
 
+def short_ms(t: Probe) -> int:
+    """A timeout that a check waits for. It must not run out between two steps, so a slow target gets a longer one."""
+    return min(max(int(t.timeout_s * 400), 6000), LONG_MS // 4)
+
+
 def shortest_session_ms(t: Probe) -> int:
-    shortest = max(t.setting("group.min.session.timeout.ms", 6000), SHORT_MS)
+    shortest = max(t.setting("group.min.session.timeout.ms", 6000), short_ms(t))
     if shortest > LONG_MS:
         raise CouldNotRun("the target's shortest session is too long to wait for")
     return shortest

@@ -54,7 +54,7 @@ def _entry(message: Message, codec: Compression = Compression.NONE) -> bytes:
 
 def _read(offset: int, body: bytes) -> list[Message]:
     checked = body[_CRC.size :]
-    magic, codec = checked[0], Compression(checked[1] & _CODEC_BITS)
+    magic, attributes = checked[:2]
     if magic > 1:
         raise Failed(f"the format at offset {offset}: expected 0 or 1, received {magic}")
     if _CRC.pack(zlib.crc32(checked)) != body[: _CRC.size]:
@@ -62,7 +62,7 @@ def _read(offset: int, body: bytes) -> list[Message]:
     timestamp = _TIMESTAMP.unpack_from(checked, 2)[0] if magic else -1
     key, rest = _take_bytes(checked[2 + _TIMESTAMP.size * magic :])
     value, _ = _take_bytes(rest)
-    if codec is Compression.NONE:
+    if (codec := Compression(attributes & _CODEC_BITS)) is Compression.NONE:
         return [Message(magic, offset, key, value, timestamp)]
     inner = messages_in(decompress(codec, value or b"", _MAX_INFLATED_BYTES))
     # The wrapper has the last message's offset. Inside it they are true in format 0, and relative in format 1.
