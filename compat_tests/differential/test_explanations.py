@@ -92,6 +92,15 @@ def test_a_protocol_named_twice_excuses_nothing_about_other_protocols(script):
     assert script.join("a", "b", kafka={"protocol_name": "b"}) == [None]
 
 
+def test_a_rebalance_is_excused_only_for_the_join_that_adds_or_drops_a_repeat(script):
+    def rejoin(*names):
+        return script.join(*names, member_id="j1~1", generation_id=1, kafka={"generation_id": 2})
+
+    script.join("a", "b")
+    assert rejoin("a", "b", "b") == ["rejoin that differs by a repeat"]
+    assert rejoin("a", "b", "b") == rejoin("b", "a") == [None]
+
+
 def test_a_pattern_excuses_only_the_epoch_in_which_it_matched(script):
     script.play("CreateTopics", {}, {"topics": [{"name": "@b", "error_code": 0}, {"name": "@c", "error_code": 37}]})
     assert script.beat(2, pattern="@c", kafka_epoch=1) == [None]
@@ -157,3 +166,16 @@ def test_of_an_unknown_operation_and_a_bad_list_edit_either_may_decide(script, o
     kafka, ours = ({"responses": [{"error_code": ErrorCode[name]}]} for name in (kafka, ours))
     explanations = script.play("IncrementalAlterConfigs", body, ours, kafka)
     assert explanations == ["unknown config operation" if is_meant else None]
+
+
+@pytest.mark.parametrize(
+    ("isolation_level", "ours", "explanation"),
+    [(1, 3, "latest committed offset below the start"), (1, 4, None), (0, 3, None)],
+)
+def test_only_the_log_start_is_excused_as_the_latest_committed_offset(script, isolation_level, ours, explanation):
+    def answer(**fields):
+        return {"topics": [{"name": "@a", "partitions": [{"partition_index": 0, **fields}]}]}
+
+    script.play("DeleteRecords", {}, answer(low_watermark=3))
+    body = answer(timestamp=-1) | {"isolation_level": isolation_level}
+    assert script.play("ListOffsets", body, answer(offset=ours), answer(offset=0)) == [explanation]

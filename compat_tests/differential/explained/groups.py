@@ -104,6 +104,15 @@ def protocol_named_twice(found, steps):
     return has_failed and errors[1] in (ErrorCode.NONE, STILL_PARKED) and bool(_named_twice([*before, *after]))
 
 
+@explains("JoinGroup", "only adds or drops the repeat", diverges=True)
+def rejoin_that_differs_by_a_repeat(found, steps):
+    member = member_with_id(classic_members(found, steps, with_this_step=False), found.step.body["member_id"])
+    if not (member and found.path == "generation_id" and found.kafka == found.ours + 1):
+        return False
+    old, new = member.protocols, protocols_of(found.step)
+    return old != new and list(dict.fromkeys(old)) == list(dict.fromkeys(new))
+
+
 def _named_twice(members):
     return {name for member in members for name in member.protocols if member.protocols.count(name) > 1}
 

@@ -10,8 +10,14 @@ from compat_tests.differential.script import values_of
 def greatest_timestamp_of_a_deleted_record(found, steps):
     if -3 not in values_of(found.step.body, "timestamp") or not found.path.endswith(("offset", "timestamp", "epoch")):
         return False
+    ours = found.ours_around["offset"] if found.ours_around["offset"] >= 0 else math.inf
+    return any(0 <= found.kafka_around["offset"] < start <= ours for start in _starts_of_the_log(found, steps))
+
+
+def _starts_of_the_log(found, steps):
+    """Each offset to which a DeleteRecords has moved the partition of a ListOffsets result."""
     _, topic, result = found.ours_within
-    starts = [
+    return [
         cut["low_watermark"]
         for step in steps
         if step.api == "DeleteRecords"
@@ -19,8 +25,14 @@ def greatest_timestamp_of_a_deleted_record(found, steps):
         for cut in each["partitions"]
         if (each["name"], cut["partition_index"]) == (topic["name"], result["partition_index"])
     ]
-    ours = result["offset"] if result["offset"] >= 0 else math.inf
-    return any(0 <= found.kafka_around["offset"] < start <= ours for start in starts)
+
+
+@explains("ListOffsets", "the last stable offset is that batch's first")
+def latest_committed_offset_below_the_start(found, steps):
+    body = found.step.body
+    if not (found.path.endswith(".offset") and body.get("isolation_level") == 1 and -1 in values_of(body, "timestamp")):
+        return False
+    return 0 <= found.kafka < found.ours == max(_starts_of_the_log(found, steps), default=0)
 
 
 @explains("Fetch", "the last stable offset is that batch's first")

@@ -22,10 +22,9 @@ def reconcile(draft: Draft, member_id: str, owned: Set[Partition] | None, *, has
         return member
     if not has_new_topics and _may_have_any(member.revoking, owned):
         return member
-    image = draft.plan.directory.image()
-    moved = _step(group, member, owned, image)
+    moved = _step(group, member, owned, draft.plan.directory.image())
     # To wait for a partition or to subscribe to nothing is a step too, after which the epoch before is no retry.
-    reads_nothing = has_new_topics and not member.revoking and image.topics.keys().isdisjoint(group.topics_of(member))
+    reads_nothing = has_new_topics and not member.revoking and not group.topics_of(member)
     is_a_step = (member.state is MemberState.UNRELEASED or reads_nothing) and member.previous_epoch != member.epoch
     if moved == member and not is_a_step:
         return member

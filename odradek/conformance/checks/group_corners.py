@@ -183,6 +183,16 @@ async def previous_epoch_of_a_member_that_reads_nothing(t: Probe) -> None:
     t.expect(await consumer.heartbeat(member_epoch=2, topic_partitions=[]), ErrorCode.FENCED_MEMBER_EPOCH)
 
 
+@check("ConsumerGroupHeartbeat 1+", only="4.4")
+async def previous_epoch_of_a_member_whose_topic_is_missing(t: Probe) -> None:
+    """A member that names a missing topic and adds a pattern that matches none may still retry its previous epoch."""
+    consumer = await settled_consumer(await new_group(t), await new_topic(t, 1))
+    t.given(await consumer.heartbeat(subscribed_topic_names=[t.name("missing")], topic_partitions=[]), "subscribe")
+    await t.eventually(lambda: consumer.heartbeat(topic_partitions=[]), member_epoch=3)
+    t.given(await consumer.heartbeat(subscribed_topic_regex=t.name("nothing")), "add a pattern")
+    t.expect(await consumer.heartbeat(member_epoch=2, topic_partitions=[]), member_epoch=3)
+
+
 @check("ConsumerGroupHeartbeat 0", only="4.4")
 async def stepping_away_without_a_member_id(t: Probe) -> None:
     """Version 0 allows an empty member id with epoch -2, and then fences it."""
