@@ -77,7 +77,7 @@ async def operation_before_the_name(t: Probe) -> None:
     t.expect(t.only(answer.responses), ErrorCode.INVALID_CONFIG)
 
 
-@check("IncrementalAlterConfigs", only="4.4")
+@check("IncrementalAlterConfigs")
 async def first_bad_edit_decides(t: Probe) -> None:
     """Subtracting from a setting that is no list gets INVALID_CONFIG even if an unknown operation follows."""
     edits = [

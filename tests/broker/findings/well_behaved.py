@@ -37,6 +37,7 @@ def use_kafka_python(address, topic="t"):
     producer.commit_transaction()
     producer.close()
     consumer = kafka.KafkaConsumer(topic, group_id=topic, auto_offset_reset="earliest", fetch_max_wait_ms=50, **common)
+    consumer.partitions_for_topic(topic)  # or it joins twice, and loses its assignment if a poll times out meanwhile
     read = []
     wait_until(lambda: [read.extend(some) for some in consumer.poll(100).values()] and len(read) >= 20)
     consumer.close()
