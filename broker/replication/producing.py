@@ -202,7 +202,7 @@ async def verify_transaction(call: Call, transactional_id: str, writes: list[Wri
     for write in writes:
         try:
             header, _ = sole_batch(write.records, call.version)
-            if header.is_transactional:
+            if header.is_transactional and header.producer_id >= 0:  # without an id, the mark opens nothing
                 producers[header.producer_id, header.producer_epoch] = None
                 write.guard = write.locate().begin_verification(header.producer_id, header.producer_epoch, adds)
                 write.verified = True

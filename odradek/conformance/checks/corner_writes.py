@@ -45,6 +45,14 @@ async def one_batch_without_its_transactional_id(t: Probe) -> None:
     await first.expect_end(0)
 
 
+@check("Produce", needs="Fetch", only="4.4")
+async def transactional_batch_without_a_producer(t: Probe) -> None:
+    """A batch that is marked transactional but has no producer id is written, and opens no transaction."""
+    partition = await new_partition(t)
+    t.expect(await partition.produce(_transactional_batch(-1, -1), transactional_id=t.name("txn")), base_offset=0)
+    t.expect(await partition.fetch(isolation_level=1), last_stable_offset=1)
+
+
 @check("Produce 3-11", needs=_TRANSACTIONS)
 async def batch_behind_one_that_was_not_verified(t: Probe) -> None:
     """After a transaction's first batch was refused as not added, a later one is OUT_OF_ORDER_SEQUENCE_NUMBER."""
