@@ -67,6 +67,11 @@ def test_only_a_tie_that_goes_to_the_oldest_member_excuses_another_protocol(scri
     assert script.join(*last, protocol_name=ours, kafka=kafka) == [explanation]
 
 
+def test_a_tie_may_go_to_the_protocol_without_a_name(script):
+    script.join("a", "", parked=True)
+    assert script.join("", "a", protocol_name="a", kafka={"protocol_name": None}) == ["tie between protocols"]
+
+
 @pytest.mark.parametrize(
     ("ours", "kafka", "explanation"),
     [("j2~1", "j3~1", "successor of a leader"), ("j3~1", "j2~1", None), ("j1~1", "j2~1", None)],

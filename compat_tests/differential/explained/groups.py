@@ -96,7 +96,7 @@ def protocol_named_twice(found, steps):
     if found.step.api != "JoinGroup":  # a downgrade holds a vote
         return errors == (ErrorCode.UNKNOWN_SERVER_ERROR, ErrorCode.NONE) and bool(_named_twice(after))
     if errors == (ErrorCode.NONE, ErrorCode.NONE):
-        names = {kafka.get("protocol_name"), ours.get("protocol_name")}
+        names = {answer.get("protocol_name") or "" for answer in (kafka, ours)}
         return len(names) == 2 and bool(names & _named_twice(after))
     if ErrorCode.INCONSISTENT_GROUP_PROTOCOL in errors:
         return errors[0] != errors[1] and bool(_named_twice(before).intersection(protocols_of(found.step)))
@@ -157,10 +157,10 @@ def successor_of_a_leader(found, steps):
 
 @explains("JoinGroup", "A tie in the vote for a protocol", diverges=True)
 def tie_between_protocols(found, steps):
-    """A leader is also told the members' metadata for the protocol."""
+    """A leader is also told the members' metadata for the protocol. From version 7 an empty name comes as null."""
     if found.path not in ("protocol_name", "members.metadata"):
         return False
-    kafka, ours = (side[found.step.number]["protocol_name"] for side in (steps.kafka, steps.ours))
+    kafka, ours = (side[found.step.number]["protocol_name"] or "" for side in (steps.kafka, steps.ours))
     members = classic_members(found, steps)
     shared = {name for name in (kafka, ours) if all(name in member.protocols for member in members.values())}
     if len(shared) < 2:

@@ -29,7 +29,7 @@ def assign_ranges(subscribers: list[Subscriber], sizes: dict[bytes, int]) -> Sha
     Static members line up by instance id, so a restart does not move their run.
     """
     shares: Shares = {subscriber.id: [] for subscriber in subscribers}
-    in_line = sorted(subscribers, key=lambda member: (member.instance_id is None, member.instance_id or member.id))
+    in_line = sorted(subscribers, key=lambda member: (member.instance_id is None, member.instance_id or "", member.id))
     for members, topics in _pools(in_line):
         for topic in topics:
             each, spare = divmod(sizes[topic], len(members))

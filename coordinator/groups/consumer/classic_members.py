@@ -106,9 +106,9 @@ def leave(plan: Plan, group: ConsumerGroup, leavers: list[MemberIdentity]) -> li
     gone: dict[str, None] = {}
     for leaver in leavers:
         instance_id = leaver.group_instance_id
-        member_id = leaver.member_id or group.static_members.get(instance_id or "", "")
+        holder = "" if instance_id is None else group.static_members.get(instance_id, "")
         try:
-            gone[group.member(member_id, instance_id).id] = None
+            gone[group.member(leaver.member_id or holder, instance_id).id] = None
         except Refusal as refusal:
             errors.append(refusal.code)
         else:

@@ -208,6 +208,13 @@ def test_a_strangers_join_leaves_an_empty_consumer_group_and_its_offsets_alone(b
     assert (bench.group.kind, bench.committed()) == ("consumer", {("orders", 0): 7})
 
 
+def test_an_empty_instance_id_is_an_instance_id_and_none_is_none(bench):
+    bench.beat("new", 0, instance_id="instance")
+    bench.join(group_instance_id="")
+    assert bench.leave("") == ErrorCode.UNKNOWN_MEMBER_ID
+    assert bench.leave("", instance_id="") == ErrorCode.NONE
+
+
 def test_with_migration_disabled_no_classic_member_joins_a_consumer_group():
     bench = Bench({"group.consumer.migration.policy": "disabled"})
     bench.beat("new", 0)
