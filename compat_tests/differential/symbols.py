@@ -154,8 +154,9 @@ class Symbols:
     def _member(self, value, step):
         if ("member", value) not in self._symbols:
             if made_up := _UUID_SUFFIX.fullmatch(value):
-                count = 1 + sum(symbol.startswith(f"{made_up[1]}~") for symbol in self.real)
-                self.bind(f"{made_up[1]}~{count}", "member", value)
+                stem = made_up[1].replace(self.prefix, "@")
+                count = 1 + sum(symbol.startswith(f"{stem}~") for symbol in self.real)
+                self.bind(f"{stem}~{count}", "member", value)
             elif len(value) == 22 and _is_handed_out(step):
                 # A KIP-848 group forgets an id that it hands out and takes any, so use one with a fixed place in line.
                 self.bind(f"k{step.number}~1", "member", value)

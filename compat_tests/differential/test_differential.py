@@ -14,10 +14,12 @@ from compat_tests.differential.explained import EXPLANATIONS, explanation_of
 from compat_tests.differential.moves import THEMES
 from compat_tests.differential.script import Step
 from compat_tests.differential.side import Side
+from compat_tests.differential.symbols import Symbols
 from compat_tests.differential.world import Producer, World
 from compat_tests.reference import ReferenceKafka
 from odradek.wire.codec import encode
 from odradek.wire.messages.consumer_protocol import ConsumerProtocolAssignment, TopicPartition
+from odradek.wire.messages.join_group import JoinGroupResponse
 
 
 @pytest.fixture(scope="module")
@@ -44,7 +46,7 @@ def test_a_short_run_has_no_unexplained_difference(kafka):
 
 @pytest.mark.soak
 def test_a_long_run_has_no_unexplained_difference(kafka):
-    compare(kafka, 100_000, first_seed=5_000_000, threads=10)
+    print(compare(kafka, 100_000, first_seed=11_000_000, threads=10).report())
 
 
 def test_a_script_does_not_depend_on_the_order_of_kafkas_hash_tables():
@@ -58,6 +60,11 @@ def test_a_script_does_not_depend_on_the_order_of_kafkas_hash_tables():
         return world.producers["@x"].added
 
     assert added(["@a", "@b"]) == added(["@b", "@a"]) == [("@a", 0), ("@b", 0)]
+
+
+def test_a_static_members_id_begins_with_its_instance_id_as_the_script_has_it():
+    response = JoinGroupResponse(member_id="run-other-00000000-0000-4000-8000-000000000000")
+    assert Symbols("run-", 0).answer(Step(1, "JoinGroup", 5, {}), response)["member_id"] == "@other~1"
 
 
 def test_a_wrong_answer_is_found_and_shrunk(monkeypatch):
