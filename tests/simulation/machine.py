@@ -62,7 +62,6 @@ class Machine:
         listener = BoundListener(Endpoint("PLAINTEXT", self.host, PORT), network.bind(self.host, PORT))
         settings = Settings({**world.settings, "broker.id": str(self.id)})
         self.broker = Broker(self.id, CLUSTER_ID, env, settings, FOLDER, StoreClient(world.store, self.id), [listener])
-        self.broker.log.filters[:] = [lambda record: self.broker is not None]  # the dead complain of their disk
         self._life, self._ended = trio.CancelScope(), trio.Event()
         world.tasks.start_soon(self._live, self.broker, self._life, self._ended)
 
@@ -89,12 +88,17 @@ class Machine:
             self._life.cancel()
 
     async def _live(self, broker, life, ended):
+        def is_alive(_record):
+            return self.broker is broker
+
+        broker.log.addFilter(is_alive)  # the dead complain of their disk
         try:
             with life:
                 await broker.run()
         except* (CannotJoin, FolderUnusable) as reasons:
             self.world.trace.note(f"broker {self.id} gives up: {reasons.exceptions[0]!r}")
         finally:
+            broker.log.removeFilter(is_alive)  # every broker with this id has the same logger, in later tests too
             if self.broker is broker:
                 self.die(power_loss=False)
             ended.set()
