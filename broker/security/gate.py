@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import logging
 from contextlib import suppress
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NoReturn
 
 import trio
 
@@ -67,14 +67,14 @@ class Gate:
                 await self._shake_hands(session, frames.connection)
             await self._exchange_tokens(session, frames)
             return
-        raise HangUp("it did not log in within connections.max.login.ms", level=logging.INFO)
+        _hang_up_when_late(session, "log in")
 
     async def readmit(self, session: Session, frames: FrameReader) -> None:
         """Finish a login that is being renewed, under the same limits as the first."""
         with trio.move_on_after(self._settings["connections.max.login.ms"] / 1000):
             await self._exchange_tokens(session, frames)
             return
-        raise HangUp("it did not log in again within connections.max.login.ms", level=logging.INFO)
+        _hang_up_when_late(session, "log in again")
 
     async def _shake_hands(self, session: Session, connection: TlsConnection) -> None:
         from odradek.broker.security.principals import subject_of
@@ -155,3 +155,9 @@ class Gate:
             )
         node.log.warning("Listener %s takes unsigned tokens, so a client can be any user that it likes", self._listener)
         return OAuthBearer(Unsigned(options), node.env.clock)
+
+
+def _hang_up_when_late(session: Session, deed: str) -> NoReturn:
+    if session.login is not None:
+        session.login.hang_up_if_failed()  # the better reason, if the time ran out while it was being told
+    raise HangUp(f"it did not {deed} within connections.max.login.ms", level=logging.INFO)

@@ -123,11 +123,12 @@ async def test_our_client_renews_its_login(mock_clock):
                 assert (await client.request(MetadataRequest())).brokers
 
 
-async def test_a_refused_client_has_time_to_read_why(mock_clock):
+@pytest.mark.parametrize("longest_login_ms", [600_000, 39_000])
+async def test_a_refused_client_has_time_to_read_why(mock_clock, caplog, longest_login_ms):
     mock_clock.rate = 1
     jaas = write_options("PLAIN", {"username": "a", "password": "b", "user_a": "b"})
     config = {"listeners": "SASL_PLAINTEXT://127.0.0.1:0", "sasl.enabled.mechanisms": "PLAIN", "sasl.jaas.config": jaas}
-    config |= dict.fromkeys(("broker.session.timeout.ms", "connections.max.login.ms"), 600_000)
+    config |= {"broker.session.timeout.ms": 600_000, "connections.max.login.ms": longest_login_ms}
     async with inside(config=config | {"connection.failed.authentication.delay.ms": 20_000}) as cluster:
         with await trio.to_thread.run_sync(greeted, cluster.host.bootstrap_servers, "PLAIN") as client:
             (session,) = cluster.node().server.sessions.values()
@@ -138,6 +139,7 @@ async def test_a_refused_client_has_time_to_read_why(mock_clock):
             assert cluster.node().server.sessions
             mock_clock.jump(20)
             assert await trio.to_thread.run_sync(client.socket.recv, 1) == b""
+    assert "wrong password" in caplog.text
 
 
 def test_all_of_it_lasts_and_no_secret_shows(start_cluster, tmp_path, caplog):
