@@ -86,8 +86,8 @@ class ControllerLink:
             await self._node.view.until(lambda: not self._membership.is_fenced)
         topics = self._node.view.image.topics.values()
         if any(state.leader == NO_LEADER for topic in topics for state in topic.partitions):
-            with suppress(Refusal):
-                await self.catch_up()  # thousands of partitions get their leaders in several commits
+            with suppress(Refusal):  # thousands of partitions get their leaders in several commits
+                await self.catch_up(self._node.settings["broker.session.timeout.ms"] / 1000)
 
     def leave(self) -> None:
         """Ask to be fenced, and stay so for the rest of this life."""
