@@ -16,7 +16,7 @@ SECTIONS = ("one_broker", "start", "three_brokers", "in_tests", "real_clients", 
 QUICK = Effort(rounds=1, warm_up_rounds=1, run_s=0.05, size=0.002, patience_s=0)
 
 
-@click.command(epilog=f"Sections: {', '.join(SECTIONS)}. By default all, which takes about 20 minutes.")
+@click.command(epilog=f"Sections: {', '.join(SECTIONS)}. By default all, which takes about 25 minutes.")
 @click.argument("sections", nargs=-1, type=click.Choice(SECTIONS), metavar="[SECTION]...")
 @click.option("--without-kafka", is_flag=True, help="Measure Odradek alone.")
 @click.option("--quick", is_flag=True, help="Only see that it all runs. The figures mean nothing.")

@@ -13,6 +13,7 @@ from benchmarks.machine import wait_until_quiet
 ODRADEK, KAFKA = "Odradek", "Kafka"
 PURE = "Odradek without C"
 WITHOUT_POLLING = "Odradek without polling"
+ONE_PROCESS = "Odradek in one process"
 KAFKA_AGAIN = "Kafka again"
 HELD_UP = "ms for another client"  # the unit of the longest wait that some work imposes
 
@@ -21,7 +22,8 @@ Side = TypeVar("Side")
 
 @dataclass(frozen=True)
 class Effort:
-    rounds: int = 9
+    rounds: int = 20
+    """Each of five sides then has every place equally often."""
     warm_up_rounds: int = 5
     run_s: float = 0.75
     size: float = 1.0

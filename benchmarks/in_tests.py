@@ -73,4 +73,4 @@ def measure(figures: Figures) -> None:
         if figures.effort.with_kafka:  # which is too slow to start for each test, so it is left running
             sides[KAFKA] = partial(nullcontext, stack.enter_context(Kafka()).bootstrap_servers)
             figures.warm_up(sides[KAFKA], [_whole_test])
-        figures.alternate(sides, _whole_test)
+        figures.alternate(sides, _whole_test, rounds=6)

@@ -6,7 +6,7 @@ from statistics import median
 
 from benchmarks import results
 from benchmarks.chart import Bar, chart
-from benchmarks.figures import HELD_UP, KAFKA, KAFKA_AGAIN, ODRADEK, PURE, WITHOUT_POLLING, Figure
+from benchmarks.figures import HELD_UP, KAFKA, KAFKA_AGAIN, ODRADEK, ONE_PROCESS, PURE, WITHOUT_POLLING, Figure
 
 PAGE = Path(__file__).parent.parent / "docs" / "performance.md"
 CHART = PAGE.with_suffix(".svg")
@@ -88,19 +88,20 @@ def _bar(figure: Figure) -> Bar:
 def render(sections: dict[str, results.Section], page: str) -> tuple[str, str]:
     """The page with its generated blocks filled in, and the chart."""
     single = sections["one_broker"].figures + sections["start"].figures
-    growth = sections["growth"].figures
+    replicated, growth = sections["three_brokers"].figures, sections["growth"].figures
     disturbed, runs = (sum(getattr(each, name) for each in sections.values()) for name in ("disturbed_runs", "runs"))
     machines = "; ".join(dict.fromkeys(section.machine for section in sections.values()))
     blocks = {name: table(section.figures) for name, section in sections.items()} | {
         "one_broker": table(single, [ODRADEK, KAFKA]),
-        "without_c": table(single, [PURE, KAFKA]),
+        "three_brokers": table(replicated, [ODRADEK, KAFKA, ONE_PROCESS]),
+        "without_c": table([figure for figure in single + replicated if PURE in figure.samples], [PURE, KAFKA]),
         "without_polling": table(sections["one_broker"].figures, [WITHOUT_POLLING, KAFKA]),
         "growth": table([figure for figure in growth if figure.measure.unit != HELD_UP]),
         "held_up": table([figure for figure in growth if figure.measure.unit == HELD_UP]),
-        "calibration": _calibration(single),
+        "calibration": _calibration(single + replicated),
         "machine": f"Measured on {machines}. {disturbed} of {runs} runs began before the machine had gone quiet.",
     }
-    aimed = [figure for figure in single + sections["three_brokers"].figures if figure.measure.target is not None]
+    aimed = [figure for figure in single + replicated if figure.measure.target is not None]
     filled = _BLOCK.sub(lambda found: f"{found[1]}\n{blocks[found[2]]}\n\n{found[3]}", page)
     return filled, chart([_bar(figure) for figure in aimed])
 

@@ -111,13 +111,13 @@ class SpreadOdradek:
 
 
 @contextmanager
-def spread_odradek(brokers: int) -> Iterator[SpreadOdradek]:
+def spread_odradek(brokers: int, *, pure_python: bool = False) -> Iterator[SpreadOdradek]:
     with ExitStack() as stack:
         zookeeper = stack.enter_context(ZooKeeper())
-        members = {
-            broker_id: stack.enter_context(Odradek({"broker.id": broker_id, "zookeeper.connect": zookeeper.address}))
-            for broker_id in range(1, brokers + 1)
-        }
+        members = {}
+        for broker_id in range(1, brokers + 1):
+            config = {"broker.id": broker_id, "zookeeper.connect": zookeeper.address}
+            members[broker_id] = stack.enter_context(Odradek(config, pure_python=pure_python))
         yield SpreadOdradek(members)
 
 

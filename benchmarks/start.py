@@ -20,4 +20,4 @@ def measure(figures: Figures) -> None:
     if figures.effort.with_kafka:
         sides[KAFKA] = Kafka
     figures.warm_up(Odradek, [_start], rounds=1)  # leaves the bytecode that an installation has
-    figures.alternate(sides, _start, rounds=7)
+    figures.alternate(sides, _start, rounds=12)

@@ -6,14 +6,12 @@ from dataclasses import replace
 from functools import partial
 
 from benchmarks import raw_load
-from benchmarks.figures import KAFKA, ODRADEK, Figures, Measure, Readings
+from benchmarks.figures import KAFKA, KAFKA_AGAIN, ODRADEK, ONE_PROCESS, PURE, Figures, Measure, Readings
 from benchmarks.one_broker import Load, throughput
 from benchmarks.servers import Kafka, Odradek, Server, SpreadOdradek, poll, spread_odradek
 from benchmarks.topics import fresh_topic, look_up
 from odradek.wire.messages.describe_quorum import DescribeQuorumRequest, PartitionData, TopicData
 from tests.support.raw import RawClient
-
-ONE_PROCESS = "Odradek in one process"
 
 BATCHES = Measure("three brokers, acks=all, batches of 256 x 1 KiB", "records/s", 1)
 SINGLES = Measure("three brokers, acks=all, single records of 1 KiB", "records/s", 1)
@@ -70,9 +68,12 @@ def measure(figures: Figures) -> None:
             killable[KAFKA] = stack.enter_context(Kafka(3))
             # Four JVMs share the cores with their compilers, and a replicated round is slow, so this takes longer.
             figures.warm_up(killable[KAFKA], [runs[0], partial(throughput, SINGLES, singles, effort.longer(14))])
-        with Odradek(brokers=3) as one_process:
+        with Odradek(brokers=3) as one_process, spread_odradek(3, pure_python=True) as pure:
+            sides: dict[str, Server] = {**killable, ONE_PROCESS: one_process, PURE: pure}
+            if effort.with_kafka:
+                sides[KAFKA_AGAIN] = sides[KAFKA]
             for run in runs:
-                figures.alternate({**killable, ONE_PROCESS: one_process}, run, rounds=6)
+                figures.alternate(sides, run, rounds=10)
         figures.alternate(killable, partial(_failover, FAILOVER), rounds=3)
         # The reference Kafka has one controller, a process apart, and without it elects nobody.
         figures.alternate({ODRADEK: killable[ODRADEK]}, partial(_failover, WITH_CONTROLLER), rounds=3)

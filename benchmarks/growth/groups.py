@@ -93,9 +93,10 @@ def many_offsets(count: int, effort: Effort) -> Readings:
                 _commit(client, group, topic.name, partitions)
         notes.memory()
         server.stop()
-        server.start()
-        with notes.watched("load after a restart"):
-            client = _connect(server)
+        with notes.timed("start again, and load them"):  # loading begins before the broker answers
+            server.start()
+            with notes.bystander("load after a restart"):
+                client = _connect(server)
         with client:
             with notes.watched("fetch all of one group"):
                 found = _checked(client.request(OffsetFetchRequest(group_id=groups[-1], topics=None), 7))
