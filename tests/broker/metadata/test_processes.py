@@ -76,12 +76,17 @@ def served(tmp_path):
         yield served
 
 
+def described(witness):
+    """As in Kafka, a broker may hear of a new topic a moment after another has made it."""
+    return wait_until(lambda: (reply := ask(witness, metadata("t"))).topics[0].partitions and reply)
+
+
 def partition(witness):
-    return ask(witness, metadata("t")).topics[0].partitions[0]
+    return described(witness).topics[0].partitions[0]
 
 
 def on_leader(witness, request):
-    reply = wait_until(lambda: (reply := ask(witness, metadata("t"))).topics[0].partitions[0].leader_id > 0 and reply)
+    reply = wait_until(lambda: (reply := described(witness)).topics[0].partitions[0].leader_id > 0 and reply)
     [leader] = [broker for broker in reply.brokers if broker.node_id == reply.topics[0].partitions[0].leader_id]
     with RawClient(f"{leader.host}:{leader.port}") as client:
         return client.request(request, BY_NAME).responses[0]
