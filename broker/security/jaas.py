@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 from odradek.broker.settings.setting import BadSetting
 
-_WORD = r"""(?:"(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+'|[^\s=;"']++)"""
+_WORD = r"""(?:"(?>(?:[^"\\]++|\\.)*)"|'(?>(?:[^'\\]++|\\.)*)'|[^\s=;"']++)"""
 _OPTION = re.compile(rf"\s*+({_WORD})\s*+=\s*+({_WORD})", re.DOTALL)
 _HEAD = re.compile(r"\s*[\w.$]+\s+(?:required|requisite|sufficient|optional)\b", re.IGNORECASE)
 _ESCAPES = {"n": "\n", "r": "\r", "t": "\t", "b": "\b", "f": "\f"}

@@ -14,7 +14,7 @@ from odradek.broker.security.sasl.mechanism import Accepted, Challenge, Rejected
 from odradek.broker.settings.setting import BadSetting
 from odradek.broker.settings.values import Settings
 
-_FIRST = re.compile(r"n,(?:a=(?P<acts_as>[^\0,]++))?,\x01(?P<pairs>(?:[A-Za-z]++=[\x20-\x7e\t\r\n]++\x01)*+)\x01")
+_FIRST = re.compile(r"n,(?:a=(?P<acts_as>[^\0,]++))?,\x01(?P<pairs>(?>(?:[A-Za-z]++=[\x20-\x7e\t\r\n]++\x01)*))\x01")
 _BEARER = re.compile(r"bearer +([\w.~+/-]+=*)", re.IGNORECASE | re.ASCII)
 _LATEST_S = 2**62 // 1000
 

@@ -21,10 +21,11 @@ NUMBERS = {"SCRAM-SHA-256": 1, "SCRAM-SHA-512": 2}
 HASHES = {1: "sha256", 2: "sha512"}
 MIN_ITERATIONS, MAX_ITERATIONS = 4096, 16384
 
-_NAME = r"(?:[^\0=,]|=2C|=3D)++"
+# Nothing backtracks. A repeated group is atomic rather than possessive, which Python 3.11.2 (Debian 12) gets wrong.
+_NAME = r"(?>(?:[^\0=,]++|=2C|=3D)+)"
 _NONCE = r"[\x21-\x2b\x2d-\x7e]++"
-_BASE64 = r"(?:[A-Za-z0-9+/]{4})*+(?:[A-Za-z0-9+/]{2}==|[A-Za-z0-9+/]{3}=)?"
-_EXTENSIONS = r"(?:,(?!p=)[A-Za-z]++=[^\0,]++)*+"
+_BASE64 = r"(?>(?:[A-Za-z0-9+/]{4})*)(?:[A-Za-z0-9+/]{2}==|[A-Za-z0-9+/]{3}=)?"
+_EXTENSIONS = r"(?>(?:,(?!p=)[A-Za-z]++=[^\0,]++)*)"
 _FIRST = re.compile(rf"n,(?:a=(?P<acts_as>{_NAME}))?,(?P<bare>n=(?P<user>{_NAME}),r=(?P<nonce>{_NONCE}){_EXTENSIONS})")
 _FINAL = re.compile(rf"(?P<signed>c={_BASE64},r=(?P<nonce>{_NONCE}){_EXTENSIONS}),p=(?P<proof>{_BASE64})")
 
