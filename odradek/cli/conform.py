@@ -13,6 +13,7 @@ import click
 
 from odradek.cli.bootstrap import read_addresses
 from odradek.cli.command_config import command_config_option
+from odradek.cli.grouped_errors import first_raised_as
 
 if TYPE_CHECKING:
     import trio
@@ -104,10 +105,8 @@ def conform(**flags: Any) -> None:
     )
     target = Target(TcpNetwork(), flags["bootstrap_server"], flags["security"])
     progress = _Progress(len(checks), flags["verbose"])
-    try:
+    with first_raised_as(KeyboardInterrupt, lambda _: click.Abort()):
         run = trio.run(_until_signal, lambda stop: run_checks(target, checks, options, progress.note, stop))
-    except* KeyboardInterrupt:
-        raise click.Abort from None
     progress.clear()
     for line in closing_lines(run):
         _echo(line)

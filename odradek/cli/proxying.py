@@ -18,6 +18,7 @@ from odradek.broker.proxy.doors import NoDoor, Proxy
 from odradek.broker.security.client_side import ClientSecurity
 from odradek.broker.settings.listeners import address_text
 from odradek.cli.findings import print_findings
+from odradek.cli.grouped_errors import first_raised_as
 from odradek.cli.logs import Fatal, announce
 from odradek.cli.serving import ready_file, stop_signals
 from odradek.cli.transcript import TextTranscript
@@ -38,10 +39,8 @@ class Proxying:
 
 def proxy_until_stopped(proxying: Proxying) -> list[Finding]:
     prepare_process()
-    try:
+    with first_raised_as((NoDoor, ConnectionFailed, HostError), lambda failure: Fatal(str(failure))):
         findings = trio.run(_run, proxying)
-    except* (NoDoor, ConnectionFailed, HostError) as failures:
-        raise Fatal(str(failures.exceptions[0])) from None
     print_findings(findings)
     return findings
 
