@@ -26,6 +26,13 @@ Offload = Callable[[Callable[[], Any]], Awaitable[Any]]
 _BINARY = getattr(os, "O_BINARY", 0)
 _PARALLEL_SYNCS = 16
 _FREEING_THREADS = 8
+_SHORT_LIVED_DESCRIPTORS = _PARALLEL_SYNCS + _FREEING_THREADS + 8  # and those of listings, removals and small files
+
+
+def descriptors_for_storage() -> int:
+    """The most descriptors that one `LocalDisk` uses at a time. Connections must leave it this many."""
+    share = _share_of_descriptors()
+    return share + share // 4 + _SHORT_LIVED_DESCRIPTORS  # open files, those lent for `sendfile`, and the rest
 
 
 class Entry(NamedTuple):

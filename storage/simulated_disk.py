@@ -52,6 +52,7 @@ class SimulatedDisk:
         self._locks: dict[Parts, object] = {}
         self._down: list[Parts] = []
         self._faults: list[_Fault] = []
+        self._out_of_descriptors: set[Parts] = set()
         self._crash_at: tuple[int, bool, StrPath] | None = None
 
     # Faults
@@ -80,6 +81,7 @@ class SimulatedDisk:
         parts = self._parts(under)
         self._down = [down for down in self._down if not _is_under(down, parts)]
         self._faults = [fault for fault in self._faults if not _is_under(fault.under, parts)]
+        self.free_descriptors(under)
         if self._crash_at is not None and _is_under(self._parts(self._crash_at[2]), parts):
             self._crash_at = None
 
@@ -88,6 +90,30 @@ class SimulatedDisk:
     ) -> None:
         """Fail calls with this errno: any, or those named ("write", "sync", ...). A failed write leaves a part."""
         self._faults.append(_Fault(code, after, times, calls, self._parts(under)))
+
+    def run_out_of_descriptors(self, under: StrPath = "") -> None:
+        """Fail each call that opens something with EMFILE, until `free_descriptors`. Open files go on working."""
+        self._out_of_descriptors.add(self._parts(under))
+
+    def free_descriptors(self, under: StrPath = "") -> None:
+        parts = self._parts(under)
+        self._out_of_descriptors = {folder for folder in self._out_of_descriptors if not _is_under(folder, parts)}
+
+    def flip_bit(self, path: StrPath, bit: int | None = None) -> int:
+        """Flip one stored bit for good, also while its process is down. Gives its number: by default a random one."""
+        file = self._file(path, create=False)
+        if bit is None:
+            bit = self._random.randrange(8 * len(file.data))
+        file.flip_bit(bit)
+        return bit
+
+    def file_sizes(self, under: StrPath = "") -> dict[str, int]:
+        """The size of each file under a folder, by its path. It is no call: no fault touches it."""
+        node, folder = self._find(self._parts(under)), os.fspath(under)
+        if not isinstance(node, SimulatedFolder):
+            return {} if node is None else {folder: len(node.data)}
+        names = sorted(name for name, _ in node.children.values())
+        return {path: size for name in names for path, size in self.file_sizes(f"{folder}/{name}").items()}
 
     @property
     def open_files(self) -> int:
@@ -108,6 +134,10 @@ class SimulatedDisk:
                     fault.times -= 1
                     raise _error(fault.code, path)
         return parts
+
+    def _take_descriptor(self, path: StrPath) -> None:
+        if self._out_of_descriptors and any(_is_under(self._parts(path), out) for out in self._out_of_descriptors):
+            raise _error(errno.EMFILE, path)
 
     # The tree
 
@@ -171,10 +201,12 @@ class SimulatedDisk:
 
     def read(self, path: StrPath) -> bytes:
         self._call("read", path)
+        self._take_descriptor(path)
         return bytes(self._file(path, create=False).data)
 
     def write(self, path: StrPath, data: Data) -> None:
         self._call("truncate", path)
+        self._take_descriptor(path)
         file = self._file(path, create=True)
         self._change(file, path, 0, None)
         self._write(lambda: file, path, 0, data)
@@ -183,9 +215,11 @@ class SimulatedDisk:
         return self._find(self._call("exists", path)) is not None
 
     def entries(self, folder: StrPath) -> list[Entry]:
+        parts = self._call("entries", folder)
+        self._take_descriptor(folder)
         return sorted(
             Entry(name, False, len(node.data)) if isinstance(node, SimulatedFile) else Entry(name, True, 0)
-            for name, node in self._folder(self._call("entries", folder)).children.values()
+            for name, node in self._folder(parts).children.values()
         )
 
     def modified_ms(self, path: StrPath) -> int:
@@ -220,6 +254,8 @@ class SimulatedDisk:
     def remove(self, path: StrPath) -> None:
         parts = self._call("remove", path)
         if (node := self._find(parts)) is not None:
+            if isinstance(node, SimulatedFolder):
+                self._take_descriptor(path)
             self.used -= self._release(node, path)
             self._folder(parts[:-1]).change({parts[-1]: None})
             self._modified.pop(parts, None)
@@ -227,6 +263,7 @@ class SimulatedDisk:
     def sync(self, paths: Sequence[StrPath]) -> None:
         for path in paths:
             if (node := self._find(self._call("sync", path))) is not None:
+                self._take_descriptor(path)
                 node.sync()
 
     def space(self, path: StrPath) -> tuple[int, int]:
@@ -235,6 +272,7 @@ class SimulatedDisk:
 
     def lock(self, path: StrPath) -> Callable[[], None]:
         parts, holder = self._call("lock", path), object()
+        self._take_descriptor(path)
         if parts in self._locks:
             raise _error(errno.EAGAIN, path)
         self._file(path, create=True)
@@ -260,6 +298,7 @@ class _Handle:
 
     def _open(self, create: bool = True) -> SimulatedFile:
         if self._file is None:
+            self._disk._take_descriptor(self.path)
             self._file = self._disk._file(self.path, create)
             self._file.handles += 1
             self._disk._handles[self] = None

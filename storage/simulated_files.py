@@ -20,6 +20,18 @@ class SimulatedFile:
         if self._changes:
             self._synced, self._changes = bytes(self.data), []
 
+    def flip_bit(self, bit: int) -> None:
+        """In a part that is synced, the flip survives power loss."""
+        position, mask = bit // 8, 1 << bit % 8
+        self.data[position] ^= mask
+        flipped = bytes(self.data[position : position + 1])
+        if self._changes:
+            self._changes.append((position, flipped))
+        if position < len(self._synced):
+            self._synced = (
+                self._synced[:position] + bytes([self._synced[position] ^ mask]) + self._synced[position + 1 :]
+            )
+
     def lose_power(self, random: Random) -> None:
         """Some first part of the changes survives. The last may be torn, and any may have holes."""
         if not self._changes:
