@@ -22,6 +22,8 @@ class Now(msgspec.Struct, frozen=True):
 
     ms: int
     skew_since: Callable[[int], int] = _no_skew
+    monotonic_ms: int = 0
+    advanced_ms: int = 0
 
     def age_of(self, timestamp_ms: int) -> int:
         """The real time since then, plus the advances that a test has made to the ageing clock since."""
@@ -54,6 +56,9 @@ class AgeingTimer(msgspec.Struct, frozen=True):
     event: Hashable
     since_ms: int
     age_ms: int
+
+    def left_ms(self, now: Now) -> int:
+        return self.age_ms - now.age_of(self.since_ms)
 
 
 class CancelTimer(msgspec.Struct, frozen=True):
