@@ -4,7 +4,8 @@ Stored timestamps stay real. What a jump changes is how old things count as: a t
 advances made after it. So a record written after a jump is young, and the clock survives a restart or a failover.
 """
 
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
+from collections import defaultdict
 
 import msgspec
 
@@ -17,24 +18,44 @@ class Advance(msgspec.Struct, frozen=True, omit_defaults=True):
     ends: dict[bytes, dict[int, int]] = {}  # topic id -> partition -> end offset; empty partitions are left out
     token: int = 0  # tells a repeated command from a second jump
 
-    def end_of(self, topic_id: bytes, index: int) -> int:
-        """The first offset of this partition that was written after the jump."""
-        ends = self.ends.get(topic_id)
-        return ends.get(index, 0) if ends else 0
+
+class _PartitionAgeing:
+    """The advances that found records in one partition, ordered by where its log ended."""
+
+    def __init__(self) -> None:
+        self._ends: list[int] = []
+        self._totals_ms = [0]  # at each position, the sum of the advances of all ends before it
+
+    def add(self, end: int, step_ms: int) -> None:
+        """The end is the highest so far, unless the log was cut back."""
+        at = bisect_left(self._ends, end)
+        if self._ends[at : at + 1] != [end]:
+            self._ends.insert(at, end)
+            self._totals_ms.insert(at, self._totals_ms[at])
+        self._totals_ms[at + 1 :] = [total_ms + step_ms for total_ms in self._totals_ms[at + 1 :]]
+
+    def skew_at(self, offset: int) -> int:
+        return self._totals_ms[-1] - self._totals_ms[bisect_right(self._ends, offset)]
 
 
 class Ageing:
-    """The advances so far, oldest first."""
+    """The advances so far, oldest first. No question walks through them, as a test may make thousands."""
 
     def __init__(self) -> None:
         self.advances: list[Advance] = []
+        self.tokens: set[int] = set()
         self.total_ms = 0
         self._total_before_ms: list[int] = []
+        self._partitions: defaultdict[tuple[bytes, int], _PartitionAgeing] = defaultdict(_PartitionAgeing)
 
     def add(self, advance: Advance) -> None:
         self.advances.append(advance)
+        self.tokens.add(advance.token)
         self._total_before_ms.append(self.total_ms)
         self.total_ms += advance.step_ms
+        for topic_id, ends in advance.ends.items():
+            for index, end in ends.items():
+                self._partitions[topic_id, index].add(end, advance.step_ms)
 
     def skew_since(self, timestamp_ms: int) -> int:
         """The ms to add to real now for something stamped then. A tie counts as stamped before the jump."""
@@ -43,4 +64,5 @@ class Ageing:
 
     def skew_at(self, topic_id: bytes, index: int, offset: int) -> int:
         """The ms to add to real now for the record at this offset, whatever timestamp its producer gave it."""
-        return sum(advance.step_ms for advance in self.advances if offset < advance.end_of(topic_id, index))
+        partition = self._partitions.get((topic_id, index))
+        return partition.skew_at(offset) if partition else 0
