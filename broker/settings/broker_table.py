@@ -81,6 +81,9 @@ _HOUSEKEEPING = (
             "How long the cleaner rests when no log is due.", at_least(0), dynamic=True),
     Setting("log.cleaner.dedupe.buffer.size", Kind.LONG, 128 * _MIB,
             "The memory for the keys of one round of compaction.", at_least(1), dynamic=True),
+    Setting("log.flush.acks.all", Kind.BOOLEAN, True,
+            "Sync acks=all writes, offset commits and transaction state to disk before they are acknowledged. "
+            "With false, as in Kafka, a power cut can lose them. A throwaway cluster never syncs.", ours=True),
     Setting("log.flush.scheduler.interval.ms", Kind.LONG, LONG_MAX,
             "Used when `log.flush.interval.ms` is not set."),
     Setting("log.flush.offset.checkpoint.interval.ms", Kind.INT, _MINUTE_MS,
