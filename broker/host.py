@@ -49,6 +49,7 @@ class HostPlan(msgspec.Struct, frozen=True, kw_only=True):
     port: int | None = None
     throwaway: bool = False  # the metadata stays in memory, and nobody will read the folder again
     security: StockSecurity | None = None
+    recovers_metadata: bool = False  # rebuild metadata that is damaged or older than the logs, instead of refusing
 
 
 class HostedBroker(msgspec.Struct, eq=False):
