@@ -76,7 +76,8 @@ class Runtime(Generic[State]):
                 self._unload(index)
 
     def now(self) -> Now:
-        return Now(self._node.env.clock.now_ms(), self._node.view.image.ageing.skew_since)
+        ageing = self._node.view.image.ageing
+        return Now(self._node.env.clock.now_ms(), ageing.skew_since, int(trio.current_time() * 1000), ageing.total_ms)
 
     def index_of(self, key: str) -> int:
         topic = self._node.view.image.topics.get(self.topic)
@@ -216,7 +217,7 @@ class Runtime(Generic[State]):
         key = (hosted.partition.index, timer.event)
         if isinstance(timer, AgeingTimer):
             hosted.ageing_timers[timer.event] = timer
-            self._timers.set(key, trio.current_time() + max(0, timer.age_ms - now.age_of(timer.since_ms)) / 1000)
+            self._timers.set(key, trio.current_time() + max(0, timer.left_ms(now)) / 1000)
             return
         hosted.ageing_timers.pop(timer.event, None)
         if isinstance(timer, LivenessTimer):
@@ -232,8 +233,8 @@ class Runtime(Generic[State]):
             return
         now = self.now()
         timer = hosted.ageing_timers.pop(event, None)
-        if timer is not None and now.age_of(timer.since_ms) < timer.age_ms:
-            self._set_timer(hosted, timer, now)  # the wall clock is behind trio's
+        if timer is not None and timer.left_ms(now) > 0:
+            self._set_timer(hosted, timer, now)  # early by a rounding error
             return
         try:
             self._carry_on(hosted, Outcome(None, follow_ups=(event,)), now)
