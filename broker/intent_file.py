@@ -1,6 +1,7 @@
 """A file that says what work is under way, so that the next start can finish it."""
 
 import zlib
+from contextlib import suppress
 from pathlib import Path
 from typing import Generic, TypeVar
 
@@ -23,8 +24,9 @@ class IntentFile(Generic[T]):
         self._draft = path.with_suffix(".tmp")
 
     def load(self) -> None:
-        try:
+        with suppress(OSError):
             self._disk.remove(self._draft)
+        try:
             if self._disk.exists(self.path):
                 self.value = msgspec.json.decode(zlib.decompress(self._disk.read(self.path)), type=self._shape)
         except (OSError, zlib.error, msgspec.DecodeError) as error:
