@@ -23,6 +23,8 @@ _IMPLIED_BY = {
     Operation.DESCRIBE: (Operation.READ, Operation.WRITE, Operation.DELETE, Operation.ALTER),
     Operation.DESCRIBE_CONFIGS: (Operation.ALTER_CONFIGS,),
 }
+# What a client asks of the cluster in order to use topics. The other operations on it are an administrator's.
+_EVERYDAY = (Operation.CREATE, Operation.DELETE, Operation.IDEMPOTENT_WRITE)
 
 
 class Authorizer:
@@ -32,6 +34,7 @@ class Authorizer:
         self._node = node
         self._super_users = {name.strip() for name in (node.settings["super.users"] or "").split(";")}
         self._open_by_default: bool = node.settings["allow.everyone.if.no.acl.found"]
+        self._all_may_administer: bool = node.settings["allow.everyone.to.administer.cluster"]
         self.acls: dict[str, Acl] = {}
         self._by_pattern: dict[tuple[int, int, str], dict[str, Acl]] = {}
         self._prefix_lengths: Counter[int] = Counter()
@@ -70,7 +73,8 @@ class Authorizer:
     def _decide(self, principal: str, host: str, operation: Operation, resource: Resource) -> bool:
         rules = self._rules_on(resource)
         if not rules:
-            return self._open_by_default
+            administers = resource.type == ResourceType.CLUSTER and operation not in _EVERYDAY
+            return self._open_by_default and (self._all_may_administer or not administers)
         allowed = False
         for acl in _concerning(rules, principal, host):
             is_named = acl.operation in (operation, Operation.ALL)

@@ -8,4 +8,4 @@ from odradek.broker.settings.setting import BadSetting
 def require_library(module: str, purpose: str) -> None:
     """Called while settings are read, so that a missing library stops the start and not the first login."""
     if find_spec(module) is None:
-        raise BadSetting(f"{purpose} needs more packages: pip install 'odradek[security]'")
+        raise BadSetting(f"{purpose} needs more packages: pip install '.[security]' in Odradek's checkout")

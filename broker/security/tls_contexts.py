@@ -14,6 +14,7 @@ from odradek.broker.settings.values import Settings
 
 _VERSIONS = {"TLSv1.2": ssl.TLSVersion.TLSv1_2, "TLSv1.3": ssl.TLSVersion.TLSv1_3}
 _CLIENT_AUTH = {"none": ssl.CERT_NONE, "requested": ssl.CERT_OPTIONAL, "required": ssl.CERT_REQUIRED}
+_FIRST_CHOICE_IN_TLS_1_3 = "TLS_AES_256_GCM_SHA384"
 
 
 def server_context(settings: Settings, client_auth: str) -> ssl.SSLContext:
@@ -25,6 +26,12 @@ def server_context(settings: Settings, client_auth: str) -> ssl.SSLContext:
     context.num_tickets = 0  # Kafka's connections are long, so resuming them saves nothing
     context.options |= getattr(ssl, "OP_NO_RENEGOTIATION", 0)
     _configure(context, settings, identity)
+    newer = _suites_of_tls_1_3(settings)
+    if newer and context.maximum_version == ssl.TLSVersion.TLSv1_3 and _FIRST_CHOICE_IN_TLS_1_3 not in newer:
+        raise BadSetting(
+            f"ssl.cipher.suites leaves out {_FIRST_CHOICE_IN_TLS_1_3}, which Python always prefers in TLS 1.3: "
+            "add it, or name only suites of TLS 1.2"
+        )
     return context
 
 
@@ -43,8 +50,13 @@ def _configure(context: ssl.SSLContext, settings: Settings, identity: Identity |
             context.load_verify_locations(cadata=b"".join(each.public_bytes(Encoding.DER) for each in authorities))
             # Java trusts whatever is in the store, be it an intermediate authority or the peer's own certificate.
             context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
-        elif context.verify_mode != ssl.CERT_NONE:
+        elif context.protocol == ssl.PROTOCOL_TLS_CLIENT:
             context.load_default_certs()
+        elif context.verify_mode != ssl.CERT_NONE:
+            raise BadSetting(
+                "ssl.client.auth needs ssl.truststore.location or ssl.truststore.certificates, "
+                "or any public authority could vouch for a client"
+            )
         if identity is not None:
             _load_identity(context, identity)
     except ssl.SSLError as error:
@@ -55,9 +67,10 @@ def _choose_algorithms(context: ssl.SSLContext, settings: Settings) -> None:
     enabled = settings["ssl.enabled.protocols"] or _VERSIONS
     versions = [version for name, version in _VERSIONS.items() if name in enabled]
     if suites := settings["ssl.cipher.suites"]:
-        # A suite of TLS 1.2 names its key exchange too. Python cannot choose among those of TLS 1.3.
+        newer = _suites_of_tls_1_3(settings)
         older = [_openssl_name(suite) for suite in suites if "_WITH_" in suite]
-        offered = {ssl.TLSVersion.TLSv1_2: bool(older), ssl.TLSVersion.TLSv1_3: len(older) < len(suites)}
+        context.sslobject_class = _held_to(newer)
+        offered = {ssl.TLSVersion.TLSv1_2: bool(older), ssl.TLSVersion.TLSv1_3: bool(newer)}
         versions = [version for version in versions if offered[version]]
         try:
             if older:
@@ -67,6 +80,26 @@ def _choose_algorithms(context: ssl.SSLContext, settings: Settings) -> None:
     if not versions:
         raise BadSetting("ssl.enabled.protocols and ssl.cipher.suites leave neither TLSv1.2 nor TLSv1.3")
     context.minimum_version, context.maximum_version = versions[0], versions[-1]
+
+
+def _suites_of_tls_1_3(settings: Settings) -> list[str]:
+    """Unlike those of TLS 1.2, they name no key exchange."""
+    return [suite for suite in settings["ssl.cipher.suites"] if suite.startswith(("TLS_AES_", "TLS_CHACHA20_"))]
+
+
+def _held_to(suites: list[str]) -> type[ssl.SSLObject]:
+    """Fails a handshake of TLS 1.3 that ends on another suite. Python cannot limit those beforehand."""
+
+    class Checked(ssl.SSLObject):
+        def do_handshake(self) -> None:
+            super().do_handshake()
+            chosen = self.cipher()
+            if chosen and self.version() == "TLSv1.3" and chosen[0] not in suites:
+                error = ssl.SSLError()
+                error.reason = "NO_SHARED_CIPHER"
+                raise error
+
+    return Checked
 
 
 def _openssl_name(suite: str) -> str:

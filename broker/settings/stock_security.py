@@ -17,6 +17,7 @@ _DEFAULTS = {
     "ssl.principal.mapping.rules": "RULE:^CN=([^,]+).*$/$1/,DEFAULT",
     "authorizer.class.name": AUTHORIZERS[0],
     "allow.everyone.if.no.acl.found": "true",
+    "allow.everyone.to.administer.cluster": "false",
 }
 _NAME_LISTENERS = ("listeners", "advertised.listeners", "inter.broker.listener.name", "security.inter.broker.protocol")
 

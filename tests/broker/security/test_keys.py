@@ -138,5 +138,5 @@ def test_a_bad_jaas_line_is_not_quoted(text):
 
 def test_a_missing_library_says_what_to_install(monkeypatch):
     monkeypatch.setattr(extra, "find_spec", lambda _: None)
-    with pytest.raises(BadSetting, match=r"pip install 'odradek\[security\]'"):
+    with pytest.raises(BadSetting, match=r"pip install '\.\[security\]'"):
         ClientSecurity({"security.protocol": "SSL"})
