@@ -144,7 +144,7 @@ class Gate:
         node = self._node
         if settings["sasl.oauthbearer.jwks.endpoint.url"]:
             require_library("cryptography", "OAUTHBEARER")
-            self.key_sets.append(KeySet(settings, node.log))
+            self.key_sets.append(KeySet(settings, options, node.log))
             return OAuthBearer(Signed(settings, self.key_sets[-1]), node.env.clock)
         handler = settings["sasl.server.callback.handler.class"]
         asks_for_it = "Unsecured" in handler if handler else any(name.startswith("unsecured") for name in options)

@@ -1,70 +1,97 @@
-"""From the subject of a client's certificate to a user name, by `ssl.principal.mapping.rules` (KIP-371)."""
+"""From the subject of a client's certificate to a user name, by `ssl.principal.mapping.rules` (KIP-371).
+
+Kafka's counterpart is SslPrincipalMapper. A rule gives the name that it gives there, or it stops the start.
+"""
 
 import re
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import re2
 from cryptography import x509
-from cryptography.x509.oid import NameOID
 
 from odradek.broker.settings.setting import BadSetting
 
+_SETTING = "ssl.principal.mapping.rules"
 _PART = r"(?:\\.|[^\\/])*"
-_RULE = re.compile(rf"\s*(?:DEFAULT|RULE:({_PART})/({_PART})/([LU]?))\s*(?:,|$)")
-_IN_REPLACEMENT = re.compile(r"\\(.)|\$([0-9])")
+_RULE = re.compile(rf"\s*(?:DEFAULT|RULE:({_PART})/({_PART})/([LU]?))\s*(?:,\s*|$)")
+_IN_REPLACEMENT = re.compile(r"\\(?P<escaped>.)|\$\{(?P<name>\w+)\}|\$(?P<digits>[0-9]+)|.", re.DOTALL)
+_IN_PATTERN = re.compile(r"\\Q.*?(?:\\E|$)|\\.|\[\^?\]?(?P<set>(?:\\.|[^\\\]])*)\]|\(\?[A-Za-z-]+|.", re.DOTALL)
+_LINE_ENDS = re.compile("[\n\r\x85\u2028\u2029]")  # Java's . and $ heed them all, and RE2's only the first
 _KEYWORDS = ("CN", "L", "ST", "O", "OU", "C", "STREET", "DC", "UID")
-_PRINTABLE_STRING, _IA5_STRING, _UTF8_STRING = 0x13, 0x16, 0x0C
-_STRING_TYPES = {
-    NameOID.EMAIL_ADDRESS: _IA5_STRING,
-    NameOID.SERIAL_NUMBER: _PRINTABLE_STRING,
-    NameOID.DN_QUALIFIER: _PRINTABLE_STRING,
-}
 
 
 class _Rule(NamedTuple):
     pattern: Any
-    """None for DEFAULT, which keeps the whole subject. A client chooses its subject, so RE2 does the matching."""
-    replacement: str
+    """A client chooses its subject, so RE2 does the matching."""
+    replacement: list[str | int]
+    """Text, and the numbers of groups."""
     case: str
+
+    def apply(self, subject: str) -> str:
+        """Java's replaceAll: once the whole subject has matched, each match within it is replaced, even an empty one."""
+        name, copied, at = "", 0, 0
+        while at <= len(subject) and (match := self.pattern.search(subject, at)):
+            name += subject[copied : match.start()]
+            name += "".join(part if isinstance(part, str) else match[part] or "" for part in self.replacement)
+            copied = match.end()
+            at = copied if match[0] else copied + 1
+        name += subject[copied:]
+        return name.lower() if self.case == "L" else name.upper() if self.case == "U" else name
 
 
 class PrincipalRules:
     def __init__(self, text: str) -> None:
         """Raises BadSetting."""
-        self._rules: list[_Rule] = []
+        self._rules: list[_Rule | None] = []  # None is DEFAULT, which keeps the whole subject
         text, at = text.strip() or "DEFAULT", 0
-        options = re2.Options()
-        options.log_errors = False
         while at < len(text):
             rule = _RULE.match(text, at)
             if rule is None:
-                raise BadSetting(
-                    f"ssl.principal.mapping.rules holds {text[at:]!r}: expected RULE:pattern/replacement/ or DEFAULT"
-                )
-            try:
-                self._rules.append(_Rule(None if rule[1] is None else re2.compile(rule[1], options), rule[2], rule[3]))
-            except re2.error:
-                raise BadSetting(f"ssl.principal.mapping.rules holds {rule[1]!r}, which RE2 cannot read") from None
+                raise BadSetting(f"{_SETTING} holds {text[at:]!r}: expected RULE:pattern/replacement/ or DEFAULT")
+            if rule[1] is None:
+                self._rules.append(None)
+            else:
+                pattern = _compile(rule[1])
+                self._rules.append(_Rule(pattern, list(_parts_of(rule[2], pattern)), rule[3]))
             at = rule.end()
 
     def user_name(self, subject: str) -> str | None:
         """None if no rule applies."""
-        for pattern, replacement, case in self._rules:
-            if pattern is None:
+        for rule in self._rules:
+            if rule is None:
                 return subject
-            if match := pattern.fullmatch(subject):
-                name = _expand(replacement, [match[0], *match.groups("")])
-                return name.lower() if case == "L" else name.upper() if case == "U" else name
+            if not _LINE_ENDS.search(subject) and rule.pattern.fullmatch(subject):
+                return rule.apply(subject)
         return None
 
 
-def _expand(replacement: str, groups: list[str]) -> str:
-    def fill(found: re.Match[str]) -> str:
-        if found[1] is not None:
-            return found[1]
-        return groups[int(found[2])] if int(found[2]) < len(groups) else found[0]
+def _compile(pattern: str) -> Any:
+    for token in _IN_PATTERN.finditer(pattern):
+        nests_sets = re.search(r"\[|&&", re.sub(r"\\.", "_", token["set"] or ""))
+        if nests_sets or token[0] == r"\v" or (token[0].startswith("(?") and "U" in token[0]):
+            raise BadSetting(f"{_SETTING} holds {token[0]!r}, which means one thing to Java and another to RE2")
+    options = re2.Options()
+    options.log_errors = False
+    try:
+        return re2.compile(pattern, options)
+    except re2.error:
+        raise BadSetting(f"{_SETTING} holds {pattern!r}, which RE2 cannot read") from None
 
-    return _IN_REPLACEMENT.sub(fill, replacement)
+
+def _parts_of(replacement: str, pattern: Any) -> Iterator[str | int]:
+    """Where Kafka would fail every login, because a `$` names no group, this raises BadSetting."""
+    for token in _IN_REPLACEMENT.finditer(replacement):
+        if token["name"] in pattern.groupindex:
+            yield pattern.groupindex[token["name"]]
+        elif (digits := token["digits"]) and (pattern.groups or digits[0] == "0"):
+            # The number takes as many digits as still name a group. If one is too many, Kafka keeps it all as text.
+            size = sum(int(digits[: end + 1]) <= pattern.groups for end in range(len(digits)))
+            yield from (int(digits[:size]), digits[size:]) if size else (token[0],)
+        elif token[0].startswith("$"):
+            raise BadSetting(f"{_SETTING} holds the replacement {replacement!r}, in which {token[0]} names no group")
+        else:
+            yield token["escaped"] or token[0]
 
 
 def subject_of(certificate: bytes) -> str:
@@ -74,11 +101,12 @@ def subject_of(certificate: bytes) -> str:
 
 
 def _attribute(attribute: "x509.NameAttribute[Any]") -> str:
-    if attribute.rfc4514_attribute_name in _KEYWORDS:
-        keyword, _, value = attribute.rfc4514_string().partition("=")
-        return keyword + "=" + value.replace("=", "\\=")
+    if attribute.rfc4514_attribute_name in _KEYWORDS and isinstance(attribute.value, str):
+        value = re.sub(r'[,=+<>#;"\\]', r"\\\g<0>", attribute.value).replace("\0", r"\00")
+        value = re.sub(r"^[ \r]+|[ \r]+\Z", lambda edge: "".join(f"\\{each}" for each in edge[0]), value)
+        return f"{attribute.rfc4514_attribute_name}={value}"
     # Any other, such as the e-mail address that `openssl req` asks for, appears as its number and its encoding.
-    text = attribute.value if isinstance(attribute.value, bytes) else attribute.value.encode()
-    size = len(text).to_bytes(max(1, (len(text).bit_length() + 7) // 8))
-    size = size if len(text) < 0x80 else bytes([0x80 | len(size)]) + size
-    return f"{attribute.oid.dotted_string}=#{_STRING_TYPES.get(attribute.oid, _UTF8_STRING):02x}{(size + text).hex()}"
+    encoded = x509.Name([attribute]).public_bytes()
+    for _ in range(3):  # into the name, its one set, and that set's one pair
+        encoded = encoded[2 + (encoded[1] & 0x7F if encoded[1] & 0x80 else 0) :]
+    return f"{attribute.oid.dotted_string}=#{encoded[2 + encoded[1] :].hex()}"

@@ -38,6 +38,7 @@ class Security:
                     gate = self.gates[endpoint.listener] = Gate(self._node, endpoint)
                     for key_set in gate.key_sets:
                         await key_set.load()
+                        self._node.tasks.start_soon(key_set.refresh)
 
     @cached_property
     def towards_brokers(self) -> ClientSecurity | None:

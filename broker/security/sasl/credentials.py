@@ -8,8 +8,8 @@ from typing import Protocol
 from urllib.parse import urlencode
 
 from odradek.broker.network.interfaces import LoginFailed
-from odradek.broker.security.extra import require_library
 from odradek.broker.security.jaas import read_options
+from odradek.broker.security.sasl.scram_client import ScramClient
 from odradek.broker.settings.security_table import MECHANISMS
 from odradek.broker.settings.setting import BadSetting
 from odradek.broker.settings.values import Settings
@@ -34,8 +34,7 @@ def read_credentials(mechanism: str, settings: Settings) -> Credentials:
         raise BadSetting(f'{mechanism} needs username="..." and password="..." in sasl.jaas.config')
     if mechanism == "PLAIN":
         return _Plain(options["username"], options["password"])
-    require_library("scramp", "Logging in with SCRAM")
-    return _Scram(mechanism, options["username"], options["password"])
+    return ScramClient(mechanism, options["username"], options["password"])
 
 
 class _Plain:
@@ -44,24 +43,6 @@ class _Plain:
 
     async def prove(self, ask: Ask) -> None:
         await ask(self._token)
-
-
-class _Scram:
-    def __init__(self, mechanism: str, user: str, password: str) -> None:
-        self._arguments = ([mechanism], user, password)
-
-    async def prove(self, ask: Ask) -> None:
-        from scramp import ScramClient, ScramException
-
-        try:
-            client = ScramClient(*self._arguments)
-        except ScramException:  # its message would quote a character of the password
-            raise LoginFailed("the user name or the password holds a character that SCRAM forbids") from None
-        try:
-            client.set_server_first((await ask(client.get_client_first().encode())).decode())
-            client.set_server_final((await ask(client.get_client_final().encode())).decode())
-        except (ScramException, UnicodeDecodeError) as error:
-            raise LoginFailed(f"the broker's part of the SCRAM exchange is wrong: {error}") from None
 
 
 class _Bearer:
@@ -110,7 +91,7 @@ class _Bearer:
         return "".join(f"{part.decode().rstrip('=')}." for part in parts)
 
     async def _retrieve_token(self, url: str) -> str:
-        from odradek.broker.security.sasl.web import Unreadable, read_url
+        from odradek.broker.security.sasl.web import Unreadable, read_url, without_query
 
         try:
             if url.lower().startswith("file:"):
@@ -122,7 +103,7 @@ class _Bearer:
         except Unreadable as error:
             raise LoginFailed(str(error)) from None
         except (ValueError, KeyError, TypeError):
-            raise LoginFailed(f"{url} gave no access token") from None
+            raise LoginFailed(f"{without_query(url)} gave no access token") from None
 
 
 def _with_prefix(options: Mapping[str, str], prefix: str) -> dict[str, str]:

@@ -31,6 +31,8 @@ class BadToken(Exception):
 class Validator(Protocol):
     user_claim: str
     leeway_s: float
+    start_claims: tuple[str, ...]
+    """The times that must not lie ahead."""
 
     async def claims(self, token: str) -> Claims:
         """Checks all but the times. Raises BadToken."""
@@ -63,7 +65,7 @@ class OAuthBearer:
         expires_s = _time(claims, "exp")
         if expires_s + leeway_s <= now_s:
             raise BadToken("the token has expired")
-        if any(_time(claims, name) > now_s + leeway_s for name in ("iat", "nbf") if name in claims):
+        if any(_time(claims, name) > now_s + leeway_s for name in self._validator.start_claims if name in claims):
             raise BadToken("the token is not valid yet")
         user = claims.get(self._validator.user_claim)
         if not isinstance(user, str) or not user.strip() or not user.isprintable():
@@ -89,7 +91,14 @@ def _time(claims: Claims, name: str) -> float:
 class Signed:
     """Tokens that an OAuth server has signed (KIP-768)."""
 
+    start_claims: tuple[str, ...] = ("nbf",)
+
     def __init__(self, settings: Settings, keys: KeySet) -> None:
+        """Raises BadSetting. One server signs tokens for many services, so its signature alone proves too little."""
+        for claim in ("audience", "issuer"):
+            expected, waiver = f"sasl.oauthbearer.expected.{claim}", f"sasl.oauthbearer.allow.unverified.{claim}"
+            if not settings[expected] and not settings[waiver]:
+                raise BadSetting(f"OAUTHBEARER needs {expected}. To take tokens with any {claim}, set {waiver}=true")
         self.user_claim: str = settings["sasl.oauthbearer.sub.claim.name"]
         self.leeway_s: float = settings["sasl.oauthbearer.clock.skew.seconds"]
         self._audience = list(settings["sasl.oauthbearer.expected.audience"]) or None
@@ -102,16 +111,23 @@ class Signed:
             keys = await self._keys.find(header.get("kid"), header.get("alg"))
             for key in keys:
                 try:
-                    return jwt.decode(
+                    claims: Claims = jwt.decode(
                         token,
                         key,
                         algorithms=[header["alg"]],
                         audience=self._audience,
                         issuer=self._issuer,
-                        options={"verify_exp": False, "verify_iat": False, "verify_nbf": False},
+                        options={
+                            "verify_aud": self._audience is not None,
+                            "verify_exp": False,
+                            "verify_iat": False,
+                            "verify_nbf": False,
+                        },
                     )
                 except jwt.InvalidSignatureError:
                     continue
+                _time(claims, "iat")
+                return claims
         except (jwt.PyJWTError, ValueError, TypeError, RecursionError) as error:
             raise BadToken(f"the token is refused: {type(error).__name__}") from None
         raise BadToken("no key of the key set has signed the token")
@@ -119,6 +135,8 @@ class Signed:
 
 class Unsigned:
     """Tokens that anybody can write, for development (KIP-255)."""
+
+    start_claims: tuple[str, ...] = ("iat", "nbf")
 
     def __init__(self, options: Mapping[str, str]) -> None:
         self.user_claim = options.get("unsecuredValidatorPrincipalClaimName", "sub")

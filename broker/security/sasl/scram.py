@@ -1,7 +1,7 @@
 """SCRAM (RFC 5802): the client proves that it knows a password which the broker never sees and does not store.
 
-Our client uses scramp. Its server is stricter than Kafka's clients allow: it refuses salts below 12 bytes, which
-admin clients send, an authorisation id, and the doubled nonce of librdkafka before 2.6.1.
+A library that keeps to the RFC cannot stand in for Kafka. Kafka applies no SASLprep, and it takes the short salts that
+admin clients send and the doubled nonce of librdkafka before 2.6.1.
 """
 
 import base64
@@ -24,10 +24,10 @@ MIN_ITERATIONS, MAX_ITERATIONS = 4096, 16384
 # Nothing backtracks. A repeated group is atomic rather than possessive, which Python 3.11.2 (Debian 12) gets wrong.
 _NAME = r"(?>(?:[^\0=,]++|=2C|=3D)+)"
 _NONCE = r"[\x21-\x2b\x2d-\x7e]++"
-_BASE64 = r"(?>(?:[A-Za-z0-9+/]{4})*)(?:[A-Za-z0-9+/]{2}==|[A-Za-z0-9+/]{3}=)?"
+BASE64 = r"(?>(?:[A-Za-z0-9+/]{4})*)(?:[A-Za-z0-9+/]{2}==|[A-Za-z0-9+/]{3}=)?"
 _EXTENSIONS = r"(?>(?:,(?!p=)[A-Za-z]++=[^\0,]++)*)"
 _FIRST = re.compile(rf"n,(?:a=(?P<acts_as>{_NAME}))?,(?P<bare>n=(?P<user>{_NAME}),r=(?P<nonce>{_NONCE}){_EXTENSIONS})")
-_FINAL = re.compile(rf"(?P<signed>c={_BASE64},r=(?P<nonce>{_NONCE}){_EXTENSIONS}),p=(?P<proof>{_BASE64})")
+_FINAL = re.compile(rf"(?P<signed>c={BASE64},r=(?P<nonce>{_NONCE}){_EXTENSIONS}),p=(?P<proof>{BASE64})")
 
 
 class Credential(msgspec.Struct, frozen=True):

@@ -1,9 +1,11 @@
 """Reading what OAUTHBEARER's settings point to: a key set or a token, in a file or on a web server."""
 
 import http.client
+import ssl
 import urllib.request
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 from urllib.parse import urlsplit
 
 import trio
@@ -18,34 +20,53 @@ class Unreadable(Exception):
     pass
 
 
-class _NoRedirects(urllib.request.HTTPRedirectHandler):
-    """urllib would repeat the client's secret to wherever it is sent."""
+class _SafeRedirects(urllib.request.HTTPRedirectHandler):
+    """Follows a redirect only for a GET, and never out of TLS. After a POST, urllib would pass on the secret."""
 
-    def redirect_request(self, *_: object, **__: object) -> None:
-        return None
+    def redirect_request(self, request: urllib.request.Request, *response: Any) -> urllib.request.Request | None:  # type: ignore[override]
+        target = urlsplit(response[-1])
+        if request.get_method() != "GET" or target.scheme not in ("https", request.type) or "@" in target.netloc:
+            return None
+        return super().redirect_request(request, *response)
 
 
 def check_url(setting: str, url: str) -> None:
+    """Raises BadSetting."""
     if not url.lower().startswith(("file:", "http://", "https://")):
         raise BadSetting(f"{setting} must begin with file:, http:// or https://")
+    if url.lower().startswith("http") and ("@" in url.split("/")[2] or " " in url or not url.isprintable()):
+        raise BadSetting(f"{setting} must hold no user name, password or space")
 
 
-async def read_url(url: str, form: bytes | None = None, headers: Mapping[str, str] | None = None) -> bytes:
-    """With a `form`, it is a POST. Raises Unreadable."""
-    return await trio.to_thread.run_sync(_read, url, form, dict(headers or {}), abandon_on_cancel=True)
+def without_query(url: str) -> str:
+    """The address as messages show it. A query may hold an access key."""
+    return url.partition("?")[0]
 
 
-def _read(url: str, form: bytes | None, headers: dict[str, str]) -> bytes:
+async def read_url(
+    url: str, form: bytes | None = None, headers: Mapping[str, str] | None = None, tls: ssl.SSLContext | None = None
+) -> bytes:
+    """With a `form`, it is a POST. Without `tls`, the system's authorities are trusted. Raises Unreadable."""
+    # A thread that a slow server keeps must not count against those that sync the disk.
+    limiter = trio.CapacityLimiter(1)
+    with trio.move_on_after(_TIMEOUT_S):
+        return await trio.to_thread.run_sync(
+            _read, url, form, dict(headers or {}), tls, abandon_on_cancel=True, limiter=limiter
+        )
+    raise Unreadable(f"cannot read {without_query(url)}: no answer within {_TIMEOUT_S} s")
+
+
+def _read(url: str, form: bytes | None, headers: dict[str, str], tls: ssl.SSLContext | None) -> bytes:
     try:
         if url.lower().startswith("file:"):
             source = Path(urllib.request.url2pathname(urlsplit(url).path)).open("rb")  # noqa: SIM115
         else:
-            request = urllib.request.Request(url, form, headers)
-            source = urllib.request.build_opener(_NoRedirects).open(request, timeout=_TIMEOUT_S)
+            opener = urllib.request.build_opener(_SafeRedirects, urllib.request.HTTPSHandler(context=tls))
+            source = opener.open(urllib.request.Request(url, form, headers), timeout=_TIMEOUT_S)
         with source:
             data = source.read(_MAX_BYTES + 1)
     except (OSError, ValueError, http.client.HTTPException) as error:
-        raise Unreadable(f"cannot read {url}: {getattr(error, 'strerror', None) or error}") from None
+        raise Unreadable(f"cannot read {without_query(url)}: {getattr(error, 'strerror', None) or error}") from None
     if len(data) > _MAX_BYTES:
-        raise Unreadable(f"{url} holds more than 1 MiB")
+        raise Unreadable(f"{without_query(url)} holds more than 1 MiB")
     return data

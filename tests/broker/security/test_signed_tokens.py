@@ -3,14 +3,17 @@
 import base64
 import json
 import logging
+import ssl
 import threading
 import time
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import jwt
 import pytest
+import trustme
 from cryptography.hazmat.primitives.asymmetric import ec
 
+from compat_tests.security.provider import provider
 from odradek import ClusterError
 from odradek.broker.client import Client, LoginFailed
 from odradek.broker.environment import SystemClock
@@ -19,6 +22,7 @@ from odradek.broker.security.client_side import ClientSecurity
 from odradek.broker.security.sasl.key_set import KeySet
 from odradek.broker.security.sasl.mechanism import Accepted
 from odradek.broker.security.sasl.oauthbearer import OAuthBearer, Signed
+from odradek.broker.security.sasl.web import Unreadable, read_url
 from odradek.broker.settings.values import Settings
 from odradek.wire.messages.metadata import MetadataRequest
 from tests.support.logins import bearer
@@ -27,7 +31,7 @@ KEYS = {name: ec.generate_private_key(ec.SECP256R1()) for name in ("old", "new")
 
 
 def token(key="old", kid=None, **claims):
-    claims = {"sub": "eve", "aud": "kafka", "iss": "us", "exp": time.time() + 600, **claims}
+    claims = {"sub": "eve", "aud": "kafka", "iss": "us", "iat": time.time(), "exp": time.time() + 600, **claims}
     return jwt.encode({name: each for name, each in claims.items() if each}, KEYS[key], "ES256", {"kid": kid or key})
 
 
@@ -68,10 +72,11 @@ def issuer(monkeypatch):
         server.shutdown()
 
 
-async def judge_for(issuer):
+async def judge_for(issuer, nursery):
     settings = Settings(issuer.settings)
-    keys = KeySet(settings, logging.getLogger("odradek"))
+    keys = KeySet(settings, {}, logging.getLogger("odradek"))
     await keys.load()
+    nursery.start_soon(keys.refresh)
     mechanism = OAuthBearer(Signed(settings, keys), SystemClock())
 
     async def accepts(text):
@@ -80,8 +85,8 @@ async def judge_for(issuer):
     return accepts
 
 
-async def test_only_a_sound_token_from_the_issuer_gets_in(issuer):
-    accepts = await judge_for(issuer)
+async def test_only_a_sound_token_from_the_issuer_gets_in(issuer, nursery):
+    accepts = await judge_for(issuer, nursery)
     assert await accepts(token())
     claims = jwt.decode(token(), options={"verify_signature": False})
     with pytest.warns(jwt.InsecureKeyLengthWarning):
@@ -102,18 +107,40 @@ async def test_only_a_sound_token_from_the_issuer_gets_in(issuer):
         assert not await accepts(text), flaw
 
 
-async def test_keys_rotate_and_strangers_cannot_make_us_ask_often(issuer, mock_clock):
-    accepts = await judge_for(issuer)
+async def test_keys_rotate_and_strangers_cannot_make_us_ask_often(issuer, mock_clock, nursery):
+    accepts = await judge_for(issuer, nursery)
     issuer.keys = ["new"]
     assert [await accepts(token("new")) for _ in range(5)] == [False] * 5
     assert issuer.reads == 1
     mock_clock.jump(2)
     assert await accepts(token("new"))
     assert not await accepts(token("old"))
-    issuer.keys = []
-    mock_clock.jump(4000)
-    assert await accepts(token("new")), "a broken key set must not lock everybody out"
-    assert issuer.reads == 3
+    assert issuer.reads == 2
+
+
+@pytest.mark.parametrize("claim", ["audience", "issuer"])
+def test_the_start_stops_without_an_expected_audience_or_issuer(issuer, start_cluster, claim):
+    del issuer.settings[f"sasl.oauthbearer.expected.{claim}"]
+    listener = {"listeners": "SASL_PLAINTEXT://127.0.0.1:0", "sasl.enabled.mechanisms": "OAUTHBEARER"}
+    with pytest.raises(ClusterError, match=f"needs sasl.oauthbearer.expected.{claim}"):
+        start_cluster(config=listener | issuer.settings)
+
+
+async def test_only_a_get_is_redirected_and_never_out_of_tls(monkeypatch):
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    authority, tls = trustme.CA(), ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    authority.configure_trust(tls)
+    with provider() as web, provider(authority) as private:
+        web.pages |= {"/keys": {}, "/moved": "/keys", "/up": f"{private.url}/keys"}
+        private.pages |= {"/keys": {}, "/down?key=hush": f"{web.url}/keys"}
+        with pytest.raises(Unreadable, match="/down: HTTP Error 302"):
+            await read_url(f"{private.url}/down?key=hush", tls=tls)
+        with pytest.raises(Unreadable, match="302"):
+            await read_url(f"{web.url}/moved", b"form", {"Authorization": "hush"})
+        assert [path for path, _ in web.asked] == ["/moved"]
+        assert await read_url(f"{web.url}/up", tls=tls) == b"{}"
+        with pytest.raises(Unreadable, match="CERTIFICATE_VERIFY_FAILED"):
+            await read_url(f"{private.url}/keys")
 
 
 async def test_our_client_fetches_its_token(issuer, start_cluster):
