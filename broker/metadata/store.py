@@ -16,6 +16,8 @@ Changes = Mapping[str, bytes | None]  # None deletes the key
 MAX_COMMIT_BYTES: Final = 768 * 1024
 _BYTES_AROUND_AN_ENTRY: Final = 10
 
+WENT_BACK_REMEDY: Final = "put back the newer copy, or stop every broker and start each once with --recover-metadata"
+
 
 class StoreError(Exception):
     """The store cannot be used. The message is one line, meant for the user."""

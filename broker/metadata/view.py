@@ -1,18 +1,18 @@
 """One broker's copy of the metadata, kept up to date from the store."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
+import msgspec
 import trio
 
-from odradek.broker.metadata.store import Reload
+from odradek.broker.metadata.store import WENT_BACK_REMEDY, Reload, StoreError
 from odradek.coordinator.controller.image import Delta, Image
 from odradek.coordinator.controller.replay import replay, replay_snapshot
 
 if TYPE_CHECKING:
     from odradek.broker.node import Node
-
-_RELOAD_PAUSE_S = 1
 
 
 class View:
@@ -40,27 +40,41 @@ class View:
         await self.until(lambda: self.image.revision >= revision)
 
     async def run(self, task_status: trio.TaskStatus[None] = trio.TASK_STATUS_IGNORED) -> None:
+        """Raises `StoreError` if the store is damaged or has gone back in time."""
         await self._load()
         task_status.started()
         while True:
             try:
                 commits = await self._node.store.watch(self.image.revision)
             except Reload:
-                if not await self._load():  # the store went back in time, as when it is restored from a backup
-                    await trio.sleep(_RELOAD_PAUSE_S)
+                await self._load()
                 continue
             for revision, changes in commits:
-                self._announce(replay(self.image, revision, changes))
+                with _decoding(revision):
+                    delta = replay(self.image, revision, changes)
+                self._announce(delta)
 
-    async def _load(self) -> bool:
+    async def _load(self) -> None:
         revision, snapshot = await self._node.store.load()
-        is_newer = revision > self.image.revision
-        if is_newer:
-            self._announce(replay_snapshot(self.image, revision, snapshot))
-        return is_newer
+        if revision < self.image.revision:
+            evidence = f"the metadata went back from revision {self.image.revision} to {revision}"
+            raise StoreError(f"{evidence}: {WENT_BACK_REMEDY}")
+        if revision > self.image.revision:
+            with _decoding(revision):
+                delta = replay_snapshot(self.image, revision, snapshot)
+            self._announce(delta)
 
     def _announce(self, delta: Delta) -> None:
         for callback in self._subscribers:
             callback(delta)
         self._changed.set()
         self._changed = trio.Event()
+
+
+@contextmanager
+def _decoding(revision: int) -> Iterator[None]:
+    try:
+        yield
+    except (msgspec.DecodeError, ValueError, KeyError) as error:
+        evidence = f"an entry at revision {revision} cannot be applied: {type(error).__name__}"
+        raise StoreError(f"the metadata is damaged ({evidence}): restore it from a copy") from error

@@ -5,21 +5,27 @@ cluster              its id and the layout's format
 controller           ephemeral: whoever creates it is the controller
 epoch                raised along with that; each write checks this node's version
 log/<revision>       one commit, never changed
-snapshot             the revision of the latest snapshot, and the names of its parts
+snapshot             the revision of the latest snapshot, the names of its parts, and fingerprints of commits
 snapshots/<name>     one part
 ```
 
 ZooKeeper cannot read a subtree at one instant, which is why the metadata is a log and not a tree of nodes.
 """
 
-from typing import Final
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any, Final, TypeVar
 from uuid import uuid4
 
 import msgspec
 
 from odradek.broker.metadata.sqlite_store import SqliteStore
 from odradek.broker.metadata.store import MAX_COMMIT_BYTES, StoreError
-from odradek.broker.metadata.zookeeper_session import ZooKeeperSession, log
+from odradek.broker.metadata.zookeeper_connection import CREATOR_ALL_ACL, OPEN_ACL_UNSAFE, Connection, exceptions
+from odradek.broker.metadata.zookeeper_session import ZooKeeperSession
+from odradek.broker.metadata.zookeeper_settings import log
+
+T = TypeVar("T")
 
 FORMAT: Final = 1
 EMPTY_COMMIT: Final = msgspec.msgpack.encode({})
@@ -34,11 +40,12 @@ class ClusterNode(msgspec.Struct):
 class SnapshotNode(msgspec.Struct):
     revision: int
     parts: list[str]
+    fingerprints: bytes = b""  # of the commits that lead up to `revision`, the oldest first
 
 
 class Paths:
     def __init__(self, chroot: str) -> None:
-        self.root = "/".join(["", *filter(None, chroot.split("/")), "odradek"])
+        self.root = f"{chroot}/odradek"
         self.cluster = f"{self.root}/cluster"
         self.controller = f"{self.root}/controller"
         self.epoch = f"{self.root}/epoch"
@@ -53,6 +60,18 @@ class Paths:
         return f"{self.snapshots}/{name}"
 
 
+def decode_node(path: str, data: bytes, kind: type[T], decode: Callable[..., Any] = msgspec.json.decode) -> T:
+    try:
+        value: T = decode(data, type=kind)
+    except (msgspec.DecodeError, UnicodeDecodeError):
+        raise damaged(f"{path} cannot be decoded") from None
+    return value
+
+
+def damaged(evidence: str) -> StoreError:
+    return StoreError(f"the metadata in ZooKeeper is damaged ({evidence}): restore ZooKeeper's data from a copy")
+
+
 def snapshot_parts(entries: dict[str, bytes]) -> dict[str, bytes]:
     """Pieces that fit a node, under names that no other writer will choose."""
     data, name = msgspec.msgpack.encode(entries), uuid4().hex
@@ -63,18 +82,20 @@ def snapshot_parts(entries: dict[str, bytes]) -> dict[str, bytes]:
 async def join_or_found(
     session: ZooKeeperSession, paths: Paths, cluster_id: str, is_new: bool, move_from: SqliteStore | None
 ) -> str:
-    """Return the id of the cluster that is there, after making sure that the data folder belongs to it."""
+    """Return the id of the cluster that is there, after making sure that the data folder belongs to it.
+
+    Raises `Interrupted`, and may then be called again.
+    """
     where = f"ZooKeeper at {session.hosts}, under {paths.root},"
-    await session.read(lambda: session.client.sync_async(paths.root))
-    if not await session.exists(paths.cluster):
+    if not await session.connection.exists(paths.cluster):
         if not is_new and move_from is None:
             # Founding it anew would make every stored partition a stray.
             raise StoreError(f"{where} holds no cluster, but the data folder belongs to {cluster_id}: check the chroot")
         await _found(session, paths, cluster_id, move_from)
-    node = await session.get(paths.cluster)
+    node = await session.connection.get(paths.cluster)
     try:
-        cluster = msgspec.json.decode(node[0] if node else b"", type=ClusterNode)
-    except msgspec.DecodeError:
+        cluster = msgspec.json.decode(node.data if node else b"", type=ClusterNode)
+    except (msgspec.DecodeError, UnicodeDecodeError):
         raise StoreError(f"{where} holds something that is not an Odradek cluster") from None
     if cluster.format > FORMAT:
         raise StoreError(f"{where} holds metadata of format {cluster.format}, and this release reads up to {FORMAT}")
@@ -85,14 +106,28 @@ async def join_or_found(
     return cluster.cluster_id
 
 
+async def close_nodes(connection: Connection, path: str) -> int:
+    """Leave each node from `path` down that is open to all to our login alone. Return how many there were."""
+    try:
+        acls, stat = await connection.call(lambda client: client.get_acls_async(path))
+        is_open = any(acl.id.scheme == "world" for acl in acls)
+        if is_open:
+            stat = await connection.call(lambda client: client.set_acls_async(path, CREATOR_ALL_ACL))
+    except exceptions.NoNodeError:  # pruned meanwhile
+        return 0
+    children = await connection.children(path) if stat.numChildren else []
+    return is_open + sum([await close_nodes(connection, f"{path}/{child}") for child in children])
+
+
 async def _found(session: ZooKeeperSession, paths: Paths, cluster_id: str, move_from: SqliteStore | None) -> None:
     """One transaction makes the cluster exist. So of two founders one wins, and a move that is cut short is no move."""
     revision, entries = await move_from.load() if move_from else (0, {})
     parts = snapshot_parts(entries)
-    await session.result(session.client.ensure_path_async(paths.snapshots))
-    for name, data in parts.items():
-        await session.result(session.client.create_async(paths.part(name), data))
-    founding = session.client.transaction()
+    connection = session.connection
+    await _create_chroot(connection, paths.root.rpartition("/")[0])
+    for path, data in {paths.root: b"", paths.snapshots: b"", **{paths.part(n): d for n, d in parts.items()}}.items():
+        await _create(connection, path, data)
+    founding = session.transaction()
     founding.create(paths.cluster, msgspec.json.encode(ClusterNode(FORMAT, cluster_id, revision)))
     founding.create(paths.epoch, b"%d" % (move_from.epoch if move_from else 0))
     founding.create(paths.snapshot, msgspec.json.encode(SnapshotNode(revision, list(parts))))
@@ -100,3 +135,15 @@ async def _found(session: ZooKeeperSession, paths: Paths, cluster_id: str, move_
     founding.create(paths.commit(revision), EMPTY_COMMIT)  # each commit checks that the one before it is there
     if await session.applied(founding) and move_from:
         log.warning("Moved the metadata of cluster %s to ZooKeeper at %s", cluster_id, session.hosts)
+
+
+async def _create_chroot(connection: Connection, path: str) -> None:
+    """It stays open, as other clusters may share it. A node's ACL gives no right to what is in its children."""
+    if path and not await connection.exists(path):
+        await _create_chroot(connection, path.rpartition("/")[0])
+        await _create(connection, path, b"", OPEN_ACL_UNSAFE)
+
+
+async def _create(connection: Connection, path: str, data: bytes, acl: object = None) -> None:
+    with suppress(exceptions.NodeExistsError):  # another founder's
+        await connection.call(lambda client: client.create_async(path, data, acl))

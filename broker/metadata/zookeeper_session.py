@@ -1,124 +1,165 @@
-"""kazoo under trio. Its callbacks run on its own threads, and do nothing there but wake a task."""
+"""A broker's hold on ZooKeeper: one connection at a time, and a new one whenever that ends.
 
-import logging
-from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager, suppress
-from typing import Any, Final
+Making a session is a write that a quorum agrees on, so a new connection shows all that the last one did. The exception
+is a ZooKeeper that has been restored from a copy, which is why each is checked before any call goes through it.
+"""
+
+import socket
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Sequence
+from contextlib import asynccontextmanager, contextmanager, suppress
+from typing import Any, Final, TypeVar
 
 import trio
 
 from odradek.broker.metadata.store import StoreError
+from odradek.broker.metadata.zookeeper_connection import Connection, Interrupted, ZNode, exceptions
+from odradek.broker.metadata.zookeeper_settings import Server, ZooKeeperSecurity, log
 
-try:
-    from kazoo.client import KazooClient, KazooState
-    from kazoo.exceptions import (
-        ConnectionLoss,
-        KazooException,
-        NoNodeError,
-        OperationTimeoutError,
-        SessionExpiredError,
-        SessionMovedError,
-    )
-    from kazoo.handlers.threading import KazooTimeoutError
-except ImportError as error:
-    raise StoreError("zookeeper.connect needs kazoo: pip install 'odradek[cluster]'") from error
+T = TypeVar("T")
 
-__all__ = ["INTERRUPTED", "KazooException", "ZooKeeperSession", "connect", "log"]
-
-# After one of these, a write may or may not have been applied.
-INTERRUPTED: Final = (ConnectionLoss, SessionExpiredError, SessionMovedError, OperationTimeoutError)
-
-_RETRY_S: Final = 0.1
+_FIRST_PAUSE_S: Final = 0.1
+_LONGEST_PAUSE_S: Final = 1
 _CLOSE_TIMEOUT_S: Final = 2
-
-log = logging.getLogger("odradek.zookeeper")
 
 
 class ZooKeeperSession:
-    def __init__(self, hosts: str, session_timeout_s: float) -> None:
-        self.hosts = hosts
+    def __init__(self, servers: Sequence[Server], session_timeout_s: float, security: ZooKeeperSecurity) -> None:
+        self.hosts = ",".join(map(str, servers))
         self.disconnections = 0
         self.stirred = trio.Event()
         """Set when a watch fires or the connection changes. Take it before the read that leaves the watch."""
-        self._token = trio.lowlevel.current_trio_token()
-        self._is_closing = False
-        quiet = logging.Logger("kazoo", logging.CRITICAL)  # it logs each failed attempt to connect
-        retry = {"max_tries": -1, "delay": _RETRY_S, "max_delay": 1}
-        self.client = KazooClient(hosts, timeout=session_timeout_s, connection_retry=retry, logger=quiet)
-        self.client.add_listener(lambda state: self._from_thread(self._on_state, state))
+        self._servers = servers
+        self._session_timeout_s = session_timeout_s
+        self._security = security
+        self._failures: dict[Server, str] = {}
+        self._logged: set[tuple[Server, str]] = set()
+        self._dialled: Connection | None = None
+        self.connection: Connection
+        """The latest that has passed the check. It may have ended."""
 
-    def watcher(self, _event: object) -> None:
-        self._from_thread(self._stir)
+    async def open(self, timeout_s: float) -> None:
+        """Raises `StoreError`."""
+        with trio.move_on_after(timeout_s):
+            self.connection = await self._dial()
+            return
+        reasons = "; ".join(dict.fromkeys(self._failures.get(server, "no answer") for server in self._servers))
+        message = f"cannot reach ZooKeeper at {self.hosts} (zookeeper.connect) within {timeout_s:g} s: {reasons}"
+        raise StoreError(message)
 
-    async def result(self, pending: Any) -> Any:
-        """Wait for one of kazoo's `*_async` calls. Cancelling does not take the call back."""
-        done = trio.Event()
-        pending.rawlink(lambda _: self._from_thread(done.set))
-        await done.wait()
-        return pending.get_nowait()
-
-    async def read(self, call: Callable[[], Any]) -> Any:
-        """Repeat a call that changes nothing until it gets through. None if there is no such node."""
+    async def stay_connected(self, check: Callable[[Connection], Awaitable[None]]) -> None:
+        """Replace each connection that ends. Raises what `check` raises about the new one."""
         while True:
-            try:
-                return await self.result(call())
-            except NoNodeError:
-                return None
-            except INTERRUPTED:
-                await trio.sleep(_RETRY_S)
+            await self.connection.ended.wait()
+            self.disconnections += 1
+            self._logged.clear()
+            log.warning("Lost ZooKeeper at %s: leaders go on serving, but metadata cannot change", self.hosts)
+            self._stir()  # watches do not outlive a connection
+            while self.connection.ended.is_set():
+                await trio.sleep(_FIRST_PAUSE_S)
+                with suppress(Interrupted), self.explained():
+                    connection = await self._dial()
+                    await check(connection)
+                    self.connection = connection
+            log.warning("ZooKeeper at %s is back", self.hosts)
+            self._stir()
 
-    async def get(self, path: str, *, watch: bool = False) -> tuple[bytes, int] | None:
-        """A node's data and version. Only a node that exists can be watched this way."""
-        found = await self.read(lambda: self.client.get_async(path, self.watcher if watch else None))
-        return None if found is None else (found[0], found[1].version)
+    async def repeat(self, call: Callable[[Connection], Awaitable[T]]) -> T:
+        """Make a call that is safe to repeat until it gets through. Without a connection it waits, outside kazoo."""
+        while True:
+            while self.connection.ended.is_set():
+                await self.stirred.wait()
+            with suppress(Interrupted), self.explained():
+                return await call(self.connection)
+
+    @contextmanager
+    def explained(self) -> Iterator[None]:
+        """Turn an answer that the caller did not expect into a `StoreError`."""
+        try:
+            yield
+        except exceptions.KazooException as error:
+            raise StoreError(f"cannot use ZooKeeper at {self.hosts}: it answers {type(error).__name__}") from error
+
+    async def get(self, path: str, *, watch: bool = False) -> ZNode | None:
+        return await self.repeat(lambda connection: connection.get(path, watch=watch))
 
     async def exists(self, path: str, *, watch: bool = False) -> bool:
-        return await self.read(lambda: self.client.exists_async(path, self.watcher if watch else None)) is not None
+        return await self.repeat(lambda connection: connection.exists(path, watch=watch))
 
     async def children(self, path: str) -> list[str]:
-        return sorted(await self.read(lambda: self.client.get_children_async(path)) or ())
+        return await self.repeat(lambda connection: connection.children(path))
+
+    def transaction(self) -> Any:
+        return self.connection.client.transaction()
 
     async def applied(self, transaction: Any) -> bool:
-        """Commit once, never again blindly. kazoo does not raise a transaction's errors: it returns them."""
-        return not any(isinstance(result, Exception) for result in await self.result(transaction.commit_async()))
+        """Commit once, never again blindly. Raises `Interrupted`."""
+        connection = self.connection
+        if transaction.client is not connection.client:
+            raise Interrupted("the connection was replaced")
+        results = await connection.call(lambda _: transaction.commit_async())
+        for result in results:  # kazoo does not raise a transaction's errors: it returns them
+            connection.raise_if_denied(result)
+        return not any(isinstance(result, Exception) for result in results)
 
-    def close(self) -> None:
-        """Blocks. Ending the session removes the controller's node at once."""
-        self._is_closing = True
-        self.client.stop()
-        self.client.close()
+    async def aclose(self) -> None:
+        """Ending the session removes the controller's node at once."""
+        if self._dialled:
+            with trio.move_on_after(_CLOSE_TIMEOUT_S, shield=True):
+                await self._dialled.aclose()
 
-    def _on_state(self, state: str) -> None:
-        # A client that is cut off hears SUSPENDED and never LOST, so the two count the same.
-        if state != KazooState.CONNECTED and not self._is_closing:
-            self.disconnections += 1
-            if state == KazooState.SUSPENDED:
-                log.warning("Lost ZooKeeper at %s: leaders go on serving, but metadata cannot change", self.hosts)
-        elif self.disconnections and not self._is_closing:
-            log.warning("ZooKeeper at %s is back", self.hosts)
-        self._stir()  # watches do not outlive a connection
+    async def _dial(self) -> Connection:
+        """Try all addresses at once and keep the first that gives a session, so that a silent one costs no time."""
+        async with trio.open_nursery() as race:
+            for server in self._servers:
+                race.start_soon(self._keep_trying, server, race.cancel_scope)
+        assert self._dialled is not None
+        return self._dialled
+
+    async def _keep_trying(self, server: Server, race: trio.CancelScope) -> None:
+        pause_s = _FIRST_PAUSE_S
+        while True:
+            try:
+                found = await trio.socket.getaddrinfo(server.host, server.port, type=socket.SOCK_STREAM)
+            except (OSError, UnicodeError):
+                found = []
+                self._note_failure(server, f"the name {server.host} does not resolve")
+            async with trio.open_nursery() as attempts:
+                for ip in {str(address[0]) for *_, address in found}:
+                    attempts.start_soon(self._try, server, ip, race)
+            await trio.sleep(pause_s)
+            pause_s = min(2 * pause_s, _LONGEST_PAUSE_S)
+
+    async def _try(self, server: Server, ip: str, race: trio.CancelScope) -> None:
+        connection = Connection(server, ip, self._session_timeout_s, self._security, self._stir)
+        try:
+            await connection.open()
+            if not race.cancel_called:
+                self._dialled = connection
+                race.cancel()
+        except Interrupted as failure:
+            self._note_failure(server, str(failure))
+        finally:
+            if connection is not self._dialled:
+                connection.end()
+
+    def _note_failure(self, server: Server, reason: str) -> None:
+        if self.disconnections and (server, reason) not in self._logged:
+            self._logged.add((server, reason))
+            log.warning("Cannot reach ZooKeeper at %s: %s", server, reason)
+        self._failures[server] = reason
 
     def _stir(self) -> None:
         self.stirred.set()
         self.stirred = trio.Event()
 
-    def _from_thread(self, callback: Callable[..., None], *arguments: object) -> None:
-        with suppress(trio.RunFinishedError):
-            self._token.run_sync_soon(callback, *arguments)
-
 
 @asynccontextmanager
-async def connect(hosts: str, session_timeout_s: float, timeout_s: float) -> AsyncIterator[ZooKeeperSession]:
+async def connect(
+    servers: Sequence[Server], session_timeout_s: float, timeout_s: float, security: ZooKeeperSecurity
+) -> AsyncIterator[ZooKeeperSession]:
+    session = ZooKeeperSession(servers, session_timeout_s, security)
     try:
-        session = ZooKeeperSession(hosts, session_timeout_s)
-    except ValueError as error:
-        raise StoreError(f"zookeeper.connect must be host:port,...[/chroot], and {hosts!r} is not: {error}") from None
-    try:
-        try:
-            await trio.to_thread.run_sync(session.client.start, timeout_s, abandon_on_cancel=True)
-        except KazooTimeoutError:
-            raise StoreError(f"cannot reach ZooKeeper at {hosts} (zookeeper.connect) within {timeout_s:g} s") from None
+        await session.open(timeout_s)
         yield session
     finally:
-        with trio.move_on_after(_CLOSE_TIMEOUT_S, shield=True):
-            await trio.to_thread.run_sync(session.close, abandon_on_cancel=True)
+        await session.aclose()
