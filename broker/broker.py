@@ -11,6 +11,7 @@ from odradek.broker.environment import Environment
 from odradek.broker.lookout import Lookout
 from odradek.broker.metadata.store import Store
 from odradek.broker.metrics.traffic import Traffic
+from odradek.broker.network.buffers import Buffers
 from odradek.broker.network.interfaces import Listener
 from odradek.broker.node import Node
 from odradek.broker.settings.values import Settings
@@ -41,6 +42,7 @@ class Broker:
         tap: Tap | None = None,
         traffic: Traffic | None = None,
         lookout: Lookout | None = None,
+        buffers: Buffers | None = None,
     ) -> None:
         self.id = broker_id
         self.cluster_id = cluster_id
@@ -52,6 +54,7 @@ class Broker:
         self.tap = tap or Tap()
         self.traffic = traffic or Traffic()
         self.lookout = lookout or Lookout()
+        self.buffers = buffers or Buffers.of(settings)
         self.log = logging.getLogger(f"odradek.broker.{broker_id}")
         self.node: Node | None = None
         """None unless it runs."""
@@ -119,6 +122,7 @@ class Broker:
             tap=self.tap,
             traffic=self.traffic,
             lookout=self.lookout,
+            buffers=self.buffers,
         )
 
     async def _start_parts(self, node: Node, line: StartingLine | None) -> None:

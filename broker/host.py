@@ -19,6 +19,7 @@ from odradek.broker.metadata.rebalancing import restore_preferred_leaders
 from odradek.broker.metadata.sqlite_store import SqliteStore
 from odradek.broker.metadata.store import Store, StoreError
 from odradek.broker.metrics.traffic import Traffic
+from odradek.broker.network.buffers import Buffers
 from odradek.broker.node import Node
 from odradek.broker.saved_state import Saved
 from odradek.broker.security.setup import warn_if_open_to_all
@@ -223,6 +224,7 @@ class Host:
     async def _prepare(self) -> None:
         """All that can be refused comes before the first write to the folder."""
         settings = Settings(self.plan.config)
+        self.buffers = Buffers.of(settings)
         self._folder = self._resources.enter_context(open_data_folder(self.env.disk, self.plan.path))
         broker_ids = _broker_ids(self._folder, settings, self.plan.brokers)
         self._first_id = broker_ids[0]
@@ -322,6 +324,7 @@ class Host:
             self.tap,
             self.traffic,
             self.lookout,
+            self.buffers,
         )
         self.brokers[broker_id] = HostedBroker(broker, bindings)
 

@@ -13,6 +13,7 @@ from odradek.broker.metadata.link import ControllerLink
 from odradek.broker.metadata.store import Store
 from odradek.broker.metadata.view import View
 from odradek.broker.metrics.traffic import Traffic
+from odradek.broker.network.buffers import Buffers
 from odradek.broker.network.server import Server
 from odradek.broker.peers import Peers
 from odradek.broker.quotas.table import Quotas
@@ -44,6 +45,7 @@ class Node:
         tap: Tap,
         traffic: Traffic,
         lookout: Lookout,
+        buffers: Buffers,
     ) -> None:
         self.id = broker_id
         self.cluster_id = cluster_id
@@ -60,6 +62,7 @@ class Node:
         self.tap = tap
         self.traffic = traffic
         self.lookout = lookout
+        self.buffers = buffers
         self.ready = trio.Event()
         """Clients' requests wait for this, so that none sees a cluster without this broker in it."""
         self._topic_settings: dict[str, TopicSettings] = {}

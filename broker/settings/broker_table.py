@@ -2,6 +2,7 @@
 
 from msgspec.structs import replace
 
+from odradek.broker.settings.connection_limits import HOSTS_WITH_COUNTS
 from odradek.broker.settings.security_table import ACCESS, SASL, TLS
 from odradek.broker.settings.setting import INT_MAX, LONG_MAX, Kind, Rule, Setting, at_least, between, one_of, some_of
 from odradek.broker.settings.topic_table import TOPIC_SETTINGS
@@ -48,9 +49,19 @@ _NETWORK = (
     Setting("connections.max.idle.ms", Kind.LONG, 10 * _MINUTE_MS,
             "A connection that is silent for this long is closed. A negative value never closes it."),
     Setting("max.connections", Kind.INT, INT_MAX,
-            "The most connections that a broker keeps open.", at_least(0), dynamic=True),
+            "The most connections that a broker keeps open. More wait to be accepted. A listener can have its own "
+            "limit too, under `listener.name.NAME.`.", at_least(0), dynamic=True),
     Setting("max.connections.per.ip", Kind.INT, INT_MAX,
-            "The most connections from one address.", at_least(0), dynamic=True),
+            "The most connections from one address. More are closed.", at_least(0), dynamic=True),
+    Setting("max.connections.per.ip.overrides", Kind.STRING, "",
+            "Hosts with another limit than `max.connections.per.ip`.", HOSTS_WITH_COUNTS, dynamic=True),
+    Setting("max.connection.creation.rate", Kind.INT, INT_MAX,
+            "The most new connections in a second. More wait to be accepted. A listener can have its own limit too, "
+            "under `listener.name.NAME.`.", at_least(0), dynamic=True),
+    Setting("queued.max.request.bytes", Kind.LONG, 128 * _MIB,
+            "The most bytes of requests that the brokers of a process hold together. -1 is no limit."),
+    Setting("queued.max.response.bytes", Kind.LONG, 256 * _MIB,
+            "The most bytes of unsent replies that the brokers of a process hold together. -1 is no limit.", ours=True),
     Setting("request.timeout.ms", Kind.INT, 30_000, "How long a broker waits for another broker's answer."),
 )
 

@@ -3,7 +3,7 @@
 import sys
 
 from odradek.broker.settings.broker_table import BROKER_SETTINGS
-from odradek.broker.settings.setting import INT_MAX, LONG_MAX, Kind, Setting, at_least
+from odradek.broker.settings.setting import LONG_MAX, Kind, Setting, at_least
 
 # fmt: off
 _RETIRED = frozenset({
@@ -24,7 +24,7 @@ _NOT_APPLICABLE = frozenset({
     "group.coordinator.append.linger.ms", "group.coordinator.background.threads",
     "group.coordinator.cached.buffer.max.bytes", "group.coordinator.threads", "log.dir.failure.timeout.ms",
     "num.replica.alter.log.dirs.threads", "offsets.load.buffer.size", "offsets.topic.compression.codec",
-    "producer.purgatory.purge.interval.requests", "queued.max.request.bytes", "queued.max.requests",
+    "producer.purgatory.purge.interval.requests", "queued.max.requests",
     "replica.socket.receive.buffer.bytes", "server.max.startup.time.ms", "socket.connection.setup.timeout.max.ms",
     "socket.connection.setup.timeout.ms", "socket.listen.backlog.size", "socket.receive.buffer.bytes",
     "socket.send.buffer.bytes", "transaction.state.log.load.buffer.size",
@@ -39,7 +39,7 @@ _NOT_APPLICABLE = frozenset({
     "metric.reporters", "principal.builder.class", "security.providers", "telemetry.max.bytes",
     # Features that we lack. Those that protect something stop the start when they are switched on.
     "cordoned.log.dirs", "follower.fetch.last.tiered.offset.enable",
-    "group.coordinator.rebalance.protocols", "max.connections.per.ip.overrides",
+    "group.coordinator.rebalance.protocols",
     "transaction.two.phase.commit.enable",
     "zookeeper.clientCnxnSocket", "zookeeper.set.acl",
 })
@@ -62,7 +62,6 @@ KEPT_WITHOUT_EFFECT = {
         ("log.cleaner.io.buffer.size", Kind.INT, 512 * 1024, 0),
         ("log.cleaner.io.max.bytes.per.second", Kind.DOUBLE, sys.float_info.max, 0),
         ("log.cleaner.threads", Kind.INT, 1, 0),
-        ("max.connection.creation.rate", Kind.INT, INT_MAX, 0),
         ("num.io.threads", Kind.INT, 8, 1),
         ("num.network.threads", Kind.INT, 3, 1),
         ("num.recovery.threads.per.data.dir", Kind.INT, 2, 1),

@@ -117,6 +117,11 @@ def default_data_folder(found, _):
     return _is_value_of(found, "log.dir")
 
 
+@explains("DescribeConfigs", "`queued.max.request.bytes` is -1")
+def default_limit_on_requests(found, _):
+    return _is_value_of(found, "queued.max.request.bytes")
+
+
 def _is_value_of(found, *names):
     return found.path.endswith(".value") and found.ours_around["name"] in names
 
