@@ -21,6 +21,7 @@ from odradek.broker.metadata.store import Store, StoreError
 from odradek.broker.metrics.traffic import Traffic
 from odradek.broker.network.buffers import Buffers
 from odradek.broker.node import Node
+from odradek.broker.restoring import resume_restore
 from odradek.broker.saved_state import Saved
 from odradek.broker.security.setup import warn_if_open_to_all
 from odradek.broker.settings.listeners import address_text
@@ -96,6 +97,7 @@ class Host:
             with one_line():
                 async with AsyncExitStack() as self._resources:
                     await self._prepare()
+                    await resume_restore(self.saved, self.store)
                     self._resources.callback(self.saved.discard)
                     async with trio.open_nursery() as self._tasks:
                         await self.start_together(list(self.brokers))
@@ -118,6 +120,11 @@ class Host:
     def store(self) -> Store:
         assert self._store is not None
         return self._store
+
+    @property
+    def tasks(self) -> trio.Nursery:
+        """For work that ends only with the host."""
+        return self._tasks
 
     @property
     def bootstrap_servers(self) -> str:
@@ -168,6 +175,8 @@ class Host:
         async with hosted.turn:
             if self._stopping.is_set():
                 raise HostError("the cluster is stopping")
+            if self.saved.pending_restore.value:
+                raise HostError("a restore or reset is unfinished: repeat it, or start the cluster again")
             if hosted.broker.node is None:
                 hosted.last_folder = None
                 with one_line(), trio.CancelScope() as hosted.starting:
@@ -272,6 +281,7 @@ class Host:
         if folder.identity and folder.identity.metadata == "sqlite":
             folder.require_metadata()
             earlier = self._resources.enter_context(closing(SqliteStore(folder.sqlite_path)))
+            await resume_restore(self.saved, earlier)
         self._store = store = await self._resources.enter_async_context(
             open_zookeeper_store(
                 settings["zookeeper.connect"],

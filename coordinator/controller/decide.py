@@ -3,7 +3,16 @@
 from typing import assert_never
 
 from odradek.coordinator.ageing import Advance
-from odradek.coordinator.controller import brokers, commands, elections, internal_topics, reassignments, records, topics
+from odradek.coordinator.controller import (
+    adoption,
+    brokers,
+    commands,
+    elections,
+    internal_topics,
+    reassignments,
+    records,
+    topics,
+)
 from odradek.coordinator.controller.commands import Command, Verdict
 from odradek.coordinator.controller.draft import Draft
 from odradek.coordinator.controller.image import TOPIC_RESOURCE
@@ -24,6 +33,10 @@ def decide(draft: Draft, command: Command) -> list[Verdict]:
             return elections.elect_leaders(draft, command)
         case commands.Reassign():
             return reassignments.reassign(draft, command)
+        case commands.AdoptLogs():
+            return adoption.adopt_logs(draft, command)
+        case commands.RaiseEpochs():
+            adoption.raise_epochs(draft, command)
         case commands.MoveLeader():
             elections.move_leader(draft, command)
         case commands.CreateInternalTopic():
@@ -43,8 +56,14 @@ def decide(draft: Draft, command: Command) -> list[Verdict]:
     return []
 
 
+def take_over(draft: Draft) -> None:
+    """A new controller's first act: start a term in the history, and then tidy up."""
+    draft.put(records.HISTORY, draft.image.history.next_term(draft.image.revision, draft.now_ms))
+    tidy_up(draft)
+
+
 def tidy_up(draft: Draft) -> None:
-    """A new controller's first act: finish what the last one left half done, or did under other settings."""
+    """Finish what the last controller left half done, or did under other settings."""
     topics.sweep_litter(draft)
     settle_all(draft)
     internal_topics.grow_internal_topics(draft)
@@ -81,7 +100,7 @@ def _advance_clock(draft: Draft, command: commands.AdvanceClock) -> None:
     if command.step_ms < 0:
         raise Refusal(ErrorCode.INVALID_REQUEST, "The clock cannot go backwards.")
     advances = draft.image.ageing.advances
-    if command.token and any(advance.token == command.token for advance in advances):
+    if command.token and command.token in draft.image.ageing.tokens:
         return
     ends: dict[bytes, dict[int, int]] = {}
     for (topic_id, index), end in command.ends.items():
