@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import msgspec
 import trio
 
-from odradek.broker.metadata.store import WENT_BACK_REMEDY, Reload, StoreError
+from odradek.broker.metadata.store import WENT_BACK_REMEDY, Reload, StoreError, apply_to
 from odradek.coordinator.controller.image import Delta, Image
 from odradek.coordinator.controller.replay import replay, replay_snapshot
 
@@ -21,6 +21,7 @@ class View:
     def __init__(self, node: "Node") -> None:
         self._node = node
         self.image = Image()
+        self.entries: dict[str, bytes] = {}  # the same, as the store holds it
         self._subscribers: list[Callable[[Delta], None]] = []
         self._changed = trio.Event()
 
@@ -52,6 +53,7 @@ class View:
             for revision, changes in commits:
                 with _decoding(revision):
                     delta = replay(self.image, revision, changes)
+                apply_to(self.entries, changes)
                 self._announce(delta)
 
     async def _load(self) -> None:
@@ -62,6 +64,7 @@ class View:
         if revision > self.image.revision:
             with _decoding(revision):
                 delta = replay_snapshot(self.image, revision, snapshot)
+            self.entries = snapshot
             self._announce(delta)
 
     def _announce(self, delta: Delta) -> None:

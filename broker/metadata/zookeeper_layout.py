@@ -20,7 +20,7 @@ from uuid import uuid4
 import msgspec
 
 from odradek.broker.metadata.sqlite_store import SqliteStore
-from odradek.broker.metadata.store import MAX_COMMIT_BYTES, StoreError
+from odradek.broker.metadata.store import MAX_COMMIT_BYTES, WENT_BACK_REMEDY, StoreError
 from odradek.broker.metadata.zookeeper_connection import CREATOR_ALL_ACL, OPEN_ACL_UNSAFE, Connection, exceptions
 from odradek.broker.metadata.zookeeper_session import ZooKeeperSession
 from odradek.broker.metadata.zookeeper_settings import log
@@ -80,7 +80,12 @@ def snapshot_parts(entries: dict[str, bytes]) -> dict[str, bytes]:
 
 
 async def join_or_found(
-    session: ZooKeeperSession, paths: Paths, cluster_id: str, is_new: bool, move_from: SqliteStore | None
+    session: ZooKeeperSession,
+    paths: Paths,
+    cluster_id: str,
+    is_new: bool,
+    may_found: bool,
+    move_from: SqliteStore | None,
 ) -> str:
     """Return the id of the cluster that is there, after making sure that the data folder belongs to it.
 
@@ -88,9 +93,12 @@ async def join_or_found(
     """
     where = f"ZooKeeper at {session.hosts}, under {paths.root},"
     if not await session.connection.exists(paths.cluster):
-        if not is_new and move_from is None:
+        if not (is_new or may_found or move_from):
             # Founding it anew would make every stored partition a stray.
-            raise StoreError(f"{where} holds no cluster, but the data folder belongs to {cluster_id}: check the chroot")
+            raise StoreError(
+                f"{where} holds no cluster, but the data folder belongs to {cluster_id}: check the chroot. If "
+                f"ZooKeeper has lost its data, {WENT_BACK_REMEDY}"
+            )
         await _found(session, paths, cluster_id, move_from)
     node = await session.connection.get(paths.cluster)
     try:

@@ -279,12 +279,14 @@ async def open_zookeeper_store(
     *,
     cluster_id: str,
     is_new: bool,
+    may_found: bool = False,
     move_from: SqliteStore | None = None,
     security: ZooKeeperSecurity | None = None,
 ) -> AsyncIterator[ZooKeeperStore]:
     """Join the cluster at `host:port,...[/chroot]`, or found it, with the metadata of `move_from` if that is given.
 
-    `cluster_id` is the data folder's. One that `is_new` takes whichever id is there instead. Raises `StoreError`.
+    `cluster_id` is the data folder's. One that `is_new` takes whichever id is there instead. One that is not
+    founds the cluster again only if it `may_found`. Raises `StoreError`.
     """
     servers, chroot = parse_address(address)
     paths, timeout_s, security = Paths(chroot), connection_timeout_ms / 1000, security or ZooKeeperSecurity()
@@ -292,7 +294,7 @@ async def open_zookeeper_store(
         with trio.move_on_after(max(timeout_s, _OPEN_TIMEOUT_S)) as opening, session.explained():
             while True:
                 try:
-                    cluster_id = await join_or_found(session, paths, cluster_id, is_new, move_from)
+                    cluster_id = await join_or_found(session, paths, cluster_id, is_new, may_found, move_from)
                     if security.closes_nodes and (count := await close_nodes(session.connection, paths.root)):
                         log.warning("Closed %d nodes under %s that were open to all", count, paths.root)
                     break
