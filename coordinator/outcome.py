@@ -13,20 +13,25 @@ import msgspec
 Response_co = TypeVar("Response_co", covariant=True)
 
 
-def _no_skew(timestamp_ms: int) -> int:
-    return 0
-
-
 class Now(msgspec.Struct, frozen=True):
-    """The time at which a transition runs. Stamp records with `ms`; judge their age with `age_of`."""
+    """The time at which a transition runs.
+
+    Stamp records with `ms`. Measure a timeout with `monotonic_ms` or `ageing_ms`, since the wall clock can step.
+    """
 
     ms: int
-    skew_since: Callable[[int], int] = _no_skew
-    monotonic_ms: int = 0
-    advanced_ms: int = 0
+    skew_since: Callable[[int], int]
+    monotonic_ms: int
+    """Real time on a clock that never steps. It means nothing to another process, so it is never stored."""
+    advanced_ms: int
+    """The sum of the advances that tests have made to the ageing clock."""
+
+    @property
+    def ageing_ms(self) -> int:
+        return self.monotonic_ms + self.advanced_ms
 
     def age_of(self, timestamp_ms: int) -> int:
-        """The real time since then, plus the advances that a test has made to the ageing clock since."""
+        """The wall time since a stored timestamp, plus the advances that a test has made to the ageing clock since."""
         return self.ms - timestamp_ms + self.skew_since(timestamp_ms)
 
 
@@ -51,14 +56,13 @@ class LivenessTimer(msgspec.Struct, frozen=True):
 
 
 class AgeingTimer(msgspec.Struct, frozen=True):
-    """Deliver the event once `Now.age_of(since_ms)` has reached `age_ms`. The event names the timer."""
+    """Deliver the event once `Now.ageing_ms` has reached `due_ms`. The event names the timer."""
 
     event: Hashable
-    since_ms: int
-    age_ms: int
+    due_ms: int
 
     def left_ms(self, now: Now) -> int:
-        return self.age_ms - now.age_of(self.since_ms)
+        return self.due_ms - now.ageing_ms
 
 
 class CancelTimer(msgspec.Struct, frozen=True):

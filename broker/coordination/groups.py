@@ -83,9 +83,10 @@ class Groups:
 
     def _on_metadata(self, delta: Delta) -> None:
         if delta.deleted_topics:
-            event = TopicsDeleted(tuple(topic.name for topic in delta.deleted_topics), self._node.env.clock.now_ms())
+            names = tuple(topic.name for topic in delta.deleted_topics)
             for index in self.runtime.indexes():
-                self.runtime.post(index, event)
+                if partition := self._node.replicas.get(OFFSETS_TOPIC, index):
+                    self.runtime.post(index, TopicsDeleted(names, partition.log.end_offset))
 
 
 def as_transition(decide: Callable[[Plan], T | Parked]) -> Callable[[GroupShard, Now], Outcome[T]]:

@@ -48,7 +48,7 @@ def age_sessions(plan: Plan, step_ms: int, is_gone: Callable[[int | None, str], 
         if not is_gone(session.contact.connection_id, session.contact.client_id):
             continue
         aged = replace(session, heard_ms=session.heard_ms - step_ms)
-        left_ms = aged.heard_ms + aged.timeout_ms - plan.now.ms
+        left_ms = aged.heard_ms + aged.timeout_ms - plan.now.monotonic_ms
         if left_ms <= 0:
             plan.follow_ups.append(ClientGone(key.group_id, key.member_id))
         else:

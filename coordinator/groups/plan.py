@@ -51,7 +51,7 @@ class Plan:
     def keep_alive(self, group_id: str, member_id: str, timeout_ms: int, contact: Contact | None = None) -> None:
         """Start the member's session afresh. Without a contact, its last one stands."""
         key = SessionTimeout(group_id, member_id)
-        session = Session(timeout_ms, self.now.ms, contact or self.directory.sessions[key].contact)
+        session = Session(timeout_ms, self.now.monotonic_ms, contact or self.directory.sessions[key].contact)
         self.changes.append(SessionChanged(key, session))
         self.schedule(key, timeout_ms)
 

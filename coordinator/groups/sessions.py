@@ -10,7 +10,7 @@ class Contact(msgspec.Struct, frozen=True):
 
 class Session(msgspec.Struct, frozen=True):
     timeout_ms: int
-    heard_ms: int
+    heard_ms: int  # on the monotonic clock
     contact: Contact
 
 

@@ -29,7 +29,7 @@ class CheckDue(msgspec.Struct, frozen=True):
 
 class TopicsDeleted(msgspec.Struct, frozen=True):
     names: tuple[str, ...]
-    at_ms: int
+    position: int  # the end of the shard's log at that moment
 
 
 class Sweep(msgspec.Struct, frozen=True):
@@ -38,7 +38,7 @@ class Sweep(msgspec.Struct, frozen=True):
     group_id: str
     topics: tuple[str, ...]  # still to do
     by_age: bool  # or only for deleted topics
-    deleted_at_ms: int = -1  # tells from which topic of that name an offset without a topic id is
+    deleted_at: int = 0  # an offset without a topic id belongs to the deleted topic if its position is below this
 
 
 Event = CheckDue | TopicsDeleted | Sweep
@@ -63,14 +63,15 @@ def on_event(plan: Plan, event: Event) -> None:
             deleted = set(event.names)
             for group_id in directory.groups:
                 if topics := [topic for topic in directory.offsets.topics(group_id) if topic in deleted]:
-                    plan.schedule(Sweep(group_id, tuple(topics), by_age=False, deleted_at_ms=event.at_ms), 0)
+                    plan.schedule(Sweep(group_id, tuple(topics), by_age=False, deleted_at=event.position), 0)
         case Sweep():
             if group := directory.groups.get(event.group_id):
                 _sweep(plan, group, event)
 
 
 def _schedule_check(plan: Plan) -> None:
-    plan.timers.append(AgeingTimer(CheckDue(), plan.now.ms, plan.settings["offsets.retention.check.interval.ms"]))
+    due_ms = plan.now.ageing_ms + plan.settings["offsets.retention.check.interval.ms"]
+    plan.timers.append(AgeingTimer(CheckDue(), due_ms))
 
 
 def _sweep(plan: Plan, group: Group, sweep: Sweep) -> None:
@@ -87,7 +88,7 @@ def _sweep(plan: Plan, group: Group, sweep: Sweep) -> None:
         for index, commit in commits.items():
             value = commit.value
             is_orphan = commit.outlived(topic, image) or (
-                value.topic_id == ZERO_UUID and value.commit_timestamp <= sweep.deleted_at_ms
+                value.topic_id == ZERO_UUID and commit.position < sweep.deleted_at
             )
             if is_orphan or (
                 has_expired and has_expired(topic, value) and not offsets.is_pending(group.id, topic, index)

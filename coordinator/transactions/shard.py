@@ -18,10 +18,19 @@ class Seen(msgspec.Struct, frozen=True):
     connection_id: int
 
 
+class Countdown(msgspec.Struct, frozen=True):
+    """A change to soft state: when the id's transaction began, or when the id fell idle, on clocks that never step."""
+
+    id: str
+    since_ageing_ms: int
+    since_monotonic_ms: int
+
+
 class TransactionShard:
     def __init__(self, id_expiration_ms: int, is_connected: Callable[[int], bool]) -> None:
         self.transactions: dict[str, Transaction] = {}
         self._connections: dict[str, int] = {}
+        self._countdowns: dict[str, Countdown] = {}
         self._id_expiration_ms = id_expiration_ms
         self._is_connected = is_connected
 
@@ -35,21 +44,30 @@ class TransactionShard:
         if isinstance(record, Forgotten):
             self.transactions.pop(record.id, None)
             self._connections.pop(record.id, None)
-        else:
-            self.transactions[record.id] = record
+            self._countdowns.pop(record.id, None)
+            return
+        before = self.transactions.get(record.id)
+        self.transactions[record.id] = record
+        if not (before and before.state is record.state is State.ONGOING):
+            self._countdowns.pop(record.id, None)  # the review that follows each change starts the next
 
     def replay_marker(self, producer_id: int, commit: bool) -> None:
         """The coordinator's own records are never part of a transaction, so a marker among them ends nothing."""
 
-    def apply(self, change: Seen) -> None:
-        self._connections[change.id] = change.connection_id
+    def apply(self, change: Seen | Countdown) -> None:
+        if isinstance(change, Countdown):
+            self._countdowns[change.id] = change
+        else:
+            self._connections[change.id] = change.connection_id
 
     def on_loaded(self, now: Now) -> Outcome[None]:
         """The last coordinator may have written some of the markers. A second copy of one does no harm."""
         known = self.transactions.values()
+        countdowns = [_resume_countdown(current, now) for current in known if not current.state.is_ending]
         return Outcome(
             None,
-            timers=[self._deadline(current) for current in known if not current.state.is_ending],
+            changes=countdowns,
+            timers=[self._deadline(countdown) for countdown in countdowns],
             effects=[SendMarkers(current) for current in known if current.state.is_ending],
         )
 
@@ -57,20 +75,28 @@ class TransactionShard:
         current = self.transactions.get(event.id)
         if current is None or current.state.is_ending:
             return Outcome(None, timers=(CancelTimer(event),))
-        deadline = self._deadline(current)
-        age_ms = now.age_of(deadline.since_ms)
-        if age_ms < deadline.age_ms:
-            return Outcome(None, timers=(deadline,))
+        countdown = self._countdowns.get(event.id) or Countdown(event.id, now.ageing_ms, now.monotonic_ms)
+        deadline = self._deadline(countdown)
+        if deadline.left_ms(now) > 0:
+            return Outcome(None, changes=(countdown,), timers=(deadline,))
         if current.state is State.ONGOING:
             return abort_and_fence(current, now)
         # When a test advances the clock, a producer that is still connected has not really been idle that long.
-        real_time_left_ms = self._id_expiration_ms - (now.ms - current.updated_ms)
+        real_time_left_ms = countdown.since_monotonic_ms + self._id_expiration_ms - now.monotonic_ms
         connection_id = self._connections.get(current.id)
         if real_time_left_ms > 0 and connection_id is not None and self._is_connected(connection_id):
-            return Outcome(None, timers=(AgeingTimer(event, current.updated_ms, age_ms + real_time_left_ms),))
+            return Outcome(None, timers=(AgeingTimer(event, now.ageing_ms + real_time_left_ms),))
         return Outcome(None, records=(Forgotten(current.id),))
 
-    def _deadline(self, current: Transaction) -> AgeingTimer:
-        if current.state is State.ONGOING:
-            return AgeingTimer(Review(current.id), current.started_ms, current.timeout_ms)
-        return AgeingTimer(Review(current.id), current.updated_ms, self._id_expiration_ms)
+    def _deadline(self, countdown: Countdown) -> AgeingTimer:
+        current = self.transactions[countdown.id]
+        allowed_ms = current.timeout_ms if current.state is State.ONGOING else self._id_expiration_ms
+        return AgeingTimer(Review(current.id), countdown.since_ageing_ms + allowed_ms)
+
+
+def _resume_countdown(current: Transaction, now: Now) -> Countdown:
+    """Work out from the stored timestamp how much time has passed. One that lies in the future counts as now."""
+    stored_ms = current.started_ms if current.state is State.ONGOING else current.updated_ms
+    real_age_ms = max(0, now.ms - stored_ms)
+    age_ms = real_age_ms + now.skew_since(stored_ms)
+    return Countdown(current.id, now.ageing_ms - age_ms, now.monotonic_ms - real_age_ms)

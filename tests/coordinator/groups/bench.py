@@ -43,6 +43,7 @@ class Bench:
         self.image = Image()
         self.random = Random(1)
         self.ms = 1_000_000_000
+        self.wall_step_ms = 0
         self.log = []  # (key, value, producer id), or (None, commit, producer id) for a marker
         self.put_topic("orders", 4)
         self.restart()
@@ -53,7 +54,7 @@ class Bench:
 
     @property
     def now(self):
-        return Now(self.ms, self.image.ageing.skew_since)
+        return Now(self.ms + self.wall_step_ms, self.image.ageing.skew_since, self.ms, self.image.ageing.total_ms)
 
     def put_topic(self, name, partitions):
         topic = self.image.topics.get(name) or Topic(name, self.random.randbytes(16), [])
@@ -132,7 +133,7 @@ class Bench:
                 self.timers.pop(timer.event, None)
             elif isinstance(timer, AgeingTimer):
                 self.ageing_timers[timer.event] = timer
-                self.timers[timer.event] = self.ms + timer.age_ms - self.now.age_of(timer.since_ms)
+                self.timers[timer.event] = self.ms + timer.left_ms(self.now)
             else:
                 self.timers[timer.event] = self.ms + timer.after_ms
         for reply in outcome.replies:

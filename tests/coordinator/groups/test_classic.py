@@ -204,9 +204,11 @@ def test_a_forced_rebalance_sends_every_member_round(bench):
     assert {bench.heartbeat(member, 2) for member in members} == {ErrorCode.REBALANCE_IN_PROGRESS}
 
 
-def test_jumps_of_the_clock_add_up_and_end_only_the_sessions_of_clients_that_are_gone(bench):
+@pytest.mark.parametrize("wall_step_ms", [0, -900_000, 900_000])
+def test_jumps_of_the_clock_add_up_and_end_only_the_sessions_of_clients_that_are_gone(bench, wall_step_ms):
     live, gone = bench.form(2)
     bench.heartbeat(gone, 2, connection_id=7)
+    bench.wall_step_ms = wall_step_ms
 
     def jump():
         bench.ask(lambda plan: admin.age_sessions(plan, SESSION_MS // 2, lambda connection, _: connection == 7))

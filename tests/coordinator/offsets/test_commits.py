@@ -120,14 +120,16 @@ def test_a_recreated_topic_inherits_no_offsets(bench, is_noticed):
     bench.delete_topic("orders"), bench.put_topic("orders", 2)
     bench.commit(2, index=1)
     assert bench.committed() == {("orders", 1): 2}
-    bench.post(TopicsDeleted(("orders",), bench.ms)) if is_noticed else bench.restart()
+    bench.post(TopicsDeleted(("orders",), len(bench.log))) if is_noticed else bench.restart()
     bench.wait(0)
     assert list(bench.shard.offsets.committed("g")["orders"]) == [1]
 
 
-def test_an_offset_without_a_topic_id_goes_with_the_topic_that_it_was_committed_to(bench):
+@pytest.mark.parametrize("wall_step_ms", [0, -900_000])
+def test_an_offset_without_a_topic_id_goes_with_the_topic_that_it_was_committed_to(bench, wall_step_ms):
     bench.commit(1, index=0, retention_ms=DAY_MS)
-    deletion = TopicsDeleted(("orders",), bench.ms)
+    bench.wall_step_ms = wall_step_ms
+    deletion = TopicsDeleted(("orders",), len(bench.log))
     bench.delete_topic("orders"), bench.put_topic("orders", 2), bench.wait(1)
     bench.commit(2, index=1, retention_ms=DAY_MS)
     bench.post(deletion)
@@ -177,7 +179,7 @@ def test_the_offsets_of_a_wide_topic_all_go_with_it_though_that_takes_several_st
         bench.commit(1, topic="wide", index=index)
     bench.commit(2)
     bench.delete_topic("wide")
-    bench.post(TopicsDeleted(("wide",), bench.ms))
+    bench.post(TopicsDeleted(("wide",), len(bench.log)))
     bench.wait(0)
     assert list(bench.shard.offsets.committed("g")) == ["orders"]
 

@@ -1,5 +1,6 @@
 """One transactional id in a shard, driven as the runtime would, with a list for a log."""
 
+import math
 from itertools import count
 
 from odradek.coordinator.outcome import AgeingTimer, Now
@@ -20,6 +21,7 @@ class Machine:
     def __init__(self):
         self.log = []
         self.now_ms = 1_000_000
+        self.wall_step_ms = 0
         self.advances = []
         self.connections = set()
         self._producer_ids = count(100)
@@ -31,7 +33,10 @@ class Machine:
 
     @property
     def now(self):
-        return Now(self.now_ms, lambda since: sum(step for at, step in self.advances if at >= since))
+        return Now(self.now_ms + self.wall_step_ms, self._skew_since, self.now_ms, self._skew_since(-math.inf))
+
+    def _skew_since(self, since_ms):
+        return sum(step for at, step in self.advances if at >= since_ms)
 
     def reload(self):
         self.shard = TransactionShard(EXPIRATION_MS, self.connections.__contains__)
@@ -62,12 +67,12 @@ class Machine:
 
     def wait(self, ms):
         self.now_ms += ms
-        if self.timer and self.now.age_of(self.timer.since_ms) >= self.timer.age_ms:
+        if self.timer and self.timer.left_ms(self.now) <= 0:
             self.timer = None
             self.carry_out(self.shard.on_event(Review(ID), self.now))
 
     def advance_clock(self, ms):
-        self.advances.append((self.now_ms, ms))
+        self.advances.append((self.now.ms, ms))
         self.wait(1)
 
     def run(self, transition):
@@ -85,6 +90,8 @@ class Machine:
         for record in outcome.records:
             self.shard.replay(record, len(self.log), None)
             self.log.append(self.shard.encode(record))
+        for change in outcome.changes:
+            self.shard.apply(change)
         for timer in outcome.timers:
             self.timer = timer if isinstance(timer, AgeingTimer) else None
         self.markers_due += [effect.transaction for effect in outcome.effects]

@@ -133,6 +133,43 @@ def test_an_advance_of_the_clock_times_out_only_what_was_open_before_it(machine)
     assert machine.current.state is State.ONGOING
 
 
+@pytest.mark.parametrize("step_ms", [-900_000, 900_000])
+def test_a_step_of_the_wall_clock_moves_neither_the_timeout_nor_the_expiry(machine, step_ms):
+    producer = begin(machine)
+    machine.wall_step_ms += step_ms
+    machine.wait(TIMEOUT_MS - 1)
+    machine.add(producer, ("another", 0))
+    assert machine.current.state is State.ONGOING
+    machine.wait(1)
+    machine.write_markers()
+    assert (machine.current.state, machine.current.updated_ms) == (State.COMPLETE_ABORT, machine.now.ms)
+    machine.wall_step_ms += step_ms
+    machine.wait(EXPIRATION_MS - 1)
+    assert machine.current is not None
+    machine.wait(1)
+    assert machine.current is None
+
+
+@pytest.mark.parametrize(("step_ms", "left_ms"), [(0, TIMEOUT_MS - 400), (-900_000, TIMEOUT_MS)])
+def test_a_new_coordinator_goes_by_the_stored_start_unless_that_lies_in_the_future(machine, step_ms, left_ms):
+    begin(machine)
+    machine.wait(400)
+    machine.wall_step_ms = step_ms
+    machine.reload()
+    machine.wait(left_ms - 1)
+    assert machine.current.state is State.ONGOING
+    machine.wait(1)
+    assert machine.current.state is State.PREPARE_ABORT
+
+
+def test_an_earlier_advance_does_not_age_a_transaction_that_began_after_a_step_back(machine):
+    machine.advance_clock(TIMEOUT_MS)
+    machine.wall_step_ms = -900_000
+    begin(machine)
+    machine.wait(TIMEOUT_MS - 1)
+    assert machine.current.state is State.ONGOING
+
+
 def test_an_idle_id_expires_and_stays_forgotten(machine):
     producer = machine.init()
     machine.wait(EXPIRATION_MS - 1)
