@@ -17,7 +17,7 @@ async def add_offsets_to_txn(request: AddOffsetsToTxnRequest, call: Call) -> Add
     producer = Producer(request.producer_id, request.producer_epoch)
     partition = transactions.offsets_partition(request.group_id)
     try:
-        await transactions.add_partitions(request.transactional_id, producer, [partition], version=0)
+        await transactions.add_partitions(request.transactional_id, producer, [partition], 0, call.connection_id)
     except Refusal as refusal:
         return AddOffsetsToTxnResponse(error_code=code_for_client(refusal.code, knows_fenced=call.version >= 2))
     return AddOffsetsToTxnResponse()

@@ -59,7 +59,8 @@ async def _answer(
     try:
         if transaction.verify_only:
             return _each_once(await transactions.check_enrolled(transaction.transactional_id, producer, partitions))
-        await transactions.add_partitions(transaction.transactional_id, producer, partitions, 0 if from_client else 2)
+        version, connection_id = (0, call.connection_id) if from_client else (2, None)
+        await transactions.add_partitions(transaction.transactional_id, producer, partitions, version, connection_id)
     except Refusal as refusal:
         code = code_for_client(refusal.code, knows_fenced=call.version >= 2)
         return _each_once(dict.fromkeys(partitions, code)) if transaction.verify_only else _as_asked(transaction, code)

@@ -3,11 +3,12 @@
 From v5 it bumps the epoch and returns the one for the next transaction (KIP-890).
 """
 
-from odradek.broker.call import Call
+from odradek.broker.call import Call, HangUp
 from odradek.broker.coordination.fencing import code_for_client
 from odradek.broker.dispatch import handles
 from odradek.broker.security.access import Operation, Resource
 from odradek.coordinator.outcome import Producer
+from odradek.coordinator.transactions.ending import DelayedEndTxn
 from odradek.wire.errors import Refusal
 from odradek.wire.messages.end_txn import EndTxnRequest, EndTxnResponse
 
@@ -23,6 +24,11 @@ async def end_txn(request: EndTxnRequest, call: Call) -> EndTxnResponse:
             bump=call.version >= 5,
             connection_id=call.connection_id,
         )
+    except DelayedEndTxn:
+        raise HangUp(
+            f"its EndTxn for {request.transactional_id[:100]!r} may be meant for an earlier transaction, "
+            "since the producer added to the open one on a newer connection"
+        ) from None
     except Refusal as refusal:
         return EndTxnResponse(error_code=code_for_client(refusal.code, knows_fenced=call.version >= 2))
     return EndTxnResponse(producer_id=producer.producer_id, producer_epoch=producer.producer_epoch)

@@ -18,7 +18,7 @@ from odradek.broker.coordination.runtime import Runtime
 from odradek.coordinator.outcome import Now, Outcome, Producer
 from odradek.coordinator.transactions import ending, enrolment
 from odradek.coordinator.transactions.init_producer import init_producer
-from odradek.coordinator.transactions.shard import Seen, TransactionShard
+from odradek.coordinator.transactions.shard import Enrolled, Seen, TransactionShard
 from odradek.coordinator.transactions.transaction import (
     NeedsProducerId,
     SendMarkers,
@@ -38,8 +38,8 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
-Transition = Callable[[Transaction | None, Now, int | None], Outcome[T]]
-"""Takes what is known of the id, the time, and a spare producer id if it has asked for one."""
+Transition = Callable[[TransactionShard, Now, int | None], Outcome[T]]
+"""Takes the id's shard, the time, and a spare producer id if it has asked for one."""
 
 _RETRY_S = 0.5
 
@@ -70,42 +70,64 @@ class Transactions:
             raise Refusal(ErrorCode.INVALID_REQUEST)
         if not 0 < timeout_ms <= self._node.settings["transaction.max.timeout.ms"]:
             raise Refusal(ErrorCode.INVALID_TRANSACTION_TIMEOUT)
-        producer = await self._write(
-            transactional_id,
-            lambda current, now, spare: init_producer(current, transactional_id, timeout_ms, holder, now, spare),
-            connection_id,
-        )
+
+        def transition(shard: TransactionShard, now: Now, spare: int | None) -> Outcome[Producer | None]:
+            current = shard.transactions.get(transactional_id)
+            outcome = init_producer(current, transactional_id, timeout_ms, holder, now, spare)
+            if connection_id is None:
+                return outcome
+            return replace(outcome, changes=(Seen(transactional_id, connection_id),))
+
+        producer = await self._write(transactional_id, transition)
         if producer is None:
             raise Refusal(ErrorCode.CONCURRENT_TRANSACTIONS)
         return producer
 
     async def add_partitions(
-        self, transactional_id: str, producer: Producer, partitions: Collection[TopicPartition], version: int
+        self,
+        transactional_id: str,
+        producer: Producer,
+        partitions: Collection[TopicPartition],
+        version: int,
+        connection_id: int | None = None,
     ) -> None:
-        await self._write(
-            transactional_id,
-            lambda current, now, _: enrolment.add_partitions(current, producer, partitions, version, now),
-        )
+        """`connection_id` is the producer's own, and None when the leader of a partition asks on its behalf."""
+
+        def transition(shard: TransactionShard, now: Now, _: int | None) -> Outcome[None]:
+            current = shard.transactions.get(transactional_id)
+            outcome = enrolment.add_partitions(current, producer, partitions, version, now)
+            if connection_id is None:
+                return outcome
+            return replace(outcome, changes=(Enrolled(transactional_id, connection_id),))
+
+        await self._write(transactional_id, transition)
 
     async def check_enrolled(
         self, transactional_id: str, producer: Producer, partitions: list[TopicPartition]
     ) -> dict[TopicPartition, ErrorCode]:
         enrolled = await self._write(
-            transactional_id, lambda current, now, _: Outcome(enrolment.enrolled_partitions(current, producer))
+            transactional_id,
+            lambda shard, now, _: Outcome(
+                enrolment.enrolled_partitions(shard.transactions.get(transactional_id), producer)
+            ),
         )
         return {one: ErrorCode.NONE if one in enrolled else ErrorCode.TRANSACTION_ABORTABLE for one in partitions}
 
     async def end(
         self, transactional_id: str, producer: Producer, *, commit: bool, bump: bool, connection_id: int
     ) -> Producer:
-        """Returns once the decision is replicated. The markers follow."""
+        """Returns once the decision is replicated. The markers follow. Without `bump` it can raise `DelayedEndTxn`."""
 
-        def transition(current: Transaction | None, now: Now, spare: int | None) -> Outcome[Producer]:
+        def transition(shard: TransactionShard, now: Now, spare: int | None) -> Outcome[Producer]:
+            current = shard.transactions.get(transactional_id)
             if bump:
-                return ending.end_and_bump(current, producer, commit, now, spare)
-            return ending.end(current, producer, commit, now)
+                outcome = ending.end_and_bump(current, producer, commit, now, spare)
+            else:
+                is_older = shard.predates_transaction(transactional_id, connection_id)
+                outcome = ending.end(current, producer, commit, now, on_older_connection=is_older)
+            return replace(outcome, changes=(Seen(transactional_id, connection_id),))
 
-        return await self._write(transactional_id, transition, connection_id)
+        return await self._write(transactional_id, transition)
 
     async def describe(self, transactional_id: str) -> Transaction:
         if not transactional_id:
@@ -225,33 +247,25 @@ class Transactions:
     def _is_connected(self, connection_id: int) -> bool:
         return not self._node.server.has_left(connection_id)
 
-    async def _write(self, transactional_id: str, transition: Transition[T], connection_id: int | None = None) -> T:
+    async def _write(self, transactional_id: str, transition: Transition[T]) -> T:
         if not transactional_id:
             raise Refusal(ErrorCode.INVALID_REQUEST)
         try:
-            return await self._write_once(transactional_id, transition, connection_id)
+            return await self._write_once(transactional_id, transition)
         except Refusal as refusal:
             if refusal.code != ErrorCode.CONCURRENT_TRANSACTIONS:
                 raise
         # The last transaction's markers usually land much sooner than a client would come back.
         with trio.move_on_after(self._node.settings["add.partitions.to.txn.retry.backoff.max.ms"] / 1000):
             await self._until_completed(transactional_id)
-        return await self._write_once(transactional_id, transition, connection_id)
+        return await self._write_once(transactional_id, transition)
 
-    async def _write_once(self, transactional_id: str, transition: Transition[T], connection_id: int | None) -> T:
-        spare_producer_id = None
-
-        def on_shard(shard: TransactionShard, now: Now) -> Outcome[T]:
-            outcome = transition(shard.transactions.get(transactional_id), now, spare_producer_id)
-            if connection_id is None:
-                return outcome
-            return replace(outcome, changes=(Seen(transactional_id, connection_id),))
-
+    async def _write_once(self, transactional_id: str, transition: Transition[T]) -> T:
         try:
-            return await self.runtime.write(transactional_id, on_shard)
+            return await self.runtime.write(transactional_id, lambda shard, now: transition(shard, now, None))
         except NeedsProducerId:
-            spare_producer_id = await self.producer_ids.take()
-        return await self.runtime.write(transactional_id, on_shard)
+            spare = await self.producer_ids.take()
+        return await self.runtime.write(transactional_id, lambda shard, now: transition(shard, now, spare))
 
     async def _until_completed(self, transactional_id: str) -> None:
         await self.runtime.write(
@@ -264,7 +278,8 @@ class Transactions:
         while hosted.is_active:
             try:
                 await self._write_once(
-                    decided.id, lambda current, now, spare: ending.complete(current, decided, now, spare), None
+                    decided.id,
+                    lambda shard, now, spare: ending.complete(shard.transactions.get(decided.id), decided, now, spare),
                 )
             except Refusal:
                 await trio.sleep(_RETRY_S)

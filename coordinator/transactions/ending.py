@@ -24,6 +24,10 @@ class Verdict(Enum):
     ALREADY_DONE = auto()
 
 
+class DelayedEndTxn(Exception):
+    """The request may be meant for an earlier transaction. Close its connection: a live producer sends it again."""
+
+
 COMMIT, ABORT = True, False
 
 # What EndTxn does, by state and by what it asks for. All that a table leaves out is INVALID_TXN_STATE.
@@ -47,8 +51,14 @@ _VERSION_2_AT_EPOCH_BEFORE = {
 }
 
 
-def end(current: Transaction | None, producer: Producer, commit: bool, now: Now) -> Outcome[Producer]:
-    """EndTxn up to v4. The epoch stays, so a delayed request cannot be told from one for the next transaction."""
+def end(
+    current: Transaction | None, producer: Producer, commit: bool, now: Now, *, on_older_connection: bool = False
+) -> Outcome[Producer]:
+    """EndTxn up to v4.
+
+    The epoch stays, so nothing in a delayed request tells it from one for the next transaction (KAFKA-17754). But a
+    client that sends a request again does so on a new connection, which leaves the first copy `on_older_connection`.
+    """
     if current is None or current.producer_id != producer.producer_id:
         raise Refusal(ErrorCode.INVALID_PRODUCER_ID_MAPPING)
     if current.epoch != producer.producer_epoch:
@@ -57,6 +67,8 @@ def end(current: Transaction | None, producer: Producer, commit: bool, now: Now)
         raise Refusal(ErrorCode.CONCURRENT_TRANSACTIONS)
     if _look_up(_OLDER_PROTOCOL, current, commit) is Verdict.ALREADY_DONE:
         return Outcome(producer)
+    if on_older_connection:
+        raise DelayedEndTxn
     return change(current, replace(_decided(current, commit, now), version=0), producer)
 
 

@@ -18,6 +18,13 @@ class Seen(msgspec.Struct, frozen=True):
     connection_id: int
 
 
+class Enrolled(msgspec.Struct, frozen=True):
+    """A change to soft state: the producer itself added a partition to its open transaction, on this connection."""
+
+    id: str
+    connection_id: int
+
+
 class Countdown(msgspec.Struct, frozen=True):
     """A change to soft state: when the id's transaction began, or when the id fell idle, on clocks that never step."""
 
@@ -30,6 +37,7 @@ class TransactionShard:
     def __init__(self, id_expiration_ms: int, is_connected: Callable[[int], bool]) -> None:
         self.transactions: dict[str, Transaction] = {}
         self._connections: dict[str, int] = {}
+        self._enrolled_on: dict[str, int] = {}
         self._countdowns: dict[str, Countdown] = {}
         self._id_expiration_ms = id_expiration_ms
         self._is_connected = is_connected
@@ -50,15 +58,26 @@ class TransactionShard:
         self.transactions[record.id] = record
         if not (before and before.state is record.state is State.ONGOING):
             self._countdowns.pop(record.id, None)  # the review that follows each change starts the next
+            self._enrolled_on.pop(record.id, None)
 
     def replay_marker(self, producer_id: int, commit: bool) -> None:
         """The coordinator's own records are never part of a transaction, so a marker among them ends nothing."""
 
-    def apply(self, change: Seen | Countdown) -> None:
-        if isinstance(change, Countdown):
-            self._countdowns[change.id] = change
-        else:
-            self._connections[change.id] = change.connection_id
+    def apply(self, change: Seen | Enrolled | Countdown) -> None:
+        match change:
+            case Seen():
+                self._connections[change.id] = change.connection_id
+            case Enrolled():
+                self._enrolled_on[change.id] = max(change.connection_id, self._enrolled_on.get(change.id, 0))
+            case Countdown():
+                self._countdowns[change.id] = change
+
+    def predates_transaction(self, transactional_id: str, connection_id: int) -> bool:
+        """Whether the producer has added to its open transaction on a newer connection. Connection ids only rise.
+
+        That is not stored, so a new coordinator says no until the producer adds another partition.
+        """
+        return connection_id < self._enrolled_on.get(transactional_id, 0)
 
     def on_loaded(self, now: Now) -> Outcome[None]:
         """The last coordinator may have written some of the markers. A second copy of one does no harm."""
