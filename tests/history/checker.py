@@ -31,7 +31,7 @@ class Violation(NamedTuple):
     promise: str
     detail: str
     is_old_protocol: bool = False
-    """It concerns a transaction that a delayed EndTxn can decide on any broker, so it is reported apart."""
+    """It concerns a transaction that a delayed EndTxn met at a new coordinator, so it is reported apart."""
 
 
 class Facts:
@@ -237,11 +237,18 @@ def fencing(facts):
             for rival in rivals[(own.transactional_id,)]:
                 if own.end < rival.start and rival.end < transaction.commit_requested:
                     yield f"{transaction.id} was committed after {rival.holder} took over", transaction
+    commits = facts.history.grouped(Commit, "group")
     for (group,), assignments in facts.history.grouped(Assignment, "group").items():
-        for commit in facts.history.grouped(Commit, "group")[(group,)]:
-            newest = max((known.generation for known in assignments if known.at < commit.start), default=-1)
+        for commit in commits[(group,)]:
+            newest = max((known.generation for known in assignments if _supersedes(known, commit)), default=-1)
             if commit.outcome is Outcome.OK and 0 <= commit.generation < newest:
                 yield f"generation {commit.generation} of {group} committed during generation {newest}"
+
+
+def _supersedes(assignment, commit):
+    """In a KIP-848 group a member may commit until its partition has gone to another."""
+    is_handover = assignment.member != commit.member and (commit.topic, commit.partition) in assignment.partitions
+    return assignment.at < commit.start and (is_handover or not assignment.is_incremental)
 
 
 @promise

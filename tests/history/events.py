@@ -51,7 +51,7 @@ class Transaction(Event, kw_only=True):
     read: list[str] = []
     commit_requested: float = NEVER
     outcome: Outcome = Outcome.FAILED  # until a commit is requested
-    # Before KIP-890 an EndTxn that went unanswered can arrive late and decide a later transaction, on any broker.
+    # An earlier transaction's EndTxn, of the protocol before KIP-890, reached a coordinator that took over meanwhile.
     is_exposed: bool = False
 
 
@@ -88,6 +88,7 @@ class Commit(Event, kw_only=True):
     partition: int
     offset: int
     generation: int = -1
+    member: str = ""
     start: float
     end: float = NEVER
     outcome: Outcome = Outcome.UNKNOWN
@@ -108,6 +109,7 @@ class Assignment(Event, kw_only=True):
     member: str
     partitions: list[tuple[str, int]]
     at: float
+    is_incremental: bool = False  # KIP-848: `generation` is the member's epoch, and each member moves on by itself
 
 
 class EndOffset(Event, kw_only=True):

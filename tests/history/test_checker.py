@@ -50,8 +50,8 @@ def commit(offset, start, outcome=Outcome.OK, **fields):
     return Commit(group="g", offset=offset, start=start, end=start + 1, outcome=outcome, **HERE, **fields)
 
 
-def owns(member, generation):
-    return Assignment(group="g", generation=generation, member=member, partitions=[("t", 0)], at=1)
+def owns(member, generation, partition=0, **fields):
+    return Assignment(group="g", generation=generation, member=member, partitions=[("t", partition)], at=1, **fields)
 
 
 BREACHES = [
@@ -99,6 +99,7 @@ BREACHES = [
         ],
     ),
     ("fencing", [owns("m", generation=2), commit(7, start=2, generation=1)]),
+    ("fencing", [owns("m", 2, is_incremental=True), commit(7, start=2, generation=1, member="n")]),
     ("offset_commits_last", [commit(1, 1), commit(2, 3), CommittedRead(group="g", offset=1, start=5, end=6, **HERE)]),
     ("offset_commits_last", [commit(1, 1), CommittedRead(group="g", offset=-1, start=5, end=6, **HERE)]),
     ("one_owner", [owns("m", 1), owns("n", 1)]),
@@ -140,6 +141,11 @@ def test_gaps_unknown_outcomes_and_trimmed_records_are_legal():
         CommittedRead(group="g", offset=1, start=5, end=6, **HERE),
     ]
     assert check(History(events)) == []
+
+
+def test_a_kip_848_member_commits_at_an_older_epoch_while_the_partition_is_its_own():
+    newer = [owns("m", 2, is_incremental=True), owns("n", 2, partition=1, is_incremental=True)]
+    assert check(History([*newer, commit(7, start=2, generation=1, member="m")]), min_acks=0) == []
 
 
 def test_a_delayed_end_of_the_old_protocol_is_reported_apart():

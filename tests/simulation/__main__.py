@@ -4,8 +4,10 @@ python -m tests.simulation --seeds 2000
 python -m tests.simulation --first 17 --trace
 """
 
+import gc
 import os
 import sys
+from collections import Counter
 from functools import partial
 from multiprocessing import Pool
 
@@ -23,20 +25,28 @@ from tests.simulation.sabotage import BROKEN_RULES
 @click.option("--trace", is_flag=True, help="Print the faults and the brokers' logs.")
 @click.option("--break", "rule", type=click.Choice(list(BROKEN_RULES)), help="Break this rule, to see it caught.")
 def main(first, seeds, brokers, jobs, trace, rule):
-    failed, faults, acks, exposed = [], 0, 0, 0
-    with Pool(min(jobs, seeds)) as pool:
+    failed, exposed, faults, acks = [], [], Counter(), 0
+    with Pool(min(jobs, seeds), _collect_garbage_rarely) as pool:
         for result in pool.imap(partial(simulate, brokers=brokers, broken_rule=rule), range(first, first + seeds)):
-            faults, acks, exposed = faults + result.faults, acks + result.acks, exposed + bool(result.old_protocol)
             if trace:
                 click.echo("\n".join([*result.lines, f"seed {result.seed} has the digest {result.digest}"]))
             for violation in result.violations[:3]:
                 click.echo(f"seed {result.seed}: {violation.promise}: {violation.detail}")
+            faults += result.faults
+            acks += result.acks
             failed += [result.seed] * bool(result.violations)
-    click.echo(
-        f"{seeds} seeds, {faults} faults, {acks} acknowledged writes; seeds with a violation: {failed or 'none'}"
-    )
-    click.echo(f"{exposed} seeds where a delayed EndTxn of the old protocol decided another transaction")
+            exposed += [result.seed] * bool(result.old_protocol)
+    for name, count in sorted(faults.items()):
+        click.echo(f"{count:7} {name}")
+    click.echo(f"{seeds} seeds, {faults.total()} faults, {acks} acknowledged writes")
+    click.echo(f"Seeds where a delayed EndTxn decided a transaction whose coordinator had moved: {exposed or 'none'}")
+    click.echo(f"Seeds with a violation: {failed or 'none'}")
     sys.exit(1 if failed else 0)
+
+
+def _collect_garbage_rarely():
+    gc.freeze()
+    gc.set_threshold(100_000)
 
 
 if __name__ == "__main__":

@@ -20,12 +20,20 @@ CLUSTER_ID = "c2ltdWxhdGVkLWNsdXN0ZQ"
 FOLDER = PurePosixPath("/data")
 
 
+class WallClock:
+    def __init__(self):
+        self.error_ms = 0
+
+    def now_ms(self):
+        return 1_700_000_000_000 + int(trio.current_time() * 1000) + self.error_ms
+
+
 class _Disk(SimulatedDisk):
     """A crash can strike inside any disk call, and takes the process with it."""
 
     def __init__(self, machine):
-        world = machine.world
-        super().__init__(Random(world.random.random()), windows=world.random.random() < 0.2, now_ms=world.clock.now_ms)
+        random = machine.world.random
+        super().__init__(Random(random.random()), windows=random.random() < 0.2, now_ms=machine.clock.now_ms)
         self.machine = machine
 
     def crash(self, power_loss=False, under=""):
@@ -38,6 +46,7 @@ class Machine:
         self.world = world
         self.id = broker_id
         self.host = f"broker-{broker_id}"
+        self.clock = WallClock()
         self.disk = _Disk(self)
         self.broker = None
         self._life = None
@@ -58,7 +67,7 @@ class Machine:
         world.fabric.dark_hosts.discard(self.host)
         world.fabric.wake()
         network = HostNetwork(world.fabric, self.host)
-        env = Environment(world.clock, Random(world.random.random()), network, self.disk)
+        env = Environment(self.clock, Random(world.random.random()), network, self.disk)
         listener = BoundListener(Endpoint("PLAINTEXT", self.host, PORT), network.bind(self.host, PORT))
         settings = Settings({**world.settings, "broker.id": str(self.id)})
         self.broker = Broker(self.id, CLUSTER_ID, env, settings, FOLDER, StoreClient(world.store, self.id), [listener])

@@ -6,6 +6,7 @@ has been whole since the last such loss, unless every write is synced, when all 
 
 import errno
 import struct
+from collections import Counter
 
 from odradek.coordinator.controller.commands import MoveLeader, Reassign
 from odradek.wire.messages.alter_partition import AlterPartitionRequest
@@ -20,10 +21,11 @@ class Nemesis:
     def __init__(self, world):
         self.world = world
         self.random = world.random
-        self.count = 0
+        self.struck = Counter()
         self._may_lose_data = True
         faults = [self.crash, self.crash_in_a_disk_call, self.crash_everything, self.lose_power, self.restart_cleanly]
         faults += [self.fill_disk, self.break_disk, self.delay_requests, self.reset_connections, self.confuse_store]
+        faults += [self.step_wall_clock]
         if len(world.machines) > 1:
             faults += [self.replace_disk, self.isolate, self.cut_one_way, self.cut_off_followers, self.lose_store]
             faults += [self.move_leader, self.depose_controller, self.fail_over_twice]
@@ -39,7 +41,7 @@ class Nemesis:
             for _ in range(self.random.randint(1, 3)):
                 fault = self.random.choice(self._faults)
                 self.world.trace.note(f"FAULT {fault.__name__}")
-                self.count += 1
+                self.struck[fault.__name__] += 1
                 await fault()
                 await self.world.pause(self.random.choice([0.1, 1, 3]))
             await self.heal()
@@ -83,6 +85,12 @@ class Nemesis:
         machine = self._any_machine()
         await machine.stop()
         await self._perhaps_restart(machine)
+
+    async def step_wall_clock(self):
+        """On one machine or on all, and for good. Clocks stay within the hour that a record may be ahead."""
+        error_ms = self.random.choice([-30 * 60_000, -2000, 2000, 20 * 60_000])
+        for machine in self.random.choice([[self._any_machine()], self.world.machines.values()]):
+            machine.clock.error_ms = error_ms
 
     # Disks
 

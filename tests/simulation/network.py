@@ -36,6 +36,10 @@ class Fabric:
         self._healed.set()
         self._healed = trio.Event()
 
+    @property
+    def has_obstacles(self):
+        return bool(self._cuts or self.dark_hosts)
+
     async def passage(self, source, target):
         while (source, target) in self._cuts or target in self.dark_hosts:
             await self._healed.wait()
@@ -122,6 +126,8 @@ class _Connection:
         self.peer = None
         self.is_caller = False
         self.is_closed = False
+        self.on_arrival = None
+        """Called when data is read from this end."""
         self._incoming = deque()
         self._last_due = 0.0
         self._changed = trio.lowlevel.ParkingLot()
@@ -149,15 +155,17 @@ class _Connection:
         if not self.is_closed:
             with trio.CancelScope(deadline=self._incoming[0][0]) as self._waiting:
                 await trio.sleep_forever()
+        if not self.is_closed and self.fabric.has_obstacles:
             with trio.CancelScope() as self._waiting:
-                if not self.is_closed:
-                    await self.fabric.passage(self.peer_host, self.local_host)
-                    await self._silence_of_a_dark_peer()
+                await self.fabric.passage(self.peer_host, self.local_host)
+                await self._silence_of_a_dark_peer()
         if self.is_closed:
             raise ConnectionFailed("the connection is closed")
         due, data = self._incoming.popleft()
         if data == _END or len(data) > max_bytes:
             self._incoming.appendleft((due, data[max_bytes:]))
+        if data and self.on_arrival:
+            self.on_arrival()
         return data[:max_bytes]
 
     async def _silence_of_a_dark_peer(self):

@@ -1,26 +1,16 @@
 """Simulated consumers: read_committed readers, a watcher of end offsets, and members of a group."""
 
-import json
-
 import trio
 
 from odradek.wire.errors import ErrorCode
 from odradek.wire.messages.fetch import FetchPartition, FetchRequest, FetchTopic
-from odradek.wire.messages.heartbeat import HeartbeatRequest
-from odradek.wire.messages.join_group import JoinGroupRequest, JoinGroupRequestProtocol
 from odradek.wire.messages.list_offsets import ListOffsetsPartition, ListOffsetsRequest, ListOffsetsTopic
-from odradek.wire.messages.offset_commit import (
-    OffsetCommitRequest,
-    OffsetCommitRequestPartition,
-    OffsetCommitRequestTopic,
-)
 from odradek.wire.messages.offset_fetch import OffsetFetchRequest, OffsetFetchRequestTopic
-from odradek.wire.messages.sync_group import SyncGroupRequest, SyncGroupRequestAssignment
 from odradek.wire.records.batch import has_valid_crc, iter_batches
 from odradek.wire.records.control import read_marker
 from odradek.wire.records.record import read_records
-from tests.history.events import Assignment, Commit, CommittedRead, EndOffset, Outcome, Poll, Seen, Watermarks
-from tests.simulation.routing import GROUP, RETRIABLE, Router
+from tests.history.events import EndOffset, Poll, Seen, Watermarks
+from tests.simulation.routing import GROUP, Router
 from tests.simulation.topics import COMPACTED, COPIES, EVENTS, LEDGER, partitions_of
 
 EARLIEST, LATEST = -2, -1
@@ -131,94 +121,3 @@ async def watch_end_offsets(world, name):
         place = {"topic": topic, "partition": partition, "read_committed": read_committed}
         world.history.add(EndOffset(offset=found.offset, start=start, end=trio.current_time(), **place))
         await world.pause(0.3)
-
-
-class Member:
-    """A member of a classic group. It commits a number that no one else does, so that each read names its commit."""
-
-    GROUP_ID = "members"
-
-    def __init__(self, world, name):
-        self.world = world
-        self.router = Router(world, name)
-        self.member_id = ""
-        self.assignment = None
-
-    async def run(self):
-        while True:
-            self.assignment = await self._join()
-            while self.assignment and await self._heartbeat():
-                if self.assignment.partitions and self.world.is_loading:
-                    await self._commit_and_read(*self.world.random.choice(self.assignment.partitions))
-                is_stalling = self.world.is_loading and self.world.random.random() < 0.04
-                await trio.sleep(4 if is_stalling else 0.7)
-                if is_stalling and self.assignment.partitions:  # a zombie, which the group has replaced by now
-                    await self._commit_and_read(*self.assignment.partitions[0])
-            self.assignment = None
-
-    async def _ask(self, request, version, timeout_s=1.5):
-        error, response = await self.router.insist(
-            lambda: self.router.ask_coordinator(GROUP, self.GROUP_ID, request, version, timeout_s)
-        )
-        if error == ErrorCode.UNKNOWN_MEMBER_ID:
-            self.member_id = ""
-        return error, response
-
-    async def _join(self):
-        request = JoinGroupRequest(
-            group_id=self.GROUP_ID,
-            member_id=self.member_id,
-            session_timeout_ms=3000,
-            rebalance_timeout_ms=3000,
-            protocol_type="simulated",
-            protocols=[JoinGroupRequestProtocol(name="spread")],
-        )
-        error, joined = await self._ask(request, 5, timeout_s=5)
-        if error in (ErrorCode.NONE, ErrorCode.MEMBER_ID_REQUIRED):
-            self.member_id = joined.member_id
-        if error:
-            return None
-        partitions = self.world.random.sample(partitions_of(EVENTS, LEDGER), 4)
-        shares = [
-            SyncGroupRequestAssignment(
-                member_id=member.member_id, assignment=json.dumps(partitions[index :: len(joined.members)]).encode()
-            )
-            for index, member in enumerate(joined.members)
-        ]
-        who = {"group_id": self.GROUP_ID, "generation_id": joined.generation_id, "member_id": self.member_id}
-        error, synced = await self._ask(SyncGroupRequest(assignments=shares, **who), 3, timeout_s=5)
-        if error:
-            return None
-        own = [tuple(partition) for partition in json.loads(synced.assignment)]
-        fields = {"group": self.GROUP_ID, "generation": joined.generation_id, "member": self.member_id}
-        return self.world.history.add(Assignment(partitions=own, at=trio.current_time(), **fields))
-
-    async def _heartbeat(self):
-        generation = self.assignment.generation
-        request = HeartbeatRequest(group_id=self.GROUP_ID, generation_id=generation, member_id=self.member_id)
-        return not (await self._ask(request, 3))[0]
-
-    async def _commit_and_read(self, topic, partition):
-        history, place = self.world.history, {"group": self.GROUP_ID, "topic": topic, "partition": partition}
-        generation = self.assignment.generation
-        commit = history.add(
-            Commit(offset=len(history.events), generation=generation, start=trio.current_time(), **place)
-        )
-        committed = OffsetCommitRequestPartition(partition_index=partition, committed_offset=commit.offset)
-        request = OffsetCommitRequest(
-            group_id=self.GROUP_ID,
-            generation_id_or_member_epoch=generation,
-            member_id=self.assignment.member,
-            topics=[OffsetCommitRequestTopic(name=topic, partitions=[committed])],
-        )
-        response = await self.router.ask_coordinator(GROUP, self.GROUP_ID, request, 7)
-        if response and (error := response.topics[0].partitions[0].error_code) not in RETRIABLE:
-            commit.end, commit.outcome = trio.current_time(), Outcome.FAILED if error else Outcome.OK
-        await read_committed_offsets(self.world, self.router, [(topic, partition)])
-
-
-async def read_committed_offsets(world, router, partitions):
-    start = trio.current_time()
-    for (topic, partition), offset in (await committed_offsets(router, Member.GROUP_ID, partitions)).items():
-        place = {"group": Member.GROUP_ID, "topic": topic, "partition": partition}
-        world.history.add(CommittedRead(offset=offset, start=start, end=trio.current_time(), **place))

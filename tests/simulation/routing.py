@@ -40,7 +40,8 @@ class Router:
         self.world = world
         self.name = name
         self.network = HostNetwork(world.fabric, name)
-        self.unanswered = 0
+        self.on_abandoned = None
+        """Is given the broker, the connection and the request that it brought no answer to."""
         self._clients = {}
         self._leaders = {}
         self._leader_epochs = {}
@@ -48,10 +49,12 @@ class Router:
 
     async def ask(self, broker_id, request, version=None, timeout_s=TIMEOUT_S):
         """The response, or None if there was none in time."""
+        client = None
         with trio.move_on_after(timeout_s), suppress(ConnectionFailed):
             client = await self._client_of(broker_id)
             return await client.request(request, request.api.max_version if version is None else version)
-        self.unanswered += 1
+        if client and self.on_abandoned:
+            self.on_abandoned(broker_id, client.connection, request)
         return None
 
     async def ask_in_a_row(self, broker_id, requests, version, longest_gap_s):
@@ -96,13 +99,16 @@ class Router:
         leader = await self.leader_of(topic, partition)
         return None if leader is None else await self.ask(leader, request, version)
 
-    async def ask_coordinator(self, kind, key, request, version=None, timeout_s=TIMEOUT_S):
+    async def coordinator_of(self, kind, key):
         if (kind, key) not in self._coordinators:
             found = await self.ask(self._any_broker(), FindCoordinatorRequest(key=key, key_type=kind), 2, timeout_s=0.5)
-            if found is None or found.error_code:
-                return None
-            self._coordinators[kind, key] = found.node_id
-        return await self.ask(self._coordinators[kind, key], request, version, timeout_s)
+            if found and not found.error_code:
+                self._coordinators[kind, key] = found.node_id
+        return self._coordinators.get((kind, key))
+
+    async def ask_coordinator(self, kind, key, request, version=None, timeout_s=TIMEOUT_S):
+        coordinator = await self.coordinator_of(kind, key)
+        return None if coordinator is None else await self.ask(coordinator, request, version, timeout_s)
 
     async def insist(self, attempt, error_of=lambda response: response.error_code):
         """Repeat ``attempt`` until it gets an answer that is final. Returns its error code and the response."""

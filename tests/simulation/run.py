@@ -2,7 +2,9 @@
 
 import logging
 import traceback
+from collections import Counter
 from contextlib import contextmanager, nullcontext
+from itertools import chain
 from typing import NamedTuple
 
 import trio
@@ -13,19 +15,12 @@ from odradek.coordinator.controller.commands import MoveLeader
 from tests.history.checker import Violation, check
 from tests.history.events import FinalRead, Outcome, Send, Stuck
 from tests.simulation.inside import Inspector
+from tests.simulation.members import SUBSCRIBED, ClassicMember, ConsumerMember, is_settled, read_committed_offsets
 from tests.simulation.nemesis import Nemesis
-from tests.simulation.readers import (
-    EARLIEST,
-    Member,
-    Reader,
-    follow,
-    offset_at,
-    read_committed_offsets,
-    watch_end_offsets,
-)
+from tests.simulation.readers import EARLIEST, Reader, follow, offset_at, watch_end_offsets
 from tests.simulation.routing import Router
 from tests.simulation.sabotage import BROKEN_RULES
-from tests.simulation.topics import COMPACTED, EVENTS, LEDGER, PARTITIONS, partitions_of
+from tests.simulation.topics import COMPACTED, PARTITIONS, partitions_of
 from tests.simulation.trace import Trace
 from tests.simulation.world import World
 from tests.simulation.writers import copy_exactly_once, write_idempotently, write_in_rows, write_transactions
@@ -33,6 +28,7 @@ from tests.simulation.writers import copy_exactly_once, write_idempotently, writ
 STORMS = 3
 MIN_ACKS = 10
 PATIENCE_S = 40
+MEMBER_KINDS = ClassicMember, ConsumerMember
 
 
 class Result(NamedTuple):
@@ -40,7 +36,7 @@ class Result(NamedTuple):
     violations: list[Violation]
     old_protocol: list[Violation]
     digest: str
-    faults: int
+    faults: Counter[str]
     acks: int
     lines: list[str]
 
@@ -89,15 +85,15 @@ async def _main(seed, brokers, trace):
                 tasks.cancel_scope.cancel()
     except* Exception as errors:
         failures.append(Violation("no_crash", "".join(traceback.format_exception(errors))))
-    return world, nemesis.count, world.violations + failures
+    return world, nemesis.struck, world.violations + failures
 
 
 async def _scenario(world, nemesis, inspector):
     with trio.fail_after(PATIENCE_S):
         await world.start()
     world.tasks.start_soon(inspector.run)
-    members = [Member(world, f"member-{number}") for number in (1, 2)]
-    for member in members:
+    groups = [[kind(world, f"{kind.GROUP_ID}-{number}") for number in (1, 2)] for kind in MEMBER_KINDS]
+    for member in chain(*groups):
         world.tasks.start_soon(member.run)
     async with trio.open_nursery() as copier, trio.open_nursery() as clients:
         copier.start_soon(copy_exactly_once, world, "copier")
@@ -119,8 +115,8 @@ async def _scenario(world, nemesis, inspector):
             world.is_input_complete = True
             await world.until(lambda: not copier.child_tasks)
         copier.cancel_scope.cancel()
-    with _in_time(world, "the group should settle with one owner for each partition"):
-        await world.until(lambda: _is_settled(members))
+    with _in_time(world, "each group should settle with one owner for each partition"):
+        await world.until(lambda: all(map(is_settled, groups)))
     with _in_time(world, "every partition should be readable up to its high watermark"):
         await _read_everything(world)
         inspector.compare_replicas()
@@ -137,17 +133,10 @@ def _in_time(world, what):
             world.trace.note(f"{topic}-{index}: {state}")
 
 
-def _is_settled(members):
-    assignments = [member.assignment for member in members]
-    if not all(assignments) or len({assignment.generation for assignment in assignments}) > 1:
-        return False
-    owned = sorted(partition for assignment in assignments for partition in assignment.partitions)
-    return owned == sorted(partitions_of(EVENTS, LEDGER))
-
-
 async def _read_everything(world):
     router = Router(world, "final-reader")
-    await read_committed_offsets(world, router, partitions_of(EVENTS, LEDGER))
+    for kind in MEMBER_KINDS:
+        await read_committed_offsets(world, router, kind.GROUP_ID, partitions_of(*SUBSCRIBED))
     for topic, index in partitions_of(*PARTITIONS):
         await _read_partition(world, router, topic, index)
     # Each replica compacts on its own, so each must give a right answer when it leads.

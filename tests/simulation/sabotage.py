@@ -11,6 +11,9 @@ from odradek.broker.replication.leadership import Leadership
 from odradek.broker.replication.partition import Partition
 from odradek.coordinator.controller import brokers, leadership, recovery
 from odradek.coordinator.groups.classic.group import ClassicGroup
+from odradek.coordinator.groups.consumer import reconcile
+from odradek.coordinator.offsets import commit
+from odradek.coordinator.transactions.shard import TransactionShard
 from odradek.storage import producers
 from odradek.storage.log import Log
 from odradek.storage.sieve import Sieve
@@ -102,6 +105,21 @@ def any_generation_may_commit():
         return self.members.get(member_id) or next(iter(self.members.values()), None) or self.member(member_id, None)
 
     return patch.object(ClassicGroup, "current_member", current_member)
+
+
+@broken
+def any_member_epoch_may_commit():
+    return patch.object(commit, "_check_member_epoch", lambda *arguments: None)
+
+
+@broken
+def a_partition_is_handed_over_before_it_is_given_up():
+    return patch.object(reconcile, "_may_have_any", lambda partitions, owned: False)
+
+
+@broken
+def an_end_txn_is_taken_from_any_connection():
+    return patch.object(TransactionShard, "predates_transaction", lambda *arguments: False)
 
 
 @broken

@@ -9,20 +9,25 @@ from odradek.coordinator.controller.commands import CreateTopics, NewTopic
 from odradek.wire.errors import Refusal
 from tests.history.checker import Violation
 from tests.history.events import History
-from tests.simulation.machine import Machine
+from tests.simulation.machine import Machine, WallClock
 from tests.simulation.network import Fabric
 from tests.simulation.store import StoreService
 from tests.simulation.topics import CONFIGS, PARTITIONS
 
+TRANSACTION_PARTITIONS = 2
 SETTINGS = {
     "min.insync.replicas": "2",
     "offsets.topic.num.partitions": "1",
     "offsets.topic.replication.factor": "3",
-    "transaction.state.log.num.partitions": "2",
+    "transaction.state.log.num.partitions": str(TRANSACTION_PARTITIONS),
     "transaction.state.log.replication.factor": "3",
     "transaction.state.log.min.isr": "2",
     "transaction.abort.timed.out.transaction.cleanup.interval.ms": "1000",
     "group.min.session.timeout.ms": "1000",
+    "group.consumer.min.session.timeout.ms": "1000",
+    "group.consumer.session.timeout.ms": "3000",
+    "group.consumer.min.heartbeat.interval.ms": "500",
+    "group.consumer.heartbeat.interval.ms": "700",
     "offsets.commit.timeout.ms": "1000",
     "request.timeout.ms": "2000",
     "broker.heartbeat.interval.ms": "700",
@@ -44,17 +49,12 @@ SETTINGS = {
 ALONE = {name: "1" for name in SETTINGS if name.endswith(("replication.factor", "min.isr", "insync.replicas"))}
 
 
-class VirtualWallClock:
-    def now_ms(self):
-        return 1_700_000_000_000 + int(trio.current_time() * 1000)
-
-
 class World:
     def __init__(self, seed, brokers, tasks, trace):
         self.random = Random(seed)
         self.tasks = tasks
         self.trace = trace
-        self.clock = VirtualWallClock()
+        self.clock = WallClock()  # the clients'
         self.history = History()
         self.violations = []
         self.fabric = Fabric(self.random, trace)
@@ -79,7 +79,7 @@ class World:
                 [NewTopic(name, count, self.replicas, CONFIGS.get(name, {})) for name, count in PARTITIONS.items()]
             )
         )
-        assert set(PARTITIONS) <= set(self.image.topics)
+        self.topic_ids = {name: self.image.topics[name].id for name in PARTITIONS}
 
     @property
     def nodes(self):

@@ -17,6 +17,7 @@ from odradek.wire.messages.txn_offset_commit import (
 from odradek.wire.records.build import build_batch
 from odradek.wire.records.record import Record
 from tests.history.events import Copy, Init, Outcome, Send, Transaction
+from tests.simulation.delayed_ends import DelayedEnds
 from tests.simulation.readers import Reader, committed_offsets
 from tests.simulation.routing import GROUP, RETRIABLE, TRANSACTION, Router
 from tests.simulation.topics import COMPACTED, COPIES, EVENTS, LEDGER, TRIMMED, partitions_of
@@ -34,6 +35,7 @@ class Producer:
         """Whether it speaks the transaction protocol from before KIP-890."""
         self.transaction = None
         self._count = 0
+        self.router.on_abandoned = self._on_abandoned
 
     async def init(self):
         request = InitProducerIdRequest(
@@ -46,7 +48,7 @@ class Producer:
             return await self.init()
         self._identify(response)
         self.holder = self._next_name()
-        self._is_exposed = False
+        self._delayed_ends = DelayedEnds(self.world, self.transactional_id or "")  # the new epoch fences earlier ones
         if self.transactional_id:
             ended = trio.current_time()
             self._add(Init(holder=self.holder, transactional_id=self.transactional_id, start=start, end=ended))
@@ -107,7 +109,8 @@ class Producer:
         return None
 
     def begin(self):
-        self.transaction = self._add(Transaction(id=self._next_name(), holder=self.holder, is_exposed=self._is_exposed))
+        self.transaction = self._add(Transaction(id=self._next_name(), holder=self.holder))
+        self._delayed_ends.begin(self.transaction)
 
     async def end(self, commit):
         """Returns whether the producer may go on without a new ``init``."""
@@ -115,9 +118,7 @@ class Producer:
         if commit:
             transaction.commit_requested, transaction.outcome = trio.current_time(), Outcome.UNKNOWN
         request = EndTxnRequest(committed=commit, **self._identity())
-        unanswered = self.router.unanswered
         error, response = await self.router.insist(lambda: self._ask_coordinator(request, 3 if self.is_old else 5))
-        self._is_exposed |= self.is_old and self.router.unanswered > unanswered
         if not error and commit:
             transaction.outcome = Outcome.OK
         if not error and not self.is_old:
@@ -139,11 +140,27 @@ class Producer:
             v3_and_below_topics=[AddPartitionsToTxnTopic(name=topic, partitions=[partition])],
             **{f"v3_and_below_{name}": value for name, value in self._identity().items()},
         )
-        error, _ = await self.router.insist(
-            lambda: self._ask_coordinator(request, 3),
-            lambda response: response.results_by_topic_v3_and_below[0].results_by_partition[0].partition_error_code,
-        )
+
+        def error_of(response):
+            return response.results_by_topic_v3_and_below[0].results_by_partition[0].partition_error_code
+
+        async def attempt():
+            broker_id = await self.router.coordinator_of(TRANSACTION, self.transactional_id)
+            if broker_id is None:
+                return None
+            coordinator = self._delayed_ends.coordinator_on(broker_id)
+            self._delayed_ends.note_add(coordinator, is_answered=False)
+            response = await self.router.ask(broker_id, request, 3)
+            coordinator = coordinator or self._delayed_ends.coordinator_on(broker_id)
+            self._delayed_ends.note_add(coordinator, is_answered=bool(response) and not error_of(response))
+            return response
+
+        error, _ = await self.router.insist(attempt, error_of)
         return not error
+
+    def _on_abandoned(self, broker_id, connection, request):
+        if self.is_old and isinstance(request, EndTxnRequest):
+            self._delayed_ends.note_abandoned(broker_id, connection)
 
     def _new_send(self, topic, partition, copy_of):
         random, name = self.world.random, self._next_name()
