@@ -12,7 +12,7 @@ from odradek.broker.metadata.store import Rejected, Term, Unknown
 from odradek.broker.metadata.writer import Writer
 from odradek.coordinator.controller import brokers
 from odradek.coordinator.controller.commands import Command, ElectLeaders, Reply
-from odradek.coordinator.controller.decide import announce, decide, tidy_up
+from odradek.coordinator.controller.decide import announce, decide, take_over
 from odradek.coordinator.controller.draft import Draft
 from odradek.coordinator.controller.image import BrokerInfo
 from odradek.wire.errors import ErrorCode, Refusal
@@ -37,7 +37,7 @@ class Office:
         """Serve until a commit fails."""
         predecessor, silence_s = self._node.view.image.controller_id, self._node.controller.controller_silence_s()
         try:
-            await self.writer.carry_out(tidy_up)
+            await self.writer.carry_out(take_over)
             if self._node.controller.broker_epoch < 0:  # the others find the controller through its registration
                 await self.writer.carry_out(lambda draft: brokers.register(draft, registration, clean_shutdown_epoch))
             await self.writer.carry_out(lambda draft: announce(draft, self._node.id, self._term.epoch))

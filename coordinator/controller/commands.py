@@ -114,6 +114,22 @@ class LeaveIsr(_Command, frozen=True):
     lost_data: bool = False
 
 
+class AdoptLogs(_Command, frozen=True):
+    """A broker that has yet to serve brings logs of this topic from elsewhere. One verdict, with the topic's id."""
+
+    broker_id: int
+    topic: str
+    ids: list[bytes]  # a topic that has to be created takes the first that is free
+    last_epochs: dict[int, int]  # partition -> the last leader epoch in its log
+
+
+class RaiseEpochs(_Command, frozen=True):
+    """Go past the leader epochs and producer ids that logs hold already, so that none is used a second time."""
+
+    last_epochs: dict[tuple[bytes, int], int]  # by (topic id, partition)
+    next_producer_id: int
+
+
 class CatchUp(_Command, frozen=True):
     """Change nothing. The reply carries the controller's revision."""
 
@@ -130,6 +146,8 @@ Command = (
     | Reassign
     | CreateInternalTopic
     | LeaveIsr
+    | AdoptLogs
+    | RaiseEpochs
     | CatchUp
 )
 

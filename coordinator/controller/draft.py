@@ -62,9 +62,12 @@ class Draft:
         if state == old and not (new_leader_epoch or new_partition_epoch):
             return
         # A replica that was removed may still be fetching. The new leader epoch is what turns it away.
-        new_leader_epoch |= state.leader != old.leader or any(replica not in state.replicas for replica in old.replicas)
+        leaving = [replica for replica in old.replicas if replica not in state.replicas]
+        leader_epoch = old.leader_epoch + (new_leader_epoch or state.leader != old.leader or bool(leaving))
+        removed = [former for former in old.removed if former[0] not in state.replicas]
+        removed += [(replica, leader_epoch) for replica in leaving]
         state = replace(
-            state, leader_epoch=old.leader_epoch + new_leader_epoch, partition_epoch=old.partition_epoch + 1
+            state, leader_epoch=leader_epoch, partition_epoch=old.partition_epoch + 1, removed=tuple(removed)
         )
         self._partitions[topic.id, index] = state
         self.put(records.partition_key(topic.id, index), state)

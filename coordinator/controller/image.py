@@ -5,6 +5,7 @@ from typing import Final
 import msgspec
 
 from odradek.coordinator.ageing import Advance, Ageing
+from odradek.coordinator.controller.history import History
 
 NO_LEADER: Final = -1
 NO_CONTROLLER: Final = -1
@@ -53,6 +54,8 @@ class PartitionState(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     last_known_elr: tuple[int, ...] = ()  # were complete until a restart that may have cost them their page cache
     adding: tuple[int, ...] = ()  # during a reassignment, `replicas` holds the old and the new
     removing: tuple[int, ...] = ()
+    # (broker, the first leader epoch without it) for each former replica: its permission to delete its log.
+    removed: tuple[tuple[int, int], ...] = ()
 
     @property
     def is_reassigning(self) -> bool:
@@ -72,6 +75,13 @@ class Topic(msgspec.Struct, weakref=True, eq=False):
         return self.name in INTERNAL_TOPICS
 
 
+class DeletedTopic(msgspec.Struct, frozen=True):
+    """The record of a deletion: a broker's permission to delete the topic's logs."""
+
+    name: str
+    revision: int
+
+
 class Image(msgspec.Struct, eq=False):
     revision: int = 0
     controller_id: int = NO_CONTROLLER
@@ -79,10 +89,12 @@ class Image(msgspec.Struct, eq=False):
     brokers: dict[int, BrokerInfo] = {}
     topics: dict[str, Topic] = {}
     topics_by_id: dict[bytes, Topic] = {}
+    deleted_topics: dict[bytes, DeletedTopic] = {}  # the latest, by id
     lookalikes: dict[str, list[str]] = {}  # topic names, by their `collision_key`
     configs: dict[tuple[int, str], dict[str, str]] = {}  # no entry without an override
     ageing: Ageing = msgspec.field(default_factory=Ageing)
     extras: dict[str, dict[str, bytes]] = {}  # section -> key -> value; no empty section
+    history: History = History()
     next_producer_id: int = 0
     topics_placed: int = 0  # moves the first replica on from one topic to the next
     # A change too large for one commit stores partitions before the topic record that counts them, and deletes them

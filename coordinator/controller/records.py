@@ -5,10 +5,12 @@
 | `controller`                   | `ControllerRecord`          |
 | `broker/<id>`                  | `BrokerInfo`                |
 | `topic/<topic id>`             | `TopicRecord`               |
+| `deleted/<topic id>`           | `DeletedTopic`              |
 | `partition/<topic id>/<index>` | `PartitionState`            |
 | `config/<type>/<name>`         | the overrides               |
 | `advance/<number>`             | `Advance`                   |
 | `extra/<section>/<key>`        | bytes                       |
+| `history`                      | `History`                   |
 | `next-producer-id`             | a number                    |
 | `topics-placed`                | a number                    |
 """
@@ -18,6 +20,7 @@ from typing import Final
 import msgspec
 
 CONTROLLER: Final = "controller"
+HISTORY: Final = "history"
 NEXT_PRODUCER_ID: Final = "next-producer-id"
 TOPICS_PLACED: Final = "topics-placed"
 
@@ -42,6 +45,10 @@ def broker_key(broker_id: int) -> str:
 
 def topic_key(topic_id: bytes) -> str:
     return f"topic/{topic_id.hex()}"
+
+
+def deleted_topic_key(topic_id: bytes) -> str:
+    return f"deleted/{topic_id.hex()}"
 
 
 def partition_key(topic_id: bytes, index: int) -> str:

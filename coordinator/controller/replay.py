@@ -6,7 +6,8 @@ from msgspec.msgpack import Decoder, decode
 
 from odradek.coordinator.ageing import Advance
 from odradek.coordinator.controller import records
-from odradek.coordinator.controller.image import BrokerInfo, Delta, Image, PartitionState, Topic
+from odradek.coordinator.controller.history import History
+from odradek.coordinator.controller.image import BrokerInfo, DeletedTopic, Delta, Image, PartitionState, Topic
 from odradek.coordinator.controller.records import ControllerRecord, TopicRecord
 from odradek.coordinator.controller.topic_names import collision_key
 
@@ -101,6 +102,12 @@ def _replay_other(image: Image, delta: Delta, kind: str, key: str, value: bytes 
             else:
                 image.configs[int(resource_type), name] = decode(value, type=dict[str, str])
             delta.configs.append((int(resource_type), name))
+        case "deleted", None:
+            image.deleted_topics.pop(bytes.fromhex(key), None)
+        case "deleted", bytes():
+            image.deleted_topics[bytes.fromhex(key)] = decode(value, type=DeletedTopic)
+        case records.HISTORY, bytes():
+            image.history = decode(value, type=History)
         case "extra", _:
             _replay_extra(image, delta, key, value)
         case "advance", bytes() if int(key) == len(image.ageing.advances):
@@ -140,6 +147,8 @@ def _entries_of(image: Image) -> Iterator[tuple[str, bytes]]:
         yield records.topic_key(topic.id), encode(TopicRecord(topic.name, len(topic.partitions)))
         for index, state in enumerate(topic.partitions):
             yield records.partition_key(topic.id, index), encode(state)
+    for topic_id, deleted in image.deleted_topics.items():
+        yield records.deleted_topic_key(topic_id), encode(deleted)
     for topic_id, states in image.unclaimed.items():
         for index, state in states.items():
             yield records.partition_key(topic_id, index), encode(state)

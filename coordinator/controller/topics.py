@@ -13,7 +13,7 @@ from odradek.coordinator.controller.commands import (
     Verdict,
 )
 from odradek.coordinator.controller.draft import Draft
-from odradek.coordinator.controller.image import TOPIC_RESOURCE, PartitionState, Topic
+from odradek.coordinator.controller.image import TOPIC_RESOURCE, DeletedTopic, PartitionState, Topic
 from odradek.coordinator.controller.placement import Ring, check_assignment
 from odradek.coordinator.controller.records import TopicRecord
 from odradek.coordinator.controller.topic_names import METADATA_TOPIC, check_name, collision_key
@@ -21,6 +21,8 @@ from odradek.wire.errors import ErrorCode, Refusal
 
 MAX_PARTITIONS_PER_REQUEST: Final = 10_000  # Kafka's limit, which is not a setting there either
 USE_DEFAULT: Final = -1
+# A broker that was down for more deletions than this sets the logs of the earlier ones aside, and deletes none of them.
+DELETIONS_KEPT: Final = 2000
 
 Placement = Sequence[tuple[int, ...]]
 
@@ -45,13 +47,13 @@ def create_topic(draft: Draft, ring: Ring, new: NewTopic) -> Verdict:
     if made_already := draft.image.topics_by_id.get(new.id):
         placement: Placement = [state.replicas for state in made_already.partitions]
     else:
-        _check_name_is_free(draft, new.name)
+        check_name_is_free(draft, new.name)
         if new.config_error is not None:
             raise Refusal(ErrorCode.INVALID_CONFIG, new.config_error)
         placement = _chosen_placement(draft, new) if new.assignments else _default_placement(draft, ring, new)
         states = _first_states(draft, placement, 0)
         draft.put_overrides(TOPIC_RESOURCE, new.name, new.configs)
-        _store_partitions(draft, new.name, new.id, 0, states)
+        store_partitions(draft, new.name, new.id, 0, states)
         draft.topics_placed += 1
         draft.put(records.TOPICS_PLACED, draft.topics_placed)
     return Verdict(new.name, topic_id=new.id, partitions=len(placement), replication_factor=len(placement[0]))
@@ -59,9 +61,11 @@ def create_topic(draft: Draft, ring: Ring, new: NewTopic) -> Verdict:
 
 def delete_topics(draft: Draft, command: DeleteTopics) -> list[Verdict]:
     verdicts = []
+    _forget_old_deletions(draft)
     for topic_id in command.ids:
         if topic := draft.image.topics_by_id.get(topic_id):
-            draft.delete(records.topic_key(topic_id))  # first: from here on the rest is only litter
+            draft.put(records.deleted_topic_key(topic_id), DeletedTopic(topic.name, draft.image.revision + 1))
+            draft.delete(records.topic_key(topic_id))  # from here on the rest is only litter
             draft.put_overrides(TOPIC_RESOURCE, topic.name, {})
             for index in range(len(topic.partitions)):
                 draft.delete(records.partition_key(topic_id, index))
@@ -69,6 +73,14 @@ def delete_topics(draft: Draft, command: DeleteTopics) -> list[Verdict]:
         else:
             verdicts.append(Verdict(code=ErrorCode.UNKNOWN_TOPIC_ID, topic_id=topic_id))
     return verdicts
+
+
+def _forget_old_deletions(draft: Draft) -> None:
+    """They go in bulk, so that few deletions pay for the sorting."""
+    deleted = draft.image.deleted_topics
+    if len(deleted) > 2 * DELETIONS_KEPT:
+        for topic_id in sorted(deleted, key=lambda each: deleted[each].revision)[:-DELETIONS_KEPT]:
+            draft.delete(records.deleted_topic_key(topic_id))
 
 
 def create_partitions(draft: Draft, command: CreatePartitions) -> list[Verdict]:
@@ -104,7 +116,7 @@ def _partition_count(draft: Draft, new: NewTopic) -> int:
     return len(new.assignments) or max(0, draft.policy.partitions if new.partitions == USE_DEFAULT else new.partitions)
 
 
-def _check_name_is_free(draft: Draft, name: str) -> None:
+def check_name_is_free(draft: Draft, name: str) -> None:
     if name == METADATA_TOPIC:
         raise Refusal(ErrorCode.INVALID_REQUEST, f"Creation of internal topic {name} is prohibited.")
     check_name(name)
@@ -162,7 +174,7 @@ def _add_partitions(draft: Draft, ring: Ring, more: MorePartitions) -> None:
             f"The topic {topic.name} currently has {count} partition(s); {more.count} would not be an increase.",
         )
     placement = _placement_of_added(draft, ring, topic, more)
-    _store_partitions(draft, topic.name, topic.id, count, _first_states(draft, placement, count))
+    store_partitions(draft, topic.name, topic.id, count, _first_states(draft, placement, count))
 
 
 def _placement_of_added(draft: Draft, ring: Ring, topic: Topic, more: MorePartitions) -> Placement:
@@ -198,7 +210,7 @@ def _first_states(draft: Draft, placement: Placement, first_index: int) -> list[
     return states
 
 
-def _store_partitions(draft: Draft, name: str, topic_id: bytes, first_index: int, states: list[PartitionState]) -> None:
+def store_partitions(draft: Draft, name: str, topic_id: bytes, first_index: int, states: list[PartitionState]) -> None:
     for index, state in enumerate(states, first_index):
         draft.put(records.partition_key(topic_id, index), state)
     draft.put(records.topic_key(topic_id), TopicRecord(name, first_index + len(states)))  # last: it makes them exist
