@@ -245,7 +245,8 @@ class Host:
         cluster_id = known.cluster_id if known else uuid_text(random_uuid(self.env.random))
         identity = Identity(FORMAT, cluster_id=cluster_id, broker_ids=broker_ids, metadata="sqlite")
         if settings["zookeeper.connect"]:
-            await self._open_zookeeper(settings, identity)
+            protocols = {binding.spec.protocol for own in bindings.values() for binding in own}
+            await self._open_zookeeper(settings, identity, protocols)
         else:
             self._open_sqlite(identity)
         if self.plan.security is not None:
@@ -273,7 +274,8 @@ class Host:
             path = None if self.plan.throwaway else folder.sqlite_path
             self._store = self._resources.enter_context(closing(SqliteStore(path)))
 
-    async def _open_zookeeper(self, settings: Settings, identity: Identity) -> None:
+    async def _open_zookeeper(self, settings: Settings, identity: Identity, protocols: set[str]) -> None:
+        from odradek.broker.metadata.zookeeper_settings import read_security
         from odradek.broker.metadata.zookeeper_store import open_zookeeper_store
 
         folder = self._folder
@@ -290,6 +292,7 @@ class Host:
                 cluster_id=identity.cluster_id,
                 is_new=folder.identity is None,
                 move_from=earlier,
+                security=read_security(settings, protocols),
             )
         )
         self._record(replace(identity, cluster_id=store.cluster_id, metadata="zookeeper"))

@@ -6,6 +6,7 @@ from odradek.broker.settings.connection_limits import HOSTS_WITH_COUNTS
 from odradek.broker.settings.security_table import ACCESS, SASL, TLS
 from odradek.broker.settings.setting import INT_MAX, LONG_MAX, Kind, Rule, Setting, at_least, between, one_of, some_of
 from odradek.broker.settings.topic_table import TOPIC_SETTINGS
+from odradek.broker.settings.zookeeper_table import ZOOKEEPER_SECURITY
 
 _MINUTE_MS = 60_000
 _HOUR_MS = 60 * _MINUTE_MS
@@ -255,6 +256,7 @@ SECTIONS = {
     "Producers and transactions": _TRANSACTIONS,
     "Replication": _REPLICATION,
     "Controller and ZooKeeper": _CONTROLLER,
+    "Login, TLS and ACLs of ZooKeeper": ZOOKEEPER_SECURITY,
 }
 
 BROKER_SETTINGS = {row.name: row for section in (*SECTIONS.values(), TOPIC_DEFAULTS) for row in section}

@@ -41,7 +41,7 @@ _NOT_APPLICABLE = frozenset({
     "cordoned.log.dirs", "follower.fetch.last.tiered.offset.enable",
     "group.coordinator.rebalance.protocols",
     "transaction.two.phase.commit.enable",
-    "zookeeper.clientCnxnSocket", "zookeeper.set.acl",
+    "zookeeper.clientCnxnSocket", "zookeeper.ssl.crl.enable", "zookeeper.ssl.ocsp.enable",
 })
 
 _NOT_APPLICABLE_FAMILIES = (
@@ -50,7 +50,6 @@ _NOT_APPLICABLE_FAMILIES = (
     "group.share.", "group.streams.", "internal.metadata.", "kafka.csv.metrics.", "kafka.metrics.", "listener.name.",
     "metadata.log.", "metadata.max.", "metrics.", "password.encoder.", "remote.fetch.",
     "remote.list.", "remote.log.", "replication.quota.", "rlmm.config.", "rsm.config.", "sasl.", "share.", "ssl.",
-    "zookeeper.ssl.",
 )
 
 # Kafka lets these change while it runs. Its reassignment tool sets the last, and tutorials practise on the threads.
