@@ -142,6 +142,24 @@ class Flusher:
         return self.plan(full=True)
 
 
+async def flush_together(logs: Sequence["Log"]) -> None:
+    """Flush many logs of one folder lightly, in one call of the disk. It writes nothing, so a full disk allows it."""
+    plans = [
+        (log, log.flusher.plan(full=False), log.directory.changes)
+        for log in logs
+        if log.segments.all and log.flushed_offset < log.end_offset and not log.directory.closed
+    ]
+    if not plans:
+        return
+    volume = logs[0].directory.volume
+    volume.check()
+    paths = (path for log, plan, _ in plans for path in (*plan.files, *log.directory.unsynced_paths()))
+    await volume.sync(list(dict.fromkeys(paths)))
+    for log, plan, changes in plans:
+        if not log.directory.closed:
+            log.flusher.finish(plan, changes)
+
+
 def flush_now(logs: Sequence["Log"]) -> None:
     """Flush many logs in full, blocking, with their syncs side by side."""
     plans = [(log, plan) for log in logs if (plan := log.flusher.plan_last())]

@@ -1,7 +1,8 @@
 """Produce: append one batch to each of some partitions. Each succeeds or fails alone.
 
 With acks=0 there is no reply, with acks=1 it comes once the leader has the batch, and with acks=all once every
-replica in the ISR has it. From v10 a wrong broker names the right one, and from v13 topics are named by id.
+replica in the ISR has it: on disk, with `log.flush.acks.all`. From v10 a wrong broker names the right one, and from
+v13 topics are named by id.
 """
 
 import logging
@@ -51,7 +52,7 @@ async def produce(request: ProduceRequest, call: Call) -> ProduceResponse | None
         return None
     conclude(request, response, writes, unsafe, call)
     is_simple = len(writes) == len(request.topic_data) == 1 and request.transactional_id is None
-    if is_simple and not unsafe and not writes[0].result.error_code:
+    if is_simple and not writes[0].result.error_code:
         shortcut.remember(request, call)
     return response
 

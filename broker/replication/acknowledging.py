@@ -4,7 +4,6 @@ Kafka reads nothing more from a producer's connection meanwhile, so each of its 
 Here the next Produce is appended at once, and all that are in flight share a round. The replies keep their order.
 """
 
-import math
 from collections.abc import Callable
 from functools import partial
 
@@ -12,7 +11,7 @@ import trio
 
 from odradek.broker.call import Call
 from odradek.broker.replication.leader_hints import LeaderHints
-from odradek.broker.replication.producing import ACKS_ALL, Write
+from odradek.broker.replication.producing import Write
 from odradek.wire.errors import ErrorCode, Refusal
 from odradek.wire.messages.produce import LeaderIdAndEpoch, NodeEndpoint, ProduceRequest, ProduceResponse
 
@@ -42,8 +41,7 @@ class _Unacknowledged:
         self._writes = writes
         self._acks = acks
         self._then = then
-        # Kafka's timeout is for replicas alone: a sync takes as long as it takes.
-        self._deadline = trio.current_time() + timeout_ms / 1000 if acks == ACKS_ALL else math.inf
+        self._deadline = trio.current_time() + timeout_ms / 1000
 
     def is_ready(self) -> bool:
         return all(write.is_safe(self._acks) for write in self._writes)

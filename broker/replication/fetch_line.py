@@ -42,6 +42,7 @@ class _Copy(msgspec.Struct, eq=False):
     leader_epoch: int
     asked: bool = False
     is_behind: bool = True  # the leader's high watermark, as far as we know
+    saved_start_offset: int = 0
     pause_s: float = 0.0
     complaint: ErrorCode = ErrorCode.NONE
 
@@ -143,10 +144,33 @@ class FetchLine:
             # A fetch vouches for all before its offset, so what must be synced is synced first.
             partitions = (self._copies[key].partition for key in self._moved)
             unsynced = next((partition for partition in partitions if not partition.is_synced()), None)
-            if unsynced is None:
+            if unsynced is not None:
+                with trio.CancelScope() as self._pause:
+                    await unsynced.progress()
+            elif starts := self._unsaved_start_offsets():
+                await self._save(starts)
+            else:
                 return
-            with trio.CancelScope() as self._pause:
-                await unsynced.progress()
+
+    def _unsaved_start_offsets(self) -> dict[_Copy, int]:
+        copies = (self._copies[key] for key in self._moved)
+        return {
+            copy: copy.partition.log.start_offset
+            for copy in copies
+            if copy.partition.syncs_acks_all and copy.partition.log.start_offset != copy.saved_start_offset
+        }
+
+    async def _save(self, start_offsets: dict[_Copy, int]) -> None:
+        """Write start offsets down before a fetch reports them: DeleteRecords is acknowledged on that report."""
+        try:
+            await self._node.replicas.housekeeper.checkpoint()
+        except Refusal as refusal:
+            for key, copy in self._copies.items():
+                if copy in start_offsets:
+                    self._rest(key, copy, refusal)
+        else:
+            for copy, offset in start_offsets.items():
+                copy.saved_start_offset = offset
 
     def _next_request(self) -> FetchRequest:
         node, settings = self._node, self._node.settings

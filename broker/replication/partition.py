@@ -58,7 +58,9 @@ class Partition:
         self.first_batches = FirstBatches()
         self.consumers_watching: dict[Watcher, None] = {}
         self.followers_watching: dict[Watcher, None] = {}
-        self.sync_due_offset = 0  # `flush.messages` wants all below this on disk before anyone is told it is here
+        self.syncs_acks_all: bool = node.env.disk.durable and node.settings["log.flush.acks.all"]
+        self.sync_due_offset = 0  # all below must be on disk before this replica counts as having it
+        self.flush_due_offset = 0  # the part of that which `flush.messages` asks for, so that acks=1 waits too
         self.cleaned_everywhere = 0  # every replica is known to have compacted its log up to here
         self._leading_since_epoch = -1
         self._progress: trio.Event | None = None
@@ -85,6 +87,7 @@ class Partition:
         else:
             if self.leadership is None:
                 self._leading_since_epoch = state.leader_epoch
+                self._require_sync(self.log.end_offset)  # any of it may have come with acks=all, also before a kill
             if self.leadership is None or new_epoch:
                 self.log.begin_epoch(state.leader_epoch)
                 self.leadership = Leadership(self.log.epochs.start_of(state.leader_epoch))
@@ -144,6 +147,8 @@ class Partition:
         if leadership.followers:
             self._node.replicas.in_sync.watch(self)
             _stir(self.followers_watching)
+        if acks_all and self.syncs_acks_all:
+            self._require_sync(appended.end_offset)
         self._schedule_sync()
         self.advance_high_watermark()
         return appended
@@ -225,6 +230,7 @@ class Partition:
 
     def _after_cut(self) -> None:
         self.sync_due_offset = min(self.sync_due_offset, self.log.end_offset)
+        self.flush_due_offset = min(self.flush_due_offset, self.log.end_offset)
         self.cleaned_everywhere = min(self.cleaned_everywhere, self.log.cleaned_offset)
         self._schedule_sync()  # emptying a log forgets what was synced, and its fetches wait for that
         self.wake_everyone()
@@ -234,7 +240,20 @@ class Partition:
     def is_synced(self) -> bool:
         return not self.sync_due_offset or self.sync_due_offset <= self.log.flushed_offset
 
+    def has_synced(self, end_offset: int, acks_all: bool) -> bool:
+        """Whether a write that ends there is as far onto this disk as its acknowledgement promises."""
+        due_offset = self.sync_due_offset if acks_all else self.flush_due_offset
+        return not due_offset or min(due_offset, end_offset) <= self.log.flushed_offset
+
+    def _require_sync(self, end_offset: int) -> None:
+        """Keep the high watermark, or a follower's fetches, from vouching for these records until they are synced."""
+        if self.syncs_acks_all and end_offset > self.log.flushed_offset:
+            self.sync_due_offset = max(self.sync_due_offset, end_offset)
+            self._node.replicas.syncer.sync_soon(self)
+
     def _schedule_sync(self) -> None:
+        if self.leadership is None:
+            self._require_sync(self.log.end_offset)  # a batch does not say which acks it came with
         config = self.rules.log
         if config.flush_messages != NEVER or config.flush_ms != NEVER:
             self._node.replicas.syncer.schedule(self)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from contextlib import suppress
 from functools import partial
+from math import inf
 
 import trio
 
@@ -175,9 +176,10 @@ class Write:
 
     def is_safe(self, acks: int) -> bool:
         """Whether it may be acknowledged. A repeated batch must pass this too: its first copy may not have."""
-        if acks == ACKS_ALL:
-            return self.partition.log.high_watermark >= self.end_offset
-        return self.partition.is_synced() or self.partition.log.flushed_offset >= self.end_offset
+        partition, acks_all = self.partition, acks == ACKS_ALL
+        if acks_all and partition.log.high_watermark < self.end_offset:
+            return False
+        return not partition.sync_due_offset or partition.has_synced(self.end_offset, acks_all)
 
     def kept_waiting(self, header: BatchHeader) -> Write:
         """Call at once after an append that is not safe yet."""
@@ -186,7 +188,10 @@ class Write:
         return self
 
     async def until_safe(self, acks: int, deadline: float) -> None:
-        await self.partition.until(lambda: self.is_safe(acks), self.leader_epoch, deadline)
+        """The deadline is for replicas alone, as in Kafka: the leader's own sync takes as long as it takes."""
+        partition = self.partition
+        await partition.until(lambda: partition.has_synced(self.end_offset, acks == ACKS_ALL), self.leader_epoch, inf)
+        await partition.until(lambda: self.is_safe(acks), self.leader_epoch, deadline)
 
 
 async def verify_transaction(call: Call, transactional_id: str, writes: list[Write]) -> None:

@@ -48,7 +48,7 @@ class _Known(NamedTuple):
 
 
 def remember(request: ProduceRequest, call: Call) -> None:
-    """Call with a Produce for one partition, outside any transaction, that was acknowledged at once."""
+    """Call with a Produce for one partition, outside any transaction, that was appended."""
     node, session = call.node, call.session
     if session.connection is None or session.login is not None or node.authorizer is not None:
         return
@@ -91,9 +91,15 @@ class Shortcut:
 
         asked = RequestStencil(request_with, version, client_id)
         answered = ResponseStencil(lambda number: _response_to(request, result_with(number)), version)
-        write = Write(Call(self._node, self._session, version, client_id), topic.name, topic.id, None, result_with(-1))
-        known = _Known(asked, answered, topic, request_with(b""), write)
-        self._known.setdefault(START_AT + len(asked.start), {})[asked.start] = known
+        write = self._new_write(topic, index, version, client_id)
+        self._keep(_Known(asked, answered, topic, request_with(b""), write))
+
+    def _new_write(self, topic: Topic, index: int, version: int, client_id: str) -> Write:
+        call = Call(self._node, self._session, version, client_id)
+        return Write(call, topic.name, topic.id, None, PartitionProduceResponse(index=index))
+
+    def _keep(self, known: _Known) -> None:
+        self._known.setdefault(START_AT + len(known.asked.start), {})[known.asked.start] = known
 
     def answer(self, payload: memoryview) -> list[Buffer] | Promise | None:
         """None if the request must go the long way. It has then had no effect."""
@@ -125,10 +131,12 @@ class Shortcut:
         return [answered.frame(correlation_id, result.base_offset, result.log_append_time_ms, result.log_start_offset)]
 
     def _leave(self, known: _Known, unsafe: list[Write], correlation_id: int) -> list[Buffer] | Promise:
-        """A write that failed or must wait ends in the usual way, and cannot be used again."""
-        self._session.shortcut = None
-        call, response = known.write.call, _response_to(known.request, known.write.result)
-        conclude(known.request, response, [known.write], unsafe, call)
+        """A write that failed or must wait ends in the usual way, and a new one takes its place."""
+        write, call = known.write, known.write.call
+        unused = self._new_write(known.topic, write.result.index, call.version, call.client_id)
+        self._keep(known._replace(write=unused))
+        response = _response_to(known.request, write.result)
+        conclude(known.request, response, [write], unsafe, call)
         if call.unfinished is None:
             return response_frame(response, call.version, correlation_id)
         return promise(call.unfinished, call, response, correlation_id)
