@@ -5,7 +5,7 @@ to run under `offload`. Every failure is an `OSError`.
 """
 
 # Paths stay strings here: a Path costs more to build than most of these calls cost to make.
-# ruff: noqa: PTH103, PTH105, PTH108, PTH110, PTH112, PTH114, PTH116, PTH123
+# ruff: noqa: PTH101, PTH103, PTH105, PTH108, PTH110, PTH112, PTH114, PTH116, PTH123
 
 import errno
 import os
@@ -87,6 +87,9 @@ class Disk(Protocol):
     def make_folder(self, path: StrPath) -> None:
         """With its parents. It may exist already."""
 
+    def restrict(self, path: StrPath) -> None:
+        """Close a file or a folder to all but its owner, where that is allowed."""
+
     def rename(self, source: StrPath, target: StrPath) -> None:
         """Atomic, and replaces a file at `target`."""
 
@@ -141,6 +144,10 @@ class LocalDisk:
 
     def make_folder(self, path: StrPath) -> None:
         os.makedirs(path, exist_ok=True)
+
+    def restrict(self, path: StrPath) -> None:
+        with suppress(PermissionError):  # a mounted volume may belong to somebody else, or have no modes
+            os.chmod(path, os.stat(path).st_mode & 0o700)
 
     def rename(self, source: StrPath, target: StrPath) -> None:
         with self._not_syncing, self._freed_aside(target):

@@ -235,6 +235,9 @@ class SimulatedDisk:
                 parent.change({parts[depth]: (name, SimulatedFolder())})
         self._folder(parts)
 
+    def restrict(self, path: StrPath) -> None:
+        """A simulated disk has one user."""
+
     def rename(self, source: StrPath, target: StrPath) -> None:
         old, new = self._call("rename", source), self._parts(target)
         node, replaced = self._find(old), self._find(new)
