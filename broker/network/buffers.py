@@ -7,7 +7,6 @@ A small message is not counted and never waits: a connection has one at a time, 
 from collections.abc import Callable, Sequence
 
 from odradek.broker.network.file_range import FileRange
-from odradek.broker.network.interfaces import Connection
 from odradek.broker.network.memory_pool import Lease, MemoryPool
 from odradek.broker.settings.setting import LONG_MAX
 from odradek.broker.settings.values import Settings
@@ -99,8 +98,9 @@ class ConnectionBuffers:
         if self.reply is not None and (is_all or size > self.reply.size):
             self.reply.resize(size)
 
-    def hold_reply(self, size: int) -> None:
+    def hold_reply(self, parts: Sequence[Buffer]) -> None:
         """Count a reply that is ready. It cannot wait for room, so the peers that have stalled longest must go."""
+        size = sum(len(part) for part in parts if not isinstance(part, FileRange))
         pool = self._buffers.other_replies if self.reply is None else self._fetch_pool
         if size <= SMALL_BYTES:
             self.release_reply()
@@ -115,14 +115,6 @@ class ConnectionBuffers:
         if self.reply is not None:
             self.reply.resize(0)
             self.reply = None
-
-    async def send(self, connection: Connection, reply: Sequence[Buffer]) -> None:
-        """Raises ConnectionFailed."""
-        self.hold_reply(sum(len(part) for part in reply if not isinstance(part, FileRange)))
-        try:
-            await connection.send(reply)
-        finally:
-            self.release_reply()
 
     def _evict_sender(self) -> None:
         self._hang_up(f"it is slow to send its request, and others need the room ({REQUEST_LIMIT})")

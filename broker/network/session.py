@@ -11,6 +11,7 @@ from odradek.broker.network.interfaces import Connection
 
 if TYPE_CHECKING:
     from odradek.broker.lookout import Watch
+    from odradek.broker.network.buffers import ConnectionBuffers
     from odradek.broker.replication.shortcut import Shortcut
     from odradek.broker.security.sasl.login import Login
 
@@ -36,6 +37,8 @@ class Session(msgspec.Struct, eq=False):
     active_at: float = 0.0
     sends_files: bool = False
     """Whether a `FileRange` may stand in for the records of a reply."""
+    buffers: ConnectionBuffers | None = None
+    """None for the calls that a broker makes to itself."""
     watch: Watch | None = None
     """None unless clients are watched for findings."""
     shortcut: Shortcut | None = None
