@@ -30,6 +30,7 @@ from odradek.broker.control.pipe import (
     as_line,
 )
 from odradek.broker.control.registry import CommandFailed, WaitTimedOut, parse_command, perform
+from odradek.broker.control.seeding import resume_seeds
 from odradek.broker.control.state_commands import ApplySeed
 from odradek.broker.dispatch import routes
 from odradek.broker.environment import Environment
@@ -156,9 +157,10 @@ class Child:
         if cluster.host is None:
             raise CommandFailed(cluster.why_ended)
         try:
+            await resume_seeds(cluster.host)
             for seed in start.seeds:
                 await perform(ApplySeed(seed=seed, on_reset=True), cluster.host)
-        except CommandFailed:
+        except (CommandFailed, HostError):
             await cluster.stop()
             raise
         await perform(WatchClients(), cluster.host)

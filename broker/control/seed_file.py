@@ -9,7 +9,6 @@ import os
 import re
 from collections.abc import Callable, Iterable, Mapping
 from datetime import datetime
-from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -18,14 +17,16 @@ import msgspec
 from odradek.broker.control.group_commands import Positions
 from odradek.broker.control.record_commands import NewRecord
 from odradek.broker.control.record_text import new_record
-from odradek.broker.control.state_commands import Seed, SeedTopic
+from odradek.broker.control.state_commands import NO_VALUE, Seed, SeedRecord, SeedTopic
 from odradek.broker.settings.setting import as_text
 
 T = TypeVar("T")
 
-_INTEGER = r"(?:0|-?[1-9][0-9]{0,17})"
 _NUMBER = r"-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?(?:[eE][-+]?[0-9]+)?"
 _OUR_TIME_IN_SECONDS = range(10**9, 4 * 10**9)
+_MAX_KEY_PARTS = 1000  # tomllib's memory grows with the square of their number
+_KEY_PART = r"""[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+"""
+_LONG_TOML_KEY = re.compile(rf"^[ \t\[]*+(?:{_KEY_PART}\.){{{_MAX_KEY_PARTS}}}", re.MULTILINE)
 
 
 class BadSeed(ValueError):
@@ -90,7 +91,7 @@ def _flattened(config: Mapping[str, Any], prefix: str) -> Iterable[tuple[str, st
             yield f"{prefix}{name}", text
 
 
-def _record(given: object, where: str) -> NewRecord:
+def _record(given: object, where: str) -> SeedRecord:
     fields = _mapping(given, where) if isinstance(given, Mapping) else {"value": given}
     if isinstance(moment := fields.get("timestamp"), str | datetime) and not str(moment).isdigit():
         fields["timestamp"] = _timestamp(moment, f"{where}.timestamp")
@@ -98,6 +99,8 @@ def _record(given: object, where: str) -> NewRecord:
     record = _converted(fields, NewRecord, where)
     if (record.timestamp or 0) in _OUR_TIME_IN_SECONDS:
         raise BadSeed(f"{where}.timestamp: {record.timestamp} looks like seconds, and as milliseconds it is in 1970")
+    if "value" not in fields and record.value_base64 is None:
+        raise BadSeed(f"{where}: {NO_VALUE}")
     for name in ("key", "value"):
         if getattr(record, name) is not None and getattr(record, f"{name}_base64") is not None:
             raise BadSeed(f"{where}.{name}: give it or {name}_base64, not both")
@@ -111,7 +114,7 @@ def _record(given: object, where: str) -> NewRecord:
         raise BadSeed(f"{where}: {error}") from None
     plain.headers = record.headers or plain.headers
     plain.partition, plain.timestamp = record.partition, record.timestamp
-    return plain
+    return SeedRecord(**msgspec.structs.asdict(plain))
 
 
 def _timestamp(given: str | datetime, where: str) -> int:
@@ -175,44 +178,15 @@ def _parse_json(text: str) -> object:
 def _parse_toml(text: str) -> object:
     import tomllib
 
+    if _LONG_TOML_KEY.search(text):
+        raise BadSeed(f"a key has more than {_MAX_KEY_PARTS} parts")
     return tomllib.loads(text, parse_float=_number)
 
 
 def _parse_yaml(text: str) -> object:
-    import yaml
+    from odradek.broker.control.seed_yaml import parse_yaml
 
-    try:
-        return yaml.load(text, _yaml_loader())
-    except yaml.MarkedYAMLError as error:
-        line = f"line {error.problem_mark.line + 1}: " if error.problem_mark else ""
-        raise BadSeed(f"{line}{error.context or ''} {error.problem}") from None
-    except yaml.YAMLError as error:
-        raise BadSeed(str(error)) from None
-
-
-@cache
-def _yaml_loader() -> Any:
-    """The safe loader, with JSON's idea of what is a number or a boolean."""
-    import yaml
-
-    class Loader(yaml.SafeLoader):
-        yaml_implicit_resolvers: dict[Any, Any] = {}
-
-        def construct_mapping(self, node: Any, deep: bool = False) -> Any:
-            names = set()
-            for key, _ in node.value if isinstance(node, yaml.MappingNode) else ():
-                if isinstance(key, yaml.ScalarNode) and key.value != "<<":
-                    if key.value in names:
-                        raise BadSeed(f"line {key.start_mark.line + 1}: {key.value!r} is given twice")
-                    names.add(key.value)
-                    key.tag = "tag:yaml.org,2002:str"
-            return super().construct_mapping(node, deep)
-
-    kinds = {"null": "~|null|", "bool": "true|false", "int": _INTEGER, "float": _NUMBER, "merge": "<<"}
-    for kind, pattern in kinds.items():
-        Loader.add_implicit_resolver(f"tag:yaml.org,2002:{kind}", re.compile(f"(?:{pattern})$"), None)
-    Loader.add_constructor("tag:yaml.org,2002:float", lambda _, node: _number(node.value))
-    return Loader
+    return parse_yaml(text, _NUMBER, _number)
 
 
 _PARSERS: dict[str, Callable[[str], object]] = {

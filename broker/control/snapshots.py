@@ -6,26 +6,17 @@ Going back is that crash: the brokers are killed, their folders and the metadata
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from contextlib import suppress
-from pathlib import Path
-
-import msgspec
 import trio
 
+from odradek.broker.control.completion import run_to_completion
 from odradek.broker.control.registry import CommandFailed, performs
-from odradek.broker.control.seeding import plant
-from odradek.broker.control.state_commands import Reset, RestoreSnapshot, Snapshot, TakeSnapshot
+from odradek.broker.control.seeding import apply_pending_seeds
+from odradek.broker.control.state_commands import Reset, RestoreSnapshot, Seed, Snapshot, TakeSnapshot
 from odradek.broker.host import Host, one_line
 from odradek.broker.metadata.sqlite_store import SqliteStore
-from odradek.broker.metadata.store import Store, split
-from odradek.broker.saved_state import SavedState
-from odradek.coordinator.controller import records
-from odradek.coordinator.controller.image import PartitionState
-from odradek.storage.disk import Disk
+from odradek.broker.restoring import copy_folder, finish_restore, remove_staged_folders, stage_folders
+from odradek.broker.saved_state import PendingRestore, SavedState
 
-_CHUNK_BYTES = 1 << 20
-_NO_BROKER = -1
 _END_OF_TIME_MS = 2**63
 
 
@@ -40,7 +31,7 @@ async def take_snapshot(command: TakeSnapshot, host: Host) -> Snapshot:
         folder = saved.new_folder()
         try:
             for hosted in host.brokers.values():
-                _copy(disk, hosted.broker.folder_path, folder / hosted.broker.folder_path.name)
+                copy_folder(disk, hosted.broker.folder_path, folder / hosted.broker.folder_path.name)
         except OSError as error:
             disk.remove(folder)
             raise CommandFailed(f"cannot write a snapshot to {folder}: {error.strerror}") from None
@@ -67,12 +58,14 @@ async def _metadata_now(host: Host) -> dict[str, bytes]:
 
 @performs(RestoreSnapshot)
 async def restore_snapshot(command: RestoreSnapshot, host: Host) -> None:
-    async with host.saved.turn:
+    async def restore() -> None:
         if command.name not in host.saved.snapshots:
             raise CommandFailed(f"name: there is no snapshot {command.name!r}, only {list(host.saved.snapshots)[-10:]}")
         with host.tap.paused():
-            await _go_back(host, host.saved.snapshots[command.name])
+            await _go_back(host, host.saved.snapshots[command.name], [])
             _forget_sequences(host)
+
+    await run_to_completion(host, restore)
 
 
 def _forget_sequences(host: Host) -> None:
@@ -84,77 +77,33 @@ def _forget_sequences(host: Host) -> None:
 
 @performs(Reset)
 async def reset(command: Reset, host: Host) -> None:
-    async with host.saved.turn:
+    async def go_back_and_seed() -> None:
         with host.tap.paused():
-            await _go_back(host, None)
+            await _go_back(host, None, host.saved.seeds)
             host.tap.reset()
             if host.lookout.observer:
                 host.lookout.observer.clear()
-            for seed in host.saved.seeds:
-                await plant(seed, host)
+            await apply_pending_seeds(host)
+
+    await run_to_completion(host, go_back_and_seed)
 
 
-async def _go_back(host: Host, state: SavedState | None) -> None:
+async def _go_back(host: Host, state: SavedState | None, seeds: list[Seed]) -> None:
     _require_own_metadata(host)
-    disk = host.env.disk
-    with trio.CancelScope(shield=True):  # a sender who gives up must not leave the folders and the metadata at odds
-        async with trio.open_nursery() as killing:
-            for broker_id in host.brokers:
-                killing.start_soon(host.kill_broker, broker_id)
-        await _replace_metadata(host.store, state.metadata if state else {})
+    saved = host.saved
+    with one_line():
+        await finish_restore(saved, host.store)  # one that failed has left the brokers down
+        folders = [hosted.broker.folder_path.name for hosted in host.brokers.values()]
+        pending = PendingRestore(metadata=state.metadata if state else {}, folders=folders, seeds=list(seeds))
         try:
-            for hosted in host.brokers.values():
-                hosted.last_folder = None
-                disk.remove(hosted.broker.folder_path)
-                if state:
-                    _copy(disk, state.folder / hosted.broker.folder_path.name, hosted.broker.folder_path)
+            await stage_folders(saved, folders, state.folder if state else None)
         except OSError as error:
-            raise CommandFailed(f"cannot replace the logs in {host.plan.path}: {error.strerror}") from None
-        with one_line():
-            await host.start_together([each for each in host.brokers if state is None or each not in state.stopped])
-
-
-async def _replace_metadata(store: Store, wanted: Mapping[str, bytes]) -> None:
-    """Counters that connected clients have seen never go back: producer ids, and the epochs of leaders."""
-    term = await store.campaign(_NO_BROKER)
-    try:
-        revision, present = await store.load()
-        changes: dict[str, bytes | None] = {key: None for key in present if key not in wanted}
-        for key, value in wanted.items():
-            if key.startswith("partition/") and key in present:
-                value = _with_later_epoch(value, present[key])
-            if value != present.get(key):
-                changes[key] = value
-        changes.pop(records.NEXT_PRODUCER_ID, None)
-        for part in split(changes):
-            revision = await store.commit(term, revision, part)
-    finally:
-        term.resign()
-
-
-def _with_later_epoch(wanted: bytes, present: bytes) -> bytes:
-    """The Java client ignores what Metadata says of a partition if the epoch is lower than one that it has seen."""
-    state, later = (msgspec.msgpack.decode(value, type=PartitionState) for value in (wanted, present))
-    return records.encode(msgspec.structs.replace(state, leader_epoch=max(state.leader_epoch, later.leader_epoch)))
-
-
-def _copy(disk: Disk, source: Path, target: Path) -> None:
-    with suppress(FileNotFoundError):  # a thread is removing garbage, or a broker was added since the snapshot
-        entries = disk.entries(source)
-        disk.make_folder(target)
-        for entry in entries:
-            if entry.is_folder:
-                _copy(disk, source / entry.name, target / entry.name)
-            elif not entry.name.startswith("."):  # the lock, the reserve, and a clean stop that we are about to undo
-                _copy_file(disk, source / entry.name, target / entry.name, entry.size)
-
-
-def _copy_file(disk: Disk, source: Path, target: Path, size: int) -> None:
-    original, copy = disk.file(source), disk.file(target)
-    try:
-        with suppress(FileNotFoundError):
-            for position in range(0, max(size, 1), _CHUNK_BYTES):
-                copy.write(position, original.read(position, _CHUNK_BYTES))
-    finally:
-        original.close()
-        copy.close()
+            remove_staged_folders(saved)
+            raise CommandFailed(f"cannot prepare the logs in {host.plan.path}: {error.strerror}") from None
+        async with trio.open_nursery() as killing:
+            for broker_id, hosted in host.brokers.items():
+                killing.start_soon(host.kill_broker, broker_id)
+                hosted.last_folder = None
+        await saved.pending_restore.save(pending)
+        await finish_restore(saved, host.store)
+        await host.start_together([each for each in host.brokers if state is None or each not in state.stopped])

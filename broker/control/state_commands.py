@@ -1,6 +1,6 @@
 """Commands on a cluster's state as a whole: its age, its seed and its snapshots."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 import msgspec
 from msgspec import Meta
@@ -11,6 +11,7 @@ from odradek.broker.control.group_commands import Positions
 from odradek.broker.control.record_commands import NewRecord
 
 _A_THOUSAND_YEARS_S = 1000 * 366 * 86_400
+NO_VALUE = "it has no value: a tombstone is written with the value null"
 
 
 class ClockState(Result, frozen=True, kw_only=True):
@@ -33,13 +34,25 @@ class RunCleaner(Command[None], kw_only=True):
     """Roll every log, apply retention and compact, whether or not it is time."""
 
 
+class SeedRecord(NewRecord, kw_only=True):
+    """It must have a value. An explicit null is a tombstone."""
+
+    value: Any = msgspec.UNSET
+
+    def __post_init__(self) -> None:
+        if self.value is msgspec.UNSET:
+            if self.value_base64 is None:
+                raise ValueError(NO_VALUE)
+            self.value = None
+
+
 class SeedTopic(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
     """-1 takes the broker's default."""
 
     partitions: Int32 = -1
     replication_factor: Int32 = -1
     config: dict[str, str] = {}
-    records: list[NewRecord] = []
+    records: list[SeedRecord] = []
 
 
 class Seed(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
@@ -52,7 +65,7 @@ class Seed(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
 class ApplySeed(Command[None], kw_only=True):
     """Add what is missing: topics, the records of topics never written to, and offsets never committed.
 
-    With `on_reset`, each later `Reset` applies it again.
+    Its records stay unless it sets a retention. With `on_reset`, each later `Reset` applies it again.
     """
 
     seed: Seed

@@ -1,9 +1,10 @@
 """The command that writes records. They go through the handler of Produce, so every rule of the topic applies."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 
 import trio
+from msgspec.structs import replace
 
 from odradek.broker.control.commands import CreateTopic
 from odradek.broker.control.locating import leading_node, topic_named
@@ -16,16 +17,20 @@ from odradek.broker.host import Host
 from odradek.broker.network.interfaces import ConnectionFailed
 from odradek.wire.errors import ErrorCode, Refusal
 from odradek.wire.messages.produce import PartitionProduceData, ProduceRequest, TopicProduceData
-from odradek.wire.records.batch import HEADER_SIZE
+from odradek.wire.records.batch import HEADER_SIZE, NO_PRODUCER_ID
 from odradek.wire.records.build import build_batch
 from odradek.wire.records.partitioner import partition_for_key
 from odradek.wire.records.record import Record
+from odradek.wire.records.refusals import BadBatch, InvalidRecords
+from odradek.wire.records.validation import BatchRules, validate
 
 _BATCH_BYTES = 64 * 1024
 _MOST_BYTES_AROUND_A_RECORD = 36
 _MOST_BYTES_AROUND_A_HEADER = 10
 _REPLICATION_TIMEOUT_MS = 20_000
 _LAST_VERSION_WITH_NAMES = 12
+
+Placed = dict[int, list[Record]]
 
 
 @performs(Produce)
@@ -37,9 +42,9 @@ async def produce(command: Produce, host: Host) -> list[Written]:
     return await write(host, command.topic, placed)
 
 
-async def place(records: list[NewRecord], partition_count: int, host: Host, field: str) -> dict[int, list[Record]]:
+async def place(records: Sequence[NewRecord], partition_count: int, host: Host, field: str) -> Placed:
     """By partition. Until it is written, a record's offset is its position among the `records`."""
-    placed: dict[int, list[Record]] = {}
+    placed: Placed = {}
     now_ms = host.env.clock.now_ms()
     for position, new in enumerate(records):
         if position % 1000 == 999:
@@ -69,23 +74,50 @@ def _record(new: NewRecord, where: str, now_ms: int, position: int) -> Record:
     return Record(key, value, headers, now_ms if new.timestamp is None else new.timestamp, position)
 
 
-async def write(host: Host, topic: str, placed: dict[int, list[Record]]) -> list[Written]:
-    written: dict[int, Written] = {}
-    settings = host.best_informed().topic_settings(topic)
-    max_bytes = min(_BATCH_BYTES, settings["max.message.bytes"], settings["segment.bytes"])
+async def check(host: Host, topic: str, placed: Placed) -> None:
+    """Refuse, with nothing written, what the topic's rules would refuse halfway through."""
+    rules = BatchRules.from_settings(host.best_informed().topic_settings(topic).__getitem__)
+    rules = replace(rules, compression=None)  # which would only cost time here
     for index, records in placed.items():
-        for batch in _batches(records, max_bytes):
+        for batch in _batches(records, _batch_limit(host, topic)):
+            await trio.lowlevel.checkpoint()
             try:
-                base_offset, append_time = await patiently(host, partial(_append, host, topic, index, batch))
+                validate(build_batch(batch), rules, host.env.clock.now_ms(), partition=f"{topic}-{index}")
+            except BadBatch as error:
+                errors = error.record_errors if isinstance(error, InvalidRecords) else ()
+                position = batch[errors[0].batch_index if errors else 0].offset
+                raise CommandFailed(f"records[{position}]: {errors[0].message if errors else error}") from None
+
+
+async def write(
+    host: Host, topic: str, placed: Placed, producer_id: int = NO_PRODUCER_ID, done: Mapping[int, int] | None = None
+) -> list[Written]:
+    """With a `producer_id` the batches are idempotent. `done` counts the records to pass over in each partition."""
+    written: dict[int, Written] = {}
+    for index, records in placed.items():
+        sequence = (done or {}).get(index, 0)
+        for batch in _batches(records[sequence:], _batch_limit(host, topic)):
+            if producer_id == NO_PRODUCER_ID:
+                data = build_batch(batch)
+            else:
+                data = build_batch(batch, producer_id=producer_id, producer_epoch=0, base_sequence=sequence)
+            try:
+                base_offset, append_time = await patiently(host, partial(_append, host, topic, index, data))
             except (Refusal, ConnectionFailed) as error:
-                done = f" {len(written)} records were written before it." if written else ""
+                before = f" {len(written)} records were written before it." if written else ""
                 raise CommandFailed(
-                    f"{topic}-{index} refused a batch that begins with record {batch[0].offset}: {error}{done}"
+                    f"{topic}-{index} refused a batch that begins with record {batch[0].offset}: {error}{before}"
                 ) from None
+            sequence += len(batch)
             for offset, record in enumerate(batch, base_offset):
                 timestamp = record.timestamp if append_time < 0 else append_time
                 written[record.offset] = Written(partition=index, offset=offset, timestamp=timestamp)
-    return [written[position] for position in range(len(written))]
+    return [written[position] for position in sorted(written)]
+
+
+def _batch_limit(host: Host, topic: str) -> int:
+    settings = host.best_informed().topic_settings(topic)
+    return int(min(_BATCH_BYTES, settings["max.message.bytes"], settings["segment.bytes"]))
 
 
 def _batches(records: list[Record], max_bytes: int) -> Iterator[list[Record]]:
@@ -100,12 +132,13 @@ def _batches(records: list[Record], max_bytes: int) -> Iterator[list[Record]]:
             batch, size = [], HEADER_SIZE
         batch.append(record)
         size += own
-    yield batch
+    if batch:
+        yield batch
 
 
-async def _append(host: Host, topic: str, index: int, batch: list[Record]) -> tuple[int, int]:
+async def _append(host: Host, topic: str, index: int, batch: bytes) -> tuple[int, int]:
     node = leading_node(host, topic_named(host, topic), index)
-    data = PartitionProduceData(index=index, records=build_batch(batch))
+    data = PartitionProduceData(index=index, records=batch)
     request = ProduceRequest(
         transactional_id=None,
         acks=-1,

@@ -83,7 +83,7 @@ async def started(serving: Serving) -> AsyncIterator[Ready]:
             try:
                 async with trio.open_nursery() as tasks:
                     tasks.start_soon(host.raise_when_every_disk_has_failed)
-                    if serving.topics or serving.seed:
+                    if serving.topics or serving.seed or host.saved.pending_seeds.value:
                         await _arrange(host, serving)  # first, so that a healthy cluster has its topics
                     ready = await _open_http(host, serving, tasks)
                     tasks.start_soon(import_handlers)
@@ -96,7 +96,9 @@ async def started(serving: Serving) -> AsyncIterator[Ready]:
 
 async def _arrange(host: Host, serving: Serving) -> None:
     from odradek.broker.control.registry import CommandFailed, perform
+    from odradek.broker.control.seeding import resume_seeds
 
+    await resume_seeds(host)
     for name, partitions in serving.topics.items():
         try:
             await perform(CreateTopic(name=name, partitions=partitions, exist_ok=True), host)
