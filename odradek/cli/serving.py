@@ -39,6 +39,7 @@ class Serving(msgspec.Struct, frozen=True, kw_only=True):
     http: HttpOptions | None
     security: StockSecurity | None = None
     seed: Seed | None = None
+    recovers_metadata: bool = False
     makes_up_token: bool = False  # if HTTP needs one, and none was given
 
 
@@ -76,6 +77,7 @@ async def started(serving: Serving) -> AsyncIterator[Ready]:
             port=serving.port,
             security=serving.security,
             throwaway=throwaway,
+            recovers_metadata=serving.recovers_metadata,
         )
         host = Host(Environment.real(durable=not throwaway), plan)
         async with trio.open_nursery() as nursery:
