@@ -10,7 +10,7 @@ from odradek.broker.network.interfaces import Connection, LoginFailed
 from odradek.broker.security.extra import require_library
 from odradek.broker.security.sasl.credentials import Ask, read_credentials
 from odradek.broker.settings.security_table import PER_LISTENER
-from odradek.broker.settings.setting import BadSetting
+from odradek.broker.settings.setting import BadSetting, refuse_stray_secret
 from odradek.broker.settings.values import Settings
 from odradek.wire.errors import ErrorCode
 from odradek.wire.messages.sasl_authenticate import SaslAuthenticateRequest
@@ -28,6 +28,8 @@ class ClientSecurity:
     def __init__(self, properties: Mapping[str, str]) -> None:
         """Reads the key stores now. Raises BadSetting. Properties that do not concern security are passed over."""
         self.properties = dict(properties)
+        for name in ("security.protocol", "sasl.mechanism"):
+            refuse_stray_secret(name, properties.get(name, ""))
         self.protocol = properties.get("security.protocol", "PLAINTEXT").strip().upper()
         if self.protocol not in _PROTOCOLS:
             raise BadSetting(f"security.protocol is {self.protocol!r}: expected one of {', '.join(_PROTOCOLS)}")

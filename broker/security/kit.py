@@ -5,18 +5,21 @@ NAME.pem                        a user's key and certificate
 NAME.properties                 settings for Java, Kafka's tools and Odradek's commands
 NAME.librdkafka.properties      for confluent-kafka and `kcat -F`
 NAME.kafka-python.json
+.gitignore                      keeps all of it out of version control
 """
 
 import json
+import logging
 import os
 import re
 import secrets
 import socket
 from collections.abc import Iterable, Mapping
-from contextlib import suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import javaproperties
+import msgspec
 
 from odradek.broker.control.commands import StockSecurity
 from odradek.broker.network.interfaces import ALL_INTERFACES
@@ -28,6 +31,10 @@ from odradek.broker.settings.secured_listeners import client_auth_of, mechanisms
 from odradek.broker.settings.setting import BadSetting
 from odradek.broker.settings.stock_security import ADMIN, BROKER
 from odradek.broker.settings.values import Settings
+from odradek.storage.disk import Disk
+
+if TYPE_CHECKING:
+    import trustme
 
 _DEFAULT_USERS = ("alice", "bob")
 _USER_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_@-]{0,63}")  # it becomes a file's name and a certificate's CN
@@ -37,18 +44,27 @@ _FILE_SUFFIXES = {"java": "properties", "librdkafka": "librdkafka.properties", "
 class Kit:
     """In a folder that lasts, the authority and the passwords last too, so clients go on working after a restart."""
 
-    def __init__(self, folder: Path, wanted: StockSecurity, listeners: Iterable[ListenerSpec]) -> None:
-        """Raises BadSetting."""
+    def __init__(
+        self, folder: Path, wanted: StockSecurity, listeners: Iterable[ListenerSpec], disk: Disk | None = None
+    ) -> None:
+        """`disk` syncs the files that last. Raises BadSetting."""
+        self._disk = disk
         require_library("trustme", "A throwaway certificate authority")
         _check_users(wanted.users)
         self.folder = folder.absolute()
         self.command_config = self.folder / f"{ADMIN}.properties"
         try:
             self.folder.mkdir(mode=0o700, exist_ok=True)
+            if self.folder.stat().st_mode & 0o77:
+                self.folder.chmod(0o700)
+            self._write(".gitignore", b"*\n")
             self.passwords = self._choose_passwords(wanted.users)
             self._issue_certificates(_host_names(listeners))
+        except BadSetting:
+            raise
         except (OSError, ValueError, TypeError) as error:
-            raise BadSetting(f"cannot make keys in {self.folder}: {getattr(error, 'strerror', error)}") from None
+            where = getattr(error, "filename", None) or self.folder
+            raise BadSetting(f"cannot make keys in {where}: {getattr(error, 'strerror', error)}") from None
 
     def broker_settings(self) -> dict[str, str]:
         options = {"username": BROKER, "password": self.passwords[BROKER]}
@@ -92,12 +108,19 @@ class Kit:
                 self._write(f"{user}.{_FILE_SUFFIXES[style]}", text.encode())
 
     def _choose_passwords(self, wanted: Mapping[str, str | None]) -> dict[str, str]:
+        path = self.folder / "passwords.json"
         earlier: dict[str, str] = {}
-        with suppress(FileNotFoundError):
-            earlier = dict(json.loads((self.folder / "passwords.json").read_bytes()))
+        if path.exists():
+            try:
+                earlier = msgspec.json.decode(path.read_bytes(), type=dict[str, str])
+            except (msgspec.DecodeError, UnicodeDecodeError):
+                raise BadSetting(f"{path} is damaged: restore it, or remove it to get new passwords") from None
+        else:
+            self._report_loss(path, "new passwords")
         users = (ADMIN, *(wanted or _DEFAULT_USERS), BROKER)
         passwords = {user: wanted.get(user) or earlier.get(user) or secrets.token_hex(16) for user in users}
-        self._write("passwords.json", json.dumps(passwords, indent=2).encode())
+        if passwords != earlier:
+            self._write(path.name, json.dumps(passwords, indent=2).encode(), lasts=True)
         return passwords
 
     def _issue_certificates(self, host_names: list[str]) -> None:
@@ -106,11 +129,12 @@ class Kit:
 
         certificate, key = self.folder / "ca.pem", self.folder / "ca.key"
         if certificate.exists():
-            authority = trustme.CA.from_pem(certificate.read_bytes(), key.read_bytes())
+            authority = _read_authority(certificate, key)
         else:
+            self._report_loss(certificate, "a new authority")
             authority = trustme.CA(organization_name="Odradek", organization_unit_name="Throwaway authority")
-            self._write(key.name, authority.private_key_pem.bytes())
-            self._write(certificate.name, authority.cert_pem.bytes())
+            self._write(key.name, authority.private_key_pem.bytes(), lasts=True)
+            self._write(certificate.name, authority.cert_pem.bytes(), lasts=True)
         for user in self.passwords:
             # Only the broker's names a host, so no user can pose as a broker.
             names = host_names if user == BROKER else [f"{secrets.token_hex(4)}@users.invalid"]
@@ -124,12 +148,46 @@ class Kit:
             )
             self._write(f"{user}.pem", own_key + issued.cert_chain_pems[0].bytes())
 
-    def _write(self, name: str, data: bytes) -> None:
+    def _report_loss(self, path: Path, replacement: str) -> None:
+        if self.command_config.exists():
+            logging.getLogger("odradek").warning("%s is missing, so clients need %s", path, replacement)
+
+    def _write(self, name: str, data: bytes, *, lasts: bool = False) -> None:
         """Whole or not at all, and for the owner's eyes only."""
         draft = self.folder / f"{name}.tmp"
         with open(draft, "wb", opener=lambda path, flags: os.open(path, flags, 0o600)) as file:
             file.write(data)
+        if lasts and self._disk:
+            self._disk.sync([draft])
         draft.replace(self.folder / name)
+        if lasts and self._disk:
+            self._disk.sync([self.folder])
+
+
+def _read_authority(certificate: Path, key: Path) -> "trustme.CA":
+    import trustme
+    from cryptography import x509
+    from cryptography.exceptions import InvalidSignature, UnsupportedAlgorithm
+
+    try:
+        authority = trustme.CA.from_pem(certificate.read_bytes(), key.read_bytes())
+        own = x509.load_pem_x509_certificate(certificate.read_bytes())
+        trial = x509.load_pem_x509_certificate(authority.issue_cert("localhost").cert_chain_pems[0].bytes())
+        for issued in (own, trial):
+            issued.verify_directly_issued_by(own)
+    except (
+        FileNotFoundError,
+        ValueError,
+        TypeError,
+        InvalidSignature,
+        UnsupportedAlgorithm,
+        x509.InvalidVersion,
+        x509.ExtensionNotFound,
+    ):
+        raise BadSetting(
+            f"{certificate} or {key.name} is damaged or missing: restore them, or remove both to get a new authority"
+        ) from None
+    return authority
 
 
 def _escape(value: str) -> str:
@@ -141,8 +199,9 @@ def _check_users(users: Mapping[str, str | None]) -> None:
     taken = {"ca", BROKER}
     for user, password in users.items():
         if not _USER_NAME.fullmatch(user):
+            start = re.split(r"(?<=[^A-Za-z0-9_@-])", user[:64])[0]  # a password may follow a wrong separator
             raise BadSetting(
-                f"{user[:100]!r} cannot be a throwaway user's name: use up to 64 letters, digits, _, - and @"
+                f"a throwaway user's name cannot begin with {start!r}: use up to 64 letters, digits, _, - and @"
             )
         if user.lower() in taken or (user.lower() == ADMIN and user != ADMIN):
             raise BadSetting(f"the user name {user!r} is taken")

@@ -29,7 +29,7 @@ class _Rule(NamedTuple):
     case: str
 
     def apply(self, subject: str) -> str:
-        """Java's replaceAll: once the whole subject has matched, each match within it is replaced, even an empty one."""
+        """Java's replaceAll: each match within the subject is replaced, even an empty one at its end."""
         name, copied, at = "", 0, 0
         while at <= len(subject) and (match := self.pattern.search(subject, at)):
             name += subject[copied : match.start()]

@@ -20,16 +20,17 @@ def read_properties(path: Path) -> list[Entry]:
     entries = []
     line = 1
     try:
-        for element in javaproperties.parse(_read_text(path)):
+        for element in javaproperties.parse("\n".join(read_lines(path, "a properties file"))):
             if isinstance(element, javaproperties.KeyValue) and element.source.strip(_INVISIBLE + "\n"):
                 entries.append(_entry(element, f"{path} line {line}"))
             line += element.source.count("\n")
-    except javaproperties.InvalidUEscapeError as error:
-        raise BadSetting(f"{path} line {line}: {error.escape!r} is no Unicode escape; write \\\\ for \\") from None
+    except javaproperties.InvalidUEscapeError:  # its text may be part of a password
+        raise BadSetting(f"{path} line {line}: a \\u begins no Unicode escape; write \\\\ for \\") from None
     return entries
 
 
-def _read_text(path: Path) -> str:
+def read_lines(path: Path, what: str) -> list[str]:
+    """The lines of a small text file, without the space around them. Raises BadSetting."""
     try:
         with path.open("rb") as file:
             data = file.read(_MAX_FILE_BYTES + 1)
@@ -41,9 +42,8 @@ def _read_text(path: Path) -> str:
     except UnicodeDecodeError:
         text = data.decode("latin-1")  # the encoding that Java reads
     if len(data) > _MAX_FILE_BYTES or "\0" in text:
-        raise BadSetting(f"{path} is not a properties file: expected text of at most 1 MiB")
-    lines = re.split(r"\r*\n|\r", text)
-    return "\n".join(line.strip(_INVISIBLE) for line in lines)
+        raise BadSetting(f"{path} is not {what}: expected text of at most 1 MiB")
+    return [line.strip(_INVISIBLE) for line in re.split(r"\r*\n|\r", text)]
 
 
 def _entry(element: javaproperties.KeyValue, place: str) -> Entry:
@@ -51,4 +51,6 @@ def _entry(element: javaproperties.KeyValue, place: str) -> Entry:
     # Java drops a lone backslash, which would silently turn C:\kafka\data into C:kafkadata.
     if name in _PATH_SETTINGS and re.search(r"\\(?!u[0-9a-fA-F]{4})\w", element.source.replace("\\\\", "")):
         raise BadSetting(f"{place}: a single \\ is an escape in this file; write the path in {name} with / or \\\\")
+    if element.source.count("-----BEGIN") > element.source.count("-----END"):
+        raise BadSetting(f"{place}: PEM text needs a \\ at the end of each of its lines but the last")
     return Entry(name, element.value.strip(_INVISIBLE), place)

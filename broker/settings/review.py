@@ -1,14 +1,15 @@
 """Checking the settings that a broker is started with: what stops the start, and what only earns a warning."""
 
-import difflib
 from collections.abc import Callable, Iterable, Mapping
 from typing import NamedTuple
 
 from odradek.broker.settings.broker_table import BROKER_SETTINGS
 from odradek.broker.settings.listeners import controller_listener_names, read_listeners
+from odradek.broker.settings.names import closest, dotted, may_be_shown
+from odradek.broker.settings.protections import check_protections, idle_protections
 from odradek.broker.settings.secured_listeners import check_security
 from odradek.broker.settings.security_table import without_prefix
-from odradek.broker.settings.setting import BadSetting
+from odradek.broker.settings.setting import SECRET_NAME, BadSetting, refuse_stray_secret
 from odradek.broker.settings.stock_security import with_stock_security
 from odradek.broker.settings.topic_table import TOPIC_SETTINGS
 from odradek.broker.settings.unused import UNUSED_NAMES, check_unused_value, does_not_apply, is_retired
@@ -33,6 +34,9 @@ _LACKING: dict[str, tuple[Callable[[str], bool], str]] = {
     "alter.config.policy.class.name": (bool, "names a Java policy, which Odradek cannot run"),
     "zookeeper.set.acl": (_is_on, "asks for ACLs on ZooKeeper's nodes, which Odradek does not set"),
     "zookeeper.ssl.client.enable": (_is_on, "asks for TLS to ZooKeeper, which Odradek does not speak"),
+    "client.quota.callback.class": (bool, "names Java code for quotas, which Odradek cannot run"),
+    "zookeeper.ssl.crl.enable": (_is_on, "asks for a check of revoked certificates, which Odradek lacks"),
+    "zookeeper.ssl.ocsp.enable": (_is_on, "asks for a check of revoked certificates, which Odradek lacks"),
     "remote.log.storage.system.enable": (_is_on, "asks for tiered storage, which Odradek lacks"),
     "controller.quorum.voters": (_lists_several, f"lists several voters. {_USE_ZOOKEEPER}"),
     "controller.quorum.bootstrap.servers": (_lists_several, f"lists several controllers. {_USE_ZOOKEEPER}"),
@@ -75,6 +79,8 @@ def review(entries: Iterable[Entry], stock_security: str | None = None) -> Revie
         config = with_stock_security(config, stock_security)
     try:
         settings = Settings(config)
+        for name in config.keys() & UNUSED_NAMES:
+            refuse_stray_secret(name, config[name])
         _refuse_what_we_lack(settings)
         if stock_security is not None and all(each.protocol == "PLAINTEXT" for each in read_listeners(settings)):
             raise BadSetting(f"security {stock_security} needs a listener named PLAINTEXT to secure", "listeners")
@@ -87,7 +93,7 @@ def review(entries: Iterable[Entry], stock_security: str | None = None) -> Revie
         if entry is None:
             raise
         raise BadSetting(_at(entry, f"{error}{_hint(entry.text)}"), error.name) from None
-    return Reviewed(config, [*_unused(settings), *_unknown(given)])
+    return Reviewed(config, [*_unused(settings), *idle_protections(settings, given), *_unknown(given)])
 
 
 def check_together(settings: Settings) -> None:
@@ -119,6 +125,7 @@ def _refuse_what_we_lack(settings: Settings) -> None:
     voter, at, _ = settings.static.get("controller.quorum.voters", "").partition("@")
     if at and voter.strip() != str(settings["broker.id"]) and "process.roles" not in settings.static:
         raise BadSetting(f"controller.quorum.voters names another node. {_USE_ZOOKEEPER}", "controller.quorum.voters")
+    check_protections(settings)
     check_security(settings, read_listeners(settings))
 
 
@@ -151,25 +158,31 @@ def _unused(settings: Settings) -> list[str]:
 
 
 def _unknown(given: Mapping[str, Entry]) -> list[str]:
-    unknown = [
-        entry
-        for name, entry in given.items()
-        if not (name in BROKER_SETTINGS or does_not_apply(name) or is_retired(name))
-    ]
-    warnings = [
-        _at(entry, f"unknown setting {entry.name[:100]!r} is ignored{_suggestion(entry.name[:100])}")
-        for entry in unknown[:_MAX_UNKNOWN_REPORTED]
-    ]
+    unknown = []
+    follows_secret = False
+    for name, entry in given.items():
+        if name in BROKER_SETTINGS or does_not_apply(name) or is_retired(name):
+            follows_secret = bool(SECRET_NAME.search(name))
+        else:
+            unknown.append((entry, follows_secret))
+            follows_secret = follows_secret or bool(SECRET_NAME.search(name))
+    warnings = [_at(entry, _ignored(entry, after)) for entry, after in unknown[:_MAX_UNKNOWN_REPORTED]]
     if len(unknown) > _MAX_UNKNOWN_REPORTED:
         warnings.append(f"{len(unknown) - _MAX_UNKNOWN_REPORTED} more unknown settings are ignored")
     return warnings
 
 
+def _ignored(entry: Entry, follows_secret: bool) -> str:
+    """A line of a file that follows a secret, and resembles no setting, may be the rest of that secret."""
+    suggestion = _suggestion(dotted(entry.name))
+    if may_be_shown(entry.name, entry.text) and (suggestion or not follows_secret or not entry.place):
+        return f"unknown setting {entry.name!r} is ignored{suggestion}"
+    return f"an unknown setting is ignored, and not shown as it may be part of a secret{suggestion}"
+
+
 def _suggestion(name: str) -> str:
-    # Container images spell num.partitions as KAFKA_NUM_PARTITIONS or KAFKA_CFG_NUM_PARTITIONS.
-    dotted = name.lower().replace("_", ".").replace("-", ".").removeprefix("kafka.").removeprefix("cfg.")
-    topic_setting = TOPIC_SETTINGS.get(dotted)
-    if topic_setting and topic_setting.falls_back_to and dotted not in BROKER_SETTINGS:
+    topic_setting = TOPIC_SETTINGS.get(name)
+    if topic_setting and topic_setting.falls_back_to and name not in BROKER_SETTINGS:
         return f"; that is a topic's setting, did you mean {topic_setting.falls_back_to[0][0]}?"
-    close = difflib.get_close_matches(dotted, [*BROKER_SETTINGS, *UNUSED_NAMES], n=1, cutoff=0.7)
-    return f"; did you mean {close[0]}?" if close else ""
+    meant = closest(name, [*BROKER_SETTINGS, *UNUSED_NAMES])
+    return f"; did you mean {meant}?" if meant else ""

@@ -8,7 +8,7 @@ from odradek.broker.settings.setting import BadSetting
 from odradek.broker.settings.values import Settings
 
 _KAFKAS_OWN = "org.apache.kafka."
-_PLUG_INS = (
+PLUG_INS = (
     "principal.builder.class",
     "ssl.engine.factory.class",
     "sasl.server.callback.handler.class",
@@ -49,7 +49,7 @@ def check_security(settings: Settings, listeners: Sequence[ListenerSpec]) -> Non
     """Raises BadSetting for what would protect less than its author believes."""
     secured = [listener for listener in listeners if listener.protocol != "PLAINTEXT"]
     for name, text in settings.static.items():
-        is_foreign = name.endswith(_PLUG_INS) and text and not text.startswith(_KAFKAS_OWN)
+        is_foreign = name.endswith(PLUG_INS) and text and not text.startswith(_KAFKAS_OWN)
         if is_foreign and (secured or settings["authorizer.class.name"]):
             raise BadSetting(f"{name} names a Java class, which Odradek cannot run", name)
         is_guarded = name in PER_LISTENER or without_prefix(name)

@@ -93,6 +93,10 @@ ACCESS = (
 # fmt: on
 
 PER_LISTENER = frozenset(row.name for row in (*TLS, *SASL))
+PER_MECHANISM = frozenset(
+    {"sasl.jaas.config", "sasl.server.callback.handler.class", "connections.max.reauth.ms"}
+    | {name for name in PER_LISTENER if name.startswith("sasl.oauthbearer.")}
+)
 _PREFIXED = re.compile(rf"listener\.name\.([^.]+)\.(?:({'|'.join(MECHANISMS).lower()})\.)?(.+)")
 
 

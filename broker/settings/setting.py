@@ -12,6 +12,8 @@ INT_MAX = 2**31 - 1
 LONG_MAX = 2**63 - 1
 # By its name rather than from our tables, since a client may also send a secret that we have no use for.
 SECRET_NAME = re.compile(r"password|secret|jaas|credential|token$|\.key$|certificate", re.IGNORECASE)
+# A key, or a secret setting whose line has run into this one. Messages and DescribeConfigs show what is no password.
+_HOLDS_SECRET = re.compile(r"PRIVATE KEY-----|\.(password|secret|jaas\.config|keystore\.key)\s*(=|:(?![0-9]))")
 MAX_QUOTED = 1000  # of what a client sent, so that a message always fits the reply that carries it
 
 
@@ -62,6 +64,8 @@ class Setting(msgspec.Struct, frozen=True):
 
     def parse(self, text: str) -> Any:
         """The typed value of `text`. Messages follow Kafka's, since tools and tests match on them."""
+        if self.kind is not Kind.PASSWORD:
+            refuse_stray_secret(self.name, text)
         try:
             value = _parse(self.kind, text.strip())
         except ValueError as error:
@@ -78,6 +82,16 @@ class Setting(msgspec.Struct, frozen=True):
     def refuse(self, text: str | None, reason: str) -> BadSetting:
         shown = "[hidden]" if self.kind is Kind.PASSWORD else (text or "")[:MAX_QUOTED]
         return BadSetting(f"Invalid value {shown} for configuration {self.name}: {reason}", self.name)
+
+
+def refuse_stray_secret(name: str, text: str) -> None:
+    """Raises BadSetting, which does not quote the value, if it holds a secret that belongs elsewhere."""
+    if _HOLDS_SECRET.search(text):
+        raise BadSetting(
+            f"the value of {name} holds a private key or a secret setting. Each setting needs a line of its own, "
+            "and a \\ at the end of a line joins the next to it",
+            name,
+        )
 
 
 _BITS = {Kind.SHORT: 15, Kind.INT: 31, Kind.LONG: 63}

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import gc
+import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -11,6 +12,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import click
 import msgspec
 
+from odradek.broker.settings.broker_table import BROKER_SETTINGS
 from odradek.broker.settings.review import Entry, review
 from odradek.broker.settings.setting import BadSetting
 from odradek.broker.settings.stock_security import PROTOCOLS
@@ -33,7 +35,9 @@ def _read_sets(_: click.Context, __: click.Parameter, pairs: tuple[str, ...]) ->
     for pair in pairs:
         name, equals, text = pair.partition("=")
         if not equals or not name.strip():
-            raise click.BadParameter(f"expected KEY=VALUE, got {pair!r}")
+            start = re.split(r"[^a-z.]", pair)[0]  # the rest may be a password
+            is_known = start in BROKER_SETTINGS
+            raise click.BadParameter("expected KEY=VALUE" + (f", and {start} has no =" if is_known else ""))
         entries.append(Entry(name.strip(), text, "--set"))
     return entries
 
@@ -86,7 +90,13 @@ def cluster_flags(*, port: str, data_dir: str, log_level: str) -> Callable[[F], 
             multiple=True,
             metavar="NAME[:PASSWORD]",
             callback=_read_users,
-            help="A user for --security, beside admin. Default: alice and bob, with random passwords.",
+            help="A user for --security, beside admin, with a random password unless one is given. "
+            "Default: alice and bob.",
+        ),
+        click.option(
+            "--user-file",
+            metavar="FILE",
+            help="More users, as lines of NAME:PASSWORD. This keeps their passwords out of the process list.",
         ),
         click.option(
             "--seed", metavar="FILE", help="Add the topics, records and offsets of a YAML, JSON or TOML file."
@@ -134,6 +144,7 @@ class Flags(msgspec.Struct, kw_only=True):
     topics: dict[str, int]
     security: str | None
     users: dict[str, str | None]
+    user_file: str | None
     seed: str | None
     ready_file: str | None
     http_port: int | None
@@ -149,18 +160,22 @@ class Flags(msgspec.Struct, kw_only=True):
         if self.ephemeral and self.data_dir is not None:
             raise click.UsageError("--ephemeral and --data-dir exclude each other")
         # An unset shell variable, which must not mean "here", "everywhere" or "no token".
-        for name in ("data_dir", "seed", "http_host", "http_token_file"):
+        for name in ("data_dir", "seed", "http_host", "http_token_file", "user_file"):
             if getattr(self, name) == "":
                 raise click.UsageError(f"--{name.replace('_', '-')} is empty")
         if self.http_port is None and self.qualifies_http:
             raise click.UsageError("--http-host, --http-token-file and --allow-test-controls need --http-port")
-        if self.users and self.security is None:
-            raise click.UsageError("--user needs --security")
+        if (self.users or self.user_file) and self.security is None:
+            raise click.UsageError(f"{'--user' if self.users else '--user-file'} needs --security")
         log_to_stderr(self.log_level, self.log_format)
         try:
             config, warnings = review([*_read_file(self.properties), *self.sets], self.security)
+            from_file = _read_user_file(self.user_file)
         except BadSetting as error:
             raise Fatal(str(error)) from None
+        users = from_file | {
+            name: from_file.get(name) if given is None else given for name, given in self.users.items()
+        }
         for warning in warnings:
             log.warning("%s", warning)
 
@@ -177,7 +192,7 @@ class Flags(msgspec.Struct, kw_only=True):
             seed=_read_seed(self.seed) if self.seed else None,
             ready_file=Path(self.ready_file) if self.ready_file else None,
             http=self._http(),
-            security=StockSecurity(protocol=self.security, users=self.users) if self.security else None,
+            security=StockSecurity(protocol=self.security, users=users) if self.security else None,
         )
 
     @property
@@ -236,6 +251,14 @@ def _read_file(name: str | None) -> list[Entry]:
     from odradek.broker.settings.properties import read_properties
 
     return read_properties(Path(name))
+
+
+def _read_user_file(name: str | None) -> dict[str, str | None]:
+    if name is None:
+        return {}
+    from odradek.cli.user_file import read_users
+
+    return read_users(Path(name))
 
 
 def _data_dir(flag: str | None, config: dict[str, str]) -> Path:

@@ -238,9 +238,11 @@ def test_the_flag_hands_a_command_its_settings(tmp_path):
     odradek = [sys.executable, "-P", "-m", "odradek"]
     script = "import os, shutil; shutil.copytree(os.path.dirname(os.environ['ODRADEK_COMMAND_CONFIG']), 'kit')"
     password = 'a"b\\c :é'
-    flags = ["--security", "sasl_ssl", "--user", f"eve:{password}"]
+    (tmp_path / "users").write_text(f"eve:{password}\n", encoding="utf-8")
+    flags = ["--security", "sasl_ssl", "--user-file", "users", "--user", "eve", "--user", "bob:his"]
     subprocess.run([*odradek, "run", *flags, "--", sys.executable, "-c", script], cwd=tmp_path, check=True, timeout=100)
     kit = tmp_path / "kit"
     assert json.loads((kit / "eve.kafka-python.json").read_text())["sasl_plain_password"] == password
+    assert json.loads((kit / "bob.kafka-python.json").read_text())["sasl_plain_password"] == "his"
     assert f"sasl.password={password}\n" in (kit / "eve.librdkafka.properties").read_text(encoding="utf-8")
     assert sys.platform == "win32" or {Path(path).stat().st_mode & 0o77 for path in (kit, *kit.iterdir())} == {0}

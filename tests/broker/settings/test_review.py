@@ -49,7 +49,6 @@ def test_all_that_is_unused_shares_one_warning():
         ("KAFKA_CFG_NUM_PARTITIONS", "num.partitions"),
         ("retention.ms", "log.retention.ms"),
         ("max.message.bytes", "message.max.bytes"),
-        ("authoriser.class.name", "authorizer.class.name"),
     ],
 )
 def test_an_unknown_name_is_reported_with_its_line_and_a_suggestion(name, meant):
@@ -136,6 +135,5 @@ def test_a_bad_value_stops_the_start_even_if_the_setting_is_unused(line):
 
 
 def test_a_slip_in_a_listeners_prefix_does_not_pass_in_silence():
-    lines = ("listener.name.ssl.ssl.client.auth=none", "listener.name.sll.ssl.client.auth=required")
-    (warning,) = review_lines("listeners=SSL://:1", *lines).warnings
-    assert warning.endswith("a listener that does not exist (listener.name.sll.ssl.client.auth)")
+    (warning,) = review_lines("listeners=SSL://:1", "listener.name.sll.ssl.keystore.type=PEM").warnings
+    assert warning.endswith("a listener that does not exist (listener.name.sll.ssl.keystore.type)")

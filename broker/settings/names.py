@@ -1,0 +1,23 @@
+"""Names that are no setting's: which setting may have been meant, and whether a message may show them."""
+
+import difflib
+import re
+from collections.abc import Iterable
+
+_LIKE_A_NAME = re.compile(r"[a-z]{1,20}[0-9]{0,4}|[A-Za-z][A-Za-z0-9]*([._-]+[A-Za-z0-9]+)+")
+_RUNS_INTO_A_SECRET = re.compile(r"(password|secret)(?!$|\.)", re.IGNORECASE)
+
+
+def dotted(name: str) -> str:
+    """Container images spell num.partitions as KAFKA_NUM_PARTITIONS or KAFKA_CFG_NUM_PARTITIONS."""
+    return name[:200].lower().replace("_", ".").replace("-", ".").removeprefix("kafka.").removeprefix("cfg.")
+
+
+def closest(name: str, known: Iterable[str]) -> str | None:
+    return next(iter(difflib.get_close_matches(name, known, n=1, cutoff=0.7)), None)
+
+
+def may_be_shown(name: str, text: str) -> bool:
+    """False for what may be a secret: a properties file reads any stray line of a key or a password as a name."""
+    is_shaped = len(name) <= 100 and _LIKE_A_NAME.fullmatch(name) and not _RUNS_INTO_A_SECRET.search(name)
+    return bool(is_shaped and text.strip("= "))
