@@ -15,8 +15,14 @@ import threading
 from collections import OrderedDict
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from functools import cached_property, partial
 from pathlib import PurePath
-from typing import Any, NamedTuple, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeVar
+
+from odradek.storage.descriptors import RESERVE, RESERVED_DESCRIPTORS, is_out_of_descriptors
+
+if TYPE_CHECKING:
+    from concurrent.futures import Executor
 
 T = TypeVar("T")
 StrPath = str | PurePath
@@ -26,13 +32,15 @@ Offload = Callable[[Callable[[], Any]], Awaitable[Any]]
 _BINARY = getattr(os, "O_BINARY", 0)
 _PARALLEL_SYNCS = 16
 _FREEING_THREADS = 8
-_SHORT_LIVED_DESCRIPTORS = _PARALLEL_SYNCS + _FREEING_THREADS + 8  # and those of listings, removals and small files
+_MOST_LENT = 64
 
 
 def descriptors_for_storage() -> int:
-    """The most descriptors that one `LocalDisk` uses at a time. Connections must leave it this many."""
-    share = _share_of_descriptors()
-    return share + share // 4 + _SHORT_LIVED_DESCRIPTORS  # open files, those lent for `sendfile`, and the rest
+    """The descriptors that connections should leave to a `LocalDisk`. With fewer it works more slowly."""
+    open_files = _share_of_descriptors()
+    lent = min(_MOST_LENT, open_files // 2)
+    on_threads = min(_PARALLEL_SYNCS + _FREEING_THREADS, open_files // 4)
+    return open_files + lent + on_threads + RESERVED_DESCRIPTORS
 
 
 class Entry(NamedTuple):
@@ -105,6 +113,9 @@ class Disk(Protocol):
     def lock(self, path: StrPath) -> Callable[[], None]:
         """Lock a file until the returned function is called or the process dies. BlockingIOError if it is taken."""
 
+    def sure_of_descriptors(self) -> AbstractContextManager[None]:
+        """For a change that must not stop halfway, and never waits: its calls may use descriptors kept for that."""
+
     async def offload(self, work: Callable[[], T]) -> T:
         """Run slow calls where they hold up nobody else."""
 
@@ -119,25 +130,22 @@ class LocalDisk:
         # Windows refuses to rename or remove a file that the syncing thread has open.
         self._not_syncing: AbstractContextManager[object] = threading.Lock() if os.name == "nt" else nullcontext()
         self._may_free_aside = threading.Semaphore(_FREEING_THREADS)
+        RESERVE.refill()
 
     def file(self, path: StrPath) -> File:
         return _LocalFile(os.fspath(path), self._descriptors)
 
     def read(self, path: StrPath) -> bytes:
-        with open(path, "rb", buffering=0) as file:
-            return file.readall()
+        return RESERVE.run(partial(_read, path))
 
     def write(self, path: StrPath, data: Data) -> None:
-        descriptor = self._descriptors.open(os.fspath(path), os.O_WRONLY | os.O_CREAT | os.O_TRUNC)
-        with open(descriptor, "wb") as file:
-            file.write(data)
+        RESERVE.run(partial(_write, path, data))
 
     def exists(self, path: StrPath) -> bool:
         return os.path.exists(path)
 
     def entries(self, folder: StrPath) -> list[Entry]:
-        with os.scandir(folder) as found:
-            return sorted(Entry(e.name, e.is_dir(), 0 if e.is_dir() else e.stat().st_size) for e in found)
+        return RESERVE.run(partial(_entries, folder))
 
     def modified_ms(self, path: StrPath) -> int:
         return os.stat(path).st_mtime_ns // 1_000_000
@@ -182,25 +190,36 @@ class LocalDisk:
     def remove(self, path: StrPath) -> None:
         with self._not_syncing, suppress(FileNotFoundError):
             if os.path.isdir(path) and not os.path.islink(path):
-                shutil.rmtree(path)
+                RESERVE.run(partial(shutil.rmtree, path))
             else:
                 os.unlink(path)
 
     def sync(self, paths: Sequence[StrPath]) -> None:
         if not self.durable:
             return
-        if len(paths) < 4 * _PARALLEL_SYNCS:
-            self._sync_each(paths)
-            return
+        # Syncs that wait together share one commit of the file system's journal.
+        shares = [paths[first::_PARALLEL_SYNCS] for first in range(min(len(paths), _PARALLEL_SYNCS))]
+        if len(shares) > 1:
+            paths = [path for left in self._sync_threads.map(self._sync_each, shares) for path in left]
+        for path in paths:
+            RESERVE.run(partial(self._sync, path))
+
+    @cached_property
+    def _sync_threads(self) -> "Executor":
         from concurrent.futures import ThreadPoolExecutor
 
-        # Syncs that wait together share one commit of the file system's journal.
-        with ThreadPoolExecutor(_PARALLEL_SYNCS) as pool:
-            list(pool.map(self._sync_each, (paths[share::_PARALLEL_SYNCS] for share in range(_PARALLEL_SYNCS))))
+        return ThreadPoolExecutor(_PARALLEL_SYNCS, "syncing")
 
-    def _sync_each(self, paths: Sequence[StrPath]) -> None:
-        for path in paths:
-            self._sync(path)
+    def _sync_each(self, paths: Sequence[StrPath]) -> Sequence[StrPath]:
+        """Returns those that are left because no descriptor was free."""
+        for done, path in enumerate(paths):
+            try:
+                self._sync(path)
+            except OSError as error:
+                if not is_out_of_descriptors(error):
+                    raise
+                return paths[done:]
+        return ()
 
     def _sync(self, path: StrPath) -> None:
         if os.name == "nt" and os.path.isdir(path):
@@ -226,7 +245,17 @@ class LocalDisk:
             raise
         return file.close
 
+    @contextmanager
+    def sure_of_descriptors(self) -> Iterator[None]:
+        self._descriptors.give_back_to_reserve()
+        try:
+            with RESERVE.all_of_it():
+                yield
+        finally:
+            self._descriptors.give_back_to_reserve()
+
     async def offload(self, work: Callable[[], T]) -> T:
+        self._descriptors.give_back_to_reserve()  # a thread cannot close the event loop's files
         if self._offload is None:
             return work()
         result: T = await self._offload(work)
@@ -243,14 +272,21 @@ class _Descriptors:
     def open(self, path: str, flags: int) -> int:
         if len(self.holders) >= self.limit:
             next(iter(self.holders)).close()
-        while True:
+        call = partial(os.open, path, flags | _BINARY, 0o666)
+        while self.holders:
             try:
-                return os.open(path, flags | _BINARY, 0o666)
+                return call()
             except OSError as error:
                 # Connections have taken the rest of the process's descriptors: make do with fewer.
-                if error.errno != errno.EMFILE or not self.holders:
+                if not is_out_of_descriptors(error):
                     raise
                 next(iter(self.holders)).close()
+        return RESERVE.run(call)
+
+    def give_back_to_reserve(self) -> None:
+        RESERVE.refill()
+        while RESERVE.is_short and self.holders:
+            next(iter(self.holders)).close()
 
 
 class _LocalFile:
@@ -297,6 +333,22 @@ class _LocalFile:
             descriptor, self._descriptor = self._descriptor, -1
             del self._descriptors.holders[self]
             os.close(descriptor)
+            RESERVE.refill()  # before a connection can take it
+
+
+def _read(path: StrPath) -> bytes:
+    with open(path, "rb", buffering=0) as file:
+        return file.readall()
+
+
+def _write(path: StrPath, data: Data) -> None:
+    with open(path, "wb") as file:
+        file.write(data)
+
+
+def _entries(folder: StrPath) -> list[Entry]:
+    with os.scandir(folder) as found:
+        return sorted(Entry(e.name, e.is_dir(), 0 if e.is_dir() else e.stat().st_size) for e in found)
 
 
 def _seek_and_read(descriptor: int, size: int, position: int, /) -> bytes:

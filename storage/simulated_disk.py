@@ -2,7 +2,8 @@
 
 import errno
 import os
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from random import Random
 
@@ -53,6 +54,7 @@ class SimulatedDisk:
         self._down: list[Parts] = []
         self._faults: list[_Fault] = []
         self._out_of_descriptors: set[Parts] = set()
+        self._is_sure_of_descriptors = False
         self._crash_at: tuple[int, bool, StrPath] | None = None
 
     # Faults
@@ -92,7 +94,10 @@ class SimulatedDisk:
         self._faults.append(_Fault(code, after, times, calls, self._parts(under)))
 
     def run_out_of_descriptors(self, under: StrPath = "") -> None:
-        """Fail each call that opens something with EMFILE, until `free_descriptors`. Open files go on working."""
+        """Fail each call that opens something with EMFILE, until `free_descriptors`.
+
+        Open files go on working, and so does a change under `sure_of_descriptors`, as on the real disk.
+        """
         self._out_of_descriptors.add(self._parts(under))
 
     def free_descriptors(self, under: StrPath = "") -> None:
@@ -136,7 +141,9 @@ class SimulatedDisk:
         return parts
 
     def _take_descriptor(self, path: StrPath) -> None:
-        if self._out_of_descriptors and any(_is_under(self._parts(path), out) for out in self._out_of_descriptors):
+        if not self._is_sure_of_descriptors and any(
+            _is_under(self._parts(path), out) for out in self._out_of_descriptors
+        ):
             raise _error(errno.EMFILE, path)
 
     # The tree
@@ -286,6 +293,14 @@ class SimulatedDisk:
                 del self._locks[parts]
 
         return unlock
+
+    @contextmanager
+    def sure_of_descriptors(self) -> Iterator[None]:
+        before, self._is_sure_of_descriptors = self._is_sure_of_descriptors, True
+        try:
+            yield
+        finally:
+            self._is_sure_of_descriptors = before
 
     async def offload(self, work: Callable[[], T]) -> T:
         return work()

@@ -3,10 +3,11 @@
 import errno
 import logging
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from functools import partial
 from types import TracebackType
 
+from odradek.storage.descriptors import is_out_of_descriptors
 from odradek.storage.disk import Disk
 from odradek.wire.errors import ErrorCode, Refusal
 
@@ -25,7 +26,8 @@ class Volume:
 
     A full disk is survived: the reserve file is given up, so that markers, checkpoints and deletion can go on, and
     other writes are refused until the reserve can be taken again. A failed fsync is final, because the kernel may have
-    dropped the pages and a second try would report success.
+    dropped the pages and a second try would report success. An open that finds no descriptor changes nothing, so the
+    caller is refused and may try again.
     """
 
     def __init__(self, disk: Disk, path: str, logger: Logger, reserve_bytes: int) -> None:
@@ -106,8 +108,10 @@ class Volume:
         self.on_untidy()
 
     async def remove_garbage(self) -> None:
+        put_off: list[str] = []
         while self.garbage and not self.closed:
-            await self.disk.offload(partial(self._remove, self._take_garbage()))
+            put_off += await self.disk.offload(partial(self._remove, self._take_garbage()))
+        self.garbage += put_off
 
     def remove_garbage_now(self) -> None:
         self._remove(self._take_garbage())
@@ -116,12 +120,18 @@ class Volume:
         garbage, self.garbage = self.garbage, []
         return garbage
 
-    def _remove(self, paths: list[str]) -> None:
+    def _remove(self, paths: list[str]) -> list[str]:
+        """Returns those that a later round should try again."""
+        put_off = []
         for path in paths:
             try:
                 self.disk.remove(path)
             except OSError as error:
-                self.logger.warning("Cannot remove %r, so the next start will: %s", path, error)
+                if is_out_of_descriptors(error):
+                    put_off.append(path)
+                else:
+                    self.logger.warning("Cannot remove %r, so the next start will: %s", path, error)
+        return put_off
 
     # Durability
 
@@ -129,7 +139,7 @@ class Volume:
         try:
             self.disk.sync(paths)
         except OSError as error:
-            raise self.go_offline(f"fsync failed: {error}") from error
+            raise self._failed_sync(error) from error
 
     async def sync(self, paths: Sequence[str]) -> None:
         if not self.disk.durable:
@@ -137,8 +147,11 @@ class Volume:
         try:
             await self.disk.offload(partial(self.disk.sync, paths))
         except OSError as error:
-            raise self.go_offline(f"fsync failed: {error}") from error
+            raise self._failed_sync(error) from error
         self.check()
+
+    def _failed_sync(self, error: OSError) -> Refusal:
+        return self.refusal(error) if is_out_of_descriptors(error) else self.go_offline(f"fsync failed: {error}")
 
     def write_small(self, path: str, content: bytes) -> None:
         """Write one of the small files that the reserve is for."""
@@ -177,17 +190,23 @@ class Volume:
 class Guard:
     """Turns an OSError into a Refusal. Where files and memory may have parted ways, it takes the folder offline."""
 
-    __slots__ = ("_all_or_nothing", "_volume")
+    __slots__ = ("_all_or_nothing", "_descriptors", "_volume")
+
+    _descriptors: AbstractContextManager[None]
 
     def __init__(self, volume: Volume, all_or_nothing: bool) -> None:
         self._volume = volume
         self._all_or_nothing = all_or_nothing
 
     def __enter__(self) -> None:
-        pass
+        if self._all_or_nothing:
+            self._descriptors = self._volume.disk.sure_of_descriptors()
+            self._descriptors.__enter__()
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: TracebackType | None) -> None:
-        if self._all_or_nothing and isinstance(error, OSError | Refusal):
-            raise self._volume.go_offline(f"a change failed halfway: {error}") from error
+        if self._all_or_nothing:
+            self._descriptors.__exit__(None, None, None)
+            if isinstance(error, OSError | Refusal):
+                raise self._volume.go_offline(f"a change failed halfway: {error}") from error
         if isinstance(error, OSError):
             raise self._volume.refusal(error) from error

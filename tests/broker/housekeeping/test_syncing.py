@@ -155,3 +155,15 @@ async def test_a_disk_that_is_not_durable_makes_nothing_wait():
     async with inside(2, disk=disk) as cluster:
         assert (await cluster.produce(batch(b"a"))).error_code == ErrorCode.NONE
         assert [cluster.partition(broker).log.flushed_offset for broker in (1, 2)] == [0, 0]
+
+
+async def test_a_write_waits_while_its_sync_finds_no_descriptor():
+    async with inside(disk=SlowDisk()) as cluster:
+        await cluster.produce(batch(b"a"))
+        cluster.disk.run_out_of_descriptors()
+        async with trio.open_nursery() as producers:
+            producers.start_soon(cluster.produce, batch(b"b"))
+            await until(lambda: cluster.disk.log_syncs >= 3)
+            assert (cluster.node().folder.offline, cluster.partition().log.high_watermark) == (None, 1)
+            cluster.disk.free_descriptors()
+        assert cluster.partition().log.flushed_offset == 2
