@@ -4,6 +4,8 @@ import trio
 
 from odradek.wire.errors import Refusal
 
+_TIME_TO_DELETE_S = 10
+
 
 class Inspector:
     def __init__(self, world):
@@ -33,15 +35,31 @@ class Inspector:
                 if len(copies) > 1:
                     self.world.violate("same_records", f"the replicas of {topic}-{index} differ below offset {end}")
 
+    async def check_folders(self):
+        """A replica that was deleted or moved leaves its disk, and none is set aside as a stray."""
+        with trio.move_on_after(_TIME_TO_DELETE_S):
+            await self.world.until(lambda: not self._misplaced_folders())
+        for folder in self._misplaced_folders():
+            self.world.violate("only_assigned_replicas", f"the folder {folder} is still there")
+
+    def _misplaced_folders(self):
+        misplaced = []
+        for machine in self.world.machines.values():
+            assigned = {
+                f"{t}-{index}" for t, index, state in self.world.partition_states() if machine.id in state.replicas
+            }
+            folders = {path.parts[2] for path in machine.files() if len(path.parts) > 3}
+            misplaced += [f"{name} of broker {machine.id}" for name in sorted(folders - assigned)]
+        return misplaced
+
     def _check_leaders(self):
         for node in self.world.nodes:
             for partition in node.replicas.all():
                 if partition.is_leader:
-                    place = partition.topic, partition.index
+                    place = partition.topic_id, partition.index
                     if (other := self._leaders.setdefault((*place, partition.leader_epoch), node.id)) != node.id:
-                        self.world.violate(
-                            "one_leader", f"{other} and {node.id} led {place} in epoch {partition.leader_epoch}"
-                        )
+                        detail = f"{other} and {node.id} led {partition.name} in epoch {partition.leader_epoch}"
+                        self.world.violate("one_leader", detail)
                     committed = max(self._committed_up_to.get(place, 0), partition.log.high_watermark)
                     self._committed_up_to[place] = committed
 
@@ -50,11 +68,12 @@ class Inspector:
         if image is None or image.revision != self.world.store.store.revision:
             return
         for topic, index, state in self.world.partition_states():
-            committed = self._committed_up_to.get((topic, index), 0)
+            topic_id = image.topics[topic].id
+            committed = self._committed_up_to.get((topic_id, index), 0)
             for broker_id in (*state.isr, *state.elr):
                 node = self.world.machines[broker_id].node
                 is_that_life = node and node.controller.broker_epoch == image.brokers[broker_id].epoch
                 partition = is_that_life and not node.folder.offline and node.replicas.get(topic, index)
-                if partition and partition.log.end_offset < committed:
+                if partition and partition.topic_id == topic_id and partition.log.end_offset < committed:
                     detail = f"broker {broker_id} may lead {topic}-{index} and ends at {partition.log.end_offset}"
                     self.world.violate("electable_is_complete", f"{detail}, though {committed} is committed")

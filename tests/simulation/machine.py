@@ -29,7 +29,7 @@ class WallClock:
 
 
 class _Disk(SimulatedDisk):
-    """A crash can strike inside any disk call, and takes the process with it."""
+    """Syncs take time. A crash can strike inside any disk call, and takes the process with it."""
 
     def __init__(self, machine):
         random = machine.world.random
@@ -39,6 +39,17 @@ class _Disk(SimulatedDisk):
     def crash(self, power_loss=False, under=""):
         super().crash(power_loss, under)
         self.machine.die(power_loss)
+
+    async def offload(self, work):
+        """Like a thread, it cannot be cancelled. The broker runs on meanwhile, either before the work or after it."""
+        random = self.machine.world.random
+        is_done_first = random.random() < 0.5
+        result = work() if is_done_first else None
+        with trio.CancelScope(
+            shield=True, relative_deadline=random.uniform(0, 0.1 if random.random() < 0.03 else 0.005)
+        ):
+            await trio.sleep_forever()
+        return result if is_done_first else work()
 
 
 class Machine:
@@ -80,6 +91,9 @@ class Machine:
 
     def crash(self, power_loss=False):
         self.disk.crash(power_loss)
+
+    def files(self):
+        return {PurePosixPath(path): size for path, size in self.disk.file_sizes(FOLDER).items()}
 
     def replace_disk(self):
         self.crash()

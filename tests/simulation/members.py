@@ -64,6 +64,7 @@ class Member:
         response = await self.router.ask_coordinator(GROUP, self.GROUP_ID, request, self.COMMIT_VERSION)
         if response and (error := response.topics[0].partitions[0].error_code) not in RETRIABLE:
             commit.end, commit.outcome = trio.current_time(), Outcome.FAILED if error else Outcome.OK
+            self.world.awaiting_acknowledgement.unpark_all()
         await read_committed_offsets(self.world, self.router, self.GROUP_ID, [(topic, partition)])
 
 

@@ -1,18 +1,22 @@
 """The faults. They come in storms of a few at a time, and between storms all is healed.
 
-With a minimum ISR of 2, one replica may lose unsynced data (KIP-966). So a machine loses data only while the cluster
-has been whole since the last such loss, unless every write is synced, when all may lose power at once.
+With a minimum ISR of 2, one replica may lose data (KIP-966). So a machine loses its disk only while the cluster has
+been whole since the last such loss. Where nothing is synced before it is acknowledged, a power cut is such a loss too.
+Otherwise any number of machines may lose power at any time.
 """
 
 import errno
 import struct
 from collections import Counter
 
-from odradek.coordinator.controller.commands import MoveLeader, Reassign
+import trio
+
+from odradek.coordinator.controller.commands import DeleteTopics, MoveLeader, Reassign
 from odradek.wire.messages.alter_partition import AlterPartitionRequest
 from odradek.wire.messages.end_txn import EndTxnRequest
 from odradek.wire.messages.produce import ProduceRequest
 from odradek.wire.messages.write_txn_markers import WriteTxnMarkersRequest
+from tests.simulation.topics import SCRATCH
 
 _API_KEY = struct.Struct(">4xh")
 
@@ -24,8 +28,12 @@ class Nemesis:
         self.struck = Counter()
         self._may_lose_data = True
         faults = [self.crash, self.crash_in_a_disk_call, self.crash_everything, self.lose_power, self.restart_cleanly]
-        faults += [self.fill_disk, self.break_disk, self.delay_requests, self.reset_connections, self.confuse_store]
-        faults += [self.step_wall_clock]
+        faults += [self.fill_disk, self.break_disk, self.run_out_of_descriptors, self.step_wall_clock]
+        faults += [self.delay_requests, self.reset_connections, self.confuse_store, self.recreate_topic]
+        if world.syncs_before_acks:
+            faults += [self.lose_all_power, self.lose_all_power]
+        if world.syncs_before_acks and len(world.machines) > 1:
+            faults += [self.lose_all_power_and_a_disk]
         if len(world.machines) > 1:
             faults += [self.replace_disk, self.isolate, self.cut_one_way, self.cut_off_followers, self.lose_store]
             faults += [self.move_leader, self.depose_controller, self.fail_over_twice]
@@ -35,14 +43,16 @@ class Nemesis:
         self._faults = self.random.sample(faults, self.random.randint(3, 8))
 
     async def rage(self, storms):
+        if self.recreate_topic in self._faults:
+            await self.world.create_scratch_topic()
         for _ in range(storms):
             await self.world.pause(1.5)
             self._may_lose_data |= self.world.is_whole()
             for _ in range(self.random.randint(1, 3)):
                 fault = self.random.choice(self._faults)
                 self.world.trace.note(f"FAULT {fault.__name__}")
-                self.struck[fault.__name__] += 1
-                await fault()
+                if await fault() is not False:  # which says that it could not strike
+                    self.struck[fault.__name__] += 1
                 await self.world.pause(self.random.choice([0.1, 1, 3]))
             await self.heal()
 
@@ -72,14 +82,30 @@ class Nemesis:
 
     async def crash_everything(self):
         for machine in self.world.machines.values():
-            machine.crash(power_loss=self.world.syncs_each_write)
-        for machine in self.world.machines.values():
-            await self._perhaps_restart(machine)
+            machine.crash()
+        await self._perhaps_restart(*self.world.machines.values())
 
     async def lose_power(self):
-        machine = self._any_machine()
-        machine.crash(self._spend_power_loss())
+        machine, may_lose_power = self._any_machine(), self._spend_power_loss()
+        machine.crash(may_lose_power)
         await self._perhaps_restart(machine)
+        return may_lose_power
+
+    async def lose_all_power(self):
+        await self._cut_all_power()
+        await self._perhaps_restart(*self.world.machines.values())
+
+    async def lose_all_power_and_a_disk(self):
+        """What was acknowledged is then only on the other disks, so they must have synced it."""
+        await self._cut_all_power()
+        return await self.replace_disk()
+
+    async def _cut_all_power(self):
+        """Just after an acknowledgement, if one comes soon: that is when a missing sync shows."""
+        with trio.move_on_after(0.5):
+            await self.world.awaiting_acknowledgement.park()
+        for machine in self.world.machines.values():
+            machine.crash(power_loss=True)
 
     async def restart_cleanly(self):
         machine = self._any_machine()
@@ -95,10 +121,16 @@ class Nemesis:
     # Disks
 
     async def replace_disk(self):
-        if self._spend_data_loss():
-            machine = self._any_machine()
-            machine.replace_disk()
-            await self._perhaps_restart(machine)
+        if not self._spend_data_loss():
+            return False
+        machine = self._any_machine()
+        machine.replace_disk()
+        await self._perhaps_restart(machine)
+        return True
+
+    async def run_out_of_descriptors(self):
+        """Nothing can be opened. That says nothing about the disk, so the broker has to outlast it."""
+        self._any_machine().disk.run_out_of_descriptors()
 
     async def fill_disk(self):
         disk = self._any_machine().disk
@@ -188,6 +220,16 @@ class Nemesis:
             replicas = self.random.sample(list(self.world.machines), self.world.replicas)
             await self.world.submit(Reassign([(topic, index, replicas)]))
 
+    async def recreate_topic(self):
+        """Its replicas must go, also from a broker that is down now, and a new topic of its name inherits nothing."""
+        world = self.world
+        if old := world.image and world.image.topics.get(SCRATCH):
+            await world.submit(DeleteTopics([old.id]))
+            await world.pause(0.3)
+        if self.random.random() < 0.7:
+            await world.create_scratch_topic()
+        return bool(old)
+
     def _any_machine(self):
         return self.random.choice(list(self.world.machines.values()))
 
@@ -195,14 +237,15 @@ class Nemesis:
         return [other for other in self.world.machines.values() if other is not machine]
 
     def _spend_power_loss(self):
-        return self.world.syncs_each_write or self._spend_data_loss()
+        return self.world.syncs_before_acks or self._spend_data_loss()
 
     def _spend_data_loss(self):
         may_lose, self._may_lose_data = self._may_lose_data and len(self.world.machines) > 1, False
         return may_lose
 
-    async def _perhaps_restart(self, machine):
+    async def _perhaps_restart(self, *machines):
         """At once, that is, and so within its session."""
-        if self.random.random() < 0.5:
-            await self.world.pause(0.3)
-            await machine.start()
+        for machine in machines:
+            if self.random.random() < 0.5:
+                await self.world.pause(0.3)
+                await machine.start()

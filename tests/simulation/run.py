@@ -120,6 +120,7 @@ async def _scenario(world, nemesis, inspector):
     with _in_time(world, "every partition should be readable up to its high watermark"):
         await _read_everything(world)
         inspector.compare_replicas()
+    await inspector.check_folders()
 
 
 @contextmanager

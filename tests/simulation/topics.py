@@ -1,6 +1,7 @@
 """The topics of a simulated cluster. Segments and delays are tiny, so that a short run rolls, trims and compacts."""
 
 EVENTS, COPIES, LEDGER, COMPACTED, TRIMMED = "events", "copies", "ledger", "compacted", "trimmed"
+SCRATCH = "scratch"  # no client uses it, and a fault deletes it
 
 PARTITIONS = {EVENTS: 2, COPIES: 2, LEDGER: 2, COMPACTED: 1, TRIMMED: 1}
 CONFIGS = {

@@ -1,5 +1,6 @@
 """A cluster, its clients' shared history, and the one source of chance that drives them."""
 
+from contextlib import suppress
 from random import Random
 
 import trio
@@ -12,7 +13,8 @@ from tests.history.events import History
 from tests.simulation.machine import Machine, WallClock
 from tests.simulation.network import Fabric
 from tests.simulation.store import StoreService
-from tests.simulation.topics import CONFIGS, PARTITIONS
+from tests.simulation.topics import CONFIGS, PARTITIONS, SCRATCH
+from tests.support.partitions import batch
 
 TRANSACTION_PARTITIONS = 2
 SETTINGS = {
@@ -46,6 +48,11 @@ SETTINGS = {
     "log.cleaner.delete.retention.ms": "2000",
     "log.flush.offset.checkpoint.interval.ms": "4000",
 }
+SYNCING = {
+    "by default": {},
+    "each write": {"log.flush.acks.all": "false", "log.flush.interval.messages": "1"},
+    "never": {"log.flush.acks.all": "false"},
+}
 ALONE = {name: "1" for name in SETTINGS if name.endswith(("replication.factor", "min.isr", "insync.replicas"))}
 
 
@@ -60,13 +67,13 @@ class World:
         self.fabric = Fabric(self.random, trace)
         self.store = StoreService(SqliteStore(None), self.random, tasks)
         self.replicas = min(3, brokers)
-        self.syncs_each_write = self.random.random() < (0.6 if brokers == 1 else 0.2)
-        self.settings = SETTINGS | (ALONE if brokers == 1 else {})
-        if self.syncs_each_write:
-            self.settings["log.flush.interval.messages"] = "1"
+        syncing = self.random.choices(list(SYNCING), weights=(6, 1, 3))[0]
+        self.syncs_before_acks = syncing != "never"
+        self.settings = SETTINGS | SYNCING[syncing] | (ALONE if brokers == 1 else {})
         if self.random.random() < 0.4:  # followers then catch up a batch at a time
             self.settings["replica.fetch.max.bytes"] = "300"
         self.machines = {broker_id: Machine(self, broker_id) for broker_id in range(1, brokers + 1)}
+        self.awaiting_acknowledgement = trio.lowlevel.ParkingLot()
         self.is_loading = True
         self.is_input_complete = False
 
@@ -116,6 +123,15 @@ class World:
                 await self.random.choice(ready).controller.submit(command, timeout_s=2)
             except Refusal as refusal:
                 self.trace.note(f"{type(command).__name__} is refused: {refusal}")
+
+    async def create_scratch_topic(self):
+        """Its one record is its id, so that a replica which has kept that of an earlier topic differs."""
+        await self.submit(CreateTopics([NewTopic(SCRATCH, 1, self.replicas)]))
+        await trio.sleep(0.05)
+        for node in self.nodes:
+            if (partition := node.replicas.get(SCRATCH, 0)) and partition.is_leader:
+                with suppress(Refusal):
+                    partition.append_from_coordinator(batch(partition.topic_id))
 
     def violate(self, promise, detail):
         """For what the history does not show."""

@@ -78,6 +78,8 @@ class Producer:
         self._sequences[topic, partition] += len(sends)
         if error:
             self.world.trace.note(f"{self.name}: {error.name} from {topic}-{partition}")
+        else:
+            self.world.awaiting_acknowledgement.unpark_all()
         self.last_error = error
         return not error
 
