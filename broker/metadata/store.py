@@ -23,6 +23,10 @@ class StoreError(Exception):
     """The store cannot be used. The message is one line, meant for the user."""
 
 
+class StoreDamaged(StoreError):
+    """What the store holds is not as it was written."""
+
+
 class Rejected(Exception):
     """The commit was not applied."""
 
