@@ -139,8 +139,10 @@ def test_read_committed_hides_aborted_and_open_transactions(odradek, observer):
         producer.flush(30)
         if end:
             end(30)
-    assert odradek(f"consume {topic} -e --isolation-level read_committed").lines == ["kept"]
-    assert odradek(f"consume {topic} -e").lines == ["aborted", "kept", "open"]
+    read = odradek(f"consume {topic} -e")
+    assert (read.lines, "an open transaction" in read.errors) == (["kept"], True)
+    assert odradek(f"consume {topic} --from-beginning --timeout-ms 100").lines == ["kept"]
+    assert odradek(f"consume {topic} -e --isolation-level read_uncommitted").lines == ["aborted", "kept", "open"]
     log = [one for one in odradek("consume __transaction_state -e").records if name in str(one["key"])]
     assert {"CompleteAbort", "CompleteCommit", "Ongoing"} <= {one["state"] for one in log}
     producer.abort_transaction(30)

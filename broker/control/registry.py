@@ -65,7 +65,7 @@ def parse_command(name: str, arguments: bytes | msgspec.Raw) -> Command[Any]:
         raise CommandFailed(f"there is no command {name!r}")
     try:
         command: Command[Any] = msgspec.json.decode(arguments, type=shape)
-    except msgspec.DecodeError as error:
+    except (msgspec.DecodeError, RecursionError) as error:
         raise CommandFailed(f"{name}: {error}") from None
     return command
 

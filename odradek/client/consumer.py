@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import trio
 
-from odradek.client.errors import Failure
+from odradek.client.errors import Failure, Unreachable
 from odradek.client.fetcher import Chunk, Fetcher
 from odradek.client.membership import Membership
 from odradek.client.offsets import EARLIEST, LATEST, Offsets, committed_offsets, offsets_at
@@ -37,42 +37,52 @@ class Consumer:
         """Past what has been delivered, and so all that is ever committed."""
         self.offsets_done = 0
         self.offsets_due: int | None = None
-        self.has_begun = trio.Event()
+        self.fetcher: Fetcher | None = None
+        """None between rounds, as while it joins a group."""
+        self.is_fetching = trio.Event()
+        self.commit_failure: Failure | None = None
+        """Why the last commit, on leaving, may not have been made."""
         self._remote, self._reading = remote, reading
         self._member = None if reading.group is None else Membership(remote, reading.group)
         self._committed: Offsets = {}
         self._first_seen: set[Place] = set()
-        self._fetcher: Fetcher | None = None
-
-    @property
-    def setback(self) -> Failure | None:
-        """What keeps it from fetching just now."""
-        return self._fetcher.patience.setback if self._fetcher else None
 
     def delivered(self, place: Place, next_offset: int) -> None:
         self.offsets_done += next_offset - self.positions[place]
         self.positions[place] = next_offset
+
+    def unread(self, ends: Offsets) -> int:
+        """How many offsets before these have yet to be delivered."""
+        return sum(max(0, end - self.positions[place]) for place, end in ends.items())
 
     async def run(self, deliver: Callable[[Chunk], Awaitable[None]]) -> None:
         """`deliver` calls `delivered`. However this ends, a member commits and leaves."""
         try:
             await self._wait_for_topics()
             while not await self._round(deliver):
+                self.fetcher, self.is_fetching = None, trio.Event()
                 await self._commit()
         finally:
             with trio.move_on_after(_TIME_TO_LEAVE_S) as scope:
                 scope.shield = True
                 await self._leave()
-            if scope.cancelled_caught:
-                self._remote.warn("the coordinator did not answer, so the group may read the last records again")
+            if self._member and self._uncommitted():
+                again = "so the group may read the last records again"
+                if scope.cancelled_caught:
+                    self.commit_failure = Unreachable(f"the coordinator did not answer, {again}")
+                else:
+                    self._remote.warn(f"a rebalance came before the last commit, {again}")
 
     async def _leave(self) -> None:
         if self._member:
             await self._commit()
             await self._member.leave()
 
+    def _uncommitted(self) -> Offsets:
+        return {place: offset for place, offset in self.positions.items() if self._committed.get(place) != offset}
+
     async def _commit(self) -> None:
-        moved = {place: offset for place, offset in self.positions.items() if self._committed.get(place) != offset}
+        moved = self._uncommitted()
         if self._member and moved and await self._member.commit(moved):
             self._committed |= moved
 
@@ -81,7 +91,7 @@ class Consumer:
         reading = self._reading
         if reading.stop_at_end:
             await self._remote.require(reading.topics)
-        sizes = await self._sizes()
+        sizes = await self.topic_sizes()
         for name in reading.topics:
             if name not in sizes:
                 self._remote.warn(f"topic {name!r} does not exist: waiting for it")
@@ -92,9 +102,10 @@ class Consumer:
         self._first_seen = {Place(name, index) for name, size in sizes.items() for index in range(size)}
         while not sizes:
             await trio.sleep(_WAIT_FOR_TOPIC_S)
-            sizes = await self._sizes()
+            sizes = await self.topic_sizes()
 
-    async def _sizes(self) -> dict[str, int]:
+    async def topic_sizes(self) -> dict[str, int]:
+        """The number of partitions of each topic to read that exists."""
         names, pattern = self._reading.topics, self._reading.pattern
         return {
             name: len(topic.partitions)
@@ -105,7 +116,7 @@ class Consumer:
     async def _shape(self) -> object:
         """What ends a round when it changes."""
         others = await self._remote.existing(self._member.watched) if self._member and self._member.watched else {}
-        return await self._sizes(), {name: len(topic.partitions) for name, topic in others.items()}
+        return await self.topic_sizes(), {name: len(topic.partitions) for name, topic in others.items()}
 
     async def _round(self, deliver: Callable[[Chunk], Awaitable[None]]) -> bool:
         """Whether the end was reached."""
@@ -113,10 +124,10 @@ class Consumer:
         shape = await self._shape()
         ends = None
         if self._reading.stop_at_end:
-            ends = await offsets_at(self._remote, places, LATEST, self._reading.committed_only)
-            self.offsets_due = self.offsets_done + sum(max(0, ends[at] - self.positions[at]) for at in places)
-        self.has_begun.set()
-        fetcher = self._fetcher = Fetcher(self._remote, self.positions, ends, self._reading.committed_only)
+            ends = await self._ends(places)
+            self.offsets_due = self.offsets_done + self.unread(ends)
+        fetcher = self.fetcher = Fetcher(self._remote, self.positions, ends, self._reading.committed_only)
+        self.is_fetching.set()
         send, receive = trio.open_memory_channel[Chunk](0)
         fetching = trio.CancelScope()
         failures: list[BaseException] = []
@@ -139,6 +150,17 @@ class Consumer:
             raise failures[0]
         return not fetching.cancelled_caught
 
+    async def _ends(self, places: list[Place]) -> Offsets:
+        """Says so where an open transaction hides what follows it, committed or not."""
+        ends = await offsets_at(self._remote, places, LATEST)
+        if not self._reading.committed_only:
+            return ends
+        stable = await offsets_at(self._remote, places, LATEST, committed_only=True)
+        for at in places:
+            if stable[at] < ends[at]:
+                self._remote.warn(f"an open transaction ends {at} at offset {stable[at]}, of {ends[at]} written")
+        return stable
+
     async def _keep_up(self, shape: object, fetching: trio.CancelScope) -> None:
         while True:
             for _ in range(_TICKS_PER_LOOK):
@@ -150,7 +172,7 @@ class Consumer:
                 fetching.cancel()
 
     async def _take_partitions(self) -> list[Place]:
-        names = sorted(await self._sizes())
+        names = sorted(await self.topic_sizes())
         if self._member:
             self.positions = {}  # whoever gets them next must not be overruled by a late commit of ours
             places = await self._member.join(sorted({*names, *self._reading.topics}))

@@ -32,19 +32,19 @@ class Chunk(NamedTuple):
 class Fetcher:
     def __init__(self, remote: Remote, positions: Offsets, ends: Offsets | None, committed_only: bool) -> None:
         """With no `ends` it never finishes."""
-        self._remote, self._ends, self._committed_only = remote, ends, committed_only
+        self._remote, self.ends, self.committed_only = remote, ends, committed_only
         self._positions = dict(positions)
         self.patience = Patience(remote)
 
     def _is_due(self, place: Place) -> bool:
-        return self._ends is None or self._positions[place] < self._ends[place]
+        return self.ends is None or self._positions[place] < self.ends[place]
 
     async def run(self, chunks: trio.MemorySendChannel[Chunk]) -> None:
         while due := list(filter(self._is_due, self._positions)):
             if setback := await self._fetch_until_setback(due, chunks):
                 await self.patience.pause(setback)
                 await self._remote.require(sorted({place.topic for place in due}))
-        if self._ends is None:  # a group may have more members than partitions
+        if self.ends is None:  # a group may have more members than partitions
             await trio.sleep_forever()
 
     async def _fetch_until_setback(self, due: list[Place], chunks: trio.MemorySendChannel[Chunk]) -> Failure | None:
@@ -81,7 +81,7 @@ class Fetcher:
             max_wait_ms=_MAX_WAIT_MS,
             min_bytes=1,
             max_bytes=_RESPONSE_BYTES,
-            isolation_level=int(self._committed_only),
+            isolation_level=int(self.committed_only),
             topics=[FetchTopic(topic=name, partitions=list(map(wanted, own))) for name, own in by_topic(places)],
         )
         response = await self._remote.ask(leader, request, _MAX_WAIT_MS / 1000)
@@ -92,6 +92,7 @@ class Fetcher:
         for place, answer in sorted(answers, key=lambda pair: pair[1].error_code != 0):
             if answer.error_code == ErrorCode.OFFSET_OUT_OF_RANGE:
                 await self._return_to_the_log(place)
+                await chunks.send(Chunk(place, [], self._positions[place]))
                 continue
             check(answer.error_code, str(place), also_passing=NEW_PARTITION)
             for chunk in self._chunks(place, answer):
@@ -104,8 +105,8 @@ class Fetcher:
         end = (await offsets_at(self._remote, [place], LATEST))[place]
         lost = self._positions[place]
         self._positions[place] = min(max(lost, start), end)
-        if self._ends is not None:
-            self._ends[place] = min(self._ends[place], end)
+        if self.ends is not None:
+            self.ends[place] = min(self.ends[place], end)
         if self._positions[place] != lost:
             self._remote.warn(f"{place} has no offset {lost}: reading on from {self._positions[place]}")
 
@@ -113,7 +114,7 @@ class Fetcher:
         assert not isinstance(answer.records, list)
         aborted = AbortedTransactions((one.producer_id, one.first_offset) for one in answer.aborted_transactions or ())
         position = sent = self._positions[place]
-        end = self._ends[place] if self._ends is not None else 2**63
+        end = self.ends[place] if self.ends is not None else 2**63
         records: list[Record] = []
         try:
             for header, batch in iter_batches(answer.records or b""):

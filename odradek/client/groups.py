@@ -4,10 +4,11 @@ from collections.abc import Sequence
 from functools import partial
 from typing import NamedTuple
 
-from odradek.client.errors import check, failure_of
+from odradek.client.errors import Failure, check, failure_of
 from odradek.client.membership import assigned_places
 from odradek.client.places import Place, by_topic
 from odradek.client.remote import Remote
+from odradek.coordinator.controller.image import OFFSETS_TOPIC
 from odradek.coordinator.groups.embedded import CONSUMER_PROTOCOL_TYPE
 from odradek.wire.errors import ErrorCode
 from odradek.wire.messages.consumer_group_describe import ConsumerGroupDescribeRequest, ConsumerGroupDescribeResponse
@@ -53,6 +54,18 @@ async def list_groups(remote: Remote) -> list[ListedGroup]:
         return [found[name] for name in sorted(found)]
 
     return await remote.retrying(attempt)
+
+
+async def require_all_coordinators(remote: Remote) -> None:
+    """Fail if some groups have no coordinator, since no broker lists those. Not every user may see that."""
+    try:
+        topic = (await remote.existing([OFFSETS_TOPIC])).get(OFFSETS_TOPIC)
+    except Failure as failure:
+        if failure.code != ErrorCode.TOPIC_AUTHORIZATION_FAILED:
+            raise
+        return
+    if topic and (count := sum(partition.leader_id < 0 for partition in topic.partitions)):
+        raise Failure(f"groups may be missing: {count} partitions of {OFFSETS_TOPIC} have no leader")
 
 
 async def describe_group(remote: Remote, name: str) -> Group | None:

@@ -1,15 +1,15 @@
 """`odradek consume`."""
 
 import io
-import math
 import os
 import re
 import select
 import stat
 import sys
 import threading
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import click
@@ -27,6 +27,7 @@ from odradek.client.fetcher import Chunk
 from odradek.client.offsets import EARLIEST, LATEST
 from odradek.client.places import Place
 from odradek.client.remote import Remote
+from odradek.client.silence import until_silent
 from odradek.wire.records.record import Record
 
 Render = Callable[[Place, list[Record]], bytes]
@@ -50,7 +51,7 @@ _WATCH_THE_PIPE_S = 0.25
 @click.option("--exit-at-end", "-e", is_flag=True, help="Stop at the present end. Starts at the beginning by default.")
 @click.option("--max-messages", "-n", type=click.IntRange(-1, INT64_MAX), metavar="N", help="Stop after N records.")
 @click.option("--timeout-ms", type=click.IntRange(0, INT32_MAX), metavar="MS", help="Stop when none came for so long.")
-@click.option("--isolation-level", type=click.Choice(_ISOLATION_LEVELS), help="Default: read_uncommitted, as in Kafka.")
+@click.option("--isolation-level", type=click.Choice(_ISOLATION_LEVELS), help="Default: read_committed, as in kcat.")
 @click.option("--json", "as_json", is_flag=True, help="Print each record whole, as a line that `produce --json` reads.")
 @click.option("--format", "-f", metavar="TEXT", help=r"Such as '%t %p %o %d %k %h %v\n'.")
 @click.option("--formatter", metavar="CLASS", help="One of Kafka's formatters for the internal topics.")
@@ -76,15 +77,22 @@ async def consume(remote: Remote, **flags: Any) -> None:
     consumer = Consumer(remote, reading)
     # Records that scroll by on the terminal would tear a bar apart, and are progress enough.
     with progress("Consuming", is_wanted=not sys.stdout.isatty()) as bar:
-        printer = _Printer(consumer, render, flags["max_messages"], flags["timeout_ms"], bar)
-        async with trio.open_nursery() as nursery:
-            nursery.start_soon(_watch_the_pipe)
-            nursery.start_soon(printer.time_the_silence, remote, reading)
-            with printer.scope:
-                await consumer.run(printer.deliver)
-            nursery.cancel_scope.cancel()
-    if printer.wants_more and printer.scope.cancelled_caught and consumer.setback:
-        raise consumer.setback  # the silence does not show that there was nothing to read
+        printer = _Printer(consumer, render, flags["max_messages"], bar)
+        try:
+            async with trio.open_nursery() as nursery:
+                nursery.start_soon(_watch_the_pipe)
+                if flags["timeout_ms"] is not None:
+                    silence = partial(until_silent, consumer, remote, reading, flags["timeout_ms"] / 1000)
+                    nursery.start_soon(printer.stop_after, silence)
+                with printer.scope:
+                    await consumer.run(printer.deliver)
+                nursery.cancel_scope.cancel()
+        except BaseException:
+            if consumer.commit_failure:
+                note(str(consumer.commit_failure))
+            raise
+    if consumer.commit_failure:
+        raise consumer.commit_failure
 
 
 def _reading(flags: dict[str, Any], properties: dict[str, str]) -> Reading:
@@ -92,7 +100,7 @@ def _reading(flags: dict[str, Any], properties: dict[str, str]) -> Reading:
     group = properties.get("group.id") if flags["group"] is None else flags["group"]
     offset: str | None = flags["offset"]
     when: int | None = flags["from_time"]
-    isolation = str(flags["isolation_level"] or properties.get("isolation.level", "read_uncommitted")).lower()
+    isolation = str(flags["isolation_level"] or properties.get("isolation.level", "read_committed")).lower()
     if isolation not in _ISOLATION_LEVELS:
         raise click.UsageError(f"isolation.level is {' or '.join(_ISOLATION_LEVELS)}.")
     if group == "":
@@ -138,31 +146,28 @@ def _renderer(flags: dict[str, Any]) -> Render:
 
 
 class _Printer:
-    def __init__(
-        self, consumer: Consumer, render: Render, limit: int | None, idle_ms: int | None, bar: Progress
-    ) -> None:
+    def __init__(self, consumer: Consumer, render: Render, limit: int | None, bar: Progress) -> None:
         self.scope = trio.CancelScope()
         self._consumer, self._render, self._bar = consumer, render, bar
         self._left = INT64_MAX if limit is None or limit < 0 else limit
-        self._idle_s = math.inf if idle_ms is None else idle_ms / 1000
-        self._is_timed = False
+        self._waiting = trio.CancelScope()
+        self._printing = trio.Lock()
 
-    @property
-    def wants_more(self) -> bool:
-        return self._left > 0
-
-    async def time_the_silence(self, remote: Remote, reading: Reading) -> None:
-        """Joining a group is not silence. Waiting for a topic that never comes is, and a failure too."""
-        with trio.move_on_after(self._idle_s):
-            await self._consumer.has_begun.wait()
-        if not self._consumer.has_begun.is_set():
-            await remote.require(reading.topics)
-            if reading.group:
-                await self._consumer.has_begun.wait()
-        self._is_timed = True
-        self.scope.deadline = trio.current_time() + self._idle_s
+    async def stop_after(self, silence: Callable[[], Awaitable[None]]) -> None:
+        """Each delivery begins the wait anew, once it has been printed."""
+        while not self.scope.cancel_called:
+            with trio.CancelScope() as self._waiting:
+                async with self._printing:
+                    pass
+                await silence()
+                self.scope.cancel()
 
     async def deliver(self, chunk: Chunk) -> None:
+        async with self._printing:
+            self._waiting.cancel()
+            await self._print(chunk)
+
+    async def _print(self, chunk: Chunk) -> None:
         """The write is on a thread, so that heartbeats and Ctrl-C work while a pager holds the pipe."""
         records = chunk.records[: self._left]
         next_offset = chunk.next_offset if len(records) == len(chunk.records) else records[-1].offset + 1
@@ -172,7 +177,6 @@ class _Printer:
             write(data)
             written.set()
 
-        self.scope.deadline = math.inf
         try:
             await trio.to_thread.run_sync(print_them, abandon_on_cancel=True)
         except trio.Cancelled:
@@ -183,8 +187,6 @@ class _Printer:
                 self._consumer.delivered(chunk.place, next_offset)
         self._bar.update(self._consumer.offsets_done, self._consumer.offsets_due)
         self._left -= len(records)
-        if self._is_timed:
-            self.scope.deadline = trio.current_time() + self._idle_s
         if not self._left:
             self.scope.cancel()
 

@@ -79,7 +79,7 @@ def _files(names: Sequence[str], tally: Tally) -> dict[Path, int]:
     sizes: dict[Path, int] = {}
     for given in map(Path, names):
         try:
-            paths = sorted(filter(_is_log_file, given.rglob("*"))) if given.is_dir() else [given]
+            paths = sorted(filter(_is_log_file, _walk(given, tally))) if given.is_dir() else [given]
             found = {path: path.stat().st_size for path in paths}
         except OSError as error:
             tally.fail(Failure(f"cannot read {given}: {error.strerror}"))
@@ -89,6 +89,15 @@ def _files(names: Sequence[str], tally: Tally) -> dict[Path, int]:
         else:
             tally.fail(Failure(f"{given}: expected a file that ends in {', '.join(KINDS)}, or a folder with one"))
     return sizes
+
+
+def _walk(root: Path, tally: Tally) -> Iterator[Path]:
+    """`Path.rglob` would pass over a folder that it cannot read."""
+
+    def fail(error: OSError) -> None:
+        tally.fail(Failure(f"cannot read {error.filename}: {error.strerror}"))
+
+    return (Path(folder, name) for folder, _, names in os.walk(root, onerror=fail) for name in names)
 
 
 def _is_log_file(path: Path) -> bool:

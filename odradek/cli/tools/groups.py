@@ -13,10 +13,19 @@ from odradek.cli.tools.running import Tally, connected
 from odradek.cli.tools.spelling import ToolWithVerbs
 from odradek.cli.tools.terminal import Row, counted, note, progress, say, say_json, show, table
 from odradek.client.errors import Failure
-from odradek.client.groups import Group, delete_group, delete_offsets, describe_group, list_groups, require_group
+from odradek.client.groups import (
+    Group,
+    delete_group,
+    delete_offsets,
+    describe_group,
+    list_groups,
+    require_all_coordinators,
+    require_group,
+)
 from odradek.client.offsets import EARLIEST, LATEST, Offsets, commit_offsets, committed_offsets, offsets_at
 from odradek.client.places import Place, by_topic
 from odradek.client.remote import Remote
+from odradek.wire.messages.list_groups import ListedGroup
 
 _GROUPS_AT_ONCE = 8
 _TARGETS = ("to_earliest", "to_latest", "to_current", "to_offset", "shift_by", "to_datetime")
@@ -53,12 +62,19 @@ def groups() -> None:
     """
 
 
-async def _chosen(remote: Remote, flags: dict[str, Any]) -> list[str]:
+async def _listed(remote: Remote, tally: Tally) -> list[ListedGroup]:
+    listed = await list_groups(remote)
+    with tally.alone():
+        await require_all_coordinators(remote)
+    return listed
+
+
+async def _chosen(remote: Remote, flags: dict[str, Any], tally: Tally) -> list[str]:
     names = names_from(flags["names"], flags["group"], "group", required=not flags["all_groups"])
     if names and flags["all_groups"]:
         raise click.UsageError("Name groups or give --all-groups, not both.")
     await remote.open()
-    return names or [group.group_id for group in await list_groups(remote)]
+    return names or [group.group_id for group in await _listed(remote, tally)]
 
 
 async def _places(remote: Remote, topics: list[tuple[str, list[int]]]) -> list[Place]:
@@ -83,9 +99,10 @@ async def list_(remote: Remote, **flags: Any) -> None:
     kinds = {kind.strip().lower() for text in flags["kinds"] for kind in text.split(",")}
     types = kinds & {"classic", "consumer", "share", "streams"}
     await remote.open()
+    tally = Tally()
     rows = [
         {"group": one.group_id, "type": kind, "protocol": one.protocol_type, "state": one.group_state}
-        for one in await list_groups(remote)
+        for one in await _listed(remote, tally)
         if (kind := one.group_type.lower() or "classic") in (types or [kind])
         and one.group_state.lower() in (kinds - types or [one.group_state.lower()])
     ]
@@ -93,6 +110,7 @@ async def list_(remote: Remote, **flags: Any) -> None:
         show(rows, flags["as_json"], "There are no groups.")
     else:
         say(*(row["group"] for row in rows))
+    tally.exit()
 
 
 @groups.command()
@@ -104,7 +122,8 @@ async def list_(remote: Remote, **flags: Any) -> None:
 @connected()
 async def describe(remote: Remote, **flags: Any) -> None:
     """Show each partition's committed offset, lag and owner."""
-    names, tally = await _chosen(remote, flags), Tally()
+    tally = Tally()
+    names = await _chosen(remote, flags, tally)
     found: dict[str, tuple[Group, Offsets]] = {}
     waiting = iter(names)
 
@@ -121,9 +140,9 @@ async def describe(remote: Remote, **flags: Any) -> None:
             for _ in range(_GROUPS_AT_ONCE):
                 nursery.start_soon(ask)
     places = await _still_there(remote, (place for each in found.values() for place in _places_of(*each)))
-    led, _ = remote.by_leader(places)
+    led, leaderless = remote.by_leader(places)
     ends = await offsets_at(remote, (place for own in led.values() for place in own), LATEST)
-    described = [_described(*found[name], ends) for name in names if name in found]
+    described = [_described(*found[name], ends, set(leaderless)) for name in names if name in found]
     if flags["as_json"]:
         say_json(described)
     else:
@@ -135,7 +154,8 @@ def _places_of(group: Group, committed: Offsets) -> list[Place]:
     return sorted({*committed, *(place for member in group.members for place in member.places)})
 
 
-def _described(group: Group, committed: Offsets, ends: Offsets) -> Row:
+def _described(group: Group, committed: Offsets, ends: Offsets, leaderless: set[Place]) -> Row:
+    """The group's lag is unknown if a partition has no leader, or has records and no commit."""
     owners = {place: member for member in group.members for place in member.places}
     offsets: list[Row] = [
         place._asdict()
@@ -155,12 +175,15 @@ def _described(group: Group, committed: Offsets, ends: Offsets) -> Row:
         for member in group.members
     ]
     summary = {"group": group.id, "type": group.type, "state": group.state, "assignor": group.assignor or None}
-    return summary | {"lag": sum(max(row["lag"] or 0, 0) for row in offsets), "members": members, "offsets": offsets}
+    is_unknown = any(at in leaderless or (ends.get(at) and at not in committed) for at in _places_of(group, committed))
+    lag = None if is_unknown else sum(max(row["lag"] or 0, 0) for row in offsets)
+    return summary | {"lag": lag, "members": members, "offsets": offsets}
 
 
 def _print_descriptions(described: list[Row], offsets: bool, members: bool) -> None:
     for group in described:
-        facts = [group["state"], group["type"], counted(len(group["members"]), "member"), f"lag {group['lag']:,}"]
+        lag = "unknown" if group["lag"] is None else f"{group['lag']:,}"
+        facts = [group["state"], group["type"], counted(len(group["members"]), "member"), f"lag {lag}"]
         facts += [f"assignor {group['assignor']}"] if group["assignor"] else []
         say(*[""] * (group is not described[0]), f"Group {group['group']}: {', '.join(facts)}")
         if offsets and group["offsets"]:
@@ -198,7 +221,7 @@ async def reset_offsets(remote: Remote, **flags: Any) -> None:
     if flags["dry_run"] and flags["execute"]:
         raise click.UsageError("--dry-run and --execute exclude each other.")
     rows, tally = [], Tally()
-    for name in await _chosen(remote, flags):
+    for name in await _chosen(remote, flags, tally):
         with tally.alone():
             rows += await _reset(remote, name, flags)
     if rows or flags["as_json"]:
@@ -254,7 +277,8 @@ async def delete_offsets_(remote: Remote, **flags: Any) -> None:
 
 
 async def _delete(remote: Remote, flags: dict[str, Any]) -> None:
-    names, tally = await _chosen(remote, flags), Tally()
+    tally = Tally()
+    names = await _chosen(remote, flags, tally)
     places = await _places(remote, flags["topic"])
     topics = [topic for topic, _ in by_topic(places)]
     rows = []

@@ -169,15 +169,18 @@ async def describe(remote: Remote, **flags: Any) -> None:
     wanted = names_from(flags["names"], flags["topic"], "topic", required=False)
     names = await _matching(remote, wanted, None if flags["if_exists"] else tally, not flags["exclude_internal"])
     configs = await read_configs(remote, names)
+    if flags["topics_with_overrides"] or flags["under_min_isr_partitions"] or flags["at_min_isr_partitions"]:
+        for name in names:
+            if name not in configs:
+                tally.fail(Failure(f"topic {name!r} is left out: the broker does not show its settings"))
+        names = [name for name in names if name in configs]
     if flags["topics_with_overrides"]:
         names = [name for name in names if configs.get(name)]
     chosen = await _partitions_in(remote, names, [test for flag, test in _TROUBLES.items() if flags[flag]])
     led, _ = remote.by_leader(Place(name, one.partition_index) for name, own in chosen.items() for one in own)
     places = [place for own in led.values() for place in own]
     starts, ends = await offsets_at(remote, places, EARLIEST), await offsets_at(remote, places, LATEST)
-    described = [
-        _described(remote.topics[name], own, configs.get(name, {}), starts, ends) for name, own in chosen.items()
-    ]
+    described = [_described(remote.topics[name], own, configs.get(name), starts, ends) for name, own in chosen.items()]
     if flags["as_json"]:
         say_json(described)
     elif described:
@@ -202,7 +205,11 @@ async def _partitions_in(
 
 
 def _described(
-    topic: MetadataResponseTopic, shown: list[MetadataResponsePartition], config: Config, starts: Offsets, ends: Offsets
+    topic: MetadataResponseTopic,
+    shown: list[MetadataResponsePartition],
+    config: Config | None,
+    starts: Offsets,
+    ends: Offsets,
 ) -> Row:
     summary = _summary(topic)
     return {
@@ -231,7 +238,10 @@ def _print_descriptions(described: list[Row]) -> None:
     for topic in described:
         size = f"{counted(topic['partition_count'], 'partition')}, replication factor {topic['replication_factor']}"
         say(*[""] * (topic is not described[0]), f"Topic {topic['topic']}: {size}, id {topic['id'] or 'unknown'}")
-        say(*(f"  {name}={value}" for name, value in topic["config"].items()))
+        if topic["config"] is None:
+            say("  The broker does not show its settings.")
+        else:
+            say(*(f"  {name}={value}" for name, value in topic["config"].items()))
         if topic["partitions"]:
             table(topic["partitions"])
 
