@@ -32,8 +32,6 @@ _USE_ZOOKEEPER = "Odradek has no KRaft quorum: use --brokers N, or zookeeper.con
 _LACKING: dict[str, tuple[Callable[[str], bool], str]] = {
     "create.topic.policy.class.name": (bool, "names a Java policy, which Odradek cannot run"),
     "alter.config.policy.class.name": (bool, "names a Java policy, which Odradek cannot run"),
-    "zookeeper.set.acl": (_is_on, "asks for ACLs on ZooKeeper's nodes, which Odradek does not set"),
-    "zookeeper.ssl.client.enable": (_is_on, "asks for TLS to ZooKeeper, which Odradek does not speak"),
     "client.quota.callback.class": (bool, "names Java code for quotas, which Odradek cannot run"),
     "zookeeper.ssl.crl.enable": (_is_on, "asks for a check of revoked certificates, which Odradek lacks"),
     "zookeeper.ssl.ocsp.enable": (_is_on, "asks for a check of revoked certificates, which Odradek lacks"),

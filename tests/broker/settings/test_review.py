@@ -87,7 +87,7 @@ def test_a_file_full_of_unknown_names_gives_few_warnings():
         (["authorizer.class.name=com.example.Authorizer"], "has only org.apache"),
         (["listeners=SSL://:1", "principal.builder.class=com.example.Builder"], "cannot run"),
         (["create.topic.policy.class.name=com.example.Policy"], "cannot run"),
-        (["zookeeper.ssl.client.enable=true"], "TLS to ZooKeeper"),
+        (["zookeeper.ssl.crl.enable=true"], "revoked certificates"),
         (["remote.log.storage.system.enable=true"], "tiered storage"),
         (["controller.quorum.voters=1@a:9093,2@b:9093"], "several voters"),
         (["controller.quorum.voters=2@b:9093"], "another node"),
@@ -102,7 +102,7 @@ def test_the_start_stops_with_the_line_and_the_cause(lines, said):
 
 
 def test_protection_that_is_switched_off_does_not_stop_the_start():
-    lines = ("authorizer.class.name=", "security.inter.broker.protocol=PLAINTEXT", "zookeeper.set.acl=false")
+    lines = ("authorizer.class.name=", "security.inter.broker.protocol=PLAINTEXT", "zookeeper.ssl.crl.enable=false")
     assert len(review_lines(*lines).warnings) == 1
 
 
