@@ -12,11 +12,11 @@ from benchmarks import machine, report, results
 from benchmarks.figures import Effort, Figures
 from benchmarks.servers import allow_bytecode
 
-SECTIONS = ("one_broker", "start", "three_brokers", "in_tests", "real_clients", "growth")
+SECTIONS = ("one_broker", "start", "three_brokers", "synced", "in_tests", "real_clients", "growth")
 QUICK = Effort(rounds=1, warm_up_rounds=1, run_s=0.05, size=0.002, patience_s=0)
 
 
-@click.command(epilog=f"Sections: {', '.join(SECTIONS)}. By default all, which takes about 25 minutes.")
+@click.command(epilog=f"Sections: {', '.join(SECTIONS)}. By default all, which takes about 30 minutes.")
 @click.argument("sections", nargs=-1, type=click.Choice(SECTIONS), metavar="[SECTION]...")
 @click.option("--without-kafka", is_flag=True, help="Measure Odradek alone.")
 @click.option("--quick", is_flag=True, help="Only see that it all runs. The figures mean nothing.")

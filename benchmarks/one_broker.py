@@ -29,6 +29,8 @@ class Load:
     """With these, writes wait for all of them."""
     partitions: int = 1
     """In each request."""
+    acks_all: bool = False
+    """Also without `replicas`."""
 
     def run(self, effort: Effort, server: Server) -> raw_load.Produced:
         batch = raw_load.make_batch(self.records, self.value_bytes)
@@ -39,7 +41,7 @@ class Load:
                 topic.name,
                 batch,
                 seconds=effort.run_s,
-                acks=-1 if self.replicas else 1,
+                acks=-1 if self.acks_all or self.replicas else 1,
                 partitions=self.partitions,
             )
             produce(in_flight=1, max_batches=1)  # creates the files, and waits until the followers know the topic

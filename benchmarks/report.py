@@ -12,6 +12,7 @@ PAGE = Path(__file__).parent.parent / "docs" / "performance.md"
 CHART = PAGE.with_suffix(".svg")
 
 _BLOCK = re.compile(r"(<!-- generated: (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
+_NOT_MEASURED = "Not measured."
 
 
 def number(value: float) -> str:
@@ -102,7 +103,7 @@ def render(sections: dict[str, results.Section], page: str) -> tuple[str, str]:
         "machine": f"Measured on {machines}. {disturbed} of {runs} runs began before the machine had gone quiet.",
     }
     aimed = [figure for figure in single + replicated if figure.measure.target is not None]
-    filled = _BLOCK.sub(lambda found: f"{found[1]}\n{blocks[found[2]]}\n\n{found[3]}", page)
+    filled = _BLOCK.sub(lambda found: f"{found[1]}\n{blocks.get(found[2], _NOT_MEASURED)}\n\n{found[3]}", page)
     return filled, chart([_bar(figure) for figure in aimed])
 
 

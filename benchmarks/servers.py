@@ -18,6 +18,8 @@ T = TypeVar("T")
 
 # For both brokers. Kafka would keep each run's topic on disk for another minute, and write it out during later runs.
 SETTINGS: dict[str, object] = {"log.segment.delete.delay.ms": 0}
+# Kafka does not sync before it acknowledges, so neither does Odradek unless a section has both do it.
+_AS_DURABLE_AS_KAFKA = {"log.flush.acks.all": "false"}
 
 
 class Server(Protocol):
@@ -59,7 +61,7 @@ class Odradek(LocalServer):
         self._brokers = brokers
         self._command = [sys.executable, "-P", "-m", "odradek", "serve", "--data-dir", str(self.folder / "data")]
         self._command += ["--port", str(ports[0])] + (["--brokers", str(brokers)] if brokers > 1 else [])
-        for name, value in {**SETTINGS, **(config or {})}.items():
+        for name, value in {**SETTINGS, **_AS_DURABLE_AS_KAFKA, **(config or {})}.items():
             self._command += ["--set", f"{name}={value}"]
         if open_files:
             self._command[:0] = ["sh", "-c", f'ulimit -n {open_files} && exec "$@"', "sh"]
@@ -111,19 +113,21 @@ class SpreadOdradek:
 
 
 @contextmanager
-def spread_odradek(brokers: int, *, pure_python: bool = False) -> Iterator[SpreadOdradek]:
+def spread_odradek(
+    brokers: int, config: Mapping[str, object] | None = None, *, pure_python: bool = False
+) -> Iterator[SpreadOdradek]:
     with ExitStack() as stack:
         zookeeper = stack.enter_context(ZooKeeper())
         members = {}
         for broker_id in range(1, brokers + 1):
-            config = {"broker.id": broker_id, "zookeeper.connect": zookeeper.address}
-            members[broker_id] = stack.enter_context(Odradek(config, pure_python=pure_python))
+            own = {**(config or {}), "broker.id": broker_id, "zookeeper.connect": zookeeper.address}
+            members[broker_id] = stack.enter_context(Odradek(own, pure_python=pure_python))
         yield SpreadOdradek(members)
 
 
 class Kafka(ReferenceKafka):
-    def __init__(self, brokers: int = 1) -> None:
-        super().__init__(brokers, SETTINGS)
+    def __init__(self, brokers: int = 1, config: Mapping[str, object] | None = None) -> None:
+        super().__init__(brokers, {**SETTINGS, **(config or {})})
         self.launched_at = 0.0
 
     @property

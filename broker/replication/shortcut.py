@@ -94,7 +94,7 @@ class Shortcut:
         write = self._new_write(topic, index, version, client_id)
         self._keep(_Known(asked, answered, topic, request_with(b""), write))
 
-    def _new_write(self, topic: Topic, index: int, version: int, client_id: str) -> Write:
+    def _new_write(self, topic: Topic, index: int, version: int, client_id: str | None) -> Write:
         call = Call(self._node, self._session, version, client_id)
         return Write(call, topic.name, topic.id, None, PartitionProduceResponse(index=index))
 

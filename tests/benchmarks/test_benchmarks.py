@@ -14,7 +14,9 @@ pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the benchmarks 
     "sections",
     [
         ["one_broker"],
-        pytest.param(["start", "three_brokers", "real_clients", "in_tests", "growth"], marks=pytest.mark.soak),
+        pytest.param(
+            ["start", "three_brokers", "synced", "real_clients", "in_tests", "growth"], marks=pytest.mark.soak
+        ),
     ],
 )
 def test_a_quick_run_saves_its_samples(tmp_path, sections):

@@ -8,7 +8,7 @@ from odradek.storage.simulated_disk import SimulatedDisk
 from odradek.wire.errors import ErrorCode
 from odradek.wire.messages.produce import PartitionProduceData
 from tests.support.inside import inside, until
-from tests.support.partitions import BY_NAME, batch, produce_request, values_in
+from tests.support.partitions import BY_NAME, batch, delete_records_request, produce_request, values_in
 
 
 class SlowDisk(SimulatedDisk):
@@ -167,3 +167,12 @@ async def test_a_write_waits_while_its_sync_finds_no_descriptor():
             assert (cluster.node().folder.offline, cluster.partition().log.high_watermark) == (None, 1)
             cluster.disk.free_descriptors()
         assert cluster.partition().log.flushed_offset == 2
+
+
+async def test_every_replica_has_written_the_new_start_down_when_a_deletion_is_acknowledged():
+    async with inside(3) as cluster:
+        await cluster.produce(batch(b"a", b"b"))
+        with await cluster.connect() as client:
+            assert (await client.request(delete_records_request("t", 1))).topics[0].partitions[0].low_watermark == 1
+        paths = [f"{cluster.node(broker).folder.path}/log-start-offset-checkpoint" for broker in (1, 2, 3)]
+        assert [b"\nt 0 1\n" in cluster.disk.read(path) for path in paths] == [True] * 3
