@@ -105,6 +105,7 @@ class Broker:
     async def _wind_down(self, node: Node) -> None:
         await node.controller.controlled_shutdown()
         await node.replicas.close()
+        await node.metadata_checkpoint.write()
         self._is_clean_stop = True
         node.tasks.cancel_scope.cancel()
 
@@ -132,6 +133,7 @@ class Broker:
         node.tasks.start_soon(node.server.run, {endpoint.listener: listener for endpoint, listener in self.listeners})
         for part in (node.controller, node.replicas, node.groups, node.transactions):
             await node.tasks.start(part.run)
+        node.tasks.start_soon(node.metadata_checkpoint.run)
         await node.controller.until_unfenced()
         if line is not None:
             await line.wait_for_all(self.id, node.view)

@@ -6,8 +6,9 @@ metadata.sqlite   unless the metadata is in ZooKeeper
 broker-1/ ...     each laid out like one of Kafka's `log.dirs`
 """
 
+import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import Literal
 
@@ -15,12 +16,16 @@ import msgspec
 
 from odradek.storage.disk import Disk
 
-FORMAT = 1
-_IDENTITY = "odradek.json"
-_IDENTITY_DRAFT = "odradek.json.tmp"
+# Format 2 adds a checksum to metadata.sqlite, and each broker's metadata-checkpoint. A folder of format 1 gains both
+# with the commits of its first start.
+FORMAT = 2
+RECOVER = "start it once with `odradek serve --recover-metadata`"
+IDENTITY = "odradek.json"
+_DRAFT = "odradek.json.tmp"
 _LOCK = "odradek.lock"
+_BROKER = re.compile(r"broker-(0|[1-9][0-9]*)")
 # What a first start that crashed leaves behind, and what file systems and version control put in an empty folder.
-_NOT_DATA = (_LOCK, _IDENTITY_DRAFT, "lost+found", ".DS_Store", ".gitkeep", ".gitignore")
+_NOT_DATA = (_LOCK, _DRAFT, "lost+found", ".DS_Store", ".gitkeep", ".gitignore")
 
 
 class FolderRefused(Exception):
@@ -40,7 +45,7 @@ class Identity(_Versioned, kw_only=True):
 
 
 class DataFolder:
-    """A locked data folder. `identity` is None until the first start has recorded one."""
+    """A locked data folder. `identity` is None until the first start, or a recovery, has recorded one."""
 
     def __init__(self, disk: Disk, path: Path, identity: Identity | None) -> None:
         self._disk = disk
@@ -51,58 +56,94 @@ class DataFolder:
     def broker_path(self, broker_id: int) -> Path:
         return self.path / f"broker-{broker_id}"
 
+    def broker_paths_found(self) -> list[Path]:
+        """Of the brokers that have run here."""
+        return [self.broker_path(broker_id) for broker_id in _broker_ids_found(self._disk, self.path)]
+
+    def broker_ids(self) -> list[int]:
+        if self.identity:
+            return self.identity.broker_ids
+        found = _broker_ids_found(self._disk, self.path)
+        return list(range(found[0], found[-1] + 1)) if found else []
+
+    def explained(self) -> AbstractContextManager[None]:
+        """Turns a failure to write into a `FolderRefused`."""
+        return _explained(self.path)
+
     def record(self, identity: Identity) -> None:
         if identity == self.identity:
             return
-        draft = self.path / _IDENTITY_DRAFT
-        with _explained(self.path):
+        draft = self.path / _DRAFT
+        with self.explained():
+            if self.identity is None:
+                self._keep_private()
             self._disk.write(draft, msgspec.json.format(msgspec.json.encode(identity)) + b"\n")
             self._disk.sync([draft])
-            self._disk.rename(draft, self.path / _IDENTITY)
+            self._disk.rename(draft, self.path / IDENTITY)
             self._disk.sync([self.path, self.path.parent])
         self.identity = identity
 
-    def require_metadata(self) -> None:
-        """Without this check, brokers would take every partition here for a deleted topic's and remove it."""
-        assert self.identity is not None
-        has_run = any(self._disk.exists(self.broker_path(broker_id)) for broker_id in self.identity.broker_ids)
-        sizes = {entry.name: entry.size for entry in self._disk.entries(self.path)}
-        if has_run and not sizes.get(self.sqlite_path.name):
-            raise FolderRefused(f"the data folder {self.path} has lost {self.sqlite_path.name}: restore that file")
+    def _keep_private(self) -> None:
+        """It will hold records and SCRAM keys, and by default it lies in somebody's working tree."""
+        self._disk.restrict(self.path)
+        if not self._disk.exists(self.path / ".gitignore"):
+            self._disk.write(self.path / ".gitignore", b"*\n")
 
 
 @contextmanager
-def open_data_folder(disk: Disk, path: Path) -> Iterator[DataFolder]:
-    """Create the folder if need be, and lock it. A folder that is not ours is refused before anything is written."""
+def open_data_folder(disk: Disk, path: Path, *, recovers: bool = False) -> Iterator[DataFolder]:
+    """Create the folder if need be, and lock it. A folder that is not ours is refused before anything is written.
+
+    With `recovers`, an `odradek.json` that is lost or damaged counts as not yet recorded.
+    """
     with _explained(path):
         disk.make_folder(path)
-        _read_identity(disk, path)
+        _read_identity(disk, path, recovers)
         unlock = disk.lock(path / _LOCK)
     try:
         with _explained(path):
-            identity = _read_identity(disk, path)  # again: the last holder of the lock may have changed it
+            identity = _read_identity(disk, path, recovers)  # again: the last holder of the lock may have changed it
         yield DataFolder(disk, path, identity)
     finally:
         unlock()
 
 
-def _read_identity(disk: Disk, path: Path) -> Identity | None:
+def _read_identity(disk: Disk, path: Path, recovers: bool) -> Identity | None:
     names = [entry.name for entry in disk.entries(path) if entry.name not in _NOT_DATA]
     if not names:
         return None
-    if _IDENTITY not in names:
+    found = _broker_ids_found(disk, path)
+    if IDENTITY not in names and not (found and disk.exists(path / _LOCK)):
         holds = "Apache Kafka's data" if "meta.properties" in names else f"other files, such as {names[0]!r}"
         raise FolderRefused(f"the data folder {path} is not Odradek's: it holds {holds}. Choose an empty folder")
-    data = disk.read(path / _IDENTITY)
     try:
-        version = msgspec.json.decode(data, type=_Versioned).format
-        if version > FORMAT:
-            raise FolderRefused(
-                f"the data folder {path} has format {version}, and this release reads format {FORMAT}: upgrade Odradek"
-            )
-        return msgspec.json.decode(data, type=Identity)
-    except (msgspec.DecodeError, UnicodeDecodeError) as error:
-        raise FolderRefused(f"{path / _IDENTITY} is damaged: {error}") from None
+        return _decode_identity(disk.read(path / IDENTITY), path, found)
+    except (FileNotFoundError, ValueError, msgspec.DecodeError) as error:
+        if recovers:
+            return None
+        problem = "is missing" if isinstance(error, FileNotFoundError) else f"is damaged ({error})"
+        raise FolderRefused(f"{path / IDENTITY} {problem}: {RECOVER}") from None
+
+
+def _decode_identity(data: bytes, path: Path, brokers_found: list[int]) -> Identity:
+    """Raises ValueError or DecodeError."""
+    version = msgspec.json.decode(data, type=_Versioned).format
+    if version > FORMAT:
+        raise FolderRefused(
+            f"the data folder {path} has format {version}, and this release reads up to {FORMAT}: upgrade Odradek, "
+            f"or correct {IDENTITY} if no newer one has run here"
+        )
+    identity = msgspec.json.decode(data, type=Identity)
+    if not identity.broker_ids:
+        raise ValueError("it lists no broker")
+    if unlisted := [each for each in brokers_found if each not in identity.broker_ids]:
+        raise ValueError(f"it does not list broker-{unlisted[0]}")
+    return identity
+
+
+def _broker_ids_found(disk: Disk, path: Path) -> list[int]:
+    matches = (_BROKER.fullmatch(entry.name) for entry in disk.entries(path) if entry.is_folder)
+    return sorted(int(match[1]) for match in matches if match)
 
 
 @contextmanager

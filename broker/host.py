@@ -1,7 +1,7 @@
 """The brokers of one process: one data folder, one metadata store, and a port and a log folder for each."""
 
 from collections.abc import Iterator, Mapping
-from contextlib import AsyncExitStack, closing, contextmanager
+from contextlib import AsyncExitStack, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -16,18 +16,17 @@ from odradek.broker.data_folder import FORMAT, DataFolder, FolderRefused, Identi
 from odradek.broker.environment import Environment
 from odradek.broker.lookout import Lookout
 from odradek.broker.metadata.rebalancing import restore_preferred_leaders
-from odradek.broker.metadata.sqlite_store import SqliteStore
 from odradek.broker.metadata.store import Store, StoreError
 from odradek.broker.metrics.traffic import Traffic
 from odradek.broker.network.buffers import Buffers
 from odradek.broker.node import Node
-from odradek.broker.restoring import resume_restore
 from odradek.broker.saved_state import Saved
 from odradek.broker.security.setup import warn_if_open_to_all
 from odradek.broker.settings.listeners import address_text
 from odradek.broker.settings.setting import BadSetting
 from odradek.broker.settings.values import Settings
 from odradek.broker.starting_line import StartingLine
+from odradek.broker.store_opening import StoreOpener
 from odradek.broker.tap import Tap
 from odradek.storage.folder import FolderUnusable, LogFolder
 from odradek.wire.uuids import random_uuid, uuid_text
@@ -97,7 +96,6 @@ class Host:
             with one_line():
                 async with AsyncExitStack() as self._resources:
                     await self._prepare()
-                    await resume_restore(self.saved, self.store)
                     self._resources.callback(self.saved.discard)
                     async with trio.open_nursery() as self._tasks:
                         await self.start_together(list(self.brokers))
@@ -156,7 +154,7 @@ class Host:
         with one_line():
             _check_count(len(self.brokers) + 1)
             self._place(broker_id, self._bind(broker_id, config), config)
-            self._record(replace(self._identity, broker_ids=list(self.brokers)))
+            self._folder.record(replace(self._identity, broker_ids=list(self.brokers)))
         await self.start_broker(broker_id)
         return broker_id
 
@@ -234,21 +232,15 @@ class Host:
         """All that can be refused comes before the first write to the folder."""
         settings = Settings(self.plan.config)
         self.buffers = Buffers.of(settings)
-        self._folder = self._resources.enter_context(open_data_folder(self.env.disk, self.plan.path))
+        opened = open_data_folder(self.env.disk, self.plan.path, recovers=self.plan.recovers_metadata)
+        self._folder = self._resources.enter_context(opened)
         broker_ids = _broker_ids(self._folder, settings, self.plan.brokers)
         self._first_id = broker_ids[0]
         if strangers := [broker_id for broker_id in self.plan.broker_config if broker_id not in broker_ids]:
             raise HostError(f"there are settings for broker {strangers[0]}, but the ids are {broker_ids}")
         configs = {broker_id: self.plan.broker_config.get(broker_id, {}) for broker_id in broker_ids}
         bindings = {broker_id: self._bind(broker_id, config) for broker_id, config in configs.items()}
-        known = self._folder.identity
-        cluster_id = known.cluster_id if known else uuid_text(random_uuid(self.env.random))
-        identity = Identity(FORMAT, cluster_id=cluster_id, broker_ids=broker_ids, metadata="sqlite")
-        if settings["zookeeper.connect"]:
-            protocols = {binding.spec.protocol for own in bindings.values() for binding in own}
-            await self._open_zookeeper(settings, identity, protocols)
-        else:
-            self._open_sqlite(identity)
+        await self._open_store(settings, broker_ids, {each.spec.protocol for own in bindings.values() for each in own})
         if self.plan.security is not None:
             self._make_kit(self.plan.security, list(bindings.values()))
         for broker_id, config in configs.items():
@@ -263,43 +255,22 @@ class Host:
         addresses = ",".join(binding.local_address for binding in first)
         self.kit.write_client_files(Settings(self.plan.config), first[0].spec, addresses)
 
-    def _open_sqlite(self, identity: Identity) -> None:
-        folder = self._folder
-        if folder.identity and folder.identity.metadata == "zookeeper":
-            raise FolderRefused(f"the data folder {folder.path} keeps its metadata in ZooKeeper: set zookeeper.connect")
-        if folder.identity and self._store is None:
-            folder.require_metadata()
-        self._record(identity)
-        if self._store is None:
-            path = None if self.plan.throwaway else folder.sqlite_path
-            self._store = self._resources.enter_context(closing(SqliteStore(path)))
+    async def _open_store(self, settings: Settings, broker_ids: list[int], protocols: set[str]) -> None:
+        opener = StoreOpener(self.env, self._folder, self.saved, self._resources, recovers=self.plan.recovers_metadata)
+        known_id = opener.cluster_id()
+        cluster_id = known_id or uuid_text(random_uuid(self.env.random))
+        identity = Identity(FORMAT, cluster_id=cluster_id, broker_ids=broker_ids, metadata="sqlite")
+        if settings["zookeeper.connect"]:
+            self._store = await opener.open_zookeeper(identity, known_id is None, settings, protocols)
+        elif self._store or self.plan.throwaway:
+            self._store = await opener.open_in_memory(identity, self._store)
+        else:
+            self._store = await opener.open_sqlite(identity)
 
-    async def _open_zookeeper(self, settings: Settings, identity: Identity, protocols: set[str]) -> None:
-        from odradek.broker.metadata.zookeeper_settings import read_security
-        from odradek.broker.metadata.zookeeper_store import open_zookeeper_store
-
-        folder = self._folder
-        earlier = None
-        if folder.identity and folder.identity.metadata == "sqlite":
-            folder.require_metadata()
-            earlier = self._resources.enter_context(closing(SqliteStore(folder.sqlite_path)))
-            await resume_restore(self.saved, earlier)
-        self._store = store = await self._resources.enter_async_context(
-            open_zookeeper_store(
-                settings["zookeeper.connect"],
-                settings["zookeeper.session.timeout.ms"],
-                settings["zookeeper.connection.timeout.ms"],
-                cluster_id=identity.cluster_id,
-                is_new=folder.identity is None,
-                move_from=earlier,
-                security=read_security(settings, protocols),
-            )
-        )
-        self._record(replace(identity, cluster_id=store.cluster_id, metadata="zookeeper"))
-
-    def _record(self, identity: Identity) -> None:
-        self._folder.record(identity)
-        self._identity = identity
+    @property
+    def _identity(self) -> Identity:
+        assert self._folder.identity is not None
+        return self._folder.identity
 
     def _bind(self, broker_id: int, own: Mapping[str, str]) -> list[Binding]:
         settings = Settings({**self.plan.config, **own})
@@ -343,7 +314,7 @@ class Host:
 
 
 def _broker_ids(folder: DataFolder, settings: Settings, count: int | None) -> list[int]:
-    known = folder.identity.broker_ids if folder.identity else []
+    known = folder.broker_ids()
     first = known[0] if known else settings["broker.id"]
     if settings.is_set("broker.id") and settings["broker.id"] != first:
         raise FolderRefused(

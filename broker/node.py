@@ -9,6 +9,7 @@ from odradek.broker.coordination.groups import Groups
 from odradek.broker.coordination.transactions import Transactions
 from odradek.broker.environment import Environment
 from odradek.broker.lookout import Lookout
+from odradek.broker.metadata.checkpoint import CheckpointWriter
 from odradek.broker.metadata.link import ControllerLink
 from odradek.broker.metadata.store import Store
 from odradek.broker.metadata.view import View
@@ -75,6 +76,7 @@ class Node:
         self.server = Server(self)
         self.peers = Peers(self)
         self.controller = ControllerLink(self)
+        self.metadata_checkpoint = CheckpointWriter(self)
         self.replicas = Replicas(self)
         self.groups = Groups(self)
         self.transactions = Transactions(self)

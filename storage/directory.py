@@ -1,6 +1,7 @@
 """A partition's folder, `<topic>-<partition>/`, and the names of the files in it."""
 
 import re
+from itertools import count
 
 from odradek.storage.checkpoints import Checkpoints, Marks
 from odradek.storage.disk import Disk
@@ -13,13 +14,28 @@ DELETED_FOLDER = "-delete"
 DELETED_FILE = ".deleted"
 
 METADATA = "partition.metadata"
+ADOPT = "to-be-adopted"  # an empty file, there from `odradek adopt` until the metadata knows the partition
 _NAME = re.compile(r"([A-Za-z0-9._-]+)(?:~[0-9]+)?-(0|[1-9][0-9]*)")
+_STRAY_NAME = re.compile(r"(.+)\.[0-9a-f]+-stray")  # Kafka's have this form too
+_LONGEST_NAME = 255
 _QUICK_TO_REMOVE_BYTES = 1 << 20
 
 
 def parse_name(name: str) -> tuple[str, int] | None:
     match = _NAME.fullmatch(name)
     return (match[1], int(match[2])) if match else None
+
+
+def parse_stray_name(name: str) -> tuple[str, int] | None:
+    match = _STRAY_NAME.fullmatch(name)
+    return parse_name(match[1]) if match else None
+
+
+def free_stray_path(disk: Disk, folder: str, topic: str, index: int) -> str:
+    """`orders-0.1-stray`, or the first after it that is free. The longest topic names lose their ends."""
+    endings = (f"-{index}.{number}-stray" for number in count(1))
+    paths = (f"{folder}/{topic[: _LONGEST_NAME - len(ending)]}{ending}" for ending in endings)
+    return next(path for path in paths if not disk.exists(path))
 
 
 def read_topic_id(disk: Disk, folder: str) -> bytes | None:
@@ -80,6 +96,8 @@ class PartitionDirectory:
         self.changes = 0  # counts new names in the folder, which last only once the folder itself is synced
         self.synced_changes = 0
         self.is_new = False  # neither `partition.metadata` nor the folder's own name has been synced
+        self.is_imported = False  # it was put here while the broker was stopped, and no topic has taken it yet
+        self.awaits_adoption = False
         self._names = names
         self._name = ""
         if name is not None:
@@ -134,10 +152,19 @@ class PartitionDirectory:
         number = 0
         while self.disk.exists(grave := f"{self.volume.path}/{self._name[:200]}.{number:032x}{DELETED_FOLDER}"):
             number += 1
-        self.disk.rename(self.path, grave)
+        self._move_to(grave)
+        self.volume.discard(grave)
+
+    def set_aside(self) -> str:
+        """Rename the folder so that it is never loaded or removed. Returns its new path."""
+        path = free_stray_path(self.disk, self.volume.path, *self.key)
+        self._move_to(path)
+        return path
+
+    def _move_to(self, path: str) -> None:
+        self.disk.rename(self.path, path)
         self._names.release(self._name)
         self.exists = False
-        self.volume.discard(grave)
 
     def stem(self, offset: int) -> str:
         return f"{self.path}/{offset:020}"

@@ -2,6 +2,7 @@
 
 import json
 import logging
+import shlex
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import PurePath
@@ -11,11 +12,12 @@ from odradek.storage import flushing, recovery
 from odradek.storage.checkpoints import Checkpoints, Marks
 from odradek.storage.config import LogConfig
 from odradek.storage.directory import (
+    ADOPT,
     DELETED_FOLDER,
-    METADATA,
     DirectoryNames,
     PartitionDirectory,
     parse_name,
+    parse_stray_name,
     read_topic_id,
 )
 from odradek.storage.disk import Disk, StrPath
@@ -51,6 +53,7 @@ class LogFolder:
         self.path = str(path)
         self.volume = Volume(disk, self.path, logger or logging.getLogger("odradek.storage"), reserve_bytes)
         self.clean_shutdown_epoch: int | None = None  # the broker epoch at the last close; None if data may be lost
+        self.strays: list[str] = []  # the paths of the folders that `open` found set aside
         self._logs: dict[tuple[str, int], Log] = {}
         self._names = DirectoryNames()
         self._checkpoints = Checkpoints(self.volume, self._marks)
@@ -102,6 +105,8 @@ class LogFolder:
     def _create(self) -> None:
         missing = [path for path in (PurePath(self.path), *PurePath(self.path).parents) if not self.disk.exists(path)]
         self.disk.make_folder(self.path)
+        if missing:
+            self.disk.restrict(self.path)
         self.volume.sync_now([str(path.parent) for path in missing])
 
     def _load(self) -> None:
@@ -109,18 +114,16 @@ class LogFolder:
         marks = self._checkpoints.load()
         # Neither a clean stop nor a crash of ours leaves logs that the checkpoints have never heard of.
         crashed = epoch is None and self._checkpoints.existed
-        imported = []
         for entry in self.disk.entries(self.path):
             if entry.name.endswith(".tmp"):
                 self.disk.remove(f"{self.path}/{entry.name}")
             elif entry.name.endswith(DELETED_FOLDER):
                 self.volume.discard(f"{self.path}/{entry.name}")
             elif entry.is_folder and (key := parse_name(entry.name)):
-                known = marks.pop(key, None)
-                is_imported = not crashed and (known is None or not self._checkpoints.existed)
-                log = self._load_log(key, entry.name, known or Marks(), is_imported)
-                if log is not None and is_imported:
-                    imported.append(log)
+                self._load_log(key, entry.name, marks.pop(key, None), crashed)
+            elif entry.is_folder and parse_stray_name(entry.name):
+                self.strays.append(f"{self.path}/{entry.name}")
+        imported = [log for log in self._logs.values() if log.directory.is_imported]
         if epoch is not None and (lost := [key for key, known in marks.items() if known.recovery_point]):
             self.volume.report_damage(f"the folders of {len(lost)} partitions are missing, first that of {lost[0]!r}")
         for log in self._logs.values():
@@ -135,16 +138,15 @@ class LogFolder:
         self.clean_shutdown_epoch = None if self.volume.damaged else epoch
         self.volume.damaged = False  # what was damaged has been cut away
 
-    def _load_log(self, key: tuple[str, int], name: str, marks: Marks, is_imported: bool) -> Log | None:
+    def _load_log(self, key: tuple[str, int], name: str, marks: Marks | None, crashed: bool) -> None:
         path = f"{self.path}/{name}"
         log = self._add(*key, read_topic_id(self.disk, path), LogConfig(), name)
-        never_synced = not is_imported and not marks.recovery_point
-        if log.directory.topic_id is None and never_synced and self.disk.exists(f"{path}/{METADATA}"):
-            # Power loss tore the topic's id. It could have taken all the records too, and they may be an old topic's.
-            self.delete(*key)
-            return None
-        recovery.load(log, marks, is_imported)
-        return log
+        directory = log.directory
+        directory.is_imported = not crashed and (marks is None or not self._checkpoints.existed)
+        if self.disk.exists(f"{path}/{ADOPT}"):
+            directory.awaits_adoption = directory.is_imported = True
+            marks = None  # they are another log's
+        recovery.load(log, marks or Marks(), directory.is_imported)
 
     def _take_clean_marker(self) -> int | None:
         """The marker goes before anything is loaded, or a crash during this start would pass for a clean stop."""
@@ -158,19 +160,32 @@ class LogFolder:
             return None
 
     def log(self, topic: str, index: int, topic_id: bytes, config: LogConfig) -> Log:
-        """The partition's log, which has no files until its first write. One left by an older topic is deleted."""
+        """The partition's log, which has no files until its first write. One of another topic id is set aside."""
         log = self._logs.get((topic, index))
         if log is not None and log.directory.topic_id != topic_id:
-            if log.directory.topic_id is None:
-                with log.directory.io():
-                    log.directory.adopt(topic_id)
-            else:
-                self.delete(topic, index)
-                log = None
+            self.set_aside(topic, index, "it belongs to another topic of this name")
+            log = None
         if log is None:
             log = self._add(topic, index, topic_id, config, None)
-        log.config = config
+        log.config, log.directory.is_imported = config, False
         return log
+
+    def find(self, topic: str, index: int) -> Log | None:
+        return self._logs.get((topic, index))
+
+    def logs(self) -> list[Log]:
+        """Those that have files."""
+        return [log for log in self._logs.values() if log.directory.exists]
+
+    def claim(self, log: Log, topic_id: bytes) -> None:
+        """Make a log belong to this topic, durably."""
+        directory = log.directory
+        with directory.io():
+            directory.adopt(topic_id)
+            flushing.flush_now([log])
+            self.disk.remove(f"{directory.path}/{ADOPT}")
+            self.volume.sync_now(directory.unsynced_paths() or [directory.path])
+        directory.awaits_adoption = False
 
     def _add(self, topic: str, index: int, topic_id: bytes | None, config: LogConfig, name: str | None) -> Log:
         directory = PartitionDirectory(self.volume, self._names, self._checkpoints, topic, index, topic_id, name)
@@ -185,17 +200,31 @@ class LogFolder:
             if log.directory.exists
         ]
 
-    def delete(self, topic: str, index: int, topic_id: bytes | None = None) -> None:
-        """Forget a partition at once. `tidy` removes its files. With an id, a later topic of that name is spared."""
-        log = self._logs.get((topic, index))
-        if log is None or topic_id not in (None, log.directory.topic_id):
-            return
+    def delete(self, topic: str, index: int) -> None:
+        """Forget a partition at once. `tidy` removes its files."""
+        log = self._logs[topic, index]
         log.segments.close()
         if log.directory.exists:
             with log.directory.io():
                 log.directory.discard()
+        self._forget(log)
+
+    def set_aside(self, topic: str, index: int, reason: str) -> None:
+        """Forget a partition, keep its files under another name, and say how to get them back."""
+        log = self._logs[topic, index]
+        log.segments.close()
+        if log.directory.exists:
+            with log.directory.io():
+                path = log.directory.set_aside()
+            self.volume.logger.warning(
+                "%s-%d is set aside, as %s. To get its records back, stop the broker and run: odradek adopt %s",
+                *(topic, index, reason, shlex.quote(path)),
+            )
+        self._forget(log)
+
+    def _forget(self, log: Log) -> None:
         log.directory.closed = True
-        del self._logs[topic, index]
+        del self._logs[log.directory.key]
 
     async def tidy(self) -> None:
         """Do the slow work that appends and deletions left behind: remove files, and sync rolled segments."""

@@ -2,7 +2,6 @@
 
 from collections import deque
 from collections.abc import Awaitable, Callable
-from contextlib import closing
 from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Final
@@ -14,15 +13,13 @@ from odradek.broker.metadata.store import (
     Changes,
     Rejected,
     Reload,
-    StoreError,
     Term,
-    Unknown,
     apply_to,
     size_of,
 )
 
 if TYPE_CHECKING:
-    pass
+    from odradek.broker.metadata.sqlite_file import SqliteFile
 
 Offload = Callable[[Callable[[], Any]], Awaitable[Any]]
 
@@ -34,7 +31,11 @@ class SqliteStore:
 
     def __init__(self, path: Path | None, offload: Offload = trio.to_thread.run_sync) -> None:
         """Raises `StoreError` if the file cannot be read."""
-        self._file = _File(path) if path else None
+        self._file: SqliteFile | None = None
+        if path:
+            from odradek.broker.metadata import sqlite_file  # a throwaway cluster does without
+
+            self._file = sqlite_file.SqliteFile(path)
         self._offload = offload
         self.revision, self.epoch, self._entries = self._file.read() if self._file else (0, 0, {})
         self._recent: deque[tuple[int, Changes]] = deque(maxlen=_COMMITS_KEPT)
@@ -93,57 +94,3 @@ class SqliteStore:
             self._committed.set()
             self._committed = trio.Event()
             return self.revision
-
-
-class _File:
-    """Two tables: the entries, and one row with the revision and the controller's epoch."""
-
-    def __init__(self, path: Path) -> None:
-        import sqlite3  # a throwaway cluster does without
-
-        self._path = path
-        self._errors = sqlite3.Error
-        self._in_doubt: dict[str, None] = {}
-        try:
-            self._database: sqlite3.Connection = sqlite3.connect(path, check_same_thread=False)
-        except sqlite3.Error as error:
-            raise StoreError(f"cannot open the metadata in {path}: {error}") from error
-
-    def close(self) -> None:
-        self._database.close()
-
-    def read(self) -> tuple[int, int, dict[str, bytes]]:
-        try:
-            self._database.executescript(
-                """
-                PRAGMA locking_mode = EXCLUSIVE;  -- so that WAL needs no shared memory, which network disks lack
-                PRAGMA journal_mode = WAL;
-                PRAGMA synchronous = FULL;
-                PRAGMA fullfsync = ON;
-                BEGIN;
-                CREATE TABLE IF NOT EXISTS entries (key TEXT PRIMARY KEY, value BLOB NOT NULL) WITHOUT ROWID;
-                CREATE TABLE IF NOT EXISTS head (id INTEGER PRIMARY KEY, revision INTEGER, epoch INTEGER);
-                COMMIT;
-                """
-            )
-            with closing(self._database.cursor()) as cursor:
-                revision, epoch = cursor.execute("SELECT revision, epoch FROM head").fetchone() or (0, 0)
-                return revision, epoch, dict(cursor.execute("SELECT key, value FROM entries"))
-        except self._errors as error:
-            self.close()
-            raise StoreError(f"cannot read the metadata in {self._path}: {error}") from error
-
-    def write(self, revision: int, epoch: int, changes: Changes, before: dict[str, bytes]) -> None:
-        # A failed write may have reached the disk. Memory went on without it, so the next write undoes it.
-        rows = {key: before.get(key) for key in self._in_doubt} | dict(changes)
-        try:
-            with self._database as database:
-                database.executemany(
-                    "REPLACE INTO entries VALUES (?, ?)", [r for r in rows.items() if r[1] is not None]
-                )
-                database.executemany("DELETE FROM entries WHERE key = ?", [(key,) for key in rows if rows[key] is None])
-                database.execute("REPLACE INTO head VALUES (1, ?, ?)", (revision, epoch))
-        except self._errors as error:
-            self._in_doubt = dict.fromkeys(rows)
-            raise Unknown(f"cannot write the metadata in {self._path}: {error}") from error
-        self._in_doubt = {}

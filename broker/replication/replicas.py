@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from contextlib import suppress
 from itertools import islice
 from typing import TYPE_CHECKING
 
@@ -12,6 +11,7 @@ import trio
 from odradek.broker.fetching.sessions import FetchSessions
 from odradek.broker.housekeeping.housekeeper import Housekeeper
 from odradek.broker.housekeeping.syncing import Syncer
+from odradek.broker.replication import strays
 from odradek.broker.replication.disk_trouble import DiskTrouble
 from odradek.broker.replication.following import Following
 from odradek.broker.replication.in_sync import InSyncKeeper
@@ -100,9 +100,10 @@ class Replicas:
     async def run(self, task_status: trio.TaskStatus[None] = trio.TASK_STATUS_IGNORED) -> None:
         node = self._node
         try:
+            await strays.reconcile(node)
             async with trio.open_nursery() as self.tasks:
                 self._running = True
-                self._delete_strays()
+                strays.remove_all_without_a_place(node)
                 for topic in node.view.image.topics.values():
                     for index in range(len(topic.partitions)):
                         self._place(topic, index)
@@ -176,6 +177,8 @@ class Replicas:
             return
         if partition is None:
             rules = self._rules_of(topic.name)
+            if (older := self._node.folder.find(topic.name, index)) and older.directory.topic_id != topic.id:
+                strays.remove(self._node, older)  # its topic was deleted, and its turn had not come
             try:
                 log = self._node.folder.log(topic.name, index, topic.id, rules.log)
             except Refusal as refusal:
@@ -231,23 +234,7 @@ class Replicas:
 
     def _delete_logs(self, doomed: list[Partition]) -> None:
         for partition in doomed:
-            with suppress(Refusal):  # storage has reported it, and the next start finds a stray
-                self._node.folder.delete(partition.topic, partition.index, partition.topic_id)
-
-    def _delete_strays(self) -> None:
-        """Remove what was deleted or moved away while this broker was down."""
-        node, image = self._node, self._node.view.image
-        stored = node.folder.stored()
-        if stored and not image.topics and not image.topics_placed:
-            # More likely the metadata was lost than that these were meant to go.
-            node.log.warning("%d logs in %s belong to no known topic. They are kept.", len(stored), node.folder.path)
-            return
-        for topic, index, _ in stored:
-            state = image.partition(topic, index)
-            if state is None or node.id not in state.replicas:
-                node.log.info("Deleting %s-%d, which no longer belongs on this broker.", topic, index)
-                with suppress(Refusal):
-                    node.folder.delete(topic, index)
+            strays.remove(self._node, partition.log)
 
     def _rules_of(self, topic: str) -> TopicRules:
         if topic not in self._rules:

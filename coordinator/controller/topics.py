@@ -107,6 +107,9 @@ def sweep_litter(draft: Draft) -> None:
     for topic_id, states in draft.image.unclaimed.items():
         for index in states:
             draft.delete(records.partition_key(topic_id, index))
+    for topic_id in draft.image.deleted_topics:
+        if topic_id in draft.image.topics_by_id:
+            draft.delete(records.deleted_topic_key(topic_id))
     for resource_type, name in draft.image.configs:
         if resource_type == TOPIC_RESOURCE and name not in draft.image.topics:
             draft.put_overrides(resource_type, name, {})

@@ -1,5 +1,6 @@
 import errno
 import json
+import os
 
 import pytest
 
@@ -79,8 +80,8 @@ def test_a_folder_that_does_not_match_the_start_is_refused(used_folder):
     assert "set zookeeper.connect" in refusal_of(used_folder)
     edit_identity(used_folder, broker_ids="two")
     assert "is damaged" in refusal_of(used_folder)
-    edit_identity(used_folder, format=2)
-    assert "has format 2" in refusal_of(used_folder)
+    edit_identity(used_folder, format=3)
+    assert "has format 3" in refusal_of(used_folder)
 
 
 def test_a_folder_that_cannot_be_written_is_refused(tmp_path):
@@ -90,3 +91,13 @@ def test_a_folder_that_cannot_be_written_is_refused(tmp_path):
 
     with pytest.raises(FolderRefused, match=r"cannot write .* Read-only"), open_data_folder(ReadOnlyDisk(), tmp_path):
         pass
+
+
+@pytest.mark.skipif(os.name == "nt", reason="Windows has no modes")
+def test_a_new_folder_is_for_its_owner_alone_and_git_passes_over_it(tmp_path):
+    folder = tmp_path / "data"
+    folder.mkdir(mode=0o755)
+    Cluster(data_dir=folder).__enter__().stop()
+    for name in (".", "metadata.sqlite", "broker-1", "broker-1/metadata-checkpoint"):
+        assert (folder / name).stat().st_mode & 0o077 == 0, name
+    assert (folder / ".gitignore").read_text() == "*\n"
