@@ -5,6 +5,7 @@ from random import Random
 import pytest
 import trio
 
+from odradek.coordinator.controller.commands import MoveLeader
 from odradek.storage.simulated_disk import SimulatedDisk
 from odradek.wire.errors import ErrorCode
 from odradek.wire.messages.end_txn import EndTxnRequest
@@ -112,3 +113,22 @@ async def test_a_committed_transaction_lasts(brokers, once_complete):
             response = await client.request(fetch_request("t", at(0), isolation_level=1), BY_NAME)
         data = response.responses[0].partitions[0]
         assert (data.error_code, values_in(data.records), data.aborted_transactions) == (ErrorCode.NONE, [b"a"], [])
+
+
+async def test_a_deposed_leaders_uncommitted_record_does_not_replace_a_committed_one():
+    """The committed record has the older epoch, so the logs alone would speak for the other."""
+    async with inside(3, {"min.insync.replicas": 2}, disk=SimulatedDisk(Unlucky())) as cluster:
+        first, second, third = cluster.state.replicas
+        kept = batch(b"kept", producer_id=7, producer_epoch=0, base_sequence=0)
+        for broker in (first, second, third):
+            cluster.node(broker).replicas.following.stall("t")
+        await cluster.produce(kept, on=first, acks=1)
+        await cluster.node(first).controller.submit(MoveLeader("t", 0, second))
+        await cluster.host.settle()
+        await cluster.produce(batch(b"abandoned"), on=second, acks=1)
+        await cluster.host.stop_broker(second)
+        await until(lambda: cluster.state.leader == first and second not in cluster.state.isr)
+        cluster.node(third).replicas.following.resume("t")
+        assert (await cluster.produce(kept, on=first)).error_code == 0
+        await restart_all(cluster)
+        assert values_in((await cluster.fetch()).records) == [b"kept"]

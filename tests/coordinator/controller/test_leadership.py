@@ -180,6 +180,17 @@ class TestProposals:
         assert machine.send(proposal, 1) == ErrorCode.INVALID_UPDATE_VERSION
 
 
+@pytest.mark.parametrize(
+    ("replicas_sync", "in_sync_end", "isr"), [(True, (1, 11), (1, 3)), (False, (1, 11), (2,)), (True, (-1, 0), (2,))]
+)
+def test_an_epoch_that_no_synced_member_of_the_isr_has_was_never_committed(machine, replicas_sync, in_sync_end, isr):
+    machine.propose([1, 3])
+    for broker_id in (1, 2, 3):
+        machine.start(broker_id)
+    machine.run(elect_by_logs, *machine.poll({1: in_sync_end, 2: (2, 11), 3: in_sync_end}), replicas_sync)
+    assert machine.state().isr == isr
+
+
 class TestAfterEveryBrokerCrashed:
     @pytest.fixture(autouse=True)
     def crash(self, machine):
