@@ -21,6 +21,7 @@ from odradek.broker.metrics.traffic import Traffic
 from odradek.broker.network.buffers import Buffers
 from odradek.broker.node import Node
 from odradek.broker.saved_state import Saved
+from odradek.broker.security.secured_folder import record_protections, refuse_downgrade
 from odradek.broker.security.setup import warn_if_open_to_all
 from odradek.broker.settings.listeners import address_text
 from odradek.broker.settings.setting import BadSetting
@@ -99,6 +100,9 @@ class Host:
                     self._resources.callback(self.saved.discard)
                     async with trio.open_nursery() as self._tasks:
                         await self.start_together(list(self.brokers))
+                        if not self.plan.throwaway:
+                            running = [hosted.broker.settings for hosted in self.brokers.values()]
+                            record_protections(self.env.disk, self.plan.path, running)
                         task_status.started()
                         await self._stopping.wait()
                         await self._stop_brokers()
@@ -240,7 +244,11 @@ class Host:
             raise HostError(f"there are settings for broker {strangers[0]}, but the ids are {broker_ids}")
         configs = {broker_id: self.plan.broker_config.get(broker_id, {}) for broker_id in broker_ids}
         bindings = {broker_id: self._bind(broker_id, config) for broker_id, config in configs.items()}
+        has_run = bool(self._folder.broker_ids())
         await self._open_store(settings, broker_ids, {each.spec.protocol for own in bindings.values() for each in own})
+        if has_run:
+            wanted = {broker_id: Settings({**self.plan.config, **own}) for broker_id, own in configs.items()}
+            await refuse_downgrade(self.env.disk, self.plan.path, self.store, wanted)
         if self.plan.security is not None:
             self._make_kit(self.plan.security, list(bindings.values()))
         for broker_id, config in configs.items():
@@ -249,7 +257,8 @@ class Host:
     def _make_kit(self, wanted: StockSecurity, bindings: list[list[Binding]]) -> None:
         from odradek.broker.security.kit import Kit
 
-        self.kit = Kit(self.plan.path / "security", wanted, [binding.spec for own in bindings for binding in own])
+        listeners = [binding.spec for own in bindings for binding in own]
+        self.kit = Kit(self.plan.path / "security", wanted, listeners, self.env.disk)
         self.plan = replace(self.plan, config={**self.kit.broker_settings(), **self.plan.config})
         first = [binding for own in bindings for binding in own if binding.is_bootstrap]
         addresses = ",".join(binding.local_address for binding in first)

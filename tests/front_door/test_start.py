@@ -29,7 +29,7 @@ main(["serve", "--port", "0", "--data-dir", sys.argv[1]])
 """
 NOT_NEEDED = (
     *("asyncio", "construct", "rich", "yaml", "javaproperties", "re2", "kazoo", "importlib.metadata"),
-    *("cryptography", "scramp", "jwt", "hypercorn", "starlette", "prometheus_client"),
+    *("cryptography", "jwt", "hypercorn", "starlette", "prometheus_client"),
     *("odradek.conformance", "odradek.client", "odradek.cli.tools", "odradek.cli.conform", "odradek.wire.apis"),
     *("odradek.broker.http", "odradek.broker.control.registry", "odradek.broker.security.sasl"),
     *("odradek.broker.apis.create_topics", "odradek.wire.messages.describe_acls"),
