@@ -23,7 +23,7 @@ class Unreadable(Exception):
 class _SafeRedirects(urllib.request.HTTPRedirectHandler):
     """Follows a redirect only for a GET, and never out of TLS. After a POST, urllib would pass on the secret."""
 
-    def redirect_request(self, request: urllib.request.Request, *response: Any) -> urllib.request.Request | None:  # type: ignore[override]
+    def redirect_request(self, request: urllib.request.Request, *response: Any) -> urllib.request.Request | None:
         target = urlsplit(response[-1])
         if request.get_method() != "GET" or target.scheme not in ("https", request.type) or "@" in target.netloc:
             return None
