@@ -277,6 +277,16 @@ def one_owner(facts):
             for partition in assignment.partitions:
                 if (other := owners.setdefault(partition, assignment.member)) != assignment.member:
                     yield f"{other} and {assignment.member} both own {partition} in {group}, generation {generation}"
+    by_group = facts.history.grouped(Assignment, "group")
+    for (group, member), own in facts.history.grouped(Assignment, "group", "member").items():
+        for held, released in pairwise(own):
+            # A later epoch shows that the member was not expelled meanwhile, which would have freed its partitions.
+            if held.is_incremental and held.generation < own[-1].generation:
+                for partition in sorted(set(held.partitions) - set(released.partitions)):
+                    for taken in by_group[(group,)]:
+                        is_early = taken.generation > held.generation and taken.at < released.revoked_at
+                        if is_early and partition in taken.partitions:
+                            yield f"{taken.member} got {partition} in {group} before {member} had given it up"
 
 
 @promise

@@ -110,6 +110,7 @@ class Assignment(Event, kw_only=True):
     partitions: list[tuple[str, int]]
     at: float
     is_incremental: bool = False  # KIP-848: `generation` is the member's epoch, and each member moves on by itself
+    revoked_at: float = 0  # KIP-848: when the member gave up what this assignment took from it
 
 
 class EndOffset(Event, kw_only=True):

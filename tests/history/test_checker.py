@@ -50,8 +50,8 @@ def commit(offset, start, outcome=Outcome.OK, **fields):
     return Commit(group="g", offset=offset, start=start, end=start + 1, outcome=outcome, **HERE, **fields)
 
 
-def owns(member, generation, partition=0, **fields):
-    return Assignment(group="g", generation=generation, member=member, partitions=[("t", partition)], at=1, **fields)
+def owns(member, generation, partition=0, at=1, **fields):
+    return Assignment(group="g", generation=generation, member=member, partitions=[("t", partition)], at=at, **fields)
 
 
 BREACHES = [
@@ -103,6 +103,7 @@ BREACHES = [
     ("offset_commits_last", [commit(1, 1), commit(2, 3), CommittedRead(group="g", offset=1, start=5, end=6, **HERE)]),
     ("offset_commits_last", [commit(1, 1), CommittedRead(group="g", offset=-1, start=5, end=6, **HERE)]),
     ("one_owner", [owns("m", 1), owns("n", 1)]),
+    ("one_owner", [owns("m", 1, is_incremental=True), owns("n", 2, at=2), owns("m", 2, partition=1, revoked_at=3)]),
     (
         "end_offsets_never_fall",
         [EndOffset(read_committed=False, offset=9 - at, start=at, end=at + 1, **HERE) for at in (1, 3)],

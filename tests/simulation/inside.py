@@ -1,5 +1,8 @@
 """What no client can see, checked from inside the brokers while they run."""
 
+import errno
+import os
+
 import trio
 
 from odradek.wire.errors import Refusal
@@ -18,6 +21,7 @@ class Inspector:
             await trio.sleep(0.25)
             self._check_leaders()
             self._check_electable_replicas()
+            self._check_offline_folders()
 
     def compare_replicas(self):
         """Every batch below the high watermark is the same on all replicas, unless cleaning has been at it."""
@@ -77,3 +81,8 @@ class Inspector:
                 if partition and partition.topic_id == topic_id and partition.log.end_offset < committed:
                     detail = f"broker {broker_id} may lead {topic}-{index} and ends at {partition.log.end_offset}"
                     self.world.violate("electable_is_complete", f"{detail}, though {committed} is committed")
+
+    def _check_offline_folders(self):
+        for node in self.world.nodes:
+            if node.ready.is_set() and os.strerror(errno.EMFILE) in (node.folder.offline or ""):
+                self.world.violate("descriptors_are_outlasted", f"broker {node.id} gave up: {node.folder.offline}")

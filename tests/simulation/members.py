@@ -4,6 +4,7 @@ Each commits numbers that nobody else does, so that every read of an offset name
 """
 
 import json
+from itertools import count
 
 import trio
 
@@ -58,7 +59,7 @@ class Member:
         request = OffsetCommitRequest(
             group_id=self.GROUP_ID,
             generation_id_or_member_epoch=assignment.generation,
-            member_id=assignment.member,
+            member_id=self.member_id,
             topics=[OffsetCommitRequestTopic(name=topic, partitions=[committed])],
         )
         response = await self.router.ask_coordinator(GROUP, self.GROUP_ID, request, self.COMMIT_VERSION)
@@ -124,21 +125,23 @@ class ConsumerMember(Member):
     """A member of a KIP-848 group. It commits to a partition once more before it gives that up, as real clients do."""
 
     GROUP_ID, COMMIT_VERSION = "consumer", 9
-    _given_up = None
 
     async def run(self):
         world, assignor = self.world, self.world.random.choice(["uniform", "range"])
-        while True:
-            self.assignment = None
-            while await self._heartbeat(assignor):
+        self.member_id = self.router.name  # it keeps its id, but the history tells one membership from the next
+        for joins in count(1):
+            self.assignment = self._given_up = None
+            while await self._heartbeat(assignor, f"{self.router.name}/{joins}"):
                 await self._work_until_the_next_heartbeat()
                 if world.is_loading and world.random.random() < 0.06:
                     await self._leave()
                     break
 
-    async def _heartbeat(self, assignor):
+    async def _heartbeat(self, assignor, name):
         """Returns whether it is a member. Every heartbeat is a full one, as that of a client after an error is."""
         before = self.assignment
+        if before:
+            before.revoked_at = trio.current_time()
         topic_ids = self.world.topic_ids
         owned = [TopicPartitions(topic_id=topic_ids[t], partitions=[i]) for t, i in before.partitions] if before else []
         request = self._request(
@@ -154,14 +157,14 @@ class ConsumerMember(Member):
             return False
         names = {topic_id: name for name, topic_id in topic_ids.items()}
         own = [(names[t.topic_id], index) for t in response.assignment.topic_partitions for index in t.partitions]
-        fields = {"group": self.GROUP_ID, "generation": response.member_epoch, "member": self.router.name}
+        fields = {"group": self.GROUP_ID, "generation": response.member_epoch, "member": name}
         self.assignment = Assignment(partitions=own, at=trio.current_time(), is_incremental=True, **fields)
         self.world.history.add(self.assignment)
         for place in before.partitions if before else ():
             if place not in own:
                 await self._commit_and_read(before, *place)
                 self._given_up = before, place
-        if self._given_up and before and self._given_up[0].generation < before.generation:
+        if self._given_up and self._given_up[0].generation < before.generation:
             (stale, place), self._given_up = self._given_up, None
             await self._commit_and_read(stale, *place)  # a commit that was held up until after the handover
         return True
@@ -173,7 +176,7 @@ class ConsumerMember(Member):
 
     def _request(self, epoch, **fields):
         return ConsumerGroupHeartbeatRequest(
-            group_id=self.GROUP_ID, member_id=self.router.name, member_epoch=epoch, **fields
+            group_id=self.GROUP_ID, member_id=self.member_id, member_epoch=epoch, **fields
         )
 
 

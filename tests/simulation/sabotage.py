@@ -41,6 +41,17 @@ def writes_are_acknowledged_before_they_are_copied():
 
 
 @broken
+def writes_are_acknowledged_before_they_are_synced():
+    return patch.object(Partition, "_require_sync", lambda self, end_offset: None)
+
+
+@broken
+def followers_report_what_they_have_not_synced():
+    honest = Partition._require_sync
+    return patch.object(Partition, "_require_sync", lambda self, end: honest(self, end) if self.is_leader else None)
+
+
+@broken
 def followers_never_truncate():
     return patch.object(Partition, "truncate_to", lambda self, offset: None)
 
