@@ -33,6 +33,8 @@ __all__ = ["CREATOR_ALL_ACL", "OPEN_ACL_UNSAFE", "Connection", "Interrupted", "Z
 # Each call writes a byte to a blocking socket pair, which on Linux is full after 278 such writes.
 MAX_CALLS_IN_FLIGHT: Final = 32
 _SHORTEST_TIMEOUT_S: Final = 1
+# A ZooKeeper with no SASL users gives each step of a login an empty answer, and kazoo would go on for ever.
+_MAX_WRITES_TO_LOG_IN: Final = 20
 _LOST: Final = (
     exceptions.AuthFailedError,
     exceptions.ConnectionLoss,
@@ -71,10 +73,11 @@ class Connection:
         self._waits: set[trio.CancelScope] = set()
         self._has_session = trio.Event()
         self._stopped = trio.Event()
+        self._handler = _Handler(server.host, security.tls, self._timeout_s, self._on_thread_end)
         self.client = KazooClient(
             str(Server(ip, server.port)),
             timeout=session_timeout_s,
-            handler=_Handler(server.host, security.tls, self._timeout_s, self._on_thread_end),
+            handler=self._handler,
             connection_retry={"max_tries": 0},
             default_acl=CREATOR_ALL_ACL if security.closes_nodes else None,
             sasl_options=_sasl_options(security),
@@ -95,6 +98,7 @@ class Connection:
             await self.call(lambda client: client.sync_async("/"))
         except exceptions.KazooException as error:
             raise Interrupted(f"it answers {type(error).__name__}") from error
+        self._handler.writes_left = math.inf
 
     async def call(self, start: Callable[[Any], Any]) -> Any:
         """Make one of the client's `*_async` calls and wait for its result. Cancelling does not take the call back."""
@@ -209,6 +213,7 @@ class _Handler(SequentialThreadingHandler):  # type: ignore[misc]
         self._tls = tls
         self._timeout_s = timeout_s
         self._on_end = on_end
+        self.writes_left: float = _MAX_WRITES_TO_LOG_IN
 
     def create_connection(self, address: tuple[str, int], **_: object) -> socket.socket:
         try:
@@ -219,10 +224,14 @@ class _Handler(SequentialThreadingHandler):  # type: ignore[misc]
             self._on_end(str(error.strerror or error))
             raise
 
-    def select(self, readers: list[socket.socket], *others: Any) -> Any:
+    def select(self, readers: list[socket.socket], writers: list[socket.socket], *others: Any) -> Any:
         """Counts what TLS has decrypted and kazoo has not read yet, which the operating system knows nothing of."""
+        self.writes_left -= len(writers)
+        if self.writes_left < 0:
+            self._on_end("it does not take part in the login: give it SASL users")
+            raise ConnectionAbortedError
         buffered = [reader for reader in readers if isinstance(reader, ssl.SSLSocket) and reader.pending()]
-        return (buffered, [], []) if buffered else super().select(readers, *others)
+        return (buffered, [], []) if buffered else super().select(readers, writers, *others)
 
     def spawn(self, function: Callable[[], None]) -> threading.Thread:
         def run() -> None:

@@ -20,6 +20,7 @@ T = TypeVar("T")
 _FIRST_PAUSE_S: Final = 0.1
 _LONGEST_PAUSE_S: Final = 1
 _CLOSE_TIMEOUT_S: Final = 2
+_SILENCE: Final = "no answer: it may be down, cut off, or differ from the broker about TLS"
 
 
 class ZooKeeperSession:
@@ -42,7 +43,7 @@ class ZooKeeperSession:
         with trio.move_on_after(timeout_s):
             self.connection = await self._dial()
             return
-        reasons = "; ".join(dict.fromkeys(self._failures.get(server, "no answer") for server in self._servers))
+        reasons = "; ".join(dict.fromkeys(self._failures.get(server, _SILENCE) for server in self._servers))
         message = f"cannot reach ZooKeeper at {self.hosts} (zookeeper.connect) within {timeout_s:g} s: {reasons}"
         raise StoreError(message)
 

@@ -4,110 +4,21 @@ import os
 import signal
 import socket
 import sys
-from contextlib import ExitStack
 
 import pytest
 
-from compat_tests.ports import free_ports
-from compat_tests.process import Process
 from odradek.broker.control.commands import StockSecurity
 from odradek.broker.security.access import Operation
 from odradek.broker.security.kit import Kit
 from odradek.broker.settings.security_table import AUTHORIZERS
 from odradek.wire.errors import ErrorCode as Code
 from odradek.wire.messages.find_coordinator import FindCoordinatorRequest
-from tests.broker.metadata.requests import ask, create, metadata, quorum, topic
+from tests.broker.metadata.processes import controller_id, read, start, wait_for_isr, write
+from tests.broker.metadata.requests import ask, create, metadata, topic
 from tests.broker.metadata.test_three_brokers import NO_TIMERS
 from tests.support.logins import acl, acl_filter, set_acls
-from tests.support.partitions import BY_NAME, at, batch, fetch_request, produce_request, values_in
 from tests.support.raw import RawClient
 from tests.support.waiting import wait_until
-
-
-class Served:
-    """One process, which keeps its folder and its port from one start to the next."""
-
-    def __init__(self, folder, broker_id, config, brokers=1):
-        folder.mkdir()
-        self.folder, self.id, self.brokers = folder, broker_id, brokers
-        self.config = {"broker.id": broker_id, **config}
-        self.ports = free_ports(brokers)
-        self.address = f"127.0.0.1:{self.ports[0]}"
-        self.ready_file = folder / "ready.json"
-        self.process = None
-
-    def launch(self):
-        self.ready_file.unlink(missing_ok=True)
-        command = [sys.executable, "-P", "-m", "odradek", "serve", "--port", self.ports[0], "--brokers", self.brokers]
-        command += ["--data-dir", self.folder / "data", "--ready-file", self.ready_file]
-        command += [word for name, value in self.config.items() for word in ("--set", f"{name}={value}")]
-        self.process = Process(command, self.folder / "log")
-
-    def refusal(self):
-        """Start it, see it fail, and return its last line."""
-        self.launch()
-        with pytest.raises(RuntimeError, match="ended with status"):
-            self.process.finish()
-        log = self.process.log.read_text()
-        assert "Traceback" not in log
-        return log.splitlines()[-1]
-
-    def kill(self):
-        if self.process:
-            self.process.kill()
-
-
-def start(*servers):
-    for server in servers:
-        server.launch()
-    for server in servers:
-        server.process.until(server.ready_file.exists, "it was ready")
-
-
-@pytest.fixture
-def served(tmp_path):
-    with ExitStack() as stack:
-
-        def served(broker_id, config, **options):
-            server = Served(tmp_path / str(len(list(tmp_path.iterdir()))), broker_id, config, **options)
-            stack.callback(server.kill)
-            return server
-
-        yield served
-
-
-def described(witness):
-    """As in Kafka, a broker may hear of a new topic a moment after another has made it."""
-    return wait_until(lambda: (reply := ask(witness, metadata("t"))).topics[0].partitions and reply)
-
-
-def partition(witness):
-    return described(witness).topics[0].partitions[0]
-
-
-def on_leader(witness, request):
-    reply = wait_until(lambda: (reply := described(witness)).topics[0].partitions[0].leader_id > 0 and reply)
-    [leader] = [broker for broker in reply.brokers if broker.node_id == reply.topics[0].partitions[0].leader_id]
-    with RawClient(f"{leader.host}:{leader.port}") as client:
-        return client.request(request, BY_NAME).responses[0]
-
-
-def write(witness, value):
-    """A leader may learn that it is one a moment after the witness does."""
-    request = produce_request("t", batch(value))
-    wait_until(lambda: on_leader(witness, request).partition_responses[0].error_code == 0)
-
-
-def read(witness):
-    return values_in(on_leader(witness, fetch_request("t", at(0))).partitions[0].records)
-
-
-def controller_id(witness):
-    return ask(witness, quorum()).topics[0].partitions[0].leader_id
-
-
-def wait_for_isr(witness, *servers):
-    wait_until(lambda: sorted(partition(witness).isr_nodes) == sorted(server.id for server in servers))
 
 
 @pytest.mark.parametrize("brokers", [1, 3])
