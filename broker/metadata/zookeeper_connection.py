@@ -247,7 +247,9 @@ class _Handler(SequentialThreadingHandler):  # type: ignore[misc]
         return thread
 
 
-def _sasl_options(security: ZooKeeperSecurity) -> dict[str, str | None] | None:
-    if not security.username:
+def _sasl_options(security: ZooKeeperSecurity) -> dict[str, str | bytes] | None:
+    if not (security.username and security.password):
         return None
-    return {"mechanism": "DIGEST-MD5", "username": security.username, "password": security.password}
+    # RFC 2831 hashes a password as Latin-1 if it fits. ZooKeeper does so, and pure-sasl leaves it to its caller.
+    password = security.password.encode("latin-1" if max(security.password) <= "\xff" else "utf-8", "replace")
+    return {"mechanism": "DIGEST-MD5", "username": security.username, "password": password}

@@ -26,7 +26,7 @@ from tests.broker.metadata.zookeeper import commit_some, open_store, stops_with,
 
 pytestmark = pytest.mark.toolchain
 
-USERS = {"odradek": "hunter2-of-odradek", "other": "hunter2 €"}
+USERS = {"odradek": "hunter2 é", "other": "hunter2 €"}
 
 
 def login(name="odradek"):
