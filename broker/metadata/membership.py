@@ -106,8 +106,10 @@ class Membership:
     ) -> BrokerRegistrationResponse:
         peers, version = self._node.peers, request.api.max_version
         # A controller with our id that is not us is an earlier life, or a process that was given the same id.
+        # Only ZooKeeper admits such a process. Without it, a lone broker needs no login or rights to ask itself.
+        may_be_twin = controller_id == self._node.id and self._node.settings["zookeeper.connect"]
         try:
-            if controller_id == self._node.id and not self._node.controller.is_controller:
+            if may_be_twin and not self._node.controller.is_controller:
                 with trio.move_on_after(self._session_s), await peers.connect(controller_id) as client:
                     return await client.request(request, version)
             return await peers.request(controller_id, request, version, self._session_s)
