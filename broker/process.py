@@ -17,7 +17,7 @@ log = logging.getLogger("odradek.process")
 _ALLOCATIONS_PER_COLLECTION = 5000
 _HEAD_START_S = 0.05  # for the clients that have been waiting for the start
 _IMPORT_AGAIN_S = 0.5
-_OPEN_FILES_WANTED = 10240  # the most that macOS grants
+_OPEN_FILES_WANTED = 10240 if sys.platform == "darwin" else 16384  # macOS grants no more
 
 
 def prepare_process() -> None:

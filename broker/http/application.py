@@ -2,6 +2,7 @@
 
 import difflib
 import logging
+from contextlib import closing
 
 import trio
 from starlette.requests import ClientDisconnect, Request
@@ -41,7 +42,10 @@ async def application(host: Host, options: HttpOptions, tasks: trio.Nursery) -> 
         if scope["type"] != "http":
             await send({"type": "websocket.close"})
             return
-        exchange = Exchange(receive, send)
+        with closing(Exchange(scope, receive, send)) as exchange:
+            await respond(scope, exchange)
+
+    async def respond(scope: Scope, exchange: Exchange) -> None:
         request = Request(scope, exchange.receive)
         try:
             response = await _answer(site, guards, request)

@@ -15,12 +15,12 @@ from odradek.broker.control.commands import Command
 from odradek.broker.control.finding_commands import WatchClients
 from odradek.broker.control.journal_commands import LimitJournal
 from odradek.broker.control.registry import CommandFailed, WaitTimedOut, known_commands, perform
+from odradek.broker.http.exchange import MAX_BODY_BYTES
 from odradek.broker.http.replies import HttpError, json_reply
 from odradek.broker.http.site import Endpoint, Site
 
 T = TypeVar("T")
 
-MAX_BODY_BYTES = 16 * 1024 * 1024
 BODY_TIMEOUT_S = 30
 
 # How msgspec ends its messages: "Object missing required field `name` - at `$.records[0].headers[0]`".

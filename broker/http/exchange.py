@@ -1,19 +1,42 @@
 """One request and its reply, also when the reply comes before the request has been read."""
 
 import trio
+from starlette.datastructures import Headers
 from starlette.responses import Response
-from starlette.types import Message, Receive, Send
+from starlette.types import Message, Receive, Scope, Send
+
+from odradek.broker.network.buffers import SMALL_BYTES, ConnectionBuffers
+
+MAX_BODY_BYTES = 16 * 1024 * 1024
 
 _LINGER_S = 5
+_SLICE_BYTES = 256 * 1024
 
 
 class Exchange:
-    def __init__(self, receive: Receive, send: Send) -> None:
+    def __init__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        self._buffers: ConnectionBuffers = scope["state"]["buffers"].another()  # HTTP/2 has many requests at once
+        self._most_bytes = Headers(scope=scope).get("content-length", MAX_BODY_BYTES)
+        self._received_bytes = 0
         self._receive = receive
         self._send = send
         self._is_read = trio.Event()
 
+    def close(self) -> None:
+        self._buffers.release()
+
     async def receive(self) -> Message:
+        """For a body that is kept. Once it has turned out not to be small, it waits for room."""
+        if self._received_bytes > SMALL_BYTES and self._buffers.request is None and not self._is_read.is_set():
+            await self._buffers.reserve_request(int(self._most_bytes))
+        message = await self._next_message()
+        self._received_bytes += len(message.get("body", b""))
+        self._buffers.note_progress()
+        if self._is_read.is_set():
+            self._buffers.note_received()
+        return message
+
+    async def _next_message(self) -> Message:
         message = await self._receive()
         if not message.get("more_body"):
             self._is_read.set()
@@ -24,10 +47,17 @@ class Exchange:
 
         Most clients send all before they read. If we closed on them, they would report only a broken pipe.
         """
+        self._buffers.release_request()
+        self._buffers.hold_reply([response.body])
         await self._send(
             {"type": "http.response.start", "status": response.status_code, "headers": response.raw_headers}
         )
-        await self._send({"type": "http.response.body", "body": response.body, "more_body": True})
+        for start in range(0, len(response.body), _SLICE_BYTES):
+            part = response.body[start : start + _SLICE_BYTES]
+            await self._send({"type": "http.response.body", "body": part, "more_body": True})
+            self._buffers.note_progress()
+        response.body = b""
+        self._buffers.release_reply()
         async with trio.open_nursery() as nursery:
             nursery.start_soon(self._drop_input)
             with trio.move_on_after(_LINGER_S):
@@ -38,4 +68,4 @@ class Exchange:
     async def _drop_input(self) -> None:
         """hypercorn's queue is short, and while it is full the connection cannot even close."""
         while True:
-            await self.receive()
+            await self._next_message()

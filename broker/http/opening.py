@@ -44,6 +44,6 @@ async def serve_http(host: Host, options: HttpOptions, task_status: trio.TaskSta
 
     with closing(listener):
         async with trio.open_nursery() as nursery:
-            nursery.start_soon(serve_connections, listener, await application(host, options, nursery))
+            nursery.start_soon(serve_connections, listener, await application(host, options, nursery), host.buffers)
             name = "localhost" if options.host in ALL_INTERFACES else options.host
             task_status.started(f"http://{address_text(name, listener.port)}")

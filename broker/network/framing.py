@@ -1,9 +1,16 @@
 """Cutting a stream of bytes into frames."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 from odradek.broker.network.interfaces import Connection
 from odradek.broker.network.tcp import TcpConnection
 from odradek.wire.errors import FrameCutOff, MalformedMessage
 from odradek.wire.frames import SIZE
+
+if TYPE_CHECKING:
+    from odradek.broker.network.buffers import ConnectionBuffers
 
 _READ_BYTES = 64 * 1024
 _LARGE_READ_BYTES = 1024 * 1024
@@ -16,8 +23,10 @@ _HTTP_METHODS = (b"GET ", b"POST", b"PUT ", b"HEAD", b"OPTI", b"DELE", b"PATC", 
 class FrameReader:
     """Memory follows the bytes received, never the size that a frame announces."""
 
-    def __init__(self, connection: Connection) -> None:
+    def __init__(self, connection: Connection, buffers: ConnectionBuffers | None = None) -> None:
+        """With `buffers`, a large frame waits for room there, and the caller releases it."""
         self.connection = connection
+        self._buffers = buffers
         self._unread = _NOTHING
         self._receive_into = connection.receive_into if isinstance(connection, TcpConnection) else self._copy_into
 
@@ -52,7 +61,9 @@ class FrameReader:
 
     async def _complete(self, payload: memoryview, size: int) -> memoryview:
         """The rest goes straight to its place, where a batch can be stamped and from which it is written."""
-        filled = len(payload)
+        filled, buffers = len(payload), self._buffers
+        if buffers is not None:
+            await buffers.reserve_request(size)
         while filled < size:
             if filled == len(payload):
                 larger = memoryview(bytearray(min(size, max(_SMALLEST_BUFFER_BYTES, _GROWTH * filled))))
@@ -62,6 +73,8 @@ class FrameReader:
             if not received:
                 raise FrameCutOff(f"the connection ended after {filled} of a frame's {size} bytes")
             filled += received
+            if buffers is not None:
+                buffers.note_progress()
         return payload
 
     async def _copy_into(self, room: memoryview) -> int:

@@ -8,6 +8,7 @@ from typing import NamedTuple, Self
 import trio
 from trio.lowlevel import ParkingLot
 
+from odradek.broker.network.buffers import SMALL_BYTES, ConnectionBuffers
 from odradek.broker.network.interfaces import Connection, ConnectionFailed
 from odradek.wire.frames import Buffer
 
@@ -30,9 +31,10 @@ class Outbox:
     second task, the courier, gets its turn and sends what is held. The courier also keeps the promises.
     """
 
-    def __init__(self, connection: Connection, nursery: trio.Nursery) -> None:
+    def __init__(self, connection: Connection, buffers: ConnectionBuffers, nursery: trio.Nursery) -> None:
         self.promises: deque[Promise] = deque()  # all later than what is held
         self._connection = connection
+        self._buffers = buffers
         self._nursery = nursery
         self._held = bytearray()
         self._courier: ParkingLot | None = None  # most connections never need one
@@ -62,6 +64,8 @@ class Outbox:
         if self.promises or len(reply) > 1 or len(self._held) + len(reply[0]) > _MOST_HELD_BYTES:
             return False
         self._held += reply[0]
+        if self._buffers.reply is not None:
+            self._buffers.release_reply()
         return True
 
     def may_wait(self) -> None:
@@ -81,13 +85,20 @@ class Outbox:
 
     async def send(self, reply: list[Buffer]) -> None:
         """Send all earlier replies, and then this. Raises ConnectionFailed."""
+        buffers = self._buffers
+        if len(reply) > 1 or (reply and len(reply[0]) > SMALL_BYTES):
+            buffers.hold_reply(reply)
+        elif buffers.reply is not None:
+            buffers.release_reply()
         if self._courier is not None:
             await self.until_promises_are_kept()
         if self._held:
             held, self._held = self._held, bytearray()
-            reply = [held + reply[0], *reply[1:]] if reply else [held]
+            reply = [held + reply[0], *reply[1:]] if reply and buffers.reply is None else [held, *reply]
         if reply:
             await self._connection.send(reply)
+        if buffers.reply is not None:
+            buffers.release_reply()
 
     def _call_courier(self) -> None:
         self._courier_is_awake = True
@@ -123,7 +134,11 @@ class Outbox:
 
     async def _send_what_is_held(self) -> None:
         held, self._held, self._courier_is_sending = self._held, bytearray(), True
+        buffers = self._buffers.another()
         try:
+            if len(held) > SMALL_BYTES:
+                buffers.hold_reply([held])
             await self._connection.send([held])
         finally:
+            buffers.release_reply()
             self._courier_is_sending = False

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from functools import partial
 from itertools import count
 from typing import TYPE_CHECKING
@@ -11,12 +10,16 @@ import trio
 
 from odradek.broker.call import HangUp
 from odradek.broker.dispatch import answer
+from odradek.broker.network.acceptor import Acceptor
+from odradek.broker.network.buffers import ConnectionBuffers
 from odradek.broker.network.framing import FrameReader
 from odradek.broker.network.interfaces import Connection, ConnectionFailed, Listener
 from odradek.broker.network.outbox import Outbox, Promise
 from odradek.broker.network.session import Session
 from odradek.broker.network.tcp import CAN_SEND_FILES, TcpConnection
+from odradek.broker.quotas.connections import ConnectionQuotas
 from odradek.broker.quotas.throttling import pace_connection
+from odradek.coordinator.controller.image import BROKER_RESOURCE, Delta
 from odradek.wire.errors import MalformedMessage, UnencodableMessage
 
 if TYPE_CHECKING:
@@ -36,13 +39,18 @@ class Server:
         self.one_large_message = trio.Lock()  # more threads would only take turns from the event loop
         self._ids = count(1)
         self._hung_up_on: dict[int, None] = {}
-        self._per_host: Counter[str] = Counter()
+        self._quotas = ConnectionQuotas(node)
+        self._reconfigured = trio.Event()
+        node.view.subscribe(self._follow)
 
     async def run(self, listeners: dict[str, Listener]) -> None:
         try:
+            await self._quotas.reconfigure()
             async with trio.open_nursery() as nursery:
                 for name, listener in listeners.items():
-                    nursery.start_soon(listener.serve, partial(self._accept, nursery, name))
+                    acceptor = Acceptor(name, self._quotas, self.node.log, partial(self._start_session, nursery, name))
+                    nursery.start_soon(acceptor.run, listener)
+                nursery.start_soon(self._apply_new_limits)
                 await self._close_idle_connections()
         finally:
             for session in self.sessions.values():  # those whose task never began
@@ -65,33 +73,47 @@ class Server:
             return True
         return self.node.tap.is_silenced(session.client_id) or session.connection.peer_has_closed()
 
-    def _accept(self, nursery: trio.Nursery, listener: str, connection: Connection) -> None:
-        host = connection.peer_host
-        for setting, used in (
-            ("max.connections", len(self.sessions)),
-            ("max.connections.per.ip", self._per_host[host]),
-        ):
-            if used >= self.node.settings[setting]:
-                self.node.log.warning("Refused a connection from %s: %s is reached", host, setting)
-                connection.close()
-                return
-        if isinstance(connection, TcpConnection):
-            connection.poll_s = self.node.settings["socket.busy.poll.us"] / 1e6
-        if gate := self.node.security.gates.get(listener):
-            connection = gate.wrap(connection)
-        session = Session(next(self._ids), listener, host, connection.local_host, connection)
+    def _follow(self, delta: Delta) -> None:
+        if any(kind == BROKER_RESOURCE for kind, _ in delta.configs):
+            self._reconfigured.set()
+
+    async def _apply_new_limits(self) -> None:
+        while True:
+            await self._reconfigured.wait()
+            self._reconfigured = trio.Event()
+            self._close_surplus_connections()
+            await self._quotas.reconfigure()
+
+    def _close_surplus_connections(self) -> None:
+        while session := self._quotas.one_too_many():
+            self._quotas.remove(session)
+            self._evict(session, "the broker is above max.connections")
+
+    def _evict(self, session: Session, reason: str) -> None:
+        self.node.log.warning("Closed the connection of %s: %s", session, reason)
+        self.hang_up_on(session)
+
+    def _start_session(self, nursery: trio.Nursery, listener: str, accepted: Connection) -> None:
+        gate = self.node.security.gates.get(listener)
+        connection = gate.wrap(accepted) if gate else accepted
+        session = Session(next(self._ids), listener, connection.peer_host, connection.local_host, connection)
         session.active_at = trio.current_time()
         session.watch = self.node.lookout.watch(self.node.id)
+        buffers = session.buffers = ConnectionBuffers(self.node.buffers, partial(self._evict, session))
+        if isinstance(accepted, TcpConnection):
+            accepted.poll_s = self.node.settings["socket.busy.poll.us"] / 1e6
+            accepted.on_progress = buffers.note_progress
         self.sessions[session.id] = session
-        self._per_host[host] += 1
-        nursery.start_soon(self._serve, session, connection)
+        self._quotas.add(session)
+        nursery.start_soon(self._serve, session, connection, buffers)
+        self._close_surplus_connections()
 
-    async def _serve(self, session: Session, connection: Connection) -> None:
+    async def _serve(self, session: Session, connection: Connection, buffers: ConnectionBuffers) -> None:
         """In trio an uncaught error ends the whole server, so every failure stops here and costs one connection."""
         log = self.node.log
         has_left = False
         try:
-            await self._answer_requests(session, connection)
+            await self._answer_requests(session, connection, buffers)
             has_left = True
         except ConnectionFailed as failure:
             has_left = True
@@ -113,27 +135,29 @@ class Server:
                 session.watch.closed("client" if has_left and session.id not in self._hung_up_on else "broker")
             connection.close()
             del self.sessions[session.id]
-            self._per_host[session.client_host] -= 1
-            if not self._per_host[session.client_host]:
-                del self._per_host[session.client_host]
+            self._quotas.remove(session)
+            buffers.release()
         if session.on_disconnect is not None:
             session.on_disconnect()
 
-    async def _answer_requests(self, session: Session, connection: Connection) -> None:
+    async def _answer_requests(self, session: Session, connection: Connection, buffers: ConnectionBuffers) -> None:
         """Nothing is read while the outbox is full, so a client that never reads cannot make us buffer."""
         node = self.node
-        frames = FrameReader(connection)
+        frames = FrameReader(connection, buffers)
         if allowance := node.quotas.of_address(session.client_host):
             await pace_connection(allowance)
         if gate := node.security.gates.get(session.listener):
             await gate.admit(session, frames)
+            buffers.release_request()
         login = session.login
         session.sends_files = isinstance(connection, TcpConnection) and CAN_SEND_FILES
         max_bytes: int = node.settings["socket.request.max.bytes"]
         is_pipelined, turn_ends = False, 0.0
-        async with Outbox(connection, node.tasks) as outbox:
+        async with Outbox(connection, buffers, node.tasks) as outbox:
             while (payload := await frames.next_payload(max_bytes)) is not None:
                 now = session.active_at = trio.current_time()
+                if buffers.request is not None:
+                    buffers.note_received()
                 if not is_pipelined:
                     turn_ends = now + _LONGEST_TURN_S
                 elif now > turn_ends:
@@ -146,13 +170,16 @@ class Server:
                 if reply is None:
                     outbox.may_wait()
                     reply = await answer(node, session, payload)
+                del payload  # or a connection that is idle, or does not read, would hold on to its last 50 MB
+                if buffers.request is not None:
+                    buffers.release_request()
                 must_pause = session.muted_until or (login is not None and not login.is_settled)
                 is_pipelined = frames.has_whole_frame() and not must_pause
                 if isinstance(reply, Promise):
                     await outbox.promise(reply)
                 elif reply is not None and not (is_pipelined and outbox.hold(reply)):
                     await outbox.send(reply)
-                del payload, reply  # or an idle connection would hold on to its last 50 MB
+                del reply
                 if must_pause:
                     await outbox.send([])
                     await self._pause(session, frames)

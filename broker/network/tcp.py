@@ -12,16 +12,19 @@ import socket
 import sys
 from collections import deque
 from collections.abc import Callable, Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from itertools import islice
 from time import perf_counter, sleep  # on Windows `monotonic` moves in steps of 16 ms, far longer than a turn
 from typing import TypeVar
+from weakref import WeakSet
 
 import trio
-from trio.lowlevel import checkpoint, notify_closing, wait_readable, wait_writable
+from trio.lowlevel import checkpoint, checkpoint_if_cancelled, notify_closing, wait_readable, wait_writable
 
+from odradek.broker.network.descriptors import SOCKETS_OF_THE_PROCESS, SocketBudget
 from odradek.broker.network.file_range import FileRange
 from odradek.broker.network.interfaces import ALL_INTERFACES, Connection, ConnectionFailed, Listener
+from odradek.broker.network.occasional import OccasionalWarning
 from odradek.wire.frames import Buffer
 
 log = logging.getLogger("odradek.network")
@@ -35,7 +38,11 @@ _MORE_FOLLOWS: int = getattr(socket, "MSG_MORE", 0)  # keeps a header from trave
 _LONGEST_TURN_S = 0.001
 _LONGEST_LOOK_S = 0.000_025
 _MOST_POLLS_SKIPPED = 255
-_BACKLOG = 1024
+_BACKLOG = 4096  # the system may allow fewer
+_MOST_ACCEPTS_PER_TURN = 128  # each may go on to a TLS handshake, of a millisecond or two
+_ACCEPT_AGAIN_S = 0.1
+_OWN_CONNECT_S = 0.1
+_SHORTAGES = (errno.EMFILE, errno.ENFILE, errno.ENOBUFS, errno.ENOMEM)
 _MAX_PARTS_PER_SEND = 512  # below every system's IOV_MAX
 _NO_SUCH_FAMILY = (errno.EAFNOSUPPORT, errno.EADDRNOTAVAIL, errno.EPROTONOSUPPORT)
 _TRIES_FOR_A_FREE_PORT = 20
@@ -44,26 +51,38 @@ _offer_the_core: Callable[[], None] = getattr(os, "sched_yield", lambda: sleep(0
 
 
 class TcpNetwork:
+    def __init__(self, budget: SocketBudget = SOCKETS_OF_THE_PROCESS) -> None:
+        self.budget = budget
+        self._listeners: WeakSet[TcpListener] = WeakSet()
+
     def bind(self, host: str, port: int) -> Listener:
-        return TcpListener(host, port)
+        listener = TcpListener(host, port, self.budget)
+        self._listeners.add(listener)
+        return listener
 
     async def connect(self, host: str, port: int) -> Connection:
+        address = "127.0.0.1" if host == "localhost" else host  # resolving a name costs a thread
         try:
-            # Resolving a name costs a thread, and this one never needs it.
-            stream = await trio.open_tcp_stream("127.0.0.1" if host == "localhost" else host, port)
+            for listener in self._listeners:
+                if listener.port == port and (connection := listener.connect_past_backlog(address)):
+                    return connection
+            stream = await trio.open_tcp_stream(address, port)
         except (OSError, UnicodeError) as error:
             causes = error.__cause__.exceptions if isinstance(error.__cause__, ExceptionGroup) else (error,)
             refused = all(isinstance(cause, ConnectionRefusedError) for cause in causes)
             raise ConnectionFailed(f"cannot connect to {host}:{port}: {causes[0]}", refused=refused) from None
         try:
-            return TcpConnection(socket.socket(fileno=stream.socket.detach()))
+            return TcpConnection(socket.socket(fileno=stream.socket.detach()), self.budget)
         except OSError as error:
             raise ConnectionFailed(f"{host}:{port} closed the connection: {error}") from None
 
 
 class TcpConnection:
-    def __init__(self, connected: socket.socket) -> None:
+    def __init__(self, connected: socket.socket, budget: SocketBudget | None = None) -> None:
         self._socket = connected
+        self._budget = budget
+        self.on_progress: Callable[[], None] = lambda: None
+        """Called when a peer that kept a send waiting has read some more."""
         self._turn_ends = 0.0
         self.poll_s = 0.0
         """How long to keep looking for more bytes before going to sleep."""
@@ -76,6 +95,8 @@ class TcpConnection:
         except OSError:
             connected.close()
             raise
+        if budget is not None:
+            budget.open.add(self)
 
     async def receive_some(self, max_bytes: int) -> bytes:
         return await self._receive(self._socket.recv, max_bytes)
@@ -160,13 +181,13 @@ class TcpConnection:
                 else:
                     sent = self._socket.sendmsg(islice(unsent, _MAX_PARTS_PER_SEND), (), flags)
             except BlockingIOError:
-                await wait_writable(self._socket)
+                await self._until_writable()
                 continue
             while unsent and sent >= len(unsent[0]):
                 sent -= len(unsent.popleft())
             if sent:
                 unsent[0] = memoryview(unsent[0])[sent:]
-                await wait_writable(self._socket)  # also where a reply of 50 MB lets the others have a turn
+                await self._until_writable()  # also where a reply of 50 MB lets the others have a turn
 
     async def _send_file(self, part: FileRange) -> None:
         if sys.platform == "linux":
@@ -180,8 +201,12 @@ class TcpConnection:
                 if position == end:
                     part.close()
                     return
-                await wait_writable(self._socket)
+                await self._until_writable()
         raise ConnectionFailed("the log was truncated while it was being sent")
+
+    async def _until_writable(self) -> None:
+        await wait_writable(self._socket)
+        self.on_progress()
 
     def peer_has_closed(self) -> bool:
         try:
@@ -197,10 +222,12 @@ class TcpConnection:
             return True
 
     def detach(self) -> socket.socket:
-        """Give the socket to code that does its own reading and writing."""
+        """Give the socket to code that does its own reading and writing. It stays counted until `close`."""
         return socket.socket(fileno=self._socket.detach())
 
     def close(self) -> None:
+        if self._budget is not None:
+            self._budget.open.discard(self)
         if self._socket.fileno() != -1:
             notify_closing(self._socket)
             self._socket.close()
@@ -213,7 +240,14 @@ class TcpListener:
     IPv6 are both served wherever the machine has them.
     """
 
-    def __init__(self, host: str, port: int) -> None:
+    def __init__(self, host: str, port: int, budget: SocketBudget) -> None:
+        self.is_protected: Callable[[], bool] = lambda: False
+        """Whether it may still accept when other listeners have run out of descriptors."""
+        self.owed_descriptors: Callable[[], int] = lambda: 0
+        """How many more its connections are about to need."""
+        self._budget = budget
+        self._accepted: Callable[[Connection], None] | None = None
+        self._shortages = OccasionalWarning(log)
         self._addresses = _addresses_of(host)
         for tries_left in reversed(range(_TRIES_FOR_A_FREE_PORT)):
             try:
@@ -228,27 +262,61 @@ class TcpListener:
         self._sockets = self._sockets or _bind_all(self._addresses, self.port)
         for bound in self._sockets:
             bound.listen(_BACKLOG)
+            self._budget.open.add(bound)
 
     async def serve(self, accepted: Callable[[Connection], None]) -> None:
-        async with trio.open_nursery() as nursery:
-            for bound in self._sockets:
-                nursery.start_soon(self._accept_on, bound, accepted)
+        self._accepted = accepted
+        try:
+            async with trio.open_nursery() as nursery:
+                for bound in self._sockets:
+                    nursery.start_soon(self._accept_on, bound, accepted)
+        finally:
+            self._accepted = None
 
     async def _accept_on(self, bound: socket.socket, accepted: Callable[[Connection], None]) -> None:
-        has_warned = False
         while True:
             await wait_readable(bound)
+            if shortage := await self._accept_waiting(bound, accepted):
+                self._shortages.log("New connections to port %d must wait: %s", self.port, shortage)
+                await trio.sleep(_ACCEPT_AGAIN_S)
+
+    async def _accept_waiting(self, bound: socket.socket, accepted: Callable[[Connection], None]) -> str | None:
+        """Accept many at once, since beside busy connections the next turn is far off. Returns what ran short."""
+        for _ in range(_MOST_ACCEPTS_PER_TURN):
+            await checkpoint_if_cancelled()
+            if self._budget.room(is_protected=self.is_protected()) <= self.owed_descriptors():
+                return "connections have all the descriptors that can be spared; raise `ulimit -n`"
             try:
-                connection = TcpConnection(bound.accept()[0])
+                connection = TcpConnection(bound.accept()[0], self._budget)
+            except BlockingIOError:
+                break
             except OSError as error:
-                if error.errno in (errno.EMFILE, errno.ENFILE, errno.ENOBUFS, errno.ENOMEM):
-                    if not has_warned:
-                        log.warning("New connections to port %d must wait: %s", self.port, error.strerror)
-                    has_warned = True
-                    await trio.sleep(0.1)
+                if error.errno in _SHORTAGES:
+                    return error.strerror
                 continue  # any other error concerns only the connection that caused it
-            has_warned = False
             accepted(connection)
+        return None
+
+    def connect_past_backlog(self, host: str) -> Connection | None:
+        """Connect from this very process while clients wait for descriptors, or return None. Raises OSError.
+
+        Brokers of one process share their listeners with clients, and must not stand in line behind them.
+        """
+        if self._accepted is None or self._budget.room() > 0:
+            return None
+        ours = [(family, address) for family, address in self._addresses if address in (host, *ALL_INTERFACES)]
+        if not ours or not (ours[0][1] == host or host == "127.0.0.1"):
+            return None
+        with socket.create_server((host, 0), family=ours[0][0]) as side_port, ExitStack() as on_failure:
+            side_port.settimeout(_OWN_CONNECT_S)
+            near = on_failure.enter_context(socket.create_connection(side_port.getsockname()[:2], _OWN_CONNECT_S))
+            far = on_failure.enter_context(side_port.accept()[0])
+            if far.getpeername() != near.getsockname():
+                return None
+            ends = TcpConnection(near, self._budget), TcpConnection(far, self._budget)
+            on_failure.pop_all()
+        self._accepted(ends[1])
+        return ends[0]
 
     def stop_listening(self) -> None:
         self.close()
@@ -258,6 +326,7 @@ class TcpListener:
     def close(self) -> None:
         for bound in self._sockets:
             bound.close()
+            self._budget.open.discard(bound)
         self._sockets = []
 
 

@@ -8,7 +8,7 @@ from odradek.broker.network.interfaces import Connection, ConnectionFailed, Logi
 from odradek.wire.frames import Buffer
 
 _READ_BYTES = 64 * 1024
-_SLICE_BYTES = 256 * 1024
+_SLICE_BYTES = 64 * 1024  # OpenSSL's buffers never shrink, so each connection keeps as much as it once held
 _NOT_TLS = ("WRONG_VERSION_NUMBER", "UNKNOWN_PROTOCOL", "RECORD_LAYER_FAILURE", "PACKET_LENGTH_TOO_LONG")
 
 
@@ -19,7 +19,7 @@ class TlsConnection:
         """A client gives the name that it dialled."""
         self.local_host = inner.local_host
         self.peer_host = inner.peer_host
-        self._inner = inner
+        self.inner = inner
         self._incoming = ssl.MemoryBIO()
         self._outgoing = ssl.MemoryBIO()
         self._tls = context.wrap_bio(self._incoming, self._outgoing, server_name is None, server_name)
@@ -36,7 +36,7 @@ class TlsConnection:
                 self._tls.do_handshake()
             except ssl.SSLWantReadError:
                 await self._flush()
-                if not await self._fill(_READ_BYTES):
+                if not await self._fill():
                     raise ConnectionFailed("the peer hung up on the TLS handshake; check security.protocol") from None
             except ssl.SSLError as error:
                 with suppress(ConnectionFailed):
@@ -55,7 +55,7 @@ class TlsConnection:
                     records.append(record)
                     room -= len(record)
             except ssl.SSLWantReadError:
-                if not records and await self._fill(max(max_bytes, _READ_BYTES)):
+                if not records and await self._fill():
                     continue
             except ssl.SSLZeroReturnError:
                 pass
@@ -74,20 +74,20 @@ class TlsConnection:
             await self._flush()
 
     def peer_has_closed(self) -> bool:
-        return self._inner.peer_has_closed()
+        return self.inner.peer_has_closed()
 
     def close(self) -> None:
-        self._inner.close()
+        self.inner.close()
 
-    async def _fill(self, max_bytes: int) -> bool:
+    async def _fill(self) -> bool:
         """An end without TLS's closing alert is an end all the same: a frame's size shows if it was cut short."""
-        received = await self._inner.receive_some(max_bytes)
+        received = await self.inner.receive_some(_READ_BYTES)
         self._incoming.write(received)
         return bool(received)
 
     async def _flush(self) -> None:
         if self._outgoing.pending:
-            await self._inner.send([self._outgoing.read()])
+            await self.inner.send([self._outgoing.read()])
 
 
 def _slices(parts: Sequence[Buffer]) -> Iterator[bytearray]:

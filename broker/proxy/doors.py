@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+from functools import partial
 from itertools import count
 from typing import TYPE_CHECKING
 
@@ -11,7 +12,9 @@ import trio
 from odradek.broker.client import Client
 from odradek.broker.findings.observer import Observer
 from odradek.broker.findings.traffic import Conversation
+from odradek.broker.network.buffers import Buffers
 from odradek.broker.network.interfaces import Connection, ConnectionFailed, Listener, Network
+from odradek.broker.network.tcp import TcpListener
 from odradek.broker.proxy.addresses import Address
 from odradek.broker.proxy.relay import Relay, Transcript
 from odradek.broker.settings.listeners import address_text
@@ -21,6 +24,7 @@ if TYPE_CHECKING:
 
 MAX_DOORS = 1000
 _CONNECT_TIMEOUT_S = 15
+_BUFFERED_BYTES = 256 * 1024 * 1024  # for each direction
 
 log = logging.getLogger("odradek.proxy")
 
@@ -52,6 +56,8 @@ class Proxy:
         self._security = security
         self._doors: dict[Address, Listener] = {}
         self._lines = count(1)
+        self._connecting = 0  # clients whose connection to a broker is yet to be made
+        self._buffers = (Buffers(_BUFFERED_BYTES, 0), Buffers(_BUFFERED_BYTES, 0))
 
     def port_for(self, broker: Address) -> int:
         """Raises NoDoor."""
@@ -65,6 +71,8 @@ class Proxy:
             except (OSError, OverflowError, UnicodeError) as error:
                 where = address_text(self._host, port)
                 raise NoDoor(f"cannot listen on {where} for {address_text(*broker)}: {error}") from None
+            if isinstance(door, TcpListener):
+                door.owed_descriptors = lambda: self._connecting
             self._doors[broker] = door
             self._tasks.start_soon(self._keep, door, broker)
             log.info("Port %d leads to %s", door.port, address_text(*broker))
@@ -78,9 +86,13 @@ class Proxy:
 
     async def _keep(self, door: Listener, broker: Address) -> None:
         try:
-            await door.serve(lambda client: self._tasks.start_soon(self._serve, broker, client))
+            await door.serve(partial(self._accept, broker))
         finally:
             door.close()
+
+    def _accept(self, address: Address, client: Connection) -> None:
+        self._connecting += 1
+        self._tasks.start_soon(self._serve, address, client)
 
     async def _serve(self, address: Address, client: Connection) -> None:
         """Every failure stops here, and costs one connection."""
@@ -89,9 +101,12 @@ class Proxy:
         relay = Relay(line, conversation, self._observer, self._transcript, lambda other: (host, self.port_for(other)))
         self._transcript.event(line, f"from {client.peer_host} to {conversation.broker}")
         try:
-            broker = await self.connect(address)
             try:
-                await relay.run(client, broker)
+                broker = await self.connect(address)
+            finally:
+                self._connecting -= 1
+            try:
+                await relay.run(client, broker, *self._buffers)
             finally:
                 broker.close()
         except* (ConnectionFailed, NoDoor) as failures:

@@ -9,8 +9,11 @@ import trio
 
 from odradek.broker.findings.observer import Observer
 from odradek.broker.findings.traffic import Conversation, Exchange, Side
+from odradek.broker.network.buffers import Buffers, ConnectionBuffers
 from odradek.broker.network.framing import FrameReader
 from odradek.broker.network.interfaces import Connection, ConnectionFailed
+from odradek.broker.network.tcp import TcpConnection
+from odradek.broker.network.tls import TlsConnection
 from odradek.broker.proxy.addresses import Address, rewrite
 from odradek.wire.declaration import Buffer, Response
 from odradek.wire.errors import ErrorCode, MalformedMessage
@@ -55,15 +58,25 @@ class Relay:
         self._unanswered: deque[Exchange] = deque(maxlen=_MAX_UNANSWERED)
         self._has_bare_tokens = False
 
-    async def run(self, client: Connection, broker: Connection) -> None:
-        async with trio.open_nursery() as self._tasks:
-            self._tasks.start_soon(self._carry, "client", client, broker, self._from_client)
-            self._tasks.start_soon(self._carry, "broker", broker, client, self._from_broker)
+    async def run(self, client: Connection, broker: Connection, requests: Buffers, responses: Buffers) -> None:
+        upward, downward = ConnectionBuffers(requests, self._evict), ConnectionBuffers(responses, self._evict)
+        try:
+            async with trio.open_nursery() as self._tasks:
+                self._tasks.start_soon(self._carry, "client", client, broker, upward)
+                self._tasks.start_soon(self._carry, "broker", broker, client, downward)
+        finally:
+            upward.release()
+            downward.release()
 
-    async def _carry(
-        self, side: Side, source: Connection, sink: Connection, look: Callable[[memoryview], list[Buffer] | None]
-    ) -> None:
-        frames = FrameReader(source)
+    def _evict(self, _: str) -> None:
+        self._transcript.event(self._line, "ended by the proxy: a frame has stalled, and others need the room")
+        self._tasks.cancel_scope.cancel()
+
+    async def _carry(self, side: Side, source: Connection, sink: Connection, buffers: ConnectionBuffers) -> None:
+        look = self._from_client if side == "client" else self._from_broker
+        frames = FrameReader(source, buffers)
+        if isinstance(plain := sink.inner if isinstance(sink, TlsConnection) else sink, TcpConnection):
+            plain.on_progress = buffers.note_progress
         try:
             while (payload := await frames.next_payload(MAX_FRAME_BYTES, _LIMIT)) is not None:
                 changed = look(payload)
@@ -73,6 +86,8 @@ class Relay:
                     # The other direction ends the relay, once it has read what the other side said last.
                     self._tasks.cancel_scope.deadline = trio.current_time() + _LAST_WORDS_S
                     return
+                del payload, changed
+                buffers.release_request()
                 await trio.lowlevel.checkpoint()
             reason = ""
         except ConnectionFailed as failure:

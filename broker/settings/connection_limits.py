@@ -30,6 +30,12 @@ def _limit(name: str) -> Setting:
     return Setting(name, Kind.INT, INT_MAX, "", at_least(0))
 
 
+def _parse_limit(name: str, text: str) -> int:
+    if name != name.lower():
+        raise BadSetting(f"{name} limits nothing: write {name.lower()}", name)
+    return int(_limit(name).parse(text))
+
+
 def limit_of_listener(settings: Settings, listener: str, name: str) -> int:
     """A listener without a value of its own has the broker's, as in Kafka."""
     own = next(settings.origins(f"listener.name.{listener.lower()}.{name}"), None)
@@ -39,10 +45,8 @@ def limit_of_listener(settings: Settings, listener: str, name: str) -> int:
 def check_connection_limits(settings: Settings) -> None:
     """Raises BadSetting."""
     for name, text in settings.static.items():
-        if setting := listener_limit(name):
-            setting.parse(text)
-            if name != name.lower():
-                raise BadSetting(f"{name} limits nothing: write {name.lower()}", name)
+        if listener_limit(name):
+            _parse_limit(name, text)
     if settings[PER_IP] == 0 and not read_overrides(settings[OVERRIDES]):
         raise BadSetting(f"{PER_IP} can be set to zero only if {OVERRIDES} property is set.", PER_IP)
 
@@ -51,7 +55,7 @@ def check_changed_limits(changed: Mapping[str, str]) -> None:
     """Raises BadSetting. Kafka refuses a change to 0, after which nobody could connect to take it back."""
     for name, text in changed.items():
         is_a_limit = name in (MAX_CONNECTIONS, CREATION_RATE) or listener_limit(name)
-        if is_a_limit and _limit(name).parse(text) == 0:
+        if is_a_limit and _parse_limit(name, text) == 0:
             raise BadSetting(f"Invalid {name} 0", name)
 
 
