@@ -6,6 +6,7 @@ The line holds a fetch session (KIP-227), so a request names only the partitions
 from __future__ import annotations
 
 import math
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
 import msgspec
@@ -45,6 +46,12 @@ class _Copy(msgspec.Struct, eq=False):
     saved_start_offset: int = 0
     pause_s: float = 0.0
     complaint: ErrorCode = ErrorCode.NONE
+
+    @property
+    def start_offset(self) -> int:
+        """The one that the leader is told."""
+        start_offset = self.partition.log.start_offset
+        return min(start_offset, self.saved_start_offset) if self.partition.syncs_acks_all else start_offset
 
 
 class FetchLine:
@@ -133,6 +140,7 @@ class FetchLine:
             client.close()
 
     async def _until_ready_to_ask(self) -> None:
+        may_save = True
         while True:
             for key in [key for key, until in self._resting.items() if until <= trio.current_time()]:
                 del self._resting[key]
@@ -147,29 +155,23 @@ class FetchLine:
             if unsynced is not None:
                 with trio.CancelScope() as self._pause:
                     await unsynced.progress()
-            elif starts := self._unsaved_start_offsets():
-                await self._save(starts)
+            elif may_save and (copies := [self._copies[key] for key in self._with_unsaved_start()]):
+                may_save = False
+                await self._save_start_offsets(copies)
             else:
                 return
 
-    def _unsaved_start_offsets(self) -> dict[_Copy, int]:
-        copies = (self._copies[key] for key in self._moved)
-        return {
-            copy: copy.partition.log.start_offset
-            for copy in copies
-            if copy.partition.syncs_acks_all and copy.partition.log.start_offset != copy.saved_start_offset
-        }
+    def _with_unsaved_start(self) -> list[_Key]:
+        return [
+            key for key in self._moved if (copy := self._copies[key]).start_offset != copy.partition.log.start_offset
+        ]
 
-    async def _save(self, start_offsets: dict[_Copy, int]) -> None:
+    async def _save_start_offsets(self, copies: list[_Copy]) -> None:
         """Write start offsets down before a fetch reports them: DeleteRecords is acknowledged on that report."""
-        try:
+        starts = {copy: copy.partition.log.start_offset for copy in copies}
+        with suppress(Refusal):  # on a full disk fetches go on with the old ones, to learn what else may be deleted
             await self._node.replicas.housekeeper.checkpoint()
-        except Refusal as refusal:
-            for key, copy in self._copies.items():
-                if copy in start_offsets:
-                    self._rest(key, copy, refusal)
-        else:
-            for copy, offset in start_offsets.items():
+            for copy, offset in starts.items():
                 copy.saved_start_offset = offset
 
     def _next_request(self) -> FetchRequest:
@@ -185,7 +187,7 @@ class FetchLine:
         forgotten: dict[bytes, list[int]] = {}
         for topic_id, index in self._forgotten:
             forgotten.setdefault(topic_id, []).append(index)
-        self._moved, self._forgotten = {}, {}
+        self._moved, self._forgotten = dict.fromkeys(self._with_unsaved_start()), {}
         wait_ms = settings["replica.fetch.wait.max.ms"]
         if self._resting:
             wait_ms = min(wait_ms, math.ceil((min(self._resting.values()) - trio.current_time()) * 1000))
@@ -210,7 +212,7 @@ class FetchLine:
             current_leader_epoch=copy.leader_epoch,
             fetch_offset=log.end_offset,
             last_fetched_epoch=log.epochs.latest_epoch,
-            log_start_offset=log.start_offset,
+            log_start_offset=copy.start_offset,
             partition_max_bytes=max_bytes,
         )
 
@@ -254,6 +256,7 @@ class FetchLine:
 
     async def _apply(self, key: _Key, copy: _Copy, data: PartitionData, client: Client) -> None:
         partition, log = copy.partition, copy.partition.log
+        copy.saved_start_offset = copy.start_offset  # a cut may have lowered it
         before = (log.start_offset, log.end_offset, log.epochs.latest_epoch)
         if data.error_code == ErrorCode.OFFSET_OUT_OF_RANGE:
             if not await restart_within_leader(self._node, partition, client, lambda: self._copies.get(key) is copy):

@@ -215,8 +215,9 @@ class Partition:
             self.log.append_as_follower(records)
         finally:  # the batches before a bad one are in the log
             self._schedule_sync()
-        self._raise_high_watermark(min(high_watermark, self.log.end_offset))
-        self.delete_before(min(start_offset, self.log.high_watermark))
+            # Also on a full disk, where retention can free only what is below the high watermark.
+            self._raise_high_watermark(min(high_watermark, self.log.end_offset))
+            self.delete_before(min(start_offset, self.log.high_watermark))
 
     def truncate_to(self, offset: int) -> None:
         assert self.leadership is None

@@ -1,3 +1,4 @@
+import errno
 from random import Random
 
 import pytest
@@ -176,3 +177,17 @@ async def test_every_replica_has_written_the_new_start_down_when_a_deletion_is_a
             assert (await client.request(delete_records_request("t", 1))).topics[0].partitions[0].low_watermark == 1
         paths = [f"{cluster.node(broker).folder.path}/log-start-offset-checkpoint" for broker in (1, 2, 3)]
         assert [b"\nt 0 1\n" in cluster.disk.read(path) for path in paths] == [True] * 3
+
+
+async def test_a_follower_that_cannot_write_its_start_down_fetches_on_and_reports_it_later():
+    async with inside(2, {"replica.fetch.wait.max.ms": 10}) as cluster:
+        leader, follower = cluster.partition(), cluster.state.replicas[1]
+        await cluster.produce(batch(b"a", b"b"))
+        folder = cluster.node(follower).folder.path
+        cluster.disk.fail(errno.ENOSPC, times=10**6, calls=["write"], under=folder)
+        for offset in (1, 2):
+            leader.delete_before(offset)
+            await until(lambda offset=offset: cluster.partition(follower).log.start_offset == offset)
+        assert leader.low_watermark() == 0
+        cluster.disk.restart(folder)
+        await until(lambda: leader.low_watermark() == 2)
