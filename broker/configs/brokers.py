@@ -8,6 +8,7 @@ from itertools import dropwhile
 from odradek.broker.configs.kind import ResourceKind
 from odradek.broker.node import Node
 from odradek.broker.settings.broker_table import BROKER_SETTINGS
+from odradek.broker.settings.connection_limits import check_changed_limits, listener_limit
 from odradek.broker.settings.review import check_together
 from odradek.broker.settings.setting import MAX_QUOTED, SECRET_NAME, BadSetting, Kind, Setting, as_text
 from odradek.broker.settings.topic import Described
@@ -34,7 +35,7 @@ class Brokers(ResourceKind):
         _require_own_id(node, name, noun="Broker", expected=f"{node.id} or empty string,")
         listed = {key for key, setting in BROKER_SETTINGS.items() if not setting.internal}
         listed.update(settings.texts(Source.DYNAMIC_CLUSTER), settings.texts(Source.DYNAMIC_BROKER))
-        listed.update(key for key in settings.static if key in _KNOWN)
+        listed.update(key for key in settings.static if key in _KNOWN or listener_limit(key))
         if keys:
             listed = {key for key in keys if key in listed or key in KEPT_WITHOUT_EFFECT}
         return [_entry(key, with_kafkas_synonyms(key, settings.origins(key))) for key in sorted(listed)]
@@ -63,6 +64,7 @@ class Brokers(ResourceKind):
             for key in changed:
                 if key in _KNOWN:
                     _check_value(_KNOWN[key], changed[key])
+            check_changed_limits(changed)
             check_together(_as_it_would_be(node, name, after))
         except BadSetting as error:
             raise Refusal(ErrorCode.INVALID_REQUEST, str(error)) from None
@@ -71,7 +73,7 @@ class Brokers(ResourceKind):
             raise Refusal(
                 ErrorCode.INVALID_CONFIG, "Broker-level min.insync.replicas cannot be altered while ELR is enabled."
             )
-        if idle := [key[:100] for key in changed if key not in BROKER_SETTINGS]:
+        if idle := [key[:100] for key in changed if key not in BROKER_SETTINGS and not listener_limit(key)]:
             node.log.warning("A client asks for broker settings that have no effect here: %r", idle[:20])
 
 
@@ -93,11 +95,11 @@ def _may_be_stored(key: str) -> bool:
     """Like Kafka, we keep a name that nobody knows, as if for a plug-in. But the metadata holds no passwords."""
     if key in _KNOWN:
         return _KNOWN[key].dynamic
-    return not does_not_apply(key) and not SECRET_NAME.search(key)
+    return listener_limit(key) is not None or (not does_not_apply(key) and not SECRET_NAME.search(key))
 
 
 def _entry(name: str, origins: list[Origin]) -> Described:
-    setting = _KNOWN.get(name)
+    setting = _KNOWN.get(name) or listener_limit(name)
     if name in KEPT_WITHOUT_EFFECT and not origins:
         origins = [Origin(name, as_text(KEPT_WITHOUT_EFFECT[name].default), Source.DEFAULT)]
     if not origins:

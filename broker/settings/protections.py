@@ -5,6 +5,7 @@ import re
 from collections.abc import Collection, Iterator
 
 from odradek.broker.settings.broker_table import BROKER_SETTINGS
+from odradek.broker.settings.connection_limits import CREATION_RATE, MAX_CONNECTIONS
 from odradek.broker.settings.listeners import controller_listener_names, read_listeners
 from odradek.broker.settings.names import closest, dotted, may_be_shown
 from odradek.broker.settings.secured_listeners import PLUG_INS, client_auth_of
@@ -14,7 +15,6 @@ from odradek.broker.settings.unused import UNUSED_NAMES, does_not_apply, is_reti
 from odradek.broker.settings.values import Settings
 
 _FAMILIES = ("ssl.", "sasl.", "authorizer.", "zookeeper.ssl.", "zookeeper.sasl.", "max.connection")
-_LIMITS_PER_LISTENER = ("max.connections", "max.connection.creation.rate")
 _PROTECTIONS = sorted(
     {name for name in (*BROKER_SETTINGS, *UNUSED_NAMES) if name.startswith(_FAMILIES) or ".policy.class" in name}
     | {row.name for row in ACCESS if not row.name.startswith("quota.")}
@@ -58,7 +58,7 @@ def check_protections(settings: Settings) -> None:
             fault = "is a client's setting, and secures no listener: name the protocol in listeners"
         elif listener is None or mechanism == "gssapi" or base not in _PROTECTIONS or base in PLUG_INS:
             fault = None
-        elif base not in (*PER_LISTENER, *_LIMITS_PER_LISTENER):
+        elif base not in (*PER_LISTENER, MAX_CONNECTIONS, CREATION_RATE):
             fault = f"cannot be set for one listener: write {base}"
         elif mechanism and base not in PER_MECHANISM:
             fault = f"cannot be set for one mechanism: write listener.name.{listener}.{base}"

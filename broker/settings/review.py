@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import NamedTuple
 
 from odradek.broker.settings.broker_table import BROKER_SETTINGS
+from odradek.broker.settings.connection_limits import check_connection_limits, listener_limit
 from odradek.broker.settings.listeners import controller_listener_names, read_listeners
 from odradek.broker.settings.names import closest, dotted, may_be_shown
 from odradek.broker.settings.protections import check_protections, idle_protections
@@ -96,6 +97,7 @@ def review(entries: Iterable[Entry], stock_security: str | None = None) -> Revie
 
 def check_together(settings: Settings) -> None:
     """Raises BadSetting for values that are each allowed and contradict one another."""
+    check_connection_limits(settings)
     for lower, upper in _IN_ORDER:
         if settings[lower] > settings[upper]:
             blamed = upper if settings.is_set(upper) else lower
@@ -146,7 +148,9 @@ def _unused(settings: Settings) -> list[str]:
     prefixed = {name: found[0] for name in settings.static if (found := without_prefix(name))}
     parts = {
         "settings for a listener that does not exist": [name for name in prefixed if prefixed[name] not in listeners],
-        "settings that do not apply to Odradek": [name for name in names if does_not_apply(name)],
+        "settings that do not apply to Odradek": [
+            name for name in names if does_not_apply(name) and not listener_limit(name)
+        ],
         "settings that Kafka has retired": [name for name in names if is_retired(name)],
         "the KRaft controller's listener": controller_listener_names(settings),
         "all folders of log.dirs but the first": [folder for folder in settings["log.dirs"] if folder][1:],
