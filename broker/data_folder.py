@@ -97,7 +97,9 @@ def open_data_folder(disk: Disk, path: Path, *, recovers: bool = False) -> Itera
     With `recovers`, an `odradek.json` that is lost or damaged counts as not yet recorded.
     """
     with _explained(path):
+        missing = [each for each in (path, *path.parents) if not disk.exists(each)]
         disk.make_folder(path)
+        disk.sync([each.parent for each in missing])
         _read_identity(disk, path, recovers)
         unlock = disk.lock(path / _LOCK)
     try:

@@ -134,6 +134,8 @@ async def _adopt(node: Node) -> None:
         for log in logs:
             # Its producers' ids may belong to others here, whose first batches would pass for repeats.
             log.expire_producers(lambda _: _END_OF_TIME_MS, 0)
+            with log.directory.io():
+                log.snapshots.remove(lambda _: True)
             node.folder.claim(log, verdict.topic_id)
         node.log.info("Adopted %d partition(s) of %s, which has %d.", len(logs), name, verdict.partitions)
 

@@ -116,6 +116,7 @@ def test_a_partition_of_another_cluster_is_copied_and_takes_new_writes(data, tmp
         if exists:
             cluster.create_topic("orders", partitions=3, replication_factor=2)
     odradek("adopt", data / "broker-1/orders-0", "--data-dir", tmp_path / "other")
+    Cluster(data_dir=tmp_path / "other").__enter__().stop()
     for written in ([], VALUES):
         with Cluster(data_dir=tmp_path / "other") as cluster:
             assert cluster.topics()["orders"].partitions == (3 if exists else 1)
