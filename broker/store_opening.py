@@ -129,6 +129,8 @@ class StoreOpener:
                 if disk.exists(f"{path}{ending}"):
                     disk.rename(f"{path}{ending}", f"{kept}{ending}")
         log.warning("Starting %s anew. What was left of it is kept as %s", path, kept)
+        if not read_checkpoints(disk, self._folder.broker_paths_found()):
+            log.warning("No broker has a copy of it: adopt the strays, and make settings, ACLs and credentials again")
 
     async def _check_against_brokers(self, store: Store, where: str, remedy: str, patience_s: float) -> None:
         checkpoints = read_checkpoints(self._env.disk, self._folder.broker_paths_found())

@@ -75,9 +75,7 @@ class LogPolls:
             for broker_id, polls in by_broker.items():
                 nursery.start_soon(self._ask, broker_id, polls, broker_epochs)
         if answered := [poll for poll, replicas in ready if len(poll.ends) == len(replicas)]:
-            sync = self._node.env.disk.durable and self._node.settings["log.flush.acks.all"]
-            elect = partial(elect_by_logs, polls=answered, broker_epochs=broker_epochs, replicas_sync=sync)
-            recovered = await self._writer.execute(elect)
+            recovered = await self._writer.execute(partial(elect_by_logs, polls=answered, broker_epochs=broker_epochs))
             if recovered:
                 self._node.log.info("Compared the replicas' logs to elect leaders for %d partition(s)", len(recovered))
 

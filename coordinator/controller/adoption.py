@@ -72,5 +72,5 @@ def raise_epochs(draft: Draft, command: RaiseEpochs) -> None:
 def _in_epoch_after(draft: Draft, topic: Topic, index: int, last_epoch: int) -> PartitionState:
     """The ISR is as old as the epoch, so the replicas' logs decide who leads."""
     state = topic.partitions[index]
-    state = replace(state, isr=(), elr=(), last_known_elr=())
+    state = replace(state, isr=(), elr=(), last_known_elr=(), restarted=())
     return replace(settle(draft, topic, state), leader_epoch=last_epoch + 1, partition_epoch=state.partition_epoch + 1)

@@ -52,6 +52,7 @@ class PartitionState(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     partition_epoch: int = 0  # rises with every change, so that an ISR proposal applies only to the state it saw
     elr: tuple[int, ...] = ()  # left the ISR while the high watermark was frozen, so still complete (KIP-966)
     last_known_elr: tuple[int, ...] = ()  # were complete until a restart that may have cost them their page cache
+    restarted: tuple[int, ...] = ()  # the same, but kept until they are in sync again, however large the ISR is
     adding: tuple[int, ...] = ()  # during a reassignment, `replicas` holds the old and the new
     removing: tuple[int, ...] = ()
     # (broker, the first leader epoch without it) for each former replica: its permission to delete its log.

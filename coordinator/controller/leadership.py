@@ -41,7 +41,7 @@ def with_isr(state: PartitionState, members: Iterable[int], min_isr: int) -> Par
         elr, last_known = without(state.elr + state.isr, isr), without(state.last_known_elr, isr)
     if (isr, elr, last_known) == (state.isr, state.elr, state.last_known_elr):
         return state
-    return replace(state, isr=isr, elr=elr, last_known_elr=last_known)
+    return replace(state, isr=isr, elr=elr, last_known_elr=last_known, restarted=without(state.restarted, isr))
 
 
 def distrust(state: PartitionState, broker_id: int) -> PartitionState:
@@ -53,12 +53,13 @@ def distrust(state: PartitionState, broker_id: int) -> PartitionState:
         isr=without(state.isr, [broker_id]),
         elr=without(state.elr, [broker_id]),
         last_known_elr=(*state.last_known_elr, broker_id),
+        restarted=(*state.restarted, broker_id),
     )
 
 
 def start_afresh(state: PartitionState, isr: tuple[int, ...]) -> PartitionState:
     """Make the first of these replicas' log the truth. The others cut theirs to match, so none stays eligible."""
-    return replace(state, leader=isr[0], isr=isr, elr=(), last_known_elr=())
+    return replace(state, leader=isr[0], isr=isr, elr=(), last_known_elr=(), restarted=())
 
 
 def without_replicas(state: PartitionState, leaving: Collection[int]) -> PartitionState:
@@ -69,6 +70,7 @@ def without_replicas(state: PartitionState, leaving: Collection[int]) -> Partiti
         isr=without(state.isr, leaving),
         elr=without(state.elr, leaving),
         last_known_elr=without(state.last_known_elr, leaving),
+        restarted=without(state.restarted, leaving),
         adding=(),
         removing=(),
     )

@@ -1,7 +1,7 @@
 """Choosing a leader when nothing vouches for any replica, as after every broker died at once.
 
 Each may have lost a different tail. The best log is the one whose last batch has the highest leader epoch, and among
-those the longest. Replicas that sync lose no committed tail, so then the last ones in sync decide the epoch.
+those the longest. An epoch counts only if one of the replicas that were last in sync has reached it.
 """
 
 from collections.abc import Callable, Collection
@@ -42,9 +42,7 @@ def replicas_to_hear(state: PartitionState, is_live: Callable[[int], bool], *, p
     return [replica for replica in state.replicas if is_live(replica)] if all(map(is_live, required)) else None
 
 
-def elect_by_logs(
-    draft: Draft, polls: list[Poll], broker_epochs: dict[int, int], replicas_sync: bool = False
-) -> list[tuple[Topic, int]]:
+def elect_by_logs(draft: Draft, polls: list[Poll], broker_epochs: dict[int, int]) -> list[tuple[Topic, int]]:
     """Return the partitions that got a leader. `broker_epochs` names the lives that answered."""
     current = {
         broker.id
@@ -59,7 +57,7 @@ def elect_by_logs(
         state = draft.partition(topic, poll.partition)
         if not needs_recovery(state) or state.leader_epoch != poll.leader_epoch or not poll.ends.keys() <= current:
             continue
-        best = _best(_without_abandoned_epochs(poll, state) if replicas_sync else poll.ends.values())
+        best = _best(_without_abandoned_epochs(poll, state))
         # Logs that end at the same offset in the same epoch are the same log, so they are all in sync already.
         if equals := tuple(replica for replica in state.replicas if poll.ends.get(replica) == best):
             draft.update_partition(topic, poll.partition, settle(draft, topic, start_afresh(state, equals)))
@@ -72,7 +70,8 @@ def _without_abandoned_epochs(poll: Poll, state: PartitionState) -> list[LogEnd]
 
     Nothing of that epoch was committed, and a later leader may have committed older records at the same offsets.
     """
-    latest = max((poll.ends[one].last_epoch for one in state.last_known_elr if one in poll.ends), default=-1)
+    in_sync = (*state.last_known_elr, *state.restarted)
+    latest = max((poll.ends[one].last_epoch for one in in_sync if one in poll.ends), default=-1)
     return [end for end in poll.ends.values() if latest < 0 or end.last_epoch <= latest]
 
 

@@ -180,15 +180,24 @@ class TestProposals:
         assert machine.send(proposal, 1) == ErrorCode.INVALID_UPDATE_VERSION
 
 
-@pytest.mark.parametrize(
-    ("replicas_sync", "in_sync_end", "isr"), [(True, (1, 11), (1, 3)), (False, (1, 11), (2,)), (True, (-1, 0), (2,))]
-)
-def test_an_epoch_that_no_synced_member_of_the_isr_has_was_never_committed(machine, replicas_sync, in_sync_end, isr):
+@pytest.mark.parametrize(("in_sync_end", "isr"), [((1, 11), (1, 3)), ((-1, 0), (2,))])
+def test_an_epoch_that_no_member_of_the_isr_has_was_never_committed(machine, in_sync_end, isr):
     machine.propose([1, 3])
     for broker_id in (1, 2, 3):
         machine.start(broker_id)
-    machine.run(elect_by_logs, *machine.poll({1: in_sync_end, 2: (2, 11), 3: in_sync_end}), replicas_sync)
+    machine.recover({1: in_sync_end, 2: (2, 11), 3: in_sync_end})
     assert machine.state().isr == isr
+
+
+@pytest.mark.parametrize("short", [1, 2, 3])
+def test_the_last_replica_to_restart_cannot_cut_the_others_down_to_what_it_has_left(machine, short):
+    machine.submit(SetConfigs(TOPIC_RESOURCE, "t", {"min.insync.replicas": "1"}))
+    for broker_id in (1, 2, 3):
+        machine.register(broker_id)
+    for broker_id in (1, 2, 3):
+        machine.unfence(broker_id)
+    machine.recover({1: (2, 20), 2: (2, 20), 3: (2, 20), short: (1, 10)})
+    assert {*machine.state().isr} == {1, 2, 3} - {short}
 
 
 class TestAfterEveryBrokerCrashed:
