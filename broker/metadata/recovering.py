@@ -9,7 +9,7 @@ from msgspec.msgpack import decode
 from msgspec.structs import replace
 
 from odradek.broker.metadata.checkpoint import CHECKPOINT, MetadataCheckpoint, read_checkpoint
-from odradek.broker.metadata.store import Rejected, Store, StoreError, Unknown, split
+from odradek.broker.metadata.store import Rejected, Store, StoreError, Unknown, decoding_entries, split
 from odradek.coordinator.controller import records
 from odradek.coordinator.controller.history import History
 from odradek.coordinator.controller.image import BrokerInfo, PartitionState
@@ -40,24 +40,33 @@ async def newest_unknown(store: Store, checkpoints: Mapping[Path, MetadataCheckp
     if not checkpoints:
         return None
     revision, entries = await store.load()
-    history = _history_of(entries)
+    history = _history_of(entries, revision)
     unknown = [path for path, each in checkpoints.items() if not history.includes(each.position, revision)]
     return max(unknown, key=lambda path: checkpoints[path].position, default=None)
 
 
-async def restore(store: Store, checkpoint: MetadataCheckpoint, now_ms: int, patience_s: float) -> None:
-    """Make the store hold what the checkpoint does. If this is cut short, the next start asks for it again."""
-    try:
-        with trio.fail_after(patience_s):
-            term = await store.campaign(_NO_BROKER)
-    except trio.TooSlowError:
-        raise StoreError("--recover-metadata needs the cluster to itself: stop its other brokers first") from None
+async def restore(store: Store, checkpoint: MetadataCheckpoint, now_ms: int, patience_s: float) -> bool:
+    """Make the store hold what the checkpoint does. If this is cut short, the next start asks for it again.
+
+    Returns False, having changed nothing, if another broker has meanwhile restored a checkpoint that is no older.
+    """
+    term = None
+    with trio.move_on_after(patience_s):
+        term = await store.campaign(_NO_BROKER)
     try:
         revision, present = await store.load()
-        wanted = _after_a_crash_of_all(checkpoint.entries, present)
-        history = _history_of(present).merged(
-            revision, _history_of(checkpoint.entries), checkpoint.position.revision, now_ms
-        )
+        history = _history_of(present, revision)
+        if history.includes(checkpoint.position, revision):
+            return False
+        if term is None:
+            raise StoreError(
+                "this broker has seen metadata that the running ones lack: stop them, and start this one first, "
+                "with --recover-metadata"
+            )
+        with decoding_entries(revision):
+            wanted = _after_a_crash_of_all(checkpoint.entries, present)
+        last_seen = checkpoint.position.revision
+        history = history.merged(revision, _history_of(checkpoint.entries, last_seen), last_seen, now_ms)
         # Each prefix must be valid: a topic goes before its partitions and comes after them. The history comes last.
         gone = sorted((key for key in present if key not in wanted), key=lambda key: not key.startswith("topic/"))
         new = sorted((key for key in wanted if wanted[key] != present.get(key)), key=lambda k: k.startswith("topic/"))
@@ -67,11 +76,14 @@ async def restore(store: Store, checkpoint: MetadataCheckpoint, now_ms: int, pat
     except (Rejected, Unknown) as error:
         raise StoreError(f"--recover-metadata was cut short, and can be repeated: {error}") from None
     finally:
-        term.resign()
+        if term:
+            term.resign()
+    return True
 
 
-def _history_of(entries: Mapping[str, bytes]) -> History:
-    return decode(entries[records.HISTORY], type=History) if records.HISTORY in entries else History()
+def _history_of(entries: Mapping[str, bytes], revision: int) -> History:
+    with decoding_entries(revision):
+        return decode(entries[records.HISTORY], type=History) if records.HISTORY in entries else History()
 
 
 def _after_a_crash_of_all(entries: Mapping[str, bytes], present: Mapping[str, bytes]) -> dict[str, bytes]:

@@ -5,6 +5,7 @@ controller's belief that it is still in office.
 """
 
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from typing import Final, Protocol
 
 import msgspec
@@ -16,7 +17,14 @@ Changes = Mapping[str, bytes | None]  # None deletes the key
 MAX_COMMIT_BYTES: Final = 768 * 1024
 _BYTES_AROUND_AN_ENTRY: Final = 10
 
-WENT_BACK_REMEDY: Final = "put back the newer copy, or stop every broker and start each once with --recover-metadata"
+WENT_BACK_REMEDY: Final = (
+    "put back the newer copy, or stop every broker and start each once with --recover-metadata, "
+    "all together or beginning with the one that ran last"
+)
+DAMAGE_REMEDY: Final = (
+    "put back a sound copy, or stop every broker, take the damaged metadata away (in ZooKeeper: back up, then "
+    "deleteall <chroot>/odradek) and start each once with --recover-metadata"
+)
 
 
 class StoreError(Exception):
@@ -66,6 +74,16 @@ class Store(Protocol):
 
     def depose(self, epoch: int) -> None:
         """A hint that the controller of this epoch is dead: end its term now, without waiting for a timeout."""
+
+
+@contextmanager
+def decoding_entries(revision: int) -> Iterator[None]:
+    """Raise `StoreDamaged` if the block cannot make sense of the entries of that revision."""
+    try:
+        yield
+    except (msgspec.DecodeError, ValueError, KeyError) as error:
+        evidence = f"an entry at revision {revision} cannot be decoded"
+        raise StoreDamaged(f"the metadata is damaged ({evidence}): {DAMAGE_REMEDY}") from error
 
 
 def size_of(changes: Changes) -> int:

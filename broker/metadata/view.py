@@ -1,13 +1,11 @@
 """One broker's copy of the metadata, kept up to date from the store."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-import msgspec
 import trio
 
-from odradek.broker.metadata.store import WENT_BACK_REMEDY, Reload, StoreError, apply_to
+from odradek.broker.metadata.store import WENT_BACK_REMEDY, Reload, StoreError, apply_to, decoding_entries
 from odradek.coordinator.controller.image import Delta, Image
 from odradek.coordinator.controller.replay import replay, replay_snapshot
 
@@ -51,7 +49,7 @@ class View:
                 await self._load()
                 continue
             for revision, changes in commits:
-                with _decoding(revision):
+                with decoding_entries(revision):
                     delta = replay(self.image, revision, changes)
                 apply_to(self.entries, changes)
                 self._announce(delta)
@@ -62,7 +60,7 @@ class View:
             evidence = f"the metadata went back from revision {self.image.revision} to {revision}"
             raise StoreError(f"{evidence}: {WENT_BACK_REMEDY}")
         if revision > self.image.revision:
-            with _decoding(revision):
+            with decoding_entries(revision):
                 delta = replay_snapshot(self.image, revision, snapshot)
             self.entries = snapshot
             self._announce(delta)
@@ -72,12 +70,3 @@ class View:
             callback(delta)
         self._changed.set()
         self._changed = trio.Event()
-
-
-@contextmanager
-def _decoding(revision: int) -> Iterator[None]:
-    try:
-        yield
-    except (msgspec.DecodeError, ValueError, KeyError) as error:
-        evidence = f"an entry at revision {revision} cannot be applied: {type(error).__name__}"
-        raise StoreError(f"the metadata is damaged ({evidence}): restore it from a copy") from error

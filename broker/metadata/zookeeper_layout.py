@@ -20,7 +20,7 @@ from uuid import uuid4
 import msgspec
 
 from odradek.broker.metadata.sqlite_store import SqliteStore
-from odradek.broker.metadata.store import MAX_COMMIT_BYTES, WENT_BACK_REMEDY, StoreError
+from odradek.broker.metadata.store import DAMAGE_REMEDY, MAX_COMMIT_BYTES, WENT_BACK_REMEDY, StoreDamaged, StoreError
 from odradek.broker.metadata.zookeeper_connection import CREATOR_ALL_ACL, OPEN_ACL_UNSAFE, Connection, exceptions
 from odradek.broker.metadata.zookeeper_session import ZooKeeperSession
 from odradek.broker.metadata.zookeeper_settings import log
@@ -68,8 +68,8 @@ def decode_node(path: str, data: bytes, kind: type[T], decode: Callable[..., Any
     return value
 
 
-def damaged(evidence: str) -> StoreError:
-    return StoreError(f"the metadata in ZooKeeper is damaged ({evidence}): restore ZooKeeper's data from a copy")
+def damaged(evidence: str) -> StoreDamaged:
+    return StoreDamaged(f"the metadata in ZooKeeper is damaged ({evidence}): {DAMAGE_REMEDY}")
 
 
 def snapshot_parts(entries: dict[str, bytes]) -> dict[str, bytes]:

@@ -23,11 +23,12 @@ class Served:
         self.address = f"127.0.0.1:{self.ports[0]}"
         self.ready_file = folder / "ready.json"
         self.process = None
+        self.flags = []
 
     def launch(self):
         self.ready_file.unlink(missing_ok=True)
         command = [sys.executable, "-P", "-m", "odradek", "serve", "--port", self.ports[0], "--brokers", self.brokers]
-        command += ["--data-dir", self.folder / "data", "--ready-file", self.ready_file]
+        command += ["--data-dir", self.folder / "data", "--ready-file", self.ready_file, *self.flags]
         command += [word for name, value in self.config.items() for word in ("--set", f"{name}={value}")]
         self.process = Process(command, self.folder / "log")
 
@@ -72,9 +73,9 @@ def on_leader(witness, request):
         return client.request(request, BY_NAME).responses[0]
 
 
-def write(witness, value):
+def write(witness, *values):
     """A leader may learn that it is one a moment after the witness does."""
-    request = produce_request("t", batch(value))
+    request = produce_request("t", batch(*values))
     wait_until(lambda: on_leader(witness, request).partition_responses[0].error_code == 0)
 
 

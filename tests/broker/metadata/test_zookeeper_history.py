@@ -15,6 +15,7 @@ from tests.support.waiting import wait_until
 pytestmark = pytest.mark.toolchain
 
 REMEDY = "put back the newer copy, or stop every broker and start each once with --recover-metadata"
+IN_SOAK = [pytest.param(since, marks=pytest.mark.soak) for since in ("written as far", "empty", "founded anew")]
 
 
 class Relay:
@@ -75,7 +76,7 @@ async def commit_until_pruned(address, revision):
                 base = await store.commit(term, base, {"a": b"2"})
 
 
-@pytest.mark.parametrize("since", ["untouched", "written as far", "written past", "pruned", "empty", "founded anew"])
+@pytest.mark.parametrize("since", ["untouched", "written past", "pruned", *IN_SOAK])
 async def test_a_store_stops_before_it_shows_another_history(zookeeper, zookeeper_address, tmp_path, since):
     """Untouched, the copy would refuse the old session, which has seen a later zxid."""
     shown = []

@@ -71,6 +71,7 @@ async def test_silent_addresses_do_not_hold_up_a_start(zookeeper_address):
                 assert await store.load() == (0, {})
 
 
+@pytest.mark.soak
 def test_a_broker_without_zookeeper_and_controller_answers_and_stops_when_told(served, zookeeper, zookeeper_address):
     config = {"zookeeper.connect": zookeeper_address, "broker.session.timeout.ms": 2000}
     controller, survivor = served(1, config), served(2, config | {"broker.heartbeat.interval.ms": 200})
