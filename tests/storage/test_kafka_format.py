@@ -10,6 +10,7 @@ from confluent_kafka import Consumer, KafkaError, Producer, TopicPartition
 from confluent_kafka.admin import AdminClient, NewTopic
 
 from compat_tests.reference import NEWEST, OLDEST, ReferenceKafka, run_tool
+from odradek import Cluster
 from odradek.storage.config import LogConfig
 from odradek.storage.disk import LocalDisk
 from odradek.storage.folder import LogFolder
@@ -17,6 +18,7 @@ from odradek.wire.records.build import build_batch
 from odradek.wire.records.compression import Compression
 from odradek.wire.records.record import Record
 from tests.storage.rig import START_MS, Rig, committed_records, latest_values, no_pause, records_of, run
+from tests.support.command_line import CommandLine
 from tests.support.waiting import wait_until
 
 pytestmark = [pytest.mark.toolchain, pytest.mark.timeout(400)]
@@ -163,3 +165,13 @@ def test_kafkas_dump_tool_accepts_our_files(tmp_path):
     listed = re.findall(r"producerId: (\d+) firstOffset: (\d+) lastOffset: (\d+) lastStableOffset: (\d+)", state)
     assert [tuple(map(int, entry)) for entry in listed] == aborted != []
     assert re.search(r"producerId: 7 .*currentTxnFirstOffset: OptionalLong\[\d+\] .*lastSequence: 79 ", state)
+
+
+def test_adopted_partitions_of_kafka_serve_what_kafka_served(written_by_kafka, tmp_path):
+    logs, served = written_by_kafka
+    Cluster(data_dir=tmp_path).__enter__().stop()
+    CommandLine("")("adopt", *(logs / f"{topic}-0" for topic in TOPICS), "--data-dir", tmp_path)
+    with Cluster(data_dir=tmp_path) as cluster:
+        for topic, (everything, offsets, committed) in served.items():
+            assert consume(cluster.bootstrap_servers, topic, "read_uncommitted") == (everything, offsets)
+            assert consume(cluster.bootstrap_servers, topic, "read_committed")[0] == committed

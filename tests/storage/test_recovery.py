@@ -5,7 +5,8 @@ import pytest
 from odradek.storage.config import LogConfig
 from odradek.storage.simulated_disk import Crashed
 from odradek.wire.errors import ErrorCode
-from tests.storage.rig import START_MS, Rig, committed_records, refused, run
+from odradek.wire.uuids import uuid_text
+from tests.storage.rig import START_MS, TOPIC_ID, Rig, committed_records, refused, run
 
 
 def filled(batches=60, **config):
@@ -234,6 +235,7 @@ def test_what_cannot_be_read_of_an_imported_partition_is_kept_aside():
     rig.folder.close(broker_epoch=7)
     old_format = bytes(8) + (100).to_bytes(4, "big") + bytes(4) + b"\1" + bytes(95)
     rig.disk.make_folder("/data/t-0")
+    rig.disk.write("/data/t-0/partition.metadata", f"version: 0\ntopic_id: {uuid_text(TOPIC_ID)}".encode())
     rig.disk.write(rig.path_of(0, ".log"), old_format)
     rig.open()
     assert (rig.log.end_offset, rig.disk.read(rig.path_of(0, ".log.damaged"))) == (0, old_format)
