@@ -5,6 +5,7 @@ from contextlib import AsyncExitStack, closing
 from itertools import count
 from pathlib import Path
 
+import trio
 from msgspec.structs import replace
 
 from odradek.broker.data_folder import IDENTITY, RECOVER, DataFolder, FolderRefused, Identity
@@ -85,6 +86,8 @@ class StoreOpener:
         where = f"the metadata in ZooKeeper at {settings['zookeeper.connect']}"
         # A ZooKeeper that was restored keeps the last controller in office until that one's session has timed out.
         await self._check_against_brokers(store, where, WENT_BACK_REMEDY, patience_s=2 * timeout_ms / 1000)
+        if self._recovers:  # leave the office free for a broker that was started with this one and has a newer copy
+            await trio.sleep(timeout_ms / 1000)
         self._folder.record(replace(identity, cluster_id=store.cluster_id, metadata="zookeeper"))
         return store
 
@@ -137,5 +140,5 @@ class StoreOpener:
         if path := await newest_unknown(store, checkpoints):
             if not self._recovers:
                 raise FolderRefused(f"{where} is older than the logs, as {path} shows: {remedy}")
-            await restore(store, checkpoints[path], self._env.clock.now_ms(), patience_s)
-            log.warning("Rebuilt %s from %s. Restart the clients that were running", where, path)
+            if await restore(store, checkpoints[path], self._env.clock.now_ms(), patience_s):
+                log.warning("Rebuilt %s from %s. Restart the clients that were running", where, path)
