@@ -10,7 +10,7 @@ from pathlib import Path
 
 import msgspec
 
-from odradek.broker.metadata.store import Store
+from odradek.broker.metadata.store import Store, decoding_entries
 from odradek.broker.security.acls import SECTION
 from odradek.broker.settings.listeners import read_listeners
 from odradek.broker.settings.secured_listeners import lets_strangers_in
@@ -38,8 +38,9 @@ async def refuse_downgrade(disk: Disk, data_dir: Path, store: Store, brokers: Ma
     had = {name for name in _IN_WORDS if disk.exists(folder / name)}
     if disk.exists(folder / "passwords.json") or disk.exists(folder / "ca.key"):
         had.add(_SECURED_LISTENER)
-    _, metadata = await store.load()
-    had.update(_shown_by(metadata, brokers))
+    revision, metadata = await store.load()
+    with decoding_entries(revision):
+        had.update(_shown_by(metadata, brokers))
     for broker_id, lacked in lacking.items():
         if lost := [words for name, words in _IN_WORDS.items() if name in had & lacked]:
             if not brokers[broker_id][_OVERRIDE]:
