@@ -22,6 +22,7 @@ _TABLES: Final = {
     "head": "(id INTEGER PRIMARY KEY, revision INTEGER, epoch INTEGER)",
     "checksum": "(id INTEGER PRIMARY KEY, sum INTEGER)",  # not in format 1
 }
+_WRITE_VERSION_AT: Final = 18
 _SMALLEST_RESERVE_BYTES: Final = 256 << 10
 _NOT_DAMAGE: Final = (
     sqlite3.SQLITE_CANTOPEN,
@@ -38,8 +39,12 @@ class SqliteFile:
         self._in_doubt: dict[str, None] = {}
         self._sum = 0  # of the checksums of the entries
         try:
+            with path.open("a+b") as file:
+                file.seek(_WRITE_VERSION_AT)
+                if file.read(1) > b"\2":  # SQLite would read it, and refuse every commit
+                    raise StoreDamaged(f"{path} is damaged: its header has an unknown version")
             self._database = sqlite3.connect(path, check_same_thread=False, isolation_level=None)
-        except sqlite3.Error as error:
+        except (OSError, sqlite3.Error) as error:
             raise StoreError(f"cannot open the metadata in {path}: {error}") from error
 
     def close(self) -> None:
@@ -61,7 +66,7 @@ class SqliteFile:
         except Unknown as error:
             self.close()
             raise StoreError(str(error)) from error
-        except (sqlite3.Error, msgspec.DecodeError, ValueError, TypeError, LookupError) as error:
+        except (sqlite3.Error, msgspec.DecodeError, ValueError, TypeError, LookupError, AttributeError) as error:
             self.close()
             if (getattr(error, "sqlite_errorcode", None) or 0) & 0xFF in _NOT_DAMAGE:
                 raise StoreError(f"cannot read the metadata in {self._path}: {error}") from error
@@ -74,7 +79,6 @@ class SqliteFile:
                 raise ValueError("its tables are not Odradek's")
             if (verdict := cursor.execute("PRAGMA integrity_check(1)").fetchone()[0]) != "ok":
                 raise ValueError(verdict)
-            cursor.executescript("BEGIN IMMEDIATE; ROLLBACK")  # one bit of the header makes it read-only
             if not tables:
                 self.write(0, 0, {}, {})
                 return 0, 0, {}
