@@ -18,7 +18,7 @@ import trio
 
 from odradek.broker.host import HostError
 from odradek.broker.network.interfaces import Connection, ConnectionFailed
-from odradek.broker.network.tcp import TcpConnection
+from odradek.broker.network.tcp import TcpConnection, TcpListener
 from odradek.cli.detached_records import STOP_HOST, Record, log_path, path_key, record_path, write_record
 from odradek.cli.logs import Fatal, announce, log, log_to_stderr
 from odradek.cli.serving import Ready, Serving, run_hosting, serve_until_stopped, start_message
@@ -109,6 +109,8 @@ def serve_detached() -> None:
 async def _until_told_to_stop(job: Job, waiter: BinaryIO, ready: Ready) -> None:
     with closing(ready.host.env.network.bind(STOP_HOST, 0)) as listener:
         listener.listen()
+        if isinstance(listener, TcpListener):
+            listener.is_protected = lambda: True  # a broker whose clients wait for descriptors can still be stopped
         record = Record(
             id=job.id,
             secret=secrets.token_hex(16),
