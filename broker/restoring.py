@@ -47,6 +47,10 @@ async def resume_restore(saved: Saved, store: Store) -> None:
     """At a start: finish the restore that the last process died in, and remove the copies that it left."""
     saved.pending_restore.load()
     saved.pending_seeds.load()
+    try:
+        await _sync(saved.disk, [saved.data_folder])  # a killed process may have just written or removed either file
+    except OSError as error:
+        raise FolderRefused(f"cannot write to the data folder {saved.data_folder}: {error.strerror}") from None
     if saved.pending_restore.value:
         log.warning("Finishing a restore or reset that was interrupted")
         await finish_restore(saved, store)
@@ -95,6 +99,7 @@ async def _replace_metadata(store: Store, wanted: Mapping[str, bytes]) -> None:
             if value != present.get(key):
                 changes[key] = value
         changes.pop(records.NEXT_PRODUCER_ID, None)
+        changes.pop(records.HISTORY, None)  # it includes the snapshot's, since a restore is more commits
         for part in split(changes):
             revision = await store.commit(term, revision, part)
     finally:

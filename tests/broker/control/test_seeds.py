@@ -3,6 +3,7 @@
 import pytest
 
 from odradek import Cluster, ClusterError
+from odradek.broker.control.registry import CommandFailed, parse_command
 from odradek.broker.control.seed_file import BadSeed, read_seed
 from tests.front_door.programs import ODRADEK, run, serving
 from tests.support.controls import values
@@ -91,6 +92,22 @@ def test_yaml_scalars_are_written_as_they_were_typed(tmp_path):
     assert list(seed.topics) == ["2026", "no"]
 
 
+def test_anchors_share_settings_and_records(tmp_path):
+    text = """\
+topics:
+  a: &base {partitions: 2, records: [&order {key: k, value: {item: teapot}}, {<<: *order, value: null}]}
+  b: {<<: *base, partitions: 3}
+"""
+    topics = read_seed(saved(tmp_path, text)).topics
+    assert [topic.partitions for topic in topics.values()] == [2, 3]
+    assert [(one.key, one.value) for one in topics["b"].records] == [("k", '{"item":"teapot"}'), ("k", None)]
+
+
+def nested_aliases(around, first, levels=9):
+    nested = [f"&a{level + 1} " + around.format(",".join([f"*a{level}"] * 10)) for level in range(levels)]
+    return f"topics: {{t: {{records: [{{value: [&a0 {first}, {', '.join(nested)}]}}]}}}}"
+
+
 @pytest.mark.parametrize(
     ("text", "suffix", "complaint"),
     [
@@ -109,6 +126,16 @@ def test_yaml_scalars_are_written_as_they_were_typed(tmp_path):
         ('{"topics": {"t": 1,}}', "json", "line 1"),
         ("[topics\n", "toml", "line 1"),
         ("topics: {t: {records: [{timestamp: 1769860800}]}}", "yaml", "looks like seconds"),
+        ("topics: {t: {records: [a, {key: k}]}}", "yaml", r"records\[1\]: it has no value"),
+        ('{"topics": {"t": {"records": [{"key": "k", "value_base64": null}]}}}', "json", "it has no value"),
+        ("[[topics.t.records]]", "toml", "it has no value"),
+        ("topics:\n  t:\n    records:\n    - key: k\n      value:", "yaml", "line 5: it has no value"),
+        ("topics:\n  t:\n    records:\n    - a\n    -\n", "yaml", "line 5: it has no value"),
+        pytest.param(nested_aliases("[{}]", "[x]"), "yaml", "limit of 1,000,000 values", id="aliases"),
+        pytest.param(nested_aliases("{{<<: [{}]}}", "{k: v}"), "yaml", "limit of 1,000,000 values", id="merges"),
+        pytest.param(nested_aliases("[{}]", "x" * 20_000, 4), "yaml", "100,000,000 characters", id="long aliases"),
+        pytest.param("a." * 50_000 + "a = 1", "toml", "more than 1000 parts", id="long key"),
+        pytest.param("[" * 100_000, "json", "nested too deeply", id="nesting"),
         ("\n", "toml", "it is empty"),
         ("", "csv", "must end in .yaml"),
     ],
@@ -125,6 +152,32 @@ def test_a_seed_that_the_broker_refuses_leaves_no_topic_behind(cluster):
     assert cluster.topics() == {}
     with pytest.raises(ClusterError, match=r"'offsets.g': there is no topic 't'"):
         Cluster(seed={"offsets": {"g": {"t": 0}}}).start()
+
+
+def test_a_refused_seed_writes_nothing_to_a_topic_that_was_there(cluster):
+    cluster.create_topic("t", config={"cleanup.policy": "compact"})
+    records = [{"key": "k", "value": "x" * 50_000}] * 3
+    with pytest.raises(ClusterError, match=r"records\[3\]: .*without key"):
+        cluster.seed({"topics": {"t": {"records": [*records, "no key"]}}})
+    cluster.seed({"topics": {"t": {"records": records}}})
+    assert cluster.end_offsets("t") == {0: 3}
+
+
+def test_a_command_refuses_a_record_without_a_value_and_takes_null():
+    arguments = '{"seed": {"topics": {"t": {"records": [%s]}}}}'
+    with pytest.raises(CommandFailed, match=r"it has no value.*records\[0\]"):
+        parse_command("ApplySeed", arguments % '{"key": "k"}')
+    assert parse_command("ApplySeed", arguments % '{"value": null}').seed.topics["t"].records[0].value is None
+
+
+def test_a_seeds_records_stay_unless_it_sets_a_retention(start_cluster):
+    records = [{"value": "old", "timestamp": "2020-01-31T12:00:00Z"}]
+    topics = {name: {"records": records} for name in ("new", "existing")}
+    topics |= {"fresh": {"records": ["a"]}, "brief": {"records": records, "config": {"retention.ms": 60_000}}}
+    cluster = start_cluster(topics=["existing", "empty"], seed={"topics": topics}, config={"log.retention.bytes": 1})
+    cluster.clock.advance(30 * 86_400)
+    assert {name: len(values(cluster, name)) for name in topics} == {"new": 1, "existing": 1, "fresh": 1, "brief": 0}
+    assert cluster.topics()["empty"].config == {}
 
 
 def test_serve_applies_a_seed_once_however_often_it_starts(tmp_path):
