@@ -15,6 +15,7 @@ from typing import Any, TypeVar
 import msgspec
 
 from odradek.broker.control.group_commands import Positions
+from odradek.broker.control.json_text import LOOKALIKES, explained, parse_json
 from odradek.broker.control.record_commands import NewRecord
 from odradek.broker.control.record_text import new_record
 from odradek.broker.control.state_commands import NO_VALUE, Seed, SeedRecord, SeedTopic
@@ -24,6 +25,7 @@ T = TypeVar("T")
 
 _NUMBER = r"-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?(?:[eE][-+]?[0-9]+)?"
 _OUR_TIME_IN_SECONDS = range(10**9, 4 * 10**9)
+_WHOLE_NUMBERS = ("partition", "timestamp", "partitions", "replication_factor")
 _MAX_KEY_PARTS = 1000  # tomllib's memory grows with the square of their number
 _KEY_PART = r"""[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+"""
 _LONG_TOML_KEY = re.compile(rf"^[ \t\[]*+(?:{_KEY_PART}\.){{{_MAX_KEY_PARTS}}}", re.MULTILINE)
@@ -43,7 +45,12 @@ def read_seed(path: str | os.PathLike[str]) -> Seed:
         text = data.decode(json.detect_encoding(data))
         if not text.strip():
             raise BadSeed("it is empty")
-        return seed_from(parse(text))
+        if text.lstrip().startswith("```"):
+            raise BadSeed("it begins with the backticks of a Markdown block: remove them")
+        try:
+            return seed_from(parse(text))
+        except ValueError as error:
+            raise BadSeed(f"{error}{_lookalike_in(text) if parse is not _parse_json else ''}") from None
     except OSError as error:
         raise BadSeed(f"cannot read the seed file {path}: {error.strerror}") from None
     except UnicodeError as error:
@@ -52,6 +59,13 @@ def read_seed(path: str | os.PathLike[str]) -> Seed:
         raise BadSeed(f"the seed file {path} is nested too deeply, or refers to itself") from None
     except ValueError as error:
         raise BadSeed(f"the seed file {path}: {' '.join(str(error).split())}") from None
+
+
+def _lookalike_in(text: str) -> str:
+    """A likely cause of an error, which cannot be seen in an editor."""
+    found = re.search(f"[{''.join(LOOKALIKES)}]", text)
+    line = text.count("\n", 0, found.start()) + 1 if found else 0
+    return f" (line {line} has {LOOKALIKES[found[0]]})" if found else ""
 
 
 def seed_from(document: object) -> Seed:
@@ -148,6 +162,9 @@ def _mapping(given: object, where: str) -> dict[str, Any]:
 
 
 def _converted(fields: dict[str, Any], shape: type[T], where: str) -> T:
+    for name in _WHOLE_NUMBERS:
+        if isinstance(fields.get(name), msgspec.Raw):  # such as 1.0, from a program that has only floats
+            fields[name] = float(bytes(fields[name]))
     try:
         return msgspec.convert(fields, shape, strict=False)
     except msgspec.ValidationError as error:
@@ -162,17 +179,11 @@ def _number(text: str) -> object:
     return msgspec.Raw(text) if re.fullmatch(_NUMBER, text) else float(text)
 
 
-def _unique(pairs: Iterable[tuple[str, Any]]) -> dict[str, Any]:
-    found: dict[str, Any] = {}
-    for name, value in pairs:
-        if name in found:
-            raise BadSeed(f"{name!r} is given twice")
-        found[name] = value
-    return found
-
-
 def _parse_json(text: str) -> object:
-    return json.loads(text, parse_float=_number, object_pairs_hook=_unique)
+    try:
+        return parse_json(text, _number)
+    except json.JSONDecodeError as error:
+        raise BadSeed(explained(error)) from None
 
 
 def _parse_toml(text: str) -> object:

@@ -74,6 +74,12 @@ def test_produce_fails_without_every_acknowledgement(cluster, odradek, fault, st
     assert "Acknowledged so far: 1 record." in ended.errors
 
 
+def test_produce_says_when_its_input_is_empty_and_takes_a_partition_in_any_spelling(cluster, odradek):
+    assert odradek("produce orders").errors == "Wrote 0 records.\n"
+    odradek("produce orders --json", feed=b'{"value": "a", "partition": "0"}\n{"value": "b", "partition": 0.0}')
+    assert [record.value for record in cluster.records("orders")] == [b"a", b"b"]
+
+
 def test_groups_and_lag_behind_a_stopped_broker_are_not_shown_as_none(start_cluster):
     cluster = start_cluster(brokers=2, topics={"orders": 2}, config={"offsets.topic.replication.factor": 1})
     odradek = CommandLine(cluster.bootstrap_servers)

@@ -95,7 +95,7 @@ async def produce(remote: Remote, **flags: Any) -> None:
             await _send_all(lines, _size_of(stream), parse, router, producer)
         except Failure as failure:
             raise type(failure)(f"{failure}. Acknowledged so far: {counted(producer.written, 'record')}.") from None
-    if sys.stderr.isatty():
+    if sys.stderr.isatty() or not producer.written:  # an empty input is often what a failed command has left
         note(f"Wrote {counted(producer.written, 'record')}.")
 
 

@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal, TypeVar
 
 import msgspec
 
+from odradek.broker.control.json_text import explained, parse_json
 from odradek.client.errors import Failure
 from odradek.client.places import Place
 
@@ -15,12 +16,6 @@ T = TypeVar("T")
 
 _MAX_FILE_BYTES = 64 * 1024 * 1024
 _Number = Annotated[int, msgspec.Meta(ge=0, le=2**31 - 1)]
-_LOOKALIKES = {
-    "\u201c": "a curly quote",
-    "\u201d": "a curly quote",
-    "'": "a single quote",
-    "\u00a0": "a no-break space",
-}
 
 
 class _Move(msgspec.Struct):
@@ -73,36 +68,12 @@ def _read(name: str, shape: type[T]) -> T:
         if len(data) > _MAX_FILE_BYTES:
             raise ValueError(f"it is larger than {_MAX_FILE_BYTES >> 20} MiB")
         text = data.decode(json.detect_encoding(data)).rstrip("\x1a")  # DOS's end of file
-        return msgspec.convert(json.loads(text, object_pairs_hook=_unique), shape, strict=False)
+        return msgspec.convert(parse_json(text), shape, strict=False)
     except OSError as error:
         raise Failure(f"cannot read {name}: {error.strerror}") from None
     except UnicodeError:
         raise Failure(f"{name} must be saved as UTF-8") from None
     except json.JSONDecodeError as error:
-        raise Failure(f"{name} {_explained(error)}") from None
+        raise Failure(f"{name} {explained(error)}") from None
     except (ValueError, msgspec.ValidationError, RecursionError) as error:
         raise Failure(f"{name}: {error}") from None
-
-
-def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    found: dict[str, Any] = {}
-    for name, value in pairs:
-        if name in found:
-            raise ValueError(f"{name!r} is given twice in one object")
-        found[name] = value
-    return found
-
-
-def _explained(error: json.JSONDecodeError) -> str:
-    before, after = error.doc[: error.pos].rstrip(), error.doc[error.pos :]
-    if not error.doc.strip():
-        return "is empty"
-    if after[:1] in _LOOKALIKES:
-        cause = f"JSON allows only plain double quotes and spaces, and this is {_LOOKALIKES[after[0]]}"
-    elif after.startswith(("//", "/*", "#")):
-        cause = "JSON allows no comments"
-    elif before.endswith(",") and after.startswith(("]", "}")):
-        cause = "JSON allows no comma after the last item"
-    else:
-        cause = f"not JSON: {error.msg.lower()}, at {after[:30]!r}" if after.strip() else "the file ends too early"
-    return f"line {error.lineno} column {error.colno}: {cause}"

@@ -47,7 +47,7 @@ class _Line(msgspec.Struct, forbid_unknown_fields=True):
     decoded: Raw = Raw()
 
 
-_decode_line = msgspec.json.Decoder(_Line).decode
+_decode_line = msgspec.json.Decoder(_Line, strict=False).decode  # which takes "1" and 1.0 for a partition
 
 
 def as_document(place: Place, record: Record) -> dict[str, Any]:

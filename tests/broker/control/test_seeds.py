@@ -26,7 +26,7 @@ offsets:
 """,
     "json": """\
 {"topics": {"orders": {"partitions": "2", "config": {"cleanup.policy": "compact", "min.cleanable.dirty.ratio": 0.10},
-  "records": [{"key": 7, "value": {"item": "théière", "price": 1.10}, "partition": 1, "timestamp": 1769860800000},
+  "records": [{"key": 7, "value": {"item": "théière", "price": 1.10}, "partition": 1, "timestamp": 1.7698608e12},
               {"key": "a", "value_base64": "/wA=", "partition": 0, "headers": [{"name": "try", "value": "2"}]}]},
   "notes": {"records": ["one teapot"]}},
  "offsets": {"billing": {"orders": {"1": "latest"}, "notes": 0}}}
@@ -123,7 +123,10 @@ def nested_aliases(around, first, levels=9):
         ("topics: {t: {records: [{value: &a [*a]}]}}", "yaml", "refers to itself"),
         ("offsets: {g: {t: first}}", "yaml", "offsets.g.t: expected an offset"),
         ('{"topics": {"t": 1, "t": 2}}', "json", "'t' is given twice"),
-        ('{"topics": {"t": 1,}}', "json", "line 1"),
+        ('{"topics": {"t": 1,}}', "json", "line 1 .*no comma after the last item"),
+        ("```yaml\ntopics: [t]\n```", "yaml", "Markdown"),
+        ("topics:\n  t:\u00a0\n    partitions: 1", "yaml", "line 2 has a no-break space"),
+        ("topics: {t: {partitions: 1.5}}", "yaml", "topics.t.partitions: Expected `int`"),
         ("[topics\n", "toml", "line 1"),
         ("topics: {t: {records: [{timestamp: 1769860800}]}}", "yaml", "looks like seconds"),
         ("topics: {t: {records: [a, {key: k}]}}", "yaml", r"records\[1\]: it has no value"),
