@@ -5,6 +5,7 @@ import os
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import lru_cache
 from random import Random
 
 from odradek.storage.disk import Data, Entry, File, StrPath, T
@@ -343,6 +344,7 @@ class _Handle:
             del self._disk._handles[self]
 
 
+@lru_cache(4096)  # each call splits its path several times
 def _split(path: StrPath) -> Parts:
     return tuple(part for part in os.fspath(path).replace("\\", "/").split("/") if part not in ("", "."))
 
