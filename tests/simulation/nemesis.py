@@ -11,12 +11,16 @@ from collections import Counter
 
 import trio
 
+from odradek.broker.coordination.partitioning import TRANSACTIONS_TOPIC, partition_of
 from odradek.coordinator.controller.commands import DeleteTopics, MoveLeader, Reassign
 from odradek.wire.messages.alter_partition import AlterPartitionRequest
 from odradek.wire.messages.end_txn import EndTxnRequest
 from odradek.wire.messages.produce import ProduceRequest
 from odradek.wire.messages.write_txn_markers import WriteTxnMarkersRequest
+from tests.history.events import Outcome, Send
 from tests.simulation.topics import SCRATCH
+from tests.simulation.world import TRANSACTION_PARTITIONS
+from tests.simulation.writers import OLD_TRANSACTOR
 
 _API_KEY = struct.Struct(">4xh")
 
@@ -29,7 +33,8 @@ class Nemesis:
         self._may_lose_data = True
         faults = [self.crash, self.crash_in_a_disk_call, self.crash_everything, self.lose_power, self.restart_cleanly]
         faults += [self.fill_disk, self.break_disk, self.run_out_of_descriptors, self.step_wall_clock]
-        faults += [self.delay_requests, self.reset_connections, self.confuse_store, self.recreate_topic]
+        faults += [self.delay_requests, self.hold_back_an_end_txn, self.reset_connections]
+        faults += [self.confuse_store, self.recreate_topic]
         if world.syncs_before_acks:
             faults += [self.lose_all_power, self.lose_all_power]
         if world.syncs_before_acks and len(world.machines) > 1:
@@ -174,6 +179,33 @@ class Nemesis:
             return self.random.uniform(1.5, 4) if is_request and self.random.random() < 0.4 else 0
 
         self.world.fabric.doomed_sends.append(delay_s)
+
+    async def hold_back_an_end_txn(self):
+        """One of the older protocol arrives in the midst of the next transaction, at times at a new coordinator."""
+        world, release, held = self.world, trio.Event(), []
+
+        def hold(connection, frame):
+            is_end = connection.local_host == OLD_TRANSACTOR and _API_KEY.unpack_from(frame)[0] == EndTxnRequest.api.key
+            if is_end and not held:
+                connection.peer.held_until = release
+                held.append(len(world.history.all(Send)))
+            return 0
+
+        def has_written_again():
+            later = world.history.all(Send)[held[0] :] if held else ()
+            return any(send.producer == OLD_TRANSACTOR and send.outcome is Outcome.OK for send in later)
+
+        world.fabric.doomed_sends.append(hold)
+        with trio.move_on_after(4) as patience:
+            while not has_written_again():
+                await world.awaiting_acknowledgement.park()
+        index = partition_of(OLD_TRANSACTOR, TRANSACTION_PARTITIONS)
+        state = world.image and world.image.partition(TRANSACTIONS_TOPIC, index)
+        if state and self.random.random() < 0.3:
+            for broker_id in self.random.choice(state.replicas), state.leader:
+                await world.submit(MoveLeader(TRANSACTIONS_TOPIC, index, broker_id))
+        release.set()
+        return not patience.cancelled_caught
 
     async def reset_connections(self):
         """A reply that is lost makes the client send what was applied once more."""

@@ -126,6 +126,8 @@ class _Connection:
         self.peer = None
         self.is_caller = False
         self.is_closed = False
+        self.held_until = None
+        """An event before which this end reads nothing."""
         self.on_arrival = None
         """Called when data is read from this end."""
         self._incoming = deque()
@@ -155,8 +157,10 @@ class _Connection:
         if not self.is_closed:
             with trio.CancelScope(deadline=self._incoming[0][0]) as self._waiting:
                 await trio.sleep_forever()
-        if not self.is_closed and self.fabric.has_obstacles:
+        if not self.is_closed and (self.fabric.has_obstacles or self.held_until is not None):
             with trio.CancelScope() as self._waiting:
+                if self.held_until is not None:
+                    await self.held_until.wait()
                 await self.fabric.passage(self.peer_host, self.local_host)
                 await self._silence_of_a_dark_peer()
         if self.is_closed:

@@ -23,7 +23,13 @@ from tests.simulation.sabotage import BROKEN_RULES
 from tests.simulation.topics import COMPACTED, PARTITIONS, partitions_of
 from tests.simulation.trace import Trace
 from tests.simulation.world import World
-from tests.simulation.writers import copy_exactly_once, write_idempotently, write_in_rows, write_transactions
+from tests.simulation.writers import (
+    OLD_TRANSACTOR,
+    copy_exactly_once,
+    write_idempotently,
+    write_in_rows,
+    write_transactions,
+)
 
 STORMS = 3
 MIN_ACKS = 10
@@ -99,8 +105,8 @@ async def _scenario(world, nemesis, inspector):
         copier.start_soon(copy_exactly_once, world, "copier")
         clients.start_soon(write_idempotently, world, "writer-1")
         clients.start_soon(write_in_rows, world, "writer-2")
-        clients.start_soon(write_transactions, world, "new-transactor", "new", False)
-        clients.start_soon(write_transactions, world, "old-transactor", "old", True)
+        clients.start_soon(write_transactions, world, "transactor", False)
+        clients.start_soon(write_transactions, world, OLD_TRANSACTOR, True)
         clients.start_soon(follow, world, "reader")
         clients.start_soon(watch_end_offsets, world, "watcher")
         await nemesis.rage(STORMS)

@@ -23,6 +23,7 @@ from tests.simulation.routing import GROUP, RETRIABLE, TRANSACTION, Router
 from tests.simulation.topics import COMPACTED, COPIES, EVENTS, LEDGER, TRIMMED, partitions_of
 
 TRANSACTION_TIMEOUT_MS = 3000
+OLD_TRANSACTOR = "old-transactor"
 
 
 class Producer:
@@ -235,10 +236,10 @@ async def write_in_rows(world, name):
         await world.pause(1)
 
 
-async def write_transactions(world, name, transactional_id, is_old):
+async def write_transactions(world, name, is_old):
     """Now and then it walks away from a transaction, or stalls until a rival has taken its id."""
     random = world.random
-    producer = Producer(world, name, transactional_id, is_old)
+    producer = Producer(world, name, name, is_old)
     await producer.init()
     while world.is_loading:
         producer.begin()
@@ -247,7 +248,7 @@ async def write_transactions(world, name, transactional_id, is_old):
             is_healthy = is_healthy and await producer.send(topic, partition)
         whim = random.random()
         if whim < 0.08:
-            await Producer(world, f"rival-of-{producer.transaction.id}", transactional_id, is_old).init()
+            await Producer(world, f"rival-of-{producer.transaction.id}", name, is_old).init()
         elif whim < 0.12:
             await trio.sleep(TRANSACTION_TIMEOUT_MS / 1000 + 1)
         elif whim < 0.16:
