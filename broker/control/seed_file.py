@@ -27,7 +27,7 @@ _NUMBER = r"-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?(?:[eE][-+]?[0-9]+)?"
 _OUR_TIME_IN_SECONDS = range(10**9, 4 * 10**9)
 _WHOLE_NUMBERS = ("partition", "timestamp", "partitions", "replication_factor")
 _MAX_KEY_PARTS = 1000  # tomllib's memory grows with the square of their number
-_KEY_PART = r"""[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+"""
+_KEY_PART = r"""[ \t]*+(?:[\w-]++|"(?>(?:[^"\\\n]|\\.)*)"|'[^'\n]*+')[ \t]*+"""
 _LONG_TOML_KEY = re.compile(rf"^[ \t\[]*+(?:{_KEY_PART}\.){{{_MAX_KEY_PARTS}}}", re.MULTILINE)
 
 

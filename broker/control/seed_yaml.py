@@ -35,7 +35,7 @@ def _loader(number_pattern: str, read_number: Callable[[str], object]) -> Any:
         def construct_document(self, node: Any) -> Any:
             _limit_aliases(node)
             _refuse_blank_values(node)
-            return super().construct_document(node)  # type: ignore[no-untyped-call]
+            return super().construct_document(node)
 
         def construct_mapping(self, node: Any, deep: bool = False) -> Any:
             names = set()

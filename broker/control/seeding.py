@@ -99,7 +99,7 @@ async def _plan(host: Host, seed: Seed) -> SeedPlan:
             if name not in node.view.image.topics:
                 count = node.settings["num.partitions"] if topic.partitions == USE_DEFAULT else topic.partitions
                 new_topics.append(name)
-            elif topic.records and await patiently(host, partial(_was_never_written_to, host, name)):
+            elif len(topic.records) > 0 and await patiently(host, partial(_was_never_written_to, host, name)):
                 count = len(topic_named(host, name).partitions)
             else:
                 continue
