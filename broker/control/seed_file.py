@@ -75,13 +75,18 @@ def seed_from(document: object) -> Seed:
     topics = given.get("topics")
     if isinstance(topics, list | tuple) and all(isinstance(name, str) for name in topics):
         topics = dict.fromkeys(topics)
-    return Seed(
+    seed = Seed(
         topics={name: _topic(topic, f"topics.{name}") for name, topic in _mapping(topics, "topics").items()},
         offsets={
             group: _positions(positions, f"offsets.{group}")
             for group, positions in _mapping(given.get("offsets"), "offsets").items()
         },
     )
+    try:
+        msgspec.json.encode(seed)
+    except UnicodeEncodeError as error:
+        raise BadSeed(f"{error.object[:50]!a} has half of a surrogate pair, which is no character") from None
+    return seed
 
 
 def _topic(given: object, where: str) -> SeedTopic:

@@ -25,6 +25,8 @@ def parse_yaml(text: str, number_pattern: str, read_number: Callable[[str], obje
         raise ValueError(f"{line}{error.context or ''} {error.problem}") from None
     except yaml.YAMLError as error:
         raise ValueError(str(error)) from None
+    except (AttributeError, KeyError, TypeError):  # PyYAML trusts a tag
+        raise ValueError("a value does not fit its tag, such as !!bool") from None
 
 
 @cache

@@ -30,8 +30,9 @@ from odradek.broker.saved_state import PendingSeeds, SeedPlan
 from odradek.broker.settings.setting import BadSetting
 from odradek.broker.settings.topic import validate_topic_overrides
 from odradek.coordinator.controller.commands import SetConfigs
-from odradek.coordinator.controller.image import TOPIC_RESOURCE
+from odradek.coordinator.controller.image import OFFSETS_TOPIC, TOPIC_RESOURCE
 from odradek.coordinator.controller.topics import USE_DEFAULT
+from odradek.storage.flushing import flush_together
 from odradek.wire.errors import Refusal
 from odradek.wire.records.batch import NO_PRODUCER_ID
 
@@ -160,6 +161,15 @@ async def _fill(host: Host, plan: SeedPlan, placed: dict[str, Placed]) -> None:
     for group, positions in plan.seed.offsets.items():
         with _at(f"offsets.{group}"):
             await patiently(host, partial(_commit_missing, host, group, positions))
+    if host.env.disk.durable:
+        with _at("topics"):
+            await _flush(host, {*placed, OFFSETS_TOPIC})
+
+
+async def _flush(host: Host, topics: set[str]) -> None:
+    """With `log.flush.acks.all=false` a power cut could take the records, and spare the removal of `pending-seeds`."""
+    for node in host.nodes():
+        await flush_together([partition.log for partition in node.replicas.all() if partition.topic in topics])
 
 
 async def _undo(host: Host, plan: SeedPlan, name: str) -> bool:

@@ -59,9 +59,13 @@ class Machine(SimulatedDisk):
         self.life.cancel()
 
     @asynccontextmanager
-    async def running(self, resumes=True):
+    async def running(self, resumes=True, config=None):
         self.restart()
-        config = {"offsets.topic.num.partitions": "1", "default.replication.factor": str(self.brokers)}
+        config = {
+            "offsets.topic.num.partitions": "1",
+            "default.replication.factor": str(self.brokers),
+            **(config or {}),
+        }
         plan = HostPlan(path=Path("/data"), config=config, brokers=self.brokers, port=0)
         host = Host(Environment(SystemClock(), self.random, TcpNetwork(), self), plan, self.store)
         try:
@@ -170,6 +174,17 @@ def test_a_damaged_file_of_pending_work_stops_the_start_until_it_is_removed():
         machine.remove("/data/pending-seeds")
         async with machine.running() as host:
             await perform(ApplySeed(seed=SEED), host)
+            return await contents(host)
+
+    assert trio.run(main) == SEEDED
+
+
+def test_a_seed_is_synced_even_where_acknowledged_writes_are_not():
+    async def main():
+        machine = Machine()
+        async with machine.running(config={"log.flush.acks.all": "false"}) as host:
+            await perform(ApplySeed(seed=SEED), host)
+        async with machine.running() as host:
             return await contents(host)
 
     assert trio.run(main) == SEEDED

@@ -139,6 +139,8 @@ def nested_aliases(around, first, levels=9):
         pytest.param(nested_aliases("[{}]", "x" * 20_000, 4), "yaml", "100,000,000 characters", id="long aliases"),
         pytest.param("a." * 50_000 + "a = 1", "toml", "more than 1000 parts", id="long key"),
         pytest.param("[" * 100_000, "json", "nested too deeply", id="nesting"),
+        ("topics: {t: {records: [!!bool x]}}", "yaml", "does not fit its tag"),
+        ('{"topics": {"\\ud800": 1}}', "json", "half of a surrogate pair"),
         ("\n", "toml", "it is empty"),
         ("", "csv", "must end in .yaml"),
     ],
