@@ -26,12 +26,12 @@ _SILENCE: Final = "no answer: it may be down, cut off, or differ from the broker
 class ZooKeeperSession:
     def __init__(self, servers: Sequence[Server], session_timeout_s: float, security: ZooKeeperSecurity) -> None:
         self.hosts = ",".join(map(str, servers))
-        self.disconnections = 0
         self.stirred = trio.Event()
         """Set when a watch fires or the connection changes. Take it before the read that leaves the watch."""
         self._servers = servers
         self._session_timeout_s = session_timeout_s
         self._security = security
+        self._has_been_lost = False
         self._failures: dict[Server, str] = {}
         self._logged: set[tuple[Server, str]] = set()
         self._dialled: Connection | None = None
@@ -51,7 +51,7 @@ class ZooKeeperSession:
         """Replace each connection that ends. Raises what `check` raises about the new one."""
         while True:
             await self.connection.ended.wait()
-            self.disconnections += 1
+            self._has_been_lost = True
             self._logged.clear()
             log.warning("Lost ZooKeeper at %s: leaders go on serving, but metadata cannot change", self.hosts)
             self._stir()  # watches do not outlive a connection
@@ -144,7 +144,7 @@ class ZooKeeperSession:
                 connection.end()
 
     def _note_failure(self, server: Server, reason: str) -> None:
-        if self.disconnections and (server, reason) not in self._logged:
+        if self._has_been_lost and (server, reason) not in self._logged:
             self._logged.add((server, reason))
             log.warning("Cannot reach ZooKeeper at %s: %s", server, reason)
         self._failures[server] = reason

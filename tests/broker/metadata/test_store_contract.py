@@ -140,7 +140,7 @@ async def test_entries_revision_and_epoch_outlive_the_process(lasting_stores):
 def test_a_file_that_is_no_database_is_refused_untouched(tmp_path):
     path = tmp_path / "metadata.sqlite"
     path.write_bytes(b"not a database" * 100)
-    with pytest.raises(StoreError, match="cannot read the metadata in"):
+    with pytest.raises(StoreError, match=r"metadata\.sqlite is damaged"):
         SqliteStore(path)
     assert path.read_bytes() == b"not a database" * 100
 

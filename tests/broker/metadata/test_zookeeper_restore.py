@@ -6,6 +6,7 @@ from compat_tests.reference import ZooKeeper
 from tests.broker.metadata.processes import read, start, wait_for_isr, write
 from tests.broker.metadata.requests import ask, create, metadata, topic
 from tests.broker.metadata.zookeeper import stranger
+from tests.support.partitions import BY_NAME, batch, produce_request
 from tests.support.waiting import wait_until
 
 pytestmark = pytest.mark.toolchain
@@ -105,15 +106,18 @@ def test_a_recovery_sets_aside_what_was_made_on_the_restored_zookeeper(servers, 
         server.process.stop()
     own_zookeeper.restore(copy)
     start(first)
+    wait_until(lambda: len(ask(first, metadata()).brokers) == 1)
     for number in range(10):
         ask(first, create(topic(f"meanwhile{number}")))
-    wait_until(lambda: len(list(first.folder.glob("data/broker-1/meanwhile*"))) == 10)
+    request = produce_request("meanwhile0", batch(b"kept aside"))
+    wait_until(lambda: ask(first, request, BY_NAME).responses[0].partition_responses[0].error_code == 0)
     assert "is older than the logs" in others[0].refusal()
     first.process.stop()
     recover(*servers)
     assert_whole(servers)
     assert [each.error_code for each in ask(first, metadata("later", "meanwhile0")).topics] == [0, 3]
-    assert len(list(first.folder.glob("data/broker-1/meanwhile*-stray"))) == 10
+    [segment] = first.folder.glob("data/broker-1/meanwhile0*-stray/*.log")
+    assert b"kept aside" in segment.read_bytes()
 
 
 @pytest.mark.soak

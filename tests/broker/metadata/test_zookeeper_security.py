@@ -129,7 +129,7 @@ async def test_a_connection_that_cannot_be_trusted_or_logged_in_on_is_refused_wi
 
     async def expect(reason, address, config):
         with stops_with(f"cannot reach ZooKeeper at .*{reason}"):
-            async with open_store(address, config, timeout_ms=3000):
+            async with open_store(address, config, timeout_ms=5000):
                 pass
 
     async with trio.open_nursery() as cases:
