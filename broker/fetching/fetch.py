@@ -210,7 +210,9 @@ class Fetch:
         session = self._session
         answers: list[Answer] = []
         unknown: list[Answer] = []
-        bytes_left, work = self._max_bytes, 0
+        bytes_left, work, copied = self._max_bytes, 0, 0
+        if buffers := self._call.session.buffers:
+            bytes_left = await buffers.reserve_fetch(bytes_left, is_follower=session.is_follower)
         # A negative budget fails only the session's first partition, which may be one without news.
         due = session.cursors.values() if self._is_full or bytes_left < 0 else session.stirred
         for cursor in sorted(due, key=_TURN):
@@ -231,6 +233,11 @@ class Fetch:
                 answers.append((cursor, data))
             size = len(data.records or b"")
             bytes_left, work = max(0, bytes_left - size), work + size
+            if size and buffers and not isinstance(data.records, FileRange):
+                copied += size
+                buffers.note_fetched(copied, is_all=False)
+        if buffers:
+            buffers.note_fetched(copied, is_all=True)
         return answers + self._last_in_line(unknown) if unknown else answers
 
     def _last_in_line(self, unknown: list[Answer]) -> list[Answer]:
