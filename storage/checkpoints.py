@@ -1,8 +1,14 @@
-"""The four checkpoint files of a log folder. Each gives one offset for every partition that has files."""
+"""The four checkpoint files of a log folder. Each gives one offset for every partition that has files.
 
+A wrong offset in one would hide or delete records. So each ends with a line that Kafka would take for a partition:
+`#crc#`, the number of the write, and a CRC. A fifth file repeats all four, for when one is lost, damaged or old.
+"""
+
+import zlib
 from collections.abc import Callable, Generator, Iterable
 from typing import NamedTuple
 
+from odradek.storage.config import NEVER
 from odradek.storage.volume import Volume
 
 Key = tuple[str, int]
@@ -23,6 +29,8 @@ _NAMES = (
     "replication-offset-checkpoint",
     "cleaner-offset-checkpoint",
 )
+_BACKUP = "backup-offset-checkpoint"
+_SEAL = "#crc#"
 
 
 def format_lines(lines: Iterable[str]) -> bytes:
@@ -39,7 +47,34 @@ def parse_lines(content: bytes) -> list[list[str]]:
     return entries
 
 
-_EMPTY = format_lines([])
+class _Saved(NamedTuple):
+    """The entries of one file."""
+
+    offsets: dict[Key, list[int]]
+    number: int | None  # of the write; None if another program wrote it
+
+
+def _seal(lines: list[str], number: int) -> bytes:
+    return format_lines([*lines, f"{_SEAL} {number} {_crc(lines, number)}"])
+
+
+def _crc(lines: list[str], number: int) -> int:
+    return zlib.crc32("\n".join([*lines, str(number)]).encode())
+
+
+def _unseal(content: bytes, columns: int) -> _Saved:
+    """Raises ValueError."""
+    entries, number = parse_lines(content), None
+    if any("#" in field for fields in entries for field in fields):
+        name, written, crc = entries.pop()
+        number = int(written)
+        if name != _SEAL or int(crc) != _crc([" ".join(fields) for fields in entries], number):
+            raise ValueError("it fails its CRC")
+    if any(len(fields) != 2 + columns for fields in entries):
+        raise ValueError("a line has too many fields or too few")
+    return _Saved(
+        {(topic, int(index)): [max(0, int(o)) for o in offsets] for topic, index, *offsets in entries}, number
+    )
 
 
 class Checkpoints:
@@ -50,30 +85,50 @@ class Checkpoints:
         self._volume = volume
         self._current = current
         self._paths = [f"{volume.path}/{name}" for name in _NAMES]
-        self._contents = dict.fromkeys(self._paths[1:], _EMPTY)
+        self._backup_path = f"{volume.path}/{_BACKUP}"
+        self._contents: dict[str, list[str]] = {}  # the lines of each file that needs no rewriting
         # Writes overlap, and each is numbered. These are the ones that a power failure could leave on the disk.
         self._possible: dict[int, dict[Key, Marks]] = {0: {}}
         self._started = self._installed = 0
 
     def load(self) -> dict[Key, Marks]:
-        columns = [self._read(path) for path in self._paths]
-        self.existed = self._paths[0] in self._contents
-        keys = dict.fromkeys(key for column in columns for key in column)
-        self._possible[0] = {key: Marks(*(column.get(key, 0) for column in columns)) for key in keys}
-        return dict(self._possible[0])
+        backup = self._read(self._backup_path, len(_NAMES))
+        self._started = self._installed = (backup and backup.number) or 0
+        columns = [self._load_column(at, backup) for at in range(len(_NAMES))]
+        self.existed = columns[0] is not None
+        keys = dict.fromkeys(key for column in columns for key in column or ())
+        marks = {key: Marks(*((column or {}).get(key, 0) for column in columns)) for key in keys}
+        self._possible = {self._installed: marks}
+        if backup is not None and backup.offsets == {key: list(each) for key, each in marks.items()}:
+            self._contents[self._backup_path] = _backup_lines(marks)
+        return dict(marks)
 
-    def _read(self, path: str) -> dict[Key, int]:
+    def _load_column(self, at: int, backup: _Saved | None) -> dict[Key, int] | None:
+        """From the file or the backup, whichever was written later."""
+        path = self._paths[at]
+        saved = self._read(path, 1)
+        own = None if saved is None else {key: offset for key, (offset,) in saved.offsets.items()}
+        self._started = self._installed = max(self._installed, (saved and saved.number) or 0)
+        if backup is not None and (saved is None or (saved.number or NEVER) < (backup.number or 0)):
+            copied = {key: offsets[at] for key, offsets in backup.offsets.items() if offsets[at] or at == 0}
+            if copied != (own or {}):
+                self._volume.logger.warning("%r is lost, damaged or old, so its offsets come from %s", path, _BACKUP)
+            if copied != own:
+                return copied
+        if own is None and at and not self._volume.disk.exists(path):
+            self._contents[path] = []
+        elif own is not None and saved is not None and saved.number is not None:
+            self._contents[path] = [f"{topic} {index} {offset}" for (topic, index), offset in own.items()]
+        return own
+
+    def _read(self, path: str, columns: int) -> _Saved | None:
         try:
-            content = self._volume.disk.read(path)
-            offsets = {(topic, int(index)): max(0, int(offset)) for topic, index, offset in parse_lines(content)}
+            return _unseal(self._volume.disk.read(path), columns)
         except FileNotFoundError:
-            return {}
+            return None
         except ValueError as error:
             self._volume.logger.warning("Ignoring %r, which is damaged: %s", path, error)
-            self._contents.pop(path, None)
-            return {}
-        self._contents[path] = content
-        return offsets
+            return None
 
     def saved_recovery_point(self, key: Key) -> int:
         return min(marks.get(key, Marks()).recovery_point for marks in self._possible.values())
@@ -102,14 +157,15 @@ class Checkpoints:
         """Replace the files that have changed. Yields what must be synced before it may go on."""
         marks = self._current()
         files = {
-            path: format_lines(f"{topic} {index} {m[at]}" for (topic, index), m in marks.items() if m[at] or at == 0)
+            path: [f"{topic} {index} {m[at]}" for (topic, index), m in marks.items() if m[at] or at == 0]
             for at, path in enumerate(self._paths)
         }
+        files[self._backup_path] = _backup_lines(marks)  # last, so that a crash never leaves it the later one
         if len(self._possible) == 1:
-            files = {path: content for path, content in files.items() if content != self._contents.get(path)}
+            files = {path: lines for path, lines in files.items() if lines != self._contents.get(path)}
         if not files:
             return
-        drafts = self._volume.draft(files)
+        drafts = self._volume.draft({path: _seal(lines, self._started + 1) for path, lines in files.items()})
         number = self._started = self._started + 1
         self._possible[number] = marks
         try:
@@ -125,3 +181,7 @@ class Checkpoints:
             if len(drafts) == len(files) and len(self._possible) > 1:
                 self._possible.pop(number, None)  # none of it reached the disk
             self._volume.drop(drafts)
+
+
+def _backup_lines(marks: dict[Key, Marks]) -> list[str]:
+    return [" ".join(map(str, (*key, *each))) for key, each in marks.items()]

@@ -12,9 +12,10 @@ from odradek.storage import swap
 from odradek.storage.config import NEVER, NowAt
 from odradek.storage.key_map import KeyMap
 from odradek.storage.producers import AbortedTransaction
-from odradek.storage.segment import MAX_SPAN, Segment
+from odradek.storage.segment import Segment
+from odradek.storage.segment_check import MAX_SPAN
 from odradek.storage.sieve import Leftovers, Sieve
-from odradek.wire.records.batch import BatchHeader, CorruptBatch, has_valid_crc, iter_batches, read_header
+from odradek.wire.records.batch import BatchHeader, iter_batches
 from odradek.wire.records.record import Record, read_records
 
 if TYPE_CHECKING:
@@ -131,6 +132,7 @@ class _Round:
         # Other replicas take `cleaned_offset` as a promise, so the swaps must outlast a power failure first.
         await self._wait(log.directory.volume.sync([log.directory.path]))
         log.cleaned_offset = max(log.cleaned_offset, end_offset)
+        log.inventory.save()
         log.cleaning.leftovers = sieve.leftovers
 
     async def _wait(self, awaitable: Awaitable[object]) -> None:
@@ -156,15 +158,11 @@ class _Round:
     def _batches(self, offset: int, upto: int) -> Iterator[tuple[BatchHeader, memoryview, AbortedTransaction | None]]:
         """Each batch, with the aborted transaction that it is part of, or is the marker of."""
         segments = self._log.segments
-        while (found := segments.slice(offset, _CHUNK_BYTES, upto, at_least_one=True)).size:
+        while (found := segments.read(offset, _CHUNK_BYTES, upto, at_least_one=True)).size:
             aborted: dict[int, list[AbortedTransaction]] = {}
             for transaction in reversed(segments.aborted_between(offset, found.next_offset)):
                 aborted.setdefault(transaction.producer_id, []).append(transaction)
             for header, batch in iter_batches(found.data()):
-                if not has_valid_crc(batch):  # rewriting it would give the damage a good CRC
-                    what = f"the batch at offset {header.base_offset} of {self._log.directory.path!r} fails its CRC"
-                    self._log.directory.volume.report_damage(what, self._log.directory.path, header.base_offset)
-                    raise CorruptBatch(f"Cannot compact: {what}.")
                 coming = aborted.get(header.producer_id) if header.is_transactional else None
                 while coming and coming[-1].last_offset < header.base_offset:
                     coming.pop()
@@ -204,7 +202,7 @@ class _Round:
     async def _rewrite(self, sieve: Sieve, base_offset: int, upper_bound: int) -> None:
         log, directory = self._log, self._log.directory
         markers_removed = sieve.markers_removed
-        draft = log.segments.draft = directory.create_segment(base_offset, swap.CLEANED)
+        draft = log.segments.draft = swap.begin(log, base_offset)
         try:
             await self._copy(sieve, draft, upper_bound)
             draft.seal()
@@ -233,11 +231,7 @@ class _Round:
             else:
                 kept = sieve.sift_data(header, batch, [] if aborted else await self._latest_in(sieve, batch))
             if kept is not None:
-                header = read_header(kept)
-                draft.write(kept)
-                draft.track(
-                    header.size, header.last_offset, header.max_timestamp, self._log.config.index_interval_bytes
-                )
+                header = swap.add(self._log, draft, kept)
                 if aborted and header.is_control and header.record_count:
                     draft.add_aborted(aborted)
             if self._work >= _RECORDS_PER_STEP:

@@ -1,10 +1,12 @@
 """Where each leader epoch starts in a log. Replicas compare these to find where their logs part (KIP-101, KIP-279)."""
 
+import zlib
 from bisect import bisect_left, bisect_right
 from operator import attrgetter
 from typing import NamedTuple
 
 from odradek.storage.checkpoints import format_lines, parse_lines
+from odradek.storage.config import NEVER
 
 EPOCH_FILE = "leader-epoch-checkpoint"
 UNDEFINED = -1
@@ -20,7 +22,7 @@ class EpochStart(NamedTuple):
 class EpochTable:
     """Both columns rise. The file is written only at a flush: recovery finds later entries again in the batches."""
 
-    __slots__ = ("entries", "latest_epoch", "log_start_offset", "saved", "saved_at")
+    __slots__ = ("complete_below", "entries", "holds_from", "latest_epoch", "log_start_offset", "saved", "saved_at")
 
     def __init__(self) -> None:
         self.entries: list[EpochStart] = []
@@ -29,6 +31,9 @@ class EpochTable:
         self.log_start_offset = 0
         self.saved: bytes | None = None  # what the file holds
         self.saved_at = 0  # where the log ended then
+        # Each batch between these offsets has the epoch that the table gives. Epochs can go back in an imported log.
+        self.holds_from = 0
+        self.complete_below = NEVER
 
     @classmethod
     def decode(cls, content: bytes) -> "EpochTable":
@@ -47,7 +52,8 @@ class EpochTable:
             return
         # An epoch in which nothing was written gives way to the next.
         while self.entries and (self.entries[-1].epoch >= epoch or self.entries[-1].start_offset >= start_offset):
-            self.entries.pop()
+            if self.entries.pop().start_offset < start_offset:
+                self.holds_from = max(self.holds_from, start_offset)
         self.entries.append(EpochStart(epoch, start_offset))
         self.latest_epoch = epoch
 
@@ -72,7 +78,20 @@ class EpochTable:
         later = bisect_right(self.entries, offset, key=_START)
         return self.entries[later - 1].epoch if later else UNDEFINED
 
+    def contradicts(self, epoch: int, offset: int) -> bool:
+        """Whether a batch at this offset cannot have this epoch."""
+        if epoch == UNDEFINED or not self.holds_from <= offset < self.complete_below:
+            return False
+        return self.epoch_at(offset) not in (epoch, UNDEFINED)
+
+    def checksum(self, start_offset: int, end_offset: int) -> int:
+        """The CRC of what the table says about these offsets."""
+        first = [self.epoch_at(start_offset)] if start_offset < end_offset else []
+        later = [tuple(entry) for entry in self.entries if start_offset < entry.start_offset < end_offset]
+        return zlib.crc32(repr([*first, *later]).encode())
+
     def truncate_from_end(self, end_offset: int) -> None:
+        self.holds_from = min(self.holds_from, end_offset)
         del self.entries[bisect_left(self.entries, end_offset, key=_START) :]
         self.latest_epoch = self.entries[-1].epoch if self.entries else UNDEFINED
 

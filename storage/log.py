@@ -10,16 +10,19 @@ from enum import Enum, auto
 
 import msgspec
 
-from odradek.storage import cleaner, recovery, retention
+from odradek.storage import cleaner, retention, truncation
 from odradek.storage.abort_checksums import AbortChecksums
 from odradek.storage.config import LogConfig, NowAt
 from odradek.storage.directory import PartitionDirectory
 from odradek.storage.disk import Data
 from odradek.storage.epochs import EpochTable
 from odradek.storage.flushing import Flusher
+from odradek.storage.inventory import Inventory
 from odradek.storage.producers import AbortedTransaction, Producers
 from odradek.storage.recovery import marker_in
-from odradek.storage.segment import MAX_SPAN, Segment, TimedOffset
+from odradek.storage.salvage import Loss, salvage
+from odradek.storage.segment import Segment, TimedOffset
+from odradek.storage.segment_check import MAX_SPAN
 from odradek.storage.segments import NOTHING, LogSlice, Segments
 from odradek.storage.snapshots import Snapshots
 from odradek.wire.errors import ErrorCode, Refusal
@@ -55,11 +58,12 @@ class Log:
         self.end_offset = 0
         self.high_watermark = 0
         self.cleaned_offset = 0  # compaction has dealt with all below
-        self.segments = Segments()
+        self.segments = Segments(lambda: self.epochs)
         self.producers = Producers()
         self.epochs = EpochTable()
         self.snapshots = Snapshots(directory)
         self.abort_checksums = AbortChecksums(directory)
+        self.inventory = Inventory(self)
         self.flusher = Flusher(self)
         self.cleaning = cleaner.CleaningState()
         self.truncations = 0  # lets whatever waited see that offsets have changed their meaning
@@ -145,11 +149,25 @@ class Log:
             segment = self.segments.active
             if segment is None or not segment.takes(header.size, last_offset, timestamp, self.config):
                 # Segments abut even where offsets skip, so that recovery can tell a lost tail from a gap.
-                segment = self._roll(self.end_offset if last_offset - self.end_offset <= MAX_SPAN else base_offset)
+                abuts = last_offset - self.end_offset <= MAX_SPAN
+                if segment is not None and not abuts and not segment.check.has_gaps:
+                    self._allow_gaps(segment)
+                segment = self._roll(self.end_offset if abuts else base_offset)
+            if base_offset > segment.end_offset and not segment.check.has_gaps:
+                self._allow_gaps(segment)
             segment.write(batch)
         except OSError as error:
             raise directory.volume.refusal(error) from error
         self.absorb(segment, header, base_offset, epoch, marker)
+
+    def _allow_gaps(self, segment: Segment) -> None:
+        """A leader that has compacted sends batches with gaps between them. Anywhere else a gap is damage."""
+        segment.check.has_gaps = True
+        try:
+            self.inventory.save_durably()
+        except (OSError, Refusal):
+            segment.check.has_gaps = False
+            raise
 
     def absorb(
         self, segment: Segment, header: BatchHeader, base_offset: int, epoch: int, marker: Marker | None
@@ -183,6 +201,7 @@ class Log:
             self.snapshots.take(base_offset, self.producers)
         segment = self.directory.create_segment(base_offset)
         self.segments.add(segment)
+        self.inventory.save()
         if previous is not None:
             previous.close()
             self.flusher.flush_soon()
@@ -205,19 +224,29 @@ class Log:
     # Reading
 
     def read(self, offset: int, max_bytes: int, upto: int, at_least_one: bool = True) -> LogSlice:
-        """Find whole batches, from the one that holds `offset` to before `upto`, within one segment.
+        """Read and check whole batches, from the one that holds `offset` to before `upto`, within one segment.
 
-        The records are not read yet: use the slice before anything else can change the log.
+        They stop short of damage. A read that starts at damage is refused with CORRUPT_MESSAGE.
         """
+        if not self._has_records(offset, upto):
+            return NOTHING
+        with self.directory.io():
+            return self.segments.read(offset, max_bytes, upto, at_least_one)
+
+    def locate(self, offset: int, max_bytes: int, upto: int, at_least_one: bool = True) -> LogSlice:
+        """Find what `read` would, but neither read nor check it. Use the slice before anything can change the log."""
+        if not self._has_records(offset, upto):
+            return NOTHING
+        with self.directory.io():
+            return self.segments.locate(offset, max_bytes, upto, at_least_one)
+
+    def _has_records(self, offset: int, upto: int) -> bool:
         if not self.start_offset <= offset <= self.end_offset:
             raise Refusal(
                 ErrorCode.OFFSET_OUT_OF_RANGE,
                 f"Offset {offset} is outside the log, which runs from {self.start_offset} to {self.end_offset}.",
             )
-        if offset >= upto or offset == self.end_offset:
-            return NOTHING
-        with self.directory.io():
-            return self.segments.slice(offset, max_bytes, upto, at_least_one)
+        return offset < upto and offset != self.end_offset
 
     def bytes_between(self, offset: int, upto: int) -> int:
         """The size of the batches from `offset` to before `upto`, across segments: what a fetch's min_bytes counts."""
@@ -250,6 +279,25 @@ class Log:
         with self.directory.io():
             return self.segments.offset_of_max_timestamp(self.start_offset)
 
+    # Damage
+
+    def check(self) -> Iterator[int]:
+        """Look for damage in every segment. Yields the bytes read after each short step, and the caller may wait."""
+        truncations = self.truncations
+        for segment in list(self.segments.all):
+            steps = segment.check.examine_slowly()
+            while self.truncations == truncations and self.segments.holds(segment):
+                with self.directory.io():
+                    size = next(steps, None)
+                if size is None:
+                    break
+                yield size
+
+    def salvage(self) -> list[Loss]:
+        """Give up the records in the holes that have been found, and keep all others at their offsets."""
+        with self.directory.io():
+            return salvage(self)
+
     # Cutting and cleaning
 
     def truncate_to(self, offset: int) -> None:
@@ -259,13 +307,22 @@ class Log:
         elif offset < self.start_offset:
             self.restart_at(max(offset, 0))
         else:
+            with self.directory.io(), self.directory.disk.sure_of_descriptors():
+                position, end_offset = truncation.place_of_cut(self, offset)
             with self.directory.io(all_or_nothing=True):
-                recovery.truncate(self, offset)
+                truncation.truncate(self, offset, position, end_offset)
+
+    def set_aside_from(self, offset: int) -> list[str]:
+        """Drop the segment that holds `offset` and all after it, but keep their files. Returns the new paths."""
+        if not self.segments.all:
+            return []
+        with self.directory.io(all_or_nothing=True):
+            return truncation.set_aside_from(self, offset)
 
     def restart_at(self, offset: int) -> None:
         """Drop everything and go on from `offset`, as a follower must that fell behind its leader's start."""
         with self.directory.io(all_or_nothing=True):
-            recovery.restart(self, offset)
+            truncation.restart(self, offset)
 
     def advance_start_offset(self, offset: int) -> bool:
         """Hide the records below `offset` (DeleteRecords). It outlasts a crash after `LogFolder.checkpoint`."""
@@ -291,7 +348,7 @@ class Log:
 
     def compaction_urgency(self, now_at: NowAt, removable_below: int) -> float:
         """0 if compaction is not due; otherwise the higher, the sooner. May roll, for `max.compaction.lag.ms`."""
-        if not self.config.compact or not self.segments.all:
+        if not self.config.compact or not self.segments.all or self.segments.damaged():
             return 0.0
         with self.directory.io():
             return cleaner.urgency(self, now_at, removable_below)

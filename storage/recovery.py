@@ -4,24 +4,36 @@ Both go back to the newest producer snapshot that can be trusted, forget all tha
 batches from there. After a clean stop that snapshot is at the log's end, so there is nothing to replay.
 """
 
-from collections.abc import Iterator
 from contextlib import suppress
-from typing import TYPE_CHECKING
+from itertools import count
+from typing import TYPE_CHECKING, NamedTuple
 
+from msgspec.structs import replace
+
+from odradek.storage.batch_check import Hole
 from odradek.storage.checkpoints import Marks
-from odradek.storage.epochs import EPOCH_FILE, EpochTable
+from odradek.storage.config import NEVER
+from odradek.storage.epochs import EPOCH_FILE, EpochStart, EpochTable
+from odradek.storage.inventory import SEGMENTS_FILE, Contents, Flushed
 from odradek.storage.listing import list_partition
-from odradek.storage.producers import Producers
-from odradek.storage.segment import MAX_SPAN, Segment
+from odradek.storage.segment import Segment
 from odradek.storage.volume import is_no_space
-from odradek.wire.records.batch import HEADER_SIZE, MAGIC, BatchHeader, CorruptBatch, has_valid_crc, read_header
+from odradek.wire.records.batch import BatchHeader, CorruptBatch
 from odradek.wire.records.control import Marker, read_marker
 
 if TYPE_CHECKING:
     from odradek.storage.log import Log
 
-DAMAGED = ".damaged"
+DAMAGED, TORN = ".damaged", ".torn"
 _CHUNK_BYTES = 1 << 20
+
+
+class _Start(NamedTuple):
+    """What a start knows about the batches that it replays."""
+
+    promised: int  # all below this had been synced
+    imported: bool
+    epochs: EpochTable
 
 
 def marks_of(log: "Log") -> Marks:
@@ -35,27 +47,36 @@ def marker_in(header: BatchHeader, batch: bytes | bytearray | memoryview) -> Mar
 
 def load(log: "Log", marks: Marks, imported: bool) -> None:
     """Open a log that has a folder. An imported one has no known recovery point, and may have been compacted."""
-    segments, log.snapshots.offsets, first_unindexed = list_partition(log.directory)
-    log.segments.replace(0, 0, *segments)
+    contents, flushed = log.inventory.load(), log.inventory.load_flushed()
+    is_current = contents is not None and contents.cleaned_offset >= marks.cleaned_offset
+    listed = contents.segments if contents is not None and is_current else []
+    segments, log.snapshots.offsets, first_unindexed = list_partition(log.directory, listed, marks.start_offset)
     synced = marks.recovery_point
+    promised = max(synced, flushed.offset, contents.recovery_point if contents else 0)
+    if not segments and promised > marks.start_offset:
+        segments = [log.directory.create_segment(marks.start_offset)]
+    log.segments.replace(0, 0, *segments)
     log.start_offset = log.end_offset = marks.start_offset
     log.high_watermark = marks.high_watermark
     if segments:
         doubts = (synced, first_unindexed, log.abort_checksums.first_mismatch(segments))
         trusted = min(offset for offset in doubts if offset is not None)
-        if not _load_epochs(log):
-            trusted = 0
+        has_epochs = _load_epochs(log, contents)
         log.start_offset = max(marks.start_offset, segments[0].base_offset)
-        _replay(log, trusted, synced, imported)
+        known = _known_epochs(log.epochs, synced, flushed)
+        replay(log, trusted if has_epochs else 0, synced, _Start(promised, imported, known))
+        if contents is None and has_epochs:
+            log.epochs.holds_from = log.end_offset  # nothing vouches for the table
+        _examine_changed(log)
         log.flusher.flushed_offset = log.flusher.recovery_point = min(synced, log.end_offset)
-    elif synced > marks.start_offset:
-        log.directory.volume.report_damage(f"{log.directory.path!r} has lost its segments")
     log.cleaned_offset = min(marks.cleaned_offset, log.end_offset)
     log.set_high_watermark(marks.high_watermark)
     log.flusher.prune_snapshots()
     log.flusher.save_abort_checksums()
+    log.inventory.save()
     if log.flusher.recovery_point < log.end_offset:
         log.directory.is_new = True  # nothing says how far the last process got with its syncs
+    if log.flusher.recovery_point < log.end_offset or (segments and not has_epochs):
         log.flusher.flush_soon(snapshot=True)
     log.segments.close()
 
@@ -63,25 +84,61 @@ def load(log: "Log", marks: Marks, imported: bool) -> None:
 def settle(log: "Log") -> None:
     """The last step of loading. It may rewrite the checkpoints, so it waits until every log is known."""
     if log.end_offset < log.start_offset or not log.segments.all:  # DeleteRecords had passed what power loss took
-        restart(log, log.start_offset)
+        log.restart_at(log.start_offset)
 
 
-def _load_epochs(log: "Log") -> bool:
+def _load_epochs(log: "Log", contents: Contents | None) -> bool:
     path = f"{log.directory.path}/{EPOCH_FILE}"
     try:
-        log.epochs = EpochTable.decode(log.directory.disk.read(path))
+        table = EpochTable.decode(log.directory.disk.read(path))
+        if contents is not None:
+            start_offset = contents.segments[0].base_offset
+            if table.checksum(start_offset, contents.recovery_point) != contents.epochs_crc:
+                raise ValueError(f"its CRC is not the one in {SEGMENTS_FILE}")
     except FileNotFoundError:
         return False
     except ValueError as error:
         log.directory.volume.logger.warning("Rebuilding %r, which is damaged: %s", path, error)
         return False
+    table.holds_from = NEVER if contents is None else contents.epochs_hold_from
+    table.complete_below = 0 if contents is None else contents.recovery_point
+    log.epochs = table
     return True
 
 
-def _replay(log: "Log", trusted: int, synced: int, imported: bool = False) -> None:
-    """Derived files are right below `trusted`, and batches were once on the disk for good below `synced`."""
+def _known_epochs(saved: EpochTable, synced: int, flushed: Flushed) -> EpochTable:
+    """The table to check the replayed batches against."""
+    known = EpochTable()
+    if flushed.offset > synced:
+        known.entries, known.complete_below = [EpochStart(*entry) for entry in flushed.epochs], flushed.offset
+    else:
+        known.entries, known.holds_from = list(saved.entries), saved.holds_from
+        known.complete_below = min(synced, saved.complete_below)
+    return known
+
+
+def _examine_changed(log: "Log") -> None:
+    """Look into the segments whose files are not the ones that were listed, and that the replay did not reach."""
+    for segment in log.segments.all:
+        check = segment.check
+        if check.expected is not None and not check.holes:
+            check.examine(0, segment.size)
+            if not check.holes and check.expected.offset_sums is not None:
+                check.note_all_from(0, segment.base_offset)  # a copy from before a compaction would revive keys
+    if (active := log.segments.active) is not None and active.check.was_missing and not log.segments.damaged():
+        log.directory.volume.report_damage(
+            f"{active.file.path!r} is missing. None of it had been synced, and offsets go on from {log.end_offset}"
+        )
+
+
+def replay(log: "Log", trusted: int, synced: int, start: _Start | None = None) -> None:
+    """Derived files are right below `trusted`, and were once on the disk for good below `synced`.
+
+    A bad batch that had been synced becomes a hole, and the log keeps its offsets. Any other is a torn tail.
+    """
     segments = log.segments.all
     epochs, log.epochs = log.epochs, EpochTable()
+    start = start or _Start(synced, False, _known_epochs(epochs, synced, Flushed()))
     epochs.truncate_from_end(synced)
     first, file_size = _go_back(log, trusted, synced)
     rebuilding = log.end_offset < synced
@@ -90,30 +147,73 @@ def _replay(log: "Log", trusted: int, synced: int, imported: bool = False) -> No
         if number > first:
             file_size = segment.size
             segment.rewind(segment.base_offset)
-        for header, marker in _sound_batches(segment, file_size):
-            log.absorb(segment, header, header.base_offset, header.leader_epoch, marker)
-            log.producers.replicated_to(min(log.high_watermark, log.end_offset))
-        following = segments[number + 1].base_offset if number + 1 < len(segments) else None
+        following = segment.check.closed_at
+        is_whole = _absorb_segment(log, segment, file_size, start)
         # Power loss can take the end of one segment and spare the next. Compaction leaves gaps too, but only below
         # the recovery point.
-        gap = following is not None and log.end_offset < following and following > synced and not imported
-        overlap = following is not None and log.end_offset > following
-        if following is None or segment.size < file_size or gap or overlap:
-            cuts_unknown_data = imported and (following is not None or segment.size < file_size)
-            _cut(log, number, file_size, damaged=log.end_offset < synced or cuts_unknown_data)
+        gap = following is not None and log.end_offset < following and following > start.promised
+        if following is None or not is_whole or (gap and not start.imported):
+            _cut(log, number, file_size, start.imported)
             following = None
         _save_derived(log, segment, following, must_sync=rebuilding and segment.base_offset < synced)
         if following is None:
             break
         log.end_offset = following
+    _keep_promised_offsets(log, start.promised)
     # Compaction may have removed an epoch's first batches, so the table knows better than they do.
     for epoch, start_offset in log.epochs.entries:
         if start_offset >= synced or epoch > epochs.latest_epoch:
             epochs.assign(epoch, start_offset)
+    epochs.holds_from, epochs.complete_below = max(epochs.holds_from, log.epochs.holds_from), NEVER
     epochs.truncate_from_end(log.end_offset)
     epochs.truncate_from_start(segments[0].base_offset)
     epochs.log_start_offset = log.start_offset
     log.epochs = epochs
+
+
+def _absorb_segment(log: "Log", segment: Segment, file_size: int, start: _Start) -> bool:
+    """Account for the batches after `segment.size`. Returns False if they end in a torn tail."""
+    check = segment.check
+    scan = check.scan(file_size, check.closed_at, start.epochs, _CHUNK_BYTES)
+    for found in scan.run(segment.size, segment.end_offset):
+        if not isinstance(found, Hole):
+            header, batch = found
+            try:
+                marker = marker_in(header, batch)
+            except CorruptBatch:
+                marker = None  # some other kind of control record: its CRC says that it was written so
+            log.absorb(segment, header, header.base_offset, header.leader_epoch, marker)
+            log.producers.replicated_to(min(log.high_watermark, log.end_offset))
+            continue
+        is_tail = check.closed_at is None and found.end_position == file_size
+        if not (found.first_offset < start.promised or check.was_missing or (start.imported and not is_tail)):
+            return False
+        if is_tail:  # more may have been lost than its header says
+            found = replace(found, end_offset=max(found.end_offset, start.promised))
+        _step_over(log, segment, found)
+    check.needs_replay = check.needs_replay and bool(check.holes)
+    return True
+
+
+def _step_over(log: "Log", segment: Segment, hole: Hole) -> None:
+    """The hole may have held markers, so nobody knows how the transactions that are open here ended."""
+    check = segment.check
+    segment.size = hole.end_position
+    segment.end_offset = log.end_offset = hole.end_offset
+    check.needs_replay = True
+    if check.in_doubt_from is None and log.producers.first_unstable_offset is not None:
+        check.in_doubt_from, log.segments.has_doubts = log.producers.first_unstable_offset, True
+    check.note(hole)
+
+
+def _keep_promised_offsets(log: "Log", promised: int) -> None:
+    """No offset that had been synced is given twice. New batches go to a new segment, so a backup can be put back."""
+    active = log.segments.all[-1]
+    if log.end_offset < promised:
+        _step_over(log, active, Hole(active.size, active.size, log.end_offset, promised))
+    if active.check.holes:
+        _save_derived(log, active, log.end_offset, must_sync=False)
+        log.segments.add(log.directory.create_segment(log.end_offset))
 
 
 def _go_back(log: "Log", trusted: int, synced: int) -> tuple[int, int]:
@@ -132,30 +232,6 @@ def _go_back(log: "Log", trusted: int, synced: int) -> tuple[int, int]:
         segment.size, trusted = file_size, offset - 1
 
 
-def _sound_batches(segment: Segment, file_size: int) -> Iterator[tuple[BatchHeader, Marker | None]]:
-    """The batches after `segment.size`, up to the first bad one. The caller moves `segment.size` past each."""
-    chunk, at = memoryview(b""), 0
-    while (left := file_size - segment.size) >= HEADER_SIZE:
-        if at + HEADER_SIZE > len(chunk):
-            chunk, at = memoryview(segment.file.read(segment.size, min(left, _CHUNK_BYTES))), 0
-        header = read_header(chunk, at)
-        if header.magic != MAGIC or not HEADER_SIZE <= header.size <= left:
-            return
-        if not segment.end_offset <= header.base_offset <= header.last_offset <= segment.base_offset + MAX_SPAN:
-            return
-        if at + header.size > len(chunk):
-            chunk, at = memoryview(segment.file.read(segment.size, max(header.size, min(left, _CHUNK_BYTES)))), 0
-        batch = chunk[at : at + header.size]
-        if not has_valid_crc(batch):
-            return
-        try:
-            marker = marker_in(header, batch)
-        except CorruptBatch:
-            marker = None  # some other kind of control record: its CRC says that it was written so
-        yield header, marker
-        at += header.size
-
-
 def _save_derived(log: "Log", segment: Segment, following: int | None, must_sync: bool) -> None:
     try:
         if following is not None:
@@ -172,95 +248,58 @@ def _save_derived(log: "Log", segment: Segment, following: int | None, must_sync
     segment.close()
 
 
-def _cut(log: "Log", number: int, file_size: int, damaged: bool) -> None:
-    """End the log after the last sound batch. What had been synced is kept aside for whoever wants to rescue it."""
+def _cut(log: "Log", number: int, file_size: int, imported: bool) -> None:
+    """End the log after the last sound batch. What follows is kept aside for whoever wants to rescue it."""
     directory, segment, later = log.directory, log.segments.all[number], log.segments.all[number + 1 :]
-    if damaged:
-        directory.volume.report_damage(f"{directory.path!r} now ends at offset {log.end_offset}; see *{DAMAGED} there")
-        with suppress(OSError):
-            _copy_tail(log, segment, file_size)
+    path = segment.file.path
     if segment.size == file_size and not later:
         return
-    if not damaged:
-        directory.volume.logger.info("Cutting a torn tail off %r at offset %d", directory.path, log.end_offset)
+    suffix = DAMAGED if imported else TORN
+    what = f"{path!r} is cut at byte {segment.size}, and offsets go on from {log.end_offset}. The rest is in *{suffix}"
+    if imported:
+        directory.volume.report_damage(what)
+    else:
+        directory.volume.logger.warning("Found a torn tail that was not known to be synced: %s", what)
+    with suppress(OSError):  # a broker must be able to start on a full disk
+        copy_aside(log, segment, [(segment.size, file_size)], suffix)
+    log.inventory.withdraw()
     for dropped in reversed(later):
-        if damaged:
-            dropped.close()
-            directory.disk.rename(dropped.file.path, dropped.file.path + DAMAGED)
-            dropped.size = 0
+        keep_aside(log, dropped, suffix)
         directory.remove_segment(dropped)
     log.segments.replace(number + 1, len(log.segments.all))
     segment.file.truncate(segment.size)
-    directory.volume.sync_now([segment.file.path, directory.path])
+    segment.check.expected = segment.check.offset_sums = None
+    directory.volume.sync_now([path, directory.path])
 
 
-def _copy_tail(log: "Log", segment: Segment, file_size: int) -> None:
-    copy = log.directory.disk.file(segment.file.path + DAMAGED)
+def _free_name(log: "Log", segment: Segment, suffix: str) -> str:
+    paths = (f"{segment.file.path}{f'.{number}' if number else ''}{suffix}" for number in count())
+    return next(path for path in paths if not log.directory.disk.exists(path))
+
+
+def keep_aside(log: "Log", segment: Segment, suffix: str = DAMAGED) -> str | None:
+    """Rename a segment's `.log` file so that it is never loaded. Returns its new path, unless it held nothing."""
+    segment.close()
+    if not segment.size or not log.directory.disk.exists(segment.file.path):
+        segment.size = 0
+        return None
+    path = _free_name(log, segment, suffix)
+    log.directory.disk.rename(segment.file.path, path)
+    segment.size = 0
+    return path
+
+
+def copy_aside(log: "Log", segment: Segment, ranges: list[tuple[int, int]], suffix: str = DAMAGED) -> None:
+    """Copy the bytes between these positions to a file that is never loaded."""
+    copy, size = log.directory.disk.file(_free_name(log, segment, suffix)), 0
     try:
-        for position in range(segment.size, file_size, _CHUNK_BYTES):
-            copy.write(position - segment.size, segment.file.read(position, _CHUNK_BYTES))
+        for start, end in ranges:
+            for position in range(start, end, _CHUNK_BYTES):
+                chunk = segment.file.read(position, min(_CHUNK_BYTES, end - position))
+                copy.write(size, chunk)
+                size += len(chunk)
     finally:
         copy.close()
-
-
-def truncate(log: "Log", offset: int) -> None:
-    """The order of the steps leaves a log that recovery can read, wherever a crash stops them."""
-    directory, segments = log.directory, log.segments
-    number = segments.number_of(offset)
-    segment = segments.all[number]
-    last_kept = segment.last_within(0, position) if (position := segment.position_of(offset)) else None
-    end_offset = last_kept.last_offset + 1 if last_kept else segment.base_offset
-    if end_offset < log.start_offset:
-        restart(log, min(offset, log.start_offset))
-        return
-    _lower_marks(log, end_offset)
-    log.snapshots.remove(end_offset.__lt__)
-    for dropped in reversed(segments.all[number + 1 :]):
-        directory.remove_segment(dropped)
-    segments.replace(number + 1, len(segments.all))
-    directory.volume.sync_now([directory.path])
-    segment.file.truncate(position)
-    segment.size = position
-    directory.volume.sync_now([segment.file.path])
-    _replay(log, trusted=end_offset, synced=end_offset)
-    log.set_high_watermark(log.high_watermark)
-    # Entries that were cut from the indexes must not come back to describe other batches.
-    directory.volume.sync_now(segment.index_paths())
-    log.flusher.save_abort_checksums()
-
-
-def restart(log: "Log", offset: int) -> None:
-    log.start_offset = min(log.start_offset, offset)
-    _lower_marks(log, 0)
-    _empty(log, offset)
-
-
-def _lower_marks(log: "Log", offset: int) -> None:
-    log.truncations += 1
-    log.flusher.lower_to(offset)
-    log.high_watermark = min(log.high_watermark, offset)
-    log.cleaned_offset = min(log.cleaned_offset, offset)
-    log.epochs.saved_at = 0
-    log.cleaning.reset()
-    log.directory.checkpoints.lower({log.directory.key: marks_of(log)})
-
-
-def _empty(log: "Log", offset: int) -> None:
-    directory, had_segments = log.directory, bool(log.segments.all)
-    log.snapshots.remove(lambda _: True)
-    for dropped in reversed(log.segments.all):
-        directory.remove_segment(dropped)
-    log.segments.replace(0, len(log.segments.all))
-    log.flusher.save_abort_checksums()
-    log.producers, log.epochs = Producers(), EpochTable()
-    log.start_offset = log.end_offset = log.high_watermark = offset
-    if directory.exists:
-        directory.disk.remove(f"{directory.path}/{EPOCH_FILE}")
-    if offset:
-        directory.create()
-        log.segments.add(directory.create_segment(offset))
-    if had_segments:
-        directory.volume.sync_now([directory.path])
 
 
 def lose_unsynced(log: "Log") -> None:
@@ -268,6 +307,7 @@ def lose_unsynced(log: "Log") -> None:
     if not log.segments.all:
         return
     offset = log.flusher.flushed_offset
+    log.inventory.withdraw(flushed_too=True)
     number = log.segments.number_of(offset)
     for dropped in reversed(log.segments.all[number + 1 :]):
         log.directory.remove_segment(dropped)

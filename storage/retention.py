@@ -21,12 +21,14 @@ def apply(log: "Log", now_at: NowAt) -> int:
     if unsynced := [log.snapshots.path(offset) for offset in log.snapshots.unsynced if offset <= first_kept]:
         # Wherever a power failure stops the deletion, one of these is all that remembers the earlier producers.
         directory.volume.sync_now([*unsynced, *directory.unsynced_paths()])
+    log.inventory.withdraw()
     log.advance_start_offset(first_kept)
     with directory.io(all_or_nothing=True):
         for segment in log.segments.all[:count]:
             directory.remove_segment(segment)
         log.segments.replace(0, count)
     log.epochs.truncate_from_start(first_kept)
+    log.inventory.save()
     log.snapshots.remove(first_kept.__gt__)
     return count
 
@@ -40,12 +42,11 @@ def _count_expired(log: "Log", now_at: NowAt) -> int:
         # What is not yet replicated stays, or the start offset would pass the high watermark.
         if upper_bound > log.high_watermark or (is_active and not segment.size):
             return number
+        is_empty = not segment.size and not segment.check.holes
         expired = (
             (upper_bound <= log.start_offset and not is_active)
             or excess_bytes >= segment.size
-            or (
-                by_time and (not segment.size or now_at(upper_bound - 1) - segment.age_basis_ms() > config.retention_ms)
-            )
+            or (by_time and (is_empty or now_at(upper_bound - 1) - segment.age_basis_ms() > config.retention_ms))
         )
         if not expired:
             return number

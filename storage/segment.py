@@ -13,18 +13,17 @@ from typing import NamedTuple
 
 import msgspec
 
-from odradek.storage.config import LogConfig
+from odradek.storage.config import NEVER, LogConfig
 from odradek.storage.disk import Data
 from odradek.storage.index import Index, Row
 from odradek.storage.producers import AbortedTransaction
+from odradek.storage.segment_check import MAX_SPAN, SegmentCheck
 from odradek.storage.volume import Volume
-from odradek.wire.errors import ErrorCode, Refusal
 from odradek.wire.records.batch import HEADER_SIZE, LOG_OVERHEAD, MAGIC, NO_TIMESTAMP, read_header
 from odradek.wire.records.record import read_records
 
 LOG, OFFSET_INDEX, TIME_INDEX, TRANSACTION_INDEX = ".log", ".index", ".timeindex", ".txnindex"
 LAYOUTS = {OFFSET_INDEX: Struct(">ii"), TIME_INDEX: Struct(">qi"), TRANSACTION_INDEX: Struct(">hqqqq")}
-MAX_SPAN = 2**31 - 1  # relative offsets and positions are 32 bits wide
 
 _OUTLINE = Struct(">qi4xb6xi8xq")  # of a batch: base offset, length, magic, last offset delta, max timestamp
 _WINDOW_BYTES = 8192
@@ -61,6 +60,7 @@ class Segment:
         self.offsets, self.times, self.aborts = (
             Index(disk.file(stem + kind + suffix), layout, found.get(kind)) for kind, layout in LAYOUTS.items()
         )
+        self.check = SegmentCheck(self, volume, is_new=sizes is None)
         self._volume = volume
         self._loaded = sizes is None
         self._forget()
@@ -72,7 +72,6 @@ class Segment:
         self._offset_of_max_timestamp = self.base_offset
         self._indexed_position = 0
         self._indexed_timestamp = NO_TIMESTAMP
-        self._sound_end: int | None = None  # set when damage is found
 
     # Appending
 
@@ -151,18 +150,29 @@ class Segment:
     def load(self) -> "Segment":
         """Learn the end offset and the greatest timestamp, from the ends of the indexes and of the log."""
         if not self._loaded:
-            size = self.size
+            size, end_offset = self.size, self.base_offset + MAX_SPAN + 1
             try:
-                self.rewind(self.base_offset + MAX_SPAN + 1)
+                is_sound = self._rewind_indexes(end_offset)
+                self._track_until(end_offset)
+                if not is_sound or self.size < size:  # a batch's header may be at fault
+                    self.size = size
+                    self.check.examine(0, size)
+                    self._rewind_indexes(end_offset)
+                    self._track_until(end_offset)
+                self._loaded = True
             finally:
-                self.size = size  # broken bytes at the end are reported when a read reaches them
+                self.size = size
         return self
 
     def rewind(self, offset: int) -> bool:
         """Forget the batch that holds `offset` and all after it, but leave the `.log` file as it is.
 
-        Returns False if the sound batches end before that offset.
+        Returns False if the indexes are wrong, or the sound batches end before that offset.
         """
+        self._loaded = True
+        return self._rewind_indexes(offset) and self._track_until(offset)
+
+    def _rewind_indexes(self, offset: int) -> bool:
         below = offset - self.base_offset
 
         def offset_follows(previous: Row | None, row: Row) -> bool:
@@ -181,11 +191,10 @@ class Segment:
         self.offsets.keep_while(offset_follows)
         self.times.keep_while(time_follows)
         self.aborts.keep_while(abort_follows)
-        if not self._resume_from_indexes():
-            self._drop_indexes()
-        reached = self._track_until(offset)
-        self._loaded = True
-        return reached
+        if self._resume_from_indexes():
+            return True
+        self._drop_indexes()
+        return False
 
     def _resume_from_indexes(self) -> bool:
         self._forget()
@@ -210,6 +219,7 @@ class Segment:
         for span in self._walk(self.size, limit):
             if span.last_offset >= offset:
                 return True
+            self.size = span.position
             self.track(span.size, span.last_offset, span.max_timestamp, interval)
         return self.end_offset >= offset
 
@@ -220,12 +230,14 @@ class Segment:
         self._forget()
 
     def _rebuild_indexes(self) -> None:
-        size = self.size
-        if (sound := sum(span.size for span in self._walk(0, size))) < size:
-            raise self._damage(sound)  # the log is at fault, and the indexes are the only way past the damage
+        size, end_offset, holes = self.size, self.end_offset, len(self.check.holes)
+        self.check.examine(0, size)
+        if len(self.check.holes) > holes:
+            return  # the log was at fault
         with self._volume.io(all_or_nothing=True):
             self._drop_indexes()
             self._track_until(self.base_offset + MAX_SPAN + 1)
+            self.size, self.end_offset = size, end_offset
             self.seal()
             self._volume.sync_now(self.index_paths())
 
@@ -248,41 +260,67 @@ class Segment:
         self.load()
         indexed = self.offsets.floor(column, value)
         if indexed is not None and (indexed[column] > value or self._span_of(indexed) is None):
-            self._rebuild_indexes()
+            if not self._is_in_hole(indexed[1]):
+                self._rebuild_indexes()
             indexed = self.offsets.floor(column, value)
-        return indexed[1] if indexed else 0
+        while indexed is not None and self._is_in_hole(indexed[1]):
+            indexed = self.offsets.floor(1, indexed[1] - 1)
+        return indexed[1] if indexed and indexed[column] <= value and self._span_of(indexed) else 0
+
+    def _is_in_hole(self, position: int) -> bool:
+        return any(hole.position <= position < hole.end_position for hole in self.check.holes)
 
     def _walk(self, position: int, limit: int) -> Iterator[Span]:
-        """The batches from `position` on, by their headers alone, for as long as they look like batches."""
+        """The batches from `position` on, by their headers alone, for as long as they look like batches.
+
+        It steps over the holes that are known.
+        """
         window, window_at, next_offset = b"", position, self.base_offset
+        check, may_skip = self.check, self.check.has_gaps or position > 0
         while position + HEADER_SIZE <= limit:
+            for hole in check.holes:
+                if hole.position <= position < hole.end_position:
+                    position, next_offset = hole.end_position, hole.end_offset
             if position + HEADER_SIZE > window_at + len(window):
-                window, window_at = self.file.read(position, min(_WINDOW_BYTES, limit - position)), position
+                window_bytes = max(0, min(_WINDOW_BYTES, limit - position))
+                window, window_at = self.file.read(position, window_bytes), position
                 if len(window) < HEADER_SIZE:
                     return
             base_offset, length, magic, delta, max_timestamp = _OUTLINE.unpack_from(window, position - window_at)
             size, last_offset = length + LOG_OVERHEAD, base_offset + delta
             if magic != MAGIC or not HEADER_SIZE <= size <= limit - position:
                 return
-            if not next_offset <= base_offset <= last_offset <= self.base_offset + MAX_SPAN:
+            if not next_offset <= base_offset <= last_offset < (check.closed_at or self.base_offset + MAX_SPAN + 1):
+                return
+            if base_offset > next_offset and not may_skip:
                 return
             yield Span(position, size, base_offset, last_offset, max_timestamp)
-            position, next_offset = position + size, last_offset + 1
+            position, next_offset, may_skip = position + size, last_offset + 1, check.has_gaps
 
     def spans(self, position: int) -> Iterator[Span]:
-        """The batches from `position` to the end."""
-        for span in self._walk(position, self.size):
-            yield span
-            position += span.size
-        if position < self.size:
-            raise self._damage(position)
+        """The batches from `position` to the end. What is broken on the way is noted as a hole, and left out."""
+        check, start = self.check, position
+        check.check_sums_if_quick()
+        while True:
+            for span in self._walk(position, self.size):
+                yield span
+                start, position = span.position, span.position + span.size
+            for hole in check.holes:
+                if hole.position <= position <= hole.end_position:
+                    position = hole.end_position
+            if position >= self.size:
+                return
+            holes = len(check.holes)
+            check.examine(start, position + 1)
+            if len(check.holes) == holes:
+                check.note_all_from(position, check.holes[-1].end_offset if holes else self.base_offset)
+                return
 
-    def _damage(self, position: int) -> Refusal:
-        if self._sound_end is None:
-            self._sound_end = max((span.last_offset + 1 for span in self._walk(0, position)), default=self.base_offset)
-        what = f"{self.file.path!r} has no batch at byte {position}"
-        self._volume.report_damage(what, self.file.path.rpartition("/")[0], self._sound_end)
-        return Refusal(ErrorCode.CORRUPT_MESSAGE, f"Segment {self.base_offset} is damaged at byte {position}.")
+    def reaches(self, offset: int) -> bool:
+        """Whether a batch ends at or after `offset`. This loads nothing and reports nothing."""
+        indexed = self.offsets.last()
+        start = indexed[1] if indexed and self._span_of(indexed) else 0
+        return any(span.last_offset >= offset for span in self._walk(start, self.size))
 
     def position_of(self, offset: int) -> int:
         """Where the first batch that ends at or after `offset` starts, or the segment's size."""
@@ -320,20 +358,36 @@ class Segment:
 
     def find_time(self, timestamp: int, from_offset: int) -> TimedOffset | None:
         """The first record from `from_offset` on that is stamped at or after `timestamp`."""
-        if self.load().max_timestamp < timestamp:
-            return None
+        found = self._find_time(timestamp, from_offset) if self.load().max_timestamp >= timestamp else None
+        self.refuse_holes(from_offset, NEVER if found is None else found.offset + 1)
+        return found
+
+    def refuse_holes(self, offset: int, upto: int) -> None:
+        """Raise CorruptBatch if a record between these offsets may be in a hole."""
+        if (hole := self.check.hole_after(offset)) and hole.first_offset < upto:
+            raise self.check.refusal(hole)
+
+    def _find_time(self, timestamp: int, from_offset: int) -> TimedOffset | None:
         timed = self.times.floor(0, timestamp)
         if timed is not None and (timed[0] > timestamp or not self._is_true(timed)):
             self._rebuild_indexes()
             timed = self.times.floor(0, timestamp)
-        for span in self.spans(self.position_of(max(from_offset, self.base_offset + (timed[1] if timed else 0)))):
+        start = self.position_of(max(from_offset, self.base_offset + (timed[1] if timed else 0)))
+        for span in self.spans(start):
             if span.max_timestamp >= timestamp:
+                self.check.examine(start, span.position)  # a batch that was passed may have a wrong timestamp
+                start = span.position
                 for found in self.timed_offsets(span):
                     if found.timestamp >= timestamp and found.offset >= from_offset:
                         return found
+        self.check.examine(start, self.size)
         return None
 
     def timed_offsets(self, span: Span) -> Iterator[TimedOffset]:
+        """None of a damaged batch."""
+        self.check.examine(span.position, span.position + span.size)
+        if self._is_in_hole(span.position):
+            return iter(())
         batch = self.file.read(span.position, span.size)
         leader_epoch = read_header(batch).leader_epoch
         return (TimedOffset(record.offset, record.timestamp, leader_epoch) for record in read_records(batch))
@@ -353,4 +407,4 @@ class Segment:
     def age_basis_ms(self) -> int:
         """The time from which retention and compaction lag count."""
         newest = self.load().max_timestamp
-        return newest if newest >= 0 else self._volume.disk.modified_ms(self.file.path)
+        return newest if newest >= 0 and not self.check.holes else self._volume.disk.modified_ms(self.file.path)

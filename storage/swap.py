@@ -13,6 +13,8 @@ from typing import TYPE_CHECKING
 
 from odradek.storage.directory import PartitionDirectory
 from odradek.storage.segment import LAYOUTS, LOG, OFFSET_INDEX, Segment
+from odradek.storage.segment_check import add_offset
+from odradek.wire.records.batch import BatchHeader, Buffer, read_header
 
 if TYPE_CHECKING:
     from odradek.storage.log import Log
@@ -23,6 +25,20 @@ _SWAP = re.compile(r"([0-9]{20})-([0-9]{20})\.log\.swap")
 _SEGMENT_FILE = re.compile(r"([0-9]{20})\.(?:log|index|timeindex|txnindex)")
 
 
+def begin(log: "Log", base_offset: int) -> Segment:
+    draft = log.directory.create_segment(base_offset, CLEANED)
+    draft.check.has_gaps = True
+    return draft
+
+
+def add(log: "Log", draft: Segment, batch: Buffer) -> BatchHeader:
+    header = read_header(batch)
+    draft.write(batch)
+    draft.check.offset_sums = add_offset(draft.check.offset_sums or (0, 0), draft.size, header.base_offset)
+    draft.track(header.size, header.last_offset, header.max_timestamp, log.config.index_interval_bytes)
+    return header
+
+
 def commit(log: "Log", draft: Segment, end_offset: int) -> None:
     """Steps 2 to 4. Nothing waits in between, so no reader or truncation ever sees them half done."""
     directory, disk, segments = log.directory, log.directory.disk, log.segments
@@ -30,6 +46,7 @@ def commit(log: "Log", draft: Segment, end_offset: int) -> None:
     stem = directory.stem(draft.base_offset)
     swap_path = f"{stem}-{end_offset:020}.log.swap"
     draft.close()
+    log.inventory.withdraw()
     disk.rename(draft.file.path, swap_path)
     with directory.io(all_or_nothing=True):
         for old in segments.all[first:last]:
@@ -39,7 +56,10 @@ def commit(log: "Log", draft: Segment, end_offset: int) -> None:
         disk.rename(swap_path, stem + LOG)
     indexes = zip(LAYOUTS.items(), (draft.offsets, draft.times, draft.aborts), strict=True)
     sizes = {kind: index.count * layout.size for (kind, layout), index in indexes if index.exists}
-    segments.replace(first, last, Segment(directory.volume, stem, draft.base_offset, {LOG: draft.size, **sizes}))
+    segment = Segment(directory.volume, stem, draft.base_offset, {LOG: draft.size, **sizes})
+    segment.check.offset_sums, segment.check.unchecked_bytes = draft.check.offset_sums, 0
+    segments.replace(first, last, segment)
+    log.inventory.save()
 
 
 def finish_interrupted(directory: PartitionDirectory, names: list[str]) -> bool:

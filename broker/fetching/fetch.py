@@ -12,10 +12,8 @@ from odradek.broker.call import Call
 from odradek.broker.fetching.replica_selector import NO_PREFERENCE, preferred_replica, selects_by_rack
 from odradek.broker.fetching.session import CLOSING_EPOCH, NO_SESSION, OPENING_EPOCH, Cursor, FetchSession
 from odradek.broker.network.file_range import FileRange
-from odradek.broker.replication.disk_trouble import check_old_records
 from odradek.broker.replication.partition import Partition
 from odradek.broker.security.access import Operation, Resource
-from odradek.storage.log import Log
 from odradek.storage.segments import LogSlice
 from odradek.wire.declaration import Buffer
 from odradek.wire.errors import ErrorCode, Refusal
@@ -26,6 +24,7 @@ from odradek.wire.messages.fetch import (
     FetchRequest,
     PartitionData,
 )
+from odradek.wire.records.batch import CorruptBatch
 
 READ_COMMITTED = 1
 DEBUGGING_CONSUMER = -2  # may read from any replica
@@ -290,15 +289,13 @@ class Fetch:
         throttle = self._node.replicas.leader_throttle if self._is_throttled(partition) else None
         if throttle:
             max_bytes = min(max_bytes, throttle.bytes_per_s)
-        found = partition.log.read(position.fetch_offset, max_bytes, end, not self._has_records)
+        found, records = self._find_records(partition, position.fetch_offset, max_bytes, end)
         if not found.size:
             data.aborted_transactions = None  # as Kafka has it when the first batch does not fit
             return False
         if throttle:
             throttle.charge(found.size)
-        data.records = self._lend(partition.log, found) or found.data()
-        if self._session.is_follower and position.fetch_offset < partition.log.high_watermark:
-            check_old_records(partition, position.fetch_offset, data.records)
+        data.records = records
         if self._committed_only:
             data.aborted_transactions = [
                 AbortedTransaction(producer_id=aborted.producer_id, first_offset=aborted.first_offset)
@@ -307,16 +304,29 @@ class Fetch:
         self._has_records = True
         return True
 
-    def _lend(self, log: Log, found: LogSlice) -> Buffer | None:
-        """Leave large reads to `sendfile`. The codec passes them on unseen, and asks only for their length.
+    def _find_records(self, partition: Partition, offset: int, max_bytes: int, end: int) -> tuple[LogSlice, Buffer]:
+        log, at_least_one = partition.log, not self._has_records
+        try:
+            # A follower gets a copy: it reads above the high watermark, where a new leader's records may replace
+            # ours. The journal and faults look into the batches.
+            if not self._session.is_follower and self._call.session.sends_files and not self._node.tap.is_on:
+                found = log.locate(offset, max_bytes, end, at_least_one)
+                if (lent := self._lend(partition, offset, found)) is not None:
+                    return found, lent
+            found = log.read(offset, max_bytes, end, at_least_one)
+        except CorruptBatch:
+            if partition in self._node.replicas.disk_trouble.under_repair:
+                raise Refusal(ErrorCode.NOT_LEADER_OR_FOLLOWER) from None  # a sound replica is about to take over
+            raise
+        return found, found.data()
 
-        A follower gets a copy: it reads above the high watermark, where a new leader's records may replace ours.
-        """
-        if found.size < _SMALLEST_FILE_RANGE or found.file is None or self._session.is_follower:
+    def _lend(self, partition: Partition, offset: int, found: LogSlice) -> Buffer | None:
+        """Leave large reads to `sendfile`. The codec passes them on unseen, and asks only for their length."""
+        if found.size < _SMALLEST_FILE_RANGE or found.file is None or not found.was_checked:
             return None
-        if not self._call.session.sends_files or self._node.tap.is_on:  # the journal and faults look into the batches
+        if not self._node.replicas.housekeeper.checker.may_send_unseen(partition, offset):
             return None
-        truncations = log.truncations
+        log, truncations = partition.log, partition.log.truncations
         lent = FileRange.of(found.file, found.position, found.size, lambda: log.truncations == truncations)
         return cast("Buffer | None", lent)
 

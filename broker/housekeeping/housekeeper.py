@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 import trio
 
+from odradek.broker.housekeeping.checking import LogChecker
 from odradek.broker.housekeeping.compaction import Compactor
 from odradek.broker.replication.partition import Partition
 from odradek.wire.errors import Refusal
@@ -29,6 +30,7 @@ class Housekeeper:
     def __init__(self, node: Node) -> None:
         self._node = node
         self._compactor = Compactor(node)
+        self.checker = LogChecker(node)
         self._untidy = trio.Event()
         self._tidying = trio.Lock()
         self._checkpointing = trio.Lock()
@@ -42,6 +44,7 @@ class Housekeeper:
             chores.start_soon(self._repeat, self._apply_retention, initial_delay_ms, "log.retention.check.interval.ms")
             chores.start_soon(self._repeat, self._expire_producers, None, "producer.id.expiration.check.interval.ms")
             chores.start_soon(self._repeat, self._checkpoint, None, *_CHECKPOINT_INTERVALS)
+            chores.start_soon(self._repeat, self.checker.check_all, initial_delay_ms, "log.check.interval.ms")
             if self._node.settings["log.cleaner.enable"]:
                 chores.start_soon(self._repeat, self._compactor.compact_what_is_due, None, "log.cleaner.backoff.ms")
             while True:

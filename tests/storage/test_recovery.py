@@ -128,9 +128,8 @@ def test_losing_synced_data_is_reported_and_no_clean_stop(caplog):
     path = rig.log.segments.active.file.path
     rig.disk.write(path, rig.disk.read(path)[:-5])
     rig.open()
-    assert (rig.folder.clean_shutdown_epoch, rig.log.end_offset) == (None, 74)
-    assert len(rig.files(".damaged")) == 1
-    assert "Synced data is damaged" in caplog.text
+    assert (rig.folder.clean_shutdown_epoch, rig.log.end_offset) == (None, 75)
+    assert f"Synced data is damaged: {path!r}" in caplog.text
 
 
 def test_a_missing_partition_is_no_clean_stop():

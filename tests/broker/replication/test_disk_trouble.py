@@ -16,6 +16,12 @@ def fail_writes(cluster, broker, code):
     cluster.disk.fail(code, times=10**9, calls=["write"], under=cluster.node(broker).folder.path)
 
 
+def damage(cluster, broker):
+    log = cluster.partition(broker).log
+    cluster.disk.flip_bit(log.segments.active.file.path, 8 * 65)
+    list(log.check())
+
+
 async def test_a_full_disk_refuses_writes_serves_reads_and_recovers_through_deletion():
     async with inside(topic_config={"internal.segment.bytes": 1 << 20}) as cluster:
         cluster.disk.capacity = cluster.disk.used + (4 << 20)
@@ -98,7 +104,7 @@ async def test_a_fetch_delayed_from_before_a_repair_cannot_readmit_the_cut_repli
         position = at(0, 1, current_leader_epoch=cluster.state.leader_epoch)
         node = cluster.node(damaged)
         node.replicas.following.stall()
-        node.folder.volume.report_damage("a bad block", cluster.partition(damaged).log.directory.path, 0)
+        damage(cluster, damaged)
         await until(lambda: cluster.partition(damaged).log.end_offset == 0)
         await cluster.host.settle()
         with await cluster.connect(leader) as client:
@@ -115,7 +121,7 @@ async def test_a_log_that_is_about_to_be_cut_does_not_stand_in_an_election_by_le
         node = next(node for node in cluster.host.nodes() if node.id != controller_id)
         partition = cluster.partition(node.id)
         node.peers.cut(controller_id)  # so that the repair waits for its answer
-        node.folder.volume.report_damage("a bad block", partition.log.directory.path, 0)
+        damage(cluster, node.id)
         with await cluster.connect(node.id) as client:
             reply = await client.request(ReplicaLogEndsRequest(replicas=[Replica(topic_id=partition.topic_id)]), 0)
         assert reply.ends[0].error_code == ErrorCode.REPLICA_NOT_AVAILABLE

@@ -1,0 +1,145 @@
+"""What a broker does about a log with holes: copy it again from a sound replica, or else say what can be done."""
+
+from __future__ import annotations
+
+import math
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+import trio
+
+from odradek.broker.internal_records import OFFSETS_TOPIC, TRANSACTIONS_TOPIC
+from odradek.broker.replication.partition import Partition
+from odradek.coordinator.controller.commands import LeaveIsr
+from odradek.coordinator.controller.image import NO_LEADER
+from odradek.wire.errors import Refusal
+
+if TYPE_CHECKING:
+    from odradek.broker.node import Node
+
+_LOOK_AGAIN_S = 0.1
+_SALVAGE_RETRY_S = 10
+
+_COST_OF_SALVAGE = {
+    OFFSETS_TOPIC: " A group whose last commit was among them goes back to the one before.",
+    TRANSACTIONS_TOPIC: " A transactional id whose last state was among them goes back to the one before.",
+}
+
+
+class DamageRepair:
+    def __init__(self, node: Node) -> None:
+        self._node = node
+        self._damaged: dict[Partition, None] = {}
+        self.under_repair: dict[Partition, None] = {}  # these must not fetch: a fetch vouches for the log
+
+    def start(self) -> None:
+        """Deal with what the start has found, and with all that is found later."""
+        node = self._node
+        node.folder.on_damage(lambda topic, index, _: self._found(node.replicas.get(topic, index)))
+        for partition in node.replicas.all():
+            self._found(partition)
+            if self._may_salvage(partition):
+                node.replicas.tasks.start_soon(node.replicas.housekeeper.checker.check, partition, math.inf)
+
+    def _found(self, partition: Partition | None) -> None:
+        """Called in the midst of the read that meets the damage."""
+        if partition is None or not self._is_damaged(partition):
+            return
+        if self._node.ready.is_set() and self._has_other_in_sync(partition):
+            self.under_repair[partition] = None
+        if partition not in self._damaged:
+            self._damaged[partition] = None
+            self._node.replicas.tasks.start_soon(self._look_after, partition)
+
+    def _is_damaged(self, partition: Partition) -> bool:
+        return bool(partition.log.segments.damaged())
+
+    def _has_other_in_sync(self, partition: Partition) -> bool:
+        return any(other != self._node.id for other in partition.state.isr)
+
+    def _may_salvage(self, partition: Partition) -> bool:
+        return partition.name in self._node.settings["log.salvage.partitions"]
+
+    async def _look_after(self, partition: Partition) -> None:
+        """Until the log is sound and back in the ISR. What was cut off is kept for as long, in case it is needed."""
+        node, kept_aside = self._node, list[str]()
+        await node.ready.wait()
+        # Replicas that are only starting may have the records, so they get the time to join the ISR.
+        patience_s = node.settings["replica.lag.time.max.ms"] / 1000 if len(partition.state.replicas) > 1 else 0
+        salvage_at, has_told = trio.current_time() + patience_s, False
+        while node.replicas.holds(partition):
+            if self._is_damaged(partition) and self._has_other_in_sync(partition):
+                kept_aside += await self._copy_again(partition)
+            elif not self._is_damaged(partition):
+                if node.id in partition.state.isr:
+                    break
+            elif partition.is_leader and self._may_salvage(partition):
+                if trio.current_time() >= salvage_at:
+                    await self._salvage(partition)
+                    salvage_at = trio.current_time() + _SALVAGE_RETRY_S
+            elif partition.is_leader and not has_told:
+                self._tell_remedy(partition)
+                has_told = True
+            self._release(partition)
+            await trio.sleep(_LOOK_AGAIN_S)
+        self._release(partition)
+        del self._damaged[partition]
+        if kept_aside and node.replicas.holds(partition):
+            node.log.info("%s is repaired, and back in the ISR.", partition.name)
+            for path in kept_aside:
+                node.folder.volume.discard(path)
+
+    def _release(self, partition: Partition) -> None:
+        if partition in self.under_repair:
+            del self.under_repair[partition]
+            if self._node.replicas.holds(partition):
+                self._node.replicas.following.update(partition)
+
+    async def _copy_again(self, partition: Partition) -> list[str]:
+        """Leave the ISR before cutting, or this replica could be elected and cut the healthy ones down to its size.
+
+        If the others have left meanwhile, this log may be the best there is, and stays whole.
+        """
+        node = self._node
+        self.under_repair[partition] = None
+        node.replicas.following.forget(partition)
+        with suppress(Refusal):  # the next look tries again
+            await node.controller.submit(LeaveIsr(node.id, [(partition.topic_id, partition.index)], lost_data=True))
+            state, damaged = partition.state, partition.log.segments.damaged()
+            is_out = node.id not in state.isr and state.leader not in (NO_LEADER, node.id)
+            if node.replicas.holds(partition) and is_out and damaged:
+                offset = damaged[0].base_offset
+                node.log.warning("%s is damaged, and is copied again from offset %d.", partition.name, offset)
+                kept_aside = partition.log.set_aside_from(offset)
+                partition.truncate_to(partition.log.end_offset)
+                return kept_aside
+        return []
+
+    def _tell_remedy(self, partition: Partition) -> None:
+        self._node.log.error(
+            "%s is damaged, and no other replica is in sync. Reads of the damaged offsets fail until one is. "
+            "Stop the broker and put back a sound copy of %s, or give those records up by starting once with: "
+            "--set log.salvage.partitions=%s",
+            partition.name,
+            ", ".join(repr(segment.file.path) for segment in partition.log.segments.damaged()),
+            partition.name,
+        )
+
+    async def _salvage(self, partition: Partition) -> None:
+        node, log = self._node, partition.log
+        await node.replicas.housekeeper.checker.check(partition, math.inf)
+        try:
+            await log.flusher.flush(full=True)
+            if not partition.is_leader or self._has_other_in_sync(partition) or log.cleaning.running:
+                return
+            losses = log.salvage()
+        except Refusal as refusal:
+            node.log.error("%s cannot be salvaged: %s", partition.name, refusal)
+            return
+        for path, first_offset, end_offset, aborted in losses:
+            node.log.warning(
+                "%s goes on without offsets %d to %d of %r.%s%s",
+                *(partition.name, first_offset, end_offset - 1, path, _COST_OF_SALVAGE.get(partition.topic, "")),
+                f" The transactions that producers {aborted} had open there are aborted." if aborted else "",
+            )
+        partition.wake_everyone()
