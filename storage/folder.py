@@ -146,6 +146,7 @@ class LogFolder:
         if self.disk.exists(f"{path}/{ADOPT}"):
             directory.awaits_adoption = directory.is_imported = True
             marks = None  # they are another log's
+        directory.is_new = crashed  # even an empty segment's name may be unsynced, and the next write goes into it
         recovery.load(log, marks or Marks(), directory.is_imported)
 
     def _take_clean_marker(self) -> int | None:
