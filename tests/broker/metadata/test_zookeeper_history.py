@@ -101,26 +101,25 @@ async def test_a_store_stops_before_it_shows_another_history(zookeeper, zookeepe
     assert shown == []
 
 
-async def test_a_store_that_was_away_while_its_revision_was_pruned_carries_on(zookeeper, zookeeper_address):
-    async with behind_relay(zookeeper, zookeeper_address) as (relay, store):
+async def load_after_an_absence(zookeeper, address):
+    async with behind_relay(zookeeper, address) as (relay, store):
         await commit_some(store, 5)
         await store.load()
         relay.lead_to(None)
-        await commit_until_pruned(zookeeper_address, 5)
+        await commit_until_pruned(address, 5)
         relay.lead_to(zookeeper)
-        assert (await store.load())[0] > 20
+        return await store.load()
+
+
+async def test_a_store_that_was_away_while_its_revision_was_pruned_carries_on(zookeeper, zookeeper_address):
+    _, entries = await load_after_an_absence(zookeeper, zookeeper_address)
+    assert entries == {"a": b"2"}
 
 
 async def test_a_store_that_cannot_tell_stops_too(zookeeper, zookeeper_address, monkeypatch):
     monkeypatch.setattr(zookeeper_store, "FINGERPRINTS_KEPT", 3)
     with stops_with("too far past revision 5 .* start this broker again"):
-        async with behind_relay(zookeeper, zookeeper_address) as (relay, store):
-            await commit_some(store, 5)
-            await store.load()
-            relay.lead_to(None)
-            await commit_until_pruned(zookeeper_address, 5)
-            relay.lead_to(zookeeper)
-            await store.load()
+        await load_after_an_absence(zookeeper, zookeeper_address)
 
 
 async def test_a_watch_notices_that_the_nodes_were_deleted(zookeeper_address):
