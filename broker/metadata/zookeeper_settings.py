@@ -70,8 +70,6 @@ def parse_address(text: str) -> tuple[list[Server], str]:
         raise _bad_address("a chroot cannot have . or .. in it")
     if found := _NOT_IN_A_PATH.search(chroot):
         raise _bad_address(f"ZooKeeper allows no {found[0]!a} in a chroot")
-    if names[:1] == ["zookeeper"]:
-        raise _bad_address("ZooKeeper keeps /zookeeper for itself")
     return servers, "".join(f"/{name}" for name in names)
 
 

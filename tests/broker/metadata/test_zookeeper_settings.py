@@ -36,7 +36,6 @@ def test_an_address_gives_its_servers_and_its_chroot(text, servers, chroot):
         ("zk/.", r"cannot have \. or \.\."),
         ("zk/a\x00", r"allows no '\\x00'"),
         ("zk/\U0001f600", "allows no"),
-        ("zk/zookeeper/x", "keeps /zookeeper for itself"),
         ("/shop", "names no host"),
         (",", "names no host"),
         ("odradek:hunter2@zk", "a login belongs in"),
