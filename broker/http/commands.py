@@ -14,6 +14,7 @@ from starlette.responses import Response
 from odradek.broker.control.commands import Command
 from odradek.broker.control.finding_commands import WatchClients
 from odradek.broker.control.journal_commands import LimitJournal
+from odradek.broker.control.record_commands import ReadRecords
 from odradek.broker.control.registry import CommandFailed, WaitTimedOut, known_commands, perform
 from odradek.broker.http.exchange import MAX_BODY_BYTES
 from odradek.broker.http.replies import HttpError, json_reply
@@ -57,6 +58,8 @@ def _endpoint(site: Site, shape: type[Command[Any]]) -> Endpoint:
         if request.scope["query_string"]:  # or `?topic=orders` would be ignored, and a fault hit every topic
             raise HttpError("bad_request", "fields go in the JSON body, not in the query string")
         run = partial(_perform, site, parse_body(shape, await read_body(request)))
+        if shape is ReadRecords:
+            await request.scope["buffers"].reserve_large_reply()
         # Any other command runs to its end even if its sender leaves: half of a restore is of use to nobody.
         return await (_while_connected(request, run) if is_wait(shape) else run())
 

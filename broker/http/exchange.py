@@ -16,6 +16,7 @@ _SLICE_BYTES = 256 * 1024
 class Exchange:
     def __init__(self, scope: Scope, receive: Receive, send: Send) -> None:
         self._buffers: ConnectionBuffers = scope["state"]["buffers"].another()  # HTTP/2 has many requests at once
+        scope["buffers"] = self._buffers
         self._most_bytes = Headers(scope=scope).get("content-length", MAX_BODY_BYTES)
         self._received_bytes = 0
         self._receive = receive

@@ -39,13 +39,12 @@ class Buffers:
 class ConnectionBuffers:
     """What one connection holds of the `Buffers`: at most a request and a reply."""
 
-    __slots__ = ("_buffers", "_fetch_pool", "_hang_up", "reply", "request")
+    __slots__ = ("_buffers", "_hang_up", "reply", "request")
 
     def __init__(self, buffers: Buffers, hang_up: Callable[[str], None]) -> None:
         """`hang_up` closes the connection, and is told why."""
         self._buffers = buffers
         self._hang_up = hang_up
-        self._fetch_pool = buffers.consumer_replies
         self.request: Lease | None = None
         self.reply: Lease | None = None
 
@@ -88,10 +87,17 @@ class ConnectionBuffers:
     async def reserve_fetch(self, max_bytes: int, *, is_follower: bool) -> int:
         """How many bytes of records to read, at most `max_bytes`. Waits while unsent replies fill the pool."""
         self.release_reply()
-        pool = self._fetch_pool = self._buffers.follower_replies if is_follower else self._buffers.consumer_replies
+        pool = self._buffers.follower_replies if is_follower else self._buffers.consumer_replies
         self.reply = Lease(pool)
         most = max(max_bytes, 1)
         return min(max_bytes, await pool.acquire(self.reply, min(most, _SMALLEST_FETCH_SHARE), most))
+
+    async def reserve_large_reply(self) -> None:
+        """Wait before making a reply of unknown size. These are made one at a time, so none has to evict another."""
+        self.release_reply()
+        pool = self._buffers.other_replies
+        self.reply = Lease(pool)
+        await pool.acquire(self.reply, pool.limit // 2 + 1, 0)
 
     def note_fetched(self, size: int, *, is_all: bool) -> None:
         """The records read so far. A first batch comes whole, and so can be more than was reserved."""
@@ -101,15 +107,14 @@ class ConnectionBuffers:
     def hold_reply(self, parts: Sequence[Buffer]) -> None:
         """Count a reply that is ready. It cannot wait for room, so the peers that have stalled longest must go."""
         size = sum(len(part) for part in parts if not isinstance(part, FileRange))
-        pool = self._buffers.other_replies if self.reply is None else self._fetch_pool
         if size <= SMALL_BYTES:
             self.release_reply()
             return
-        lease = self.reply = self.reply or Lease(pool)
+        lease = self.reply = self.reply or Lease(self._buffers.other_replies)
         lease.evict = self._evict_reader
         lease.resize(size)
         lease.note_progress()
-        pool.evict_beyond_limit(lease)
+        lease.pool.evict_beyond_limit(lease)
 
     def release_reply(self) -> None:
         if self.reply is not None:

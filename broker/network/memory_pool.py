@@ -20,10 +20,10 @@ _CHECK_INTERVAL_S = 0.25
 class Lease:
     """The bytes of one request or reply."""
 
-    __slots__ = ("_began_at", "_moved_at", "_pool", "evict", "size")
+    __slots__ = ("_began_at", "_moved_at", "evict", "pool", "size")
 
     def __init__(self, pool: MemoryPool, evict: Callable[[], None] | None = None) -> None:
-        self._pool = pool
+        self.pool = pool
         self.size = 0
         self.evict = evict
         """Closes the connection. None while the wait is the broker's own: an overdue lease then just stops counting."""
@@ -38,7 +38,7 @@ class Lease:
 
     def resize(self, size: int) -> None:
         """Never waits, and so may take the pool past its limit."""
-        pool, before = self._pool, self.size
+        pool, before = self.pool, self.size
         if size == before:
             return
         self.size = size
