@@ -1,11 +1,13 @@
 """Too many connections, and peers that stall, must cost the other clients no more than a wait."""
 
 import json
+import math
 import os
 import socket
 import subprocess
 import sys
 from contextlib import ExitStack, closing
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -42,8 +44,11 @@ def sockets():
 
 
 @pytest.fixture
-def short_stalls(monkeypatch):
-    monkeypatch.setattr(memory_pool, "LONGEST_STALL_S", 0.5)
+def allow_stalls(monkeypatch):
+    """Sets how long a peer may stall. At first that has no end, so that a test can look at those who wait."""
+    allow = partial(monkeypatch.setattr, memory_pool, "LONGEST_STALL_S")
+    allow(math.inf)
+    return allow
 
 
 def port_of(cluster):
@@ -145,15 +150,16 @@ def test_idle_connections_beyond_the_limit_on_descriptors_only_wait(tmp_path, so
     assert "Too many open files" not in errors.read_text()
 
 
-async def test_readers_that_never_read_hold_one_reply_and_starve_nobody(sockets, short_stalls):
+async def test_readers_that_never_read_hold_one_reply_and_starve_nobody(sockets, allow_stalls):
     async with inside(brokers=2, config=SMALL_POOLS) as cluster:  # a simulated disk has no sendfile
         value, pool = os.urandom(LARGE), cluster.host.buffers.consumer_replies
         assert (await cluster.produce(batch(value))).error_code == 0  # larger than either limit, and replicated
         for _ in range(3):
             sockets(port_of(cluster)).sendall(request_frame(fetch_request("t", at(0)), BY_NAME, 1))
-        await until(lambda: pool.waiting)
+        await until(lambda: len(pool.waiting) == 2)
         assert pool.used < LARGE + MIB
         assert (await cluster.produce(batch(b"v" * MIB))).error_code == 0
+        allow_stalls(0)
         assert values_in((await cluster.fetch()).records) == [value]
         await until(lambda: not pool.used and not pool.waiting)
 
@@ -167,41 +173,46 @@ async def test_a_fetch_shrinks_to_the_room_that_is_left():
         assert len(values_in(response.responses[0].partitions[0].records)) == 2
 
 
-async def test_senders_that_stall_hold_one_request_and_starve_nobody(sockets, short_stalls):
+async def test_senders_that_stall_hold_one_request_and_starve_nobody(sockets, allow_stalls):
     async with inside(config=SMALL_POOLS) as cluster:
         pool = cluster.host.buffers.large_requests
         for _ in range(3):
             sockets(port_of(cluster)).sendall(SIZE.pack(50 * MIB) + b"start")
-        await until(lambda: pool.waiting)
+        await until(lambda: len(pool.waiting) == 2)
         assert pool.used == 50 * MIB
+        allow_stalls(0)
         assert (await cluster.produce(batch(bytes(LARGE)))).error_code == 0
         assert pool.used == 0
 
 
-async def test_a_large_request_that_waits_in_the_broker_keeps_its_connection(short_stalls):
+async def test_a_large_request_that_waits_in_the_broker_keeps_its_connection(allow_stalls):
     async with inside(config=SMALL_POOLS) as cluster:
         with await cluster.connect() as waiting:
             poll = request_frame(fetch_request("t", at(0), max_wait_ms=600_000), BY_NAME, 1)[SIZE.size :]
             await waiting.connection.send([SIZE.pack(MIB), poll.ljust(MIB, b"\0")])
             await until(lambda: any(not each.evict for each in cluster.host.buffers.ordinary_requests.leases))
+            allow_stalls(0)
             assert (await cluster.produce(batch(bytes(MIB)))).error_code == 0
             assert await waiting.connection.receive_some(4)
 
 
-async def test_http_shares_the_limits(sockets, short_stalls):
+async def test_http_shares_the_limits(sockets, allow_stalls):
     async with inside(config=SMALL_POOLS) as cluster, trio.open_nursery() as nursery:
         url = await nursery.start(serve_http, cluster.host, HttpOptions(port=0))
         buffers, port = cluster.host.buffers, url.rpartition(":")[2]
         head = "POST /v1/{} HTTP/1.1\r\nHost: localhost\r\nContent-Type: application/json\r\nContent-Length: {}\r\n\r\n"
         await trio.to_thread.run_sync(sockets(port).sendall, head.format("produce", LARGE).encode() + bytes(100_000))
         await until(lambda: buffers.large_requests.used == LARGE)
+        allow_stalls(0)
         assert (await cluster.produce(batch(b"v" * LARGE))).error_code == 0
 
+        allow_stalls(math.inf)
         body = '{"topic": "t"}'
         for _ in range(2):
             sockets(port).sendall((head.format("read-records", len(body)) + body).encode())
         await until(lambda: buffers.other_replies.waiting and buffers.other_replies.used > LARGE)
         assert len(buffers.other_replies.leases) == 1
+        allow_stalls(0)
         answer = await trio.to_thread.run_sync(Web(url).post, "read-records", {"topic": "t"})
         assert answer.body.count(b"v") >= LARGE
         nursery.cancel_scope.cancel()
