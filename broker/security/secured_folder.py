@@ -7,6 +7,8 @@ registered and in the ACLs, which covers a folder that lacks those files.
 import logging
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
+from typing import NamedTuple
+from urllib.parse import quote
 
 import msgspec
 
@@ -22,7 +24,13 @@ from odradek.storage.disk import Disk
 
 _OVERRIDE = "allow.security.downgrade"
 _SECURED_LISTENER, _LOGIN, _AUTHORIZER = "needs-secured-listener", "needs-login", "needs-authorizer"
-_IN_WORDS = {_LOGIN: "a login", _SECURED_LISTENER: "TLS or SASL", _AUTHORIZER: "an authorizer"}
+_LOGIN_EVERYWHERE = "needs-login-everywhere"
+
+
+class _Protection(NamedTuple):
+    file_name: str
+    in_words: str
+    holds: bool
 
 
 async def refuse_downgrade(disk: Disk, data_dir: Path, store: Store, brokers: Mapping[int, Settings]) -> None:
@@ -31,21 +39,22 @@ async def refuse_downgrade(disk: Disk, data_dir: Path, store: Store, brokers: Ma
     if disk.exists(folder):
         _create(disk, folder, {".gitignore": b"*\n"})
     lacking = {
-        broker_id: lacked for broker_id, settings in brokers.items() if (lacked := _IN_WORDS.keys() - _of(settings))
+        broker_id: [each for each in _protections(settings) if not each.holds]
+        for broker_id, settings in brokers.items()
     }
-    if not lacking:
+    if not any(lacking.values()):
         return
-    had = {name for name in _IN_WORDS if disk.exists(folder / name)}
+    had = {each.file_name for lacked in lacking.values() for each in lacked if disk.exists(folder / each.file_name)}
     if disk.exists(folder / "passwords.json") or disk.exists(folder / "ca.key"):
         had.add(_SECURED_LISTENER)
     revision, metadata = await store.load()
     with decoding_entries(revision):
         had.update(_shown_by(metadata, brokers))
     for broker_id, lacked in lacking.items():
-        if lost := [words for name, words in _IN_WORDS.items() if name in had & lacked]:
+        if lost := [each.in_words for each in lacked if each.file_name in had]:
             if not brokers[broker_id][_OVERRIDE]:
                 raise BadSetting(
-                    f"the data folder {data_dir} has run with {lost[0]}, and this start has none: give it the same "
+                    f"the data folder {data_dir} has run with {lost[0]}, and this start lacks that: give it the same "
                     f"--security or security settings again, or set {_OVERRIDE}=true to run it without"
                 )
             logging.getLogger("odradek").warning("Broker %d runs without %s, as %s asks", broker_id, lost[0], _OVERRIDE)
@@ -54,17 +63,25 @@ async def refuse_downgrade(disk: Disk, data_dir: Path, store: Store, brokers: Ma
 
 def record_protections(disk: Disk, data_dir: Path, brokers: Iterable[Settings]) -> None:
     """Note what all brokers have. Call it once they run, so that a start that failed binds no later one."""
-    _create(disk, data_dir / "security", dict.fromkeys(set.intersection(*map(_of, brokers)), b""))
+    held = [{each.file_name for each in _protections(settings) if each.holds} for settings in brokers]
+    _create(disk, data_dir / "security", dict.fromkeys(set.intersection(*held), b""))
 
 
-def _of(settings: Settings) -> set[str]:
+def _protections(settings: Settings) -> list[_Protection]:
+    """A login counts for each listener, since one that lets strangers in opens the folder whatever the others ask."""
     listeners = read_listeners(settings)
-    has = {
-        _SECURED_LISTENER: any(listener.protocol != "PLAINTEXT" for listener in listeners),
-        _LOGIN: not all(lets_strangers_in(settings, listener) for listener in listeners),
-        _AUTHORIZER: bool(settings["authorizer.class.name"]),
-    }
-    return {name for name in has if has[name]}
+    logins = {listener.name: not lets_strangers_in(settings, listener) for listener in listeners}
+    return [
+        _Protection(_LOGIN, "a login", any(logins.values())),
+        *(_Protection(_login_on(name), f"a login on listener {name}", holds) for name, holds in logins.items()),
+        _Protection(_LOGIN_EVERYWHERE, "a login on every listener", all(logins.values())),
+        _Protection(_SECURED_LISTENER, "TLS or SASL", any(each.protocol != "PLAINTEXT" for each in listeners)),
+        _Protection(_AUTHORIZER, "an authorizer", bool(settings["authorizer.class.name"])),
+    ]
+
+
+def _login_on(listener: str) -> str:
+    return f"needs-login-on-{quote(listener, safe='')}"
 
 
 def _shown_by(metadata: Mapping[str, bytes], broker_ids: Iterable[int]) -> Iterator[str]:
@@ -73,11 +90,16 @@ def _shown_by(metadata: Mapping[str, bytes], broker_ids: Iterable[int]) -> Itera
         yield _AUTHORIZER
     keys = [key for key in map(broker_key, broker_ids) if key in metadata]
     registered = [msgspec.msgpack.decode(metadata[key], type=BrokerInfo).endpoints for key in keys]
-    protocols = [{endpoint.protocol for endpoint in endpoints} for endpoints in registered]
-    if protocols and all(own - {"PLAINTEXT"} for own in protocols):
+    if not registered:
+        return
+    if all(any(endpoint.protocol != "PLAINTEXT" for endpoint in own) for own in registered):
         yield _SECURED_LISTENER
-    if protocols and all(own & {"SASL_PLAINTEXT", "SASL_SSL"} for own in protocols):
+    with_sasl = [{each.listener for each in own if each.protocol.startswith("SASL")} for own in registered]
+    if all(with_sasl):
         yield _LOGIN
+        yield from map(_login_on, set.intersection(*with_sasl))
+        if all(endpoint.protocol.startswith("SASL") for own in registered for endpoint in own):
+            yield _LOGIN_EVERYWHERE
 
 
 def _create(disk: Disk, folder: Path, files: Mapping[str, bytes]) -> None:

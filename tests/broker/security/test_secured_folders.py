@@ -37,6 +37,45 @@ def test_it_starts_without_security_only_when_that_is_asked_for(start_cluster, t
     start_cluster(data_dir=tmp_path, **secured)
 
 
+@pytest.mark.parametrize("has_markers", [True, False])
+@pytest.mark.parametrize(
+    ("before", "after", "lost"),
+    [
+        ("A:SASL_PLAINTEXT,B:SASL_PLAINTEXT,C:PLAINTEXT", "A:SASL_PLAINTEXT,B:PLAINTEXT,C:PLAINTEXT", "listener B"),
+        ("A:SASL_PLAINTEXT,B:SASL_PLAINTEXT", "A:SASL_PLAINTEXT,PLAINTEXT:PLAINTEXT", "every listener"),
+    ],
+    ids=["opened", "renamed"],
+)
+def test_a_login_on_one_listener_does_not_excuse_another(start_cluster, tmp_path, before, after, lost, has_markers):
+    def config(protocols):
+        listeners = ",".join(f"{pair.partition(':')[0]}://127.0.0.1:0" for pair in protocols.split(","))
+        names = {"listeners": listeners, "inter.broker.listener.name": "A"}
+        return LOGIN | names | {"listener.security.protocol.map": protocols}
+
+    start_cluster(data_dir=tmp_path, config=config(before)).stop()
+    if not has_markers:
+        remove_markers(tmp_path)
+    with pytest.raises(ClusterError, match=f"has run with a login on {lost}"):
+        start_cluster(data_dir=tmp_path, config=config(after))
+    start_cluster(data_dir=tmp_path, config=config(before)).stop()
+    start_cluster(data_dir=tmp_path, config=config(after) | {"allow.security.downgrade": True}).stop()
+    remove_markers(tmp_path)
+    start_cluster(data_dir=tmp_path, config=config(after))
+
+
+def test_a_forgotten_client_auth_opens_no_listener(start_cluster, tmp_path):
+    config = {
+        "listeners": "PLAINTEXT://127.0.0.1:0,PUBLIC://127.0.0.1:0",
+        "listener.security.protocol.map": "SASL_SSL:SASL_SSL,PUBLIC:SSL",
+        "inter.broker.listener.name": "PLAINTEXT",
+        "ssl.client.auth": "none",
+    }
+    asks = {"listener.name.public.ssl.client.auth": "required"}
+    start_cluster(data_dir=tmp_path, security="SASL_SSL", config=config | asks).stop()
+    with pytest.raises(ClusterError, match="has run with a login on listener PUBLIC"):
+        start_cluster(data_dir=tmp_path, security="SASL_SSL", config=config)
+
+
 def test_stored_acls_need_their_authorizer(start_cluster, tmp_path):
     config = {"authorizer.class.name": AUTHORIZERS[0], "super.users": "User:ANONYMOUS"}
     cluster = start_cluster(data_dir=tmp_path, config=config)
