@@ -117,6 +117,7 @@ class Flusher:
             log.snapshots.unsynced = [offset for offset in log.snapshots.unsynced if offset not in plan.snapshots]
             self.prune_snapshots()
             self.save_abort_checksums()
+        log.inventory.note_flush(plan.full)
 
     def save_abort_checksums(self) -> None:
         self._log.abort_checksums.save(self._log.segments.all, self.recovery_point)

@@ -74,8 +74,7 @@ class Volume:
 
     def report_damage(self, what: str, folder: str = "", offset: int = -1) -> None:
         """A broker with damage never claims a clean stop, so the controller prefers the other replicas."""
-        if not self.damaged:
-            self.logger.error("Synced data is damaged in %r: %s", self.path, what)
+        self.logger.error("Synced data is damaged: %s", what)
         self.damaged = True
         self.on_damage(folder, offset)
 
