@@ -8,6 +8,7 @@ import trio
 from odradek.wire.errors import Refusal
 
 _TIME_TO_DELETE_S = 10
+_NAMING_FILES = "partition.metadata", "leader-epoch-checkpoint"
 
 
 class Inspector:
@@ -21,7 +22,7 @@ class Inspector:
             await trio.sleep(0.25)
             self._check_leaders()
             self._check_electable_replicas()
-            self._check_offline_folders()
+            self._check_disk_trouble()
 
     def compare_replicas(self):
         """Every batch below the high watermark is the same on all replicas, unless cleaning has been at it."""
@@ -40,7 +41,7 @@ class Inspector:
                     self.world.violate("same_records", f"the replicas of {topic}-{index} differ below offset {end}")
 
     async def check_folders(self):
-        """A replica that was deleted or moved leaves its disk, and none is set aside as a stray."""
+        """A replica that was deleted or moved leaves its disk, and none is set aside as a stray without cause."""
         with trio.move_on_after(_TIME_TO_DELETE_S):
             await self.world.until(lambda: not self._misplaced_folders())
         for folder in self._misplaced_folders():
@@ -53,6 +54,9 @@ class Inspector:
                 f"{t}-{index}" for t, index, state in self.world.partition_states() if machine.id in state.replicas
             }
             folders = {path.parts[2] for path in machine.files() if len(path.parts) > 3}
+            # Whose a folder is, and whether it is older than a move, is told by these files.
+            with_cause = {path.parent.name for path, _ in machine.flipped if path.name in _NAMING_FILES}
+            folders -= {name for name in folders if name.endswith("-stray") and name.split(".")[0] in with_cause}
             misplaced += [f"{name} of broker {machine.id}" for name in sorted(folders - assigned)]
         return misplaced
 
@@ -82,7 +86,9 @@ class Inspector:
                     detail = f"broker {broker_id} may lead {topic}-{index} and ends at {partition.log.end_offset}"
                     self.world.violate("electable_is_complete", f"{detail}, though {committed} is committed")
 
-    def _check_offline_folders(self):
+    def _check_disk_trouble(self):
         for node in self.world.nodes:
+            if node.folder.volume.damaged and not self.world.machines[node.id].flipped:
+                self.world.violate("no_false_alarm", f"broker {node.id} takes its sound disk for damaged")
             if node.ready.is_set() and os.strerror(errno.EMFILE) in (node.folder.offline or ""):
                 self.world.violate("descriptors_are_outlasted", f"broker {node.id} gave up: {node.folder.offline}")

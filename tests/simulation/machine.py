@@ -40,6 +40,11 @@ class _Disk(SimulatedDisk):
         super().crash(power_loss, under)
         self.machine.die(power_loss)
 
+    def peek(self, path):
+        """The file's bytes, if any. No fault touches this."""
+        file = self._find(self._parts(path))
+        return bytes(file.data) if file else b""
+
     async def offload(self, work):
         """Like a thread, it cannot be cancelled. The broker runs on meanwhile, either before the work or after it."""
         random = self.machine.world.random
@@ -59,6 +64,8 @@ class Machine:
         self.host = f"broker-{broker_id}"
         self.clock = WallClock()
         self.disk = _Disk(self)
+        self.flipped = []
+        """Each file that a bit was flipped in, with its bytes up to that one."""
         self.broker = None
         self._life = None
         self._ended = trio.Event()
@@ -94,6 +101,14 @@ class Machine:
 
     def files(self):
         return {PurePosixPath(path): size for path, size in self.disk.file_sizes(FOLDER).items()}
+
+    def flip_bit(self, path):
+        bit = self.disk.flip_bit(path)
+        self.world.trace.note(f"broker {self.id} has bit {bit % 8} of byte {bit // 8} flipped in {path}")
+        self.flipped.append((path, self.disk.peek(path)[: bit // 8 + 1]))
+
+    def has_damaged_records(self):
+        return any(path.suffix == ".log" and self.disk.peek(path).startswith(start) for path, start in self.flipped)
 
     def replace_disk(self):
         self.crash()

@@ -2,7 +2,8 @@
 
 With a minimum ISR of 2, one replica may lose data (KIP-966). So a machine loses its disk only while the cluster has
 been whole since the last such loss. Where nothing is synced before it is acknowledged, a power cut is such a loss too.
-Otherwise any number of machines may lose power at any time.
+Otherwise any number of machines may lose power at any time. A flipped bit can lie unnoticed, so after one no other
+machine loses data.
 """
 
 import errno
@@ -31,6 +32,7 @@ class Nemesis:
         self.random = world.random
         self.struck = Counter()
         self._may_lose_data = True
+        self._damaged = None
         faults = [self.crash, self.crash_in_a_disk_call, self.crash_everything, self.lose_power, self.restart_cleanly]
         faults += [self.fill_disk, self.break_disk, self.run_out_of_descriptors, self.step_wall_clock]
         faults += [self.delay_requests, self.hold_back_an_end_txn, self.reset_connections]
@@ -41,7 +43,7 @@ class Nemesis:
             faults += [self.lose_all_power_and_a_disk]
         if len(world.machines) > 1:
             faults += [self.replace_disk, self.isolate, self.cut_one_way, self.cut_off_followers, self.lose_store]
-            faults += [self.move_leader, self.depose_controller, self.fail_over_twice]
+            faults += [self.move_leader, self.depose_controller, self.fail_over_twice, self.flip_bits, self.flip_bits]
         if len(world.machines) > world.replicas:
             faults += [self.reassign, self.reassign]
         # Each run has only some of them, so that those meet each other often.
@@ -83,7 +85,8 @@ class Nemesis:
         await self._perhaps_restart(machine)
 
     async def crash_in_a_disk_call(self):
-        self._any_machine().disk.crash_after(self.random.randrange(30), self._spend_power_loss())
+        machine = self._any_machine()
+        machine.disk.crash_after(self.random.randrange(30), self._spend_power_loss(machine))
 
     async def crash_everything(self):
         for machine in self.world.machines.values():
@@ -91,7 +94,8 @@ class Nemesis:
         await self._perhaps_restart(*self.world.machines.values())
 
     async def lose_power(self):
-        machine, may_lose_power = self._any_machine(), self._spend_power_loss()
+        machine = self._any_machine()
+        may_lose_power = self._spend_power_loss(machine)
         machine.crash(may_lose_power)
         await self._perhaps_restart(machine)
         return may_lose_power
@@ -126,10 +130,28 @@ class Nemesis:
     # Disks
 
     async def replace_disk(self):
-        if not self._spend_data_loss():
+        machine = self._damaged or self._any_machine()
+        if not self._spend_data_loss(machine):
             return False
-        machine = self._any_machine()
         machine.replace_disk()
+        await self._perhaps_restart(machine)
+        return True
+
+    async def flip_bits(self):
+        """In records, or in any other file. Most files are read only at a start, so that may follow."""
+        machine = self._damaged or self._any_machine()
+        if not any(machine.files().values()) or not self._spend_data_loss(machine):
+            return False
+        self._damaged = machine
+        way_down = self.random.choice([None, None, "stop", "crash"])
+        if way_down == "stop":
+            await machine.stop()
+        elif way_down == "crash":
+            machine.crash()
+        for _ in range(self.random.randint(1, 4)):
+            files = [path for path, size in machine.files().items() if size]
+            segments = [path for path in files if path.suffix == ".log"]
+            machine.flip_bit(self.random.choice(self.random.choice([files, segments or files])))
         await self._perhaps_restart(machine)
         return True
 
@@ -268,10 +290,12 @@ class Nemesis:
     def _others(self, machine):
         return [other for other in self.world.machines.values() if other is not machine]
 
-    def _spend_power_loss(self):
-        return self.world.syncs_before_acks or self._spend_data_loss()
+    def _spend_power_loss(self, machine):
+        return self.world.syncs_before_acks or self._spend_data_loss(machine)
 
-    def _spend_data_loss(self):
+    def _spend_data_loss(self, machine):
+        if self._damaged:
+            return machine is self._damaged
         may_lose, self._may_lose_data = self._may_lose_data and len(self.world.machines) > 1, False
         return may_lose
 

@@ -125,6 +125,10 @@ async def _scenario(world, nemesis, inspector):
         await world.until(lambda: all(map(is_settled, groups)))
     with _in_time(world, "every partition should be readable up to its high watermark"):
         await _read_everything(world)
+    with _in_time(world, "each flipped bit in a segment should be found, and the replica repaired"):
+        await world.until(
+            lambda: world.is_whole() and not any(m.has_damaged_records() for m in world.machines.values())
+        )
         inspector.compare_replicas()
     await inspector.check_folders()
 

@@ -44,6 +44,7 @@ SETTINGS = {
     "log.index.interval.bytes": "500",
     "log.initial.task.delay.ms": "500",
     "log.retention.check.interval.ms": "2000",
+    "log.check.interval.ms": "6000",
     "log.cleaner.backoff.ms": "1500",
     "log.cleaner.delete.retention.ms": "2000",
     "log.flush.offset.checkpoint.interval.ms": "4000",
