@@ -60,7 +60,9 @@ class Reader:
         pending = sorted((aborted.first_offset, aborted.producer_id) for aborted in data.aborted_transactions or ())
         aborting = set()
         for header, batch in iter_batches(data.records):
-            assert has_valid_crc(batch)
+            if not has_valid_crc(batch):
+                self.world.violate("no_damaged_read", f"{self.topic}-{self.partition} served a damaged batch")
+                return
             while pending and pending[0][0] <= header.last_offset:
                 aborting.add(pending.pop(0)[1])
             if header.is_control:

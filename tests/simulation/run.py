@@ -126,9 +126,8 @@ async def _scenario(world, nemesis, inspector):
     with _in_time(world, "every partition should be readable up to its high watermark"):
         await _read_everything(world)
     with _in_time(world, "each flipped bit in a segment should be found, and the replica repaired"):
-        await world.until(
-            lambda: world.is_whole() and not any(m.has_damaged_records() for m in world.machines.values())
-        )
+        machines = world.machines.values()
+        await world.until(lambda: world.is_whole() and not any(machine.has_damaged_records() for machine in machines))
         inspector.compare_replicas()
     await inspector.check_folders()
 

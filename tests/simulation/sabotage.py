@@ -7,6 +7,7 @@ from unittest.mock import patch
 
 from odradek.broker.apis import list_offsets
 from odradek.broker.coordination.runtime import Runtime
+from odradek.broker.replication.damage_repair import DamageRepair
 from odradek.broker.replication.leadership import Leadership
 from odradek.broker.replication.partition import Partition
 from odradek.coordinator.controller import brokers, leadership, recovery
@@ -103,6 +104,16 @@ def open_transactions_are_readable():
 @broken
 def aborted_transactions_are_not_listed():
     return patch.object(Log, "aborted_between", lambda self, offset, upto: [])
+
+
+@broken
+def records_are_read_without_the_check():
+    return patch.object(Log, "read", Log.locate)
+
+
+@broken
+def damaged_replicas_are_not_repaired():
+    return patch.object(DamageRepair, "_found", lambda self, partition: None)
 
 
 @broken

@@ -7,8 +7,11 @@ import trio
 
 from odradek.coordinator.controller.commands import CreateTopics, NewTopic, Reassign, SetConfigs
 from odradek.coordinator.controller.image import BROKER_RESOURCE, TOPIC_RESOURCE
+from tests.simulation.readers import LATEST, offset_at
+from tests.simulation.topics import LEDGER
 from tests.simulation.trace import Trace
 from tests.simulation.world import World
+from tests.simulation.writers import Producer
 from tests.support.partitions import batch
 
 RATE = 10_000
@@ -51,6 +54,28 @@ async def test_a_controller_that_only_lost_its_office_is_not_fenced(autojump_clo
         world.store.term.resign()
         await trio.sleep(20)
         assert [(state.leader, state.leader_epoch) for _, _, state in world.partition_states()] == leaders
+
+
+@pytest.mark.parametrize("error_ms", [-30 * 60_000, 20 * 60_000])
+@pytest.mark.parametrize("is_restarted", [False, True])
+async def test_an_abandoned_transaction_times_out_though_the_wall_clock_steps(autojump_clock, error_ms, is_restarted):
+    """After a restart only the stored start is known, so a step forward cannot be told from time spent down."""
+    async with three_brokers({"transaction.state.log.num.partitions": "1"}) as world:
+        producer = Producer(world, "producer", "tx", timeout_ms=60_000)
+        await producer.init()
+        producer.begin()
+        assert await producer.send(LEDGER, 0)
+        began = trio.current_time()
+        for machine in world.machines.values():
+            machine.clock.error_ms = error_ms
+            if is_restarted:
+                await machine.stop()
+                await machine.start()
+                await world.until(world.is_whole)
+        while not await offset_at(producer.router, LEDGER, 0, LATEST, read_committed=True):
+            await trio.sleep(0.5)
+        waited_s = trio.current_time() - began
+        assert waited_s < 15 if is_restarted and error_ms > 0 else 59 < waited_s < (75 if is_restarted else 61)
 
 
 async def begin_throttled_move(world, side, replicas):

@@ -27,8 +27,9 @@ OLD_TRANSACTOR = "old-transactor"
 
 
 class Producer:
-    def __init__(self, world, name, transactional_id=None, is_old=False):
+    def __init__(self, world, name, transactional_id=None, is_old=False, timeout_ms=TRANSACTION_TIMEOUT_MS):
         self.world = world
+        self.timeout_ms = timeout_ms
         self.name = name
         self.router = Router(world, name)
         self.transactional_id = transactional_id
@@ -39,9 +40,7 @@ class Producer:
         self.router.on_abandoned = self._on_abandoned
 
     async def init(self):
-        request = InitProducerIdRequest(
-            transactional_id=self.transactional_id, transaction_timeout_ms=TRANSACTION_TIMEOUT_MS
-        )
+        request = InitProducerIdRequest(transactional_id=self.transactional_id, transaction_timeout_ms=self.timeout_ms)
         start = trio.current_time()
         error, response = await self.router.insist(lambda: self._ask_coordinator(request, 4))
         assert error in (ErrorCode.NONE, ErrorCode.PRODUCER_FENCED), error
