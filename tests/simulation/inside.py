@@ -56,6 +56,7 @@ class Inspector:
             folders = {path.parts[2] for path in machine.files() if len(path.parts) > 3}
             # Whose a folder is, and whether it is older than a move, is told by these files.
             with_cause = {path.parent.name for path, _ in machine.flipped if path.name in _NAMING_FILES}
+            with_cause |= {path.parent.name for path in machine.torn}
             folders -= {name for name in folders if name.endswith("-stray") and name.split(".")[0] in with_cause}
             misplaced += [f"{name} of broker {machine.id}" for name in sorted(folders - assigned)]
         return misplaced

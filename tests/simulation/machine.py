@@ -10,6 +10,7 @@ from odradek.broker.environment import Environment
 from odradek.broker.metadata.membership import CannotJoin
 from odradek.broker.settings.values import Settings
 from odradek.coordinator.controller.image import Endpoint
+from odradek.storage.directory import METADATA
 from odradek.storage.folder import FolderUnusable
 from odradek.storage.simulated_disk import SimulatedDisk
 from tests.simulation.network import HostNetwork
@@ -37,7 +38,9 @@ class _Disk(SimulatedDisk):
         self.machine = machine
 
     def crash(self, power_loss=False, under=""):
+        ids = {path: self.peek(path) for path in self.machine.files() if path.name == METADATA} if power_loss else {}
         super().crash(power_loss, under)
+        self.machine.torn += [path for path, content in ids.items() if self.peek(path) != content]
         self.machine.die(power_loss)
 
     def peek(self, path):
@@ -66,6 +69,8 @@ class Machine:
         self.disk = _Disk(self)
         self.flipped = []
         """Each file that a bit was flipped in, with its bytes up to that one."""
+        self.torn = []
+        """Each `partition.metadata` that lost power before it was synced."""
         self.broker = None
         self._life = None
         self._ended = trio.Event()

@@ -15,7 +15,7 @@ from odradek.coordinator.groups.classic.group import ClassicGroup
 from odradek.coordinator.groups.consumer import reconcile
 from odradek.coordinator.offsets import commit
 from odradek.coordinator.transactions.shard import TransactionShard
-from odradek.storage import producers
+from odradek.storage import producers, segments
 from odradek.storage.log import Log
 from odradek.storage.sieve import Sieve
 
@@ -108,7 +108,7 @@ def aborted_transactions_are_not_listed():
 
 @broken
 def records_are_read_without_the_check():
-    return patch.object(Log, "read", Log.locate)
+    return patch.object(segments, "is_plain_run", lambda records, offset, epoch: True)
 
 
 @broken
