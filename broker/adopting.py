@@ -61,7 +61,17 @@ def plan(disk: Disk, folder: DataFolder, sources: list[Path], rename_to: str | N
             if _length(present)[1]:
                 raise FolderRefused(f"{present} holds records of its own: give {source.name} another topic with --as")
         chosen[topic, index] = Adoption(source, topic, index, source.parent if source.parent in held else brokers[0])
+    _refuse_shorter_replicas(disk, [each.source for each in chosen.values() if each.is_a_move], brokers)
     return [chosen[key] for key in sorted(chosen)]
+
+
+def _refuse_shorter_replicas(disk: Disk, strays: list[Path], brokers: list[Path]) -> None:
+    """Refuse a stray that another broker has more of. A broker's warning names only its own, in sync or not."""
+    wanted = {(parse_stray_name(stray.name), read_topic_id(disk, str(stray))): stray for stray in strays}
+    for other in (path for broker_path in brokers for path in broker_path.glob("*-stray") if path.is_dir()):
+        stray = wanted.get((parse_stray_name(other.name), read_topic_id(disk, str(other))))
+        if stray and stray.parent != other.parent and _length(other) > _length(stray):
+            raise FolderRefused(f"{other} is a longer replica than {stray}: adopt that one, or move it away first")
 
 
 def carry_out(disk: Disk, adoptions: list[Adoption]) -> Iterator[Adoption]:

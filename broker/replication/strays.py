@@ -51,6 +51,10 @@ async def reconcile(node: Node) -> None:
             len(strays),
             strays[0],
         )
+    try:
+        read_checkpoint(node.env.disk, node.folder.path)
+    except (ValueError, OSError) as error:
+        node.log.warning("A copy of the metadata cannot be used, and is written again: %s", error)
     await _adopt(node)
     for log in node.folder.logs():
         _repair_topic_id(node, log)
@@ -137,17 +141,29 @@ async def _adopt(node: Node) -> None:
             with log.directory.io():
                 log.snapshots.remove(lambda _: True)
             node.folder.claim(log, verdict.topic_id)
+            _report_open_transactions(node, log)
         node.log.info("Adopted %d partition(s) of %s, which has %d.", len(logs), name, verdict.partitions)
 
 
+def _report_open_transactions(node: Node, log: Log) -> None:
+    """They are left open, since a coordinator that is adopted too may have decided to commit them."""
+    for producer in log.producers.all():
+        if producer.transaction_start is not None:
+            node.log.warning(
+                "%s has an open transaction, which holds back read_committed consumers. If it outlasts its timeout, "
+                "run: kafka-transactions.sh --bootstrap-server ADDRESS abort --topic %s --partition %d "
+                "--start-offset %d",
+                *(log.directory.path, *log.directory.key, producer.transaction_start),
+            )
+
+
 async def _go_past_the_logs(node: Node) -> None:
-    """Without a checkpoint that vouches for the metadata, the logs may know later epochs and ids than it does."""
+    """Raise the metadata's leader epochs and next producer id above those in the logs.
+
+    The metadata can be older than the logs without a checkpoint that shows it. A producer that was given an id for
+    the second time would have its first batches taken for repeats, and acknowledged without being written.
+    """
     image, logs = node.view.image, node.folder.logs()
-    try:
-        if read_checkpoint(node.env.disk, node.folder.path):
-            logs = [log for log in logs if log.directory.is_imported]
-    except (ValueError, OSError) as error:
-        node.log.warning("A copy of the metadata cannot be used, and is written again: %s", error)
     ahead = {
         (image.topics[topic].id, index): log.epochs.latest_epoch
         for log in logs

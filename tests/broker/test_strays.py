@@ -149,3 +149,32 @@ def test_adopt_refuses_what_it_cannot_do(data, tmp_path):
     with Cluster(data_dir=data):
         assert "is locked" in refusal(original, "--as", "copy")
     assert folders(data / "broker-1") == ["orders-0"]
+
+
+def test_adopt_takes_no_replica_while_a_longer_one_is_set_aside_too(tmp_path):
+    with Cluster(brokers=2, data_dir=tmp_path) as cluster:
+        cluster.create_topic("orders", replication_factor=2, config={"min.insync.replicas": 1})
+        cluster.produce("orders", *VALUES[:10])
+        cluster.broker(1).stop()
+        cluster.produce("orders", *VALUES[10:])
+    for replica in tmp_path.glob("broker-*/orders-0"):
+        give_id(replica, b"of another topic")
+    Cluster(data_dir=tmp_path).__enter__().stop()
+    shorter, longer = sorted(tmp_path.glob("broker-*/*-stray"))
+    assert f"{longer} is a longer replica" in odradek("adopt", shorter, status=1).errors
+    odradek("adopt", shorter, longer)
+    with Cluster(data_dir=tmp_path) as cluster:
+        assert values(cluster) == VALUES
+
+
+def test_an_adopted_transaction_that_is_open_is_reported(tmp_path, caplog):
+    with Cluster(data_dir=tmp_path, topics=["orders"]) as cluster:
+        cluster.produce("orders", *VALUES)
+        producer = Producer({"bootstrap.servers": cluster.bootstrap_servers, "transactional.id": "till"})
+        producer.init_transactions()
+        producer.begin_transaction()
+        producer.produce("orders", b"open")
+        assert producer.flush(30) == 0
+    odradek("adopt", tmp_path / "broker-1/orders-0", "--as", "copy", "--data-dir", tmp_path)
+    Cluster(data_dir=tmp_path).__enter__().stop()
+    assert "abort --topic copy --partition 0 --start-offset 50" in caplog.text

@@ -129,3 +129,21 @@ def test_a_history_forgets_its_oldest_terms_and_takes_them_on_trust():
     assert len(history.last_revisions) == 256
     assert history.includes(Position(5, 5), revision=1000)
     assert not history.includes(Position(900, 901), revision=1000)
+
+
+def test_an_old_file_with_its_old_checkpoint_hands_out_no_epoch_or_producer_id_again(tmp_path, caplog):
+    data = tmp_path / "data"
+    Cluster(data_dir=data, topics=["orders"]).__enter__().stop()
+    shutil.copytree(data, tmp_path / "earlier")
+    with Cluster(data_dir=data) as cluster:
+        for _ in range(3):
+            cluster.broker(1).restart()
+        write(cluster)
+        last_epoch = cluster.partition("orders").leader_epoch
+    for name in ("metadata.sqlite", "broker-1/metadata-checkpoint"):
+        put_back(name)(data)
+    with Cluster(data_dir=data) as cluster:
+        write(cluster)
+        assert [record.value for record in cluster.records("orders")] == 2 * VALUES
+        assert cluster.partition("orders").leader_epoch > last_epoch
+    assert "ahead of the metadata's leader epochs" in caplog.text
