@@ -131,7 +131,8 @@ class StoreOpener:
             for ending in ("-journal", "-wal", ""):  # SQLite would apply the first two to the next file of this name
                 if disk.exists(f"{path}{ending}"):
                     disk.rename(f"{path}{ending}", f"{kept}{ending}")
-        log.warning("Starting %s anew. What was left of it is kept as %s", path, kept)
+        if disk.exists(kept):
+            log.warning("Starting %s anew. What was left of it is kept as %s", path, kept)
         if not read_checkpoints(disk, self._folder.broker_paths_found()):
             log.warning("No broker has a copy of it: adopt the strays, and make settings, ACLs and credentials again")
 
