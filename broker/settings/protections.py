@@ -21,7 +21,11 @@ _PROTECTIONS = sorted(
     | {*PER_LISTENER, *PLUG_INS, "zookeeper.set.acl", "client.quota.callback.class"}
 )
 # These protect only if their value names TLS or SASL.
-_NAME_PROTOCOLS = ("listeners", "listener.security.protocol.map")
+_NAME_PROTOCOLS = ("listeners", "listener.security.protocol.map", "inter.broker.listener.name", "security.protocol")
+# The clients and servers that plug-ins keep in a broker's file, such as Confluent's `kafka.rest.` and `ldap.`.
+_OF_PLUG_INS = ("producer.", "consumer.", "admin.", "rest.", "ldap.")
+# Container images have switches such as `zookeeper.sasl.enabled`. One that is off asks for no protection.
+_SWITCH = re.compile(r"(zookeeper\.)?(ssl|sasl)\.(enabled?|client)")
 # These keep clients out. Most other settings of a listener let them in, so that a slip shows at the first login.
 _RESTRICTIONS = re.compile(r"ssl\.(client|cipher|enabled|truststore|principal)|.*(\.expected\.|max\.|\.enabled\.)")
 
@@ -92,13 +96,16 @@ def _is_known(name: str) -> bool:
 def _misspelling(name: str, text: str, *, is_prefixed: bool) -> str | None:
     """What is wrong with an unknown name, if it was meant for a protection."""
     spelled = dotted(name)
+    is_off = _SWITCH.fullmatch(spelled) and text.lower() == "false"
+    if not is_prefixed and (is_off or spelled.startswith(_OF_PLUG_INS)):
+        return None
     protections = [*_PROTECTIONS, *(_NAME_PROTOCOLS if re.search("SSL|SASL", text.upper()) else ())]
     ending = next((each for each in protections if spelled.endswith(f".{each}")), None)
     if ending and ending not in _NAME_PROTOCOLS and not _is_known(spelled) and not spelled.startswith(_FAMILIES):
         is_ours = is_prefixed or difflib.get_close_matches(spelled.partition(".")[0], ["listener"])
         if is_ours:
             return f"has a wrong prefix: expected listener.name.NAME.{ending}, with any mechanism in lower case"
-        if spelled.count(".") > ending.count(".") + 1 or spelled.startswith(("producer.", "consumer.", "admin.")):
+        if spelled.count(".") > ending.count(".") + 1:
             return None  # a plug-in's own client, such as a metrics reporter's
     if spelled.startswith(_FAMILIES) or closest(spelled, protections):
         meant = closest(spelled, [*BROKER_SETTINGS, *UNUSED_NAMES, *_HARMLESS])
