@@ -55,6 +55,7 @@ class LogFolder:
         self.clean_shutdown_epoch: int | None = None  # the broker epoch at the last close; None if data may be lost
         self.strays: list[str] = []  # the paths of the folders that `open` found set aside
         self._logs: dict[tuple[str, int], Log] = {}
+        self._missing: dict[tuple[str, int], int] = {}  # checkpointed, but without a folder: how far each had got
         self._names = DirectoryNames()
         self._checkpoints = Checkpoints(self.volume, self._marks)
         self._unlock: Callable[[], None] | None = None
@@ -124,8 +125,9 @@ class LogFolder:
             elif entry.is_folder and parse_stray_name(entry.name):
                 self.strays.append(f"{self.path}/{entry.name}")
         imported = [log for log in self._logs.values() if log.directory.is_imported]
-        if epoch is not None and (lost := [key for key, known in marks.items() if known.recovery_point]):
-            self.volume.report_damage(f"the folders of {len(lost)} partitions are missing, first that of {lost[0]!r}")
+        self._missing = {key: known.recovery_point for key, known in marks.items() if known.recovery_point}
+        for key in list(self._missing) if epoch is not None else ():
+            self.volume.report_damage(self._describe_missing(key))
         for log in self._logs.values():
             recovery.settle(log)
         if crashed:  # a truncation may have been killed before its sync, and its tail must not return among new writes
@@ -136,7 +138,14 @@ class LogFolder:
         self._checkpoints.lower(self._marks())
         self.volume.hold_reserve()
         self.clean_shutdown_epoch = None if self.volume.damaged else epoch
-        self.volume.damaged = False  # what was damaged has been cut away
+        self.volume.damaged = False  # the next start finds again what is not repaired
+
+    def _describe_missing(self, key: tuple[str, int]) -> str:
+        path = f"{self.path}/{key[0]}-{key[1]}"
+        return (
+            f"{path!r} is missing, and its log had reached offset {self._missing.pop(key)}. Unless another replica "
+            "has it, its offsets start again at 0. To keep them, stop the broker and put back a copy"
+        )
 
     def _load_log(self, key: tuple[str, int], name: str, marks: Marks | None, crashed: bool) -> None:
         path = f"{self.path}/{name}"
@@ -166,6 +175,8 @@ class LogFolder:
         if log is not None and log.directory.topic_id != topic_id:
             self.set_aside(topic, index, "it belongs to another topic of this name")
             log = None
+        if (topic, index) in self._missing:  # after a crash, it may also be a deleted topic's of this name
+            self.volume.logger.warning("%s", self._describe_missing((topic, index)))
         if log is None:
             log = self._add(topic, index, topic_id, config, None)
         log.config, log.directory.is_imported = config, False

@@ -121,10 +121,10 @@ def _examine_changed(log: "Log") -> None:
     """Look into the segments whose files are not the ones that were listed, and that the replay did not reach."""
     for segment in log.segments.all:
         check = segment.check
-        if check.expected is not None and not check.holes:
+        if check.expected is not None and check.expected.offset_sums is not None:
+            check.note_all_from(0, segment.base_offset)  # it may be from before a compaction, and revive deleted keys
+        elif check.expected is not None and not check.holes:
             check.examine(0, segment.size)
-            if not check.holes and check.expected.offset_sums is not None:
-                check.note_all_from(0, segment.base_offset)  # a copy from before a compaction would revive keys
     if (active := log.segments.active) is not None and active.check.was_missing and not log.segments.damaged():
         log.directory.volume.report_damage(
             f"{active.file.path!r} is missing. None of it had been synced, and offsets go on from {log.end_offset}"

@@ -51,6 +51,8 @@ def salvage(log: "Log") -> list[Loss]:
             draft.close()
         with log.directory.io(all_or_nothing=True):
             log.truncations += 1
+            log.cleaned_offset = min(log.cleaned_offset, segment.base_offset)  # the file may have been an old copy
+            log.directory.checkpoints.lower({log.directory.key: recovery.marks_of(log)})
             log.snapshots.remove(segment.base_offset.__lt__)
             swap.commit(log, draft, segment.check.closed_at)
             recovery.replay(log, trusted=segment.base_offset, synced=end_offset)

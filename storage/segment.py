@@ -407,4 +407,5 @@ class Segment:
     def age_basis_ms(self) -> int:
         """The time from which retention and compaction lag count."""
         newest = self.load().max_timestamp
-        return newest if newest >= 0 and not self.check.holes else self._volume.disk.modified_ms(self.file.path)
+        is_known = newest >= 0 and not self.check.holes
+        return newest if is_known else max(newest, self._volume.disk.modified_ms(self.file.path))

@@ -66,7 +66,7 @@ class DamageRepair:
         await node.ready.wait()
         # Replicas that are only starting may have the records, so they get the time to join the ISR.
         patience_s = node.settings["replica.lag.time.max.ms"] / 1000 if len(partition.state.replicas) > 1 else 0
-        salvage_at, has_told = trio.current_time() + patience_s, False
+        salvage_at, told = trio.current_time() + patience_s, 0
         while node.replicas.holds(partition):
             if self._is_damaged(partition) and self._has_other_in_sync(partition):
                 kept_aside += await self._copy_again(partition)
@@ -77,9 +77,9 @@ class DamageRepair:
                 if trio.current_time() >= salvage_at:
                     await self._salvage(partition)
                     salvage_at = trio.current_time() + _SALVAGE_RETRY_S
-            elif partition.is_leader and not has_told:
+            elif partition.is_leader and len(partition.log.segments.damaged()) != told:
                 self._tell_remedy(partition)
-                has_told = True
+                told = len(partition.log.segments.damaged())
             self._release(partition)
             await trio.sleep(_LOOK_AGAIN_S)
         self._release(partition)
@@ -116,6 +116,8 @@ class DamageRepair:
         return []
 
     def _tell_remedy(self, partition: Partition) -> None:
+        with suppress(Refusal):
+            partition.log.roll()  # a copy that is put back must not take the place of later writes
         self._node.log.error(
             "%s is damaged, and no other replica is in sync. Reads of the damaged offsets fail until one is. "
             "Stop the broker and put back a sound copy of %s, or give those records up by starting once with: "
@@ -142,4 +144,5 @@ class DamageRepair:
                 *(partition.name, first_offset, end_offset - 1, path, _COST_OF_SALVAGE.get(partition.topic, "")),
                 f" The transactions that producers {aborted} had open there are aborted." if aborted else "",
             )
+        node.log.warning("%s is salvaged, and can be taken out of log.salvage.partitions.", partition.name)
         partition.wake_everyone()

@@ -1,0 +1,244 @@
+"""A log with a flipped bit, or with a file that is lost, short or old, gives right answers or none."""
+
+from contextlib import suppress
+from copy import deepcopy
+from random import Random
+
+import pytest
+
+from odradek.storage.simulated_disk import SimulatedDisk
+from odradek.wire.errors import ErrorCode
+from odradek.wire.records.batch import HEADER_SIZE, CorruptBatch, iter_batches, stamp
+from odradek.wire.records.build import build_batch
+from odradek.wire.records.record import Record
+from tests.storage.rig import START_MS, Rig, committed_records, refused, run
+
+STEPS = 18
+
+
+def filled(compact, killed):
+    """Three epochs, transactions of both outcomes, and several segments. Returns the rig with its folder closed."""
+    rig = Rig(
+        SimulatedDisk(Random(0), windows=True, now_ms=lambda: START_MS),
+        segment_bytes=500,
+        index_interval_bytes=100,
+        compact=compact,
+    )
+    for step in range(STEPS):
+        rig.now_ms, rig.epoch = START_MS + step, step // 7
+        rig.put(*[f"k{step if step % 3 == 0 else ''}={step}"] * (1 + step % 2))
+        if step % 4 == 1:
+            rig.send(1, step // 4, f"t{step}=v", transactional=True)
+        if step % 4 == 2:
+            rig.end(1, commit=step % 8 == 2)
+        if step == 12:
+            rig.settle()
+            rig.compact()
+    rig.end(1, commit=True)
+    run(rig.log.flush())
+    truth = (batches_of(rig.log), committed_records(rig.log), times_of(rig.log), rig.log.end_offset)
+    rig.folder.abandon() if killed else rig.folder.close(broker_epoch=7)
+    return rig, truth
+
+
+def batches_of(log):
+    """All that can be read, each asked for by itself."""
+    found = {}
+    for offset in range(log.start_offset, log.end_offset):
+        with suppress(CorruptBatch):
+            read = log.read(offset, 200, log.end_offset).data()
+            found |= {header.base_offset: bytes(batch) for header, batch in iter_batches(read)}
+    return found
+
+
+def times_of(log):
+    found = {}
+    for step in range(STEPS + 1):
+        with suppress(CorruptBatch):
+            found[step] = log.offset_for_time(START_MS + step)
+    return found
+
+
+def reopened(rig):
+    copy = Rig.__new__(Rig)
+    vars(copy).update(vars(rig), disk=deepcopy(rig.disk))
+    return copy
+
+
+def check_flip(rig, truth, path, bit, caplog):
+    batches, committed, times, end_offset = truth
+    caplog.clear()
+    rig.disk.flip_bit(path, bit)
+    content = rig.disk.read(path)
+    rig.open()
+    log = rig.log
+    log.set_high_watermark(log.end_offset)
+    assert (log.start_offset, log.end_offset) == (0, end_offset)
+    if bit % 2:
+        assert times_of(log).items() <= times.items()
+    assert batches_of(log).items() <= batches.items()
+    assert times_of(log).items() <= times.items()
+    with suppress(CorruptBatch):
+        assert set(committed_records(log)) <= set(committed)
+    if not path.endswith(".log"):
+        assert (batches_of(log), committed_records(log), times_of(log)) == truth[:3]
+        return
+    assert f"Synced data is damaged: {path!r}" in caplog.text
+    assert len(log.salvage()) == 1
+    rig.crash()
+    rig.log.set_high_watermark(end_offset)
+    kept = {offset: batch for offset, batch in batches_of(rig.log).items() if batch == batches.get(offset)}
+    assert all(offset in kept or batch not in content for offset, batch in batches.items())
+    assert set(committed_records(rig.log)) <= set(committed)
+    assert (rig.log.last_stable_offset, rig.log.segments.damaged()) == (end_offset, [])
+
+
+def flip_bits(compact, killed, choose, caplog):
+    rig, truth = filled(compact, killed)
+    sizes = rig.disk.file_sizes("/data")
+    bits = [(path, bit) for path, size in sizes.items() if "partition.metadata" not in path for bit in range(size * 8)]
+    for path, bit in choose(bits):
+        print(path, *divmod(bit, 8))
+        check_flip(reopened(rig), truth, path, bit, caplog)
+
+
+FOLDERS = pytest.mark.parametrize(("compact", "killed"), [(False, False), (False, True), (True, False), (True, True)])
+
+
+@FOLDERS
+def test_a_flipped_bit_is_never_served_and_costs_at_most_its_batch(compact, killed, caplog):
+    flip_bits(compact, killed, lambda bits: Random(1).sample(bits, 12), caplog)
+
+
+@pytest.mark.soak
+@pytest.mark.timeout(1800)
+@FOLDERS
+def test_a_bit_of_every_byte_is_flipped(compact, killed, caplog):
+    random = Random(2)
+    flip_bits(compact, killed, lambda bits: [random.choice(bits[at : at + 8]) for at in range(0, len(bits), 8)], caplog)
+
+
+@FOLDERS
+@pytest.mark.parametrize("byte", [7, 11, 15, 16], ids=["base offset", "length", "leader epoch", "magic"])
+def test_the_fields_outside_the_crc_are_checked_too(compact, killed, byte, caplog):
+    rig, truth = filled(compact, killed)
+    first, *_, last = [f"/data/t-0/{name}" for name in rig.files(".log")]
+    for path in (first, last):
+        last_batch = list(iter_batches(rig.disk.read(path)))[-1][0]
+        for position in (0, len(rig.disk.read(path)) - last_batch.size):
+            check_flip(reopened(rig), truth, path, (position + byte) * 8, caplog)
+
+
+@FOLDERS
+@pytest.mark.parametrize("place", [0, 1, -1], ids=["first", "middle", "last"])
+@pytest.mark.parametrize("harm", ["removed with its indexes", "cut between two batches"])
+def test_a_lost_or_short_segment_is_reported_and_its_offsets_are_kept(compact, killed, place, harm, caplog):
+    rig, (batches, _, _, end_offset) = filled(compact, killed)
+    path = f"/data/t-0/{rig.files('.log')[place]}"
+    content = rig.disk.read(path)
+    held = [header for header, _ in iter_batches(content)]
+    if harm.startswith("cut"):
+        rig.disk.write(path, content[: -held[-1].size])
+        was_compacted = compact and held[0].base_offset < 14
+        held = held if was_compacted else held[-1:]
+    else:
+        for suffix in (".log", ".index", ".timeindex", ".txnindex"):
+            rig.disk.remove(path.removesuffix(".log") + suffix)
+    for _ in range(2):
+        caplog.clear()
+        rig.open()
+        assert f"Synced data is damaged: {path!r}" in caplog.text
+        assert (rig.log.start_offset, rig.log.end_offset, rig.folder.clean_shutdown_epoch) == (0, end_offset, None)
+        assert batches_of(rig.log).keys() == batches.keys() - {header.base_offset for header in held}
+        with refused(ErrorCode.CORRUPT_MESSAGE):
+            list(rig.log.batches(0, end_offset))
+        assert rig.log.apply_retention(rig.now_at) == 0
+        rig.folder.close(broker_epoch=7)
+    rig.disk.write(path, content)
+    rig.open()
+    assert batches_of(rig.log) == batches
+
+
+def test_each_damaged_batch_is_reported_once(caplog):
+    rig, _ = filled(compact=False, killed=False)
+    paths = [f"/data/t-0/{name}" for name in rig.files(".log")[:2]]
+    for path in paths:
+        rig.disk.flip_bit(path, 8 * HEADER_SIZE)
+    rig.open()
+    list(rig.log.check())
+    list(rig.log.check())
+    assert [caplog.text.count(repr(path)) for path in paths] == [1, 1]
+
+
+@pytest.mark.parametrize("harm", ["3 becomes 7", "3 becomes 1", "removed", "older"])
+def test_a_wrong_log_start_checkpoint_neither_hides_nor_revives_records(harm, caplog):
+    rig, path = Rig(), "/data/log-start-offset-checkpoint"
+    for number in range(10):
+        rig.put(f"k={number}")
+    rig.log.advance_start_offset(2)
+    rig.settle()
+    older = rig.disk.read(path)
+    rig.log.advance_start_offset(3)
+    rig.folder.close(broker_epoch=7)
+    changed = older if harm == "older" else rig.disk.read(path).replace(b"t 0 3", b"t 0 " + harm[-1].encode())
+    rig.disk.remove(path) if harm == "removed" else rig.disk.write(path, changed)
+    rig.open()
+    assert rig.log.start_offset == 3
+    assert path in caplog.text
+
+
+def test_an_older_list_of_segments_finds_no_damage_in_a_compacted_log(caplog):
+    rig = Rig(segment_bytes=300, compact=True)
+    for number in range(20):
+        rig.put(f"k{number % 2}={number}")
+    rig.restart()
+    older = rig.disk.read("/data/t-0/segment-checkpoint")
+    rig.configure(segment_bytes=3000)
+    rig.compact()
+    pairs = rig.pairs()
+    rig.folder.close(broker_epoch=7)
+    rig.disk.write("/data/t-0/segment-checkpoint", older)
+    rig.open()
+    assert (rig.pairs(), "damaged" in caplog.text) == (pairs, False)
+
+
+def test_the_gaps_that_a_follower_copies_are_no_damage_after_power_loss(caplog):
+    for seed in range(10):
+        rig = Rig(seed=seed)
+        for offset in (0, 5, 9):
+            rig.log.append_as_follower(stamp(build_batch([Record(b"k", b"%d" % offset)]), offset, 0))
+        run(rig.log.flush())
+        rig.crash(power_loss=True)
+        assert rig.pairs() == ["k=0", "k=5", "k=9"]
+    assert "damaged" not in caplog.text
+
+
+def test_a_torn_tail_is_named_and_kept(caplog):
+    rig = Rig()
+    rig.put("a=1")
+    rig.put("b=2")
+    path = rig.path_of(0, ".log")
+    content = rig.disk.read(path)[:-1]
+    rig.disk.write(path, content)
+    rig.crash()
+    assert rig.disk.read(path) + rig.disk.read(path + ".torn") == content
+    assert f"{path!r} is cut at byte {len(rig.disk.read(path))}, and offsets go on from 1" in caplog.text
+
+
+def test_a_truncation_above_damage_is_refused_and_the_folder_stays_online():
+    rig, _ = filled(compact=False, killed=False)
+    rig.disk.flip_bit(rig.path_of(0, ".log"), 8 * 16)
+    rig.open()
+    with refused(ErrorCode.CORRUPT_MESSAGE):
+        rig.log.truncate_to(2)
+    content = rig.disk.read(rig.path_of(0, ".log"))
+    assert rig.disk.read(rig.log.set_aside_from(0)[-1]) == content
+    assert (rig.folder.offline, rig.log.end_offset, rig.log.segments.damaged()) == (None, 0, [])
+
+
+@pytest.mark.parametrize("killed", [False, True])
+def test_a_lost_partition_folder_is_named(killed, caplog):
+    rig, _ = filled(compact=False, killed=killed)
+    rig.disk.remove("/data/t-0")
+    rig.open()
+    assert caplog.text.count("'/data/t-0' is missing") == 1
