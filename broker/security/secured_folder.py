@@ -54,8 +54,8 @@ async def refuse_downgrade(disk: Disk, data_dir: Path, store: Store, brokers: Ma
         if lost := [each.in_words for each in lacked if each.file_name in had]:
             if not brokers[broker_id][_OVERRIDE]:
                 raise BadSetting(
-                    f"the data folder {data_dir} has run with {lost[0]}, and this start lacks that: give it the same "
-                    f"--security or security settings again, or set {_OVERRIDE}=true to run it without"
+                    f"the cluster of the data folder {data_dir} has run with {lost[0]}, and this start lacks that: "
+                    f"give it the same --security or security settings, or set {_OVERRIDE}=true to run it without"
                 )
             logging.getLogger("odradek").warning("Broker %d runs without %s, as %s asks", broker_id, lost[0], _OVERRIDE)
     _create(disk, folder, dict.fromkeys(had, b""))  # the brokers are about to register other listeners
