@@ -1,16 +1,10 @@
 """Cutting a stream of bytes into frames."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
+from odradek.broker.network.buffers import SMALL_BYTES, ConnectionBuffers
 from odradek.broker.network.interfaces import Connection
 from odradek.broker.network.tcp import TcpConnection
 from odradek.wire.errors import FrameCutOff, MalformedMessage
 from odradek.wire.frames import SIZE
-
-if TYPE_CHECKING:
-    from odradek.broker.network.buffers import ConnectionBuffers
 
 _READ_BYTES = 64 * 1024
 _LARGE_READ_BYTES = 1024 * 1024
@@ -61,12 +55,15 @@ class FrameReader:
 
     async def _complete(self, payload: memoryview, size: int) -> memoryview:
         """The rest goes straight to its place, where a batch can be stamped and from which it is written."""
-        filled, buffers = len(payload), self._buffers
-        if buffers is not None:
-            await buffers.reserve_request(size)
+        filled, buffers, has_room = len(payload), self._buffers, False
         while filled < size:
             if filled == len(payload):
-                larger = memoryview(bytearray(min(size, max(_SMALLEST_BUFFER_BYTES, _GROWTH * filled))))
+                capacity = min(size, max(_SMALLEST_BUFFER_BYTES, _GROWTH * filled))
+                # Not sooner, or peers that send a size and no more would each keep the others waiting.
+                if buffers is not None and capacity > SMALL_BYTES and not has_room:
+                    await buffers.reserve_request(size)
+                    has_room = True
+                larger = memoryview(bytearray(capacity))
                 larger[:filled] = payload
                 payload = larger
             received = await self._receive_into(payload[filled:])

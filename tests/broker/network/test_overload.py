@@ -177,12 +177,21 @@ async def test_senders_that_stall_hold_one_request_and_starve_nobody(sockets, al
     async with inside(config=SMALL_POOLS) as cluster:
         pool = cluster.host.buffers.large_requests
         for _ in range(3):
-            sockets(port_of(cluster)).sendall(SIZE.pack(50 * MIB) + b"start")
+            sockets(port_of(cluster)).sendall(SIZE.pack(50 * MIB) + bytes(20_000))
         await until(lambda: len(pool.waiting) == 2)
         assert pool.used == 50 * MIB
         allow_stalls(0)
         assert (await cluster.produce(batch(bytes(LARGE)))).error_code == 0
         assert pool.used == 0
+
+
+async def test_senders_that_only_announce_a_request_hold_no_room(sockets, allow_stalls):
+    async with inside(config=SMALL_POOLS) as cluster:
+        for _ in range(3):
+            sockets(port_of(cluster)).sendall(SIZE.pack(MIB) + b"start")
+        with trio.fail_after(30):
+            assert (await cluster.produce(batch(bytes(MIB)))).error_code == 0
+        assert cluster.host.buffers.ordinary_requests.used == 0
 
 
 async def test_a_large_request_that_waits_in_the_broker_keeps_its_connection(allow_stalls):
