@@ -246,7 +246,7 @@ class Host:
         bindings = {broker_id: self._bind(broker_id, config) for broker_id, config in configs.items()}
         has_run = bool(self._folder.broker_ids())
         await self._open_store(settings, broker_ids, {each.spec.protocol for own in bindings.values() for each in own})
-        if has_run:
+        if has_run or settings["zookeeper.connect"]:  # a new folder may join a secured cluster
             wanted = {broker_id: Settings({**self.plan.config, **own}) for broker_id, own in configs.items()}
             await refuse_downgrade(self.env.disk, self.plan.path, self.store, wanted)
         if self.plan.security is not None:

@@ -40,7 +40,7 @@ _NOT_APPLICABLE = frozenset({
     # Features that we lack. Those that protect something stop the start when they are switched on.
     "cordoned.log.dirs", "follower.fetch.last.tiered.offset.enable",
     "group.coordinator.rebalance.protocols",
-    "transaction.two.phase.commit.enable",
+    "transaction.two.phase.commit.enable", "unclean.leader.election.interval.ms",
     "zookeeper.clientCnxnSocket", "zookeeper.ssl.crl.enable", "zookeeper.ssl.ocsp.enable",
 })
 

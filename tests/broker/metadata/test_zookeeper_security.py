@@ -19,10 +19,14 @@ from kazoo.exceptions import NoAuthError
 from compat_tests.reference import ZooKeeper
 from odradek.broker.metadata.zookeeper_settings import ZooKeeperSecurity
 from odradek.broker.metadata.zookeeper_store import open_zookeeper_store
+from odradek.broker.security.access import Operation
+from odradek.broker.settings.security_table import AUTHORIZERS
 from odradek.wire.messages.describe_configs import DescribeConfigsRequest, DescribeConfigsResource
 from tests.broker.metadata.processes import read, start, write
 from tests.broker.metadata.requests import ask, create, topic
 from tests.broker.metadata.zookeeper import commit_some, open_store, stops_with, stranger
+from tests.support.logins import acl, set_acls
+from tests.support.raw import RawClient
 
 pytestmark = pytest.mark.toolchain
 
@@ -165,6 +169,18 @@ def test_a_broker_logs_in_again_after_an_outage_and_shows_no_password(served, se
     assert "zookeeper.sasl.password" in [config.name for config in described.results[0].configs]
     assert server.process.stop() == 0
     assert "hunter2" not in f"{described}{server.process.log.read_text()}"
+
+
+def test_a_new_broker_does_not_join_without_the_authorizer_that_the_acls_need(served, zookeeper_address):
+    common = {"zookeeper.connect": zookeeper_address}
+    authorizer = {"authorizer.class.name": AUTHORIZERS[0], "super.users": "User:ANONYMOUS"}
+    first, second = served(1, common | authorizer), served(2, common)
+    start(first)
+    with RawClient(first.address) as admin:
+        set_acls(admin, acl("eve", Operation.READ, "t", deny=True))
+    assert "has run with an authorizer" in second.refusal()
+    second.config |= authorizer
+    start(second)
 
 
 async def test_a_broker_that_zookeeper_has_not_authenticated_founds_nothing(secured, chroot):
