@@ -1,6 +1,6 @@
 """The four checkpoint files of a log folder. Each gives one offset for every partition that has files.
 
-A wrong offset in one would hide or delete records. So each ends with a line that Kafka would take for a partition:
+A wrong offset in one would hide or delete records. So each ends with a line shaped like a partition's:
 `#crc#`, the number of the write, and a CRC. A fifth file repeats all four, for when one is lost, damaged or old.
 """
 

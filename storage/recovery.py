@@ -159,7 +159,7 @@ def replay(log: "Log", trusted: int, synced: int, start: _Start | None = None) -
         if following is None:
             break
         log.end_offset = following
-    _keep_promised_offsets(log, start.promised)
+    _keep_promised_offsets(log, start)
     # Compaction may have removed an epoch's first batches, so the table knows better than they do.
     for epoch, start_offset in log.epochs.entries:
         if start_offset >= synced or epoch > epochs.latest_epoch:
@@ -190,27 +190,32 @@ def _absorb_segment(log: "Log", segment: Segment, file_size: int, start: _Start)
             return False
         if is_tail:  # more may have been lost than its header says
             found = replace(found, end_offset=max(found.end_offset, start.promised))
-        _step_over(log, segment, found)
+        _step_over(log, segment, found, start.epochs)
     check.needs_replay = check.needs_replay and bool(check.holes)
     return True
 
 
-def _step_over(log: "Log", segment: Segment, hole: Hole) -> None:
+def _step_over(log: "Log", segment: Segment, hole: Hole, known: EpochTable) -> None:
     """The hole may have held markers, so nobody knows how the transactions that are open here ended."""
     check = segment.check
     segment.size = hole.end_position
     segment.end_offset = log.end_offset = hole.end_offset
     check.needs_replay = True
+    for epoch, start_offset in known.entries:
+        if hole.first_offset <= start_offset < hole.end_offset:
+            log.epochs.assign(epoch, start_offset)
+    if known.epoch_at(hole.first_offset) < 0 or known.complete_below < hole.end_offset:
+        log.epochs.holds_from = hole.end_offset  # an epoch may have begun in the hole
     if check.in_doubt_from is None and log.producers.first_unstable_offset is not None:
         check.in_doubt_from, log.segments.has_doubts = log.producers.first_unstable_offset, True
     check.note(hole)
 
 
-def _keep_promised_offsets(log: "Log", promised: int) -> None:
+def _keep_promised_offsets(log: "Log", start: _Start) -> None:
     """No offset that had been synced is given twice. New batches go to a new segment, so a backup can be put back."""
     active = log.segments.all[-1]
-    if log.end_offset < promised:
-        _step_over(log, active, Hole(active.size, active.size, log.end_offset, promised))
+    if log.end_offset < start.promised:
+        _step_over(log, active, Hole(active.size, active.size, log.end_offset, start.promised), start.epochs)
     if active.check.holes:
         _save_derived(log, active, log.end_offset, must_sync=False)
         log.segments.add(log.directory.create_segment(log.end_offset))

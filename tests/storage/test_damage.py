@@ -8,7 +8,7 @@ import pytest
 
 from odradek.storage.simulated_disk import SimulatedDisk
 from odradek.wire.errors import ErrorCode
-from odradek.wire.records.batch import HEADER_SIZE, CorruptBatch, iter_batches, stamp
+from odradek.wire.records.batch import HEADER_SIZE, CorruptBatch, iter_batches, read_header, stamp
 from odradek.wire.records.build import build_batch
 from odradek.wire.records.record import Record
 from tests.storage.rig import START_MS, Rig, committed_records, refused, run
@@ -157,6 +157,14 @@ def test_a_lost_or_short_segment_is_reported_and_its_offsets_are_kept(compact, k
     rig.disk.write(path, content)
     rig.open()
     assert batches_of(rig.log) == batches
+
+
+def test_an_epoch_that_began_in_a_hole_is_kept(caplog):
+    rig, truth = filled(compact=False, killed=True)
+    start_offset = next(at for at, batch in truth[0].items() if read_header(batch).leader_epoch == 2)
+    path = next(each for each in rig.disk.file_sizes("/data") if truth[0][start_offset] in rig.disk.read(each))
+    check_flip(rig, truth, path, 8 * rig.disk.read(path).index(truth[0][start_offset]), caplog)
+    assert rig.log.epochs.start_of(2) == start_offset
 
 
 def test_each_damaged_batch_is_reported_once(caplog):

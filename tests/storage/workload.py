@@ -201,6 +201,8 @@ class Workload(Rig):
         assert log.start_offset <= log.last_stable_offset <= log.high_watermark <= log.end_offset
         assert log.start_offset <= self.deletable
         assert log.high_watermark <= max(self.replicated, log.start_offset)
+        list(log.check())
+        assert not log.segments.damaged()
         self.check_producers()
         self.check_epochs()
         self.check_times()
