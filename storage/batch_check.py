@@ -20,7 +20,6 @@ from odradek.wire.records.batch import (
     BatchHeader,
     has_valid_crc,
     read_header,
-    seal,
 )
 
 _START = Struct(">qiibI2xi")  # of a batch: base offset, length, leader epoch, magic, CRC, last offset delta
@@ -81,7 +80,7 @@ class BatchScan:
             found = self._intact(position)
             if found is None or not self._fits(found[0], position, offset, placement.has_gaps):
                 resumed_at, found = self._resume(position, offset, found)
-                end_offset = found[0].base_offset if found else self._end_after(position, offset)
+                end_offset = found[0].base_offset if found else max(placement.end_offset or 0, offset + 1)
                 yield Hole(position, resumed_at, offset, end_offset)
                 if found is None:
                     return
@@ -143,17 +142,3 @@ class BatchScan:
             chunk, at = self._file.read(chunk_at, _CHUNK_BYTES), -1
             while (at := chunk.find(MAGIC, at + 1)) >= 0:
                 yield chunk_at + at - MAGIC_AT
-
-    def _end_after(self, position: int, offset: int) -> int:
-        """Where the offsets of a damaged last batch end. A header has its number of records twice."""
-        if self._placement.end_offset is not None:
-            return self._placement.end_offset
-        header = self._header(position)
-        if header is None:
-            return offset + 1
-        count = header.last_offset_delta + 1
-        if count != header.record_count and 0 < header.record_count < 2**31 and header.size == self._size - position:
-            mended = msgspec.structs.replace(header, last_offset_delta=header.record_count - 1)
-            seal(mended, bytearray(self._bytes(position, header.size)))
-            count = header.record_count if mended.crc == header.crc else count
-        return min(offset + max(count, 1), self._placement.limit)

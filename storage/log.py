@@ -66,6 +66,7 @@ class Log:
         self.inventory = Inventory(self)
         self.flusher = Flusher(self)
         self.cleaning = cleaner.CleaningState()
+        self.copied_losses = 0  # batches that stand for records which a leader gave up by salvage
         self.truncations = 0  # lets whatever waited see that offsets have changed their meaning
 
     @property
@@ -122,6 +123,8 @@ class Log:
         for header, batch in iter_batches(records):
             if not has_valid_crc(batch):
                 raise Refusal(ErrorCode.CORRUPT_MESSAGE, f"The batch at offset {header.base_offset} fails its CRC.")
+            if not header.record_count and header.max_timestamp < 0:
+                self.copied_losses += 1
             if header.base_offset < self.end_offset:
                 if self.start_offset < self.end_offset or header.last_offset < self.end_offset:
                     raise Refusal(

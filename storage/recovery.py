@@ -188,7 +188,7 @@ def _absorb_segment(log: "Log", segment: Segment, file_size: int, start: _Start)
         is_tail = check.closed_at is None and found.end_position == file_size
         if not (found.first_offset < start.promised or check.was_missing or (start.imported and not is_tail)):
             return False
-        if is_tail:  # more may have been lost than its header says
+        if is_tail:
             found = replace(found, end_offset=max(found.end_offset, start.promised))
         _step_over(log, segment, found, start.epochs)
     check.needs_replay = check.needs_replay and bool(check.holes)

@@ -62,7 +62,7 @@ class DamageRepair:
 
     async def _look_after(self, partition: Partition) -> None:
         """Until the log is sound and back in the ISR. What was cut off is kept for as long, in case it is needed."""
-        node, kept_aside = self._node, list[str]()
+        node, kept_aside, losses = self._node, list[str](), partition.log.copied_losses
         await node.ready.wait()
         # Replicas that are only starting may have the records, so they get the time to join the ISR.
         patience_s = node.settings["replica.lag.time.max.ms"] / 1000 if len(partition.state.replicas) > 1 else 0
@@ -84,7 +84,9 @@ class DamageRepair:
             await trio.sleep(_LOOK_AGAIN_S)
         self._release(partition)
         del self._damaged[partition]
-        if kept_aside and node.replicas.holds(partition):
+        if kept_aside and partition.log.copied_losses > losses:
+            node.log.warning("%s: the leader has given up records that may be in %s.", partition.name, kept_aside)
+        elif kept_aside and node.replicas.holds(partition):
             node.log.info("%s is repaired, and back in the ISR.", partition.name)
             for path in kept_aside:
                 node.folder.volume.discard(path)

@@ -2,12 +2,15 @@
 
 import pytest
 import trio
+from confluent_kafka import Consumer, TopicPartition
 
+from odradek import Cluster
 from odradek.coordinator.controller.commands import CreateTopics, NewTopic
 from odradek.wire.errors import ErrorCode
 from tests.broker.damage.folders import EVENTS, running
 from tests.support.inside import inside, until
-from tests.support.partitions import batch, values_in
+from tests.support.partitions import TopicDriver, batch, values_in
+from tests.support.waiting import wait_until
 
 QUICK = {"replica.fetch.wait.max.ms": 20, "replica.fetch.backoff.ms": 20}
 CHECKING = {"log.initial.task.delay.ms": 0, "log.check.interval.ms": 10}
@@ -85,3 +88,30 @@ async def test_damage_in_a_large_fetch_is_found_without_the_background_check(res
                 await trio.sleep(0.1)
         assert await cluster.fetch(EVENTS, 0) is None
         assert f"{str(path)!r} is broken at byte 0, so offsets 0 to 0 are unreadable" in caplog.text
+
+
+async def test_a_replica_keeps_its_old_files_if_the_leader_had_to_give_records_up(caplog):
+    async with inside(2, QUICK | {"log.salvage.partitions": "t-0", "replica.lag.time.max.ms": 300}) as cluster:
+        await fill(cluster)
+        leader, follower = cluster.state.replicas
+        flip_in(cluster, leader, 1)
+        path = flip_in(cluster, follower, 2)
+        content = cluster.disk.read(path)
+        list(cluster.partition(follower).log.check())
+        await until(lambda: "the leader has given up records" in caplog.text)
+        assert values_in((await cluster.fetch()).records) == [b"a", b"c"]
+        assert cluster.disk.read(path + ".damaged") == content
+
+
+def test_a_real_consumer_reads_on_after_salvage(tmp_path):
+    with Cluster(data_dir=tmp_path) as cluster:
+        TopicDriver(cluster).write(*VALUES)
+    path = tmp_path / "broker-1" / "t-0" / f"{0:020}.log"
+    path.write_bytes(path.read_bytes().replace(b"\2b\0", b"\2x\0"))
+    with Cluster(data_dir=tmp_path, config={"log.salvage.partitions": "t-0"}) as cluster:
+        wait_until(path.with_suffix(".log.damaged").exists)
+        consumer = Consumer({"bootstrap.servers": cluster.bootstrap_servers, "group.id": "g", "check.crcs": True})
+        consumer.assign([TopicPartition("t", 0, 0)])
+        read = [(message.offset(), message.value()) for message in consumer.consume(2, 30)]
+        consumer.close()
+    assert read == [(0, b"a"), (2, b"c")]
