@@ -13,6 +13,7 @@ from multiprocessing import Pool
 
 import click
 
+from tests.simulation.nemesis import FAULTS
 from tests.simulation.run import simulate
 from tests.simulation.sabotage import BROKEN_RULES
 
@@ -24,10 +25,12 @@ from tests.simulation.sabotage import BROKEN_RULES
 @click.option("--jobs", default=os.cpu_count(), help="Processes to use.")
 @click.option("--trace", is_flag=True, help="Print the faults and the brokers' logs.")
 @click.option("--break", "rule", type=click.Choice(list(BROKEN_RULES)), help="Break this rule, to see it caught.")
-def main(first, seeds, brokers, jobs, trace, rule):
+@click.option("--fault", "favoured", multiple=True, type=click.Choice(FAULTS), help="Strike with this one often.")
+def main(first, seeds, brokers, jobs, trace, rule, favoured):
+    run = partial(simulate, brokers=brokers, broken_rule=rule, favoured=favoured)
     failed, exposed, faults, acks = [], [], Counter(), 0
     with Pool(min(jobs, seeds), _collect_garbage_rarely) as pool:
-        for result in pool.imap(partial(simulate, brokers=brokers, broken_rule=rule), range(first, first + seeds)):
+        for result in pool.imap(run, range(first, first + seeds)):
             if trace:
                 click.echo("\n".join([*result.lines, f"seed {result.seed} has the digest {result.digest}"]))
             for violation in result.violations[:3]:

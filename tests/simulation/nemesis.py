@@ -19,7 +19,8 @@ from odradek.wire.messages.end_txn import EndTxnRequest
 from odradek.wire.messages.produce import ProduceRequest
 from odradek.wire.messages.write_txn_markers import WriteTxnMarkersRequest
 from tests.history.events import Outcome, Send
-from tests.simulation.topics import SCRATCH
+from tests.simulation.readers import watch_closely
+from tests.simulation.topics import PARTITIONS, SCRATCH
 from tests.simulation.world import TRANSACTION_PARTITIONS
 from tests.simulation.writers import OLD_TRANSACTOR
 
@@ -27,7 +28,8 @@ _API_KEY = struct.Struct(">4xh")
 
 
 class Nemesis:
-    def __init__(self, world):
+    def __init__(self, world, favoured=()):
+        """The faults that are `favoured`, by name, strike often if this world is meant to survive them."""
         self.world = world
         self.random = world.random
         self.struck = Counter()
@@ -48,6 +50,7 @@ class Nemesis:
             faults += [self.reassign, self.reassign]
         # Each run has only some of them, so that those meet each other often.
         self._faults = self.random.sample(faults, self.random.randint(3, 8))
+        self._faults += [fault for fault in dict.fromkeys(faults) if fault.__name__ in favoured] * len(self._faults)
 
     async def rage(self, storms):
         if self.recreate_topic in self._faults:
@@ -252,9 +255,13 @@ class Nemesis:
         self.world.store.term.resign()
 
     async def move_leader(self):
+        """A client asks for the end offset all the while, since a new leader's is stale only for a moment."""
         if states := self.world.partition_states():
             topic, index, state = self.random.choice(states)
-            await self.world.submit(MoveLeader(topic, index, self.random.choice(state.replicas)))
+            async with trio.open_nursery() as watching:
+                if topic in PARTITIONS:
+                    await watching.start(watch_closely, self.world, topic, index)
+                await self.world.submit(MoveLeader(topic, index, self.random.choice(state.replicas)))
 
     async def fail_over_twice(self):
         """Each leader dies with a tail that nobody has copied, before the next has learnt what was committed."""
@@ -305,3 +312,6 @@ class Nemesis:
             if self.random.random() < 0.5:
                 await self.world.pause(0.3)
                 await machine.start()
+
+
+FAULTS = [name for name in vars(Nemesis) if not name.startswith("_") and name not in ("rage", "heal")]

@@ -112,14 +112,33 @@ async def follow(world, name):
 
 
 async def watch_end_offsets(world, name):
-    router = Router(world, name)
+    router = Router(world, name, world.watchers_epochs)
     topic, partition = world.random.choice(partitions_of(EVENTS, LEDGER, COMPACTED))
     while world.is_loading:
-        read_committed, start = world.random.random() < 0.3, trio.current_time()
-        found = await ask_offset(router, topic, partition, LATEST, read_committed)
-        if found is None or found.error_code:
+        if await _note_end_offset(world, router, topic, partition, read_committed=world.random.random() < 0.3):
+            await world.pause(0.3)
+        else:
             await router.back_off()
-            continue
-        place = {"topic": topic, "partition": partition, "read_committed": read_committed}
-        world.history.add(EndOffset(offset=found.offset, start=start, end=trio.current_time(), **place))
-        await world.pause(0.3)
+
+
+async def watch_closely(world, topic, partition, task_status):
+    """Ask for the end offset without a pause, for a tenth of a second from the first answer."""
+    router = Router(world, "close-watcher", world.watchers_epochs)
+    await _note_end_offset(world, router, topic, partition)
+    task_status.started()
+    with trio.move_on_after(0.1):
+        while True:
+            if not await _note_end_offset(world, router, topic, partition):
+                router.forget_leaders()
+                await trio.sleep(0.001)
+    router.close()
+
+
+async def _note_end_offset(world, router, topic, partition, read_committed=False):
+    start = trio.current_time()
+    found = await ask_offset(router, topic, partition, LATEST, read_committed)
+    if found is None or found.error_code:
+        return False
+    place = {"topic": topic, "partition": partition, "read_committed": read_committed}
+    world.history.add(EndOffset(offset=found.offset, start=start, end=trio.current_time(), **place))
+    return True

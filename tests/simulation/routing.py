@@ -36,7 +36,8 @@ RETRIABLE = {
 class Router:
     """It stays with a deposed leader until that fails it, but like a real client never goes back to one (KIP-320)."""
 
-    def __init__(self, world, name):
+    def __init__(self, world, name, leader_epochs=None):
+        """Routers that share their `leader_epochs` stand for one client."""
         self.world = world
         self.name = name
         self.network = HostNetwork(world.fabric, name)
@@ -44,7 +45,7 @@ class Router:
         """Is given the broker, the connection and the request that it brought no answer to."""
         self._clients = {}
         self._leaders = {}
-        self._leader_epochs = {}
+        self._leader_epochs = {} if leader_epochs is None else leader_epochs
         self._coordinators = {}
 
     async def ask(self, broker_id, request, version=None, timeout_s=TIMEOUT_S):
@@ -83,17 +84,19 @@ class Router:
         return client
 
     async def leader_of(self, topic, partition):
-        if (topic, partition) not in self._leaders:
+        if self.known_leader_of(topic, partition) is None:
             metadata = await self.ask(self._any_broker(), MetadataRequest(topics=None), 7, timeout_s=0.5)
             for described in metadata.topics if metadata else ():
                 for part in described.partitions:
                     place = described.name, part.partition_index
                     if part.leader_id >= 0 and part.leader_epoch >= self._leader_epochs.get(place, 0):
-                        self._leaders[place], self._leader_epochs[place] = part.leader_id, part.leader_epoch
+                        self._leaders[place] = part.leader_id, part.leader_epoch
+                        self._leader_epochs[place] = part.leader_epoch
         return self.known_leader_of(topic, partition)
 
     def known_leader_of(self, topic, partition):
-        return self._leaders.get((topic, partition))
+        leader, epoch = self._leaders.get((topic, partition), (None, None))
+        return leader if epoch == self._leader_epochs.get((topic, partition)) else None
 
     async def ask_leader(self, topic, partition, request, version=None):
         leader = await self.leader_of(topic, partition)
@@ -118,8 +121,15 @@ class Router:
                 return ErrorCode(error), response
             await self.back_off()
 
-    async def back_off(self):
+    def forget_leaders(self):
         self._leaders.clear()
+
+    def close(self):
+        for client in self._clients.values():
+            client.close()
+
+    async def back_off(self):
+        self.forget_leaders()
         self._coordinators.clear()
         await trio.sleep(self.world.random.uniform(0.05, 0.4))
 

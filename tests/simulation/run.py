@@ -47,13 +47,13 @@ class Result(NamedTuple):
     lines: list[str]
 
 
-def simulate(seed, brokers=None, broken_rule=None):
+def simulate(seed, brokers=None, broken_rule=None, favoured=()):
     """By default most seeds have three brokers, and every fourth has one to spare for reassignments."""
     brokers = brokers or (4 if seed % 4 == 0 else 3)
     trace = Trace()
     with _repeatable(seed, trace), BROKEN_RULES[broken_rule]() if broken_rule else nullcontext():
         clock = trio.testing.MockClock(autojump_threshold=0)
-        world, faults, violations = trio.run(_main, seed, brokers, trace, clock=clock)
+        world, faults, violations = trio.run(_main, seed, brokers, favoured, trace, clock=clock)
     violations += [Violation("no_internal_error", line) for line in trace.internal_errors]
     violations += check(world.history, MIN_ACKS)
     acks = sum(send.outcome is Outcome.OK for send in world.history.all(Send))
@@ -77,12 +77,12 @@ def _repeatable(seed, trace):
         log.setLevel(level)
 
 
-async def _main(seed, brokers, trace):
+async def _main(seed, brokers, favoured, trace):
     failures = []
     try:
         async with trio.open_nursery() as tasks:
             world = World(seed, brokers, tasks, trace)
-            nemesis, inspector = Nemesis(world), Inspector(world)
+            nemesis, inspector = Nemesis(world, favoured), Inspector(world)
             try:
                 await _scenario(world, nemesis, inspector)
             finally:

@@ -7,12 +7,19 @@ import pytest
 from tests.simulation.run import simulate
 from tests.simulation.sabotage import BROKEN_RULES
 
-# These need a rare meeting of faults, so finding a seed that shows them takes minutes.
-RARELY_SHOWN = {
-    "a_crashed_broker_is_trusted",
-    "the_shortest_log_wins_after_all_died",
-    "a_new_leader_reports_its_stale_end",
+# These show only under one fault, which few seeds have unless it is favoured.
+SHOWN_BY = {
+    "writes_are_acknowledged_before_they_are_synced": "lose_all_power",
+    "followers_report_what_they_have_not_synced": "lose_all_power_and_a_disk",
+    "a_crashed_broker_is_trusted": "replace_disk",
+    "the_shortest_log_wins_after_all_died": "lose_all_power_and_a_disk",
+    "a_new_leader_reports_its_stale_end": "move_leader",
+    "records_are_read_without_the_check": "flip_bits",
+    "damaged_replicas_are_not_repaired": "flip_bits",
+    "an_end_txn_is_taken_from_any_connection": "hold_back_an_end_txn",
 }
+# These need a rare meeting of faults even so.
+RARELY_SHOWN = {"a_crashed_broker_is_trusted", "a_new_leader_reports_its_stale_end"}
 
 
 def assert_sound(result):
@@ -43,7 +50,8 @@ def test_a_seed_replays_exactly_here_and_in_another_process():
 )
 def test_a_broken_rule_is_caught(rule):
     """By a promise: a crash would show only that the sabotage no longer fits the code."""
-    promises = (violation.promise for seed in range(400) for violation in simulate(seed, broken_rule=rule).violations)
+    results = (simulate(seed, broken_rule=rule, favoured=[SHOWN_BY.get(rule)]) for seed in range(400))
+    promises = (violation.promise for result in results for violation in result.violations)
     assert any(promise not in ("no_crash", "no_internal_error") for promise in promises)
 
 

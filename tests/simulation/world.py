@@ -75,6 +75,7 @@ class World:
             self.settings["replica.fetch.max.bytes"] = "300"
         self.machines = {broker_id: Machine(self, broker_id) for broker_id in range(1, brokers + 1)}
         self.awaiting_acknowledgement = trio.lowlevel.ParkingLot()
+        self.watchers_epochs = {}  # all who watch end offsets are one client, which never goes back to an old leader
         self.is_loading = True
         self.is_input_complete = False
 
