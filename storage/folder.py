@@ -125,7 +125,7 @@ class LogFolder:
             elif entry.is_folder and parse_stray_name(entry.name):
                 self.strays.append(f"{self.path}/{entry.name}")
         imported = [log for log in self._logs.values() if log.directory.is_imported]
-        self._missing = {key: known.recovery_point for key, known in marks.items() if known.recovery_point}
+        self._missing = {key: max(known) for key, known in marks.items() if any(known)}
         for key in list(self._missing) if epoch is not None else ():
             self.volume.report_damage(self._describe_missing(key))
         for log in self._logs.values():

@@ -372,7 +372,10 @@ class Segment:
         if timed is not None and (timed[0] > timestamp or not self._is_true(timed)):
             self._rebuild_indexes()
             timed = self.times.floor(0, timestamp)
-        start = self.position_of(max(from_offset, self.base_offset + (timed[1] if timed else 0)))
+        # A wrong offset passes for true if its batch has the same timestamp. Of two entries, the lower is never late.
+        earlier = self.times.floor(0, timed[0] - 1) if timed else None
+        skipped = min(timed[1], earlier[1]) if timed and earlier else 0
+        start = self.position_of(max(from_offset, self.base_offset + skipped))
         for span in self.spans(start):
             if span.max_timestamp >= timestamp:
                 self.check.examine(start, span.position)  # a batch that was passed may have a wrong timestamp

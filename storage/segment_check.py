@@ -205,7 +205,7 @@ class SegmentCheck:
             return
         change, weighted = (found - listed for found, listed in zip(sums, self.offset_sums, strict=True))
         misplaced = weighted * pow(change, -1, _PRIME) % _PRIME if change else segment.size
-        self._misplaced = misplaced if misplaced < segment.size else -1
+        self._misplaced = misplaced if misplaced < segment.size == position else -1
         self._step(0, segment.base_offset, segment.size)  # a wrong length changes the sums too
         if not self.holes:
             self.note_all_from(0, segment.base_offset)

@@ -246,7 +246,20 @@ def test_a_truncation_above_damage_is_refused_and_the_folder_stays_online():
 
 @pytest.mark.parametrize("killed", [False, True])
 def test_a_lost_partition_folder_is_named(killed, caplog):
-    rig, _ = filled(compact=False, killed=killed)
+    rig = Rig()
+    rig.put("a=1")
+    rig.settle()
+    rig.folder.abandon() if killed else rig.folder.close(broker_epoch=7)
     rig.disk.remove("/data/t-0")
     rig.open()
-    assert caplog.text.count("'/data/t-0' is missing") == 1
+    assert caplog.text.count("'/data/t-0' is missing, and its log had reached offset 1") == 1
+
+
+def test_a_time_index_entry_that_points_to_a_later_batch_of_the_same_time_hides_nothing(caplog):
+    rig, truth = filled(compact=False, killed=False)
+    check_flip(rig, truth, rig.path_of(16, ".timeindex"), 8 * 11, caplog)
+
+
+def test_a_wrong_length_in_a_compacted_segment_costs_no_other_batch(caplog):
+    rig, truth = filled(compact=True, killed=False)
+    check_flip(rig, truth, rig.path_of(8, ".log"), 8 * 9 + 6, caplog)
