@@ -55,8 +55,18 @@ async def resume_restore(saved: Saved, store: Store) -> None:
         log.warning("Finishing a restore or reset that was interrupted")
         await finish_restore(saved, store)
     with suppress(OSError):  # they only take space
+        _keep_staged_folders_without_a_rival(saved)
         remove_staged_folders(saved)
         saved.discard()
+
+
+def _keep_staged_folders_without_a_rival(saved: Saved) -> None:
+    """The old folder is gone only if the metadata has been replaced, and then `pending-restore` was lost."""
+    disk, root = saved.disk, saved.data_folder
+    for entry in disk.entries(root):
+        name = entry.name.removeprefix(_STAGED)
+        if entry.name.startswith(f"{_STAGED}broker-") and not disk.exists(root / name):
+            disk.rename(root / entry.name, root / name)
 
 
 async def finish_restore(saved: Saved, store: Store) -> None:

@@ -40,6 +40,8 @@ async def test_a_large_command_is_decided_on_a_thread_and_committed_like_any_oth
     threads = []
 
     async def offload(work):
+        if work.func == cluster.disk.sync:
+            return work()
         return await trio.to_thread.run_sync(lambda: (threads.append(work), work())[1])
 
     async with inside() as cluster:

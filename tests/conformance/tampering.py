@@ -21,6 +21,7 @@ class Fault:
 
 class Tampering(TcpNetwork):
     def __init__(self, fault):
+        super().__init__()
         self.fault = fault
 
     async def connect(self, host, port):

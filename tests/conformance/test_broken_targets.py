@@ -139,6 +139,7 @@ class Refusing(TcpNetwork):
     """Lets nobody in at one address."""
 
     def __init__(self, address):
+        super().__init__()
         self.address = address
 
     async def connect(self, host, port):

@@ -171,11 +171,12 @@ class _Fixed:
 @cache
 def _mechanisms():
     users = {"alice": "never-in-a-seed-so-never-guessed"}
+    expected = {"sasl.oauthbearer.expected.audience": "kafka", "sasl.oauthbearer.expected.issuer": "provider"}
     unsigned = OAuthBearer(Unsigned({"unsecuredValidatorRequiredScope": "kafka"}), _Fixed())
     return (
         Plain(users),
         Scram("SCRAM-SHA-256", Image(), users),
-        OAuthBearer(Signed(Settings(), _Fixed()), _Fixed()),
+        OAuthBearer(Signed(Settings(expected), _Fixed()), _Fixed()),
         unsigned,
     )
 

@@ -245,3 +245,11 @@ def test_a_start_without_the_seed_finishes_it(tmp_path, name):
             process.send_signal(getattr(signal, name))
     with Cluster(data_dir=folder) as cluster:
         assert [record.value.decode() for record in cluster.records("t")] == topic["records"]
+
+
+def test_the_only_copy_of_the_logs_is_kept_when_the_note_of_a_restore_is_lost(tmp_path):
+    with Cluster(data_dir=tmp_path, topics=["orders"]) as cluster:
+        cluster.produce("orders", "kept")
+    (tmp_path / "broker-1").rename(tmp_path / "restoring-broker-1")
+    with Cluster(data_dir=tmp_path) as cluster:
+        assert [record.value for record in cluster.records("orders")] == [b"kept"]
