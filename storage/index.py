@@ -116,3 +116,31 @@ class Index:
                 break
             previous, sound = row, sound + 1
         self.cut(sound)
+
+
+class ResidentIndex(Index):
+    """Reads its file once, and answers from memory after that. For entries that the log cannot confirm on each use.
+
+    Damage that comes later cannot reach a look-up, and the next start finds it by the file's CRC.
+    """
+
+    __slots__ = ("_entries",)
+
+    def __init__(self, file: File, layout: Struct, stored_bytes: int | None) -> None:
+        super().__init__(file, layout, stored_bytes)
+        self._entries = None if self.count else bytearray()
+
+    def append(self, *row: int) -> None:
+        if self._entries is not None:
+            self._entries += self._layout.pack(*row)
+        super().append(*row)
+
+    def cut(self, count: int) -> None:
+        if self._entries is not None:
+            del self._entries[count * self._layout.size :]
+        super().cut(count)
+
+    def _bytes(self, first: int, last: int) -> bytes:
+        if self._entries is None:
+            self._entries = bytearray(super()._bytes(0, self.count))
+        return bytes(self._entries[first * self._layout.size : last * self._layout.size])

@@ -15,7 +15,7 @@ import msgspec
 
 from odradek.storage.config import NEVER, LogConfig
 from odradek.storage.disk import Data
-from odradek.storage.index import Index, Row
+from odradek.storage.index import Index, ResidentIndex, Row
 from odradek.storage.producers import AbortedTransaction
 from odradek.storage.segment_check import MAX_SPAN, SegmentCheck
 from odradek.storage.volume import Volume
@@ -24,6 +24,7 @@ from odradek.wire.records.record import read_records
 
 LOG, OFFSET_INDEX, TIME_INDEX, TRANSACTION_INDEX = ".log", ".index", ".timeindex", ".txnindex"
 LAYOUTS = {OFFSET_INDEX: Struct(">ii"), TIME_INDEX: Struct(">qi"), TRANSACTION_INDEX: Struct(">hqqqq")}
+_INDEXES = {TRANSACTION_INDEX: ResidentIndex}  # no batch shows that an abort is missing from a look-up
 
 _OUTLINE = Struct(">qi4xb6xi8xq")  # of a batch: base offset, length, magic, last offset delta, max timestamp
 _WINDOW_BYTES = 8192
@@ -58,7 +59,8 @@ class Segment:
         self.size = found.get(LOG, 0)
         self.file = disk.file(stem + LOG + suffix)
         self.offsets, self.times, self.aborts = (
-            Index(disk.file(stem + kind + suffix), layout, found.get(kind)) for kind, layout in LAYOUTS.items()
+            _INDEXES.get(kind, Index)(disk.file(stem + kind + suffix), layout, found.get(kind))
+            for kind, layout in LAYOUTS.items()
         )
         self.check = SegmentCheck(self, volume, is_new=sizes is None)
         self._volume = volume
