@@ -13,12 +13,12 @@ from msgspec.structs import replace
 from odradek.storage.batch_check import Hole
 from odradek.storage.checkpoints import Marks
 from odradek.storage.config import NEVER
-from odradek.storage.epochs import EPOCH_FILE, EpochStart, EpochTable
+from odradek.storage.epochs import EPOCH_FILE, UNDEFINED, EpochStart, EpochTable
 from odradek.storage.inventory import SEGMENTS_FILE, Contents, Flushed
 from odradek.storage.listing import list_partition
 from odradek.storage.segment import Segment
 from odradek.storage.volume import is_no_space
-from odradek.wire.records.batch import BatchHeader, CorruptBatch
+from odradek.wire.records.batch import HEADER_SIZE, BatchHeader, CorruptBatch, read_header
 from odradek.wire.records.control import Marker, read_marker
 
 if TYPE_CHECKING:
@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 
 DAMAGED, TORN = ".damaged", ".torn"
 _CHUNK_BYTES = 1 << 20
+_LONGEST_EPOCH_JUMP = 10_000  # elections between one batch and the next
 
 
 class _Start(NamedTuple):
@@ -178,6 +179,9 @@ def _absorb_segment(log: "Log", segment: Segment, file_size: int, start: _Start)
     for found in scan.run(segment.size, segment.end_offset):
         if not isinstance(found, Hole):
             header, batch = found
+            is_unvouched = header.base_offset >= start.promised and not start.imported
+            if is_unvouched and _has_stray_epoch(log, segment, header, start):
+                return False
             try:
                 marker = marker_in(header, batch)
             except CorruptBatch:
@@ -193,6 +197,21 @@ def _absorb_segment(log: "Log", segment: Segment, file_size: int, start: _Start)
         _step_over(log, segment, found, start.epochs)
     check.needs_replay = check.needs_replay and bool(check.holes)
     return True
+
+
+def _has_stray_epoch(log: "Log", segment: Segment, header: BatchHeader, start: _Start) -> bool:
+    """Whether its neighbours show a batch's epoch to be wrong. A high one would win the comparison of logs."""
+    epoch, before = header.leader_epoch, log.epochs.latest_epoch
+    if before == UNDEFINED:
+        before = start.epochs.epoch_at(header.base_offset)
+    if epoch in (before, UNDEFINED):
+        return False
+    if epoch < 0 or (before != UNDEFINED and epoch - before > _LONGEST_EPOCH_JUMP):
+        return True
+    following = segment.file.read(segment.size + header.size, HEADER_SIZE)
+    if len(following) < HEADER_SIZE or (after := read_header(following)).base_offset != header.last_offset + 1:
+        return False
+    return before <= after.leader_epoch and not before <= epoch <= after.leader_epoch
 
 
 def _step_over(log: "Log", segment: Segment, hole: Hole, known: EpochTable) -> None:

@@ -263,3 +263,14 @@ def test_a_time_index_entry_that_points_to_a_later_batch_of_the_same_time_hides_
 def test_a_wrong_length_in_a_compacted_segment_costs_no_other_batch(caplog):
     rig, truth = filled(compact=True, killed=False)
     check_flip(rig, truth, rig.path_of(8, ".log"), 8 * 9 + 6, caplog)
+
+
+@pytest.mark.parametrize(("number", "bit"), [(2, 0), (2, 2), (0, 30), (3, 30), (3, 31)])
+def test_a_wrong_epoch_in_an_unsynced_batch_is_not_believed(number, bit):
+    rig = Rig()
+    rig.epoch = 1
+    for value in "abcd":
+        rig.put(f"k={value}")
+    rig.disk.flip_bit(rig.path_of(0, ".log"), 8 * (number * rig.log.size_bytes // 4 + 15 - bit // 8) + bit % 8)
+    rig.crash()
+    assert (rig.log.epochs.entries, rig.log.end_offset) == ([(1, 0)] if number else [], number)
