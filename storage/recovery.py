@@ -206,7 +206,8 @@ def _has_stray_epoch(log: "Log", segment: Segment, header: BatchHeader, start: _
         before = start.epochs.epoch_at(header.base_offset)
     if epoch in (before, UNDEFINED):
         return False
-    if epoch < 0 or (before != UNDEFINED and epoch - before > _LONGEST_EPOCH_JUMP):
+    is_bounded = before != UNDEFINED or header.base_offset == 0
+    if epoch < 0 or (is_bounded and epoch - before > _LONGEST_EPOCH_JUMP):
         return True
     following = segment.file.read(segment.size + header.size, HEADER_SIZE)
     if len(following) < HEADER_SIZE or (after := read_header(following)).base_offset != header.last_offset + 1:

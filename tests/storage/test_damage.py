@@ -274,3 +274,11 @@ def test_a_wrong_epoch_in_an_unsynced_batch_is_not_believed(number, bit):
     rig.disk.flip_bit(rig.path_of(0, ".log"), 8 * (number * rig.log.size_bytes // 4 + 15 - bit // 8) + bit % 8)
     rig.crash()
     assert (rig.log.epochs.entries, rig.log.end_offset) == ([(1, 0)] if number else [], number)
+
+
+def test_a_huge_epoch_in_a_logs_only_batch_is_not_believed():
+    rig = Rig()
+    rig.put("a=1")
+    rig.disk.flip_bit(rig.path_of(0, ".log"), 8 * 12 + 6)
+    rig.crash()
+    assert (rig.log.epochs.entries, len(rig.files(".torn"))) == ([], 1)
