@@ -4,7 +4,6 @@ python -m tests.simulation --seeds 2000
 python -m tests.simulation --first 17 --trace
 """
 
-import gc
 import os
 import sys
 from collections import Counter
@@ -29,7 +28,7 @@ from tests.simulation.sabotage import BROKEN_RULES
 def main(first, seeds, brokers, jobs, trace, rule, favoured):
     run = partial(simulate, brokers=brokers, broken_rule=rule, favoured=favoured)
     failed, exposed, faults, acks = [], [], Counter(), 0
-    with Pool(min(jobs, seeds), _collect_garbage_rarely) as pool:
+    with Pool(min(jobs, seeds)) as pool:
         for result in pool.imap(run, range(first, first + seeds)):
             if trace:
                 click.echo("\n".join([*result.lines, f"seed {result.seed} has the digest {result.digest}"]))
@@ -45,11 +44,6 @@ def main(first, seeds, brokers, jobs, trace, rule, favoured):
     click.echo(f"Seeds where a delayed EndTxn decided a transaction whose coordinator had moved: {exposed or 'none'}")
     click.echo(f"Seeds with a violation: {failed or 'none'}")
     sys.exit(1 if failed else 0)
-
-
-def _collect_garbage_rarely():
-    gc.freeze()
-    gc.set_threshold(100_000)
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 """One seed: start a cluster, load it under faults, heal it, read everything back, and check the history."""
 
+import gc
 import logging
 import traceback
 from collections import Counter
@@ -51,7 +52,7 @@ def simulate(seed, brokers=None, broken_rule=None, favoured=()):
     """By default most seeds have three brokers, and every fourth has one to spare for reassignments."""
     brokers = brokers or (4 if seed % 4 == 0 else 3)
     trace = Trace()
-    with _repeatable(seed, trace), BROKEN_RULES[broken_rule]() if broken_rule else nullcontext():
+    with _rare_collections(), _repeatable(seed, trace), BROKEN_RULES[broken_rule]() if broken_rule else nullcontext():
         clock = trio.testing.MockClock(autojump_threshold=0)
         world, faults, violations = trio.run(_main, seed, brokers, favoured, trace, clock=clock)
     violations += [Violation("no_internal_error", line) for line in trace.internal_errors]
@@ -60,6 +61,16 @@ def simulate(seed, brokers=None, broken_rule=None, favoured=()):
     old_protocol = [violation for violation in violations if violation.is_old_protocol]
     violations = [violation for violation in violations if not violation.is_old_protocol]
     return Result(seed, violations, old_protocol, trace.digest, faults, acks, trace.lines)
+
+
+@contextmanager
+def _rare_collections():
+    before = gc.get_threshold()
+    gc.set_threshold(100_000)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*before)
 
 
 @contextmanager

@@ -7,8 +7,11 @@ import pytest
 from tests.simulation.run import simulate
 from tests.simulation.sabotage import BROKEN_RULES
 
-# These show only under one fault, which few seeds have unless it is favoured.
+# These show under one fault above all, which few seeds have unless it is favoured.
 SHOWN_BY = {
+    "writes_are_acknowledged_before_they_are_copied": "fail_over_twice",
+    "coordinators_answer_before_replication": "fail_over_twice",
+    "followers_never_truncate": "fail_over_twice",
     "writes_are_acknowledged_before_they_are_synced": "lose_all_power",
     "followers_report_what_they_have_not_synced": "lose_all_power_and_a_disk",
     "a_crashed_broker_is_trusted": "replace_disk",
@@ -19,7 +22,12 @@ SHOWN_BY = {
     "an_end_txn_is_taken_from_any_connection": "hold_back_an_end_txn",
 }
 # These need a rare meeting of faults even so.
-RARELY_SHOWN = {"a_crashed_broker_is_trusted", "a_new_leader_reports_its_stale_end"}
+RARELY_SHOWN = {
+    "a_crashed_broker_is_trusted",
+    "a_new_leader_reports_its_stale_end",
+    "records_are_read_without_the_check",
+    "an_end_txn_is_taken_from_any_connection",
+}
 
 
 def assert_sound(result):
