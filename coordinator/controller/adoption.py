@@ -32,7 +32,8 @@ def adopt_logs(draft: Draft, command: AdoptLogs) -> list[Verdict]:
     def state_of(index: int) -> PartitionState:
         old = known[index] if index < len(known) else PartitionState((), leader_epoch=-1)
         return PartitionState(
-            replicas=(command.broker_id,),  # it is fenced, and will be elected when it is ready
+            replicas=(command.broker_id,),
+            elr=(command.broker_id,),  # it is fenced, and is elected when it is ready, whatever is added meanwhile
             leader_epoch=max(old.leader_epoch, command.last_epochs.get(index, -1)) + 1,
             partition_epoch=old.partition_epoch + 1,
         )
