@@ -6,10 +6,10 @@ import pytest
 
 from compat_tests.observer import Observer
 from compat_tests.reference import ReferenceKafka
-from tests.broker.findings.mistakes import MISTAKES
-from tests.broker.findings.well_behaved import WELL_BEHAVED
 from tests.support.proxy import RunningProxy
 from tests.support.raw import RawClient
+from tests.testkit.findings.mistakes import MISTAKES
+from tests.testkit.findings.well_behaved import WELL_BEHAVED
 
 pytestmark = pytest.mark.toolchain
 

@@ -6,25 +6,25 @@ pytest from warning, because of our plugin, when a program imports the package b
 
 TYPE_CHECKING = False  # type checkers know this name, and `typing` is slow to import
 if TYPE_CHECKING:
-    from odradek.broker.control.finding_commands import Finding
-    from odradek.broker.control.journal_commands import JournalEntry
-    from odradek.broker_handle import BrokerHandle
-    from odradek.cluster import Cluster
-    from odradek.controls.faults import Fault
-    from odradek.controls.records import Record
-    from odradek.errors import ClusterError, ClusterTimeout
+    from odradek.cluster.broker_handle import BrokerHandle
+    from odradek.cluster.cluster import Cluster
+    from odradek.cluster.controls.faults import Fault
+    from odradek.cluster.controls.records import Record
+    from odradek.cluster.errors import ClusterError, ClusterTimeout
+    from odradek.commands.findings import Finding
+    from odradek.commands.journal import JournalEntry
 
 __all__ = ["BrokerHandle", "Cluster", "ClusterError", "ClusterTimeout", "Fault", "Finding", "JournalEntry", "Record"]
 
 _HOMES = {
-    "BrokerHandle": "broker_handle",
-    "Cluster": "cluster",
-    "ClusterError": "errors",
-    "ClusterTimeout": "errors",
-    "Fault": "controls.faults",
-    "Finding": "broker.control.finding_commands",
-    "JournalEntry": "broker.control.journal_commands",
-    "Record": "controls.records",
+    "BrokerHandle": "cluster.broker_handle",
+    "Cluster": "cluster.cluster",
+    "ClusterError": "cluster.errors",
+    "ClusterTimeout": "cluster.errors",
+    "Fault": "cluster.controls.faults",
+    "Finding": "commands.findings",
+    "JournalEntry": "commands.journal",
+    "Record": "cluster.controls.records",
 }
 
 

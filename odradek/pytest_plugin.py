@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any
 import pytest
 
 if TYPE_CHECKING:
-    from odradek.cluster import Cluster
+    from odradek.cluster.cluster import Cluster
 
 _made_by_factory: list[tuple[Cluster, int]] = []  # each with the number of the test during which it was made
 _tests_begun = 0
@@ -31,7 +31,7 @@ def pytest_configure(config: pytest.Config) -> None:
 @pytest.fixture
 def kafka_cluster(request: pytest.FixtureRequest) -> Iterator[Cluster]:
     """A fresh Kafka cluster for this test. `@pytest.mark.kafka_cluster(...)` takes the arguments of `Cluster`."""
-    from odradek.cluster import Cluster
+    from odradek.cluster.cluster import Cluster
 
     with Cluster(**_options(request.node)) as cluster:
         yield cluster
@@ -40,7 +40,7 @@ def kafka_cluster(request: pytest.FixtureRequest) -> Iterator[Cluster]:
 @pytest.fixture(scope="session")
 def kafka_cluster_factory() -> Iterator[Callable[..., Cluster]]:
     """Starts a cluster from the arguments of `Cluster`. It runs until its `with` block or the session ends."""
-    from odradek.cluster import Cluster
+    from odradek.cluster.cluster import Cluster
 
     def start(*arguments: Any, **options: Any) -> Cluster:
         cluster = running.enter_context(Cluster(*arguments, **options))
@@ -79,7 +79,7 @@ def pytest_runtest_makereport(item: pytest.Item) -> Generator[None, Any, None]:
         return
     clusters = _clusters_of(item)
     if clusters:
-        from odradek.errors import ClusterError
+        from odradek.cluster.errors import ClusterError
 
         for cluster in clusters:
             try:
@@ -92,7 +92,7 @@ def pytest_runtest_makereport(item: pytest.Item) -> Generator[None, Any, None]:
 
 def _clusters_of(item: pytest.Item) -> list[Cluster]:
     """Those that the test has from any fixture, its own included, and those that it made with the factory."""
-    module = sys.modules.get("odradek.cluster")
+    module = sys.modules.get("odradek.cluster.cluster")
     if module is None:
         return []
     given = [value for value in (getattr(item, "funcargs", None) or {}).values() if isinstance(value, module.Cluster)]

@@ -11,7 +11,7 @@ import msgspec
 from fastcrc.crc32 import iscsi
 
 from odradek.storage.disk import File
-from odradek.storage.epochs import EpochTable
+from odradek.storage.epochs import LeaderEpochCache
 from odradek.wire.records.batch import (
     HEADER_SIZE,
     LOG_OVERHEAD,
@@ -64,7 +64,7 @@ class BatchScan:
     """Reads one file, and finds the next sound batch after each damaged stretch."""
 
     def __init__(
-        self, file: File, size: int, placement: Placement, epochs: EpochTable | None, chunk_bytes: int
+        self, file: File, size: int, placement: Placement, epochs: LeaderEpochCache | None, chunk_bytes: int
     ) -> None:
         self._chunk_bytes = chunk_bytes
         self._file = file

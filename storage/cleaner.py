@@ -9,12 +9,12 @@ from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from odradek.storage import swap
+from odradek.storage.compaction_filter import CompactionFilter, Leftovers
 from odradek.storage.config import NEVER, NowAt
-from odradek.storage.key_map import KeyMap
+from odradek.storage.offset_map import OffsetMap
 from odradek.storage.producers import AbortedTransaction
 from odradek.storage.segment import Segment
 from odradek.storage.segment_check import MAX_SPAN
-from odradek.storage.sieve import Leftovers, Sieve
 from odradek.wire.records.batch import BatchHeader, iter_batches
 from odradek.wire.records.record import Record, read_records
 
@@ -115,9 +115,9 @@ class _Round:
         log = self._log
         await self._make_durable(end_offset)
         dirty_offset = min(max(log.cleaned_offset, log.start_offset), end_offset)
-        latest = KeyMap(end_offset - dirty_offset, buffer_bytes)
+        latest = OffsetMap(end_offset - dirty_offset, buffer_bytes)
         end_offset = await self._map_keys(latest, dirty_offset, end_offset)
-        sieve = Sieve(
+        sieve = CompactionFilter(
             latest=latest,
             end_offset=end_offset,
             producers=log.producers,
@@ -170,7 +170,7 @@ class _Round:
                 yield header, batch, coming[-1] if coming and coming[-1].first_offset <= header.last_offset else None
             offset = found.next_offset
 
-    async def _map_keys(self, latest: KeyMap, offset: int, upto: int) -> int:
+    async def _map_keys(self, latest: OffsetMap, offset: int, upto: int) -> int:
         """Returns the first offset that did not fit."""
         for header, batch, aborted in self._batches(offset, upto):
             for record in () if aborted or header.is_control else read_records(batch):
@@ -199,7 +199,7 @@ class _Round:
                 size, rows = segment.size, segment.offsets.count
         return groups
 
-    async def _rewrite(self, sieve: Sieve, base_offset: int, upper_bound: int) -> None:
+    async def _rewrite(self, sieve: CompactionFilter, base_offset: int, upper_bound: int) -> None:
         log, directory = self._log, self._log.directory
         markers_removed = sieve.markers_removed
         draft = log.segments.draft = swap.begin(log, base_offset)
@@ -222,7 +222,7 @@ class _Round:
             log.segments.draft = None
         log.flusher.save_abort_checksums()
 
-    async def _copy(self, sieve: Sieve, draft: Segment, upper_bound: int) -> None:
+    async def _copy(self, sieve: CompactionFilter, draft: Segment, upper_bound: int) -> None:
         for header, batch, aborted in self._batches(draft.base_offset, upper_bound):
             if header.base_offset >= sieve.end_offset:
                 kept: bytes | bytearray | memoryview | None = batch
@@ -237,7 +237,7 @@ class _Round:
             if self._work >= _RECORDS_PER_STEP:
                 await self._wait(self._pause())
 
-    async def _latest_in(self, sieve: Sieve, batch: memoryview) -> list[Record]:
+    async def _latest_in(self, sieve: CompactionFilter, batch: memoryview) -> list[Record]:
         latest = []
         for record in read_records(batch):
             if sieve.is_latest(record):

@@ -19,7 +19,7 @@ class EpochStart(NamedTuple):
     start_offset: int
 
 
-class EpochTable:
+class LeaderEpochCache:
     """Both columns rise. The file is written only at a flush: recovery finds later entries again in the batches."""
 
     __slots__ = ("complete_below", "entries", "holds_from", "latest_epoch", "log_start_offset", "saved", "saved_at")
@@ -36,7 +36,7 @@ class EpochTable:
         self.complete_below = NEVER
 
     @classmethod
-    def decode(cls, content: bytes) -> "EpochTable":
+    def decode(cls, content: bytes) -> "LeaderEpochCache":
         """Raises ValueError."""
         table = cls()
         for epoch, start_offset in parse_lines(content):

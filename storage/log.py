@@ -15,7 +15,7 @@ from odradek.storage.abort_checksums import AbortChecksums
 from odradek.storage.config import LogConfig, NowAt
 from odradek.storage.directory import PartitionDirectory
 from odradek.storage.disk import Data
-from odradek.storage.epochs import EpochTable
+from odradek.storage.epochs import LeaderEpochCache
 from odradek.storage.flushing import Flusher
 from odradek.storage.inventory import Inventory
 from odradek.storage.producers import AbortedTransaction, Producers
@@ -60,7 +60,7 @@ class Log:
         self.cleaned_offset = 0  # compaction has dealt with all below
         self.segments = Segments(lambda: self.epochs)
         self.producers = Producers()
-        self.epochs = EpochTable()
+        self.epochs = LeaderEpochCache()
         self.snapshots = Snapshots(directory)
         self.abort_checksums = AbortChecksums(directory)
         self.inventory = Inventory(self)

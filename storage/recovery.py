@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from odradek.storage.batch_check import Hole
 from odradek.storage.checkpoints import Marks
 from odradek.storage.config import NEVER
-from odradek.storage.epochs import EPOCH_FILE, UNDEFINED, EpochStart, EpochTable
+from odradek.storage.epochs import EPOCH_FILE, UNDEFINED, EpochStart, LeaderEpochCache
 from odradek.storage.inventory import SEGMENTS_FILE, Contents, Flushed
 from odradek.storage.listing import list_partition
 from odradek.storage.segment import Segment
@@ -34,7 +34,7 @@ class _Start(NamedTuple):
 
     promised: int  # all below this had been synced
     imported: bool
-    epochs: EpochTable
+    epochs: LeaderEpochCache
 
 
 def marks_of(log: "Log") -> Marks:
@@ -91,7 +91,7 @@ def settle(log: "Log") -> None:
 def _load_epochs(log: "Log", contents: Contents | None) -> bool:
     path = f"{log.directory.path}/{EPOCH_FILE}"
     try:
-        table = EpochTable.decode(log.directory.disk.read(path))
+        table = LeaderEpochCache.decode(log.directory.disk.read(path))
         if contents is not None:
             start_offset = contents.segments[0].base_offset
             if table.checksum(start_offset, contents.recovery_point) != contents.epochs_crc:
@@ -107,9 +107,9 @@ def _load_epochs(log: "Log", contents: Contents | None) -> bool:
     return True
 
 
-def _known_epochs(saved: EpochTable, synced: int, flushed: Flushed) -> EpochTable:
+def _known_epochs(saved: LeaderEpochCache, synced: int, flushed: Flushed) -> LeaderEpochCache:
     """The table to check the replayed batches against."""
-    known = EpochTable()
+    known = LeaderEpochCache()
     if flushed.offset > synced:
         known.entries, known.complete_below = [EpochStart(*entry) for entry in flushed.epochs], flushed.offset
     else:
@@ -138,7 +138,7 @@ def replay(log: "Log", trusted: int, synced: int, start: _Start | None = None) -
     A bad batch that had been synced becomes a hole, and the log keeps its offsets. Any other is a torn tail.
     """
     segments = log.segments.all
-    epochs, log.epochs = log.epochs, EpochTable()
+    epochs, log.epochs = log.epochs, LeaderEpochCache()
     start = start or _Start(synced, False, _known_epochs(epochs, synced, Flushed()))
     epochs.truncate_from_end(synced)
     first, file_size = _go_back(log, trusted, synced)
@@ -215,7 +215,7 @@ def _has_stray_epoch(log: "Log", segment: Segment, header: BatchHeader, start: _
     return before <= after.leader_epoch and not before <= epoch <= after.leader_epoch
 
 
-def _step_over(log: "Log", segment: Segment, hole: Hole, known: EpochTable) -> None:
+def _step_over(log: "Log", segment: Segment, hole: Hole, known: LeaderEpochCache) -> None:
     """The hole may have held markers, so nobody knows how the transactions that are open here ended."""
     check = segment.check
     segment.size = hole.end_position

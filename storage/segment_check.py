@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import msgspec
 
 from odradek.storage.batch_check import BatchScan, Hole, Placement
-from odradek.storage.epochs import EpochTable
+from odradek.storage.epochs import LeaderEpochCache
 from odradek.storage.volume import Volume
 from odradek.wire.records.batch import HEADER_SIZE, LOG_OVERHEAD, CorruptBatch, read_header
 
@@ -50,7 +50,7 @@ class SegmentCheck:
         self.has_gaps = not is_new
         self.unchecked_bytes = segment.size  # this process has written or checked all after them
         self.closed_at: int | None = None  # the next segment's base offset
-        self.epochs: Callable[[], EpochTable | None] = lambda: None
+        self.epochs: Callable[[], LeaderEpochCache | None] = lambda: None
         self.expected: Listed | None = None  # set while the file is not the one that was listed
         self.was_missing = False
         self.needs_replay = False
@@ -123,7 +123,7 @@ class SegmentCheck:
 
     # Looking
 
-    def scan(self, size: int, end_offset: int | None, epochs: EpochTable | None, chunk_bytes: int) -> BatchScan:
+    def scan(self, size: int, end_offset: int | None, epochs: LeaderEpochCache | None, chunk_bytes: int) -> BatchScan:
         may_end_short = self.has_gaps and self.expected is None and not self.needs_replay
         placement = Placement(
             limit=self._segment.base_offset + MAX_SPAN + 1 if end_offset is None else end_offset,

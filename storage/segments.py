@@ -9,7 +9,7 @@ import msgspec
 from odradek.storage.batch_check import is_plain_run
 from odradek.storage.config import NEVER
 from odradek.storage.disk import File
-from odradek.storage.epochs import EpochTable
+from odradek.storage.epochs import LeaderEpochCache
 from odradek.storage.producers import AbortedTransaction
 from odradek.storage.segment import Segment, TimedOffset
 from odradek.wire.errors import ErrorCode, Refusal
@@ -45,7 +45,7 @@ NOTHING = LogSlice(None, 0, 0, -1)
 
 
 class Segments:
-    def __init__(self, epochs: Callable[[], EpochTable]) -> None:
+    def __init__(self, epochs: Callable[[], LeaderEpochCache]) -> None:
         self.all: list[Segment] = []
         self.active: Segment | None = None
         self.draft: Segment | None = None  # the one that compaction is writing

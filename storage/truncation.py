@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from odradek.storage.epochs import EPOCH_FILE, EpochTable
+from odradek.storage.epochs import EPOCH_FILE, LeaderEpochCache
 from odradek.storage.producers import Producers
 from odradek.storage.recovery import keep_aside, marks_of, replay
 
@@ -84,7 +84,7 @@ def _empty(log: "Log", offset: int) -> None:
         directory.remove_segment(dropped)
     log.segments.replace(0, len(log.segments.all))
     log.flusher.save_abort_checksums()
-    log.producers, log.epochs = Producers(), EpochTable()
+    log.producers, log.epochs = Producers(), LeaderEpochCache()
     log.start_offset = log.end_offset = log.high_watermark = offset
     if directory.exists:
         directory.disk.remove(f"{directory.path}/{EPOCH_FILE}")

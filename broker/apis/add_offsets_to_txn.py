@@ -1,8 +1,8 @@
 """AddOffsetsToTxn: enrol the group's partition of `__consumer_offsets`, ahead of a TxnOffsetCommit."""
 
-from odradek.broker.call import Call
 from odradek.broker.coordination.fencing import code_for_client
-from odradek.broker.dispatch import handles
+from odradek.broker.requests.context import RequestContext
+from odradek.broker.requests.routes import handles
 from odradek.broker.security.access import Operation, Resource
 from odradek.coordinator.outcome import Producer
 from odradek.wire.errors import Refusal
@@ -10,14 +10,14 @@ from odradek.wire.messages.add_offsets_to_txn import AddOffsetsToTxnRequest, Add
 
 
 @handles(AddOffsetsToTxnRequest)
-async def add_offsets_to_txn(request: AddOffsetsToTxnRequest, call: Call) -> AddOffsetsToTxnResponse:
-    call.require(Operation.WRITE, Resource.transactional_id(request.transactional_id))
-    call.require(Operation.READ, Resource.group(request.group_id))
-    transactions = call.node.transactions
+async def add_offsets_to_txn(request: AddOffsetsToTxnRequest, context: RequestContext) -> AddOffsetsToTxnResponse:
+    context.require(Operation.WRITE, Resource.transactional_id(request.transactional_id))
+    context.require(Operation.READ, Resource.group(request.group_id))
+    transactions = context.node.transactions
     producer = Producer(request.producer_id, request.producer_epoch)
     partition = transactions.offsets_partition(request.group_id)
     try:
-        await transactions.add_partitions(request.transactional_id, producer, [partition], 0, call.connection_id)
+        await transactions.add_partitions(request.transactional_id, producer, [partition], 0, context.connection_id)
     except Refusal as refusal:
-        return AddOffsetsToTxnResponse(error_code=code_for_client(refusal.code, knows_fenced=call.version >= 2))
+        return AddOffsetsToTxnResponse(error_code=code_for_client(refusal.code, knows_fenced=context.version >= 2))
     return AddOffsetsToTxnResponse()

@@ -4,10 +4,10 @@ Clients send up to v3. From v4 it comes from the leader of a partition, which ha
 and wants the partition either verified or, under `transaction.version` 2, added (KIP-890).
 """
 
-from odradek.broker.call import Call
 from odradek.broker.coordination.fencing import code_for_client
-from odradek.broker.dispatch import handles
-from odradek.broker.pacing import Pace
+from odradek.broker.network.yield_budget import YieldBudget
+from odradek.broker.requests.context import RequestContext
+from odradek.broker.requests.routes import handles
 from odradek.broker.security.access import Operation, Resource
 from odradek.coordinator.controller.image import INTERNAL_TOPICS
 from odradek.coordinator.outcome import Producer
@@ -26,43 +26,45 @@ _FIRST_BROKER_VERSION = 4
 
 
 @handles(AddPartitionsToTxnRequest)
-async def add_partitions_to_txn(request: AddPartitionsToTxnRequest, call: Call) -> AddPartitionsToTxnResponse:
-    if call.version < _FIRST_BROKER_VERSION:
+async def add_partitions_to_txn(
+    request: AddPartitionsToTxnRequest, context: RequestContext
+) -> AddPartitionsToTxnResponse:
+    if context.version < _FIRST_BROKER_VERSION:
         only = AddPartitionsToTxnTransaction(
             transactional_id=request.v3_and_below_transactional_id,
             producer_id=request.v3_and_below_producer_id,
             producer_epoch=request.v3_and_below_producer_epoch,
             topics=request.v3_and_below_topics,
         )
-        return AddPartitionsToTxnResponse(results_by_topic_v3_and_below=await _answer(only, call, Pace()))
-    call.require(Operation.CLUSTER_ACTION, Resource.cluster())
-    results, pace = [], Pace()
+        return AddPartitionsToTxnResponse(results_by_topic_v3_and_below=await _answer(only, context, YieldBudget()))
+    context.require(Operation.CLUSTER_ACTION, Resource.cluster())
+    results, budget = [], YieldBudget()
     for one in request.transactions:
-        await pace.step()
-        topics = await _answer(one, call, pace)
+        await budget.step()
+        topics = await _answer(one, context, budget)
         results.append(AddPartitionsToTxnResult(transactional_id=one.transactional_id, topic_results=topics))
     return AddPartitionsToTxnResponse(results_by_transaction=results)
 
 
 async def _answer(
-    transaction: AddPartitionsToTxnTransaction, call: Call, pace: Pace
+    transaction: AddPartitionsToTxnTransaction, context: RequestContext, budget: YieldBudget
 ) -> list[AddPartitionsToTxnTopicResult]:
     partitions = list(dict.fromkeys((topic.name, index) for topic in transaction.topics for index in topic.partitions))
-    from_client = call.version < _FIRST_BROKER_VERSION
-    if from_client and not call.allows(Operation.WRITE, Resource.transactional_id(transaction.transactional_id)):
+    from_client = context.version < _FIRST_BROKER_VERSION
+    if from_client and not context.allows(Operation.WRITE, Resource.transactional_id(transaction.transactional_id)):
         return _as_asked(transaction, ErrorCode.TRANSACTIONAL_ID_AUTHORIZATION_FAILED)
-    faults = {each: code async for each in pace.over(partitions) if (code := _fault_of(each, from_client, call))}
+    faults = {each: code async for each in budget.over(partitions) if (code := _fault_of(each, from_client, context))}
     if faults:
         return _each_once(dict.fromkeys(partitions, ErrorCode.OPERATION_NOT_ATTEMPTED) | faults)
-    transactions = call.node.transactions
+    transactions = context.node.transactions
     producer = Producer(transaction.producer_id, transaction.producer_epoch)
     try:
         if transaction.verify_only:
             return _each_once(await transactions.check_enrolled(transaction.transactional_id, producer, partitions))
-        version, connection_id = (0, call.connection_id) if from_client else (2, None)
+        version, connection_id = (0, context.connection_id) if from_client else (2, None)
         await transactions.add_partitions(transaction.transactional_id, producer, partitions, version, connection_id)
     except Refusal as refusal:
-        code = code_for_client(refusal.code, knows_fenced=call.version >= 2)
+        code = code_for_client(refusal.code, knows_fenced=context.version >= 2)
         return _each_once(dict.fromkeys(partitions, code)) if transaction.verify_only else _as_asked(transaction, code)
     return _as_asked(transaction, ErrorCode.NONE)
 
@@ -84,10 +86,10 @@ def _result(topic: str, codes: list[tuple[int, ErrorCode]]) -> AddPartitionsToTx
     return AddPartitionsToTxnTopicResult(name=topic, results_by_partition=results)
 
 
-def _fault_of(partition: TopicPartition, from_client: bool, call: Call) -> ErrorCode:
+def _fault_of(partition: TopicPartition, from_client: bool, context: RequestContext) -> ErrorCode:
     topic, index = partition
-    if from_client and (topic in INTERNAL_TOPICS or not call.allows(Operation.WRITE, Resource.topic(topic))):
+    if from_client and (topic in INTERNAL_TOPICS or not context.allows(Operation.WRITE, Resource.topic(topic))):
         return ErrorCode.TOPIC_AUTHORIZATION_FAILED
-    if call.node.view.image.partition(topic, index) is None:
+    if context.node.metadata.image.partition(topic, index) is None:
         return ErrorCode.UNKNOWN_TOPIC_OR_PARTITION
     return ErrorCode.NONE

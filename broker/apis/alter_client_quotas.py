@@ -1,9 +1,9 @@
 """AlterClientQuotas: set or remove quotas. Each entity's changes succeed or fail together."""
 
-from odradek.broker.call import Call
-from odradek.broker.dispatch import handles
-from odradek.broker.pacing import Pace
-from odradek.broker.quotas.entities import SECTION, Entity, Slot, check_value, read_entity
+from odradek.broker.network.yield_budget import YieldBudget
+from odradek.broker.requests.context import RequestContext
+from odradek.broker.requests.quotas.entities import SECTION, Entity, Slot, check_value, read_entity
+from odradek.broker.requests.routes import handles
 from odradek.broker.security.access import Operation, Resource
 from odradek.broker.settings.setting import MAX_QUOTED
 from odradek.coordinator.controller.commands import SetExtras
@@ -20,12 +20,12 @@ _Names = tuple[tuple[str, str | None], ...]
 
 
 @handles(AlterClientQuotasRequest)
-async def alter_client_quotas(request: AlterClientQuotasRequest, call: Call) -> AlterClientQuotasResponse:
+async def alter_client_quotas(request: AlterClientQuotasRequest, context: RequestContext) -> AlterClientQuotasResponse:
     outcomes: dict[_Names, Refusal | None] = {}
-    values, pace = {}, Pace()
+    values, budget = {}, YieldBudget()
     try:
-        call.require(Operation.ALTER_CONFIGS, Resource.cluster(), explain=True)
-        async for entry in pace.over(request.entries):
+        context.require(Operation.ALTER_CONFIGS, Resource.cluster(), explain=True)
+        async for entry in budget.over(request.entries):
             names = tuple(sorted({part.entity_type: part.entity_name for part in entry.entity}.items()))
             try:
                 if names in outcomes:  # as in Kafka, its first entry still takes effect
@@ -35,14 +35,14 @@ async def alter_client_quotas(request: AlterClientQuotasRequest, call: Call) -> 
             except Refusal as refusal:
                 outcomes[names] = refusal.with_traceback(None)
         if not request.validate_only:
-            await call.node.controller.submit(SetExtras(SECTION, values))
+            await context.node.controller.submit(SetExtras(SECTION, values))
     except Refusal as refusal:
         return AlterClientQuotasResponse(
-            entries=[_result(entry.entity, refusal) async for entry in pace.over(request.entries)]
+            entries=[_result(entry.entity, refusal) async for entry in budget.over(request.entries)]
         )
     results = [
         _result([EntityData(entity_type=kind, entity_name=name) for kind, name in names], outcome)
-        async for names, outcome in pace.over(outcomes.items())
+        async for names, outcome in budget.over(outcomes.items())
     ]
     return AlterClientQuotasResponse(entries=results)
 

@@ -1,7 +1,7 @@
 """AlterPartition: a leader asks the controller to change the ISR of some partitions (KIP-497)."""
 
-from odradek.broker.call import Call
-from odradek.broker.dispatch import handles
+from odradek.broker.requests.context import RequestContext
+from odradek.broker.requests.routes import handles
 from odradek.broker.security.access import Operation, Resource
 from odradek.coordinator.controller.draft import Draft
 from odradek.coordinator.controller.isr import UNKNOWN_BROKER_EPOCH, IsrProposal, alter_isr
@@ -16,8 +16,8 @@ from odradek.wire.messages.alter_partition import (
 
 
 @handles(AlterPartitionRequest)
-async def alter_partition(request: AlterPartitionRequest, call: Call) -> AlterPartitionResponse:
-    call.require(Operation.CLUSTER_ACTION, Resource.cluster())
+async def alter_partition(request: AlterPartitionRequest, context: RequestContext) -> AlterPartitionResponse:
+    context.require(Operation.CLUSTER_ACTION, Resource.cluster())
     proposals = [_proposal(topic.topic_id, data) for topic in request.topics for data in topic.partitions]
 
     def alter(draft: Draft) -> list[ResponseTopicData]:
@@ -32,7 +32,7 @@ async def alter_partition(request: AlterPartitionRequest, call: Call) -> AlterPa
             for topic in request.topics
         ]
 
-    return AlterPartitionResponse(topics=await call.node.controller.office().writer.execute(alter))
+    return AlterPartitionResponse(topics=await context.node.controller.office().writer.execute(alter))
 
 
 def _proposal(topic_id: bytes, data: PartitionData) -> IsrProposal:

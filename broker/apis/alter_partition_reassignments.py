@@ -2,10 +2,10 @@
 
 from itertools import islice
 
-from odradek.broker.call import Call
-from odradek.broker.dispatch import handles
-from odradek.broker.metadata.describing import admin_timeout_s
-from odradek.broker.pacing import Pace
+from odradek.broker.apis.helpers.describing import admin_timeout_s
+from odradek.broker.network.yield_budget import YieldBudget
+from odradek.broker.requests.context import RequestContext
+from odradek.broker.requests.routes import handles
 from odradek.broker.security.access import Operation, Resource
 from odradek.coordinator.controller.commands import Reassign, Verdict
 from odradek.wire.errors import Refusal
@@ -19,27 +19,27 @@ from odradek.wire.messages.alter_partition_reassignments import (
 
 @handles(AlterPartitionReassignmentsRequest)
 async def alter_partition_reassignments(
-    request: AlterPartitionReassignmentsRequest, call: Call
+    request: AlterPartitionReassignmentsRequest, context: RequestContext
 ) -> AlterPartitionReassignmentsResponse:
     targets = [
         (topic.name, each.partition_index, each.replicas) for topic in request.topics for each in topic.partitions
     ]
-    response, pace = AlterPartitionReassignmentsResponse(), Pace()
+    response, budget = AlterPartitionReassignmentsResponse(), YieldBudget()
     try:
-        call.require(Operation.ALTER, Resource.cluster(), explain=True)
+        context.require(Operation.ALTER, Resource.cluster(), explain=True)
         if not request.topics:
             return response
         command = Reassign(targets, request.allow_replication_factor_change)
-        verdicts = await call.node.controller.submit(command, admin_timeout_s(call, request.timeout_ms))
+        verdicts = await context.node.controller.submit(command, admin_timeout_s(context, request.timeout_ms))
         response.allow_replication_factor_change = request.allow_replication_factor_change
         response.error_message = None
     except Refusal as refusal:
-        verdicts = [Verdict.refused(refusal, name, index) async for name, index, _ in pace.over(targets)]
+        verdicts = [Verdict.refused(refusal, name, index) async for name, index, _ in budget.over(targets)]
         response.error_code, response.error_message = refusal.code, refusal.message
-    results = iter(await pace.map(_result, verdicts))
+    results = iter(await budget.map(_result, verdicts))
     response.responses = [
         ReassignableTopicResponse(name=topic.name, partitions=list(islice(results, len(topic.partitions))))
-        async for topic in pace.over(request.topics)
+        async for topic in budget.over(request.topics)
     ]
     return response
 

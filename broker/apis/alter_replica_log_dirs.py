@@ -1,8 +1,8 @@
 """AlterReplicaLogDirs: put replicas in a given folder. A broker has one, so they are there already or cannot be."""
 
-from odradek.broker.call import Call
-from odradek.broker.dispatch import handles
-from odradek.broker.pacing import Pace
+from odradek.broker.network.yield_budget import YieldBudget
+from odradek.broker.requests.context import RequestContext
+from odradek.broker.requests.routes import handles
 from odradek.broker.security.access import Operation, Resource
 from odradek.wire.errors import ErrorCode, Refusal
 from odradek.wire.messages.alter_replica_log_dirs import (
@@ -14,30 +14,32 @@ from odradek.wire.messages.alter_replica_log_dirs import (
 
 
 @handles(AlterReplicaLogDirsRequest)
-async def alter_replica_log_dirs(request: AlterReplicaLogDirsRequest, call: Call) -> AlterReplicaLogDirsResponse:
+async def alter_replica_log_dirs(
+    request: AlterReplicaLogDirsRequest, context: RequestContext
+) -> AlterReplicaLogDirsResponse:
     topics: dict[str, dict[int, AlterReplicaLogDirPartitionResult]] = {}
-    pace = Pace()
+    budget = YieldBudget()
     for target in request.dirs:
-        async for topic in pace.over(target.topics):
-            async for index in pace.over(topic.partitions):
-                code = _move(call, topic.name, index, target.path)
+        async for topic in budget.over(target.topics):
+            async for index in budget.over(topic.partitions):
+                code = _move(context, topic.name, index, target.path)
                 result = AlterReplicaLogDirPartitionResult(partition_index=index, error_code=code)
                 topics.setdefault(topic.name, {})[index] = result
     results = [
         AlterReplicaLogDirTopicResult(topic_name=name, partitions=list(partitions.values()))
-        async for name, partitions in pace.over(topics.items())
+        async for name, partitions in budget.over(topics.items())
     ]
     return AlterReplicaLogDirsResponse(results=results)
 
 
-def _move(call: Call, topic: str, index: int, path: str) -> ErrorCode:
+def _move(context: RequestContext, topic: str, index: int, path: str) -> ErrorCode:
     try:
-        call.require(Operation.ALTER, Resource.cluster())
-        if path != call.node.folder.path:
+        context.require(Operation.ALTER, Resource.cluster())
+        if path != context.node.folder.path:
             return ErrorCode.LOG_DIR_NOT_FOUND
-        if call.node.folder.offline:
+        if context.node.folder.offline:
             return ErrorCode.KAFKA_STORAGE_ERROR
-        call.node.replicas.held_here(topic, index)
+        context.node.replicas.held_here(topic, index)
     except Refusal as refusal:
         # Kafka's reassignment tool retries on this code until the replica has arrived.
         return ErrorCode.REPLICA_NOT_AVAILABLE if refusal.code == ErrorCode.NOT_LEADER_OR_FOLLOWER else refusal.code

@@ -5,13 +5,13 @@ The salted password that the client sends would be enough to log in, so only key
 
 import msgspec
 
-from odradek.broker.call import Call
-from odradek.broker.dispatch import handles
-from odradek.broker.pacing import Pace
+from odradek.broker.network.yield_budget import YieldBudget
+from odradek.broker.requests.context import RequestContext
+from odradek.broker.requests.routes import handles
 from odradek.broker.security.access import Operation, Resource
 from odradek.broker.security.sasl import scram
 from odradek.coordinator.controller.commands import SetExtras
-from odradek.coordinator.controller.image import Image
+from odradek.coordinator.controller.image import MetadataImage
 from odradek.wire.errors import ErrorCode, Refusal
 from odradek.wire.messages.alter_user_scram_credentials import (
     AlterUserScramCredentialsRequest,
@@ -26,37 +26,37 @@ Change = ScramCredentialDeletion | ScramCredentialUpsertion
 
 @handles(AlterUserScramCredentialsRequest)
 async def alter_user_scram_credentials(
-    request: AlterUserScramCredentialsRequest, call: Call
+    request: AlterUserScramCredentialsRequest, context: RequestContext
 ) -> AlterUserScramCredentialsResponse:
     changes: list[Change] = [*request.deletions, *request.upsertions]
     users = dict.fromkeys(change.name for change in changes)
     refusals: dict[str, Refusal] = {}
     accepted: dict[str, tuple[int, bytes | None]] = {}  # by user: the mechanism, and what to store
     try:
-        call.require(Operation.ALTER, Resource.cluster(), explain=True)
-        await call.node.controller.catch_up()
-        async for change in Pace().over(changes):
+        context.require(Operation.ALTER, Resource.cluster(), explain=True)
+        await context.node.controller.catch_up()
+        async for change in YieldBudget().over(changes):
             try:
                 if accepted.pop(change.name, None):
                     message = "A user credential cannot be altered twice in the same request"
                     raise Refusal(ErrorCode.DUPLICATE_RESOURCE, message)
                 if change.name not in refusals:  # a user's first fault is the one reported
-                    accepted[change.name] = change.mechanism, _value_to_store(change, call.node.view.image)
+                    accepted[change.name] = change.mechanism, _value_to_store(change, context.node.metadata.image)
             except Refusal as refusal:
                 refusals[change.name] = refusal.with_traceback(None)
         sections: dict[str, dict[str, bytes | None]] = {}
         for user, (mechanism, value) in accepted.items():
             sections.setdefault(scram.section_of(mechanism), {})[user] = value
         for section, values in sections.items():
-            await call.node.controller.submit(SetExtras(section, values))
+            await context.node.controller.submit(SetExtras(section, values))
     except Refusal as refusal:
         refusals = dict.fromkeys(users, refusal) | refusals
     return AlterUserScramCredentialsResponse(
-        results=[_result(user, refusals.get(user)) async for user in Pace().over(users)]
+        results=[_result(user, refusals.get(user)) async for user in YieldBudget().over(users)]
     )
 
 
-def _value_to_store(change: Change, image: Image) -> bytes | None:
+def _value_to_store(change: Change, image: MetadataImage) -> bytes | None:
     if not change.name:
         raise Refusal(ErrorCode.UNACCEPTABLE_CREDENTIAL, "Username must not be empty")
     if change.mechanism not in scram.HASHES:

@@ -3,9 +3,9 @@
 import re
 from functools import cache
 
-from odradek.broker.call import Call
-from odradek.broker.dispatch import handles
-from odradek.broker.served import SERVED
+from odradek.broker.requests.context import RequestContext
+from odradek.broker.requests.routes import handles
+from odradek.broker.requests.served import SERVED
 from odradek.wire.errors import ErrorCode
 from odradek.wire.messages.api_versions import (
     ApiVersion,
@@ -23,15 +23,15 @@ _SOFTWARE_NAME = re.compile(r"[a-zA-Z0-9](?:[a-zA-Z0-9\-.]*[a-zA-Z0-9])?")
 
 
 @handles(ApiVersionsRequest)
-async def api_versions(request: ApiVersionsRequest, call: Call) -> ApiVersionsResponse:
-    if error := _check(request, call):
+async def api_versions(request: ApiVersionsRequest, context: RequestContext) -> ApiVersionsResponse:
+    if error := _check(request, context):
         return ApiVersionsResponse(error_code=error)
     levels = FEATURE_LEVELS.items()
     supported = [SupportedFeatureKey(name=name, min_version=0, max_version=level) for name, level in levels]
     return ApiVersionsResponse(
         api_keys=advertised_versions(),
-        supported_features=supported if call.version >= 4 else [],  # older clients fail on a minimum of 0
-        finalized_features_epoch=call.node.view.image.revision,
+        supported_features=supported if context.version >= 4 else [],  # older clients fail on a minimum of 0
+        finalized_features_epoch=context.node.metadata.image.revision,
         finalized_features=[
             FinalizedFeatureKey(name=name, min_version_level=level, max_version_level=level) for name, level in levels
         ],
@@ -52,13 +52,16 @@ def advertised_versions() -> list[ApiVersion]:
     ]
 
 
-def _check(request: ApiVersionsRequest, call: Call) -> ErrorCode:
+def _check(request: ApiVersionsRequest, context: RequestContext) -> ErrorCode:
     software = (request.client_software_name, request.client_software_version)
-    if call.version >= 3 and not all(map(_SOFTWARE_NAME.fullmatch, software)):
+    if context.version >= 3 and not all(map(_SOFTWARE_NAME.fullmatch, software)):
         return ErrorCode.INVALID_REQUEST
     if (request.cluster_id is None) != (request.node_id == -1):
         return ErrorCode.INVALID_REQUEST
     # A client that meant another broker has stale metadata (KIP-1242).
-    if request.cluster_id is not None and (request.cluster_id, request.node_id) != (call.node.cluster_id, call.node.id):
+    if request.cluster_id is not None and (request.cluster_id, request.node_id) != (
+        context.node.cluster_id,
+        context.node.id,
+    ):
         return ErrorCode.REBOOTSTRAP_REQUIRED
     return ErrorCode.NONE

@@ -2,25 +2,25 @@
 
 from functools import partial
 
-from odradek.broker.call import Call
-from odradek.broker.dispatch import handles
+from odradek.broker.requests.context import RequestContext
+from odradek.broker.requests.routes import handles
 from odradek.broker.security.access import Operation, Resource
 from odradek.wire.messages.broker_heartbeat import BrokerHeartbeatRequest, BrokerHeartbeatResponse
 
 
 @handles(BrokerHeartbeatRequest)
-async def broker_heartbeat(request: BrokerHeartbeatRequest, call: Call) -> BrokerHeartbeatResponse:
-    call.require(Operation.CLUSTER_ACTION, Resource.cluster())
-    office = call.node.controller.office()
-    call.on_close(partial(office.liveness.line_closed, request.broker_id, call.connection_id))
+async def broker_heartbeat(request: BrokerHeartbeatRequest, context: RequestContext) -> BrokerHeartbeatResponse:
+    context.require(Operation.CLUSTER_ACTION, Resource.cluster())
+    office = context.node.controller.office()
+    context.on_close(partial(office.liveness.line_closed, request.broker_id, context.connection_id))
     is_caught_up = await office.heartbeat(
         request.broker_id,
         request.broker_epoch,
         request.current_metadata_offset,
-        call.connection_id,
+        context.connection_id,
         want_fence=request.want_fence or request.want_shut_down,
     )
-    is_fenced = not call.node.view.image.is_live(request.broker_id)
+    is_fenced = not context.node.metadata.image.is_live(request.broker_id)
     return BrokerHeartbeatResponse(
         is_caught_up=is_caught_up, is_fenced=is_fenced, should_shut_down=request.want_shut_down and is_fenced
     )

@@ -1,7 +1,7 @@
 """CompactionProgress: how far this broker has compacted its replicas. See `housekeeping/compaction.py` for why."""
 
-from odradek.broker.call import Call
-from odradek.broker.dispatch import handles
+from odradek.broker.requests.context import RequestContext
+from odradek.broker.requests.routes import handles
 from odradek.broker.security.access import Operation, Resource
 from odradek.wire.messages.compaction_progress import (
     AskedPartition,
@@ -11,16 +11,18 @@ from odradek.wire.messages.compaction_progress import (
 
 
 @handles(CompactionProgressRequest)
-async def compaction_progress(request: CompactionProgressRequest, call: Call) -> CompactionProgressResponse:
-    call.require(Operation.CLUSTER_ACTION, Resource.cluster())
-    return CompactionProgressResponse(cleaned_offsets=[_cleaned_offset(call, asked) for asked in request.partitions])
+async def compaction_progress(
+    request: CompactionProgressRequest, context: RequestContext
+) -> CompactionProgressResponse:
+    context.require(Operation.CLUSTER_ACTION, Resource.cluster())
+    return CompactionProgressResponse(cleaned_offsets=[_cleaned_offset(context, asked) for asked in request.partitions])
 
 
-def _cleaned_offset(call: Call, asked: AskedPartition) -> int:
-    topic = call.node.view.image.topics_by_id.get(asked.topic_id)
-    partition = call.node.replicas.get(topic.name, asked.index) if topic else None
+def _cleaned_offset(context: RequestContext, asked: AskedPartition) -> int:
+    topic = context.node.metadata.image.topics_by_id.get(asked.topic_id)
+    partition = context.node.replicas.get(topic.name, asked.index) if topic else None
     if partition is None or partition.state.partition_epoch != asked.partition_epoch:
         return 0  # the one who asks may not know of every replica
     # A follower may have answered, lost its disk, and begun to copy from us before we compacted.
-    followers = partition.leadership.followers.values() if partition.leadership else ()
+    followers = partition.leader_state.followers.values() if partition.leader_state else ()
     return max(0, min([partition.log.cleaned_offset, *(follower.end_offset for follower in followers)]))

@@ -1,9 +1,9 @@
 """ConsumerGroupDescribe: the epochs, members and assignments of consumer groups (KIP-848)."""
 
-from odradek.broker.call import Call
-from odradek.broker.coordination.group_by_group import add_authorized_operations, answer_each
-from odradek.broker.coordination.groups import require_group_id
-from odradek.broker.dispatch import handles
+from odradek.broker.apis.helpers.group_by_group import add_authorized_operations, answer_each
+from odradek.broker.coordination.group_coordinator import require_group_id
+from odradek.broker.requests.context import RequestContext
+from odradek.broker.requests.routes import handles
 from odradek.broker.security.access import Operation, Resource
 from odradek.coordinator.groups import describe
 from odradek.wire.codec import encode
@@ -16,21 +16,23 @@ from odradek.wire.messages.consumer_group_describe import (
 
 
 @handles(ConsumerGroupDescribeRequest)
-async def consumer_group_describe(request: ConsumerGroupDescribeRequest, call: Call) -> ConsumerGroupDescribeResponse:
-    groups = await answer_each(call, request.group_ids, lambda group_id: _describe(group_id, call), _bytes_in)
+async def consumer_group_describe(
+    request: ConsumerGroupDescribeRequest, context: RequestContext
+) -> ConsumerGroupDescribeResponse:
+    groups = await answer_each(context, request.group_ids, lambda group_id: _describe(group_id, context), _bytes_in)
     if request.include_authorized_operations:
-        add_authorized_operations(call, groups)
+        add_authorized_operations(context, groups)
     return ConsumerGroupDescribeResponse(groups=groups)
 
 
-async def _describe(group_id: str, call: Call) -> DescribedGroup:
+async def _describe(group_id: str, context: RequestContext) -> DescribedGroup:
     try:
-        call.require(Operation.DESCRIBE, Resource.group(group_id))
+        context.require(Operation.DESCRIBE, Resource.group(group_id))
         require_group_id(group_id)
-        group = await call.node.groups.runtime.read(
+        group = await context.node.groups.runtime.read(
             group_id, lambda shard: describe.describe_consumer_group(shard, group_id)
         )
-        if not all(call.allows(Operation.DESCRIBE, Resource.topic(name)) for name in _assigned_topics(group)):
+        if not all(context.allows(Operation.DESCRIBE, Resource.topic(name)) for name in _assigned_topics(group)):
             raise Refusal(
                 ErrorCode.TOPIC_AUTHORIZATION_FAILED, "The group reads topics that the client may not describe."
             )

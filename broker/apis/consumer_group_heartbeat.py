@@ -1,8 +1,8 @@
 """ConsumerGroupHeartbeat: all that a member of a consumer group (KIP-848) says to its coordinator."""
 
-from odradek.broker.call import Call
-from odradek.broker.coordination.groups import caller_of
-from odradek.broker.dispatch import handles
+from odradek.broker.coordination.group_coordinator import caller_of
+from odradek.broker.requests.context import RequestContext
+from odradek.broker.requests.routes import handles
 from odradek.broker.security.access import Operation, Resource
 from odradek.coordinator.groups.consumer.heartbeat import check_request, heartbeat, pattern_to_match
 from odradek.coordinator.groups.consumer.target import Matches
@@ -12,21 +12,21 @@ from odradek.wire.messages.consumer_group_heartbeat import ConsumerGroupHeartbea
 
 @handles(ConsumerGroupHeartbeatRequest)
 async def consumer_group_heartbeat(
-    request: ConsumerGroupHeartbeatRequest, call: Call
+    request: ConsumerGroupHeartbeatRequest, context: RequestContext
 ) -> ConsumerGroupHeartbeatResponse:
-    call.require(Operation.READ, Resource.group(request.group_id))
+    context.require(Operation.READ, Resource.group(request.group_id))
     for name in request.subscribed_topic_names or ():
-        call.require(Operation.DESCRIBE, Resource.topic(name))
-    check_request(request, call.version, call.node.settings)
-    matches = await _match(request, call)
-    return await call.node.groups.write(
-        request.group_id, lambda plan: heartbeat(plan, request, caller_of(call), matches)
+        context.require(Operation.DESCRIBE, Resource.topic(name))
+    check_request(request, context.version, context.node.settings)
+    matches = await _match(request, context)
+    return await context.node.groups.write(
+        request.group_id, lambda plan: heartbeat(plan, request, caller_of(context), matches)
     )
 
 
-async def _match(request: ConsumerGroupHeartbeatRequest, call: Call) -> Matches | Refusal | None:
+async def _match(request: ConsumerGroupHeartbeatRequest, context: RequestContext) -> Matches | Refusal | None:
     """A member waits only for its own pattern, which matches no topic that the member may not know of."""
-    groups = call.node.groups
+    groups = context.node.groups
     pattern = pattern_to_match((await groups.runtime.hosted(request.group_id)).state, request)
     if not pattern:
         return None
@@ -34,5 +34,5 @@ async def _match(request: ConsumerGroupHeartbeatRequest, call: Call) -> Matches 
         topics, revision = await groups.matcher.match(pattern)
     except Refusal as refusal:
         return refusal
-    visible = frozenset(name for name in topics if call.allows(Operation.DESCRIBE, Resource.topic(name)))
+    visible = frozenset(name for name in topics if context.allows(Operation.DESCRIBE, Resource.topic(name)))
     return Matches(pattern, visible, revision)

@@ -1,8 +1,8 @@
 """CreateAcls: add access rules. Each succeeds or fails alone, and one that exists already succeeds."""
 
-from odradek.broker.call import Call
-from odradek.broker.dispatch import handles
-from odradek.broker.pacing import Pace
+from odradek.broker.network.yield_budget import YieldBudget
+from odradek.broker.requests.context import RequestContext
+from odradek.broker.requests.routes import handles
 from odradek.broker.security.access import Operation
 from odradek.broker.security.acls import SECTION, Acl, hang_up_on_unknown, stored_acls
 from odradek.coordinator.controller.commands import SetExtras
@@ -11,8 +11,8 @@ from odradek.wire.messages.create_acls import AclCreationResult, CreateAclsReque
 
 
 @handles(CreateAclsRequest)
-async def create_acls(request: CreateAclsRequest, call: Call) -> CreateAclsResponse:
-    pace = Pace()
+async def create_acls(request: CreateAclsRequest, context: RequestContext) -> CreateAclsResponse:
+    budget = YieldBudget()
     acls = [
         Acl(
             c.resource_type,
@@ -23,16 +23,16 @@ async def create_acls(request: CreateAclsRequest, call: Call) -> CreateAclsRespo
             c.operation,
             c.permission_type,
         )
-        async for c in pace.over(request.creations)
+        async for c in budget.over(request.creations)
     ]
     hang_up_on_unknown(acls)
     try:
-        stored_acls(call, Operation.ALTER)
+        stored_acls(context, Operation.ALTER)
         if not all(acl.is_concrete for acl in acls):
             raise Refusal(ErrorCode.UNKNOWN_SERVER_ERROR)
-        results = await pace.map(_check, acls)
+        results = await budget.map(_check, acls)
         valid = [acl for acl, result in zip(acls, results, strict=True) if not result.error_code]
-        await call.node.controller.submit(SetExtras(SECTION, {acl.key: b"1" async for acl in pace.over(valid)}))
+        await context.node.controller.submit(SetExtras(SECTION, {acl.key: b"1" async for acl in budget.over(valid)}))
     except Refusal as refusal:
         results = [AclCreationResult(error_code=refusal.code, error_message=refusal.message)] * len(acls)
     return CreateAclsResponse(results=results)

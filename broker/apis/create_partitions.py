@@ -2,10 +2,10 @@
 
 from collections import Counter
 
-from odradek.broker.call import Call
-from odradek.broker.dispatch import handles
-from odradek.broker.metadata.describing import admin_timeout_s
-from odradek.broker.pacing import Pace
+from odradek.broker.apis.helpers.describing import admin_timeout_s
+from odradek.broker.network.yield_budget import YieldBudget
+from odradek.broker.requests.context import RequestContext
+from odradek.broker.requests.routes import handles
 from odradek.broker.security.access import Operation, Resource
 from odradek.coordinator.controller.commands import CreatePartitions, MorePartitions, Verdict
 from odradek.wire.errors import ErrorCode, Refusal
@@ -18,24 +18,24 @@ from odradek.wire.messages.create_partitions import (
 
 
 @handles(CreatePartitionsRequest)
-async def create_partitions(request: CreatePartitionsRequest, call: Call) -> CreatePartitionsResponse:
-    refused, pace = {}, Pace()
-    async for name, count in pace.over(Counter(topic.name for topic in request.topics).items()):
+async def create_partitions(request: CreatePartitionsRequest, context: RequestContext) -> CreatePartitionsResponse:
+    refused, budget = {}, YieldBudget()
+    async for name, count in budget.over(Counter(topic.name for topic in request.topics).items()):
         if count > 1:
             refused[name] = Verdict(name, code=ErrorCode.INVALID_REQUEST, message="Duplicate topic name.")
-        elif not call.allows(Operation.ALTER, Resource.topic(name)):
+        elif not context.allows(Operation.ALTER, Resource.topic(name)):
             refused[name] = Verdict(name, code=ErrorCode.TOPIC_AUTHORIZATION_FAILED)
     verdicts = list(refused.values())
-    if topics := [_more_partitions(topic) async for topic in pace.over(request.topics) if topic.name not in refused]:
+    if topics := [_more_partitions(topic) async for topic in budget.over(request.topics) if topic.name not in refused]:
         command = CreatePartitions(topics, request.validate_only)
         try:
-            verdicts += await call.node.controller.submit(command, admin_timeout_s(call, request.timeout_ms))
+            verdicts += await context.node.controller.submit(command, admin_timeout_s(context, request.timeout_ms))
         except Refusal as refusal:
-            verdicts = [Verdict.refused(refusal, topic.name) async for topic in pace.over(request.topics)]
+            verdicts = [Verdict.refused(refusal, topic.name) async for topic in budget.over(request.topics)]
     return CreatePartitionsResponse(
         results=[
             CreatePartitionsTopicResult(name=verdict.topic, error_code=verdict.code, error_message=verdict.message)
-            async for verdict in pace.over(verdicts)
+            async for verdict in budget.over(verdicts)
         ]
     )
 

@@ -2,10 +2,10 @@
 
 from collections import Counter
 
-from odradek.broker.call import Call
-from odradek.broker.dispatch import handles
-from odradek.broker.metadata.describing import admin_timeout_s
-from odradek.broker.pacing import Pace
+from odradek.broker.apis.helpers.describing import admin_timeout_s
+from odradek.broker.network.yield_budget import YieldBudget
+from odradek.broker.requests.context import RequestContext
+from odradek.broker.requests.routes import handles
 from odradek.broker.security.access import Operation, Resource
 from odradek.broker.settings.topic import describe, validate_topic_overrides
 from odradek.coordinator.controller.commands import CreateTopics, NewTopic, Verdict
@@ -23,27 +23,29 @@ _Described = dict[tuple[tuple[str, str], ...], list[CreatableTopicConfigs]]
 
 
 @handles(CreateTopicsRequest)
-async def create_topics(request: CreateTopicsRequest, call: Call) -> CreateTopicsResponse:
-    pace = Pace()
-    refused = await _refuse_early(request, call)
-    topics = [_new_topic(topic) async for topic in pace.over(request.topics) if topic.name not in refused]
+async def create_topics(request: CreateTopicsRequest, context: RequestContext) -> CreateTopicsResponse:
+    budget = YieldBudget()
+    refused = await _refuse_early(request, context)
+    topics = [_new_topic(topic) async for topic in budget.over(request.topics) if topic.name not in refused]
     try:
         command = CreateTopics(topics, request.validate_only)
         verdicts = (
-            await call.node.controller.submit(command, admin_timeout_s(call, request.timeout_ms)) if topics else []
+            await context.node.controller.submit(command, admin_timeout_s(context, request.timeout_ms))
+            if topics
+            else []
         )
     except Refusal as refusal:
-        failures = [_failure(Verdict.refused(refusal, each.name)) async for each in pace.over(request.topics)]
+        failures = [_failure(Verdict.refused(refusal, each.name)) async for each in budget.over(request.topics)]
         return CreateTopicsResponse(topics=failures)
     described: _Described = {}
     results = [
-        _failure(verdict) if verdict.code else _success(call, topic, verdict, described)
-        async for topic, verdict in pace.over(zip(topics, verdicts, strict=True))
+        _failure(verdict) if verdict.code else _success(context, topic, verdict, described)
+        async for topic, verdict in budget.over(zip(topics, verdicts, strict=True))
     ]
-    return CreateTopicsResponse(topics=results + await pace.map(_failure, refused.values()))
+    return CreateTopicsResponse(topics=results + await budget.map(_failure, refused.values()))
 
 
-async def _refuse_early(request: CreateTopicsRequest, call: Call) -> dict[str, Verdict]:
+async def _refuse_early(request: CreateTopicsRequest, context: RequestContext) -> dict[str, Verdict]:
     counts = Counter(topic.name for topic in request.topics)
     refused = {
         name: Verdict(name, code=ErrorCode.INVALID_REQUEST, message="Duplicate topic name.")
@@ -53,9 +55,9 @@ async def _refuse_early(request: CreateTopicsRequest, call: Call) -> dict[str, V
     if METADATA_TOPIC in counts:
         message = f"Creation of internal topic {METADATA_TOPIC} is prohibited."
         refused.setdefault(METADATA_TOPIC, Verdict(METADATA_TOPIC, code=ErrorCode.INVALID_REQUEST, message=message))
-    if not call.allows(Operation.CREATE, Resource.cluster()):
-        async for name in Pace().over(counts):
-            if name not in refused and not call.allows(Operation.CREATE, Resource.topic(name)):
+    if not context.allows(Operation.CREATE, Resource.cluster()):
+        async for name in YieldBudget().over(counts):
+            if name not in refused and not context.allows(Operation.CREATE, Resource.topic(name)):
                 refused[name] = Verdict(
                     name, code=ErrorCode.TOPIC_AUTHORIZATION_FAILED, message="Authorization failed."
                 )
@@ -80,18 +82,18 @@ def _new_topic(topic: CreatableTopic) -> NewTopic:
     )
 
 
-def _success(call: Call, topic: NewTopic, verdict: Verdict, described: _Described) -> CreatableTopicResult:
+def _success(context: RequestContext, topic: NewTopic, verdict: Verdict, described: _Described) -> CreatableTopicResult:
     result = CreatableTopicResult(name=topic.name, topic_id=verdict.topic_id, error_message=None)
-    if not call.allows(Operation.DESCRIBE_CONFIGS, Resource.topic(topic.name)):
+    if not context.allows(Operation.DESCRIBE_CONFIGS, Resource.topic(topic.name)):
         result.topic_config_error_code = ErrorCode.TOPIC_AUTHORIZATION_FAILED
-    elif call.version >= 5:
+    elif context.version >= 5:
         overrides = tuple(topic.configs.items())
         if overrides not in described:  # the topics of a large request mostly share theirs
             described[overrides] = [
                 CreatableTopicConfigs(
                     name=config.name, value=topic.configs.get(config.name, config.value), config_source=config.source
                 )
-                for config in describe(call.node.settings, topic.configs)
+                for config in describe(context.node.settings, topic.configs)
             ]
         result.configs = described[overrides]
         result.num_partitions, result.replication_factor = verdict.partitions, verdict.replication_factor

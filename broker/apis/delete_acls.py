@@ -2,9 +2,9 @@
 
 import trio
 
-from odradek.broker.call import Call
-from odradek.broker.dispatch import handles
-from odradek.broker.pacing import Pace
+from odradek.broker.network.yield_budget import YieldBudget
+from odradek.broker.requests.context import RequestContext
+from odradek.broker.requests.routes import handles
 from odradek.broker.security.access import Operation
 from odradek.broker.security.acls import SECTION, Acl, AclFilter, hang_up_on_unknown, stored_acls, unknown_number
 from odradek.coordinator.controller.commands import SetExtras
@@ -18,7 +18,7 @@ from odradek.wire.messages.delete_acls import (
 
 
 @handles(DeleteAclsRequest)
-async def delete_acls(request: DeleteAclsRequest, call: Call) -> DeleteAclsResponse:
+async def delete_acls(request: DeleteAclsRequest, context: RequestContext) -> DeleteAclsResponse:
     filters = [
         AclFilter(
             f.resource_type_filter,
@@ -29,22 +29,22 @@ async def delete_acls(request: DeleteAclsRequest, call: Call) -> DeleteAclsRespo
             f.operation,
             f.permission_type,
         )
-        async for f in Pace().over(request.filters)
+        async for f in YieldBudget().over(request.filters)
     ]
     hang_up_on_unknown(filters)
     try:
-        results = await _delete(filters, call)
+        results = await _delete(filters, context)
     except Refusal as refusal:
         results = [DeleteAclsFilterResult(error_code=refusal.code, error_message=refusal.message)] * len(filters)
     return DeleteAclsResponse(filter_results=results)
 
 
-async def _delete(filters: list[AclFilter], call: Call) -> list[DeleteAclsFilterResult]:
-    acls = stored_acls(call, Operation.ALTER)
-    await call.node.controller.catch_up()  # or a rule just made through another broker would survive
+async def _delete(filters: list[AclFilter], context: RequestContext) -> list[DeleteAclsFilterResult]:
+    acls = stored_acls(context, Operation.ALTER)
+    await context.node.controller.catch_up()  # or a rule just made through another broker would survive
     results: list[DeleteAclsFilterResult] = []
     doomed: dict[str, bytes | None] = {}
-    room = call.node.settings["socket.request.max.elements"]
+    room = context.node.settings["socket.request.max.elements"]
     for wanted in filters:
         if unknown_number(wanted):
             results.append(
@@ -57,7 +57,7 @@ async def _delete(filters: list[AclFilter], call: Call) -> list[DeleteAclsFilter
         doomed.update((acl.key, None) for acl in found)
         results.append(DeleteAclsFilterResult(error_message=None, matching_acls=[_describe(acl) for acl in found]))
         await trio.lowlevel.checkpoint()
-    await call.node.controller.submit(SetExtras(SECTION, doomed))
+    await context.node.controller.submit(SetExtras(SECTION, doomed))
     return results
 
 

@@ -2,10 +2,10 @@
 
 import trio
 
-from odradek.broker.call import Call
-from odradek.broker.dispatch import handles
-from odradek.broker.pacing import Pace
+from odradek.broker.network.yield_budget import YieldBudget
 from odradek.broker.replication.partition import Partition
+from odradek.broker.requests.context import RequestContext
+from odradek.broker.requests.routes import handles
 from odradek.broker.security.access import Operation, Resource
 from odradek.coordinator.controller.image import INTERNAL_TOPICS
 from odradek.wire.errors import ErrorCode, Refusal
@@ -23,11 +23,11 @@ _HIGH_WATERMARK = -1
 class _Cut:
     """Made on the leader, and yet to be made on the followers."""
 
-    def __init__(self, call: Call, topic: str, asked: DeleteRecordsPartition) -> None:
-        call.require(Operation.DELETE, Resource.topic(topic))
-        if topic in INTERNAL_TOPICS and call.node.view.image.partition(topic, asked.partition_index):
+    def __init__(self, context: RequestContext, topic: str, asked: DeleteRecordsPartition) -> None:
+        context.require(Operation.DELETE, Resource.topic(topic))
+        if topic in INTERNAL_TOPICS and context.node.metadata.image.partition(topic, asked.partition_index):
             raise Refusal(ErrorCode.INVALID_TOPIC_EXCEPTION)
-        self._partition: Partition = call.node.replicas.led_here(topic, asked.partition_index)
+        self._partition: Partition = context.node.replicas.led_here(topic, asked.partition_index)
         self._leader_epoch = self._partition.leader_epoch
         log = self._partition.log
         if log.config.compact and not log.config.delete:
@@ -45,28 +45,28 @@ class _Cut:
 
 
 @handles(DeleteRecordsRequest)
-async def delete_records(request: DeleteRecordsRequest, call: Call) -> DeleteRecordsResponse:
+async def delete_records(request: DeleteRecordsRequest, context: RequestContext) -> DeleteRecordsResponse:
     deadline = trio.current_time() + request.timeout_ms / 1000
     wanted: dict[str, dict[int, DeleteRecordsPartition]] = {}  # of two offsets for one partition the last counts
     for topic in request.topics:
         if topic.partitions:
             wanted.setdefault(topic.name, {}).update({asked.partition_index: asked for asked in topic.partitions})
-    topics, cuts, pace = [], [], Pace()
+    topics, cuts, budget = [], [], YieldBudget()
     for name, partitions in wanted.items():
         results = []
         for asked in partitions.values():
-            await pace.step()
+            await budget.step()
             result = DeleteRecordsPartitionResult(partition_index=asked.partition_index, low_watermark=-1)
             results.append(result)
             try:
-                cuts.append((_Cut(call, name, asked), result))
+                cuts.append((_Cut(context, name, asked), result))
             except Refusal as refusal:
                 result.error_code = refusal.code
         topics.append(DeleteRecordsTopicResult(name=name, partitions=results))
 
     for cut, result in cuts:
         try:
-            await call.node.replicas.housekeeper.checkpoint()  # or a crash would bring the records back
+            await context.node.replicas.log_manager.checkpoint()  # or a crash would bring the records back
             await cut.until_made_everywhere(deadline)
         except Refusal as refusal:
             result.error_code = refusal.code

@@ -2,10 +2,10 @@
 
 from collections import Counter
 
-from odradek.broker.call import Call
-from odradek.broker.dispatch import handles
-from odradek.broker.metadata.describing import admin_timeout_s, standard_message
-from odradek.broker.pacing import Pace
+from odradek.broker.apis.helpers.describing import admin_timeout_s, standard_message
+from odradek.broker.network.yield_budget import YieldBudget
+from odradek.broker.requests.context import RequestContext
+from odradek.broker.requests.routes import handles
 from odradek.broker.security.access import Operation, Resource
 from odradek.coordinator.controller.commands import DeleteTopics
 from odradek.coordinator.controller.image import Topic
@@ -17,24 +17,28 @@ _Wanted = tuple[str | None, bytes]  # a name or an id
 
 
 @handles(DeleteTopicsRequest)
-async def delete_topics(request: DeleteTopicsRequest, call: Call) -> DeleteTopicsResponse:
+async def delete_topics(request: DeleteTopicsRequest, context: RequestContext) -> DeleteTopicsResponse:
     wanted: list[_Wanted] = [(topic.name, topic.topic_id) for topic in request.topics]
     wanted += [(name, ZERO_UUID) for name in request.topic_names]
     try:
-        return DeleteTopicsResponse(responses=await _delete(call, wanted, admin_timeout_s(call, request.timeout_ms)))
+        return DeleteTopicsResponse(
+            responses=await _delete(context, wanted, admin_timeout_s(context, request.timeout_ms))
+        )
     except Refusal as refusal:
-        return DeleteTopicsResponse(responses=[_result(each, refusal.code) async for each in Pace().over(wanted)])
+        return DeleteTopicsResponse(
+            responses=[_result(each, refusal.code) async for each in YieldBudget().over(wanted)]
+        )
 
 
-async def _delete(call: Call, wanted: list[_Wanted], timeout_s: float) -> list[DeletableTopicResult]:
-    if not call.node.settings["delete.topic.enable"]:
-        raise Refusal(ErrorCode.TOPIC_DELETION_DISABLED if call.version >= 3 else ErrorCode.INVALID_REQUEST)
-    await call.node.controller.catch_up(timeout_s)  # the topic may just have been made through another broker
-    results, pace = [], Pace()
+async def _delete(context: RequestContext, wanted: list[_Wanted], timeout_s: float) -> list[DeletableTopicResult]:
+    if not context.node.settings["delete.topic.enable"]:
+        raise Refusal(ErrorCode.TOPIC_DELETION_DISABLED if context.version >= 3 else ErrorCode.INVALID_REQUEST)
+    await context.node.controller.catch_up(timeout_s)  # the topic may just have been made through another broker
+    results, budget = [], YieldBudget()
     doomed: dict[bytes, list[str]] = {}
     counts = Counter(wanted)
-    async for each, count in pace.over(counts.items()):
-        found = _refuse_malformed(each, count) or _find(call, each)
+    async for each, count in budget.over(counts.items()):
+        found = _refuse_malformed(each, count) or _find(context, each)
         if isinstance(found, Topic):
             doomed.setdefault(found.id, []).append(found.name)
         else:
@@ -46,8 +50,8 @@ async def _delete(call: Call, wanted: list[_Wanted], timeout_s: float) -> list[D
         else:
             message = "The provided topic name maps to an ID that was already supplied."
             results.append(_result((names[0], topic_id), ErrorCode.INVALID_REQUEST, message))
-    verdicts = await call.node.controller.submit(DeleteTopics(ids), timeout_s) if ids else []
-    async for verdict in pace.over(verdicts):
+    verdicts = await context.node.controller.submit(DeleteTopics(ids), timeout_s) if ids else []
+    async for verdict in budget.over(verdicts):
         name, code = doomed[verdict.topic_id][0], verdict.code
         if code and (name, ZERO_UUID) in counts:  # somebody else was quicker
             code = ErrorCode.UNKNOWN_TOPIC_OR_PARTITION
@@ -68,16 +72,16 @@ def _refuse_malformed(wanted: _Wanted, count: int) -> DeletableTopicResult | Non
     return _result(wanted, ErrorCode.INVALID_REQUEST, message)
 
 
-def _find(call: Call, wanted: _Wanted) -> Topic | DeletableTopicResult:
+def _find(context: RequestContext, wanted: _Wanted) -> Topic | DeletableTopicResult:
     """Whoever may not describe a topic learns neither its name nor whether it exists."""
-    image = call.node.view.image
+    image = context.node.metadata.image
     name, topic_id = wanted
     topic = image.topics_by_id.get(topic_id) if name is None else image.topics.get(name)
     if name is None and topic is None:
         return _result(wanted, ErrorCode.UNKNOWN_TOPIC_ID, standard_message(ErrorCode.UNKNOWN_TOPIC_ID))
     resource = Resource.topic(topic.name if topic else name or "")
-    may_delete = call.allows(Operation.DELETE, Resource.cluster()) or call.allows(Operation.DELETE, resource)
-    if not (may_delete or call.allows(Operation.DESCRIBE, resource)):
+    may_delete = context.allows(Operation.DELETE, Resource.cluster()) or context.allows(Operation.DELETE, resource)
+    if not (may_delete or context.allows(Operation.DESCRIBE, resource)):
         code = ErrorCode.TOPIC_AUTHORIZATION_FAILED
     elif topic is None:
         code = ErrorCode.UNKNOWN_TOPIC_OR_PARTITION

@@ -1,7 +1,7 @@
 """DescribeAcls: the access rules that match a filter, grouped by the resource pattern that they guard."""
 
-from odradek.broker.call import Call
-from odradek.broker.dispatch import handles
+from odradek.broker.requests.context import RequestContext
+from odradek.broker.requests.routes import handles
 from odradek.broker.security.access import Operation
 from odradek.broker.security.acls import AclFilter, hang_up_on_unknown, stored_acls
 from odradek.wire.messages.describe_acls import (
@@ -13,7 +13,7 @@ from odradek.wire.messages.describe_acls import (
 
 
 @handles(DescribeAclsRequest)
-async def describe_acls(request: DescribeAclsRequest, call: Call) -> DescribeAclsResponse:
+async def describe_acls(request: DescribeAclsRequest, context: RequestContext) -> DescribeAclsResponse:
     wanted = AclFilter(
         request.resource_type_filter,
         request.resource_name_filter,
@@ -25,7 +25,7 @@ async def describe_acls(request: DescribeAclsRequest, call: Call) -> DescribeAcl
     )
     hang_up_on_unknown([wanted])
     by_pattern: dict[tuple[int, str, int], list[AclDescription]] = {}
-    for acl in filter(wanted.matches, stored_acls(call, Operation.DESCRIBE)):
+    for acl in filter(wanted.matches, stored_acls(context, Operation.DESCRIBE)):
         by_pattern.setdefault((acl.resource_type, acl.name, acl.pattern_type), []).append(
             AclDescription(
                 principal=acl.principal, host=acl.host, operation=acl.operation, permission_type=acl.permission

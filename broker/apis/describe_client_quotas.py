@@ -1,8 +1,8 @@
 """DescribeClientQuotas: the quotas of the entities that match a filter (KIP-546)."""
 
-from odradek.broker.call import Call
-from odradek.broker.dispatch import handles
-from odradek.broker.quotas.entities import CLIENT_ID, IP, USER, Entity
+from odradek.broker.requests.context import RequestContext
+from odradek.broker.requests.quotas.entities import CLIENT_ID, IP, USER, Entity
+from odradek.broker.requests.routes import handles
 from odradek.broker.security.access import Operation, Resource
 from odradek.broker.settings.setting import MAX_QUOTED
 from odradek.wire.errors import ErrorCode, Refusal
@@ -19,14 +19,16 @@ _EXACT, _DEFAULT, _ANY = range(3)
 
 
 @handles(DescribeClientQuotasRequest)
-async def describe_client_quotas(request: DescribeClientQuotasRequest, call: Call) -> DescribeClientQuotasResponse:
+async def describe_client_quotas(
+    request: DescribeClientQuotasRequest, context: RequestContext
+) -> DescribeClientQuotasResponse:
     try:
-        call.require(Operation.DESCRIBE_CONFIGS, Resource.cluster())
+        context.require(Operation.DESCRIBE_CONFIGS, Resource.cluster())
         _check(request.components)
     except Refusal as refusal:
         return DescribeClientQuotasResponse(error_code=refusal.code, error_message=refusal.message, entries=None)
     found: dict[Entity, list[ValueData]] = {}
-    for quota, rates in call.node.quotas.rates.items():
+    for quota, rates in context.node.quotas.rates.items():
         for entity, rate in rates.items():
             if _matches(dict(entity), request):
                 found.setdefault(entity, []).append(ValueData(key=quota, value=rate))

@@ -2,9 +2,9 @@
 
 from typing import Final
 
-from odradek.broker.call import Call
-from odradek.broker.dispatch import handles
-from odradek.broker.metadata.describing import broker_for_admin_requests, listed_brokers
+from odradek.broker.apis.helpers.describing import broker_for_admin_requests, listed_brokers
+from odradek.broker.requests.context import RequestContext
+from odradek.broker.requests.routes import handles
 from odradek.broker.security.access import Operation, Resource
 from odradek.wire.errors import ErrorCode, Refusal
 from odradek.wire.messages.describe_cluster import (
@@ -18,7 +18,7 @@ _CONTROLLER_ENDPOINT: Final = 2
 
 
 @handles(DescribeClusterRequest)
-async def describe_cluster(request: DescribeClusterRequest, call: Call) -> DescribeClusterResponse:
+async def describe_cluster(request: DescribeClusterRequest, context: RequestContext) -> DescribeClusterResponse:
     if request.endpoint_type == _CONTROLLER_ENDPOINT:
         raise Refusal(
             ErrorCode.MISMATCHED_ENDPOINT_TYPE,
@@ -26,16 +26,16 @@ async def describe_cluster(request: DescribeClusterRequest, call: Call) -> Descr
         )
     if request.endpoint_type != _BROKER_ENDPOINT:
         raise Refusal(ErrorCode.UNSUPPORTED_ENDPOINT_TYPE, f"Unsupported endpoint type {request.endpoint_type}")
-    brokers = listed_brokers(call, fenced_too=request.include_fenced_brokers)
+    brokers = listed_brokers(context, fenced_too=request.include_fenced_brokers)
     response = DescribeClusterResponse(
-        cluster_id=call.node.cluster_id,
-        controller_id=broker_for_admin_requests(call, brokers),
+        cluster_id=context.node.cluster_id,
+        controller_id=broker_for_admin_requests(context, brokers),
         brokers=[
             DescribeClusterBroker(broker_id=broker.id, host=host, port=port, rack=broker.rack, is_fenced=broker.fenced)
             for broker, host, port in brokers
         ],
     )
     if request.include_cluster_authorized_operations:
-        may_ask = call.allows(Operation.DESCRIBE, Resource.cluster())
-        response.cluster_authorized_operations = call.authorized_operations(Resource.cluster()) if may_ask else 0
+        may_ask = context.allows(Operation.DESCRIBE, Resource.cluster())
+        response.cluster_authorized_operations = context.authorized_operations(Resource.cluster()) if may_ask else 0
     return response

@@ -5,9 +5,9 @@ Clients lean on the source: kafka-configs lists a topic's overrides by it, and s
 
 import trio
 
-from odradek.broker.call import Call
-from odradek.broker.configs.kinds import KINDS
-from odradek.broker.dispatch import handles
+from odradek.broker.apis.configs.kinds import KINDS
+from odradek.broker.requests.context import RequestContext
+from odradek.broker.requests.routes import handles
 from odradek.broker.security.access import Operation
 from odradek.broker.settings.setting import Kind
 from odradek.broker.settings.topic import Described
@@ -28,7 +28,7 @@ _MAX_ENTRIES = 1_000_000
 
 
 @handles(DescribeConfigsRequest)
-async def describe_configs(request: DescribeConfigsRequest, call: Call) -> DescribeConfigsResponse:
+async def describe_configs(request: DescribeConfigsRequest, context: RequestContext) -> DescribeConfigsResponse:
     results = []
     entries = next_turn = 0
     # Topics share most of their entries, and each of those is shaped once. Holding it keeps its id from being reused.
@@ -42,7 +42,7 @@ async def describe_configs(request: DescribeConfigsRequest, call: Call) -> Descr
             if entries > _MAX_ENTRIES:
                 raise Refusal(ErrorCode.INVALID_REQUEST, f"One request describes at most {_MAX_ENTRIES} settings.")
             keys = frozenset(resource.configuration_keys or ())
-            for entry in _describe(resource, keys, call):
+            for entry in _describe(resource, keys, context):
                 entries += 1
                 if not keys or entry.name in keys:
                     if id(entry) not in shaped:
@@ -57,10 +57,10 @@ async def describe_configs(request: DescribeConfigsRequest, call: Call) -> Descr
     return DescribeConfigsResponse(results=results)
 
 
-def _describe(resource: DescribeConfigsResource, keys: frozenset[str], call: Call) -> list[Described]:
+def _describe(resource: DescribeConfigsResource, keys: frozenset[str], context: RequestContext) -> list[Described]:
     kind = KINDS[resource.resource_type]
-    call.require(Operation.DESCRIBE_CONFIGS, kind.guarded_by(resource.resource_name), explain=True)
-    return kind.describe(call.node, resource.resource_name, keys)
+    context.require(Operation.DESCRIBE_CONFIGS, kind.guarded_by(resource.resource_name), explain=True)
+    return kind.describe(context.node, resource.resource_name, keys)
 
 
 def _shape(entry: Described, request: DescribeConfigsRequest) -> DescribeConfigsResourceResult:

@@ -2,8 +2,8 @@
 
 from contextlib import suppress
 
-from odradek.broker.call import Call
-from odradek.broker.dispatch import handles
+from odradek.broker.requests.context import RequestContext
+from odradek.broker.requests.routes import handles
 from odradek.broker.security.access import Operation, Resource
 from odradek.wire.errors import ErrorCode
 from odradek.wire.messages.describe_log_dirs import (
@@ -16,16 +16,16 @@ from odradek.wire.messages.describe_log_dirs import (
 
 
 @handles(DescribeLogDirsRequest)
-async def describe_log_dirs(request: DescribeLogDirsRequest, call: Call) -> DescribeLogDirsResponse:
-    call.require(Operation.DESCRIBE, Resource.cluster())
-    folder = call.node.folder
+async def describe_log_dirs(request: DescribeLogDirsRequest, context: RequestContext) -> DescribeLogDirsResponse:
+    context.require(Operation.DESCRIBE, Resource.cluster())
+    folder = context.node.folder
     if folder.offline:
         failed = DescribeLogDirsResult(log_dir=folder.path, error_code=ErrorCode.KAFKA_STORAGE_ERROR)
         return DescribeLogDirsResponse(results=[failed])
 
     wanted = {(topic.topic, index) for topic in request.topics or () for index in topic.partitions}
     topics: dict[str, list[DescribeLogDirsPartition]] = {}
-    for partition in call.node.replicas.all():
+    for partition in context.node.replicas.all():
         if request.topics is None or (partition.topic, partition.index) in wanted:
             size = DescribeLogDirsPartition(partition_index=partition.index, partition_size=partition.log.size_bytes)
             topics.setdefault(partition.topic, []).append(size)

@@ -2,9 +2,9 @@
 
 from functools import partial
 
-from odradek.broker.call import Call
-from odradek.broker.dispatch import handles
-from odradek.broker.pacing import Pace
+from odradek.broker.network.yield_budget import YieldBudget
+from odradek.broker.requests.context import RequestContext
+from odradek.broker.requests.routes import handles
 from odradek.broker.security.access import Operation, Resource
 from odradek.coordinator.controller.topic_names import check_name
 from odradek.wire.errors import ErrorCode, Refusal
@@ -18,22 +18,22 @@ from odradek.wire.messages.describe_producers import (
 
 
 @handles(DescribeProducersRequest)
-async def describe_producers(request: DescribeProducersRequest, call: Call) -> DescribeProducersResponse:
-    topics, pace = [], Pace()
+async def describe_producers(request: DescribeProducersRequest, context: RequestContext) -> DescribeProducersResponse:
+    topics, budget = [], YieldBudget()
     for topic in request.topics:
-        partitions = await pace.map(partial(_describe, call, topic.name), topic.partition_indexes)
+        partitions = await budget.map(partial(_describe, context, topic.name), topic.partition_indexes)
         topics.append(TopicResponse(name=topic.name, partitions=partitions))
     return DescribeProducersResponse(topics=topics)
 
 
-def _describe(call: Call, topic: str, index: int) -> PartitionResponse:
+def _describe(context: RequestContext, topic: str, index: int) -> PartitionResponse:
     try:
         check_name(topic)
-        if not call.allows(Operation.READ, Resource.topic(topic)):
+        if not context.allows(Operation.READ, Resource.topic(topic)):
             raise Refusal(ErrorCode.TOPIC_AUTHORIZATION_FAILED, "Topic authorization failed.")
-        if topic not in call.node.view.image.topics:
+        if topic not in context.node.metadata.image.topics:
             raise Refusal(ErrorCode.UNKNOWN_TOPIC_OR_PARTITION, "This server does not host this topic-partition.")
-        log = call.node.replicas.held_here(topic, index).log
+        log = context.node.replicas.held_here(topic, index).log
     except Refusal as refusal:
         return PartitionResponse(partition_index=index, error_code=refusal.code, error_message=refusal.message)
     producers = [

@@ -3,10 +3,10 @@
 Its term is the leader epoch, and the store's revision the high watermark.
 """
 
-from odradek.broker.call import Call
-from odradek.broker.dispatch import handles
-from odradek.broker.metadata.describing import admin_timeout_s, standard_message
-from odradek.broker.pacing import Pace
+from odradek.broker.apis.helpers.describing import admin_timeout_s, standard_message
+from odradek.broker.network.yield_budget import YieldBudget
+from odradek.broker.requests.context import RequestContext
+from odradek.broker.requests.routes import handles
 from odradek.broker.security.access import Operation, Resource
 from odradek.coordinator.controller.topic_names import METADATA_TOPIC
 from odradek.wire.errors import ErrorCode
@@ -23,14 +23,14 @@ from odradek.wire.messages.describe_quorum import (
 
 
 @handles(DescribeQuorumRequest)
-async def describe_quorum(request: DescribeQuorumRequest, call: Call) -> DescribeQuorumResponse:
-    call.require(Operation.DESCRIBE, Resource.cluster(), explain=True)
+async def describe_quorum(request: DescribeQuorumRequest, context: RequestContext) -> DescribeQuorumResponse:
+    context.require(Operation.DESCRIBE, Resource.cluster(), explain=True)
     asked = [(topic.topic_name, [each.partition_index for each in topic.partitions]) for topic in request.topics]
     if asked != [(METADATA_TOPIC, [0])]:
-        pace = Pace()
-        return DescribeQuorumResponse(topics=[await _unknown(topic, pace) for topic in request.topics])
-    await call.node.controller.catch_up(admin_timeout_s(call, 0))
-    image, now_ms = call.node.view.image, call.node.env.clock.now_ms()
+        budget = YieldBudget()
+        return DescribeQuorumResponse(topics=[await _unknown(topic, budget) for topic in request.topics])
+    await context.node.controller.catch_up(admin_timeout_s(context, 0))
+    image, now_ms = context.node.metadata.image, context.node.env.clock.now_ms()
     voter = ReplicaState(
         replica_id=image.controller_id,
         log_end_offset=image.revision,
@@ -43,20 +43,20 @@ async def describe_quorum(request: DescribeQuorumRequest, call: Call) -> Describ
         high_watermark=image.revision,
         current_voters=[voter],
     )
-    address = call.address_of(image.brokers[image.controller_id])
-    listeners = [Listener(name=call.listener, host=address[0], port=address[1])] if address else []
+    address = context.address_of(image.brokers[image.controller_id])
+    listeners = [Listener(name=context.listener, host=address[0], port=address[1])] if address else []
     return DescribeQuorumResponse(
         topics=[ResponseTopicData(topic_name=METADATA_TOPIC, partitions=[quorum])],
         nodes=[Node(node_id=image.controller_id, listeners=listeners)],
     )
 
 
-async def _unknown(topic: TopicData, pace: Pace) -> ResponseTopicData:
+async def _unknown(topic: TopicData, budget: YieldBudget) -> ResponseTopicData:
     code = ErrorCode.UNKNOWN_TOPIC_OR_PARTITION
     partitions = [
         ResponsePartitionData(
             partition_index=each.partition_index, error_code=code, error_message=standard_message(code)
         )
-        async for each in pace.over(topic.partitions)
+        async for each in budget.over(topic.partitions)
     ]
     return ResponseTopicData(topic_name=topic.topic_name, partitions=partitions)

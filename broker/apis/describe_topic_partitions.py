@@ -1,8 +1,8 @@
 """DescribeTopicPartitions: topics in order of name, a page of partitions at a time, with their ELR (KIP-966)."""
 
-from odradek.broker.call import Call
-from odradek.broker.dispatch import handles
-from odradek.broker.metadata.describing import reachable_brokers
+from odradek.broker.apis.helpers.describing import reachable_brokers
+from odradek.broker.requests.context import RequestContext
+from odradek.broker.requests.routes import handles
 from odradek.broker.security.access import Operation, Resource
 from odradek.coordinator.controller.image import INTERNAL_TOPICS, NO_LEADER, PartitionState
 from odradek.coordinator.controller.topic_names import name_problem
@@ -18,23 +18,23 @@ from odradek.wire.messages.describe_topic_partitions import (
 
 @handles(DescribeTopicPartitionsRequest)
 async def describe_topic_partitions(
-    request: DescribeTopicPartitionsRequest, call: Call
+    request: DescribeTopicPartitionsRequest, context: RequestContext
 ) -> DescribeTopicPartitionsResponse:
     asked = [topic.name for topic in request.topics]
     cursor = request.cursor or Cursor()
     if cursor.partition_index < 0 or (request.cursor and asked and cursor.topic_name not in asked):
         return DescribeTopicPartitionsResponse(topics=[_failure(name, ErrorCode.INVALID_REQUEST) for name in asked])
-    names = sorted({name for name in asked or call.node.view.image.topics if name >= cursor.topic_name})
-    denied = dict.fromkeys(name for name in names if not call.allows(Operation.DESCRIBE, Resource.topic(name)))
-    limit = max(1, min(request.response_partition_limit, call.node.settings["max.request.partition.size.limit"]))
-    response = _page(call, [name for name in names if name not in denied], cursor, limit)
+    names = sorted({name for name in asked or context.node.metadata.image.topics if name >= cursor.topic_name})
+    denied = dict.fromkeys(name for name in names if not context.allows(Operation.DESCRIBE, Resource.topic(name)))
+    limit = max(1, min(request.response_partition_limit, context.node.settings["max.request.partition.size.limit"]))
+    response = _page(context, [name for name in names if name not in denied], cursor, limit)
     if asked:
         response.topics += [_failure(name, ErrorCode.TOPIC_AUTHORIZATION_FAILED) for name in denied]
     return response
 
 
-def _page(call: Call, names: list[str], cursor: Cursor, room: int) -> DescribeTopicPartitionsResponse:
-    reachable = {broker.id for broker, _, _ in reachable_brokers(call)}
+def _page(context: RequestContext, names: list[str], cursor: Cursor, room: int) -> DescribeTopicPartitionsResponse:
+    reachable = {broker.id for broker, _, _ in reachable_brokers(context)}
     response = DescribeTopicPartitionsResponse()
     for name in names:
         if room == 0:
@@ -43,10 +43,10 @@ def _page(call: Call, names: list[str], cursor: Cursor, room: int) -> DescribeTo
         described = DescribeTopicPartitionsResponseTopic(
             name=name,
             is_internal=name in INTERNAL_TOPICS,
-            topic_authorized_operations=call.authorized_operations(Resource.topic(name)),
+            topic_authorized_operations=context.authorized_operations(Resource.topic(name)),
         )
         response.topics.append(described)
-        topic = call.node.view.image.topics.get(name)
+        topic = context.node.metadata.image.topics.get(name)
         if topic is None:
             is_illegal = name_problem(name) is not None
             described.error_code = (

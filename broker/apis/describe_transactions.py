@@ -1,8 +1,8 @@
 """DescribeTransactions: the state of some transactional ids, from their coordinator (KIP-664)."""
 
-from odradek.broker.call import Call
-from odradek.broker.dispatch import handles
-from odradek.broker.pacing import Pace
+from odradek.broker.network.yield_budget import YieldBudget
+from odradek.broker.requests.context import RequestContext
+from odradek.broker.requests.routes import handles
 from odradek.broker.security.access import Operation, Resource
 from odradek.coordinator.transactions.transaction import by_topic
 from odradek.wire.errors import Refusal
@@ -15,18 +15,20 @@ from odradek.wire.messages.describe_transactions import (
 
 
 @handles(DescribeTransactionsRequest)
-async def describe_transactions(request: DescribeTransactionsRequest, call: Call) -> DescribeTransactionsResponse:
-    states, pace = {}, Pace()
+async def describe_transactions(
+    request: DescribeTransactionsRequest, context: RequestContext
+) -> DescribeTransactionsResponse:
+    states, budget = {}, YieldBudget()
     for name in dict.fromkeys(request.transactional_ids):
-        await pace.step()
-        states[name] = await _describe(name, call)
+        await budget.step()
+        states[name] = await _describe(name, context)
     return DescribeTransactionsResponse(transaction_states=[states[name] for name in request.transactional_ids])
 
 
-async def _describe(transactional_id: str, call: Call) -> TransactionState:
+async def _describe(transactional_id: str, context: RequestContext) -> TransactionState:
     try:
-        call.require(Operation.DESCRIBE, Resource.transactional_id(transactional_id))
-        transaction = await call.node.transactions.describe(transactional_id)
+        context.require(Operation.DESCRIBE, Resource.transactional_id(transactional_id))
+        transaction = await context.node.transactions.describe(transactional_id)
     except Refusal as refusal:
         return TransactionState(transactional_id=transactional_id, error_code=refusal.code)
     return TransactionState(
@@ -39,6 +41,6 @@ async def _describe(transactional_id: str, call: Call) -> TransactionState:
         topics=[
             TopicData(topic=topic, partitions=indexes)
             for topic, indexes in by_topic(transaction.partitions).items()
-            if call.allows(Operation.DESCRIBE, Resource.topic(topic))
+            if context.allows(Operation.DESCRIBE, Resource.topic(topic))
         ],
     )

@@ -2,13 +2,13 @@
 
 from collections import Counter
 
-from odradek.broker.call import Call
-from odradek.broker.dispatch import handles
-from odradek.broker.pacing import Pace
+from odradek.broker.network.yield_budget import YieldBudget
+from odradek.broker.requests.context import RequestContext
+from odradek.broker.requests.routes import handles
 from odradek.broker.security.access import Operation, Resource
 from odradek.broker.security.sasl.scram import HASHES, section_of, stored_credential
 from odradek.broker.settings.setting import MAX_QUOTED
-from odradek.coordinator.controller.image import Image
+from odradek.coordinator.controller.image import MetadataImage
 from odradek.wire.errors import ErrorCode
 from odradek.wire.messages.describe_user_scram_credentials import (
     CredentialInfo,
@@ -20,22 +20,22 @@ from odradek.wire.messages.describe_user_scram_credentials import (
 
 @handles(DescribeUserScramCredentialsRequest)
 async def describe_user_scram_credentials(
-    request: DescribeUserScramCredentialsRequest, call: Call
+    request: DescribeUserScramCredentialsRequest, context: RequestContext
 ) -> DescribeUserScramCredentialsResponse:
     asked = [user.name for user in request.users or ()]
-    if not call.allows(Operation.DESCRIBE, Resource.cluster()):
+    if not context.allows(Operation.DESCRIBE, Resource.cluster()):
         code = ErrorCode.CLUSTER_AUTHORIZATION_FAILED
         results = [DescribeUserScramCredentialsResult(error_code=code, error_message=None) for _ in asked]
         return DescribeUserScramCredentialsResponse(error_code=code, error_message=None, results=results)
-    image = call.node.view.image
+    image = context.node.metadata.image
     everyone = (user for number in HASHES for user in image.extras.get(section_of(number), {}))
     times_asked = Counter(asked) or dict.fromkeys(everyone, 1)
     return DescribeUserScramCredentialsResponse(
-        results=[_describe(image, *pair) async for pair in Pace().over(times_asked.items())]
+        results=[_describe(image, *pair) async for pair in YieldBudget().over(times_asked.items())]
     )
 
 
-def _describe(image: Image, user: str, times_asked: int) -> DescribeUserScramCredentialsResult:
+def _describe(image: MetadataImage, user: str, times_asked: int) -> DescribeUserScramCredentialsResult:
     infos = [
         CredentialInfo(mechanism=number, iterations=credential.iterations)
         for number in HASHES

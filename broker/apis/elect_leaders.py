@@ -3,10 +3,10 @@
 from itertools import islice
 from typing import Final
 
-from odradek.broker.call import Call
-from odradek.broker.dispatch import handles
-from odradek.broker.metadata.describing import admin_timeout_s, standard_message
-from odradek.broker.pacing import Pace
+from odradek.broker.apis.helpers.describing import admin_timeout_s, standard_message
+from odradek.broker.network.yield_budget import YieldBudget
+from odradek.broker.requests.context import RequestContext
+from odradek.broker.requests.routes import handles
 from odradek.broker.security.access import Operation, Resource
 from odradek.coordinator.controller.commands import ElectLeaders, Verdict
 from odradek.wire.errors import ErrorCode, Refusal
@@ -22,31 +22,31 @@ _UNCLEAN: Final = 1
 
 
 @handles(ElectLeadersRequest)
-async def elect_leaders(request: ElectLeadersRequest, call: Call) -> ElectLeadersResponse:
+async def elect_leaders(request: ElectLeadersRequest, context: RequestContext) -> ElectLeadersResponse:
     asked = request.topic_partitions
     partitions = None if asked is None else [(topic.topic, index) for topic in asked for index in topic.partitions]
-    code, pace = ErrorCode.NONE, Pace()
+    code, budget = ErrorCode.NONE, YieldBudget()
     try:
-        call.require(Operation.ALTER, Resource.cluster())
+        context.require(Operation.ALTER, Resource.cluster())
         if request.election_type not in (_PREFERRED, _UNCLEAN):
             raise Refusal(ErrorCode.INVALID_REQUEST, f"Unknown election type {request.election_type}")
         command = ElectLeaders(partitions, unclean=request.election_type == _UNCLEAN)
-        verdicts = await call.node.controller.submit(command, admin_timeout_s(call, request.timeout_ms))
+        verdicts = await context.node.controller.submit(command, admin_timeout_s(context, request.timeout_ms))
     except Refusal as refusal:
         code = refusal.code
-        verdicts = [Verdict.refused(refusal, *partition) async for partition in pace.over(partitions or ())]
+        verdicts = [Verdict.refused(refusal, *partition) async for partition in budget.over(partitions or ())]
 
     grouped: list[tuple[str, list[Verdict]]]
     if asked is None:  # every topic is listed, with those of its partitions that needed an election
-        by_topic: dict[str, list[Verdict]] = {} if code else {name: [] for name in call.node.view.image.topics}
+        by_topic: dict[str, list[Verdict]] = {} if code else {name: [] for name in context.node.metadata.image.topics}
         for verdict in verdicts:
             by_topic.setdefault(verdict.topic, []).append(verdict)
         grouped = list(by_topic.items())
     else:
         remaining = iter(verdicts)
-        grouped = [(topic.topic, list(islice(remaining, len(topic.partitions)))) async for topic in pace.over(asked)]
+        grouped = [(topic.topic, list(islice(remaining, len(topic.partitions)))) async for topic in budget.over(asked)]
     results = [
-        ReplicaElectionResult(topic=name, partition_result=await pace.map(_result, group)) for name, group in grouped
+        ReplicaElectionResult(topic=name, partition_result=await budget.map(_result, group)) for name, group in grouped
     ]
     return ElectLeadersResponse(error_code=code, replica_election_results=results)
 

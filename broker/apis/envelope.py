@@ -6,8 +6,8 @@ sends one of the commands of `coordinator/controller/commands.py`.
 
 import msgspec
 
-from odradek.broker.call import Call
-from odradek.broker.dispatch import handles
+from odradek.broker.requests.context import RequestContext
+from odradek.broker.requests.routes import handles
 from odradek.broker.security.access import Operation, Resource
 from odradek.coordinator.controller.commands import Command
 from odradek.wire.errors import ErrorCode, Refusal
@@ -18,11 +18,11 @@ _LARGE_BYTES = 100_000  # some thousands of topics or partitions
 
 
 @handles(EnvelopeRequest)
-async def envelope(request: EnvelopeRequest, call: Call) -> EnvelopeResponse:
-    call.require(Operation.CLUSTER_ACTION, Resource.cluster())
+async def envelope(request: EnvelopeRequest, context: RequestContext) -> EnvelopeResponse:
+    context.require(Operation.CLUSTER_ACTION, Resource.cluster())
     try:
         command = _commands.decode(request.request_data)
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
         raise Refusal(ErrorCode.INVALID_REQUEST) from None
-    reply = await call.node.controller.office().execute(command, is_large=len(request.request_data) > _LARGE_BYTES)
+    reply = await context.node.controller.office().execute(command, is_large=len(request.request_data) > _LARGE_BYTES)
     return EnvelopeResponse(response_data=msgspec.msgpack.encode(reply))

@@ -4,11 +4,11 @@ A consumer reads below the high watermark, or with read_committed below the last
 the end of the log, and its fetch offset tells the leader how far it has got.
 """
 
-from odradek.broker.call import Call
-from odradek.broker.dispatch import handles
-from odradek.broker.fetching.fetch import Answer, Fetch
-from odradek.broker.fetching.session import NO_SESSION
-from odradek.broker.replication.leader_hints import LeaderHints
+from odradek.broker.apis.helpers.fetching import Answer, Fetch
+from odradek.broker.apis.helpers.leader_hints import LeaderHints
+from odradek.broker.replication.fetch_session import NO_SESSION
+from odradek.broker.requests.context import RequestContext
+from odradek.broker.requests.routes import handles
 from odradek.broker.security.access import Operation, Resource
 from odradek.wire.errors import ErrorCode, Refusal
 from odradek.wire.messages.fetch import (
@@ -27,16 +27,18 @@ _FIRST_WITH_HINTS = 16
 
 
 @handles(FetchRequest)
-async def fetch(request: FetchRequest, call: Call) -> FetchResponse:
-    replica_id = request.replica_state.replica_id if call.version >= _FIRST_WITH_REPLICA_STATE else request.replica_id
-    if replica_id >= 0 and not call.allows(Operation.CLUSTER_ACTION, Resource.cluster()):
+async def fetch(request: FetchRequest, context: RequestContext) -> FetchResponse:
+    replica_id = (
+        request.replica_state.replica_id if context.version >= _FIRST_WITH_REPLICA_STATE else request.replica_id
+    )
+    if replica_id >= 0 and not context.allows(Operation.CLUSTER_ACTION, Resource.cluster()):
         # Before sessions are looked at, since a follower's new session ends its old one.
         return FetchResponse(responses=_refuse_all(request, ErrorCode.TOPIC_AUTHORIZATION_FAILED))
-    session = call.node.replicas.fetch_sessions.resume(request, replica_id, call.version >= _FIRST_WITH_TOPIC_IDS)
+    session = context.node.replicas.fetch_sessions.resume(request, replica_id, context.version >= _FIRST_WITH_TOPIC_IDS)
     try:
-        answers = await Fetch(request, call, session).serve()
+        answers = await Fetch(request, context, session).serve()
     except Refusal as refusal:
-        refused = _refuse_all(request, refusal.code) if call.version < _FIRST_WITH_TOPIC_IDS else []
+        refused = _refuse_all(request, refusal.code) if context.version < _FIRST_WITH_TOPIC_IDS else []
         return FetchResponse(error_code=refusal.code, session_id=request.session_id, responses=refused)
     finally:
         if session.id == NO_SESSION:
@@ -49,18 +51,18 @@ async def fetch(request: FetchRequest, call: Call) -> FetchResponse:
         topics[-1].partitions.append(data)
     response = FetchResponse(session_id=session.id, responses=topics)
     if failed := [(cursor, data) for cursor, data in answers if data.error_code]:
-        _explain(response, failed, call)
+        _explain(response, failed, context)
     return response
 
 
-def _explain(response: FetchResponse, failed: list[Answer], call: Call) -> None:
+def _explain(response: FetchResponse, failed: list[Answer], context: RequestContext) -> None:
     """Put errors in the terms of the client's version."""
-    hints = LeaderHints(call)
+    hints = LeaderHints(context)
     for cursor, data in failed:
-        if data.error_code == ErrorCode.KAFKA_STORAGE_ERROR and call.version < _FIRST_WITH_STORAGE_ERROR:
+        if data.error_code == ErrorCode.KAFKA_STORAGE_ERROR and context.version < _FIRST_WITH_STORAGE_ERROR:
             data.error_code = ErrorCode.NOT_LEADER_OR_FOLLOWER
         misdirected = data.error_code in (ErrorCode.NOT_LEADER_OR_FOLLOWER, ErrorCode.FENCED_LEADER_EPOCH)
-        if misdirected and call.version >= _FIRST_WITH_HINTS:
+        if misdirected and context.version >= _FIRST_WITH_HINTS:
             leader, epoch = hints.leader_of(cursor.topic, cursor.topic_id, data.partition_index)
             data.current_leader = LeaderIdAndEpoch(leader_id=leader, leader_epoch=epoch)
     response.node_endpoints = [

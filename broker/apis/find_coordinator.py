@@ -3,10 +3,10 @@
 Up to v3 it takes one key, and from v4 a batch (KIP-699).
 """
 
-from odradek.broker.call import Call
 from odradek.broker.coordination.partitioning import coordinator_of
-from odradek.broker.dispatch import handles
-from odradek.broker.pacing import Pace
+from odradek.broker.network.yield_budget import YieldBudget
+from odradek.broker.requests.context import RequestContext
+from odradek.broker.requests.routes import handles
 from odradek.broker.security.access import Operation, Resource
 from odradek.coordinator.controller.image import OFFSETS_TOPIC, TRANSACTIONS_TOPIC
 from odradek.wire.errors import ErrorCode, Refusal
@@ -20,11 +20,11 @@ _KEY_TYPES = {
 
 
 @handles(FindCoordinatorRequest)
-async def find_coordinator(request: FindCoordinatorRequest, call: Call) -> FindCoordinatorResponse:
-    keys = request.coordinator_keys if call.version >= 4 else [request.key]
-    await _create_topic_if_needed(request.key_type, keys, call)
-    found = await Pace().map(lambda key: _find(request.key_type, key, call), keys)
-    if call.version >= 4:
+async def find_coordinator(request: FindCoordinatorRequest, context: RequestContext) -> FindCoordinatorResponse:
+    keys = request.coordinator_keys if context.version >= 4 else [request.key]
+    await _create_topic_if_needed(request.key_type, keys, context)
+    found = await YieldBudget().map(lambda key: _find(request.key_type, key, context), keys)
+    if context.version >= 4:
         return FindCoordinatorResponse(coordinators=found)
     [only] = found
     return FindCoordinatorResponse(
@@ -36,26 +36,28 @@ async def find_coordinator(request: FindCoordinatorRequest, call: Call) -> FindC
     )
 
 
-async def _create_topic_if_needed(key_type: int, keys: list[str], call: Call) -> None:
+async def _create_topic_if_needed(key_type: int, keys: list[str], context: RequestContext) -> None:
     """Kafka answers the first call with an error and creates the topic meanwhile. Waiting saves the client a retry."""
     if key_type not in _KEY_TYPES:
         return
     topic, resource = _KEY_TYPES[key_type]
-    if topic not in call.node.view.image.topics and any(call.allows(Operation.DESCRIBE, resource(key)) for key in keys):
+    if topic not in context.node.metadata.image.topics and any(
+        context.allows(Operation.DESCRIBE, resource(key)) for key in keys
+    ):
         try:
-            await call.node.controller.ensure_internal_topic(topic)
+            await context.node.controller.ensure_internal_topic(topic)
         except Refusal as refusal:
-            call.warn_once(f"needs {topic}, which cannot be created yet. {refusal}")
+            context.warn_once(f"needs {topic}, which cannot be created yet. {refusal}")
 
 
-def _find(key_type: int, key: str, call: Call) -> Coordinator:
+def _find(key_type: int, key: str, context: RequestContext) -> Coordinator:
     try:
         if key_type not in _KEY_TYPES:
             raise Refusal(ErrorCode.INVALID_REQUEST, f"No coordinator is served for key type {key_type}.")
         topic, resource = _KEY_TYPES[key_type]
-        call.require(Operation.DESCRIBE, resource(key))
-        broker = coordinator_of(call.node.view.image, topic, key)
-        address = call.address_of(broker)
+        context.require(Operation.DESCRIBE, resource(key))
+        broker = coordinator_of(context.node.metadata.image, topic, key)
+        address = context.address_of(broker)
         if address is None:
             raise Refusal(ErrorCode.COORDINATOR_NOT_AVAILABLE)
     except Refusal as refusal:

@@ -1,8 +1,8 @@
 """Heartbeat: a member of a classic group shows that it is alive, and learns whether a rebalance has begun."""
 
-from odradek.broker.call import Call
-from odradek.broker.coordination.groups import caller_of, require_group_id
-from odradek.broker.dispatch import handles
+from odradek.broker.coordination.group_coordinator import caller_of, require_group_id
+from odradek.broker.requests.context import RequestContext
+from odradek.broker.requests.routes import handles
 from odradek.broker.security.access import Operation, Resource
 from odradek.coordinator.groups import routing
 from odradek.wire.errors import ErrorCode, Refusal
@@ -10,12 +10,12 @@ from odradek.wire.messages.heartbeat import HeartbeatRequest, HeartbeatResponse
 
 
 @handles(HeartbeatRequest)
-async def heartbeat(request: HeartbeatRequest, call: Call) -> HeartbeatResponse:
-    call.require(Operation.READ, Resource.group(request.group_id))
+async def heartbeat(request: HeartbeatRequest, context: RequestContext) -> HeartbeatResponse:
+    context.require(Operation.READ, Resource.group(request.group_id))
     require_group_id(request.group_id)
-    caller = caller_of(call)
+    caller = caller_of(context)
     try:
-        error = await call.node.groups.write(request.group_id, lambda plan: routing.heartbeat(plan, request, caller))
+        error = await context.node.groups.write(request.group_id, lambda plan: routing.heartbeat(plan, request, caller))
     except Refusal as refusal:
         # No session runs while the group loads, so the member may as well carry on.
         error = ErrorCode.NONE if refusal.code == ErrorCode.COORDINATOR_LOAD_IN_PROGRESS else refusal.code

@@ -1,9 +1,9 @@
 """IncrementalAlterConfigs touches only the settings that it names, and can add to or take from a list (KIP-339)."""
 
-from odradek.broker.call import Call
-from odradek.broker.configs.altering import Change, Edit, alter
-from odradek.broker.dispatch import handles
-from odradek.broker.pacing import Pace
+from odradek.broker.apis.configs.altering import Change, Edit, alter
+from odradek.broker.network.yield_budget import YieldBudget
+from odradek.broker.requests.context import RequestContext
+from odradek.broker.requests.routes import handles
 from odradek.wire.errors import ErrorCode
 from odradek.wire.messages.incremental_alter_configs import (
     AlterConfigsResourceResponse,
@@ -14,18 +14,18 @@ from odradek.wire.messages.incremental_alter_configs import (
 
 @handles(IncrementalAlterConfigsRequest)
 async def incremental_alter_configs(
-    request: IncrementalAlterConfigsRequest, call: Call
+    request: IncrementalAlterConfigsRequest, context: RequestContext
 ) -> IncrementalAlterConfigsResponse:
-    pace = Pace()
+    budget = YieldBudget()
     changes = [
         Change(
             resource.resource_type,
             resource.resource_name,
             [Edit(config.name, config.config_operation, config.value) for config in resource.configs],
         )
-        async for resource in pace.over(request.resources)
+        async for resource in budget.over(request.resources)
     ]
-    refusals = await alter(call, changes, replace=False, validate_only=request.validate_only)
+    refusals = await alter(context, changes, replace=False, validate_only=request.validate_only)
     return IncrementalAlterConfigsResponse(
         responses=[
             AlterConfigsResourceResponse(
@@ -34,6 +34,6 @@ async def incremental_alter_configs(
                 resource_type=change.resource_type,
                 resource_name=change.name,
             )
-            async for change, refusal in pace.over(zip(changes, refusals, strict=True))
+            async for change, refusal in budget.over(zip(changes, refusals, strict=True))
         ]
     )

@@ -2,9 +2,9 @@
 
 from msgspec.structs import replace
 
-from odradek.broker.call import Call
-from odradek.broker.coordination.groups import caller_of, require_group_id
-from odradek.broker.dispatch import handles
+from odradek.broker.coordination.group_coordinator import caller_of, require_group_id
+from odradek.broker.requests.context import RequestContext
+from odradek.broker.requests.routes import handles
 from odradek.broker.security.access import Operation, Resource
 from odradek.coordinator.groups import routing
 from odradek.wire.errors import ErrorCode, Refusal
@@ -12,21 +12,21 @@ from odradek.wire.messages.join_group import JoinGroupRequest, JoinGroupResponse
 
 
 @handles(JoinGroupRequest)
-async def join_group(request: JoinGroupRequest, call: Call) -> JoinGroupResponse:
-    settings = call.node.settings
+async def join_group(request: JoinGroupRequest, context: RequestContext) -> JoinGroupResponse:
+    settings = context.node.settings
     try:
-        call.require(Operation.READ, Resource.group(request.group_id))
+        context.require(Operation.READ, Resource.group(request.group_id))
         require_group_id(request.group_id)
         lowest, highest = settings["group.min.session.timeout.ms"], settings["group.max.session.timeout.ms"]
         if not lowest <= request.session_timeout_ms <= highest:
             raise Refusal(ErrorCode.INVALID_SESSION_TIMEOUT)
-        caller = caller_of(call)
-        response = await call.node.groups.write(request.group_id, lambda plan: routing.join(plan, request, caller))
+        caller = caller_of(context)
+        response = await context.node.groups.write(request.group_id, lambda plan: routing.join(plan, request, caller))
     except Refusal as refusal:
         is_bare = refusal.code == ErrorCode.GROUP_AUTHORIZATION_FAILED or isinstance(
             refusal, routing.RefusedByConsumerGroup
         )
         response = JoinGroupResponse(error_code=refusal.code, member_id="" if is_bare else request.member_id)
     if response.error_code or not response.protocol_name:
-        return replace(response, protocol_name=None if call.version >= 7 else "")
+        return replace(response, protocol_name=None if context.version >= 7 else "")
     return response

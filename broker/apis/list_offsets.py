@@ -4,12 +4,12 @@ from collections import Counter
 
 import trio
 
-from odradek.broker.call import Call
-from odradek.broker.dispatch import handles
-from odradek.broker.fetching.fetch import DEBUGGING_CONSUMER, READ_COMMITTED
-from odradek.broker.fetching.session import CONSUMER
-from odradek.broker.pacing import Pace
+from odradek.broker.apis.helpers.fetching import DEBUGGING_CONSUMER, READ_COMMITTED
+from odradek.broker.network.yield_budget import YieldBudget
+from odradek.broker.replication.fetch_session import CONSUMER
 from odradek.broker.replication.offset_lookup import EARLIEST, LANDMARKS, LATEST, look_up
+from odradek.broker.requests.context import RequestContext
+from odradek.broker.requests.routes import handles
 from odradek.broker.security.access import Operation, Resource
 from odradek.storage.segment import TimedOffset
 from odradek.wire.errors import ErrorCode, Refusal
@@ -26,24 +26,24 @@ _FIRST_WITH_OFFSET_NOT_AVAILABLE = 5
 
 
 @handles(ListOffsetsRequest)
-async def list_offsets(request: ListOffsetsRequest, call: Call) -> ListOffsetsResponse:
+async def list_offsets(request: ListOffsetsRequest, context: RequestContext) -> ListOffsetsResponse:
     if not 0 <= request.isolation_level <= READ_COMMITTED:
         return ListOffsetsResponse(topics=[_failed(topic, ErrorCode.UNKNOWN_SERVER_ERROR) for topic in request.topics])
     times_asked = Counter((topic.name, asked.partition_index) for topic in request.topics for asked in topic.partitions)
-    topics, pace = [], Pace()
+    topics, budget = [], YieldBudget()
     for topic in await _each_once(request.topics):
         results = []
-        async for asked in pace.over({asked.partition_index: asked for asked in topic.partitions}.values()):
+        async for asked in budget.over({asked.partition_index: asked for asked in topic.partitions}.values()):
             result = ListOffsetsPartitionResponse(partition_index=asked.partition_index)
             results.append(result)
             try:
-                _authorize(request, call, topic.name)
+                _authorize(request, context, topic.name)
                 if times_asked[topic.name, asked.partition_index] > 1:
                     raise Refusal(ErrorCode.INVALID_REQUEST)
-                if found := _find(request, call, topic.name, asked):
+                if found := _find(request, context, topic.name, asked):
                     result.offset, result.timestamp, result.leader_epoch = found
             except Refusal as refusal:
-                result.error_code = _for_version(refusal.code, call.version)
+                result.error_code = _for_version(refusal.code, context.version)
             if asked.timestamp not in (EARLIEST, LATEST):
                 await trio.lowlevel.checkpoint()  # it read the log, and perhaps inflated a batch
         topics.append(ListOffsetsTopicResponse(name=topic.name, partitions=results))
@@ -60,20 +60,22 @@ def _failed(topic: ListOffsetsTopic, code: ErrorCode) -> ListOffsetsTopicRespons
 
 async def _each_once(topics: list[ListOffsetsTopic]) -> list[ListOffsetsTopic]:
     merged: dict[str, ListOffsetsTopic] = {}
-    async for topic in Pace().over(topics):
+    async for topic in YieldBudget().over(topics):
         merged.setdefault(topic.name, ListOffsetsTopic(name=topic.name)).partitions.extend(topic.partitions)
     return [topic for topic in merged.values() if topic.partitions]
 
 
-def _authorize(request: ListOffsetsRequest, call: Call, topic: str) -> None:
-    if request.replica_id < 0 or not call.allows(Operation.CLUSTER_ACTION, Resource.cluster()):
-        call.require(Operation.DESCRIBE, Resource.topic(topic))
+def _authorize(request: ListOffsetsRequest, context: RequestContext, topic: str) -> None:
+    if request.replica_id < 0 or not context.allows(Operation.CLUSTER_ACTION, Resource.cluster()):
+        context.require(Operation.DESCRIBE, Resource.topic(topic))
 
 
-def _find(request: ListOffsetsRequest, call: Call, topic: str, asked: ListOffsetsPartition) -> TimedOffset | None:
-    if asked.timestamp < 0 and (asked.timestamp not in LANDMARKS or call.version < LANDMARKS[asked.timestamp]):
+def _find(
+    request: ListOffsetsRequest, context: RequestContext, topic: str, asked: ListOffsetsPartition
+) -> TimedOffset | None:
+    if asked.timestamp < 0 and (asked.timestamp not in LANDMARKS or context.version < LANDMARKS[asked.timestamp]):
         raise Refusal(ErrorCode.UNSUPPORTED_VERSION)
-    partition = call.node.replicas.held_here(topic, asked.partition_index)
+    partition = context.node.replicas.held_here(topic, asked.partition_index)
     partition.check_epoch(asked.current_leader_epoch)
     if request.replica_id != DEBUGGING_CONSUMER:
         partition.leading()

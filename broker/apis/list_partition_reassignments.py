@@ -2,10 +2,10 @@
 
 from collections.abc import Iterable
 
-from odradek.broker.call import Call
-from odradek.broker.dispatch import handles
-from odradek.broker.metadata.describing import admin_timeout_s
-from odradek.broker.pacing import Pace
+from odradek.broker.apis.helpers.describing import admin_timeout_s
+from odradek.broker.network.yield_budget import YieldBudget
+from odradek.broker.requests.context import RequestContext
+from odradek.broker.requests.routes import handles
 from odradek.broker.security.access import Operation, Resource
 from odradek.wire.errors import Refusal
 from odradek.wire.messages.list_partition_reassignments import (
@@ -18,22 +18,22 @@ from odradek.wire.messages.list_partition_reassignments import (
 
 @handles(ListPartitionReassignmentsRequest)
 async def list_partition_reassignments(
-    request: ListPartitionReassignmentsRequest, call: Call
+    request: ListPartitionReassignmentsRequest, context: RequestContext
 ) -> ListPartitionReassignmentsResponse:
     try:
-        call.require(Operation.DESCRIBE, Resource.cluster(), explain=True)
+        context.require(Operation.DESCRIBE, Resource.cluster(), explain=True)
     except Refusal as refusal:
         return _refuse(request, refusal)
     # A stale view would report a move that has only just been started as finished.
-    await call.node.controller.catch_up(admin_timeout_s(call, request.timeout_ms))
-    image = call.node.view.image
+    await context.node.controller.catch_up(admin_timeout_s(context, request.timeout_ms))
+    image = context.node.metadata.image
     asked: list[tuple[str, Iterable[int]]]
     if request.topics is None:
         asked = [(topic.name, range(len(topic.partitions))) for topic in image.topics.values()]
     else:
         asked = [(topic.name, topic.partition_indexes) for topic in request.topics]
     topics = []
-    async for name, indexes in Pace().over(asked):
+    async for name, indexes in YieldBudget().over(asked):
         moving = [
             OngoingPartitionReassignment(
                 partition_index=index,

@@ -7,9 +7,9 @@ from collections.abc import Callable
 
 import trio
 
-from odradek.broker.call import Call
 from odradek.broker.coordination.patterns import WholeNameMatcher
-from odradek.broker.dispatch import handles
+from odradek.broker.requests.context import RequestContext
+from odradek.broker.requests.routes import handles
 from odradek.broker.security.access import Operation, Resource
 from odradek.coordinator.outcome import Now
 from odradek.coordinator.transactions.states import State
@@ -24,13 +24,13 @@ _STEPS_PER_ID = 500
 
 
 @handles(ListTransactionsRequest)
-async def list_transactions(request: ListTransactionsRequest, call: Call) -> ListTransactionsResponse:
+async def list_transactions(request: ListTransactionsRequest, context: RequestContext) -> ListTransactionsResponse:
     matches = WholeNameMatcher(request.transactional_id_pattern) if request.transactional_id_pattern else None
-    is_wanted = _filter_of(request, call.node.transactions.runtime.now())
+    is_wanted = _filter_of(request, context.node.transactions.runtime.now())
     listed = []
     steps = 0
-    for one in filter(is_wanted, await call.node.transactions.describe_all()):
-        if call.allows(Operation.DESCRIBE, Resource.transactional_id(one.id)) and (not matches or matches(one.id)):
+    for one in filter(is_wanted, await context.node.transactions.describe_all()):
+        if context.allows(Operation.DESCRIBE, Resource.transactional_id(one.id)) and (not matches or matches(one.id)):
             state = one.state.label
             listed.append(
                 TransactionState(transactional_id=one.id, producer_id=one.producer_id, transaction_state=state)

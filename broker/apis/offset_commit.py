@@ -1,12 +1,12 @@
 """OffsetCommit: a group notes how far it has read. From version 10 topics go by id."""
 
-from odradek.broker.call import Call
-from odradek.broker.coordination.groups import caller_of
-from odradek.broker.coordination.offset_requests import Vetted
-from odradek.broker.dispatch import handles
-from odradek.broker.pacing import Pace
+from odradek.broker.apis.helpers.offset_requests import Vetted
+from odradek.broker.coordination.group_coordinator import caller_of
+from odradek.broker.network.yield_budget import YieldBudget
+from odradek.broker.requests.context import RequestContext
+from odradek.broker.requests.routes import handles
 from odradek.broker.security.access import Operation, Resource
-from odradek.coordinator.groups.plan import Plan
+from odradek.coordinator.groups.outcome_builder import OutcomeBuilder
 from odradek.coordinator.offsets.commit import Committer, NewOffset, commit
 from odradek.wire.errors import ErrorCode, Refusal
 from odradek.wire.messages.offset_commit import (
@@ -18,11 +18,11 @@ from odradek.wire.messages.offset_commit import (
 
 
 @handles(OffsetCommitRequest)
-async def offset_commit(request: OffsetCommitRequest, call: Call) -> OffsetCommitResponse:
+async def offset_commit(request: OffsetCommitRequest, context: RequestContext) -> OffsetCommitResponse:
     group_id = request.group_id
-    topics = [(topic.topic_id if call.version >= 10 else topic.name, topic.partitions) for topic in request.topics]
-    pace = Pace()
-    vetted = await Vetted.of(call, topics, needs=[(Operation.READ, Resource.group(group_id))])
+    topics = [(topic.topic_id if context.version >= 10 else topic.name, topic.partitions) for topic in request.topics]
+    budget = YieldBudget()
+    vetted = await Vetted.of(context, topics, needs=[(Operation.READ, Resource.group(group_id))])
     offsets = [
         NewOffset(
             topic.name,
@@ -33,15 +33,15 @@ async def offset_commit(request: OffsetCommitRequest, call: Call) -> OffsetCommi
             asked.committed_metadata or "",
             asked.commit_timestamp,
         )
-        async for topic, asked in pace.over(vetted.admitted)
+        async for topic, asked in budget.over(vetted.admitted)
     ]
     who = Committer(request.member_id, request.group_instance_id, request.generation_id_or_member_epoch)
 
-    def decide(plan: Plan) -> list[ErrorCode]:
-        return commit(plan, group_id, who, offsets, caller_of(call), request.retention_time_ms)
+    def decide(plan: OutcomeBuilder) -> list[ErrorCode]:
+        return commit(plan, group_id, who, offsets, caller_of(context), request.retention_time_ms)
 
     try:
-        errors = await call.node.groups.write(group_id, decide) if offsets else []
+        errors = await context.node.groups.write(group_id, decide) if offsets else []
     except Refusal as refusal:
         errors = [refusal.code] * len(offsets)
     return OffsetCommitResponse(
@@ -51,9 +51,9 @@ async def offset_commit(request: OffsetCommitRequest, call: Call) -> OffsetCommi
                 topic_id=answer.topic_id,
                 partitions=[
                     OffsetCommitResponsePartition(partition_index=index, error_code=error)
-                    async for index, error in pace.over(answer.errors)
+                    async for index, error in budget.over(answer.errors)
                 ],
             )
-            async for answer in pace.over(vetted.answers(errors))
+            async for answer in budget.over(vetted.answers(errors))
         ]
     )

@@ -2,11 +2,11 @@
 
 from msgspec.structs import replace
 
-from odradek.broker.call import Call
-from odradek.broker.coordination.group_by_group import answer_each
-from odradek.broker.coordination.offset_requests import find_topic
-from odradek.broker.dispatch import handles
-from odradek.broker.pacing import Pace
+from odradek.broker.apis.helpers.group_by_group import answer_each
+from odradek.broker.apis.helpers.offset_requests import find_topic
+from odradek.broker.network.yield_budget import YieldBudget
+from odradek.broker.requests.context import RequestContext
+from odradek.broker.requests.routes import handles
 from odradek.broker.security.access import Operation, Resource
 from odradek.coordinator.offsets.fetch import fetch, no_offset
 from odradek.wire.errors import ErrorCode, Refusal
@@ -25,11 +25,13 @@ _BYTES_PER_OFFSET = 20
 
 
 @handles(OffsetFetchRequest)
-async def offset_fetch(request: OffsetFetchRequest, call: Call) -> OffsetFetchResponse:
+async def offset_fetch(request: OffsetFetchRequest, context: RequestContext) -> OffsetFetchResponse:
     async def answer_all(groups: list[OffsetFetchRequestGroup]) -> list[OffsetFetchResponseGroup]:
-        return await answer_each(call, groups, lambda group: _fetch(group, request.require_stable, call), _bytes_in)
+        return await answer_each(
+            context, groups, lambda group: _fetch(group, request.require_stable, context), _bytes_in
+        )
 
-    if call.version >= 8:
+    if context.version >= 8:
         return OffsetFetchResponse(groups=await answer_all(request.groups))
     topics = None
     if request.topics is not None:
@@ -39,35 +41,37 @@ async def offset_fetch(request: OffsetFetchRequest, call: Call) -> OffsetFetchRe
         ]
     [answer] = await answer_all([OffsetFetchRequestGroup(group_id=request.group_id, topics=topics)])
     found = answer.topics
-    if answer.error_code and call.version < 2:  # which has no place for the group's error but in each partition
+    if answer.error_code and context.version < 2:  # which has no place for the group's error but in each partition
         found = [_refused(topic, ErrorCode(answer.error_code)) for topic in topics or ()]
-    return OffsetFetchResponse(error_code=answer.error_code, topics=await Pace().map(_in_old_layout, found))
+    return OffsetFetchResponse(error_code=answer.error_code, topics=await YieldBudget().map(_in_old_layout, found))
 
 
-async def _fetch(group: OffsetFetchRequestGroup, require_stable: bool, call: Call) -> OffsetFetchResponseGroup:
+async def _fetch(
+    group: OffsetFetchRequestGroup, require_stable: bool, context: RequestContext
+) -> OffsetFetchResponseGroup:
     try:
-        call.require(Operation.DESCRIBE, Resource.group(group.group_id))
-        allowed, refused = await _vet(group.topics or [], call)
+        context.require(Operation.DESCRIBE, Resource.group(group.group_id))
+        allowed, refused = await _vet(group.topics or [], context)
         query = group if group.topics is None else replace(group, topics=allowed)
-        found = await call.node.groups.runtime.read(
+        found = await context.node.groups.runtime.read(
             group.group_id, lambda shard: fetch(shard, query, require_stable=require_stable)
         )
     except Refusal as refusal:
         return OffsetFetchResponseGroup(group_id=group.group_id, error_code=refusal.code)
     if group.topics is None:
-        found = [topic for topic in found if call.allows(Operation.DESCRIBE, Resource.topic(topic.name))]
+        found = [topic for topic in found if context.allows(Operation.DESCRIBE, Resource.topic(topic.name))]
     return OffsetFetchResponseGroup(group_id=group.group_id, topics=found + refused)
 
 
 async def _vet(
-    topics: list[OffsetFetchRequestTopics], call: Call
+    topics: list[OffsetFetchRequestTopics], context: RequestContext
 ) -> tuple[list[OffsetFetchRequestTopics], list[OffsetFetchResponseTopics]]:
     """A name that is unknown is no error: there is just no offset for it."""
     allowed, refused = [], []
-    async for topic in Pace().over(topics):
+    async for topic in YieldBudget().over(topics):
         try:
-            name = find_topic(call, topic.topic_id, Operation.DESCRIBE).name if call.version >= 10 else topic.name
-            call.require(Operation.DESCRIBE, Resource.topic(name))
+            name = find_topic(context, topic.topic_id, Operation.DESCRIBE).name if context.version >= 10 else topic.name
+            context.require(Operation.DESCRIBE, Resource.topic(name))
         except Refusal as refusal:
             refused.append(_refused(topic, refusal.code))
         else:

@@ -2,9 +2,9 @@
 
 from functools import partial
 
-from odradek.broker.call import Call
-from odradek.broker.dispatch import handles
-from odradek.broker.pacing import Pace
+from odradek.broker.network.yield_budget import YieldBudget
+from odradek.broker.requests.context import RequestContext
+from odradek.broker.requests.routes import handles
 from odradek.broker.security.access import Operation, Resource
 from odradek.wire.errors import Refusal
 from odradek.wire.messages.offset_for_leader_epoch import (
@@ -17,21 +17,23 @@ from odradek.wire.messages.offset_for_leader_epoch import (
 
 
 @handles(OffsetForLeaderEpochRequest)
-async def offset_for_leader_epoch(request: OffsetForLeaderEpochRequest, call: Call) -> OffsetForLeaderEpochResponse:
-    is_broker = call.allows(Operation.CLUSTER_ACTION, Resource.cluster())
+async def offset_for_leader_epoch(
+    request: OffsetForLeaderEpochRequest, context: RequestContext
+) -> OffsetForLeaderEpochResponse:
+    is_broker = context.allows(Operation.CLUSTER_ACTION, Resource.cluster())
 
     def end_of(topic: str, asked: OffsetForLeaderPartition) -> EpochEndOffset:
         try:
             if not is_broker:
-                call.require(Operation.DESCRIBE, Resource.topic(topic))
-            log = call.node.replicas.led_here(topic, asked.partition, asked.current_leader_epoch).log
+                context.require(Operation.DESCRIBE, Resource.topic(topic))
+            log = context.node.replicas.led_here(topic, asked.partition, asked.current_leader_epoch).log
         except Refusal as refusal:
             return EpochEndOffset(partition=asked.partition, error_code=refusal.code)
         epoch, end_offset = log.epochs.end_of(asked.leader_epoch, log.end_offset)
         return EpochEndOffset(partition=asked.partition, leader_epoch=epoch, end_offset=end_offset)
 
-    topics, pace = [], Pace()
+    topics, budget = [], YieldBudget()
     for each in request.topics:
-        partitions = await pace.map(partial(end_of, each.topic), each.partitions)
+        partitions = await budget.map(partial(end_of, each.topic), each.partitions)
         topics.append(OffsetForLeaderTopicResult(topic=each.topic, partitions=partitions))
     return OffsetForLeaderEpochResponse(topics=topics)

@@ -10,12 +10,18 @@ from contextlib import suppress
 
 import trio
 
-from odradek.broker.call import Call, HangUp
-from odradek.broker.dispatch import handles
-from odradek.broker.pacing import Pace
+from odradek.broker.apis.helpers.delayed_produce import complete
+from odradek.broker.apis.helpers.partition_append import (
+    ACKS_ALL,
+    PartitionAppend,
+    append_all,
+    refuse_acks,
+    verify_transaction,
+)
+from odradek.broker.network.yield_budget import YieldBudget
 from odradek.broker.replication import shortcut
-from odradek.broker.replication.acknowledging import conclude
-from odradek.broker.replication.producing import ACKS_ALL, Write, append_all, refuse_acks, verify_transaction
+from odradek.broker.requests.context import CloseConnection, RequestContext
+from odradek.broker.requests.routes import handles
 from odradek.broker.security.access import Operation, Resource
 from odradek.coordinator.controller.image import Topic
 from odradek.wire.errors import ErrorCode, Refusal
@@ -34,44 +40,46 @@ _UNKNOWN = (ErrorCode.UNKNOWN_TOPIC_OR_PARTITION, ErrorCode.UNKNOWN_TOPIC_ID)
 
 
 @handles(ProduceRequest)
-async def produce(request: ProduceRequest, call: Call) -> ProduceResponse | None:
-    response, writes, has_refused = await _admit(request, call)
+async def produce(request: ProduceRequest, context: RequestContext) -> ProduceResponse | None:
+    response, writes, has_refused = await _admit(request, context)
     if has_refused and any(write.result.error_code in _UNKNOWN for write in writes):
         # The client may have heard of a new topic before we did. Were its first batch refused and its second, already
         # on its way, accepted, the first would be lost (KAFKA-15591).
         with trio.move_on_after(_CATCH_UP_TIMEOUT_S), suppress(Refusal):
-            await call.node.controller.catch_up()
-        response, writes, _ = await _admit(request, call)
+            await context.node.controller.catch_up()
+        response, writes, _ = await _admit(request, context)
     if request.transactional_id is not None:
-        await verify_transaction(call, request.transactional_id, [w for w in writes if not w.result.error_code])
+        await verify_transaction(context, request.transactional_id, [w for w in writes if not w.result.error_code])
     if not ACKS_ALL <= request.acks <= 1:
         refuse_acks(writes)
     unsafe = await append_all(writes, request.acks)
     if not request.acks:
         _hang_up_if_any_failed(writes)
         return None
-    conclude(request, response, writes, unsafe, call)
+    complete(request, response, writes, unsafe, context)
     is_simple = len(writes) == len(request.topic_data) == 1 and request.transactional_id is None
     if is_simple and not writes[0].result.error_code:
-        shortcut.remember(request, call)
+        shortcut.remember(request, context)
     return response
 
 
-async def _admit(request: ProduceRequest, call: Call) -> tuple[ProduceResponse, list[Write], bool]:
+async def _admit(
+    request: ProduceRequest, context: RequestContext
+) -> tuple[ProduceResponse, list[PartitionAppend], bool]:
     """Lay out the response, fail the writes that are refused before any log is looked at, and say if there are any."""
-    image, owner = call.node.view.image, request.transactional_id
-    may_transact = owner is not None and call.allows(Operation.WRITE, Resource.transactional_id(owner))
-    responses, writes, pace = [], [], Pace()
+    image, owner = context.node.metadata.image, request.transactional_id
+    may_transact = owner is not None and context.allows(Operation.WRITE, Resource.transactional_id(owner))
+    responses, writes, budget = [], [], YieldBudget()
     has_refused = is_barred = False
     for sent in request.topic_data:
-        by_id = call.version >= _FIRST_WITH_TOPIC_IDS
+        by_id = context.version >= _FIRST_WITH_TOPIC_IDS
         topic = image.topics_by_id.get(sent.topic_id) if by_id else image.topics.get(sent.name)
-        objection = None if topic and call.node.authorizer is None else _objection(call, sent, topic)
+        objection = None if topic and context.node.authorizer is None else _objection(context, sent, topic)
         name, topic_id = (topic.name, topic.id) if topic else (sent.name, sent.topic_id)
         results = []
         for data in sent.partition_data:
             result = PartitionProduceResponse(index=data.index)
-            write = Write(call, name, topic_id, data.records, result)
+            write = PartitionAppend(context, name, topic_id, data.records, result)
             if objection or not topic or not 0 <= data.index < len(topic.partitions):
                 write.fail(Refusal(objection or ErrorCode.UNKNOWN_TOPIC_OR_PARTITION))
                 has_refused = True
@@ -79,27 +87,29 @@ async def _admit(request: ProduceRequest, call: Call) -> tuple[ProduceResponse, 
                 is_barred = True
             results.append(result)
             writes.append(write)
-            await pace.step()
+            await budget.step()
         if results:
             responses.append(TopicProduceResponse(name=sent.name, topic_id=sent.topic_id, partition_responses=results))
     if is_barred:  # one transactional batch fails the whole request
-        async for write in pace.over(writes):
+        async for write in budget.over(writes):
             write.fail(Refusal(ErrorCode.TRANSACTIONAL_ID_AUTHORIZATION_FAILED))
     return ProduceResponse(responses=responses), writes, has_refused
 
 
-def _objection(call: Call, sent: TopicProduceData, topic: Topic | None) -> ErrorCode | None:
+def _objection(context: RequestContext, sent: TopicProduceData, topic: Topic | None) -> ErrorCode | None:
     """Authorise first, so that a stranger cannot learn which topics exist."""
-    if topic is None and call.version >= _FIRST_WITH_TOPIC_IDS:
+    if topic is None and context.version >= _FIRST_WITH_TOPIC_IDS:
         return ErrorCode.UNKNOWN_TOPIC_ID
-    if not call.allows(Operation.WRITE, Resource.topic(topic.name if topic else sent.name)):
+    if not context.allows(Operation.WRITE, Resource.topic(topic.name if topic else sent.name)):
         return ErrorCode.TOPIC_AUTHORIZATION_FAILED
     return None
 
 
-def _hang_up_if_any_failed(writes: list[Write]) -> None:
+def _hang_up_if_any_failed(writes: list[PartitionAppend]) -> None:
     """Losing the connection is the only news that a producer with acks=0 gets. It then refreshes its metadata."""
     for write in writes:
         if write.result.error_code:
             code = ErrorCode(write.result.error_code)
-            raise HangUp(f"its write to {write.topic!r} with acks=0 failed with {code.name}", level=logging.INFO)
+            raise CloseConnection(
+                f"its write to {write.topic!r} with acks=0 failed with {code.name}", level=logging.INFO
+            )

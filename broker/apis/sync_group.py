@@ -1,8 +1,8 @@
 """SyncGroup: the leader of a classic group hands in the assignment, and each member waits for its share."""
 
-from odradek.broker.call import Call
-from odradek.broker.coordination.groups import caller_of, require_group_id
-from odradek.broker.dispatch import handles
+from odradek.broker.coordination.group_coordinator import caller_of, require_group_id
+from odradek.broker.requests.context import RequestContext
+from odradek.broker.requests.routes import handles
 from odradek.broker.security.access import Operation, Resource
 from odradek.coordinator.groups import routing
 from odradek.wire.errors import ErrorCode, Refusal
@@ -10,17 +10,19 @@ from odradek.wire.messages.sync_group import SyncGroupRequest, SyncGroupResponse
 
 
 @handles(SyncGroupRequest)
-async def sync_group(request: SyncGroupRequest, call: Call) -> SyncGroupResponse:
-    if call.version >= 5 and None in (request.protocol_type, request.protocol_name):
+async def sync_group(request: SyncGroupRequest, context: RequestContext) -> SyncGroupResponse:
+    if context.version >= 5 and None in (request.protocol_type, request.protocol_name):
         raise Refusal(ErrorCode.INCONSISTENT_GROUP_PROTOCOL)  # KIP-559 makes both mandatory
-    call.require(Operation.READ, Resource.group(request.group_id))
+    context.require(Operation.READ, Resource.group(request.group_id))
     require_group_id(request.group_id)
     try:
-        return await call.node.groups.write(request.group_id, lambda plan: routing.sync(plan, request, caller_of(call)))
+        return await context.node.groups.write(
+            request.group_id, lambda plan: routing.sync(plan, request, caller_of(context))
+        )
     except Refusal as refusal:
         # Older clients treat a loading coordinator as fatal here. On this code they join again, and wait there.
         if refusal.code == ErrorCode.COORDINATOR_LOAD_IN_PROGRESS:
             raise Refusal(ErrorCode.REBALANCE_IN_PROGRESS) from None
         if refusal.code == ErrorCode.UNKNOWN_SERVER_ERROR:  # the followers would wait for an assignment in vain
-            await call.node.groups.force_rebalance(request.group_id, "its assignment was too large to store")
+            await context.node.groups.force_rebalance(request.group_id, "its assignment was too large to store")
         raise

@@ -3,11 +3,11 @@
 From version 5 it also adds the group to the transaction (KIP-890), and from version 6 topics go by id.
 """
 
-from odradek.broker.call import Call
-from odradek.broker.coordination.groups import as_transition
-from odradek.broker.coordination.offset_requests import Vetted
-from odradek.broker.dispatch import handles
-from odradek.broker.pacing import Pace
+from odradek.broker.apis.helpers.offset_requests import Vetted
+from odradek.broker.coordination.group_coordinator import as_transition
+from odradek.broker.network.yield_budget import YieldBudget
+from odradek.broker.requests.context import RequestContext
+from odradek.broker.requests.routes import handles
 from odradek.broker.security.access import Operation, Resource
 from odradek.coordinator.offsets.commit import Committer, NewOffset, commit_in_transaction
 from odradek.coordinator.outcome import Producer
@@ -21,14 +21,14 @@ from odradek.wire.messages.txn_offset_commit import (
 
 
 @handles(TxnOffsetCommitRequest)
-async def txn_offset_commit(request: TxnOffsetCommitRequest, call: Call) -> TxnOffsetCommitResponse:
+async def txn_offset_commit(request: TxnOffsetCommitRequest, context: RequestContext) -> TxnOffsetCommitResponse:
     needs = [
         (Operation.WRITE, Resource.transactional_id(request.transactional_id)),
         (Operation.READ, Resource.group(request.group_id)),
     ]
-    topics = [(topic.topic_id if call.version >= 6 else topic.name, topic.partitions) for topic in request.topics]
-    pace = Pace()
-    vetted = await Vetted.of(call, topics, needs)
+    topics = [(topic.topic_id if context.version >= 6 else topic.name, topic.partitions) for topic in request.topics]
+    budget = YieldBudget()
+    vetted = await Vetted.of(context, topics, needs)
     offsets = [
         NewOffset(
             topic.name,
@@ -38,12 +38,12 @@ async def txn_offset_commit(request: TxnOffsetCommitRequest, call: Call) -> TxnO
             asked.committed_leader_epoch,
             asked.committed_metadata or "",
         )
-        async for topic, asked in pace.over(vetted.admitted)
+        async for topic, asked in budget.over(vetted.admitted)
     ]
     try:
-        errors = await _commit(request, offsets, call) if offsets else []
+        errors = await _commit(request, offsets, context) if offsets else []
     except Refusal as refusal:
-        errors = [_as_known_to(call.version, refusal.code)] * len(offsets)
+        errors = [_as_known_to(context.version, refusal.code)] * len(offsets)
     return TxnOffsetCommitResponse(
         topics=[
             TxnOffsetCommitResponseTopic(
@@ -51,26 +51,30 @@ async def txn_offset_commit(request: TxnOffsetCommitRequest, call: Call) -> TxnO
                 topic_id=answer.topic_id,
                 partitions=[
                     TxnOffsetCommitResponsePartition(partition_index=index, error_code=error)
-                    async for index, error in pace.over(answer.errors)
+                    async for index, error in budget.over(answer.errors)
                 ],
             )
-            async for answer in pace.over(vetted.answers(errors))
+            async for answer in budget.over(vetted.answers(errors))
         ]
     )
 
 
-async def _commit(request: TxnOffsetCommitRequest, offsets: list[NewOffset], call: Call) -> list[ErrorCode]:
+async def _commit(
+    request: TxnOffsetCommitRequest, offsets: list[NewOffset], context: RequestContext
+) -> list[ErrorCode]:
     group_id = request.group_id
     who = Committer(request.member_id, request.group_instance_id, request.generation_id_or_member_epoch)
     producer = Producer(request.producer_id, request.producer_epoch)
-    transition = as_transition(lambda plan: commit_in_transaction(plan, group_id, who, offsets, producer, call.version))
-    return await call.node.transactions.write_offsets(
+    transition = as_transition(
+        lambda plan: commit_in_transaction(plan, group_id, who, offsets, producer, context.version)
+    )
+    return await context.node.transactions.write_offsets(
         request.transactional_id,
         request.producer_id,
         request.producer_epoch,
         group_id,
         transition,
-        add=call.version >= 5,
+        add=context.version >= 5,
     )
 
 

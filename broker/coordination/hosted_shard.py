@@ -5,7 +5,7 @@ from typing import Any, Generic, TypeVar
 
 import trio
 
-from odradek.broker.coordination.shard_log import split_into_batches
+from odradek.broker.coordination.loader import split_into_batches
 from odradek.broker.replication.partition import Partition
 from odradek.coordinator.outcome import AgeingTimer, Outcome, Reply, Shard
 from odradek.wire.errors import ErrorCode, Refusal
@@ -27,7 +27,7 @@ def as_coordinator(refusal: Refusal) -> Refusal:
     return Refusal(_AS_COORDINATOR[refusal.code]) if refusal.code in _AS_COORDINATOR else refusal
 
 
-class Seat:
+class ParkedRequests:
     """Where the requests parked under one key wait."""
 
     def __init__(self) -> None:
@@ -48,7 +48,7 @@ class HostedShard(Generic[State]):
         self.loading = trio.CancelScope()
         """Covers the loading, which ends with this broker's leadership."""
         self.ageing_timers: dict[Hashable, AgeingTimer] = {}
-        self._seats: dict[Hashable, Seat] = {}
+        self._seats: dict[Hashable, ParkedRequests] = {}
 
     def record(self, outcome: Outcome[Any], now_ms: int, max_bytes: int) -> None:
         """Append the outcome's records, then replay them. If the first append is refused, nothing has changed."""
@@ -82,15 +82,15 @@ class HostedShard(Generic[State]):
                 return
         raise Refusal(ErrorCode.NOT_COORDINATOR)
 
-    def seat(self, key: Hashable) -> Seat:
-        return self._seats.get(key) or self._seats.setdefault(key, Seat())
+    def seat(self, key: Hashable) -> ParkedRequests:
+        return self._seats.get(key) or self._seats.setdefault(key, ParkedRequests())
 
     def answer(self, reply: Reply) -> None:
         if seat := self._seats.pop(reply.key, None):
             seat.reply = reply
             seat.done.set()
 
-    async def wait_in(self, seat: Seat, key: Hashable) -> Any:
+    async def wait_in(self, seat: ParkedRequests, key: Hashable) -> Any:
         seat.waiting += 1
         try:
             await seat.done.wait()

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING
 
 import trio
 
-from odradek.broker.client import ConnectionFailed
 from odradek.broker.coordination.hosted_shard import HostedShard
 from odradek.broker.coordination.partitioning import OFFSETS_TOPIC
+from odradek.broker.network.client import ConnectionFailed
 from odradek.coordinator.controller.image import NO_LEADER
 from odradek.coordinator.transactions.shard import TransactionShard
 from odradek.coordinator.transactions.states import State
@@ -20,7 +20,7 @@ from odradek.wire.records.batch import LOG_APPEND_TIME, read_header, seal
 from odradek.wire.records.control import build_marker
 
 if TYPE_CHECKING:
-    from odradek.broker.node import Node
+    from odradek.broker.hosting.node import Node
     from odradek.broker.replication.partition import Partition
 
 _FIRST_PAUSE_S = 0.02
@@ -86,11 +86,11 @@ class MarkerDelivery:
 
         async def give_up_once_deposed() -> None:
             # A leader that hangs is replaced long before the request to it times out.
-            await self._node.view.until(lambda: not self._node.view.image.is_live(leader))
+            await self._node.metadata.until(lambda: not self._node.metadata.image.is_live(leader))
             nursery.cancel_scope.cancel()
 
         async with trio.open_nursery() as nursery:
-            if self._node.view.image.is_live(leader):
+            if self._node.metadata.image.is_live(leader):
                 nursery.start_soon(give_up_once_deposed)
             try:
                 response = await self._node.peers.request(leader, WriteTxnMarkersRequest(markers=[marker]))
@@ -103,13 +103,13 @@ class MarkerDelivery:
         return codes
 
     async def _until_moved(self, leader: int, partitions: list[TopicPartition]) -> None:
-        await self._node.view.until(lambda: list(self._by_leader(partitions)) != [leader])
+        await self._node.metadata.until(lambda: list(self._by_leader(partitions)) != [leader])
 
     def _by_leader(self, partitions: Iterable[TopicPartition]) -> dict[int, list[TopicPartition]]:
         """Leaves out the partitions of deleted topics."""
         leaders: dict[int, list[TopicPartition]] = {}
         for partition in partitions:
-            if state := self._node.view.image.partition(*partition):
+            if state := self._node.metadata.image.partition(*partition):
                 leaders.setdefault(state.leader, []).append(partition)
         return leaders
 
@@ -151,7 +151,7 @@ async def _append(node: Node, partition: Partition, marker: WritableTxnMarker) -
     commit = marker.transaction_result
     now_ms = node.env.clock.now_ms()
     batch = build_marker(marker.producer_id, marker.producer_epoch, commit, marker.coordinator_epoch, now_ms)
-    if partition.rules.batch.log_append_time:
+    if partition.config.batch.log_append_time:
         header = read_header(batch)
         header.attributes |= LOG_APPEND_TIME
         seal(header, stamped := bytearray(batch))

@@ -5,7 +5,7 @@ from functools import lru_cache
 
 from odradek.coordinator.controller.image import OFFSETS_TOPIC as OFFSETS_TOPIC
 from odradek.coordinator.controller.image import TRANSACTIONS_TOPIC as TRANSACTIONS_TOPIC
-from odradek.coordinator.controller.image import BrokerInfo, Image
+from odradek.coordinator.controller.image import BrokerInfo, MetadataImage
 from odradek.wire.errors import ErrorCode, Refusal
 
 _INT32_MIN = -(1 << 31)
@@ -27,7 +27,7 @@ def partition_of(key: str, partition_count: int) -> int:
     return (0 if code == _INT32_MIN else abs(code)) % partition_count
 
 
-def coordinator_of(image: Image, topic_name: str, key: str) -> BrokerInfo:
+def coordinator_of(image: MetadataImage, topic_name: str, key: str) -> BrokerInfo:
     """The coordinator of a key is whoever leads its partition."""
     topic = image.topics.get(topic_name)
     if topic is not None:

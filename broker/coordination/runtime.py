@@ -13,16 +13,16 @@ from typing import TYPE_CHECKING, Any, Generic, TypeVar, cast
 import trio
 
 from odradek.broker.coordination.hosted_shard import HostedShard, State, as_coordinator
+from odradek.broker.coordination.loader import replay_log
 from odradek.broker.coordination.partitioning import partition_of
-from odradek.broker.coordination.shard_log import replay_log
 from odradek.broker.coordination.timers import Timers
 from odradek.coordinator.outcome import AgeingTimer, LivenessTimer, Now, Outcome, Parked, Timer
 from odradek.wire.errors import ErrorCode, Refusal
 
 if TYPE_CHECKING:
-    from odradek.broker.node import Node
+    from odradek.broker.hosting.node import Node
     from odradek.broker.replication.partition import Partition
-    from odradek.coordinator.controller.image import Delta
+    from odradek.coordinator.controller.image import MetadataDelta
 
 T = TypeVar("T")
 
@@ -32,7 +32,7 @@ _RETRY_S = 0.5
 _RELOAD_AFTER_FAILURE_S = 5.0
 
 
-class Runtime(Generic[State]):
+class CoordinatorRuntime(Generic[State]):
     """Shards are addressed by a key (a group id or a transactional id) or by partition index.
 
     Every call can raise a `Refusal` with NOT_COORDINATOR, COORDINATOR_LOAD_IN_PROGRESS or COORDINATOR_NOT_AVAILABLE.
@@ -66,7 +66,7 @@ class Runtime(Generic[State]):
         try:
             async with trio.open_nursery() as self._tasks:
                 self._node.replicas.on_leadership(self.topic, self._on_leadership)
-                self._node.view.subscribe(self._on_metadata)
+                self._node.metadata.subscribe(self._on_metadata)
                 task_status.started()
                 await self._timers.run()
         finally:
@@ -76,11 +76,11 @@ class Runtime(Generic[State]):
                 self._unload(index)
 
     def now(self) -> Now:
-        ageing = self._node.view.image.ageing
+        ageing = self._node.metadata.image.ageing
         return Now(self._node.env.clock.now_ms(), ageing.skew_since, int(trio.current_time() * 1000), ageing.total_ms)
 
     def index_of(self, key: str) -> int:
-        topic = self._node.view.image.topics.get(self.topic)
+        topic = self._node.metadata.image.topics.get(self.topic)
         if topic is None:
             raise Refusal(ErrorCode.NOT_COORDINATOR)
         return partition_of(key, len(topic.partitions))
@@ -243,7 +243,7 @@ class Runtime(Generic[State]):
             self._node.log.exception("%s-%d failed on %r and is loaded again.", self.topic, index, event)
             self._load(hosted.partition, after_s=_RETRY_S)
 
-    def _on_metadata(self, delta: Delta) -> None:
+    def _on_metadata(self, delta: MetadataDelta) -> None:
         if delta.advances:
             self._reschedule_ageing()
 

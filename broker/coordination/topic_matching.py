@@ -9,7 +9,7 @@ from collections.abc import Callable
 import trio
 
 from odradek.broker.coordination.patterns import WholeNameMatcher
-from odradek.coordinator.controller.image import Image
+from odradek.coordinator.controller.image import MetadataImage
 
 _REMEMBERED_PATTERNS = 1024
 _STEPS_PER_TURN = 100_000  # at most a millisecond or two
@@ -17,7 +17,7 @@ _STEPS_PER_CALL = 500
 
 
 class TopicMatcher:
-    def __init__(self, image: Callable[[], Image]) -> None:
+    def __init__(self, image: Callable[[], MetadataImage]) -> None:
         self._image = image
         self._revision = -1
         self._names: frozenset[str] = frozenset()

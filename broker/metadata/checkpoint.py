@@ -19,7 +19,7 @@ from odradek.storage.disk import Disk
 from odradek.wire.errors import Refusal
 
 if TYPE_CHECKING:
-    from odradek.broker.node import Node
+    from odradek.broker.hosting.node import Node
 
 CHECKPOINT: Final = "metadata-checkpoint"
 
@@ -55,7 +55,7 @@ class CheckpointWriter:
         self._turn = trio.Lock()
 
     async def run(self) -> None:
-        view = self._node.view
+        view = self._node.metadata
         while self._node.env.disk.durable:
             await view.until(lambda: view.image.revision != self._revision)
             size = await self.write()
@@ -67,12 +67,12 @@ class CheckpointWriter:
             return await self._write()
 
     async def _write(self) -> int | None:
-        node, image, volume = self._node, self._node.view.image, self._node.folder.volume
+        node, image, volume = self._node, self._node.metadata.image, self._node.folder.volume
         revision = image.revision
         if revision == self._revision or not volume.disk.durable:
             return 0
         content = MetadataCheckpoint(
-            node.cluster_id, Position(image.history.term, revision), node.view.entries
+            node.cluster_id, Position(image.history.term, revision), node.metadata.entries
         ).encode()
         path = f"{volume.path}/{CHECKPOINT}"
         draft = f"{path}.tmp"

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Final
 import msgspec
 import trio
 
-from odradek.broker.metadata.channel import Channel
-from odradek.coordinator.controller.image import Delta
+from odradek.broker.metadata.controller_channel import ControllerChannel
+from odradek.coordinator.controller.image import MetadataDelta
 from odradek.wire.errors import ErrorCode, Refusal
 from odradek.wire.messages.alter_partition import (
     AlterPartitionRequest,
@@ -21,7 +21,7 @@ from odradek.wire.messages.alter_partition import (
 )
 
 if TYPE_CHECKING:
-    from odradek.broker.node import Node
+    from odradek.broker.hosting.node import Node
 
 _RESEND_S: Final = 1
 
@@ -32,7 +32,7 @@ class _Proposal(msgspec.Struct):
 
 
 class IsrProposals:
-    def __init__(self, node: "Node", channel: Channel) -> None:
+    def __init__(self, node: "Node", channel: ControllerChannel) -> None:
         self._node = node
         self._channel = channel
         self._open: dict[tuple[bytes, int], _Proposal] = {}
@@ -41,7 +41,7 @@ class IsrProposals:
     async def propose(
         self, topic_id: bytes, index: int, leader_epoch: int, partition_epoch: int, new_isr: dict[int, int]
     ) -> None:
-        topic = self._node.view.image.topics_by_id.get(topic_id)
+        topic = self._node.metadata.image.topics_by_id.get(topic_id)
         if topic and topic.partitions[index].partition_epoch <= partition_epoch:
             members = [BrokerState(broker_id=broker_id, broker_epoch=epoch) for broker_id, epoch in new_isr.items()]
             data = PartitionData(
@@ -55,14 +55,14 @@ class IsrProposals:
             await proposal.settled.wait()
         else:
             await trio.lowlevel.checkpoint()
-        if topic is None or topic_id not in self._node.view.image.topics_by_id:
+        if topic is None or topic_id not in self._node.metadata.image.topics_by_id:
             raise Refusal(ErrorCode.UNKNOWN_TOPIC_ID)
         state = topic.partitions[index]
         # The proposal may have completed a reassignment, which drops the old replicas in the same step.
         if sorted(state.isr) != sorted(replica for replica in new_isr if replica in state.replicas):
             raise Refusal(ErrorCode.INVALID_UPDATE_VERSION, "the controller did not accept the new ISR")
 
-    def on_delta(self, delta: Delta) -> None:
+    def on_delta(self, delta: MetadataDelta) -> None:
         if not self._open:
             return
         deleted = [(topic, index) for topic in delta.deleted_topics for index in range(len(topic.partitions))]

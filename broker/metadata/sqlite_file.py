@@ -14,7 +14,7 @@ from zlib import crc32
 import msgspec
 
 from odradek.broker.metadata.store import Changes, StoreDamaged, StoreError, Unknown
-from odradek.coordinator.controller.image import Image
+from odradek.coordinator.controller.image import MetadataImage
 from odradek.coordinator.controller.replay import replay_snapshot
 
 _TABLES: Final = {
@@ -86,7 +86,7 @@ class SqliteFile:
             entries = dict(cursor.execute("SELECT key, value FROM entries"))
             self._sum = _sum_of(entries.items())
             if "checksum" not in tables:
-                replay_snapshot(Image(), revision, entries)  # the only check that format 1 allows
+                replay_snapshot(MetadataImage(), revision, entries)  # the only check that format 1 allows
             elif cursor.execute("SELECT sum FROM checksum").fetchone() != (_sealed(self._sum, revision, epoch),):
                 raise ValueError("it fails its checksum")
             return revision, epoch, entries

@@ -11,9 +11,9 @@ import trio
 from odradek.broker.metadata.store import (
     MAX_COMMIT_BYTES,
     Changes,
+    ControllerEpoch,
     Rejected,
     Reload,
-    Term,
     apply_to,
     size_of,
 )
@@ -42,7 +42,7 @@ class SqliteStore:
         self._committed = trio.Event()
         self._writing = trio.StrictFIFOLock()
         self._office = trio.Semaphore(1)
-        self._term: Term | None = None
+        self._term: ControllerEpoch | None = None
 
     def close(self) -> None:
         if self._file:
@@ -60,7 +60,7 @@ class SqliteStore:
             raise Reload
         return list(islice(self._recent, len(self._recent) - missed, None))
 
-    async def campaign(self, node_id: int) -> Term:
+    async def campaign(self, node_id: int) -> ControllerEpoch:
         await self._office.acquire()
 
         def resign() -> None:
@@ -70,14 +70,14 @@ class SqliteStore:
                 self._office.release()
 
         self.epoch += 1  # stored with the term's first commit, before which nobody has heard of it
-        term = self._term = Term(node_id, self.epoch, resign)
+        term = self._term = ControllerEpoch(node_id, self.epoch, resign)
         return term
 
     def depose(self, epoch: int) -> None:
         if self._term and self._term.epoch == epoch:
             self._term.resign()
 
-    async def commit(self, term: Term, base: int, changes: Changes) -> int:
+    async def commit(self, term: ControllerEpoch, base: int, changes: Changes) -> int:
         async with self._writing:
             if term is not self._term:
                 raise Rejected(f"controller epoch {term.epoch} is over")

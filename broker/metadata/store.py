@@ -47,7 +47,7 @@ class Reload(Exception):
     """The commits asked for are no longer kept: call `load` again."""
 
 
-class Term(msgspec.Struct, eq=False):
+class ControllerEpoch(msgspec.Struct, eq=False):
     """One broker's time as controller."""
 
     node_id: int
@@ -63,10 +63,10 @@ class Store(Protocol):
     async def watch(self, after_revision: int) -> list[tuple[int, Changes]]:
         """Wait for commits after that revision, and return the next ones, whole and in order. May raise `Reload`."""
 
-    async def campaign(self, node_id: int) -> Term:
+    async def campaign(self, node_id: int) -> ControllerEpoch:
         """Wait to become the controller. Epochs only rise."""
 
-    async def commit(self, term: Term, base: int, changes: Changes) -> int:
+    async def commit(self, term: ControllerEpoch, base: int, changes: Changes) -> int:
         """Apply the changes atomically and durably as revision `base + 1`, if the term holds and `base` is the latest.
 
         Raises `Rejected` or `Unknown`.

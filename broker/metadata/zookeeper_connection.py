@@ -59,14 +59,14 @@ class ZNode(NamedTuple):
 
 class Connection:
     def __init__(
-        self, server: Server, ip: str, session_timeout_s: float, security: ZooKeeperSecurity, stir: Callable[[], None]
+        self, server: Server, ip: str, session_timeout_s: float, security: ZooKeeperSecurity, notify: Callable[[], None]
     ) -> None:
-        """`stir` is called when a watch fires."""
+        """`notify` is called when a watch fires."""
         self.ended = trio.Event()
         self._reason = ""
         self._server = server
         self._security = security
-        self._stir = stir
+        self._notify = notify
         self._timeout_s = max(session_timeout_s, _SHORTEST_TIMEOUT_S)
         self._token = trio.lowlevel.current_trio_token()
         self._slots = trio.Semaphore(MAX_CALLS_IN_FLIGHT)
@@ -188,7 +188,7 @@ class Connection:
             self.client.close()
 
     def _watcher(self, _event: object) -> None:
-        self._from_thread(self._stir)
+        self._from_thread(self._notify)
 
     def _on_state(self, state: str) -> None:
         if state == KazooState.CONNECTED:

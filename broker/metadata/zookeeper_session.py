@@ -26,7 +26,7 @@ _SILENCE: Final = "no answer: it may be down, cut off, or differ from the broker
 class ZooKeeperSession:
     def __init__(self, servers: Sequence[Server], session_timeout_s: float, security: ZooKeeperSecurity) -> None:
         self.hosts = ",".join(map(str, servers))
-        self.stirred = trio.Event()
+        self.notified = trio.Event()
         """Set when a watch fires or the connection changes. Take it before the read that leaves the watch."""
         self._servers = servers
         self._session_timeout_s = session_timeout_s
@@ -54,7 +54,7 @@ class ZooKeeperSession:
             self._has_been_lost = True
             self._logged.clear()
             log.warning("Lost ZooKeeper at %s: leaders go on serving, but metadata cannot change", self.hosts)
-            self._stir()  # watches do not outlive a connection
+            self._notify()  # watches do not outlive a connection
             while self.connection.ended.is_set():
                 await trio.sleep(_FIRST_PAUSE_S)
                 with suppress(Interrupted), self.explained():
@@ -62,13 +62,13 @@ class ZooKeeperSession:
                     await check(connection)
                     self.connection = connection
             log.warning("ZooKeeper at %s is back", self.hosts)
-            self._stir()
+            self._notify()
 
     async def repeat(self, call: Callable[[Connection], Awaitable[T]]) -> T:
         """Make a call that is safe to repeat until it gets through. Without a connection it waits, outside kazoo."""
         while True:
             while self.connection.ended.is_set():
-                await self.stirred.wait()
+                await self.notified.wait()
             with suppress(Interrupted), self.explained():
                 return await call(self.connection)
 
@@ -131,7 +131,7 @@ class ZooKeeperSession:
             pause_s = min(2 * pause_s, _LONGEST_PAUSE_S)
 
     async def _try(self, server: Server, ip: str, race: trio.CancelScope) -> None:
-        connection = Connection(server, ip, self._session_timeout_s, self._security, self._stir)
+        connection = Connection(server, ip, self._session_timeout_s, self._security, self._notify)
         try:
             await connection.open()
             if not race.cancel_called:
@@ -149,9 +149,9 @@ class ZooKeeperSession:
             log.warning("Cannot reach ZooKeeper at %s: %s", server, reason)
         self._failures[server] = reason
 
-    def _stir(self) -> None:
-        self.stirred.set()
-        self.stirred = trio.Event()
+    def _notify(self) -> None:
+        self.notified.set()
+        self.notified = trio.Event()
 
 
 @asynccontextmanager

@@ -12,10 +12,10 @@ from odradek.broker.metadata.sqlite_store import SqliteStore
 from odradek.broker.metadata.store import (
     MAX_COMMIT_BYTES,
     Changes,
+    ControllerEpoch,
     Rejected,
     Reload,
     StoreError,
-    Term,
     Unknown,
     apply_to,
     size_of,
@@ -63,7 +63,9 @@ class ZooKeeperStore:
         self._tasks = tasks
         self._history = History(session.hosts, paths, cluster_id)
         self._deposing: set[int] = set()
-        self._held: tuple[Term, int] | None = None  # our latest term, and the version that it gave the epoch's node
+        self._held: tuple[ControllerEpoch, int] | None = (
+            None  # our latest term, and the version that it gave the epoch's node
+        )
         self._snapshot_revision = 0
         self._snapshot_bytes = 0
         self._log_bytes = 0
@@ -81,7 +83,7 @@ class ZooKeeperStore:
         session, revision = self._session, after_revision + 1
         path = self._paths.commit(revision)
         while True:
-            stirred = session.stirred
+            notified = session.notified
             if commit := await session.get(path):
                 self._history.saw(revision, commit)
                 return [(revision, _decode_commit(path, commit))]
@@ -89,9 +91,9 @@ class ZooKeeperStore:
                 # Commits are pruned oldest first. While ours is there, the next is yet to come.
                 if not await session.get(self._paths.commit(after_revision), watch=True):
                     raise Reload
-                await stirred.wait()
+                await notified.wait()
 
-    async def campaign(self, node_id: int) -> Term:
+    async def campaign(self, node_id: int) -> ControllerEpoch:
         token, lost = uuid4().hex, trio.Event()
 
         def resign() -> None:
@@ -104,7 +106,7 @@ class ZooKeeperStore:
         except BaseException:
             resign()  # a claim that is on its way may still win
             raise
-        term = Term(node_id, claim.epoch, resign, lost)
+        term = ControllerEpoch(node_id, claim.epoch, resign, lost)
         self._held = (term, version)
         self._tasks.start_soon(self._watch_term, term, token, self._session.connection)
         return term
@@ -114,7 +116,7 @@ class ZooKeeperStore:
             self._deposing.add(epoch)
             self._tasks.start_soon(self._depose, epoch)
 
-    async def commit(self, term: Term, base: int, changes: Changes) -> int:
+    async def commit(self, term: ControllerEpoch, base: int, changes: Changes) -> int:
         if size_of(changes) > MAX_COMMIT_BYTES:
             raise Rejected(f"a commit holds at most {MAX_COMMIT_BYTES} bytes")
         data = msgspec.msgpack.encode(dict(changes))
@@ -165,7 +167,7 @@ class ZooKeeperStore:
     async def _win(self, node_id: int, token: str) -> tuple[_Claim, int]:
         session, paths = self._session, self._paths
         while True:
-            stirred = session.stirred
+            notified = session.notified
             node = await session.get(paths.epoch)
             epoch = decode_node(paths.epoch, node.data if node else b"", int)
             assert node is not None
@@ -173,7 +175,7 @@ class ZooKeeperStore:
             if holder and holder.token == token and epoch == holder.epoch:
                 return holder, node.version
             if holder:
-                await stirred.wait()
+                await notified.wait()
                 continue
             claim = _Claim(node_id, epoch + 1, token)
             transaction = session.transaction()
@@ -186,16 +188,16 @@ class ZooKeeperStore:
         node = await self._session.get(self._paths.controller, watch=watch)
         return decode_node(self._paths.controller, node.data, _Claim) if node else None
 
-    async def _watch_term(self, term: Term, token: str, connection: Connection) -> None:
+    async def _watch_term(self, term: ControllerEpoch, token: str, connection: Connection) -> None:
         """A term ends with the connection that it was won on."""
         path = self._paths.controller
         with suppress(Interrupted, exceptions.KazooException):
             while not term.lost.is_set():
-                stirred = self._session.stirred
+                notified = self._session.notified
                 node = await connection.get(path, watch=True)
                 if node is None or decode_node(path, node.data, _Claim).token != token:
                     break
-                await stirred.wait()
+                await notified.wait()
         term.resign()
 
     async def _depose(self, epoch: int) -> None:
@@ -216,7 +218,7 @@ class ZooKeeperStore:
 
     # Writing
 
-    def _fenced_by(self, term: Term) -> Any:
+    def _fenced_by(self, term: ControllerEpoch) -> Any:
         """A transaction that ZooKeeper applies only while this term holds."""
         if self._held is None or self._held[0] is not term or term.lost.is_set():
             raise Rejected(f"controller epoch {term.epoch} is over")
@@ -233,7 +235,7 @@ class ZooKeeperStore:
         if not applied:
             raise Rejected("ZooKeeper has a later controller or a later revision")
 
-    async def _compact(self, term: Term) -> None:
+    async def _compact(self, term: ControllerEpoch) -> None:
         """Write a snapshot, then prune up to the one before it, which spares a broker that lags a little a reload."""
         paths = self._paths
         try:

@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING
 
 import trio
 
-from odradek.broker.internal_records import OFFSETS_TOPIC, TRANSACTIONS_TOPIC
 from odradek.broker.replication.partition import Partition
 from odradek.coordinator.controller.commands import LeaveIsr
 from odradek.coordinator.controller.image import NO_LEADER
+from odradek.coordinator.internal_records import OFFSETS_TOPIC, TRANSACTIONS_TOPIC
 from odradek.wire.errors import Refusal
 
 if TYPE_CHECKING:
-    from odradek.broker.node import Node
+    from odradek.broker.hosting.node import Node
 
 _LOOK_AGAIN_S = 0.1
 _SALVAGE_RETRY_S = 10
@@ -39,7 +39,7 @@ class DamageRepair:
         for partition in node.replicas.all():
             self._found(partition)
             if self._may_salvage(partition):
-                node.replicas.tasks.start_soon(node.replicas.housekeeper.checker.check, partition, math.inf)
+                node.replicas.tasks.start_soon(node.replicas.log_manager.checker.check, partition, math.inf)
 
     def _found(self, partition: Partition | None) -> None:
         """Called in the midst of the read that meets the damage."""
@@ -95,7 +95,7 @@ class DamageRepair:
         if partition in self.under_repair:
             del self.under_repair[partition]
             if self._node.replicas.holds(partition):
-                self._node.replicas.following.update(partition)
+                self._node.replicas.fetchers.update(partition)
 
     async def _copy_again(self, partition: Partition) -> list[str]:
         """Leave the ISR before cutting, or this replica could be elected and cut the healthy ones down to its size.
@@ -104,7 +104,7 @@ class DamageRepair:
         """
         node = self._node
         self.under_repair[partition] = None
-        node.replicas.following.forget(partition)
+        node.replicas.fetchers.forget(partition)
         with suppress(Refusal):  # the next look tries again
             await node.controller.submit(LeaveIsr(node.id, [(partition.topic_id, partition.index)], lost_data=True))
             state, damaged = partition.state, partition.log.segments.damaged()
@@ -131,7 +131,7 @@ class DamageRepair:
 
     async def _salvage(self, partition: Partition) -> None:
         node, log = self._node, partition.log
-        await node.replicas.housekeeper.checker.check(partition, math.inf)
+        await node.replicas.log_manager.checker.check(partition, math.inf)
         try:
             await log.flusher.flush(full=True)
             if not partition.is_leader or self._has_other_in_sync(partition) or log.cleaning.running:

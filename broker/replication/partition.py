@@ -12,8 +12,8 @@ from typing import TYPE_CHECKING, Protocol
 import msgspec
 import trio
 
-from odradek.broker.replication.first_batches import FirstBatches
-from odradek.broker.replication.leadership import Leadership
+from odradek.broker.replication.leader_state import LeaderState
+from odradek.broker.replication.rejected_batches import RejectedBatches
 from odradek.broker.replication.verification import VerificationGuard, VerificationGuards
 from odradek.coordinator.controller.image import PartitionState
 from odradek.storage.config import NEVER, LogConfig, NowAt
@@ -23,10 +23,10 @@ from odradek.wire.records.batch import TRANSACTIONAL, BatchHeader, Buffer, read_
 from odradek.wire.records.validation import BatchRules
 
 if TYPE_CHECKING:
-    from odradek.broker.node import Node
+    from odradek.broker.hosting.node import Node
 
 
-class TopicRules(msgspec.Struct, frozen=True):
+class PartitionConfig(msgspec.Struct, frozen=True):
     """A topic's settings, in the forms that the write path needs."""
 
     log: LogConfig
@@ -35,27 +35,27 @@ class TopicRules(msgspec.Struct, frozen=True):
 
 
 class Watcher(Protocol):
-    def stir(self) -> None:
+    def notify(self) -> None:
         """There may be something new to read. A watcher is told once, and must then ask again."""
 
 
 class Partition:
-    """A replica is a follower, with or without a leader to follow, unless it has a `leadership`."""
+    """A replica is a follower, with or without a leader to follow, unless it has a `leader_state`."""
 
-    def __init__(self, node: Node, topic: str, topic_id: bytes, index: int, log: Log, rules: TopicRules) -> None:
+    def __init__(self, node: Node, topic: str, topic_id: bytes, index: int, log: Log, config: PartitionConfig) -> None:
         self._node = node
         self.topic = topic
         self.topic_id = topic_id
         self.index = index
         self.name = f"{topic}-{index}"
         self.log = log
-        self.rules = rules
+        self.config = config
         self.state = PartitionState(replicas=(), leader_epoch=-1)
         self.leader_epoch = -1
-        self.leadership: Leadership | None = None
+        self.leader_state: LeaderState | None = None
         self.is_under_min_isr = False
         self.guards = VerificationGuards()
-        self.first_batches = FirstBatches()
+        self.rejected_batches = RejectedBatches()
         self.consumers_watching: dict[Watcher, None] = {}
         self.followers_watching: dict[Watcher, None] = {}
         self.syncs_acks_all: bool = node.env.disk.durable and node.settings["log.flush.acks.all"]
@@ -67,45 +67,45 @@ class Partition:
 
     @property
     def is_leader(self) -> bool:
-        return self.leadership is not None
+        return self.leader_state is not None
 
     def now_at(self) -> NowAt:
         """The present for each offset: real time, plus the jumps that a test's clock made after it was written."""
-        now_ms, ageing = self._node.env.clock.now_ms(), self._node.view.image.ageing
+        now_ms, ageing = self._node.env.clock.now_ms(), self._node.metadata.image.ageing
         return lambda offset: now_ms + ageing.skew_at(self.topic_id, self.index, offset)
 
     # What the controller says
 
-    def take_role(self, state: PartitionState) -> None:
+    def become_leader_or_follower(self, state: PartitionState) -> None:
         new_epoch = state.leader_epoch != self.leader_epoch
         self.state = state
         self.leader_epoch = state.leader_epoch
         if state.leader != self._node.id:
-            self.leadership = None
+            self.leader_state = None
             self.guards.void_all()
-            self.first_batches.turn_away_the_unacknowledged()
+            self.rejected_batches.reject_the_unacknowledged()
         else:
-            if self.leadership is None:
+            if self.leader_state is None:
                 self._leading_since_epoch = state.leader_epoch
                 self._require_sync(self.log.end_offset)  # any of it may have come with acks=all, also before a kill
-            if self.leadership is None or new_epoch:
+            if self.leader_state is None or new_epoch:
                 self.log.begin_epoch(state.leader_epoch)
-                self.leadership = Leadership(self.log.epochs.start_of(state.leader_epoch))
+                self.leader_state = LeaderState(self.log.epochs.start_of(state.leader_epoch))
             followers = [broker for broker in state.replicas if broker != self._node.id]
-            self.leadership.assign(followers, state.isr, state.partition_epoch, trio.current_time())
-        self.obey(self.rules)
+            self.leader_state.assign(followers, state.isr, state.partition_epoch, trio.current_time())
+        self.apply_config(self.config)
         self.wake_everyone()
 
-    def obey(self, rules: TopicRules) -> None:
-        self.rules = rules
-        self.log.config = rules.log
-        self.is_under_min_isr = len(self.state.isr) < min(rules.min_isr, len(self.state.replicas))
+    def apply_config(self, config: PartitionConfig) -> None:
+        self.config = config
+        self.log.config = config.log
+        self.is_under_min_isr = len(self.state.isr) < min(config.min_isr, len(self.state.replicas))
         self._schedule_sync()
         self.advance_high_watermark()
 
     def resign(self) -> None:
         """This broker no longer holds the partition."""
-        self.leadership = None
+        self.leader_state = None
         self.wake_everyone()
 
     def check_epoch(self, leader_epoch: int) -> None:
@@ -114,10 +114,10 @@ class Partition:
             stale = leader_epoch < self.leader_epoch
             raise Refusal(ErrorCode.FENCED_LEADER_EPOCH if stale else ErrorCode.UNKNOWN_LEADER_EPOCH)
 
-    def leading(self) -> Leadership:
-        if self.leadership is None:
+    def leading(self) -> LeaderState:
+        if self.leader_state is None:
             raise Refusal(ErrorCode.NOT_LEADER_OR_FOLLOWER)
-        return self.leadership
+        return self.leader_state
 
     # Leading
 
@@ -131,22 +131,22 @@ class Partition:
         transactions_v2: bool = False,
     ) -> Appended:
         """Write a validated batch. With `acks_all`, refuse it unless enough replicas are there to copy it."""
-        leadership = self.leading()
+        leader_state = self.leading()
         if acks_all and self.is_under_min_isr:
             raise Refusal(ErrorCode.NOT_ENOUGH_REPLICAS)
-        if leadership.followers:
-            leadership.before_append(self.log.end_offset, trio.current_time())
+        if leader_state.followers:
+            leader_state.before_append(self.log.end_offset, trio.current_time())
         try:
             appended = self.log.append_as_leader(header, batch, self.leader_epoch, now_ms, origin, transactions_v2)
         except Refusal as refusal:
             if refusal.code == ErrorCode.KAFKA_STORAGE_ERROR:
-                self._node.replicas.disk_trouble.cannot_write(self)
+                self._node.replicas.log_dir_failures.cannot_write(self)
             raise
         if header.attributes & TRANSACTIONAL and not appended.duplicate:
             self.guards.appended(header)
-        if leadership.followers:
-            self._node.replicas.in_sync.watch(self)
-            _stir(self.followers_watching)
+        if leader_state.followers:
+            self._node.replicas.isr_manager.watch(self)
+            _notify(self.followers_watching)
         if acks_all and self.syncs_acks_all:
             self._require_sync(appended.end_offset)
         self._schedule_sync()
@@ -160,29 +160,29 @@ class Partition:
 
     def advance_high_watermark(self) -> None:
         """Below the minimum ISR it stands still, so that the replicas just dropped stay fit to lead (KIP-966)."""
-        log, leadership = self.log, self.leadership
-        if leadership is None or self.is_under_min_isr or log.high_watermark == log.end_offset:
+        log, leader_state = self.log, self.leader_state
+        if leader_state is None or self.is_under_min_isr or log.high_watermark == log.end_offset:
             return
         reached = log.end_offset if self.is_synced() else log.flushed_offset
-        if leadership.followers:
-            in_sync = self._node.replicas.in_sync
-            reached = leadership.replicated_up_to(reached, in_sync.oldest_allowed(), in_sync.is_eligible)
+        if leader_state.followers:
+            in_sync = self._node.replicas.isr_manager
+            reached = leader_state.replicated_up_to(reached, in_sync.oldest_allowed(), in_sync.is_eligible)
         self._raise_high_watermark(reached)
 
     def _raise_high_watermark(self, offset: int) -> None:
         if offset > self.log.high_watermark:
             self.log.set_high_watermark(offset)
-            self._node.replicas.housekeeper.checkpoint_due = True
+            self._node.replicas.log_manager.checkpoint_due = True
             self.wake_everyone()
 
     def delete_before(self, offset: int) -> None:
         if self.log.advance_start_offset(offset):
-            self._node.replicas.housekeeper.checkpoint_due = True
+            self._node.replicas.log_manager.checkpoint_due = True
             self.wake_everyone()
 
     def low_watermark(self) -> int:
         """The lowest start offset among the live replicas. -1 until each has been heard from."""
-        is_live = self._node.view.image.is_live
+        is_live = self._node.metadata.image.is_live
         starts = [follower.start_offset for broker, follower in self.leading().followers.items() if is_live(broker)]
         return min([self.log.start_offset, *starts])
 
@@ -210,7 +210,7 @@ class Partition:
     # Following
 
     def copy_from_leader(self, records: Buffer, high_watermark: int, start_offset: int) -> None:
-        assert self.leadership is None
+        assert self.leader_state is None
         try:
             self.log.append_as_follower(records)
         finally:  # the batches before a bad one are in the log
@@ -220,12 +220,12 @@ class Partition:
             self.delete_before(min(start_offset, self.log.high_watermark))
 
     def truncate_to(self, offset: int) -> None:
-        assert self.leadership is None
+        assert self.leader_state is None
         self.log.truncate_to(offset)
         self._after_cut()
 
     def restart_at(self, offset: int) -> None:
-        assert self.leadership is None
+        assert self.leader_state is None
         self.log.restart_at(offset)
         self._after_cut()
 
@@ -250,14 +250,14 @@ class Partition:
         """Keep the high watermark, or a follower's fetches, from vouching for these records until they are synced."""
         if self.syncs_acks_all and end_offset > self.log.flushed_offset:
             self.sync_due_offset = max(self.sync_due_offset, end_offset)
-            self._node.replicas.syncer.sync_soon(self)
+            self._node.replicas.log_flusher.sync_soon(self)
 
     def _schedule_sync(self) -> None:
-        if self.leadership is None:
+        if self.leader_state is None:
             self._require_sync(self.log.end_offset)  # a batch does not say which acks it came with
-        config = self.rules.log
+        config = self.config.log
         if config.flush_messages != NEVER or config.flush_ms != NEVER:
-            self._node.replicas.syncer.schedule(self)
+            self._node.replicas.log_flusher.schedule(self)
 
     async def replicated(self, end_offset: int, leader_epoch: int, timeout_s: float) -> None:
         """Wait for the high watermark. Raises NOT_LEADER_OR_FOLLOWER or REQUEST_TIMED_OUT."""
@@ -270,7 +270,7 @@ class Partition:
         caller's. A new epoch under the same leader changes nothing.
         """
         while True:
-            if self.leadership is None or leader_epoch < self._leading_since_epoch:
+            if self.leader_state is None or leader_epoch < self._leading_since_epoch:
                 raise Refusal(ErrorCode.NOT_LEADER_OR_FOLLOWER)
             if condition():
                 return
@@ -293,12 +293,12 @@ class Partition:
     def wake_everyone(self) -> None:
         self.wake_waiters()
         if self.consumers_watching:
-            _stir(self.consumers_watching)
+            _notify(self.consumers_watching)
         if self.followers_watching:
-            _stir(self.followers_watching)
+            _notify(self.followers_watching)
 
 
-def _stir(watchers: dict[Watcher, None]) -> None:
+def _notify(watchers: dict[Watcher, None]) -> None:
     for watcher in watchers:
-        watcher.stir()
+        watcher.notify()
     watchers.clear()

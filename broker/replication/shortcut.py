@@ -11,10 +11,10 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from msgspec.structs import replace
 
-from odradek.broker.call import Call
-from odradek.broker.dispatch import promise
-from odradek.broker.replication.acknowledging import conclude
-from odradek.broker.replication.producing import Write
+from odradek.broker.apis.helpers.delayed_produce import complete
+from odradek.broker.apis.helpers.partition_append import PartitionAppend
+from odradek.broker.requests.context import RequestContext
+from odradek.broker.requests.routes import promise
 from odradek.coordinator.controller.image import Topic
 from odradek.wire.errors import Refusal
 from odradek.wire.frames import Buffer, response_frame
@@ -30,9 +30,9 @@ from odradek.wire.records.validation import SlowToRewrite
 from odradek.wire.stencil import START_AT, RequestStencil, ResponseStencil
 
 if TYPE_CHECKING:
-    from odradek.broker.network.outbox import Promise
-    from odradek.broker.network.session import Session
-    from odradek.broker.node import Node
+    from odradek.broker.hosting.node import Node
+    from odradek.broker.requests.session import Session
+    from odradek.broker.server.reply_queue import Promise
 
 _MOST_KNOWN = 64  # on one connection
 _LONGEST_CLIENT_ID = 255
@@ -44,17 +44,17 @@ class _Known(NamedTuple):
     topic: Topic
     request: ProduceRequest
     """Without its records."""
-    write: Write
+    write: PartitionAppend
 
 
-def remember(request: ProduceRequest, call: Call) -> None:
+def remember(request: ProduceRequest, context: RequestContext) -> None:
     """Call with a Produce for one partition, outside any transaction, that was appended."""
-    node, session = call.node, call.session
+    node, session = context.node, context.session
     if session.connection is None or session.login is not None or node.authorizer is not None:
         return
-    if not _is_looked_at(node, session) and len(call.client_id) <= _LONGEST_CLIENT_ID:
+    if not _is_looked_at(node, session) and len(context.client_id) <= _LONGEST_CLIENT_ID:
         session.shortcut = session.shortcut or Shortcut(node, session)
-        session.shortcut.learn(request, call.version)
+        session.shortcut.learn(request, context.version)
 
 
 def _is_looked_at(node: Node, session: Session) -> bool:
@@ -73,7 +73,7 @@ class Shortcut:
 
     def learn(self, request: ProduceRequest, version: int) -> None:
         sent, client_id = request.topic_data[0], self._session.client_id
-        index, image = sent.partition_data[0].index, self._node.view.image
+        index, image = sent.partition_data[0].index, self._node.metadata.image
         likeness = (sent.name, sent.topic_id, index, version, request.acks, request.timeout_ms, client_id)
         topic = image.topics.get(sent.name) if sent.name else image.topics_by_id.get(sent.topic_id)
         if topic is None or likeness in self._seen or len(self._seen) >= _MOST_KNOWN:
@@ -94,9 +94,9 @@ class Shortcut:
         write = self._new_write(topic, index, version, client_id)
         self._keep(_Known(asked, answered, topic, request_with(b""), write))
 
-    def _new_write(self, topic: Topic, index: int, version: int, client_id: str | None) -> Write:
-        call = Call(self._node, self._session, version, client_id)
-        return Write(call, topic.name, topic.id, None, PartitionProduceResponse(index=index))
+    def _new_write(self, topic: Topic, index: int, version: int, client_id: str | None) -> PartitionAppend:
+        context = RequestContext(self._node, self._session, version, client_id)
+        return PartitionAppend(context, topic.name, topic.id, None, PartitionProduceResponse(index=index))
 
     def _keep(self, known: _Known) -> None:
         self._known.setdefault(START_AT + len(known.asked.start), {})[known.asked.start] = known
@@ -110,7 +110,7 @@ class Shortcut:
             return None
         asked, answered, topic, request, write = known
         node, result = self._node, write.result
-        if _is_looked_at(node, self._session) or node.view.image.topics.get(topic.name) is not topic:
+        if _is_looked_at(node, self._session) or node.metadata.image.topics.get(topic.name) is not topic:
             self._session.shortcut = None
             return None
         if (cut := asked.cut(payload)) is None or starts_with_transactional_batch(cut[1]):
@@ -126,20 +126,20 @@ class Shortcut:
             return self._leave(known, [], correlation_id)
         finally:
             write.records = None
-        if not write.is_safe(request.acks):
+        if not write.is_acknowledgeable(request.acks):
             return self._leave(known, [write.kept_waiting(header)], correlation_id)
         return [answered.frame(correlation_id, result.base_offset, result.log_append_time_ms, result.log_start_offset)]
 
-    def _leave(self, known: _Known, unsafe: list[Write], correlation_id: int) -> list[Buffer] | Promise:
+    def _leave(self, known: _Known, unsafe: list[PartitionAppend], correlation_id: int) -> list[Buffer] | Promise:
         """A write that failed or must wait ends in the usual way, and a new one takes its place."""
-        write, call = known.write, known.write.call
-        unused = self._new_write(known.topic, write.result.index, call.version, call.client_id)
+        write, context = known.write, known.write.context
+        unused = self._new_write(known.topic, write.result.index, context.version, context.client_id)
         self._keep(known._replace(write=unused))
         response = _response_to(known.request, write.result)
-        conclude(known.request, response, [write], unsafe, call)
-        if call.unfinished is None:
-            return response_frame(response, call.version, correlation_id)
-        return promise(call.unfinished, call, response, correlation_id)
+        complete(known.request, response, [write], unsafe, context)
+        if context.unfinished is None:
+            return response_frame(response, context.version, correlation_id)
+        return promise(context.unfinished, context, response, correlation_id)
 
 
 def _response_to(request: ProduceRequest, result: PartitionProduceResponse) -> ProduceResponse:

@@ -12,14 +12,14 @@ from typing import TYPE_CHECKING, Final
 from odradek.broker.metadata.checkpoint import read_checkpoint
 from odradek.broker.metadata.store import StoreError
 from odradek.coordinator.controller.commands import AdoptLogs, Command, LeaveIsr, RaiseEpochs, Verdict
-from odradek.coordinator.controller.image import Image
+from odradek.coordinator.controller.image import MetadataImage
 from odradek.storage.directory import METADATA
 from odradek.storage.log import Log
 from odradek.wire.errors import ErrorCode, Refusal
 from odradek.wire.uuids import random_uuid, uuid_text
 
 if TYPE_CHECKING:
-    from odradek.broker.node import Node
+    from odradek.broker.hosting.node import Node
 
 _LARGEST_PRODUCER_ID: Final = 2**62  # a client can make one up, and must not use up the rest
 _END_OF_TIME_MS: Final = 2**63
@@ -31,7 +31,7 @@ def remove(node: Node, log: Log) -> None:
     if node.folder.find(topic, index) is not log:
         return  # a later topic of its name has made room for itself
     with suppress(Refusal):  # storage has reported it, and the next start tries again
-        if not log.directory.exists or _may_delete(node.view.image, node.id, log):
+        if not log.directory.exists or _may_delete(node.metadata.image, node.id, log):
             node.folder.delete(topic, index)
         else:
             node.folder.set_aside(topic, index, _why_it_is_a_stray(node, log))
@@ -60,7 +60,7 @@ async def reconcile(node: Node) -> None:
         _repair_topic_id(node, log)
     await _go_past_the_logs(node)
     # A replica whose folder is set aside starts empty, and must not be elected for what it used to hold.
-    image = node.view.image
+    image = node.metadata.image
     emptied = [
         (image.topics[topic].id, index)
         for log in node.folder.logs()
@@ -72,15 +72,15 @@ async def reconcile(node: Node) -> None:
 
 
 def _is_assigned(node: Node, log: Log) -> bool:
-    state = node.view.image.partition(*log.directory.key)
+    state = node.metadata.image.partition(*log.directory.key)
     return state is not None and node.id in state.replicas
 
 
 def _has_a_place(node: Node, log: Log) -> bool:
-    return _is_assigned(node, log) and node.view.image.topics[log.directory.key[0]].id == log.directory.topic_id
+    return _is_assigned(node, log) and node.metadata.image.topics[log.directory.key[0]].id == log.directory.topic_id
 
 
-def _may_delete(image: Image, broker_id: int, log: Log) -> bool:
+def _may_delete(image: MetadataImage, broker_id: int, log: Log) -> bool:
     topic_id, (name, index) = log.directory.topic_id, log.directory.key
     if topic_id is None or log.directory.is_imported:  # somebody has put an imported one here on purpose
         return False
@@ -93,7 +93,7 @@ def _may_delete(image: Image, broker_id: int, log: Log) -> bool:
 
 def _why_it_is_a_stray(node: Node, log: Log) -> str:
     topic_id, (name, index) = log.directory.topic_id, log.directory.key
-    topic = node.view.image.topics.get(name)
+    topic = node.metadata.image.topics.get(name)
     if topic is None:
         return f"the metadata has no topic {name}"
     if topic_id is None:
@@ -105,7 +105,7 @@ def _why_it_is_a_stray(node: Node, log: Log) -> str:
 
 def _repair_topic_id(node: Node, log: Log) -> None:
     """Give a log the id of the topic of its name, if it has none, or one that differs by less than chance allows."""
-    image, directory = node.view.image, log.directory
+    image, directory = node.metadata.image, log.directory
     topic = image.topics.get(directory.key[0])
     if topic is None or directory.topic_id == topic.id:
         return
@@ -163,7 +163,7 @@ async def _go_past_the_logs(node: Node) -> None:
     The metadata can be older than the logs without a checkpoint that shows it. A producer that was given an id for
     the second time would have its first batches taken for repeats, and acknowledged without being written.
     """
-    image, logs = node.view.image, node.folder.logs()
+    image, logs = node.metadata.image, node.folder.logs()
     ahead = {
         (image.topics[topic].id, index): log.epochs.latest_epoch
         for log in logs

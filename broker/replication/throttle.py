@@ -14,12 +14,12 @@ from odradek.broker.replication.partition import Partition
 from odradek.broker.settings.setting import LONG_MAX
 
 if TYPE_CHECKING:
-    from odradek.broker.node import Node
+    from odradek.broker.hosting.node import Node
 
 _LONGEST_DELAY_S = 1  # then ask again: the rate may have been raised
 
 
-class Throttle:
+class ReplicationQuota:
     """All that one broker sends as a leader, or receives as a follower. Bytes go first and are paid off afterwards."""
 
     def __init__(self, node: Node, side: Literal["leader", "follower"]) -> None:

@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from odradek.broker.client import Client
+from odradek.broker.network.client import Client
 from odradek.broker.replication.offset_lookup import EARLIEST
 from odradek.broker.replication.partition import Partition
 from odradek.wire.errors import ErrorCode, Refusal
@@ -16,7 +16,7 @@ from odradek.wire.messages.fetch import EpochEndOffset
 from odradek.wire.messages.list_offsets import ListOffsetsPartition, ListOffsetsRequest, ListOffsetsTopic
 
 if TYPE_CHECKING:
-    from odradek.broker.node import Node
+    from odradek.broker.hosting.node import Node
 
 
 def truncate_to_common_history(node: Node, partition: Partition, leaders: EpochEndOffset) -> None:

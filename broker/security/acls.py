@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from odradek.broker.call import Call, HangUp
+from odradek.broker.requests.context import CloseConnection, RequestContext
 from odradek.broker.security.access import Operation, Resource, ResourceType
 from odradek.broker.settings.setting import MAX_QUOTED
 from odradek.wire.errors import ErrorCode, Refusal
@@ -114,7 +114,7 @@ def hang_up_on_unknown(rules: Iterable[Acl | AclFilter]) -> None:
     """To Kafka such a request is malformed."""
     for rule in rules:
         if 0 in (rule.resource_type, rule.pattern_type, rule.operation, rule.permission):
-            raise HangUp("it sent an ACL with an UNKNOWN type, operation or permission")
+            raise CloseConnection("it sent an ACL with an UNKNOWN type, operation or permission")
 
 
 def unknown_number(rule: Acl | AclFilter) -> str | None:
@@ -128,9 +128,9 @@ def unknown_number(rule: Acl | AclFilter) -> str | None:
     return next((name for name, (number, kind) in parts.items() if not 0 < number < len(kind)), None)
 
 
-def stored_acls(call: Call, operation: Operation) -> Iterable[Acl]:
+def stored_acls(context: RequestContext, operation: Operation) -> Iterable[Acl]:
     """Raises Refusal unless the caller may do this to the cluster and ACLs are switched on."""
-    call.require(operation, Resource.cluster(), explain=True)
-    if call.node.authorizer is None:
+    context.require(operation, Resource.cluster(), explain=True)
+    if context.node.authorizer is None:
         raise Refusal(ErrorCode.SECURITY_DISABLED, "No Authorizer is configured on the broker")
-    return call.node.authorizer.acls.values()
+    return context.node.authorizer.acls.values()

@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING
 
 from odradek.broker.security.access import Operation, Resource, ResourceType
 from odradek.broker.security.acls import SECTION, WILDCARD, Acl, PatternType, Permission
-from odradek.coordinator.controller.image import Delta
+from odradek.coordinator.controller.image import MetadataDelta
 
 if TYPE_CHECKING:
-    from odradek.broker.node import Node
+    from odradek.broker.hosting.node import Node
 
 _EVERYONE = "User:*"
 _MAX_DECISIONS_KEPT = 50_000
@@ -39,7 +39,7 @@ class Authorizer:
         self._by_pattern: dict[tuple[int, int, str], dict[str, Acl]] = {}
         self._prefix_lengths: Counter[int] = Counter()
         self._decisions: dict[tuple[str, str, Operation, Resource | ResourceType], bool] = {}
-        node.view.subscribe(self._follow)
+        node.metadata.subscribe(self._follow)
 
     def allows(self, principal: str, host: str, operation: Operation, resource: Resource) -> bool:
         if principal in self._super_users:
@@ -96,11 +96,11 @@ class Authorizer:
             self._decisions.clear()
         self._decisions[question] = allowed
 
-    def _follow(self, delta: Delta) -> None:
+    def _follow(self, delta: MetadataDelta) -> None:
         for section, key in delta.extras:
             if section == SECTION:
                 self._decisions.clear()
-                exists = key in self._node.view.image.extras.get(SECTION, {})
+                exists = key in self._node.metadata.image.extras.get(SECTION, {})
                 if exists and key not in self.acls:
                     self._add(key)
                 elif not exists and key in self.acls:

@@ -17,7 +17,7 @@ from odradek.wire.messages.sasl_authenticate import SaslAuthenticateRequest
 from odradek.wire.messages.sasl_handshake import SaslHandshakeRequest
 
 if TYPE_CHECKING:
-    from odradek.broker.client import Client
+    from odradek.broker.network.client import Client
 
 _PROTOCOLS = ("PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL")
 

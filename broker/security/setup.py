@@ -16,9 +16,9 @@ from odradek.broker.settings.setting import BadSetting
 from odradek.broker.settings.values import Settings
 
 if TYPE_CHECKING:
-    from odradek.broker.node import Node
+    from odradek.broker.hosting.node import Node
     from odradek.broker.security.client_side import ClientSecurity
-    from odradek.broker.security.gate import Gate
+    from odradek.broker.server.authenticator import Authenticator
 
 
 class Security:
@@ -26,16 +26,16 @@ class Security:
 
     def __init__(self, node: Node) -> None:
         self._node = node
-        self.gates: dict[str, Gate] = {}
+        self.gates: dict[str, Authenticator] = {}
 
     async def prepare(self) -> None:
         """Read key stores and key sets, before any connection is accepted. Raises BadSetting."""
         for endpoint in self._node.endpoints:
             if endpoint.protocol != "PLAINTEXT":
-                from odradek.broker.security.gate import Gate
+                from odradek.broker.server.authenticator import Authenticator
 
                 with _about(f"listener {endpoint.listener}"):
-                    gate = self.gates[endpoint.listener] = Gate(self._node, endpoint)
+                    gate = self.gates[endpoint.listener] = Authenticator(self._node, endpoint)
                     for key_set in gate.key_sets:
                         await key_set.load()
                         self._node.tasks.start_soon(key_set.refresh)

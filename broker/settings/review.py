@@ -9,9 +9,9 @@ from odradek.broker.settings.listeners import controller_listener_names, read_li
 from odradek.broker.settings.names import closest, dotted, may_be_shown
 from odradek.broker.settings.protections import check_protections, idle_protections
 from odradek.broker.settings.secured_listeners import check_security
+from odradek.broker.settings.security_preset import with_stock_security
 from odradek.broker.settings.security_table import without_prefix
 from odradek.broker.settings.setting import SECRET_NAME, BadSetting, refuse_stray_secret
-from odradek.broker.settings.stock_security import with_stock_security
 from odradek.broker.settings.topic_table import TOPIC_SETTINGS
 from odradek.broker.settings.unused import UNUSED_NAMES, check_unused_value, does_not_apply, is_retired
 from odradek.broker.settings.values import Settings

@@ -4,7 +4,7 @@ import pytest
 
 from compat_tests.security.samples import NEED_NO_ACL, VERSIONS, samples
 from compat_tests.security.secured import PASSWORD
-from odradek.broker.dispatch import routes
+from odradek.broker.requests.routes import routes
 from odradek.broker.security.access import Operation, ResourceType
 from odradek.wire.errors import ErrorCode
 from odradek.wire.messages.create_topics import CreatableTopic, CreateTopicsRequest

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from msgspec.structs import replace
 
 from odradek.coordinator.controller import records
-from odradek.coordinator.controller.image import TOPIC_RESOURCE, BrokerInfo, Image, PartitionState, Topic
+from odradek.coordinator.controller.image import TOPIC_RESOURCE, BrokerInfo, MetadataImage, PartitionState, Topic
 from odradek.coordinator.controller.policy import Policy
 
 
@@ -16,7 +16,7 @@ class Draft:
     leaves the metadata valid after each key.
     """
 
-    def __init__(self, image: Image, policy: Policy, now_ms: int) -> None:
+    def __init__(self, image: MetadataImage, policy: Policy, now_ms: int) -> None:
         self.image = image
         self.policy = policy
         self.now_ms = now_ms

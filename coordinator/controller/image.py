@@ -83,7 +83,7 @@ class DeletedTopic(msgspec.Struct, frozen=True):
     revision: int
 
 
-class Image(msgspec.Struct, eq=False):
+class MetadataImage(msgspec.Struct, eq=False):
     revision: int = 0
     controller_id: int = NO_CONTROLLER
     controller_epoch: int = 0
@@ -118,7 +118,7 @@ class Image(msgspec.Struct, eq=False):
         return [self.brokers[broker_id] for broker_id in sorted(self.brokers) if self.is_live(broker_id)]
 
 
-class Delta(msgspec.Struct):
+class MetadataDelta(msgspec.Struct):
     """What one commit changed. The new values are in the image.
 
     Handle `deleted_topics` first: after a reload, one delta can delete a topic and create another of the same name.

@@ -7,17 +7,24 @@ from msgspec.msgpack import Decoder, decode
 from odradek.coordinator.ageing import Advance
 from odradek.coordinator.controller import records
 from odradek.coordinator.controller.history import History
-from odradek.coordinator.controller.image import BrokerInfo, DeletedTopic, Delta, Image, PartitionState, Topic
+from odradek.coordinator.controller.image import (
+    BrokerInfo,
+    DeletedTopic,
+    MetadataDelta,
+    MetadataImage,
+    PartitionState,
+    Topic,
+)
 from odradek.coordinator.controller.records import ControllerRecord, TopicRecord
 from odradek.coordinator.controller.topic_names import collision_key
 
 _decode_partition = Decoder(PartitionState).decode
 
 
-def replay(image: Image, revision: int, changes: Mapping[str, bytes | None]) -> Delta:
+def replay(image: MetadataImage, revision: int, changes: Mapping[str, bytes | None]) -> MetadataDelta:
     """Apply one commit. The order of its keys does not matter."""
     image.revision = revision
-    delta = Delta()
+    delta = MetadataDelta()
     by_kind: dict[str, list[tuple[str, bytes | None]]] = {}
     for key, value in changes.items():
         kind, _, rest = key.partition("/")
@@ -38,7 +45,7 @@ def replay(image: Image, revision: int, changes: Mapping[str, bytes | None]) -> 
     return delta
 
 
-def replay_snapshot(image: Image, revision: int, snapshot: Mapping[str, bytes]) -> Delta:
+def replay_snapshot(image: MetadataImage, revision: int, snapshot: Mapping[str, bytes]) -> MetadataDelta:
     """Bring an image of any age up to a snapshot, as if by one commit."""
     known = dict(_entries_of(image))
     changes: dict[str, bytes | None] = {key: None for key in known if key not in snapshot}
@@ -46,7 +53,7 @@ def replay_snapshot(image: Image, revision: int, snapshot: Mapping[str, bytes]) 
     return replay(image, revision, changes)
 
 
-def _delete_topic(image: Image, delta: Delta, topic_id: bytes) -> None:
+def _delete_topic(image: MetadataImage, delta: MetadataDelta, topic_id: bytes) -> None:
     if topic := image.topics_by_id.pop(topic_id, None):
         del image.topics[topic.name]
         if others := [name for name in image.lookalikes.pop(collision_key(topic.name)) if name != topic.name]:
@@ -55,7 +62,7 @@ def _delete_topic(image: Image, delta: Delta, topic_id: bytes) -> None:
         delta.deleted_topics.append(topic)
 
 
-def _replay_partition(image: Image, delta: Delta, key: str, value: bytes | None) -> None:
+def _replay_partition(image: MetadataImage, delta: MetadataDelta, key: str, value: bytes | None) -> None:
     id_text, _, index_text = key.partition("/")
     topic_id, index = bytes.fromhex(id_text), int(index_text)
     topic = image.topics_by_id.get(topic_id)
@@ -72,7 +79,7 @@ def _replay_partition(image: Image, delta: Delta, key: str, value: bytes | None)
         image.unclaimed.setdefault(topic_id, {})[index] = _decode_partition(value)
 
 
-def _claim_partitions(image: Image, delta: Delta, topic_id: bytes, record: TopicRecord) -> None:
+def _claim_partitions(image: MetadataImage, delta: MetadataDelta, topic_id: bytes, record: TopicRecord) -> None:
     topic = image.topics_by_id.get(topic_id)
     if topic is None:
         topic = image.topics[record.name] = image.topics_by_id[topic_id] = Topic(record.name, topic_id, [])
@@ -87,7 +94,7 @@ def _claim_partitions(image: Image, delta: Delta, topic_id: bytes, record: Topic
         image.unclaimed[topic_id] = unclaimed
 
 
-def _replay_other(image: Image, delta: Delta, kind: str, key: str, value: bytes | None) -> None:
+def _replay_other(image: MetadataImage, delta: MetadataDelta, kind: str, key: str, value: bytes | None) -> None:
     match kind, value:
         case "broker", _:
             if value is None:
@@ -125,7 +132,7 @@ def _replay_other(image: Image, delta: Delta, kind: str, key: str, value: bytes 
             pass  # written by a later release during a rolling upgrade
 
 
-def _replay_extra(image: Image, delta: Delta, path: str, value: bytes | None) -> None:
+def _replay_extra(image: MetadataImage, delta: MetadataDelta, path: str, value: bytes | None) -> None:
     name, _, key = path.partition("/")
     section = image.extras.setdefault(name, {})
     if value is None:
@@ -137,7 +144,7 @@ def _replay_extra(image: Image, delta: Delta, path: str, value: bytes | None) ->
     delta.extras.append((name, key))
 
 
-def _entries_of(image: Image) -> Iterator[tuple[str, bytes]]:
+def _entries_of(image: MetadataImage) -> Iterator[tuple[str, bytes]]:
     """The keys that a later snapshot may lack, or whose needless replay would show in the delta."""
     encode = records.encode
     yield records.CONTROLLER, encode(ControllerRecord(image.controller_id, image.controller_epoch))

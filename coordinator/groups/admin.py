@@ -9,14 +9,14 @@ from odradek.coordinator.groups.classic.group import ClassicGroup
 from odradek.coordinator.groups.classic.records import GroupMetadataKey
 from odradek.coordinator.groups.consumer import target
 from odradek.coordinator.groups.consumer.draft import Draft
-from odradek.coordinator.groups.directory import Group
-from odradek.coordinator.groups.plan import Plan
+from odradek.coordinator.groups.outcome_builder import OutcomeBuilder
 from odradek.coordinator.groups.sessions import ClientGone, SessionChanged
+from odradek.coordinator.groups.table import Group
 from odradek.coordinator.offsets.records import OffsetCommitKey
 from odradek.wire.errors import ErrorCode, Refusal
 
 
-def delete_group(plan: Plan, group_id: str) -> None:
+def delete_group(plan: OutcomeBuilder, group_id: str) -> None:
     """The offsets go first, so that a crash part way leaves a group that can be deleted again."""
     group, offsets = plan.directory.group(group_id), plan.directory.offsets
     if not group.is_empty:
@@ -27,14 +27,14 @@ def delete_group(plan: Plan, group_id: str) -> None:
     erase(plan, group)
 
 
-def erase(plan: Plan, group: Group) -> None:
+def erase(plan: OutcomeBuilder, group: Group) -> None:
     if isinstance(group, ClassicGroup):
         plan.write(GroupMetadataKey(group=group.id), None)
     else:
         Draft(plan, group).erase_group()
 
 
-def force_rebalance(plan: Plan, group_id: str, reason: str) -> None:
+def force_rebalance(plan: OutcomeBuilder, group_id: str, reason: str) -> None:
     group = plan.directory.group(group_id)
     if isinstance(group, ClassicGroup):
         plan.follow_ups.append(RebalanceNeeded(group_id, reason))
@@ -42,7 +42,7 @@ def force_rebalance(plan: Plan, group_id: str, reason: str) -> None:
         target.raise_epoch(Draft(plan, group), reason)
 
 
-def age_sessions(plan: Plan, step_ms: int, is_gone: Callable[[int | None, str], bool]) -> None:
+def age_sessions(plan: OutcomeBuilder, step_ms: int, is_gone: Callable[[int | None, str], bool]) -> None:
     """The clock jumped. That time passes only for clients that are gone: a live one would have sent its heartbeats."""
     for key, session in plan.directory.sessions.items():
         if not is_gone(session.contact.connection_id, session.contact.client_id):

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterable, Set
 
-from odradek.coordinator.controller.image import Image
+from odradek.coordinator.controller.image import MetadataImage
 from odradek.coordinator.groups.classic.states import State
 from odradek.coordinator.groups.consumer.group import Partition, by_topic
-from odradek.coordinator.groups.directory import Directory
+from odradek.coordinator.groups.table import GroupTable
 from odradek.wire.messages import consumer_group_describe as consumer
 from odradek.wire.messages.describe_groups import DescribedGroup, DescribedGroupMember
 from odradek.wire.messages.list_groups import ListedGroup
@@ -13,7 +13,7 @@ from odradek.wire.messages.list_groups import ListedGroup
 _CLASSIC_MEMBER, _CONSUMER_MEMBER = 0, 1
 
 
-def list_groups(directory: Directory, states: Set[str], kinds: Set[str]) -> list[ListedGroup]:
+def list_groups(directory: GroupTable, states: Set[str], kinds: Set[str]) -> list[ListedGroup]:
     """The filters are in lower case, and an empty one lets all pass."""
     listed = []
     for group in directory.groups.values():
@@ -27,7 +27,7 @@ def list_groups(directory: Directory, states: Set[str], kinds: Set[str]) -> list
     return listed
 
 
-def describe_classic_group(directory: Directory, group_id: str) -> DescribedGroup:
+def describe_classic_group(directory: GroupTable, group_id: str) -> DescribedGroup:
     """The protocol, and the metadata that goes with it, are shown only once they are settled."""
     group = directory.classic_group(group_id)
     is_stable = group.state is State.STABLE
@@ -51,7 +51,7 @@ def describe_classic_group(directory: Directory, group_id: str) -> DescribedGrou
     )
 
 
-def describe_consumer_group(directory: Directory, group_id: str) -> consumer.DescribedGroup:
+def describe_consumer_group(directory: GroupTable, group_id: str) -> consumer.DescribedGroup:
     group, image = directory.consumer_group(group_id), directory.image()
     members = [
         consumer.Member(
@@ -79,7 +79,7 @@ def describe_consumer_group(directory: Directory, group_id: str) -> consumer.Des
     )
 
 
-def _assignment(partitions: Iterable[Partition], image: Image) -> consumer.Assignment:
+def _assignment(partitions: Iterable[Partition], image: MetadataImage) -> consumer.Assignment:
     return consumer.Assignment(
         topic_partitions=[
             consumer.TopicPartitions(topic_id=id_, topic_name=image.topics_by_id[id_].name, partitions=indexes)

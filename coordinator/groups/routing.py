@@ -9,8 +9,8 @@ from odradek.coordinator.groups.classic.records import GroupMetadataKey
 from odradek.coordinator.groups.consumer import classic_members
 from odradek.coordinator.groups.consumer.draft import Draft
 from odradek.coordinator.groups.consumer.group import ConsumerGroup
-from odradek.coordinator.groups.directory import Group
-from odradek.coordinator.groups.plan import Caller, Plan
+from odradek.coordinator.groups.outcome_builder import Caller, OutcomeBuilder
+from odradek.coordinator.groups.table import Group
 from odradek.coordinator.outcome import Parked
 from odradek.wire.errors import ErrorCode, Refusal
 from odradek.wire.messages.heartbeat import HeartbeatRequest
@@ -23,7 +23,7 @@ class RefusedByConsumerGroup(Refusal):
     """Unlike a classic group, it does not echo the member id of a JoinGroup that it refuses."""
 
 
-def join(plan: Plan, request: JoinGroupRequest, caller: Caller) -> JoinGroupResponse | Parked:
+def join(plan: OutcomeBuilder, request: JoinGroupRequest, caller: Caller) -> JoinGroupResponse | Parked:
     """A group without members goes to whichever protocol comes first, with its offsets."""
     group = plan.directory.groups.get(request.group_id)
     if isinstance(group, ConsumerGroup) and group.members:
@@ -41,27 +41,27 @@ def join(plan: Plan, request: JoinGroupRequest, caller: Caller) -> JoinGroupResp
     return classic_join.join(plan, group, request, caller)
 
 
-def sync(plan: Plan, request: SyncGroupRequest, caller: Caller) -> SyncGroupResponse | Parked:
+def sync(plan: OutcomeBuilder, request: SyncGroupRequest, caller: Caller) -> SyncGroupResponse | Parked:
     group = _group(plan, request.group_id)
     if isinstance(group, ClassicGroup):
         return classic_sync.sync(plan, group, request, caller)
     return classic_members.sync(plan, group, request, caller)
 
 
-def heartbeat(plan: Plan, request: HeartbeatRequest, caller: Caller) -> ErrorCode:
+def heartbeat(plan: OutcomeBuilder, request: HeartbeatRequest, caller: Caller) -> ErrorCode:
     group = _group(plan, request.group_id)
     if isinstance(group, ClassicGroup):
         return classic_heartbeat.heartbeat(plan, group, request, caller)
     return classic_members.heartbeat(plan, group, request, caller)
 
 
-def leave(plan: Plan, group_id: str, leavers: list[MemberIdentity]) -> list[ErrorCode]:
+def leave(plan: OutcomeBuilder, group_id: str, leavers: list[MemberIdentity]) -> list[ErrorCode]:
     group = _group(plan, group_id)
     if isinstance(group, ClassicGroup):
         return classic_leave.leave(plan, group, leavers)
     return classic_members.leave(plan, group, leavers)
 
 
-def _group(plan: Plan, group_id: str) -> Group:
+def _group(plan: OutcomeBuilder, group_id: str) -> Group:
     """To a member, a group that does not exist is one that does not know it, and it joins afresh."""
     return plan.directory.groups.get(group_id) or ClassicGroup(group_id)

@@ -4,8 +4,8 @@ from typing import Any
 
 from odradek.coordinator.groups.classic import events as classic_events
 from odradek.coordinator.groups.classic import heartbeat as classic_heartbeat
+from odradek.coordinator.groups.classic import rebalance as rounds
 from odradek.coordinator.groups.classic import replay as classic_replay
-from odradek.coordinator.groups.classic import rounds
 from odradek.coordinator.groups.classic.group import ClassicGroup
 from odradek.coordinator.groups.classic.records import GroupMetadataKey
 from odradek.coordinator.groups.consumer import membership
@@ -13,16 +13,16 @@ from odradek.coordinator.groups.consumer import records as consumer_records
 from odradek.coordinator.groups.consumer import replay as consumer_replay
 from odradek.coordinator.groups.consumer.draft import Draft, Overdue
 from odradek.coordinator.groups.consumer.group import ConsumerGroup
-from odradek.coordinator.groups.directory import Directory, OffsetsGroupCreated
 from odradek.coordinator.groups.log_format import Entry, decode_entry, encode_entry
-from odradek.coordinator.groups.plan import Plan
+from odradek.coordinator.groups.outcome_builder import OutcomeBuilder
 from odradek.coordinator.groups.sessions import ClientGone, SessionChanged, SessionTimeout
+from odradek.coordinator.groups.table import GroupTable, OffsetsGroupCreated
 from odradek.coordinator.offsets import expiry
 from odradek.coordinator.offsets.records import OffsetCommitKey
 from odradek.coordinator.outcome import Now, Outcome
 
 
-class GroupShard(Directory):
+class GroupShard(GroupTable):
     def encode(self, record: Entry) -> tuple[bytes, bytes | None]:
         return encode_entry(record)
 
@@ -61,7 +61,7 @@ class GroupShard(Directory):
             consumer_replay.apply(group, change)
 
     def on_loaded(self, now: Now) -> Outcome[None]:
-        plan = Plan(self, now)
+        plan = OutcomeBuilder(self, now)
         for group in self.groups.values():
             if isinstance(group, ClassicGroup):
                 classic_heartbeat.on_loaded(plan, group)
@@ -73,7 +73,7 @@ class GroupShard(Directory):
     def on_event(
         self, event: SessionTimeout | ClientGone | Overdue | classic_events.Event | expiry.Event, now: Now
     ) -> Outcome[None]:
-        plan = Plan(self, now)
+        plan = OutcomeBuilder(self, now)
         if isinstance(event, expiry.Event):
             expiry.on_event(plan, event)
         elif isinstance(event, SessionTimeout | ClientGone | Overdue):
@@ -82,7 +82,7 @@ class GroupShard(Directory):
             rounds.on_event(plan, group, event)
         return plan.outcome(None)
 
-    def _on_silence(self, plan: Plan, event: SessionTimeout | ClientGone | Overdue) -> None:
+    def _on_silence(self, plan: OutcomeBuilder, event: SessionTimeout | ClientGone | Overdue) -> None:
         group, member_id = self.groups.get(event.group_id), event.member_id
         if isinstance(group, ConsumerGroup) and member_id in group.members:
             what = "rebalance" if isinstance(event, Overdue) else "session"

@@ -5,8 +5,8 @@ import msgspec
 from odradek.coordinator.groups.classic.group import ClassicGroup
 from odradek.coordinator.groups.classic.states import State
 from odradek.coordinator.groups.consumer.group import ConsumerGroup
-from odradek.coordinator.groups.directory import OffsetsGroupCreated
-from odradek.coordinator.groups.plan import Caller, Plan
+from odradek.coordinator.groups.outcome_builder import Caller, OutcomeBuilder
+from odradek.coordinator.groups.table import OffsetsGroupCreated
 from odradek.coordinator.offsets.records import NO_EXPIRY, OffsetCommitKey, OffsetCommitValue
 from odradek.coordinator.outcome import Producer
 from odradek.wire.errors import ErrorCode, Refusal
@@ -38,7 +38,12 @@ class NewOffset(msgspec.Struct, frozen=True, gc=False):
 
 
 def commit(
-    plan: Plan, group_id: str, who: Committer, offsets: list[NewOffset], caller: Caller, retention_ms: int = -1
+    plan: OutcomeBuilder,
+    group_id: str,
+    who: Committer,
+    offsets: list[NewOffset],
+    caller: Caller,
+    retention_ms: int = -1,
 ) -> list[ErrorCode]:
     """An error for each offset. A refusal holds for them all."""
     group = plan.directory.groups.get(group_id)
@@ -59,7 +64,7 @@ def commit(
 
 
 def commit_in_transaction(
-    plan: Plan, group_id: str, who: Committer, offsets: list[NewOffset], producer: Producer, version: int
+    plan: OutcomeBuilder, group_id: str, who: Committer, offsets: list[NewOffset], producer: Producer, version: int
 ) -> list[ErrorCode]:
     """The offsets stay pending until the transaction's marker.
 
@@ -81,7 +86,7 @@ def commit_in_transaction(
     return store(plan, group_id, offsets)
 
 
-def store(plan: Plan, group_id: str, offsets: list[NewOffset], retention_ms: int = -1) -> list[ErrorCode]:
+def store(plan: OutcomeBuilder, group_id: str, offsets: list[NewOffset], retention_ms: int = -1) -> list[ErrorCode]:
     """Whoever asks. The offsets go in one batch, so a crash keeps all of them or none."""
     max_metadata = plan.settings["offset.metadata.max.bytes"]
     now_ms = plan.now.ms
@@ -110,13 +115,13 @@ def _is_too_large(metadata: str, max_metadata: int) -> bool:
     return len(metadata) * 2 > max_metadata and len(metadata.encode("utf-16-le", "replace")) > 2 * max_metadata
 
 
-def _storable(plan: Plan, offsets: list[NewOffset]) -> list[NewOffset]:
+def _storable(plan: OutcomeBuilder, offsets: list[NewOffset]) -> list[NewOffset]:
     """An offset that is refused for its size does not make the others stale."""
     max_metadata = plan.settings["offset.metadata.max.bytes"]
     return [new for new in offsets if not _is_too_large(new.metadata, max_metadata)]
 
 
-def _admit_classic(plan: Plan, group: ClassicGroup, who: Committer, caller: Caller) -> None:
+def _admit_classic(plan: OutcomeBuilder, group: ClassicGroup, who: Committer, caller: Caller) -> None:
     """Consumers commit as they give up their partitions, so an open round is no obstacle."""
     member = group.current_member(who.member_id, who.instance_id, who.generation)
     if group.state is State.COMPLETING:

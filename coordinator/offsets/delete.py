@@ -1,12 +1,12 @@
 """OffsetDelete: drop a group's offsets for topics that it no longer reads (KIP-496)."""
 
 from odradek.coordinator.groups.embedded import CONSUMER_PROTOCOL_TYPE
-from odradek.coordinator.groups.plan import Plan
+from odradek.coordinator.groups.outcome_builder import OutcomeBuilder
 from odradek.coordinator.offsets.records import OffsetCommitKey
 from odradek.wire.errors import ErrorCode, Refusal
 
 
-def delete_offsets(plan: Plan, group_id: str, partitions: list[tuple[str, int]]) -> list[ErrorCode]:
+def delete_offsets(plan: OutcomeBuilder, group_id: str, partitions: list[tuple[str, int]]) -> list[ErrorCode]:
     group = plan.directory.group(group_id)
     if not group.is_empty and group.protocol_type != CONSUMER_PROTOCOL_TYPE:
         raise Refusal(ErrorCode.NON_EMPTY_GROUP)  # there is no telling what its members read

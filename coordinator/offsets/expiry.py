@@ -12,8 +12,8 @@ from msgspec.structs import replace
 from odradek.coordinator.groups import admin
 from odradek.coordinator.groups.classic.group import ClassicGroup
 from odradek.coordinator.groups.classic.states import State
-from odradek.coordinator.groups.directory import Group
-from odradek.coordinator.groups.plan import Plan
+from odradek.coordinator.groups.outcome_builder import OutcomeBuilder
+from odradek.coordinator.groups.table import Group
 from odradek.coordinator.offsets.records import NO_EXPIRY, OffsetCommitKey, OffsetCommitValue
 from odradek.coordinator.outcome import AgeingTimer
 from odradek.wire.uuids import ZERO_UUID
@@ -44,7 +44,7 @@ class Sweep(msgspec.Struct, frozen=True):
 Event = CheckDue | TopicsDeleted | Sweep
 
 
-def on_loaded(plan: Plan) -> None:
+def on_loaded(plan: OutcomeBuilder) -> None:
     """Topics may have been deleted while nobody was coordinating."""
     _schedule_check(plan)
     for group_id in plan.directory.groups:
@@ -52,7 +52,7 @@ def on_loaded(plan: Plan) -> None:
             plan.schedule(Sweep(group_id, tuple(topics), by_age=False), 0)
 
 
-def on_event(plan: Plan, event: Event) -> None:
+def on_event(plan: OutcomeBuilder, event: Event) -> None:
     directory = plan.directory
     match event:
         case CheckDue():
@@ -69,12 +69,12 @@ def on_event(plan: Plan, event: Event) -> None:
                 _sweep(plan, group, event)
 
 
-def _schedule_check(plan: Plan) -> None:
+def _schedule_check(plan: OutcomeBuilder) -> None:
     due_ms = plan.now.ageing_ms + plan.settings["offsets.retention.check.interval.ms"]
     plan.timers.append(AgeingTimer(CheckDue(), due_ms))
 
 
-def _sweep(plan: Plan, group: Group, sweep: Sweep) -> None:
+def _sweep(plan: OutcomeBuilder, group: Group, sweep: Sweep) -> None:
     offsets, image = plan.directory.offsets, plan.directory.image()
     if not sweep.topics:
         if sweep.by_age and group.is_empty and not offsets.has_any(group.id):
@@ -102,7 +102,7 @@ def _sweep(plan: Plan, group: Group, sweep: Sweep) -> None:
     plan.schedule(replace(sweep, topics=sweep.topics[done:]), 0)
 
 
-def _expiry_rule(plan: Plan, group: Group) -> Callable[[str, OffsetCommitValue], bool] | None:
+def _expiry_rule(plan: OutcomeBuilder, group: Group) -> Callable[[str, OffsetCommitValue], bool] | None:
     """None if nothing can expire now, as it is not known what the members read."""
     empty_since_ms = None
     if isinstance(group, ClassicGroup):

@@ -1,7 +1,7 @@
 """OffsetFetch: where a group should go on reading."""
 
 from odradek.coordinator.groups.consumer.group import ConsumerGroup
-from odradek.coordinator.groups.directory import Directory
+from odradek.coordinator.groups.table import GroupTable
 from odradek.coordinator.offsets.table import Commit
 from odradek.wire.errors import ErrorCode, Refusal
 from odradek.wire.messages.offset_fetch import (
@@ -14,7 +14,7 @@ NO_OFFSET = -1
 
 
 def fetch(
-    directory: Directory, request: OffsetFetchRequestGroup, *, require_stable: bool
+    directory: GroupTable, request: OffsetFetchRequestGroup, *, require_stable: bool
 ) -> list[OffsetFetchResponseTopics]:
     """The topics go by name. Without any, all of the group's offsets are meant. An unknown group simply has none."""
     _check_member(directory, request)
@@ -58,7 +58,7 @@ def _found(index: int, commit: Commit) -> OffsetFetchResponsePartitions:
     )
 
 
-def _check_member(directory: Directory, request: OffsetFetchRequestGroup) -> None:
+def _check_member(directory: GroupTable, request: OffsetFetchRequestGroup) -> None:
     group = directory.groups.get(request.group_id)
     if not isinstance(group, ConsumerGroup) or (request.member_id is None and request.member_epoch < 0):
         return

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import msgspec
 
-from odradek.coordinator.controller.image import Image
+from odradek.coordinator.controller.image import MetadataImage
 from odradek.coordinator.offsets.records import OffsetCommitKey, OffsetCommitValue
 from odradek.wire.uuids import ZERO_UUID
 
@@ -13,7 +13,7 @@ class Commit(msgspec.Struct, frozen=True, gc=False):
     value: OffsetCommitValue
     position: int  # in `__consumer_offsets`
 
-    def outlived(self, topic_name: str, image: Image) -> bool:
+    def outlived(self, topic_name: str, image: MetadataImage) -> bool:
         """Whether the topic has been deleted since, perhaps to be replaced by another of the same name."""
         topic = image.topics.get(topic_name)
         return topic is None or self.value.topic_id not in (topic.id, ZERO_UUID)

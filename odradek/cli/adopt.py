@@ -20,8 +20,8 @@ def adopt(folders: tuple[str, ...], topic: str | None, data_dir: str | None) -> 
 
     The next `odradek serve` creates their topics if need be, and serves the records at their offsets.
     """
-    from odradek.broker.adopting import carry_out, data_folder_of, plan
-    from odradek.broker.data_folder import FolderRefused, open_data_folder
+    from odradek.broker.hosting.adopting import carry_out, data_folder_of, plan
+    from odradek.broker.hosting.data_folder import FolderRefused, open_data_folder
     from odradek.storage.disk import LocalDisk
 
     disk, sources = LocalDisk(), [Path(name) for name in folders]

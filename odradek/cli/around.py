@@ -12,11 +12,11 @@ from contextlib import suppress
 
 import trio
 
-from odradek.broker.control.finding_commands import ReadFindings, Severity, WatchClients
-from odradek.broker.control.registry import CommandFailed, perform
 from odradek.cli.findings import print_findings
 from odradek.cli.logs import announce, log
 from odradek.cli.serving import Ready, Serving, start_message, started
+from odradek.commands.findings import ReadFindings, Severity, WatchClients
+from odradek.testkit.control.registry import CommandFailed, perform
 
 # As in a shell.
 _CANNOT_RUN, _NOT_FOUND, _BY_SIGNAL = 126, 127, 128

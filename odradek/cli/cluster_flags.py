@@ -14,15 +14,15 @@ import msgspec
 
 from odradek.broker.settings.broker_table import BROKER_SETTINGS
 from odradek.broker.settings.review import Entry, review
+from odradek.broker.settings.security_preset import PROTOCOLS
 from odradek.broker.settings.setting import BadSetting
-from odradek.broker.settings.stock_security import PROTOCOLS
 from odradek.broker.settings.values import Settings
 from odradek.cli.logs import FORMATS, LEVELS, Fatal, log, log_to_stderr
 
 if TYPE_CHECKING:
-    from odradek.broker.control.state_commands import Seed
-    from odradek.broker.http.options import HttpOptions
     from odradek.cli.serving import Serving
+    from odradek.commands.state import Seed
+    from odradek.http.options import HttpOptions
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -180,8 +180,8 @@ class Flags(msgspec.Struct, kw_only=True):
             log.warning("%s", warning)
 
         with _collector_paused():
-            from odradek.broker.control.commands import StockSecurity
             from odradek.cli.serving import Serving
+            from odradek.commands.cluster import SecurityPreset
 
         return Serving(
             config=config,
@@ -192,7 +192,7 @@ class Flags(msgspec.Struct, kw_only=True):
             seed=_read_seed(self.seed) if self.seed else None,
             ready_file=Path(self.ready_file) if self.ready_file else None,
             http=self._http(),
-            security=StockSecurity(protocol=self.security, users=users) if self.security else None,
+            security=SecurityPreset(protocol=self.security, users=users) if self.security else None,
         )
 
     @property
@@ -202,7 +202,7 @@ class Flags(msgspec.Struct, kw_only=True):
     def _http(self) -> HttpOptions | None:
         if self.http_port is None:
             return None
-        from odradek.broker.http.options import HttpOptions
+        from odradek.http.options import HttpOptions
 
         return HttpOptions(
             port=self.http_port,
@@ -225,7 +225,7 @@ def _collector_paused() -> Iterator[None]:
 
 
 def _read_seed(name: str) -> Seed:
-    from odradek.broker.control.seed_file import BadSeed, read_seed
+    from odradek.commands.seed_file import BadSeed, read_seed
 
     try:
         return read_seed(name)

@@ -16,7 +16,7 @@ from typing import BinaryIO
 import click
 import trio
 
-from odradek.broker.host import HostError
+from odradek.broker.hosting.host import HostError
 from odradek.broker.network.interfaces import Connection, ConnectionFailed
 from odradek.broker.network.tcp import TcpConnection, TcpListener
 from odradek.cli.detached_records import STOP_HOST, Record, log_path, path_key, record_path, write_record

@@ -11,7 +11,7 @@ import click
 from odradek.cli.logs import announce
 
 if TYPE_CHECKING:
-    from odradek.broker.control.finding_commands import Finding
+    from odradek.commands.findings import Finding
 
 _MOST_LINES = 50
 

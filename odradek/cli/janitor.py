@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from odradek.broker.process import throwaway_folder
+from odradek.broker.hosting.process import throwaway_folder
 
 # Nothing is ever written to the pipe, so `read` returns only when we have died. A shell starts far faster than Python.
 _SCRIPT = 'read -r line; exec rm -rf -- "$1"'

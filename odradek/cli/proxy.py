@@ -12,8 +12,8 @@ from odradek.cli.findings import fail_on_option
 from odradek.cli.logs import log_to_stderr
 
 if TYPE_CHECKING:
-    from odradek.broker.control.finding_commands import Severity
     from odradek.broker.security.client_side import ClientSecurity
+    from odradek.commands.findings import Severity
 
 
 def _read_apis(_: click.Context, __: click.Parameter, texts: tuple[str, ...]) -> frozenset[str]:

@@ -6,15 +6,11 @@ from pathlib import Path
 
 import trio
 
-from odradek.broker.control.finding_commands import Finding
-from odradek.broker.environment import SystemClock
-from odradek.broker.findings.observer import Observer
-from odradek.broker.host import HostError
+from odradek.broker.hosting.host import HostError
+from odradek.broker.hosting.process import prepare_process
+from odradek.broker.network.environment import SystemClock
 from odradek.broker.network.interfaces import ALL_INTERFACES, ConnectionFailed, LoginFailed
 from odradek.broker.network.tcp import TcpNetwork
-from odradek.broker.process import prepare_process
-from odradek.broker.proxy.addresses import Address
-from odradek.broker.proxy.doors import NoDoor, Proxy
 from odradek.broker.security.client_side import ClientSecurity
 from odradek.broker.settings.listeners import address_text
 from odradek.cli.findings import print_findings
@@ -22,6 +18,10 @@ from odradek.cli.grouped_errors import first_raised_as
 from odradek.cli.logs import Fatal, announce
 from odradek.cli.serving import ready_file, stop_signals
 from odradek.cli.transcript import TextTranscript
+from odradek.commands.findings import Finding
+from odradek.testkit.findings.checker import ClientChecker
+from odradek.testkit.proxy.addresses import Address
+from odradek.testkit.proxy.listeners import NoDoor, Proxy
 
 _LAST_FRAMES_S = 0.2
 
@@ -46,7 +46,7 @@ def proxy_until_stopped(proxying: Proxying) -> list[Finding]:
 
 
 async def _run(proxying: Proxying) -> list[Finding]:
-    observer = Observer(trio.current_time, SystemClock().now_ms, on_new=proxying.transcript.finding)
+    observer = ClientChecker(trio.current_time, SystemClock().now_ms, on_new=proxying.transcript.finding)
     with trio.open_signal_receiver(*stop_signals()) as signals:
         async with trio.open_nursery() as tasks:
             proxy = Proxy(

@@ -12,7 +12,7 @@ from odradek.cli.findings import fail_on_option
 from odradek.cli.logs import log
 
 if TYPE_CHECKING:
-    from odradek.broker.control.finding_commands import Severity
+    from odradek.commands.findings import Severity
 
 
 class _SplitAtDashes(click.Command):
@@ -50,9 +50,9 @@ def run(command: list[str], names: tuple[str, ...], fail_on: "Severity | None", 
     The command finds the brokers in KAFKA_BOOTSTRAP_SERVERS. With the extra `http` installed, it finds the control
     address in ODRADEK_URL, and a token in ODRADEK_TOKEN if one is needed.
     """
-    from odradek.broker.http.options import is_installed
     from odradek.cli.around import run_around
     from odradek.cli.serving import run_hosting
+    from odradek.http.options import is_installed
 
     flags = Flags(**given)
     if fail_on and flags.no_journal:

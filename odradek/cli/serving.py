@@ -13,18 +13,18 @@ from typing import TYPE_CHECKING, TypeVar
 import msgspec
 import trio
 
-from odradek.broker.control.commands import CreateTopic, StockSecurity
-from odradek.broker.control.state_commands import ApplySeed, Seed, SeedTopic
-from odradek.broker.environment import Environment
-from odradek.broker.host import Host, HostError, HostPlan, one_line
+from odradek.broker.hosting.host import Host, HostError, HostPlan, one_line
+from odradek.broker.hosting.process import import_handlers, prepare_process
+from odradek.broker.network.environment import Environment
 from odradek.broker.network.interfaces import ALL_INTERFACES
-from odradek.broker.process import import_handlers, prepare_process
 from odradek.broker.settings.listeners import address_text
 from odradek.cli.janitor import guarded_throwaway_folder
 from odradek.cli.logs import Fatal, announce, log
+from odradek.commands.cluster import CreateTopic, SecurityPreset
+from odradek.commands.state import ApplySeed, Seed, SeedTopic
 
 if TYPE_CHECKING:
-    from odradek.broker.http.options import HttpOptions
+    from odradek.http.options import HttpOptions
 
 T = TypeVar("T")
 
@@ -37,7 +37,7 @@ class Serving(msgspec.Struct, frozen=True, kw_only=True):
     topics: dict[str, int]
     ready_file: Path | None
     http: HttpOptions | None
-    security: StockSecurity | None = None
+    security: SecurityPreset | None = None
     seed: Seed | None = None
     recovers_metadata: bool = False
     makes_up_token: bool = False  # if HTTP needs one, and none was given
@@ -65,7 +65,7 @@ def run_hosting(main: Callable[[], Awaitable[T]]) -> T:
 async def started(serving: Serving) -> AsyncIterator[Ready]:
     """Leaving the block stops the brokers in good order. Cancelling it is a crash."""
     if serving.http:
-        from odradek.broker.http.opening import check_options
+        from odradek.http.opening import check_options
 
         check_options(serving.http)
     throwaway = serving.data_dir is None
@@ -97,8 +97,8 @@ async def started(serving: Serving) -> AsyncIterator[Ready]:
 
 
 async def _arrange(host: Host, serving: Serving) -> None:
-    from odradek.broker.control.registry import CommandFailed, perform
-    from odradek.broker.control.seeding import resume_seeds
+    from odradek.testkit.control.registry import CommandFailed, perform
+    from odradek.testkit.control.seeding import resume_seeds
 
     await resume_seeds(host)
     for name, partitions in serving.topics.items():
@@ -118,8 +118,8 @@ async def _open_http(host: Host, serving: Serving, tasks: trio.Nursery) -> Ready
     options = serving.http
     if options is None:
         return Ready(host, None, None)
-    from odradek.broker.http.opening import serve_http
-    from odradek.broker.http.options import with_token_if_needed
+    from odradek.http.opening import serve_http
+    from odradek.http.options import with_token_if_needed
 
     if serving.makes_up_token:
         options = with_token_if_needed(options, host)

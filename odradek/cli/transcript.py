@@ -8,12 +8,12 @@ from typing import Any
 
 import msgspec
 
-from odradek.broker.control.finding_commands import Finding
-from odradek.broker.faults.layout import ERROR_FIELDS
-from odradek.broker.findings.pacing import error_name
-from odradek.broker.findings.traffic import Exchange
-from odradek.broker.journal.bodies import keep, show
 from odradek.cli.logs import printable
+from odradek.commands.findings import Finding
+from odradek.testkit.faults.layout import ERROR_FIELDS
+from odradek.testkit.findings.pacing import error_name
+from odradek.testkit.findings.traffic import Exchange
+from odradek.testkit.journal.bodies import keep, show
 from odradek.wire.declaration import Struct
 
 _MOST_ELEMENTS = 5

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 
 import trio
 
+from odradek.client.cluster_client import ClusterClient
 from odradek.client.errors import Failure, Unreachable
 from odradek.client.fetcher import Chunk, Fetcher
 from odradek.client.membership import Membership
 from odradek.client.offsets import EARLIEST, LATEST, Offsets, committed_offsets, offsets_at
-from odradek.client.places import Place
-from odradek.client.remote import Remote
+from odradek.client.topic_partition import TopicPartition
 
 _TICK_S = 1  # between heartbeats, and between commits
 _TICKS_PER_LOOK = 3  # at the topics, for new ones and new partitions
@@ -32,7 +32,7 @@ class Reading:
 
 
 class Consumer:
-    def __init__(self, remote: Remote, reading: Reading) -> None:
+    def __init__(self, remote: ClusterClient, reading: Reading) -> None:
         self.positions: Offsets = {}
         """Past what has been delivered, and so all that is ever committed."""
         self.offsets_done = 0
@@ -45,9 +45,9 @@ class Consumer:
         self._remote, self._reading = remote, reading
         self._member = None if reading.group is None else Membership(remote, reading.group)
         self._committed: Offsets = {}
-        self._first_seen: set[Place] = set()
+        self._first_seen: set[TopicPartition] = set()
 
-    def delivered(self, place: Place, next_offset: int) -> None:
+    def delivered(self, place: TopicPartition, next_offset: int) -> None:
         self.offsets_done += next_offset - self.positions[place]
         self.positions[place] = next_offset
 
@@ -99,7 +99,7 @@ class Consumer:
             if reading.stop_at_end:
                 raise Failure(f"no topic matches {reading.pattern.pattern!r}")
             self._remote.warn(f"no topic matches {reading.pattern.pattern!r}: waiting for one")
-        self._first_seen = {Place(name, index) for name, size in sizes.items() for index in range(size)}
+        self._first_seen = {TopicPartition(name, index) for name, size in sizes.items() for index in range(size)}
         while not sizes:
             await trio.sleep(_WAIT_FOR_TOPIC_S)
             sizes = await self.topic_sizes()
@@ -150,7 +150,7 @@ class Consumer:
             raise failures[0]
         return not fetching.cancelled_caught
 
-    async def _ends(self, places: list[Place]) -> Offsets:
+    async def _ends(self, places: list[TopicPartition]) -> Offsets:
         """Says so where an open transaction hides what follows it, committed or not."""
         ends = await offsets_at(self._remote, places, LATEST)
         if not self._reading.committed_only:
@@ -171,7 +171,7 @@ class Consumer:
             if not self._reading.stop_at_end and await self._shape() != shape:
                 fetching.cancel()
 
-    async def _take_partitions(self) -> list[Place]:
+    async def _take_partitions(self) -> list[TopicPartition]:
         names = sorted(await self.topic_sizes())
         if self._member:
             self.positions = {}  # whoever gets them next must not be overruled by a late commit of ours
@@ -189,7 +189,7 @@ class Consumer:
         self.positions = {place: known[place] if place in known else starts[place] for place in places}
         return places
 
-    async def _starts(self, places: list[Place]) -> Offsets:
+    async def _starts(self, places: list[TopicPartition]) -> Offsets:
         offset, committed_only = self._reading.start_offset, self._reading.committed_only
         if offset is None:
             return await offsets_at(self._remote, places, self._reading.start_time, committed_only)

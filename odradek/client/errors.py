@@ -51,18 +51,18 @@ class Failure(Exception):
         self.code = code
 
 
-class Setback(Failure):
+class RetriableError(Failure):
     """It may pass: a leader or a coordinator is moving, or a connection broke."""
 
 
-class Unreachable(Setback):
+class Unreachable(RetriableError):
     """A broker gave no answer. Whether the request took effect is unknown."""
 
 
 def failure_of(code: int, subject: str, message: str | None = None, also_passing: Collection[int] = ()) -> Failure:
     name = _NAMES.get(code, f"error {code}")
     reason = message or _EXPLANATIONS.get(code)
-    kind = Setback if code in _PASSING or code in also_passing else Failure
+    kind = RetriableError if code in _PASSING or code in also_passing else Failure
     return kind(f"{subject}: {reason.rstrip('.')} ({name})" if reason else f"{subject}: {name}", code)
 
 

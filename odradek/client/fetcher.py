@@ -6,10 +6,10 @@ from typing import NamedTuple
 import trio
 
 from odradek.client.addresses import Address
-from odradek.client.errors import NEW_PARTITION, Failure, Setback, check, failure_of
+from odradek.client.cluster_client import Backoff, ClusterClient
+from odradek.client.errors import NEW_PARTITION, Failure, RetriableError, check, failure_of
 from odradek.client.offsets import EARLIEST, LATEST, Offsets, offsets_at
-from odradek.client.places import Place, by_topic
-from odradek.client.remote import Patience, Remote
+from odradek.client.topic_partition import TopicPartition, by_topic
 from odradek.wire.errors import ErrorCode
 from odradek.wire.messages.fetch import FetchPartition, FetchRequest, FetchTopic, PartitionData
 from odradek.wire.records.batch import CorruptBatch, has_valid_crc, iter_batches
@@ -24,19 +24,19 @@ _LOOK_FOR_LEADERS_S = 1
 
 
 class Chunk(NamedTuple):
-    place: Place
+    place: TopicPartition
     records: list[Record]
     next_offset: int  # past any markers and aborted records that follow
 
 
 class Fetcher:
-    def __init__(self, remote: Remote, positions: Offsets, ends: Offsets | None, committed_only: bool) -> None:
+    def __init__(self, remote: ClusterClient, positions: Offsets, ends: Offsets | None, committed_only: bool) -> None:
         """With no `ends` it never finishes."""
         self._remote, self.ends, self.committed_only = remote, ends, committed_only
         self._positions = dict(positions)
-        self.patience = Patience(remote)
+        self.patience = Backoff(remote)
 
-    def _is_due(self, place: Place) -> bool:
+    def _is_due(self, place: TopicPartition) -> bool:
         return self.ends is None or self._positions[place] < self.ends[place]
 
     async def run(self, chunks: trio.MemorySendChannel[Chunk]) -> None:
@@ -47,11 +47,13 @@ class Fetcher:
         if self.ends is None:  # a group may have more members than partitions
             await trio.sleep_forever()
 
-    async def _fetch_until_setback(self, due: list[Place], chunks: trio.MemorySendChannel[Chunk]) -> Failure | None:
+    async def _fetch_until_setback(
+        self, due: list[TopicPartition], chunks: trio.MemorySendChannel[Chunk]
+    ) -> Failure | None:
         led, leaderless = self._remote.by_leader(due)
         setbacks = [failure_of(ErrorCode.LEADER_NOT_AVAILABLE, str(place)) for place in leaderless[:1]]
 
-        async def follow(leader: Address, places: list[Place]) -> None:
+        async def follow(leader: Address, places: list[TopicPartition]) -> None:
             try:
                 while places := list(filter(self._is_due, places)):
                     await self._fetch(leader, places, chunks)
@@ -59,7 +61,7 @@ class Fetcher:
                         self.patience.renew()
                     # A response is filled in the order asked, so a busy partition must not always come first.
                     places.append(places.pop(0))
-            except Setback as setback:
+            except RetriableError as setback:
                 setbacks.append(setback)
                 # The other leaders get to finish a fetch, or one that is down would starve them.
                 scope = nursery.cancel_scope
@@ -72,8 +74,10 @@ class Fetcher:
                 nursery.start_soon(follow, leader, places)
         return setbacks[0] if setbacks else None
 
-    async def _fetch(self, leader: Address, places: list[Place], chunks: trio.MemorySendChannel[Chunk]) -> None:
-        def wanted(at: Place) -> FetchPartition:
+    async def _fetch(
+        self, leader: Address, places: list[TopicPartition], chunks: trio.MemorySendChannel[Chunk]
+    ) -> None:
+        def wanted(at: TopicPartition) -> FetchPartition:
             offset = self._positions[at]
             return FetchPartition(partition=at.partition, fetch_offset=offset, partition_max_bytes=_PARTITION_BYTES)
 
@@ -87,7 +91,9 @@ class Fetcher:
         response = await self._remote.ask(leader, request, _MAX_WAIT_MS / 1000)
         check(response.error_code, "fetching")
         answers = [
-            (Place(topic.topic, at.partition_index), at) for topic in response.responses for at in topic.partitions
+            (TopicPartition(topic.topic, at.partition_index), at)
+            for topic in response.responses
+            for at in topic.partitions
         ]
         for place, answer in sorted(answers, key=lambda pair: pair[1].error_code != 0):
             if answer.error_code == ErrorCode.OFFSET_OUT_OF_RANGE:
@@ -99,7 +105,7 @@ class Fetcher:
                 await chunks.send(chunk)
                 self._positions[place] = chunk.next_offset
 
-    async def _return_to_the_log(self, place: Place) -> None:
+    async def _return_to_the_log(self, place: TopicPartition) -> None:
         """Retention has overtaken us, or the log was cut back."""
         start = (await offsets_at(self._remote, [place], EARLIEST))[place]
         end = (await offsets_at(self._remote, [place], LATEST))[place]
@@ -110,7 +116,7 @@ class Fetcher:
         if self._positions[place] != lost:
             self._remote.warn(f"{place} has no offset {lost}: reading on from {self._positions[place]}")
 
-    def _chunks(self, place: Place, answer: PartitionData) -> Iterator[Chunk]:
+    def _chunks(self, place: TopicPartition, answer: PartitionData) -> Iterator[Chunk]:
         assert not isinstance(answer.records, list)
         aborted = AbortedTransactions((one.producer_id, one.first_offset) for one in answer.aborted_transactions or ())
         position = sent = self._positions[place]

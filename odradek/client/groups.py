@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from functools import partial
 from typing import NamedTuple
 
+from odradek.client.cluster_client import ClusterClient
 from odradek.client.errors import Failure, check, failure_of
 from odradek.client.membership import assigned_places
-from odradek.client.places import Place, by_topic
-from odradek.client.remote import Remote
+from odradek.client.topic_partition import TopicPartition, by_topic
 from odradek.coordinator.controller.image import OFFSETS_TOPIC
 from odradek.coordinator.groups.embedded import CONSUMER_PROTOCOL_TYPE
 from odradek.wire.errors import ErrorCode
@@ -30,7 +30,7 @@ class Member(NamedTuple):
     instance_id: str | None
     client_id: str
     host: str
-    places: list[Place]
+    places: list[TopicPartition]
 
 
 class Group(NamedTuple):
@@ -41,7 +41,7 @@ class Group(NamedTuple):
     members: list[Member]
 
 
-async def list_groups(remote: Remote) -> list[ListedGroup]:
+async def list_groups(remote: ClusterClient) -> list[ListedGroup]:
     """Each broker knows only the groups that it coordinates."""
 
     async def attempt() -> list[ListedGroup]:
@@ -56,7 +56,7 @@ async def list_groups(remote: Remote) -> list[ListedGroup]:
     return await remote.retrying(attempt)
 
 
-async def require_all_coordinators(remote: Remote) -> None:
+async def require_all_coordinators(remote: ClusterClient) -> None:
     """Fail if some groups have no coordinator, since no broker lists those. Not every user may see that."""
     try:
         topic = (await remote.existing([OFFSETS_TOPIC])).get(OFFSETS_TOPIC)
@@ -68,7 +68,7 @@ async def require_all_coordinators(remote: Remote) -> None:
         raise Failure(f"groups may be missing: {count} partitions of {OFFSETS_TOPIC} have no leader")
 
 
-async def describe_group(remote: Remote, name: str) -> Group | None:
+async def describe_group(remote: ClusterClient, name: str) -> Group | None:
     """None if there is none. Each protocol's request knows nothing of the other's groups."""
     group = await remote.at_coordinator(name, DescribeGroupsRequest(groups=[name]), partial(_classic_group, name))
     if group is None and remote.serves(ConsumerGroupDescribeRequest.api):
@@ -108,7 +108,7 @@ def _consumer_group(name: str, response: ConsumerGroupDescribeResponse) -> Group
                     one.client_id,
                     one.client_host,
                     [
-                        Place(topic.topic_name, at)
+                        TopicPartition(topic.topic_name, at)
                         for topic in one.assignment.topic_partitions
                         for at in topic.partitions
                     ],
@@ -119,13 +119,13 @@ def _consumer_group(name: str, response: ConsumerGroupDescribeResponse) -> Group
     return None
 
 
-async def require_group(remote: Remote, name: str) -> Group:
+async def require_group(remote: ClusterClient, name: str) -> Group:
     if (group := await describe_group(remote, name)) is None:
         raise failure_of(ErrorCode.GROUP_ID_NOT_FOUND, f"group {name!r}")
     return group
 
 
-async def delete_group(remote: Remote, name: str) -> None:
+async def delete_group(remote: ClusterClient, name: str) -> None:
     def read(response: DeleteGroupsResponse) -> None:
         for result in response.results:
             check(result.error_code, f"group {name!r}", result.error_message)
@@ -133,12 +133,12 @@ async def delete_group(remote: Remote, name: str) -> None:
     await remote.at_coordinator(name, DeleteGroupsRequest(groups_names=[name]), read)
 
 
-async def delete_offsets(remote: Remote, name: str, places: Sequence[Place]) -> None:
+async def delete_offsets(remote: ClusterClient, name: str, places: Sequence[TopicPartition]) -> None:
     def read(response: OffsetDeleteResponse) -> None:
         check(response.error_code, f"group {name!r}")
         for topic in response.topics:
             for answer in topic.partitions:
-                check(answer.error_code, f"group {name!r}, {Place(topic.name, answer.partition_index)}")
+                check(answer.error_code, f"group {name!r}, {TopicPartition(topic.name, answer.partition_index)}")
 
     topics = [
         OffsetDeleteRequestTopic(

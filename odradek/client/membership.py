@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from itertools import cycle
 
+from odradek.client.cluster_client import ClusterClient
 from odradek.client.errors import Failure, check
 from odradek.client.offsets import Offsets, commit_offsets
-from odradek.client.places import Place, by_topic
-from odradek.client.remote import Remote
+from odradek.client.topic_partition import TopicPartition, by_topic
 from odradek.coordinator.groups.consumer.assignors import Subscriber, assign_ranges
 from odradek.coordinator.groups.embedded import (
     CONSUMER_PROTOCOL_TYPE,
@@ -19,8 +19,8 @@ from odradek.wire.errors import ErrorCode
 from odradek.wire.messages.consumer_protocol import (
     ConsumerProtocolAssignment,
     ConsumerProtocolSubscription,
-    TopicPartition,
 )
+from odradek.wire.messages.consumer_protocol import TopicPartition as AssignedTopic
 from odradek.wire.messages.heartbeat import HeartbeatRequest
 from odradek.wire.messages.join_group import JoinGroupRequest, JoinGroupRequestProtocol, JoinGroupResponse
 from odradek.wire.messages.leave_group import LeaveGroupRequest, MemberIdentity
@@ -38,20 +38,22 @@ _MUST_JOIN = (
 )
 
 
-def assigned_places(data: bytes) -> list[Place]:
+def assigned_places(data: bytes) -> list[TopicPartition]:
     assignment = read_assignment(data) or ConsumerProtocolAssignment()
-    return [Place(topic.topic, index) for topic in assignment.assigned_partitions for index in topic.partitions]
+    return [
+        TopicPartition(topic.topic, index) for topic in assignment.assigned_partitions for index in topic.partitions
+    ]
 
 
 class Membership:
-    def __init__(self, remote: Remote, group: str) -> None:
+    def __init__(self, remote: ClusterClient, group: str) -> None:
         self.group = group
         self.watched: list[str] = []
         """As the leader, every member's topics: only the leader can notice that they need sharing out again."""
         self._remote, self._subject = remote, f"group {group!r}"
         self._id, self._generation = "", -1
 
-    async def join(self, topics: Sequence[str]) -> list[Place]:
+    async def join(self, topics: Sequence[str]) -> list[TopicPartition]:
         """This member's partitions, once the group has settled."""
         while True:
             try:
@@ -84,8 +86,8 @@ class Membership:
         )
         return await self._remote.at_coordinator(self.group, request, read, _LONGEST_REBALANCE_S)
 
-    async def _sync(self, joined: JoinGroupResponse) -> list[Place]:
-        def read(response: SyncGroupResponse) -> list[Place]:
+    async def _sync(self, joined: JoinGroupResponse) -> list[TopicPartition]:
+        def read(response: SyncGroupResponse) -> list[TopicPartition]:
             check(response.error_code, self._subject)
             return assigned_places(response.assignment)
 
@@ -111,7 +113,7 @@ class Membership:
         assignments = []
         for member in joined.members:
             topics = [
-                TopicPartition(topic=name, partitions=[place.partition for place in own])
+                AssignedTopic(topic=name, partitions=[place.partition for place in own])
                 for name, own in by_topic(shares[member.member_id])
             ]
             data = write_assignment(ConsumerProtocolAssignment(assigned_partitions=topics), member.metadata)
@@ -147,20 +149,22 @@ class Membership:
                 self._expect_rebalance(failure)
 
 
-def _ranges(wanted: dict[str, list[str]], sizes: dict[str, int]) -> dict[str, list[Place]]:
+def _ranges(wanted: dict[str, list[str]], sizes: dict[str, int]) -> dict[str, list[TopicPartition]]:
     """The coordinator's own assignor, with names standing in for topic ids."""
     subscribers = [
         Subscriber(member, None, frozenset(topic.encode() for topic in topics if topic in sizes), frozenset())
         for member, topics in wanted.items()
     ]
     shares = assign_ranges(subscribers, {topic.encode(): size for topic, size in sizes.items()})
-    return {member: [Place(topic.decode(), index) for topic, index in share] for member, share in shares.items()}
+    return {
+        member: [TopicPartition(topic.decode(), index) for topic, index in share] for member, share in shares.items()
+    }
 
 
-def _round_robin(wanted: dict[str, list[str]], sizes: dict[str, int]) -> dict[str, list[Place]]:
-    shares: dict[str, list[Place]] = {member: [] for member in wanted}
+def _round_robin(wanted: dict[str, list[str]], sizes: dict[str, int]) -> dict[str, list[TopicPartition]]:
+    shares: dict[str, list[TopicPartition]] = {member: [] for member in wanted}
     turns = cycle(sorted(wanted))
     for topic, size in sorted(sizes.items()):
         for index in range(size):
-            shares[next(member for member in turns if topic in wanted[member])].append(Place(topic, index))
+            shares[next(member for member in turns if topic in wanted[member])].append(TopicPartition(topic, index))
     return shares

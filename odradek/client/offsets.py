@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Mapping
 
 from odradek.client.addresses import Address
+from odradek.client.cluster_client import ClusterClient
 from odradek.client.errors import NEW_PARTITION, check
-from odradek.client.places import Place, by_topic
-from odradek.client.remote import Remote
+from odradek.client.topic_partition import TopicPartition, by_topic
 from odradek.wire.messages.list_offsets import ListOffsetsPartition, ListOffsetsRequest, ListOffsetsTopic
 from odradek.wire.messages.offset_commit import (
     OffsetCommitRequest,
@@ -17,15 +17,17 @@ from odradek.wire.messages.offset_fetch import OffsetFetchRequest, OffsetFetchRe
 
 EARLIEST, LATEST = -2, -1
 
-Offsets = dict[Place, int]
+Offsets = dict[TopicPartition, int]
 
 
-async def offsets_at(remote: Remote, places: Iterable[Place], when: int, committed_only: bool = False) -> Offsets:
+async def offsets_at(
+    remote: ClusterClient, places: Iterable[TopicPartition], when: int, committed_only: bool = False
+) -> Offsets:
     """`when` is EARLIEST, LATEST or a time in ms. Past the newest record's time is the end of the log."""
     due = set(places)
     found: Offsets = {}
 
-    async def visit(leader: Address, led: list[Place]) -> None:
+    async def visit(leader: Address, led: list[TopicPartition]) -> None:
         topics = [
             ListOffsetsTopic(
                 name=name, partitions=[ListOffsetsPartition(partition_index=at.partition, timestamp=when) for at in own]
@@ -37,7 +39,7 @@ async def offsets_at(remote: Remote, places: Iterable[Place], when: int, committ
         )
         for topic in (await remote.ask(leader, request)).topics:
             for answer in topic.partitions:
-                place = Place(topic.name, answer.partition_index)
+                place = TopicPartition(topic.name, answer.partition_index)
                 check(answer.error_code, str(place), also_passing=NEW_PARTITION)
                 found[place] = answer.offset
         due.difference_update(led)
@@ -48,7 +50,7 @@ async def offsets_at(remote: Remote, places: Iterable[Place], when: int, committ
     return ends | {place: offset for place, offset in found.items() if offset >= 0}
 
 
-async def committed_offsets(remote: Remote, group: str, stable: bool = False) -> Offsets:
+async def committed_offsets(remote: ClusterClient, group: str, stable: bool = False) -> Offsets:
     """`stable` waits for transactions that have committed offsets and not yet ended (KIP-447)."""
 
     def read(response: OffsetFetchResponse) -> Offsets:
@@ -56,7 +58,7 @@ async def committed_offsets(remote: Remote, group: str, stable: bool = False) ->
         offsets = {}
         for topic in response.topics:
             for answer in topic.partitions:
-                place = Place(topic.name, answer.partition_index)
+                place = TopicPartition(topic.name, answer.partition_index)
                 check(answer.error_code, f"group {group!r}, {place}")
                 if answer.committed_offset >= 0:
                     offsets[place] = answer.committed_offset
@@ -67,14 +69,14 @@ async def committed_offsets(remote: Remote, group: str, stable: bool = False) ->
 
 
 async def commit_offsets(
-    remote: Remote, group: str, offsets: Mapping[Place, int], member_id: str = "", generation: int = -1
+    remote: ClusterClient, group: str, offsets: Mapping[TopicPartition, int], member_id: str = "", generation: int = -1
 ) -> None:
     """With no member, only a group that has none takes them."""
 
     def read(response: OffsetCommitResponse) -> None:
         for topic in response.topics:
             for answer in topic.partitions:
-                check(answer.error_code, f"group {group!r}, {Place(topic.name, answer.partition_index)}")
+                check(answer.error_code, f"group {group!r}, {TopicPartition(topic.name, answer.partition_index)}")
 
     topics = [
         OffsetCommitRequestTopic(

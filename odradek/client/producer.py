@@ -6,9 +6,9 @@ from itertools import islice
 from random import Random
 
 from odradek.client.addresses import Address
-from odradek.client.errors import NEW_PARTITION, Failure, Setback, check, failure_of
-from odradek.client.places import Place, by_topic
-from odradek.client.remote import Remote
+from odradek.client.cluster_client import ClusterClient
+from odradek.client.errors import NEW_PARTITION, Failure, RetriableError, check, failure_of
+from odradek.client.topic_partition import TopicPartition, by_topic
 from odradek.wire.errors import ErrorCode
 from odradek.wire.messages.describe_configs import DescribeConfigsRequest, DescribeConfigsResource
 from odradek.wire.messages.init_producer_id import InitProducerIdRequest
@@ -44,12 +44,12 @@ class _Lane:
 
 
 class Producer:
-    def __init__(self, remote: Remote, random: Random, compression: Compression, acks: int = -1) -> None:
+    def __init__(self, remote: ClusterClient, random: Random, compression: Compression, acks: int = -1) -> None:
         self.written = 0
         self._remote, self._compression, self._acks = remote, compression, acks
         self._id, self._epoch = -1, 0
-        self._lanes: dict[Place, _Lane] = {}
-        self._due: set[Place] = set()
+        self._lanes: dict[TopicPartition, _Lane] = {}
+        self._due: set[TopicPartition] = set()
         self._keyless_bytes = random.randrange(2**16) * _STICKY_BYTES
 
     async def open_topic(self, topic: str) -> None:
@@ -59,7 +59,7 @@ class Producer:
         async def attempt() -> None:
             if topic not in await remote.look_up([topic], create=True):
                 # Kafka gives the same answer while it is creating the topic as when it never will.
-                kind = Setback if await self._may_create_topics() else Failure
+                kind = RetriableError if await self._may_create_topics() else Failure
                 raise kind(f"topic {topic!r} does not exist: create it with `odradek topics create`")
 
         await remote.retrying(attempt)
@@ -92,7 +92,7 @@ class Producer:
         elif partition is None:
             partition = self._keyless_bytes // _STICKY_BYTES % count
             self._keyless_bytes += _size_of(record)
-        place = Place(topic, partition)
+        place = TopicPartition(topic, partition)
         if (lane := self._lanes.get(place)) is None:
             lane = self._lanes[place] = _Lane(self._epoch)
         lane.waiting.append(record)
@@ -101,7 +101,7 @@ class Producer:
     async def flush(self) -> None:
         await self._remote.at_leaders(self._due, self._send)
 
-    async def _send(self, leader: Address, places: list[Place]) -> None:
+    async def _send(self, leader: Address, places: list[TopicPartition]) -> None:
         topics = [
             TopicProduceData(
                 name=name,
@@ -111,12 +111,14 @@ class Producer:
         ]
         request = ProduceRequest(acks=self._acks, timeout_ms=self._remote.broker_timeout_ms, topic_data=topics)
         response = await self._remote.ask(leader, request)
-        answers = {Place(topic.name, at.index): at for topic in response.responses for at in topic.partition_responses}
+        answers = {
+            TopicPartition(topic.name, at.index): at for topic in response.responses for at in topic.partition_responses
+        }
         problems = [problem for place in places if (problem := self._settle(place, answers.get(place)))]
         if problems:
-            raise min(problems, key=lambda problem: isinstance(problem, Setback))
+            raise min(problems, key=lambda problem: isinstance(problem, RetriableError))
 
-    def _next_batch(self, place: Place) -> bytes:
+    def _next_batch(self, place: TopicPartition) -> bytes:
         lane = self._lanes[place]
         if lane.batch is None:
             lane.count = lane.tries = size = 0
@@ -135,10 +137,10 @@ class Producer:
         lane.tries += 1
         return lane.batch
 
-    def _settle(self, place: Place, answer: PartitionProduceResponse | None) -> Failure | None:
+    def _settle(self, place: TopicPartition, answer: PartitionProduceResponse | None) -> Failure | None:
         lane = self._lanes[place]
         if answer is None:
-            return Setback(f"{place}: the broker's answer left it out")
+            return RetriableError(f"{place}: the broker's answer left it out")
         if answer.error_code in (ErrorCode.NONE, ErrorCode.DUPLICATE_SEQUENCE_NUMBER):
             for _ in range(lane.count):
                 lane.waiting.popleft()

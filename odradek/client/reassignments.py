@@ -2,9 +2,9 @@
 
 from collections.abc import Mapping
 
-from odradek.client.errors import Failure, Setback, check, failure_of
-from odradek.client.places import Place, by_topic
-from odradek.client.remote import Remote
+from odradek.client.cluster_client import ClusterClient
+from odradek.client.errors import Failure, RetriableError, check, failure_of
+from odradek.client.topic_partition import TopicPartition, by_topic
 from odradek.wire.messages.alter_partition_reassignments import (
     AlterPartitionReassignmentsRequest,
     AlterPartitionReassignmentsResponse,
@@ -18,18 +18,20 @@ from odradek.wire.messages.list_partition_reassignments import (
 )
 
 
-async def reassign(remote: Remote, targets: Mapping[Place, list[int] | None]) -> dict[Place, Failure]:
+async def reassign(
+    remote: ClusterClient, targets: Mapping[TopicPartition, list[int] | None]
+) -> dict[TopicPartition, Failure]:
     """None cancels a move. Each partition is taken or refused alone, and the refusals are returned."""
 
-    def read(response: AlterPartitionReassignmentsResponse) -> dict[Place, Failure]:
+    def read(response: AlterPartitionReassignmentsResponse) -> dict[TopicPartition, Failure]:
         check(response.error_code, "reassigning", response.error_message)
         refused = {}
         for topic in response.responses:
             for answer in topic.partitions:
                 if answer.error_code:
-                    place = Place(topic.name, answer.partition_index)
+                    place = TopicPartition(topic.name, answer.partition_index)
                     refused[place] = failure_of(answer.error_code, str(place), answer.error_message)
-                    if isinstance(refused[place], Setback):
+                    if isinstance(refused[place], RetriableError):
                         raise refused[place]
         return refused
 
@@ -44,9 +46,13 @@ async def reassign(remote: Remote, targets: Mapping[Place, list[int] | None]) ->
     return await remote.at_controller(request, read)
 
 
-async def moves_under_way(remote: Remote) -> dict[Place, OngoingPartitionReassignment]:
-    def read(response: ListPartitionReassignmentsResponse) -> dict[Place, OngoingPartitionReassignment]:
+async def moves_under_way(remote: ClusterClient) -> dict[TopicPartition, OngoingPartitionReassignment]:
+    def read(response: ListPartitionReassignmentsResponse) -> dict[TopicPartition, OngoingPartitionReassignment]:
         check(response.error_code, "listing reassignments", response.error_message)
-        return {Place(topic.name, move.partition_index): move for topic in response.topics for move in topic.partitions}
+        return {
+            TopicPartition(topic.name, move.partition_index): move
+            for topic in response.topics
+            for move in topic.partitions
+        }
 
     return await remote.at_controller(ListPartitionReassignmentsRequest(timeout_ms=remote.broker_timeout_ms), read)

@@ -2,17 +2,17 @@
 
 import trio
 
+from odradek.client.cluster_client import ClusterClient
 from odradek.client.consumer import Consumer, Reading
 from odradek.client.errors import Unreachable
 from odradek.client.fetcher import Fetcher
 from odradek.client.offsets import LATEST, offsets_at
-from odradek.client.remote import Remote
 
 _TIME_TO_ANSWER_S = 5
 _LOOK_AGAIN_S = 0.1
 
 
-async def until_silent(consumer: Consumer, remote: Remote, reading: Reading, idle_s: float) -> None:
+async def until_silent(consumer: Consumer, remote: ClusterClient, reading: Reading, idle_s: float) -> None:
     """Return when `idle_s` have passed and all is known to be read, or raise a Failure. Cancel it when records come.
 
     Joining a group is not silence. Waiting for a topic that never comes is, and a failure too.
@@ -35,7 +35,7 @@ async def until_silent(consumer: Consumer, remote: Remote, reading: Reading, idl
             return
 
 
-async def _confirm(consumer: Consumer, fetcher: Fetcher, remote: Remote, idle_s: float, limit_s: float) -> bool:
+async def _confirm(consumer: Consumer, fetcher: Fetcher, remote: ClusterClient, idle_s: float, limit_s: float) -> bool:
     """Ask the leaders where their logs end. False if a rebalance has replaced the fetcher meanwhile."""
     ends = fetcher.ends
     with trio.move_on_after(limit_s):

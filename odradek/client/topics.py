@@ -5,8 +5,8 @@ from contextlib import suppress
 
 import trio
 
+from odradek.client.cluster_client import ClusterClient
 from odradek.client.errors import Unreachable, check
-from odradek.client.remote import Remote
 from odradek.wire.errors import ErrorCode
 from odradek.wire.messages.create_partitions import (
     CreatePartitionsAssignment,
@@ -45,7 +45,12 @@ Config = dict[str, str | None]
 
 
 async def create_topic(
-    remote: Remote, name: str, partitions: int, replication_factor: int, replicas: Replicas, config: Mapping[str, str]
+    remote: ClusterClient,
+    name: str,
+    partitions: int,
+    replication_factor: int,
+    replicas: Replicas,
+    config: Mapping[str, str],
 ) -> None:
     """-1 leaves a number to the broker."""
 
@@ -64,7 +69,7 @@ async def create_topic(
     await _until_shown(remote, name, lambda count: count > 0)
 
 
-async def delete_topic(remote: Remote, name: str) -> None:
+async def delete_topic(remote: ClusterClient, name: str) -> None:
     def read(response: DeleteTopicsResponse) -> None:
         for result in response.responses:
             check(result.error_code, f"topic {name!r}", result.error_message)
@@ -76,7 +81,7 @@ async def delete_topic(remote: Remote, name: str) -> None:
     await _until_shown(remote, name, lambda count: count == 0)
 
 
-async def grow_topic(remote: Remote, name: str, partitions: int, new_replicas: Replicas) -> None:
+async def grow_topic(remote: ClusterClient, name: str, partitions: int, new_replicas: Replicas) -> None:
     def read(response: CreatePartitionsResponse) -> None:
         for result in response.results:
             check(result.error_code, f"topic {name!r}", result.error_message)
@@ -87,7 +92,7 @@ async def grow_topic(remote: Remote, name: str, partitions: int, new_replicas: R
     await _until_shown(remote, name, lambda count: count >= partitions)
 
 
-async def alter_config(remote: Remote, name: str, changes: Config) -> None:
+async def alter_config(remote: ClusterClient, name: str, changes: Config) -> None:
     """None puts a setting back to the broker's."""
 
     def read(response: IncrementalAlterConfigsResponse) -> None:
@@ -102,7 +107,7 @@ async def alter_config(remote: Remote, name: str, changes: Config) -> None:
     await remote.at_controller(IncrementalAlterConfigsRequest(resources=[resource]), read)
 
 
-async def read_configs(remote: Remote, names: Sequence[str], defaults_too: bool = False) -> dict[str, Config]:
+async def read_configs(remote: ClusterClient, names: Sequence[str], defaults_too: bool = False) -> dict[str, Config]:
     """Leaves out a topic whose settings we may not see, or that has just gone."""
     hidden = (ErrorCode.TOPIC_AUTHORIZATION_FAILED, ErrorCode.UNKNOWN_TOPIC_OR_PARTITION)
 
@@ -122,7 +127,7 @@ async def read_configs(remote: Remote, names: Sequence[str], defaults_too: bool 
     return await remote.at_controller(DescribeConfigsRequest(resources=resources), read) if names else {}
 
 
-async def _until_shown(remote: Remote, name: str, is_right: Callable[[int], bool]) -> None:
+async def _until_shown(remote: ClusterClient, name: str, is_right: Callable[[int], bool]) -> None:
     """Kafka answers before its brokers know, and a script's next line would not see the change. It stands anyway."""
     request = MetadataRequest(topics=[MetadataRequestTopic(name=name)], allow_auto_topic_creation=False)
     with trio.move_on_after(_SPREAD_S):

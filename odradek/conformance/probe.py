@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import trio
 
-from odradek.broker.client import ConnectionFailed
+from odradek.broker.network.client import ConnectionFailed
 from odradek.conformance.check import CouldNotRun, Disconnected, Failed, Hung, Need, NoConnection, NotSupported
+from odradek.conformance.connection import Connection, Exchange
 from odradek.conformance.display import error_name, show, show_field
-from odradek.conformance.line import Exchange, Line
 from odradek.conformance.matching import Matcher, one_of
 from odradek.conformance.target import Target
 from odradek.wire.apis import APIS
@@ -20,7 +20,7 @@ from odradek.wire.fields import declared_fields
 
 if TYPE_CHECKING:
     from odradek.broker.security.client_side import ClientSecurity
-    from odradek.conformance.belongings import Belongings
+    from odradek.conformance.created_resources import CreatedResources
 
 T = TypeVar("T")
 StructT = TypeVar("StructT", bound=Struct)
@@ -33,7 +33,7 @@ class Probe:
     def __init__(
         self,
         target: Target,
-        belongings: Belongings,
+        created: CreatedResources,
         timeout_s: float,
         *,
         pinned: dict[Api, int] | None = None,
@@ -41,7 +41,7 @@ class Probe:
         release: str | None = None,
     ) -> None:
         self.target = target
-        self.belongings = belongings
+        self.created = created
         self.timeout_s = timeout_s
         self.pinned = pinned or {}
         self.exchanges: list[Exchange[Any]] = []
@@ -49,8 +49,8 @@ class Probe:
         """The errors that were expected and came, as API and code."""
         self._needs = {need.api: need for need in needs}
         self._release = release
-        self._lines: list[Line] = []
-        self._line_to: dict[int, Line] = {}
+        self._lines: list[Connection] = []
+        self._line_to: dict[int, Connection] = {}
         self._security: ClientSecurity | None = None
 
     def version(self, request: type[Request[Any]], at_most: int | None = None) -> int:
@@ -65,7 +65,7 @@ class Probe:
 
     def name(self, kind: str) -> str:
         """A name that nobody has used, under the run's prefix."""
-        return self.belongings.new_name(kind)
+        return self.created.new_name(kind)
 
     def setting(self, name: str, default: int) -> int:
         text = self.target.settings.get(name, "")
@@ -81,13 +81,13 @@ class Probe:
         """Further requests are another user's, but for those on lines that the check has opened itself."""
         self._security, self._line_to = security, {}
 
-    async def new_line(self, broker: int | None = None) -> Line:
+    async def new_line(self, broker: int | None = None) -> Connection:
         broker = self.target.controller if broker is None else broker
         if broker not in self.target.brokers:
             raise Failed(f"the target named broker {broker}, which its Metadata does not list")
         try:
             with trio.fail_after(self.timeout_s):
-                line = Line(self, broker, await self.target.connect(self.target.brokers[broker], self._security))
+                line = Connection(self, broker, await self.target.connect(self.target.brokers[broker], self._security))
         except trio.TooSlowError:
             raise Hung(f"broker {broker} accepted no connection within {self.timeout_s:g} s") from None
         except ConnectionFailed as failure:

@@ -9,8 +9,8 @@ from dataclasses import dataclass, field
 
 import trio
 
-from odradek.conformance.belongings import Belongings
 from odradek.conformance.check import Check, CouldNotRun, Failed, Hung, NoConnection, NotSupported
+from odradek.conformance.created_resources import CreatedResources
 from odradek.conformance.display import plain, show
 from odradek.conformance.probe import Probe
 from odradek.conformance.results import Attempt, Outcome, Result, Run
@@ -130,29 +130,29 @@ class _Runner:
 
     async def _run_plan(self, result: Result, plan: list[dict[Api, int]]) -> None:
         timeout_s = self._options.timeout_s
-        belongings = Belongings(self._prefix, self._numbers, len(plan))
+        created = CreatedResources(self._prefix, self._numbers, len(plan))
         try:
             if result.check.is_slow:
                 async with trio.open_nursery() as nursery:
                     for pinned in plan:
-                        nursery.start_soon(self._attempt, result, belongings, pinned)
+                        nursery.start_soon(self._attempt, result, created, pinned)
             else:
                 for pinned in plan:
-                    if not await self._attempt(result, belongings, pinned):
+                    if not await self._attempt(result, created, pinned):
                         break
         finally:
             with trio.move_on_after(2 * timeout_s) as removal:
                 removal.shield = True  # Ctrl-C leaves nothing behind either
-                await belongings.remove(lambda: Probe(self._target, belongings, timeout_s))
-            self._run.left_behind += belongings.left
+                await created.remove(lambda: Probe(self._target, created, timeout_s))
+            self._run.left_behind += created.left
 
-    async def _attempt(self, result: Result, belongings: Belongings, pinned: dict[Api, int]) -> bool:
+    async def _attempt(self, result: Result, created: CreatedResources, pinned: dict[Api, int]) -> bool:
         """Whether to go on to the next version: not after a timeout, which each of them would cost again."""
         check, options = result.check, self._options
         attempt = Attempt({api.name: version for api, version in pinned.items()}, Outcome.PASS)
         limit_s = _TIMEOUTS_PER_ATTEMPT * options.timeout_s + (_LONGEST_TIMER_S if check.is_slow else 0)
         probe = Probe(
-            self._target, belongings, options.timeout_s, pinned=pinned, needs=check.needs, release=options.release
+            self._target, created, options.timeout_s, pinned=pinned, needs=check.needs, release=options.release
         )
         started = trio.current_time()
         try:

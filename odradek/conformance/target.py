@@ -5,7 +5,7 @@ from contextlib import suppress
 
 import trio
 
-from odradek.broker.client import Client, ConnectionFailed
+from odradek.broker.network.client import Client, ConnectionFailed
 from odradek.broker.network.interfaces import Network
 from odradek.broker.security.client_side import ClientSecurity
 from odradek.client.addresses import Address

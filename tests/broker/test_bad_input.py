@@ -12,7 +12,7 @@ from random import Random
 import pytest
 
 from compat_tests.reference import ReferenceKafka
-from odradek.child_process import shared_child
+from odradek.cluster.child_process import shared_child
 from odradek.wire import Compression, ErrorCode, request_frame
 from odradek.wire.apis import APIS
 from odradek.wire.frames import SIZE

@@ -87,7 +87,8 @@ def accounts_for_every_error(pairs):
         for code in codes_in(ROOT / "broker/apis" / f"{api.request.__module__.rpartition('.')[2]}.py")
     }
     assert named - NOT_ANSWERED - pairs.keys() == set()
-    folders = ("broker/apis", "broker/configs", "broker/coordination", "broker/fetching", "broker/metadata")
-    folders += ("broker/quotas", "broker/replication", "coordinator", "storage", "wire/records")
+    folders = ("broker/apis", "broker/controller", "broker/coordination", "broker/metadata", "broker/requests")
+    folders += ("broker/replication", "coordinator", "storage", "wire/records")
+    assert all((ROOT / folder / "__init__.py").exists() for folder in folders)
     anywhere = {code for folder in folders for path in (ROOT / folder).rglob("*.py") for code in codes_in(path)}
     assert anywhere - {code for _, code in pairs} - set(BETWEEN_BROKERS.split()) == set()

@@ -58,7 +58,7 @@ def test_the_child_is_reused_survives_ctrl_c_and_is_replaced_when_it_dies(tmp_pa
     script = """
         import os, pathlib, signal
         from odradek import Cluster, ClusterError
-        from odradek.child_process import shared_child
+        from odradek.cluster.child_process import shared_child
 
         pathlib.Path("trio.py").write_text("raise SystemExit('a file of the user was imported')")
         with Cluster() as first:

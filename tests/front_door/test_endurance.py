@@ -10,7 +10,7 @@ from random import Random
 import pytest
 
 from odradek import Cluster, ClusterError
-from odradek.child_process import shared_child
+from odradek.cluster.child_process import shared_child
 from tests.support.controls import member_of, write
 from tests.support.partitions import TopicDriver
 

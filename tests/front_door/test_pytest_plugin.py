@@ -56,7 +56,7 @@ def test_that_fails(shared):
 
 KILLED = """
 import json, os, pathlib, threading
-from odradek.child_process import shared_child
+from odradek.cluster.child_process import shared_child
 
 def test_that_hangs(kafka_cluster):
     kafka_cluster.produce("t", "x")

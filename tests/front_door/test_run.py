@@ -83,7 +83,7 @@ assert Web(url, os.environ["ODRADEK_TOKEN"]).post("list-topics").status == 200
 def test_a_finding_can_fail_a_command_that_passed():
     script = """\
 import os
-from tests.broker.findings.mistakes import MISTAKES
+from tests.testkit.findings.mistakes import MISTAKES
 from tests.support.raw import RawClient
 
 with RawClient(os.environ["KAFKA_BOOTSTRAP_SERVERS"]) as raw:

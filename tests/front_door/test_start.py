@@ -6,11 +6,13 @@ import sys
 
 import pytest
 
-from odradek.broker import apis, dispatch, served
-from odradek.broker.dispatch import routes
+from odradek.broker import apis
+from odradek.broker.hosting.process import import_handlers
 from odradek.broker.network.interfaces import ConnectionFailed
-from odradek.broker.process import import_handlers
-from odradek.broker.served import SERVED
+from odradek.broker.requests import routes as dispatch
+from odradek.broker.requests import served
+from odradek.broker.requests.routes import routes
+from odradek.broker.requests.served import SERVED
 from odradek.wire.messages.list_groups import ListGroupsRequest
 from tests.front_door.programs import output_of
 from tests.support.inside import inside
@@ -31,14 +33,14 @@ NOT_NEEDED = (
     *("asyncio", "construct", "rich", "yaml", "javaproperties", "re2", "kazoo", "importlib.metadata"),
     *("cryptography", "jwt", "hypercorn", "starlette", "prometheus_client"),
     *("odradek.conformance", "odradek.client", "odradek.cli.tools", "odradek.cli.conform", "odradek.wire.apis"),
-    *("odradek.broker.http", "odradek.broker.control.registry", "odradek.broker.security.sasl"),
+    *("odradek.http", "odradek.testkit.control.registry", "odradek.broker.security.sasl"),
     *("odradek.broker.apis.create_topics", "odradek.wire.messages.describe_acls"),
 )
 
 
 def test_a_plain_start_loads_nothing_that_it_does_not_need(tmp_path):
     loaded = output_of(sys.executable, "-P", "-c", SERVE, str(tmp_path)).split()
-    assert "odradek.broker.node" in loaded
+    assert "odradek.broker.hosting.node" in loaded
     assert [name for name in NOT_NEEDED if name in loaded] == []
 
 

@@ -18,7 +18,7 @@ from odradek.broker.security.sasl.oauthbearer import OAuthBearer, Signed, Unsign
 from odradek.broker.security.sasl.plain import Plain
 from odradek.broker.security.sasl.scram import Scram
 from odradek.broker.settings.values import Settings
-from odradek.coordinator.controller.image import Image
+from odradek.coordinator.controller.image import MetadataImage
 from odradek.wire import struct_codec
 from odradek.wire.apis import APIS
 from odradek.wire.codec import decode, encode
@@ -175,7 +175,7 @@ def _mechanisms():
     unsigned = OAuthBearer(Unsigned({"unsecuredValidatorRequiredScope": "kafka"}), _Fixed())
     return (
         Plain(users),
-        Scram("SCRAM-SHA-256", Image(), users),
+        Scram("SCRAM-SHA-256", MetadataImage(), users),
         OAuthBearer(Signed(Settings(expected), _Fixed()), _Fixed()),
         unsigned,
     )

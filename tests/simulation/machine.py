@@ -5,14 +5,14 @@ from random import Random
 
 import trio
 
-from odradek.broker.broker import BoundListener, Broker
-from odradek.broker.environment import Environment
-from odradek.broker.metadata.membership import CannotJoin
+from odradek.broker.hosting.broker import BoundListener, Broker
+from odradek.broker.metadata.lifecycle import CannotJoin
+from odradek.broker.network.environment import Environment
 from odradek.broker.settings.values import Settings
 from odradek.coordinator.controller.image import Endpoint
 from odradek.storage.directory import METADATA
-from odradek.storage.folder import FolderUnusable
-from odradek.storage.simulated_disk import SimulatedDisk
+from odradek.storage.log_dir import LogDirUnusable
+from odradek.testkit.simulated_disk import SimulatedDisk
 from tests.simulation.network import HostNetwork
 from tests.simulation.routing import PORT
 from tests.simulation.store import StoreClient
@@ -138,7 +138,7 @@ class Machine:
         try:
             with life:
                 await broker.run()
-        except* (CannotJoin, FolderUnusable) as reasons:
+        except* (CannotJoin, LogDirUnusable) as reasons:
             self.world.trace.note(f"broker {self.id} gives up: {reasons.exceptions[0]!r}")
         finally:
             broker.log.removeFilter(is_alive)  # every broker with this id has the same logger, in later tests too

@@ -4,7 +4,7 @@ from contextlib import closing, suppress
 
 import trio
 
-from odradek.broker.client import MAX_RESPONSE_BYTES, Client, ConnectionFailed
+from odradek.broker.network.client import MAX_RESPONSE_BYTES, Client, ConnectionFailed
 from odradek.broker.network.framing import FrameReader
 from odradek.wire.errors import ErrorCode, FrameCutOff
 from odradek.wire.frames import read_response, request_frame

@@ -6,9 +6,9 @@ python -m tests.simulation --break followers_never_truncate --seeds 20
 from unittest.mock import patch
 
 from odradek.broker.apis import list_offsets
-from odradek.broker.coordination.runtime import Runtime
+from odradek.broker.coordination.runtime import CoordinatorRuntime
 from odradek.broker.replication.damage_repair import DamageRepair
-from odradek.broker.replication.leadership import Leadership
+from odradek.broker.replication.leader_state import LeaderState
 from odradek.broker.replication.partition import Partition
 from odradek.coordinator.controller import brokers, leadership, recovery
 from odradek.coordinator.groups.classic.group import ClassicGroup
@@ -16,8 +16,8 @@ from odradek.coordinator.groups.consumer import reconcile
 from odradek.coordinator.offsets import commit
 from odradek.coordinator.transactions.shard import TransactionShard
 from odradek.storage import producers, segments
+from odradek.storage.compaction_filter import CompactionFilter
 from odradek.storage.log import Log
-from odradek.storage.sieve import Sieve
 
 BROKEN_RULES = {}
 
@@ -33,7 +33,7 @@ async def _at_once(*arguments):
 
 @broken
 def the_high_watermark_waits_for_nobody():
-    return patch.object(Leadership, "replicated_up_to", lambda self, leader_end, *rest: leader_end)
+    return patch.object(LeaderState, "replicated_up_to", lambda self, leader_end, *rest: leader_end)
 
 
 @broken
@@ -60,9 +60,9 @@ def followers_never_truncate():
 @broken
 def any_follower_may_join_the_isr():
     def may_join(self, broker, high_watermark, eligible):
-        return self.proposal is None and broker not in self.in_sync
+        return self.proposal is None and broker not in self.isr_manager
 
-    return patch.object(Leadership, "may_join", may_join)
+    return patch.object(LeaderState, "may_join", may_join)
 
 
 @broken
@@ -118,7 +118,7 @@ def damaged_replicas_are_not_repaired():
 
 @broken
 def coordinators_answer_before_replication():
-    return patch.object(Runtime, "_replicated", _at_once)
+    return patch.object(CoordinatorRuntime, "_replicated", _at_once)
 
 
 @broken
@@ -146,4 +146,4 @@ def an_end_txn_is_taken_from_any_connection():
 
 @broken
 def the_cleaner_drops_tombstones_and_keeps_what_they_deleted():
-    return patch.object(Sieve, "is_latest", lambda self, record: record.value is not None)
+    return patch.object(CompactionFilter, "is_latest", lambda self, record: record.value is not None)

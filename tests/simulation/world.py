@@ -97,7 +97,7 @@ class World:
     @property
     def image(self):
         """The newest metadata that a living broker has."""
-        return max((node.view.image for node in self.nodes), key=lambda image: image.revision, default=None)
+        return max((node.metadata.image for node in self.nodes), key=lambda image: image.revision, default=None)
 
     def partition_states(self):
         topics = self.image.topics.values() if self.image else ()

@@ -7,9 +7,9 @@ import pytest
 from msgspec.structs import replace
 
 from odradek.storage.config import NEVER, LogConfig
-from odradek.storage.folder import LogFolder
 from odradek.storage.log import Origin
-from odradek.storage.simulated_disk import SimulatedDisk
+from odradek.storage.log_dir import LogDir
+from odradek.testkit.simulated_disk import SimulatedDisk
 from odradek.wire.errors import Refusal
 from odradek.wire.records.batch import iter_batches, read_header
 from odradek.wire.records.build import build_batch
@@ -72,7 +72,7 @@ class Rig:
         self.open()
 
     def open(self, topic_id=TOPIC_ID):
-        self.folder = LogFolder(self.disk, self.path, reserve_bytes=self.reserve_bytes)
+        self.folder = LogDir(self.disk, self.path, reserve_bytes=self.reserve_bytes)
         self.folder.open()
         self.log = self.folder.log("t", 0, topic_id, self.config)
 

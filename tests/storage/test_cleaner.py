@@ -6,7 +6,7 @@ from random import Random
 import pytest
 
 from odradek.storage.config import NEVER
-from odradek.storage.key_map import KeyMap
+from odradek.storage.offset_map import OffsetMap
 from odradek.wire.errors import ErrorCode, Refusal
 from odradek.wire.records.build import build_batch
 from odradek.wire.records.compression import Compression
@@ -163,7 +163,7 @@ def test_a_small_buffer_takes_more_rounds_even_within_one_batch():
 
 
 def test_the_key_map_refuses_only_new_keys_when_full():
-    keys = KeyMap(max_keys=1000, buffer_bytes=24 * 8)
+    keys = OffsetMap(max_keys=1000, buffer_bytes=24 * 8)
     assert [keys.put(b"%d" % number, number) for number in range(8)] == [True] * 6 + [False] * 2
     assert keys.put(b"0", 99)
     assert [keys.get(b"%d" % number) for number in range(8)] == [99, 1, 2, 3, 4, 5, -1, -1]

@@ -6,7 +6,7 @@ from random import Random
 
 import pytest
 
-from odradek.storage.simulated_disk import SimulatedDisk
+from odradek.testkit.simulated_disk import SimulatedDisk
 from odradek.wire.errors import ErrorCode
 from odradek.wire.records.batch import HEADER_SIZE, CorruptBatch, iter_batches, read_header, stamp
 from odradek.wire.records.build import build_batch

@@ -13,7 +13,7 @@ from compat_tests.reference import NEWEST, OLDEST, ReferenceKafka, run_tool
 from odradek import Cluster
 from odradek.storage.config import LogConfig
 from odradek.storage.disk import LocalDisk
-from odradek.storage.folder import LogFolder
+from odradek.storage.log_dir import LogDir
 from odradek.wire.records.build import build_batch
 from odradek.wire.records.compression import Compression
 from odradek.wire.records.record import Record
@@ -106,7 +106,7 @@ def test_kafkas_partitions_read_back_the_same(written_by_kafka, copied, tmp_path
         shutil.copytree(logs / f"{topic}-0", tmp_path / f"{topic}-0", ignore=left_out)
     for checkpoint in logs.glob("*-checkpoint") if copied == "with checkpoints" else ():
         shutil.copy(checkpoint, tmp_path)
-    folder = LogFolder(LocalDisk(durable=False), tmp_path)
+    folder = LogDir(LocalDisk(durable=False), tmp_path)
     folder.open()
     assert sorted(stored.topic for stored in folder.stored()) == sorted(TOPICS)
     for topic, index, topic_id in folder.stored():

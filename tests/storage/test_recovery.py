@@ -3,7 +3,7 @@ import errno
 import pytest
 
 from odradek.storage.config import LogConfig
-from odradek.storage.simulated_disk import Crashed
+from odradek.testkit.simulated_disk import Crashed
 from odradek.wire.errors import ErrorCode
 from odradek.wire.uuids import uuid_text
 from tests.storage.rig import START_MS, TOPIC_ID, Rig, committed_records, refused, run

@@ -4,9 +4,9 @@ from contextlib import suppress
 from random import Random
 from typing import NamedTuple
 
-from odradek.storage.folder import FolderUnusable
 from odradek.storage.log import Origin
-from odradek.storage.simulated_disk import SimulatedDisk
+from odradek.storage.log_dir import LogDirUnusable
+from odradek.testkit.simulated_disk import SimulatedDisk
 from odradek.wire.errors import ErrorCode, Refusal
 from odradek.wire.records.batch import BatchHeader, iter_batches, read_header, stamp
 from odradek.wire.records.build import build_batch
@@ -166,7 +166,7 @@ class Workload(Rig):
         self.disk.restart()
         if self.random.random() < 0.3:
             self.disk.crash_after(self.random.randrange(60))
-            with suppress(FolderUnusable, Refusal):
+            with suppress(LogDirUnusable, Refusal):
                 self.open()
             again = self.random.random() < 0.5
             power_loss |= again
@@ -187,7 +187,7 @@ class Workload(Rig):
         for _ in range(steps):
             try:
                 self.step()
-            except FolderUnusable:
+            except LogDirUnusable:
                 return
             except Refusal as refusal:
                 assert refusal.code == ErrorCode.KAFKA_STORAGE_ERROR

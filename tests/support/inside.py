@@ -6,12 +6,12 @@ from random import Random
 
 import trio
 
-from odradek.broker.client import Client
-from odradek.broker.environment import Environment, SystemClock
-from odradek.broker.host import Host, HostPlan
+from odradek.broker.hosting.host import Host, HostPlan
+from odradek.broker.network.client import Client
+from odradek.broker.network.environment import Environment, SystemClock
 from odradek.broker.network.tcp import TcpNetwork
 from odradek.coordinator.controller.commands import CreateTopics, NewTopic
-from odradek.storage.simulated_disk import SimulatedDisk
+from odradek.testkit.simulated_disk import SimulatedDisk
 from tests.support.partitions import BY_NAME, at, fetch_request, produce_request
 
 
@@ -24,7 +24,7 @@ class Inside:
 
     @property
     def state(self):
-        return self.host.best_informed().view.image.partition("t", 0)
+        return self.host.best_informed().metadata.image.partition("t", 0)
 
     def node(self, on=None):
         return self.host.hosted(on or self.state.leader).broker.node

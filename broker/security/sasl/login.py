@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import trio
 
-from odradek.broker.call import HangUp
+from odradek.broker.requests.context import CloseConnection
 from odradek.broker.security.sasl.mechanism import Accepted, Challenge, Mechanism, Rejected, Step
 from odradek.wire.errors import ErrorCode
 from odradek.wire.messages.api_versions import ApiVersionsRequest
@@ -21,8 +21,8 @@ from odradek.wire.messages.sasl_authenticate import SaslAuthenticateRequest, Sas
 from odradek.wire.messages.sasl_handshake import SaslHandshakeRequest, SaslHandshakeResponse
 
 if TYPE_CHECKING:
-    from odradek.broker.environment import Clock
-    from odradek.broker.network.session import Session
+    from odradek.broker.network.environment import Clock
+    from odradek.broker.requests.session import Session
     from odradek.broker.settings.values import Settings
 
 _HANDSHAKE = SaslHandshakeRequest.api.key
@@ -54,9 +54,9 @@ class Login:
         """Hangs up on a request that may not be sent now, before its body is even read."""
         if self.is_settled:
             if api_key != _HANDSHAKE and trio.current_time() > self._expires_at:
-                raise HangUp("its login has expired, and it did not log in again", level=logging.INFO)
+                raise CloseConnection("its login has expired, and it did not log in again", level=logging.INFO)
         elif api_key not in ((_HANDSHAKE, _API_VERSIONS) if self._next_step is None else (_AUTHENTICATE,)):
-            raise HangUp(f"it sent API key {api_key} without having logged in; check security.protocol")
+            raise CloseConnection(f"it sent API key {api_key} without having logged in; check security.protocol")
 
     @property
     def has_failed(self) -> bool:
@@ -65,7 +65,7 @@ class Login:
     def hang_up_if_failed(self) -> None:
         """Called once the reply that says why has been sent."""
         if self.has_failed:
-            raise HangUp(f"its login failed: {self._failure}")
+            raise CloseConnection(f"its login failed: {self._failure}")
 
     async def handshake(self, request: SaslHandshakeRequest, version: int) -> SaslHandshakeResponse:
         if self.is_settled and self._expires_at == math.inf:
@@ -119,4 +119,4 @@ class Login:
 
 
 async def _hang_up_on_another_mechanism(_token: bytes) -> Accepted:
-    raise HangUp("it tried to renew its login with another mechanism")
+    raise CloseConnection("it tried to renew its login with another mechanism")

@@ -8,7 +8,7 @@ from typing import Any, NoReturn, Protocol
 
 import jwt
 
-from odradek.broker.environment import Clock
+from odradek.broker.network.environment import Clock
 from odradek.broker.security.sasl.key_set import KeySet
 from odradek.broker.security.sasl.mechanism import Accepted, Challenge, Rejected, invalid_credentials
 from odradek.broker.settings.setting import BadSetting

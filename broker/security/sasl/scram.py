@@ -15,7 +15,7 @@ from functools import partial
 import msgspec
 
 from odradek.broker.security.sasl.mechanism import Accepted, Challenge, Rejected, invalid_credentials
-from odradek.coordinator.controller.image import Image
+from odradek.coordinator.controller.image import MetadataImage
 
 NUMBERS = {"SCRAM-SHA-256": 1, "SCRAM-SHA-512": 2}
 HASHES = {1: "sha256", 2: "sha512"}
@@ -50,7 +50,7 @@ def make_credential(number: int, salt: bytes, iterations: int, salted_password: 
     return Credential(salt, iterations, stored_key, hmac.digest(salted_password, b"Server Key", name))
 
 
-def stored_credential(image: Image, number: int, user: str) -> Credential | None:
+def stored_credential(image: MetadataImage, number: int, user: str) -> Credential | None:
     stored = image.extras.get(section_of(number), {}).get(user)
     return None if stored is None else msgspec.msgpack.decode(stored, type=Credential)
 
@@ -58,7 +58,7 @@ def stored_credential(image: Image, number: int, user: str) -> Credential | None
 class Scram:
     """Salts and nonces come from the system, never from a seeded generator: they must not be guessable."""
 
-    def __init__(self, name: str, image: Image, passwords: Mapping[str, str]) -> None:
+    def __init__(self, name: str, image: MetadataImage, passwords: Mapping[str, str]) -> None:
         """`passwords` are those of the settings. A credential in the metadata overrides its user's."""
         self._name = name
         self._number = NUMBERS[name]

@@ -4,13 +4,13 @@ from uuid import UUID
 
 from msgspec.structs import replace
 
-from odradek.coordinator.groups.classic import rounds
+from odradek.coordinator.groups.classic import rebalance
 from odradek.coordinator.groups.classic.events import CountJoins, InJoin, RebalanceNeeded
 from odradek.coordinator.groups.classic.group import ClassicGroup, Member, elect_protocol
 from odradek.coordinator.groups.classic.records import GroupMetadataKey
 from odradek.coordinator.groups.classic.replay import IdHandedOut, MemberJoined, MemberUpdated
 from odradek.coordinator.groups.classic.states import State
-from odradek.coordinator.groups.plan import Caller, Plan
+from odradek.coordinator.groups.outcome_builder import Caller, OutcomeBuilder
 from odradek.coordinator.groups.sessions import SessionTimeout
 from odradek.coordinator.outcome import Parked
 from odradek.wire.errors import ErrorCode, Refusal
@@ -25,11 +25,11 @@ _MAX_REASON = 255
 Answer = JoinGroupResponse | Parked
 
 
-def join(plan: Plan, group: ClassicGroup, request: JoinGroupRequest, caller: Caller) -> Answer:
+def join(plan: OutcomeBuilder, group: ClassicGroup, request: JoinGroupRequest, caller: Caller) -> Answer:
     _check_storable(request, caller)
     if not _has_room(group, request.member_id, plan.settings["group.max.size"]):
         if request.member_id in group.members or request.member_id in group.handed_out:
-            rounds.drop(plan, group, request.member_id)
+            rebalance.drop(plan, group, request.member_id)
             plan.follow_ups.append(CountJoins(group.id))
         return JoinGroupResponse(error_code=ErrorCode.GROUP_MAX_SIZE_REACHED)
     if not group.accepts(request.protocol_type, offered_protocols(request)):
@@ -71,7 +71,7 @@ def _has_room(group: ClassicGroup, member_id: str, max_size: int) -> bool:
     return member_id in present or len(present) < max_size
 
 
-def _join_without_id(plan: Plan, group: ClassicGroup, request: JoinGroupRequest, caller: Caller) -> Answer:
+def _join_without_id(plan: OutcomeBuilder, group: ClassicGroup, request: JoinGroupRequest, caller: Caller) -> Answer:
     # franz-go relies on the prefix to see that a static leader's old id was its own.
     instance_id = request.group_instance_id
     prefix = caller.contact.client_id if instance_id is None else instance_id
@@ -85,7 +85,9 @@ def _join_without_id(plan: Plan, group: ClassicGroup, request: JoinGroupRequest,
     return _park(plan, group, member_from(member_id, request, caller), request, caller, "joined")
 
 
-def _rejoin(plan: Plan, group: ClassicGroup, member: Member, request: JoinGroupRequest, caller: Caller) -> Answer:
+def _rejoin(
+    plan: OutcomeBuilder, group: ClassicGroup, member: Member, request: JoinGroupRequest, caller: Caller
+) -> Answer:
     """An unchanged member has probably just lost our answer. A stable group's leader rejoins to have it reassigned."""
     updated = _updated(member, request, caller)
     has_changed = list(updated.protocols.items()) != list(member.protocols.items())
@@ -97,12 +99,12 @@ def _rejoin(plan: Plan, group: ClassicGroup, member: Member, request: JoinGroupR
 
 
 def _take_over(
-    plan: Plan, group: ClassicGroup, old: Member, member_id: str, request: JoinGroupRequest, caller: Caller
+    plan: OutcomeBuilder, group: ClassicGroup, old: Member, member_id: str, request: JoinGroupRequest, caller: Caller
 ) -> Answer:
     """A static member has restarted. It gets a new id, which fences its earlier self, and keeps its assignment."""
     member = replace(_updated(old, request, caller), id=member_id)
     members = [member if other is old else other for other in group.members.values()]
-    rounds.release(plan, group, old.id, ErrorCode.FENCED_INSTANCE_ID)
+    rebalance.release(plan, group, old.id, ErrorCode.FENCED_INSTANCE_ID)
     plan.end_session(group.id, old.id)
     # While the leader is assigning, it does so to the old id: that takes another round too.
     if group.state is not State.STABLE or elect_protocol(members) != group.protocol:
@@ -120,7 +122,7 @@ def _take_over(
 
 
 def _park(
-    plan: Plan,
+    plan: OutcomeBuilder,
     group: ClassicGroup,
     member: Member,
     request: JoinGroupRequest,
@@ -146,7 +148,7 @@ def _current_generation(
         protocol_name=group.protocol,
         leader=leader or "",
         member_id=member_id,
-        members=rounds.roster(members, group.protocol),
+        members=rebalance.roster(members, group.protocol),
     )
 
 

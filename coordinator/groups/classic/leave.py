@@ -2,15 +2,15 @@
 
 from collections.abc import Container
 
-from odradek.coordinator.groups.classic import rounds
+from odradek.coordinator.groups.classic import rebalance as rounds
 from odradek.coordinator.groups.classic.events import RebalanceNeeded
 from odradek.coordinator.groups.classic.group import ClassicGroup
-from odradek.coordinator.groups.plan import Plan
+from odradek.coordinator.groups.outcome_builder import OutcomeBuilder
 from odradek.wire.errors import ErrorCode, Refusal
 from odradek.wire.messages.leave_group import MemberIdentity
 
 
-def leave(plan: Plan, group: ClassicGroup, leavers: list[MemberIdentity]) -> list[ErrorCode]:
+def leave(plan: OutcomeBuilder, group: ClassicGroup, leavers: list[MemberIdentity]) -> list[ErrorCode]:
     """One rebalance serves them all."""
     errors = []
     gone: dict[str, None] = {}

@@ -7,13 +7,15 @@ from odradek.coordinator.groups.classic.group import ClassicGroup, Member
 from odradek.coordinator.groups.classic.records import GroupMetadataKey
 from odradek.coordinator.groups.classic.replay import SyncArrived
 from odradek.coordinator.groups.classic.states import State
-from odradek.coordinator.groups.plan import Caller, Plan
+from odradek.coordinator.groups.outcome_builder import Caller, OutcomeBuilder
 from odradek.coordinator.outcome import Parked, Reply
 from odradek.wire.errors import ErrorCode, Refusal
 from odradek.wire.messages.sync_group import SyncGroupRequest, SyncGroupResponse
 
 
-def sync(plan: Plan, group: ClassicGroup, request: SyncGroupRequest, caller: Caller) -> SyncGroupResponse | Parked:
+def sync(
+    plan: OutcomeBuilder, group: ClassicGroup, request: SyncGroupRequest, caller: Caller
+) -> SyncGroupResponse | Parked:
     member = group.current_member(request.member_id, request.group_instance_id, request.generation_id)
     # A consumer group told each member its own favourite. Another name in the answer, or the error, is fatal to it.
     told = next(iter(member.protocols)) if group.was_downgraded else group.protocol
@@ -32,7 +34,7 @@ def sync(plan: Plan, group: ClassicGroup, request: SyncGroupRequest, caller: Cal
     return replace(_share_of(group, member), protocol_name=request.protocol_name or group.protocol)
 
 
-def _share_out(plan: Plan, group: ClassicGroup, request: SyncGroupRequest) -> dict[str, Member]:
+def _share_out(plan: OutcomeBuilder, group: ClassicGroup, request: SyncGroupRequest) -> dict[str, Member]:
     """The record makes the group stable. A member that the leader left out gets no bytes."""
     shares = {share.member_id: share.assignment for share in request.assignments}
     members = {member.id: replace(member, assignment=shares.get(member.id, b"")) for member in group.members.values()}

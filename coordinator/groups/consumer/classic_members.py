@@ -12,7 +12,7 @@ from odradek.coordinator.groups.consumer.reconcile import reconcile, wanted_by
 from odradek.coordinator.groups.consumer.replay import ToldToRejoin
 from odradek.coordinator.groups.consumer.states import MemberState
 from odradek.coordinator.groups.embedded import CONSUMER_PROTOCOL_TYPE, read_subscription
-from odradek.coordinator.groups.plan import Caller, Plan
+from odradek.coordinator.groups.outcome_builder import Caller, OutcomeBuilder
 from odradek.wire.errors import ErrorCode, Refusal
 from odradek.wire.messages.heartbeat import HeartbeatRequest
 from odradek.wire.messages.join_group import JoinGroupRequest, JoinGroupResponse
@@ -21,7 +21,7 @@ from odradek.wire.messages.sync_group import SyncGroupRequest, SyncGroupResponse
 from odradek.wire.uuids import random_uuid, uuid_text
 
 
-def join(plan: Plan, group: ConsumerGroup, request: JoinGroupRequest, caller: Caller) -> JoinGroupResponse:
+def join(plan: OutcomeBuilder, group: ConsumerGroup, request: JoinGroupRequest, caller: Caller) -> JoinGroupResponse:
     if plan.settings["group.consumer.migration.policy"].lower() == "disabled":
         raise Refusal(ErrorCode.INCONSISTENT_GROUP_PROTOCOL)
     draft = Draft(plan, group)
@@ -65,7 +65,7 @@ def join(plan: Plan, group: ConsumerGroup, request: JoinGroupRequest, caller: Ca
     )
 
 
-def sync(plan: Plan, group: ConsumerGroup, request: SyncGroupRequest, caller: Caller) -> SyncGroupResponse:
+def sync(plan: OutcomeBuilder, group: ConsumerGroup, request: SyncGroupRequest, caller: Caller) -> SyncGroupResponse:
     member = _current_member(group, request.member_id, request.group_instance_id, request.generation_id)
     assert member.classic is not None
     # Its JoinGroup may have been answered before the upgrade, and the error for a wrong protocol is fatal to clients.
@@ -83,7 +83,7 @@ def sync(plan: Plan, group: ConsumerGroup, request: SyncGroupRequest, caller: Ca
     )
 
 
-def heartbeat(plan: Plan, group: ConsumerGroup, request: HeartbeatRequest, caller: Caller) -> ErrorCode:
+def heartbeat(plan: OutcomeBuilder, group: ConsumerGroup, request: HeartbeatRequest, caller: Caller) -> ErrorCode:
     member = _current_member(group, request.member_id, request.group_instance_id, request.generation_id)
     membership.keep_alive(plan, group.id, member, caller.contact)
     if all(other.classic for other in group.members.values()):  # so no other heartbeat will bring a new target
@@ -100,7 +100,7 @@ def heartbeat(plan: Plan, group: ConsumerGroup, request: HeartbeatRequest, calle
     return ErrorCode.NONE
 
 
-def leave(plan: Plan, group: ConsumerGroup, leavers: list[MemberIdentity]) -> list[ErrorCode]:
+def leave(plan: OutcomeBuilder, group: ConsumerGroup, leavers: list[MemberIdentity]) -> list[ErrorCode]:
     """Administrators remove members of the new protocol this way too."""
     errors = []
     gone: dict[str, None] = {}
@@ -137,7 +137,7 @@ def _current_member(group: ConsumerGroup, member_id: str, instance_id: str | Non
     return member
 
 
-def _send_round(plan: Plan, group: ConsumerGroup, member: Member) -> ErrorCode:
+def _send_round(plan: OutcomeBuilder, group: ConsumerGroup, member: Member) -> ErrorCode:
     """The rebalance timeout runs from the first time that the member is told."""
     if member.id not in group.told_to_rejoin:
         plan.changes.append(ToldToRejoin(group.id, member.id, True))

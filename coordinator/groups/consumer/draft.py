@@ -12,7 +12,7 @@ import msgspec
 from odradek.coordinator.groups.consumer import records
 from odradek.coordinator.groups.consumer.group import ConsumerGroup, Member, Partition, by_topic
 from odradek.coordinator.groups.consumer.replay import replay
-from odradek.coordinator.groups.plan import Plan
+from odradek.coordinator.groups.outcome_builder import OutcomeBuilder
 
 
 class Overdue(msgspec.Struct, frozen=True):
@@ -23,7 +23,7 @@ class Overdue(msgspec.Struct, frozen=True):
 
 
 class Draft:
-    def __init__(self, plan: Plan, group: ConsumerGroup) -> None:
+    def __init__(self, plan: OutcomeBuilder, group: ConsumerGroup) -> None:
         self.plan = plan
         self.group = self.original = group
 

@@ -3,7 +3,7 @@
 A field that is null has not changed since the member's last heartbeat, and an answer without an assignment likewise.
 """
 
-from odradek.coordinator.groups.classic import rounds
+from odradek.coordinator.groups.classic import rebalance
 from odradek.coordinator.groups.classic.group import ClassicGroup
 from odradek.coordinator.groups.consumer import membership, migration, target
 from odradek.coordinator.groups.consumer.draft import Draft
@@ -12,8 +12,8 @@ from odradek.coordinator.groups.consumer.reconcile import reconcile
 from odradek.coordinator.groups.consumer.records import ConsumerGroupMemberMetadataValue
 from odradek.coordinator.groups.consumer.settings import setting_ms
 from odradek.coordinator.groups.consumer.states import AWAY_EPOCH, JOIN_EPOCH, LEAVE_EPOCH
-from odradek.coordinator.groups.directory import BrokerSettings, Directory
-from odradek.coordinator.groups.plan import Caller, Plan
+from odradek.coordinator.groups.outcome_builder import Caller, OutcomeBuilder
+from odradek.coordinator.groups.table import BrokerSettings, GroupTable
 from odradek.wire.errors import ErrorCode, Refusal
 from odradek.wire.messages.consumer_group_heartbeat import (
     Assignment,
@@ -25,14 +25,17 @@ from odradek.wire.uuids import random_uuid, uuid_text
 
 
 def heartbeat(
-    plan: Plan, request: ConsumerGroupHeartbeatRequest, caller: Caller, matches: target.Matches | Refusal | None = None
+    plan: OutcomeBuilder,
+    request: ConsumerGroupHeartbeatRequest,
+    caller: Caller,
+    matches: target.Matches | Refusal | None = None,
 ) -> ConsumerGroupHeartbeatResponse:
     """The request has passed `check_request`. A pattern's refusal comes after any about the group or the member."""
     try:
         draft = _open(plan, request)
     except migration.UnreadableMember as refusal:
         # Kafka answers the parked requests before it looks at the members' bytes.
-        rounds.release_all(plan, plan.directory.classic_group(request.group_id))
+        rebalance.release_all(plan, plan.directory.classic_group(request.group_id))
         return ConsumerGroupHeartbeatResponse(error_code=refusal.code, error_message=refusal.message)
     if request.member_epoch in (LEAVE_EPOCH, AWAY_EPOCH):
         return _leave(draft, request)
@@ -70,7 +73,7 @@ def check_request(request: ConsumerGroupHeartbeatRequest, version: int, settings
         raise Refusal(ErrorCode.UNSUPPORTED_ASSIGNOR, message)
 
 
-def pattern_to_match(directory: Directory, request: ConsumerGroupHeartbeatRequest) -> str:
+def pattern_to_match(directory: GroupTable, request: ConsumerGroupHeartbeatRequest) -> str:
     """The member's pattern if the metadata has changed since it was last matched, or else nothing."""
     pattern, group = request.subscribed_topic_regex, directory.groups.get(request.group_id)
     if request.member_epoch < JOIN_EPOCH:
@@ -106,7 +109,7 @@ def _flaw(request: ConsumerGroupHeartbeatRequest, version: int) -> str | None:
     return None
 
 
-def _open(plan: Plan, request: ConsumerGroupHeartbeatRequest) -> Draft:
+def _open(plan: OutcomeBuilder, request: ConsumerGroupHeartbeatRequest) -> Draft:
     group = plan.directory.groups.get(request.group_id)
     if request.member_epoch == JOIN_EPOCH:
         if group is None:

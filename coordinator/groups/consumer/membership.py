@@ -7,7 +7,7 @@ from odradek.coordinator.groups.consumer.draft import Draft, Overdue
 from odradek.coordinator.groups.consumer.group import ConsumerGroup, Member
 from odradek.coordinator.groups.consumer.settings import setting_ms
 from odradek.coordinator.groups.consumer.states import AWAY_EPOCH, JOIN_EPOCH, MemberState
-from odradek.coordinator.groups.plan import Plan
+from odradek.coordinator.groups.outcome_builder import OutcomeBuilder
 from odradek.coordinator.groups.sessions import Contact
 from odradek.wire.errors import ErrorCode, Refusal
 
@@ -18,7 +18,7 @@ def check_room(draft: Draft, member_id: str) -> None:
         raise Refusal(ErrorCode.GROUP_MAX_SIZE_REACHED, f"The group is full: group.consumer.max.size is {max_size}.")
 
 
-def keep_alive(plan: Plan, group_id: str, member: Member, contact: Contact) -> None:
+def keep_alive(plan: OutcomeBuilder, group_id: str, member: Member, contact: Contact) -> None:
     """A classic member chooses its session timeout. For the others the broker does."""
     classic = member.classic
     timeout_ms = classic.session_timeout_ms if classic else setting_ms(plan, group_id, "session.timeout.ms")
@@ -55,7 +55,7 @@ def remove(draft: Draft, member_ids: list[str], reason: str) -> None:
         target.raise_epoch(draft, reason)
 
 
-def on_loaded(plan: Plan, group: ConsumerGroup) -> None:
+def on_loaded(plan: OutcomeBuilder, group: ConsumerGroup) -> None:
     for member in group.members.values():
         keep_alive(plan, group.id, member, Contact(None, member.profile.client_id))
         if member.state is MemberState.UNREVOKED and member.revoking:

@@ -7,9 +7,9 @@ from collections.abc import Iterable
 
 from msgspec.structs import replace
 
-from odradek.coordinator.controller.image import OFFSETS_TOPIC, Image
+from odradek.coordinator.controller.image import OFFSETS_TOPIC, MetadataImage
 from odradek.coordinator.groups.classic import group as classic
-from odradek.coordinator.groups.classic import rounds
+from odradek.coordinator.groups.classic import rebalance as rounds
 from odradek.coordinator.groups.classic.events import JoinDeadline, RebalanceNeeded, SyncDeadline
 from odradek.coordinator.groups.classic.records import GroupMetadataKey, GroupMetadataValue
 from odradek.coordinator.groups.classic.replay import Downgraded, MemberUpdated
@@ -37,7 +37,7 @@ from odradek.coordinator.groups.embedded import (
     read_subscription,
     write_assignment,
 )
-from odradek.coordinator.groups.plan import Plan
+from odradek.coordinator.groups.outcome_builder import OutcomeBuilder
 from odradek.wire.errors import ErrorCode, Refusal
 from odradek.wire.messages.consumer_protocol import (
     ConsumerProtocolAssignment,
@@ -52,14 +52,14 @@ class UnreadableMember(Refusal):
     """What a member keeps in its bytes stands in the way of an upgrade. Raised before anything is planned."""
 
 
-def create(plan: Plan, group_id: str, epoch: int = FIRST_EPOCH) -> Draft:
+def create(plan: OutcomeBuilder, group_id: str, epoch: int = FIRST_EPOCH) -> Draft:
     draft = Draft(plan, ConsumerGroup(group_id))
     draft.put_epoch(epoch, 0)
     draft.put_assignment_epoch(epoch, 0)
     return draft
 
 
-def upgrade(plan: Plan, group: classic.ClassicGroup) -> Draft:
+def upgrade(plan: OutcomeBuilder, group: classic.ClassicGroup) -> Draft:
     """The generation becomes the epoch, and what each member has becomes its target."""
     if group.members:
         _check_upgrade(plan, group)
@@ -155,12 +155,12 @@ def profile_of(
     )
 
 
-def partitions_of(named: list[TopicPartition], image: Image) -> set[Partition]:
+def partitions_of(named: list[TopicPartition], image: MetadataImage) -> set[Partition]:
     topics = image.topics
     return {(topics[each.topic].id, index) for each in named if each.topic in topics for index in each.partitions}
 
 
-def classic_assignment(member: Member, partitions: Iterable[Partition], image: Image) -> bytes:
+def classic_assignment(member: Member, partitions: Iterable[Partition], image: MetadataImage) -> bytes:
     """The bytes that a classic leader would have sent to the member."""
     assert member.classic is not None
     named = [
@@ -191,7 +191,7 @@ def _credit(group: ConsumerGroup, member: Member) -> frozenset[Partition]:
     return frozenset(each for each in wanted if group.owners.get(each, member.id) == member.id).union(member.assigned)
 
 
-def _as_classic(group: ConsumerGroup, member: Member, image: Image) -> classic.Member:
+def _as_classic(group: ConsumerGroup, member: Member, image: MetadataImage) -> classic.Member:
     assert member.classic is not None
     return classic.Member(
         id=member.id,
@@ -209,7 +209,7 @@ def _unowned(draft: Draft, partitions: Iterable[Partition], epoch: int) -> dict[
     return {partition: epoch for partition in partitions if partition not in draft.group.owners}
 
 
-def _check_upgrade(plan: Plan, group: classic.ClassicGroup) -> None:
+def _check_upgrade(plan: OutcomeBuilder, group: classic.ClassicGroup) -> None:
     if plan.settings["group.consumer.migration.policy"].lower() not in ("bidirectional", "upgrade"):
         raise _no_upgrade(group, "group.consumer.migration.policy forbids it")
     if group.protocol_type != CONSUMER_PROTOCOL_TYPE:

@@ -8,7 +8,7 @@ from collections.abc import Set
 
 from msgspec.structs import replace
 
-from odradek.coordinator.controller.image import Image
+from odradek.coordinator.controller.image import MetadataImage
 from odradek.coordinator.groups.consumer.draft import Draft, Overdue
 from odradek.coordinator.groups.consumer.group import ConsumerGroup, Member, Partition
 from odradek.coordinator.groups.consumer.states import MemberState
@@ -37,12 +37,12 @@ def reconcile(draft: Draft, member_id: str, owned: Set[Partition] | None, *, has
     return moved
 
 
-def wanted_by(group: ConsumerGroup, member: Member, image: Image) -> set[Partition]:
+def wanted_by(group: ConsumerGroup, member: Member, image: MetadataImage) -> set[Partition]:
     """Its target, which may be older than its subscription."""
     return _subscribed_only(group.targets.get(member.id, frozenset()), group.topics_of(member), image)
 
 
-def _step(group: ConsumerGroup, member: Member, owned: Set[Partition] | None, image: Image) -> Member:
+def _step(group: ConsumerGroup, member: Member, owned: Set[Partition] | None, image: MetadataImage) -> Member:
     if _may_have_any(member.revoking, owned):
         still_read = _subscribed_only(member.assigned.keys(), group.topics_of(member), image)
         kept, lost = _split(member.assigned, still_read)
@@ -70,6 +70,6 @@ def _split(assigned: dict[Partition, int], keep: Set[Partition]) -> tuple[dict[P
     return kept, {partition: epoch for partition, epoch in assigned.items() if partition not in keep}
 
 
-def _subscribed_only(partitions: Set[Partition], names: Set[str], image: Image) -> set[Partition]:
+def _subscribed_only(partitions: Set[Partition], names: Set[str], image: MetadataImage) -> set[Partition]:
     topics = image.topics_by_id
     return {(id_, index) for id_, index in partitions if id_ in topics and topics[id_].name in names}

@@ -1,12 +1,12 @@
 """The settings that one consumer group may have for itself, in place of the broker's."""
 
-from odradek.coordinator.groups.plan import Plan
+from odradek.coordinator.groups.outcome_builder import OutcomeBuilder
 
 GROUP_RESOURCE = 32
 """Kafka's number for a group in the config APIs."""
 
 
-def setting_ms(plan: Plan, group_id: str, name: str) -> int:
+def setting_ms(plan: OutcomeBuilder, group_id: str, name: str) -> int:
     """`name` is what follows "consumer.". An override is held to the broker's bounds, which may have moved since."""
     override = plan.directory.image().configs.get((GROUP_RESOURCE, group_id), {}).get(f"consumer.{name}")
     if override is None:

@@ -4,7 +4,7 @@ from hashlib import blake2b
 
 import msgspec
 
-from odradek.coordinator.controller.image import Image, Topic
+from odradek.coordinator.controller.image import MetadataImage, Topic
 from odradek.coordinator.groups.consumer.assignors import ASSIGNORS, Subscriber
 from odradek.coordinator.groups.consumer.draft import Draft
 from odradek.coordinator.groups.consumer.group import NO_PROFILE, ConsumerGroup
@@ -132,10 +132,10 @@ def _check_topics(draft: Draft) -> str | None:
     return None if _topics_hash(group, image) == group.topics_hash else "a subscribed topic changed"
 
 
-def _subscribed(group: ConsumerGroup, image: Image) -> list[Topic]:
+def _subscribed(group: ConsumerGroup, image: MetadataImage) -> list[Topic]:
     return [image.topics[name] for name in sorted(group.subscribed_topics()) if name in image.topics]
 
 
-def _topics_hash(group: ConsumerGroup, image: Image) -> int:
+def _topics_hash(group: ConsumerGroup, image: MetadataImage) -> int:
     facts = b"".join(topic.id + len(topic.partitions).to_bytes(4) for topic in _subscribed(group, image))
     return int.from_bytes(blake2b(facts, digest_size=8).digest(), signed=True) if facts else 0

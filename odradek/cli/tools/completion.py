@@ -10,9 +10,9 @@ import trio
 
 from odradek.broker.network.tcp import TcpNetwork
 from odradek.cli.logs import printable
+from odradek.client.cluster_client import ClusterClient
 from odradek.client.errors import Failure
 from odradek.client.groups import list_groups
-from odradek.client.remote import Remote
 
 _IS_CLICK_8 = hasattr(click.Parameter, "shell_complete")
 _PATIENCE_S = 2
@@ -34,11 +34,11 @@ def completion(shell: str) -> None:
         del os.environ["_ODRADEK_COMPLETE"]
 
 
-def _completing(names_at: Callable[[Remote], Awaitable[Iterable[str]]]) -> dict[str, Any]:
+def _completing(names_at: Callable[[ClusterClient], Awaitable[Iterable[str]]]) -> dict[str, Any]:
     """The keyword that makes a parameter offer these names. A broker that fails to answer has none."""
 
     async def ask(flags: dict[str, Any]) -> list[str]:
-        remote = Remote(TcpNetwork(), flags["bootstrap"], flags.get("security"))
+        remote = ClusterClient(TcpNetwork(), flags["bootstrap"], flags.get("security"))
         with closing(remote), suppress(Failure), trio.move_on_after(_PATIENCE_S):
             await remote.open()
             return sorted(await names_at(remote))
@@ -51,7 +51,7 @@ def _completing(names_at: Callable[[Remote], Awaitable[Iterable[str]]]) -> dict[
     return {"shell_complete" if _IS_CLICK_8 else "autocompletion": offer}
 
 
-async def _group_names(remote: Remote) -> list[str]:
+async def _group_names(remote: ClusterClient) -> list[str]:
     return [group.group_id for group in await list_groups(remote)]
 
 

@@ -22,15 +22,15 @@ from odradek.cli.tools.record_text import Fields, console_layout, formatter_layo
 from odradek.cli.tools.running import connected
 from odradek.cli.tools.spelling import Tool
 from odradek.cli.tools.terminal import Progress, json_lines, note, progress, write
+from odradek.client.cluster_client import ClusterClient
 from odradek.client.consumer import Consumer, Reading
 from odradek.client.fetcher import Chunk
 from odradek.client.offsets import EARLIEST, LATEST
-from odradek.client.places import Place
-from odradek.client.remote import Remote
 from odradek.client.silence import until_silent
+from odradek.client.topic_partition import TopicPartition
 from odradek.wire.records.record import Record
 
-Render = Callable[[Place, list[Record]], bytes]
+Render = Callable[[TopicPartition, list[Record]], bytes]
 
 _NAMED_OFFSETS = {"earliest": EARLIEST, "beginning": EARLIEST, "start": EARLIEST, "latest": LATEST, "end": LATEST}
 _ISOLATION_LEVELS = ["read_uncommitted", "read_committed"]
@@ -60,7 +60,7 @@ _WATCH_THE_PIPE_S = 0.25
 @pairs_option("--property", "--formatter-property", help="As for Kafka's console consumer, such as print.key=true.")
 @pairs_option("--consumer-property", "--command-property", help="group.id, client.id, auto.offset.reset, and so on.")
 @connected()
-async def consume(remote: Remote, **flags: Any) -> None:
+async def consume(remote: ClusterClient, **flags: Any) -> None:
     """Print records, and wait for more.
 
     The records of __consumer_offsets and __transaction_state are decoded. On a terminal, control characters are shown

@@ -9,7 +9,6 @@ from typing import Any
 
 import click
 
-from odradek.broker.internal_records import OFFSETS_TOPIC, TRANSACTIONS_TOPIC, camel_case
 from odradek.cli.tools.log_files import (
     KINDS,
     Batch,
@@ -26,6 +25,7 @@ from odradek.cli.tools.running import Tally, ending_cleanly
 from odradek.cli.tools.spelling import Tool
 from odradek.cli.tools.terminal import json_lines, progress, say, write
 from odradek.client.errors import Failure
+from odradek.coordinator.internal_records import OFFSETS_TOPIC, TRANSACTIONS_TOPIC, camel_case
 from odradek.storage.segment import LOG
 from odradek.storage.snapshots import SNAPSHOT
 from odradek.wire.records.batch import CorruptBatch

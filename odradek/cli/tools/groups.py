@@ -12,6 +12,7 @@ from odradek.cli.tools.flags import INT64_MAX, json_option, names_from, read_tim
 from odradek.cli.tools.running import Tally, connected
 from odradek.cli.tools.spelling import ToolWithVerbs
 from odradek.cli.tools.terminal import Row, counted, note, progress, say, say_json, show, table
+from odradek.client.cluster_client import ClusterClient
 from odradek.client.errors import Failure
 from odradek.client.groups import (
     Group,
@@ -23,8 +24,7 @@ from odradek.client.groups import (
     require_group,
 )
 from odradek.client.offsets import EARLIEST, LATEST, Offsets, commit_offsets, committed_offsets, offsets_at
-from odradek.client.places import Place, by_topic
-from odradek.client.remote import Remote
+from odradek.client.topic_partition import TopicPartition, by_topic
 from odradek.wire.messages.list_groups import ListedGroup
 
 _GROUPS_AT_ONCE = 8
@@ -62,14 +62,14 @@ def groups() -> None:
     """
 
 
-async def _listed(remote: Remote, tally: Tally) -> list[ListedGroup]:
+async def _listed(remote: ClusterClient, tally: Tally) -> list[ListedGroup]:
     listed = await list_groups(remote)
     with tally.alone():
         await require_all_coordinators(remote)
     return listed
 
 
-async def _chosen(remote: Remote, flags: dict[str, Any], tally: Tally) -> list[str]:
+async def _chosen(remote: ClusterClient, flags: dict[str, Any], tally: Tally) -> list[str]:
     names = names_from(flags["names"], flags["group"], "group", required=not flags["all_groups"])
     if names and flags["all_groups"]:
         raise click.UsageError("Name groups or give --all-groups, not both.")
@@ -77,12 +77,12 @@ async def _chosen(remote: Remote, flags: dict[str, Any], tally: Tally) -> list[s
     return names or [group.group_id for group in await _listed(remote, tally)]
 
 
-async def _places(remote: Remote, topics: list[tuple[str, list[int]]]) -> list[Place]:
+async def _places(remote: ClusterClient, topics: list[tuple[str, list[int]]]) -> list[TopicPartition]:
     await remote.require(name for name, _ in topics)
     return sorted({place for name, indexes in topics for place in remote.places_of(name, indexes)})
 
 
-async def _still_there(remote: Remote, places: Iterable[Place]) -> list[Place]:
+async def _still_there(remote: ClusterClient, places: Iterable[TopicPartition]) -> list[TopicPartition]:
     listed = sorted(set(places))
     found = await remote.existing(place.topic for place in listed)
     return [at for at in listed if at.topic in found and at.partition < len(found[at.topic].partitions)]
@@ -94,7 +94,7 @@ async def _still_there(remote: Remote, places: Iterable[Place]) -> list[Place]:
 @click.argument("kinds", metavar="[STATE|TYPE]...", nargs=-1)
 @json_option
 @connected()
-async def list_(remote: Remote, **flags: Any) -> None:
+async def list_(remote: ClusterClient, **flags: Any) -> None:
     """List groups: a table on a terminal, bare names in a pipe."""
     kinds = {kind.strip().lower() for text in flags["kinds"] for kind in text.split(",")}
     types = kinds & {"classic", "consumer", "share", "streams"}
@@ -120,7 +120,7 @@ async def list_(remote: Remote, **flags: Any) -> None:
 @click.option("--state", is_flag=True, help="Show only the summary.")
 @click.option("--verbose", is_flag=True, hidden=True)  # Kafka's tool needs it to show assignments
 @connected()
-async def describe(remote: Remote, **flags: Any) -> None:
+async def describe(remote: ClusterClient, **flags: Any) -> None:
     """Show each partition's committed offset, lag and owner."""
     tally = Tally()
     names = await _chosen(remote, flags, tally)
@@ -150,11 +150,11 @@ async def describe(remote: Remote, **flags: Any) -> None:
     tally.exit()
 
 
-def _places_of(group: Group, committed: Offsets) -> list[Place]:
+def _places_of(group: Group, committed: Offsets) -> list[TopicPartition]:
     return sorted({*committed, *(place for member in group.members for place in member.places)})
 
 
-def _described(group: Group, committed: Offsets, ends: Offsets, leaderless: set[Place]) -> Row:
+def _described(group: Group, committed: Offsets, ends: Offsets, leaderless: set[TopicPartition]) -> Row:
     """The group's lag is unknown if a partition has no leader, or has records and no commit."""
     owners = {place: member for member in group.members for place in member.places}
     offsets: list[Row] = [
@@ -212,7 +212,7 @@ def _assignment_text(assignment: dict[str, list[int]]) -> str:
 @click.option("--dry-run", is_flag=True, help="Only show the new offsets, as by default.")
 @click.option("--execute", is_flag=True, help="Commit them.")
 @connected()
-async def reset_offsets(remote: Remote, **flags: Any) -> None:
+async def reset_offsets(remote: ClusterClient, **flags: Any) -> None:
     """Move a stopped group's offsets. Nothing changes without --execute."""
     if len([name for name in _TARGETS if flags[name] is not None and flags[name] is not False]) != 1:
         raise click.UsageError(f"Give just one of {', '.join('--' + name.replace('_', '-') for name in _TARGETS)}.")
@@ -231,7 +231,7 @@ async def reset_offsets(remote: Remote, **flags: Any) -> None:
     tally.exit()
 
 
-async def _reset(remote: Remote, name: str, flags: dict[str, Any]) -> list[Row]:
+async def _reset(remote: ClusterClient, name: str, flags: dict[str, Any]) -> list[Row]:
     group = await describe_group(remote, name)
     if group and group.members:
         raise Failure(f"group {name!r} has {counted(len(group.members), 'member')}: stop its consumers first")
@@ -260,7 +260,7 @@ async def _reset(remote: Remote, name: str, flags: dict[str, Any]) -> list[Row]:
 @_group_names
 @_topics
 @connected()
-async def delete(remote: Remote, **flags: Any) -> None:
+async def delete(remote: ClusterClient, **flags: Any) -> None:
     """Delete stopped groups, or with --topic only their offsets there."""
     await _delete(remote, flags)
 
@@ -269,14 +269,14 @@ async def delete(remote: Remote, **flags: Any) -> None:
 @_group_names
 @_topics
 @connected()
-async def delete_offsets_(remote: Remote, **flags: Any) -> None:
+async def delete_offsets_(remote: ClusterClient, **flags: Any) -> None:
     """The same as `delete --topic`."""
     if not flags["topic"]:
         raise click.UsageError("Name a topic with --topic.")
     await _delete(remote, flags)
 
 
-async def _delete(remote: Remote, flags: dict[str, Any]) -> None:
+async def _delete(remote: ClusterClient, flags: dict[str, Any]) -> None:
     tally = Tally()
     names = await _chosen(remote, flags, tally)
     places = await _places(remote, flags["topic"])

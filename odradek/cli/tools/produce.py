@@ -21,9 +21,9 @@ from odradek.cli.tools.record_json import Incoming, from_line
 from odradek.cli.tools.running import connected
 from odradek.cli.tools.spelling import Tool
 from odradek.cli.tools.terminal import counted, note, progress
-from odradek.client.errors import Failure, Setback
+from odradek.client.cluster_client import ClusterClient
+from odradek.client.errors import Failure, RetriableError
 from odradek.client.producer import Producer
-from odradek.client.remote import Remote
 from odradek.client.topics import read_configs
 from odradek.wire.records.compression import Compression
 from odradek.wire.records.record import Header, Record
@@ -66,7 +66,7 @@ def _read_encoding(_: click.Context, __: click.Parameter, name: str | None) -> s
 @pairs_option("--producer-property", "--command-property", help="acks, compression.type or client.id.")
 @click.option("--sync", is_flag=True, hidden=True)  # Kafka's tool needs it to wait for answers
 @connected()
-async def produce(remote: Remote, **flags: Any) -> None:
+async def produce(remote: ClusterClient, **flags: Any) -> None:
     """Write each line of the input as a record.
 
     A record is acknowledged by all in-sync replicas, and a retry makes no duplicate. With --json and no TOPIC, each
@@ -99,7 +99,7 @@ async def produce(remote: Remote, **flags: Any) -> None:
         note(f"Wrote {counted(producer.written, 'record')}.")
 
 
-def _producer(remote: Remote, flags: dict[str, Any]) -> Producer:
+def _producer(remote: ClusterClient, flags: dict[str, Any]) -> Producer:
     properties = flags["producer_property"]
     known = remote.properties | properties
     codec = (flags["compression"] or known.get("compression.type", "none")).lower()
@@ -158,7 +158,7 @@ def _line_parser(flags: dict[str, Any]) -> Callable[[bytes], Incoming]:
 class _Router:
     """Fills in what a line leaves open, and queues the record."""
 
-    def __init__(self, remote: Remote, producer: Producer, topic: str | None, flags: dict[str, Any]) -> None:
+    def __init__(self, remote: ClusterClient, producer: Producer, topic: str | None, flags: dict[str, Any]) -> None:
         self._remote, self._producer, self._topic = remote, producer, topic
         self._key = None if flags["key"] is None else as_typed(flags["key"])
         self._headers, self._partition = flags["header"], flags["partition"]
@@ -203,7 +203,7 @@ class _Router:
             self._retentions_ms[topic] = math.inf
 
 
-async def _retention_ms(remote: Remote, topic: str) -> float:
+async def _retention_ms(remote: ClusterClient, topic: str) -> float:
     """Infinite where a record's own timestamp cannot get it deleted, or the broker does not tell."""
     with suppress(Failure, ValueError):
         config = (await read_configs(remote, [topic], defaults_too=True)).get(topic, {})
@@ -232,7 +232,7 @@ async def _send_all(
             for number, line in read:
                 try:
                     await router.add(parse(line), now_ms)
-                except Setback:
+                except RetriableError:
                     raise
                 except (ValueError, Failure) as error:  # the latter when a line names a topic that is refused
                     await producer.flush()

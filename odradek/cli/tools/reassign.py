@@ -13,13 +13,13 @@ from odradek.cli.tools.running import FAILED, Tally, connected
 from odradek.cli.tools.terminal import counted, json_lines, note, progress, say, say_json, show
 from odradek.client import reassignments
 from odradek.client.addresses import parse_addresses
+from odradek.client.cluster_client import ClusterClient
 from odradek.client.errors import Failure
-from odradek.client.places import Place
-from odradek.client.remote import Remote
+from odradek.client.topic_partition import TopicPartition
 
 IMPLIED_BY = dict.fromkeys(("--reassignment-json-file", "--topics-to-move-json-file", "--generate"), "reassign")
 
-Plan = dict[Place, list[int]]
+Plan = dict[TopicPartition, list[int]]
 
 _ACTIONS = ("execute", "verify", "cancel", "list", "generate")
 _LOOK_EVERY_S = 0.2
@@ -41,7 +41,7 @@ _LOOKS_FOR_METADATA = 10
 @click.option("--additional", is_flag=True, hidden=True)  # Kafka's tool needs it while other moves are under way
 @json_option
 @connected(broker_list=False)
-async def reassign(remote: Remote, **flags: Any) -> None:
+async def reassign(remote: ClusterClient, **flags: Any) -> None:
     """Move partitions between brokers, as kafka-reassign-partitions.sh does."""
     actions = [action for action in _ACTIONS if flags[action]]
     if len(actions) != 1:
@@ -69,7 +69,7 @@ async def reassign(remote: Remote, **flags: Any) -> None:
         await _cancel(remote, plan, flags["as_json"])
 
 
-async def _current(remote: Remote, places: list[Place]) -> Plan:
+async def _current(remote: ClusterClient, places: list[TopicPartition]) -> Plan:
     await remote.require(place.topic for place in places)
     for place in places:
         remote.places_of(place.topic, [place.partition])
@@ -80,7 +80,7 @@ def _as_line(plan: Plan) -> str:
     return json_lines([plan_document(plan)]).decode().strip()
 
 
-async def _execute(remote: Remote, plan: Plan, wait: bool, as_json: bool) -> None:
+async def _execute(remote: ClusterClient, plan: Plan, wait: bool, as_json: bool) -> None:
     before, tally = await _current(remote, list(plan)), Tally()
     for place, move in (await reassignments.moves_under_way(remote)).items():
         if place in before:
@@ -97,7 +97,7 @@ async def _execute(remote: Remote, plan: Plan, wait: bool, as_json: bool) -> Non
     tally.exit()
 
 
-async def _states(remote: Remote, plan: Plan, wait: bool) -> list[dict[str, Any]]:
+async def _states(remote: ClusterClient, plan: Plan, wait: bool) -> list[dict[str, Any]]:
     with progress("Moving") as bar:
         while (moving := plan.keys() & await reassignments.moves_under_way(remote)) and wait:
             bar.update(len(plan) - len(moving), len(plan))
@@ -112,14 +112,14 @@ async def _states(remote: Remote, plan: Plan, wait: bool) -> list[dict[str, Any]
     return [at._asdict() | {"state": states[at], "replicas": now[at], "wanted": plan[at]} for at in plan]
 
 
-async def _verify(remote: Remote, plan: Plan, wait: bool, as_json: bool) -> None:
+async def _verify(remote: ClusterClient, plan: Plan, wait: bool, as_json: bool) -> None:
     rows = await _states(remote, plan, wait)
     show(rows, as_json, "")
     if any(row["state"] != "done" for row in rows):
         sys.exit(FAILED)
 
 
-async def _cancel(remote: Remote, plan: Plan, as_json: bool) -> None:
+async def _cancel(remote: ClusterClient, plan: Plan, as_json: bool) -> None:
     moving, tally = sorted(plan.keys() & await reassignments.moves_under_way(remote)), Tally()
     refused = await reassignments.reassign(remote, dict.fromkeys(moving)) if moving else {}
     for failure in refused.values():
@@ -129,7 +129,7 @@ async def _cancel(remote: Remote, plan: Plan, as_json: bool) -> None:
     tally.exit()
 
 
-async def _list(remote: Remote, as_json: bool) -> None:
+async def _list(remote: ClusterClient, as_json: bool) -> None:
     await remote.open()
     rows = [
         at._asdict() | {"replicas": move.replicas, "adding": move.adding_replicas, "removing": move.removing_replicas}
@@ -138,7 +138,7 @@ async def _list(remote: Remote, as_json: bool) -> None:
     show(rows, as_json, "No partition is moving.")
 
 
-async def _generate(remote: Remote, to_move: str | None, broker_list: str | None, as_json: bool) -> None:
+async def _generate(remote: ClusterClient, to_move: str | None, broker_list: str | None, as_json: bool) -> None:
     if to_move is None or not re.fullmatch(r"[0-9]{1,9}(,[0-9]{1,9})*", "".join((broker_list or "").split())):
         raise click.UsageError("--generate needs --topics-to-move-json-file, and broker ids as in --broker-list 1,2,3.")
     brokers, names = list(dict.fromkeys(map(int, (broker_list or "").split(",")))), read_topics_to_move(to_move)

@@ -8,9 +8,9 @@ from typing import Annotated, Any, Literal, TypeVar
 
 import msgspec
 
-from odradek.broker.control.json_text import explained, parse_json
 from odradek.client.errors import Failure
-from odradek.client.places import Place
+from odradek.client.topic_partition import TopicPartition
+from odradek.testkit.control.json_text import explained, parse_json
 
 T = TypeVar("T")
 
@@ -39,10 +39,10 @@ class _TopicsToMove(msgspec.Struct):
     version: Literal[1] = 1
 
 
-def read_plan(name: str) -> dict[Place, list[int]]:
+def read_plan(name: str) -> dict[TopicPartition, list[int]]:
     targets = {}
     for move in _read(name, _Plan).partitions:
-        place = Place(move.topic.strip(), move.partition)  # no legal name has a space
+        place = TopicPartition(move.topic.strip(), move.partition)  # no legal name has a space
         if place in targets:
             raise Failure(f"{name}: {place} is listed twice")
         if len(set(move.replicas)) < len(move.replicas):
@@ -57,7 +57,7 @@ def read_topics_to_move(name: str) -> list[str]:
     return list(dict.fromkeys(each.topic.strip() for each in _read(name, _TopicsToMove).topics))
 
 
-def plan_document(targets: Mapping[Place, list[int]]) -> dict[str, Any]:
+def plan_document(targets: Mapping[TopicPartition, list[int]]) -> dict[str, Any]:
     return {"version": 1, "partitions": [at._asdict() | {"replicas": replicas} for at, replicas in targets.items()]}
 
 

@@ -9,9 +9,9 @@ from typing import Annotated, Any, NamedTuple
 import msgspec
 from msgspec import Meta, Raw
 
-from odradek.broker.control.record_text import text_or_base64
-from odradek.broker.internal_records import decode_internal
-from odradek.client.places import Place
+from odradek.client.topic_partition import TopicPartition
+from odradek.commands.record_text import text_or_base64
+from odradek.coordinator.internal_records import decode_internal
 from odradek.wire.records.record import Header, Record
 
 
@@ -50,7 +50,7 @@ class _Line(msgspec.Struct, forbid_unknown_fields=True):
 _decode_line = msgspec.json.Decoder(_Line, strict=False).decode  # which takes "1" and 1.0 for a partition
 
 
-def as_document(place: Place, record: Record) -> dict[str, Any]:
+def as_document(place: TopicPartition, record: Record) -> dict[str, Any]:
     document = {
         "topic": place.topic,
         "partition": place.partition,

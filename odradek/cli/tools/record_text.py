@@ -7,14 +7,14 @@ from datetime import UTC, datetime, timedelta
 
 import click
 
-from odradek.broker.internal_records import OFFSETS_TOPIC, TRANSACTIONS_TOPIC, decode_internal
 from odradek.cli.logs import printable
 from odradek.cli.tools.flags import as_typed, is_true, unescaped
 from odradek.cli.tools.terminal import json_lines
-from odradek.client.places import Place
+from odradek.client.topic_partition import TopicPartition
+from odradek.coordinator.internal_records import OFFSETS_TOPIC, TRANSACTIONS_TOPIC, decode_internal
 from odradek.wire.records.record import Record
 
-Layout = Callable[[Place, Record], bytes]
+Layout = Callable[[TopicPartition, Record], bytes]
 
 _NUMBERS = {"Short": ">h", "Integer": ">i", "Long": ">q", "Float": ">f", "Double": ">d"}
 # Which topic each of Kafka's formatters reads, and how the kinds of record that it shows begin.
@@ -41,7 +41,7 @@ def formatter_layout(name: str) -> Layout | None:
         raise click.BadParameter(f"we run no Java, and know only {', '.join(_FORMATTERS)}", param_hint="--formatter")
     topic, kind = _FORMATTERS[short]
 
-    def layout(_: Place, record: Record) -> bytes:
+    def layout(_: TopicPartition, record: Record) -> bytes:
         decoded = decode_internal(topic, record.key, record.value)
         is_shown = decoded is not None and decoded.kind.startswith(kind)
         return json_lines([{"key": decoded.key, "value": decoded.value}]) if decoded and is_shown else b""
@@ -71,21 +71,21 @@ class Fields:
         number = struct.Struct(_NUMBERS[kind])
         return lambda data: str(number.unpack(data)[0]).encode() if len(data) == number.size else self._safe(data)
 
-    def key(self, _: Place, record: Record) -> bytes:
+    def key(self, _: TopicPartition, record: Record) -> bytes:
         return self._null if record.key is None else self._key(record.key)
 
-    def value(self, place: Place, record: Record) -> bytes:
+    def value(self, place: TopicPartition, record: Record) -> bytes:
         if decoded := decode_internal(place.topic, record.key, record.value):
             return json_lines([decoded.as_json()])[:-1]
         return self._null if record.value is None else self._value(record.value)
 
-    def headers(self, _: Place, record: Record) -> bytes:
+    def headers(self, _: TopicPartition, record: Record) -> bytes:
         return self._between_headers.join(
             self._safe(as_typed(name) + b":" + (self._null if value is None else value))
             for name, value in record.headers
         )
 
-    def topic(self, place: Place, _: Record) -> bytes:
+    def topic(self, place: TopicPartition, _: Record) -> bytes:
         return self._safe(place.topic.encode())
 
 
@@ -125,7 +125,7 @@ def template_layout(template: str, fields: Fields) -> Layout:
     return lambda place, record: b"".join([part if isinstance(part, bytes) else part(place, record) for part in parts])
 
 
-def _date(_: Place, record: Record) -> bytes:
+def _date(_: TopicPartition, record: Record) -> bytes:
     try:
         moment = datetime(1970, 1, 1, tzinfo=UTC) + timedelta(milliseconds=record.timestamp)
     except OverflowError:

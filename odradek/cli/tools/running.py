@@ -16,8 +16,8 @@ from odradek.cli.bootstrap import read_addresses
 from odradek.cli.command_config import command_config_option
 from odradek.cli.tools.terminal import note
 from odradek.client.addresses import Address
+from odradek.client.cluster_client import ClusterClient
 from odradek.client.errors import Failure, Unreachable
-from odradek.client.remote import Remote
 
 FAILED, UNREACHABLE = 1, 3  # click has 2, for a wrong command line
 _BY_SIGNAL = 128  # plus its number, as in a shell
@@ -33,9 +33,9 @@ def _read_timeout(_: click.Context, __: click.Parameter, seconds: float) -> floa
 
 
 def connected(*, broker_list: bool = True) -> Callable[[Work], Callable[..., None]]:
-    """Turns an async function that takes a `Remote` and flags into a command's callback.
+    """Turns an async function that takes a `ClusterClient` and flags into a command's callback.
 
-    The `Remote` is not open yet, so that the function can first check its flags.
+    The `ClusterClient` is not open yet, so that the function can first check its flags.
     """
     flags = [
         click.option(
@@ -59,7 +59,7 @@ def connected(*, broker_list: bool = True) -> Callable[[Work], Callable[..., Non
     def decorate(work: Work) -> Callable[..., None]:
         @functools.wraps(work)
         def callback(bootstrap: list[Address], security: Any, timeout: float, **own: Any) -> None:
-            remote = Remote(TcpNetwork(), bootstrap, security, timeout, note)
+            remote = ClusterClient(TcpNetwork(), bootstrap, security, timeout, note)
             with ending_cleanly():
                 if number := trio.run(_until_signalled, functools.partial(work, **own), remote):
                     sys.exit(_BY_SIGNAL + number)
@@ -71,7 +71,7 @@ def connected(*, broker_list: bool = True) -> Callable[[Work], Callable[..., Non
     return decorate
 
 
-async def _until_signalled(work: Work, remote: Remote) -> int:
+async def _until_signalled(work: Work, remote: ClusterClient) -> int:
     """The first signal cancels the work, which may then tidy up. A second has its usual effect."""
     caught = 0
 

@@ -13,10 +13,10 @@ from odradek.cli.tools.reassign import IMPLIED_BY, reassign
 from odradek.cli.tools.running import Tally, connected
 from odradek.cli.tools.spelling import ToolWithVerbs
 from odradek.cli.tools.terminal import Row, counted, note, say, say_json, show, table
+from odradek.client.cluster_client import ClusterClient
 from odradek.client.errors import Failure, failure_of
 from odradek.client.offsets import EARLIEST, LATEST, Offsets, offsets_at
-from odradek.client.places import Place
-from odradek.client.remote import Remote
+from odradek.client.topic_partition import TopicPartition
 from odradek.client.topics import Config, alter_config, create_topic, delete_topic, grow_topic, read_configs
 from odradek.wire.errors import ErrorCode
 from odradek.wire.messages.metadata import MetadataResponsePartition, MetadataResponseTopic
@@ -70,7 +70,7 @@ def topics() -> None:
 topics.add_command(reassign)
 
 
-async def _matching(remote: Remote, wanted: Sequence[str], tally: Tally | None, internal: bool) -> list[str]:
+async def _matching(remote: ClusterClient, wanted: Sequence[str], tally: Tally | None, internal: bool) -> list[str]:
     """What is missing goes into `tally`. `internal` says whether a pattern, or no name at all, takes in those."""
     patterns = {text: read_pattern(text) for text in wanted if not _NAME.fullmatch(text)}
     await remote.open()
@@ -117,7 +117,7 @@ class _Changes(Tally):
 @_config
 @click.option("--if-not-exists", is_flag=True, help="An existing topic is no error.")
 @connected()
-async def create(remote: Remote, **flags: Any) -> None:
+async def create(remote: ClusterClient, **flags: Any) -> None:
     """Create topics. What is not given is up to the broker."""
     names, replicas = names_from(flags["names"], flags["topic"], "topic"), flags["replica_assignment"]
     partitions, factor = (-1 if flags[name] is None else flags[name] for name in ("partitions", "replication_factor"))
@@ -141,7 +141,7 @@ async def create(remote: Remote, **flags: Any) -> None:
 @_topic_names
 @_exclude_internal
 @connected()
-async def list_topics(remote: Remote, **flags: Any) -> None:
+async def list_topics(remote: ClusterClient, **flags: Any) -> None:
     """List topics: a table on a terminal, bare names in a pipe."""
     wanted = names_from(flags["names"], flags["topic"], "topic", required=False)
     names = await _matching(remote, wanted, None, not flags["exclude_internal"])
@@ -163,7 +163,7 @@ async def list_topics(remote: Remote, **flags: Any) -> None:
 @_exclude_internal
 @_if_exists
 @connected()
-async def describe(remote: Remote, **flags: Any) -> None:
+async def describe(remote: ClusterClient, **flags: Any) -> None:
     """Show settings, leaders, replicas, the ISR and offsets."""
     tally = Tally()
     wanted = names_from(flags["names"], flags["topic"], "topic", required=False)
@@ -177,7 +177,7 @@ async def describe(remote: Remote, **flags: Any) -> None:
     if flags["topics_with_overrides"]:
         names = [name for name in names if configs.get(name)]
     chosen = await _partitions_in(remote, names, [test for flag, test in _TROUBLES.items() if flags[flag]])
-    led, _ = remote.by_leader(Place(name, one.partition_index) for name, own in chosen.items() for one in own)
+    led, _ = remote.by_leader(TopicPartition(name, one.partition_index) for name, own in chosen.items() for one in own)
     places = [place for own in led.values() for place in own]
     starts, ends = await offsets_at(remote, places, EARLIEST), await offsets_at(remote, places, LATEST)
     described = [_described(remote.topics[name], own, configs.get(name), starts, ends) for name, own in chosen.items()]
@@ -191,7 +191,7 @@ async def describe(remote: Remote, **flags: Any) -> None:
 
 
 async def _partitions_in(
-    remote: Remote, names: list[str], troubles: list[Callable[[MetadataResponsePartition, int], bool]]
+    remote: ClusterClient, names: list[str], troubles: list[Callable[[MetadataResponsePartition, int], bool]]
 ) -> dict[str, list[MetadataResponsePartition]]:
     if not troubles:
         return {name: remote.topics[name].partitions for name in names}
@@ -226,8 +226,8 @@ def _described(
                 "epoch": one.leader_epoch,
                 "replicas": one.replica_nodes,
                 "isr": one.isr_nodes,
-                "start_offset": starts.get(Place(topic.name or "", one.partition_index)),
-                "end_offset": ends.get(Place(topic.name or "", one.partition_index)),
+                "start_offset": starts.get(TopicPartition(topic.name or "", one.partition_index)),
+                "end_offset": ends.get(TopicPartition(topic.name or "", one.partition_index)),
             }
             for one in shown
         ],
@@ -254,7 +254,7 @@ def _print_descriptions(described: list[Row]) -> None:
 @click.option("--delete-config", multiple=True, metavar="KEY", help="Put a setting back to the broker's.")
 @_if_exists
 @connected()
-async def alter(remote: Remote, **flags: Any) -> None:
+async def alter(remote: ClusterClient, **flags: Any) -> None:
     """Add partitions, or change settings."""
     wanted, count = names_from(flags["names"], flags["topic"], "topic"), flags["partitions"]
     config: Config = {name.strip(): None for text in flags["delete_config"] for name in text.split(",")}
@@ -279,7 +279,7 @@ async def alter(remote: Remote, **flags: Any) -> None:
 @_topic_names
 @_if_exists
 @connected()
-async def delete(remote: Remote, **flags: Any) -> None:
+async def delete(remote: ClusterClient, **flags: Any) -> None:
     """Delete topics with all their records. A pattern never matches an internal topic."""
     changes = _Changes(flags["as_json"])
     wanted = names_from(flags["names"], flags["topic"], "topic")

@@ -172,7 +172,7 @@ async def topic_appears(t: Probe) -> None:
 async def pattern(t: Probe) -> None:
     """A pattern subscribes to the topics whose whole name it matches."""
     topic, group = await new_topic(t), await new_group(t)
-    t.belongings.topics.append(longer := f"{topic.name}x")
+    t.created.topics.append(longer := f"{topic.name}x")
     t.given(await create(t, creatable(longer)), "create a topic")
     await ready(t, longer)
     consumer = Consumer(group, subscribed_topic_names=None, subscribed_topic_regex=f"({topic.name})+")

@@ -67,7 +67,7 @@ async def batch_behind_one_that_was_not_verified(t: Probe) -> None:
 async def added_partitions_are_mirrored(t: Probe) -> None:
     """AddPartitionsToTxn answers a repeated partition twice, and a topic with no partition too."""
     producer, partition = await new_transactional(t), await shared_partition(t)
-    t.belongings.open_transactions[producer.name] = producer.broker
+    t.created.open_transactions[producer.name] = producer.broker
     request = AddPartitionsToTxnRequest(
         v3_and_below_transactional_id=producer.name,
         v3_and_below_producer_id=producer.id,

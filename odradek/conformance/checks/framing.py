@@ -3,10 +3,10 @@
 import trio
 
 from odradek.conformance.check import check
+from odradek.conformance.connection import Connection, framed
 from odradek.conformance.drivers.groups import LONG_MS
 from odradek.conformance.drivers.partitions import MEBIBYTE, fetch_request, shared_partition
 from odradek.conformance.drivers.topics import topic_name
-from odradek.conformance.line import Line, framed
 from odradek.conformance.matching import other_than
 from odradek.conformance.probe import Probe
 from odradek.wire.frames import SIZE
@@ -24,7 +24,7 @@ def _api_versions() -> ApiVersionsRequest:
     return ApiVersionsRequest(client_software_name="odradek", client_software_version="1")
 
 
-def _header_end(line: Line) -> int:
+def _header_end(line: Connection) -> int:
     """After the key, the version, the correlation id and the client id."""
     return 10 + len(line.client_id or "")
 

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from odradek.conformance.belongings import Undo
 from odradek.conformance.check import check
+from odradek.conformance.created_resources import Undo
 from odradek.conformance.drivers.consumers import Consumer, describe_consumers, settled_consumer
 from odradek.conformance.drivers.groups import Group, Member, new_group, offering, subscription
 from odradek.conformance.drivers.partitions import missing_partition, shared_partition
@@ -57,7 +57,7 @@ async def upgrade_of_a_round_without_members(t: Probe) -> None:
     leaving = LeaveGroupRequest(
         group_id=group.name, member_id=handed_out, members=[MemberIdentity(member_id=handed_out)]
     )
-    t.belongings.undo.append(Undo(leaving, group.broker))
+    t.created.undo.append(Undo(leaving, group.broker))
     for member in members:
         t.given(await member.leave(), "leave a group")
     t.expect(await Consumer(group, topic).join())

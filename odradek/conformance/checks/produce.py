@@ -1,6 +1,7 @@
 """Produce: offsets, acknowledgements and limits. What a batch may hold is in records.py."""
 
 from odradek.conformance.check import CouldNotRun, check
+from odradek.conformance.connection import error_codes
 from odradek.conformance.drivers.batches import batch, records_in, values_in
 from odradek.conformance.drivers.partitions import (
     MEBIBYTE,
@@ -12,7 +13,6 @@ from odradek.conformance.drivers.partitions import (
     shared_partition,
 )
 from odradek.conformance.drivers.topics import new_topic
-from odradek.conformance.line import error_codes
 from odradek.conformance.probe import Probe
 from odradek.wire.errors import ErrorCode
 from odradek.wire.records.compression import Compression

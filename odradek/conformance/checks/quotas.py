@@ -2,12 +2,12 @@
 
 from functools import partial
 
-from odradek.conformance.belongings import Undo
 from odradek.conformance.check import check
+from odradek.conformance.connection import Connection
+from odradek.conformance.created_resources import Undo
 from odradek.conformance.drivers.batches import batch
 from odradek.conformance.drivers.partitions import fetch_request, new_partition
 from odradek.conformance.drivers.topics import creatable, ready, topic_name
-from odradek.conformance.line import Line
 from odradek.conformance.matching import at_least, between
 from odradek.conformance.probe import Probe
 from odradek.wire.declaration import Request, ResponseT
@@ -37,7 +37,7 @@ def _change(client_id: str, key: str, value: float | None, validate_only: bool =
 
 
 async def _set(t: Probe, client_id: str, key: str, value: float, validate_only: bool = False) -> ResponseEntryData:
-    t.belongings.undo.append(Undo(_change(client_id, key, None)))
+    t.created.undo.append(Undo(_change(client_id, key, None)))
     return t.only((await t.ask(_change(client_id, key, value, validate_only))).entries)
 
 
@@ -47,7 +47,7 @@ async def _quotas(t: Probe, client_id: str, broker: int | None = None) -> dict[s
     return {each.key: each.value for entry in entries or () for each in entry.values}
 
 
-async def _limited_line(t: Probe, broker: int, key: str, value: float) -> Line:
+async def _limited_line(t: Probe, broker: int, key: str, value: float) -> Connection:
     line = await t.new_line(broker)
     line.client_id = client_id = t.name("client")
     # Kafka describes a change a moment before it enforces it, but takes changes in turn. Hence one more to wait for.

@@ -1,8 +1,8 @@
 """Logging in. Most of these need a target that is reached with SASL."""
 
 from odradek.conformance.check import NotSupported, check
+from odradek.conformance.connection import framed
 from odradek.conformance.drivers.logins import before_login, offered, sasl_of
-from odradek.conformance.line import framed
 from odradek.conformance.matching import SOME_TEXT, including, other_than
 from odradek.conformance.probe import Probe
 from odradek.wire.errors import ErrorCode

@@ -102,7 +102,7 @@ async def reserved_names(t: Probe) -> None:
 async def name_length(t: Probe) -> None:
     """A name may have 249 characters, and not 250."""
     name = t.name("topic").ljust(_LONGEST_NAME, "x")
-    t.belongings.topics += [name, name + "x"]
+    t.created.topics += [name, name + "x"]
     t.expect(await create(t, creatable(name), validate_only=True))
     t.expect(await create(t, creatable(name + "x"), validate_only=True), ErrorCode.INVALID_TOPIC_EXCEPTION)
 
@@ -111,7 +111,7 @@ async def name_length(t: Probe) -> None:
 async def colliding_names(t: Probe) -> None:
     """A name that differs from another only in '.' against '_' gets INVALID_TOPIC_EXCEPTION."""
     dotted = topic_name(t, ".x")
-    t.belongings.topics.append(underscored := dotted[:-2] + "_x")
+    t.created.topics.append(underscored := dotted[:-2] + "_x")
     t.expect(await create(t, creatable(dotted)))
     t.expect(await create(t, creatable(underscored)), ErrorCode.INVALID_TOPIC_EXCEPTION)
 

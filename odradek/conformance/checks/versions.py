@@ -5,9 +5,9 @@ from typing import Any
 from msgspec.structs import replace
 
 from odradek.conformance.check import Need, NotSupported, check
+from odradek.conformance.connection import framed
 from odradek.conformance.drivers.partitions import shared_partition
 from odradek.conformance.drivers.topics import NO_SUCH_BROKER
-from odradek.conformance.line import framed
 from odradek.conformance.matching import at_least, between, including, one_of, other_than
 from odradek.conformance.probe import Probe
 from odradek.wire.errors import ErrorCode

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any
 
-from odradek.conformance.belongings import Undo
+from odradek.conformance.created_resources import Undo
 from odradek.conformance.drivers.topics import Configs, new_topic
 from odradek.conformance.probe import Probe
 from odradek.wire.messages import alter_configs, incremental_alter_configs
@@ -72,7 +72,7 @@ class Resource:
 
     async def set_for_now(self, key: str, value: str, before: str | None = None) -> None:
         """For settings that do not go with a topic. After the check it is `before` again, or not set."""
-        self.t.belongings.undo.append(Undo(self.change_request((DELETE if before is None else SET, key, before))))
+        self.t.created.undo.append(Undo(self.change_request((DELETE if before is None else SET, key, before))))
         self.t.expect(await self.change((SET, key, value)))
 
 

@@ -8,9 +8,9 @@ from typing import Any
 from msgspec.structs import asdict, replace
 
 from odradek.conformance.check import CouldNotRun
+from odradek.conformance.connection import Connection
 from odradek.conformance.drivers.coordinators import coordinator_of
 from odradek.conformance.drivers.partitions import Partition, shared_partition
-from odradek.conformance.line import Line
 from odradek.conformance.probe import Probe
 from odradek.wire.codec import encode
 from odradek.wire.declaration import Request, ResponseT
@@ -65,7 +65,7 @@ class Group:
     async def ask(self, request: Request[ResponseT], version: int | None = None) -> ResponseT:
         """NOT_COORDINATOR is worth a retry only from the broker that should be the coordinator."""
         return await self.t.ask(
-            request, self.broker, version=version, once=self.t.belongings.groups.get(self.name) != self.broker
+            request, self.broker, version=version, once=self.t.created.groups.get(self.name) != self.broker
         )
 
     async def member(self, **fields: Any) -> Member:
@@ -177,7 +177,7 @@ class Group:
 class Member:
     """Has a connection of its own, since a JoinGroup or SyncGroup that is held blocks all behind it."""
 
-    def __init__(self, group: Group, line: Line, fields: dict[str, Any]) -> None:
+    def __init__(self, group: Group, line: Connection, fields: dict[str, Any]) -> None:
         self.group = group
         self.line = line
         self.id: str = fields.pop("member_id", "")
@@ -271,7 +271,7 @@ async def new_group(t: Probe) -> Group:
     """A name that no group has, and a coordinator that is ready for it."""
     name = t.name("group")
     group = Group(t, name, await coordinator_of(t, name))
-    t.belongings.groups[name] = group.broker
+    t.created.groups[name] = group.broker
     if t.target.serves(OffsetFetchRequest.api):
         # A member's requests may be held, and so are not retried. This one is, until the coordinator has loaded.
         wanted = [OffsetFetchRequestTopic(name=name, partition_indexes=[0])]

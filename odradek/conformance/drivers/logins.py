@@ -6,13 +6,13 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, closing
 from typing import NamedTuple
 
-from odradek.broker.client import Client, ConnectionFailed, LoginFailed
+from odradek.broker.network.client import Client, ConnectionFailed, LoginFailed
 from odradek.broker.security.client_side import ClientSecurity
 from odradek.broker.security.jaas import write_options
 from odradek.broker.security.sasl.scram import HASHES, NUMBERS
-from odradek.conformance.belongings import Undo
 from odradek.conformance.check import CouldNotRun, NoConnection, NotSupported
-from odradek.conformance.line import Line
+from odradek.conformance.connection import Connection
+from odradek.conformance.created_resources import Undo
 from odradek.conformance.probe import Probe
 from odradek.conformance.target import CLIENT_ID
 from odradek.wire.messages.alter_user_scram_credentials import (
@@ -38,13 +38,13 @@ def sasl_of(t: Probe) -> ClientSecurity:
 
 
 @asynccontextmanager
-async def before_login(t: Probe) -> AsyncIterator[Line]:
+async def before_login(t: Probe) -> AsyncIterator[Connection]:
     security, (host, port) = sasl_of(t), t.target.brokers[t.target.controller]
     try:
         connection = await security.encrypt(await t.target.network.connect(host, port), host)
     except ConnectionFailed as failure:
         raise NoConnection(str(failure)) from None
-    with closing(Line(t, t.target.controller, Client(connection, CLIENT_ID))) as line:
+    with closing(Connection(t, t.target.controller, Client(connection, CLIENT_ID))) as line:
         yield line
 
 
@@ -64,7 +64,7 @@ async def set_password(t: Probe, user: User, iterations: int = 4096) -> AlterUse
     upsertion = ScramCredentialUpsertion(
         name=user.name, mechanism=number, iterations=iterations, salt=salt, salted_password=salted
     )
-    t.belongings.undo.append(Undo(deletion(user)))
+    t.created.undo.append(Undo(deletion(user)))
     return t.only((await t.ask(AlterUserScramCredentialsRequest(upsertions=[upsertion]))).results)
 
 

@@ -156,20 +156,20 @@ class Partition:
 
 async def new_partition(t: Probe, configs: Configs | None = None) -> Partition:
     """An empty partition. Other partitions of its topic are not this run's to use."""
-    async with t.belongings.spare_lock:
-        spare = t.belongings.spare_partitions.setdefault(tuple((configs or {}).items()), [])
+    async with t.created.spare_lock:
+        spare = t.created.spare_partitions.setdefault(tuple((configs or {}).items()), [])
         if not spare:
-            topic = await new_topic(t, t.belongings.runs, configs)
+            topic = await new_topic(t, t.created.runs, configs)
             spare += [(topic, index) for index in range(len(topic.partitions))]
         return Partition(t, *spare.pop())
 
 
 async def new_partitions(t: Probe, count: int) -> list[Partition]:
     """Empty partitions of one topic, with one leader."""
-    async with t.belongings.spare_lock:
-        spare = t.belongings.spare_partitions.setdefault(count, [])
+    async with t.created.spare_lock:
+        spare = t.created.spare_partitions.setdefault(count, [])
         if len(spare) < count:
-            topic = await new_topic(t, count * t.belongings.runs, leader=t.target.controller)
+            topic = await new_topic(t, count * t.created.runs, leader=t.target.controller)
             leader = topic.partitions[0].leader_id
             spare[:] = [(topic, each.partition_index) for each in topic.partitions if each.leader_id == leader]
         if len(spare) < count:
@@ -179,8 +179,8 @@ async def new_partitions(t: Probe, count: int) -> list[Partition]:
 
 async def shared_partition(t: Probe) -> Partition:
     """A partition to name and not to change: all runs of the check get the same one."""
-    async with t.belongings.spare_lock:
-        spare = t.belongings.spare_partitions.setdefault("shared", [])
+    async with t.created.spare_lock:
+        spare = t.created.spare_partitions.setdefault("shared", [])
         if not spare:
             spare.append((await new_topic(t), 0))
         return Partition(t, *spare[0])

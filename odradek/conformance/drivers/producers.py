@@ -96,7 +96,7 @@ class Transactional:
             v3_and_below_producer_epoch=self.epoch,
             v3_and_below_topics=topics,
         )
-        self.t.belongings.open_transactions[self.name] = self.broker
+        self.t.created.open_transactions[self.name] = self.broker
         version = self.t.version(AddPartitionsToTxnRequest, at_most=_LAST_CLIENT_ADD_PARTITIONS)
         response = self.t.expect(await self._ask(request, version))
         results = (
@@ -118,7 +118,7 @@ class Transactional:
         records = batch(
             value, producer_id=self.id, producer_epoch=self.epoch, base_sequence=sequence, transactional=True
         )
-        self.t.belongings.open_transactions[self.name] = self.broker
+        self.t.created.open_transactions[self.name] = self.broker
         response = await partition.produce(
             records, self._version(ProduceRequest, _LAST_OLD_PRODUCE), transactional_id=self.name
         )
@@ -133,7 +133,7 @@ class Transactional:
         self.t.given(await self.produce(partition, value), "write in a transaction")
 
     async def add_group(self, group: Group) -> AddOffsetsToTxnResponse:
-        self.t.belongings.open_transactions[self.name] = self.broker
+        self.t.created.open_transactions[self.name] = self.broker
         return await self._ask(AddOffsetsToTxnRequest(**self._identity(), group_id=group.name))
 
     async def commit_offset(
@@ -152,7 +152,7 @@ class Transactional:
         )
         topic = TxnOffsetCommitRequestTopic(name=partition.name, topic_id=partition.topic.id, partitions=[entry])
         request = TxnOffsetCommitRequest(**self._identity(), group_id=group.name, topics=[topic], **member)
-        self.t.belongings.open_transactions[self.name] = self.broker
+        self.t.created.open_transactions[self.name] = self.broker
         response = await group.ask(request, self._version(TxnOffsetCommitRequest, _LAST_OLD_TXN_OFFSET_COMMIT))
         return self.t.only(self.t.only(response.topics).partitions)
 
@@ -160,7 +160,7 @@ class Transactional:
         request = EndTxnRequest(**self._identity(), committed=commit)
         response = await self._ask(request, self._version(EndTxnRequest, _LAST_OLD_END_TXN))
         if response.error_code == ErrorCode.NONE:
-            self.t.belongings.open_transactions.pop(self.name, None)
+            self.t.created.open_transactions.pop(self.name, None)
             if self.bumps_epochs:
                 self.id, self.epoch = response.producer_id, response.producer_epoch
         return response

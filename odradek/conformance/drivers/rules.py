@@ -5,8 +5,8 @@ from typing import Any
 
 from odradek.broker.security.access import Operation, ResourceType
 from odradek.broker.security.acls import PatternType, Permission
-from odradek.conformance.belongings import Undo
 from odradek.conformance.check import NotSupported
+from odradek.conformance.created_resources import Undo
 from odradek.conformance.drivers.logins import User, become, new_user
 from odradek.conformance.probe import Probe
 from odradek.wire.errors import ErrorCode
@@ -70,7 +70,7 @@ async def create_rule(
         operation=operation,
         permission_type=permission,
     )
-    t.belongings.undo.append(Undo(DeleteAclsRequest(filters=[DeleteAclsFilter(**filter_on(name, pattern, kind))])))
+    t.created.undo.append(Undo(DeleteAclsRequest(filters=[DeleteAclsFilter(**filter_on(name, pattern, kind))])))
     return t.only((await t.ask(CreateAclsRequest(creations=[creation]))).results)
 
 

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from odradek.conformance.belongings import Undo
 from odradek.conformance.check import NotSupported
+from odradek.conformance.created_resources import Undo
 from odradek.conformance.drivers.partitions import Partition, fetch_request
 from odradek.conformance.probe import Probe
 from odradek.wire.messages.fetch import FetchRequest, FetchResponse, FetchTopic
@@ -29,5 +29,5 @@ async def open_session(t: Probe, *partitions: Partition) -> Session:
     if session.id == 0:
         raise NotSupported("the target grants no fetch session")
     # Sessions stay in a cache of limited size, where they would crowd out those of real consumers.
-    t.belongings.undo.append(Undo(fetch_request(session_id=session.id, session_epoch=-1), session.broker))
+    t.created.undo.append(Undo(fetch_request(session_id=session.id, session_epoch=-1), session.broker))
     return session

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from odradek.conformance.check import CouldNotRun, NotSupported
+from odradek.conformance.connection import error_codes
 from odradek.conformance.display import error_name
-from odradek.conformance.line import error_codes
 from odradek.conformance.probe import Probe
 from odradek.wire.messages.create_partitions import (
     CreatePartitionsAssignment,
@@ -49,7 +49,7 @@ class Topic:
 def topic_name(t: Probe, ending: str = "") -> str:
     """A new name. If a topic comes to have it, that is removed after the check."""
     name = t.name("topic") + ending
-    t.belongings.topics.append(name)
+    t.created.topics.append(name)
     return name
 
 

@@ -69,4 +69,4 @@ async def test_a_forbidden_group_or_topic_is_refused_and_never_shown():
             assert [topic.name for topic in fetched.topics] == ["t"]
             by_name = await client.request(consumer_heartbeat("a", 0, subscribed_topic_names=["secret"]))
             by_pattern = await client.request(consumer_heartbeat("a", 0, subscribed_topic_regex=".*"))
-            assert (by_name.error_code, assigned(by_pattern)) == (NO_TOPIC, {(node.view.image.topics["t"].id, 0)})
+            assert (by_name.error_code, assigned(by_pattern)) == (NO_TOPIC, {(node.metadata.image.topics["t"].id, 0)})

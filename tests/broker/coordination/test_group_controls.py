@@ -5,7 +5,7 @@ import trio
 
 from odradek.broker.coordination.partitioning import OFFSETS_TOPIC
 from odradek.broker.coordination.topic_matching import TopicMatcher
-from odradek.coordinator.controller.image import Image, Topic
+from odradek.coordinator.controller.image import MetadataImage, Topic
 from odradek.wire.errors import ErrorCode, Refusal
 from odradek.wire.messages.offset_fetch import OffsetFetchRequest
 from tests.support.group_requests import consumer_heartbeat, heartbeat_request, join_request, sync_request
@@ -37,7 +37,7 @@ async def test_a_test_can_set_offsets_force_a_rebalance_and_end_the_sessions_of_
 
 
 async def test_other_tasks_run_while_a_costly_pattern_is_matched_and_no_name_is_matched_twice(nursery):
-    image = Image(topics={name: Topic(name, b"", []) for name in ("a" * length for length in range(200, 220))})
+    image = MetadataImage(topics={name: Topic(name, b"", []) for name in ("a" * length for length in range(200, 220))})
     matcher, pattern, turns = TopicMatcher(lambda: image), "(?:a?){300}b?", []
 
     async def count_turns():

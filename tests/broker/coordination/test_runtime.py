@@ -3,10 +3,10 @@
 import pytest
 import trio
 
-from odradek.broker.coordination.runtime import Runtime
-from odradek.broker.coordination.shard_log import replay_log
-from odradek.broker.environment import Environment
-from odradek.broker.host import Host, HostPlan
+from odradek.broker.coordination.loader import replay_log
+from odradek.broker.coordination.runtime import CoordinatorRuntime
+from odradek.broker.hosting.host import Host, HostPlan
+from odradek.broker.network.environment import Environment
 from odradek.coordinator.controller.commands import AdvanceClock
 from odradek.coordinator.outcome import LivenessTimer, Outcome, Parked, Reply
 from odradek.coordinator.transactions.states import State
@@ -57,7 +57,7 @@ async def node(nursery, tmp_path):
 @pytest.fixture
 def start_runtime(node):
     async def start():
-        runtime = Runtime(node, "notes", Notes, write_timeout_ms=lambda: 5000)
+        runtime = CoordinatorRuntime(node, "notes", Notes, write_timeout_ms=lambda: 5000)
         await node.tasks.start(runtime.run)
         return runtime
 

@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import trio
 
-from odradek.broker.client import Client, ConnectionFailed
-from odradek.broker.environment import Environment, SystemClock
-from odradek.broker.host import Host, HostPlan
+from odradek.broker.hosting.host import Host, HostPlan
+from odradek.broker.network.client import Client, ConnectionFailed
+from odradek.broker.network.environment import Environment, SystemClock
 from odradek.broker.network.tcp import TcpNetwork
 from odradek.coordinator.controller.commands import CreateTopics, NewTopic
 from odradek.storage.disk import LocalDisk
@@ -79,7 +79,7 @@ class Brokers:
         self.host = host
 
     def leader_of(self, topic):
-        state = self.host.best_informed().view.image.partition(topic, 0)
+        state = self.host.best_informed().metadata.image.partition(topic, 0)
         return state.leader if state else -1
 
     def replicas(self):

@@ -59,7 +59,7 @@ async def test_a_client_without_cluster_rights_can_ask_nothing_of_the_controller
 async def test_a_client_learns_nothing_about_topics_that_it_may_not_describe():
     denied = Code.TOPIC_AUTHORIZATION_FAILED
     async with inside() as cluster:
-        topic_id = cluster.node().view.image.topics["t"].id
+        topic_id = cluster.node().metadata.image.topics["t"].id
         cluster.node().authorizer = Grants(
             (Operation.DESCRIBE, "seen"), (Operation.DESCRIBE, "own"), (Operation.CREATE, "own")
         )
@@ -105,7 +105,7 @@ async def test_a_command_takes_effect_once_when_its_commit_fails(failure, is_app
     async with inside(brokers=3) as cluster:
         for command in (commands.CreateTopics([commands.NewTopic("new")]), commands.AdvanceClock(5, {})):
             node = not_the_controller(cluster)
-            store, epoch = node.store, node.view.image.controller_epoch
+            store, epoch = node.store, node.metadata.image.controller_epoch
 
             async def fail_once(*arguments, store=store):
                 del store.commit
@@ -115,8 +115,8 @@ async def test_a_command_takes_effect_once_when_its_commit_fails(failure, is_app
 
             store.commit = fail_once
             assert all(verdict.code == 0 for verdict in await node.controller.submit(command))
-            assert node.view.image.controller_epoch > epoch
-        assert (list(node.view.image.topics), node.view.image.ageing.total_ms) == (["t", "new"], 5)
+            assert node.metadata.image.controller_epoch > epoch
+        assert (list(node.metadata.image.topics), node.metadata.image.ageing.total_ms) == (["t", "new"], 5)
 
 
 async def test_a_change_larger_than_one_commit_is_split_unless_it_is_one_value():
@@ -126,7 +126,7 @@ async def test_a_change_larger_than_one_commit_is_split_unless_it_is_one_value()
         await node.controller.submit(commands.SetExtras("large", values))
         with pytest.raises(Refusal, match="POLICY_VIOLATION"):
             await node.controller.submit(commands.SetExtras("large", {"more": bytes(MAX_COMMIT_BYTES)}))
-        assert node.view.image.extras == {"large": values}
+        assert node.metadata.image.extras == {"large": values}
 
 
 async def test_lowering_the_clusters_minimum_isr_ends_the_elr():
@@ -141,7 +141,7 @@ async def test_a_proposal_is_settled_by_the_view_and_a_refusal_is_raised():
     async with inside(brokers=2) as cluster:
         await cluster.host.stop_broker(2)
         node, state = cluster.node(), cluster.state
-        topic_id = node.view.image.topics["t"].id
+        topic_id = node.metadata.image.topics["t"].id
         with pytest.raises(Refusal):
             await node.controller.alter_partition(
                 topic_id, 0, state.leader_epoch, state.partition_epoch, {1: -1, 2: -1}
@@ -176,10 +176,10 @@ async def test_a_broker_that_stops_following_the_metadata_is_fenced_although_its
         straggler.store = OutOfReach()
         for value in (b"the watch under way sees this", b"and nobody this"):
             await controller.controller.submit(commands.SetExtras("news", {"key": value}))
-        await controller.view.until(lambda: not controller.view.image.is_live(straggler.id))
+        await controller.metadata.until(lambda: not controller.metadata.image.is_live(straggler.id))
         with trio.move_on_after(0.1):
-            await controller.view.until(lambda: controller.view.image.is_live(straggler.id))
-        assert not controller.view.image.is_live(straggler.id)
+            await controller.metadata.until(lambda: controller.metadata.image.is_live(straggler.id))
+        assert not controller.metadata.image.is_live(straggler.id)
         straggler.store = store
         reachable.set()
-        await controller.view.until(lambda: controller.view.image.is_live(straggler.id))
+        await controller.metadata.until(lambda: controller.metadata.image.is_live(straggler.id))

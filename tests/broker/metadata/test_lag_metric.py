@@ -1,6 +1,6 @@
 import pytest
 
-from tests.broker.http.test_metrics import Scrape
+from tests.http.test_metrics import Scrape
 from tests.support.waiting import wait_until
 from tests.support.web import Web
 

@@ -7,10 +7,10 @@ import sys
 
 import pytest
 
-from odradek.broker.control.commands import StockSecurity
 from odradek.broker.security.access import Operation
-from odradek.broker.security.kit import Kit
+from odradek.broker.security.credentials_for_tests import TestCredentials
 from odradek.broker.settings.security_table import AUTHORIZERS
+from odradek.commands.cluster import SecurityPreset
 from odradek.wire.errors import ErrorCode as Code
 from odradek.wire.messages.find_coordinator import FindCoordinatorRequest
 from tests.broker.metadata.processes import controller_id, read, start, wait_for_isr, write
@@ -60,7 +60,7 @@ def test_three_processes_survive_the_death_of_each_and_of_all_without_waiting_fo
 
 @pytest.mark.toolchain
 def test_processes_log_in_to_each_other_and_share_their_acls(served, zookeeper_address, tmp_path):
-    kit = Kit(tmp_path / "keys", StockSecurity(protocol="SASL_SSL", users={"eve": "p"}), [])
+    kit = TestCredentials(tmp_path / "keys", SecurityPreset(protocol="SASL_SSL", users={"eve": "p"}), [])
     config = NO_TIMERS | kit.broker_settings() | {"zookeeper.connect": zookeeper_address}
     config |= {
         "zookeeper.session.timeout.ms": 60_000,

@@ -5,7 +5,7 @@ from contextlib import asynccontextmanager, contextmanager
 import pytest
 from kazoo.client import KazooClient
 
-from odradek.broker.host import HostError, one_line
+from odradek.broker.hosting.host import HostError, one_line
 from odradek.broker.metadata.zookeeper_settings import read_security
 from odradek.broker.metadata.zookeeper_store import open_zookeeper_store
 from odradek.broker.settings.values import Settings

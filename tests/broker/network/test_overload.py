@@ -14,13 +14,13 @@ import pytest
 import trio
 from trio.testing import wait_all_tasks_blocked
 
-from odradek.broker.client import Client
-from odradek.broker.http.opening import serve_http
-from odradek.broker.http.options import HttpOptions
 from odradek.broker.network import memory_pool
+from odradek.broker.network.client import Client
 from odradek.broker.network.descriptors import SocketBudget
 from odradek.broker.network.tcp import TcpNetwork
 from odradek.broker.security.client_side import ClientSecurity
+from odradek.http.opening import serve_http
+from odradek.http.options import HttpOptions
 from odradek.wire.frames import SIZE, request_frame
 from odradek.wire.messages.api_versions import ApiVersionsRequest
 from odradek.wire.messages.create_topics import CreatableTopic, CreateTopicsRequest

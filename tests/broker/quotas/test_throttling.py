@@ -3,7 +3,7 @@ import time
 import pytest
 import trio
 
-from odradek.broker.quotas.allowance import Allowance
+from odradek.broker.requests.quotas.allowance import Allowance
 from odradek.wire.errors import ErrorCode
 from odradek.wire.messages.alter_client_quotas import AlterClientQuotasRequest
 from odradek.wire.messages.create_topics import CreatableTopic, CreateTopicsRequest

@@ -48,7 +48,7 @@ async def test_each_request_needs_its_own_operation_and_hides_which_topics_exist
 async def test_a_consumer_cannot_pass_for_a_follower():
     async with inside(2) as cluster:
         follower = cluster.node(cluster.state.replicas[1])
-        follower.replicas.following.stall()
+        follower.replicas.fetchers.stall()
         await cluster.produce(batch(b"a"), acks=1)
         cluster.node().authorizer = Allowing(Operation.READ)
         with await cluster.connect() as client:

@@ -15,7 +15,7 @@ MANY = 3000
 async def test_the_last_partition_is_there_as_soon_as_metadata_shows_it():
     async with inside() as cluster:
         node, seen = cluster.node(), []
-        node.view.subscribe(lambda _: seen.append(node.replicas.led_here("wide", MANY - 1).index))
+        node.metadata.subscribe(lambda _: seen.append(node.replicas.led_here("wide", MANY - 1).index))
         await node.controller.submit(CreateTopics([NewTopic("wide", MANY, 1)]))
         assert seen == [MANY - 1]
         assert len(node.replicas.all()) == MANY + 1
@@ -23,7 +23,7 @@ async def test_the_last_partition_is_there_as_soon_as_metadata_shows_it():
 
 async def test_followers_copy_a_partition_that_nobody_has_asked_them_for():
     async with inside(brokers=2, partitions=1200) as cluster:
-        leader = cluster.node().view.image.partition("t", 1199).leader
+        leader = cluster.node().metadata.image.partition("t", 1199).leader
         assert (await cluster.produce(batch(b"last"), on=leader, index=1199)).error_code == 0
 
 
@@ -32,10 +32,10 @@ async def test_a_topic_that_is_made_again_at_once_inherits_nothing_and_loses_not
         node = cluster.node()
         for index in (MANY - 2, MANY - 1):
             await cluster.produce(batch(b"old", b"old"), index=index)
-        old_id = node.view.image.topics["t"].id
+        old_id = node.metadata.image.topics["t"].id
         async with trio.open_nursery() as both:
             both.start_soon(node.controller.submit, DeleteTopics([old_id]))
-            await node.view.until(lambda: "t" not in node.view.image.topics)
+            await node.metadata.until(lambda: "t" not in node.metadata.image.topics)
             await node.controller.submit(CreateTopics([NewTopic("t", MANY, 1)]))
         assert node.replicas.get("t", MANY - 1).append_from_coordinator(batch(b"new")) == 1
         await until(lambda: all(stored.topic_id != old_id for stored in node.folder.stored()))

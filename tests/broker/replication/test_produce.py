@@ -210,6 +210,6 @@ async def test_a_batch_that_waited_does_not_reach_a_new_topic_of_the_same_name(m
     async with inside(topic_config={"compression.type": "gzip"}) as broker:
         node = broker.node()
         async with large_batch_on_its_thread(broker, monkeypatch) as results:
-            await node.controller.submit(DeleteTopics([node.view.image.topics["t"].id]))
+            await node.controller.submit(DeleteTopics([node.metadata.image.topics["t"].id]))
             await node.controller.submit(CreateTopics([NewTopic("t", 1, 1, {"compression.type": "lz4"})]))
         assert (results[0].error_code, broker.partition().log.end_offset) == (ErrorCode.NOT_LEADER_OR_FOLLOWER, 0)

@@ -2,7 +2,7 @@
 
 import pytest
 
-from odradek.broker.replication.leadership import Leadership
+from odradek.broker.replication.leader_state import LeaderState
 from odradek.coordinator.controller.commands import DeleteTopics, MoveLeader
 from odradek.wire.errors import ErrorCode, Refusal
 from odradek.wire.messages.fetch import ReplicaState
@@ -18,7 +18,7 @@ def anyone(broker, epoch):
 
 
 def leadership(in_sync, ends, start_offset=0):
-    led = Leadership(start_offset)
+    led = LeaderState(start_offset)
     led.assign(list(ends), in_sync, partition_epoch=0, now=0.0)
     for broker, end in ends.items():
         led.followers[broker].fetched(end, leader_end=50, now=1.0)
@@ -106,7 +106,7 @@ async def test_a_fetch_from_a_followers_earlier_life_does_not_move_the_watermark
     async with inside(2) as cluster:
         follower = cluster.node(cluster.state.replicas[1])
         await cluster.produce(batch(b"a"))
-        follower.replicas.following.stall()
+        follower.replicas.fetchers.stall()
         await cluster.produce(batch(b"b"), acks=1)
         life = ReplicaState(replica_id=follower.id, replica_epoch=follower.controller.broker_epoch - 1)
         request = fetch_request("t", at(0, 2), replica_state=life)
@@ -120,7 +120,7 @@ async def test_a_followers_fetch_looks_at_no_idle_partition():
     async with inside(2, {"replica.fetch.wait.max.ms": 10}, partitions=20) as cluster:
         await cluster.produce(batch(b"a"))
         (session,) = cluster.node().replicas.fetch_sessions._sessions.values()
-        await until(lambda: len(session.cursors) == 10 and not session.stirred)
+        await until(lambda: len(session.cursors) == 10 and not session.notified)
 
 
 async def test_a_topic_deleted_while_a_broker_was_down_goes_when_it_returns():

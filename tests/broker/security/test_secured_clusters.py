@@ -13,7 +13,7 @@ import pytest
 import trio
 
 from odradek import ClusterError
-from odradek.broker.client import Client
+from odradek.broker.network.client import Client
 from odradek.broker.network.tcp import TcpNetwork
 from odradek.broker.security.access import Operation
 from odradek.broker.security.client_side import ClientSecurity

@@ -15,8 +15,8 @@ from cryptography.hazmat.primitives.asymmetric import ec
 
 from compat_tests.security.provider import provider
 from odradek import ClusterError
-from odradek.broker.client import Client, LoginFailed
-from odradek.broker.environment import SystemClock
+from odradek.broker.network.client import Client, LoginFailed
+from odradek.broker.network.environment import SystemClock
 from odradek.broker.network.tcp import TcpNetwork
 from odradek.broker.security.client_side import ClientSecurity
 from odradek.broker.security.sasl.key_set import KeySet

@@ -3,7 +3,7 @@
 import pytest
 import trustme
 
-from odradek.broker.client import Client, LoginFailed
+from odradek.broker.network.client import Client, LoginFailed
 from odradek.broker.network.tcp import TcpNetwork
 from odradek.broker.security.access import Operation, ResourceType
 from odradek.broker.security.client_side import ClientSecurity
@@ -14,7 +14,7 @@ from odradek.broker.security.tls_contexts import server_context
 from odradek.broker.settings.setting import BadSetting
 from odradek.broker.settings.values import Settings
 from odradek.cli.user_file import read_users
-from odradek.coordinator.controller.image import Image
+from odradek.coordinator.controller.image import MetadataImage
 from odradek.wire.errors import ErrorCode
 from odradek.wire.messages.alter_client_quotas import AlterClientQuotasRequest
 from odradek.wire.messages.alter_user_scram_credentials import AlterUserScramCredentialsRequest
@@ -84,7 +84,7 @@ async def test_scram_takes_a_password_as_it_is_typed(start_cluster):
     [(b"r=", b"r=x", "nonce"), (b"i=4096", b"i=1", "iterations"), (b"v=", b"v=A", "signature")],
 )
 async def test_our_scram_client_checks_the_broker(true, false, said):
-    step = Scram("SCRAM-SHA-256", Image(), {"a,b=c": "secret"}).begin
+    step = Scram("SCRAM-SHA-256", MetadataImage(), {"a,b=c": "secret"}).begin
 
     async def ask(token):
         nonlocal step

@@ -7,7 +7,7 @@ from odradek.coordinator.controller import brokers
 from odradek.coordinator.controller.commands import CreateTopics, NewTopic
 from odradek.coordinator.controller.decide import decide
 from odradek.coordinator.controller.draft import Draft
-from odradek.coordinator.controller.image import BrokerInfo, Image
+from odradek.coordinator.controller.image import BrokerInfo, MetadataImage
 from odradek.coordinator.controller.isr import IsrProposal, alter_isr
 from odradek.coordinator.controller.policy import Policy
 from odradek.coordinator.controller.recovery import LogEnd, Poll, elect_by_logs
@@ -16,7 +16,7 @@ from odradek.coordinator.controller.replay import replay
 
 class Machine:
     def __init__(self, broker_count=3, racks=None, **policy):
-        self.image = Image()
+        self.image = MetadataImage()
         self.policy = Policy(**policy)
         self.entries = {}
         self.now_ms = 1000

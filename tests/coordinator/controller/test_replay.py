@@ -5,7 +5,7 @@ from msgspec.structs import asdict
 
 from odradek.coordinator.controller import brokers, commands
 from odradek.coordinator.controller.decide import decide, tidy_up
-from odradek.coordinator.controller.image import TOPIC_RESOURCE, Delta, Image
+from odradek.coordinator.controller.image import TOPIC_RESOURCE, MetadataDelta, MetadataImage
 from odradek.coordinator.controller.replay import replay_snapshot
 from odradek.wire.errors import ErrorCode, Refusal
 from tests.coordinator.controller.machine import Machine
@@ -36,10 +36,10 @@ def test_a_snapshot_brings_an_image_of_any_age_up_to_date():
     assert [(topic.name, index) for topic, index in delta.partitions] == [("a.b", 0), ("a.b", 1)]
     assert (delta.configs, delta.extras) == ([(TOPIC_RESOURCE, "a.b")], [("acls", "old")])
     assert [advance.step_ms for advance in delta.advances] == [7]
-    fresh = Image()
+    fresh = MetadataImage()
     replay_snapshot(fresh, machine.image.revision, dict(sorted(machine.entries.items(), reverse=True)))
     assert contents(lagging) == contents(fresh) == contents(machine.image)
-    assert replay_snapshot(fresh, fresh.revision, machine.entries) == Delta()
+    assert replay_snapshot(fresh, fresh.revision, machine.entries) == MetadataDelta()
 
 
 @pytest.mark.parametrize("action", ["create", "grow", "delete"])

@@ -5,13 +5,13 @@ from random import Random
 
 import pytest
 
-from odradek.broker.coordination.groups import as_transition
+from odradek.broker.coordination.group_coordinator import as_transition
 from odradek.broker.settings.values import Settings
 from odradek.coordinator.ageing import Advance
-from odradek.coordinator.controller.image import Image, PartitionState, Topic
+from odradek.coordinator.controller.image import MetadataImage, PartitionState, Topic
 from odradek.coordinator.groups import routing
 from odradek.coordinator.groups.consumer import heartbeat as consumer
-from odradek.coordinator.groups.plan import Caller
+from odradek.coordinator.groups.outcome_builder import Caller
 from odradek.coordinator.groups.sessions import Contact
 from odradek.coordinator.groups.shard import GroupShard
 from odradek.coordinator.offsets.commit import Committer, NewOffset, commit
@@ -40,7 +40,7 @@ class Ticket:
 class Bench:
     def __init__(self, config=None):
         self.settings = Settings({name: str(value) for name, value in (config or {}).items()})
-        self.image = Image()
+        self.image = MetadataImage()
         self.random = Random(1)
         self.ms = 1_000_000_000
         self.wall_step_ms = 0

@@ -1,0 +1,365 @@
+"""One Fetch request: see what there is, wait until it is enough, and read it."""
+
+from __future__ import annotations
+
+import math
+from operator import attrgetter
+from typing import cast
+
+import trio
+
+from odradek.broker.network.file_range import FileRange
+from odradek.broker.replication.fetch_session import CLOSING_EPOCH, NO_SESSION, OPENING_EPOCH, Cursor, FetchSession
+from odradek.broker.replication.partition import Partition
+from odradek.broker.replication.replica_selector import NO_PREFERENCE, preferred_replica, selects_by_rack
+from odradek.broker.requests.context import RequestContext
+from odradek.broker.security.access import Operation, Resource
+from odradek.storage.segments import LogSlice
+from odradek.wire.declaration import Buffer
+from odradek.wire.errors import ErrorCode, Refusal
+from odradek.wire.messages.fetch import (
+    AbortedTransaction,
+    EpochEndOffset,
+    FetchPartition,
+    FetchRequest,
+    PartitionData,
+)
+from odradek.wire.records.batch import CorruptBatch
+
+READ_COMMITTED = 1
+DEBUGGING_CONSUMER = -2  # may read from any replica
+
+_FIRST_TO_READ_FROM_FOLLOWERS = 11
+_BYTES_PER_STEP = 4 << 20  # then other clients get a turn
+_BYTES_PER_PARTITION = 8 << 10  # looking at a partition costs about as much as reading this
+_SMALLEST_FILE_RANGE = 64 << 10  # below this a copy costs less than the calls that avoid it
+
+_TURN = attrgetter("turn")
+
+Answer = tuple[Cursor, PartitionData]
+
+
+class _Unknown(Refusal):
+    """The partition is not one that this client can be shown to exist. That alone does not end a long poll."""
+
+
+class Fetch:
+    def __init__(self, request: FetchRequest, context: RequestContext, session: FetchSession) -> None:
+        self._request = request
+        self._context = context
+        self._node = node = context.node
+        self._session = session
+        self._is_full = request.session_epoch in (OPENING_EPOCH, CLOSING_EPOCH)
+        self._committed_only = request.isolation_level == READ_COMMITTED and not session.is_follower
+        self._max_bytes: int = min(request.max_bytes, node.settings["fetch.max.bytes"])
+        self._min_bytes = min(request.min_bytes, self._max_bytes)
+        self._rack = request.rack_id if request.rack_id and selects_by_rack(node) else ""
+        self._needs_leader = session.is_follower or (
+            context.version < _FIRST_TO_READ_FROM_FOLLOWERS and session.replica_id != DEBUGGING_CONSUMER
+        )
+        self._has_records = False
+        self._held_until = math.inf  # by the replication throttle
+
+    async def serve(self) -> list[Answer]:
+        """Raises Refusal if the request fails as a whole."""
+        session = self._session
+        has_known_level = 0 <= self._request.isolation_level <= READ_COMMITTED
+        if not has_known_level and any(map(self._exists, session.cursors.values())):
+            raise Refusal(ErrorCode.UNKNOWN_SERVER_ERROR)  # Kafka looks at the level only once it has a log to read
+        if session.is_follower:
+            self._note_follower_positions()
+        if self._request.max_wait_ms > 0 and self._min_bytes > 0 and not self._is_ready():
+            await self._wait()
+        return await self._collect()
+
+    def _note_follower_positions(self) -> None:
+        """Once for each request: only its arrival proves that the follower is alive and holds what it says."""
+        in_sync, follower = self._node.replicas.isr_manager, self._session.replica_id
+        epoch = self._request.replica_state.replica_epoch
+        for cursor in list(self._session.notified):
+            position = cursor.position
+            try:
+                partition = self._locate(cursor)
+                if _divergence(partition, position) is None:
+                    in_sync.follower_fetched(
+                        partition, follower, epoch, position.fetch_offset, position.log_start_offset
+                    )
+            except Refusal:
+                continue  # reading it will fail in the same way, and report it
+
+    def _locate(self, cursor: Cursor) -> Partition:
+        """The replica that may answer for this cursor."""
+        session, image, position = self._session, self._node.metadata.image, cursor.position
+        is_deleted = False
+        if session.uses_topic_ids:
+            if (topic := image.topics_by_id.get(cursor.topic_id)) is not None:
+                cursor.name = topic.name
+            elif cursor.name:
+                is_deleted = True  # the session goes on by the name, which another topic may have taken
+            else:
+                raise _Unknown(ErrorCode.UNKNOWN_TOPIC_ID)
+        name = cursor.name
+        if self._node.authorizer is not None and not self._may_read(name):
+            raise _Unknown(ErrorCode.TOPIC_AUTHORIZATION_FAILED)
+        partition = self._node.replicas.get(name, position.partition)
+        if partition is None or is_deleted:
+            if image.partition(name, position.partition) is None:
+                raise _Unknown(ErrorCode.UNKNOWN_TOPIC_OR_PARTITION)
+            if is_deleted:
+                raise Refusal(ErrorCode.INCONSISTENT_TOPIC_ID)
+            partition = self._node.replicas.held_here(name, position.partition)
+        partition.check_epoch(max(position.current_leader_epoch, -1))  # unlike ListOffsets, any negative one is none
+        if self._needs_leader:
+            followers = partition.leading().followers
+            if session.is_follower and session.replica_id not in followers:
+                # It may know of a reassignment that we have yet to hear of.
+                knows_epoch = position.current_leader_epoch >= 0
+                raise Refusal(ErrorCode.UNKNOWN_LEADER_EPOCH if knows_epoch else ErrorCode.NOT_LEADER_OR_FOLLOWER)
+        return partition
+
+    def _exists(self, cursor: Cursor) -> bool:
+        try:
+            self._locate(cursor)
+        except Refusal as refusal:
+            return not isinstance(refusal, _Unknown)
+        return True
+
+    def _may_read(self, topic: str) -> bool:
+        return self._session.is_follower or self._context.allows(Operation.READ, Resource.topic(topic))
+
+    def _visible_end(self, partition: Partition) -> int:
+        if self._session.is_follower:
+            if self._is_throttled(partition) and (delay_s := self._node.replicas.leader_throttle.delay_s()):
+                self._held_until = min(self._held_until, trio.current_time() + delay_s)
+                return partition.log.start_offset
+            return partition.log.end_offset
+        return partition.log.last_stable_offset if self._committed_only else partition.log.high_watermark
+
+    def _seeks_admission(self, partition: Partition) -> bool:
+        """Each fetch of a follower outside the ISR is looked at, even if nothing has changed."""
+        return self._session.is_follower and self._session.replica_id not in partition.leading().in_sync
+
+    def _is_throttled(self, partition: Partition) -> bool:
+        """Never a follower that keeps up, since the high watermark waits for it even before it is admitted."""
+        replicas = self._node.replicas
+        return (
+            self._seeks_admission(partition)
+            and replicas.leader_throttle.covers(partition)
+            and partition.leading().followers[self._session.replica_id].caught_up_at
+            < replicas.isr_manager.oldest_allowed()
+        )
+
+    # Waiting
+
+    async def _wait(self) -> None:
+        session, sessions = self._session, self._node.replicas.fetch_sessions
+        started = trio.current_time()
+        with trio.CancelScope(deadline=started + self._request.max_wait_ms / 1000) as scope:
+            while True:
+                if session.is_follower:
+                    expected_by = started + sessions.longest_wait_s(session.replica_id)
+                    if (sooner := min(expected_by, self._held_until)) < scope.deadline:  # setting it is not cheap
+                        scope.deadline = sooner
+                await session.woken()
+                if self._is_ready():
+                    return
+
+    def _is_ready(self) -> bool:
+        """If it is not, every cursor has been left watching its partition."""
+        session = self._session
+        available = unknown = 0
+        for cursor in list(session.notified):
+            position = cursor.position
+            try:
+                partition = self._locate(cursor)
+                if _divergence(partition, position) is not None or self._cannot_wait(cursor, partition):
+                    return True
+                end = self._visible_end(partition)
+                if position.fetch_offset < end:
+                    if self._min_bytes == 1 or position.partition_max_bytes < 0:
+                        return True
+                    size = partition.log.bytes_between(position.fetch_offset, end)
+                    available += min(size, max(position.partition_max_bytes, 1))
+                elif not _has_moved(cursor, partition) and not self._seeks_admission(partition):
+                    del session.notified[cursor]
+                cursor.watch(partition)
+            except _Unknown:
+                unknown += 1
+            except Refusal:
+                return True
+        return available >= self._min_bytes or unknown == len(session.cursors)
+
+    def _cannot_wait(self, cursor: Cursor, partition: Partition) -> bool:
+        if not self._session.is_follower:
+            return self._redirection(cursor, partition) != NO_PREFERENCE
+        # DeleteRecords waits for followers to learn the new start, and their own consumers for the watermark.
+        return self._session.id != NO_SESSION and (
+            cursor.sent_start_offset != partition.log.start_offset
+            or (cursor.sent_high_watermark != partition.log.high_watermark and selects_by_rack(self._node))
+        )
+
+    def _redirection(self, cursor: Cursor, partition: Partition) -> int:
+        if not self._rack or self._session.is_follower:
+            return NO_PREFERENCE
+        return preferred_replica(self._node, partition, self._rack, cursor.position.fetch_offset)
+
+    # Reading
+
+    async def _collect(self) -> list[Answer]:
+        """A full fetch hears of every partition, an incremental one only of those with news."""
+        session = self._session
+        answers: list[Answer] = []
+        unknown: list[Answer] = []
+        bytes_left, work, copied = self._max_bytes, 0, 0
+        if buffers := self._context.session.buffers:
+            bytes_left = await buffers.reserve_fetch(bytes_left, is_follower=session.is_follower)
+        # A negative budget fails only the session's first partition, which may be one without news.
+        due = session.cursors.values() if self._is_full or bytes_left < 0 else session.notified
+        for cursor in sorted(due, key=_TURN):
+            if work > _BYTES_PER_STEP:
+                work = 0
+                await trio.lowlevel.checkpoint()
+            work += _BYTES_PER_PARTITION
+            try:
+                data, has_news = self._read(cursor, bytes_left)
+            except Refusal as refusal:
+                is_unknown = isinstance(refusal, _Unknown)
+                (unknown if is_unknown else answers).append((cursor, _failure(cursor, refusal.code, is_unknown)))
+                session.notified[cursor] = None
+                if not is_unknown:
+                    bytes_left = max(0, bytes_left)
+                continue
+            if has_news or self._is_full:
+                answers.append((cursor, data))
+            size = len(data.records or b"")
+            bytes_left, work = max(0, bytes_left - size), work + size
+            if size and buffers and not isinstance(data.records, FileRange):
+                copied += size
+                buffers.note_fetched(copied, is_all=False)
+        if buffers:
+            buffers.note_fetched(copied, is_all=True)
+        return answers + self._last_in_line(unknown) if unknown else answers
+
+    def _last_in_line(self, unknown: list[Answer]) -> list[Answer]:
+        """Kafka's order: after all that exist come the unknown ids, and then the rest. A new session keeps it."""
+        unknown.sort(key=lambda answer: answer[1].error_code != ErrorCode.UNKNOWN_TOPIC_ID)
+        if self._is_full:
+            for cursor, _ in unknown:
+                cursor.turn = next(self._session.turns)
+        return unknown
+
+    def _read(self, cursor: Cursor, bytes_left: int) -> tuple[PartitionData, bool]:
+        partition, position, notified = self._locate(cursor), cursor.position, self._session.notified
+        log, end = partition.log, self._visible_end(partition)
+        data = PartitionData(
+            partition_index=position.partition,
+            high_watermark=log.high_watermark,
+            last_stable_offset=log.last_stable_offset,
+            log_start_offset=log.start_offset,
+            aborted_transactions=[] if self._committed_only else None,
+            records=b"",
+        )
+        has_news = True
+        if (divergence := _divergence(partition, position)) is not None:
+            data.diverging_epoch, data.aborted_transactions = divergence, None
+        elif (elsewhere := self._redirection(cursor, partition)) != NO_PREFERENCE:
+            data.preferred_read_replica, data.aborted_transactions = elsewhere, None
+        elif position.fetch_offset >= end:
+            has_news = _has_moved(cursor, partition)
+            if self._session.id != NO_SESSION and not self._seeks_admission(partition):
+                notified.pop(cursor, None)
+                cursor.watch(partition)
+        elif self._read_records(partition, position, end, bytes_left, data):
+            notified[cursor] = None
+            if not self._is_full:
+                cursor.turn = next(self._session.turns)  # to the back, so that a busy partition cannot starve others
+        else:
+            has_news = _has_moved(cursor, partition)
+        cursor.sent_high_watermark, cursor.sent_start_offset = log.high_watermark, log.start_offset
+        return data, has_news
+
+    def _read_records(
+        self, partition: Partition, position: FetchPartition, end: int, bytes_left: int, data: PartitionData
+    ) -> bool:
+        """The first batch of a response comes whole whatever the limits, or a consumer would stall on it (KIP-74)."""
+        max_bytes = min(position.partition_max_bytes, bytes_left)
+        if max_bytes < 0:
+            raise Refusal(ErrorCode.UNKNOWN_SERVER_ERROR)  # as Kafka, which too notices only when there are records
+        if self._has_records and not max_bytes:
+            return False
+        throttle = self._node.replicas.leader_throttle if self._is_throttled(partition) else None
+        if throttle:
+            max_bytes = min(max_bytes, throttle.bytes_per_s)
+        found, records = self._find_records(partition, position.fetch_offset, max_bytes, end)
+        if not found.size:
+            data.aborted_transactions = None  # as Kafka has it when the first batch does not fit
+            return False
+        if throttle:
+            throttle.charge(found.size)
+        data.records = records
+        if self._committed_only:
+            data.aborted_transactions = [
+                AbortedTransaction(producer_id=aborted.producer_id, first_offset=aborted.first_offset)
+                for aborted in partition.log.aborted_between(position.fetch_offset, found.next_offset)
+            ]
+        self._has_records = True
+        return True
+
+    def _find_records(self, partition: Partition, offset: int, max_bytes: int, end: int) -> tuple[LogSlice, Buffer]:
+        log, at_least_one = partition.log, not self._has_records
+        try:
+            # A follower gets a copy: it reads above the high watermark, where a new leader's records may replace
+            # ours. The journal and faults look into the batches.
+            if not self._session.is_follower and self._context.session.sends_files and not self._node.tap.is_on:
+                found = log.locate(offset, max_bytes, end, at_least_one)
+                if (lent := self._lend(partition, offset, found)) is not None:
+                    return found, lent
+            found = log.read(offset, max_bytes, end, at_least_one)
+        except CorruptBatch:
+            if partition in self._node.replicas.log_dir_failures.under_repair:
+                raise Refusal(ErrorCode.NOT_LEADER_OR_FOLLOWER) from None  # a sound replica is about to take over
+            raise
+        return found, found.data()
+
+    def _lend(self, partition: Partition, offset: int, found: LogSlice) -> Buffer | None:
+        """Leave large reads to `sendfile`. The codec passes them on unseen, and asks only for their length."""
+        if found.size < _SMALLEST_FILE_RANGE or found.file is None or not found.was_checked:
+            return None
+        if not self._node.replicas.log_manager.checker.may_send_unseen(partition, offset):
+            return None
+        log, truncations = partition.log, partition.log.truncations
+        lent = FileRange.of(found.file, found.position, found.size, lambda: log.truncations == truncations)
+        return cast("Buffer | None", lent)
+
+
+def _divergence(partition: Partition, position: FetchPartition) -> EpochEndOffset | None:
+    """Where the fetcher's history leaves ours, if it does (KIP-595). Refuses an offset outside the log."""
+    log = partition.log
+    if position.fetch_offset < log.start_offset:
+        raise Refusal(ErrorCode.OFFSET_OUT_OF_RANGE)
+    if position.last_fetched_epoch >= 0:
+        epoch, end_offset = log.epochs.end_of(position.last_fetched_epoch, log.end_offset)
+        if end_offset < 0:
+            raise Refusal(ErrorCode.OFFSET_OUT_OF_RANGE)
+        if epoch < position.last_fetched_epoch or end_offset < position.fetch_offset:
+            return EpochEndOffset(epoch=epoch, end_offset=end_offset)
+    if position.fetch_offset > log.end_offset:
+        raise Refusal(ErrorCode.OFFSET_OUT_OF_RANGE)
+    return None
+
+
+def _has_moved(cursor: Cursor, partition: Partition) -> bool:
+    log = partition.log
+    return cursor.sent_high_watermark != log.high_watermark or cursor.sent_start_offset != log.start_offset
+
+
+def _failure(cursor: Cursor, code: ErrorCode, is_unknown: bool) -> PartitionData:
+    cursor.sent_high_watermark = -1  # so that the end of the trouble is news too
+    # The records are empty, never null: librdkafka would fail the whole response.
+    return PartitionData(
+        partition_index=cursor.position.partition,
+        error_code=code,
+        high_watermark=-1,
+        aborted_transactions=[] if is_unknown else None,
+        records=b"",
+    )

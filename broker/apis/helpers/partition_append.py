@@ -1,0 +1,289 @@
+"""The way of one produced batch: find its partition, verify its transaction, and append it."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from functools import partial
+from math import inf
+
+import trio
+
+from odradek.broker.replication.partition import Partition
+from odradek.broker.replication.verification import VerificationGuard
+from odradek.broker.requests.context import RequestContext
+from odradek.broker.requests.routes import OLD_FORMAT_ADVICE
+from odradek.coordinator.controller.image import INTERNAL_TOPICS
+from odradek.storage.log import Origin
+from odradek.wire.errors import ErrorCode, Refusal
+from odradek.wire.messages.produce import BatchIndexAndErrorMessage, PartitionProduceResponse
+from odradek.wire.records.batch import (
+    COMPRESSION_BITS,
+    LOG_APPEND_TIME,
+    TRANSACTIONAL,
+    BatchHeader,
+    Buffer,
+    seal,
+    writable,
+)
+from odradek.wire.records.refusals import BadBatch, BadFraming, InvalidRecords, OldMessageFormat
+from odradek.wire.records.validation import SlowToRewrite, sole_batch, validate
+
+ACKS_ALL = -1
+
+_FROM_A_CLIENT = Origin.CLIENT  # looking up the member of an enum is slow in Python 3.11
+_WRITES_PER_STEP = 100
+_MAX_RECORD_ERRORS = 10_000  # in one response: each is far larger than the record that it is about
+
+_FIRST_WITH_STORAGE_ERROR = 4
+_FIRST_WITH_ABORTABLE = 11
+_FIRST_WITH_TRANSACTIONS_V2 = 12
+
+# With these Kafka does not say where the log starts.
+_WITHOUT_START_OFFSET = (
+    ErrorCode.CORRUPT_MESSAGE,
+    ErrorCode.KAFKA_STORAGE_ERROR,
+    ErrorCode.MESSAGE_TOO_LARGE,
+    ErrorCode.NOT_LEADER_OR_FOLLOWER,
+    ErrorCode.RECORD_LIST_TOO_LARGE,
+)
+_RETRIABLE = (ErrorCode.KAFKA_STORAGE_ERROR, ErrorCode.NOT_ENOUGH_REPLICAS, ErrorCode.NOT_LEADER_OR_FOLLOWER)
+_COORDINATOR_IS_AWAY = (
+    ErrorCode.COORDINATOR_LOAD_IN_PROGRESS,
+    ErrorCode.COORDINATOR_NOT_AVAILABLE,
+    ErrorCode.NETWORK_EXCEPTION,
+    ErrorCode.NOT_COORDINATOR,
+)
+
+
+class PartitionAppend:
+    """One partition of a Produce. Each step fills in `result`, and an error there ends the steps."""
+
+    __slots__ = (
+        "context",
+        "end_offset",
+        "guard",
+        "leader_epoch",
+        "partition",
+        "records",
+        "result",
+        "topic",
+        "topic_id",
+        "verified",
+    )
+
+    partition: Partition
+    leader_epoch: int
+    end_offset: int
+
+    def __init__(
+        self,
+        context: RequestContext,
+        topic: str,
+        topic_id: bytes,
+        records: Buffer | None,
+        result: PartitionProduceResponse,
+    ) -> None:
+        self.context = context
+        self.topic = topic
+        self.topic_id = topic_id
+        self.records = records
+        self.result = result
+        self.verified = False
+        self.guard: VerificationGuard | None = None
+
+    def fail(self, refusal: Refusal) -> None:
+        result, code = self.result, refusal.code
+        if code == ErrorCode.KAFKA_STORAGE_ERROR and self.context.version < _FIRST_WITH_STORAGE_ERROR:
+            code = ErrorCode.NOT_LEADER_OR_FOLLOWER
+        result.error_code, result.error_message = code, refusal.message
+        result.base_offset = result.log_append_time_ms = -1
+        if code in _WITHOUT_START_OFFSET or isinstance(refusal, BadFraming):
+            result.log_start_offset = -1
+        if code in _RETRIABLE:
+            self._note_rejected(code)
+        elif isinstance(refusal, InvalidRecords):
+            result.record_errors = [
+                BatchIndexAndErrorMessage(batch_index=index, batch_index_error_message=message)
+                for index, message in refusal.record_errors
+            ]
+        elif isinstance(refusal, OldMessageFormat):
+            self.context.warn_once(OLD_FORMAT_ADVICE)
+        elif isinstance(refusal, BadBatch):
+            self.context.warn_once(f"sent a batch that was refused with {code.name}", refusal.reason)
+
+    def _note_rejected(self, code: ErrorCode) -> None:
+        if partition := self.context.node.replicas.get(self.topic, self.result.index):
+            with suppress(Refusal):
+                header, _ = sole_batch(self.records, self.context.version)
+                if header.producer_id >= 0:
+                    partition.rejected_batches.reject(header, self.context.connection_id, code)
+
+    def locate(self) -> Partition:
+        if self.topic in INTERNAL_TOPICS:
+            raise Refusal(ErrorCode.INVALID_TOPIC_EXCEPTION)
+        partition = self.partition = self.context.node.replicas.led_here(self.topic, self.result.index)
+        if partition.topic_id != self.topic_id:  # the topic was deleted and made again while this write waited
+            raise Refusal(ErrorCode.NOT_LEADER_OR_FOLLOWER)
+        return partition
+
+    def append(self, acks: int, rewritten: tuple[BatchHeader, Buffer] | None = None) -> BatchHeader:
+        partition = self.locate()
+        context, result = self.context, self.result
+        now_ms = context.node.env.clock.now_ms()
+        result.log_start_offset = partition.log.start_offset
+        header, batch = rewritten or validate(
+            self.records,
+            partition.config.batch,
+            now_ms,
+            partition=partition.name,
+            produce_version=context.version,
+            in_a_hurry=True,
+        )
+        transactions_v2 = False
+        if header.attributes & TRANSACTIONAL:  # the header's properties cost too much for the path of every write
+            transactions_v2 = context.version >= _FIRST_WITH_TRANSACTIONS_V2
+            if self.verified:
+                partition.check_verification(self.guard, header.producer_id, header.producer_epoch)
+        firsts = partition.rejected_batches
+        if (
+            firsts
+            and firsts.overtakes(header, context.connection_id)
+            and partition.log.producers.get(header.producer_id) is None
+        ):
+            raise Refusal(firsts.answer_to_gap(header, context.connection_id))
+        try:
+            appended = partition.append(header, batch, now_ms, acks == ACKS_ALL, _FROM_A_CLIENT, transactions_v2)
+        except Refusal as refusal:
+            context.node.log.debug("%s refuses a batch of the %s: %s", partition.name, context.session, refusal)
+            if refusal.code == ErrorCode.OUT_OF_ORDER_SEQUENCE_NUMBER:
+                raise Refusal(firsts.answer_to_gap(header, context.connection_id)) from None
+            raise Refusal(refusal.code) from None  # as in Kafka, the client gets the code alone
+        if header.producer_id >= 0:
+            firsts.pop(header.producer_id, None)
+            context.node.replicas.log_manager.producer_connections[header.producer_id] = context.connection_id
+        self.leader_epoch, self.end_offset = partition.leader_epoch, appended.end_offset
+        result.base_offset = appended.base_offset
+        if appended.duplicate or header.attributes & LOG_APPEND_TIME:
+            result.log_append_time_ms = appended.max_timestamp
+        return header
+
+    async def rewrite(self) -> tuple[BatchHeader, Buffer]:
+        """On a thread: 140 kB of zstd can be 64 MB of records, which take two seconds to turn into gzip."""
+        node, partition = self.context.node, self.partition
+        async with node.server.one_large_message:
+            now_ms = node.env.clock.now_ms()
+            work = partial(validate, self.records, partition.config.batch, now_ms, partition=partition.name)
+            header, batch = await node.env.disk.offload(work)
+        if header.attributes & LOG_APPEND_TIME:  # or it would be earlier than that of the batches appended meanwhile
+            header.max_timestamp = node.env.clock.now_ms()
+            seal(header, batch := writable(batch))
+        return header, batch
+
+    def is_acknowledgeable(self, acks: int) -> bool:
+        """Whether it may be acknowledged. A repeated batch must pass this too: its first copy may not have."""
+        partition, acks_all = self.partition, acks == ACKS_ALL
+        if acks_all and partition.log.high_watermark < self.end_offset:
+            return False
+        return not partition.sync_due_offset or partition.has_synced(self.end_offset, acks_all)
+
+    def kept_waiting(self, header: BatchHeader) -> PartitionAppend:
+        """Call at once after an append that is not safe yet."""
+        if header.producer_id >= 0:
+            self.partition.rejected_batches.unacknowledged[self] = header, self.context.connection_id
+        return self
+
+    async def until_acknowledgeable(self, acks: int, deadline: float) -> None:
+        """The deadline is for replicas alone, as in Kafka: the leader's own sync takes as long as it takes."""
+        partition = self.partition
+        await partition.until(lambda: partition.has_synced(self.end_offset, acks == ACKS_ALL), self.leader_epoch, inf)
+        await partition.until(lambda: self.is_acknowledgeable(acks), self.leader_epoch, deadline)
+
+
+async def verify_transaction(context: RequestContext, transactional_id: str, writes: list[PartitionAppend]) -> None:
+    """Before a transaction's first write to a partition, check with its coordinator (KIP-890).
+
+    From v12 the write itself adds the partition to the transaction. Earlier, the producer must have added it.
+    """
+    adds = context.version >= _FIRST_WITH_TRANSACTIONS_V2
+    if not adds and not context.node.settings["transaction.partition.verification.enable"]:
+        return
+    producers: dict[tuple[int, int], None] = {}
+    unconfirmed = []
+    for write in writes:
+        try:
+            header, _ = sole_batch(write.records, context.version)
+            if header.is_transactional and header.producer_id >= 0:  # without an id, the mark opens nothing
+                producers[header.producer_id, header.producer_epoch] = None
+                write.guard = write.locate().begin_verification(header.producer_id, header.producer_epoch, adds)
+                write.verified = True
+        except Refusal as refusal:
+            write.fail(refusal)
+        if write.guard is not None:
+            write.partition.log.producers.await_first_batch(header, adds, context.node.env.clock.now_ms())
+            unconfirmed.append(write)
+    if len(producers) > 1:
+        message = "Transactional records contained more than one producer ID"
+        for write in writes:
+            write.fail(Refusal(ErrorCode.INVALID_PRODUCER_ID_MAPPING, message))
+    elif unconfirmed:
+        keys = [(write.topic, write.result.index) for write in unconfirmed]
+        codes = await context.node.transactions.verify(transactional_id, *next(iter(producers)), keys, add=adds)
+        for write, key in zip(unconfirmed, keys, strict=True):
+            if codes[key] != ErrorCode.NONE:
+                write.fail(_for_producer(codes[key], context.version))
+
+
+def _for_producer(code: ErrorCode, version: int) -> Refusal:
+    """A coordinator's answer, as a code that a producer of this age expects from a Produce."""
+    busy = code == ErrorCode.CONCURRENT_TRANSACTIONS and version < _FIRST_WITH_TRANSACTIONS_V2
+    if busy or code in _COORDINATOR_IS_AWAY:
+        message = f"Unable to verify the partition has been added to the transaction. Underlying error: {code.name}"
+        return Refusal(ErrorCode.NOT_ENOUGH_REPLICAS, message)  # which every producer retries
+    if code == ErrorCode.INVALID_TXN_STATE or (
+        code == ErrorCode.TRANSACTION_ABORTABLE and version < _FIRST_WITH_ABORTABLE
+    ):
+        return Refusal(ErrorCode.INVALID_TXN_STATE, "Partition was not added to the transaction")
+    return Refusal(code)
+
+
+def refuse_acks(writes: list[PartitionAppend]) -> None:
+    """Kafka looks at `acks` late: after the framing of each batch, and after its transaction."""
+    for write in writes:
+        if not write.result.error_code:
+            try:
+                sole_batch(write.records, write.context.version)
+            except Refusal as refusal:
+                write.fail(refusal)
+            else:
+                write.fail(Refusal(ErrorCode.INVALID_REQUIRED_ACKS))
+
+
+async def append_all(writes: list[PartitionAppend], acks: int) -> list[PartitionAppend]:
+    """Returns the writes that are in their logs, but may not be acknowledged yet."""
+    unsafe = []
+    steps_left = _WRITES_PER_STEP
+    record_errors_left = _MAX_RECORD_ERRORS
+    for write in writes:
+        if write.result.error_code:
+            continue
+        if not steps_left:
+            steps_left = _WRITES_PER_STEP
+            await trio.lowlevel.checkpoint()
+        steps_left -= 1
+        try:
+            try:
+                header = write.append(acks)
+            except SlowToRewrite:
+                header = write.append(acks, await write.rewrite())
+        except Refusal as refusal:
+            write.fail(refusal)
+            if isinstance(refusal, BadBatch):
+                steps_left = 0
+            del write.result.record_errors[record_errors_left:]
+            record_errors_left -= len(write.result.record_errors)
+            continue
+        if header.attributes & COMPRESSION_BITS:
+            steps_left = 0  # even a small request can hold many batches that take long to inflate
+        if acks and not write.is_acknowledgeable(acks):
+            unsafe.append(write.kept_waiting(header))
+    return unsafe

@@ -1,0 +1,109 @@
+"""The group coordinator of one broker: the state machines of `coordinator.groups`, run over `__consumer_offsets`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import TYPE_CHECKING, TypeVar
+
+import trio
+
+from odradek.broker.coordination.partitioning import OFFSETS_TOPIC
+from odradek.broker.coordination.runtime import CoordinatorRuntime
+from odradek.broker.coordination.topic_matching import TopicMatcher
+from odradek.coordinator.controller.image import MetadataDelta
+from odradek.coordinator.groups import admin
+from odradek.coordinator.groups.outcome_builder import Caller, OutcomeBuilder
+from odradek.coordinator.groups.sessions import Contact
+from odradek.coordinator.groups.shard import GroupShard
+from odradek.coordinator.offsets.commit import NewOffset, store
+from odradek.coordinator.offsets.expiry import TopicsDeleted
+from odradek.coordinator.outcome import Now, Outcome, Parked
+from odradek.wire.errors import ErrorCode, Refusal
+
+if TYPE_CHECKING:
+    from odradek.broker.hosting.node import Node
+    from odradek.broker.requests.context import RequestContext
+
+T = TypeVar("T")
+
+
+class GroupCoordinator:
+    def __init__(self, node: Node) -> None:
+        self._node = node
+        self.matcher = TopicMatcher(lambda: node.metadata.image)
+        self.runtime = CoordinatorRuntime(
+            node,
+            OFFSETS_TOPIC,
+            lambda: GroupShard(node.settings, lambda: node.metadata.image),
+            write_timeout_ms=lambda: node.settings["offsets.commit.timeout.ms"],
+        )
+
+    async def run(self, task_status: trio.TaskStatus[None] = trio.TASK_STATUS_IGNORED) -> None:
+        self._node.metadata.subscribe(self._on_metadata)
+        await self.runtime.run(task_status)
+
+    async def write(self, group_id: str | int, decide: Callable[[OutcomeBuilder], T | Parked]) -> T:
+        """Carry out what `decide` plans, and return its answer once that is replicated."""
+        try:
+            return await self.runtime.write(group_id, as_transition(decide))
+        except Refusal as refusal:
+            if refusal.code != ErrorCode.MESSAGE_TOO_LARGE:
+                raise
+            # Clients of a group don't know this code, so only the log can give the cause.
+            self._node.log.warning("Group %r cannot be stored in %s. %s", group_id, OFFSETS_TOPIC, refusal.message)
+            raise Refusal(ErrorCode.UNKNOWN_SERVER_ERROR, refusal.message) from None
+
+    # For tests. Each acts on the groups that this broker coordinates.
+
+    async def force_rebalance(self, group_id: str, reason: str = "a test asked for it") -> None:
+        await self.write(group_id, lambda plan: admin.force_rebalance(plan, group_id, reason))
+
+    async def set_offsets(self, group_id: str, offsets: Mapping[tuple[str, int], int]) -> None:
+        """Commit by topic name and partition, whether or not the group has members."""
+        image = self._node.metadata.image
+        for topic, index in offsets:
+            if image.partition(topic, index) is None:
+                raise Refusal(ErrorCode.UNKNOWN_TOPIC_OR_PARTITION, f"There is no partition {index} of {topic!r}.")
+        new = [NewOffset(topic, image.topics[topic].id, index, offset) for (topic, index), offset in offsets.items()]
+        await self.write(group_id, lambda plan: store(plan, group_id, new))
+
+    async def clock_jumped(self, step_ms: int, is_gone: Callable[[int | None, str], bool]) -> None:
+        """Age the sessions of the members whose client is gone, and remove those that are over. Jumps add up.
+
+        `is_gone` is given a member's last connection id and its client id. The connection id is None if the member has
+        not been heard from since this broker became its coordinator.
+        """
+        for index in self.runtime.indexes():
+            try:
+                await self.write(index, partial(admin.age_sessions, step_ms=step_ms, is_gone=is_gone))
+            except Refusal as refusal:
+                if refusal.code != ErrorCode.NOT_COORDINATOR:  # else the sessions start afresh on another broker
+                    raise
+
+    def _on_metadata(self, delta: MetadataDelta) -> None:
+        if delta.deleted_topics:
+            names = tuple(topic.name for topic in delta.deleted_topics)
+            for index in self.runtime.indexes():
+                if partition := self._node.replicas.get(OFFSETS_TOPIC, index):
+                    self.runtime.post(index, TopicsDeleted(names, partition.log.end_offset))
+
+
+def as_transition(decide: Callable[[OutcomeBuilder], T | Parked]) -> Callable[[GroupShard, Now], Outcome[T]]:
+    def transition(shard: GroupShard, now: Now) -> Outcome[T]:
+        plan = OutcomeBuilder(shard, now)
+        return plan.outcome(decide(plan))
+
+    return transition
+
+
+def caller_of(context: RequestContext) -> Caller:
+    # The slash is how Java prints an address without a name, and tools show it as it comes.
+    contact = Contact(context.connection_id, context.client_id)
+    return Caller(context.version, contact, f"/{context.client_host}", context.node.env.random)
+
+
+def require_group_id(group_id: str) -> None:
+    """Only offsets can be kept under the empty id, which was the default of old consumers."""
+    if not group_id:
+        raise Refusal(ErrorCode.INVALID_GROUP_ID)

@@ -1,1 +1,0 @@
-"""Serving Fetch: sessions, long polls, and reading for consumers and for followers."""

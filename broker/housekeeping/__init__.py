@@ -1,1 +1,0 @@
-"""The background care of logs: syncing, rolling, retention, compaction and checkpoints."""

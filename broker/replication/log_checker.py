@@ -1,0 +1,47 @@
+"""Looks for damage in the records that the broker does not read itself, since `sendfile` sends them unseen."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+import trio
+
+from odradek.broker.replication.partition import Partition
+from odradek.wire.errors import Refusal
+
+if TYPE_CHECKING:
+    from odradek.broker.hosting.node import Node
+
+_BYTES_PER_STEP = 4096  # what a step counts as at the least, so that thousands of tiny logs are paced too
+_STUCK_AFTER_S = 1
+_REMEMBERED_FETCHES = 4096
+
+
+class LogChecker:
+    """Storage reports what it finds, and `DamageRepair` acts on that."""
+
+    def __init__(self, node: Node) -> None:
+        self._node = node
+        self._sent_unseen: dict[tuple[bytes, int, int], float] = {}  # topic id, partition and offset -> when
+
+    async def check_all(self) -> None:
+        """One pass over every log, at `log.check.bytes.per.second`."""
+        if bytes_per_s := self._node.settings["log.check.bytes.per.second"]:
+            for partition in self._node.replicas.all():
+                await self.check(partition, bytes_per_s)
+
+    async def check(self, partition: Partition, bytes_per_s: float) -> None:
+        with suppress(Refusal):  # it was deleted, or storage has reported an I/O error
+            for size in partition.log.check():
+                await trio.sleep(max(size, _BYTES_PER_STEP) / bytes_per_s)
+
+    def may_send_unseen(self, partition: Partition, offset: int) -> bool:
+        """Not if the same fetch came a while ago. A consumer that is stuck on a damaged batch asks for it again."""
+        key, now = (partition.topic_id, partition.index, offset), trio.current_time()
+        if now - self._sent_unseen.setdefault(key, now) >= _STUCK_AFTER_S:
+            del self._sent_unseen[key]
+            return False
+        if len(self._sent_unseen) > _REMEMBERED_FETCHES:
+            del self._sent_unseen[next(iter(self._sent_unseen))]
+        return True

@@ -1,0 +1,257 @@
+"""The replicas that one broker holds, kept in step with the cluster's metadata."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from itertools import islice
+from typing import TYPE_CHECKING
+
+import trio
+
+from odradek.broker.replication import strays
+from odradek.broker.replication.fetch_session_cache import FetchSessionCache
+from odradek.broker.replication.fetcher_manager import ReplicaFetcherManager
+from odradek.broker.replication.isr_manager import IsrManager
+from odradek.broker.replication.log_dir_failures import LogDirFailures
+from odradek.broker.replication.log_flusher import LogFlusher
+from odradek.broker.replication.log_manager import LogManager
+from odradek.broker.replication.partition import Partition, PartitionConfig
+from odradek.broker.replication.throttle import ReplicationQuota
+from odradek.coordinator.controller.image import BROKER_RESOURCE, TOPIC_RESOURCE, MetadataDelta, Topic
+from odradek.storage.config import LogConfig
+from odradek.wire.errors import ErrorCode, Refusal
+from odradek.wire.records.validation import BatchRules
+
+if TYPE_CHECKING:
+    from odradek.broker.hosting.node import Node
+
+LeadershipCallback = Callable[[int, Partition | None], None]
+
+# Of the partitions of new or deleted topics, this many are dealt with at once, and the rest between other requests.
+_OPENED_PER_STEP = 500
+_DELETED_PER_STEP = 100
+
+
+class ReplicaManager:
+    tasks: trio.Nursery  # of all that writes to the logs in the background
+
+    def __init__(self, node: Node) -> None:
+        self._node = node
+        self._topics: dict[str, dict[int, Partition]] = {}
+        self._unopened: dict[tuple[str, int], Topic] = {}
+        self._configs: dict[str, PartitionConfig] = {}
+        self._callbacks: dict[str, list[LeadershipCallback]] = {}
+        self._running = False
+        self._stopped = trio.Event()
+        self.isr_manager = IsrManager(node)
+        self.fetchers = ReplicaFetcherManager(node)
+        self.fetch_sessions = FetchSessionCache(node)
+        self.log_flusher = LogFlusher(node)
+        self.log_manager = LogManager(node)
+        self.log_dir_failures = LogDirFailures(node)
+        self.leader_throttle = ReplicationQuota(node, "leader")
+        self.follower_throttle = ReplicationQuota(node, "follower")
+
+    def get(self, topic: str, index: int) -> Partition | None:
+        partitions = self._topics.get(topic)
+        partition = partitions.get(index) if partitions else None
+        if partition is None and (new := self._unopened.get((topic, index))):
+            self._place(new, index)  # out of turn, since Metadata shows it already
+            return self.get(topic, index)
+        return partition
+
+    def all(self) -> list[Partition]:
+        self._open_some(len(self._unopened))
+        return [partition for partitions in self._topics.values() for partition in partitions.values()]
+
+    def holds(self, partition: Partition) -> bool:
+        """For whoever has awaited: the partition may have been deleted or moved away meanwhile."""
+        return self.get(partition.topic, partition.index) is partition
+
+    def held_here(self, topic: str, index: int) -> Partition:
+        partition = self.get(topic, index)
+        if partition is not None:
+            return partition
+        state = self._node.metadata.image.partition(topic, index)
+        if state is None:
+            raise Refusal(ErrorCode.UNKNOWN_TOPIC_OR_PARTITION)
+        broken = state.leader == self._node.id and self._running
+        raise Refusal(ErrorCode.KAFKA_STORAGE_ERROR if broken else ErrorCode.NOT_LEADER_OR_FOLLOWER)
+
+    def led_here(self, topic: str, index: int, leader_epoch: int = -1) -> Partition:
+        """The partition, if this broker leads it, and in `leader_epoch` if the caller names one."""
+        partition = self.get(topic, index) or self.held_here(topic, index)
+        if leader_epoch != -1 or partition.leader_state is None:
+            partition.check_epoch(leader_epoch)
+            partition.leading()
+        return partition
+
+    def on_leadership(self, topic: str, callback: LeadershipCallback) -> None:
+        """Hear of each gain, new epoch and loss (as None), starting with the partitions led now."""
+        self._callbacks.setdefault(topic, []).append(callback)
+        for index, partition in list(self._topics.get(topic, {}).items()):
+            if partition.is_leader:
+                callback(index, partition)
+
+    async def clean_now(self) -> None:
+        """Roll, apply retention, compact and expire producers, whether or not it is time. Returns when done."""
+        await self.log_manager.clean_now()
+
+    async def run(self, task_status: trio.TaskStatus[None] = trio.TASK_STATUS_IGNORED) -> None:
+        node = self._node
+        try:
+            await strays.reconcile(node)
+            async with trio.open_nursery() as self.tasks:
+                self._running = True
+                strays.remove_all_without_a_place(node)
+                for topic in node.metadata.image.topics.values():
+                    for index in range(len(topic.partitions)):
+                        self._place(topic, index)
+                node.metadata.subscribe(self._on_delta)
+                for part in (self.isr_manager, self.log_flusher, self.log_manager, self.log_dir_failures):
+                    self.tasks.start_soon(part.run)
+                task_status.started()
+        finally:
+            self._running = False
+            self._stopped.set()
+
+    async def close(self) -> None:
+        """Let go of every partition, and end all that touches the logs, so that the folder can be closed."""
+        if self._running:
+            self._running = False
+            self.drop_all()
+            self.tasks.cancel_scope.cancel()
+            await self._stopped.wait()
+
+    def drop_all(self) -> None:
+        self._unopened.clear()
+        for partition in self.all():
+            self._drop(partition)
+
+    def _on_delta(self, delta: MetadataDelta) -> None:
+        if not self._running or self.log_dir_failures.has_failed:
+            return
+        if delta.deleted_topics:
+            self._delete_topics(delta.deleted_topics)
+        if any(kind == BROKER_RESOURCE for kind, _ in delta.configs):
+            self._reconfigure(list(self._topics))
+        else:
+            self._reconfigure([name for kind, name in delta.configs if kind == TOPIC_RESOURCE])
+        self._place_changed(delta)
+        if delta.brokers:
+            self.fetchers.brokers_changed(delta.brokers)
+            for partition in self.all():
+                if partition.is_leader and len(partition.state.isr) < len(partition.state.replicas):
+                    self.isr_manager.review(partition)
+        if delta.advances:
+            self.log_manager.clock_advanced()
+
+    def _place_changed(self, delta: MetadataDelta) -> None:
+        """A new topic's partitions hold nothing, so nobody misses one until they ask for it."""
+        may_wait = {topic.id for topic in delta.created_topics if topic.name not in self._callbacks}
+        was_idle = not self._unopened
+        for count, (topic, index) in enumerate(delta.partitions):
+            if count >= _OPENED_PER_STEP and topic.id in may_wait:
+                self._unopened[topic.name, index] = topic
+            else:
+                self._place(topic, index)
+        if was_idle and self._unopened:
+            self.tasks.start_soon(self._open_the_rest)
+
+    async def _open_the_rest(self) -> None:
+        while self._unopened:
+            await trio.lowlevel.checkpoint()
+            self._open_some(_OPENED_PER_STEP)
+
+    def _open_some(self, count: int) -> None:
+        for topic, index in list(islice(self._unopened, count)):
+            self.get(topic, index)
+
+    def _place(self, topic: Topic, index: int) -> None:
+        self._unopened.pop((topic.name, index), None)
+        state = topic.partitions[index]
+        partition = self.get(topic.name, index)
+        if self._node.id not in state.replicas:
+            if partition is not None:
+                self._delete(partition)
+            return
+        if partition is None:
+            config = self._config_of(topic.name)
+            if (older := self._node.folder.find(topic.name, index)) and older.directory.topic_id != topic.id:
+                strays.remove(self._node, older)  # its topic was deleted, and its turn had not come
+            try:
+                log = self._node.folder.log(topic.name, index, topic.id, config.log)
+            except Refusal as refusal:
+                self.log_dir_failures.give_up(f"{topic.name}-{index} cannot be opened: {refusal.message}")
+                return
+            partition = Partition(self._node, topic.name, topic.id, index, log, config)
+            self._topics.setdefault(topic.name, {})[index] = partition
+        earlier = partition.leader_state
+        partition.become_leader_or_follower(state)
+        self.fetchers.update(partition)
+        if partition.leader_state is not None:
+            self.isr_manager.review(partition)
+            self.fetch_sessions.expect_followers(partition)
+        if partition.leader_state is not earlier:
+            self._announce(partition)
+
+    def _announce(self, partition: Partition) -> None:
+        for callback in self._callbacks.get(partition.topic, ()):
+            callback(partition.index, partition if partition.is_leader else None)
+
+    def _drop(self, partition: Partition) -> None:
+        siblings = self._topics[partition.topic]
+        del siblings[partition.index]
+        if not siblings:
+            del self._topics[partition.topic]
+            self._forget_settings(partition.topic)
+        was_leader = partition.is_leader
+        self.fetchers.forget(partition)
+        partition.resign()
+        if was_leader:
+            self._announce(partition)
+
+    def _delete(self, partition: Partition) -> None:
+        self._drop(partition)
+        self._delete_logs([partition])
+
+    def _delete_topics(self, topics: list[Topic]) -> None:
+        if self._unopened:
+            for topic in topics:
+                for index in range(len(topic.partitions)):
+                    self._unopened.pop((topic.name, index), None)
+        doomed = [partition for topic in topics for partition in self._topics.get(topic.name, {}).values()]
+        for partition in doomed:
+            self._drop(partition)
+        self._delete_logs(doomed[:_DELETED_PER_STEP])
+        if len(doomed) > _DELETED_PER_STEP:
+            self.tasks.start_soon(self._delete_the_rest, doomed[_DELETED_PER_STEP:])
+
+    async def _delete_the_rest(self, doomed: list[Partition]) -> None:
+        for at in range(0, len(doomed), _DELETED_PER_STEP):
+            await trio.lowlevel.checkpoint()
+            self._delete_logs(doomed[at : at + _DELETED_PER_STEP])
+
+    def _delete_logs(self, doomed: list[Partition]) -> None:
+        for partition in doomed:
+            strays.remove(self._node, partition.log)
+
+    def _config_of(self, topic: str) -> PartitionConfig:
+        if topic not in self._configs:
+            values = self._node.topic_settings(topic)
+            batch = BatchRules.from_settings(values.__getitem__, self._node.settings["max.inflated.batch.bytes"])
+            self._configs[topic] = PartitionConfig(
+                LogConfig.from_settings(values), batch, values["min.insync.replicas"]
+            )
+        return self._configs[topic]
+
+    def _forget_settings(self, topic: str) -> None:
+        self._configs.pop(topic, None)
+        self.leader_throttle.forget(topic)
+        self.follower_throttle.forget(topic)
+
+    def _reconfigure(self, topics: list[str]) -> None:
+        for topic in topics:
+            self._forget_settings(topic)
+            for partition in self._topics.get(topic, {}).values():
+                partition.apply_config(self._config_of(topic))

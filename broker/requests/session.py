@@ -1,0 +1,51 @@
+"""What a broker knows about one connection."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+import msgspec
+
+from odradek.broker.network.interfaces import Connection
+
+if TYPE_CHECKING:
+    from odradek.broker.network.buffers import ConnectionBuffers
+    from odradek.broker.replication.shortcut import Shortcut
+    from odradek.broker.security.sasl.login import Login
+    from odradek.testkit.findings.connections import ConnectionObserver
+
+ANONYMOUS = "User:ANONYMOUS"
+
+
+class Session(msgspec.Struct, eq=False):
+    id: int
+    listener: str
+    client_host: str
+    local_host: str
+    connection: Connection | None
+    """None for the calls that a broker makes to itself."""
+    principal: str = ANONYMOUS
+    login: Login | None = None
+    """None on a listener without SASL."""
+    muted_until: float = 0.0
+    """A client that is over its quota is not read until then."""
+    client_id: str | None = None
+    """As given in the latest request."""
+    request_bytes: int = 0
+    """The size of the latest request."""
+    active_at: float = 0.0
+    sends_files: bool = False
+    """Whether a `FileRange` may stand in for the records of a reply."""
+    buffers: ConnectionBuffers | None = None
+    """None for the calls that a broker makes to itself."""
+    watch: ConnectionObserver | None = None
+    """None unless clients are watched for findings."""
+    shortcut: Shortcut | None = None
+    """None until the client has sent a Produce of the kind that clients repeat."""
+    on_disconnect: Callable[[], None] | None = None
+    warned_of: set[str] = msgspec.field(default_factory=set)
+
+    def __str__(self) -> str:
+        name = "" if self.client_id is None else f" {self.client_id[:100]!r}"
+        return f"client{name} at {self.client_host}"

@@ -1,0 +1,1 @@
+"""Accepting connections, logging clients in, and answering each connection's requests in order."""

@@ -1,0 +1,163 @@
+"""What a connection to a secured listener goes through before, and between, its ordinary requests."""
+
+from __future__ import annotations
+
+import logging
+from contextlib import suppress
+from typing import TYPE_CHECKING, NoReturn
+
+import trio
+
+from odradek.broker.network.framing import FrameReader
+from odradek.broker.network.interfaces import Connection, ConnectionFailed, LoginFailed
+from odradek.broker.network.tls import TlsConnection
+from odradek.broker.requests.context import CloseConnection
+from odradek.broker.requests.routes import answer
+from odradek.broker.requests.session import Session
+from odradek.broker.security.extra import require_library
+from odradek.broker.security.jaas import read_options, users_in
+from odradek.broker.security.sasl.login import Login, Offer
+from odradek.broker.security.sasl.mechanism import Mechanism
+from odradek.broker.security.sasl.plain import Plain
+from odradek.broker.security.sasl.scram import Scram
+from odradek.broker.settings.secured_listeners import client_auth_of, mechanisms_of, texts_for
+from odradek.broker.settings.setting import BadSetting
+from odradek.broker.settings.values import Settings
+from odradek.coordinator.controller.image import Endpoint
+from odradek.wire.frames import SIZE
+
+if TYPE_CHECKING:
+    from odradek.broker.hosting.node import Node
+    from odradek.broker.security.sasl.key_set import KeySet
+
+
+class Authenticator:
+    """One for each listener that is not PLAINTEXT."""
+
+    def __init__(self, node: Node, endpoint: Endpoint) -> None:
+        """Raises BadSetting."""
+        self._node = node
+        self._listener = endpoint.listener
+        self._settings = Settings(texts_for(node.settings, endpoint.listener))
+        self._context = None
+        self._mechanisms: dict[str, Offer] = {}
+        self.key_sets: list[KeySet] = []
+        if endpoint.protocol.endswith("SSL"):
+            require_library("cryptography", "TLS")
+            from odradek.broker.security.principals import PrincipalRules
+            from odradek.broker.security.tls_contexts import server_context
+
+            client_auth = client_auth_of(node.settings, endpoint.listener, endpoint.protocol)
+            self._context = server_context(self._settings, client_auth)
+            self._rules = PrincipalRules(self._settings["ssl.principal.mapping.rules"])
+        if endpoint.protocol.startswith("SASL"):
+            self._mechanisms = {name: self._offer(name) for name in mechanisms_of(node.settings, self._listener)}
+            if not self._mechanisms:
+                raise BadSetting("sasl.enabled.mechanisms names no mechanism that Odradek has")
+
+    def wrap(self, connection: Connection) -> Connection:
+        return connection if self._context is None else TlsConnection(connection, self._context)
+
+    async def admit(self, session: Session, frames: FrameReader) -> None:
+        """Returns when the session has its principal. Raises HangUp or ConnectionFailed."""
+        if self._mechanisms:
+            session.login = Login(session, self._mechanisms, self._settings, self._node.env.clock)
+        with trio.move_on_after(self._settings["connections.max.login.ms"] / 1000):
+            if isinstance(frames.connection, TlsConnection):
+                await self._shake_hands(session, frames.connection)
+            await self._exchange_tokens(session, frames)
+            return
+        _hang_up_when_late(session, "log in")
+
+    async def readmit(self, session: Session, frames: FrameReader) -> None:
+        """Finish a login that is being renewed, under the same limits as the first."""
+        with trio.move_on_after(self._settings["connections.max.login.ms"] / 1000):
+            await self._exchange_tokens(session, frames)
+            return
+        _hang_up_when_late(session, "log in again")
+
+    async def _shake_hands(self, session: Session, connection: TlsConnection) -> None:
+        from odradek.broker.security.principals import subject_of
+
+        try:
+            await connection.handshake()
+        except LoginFailed as failure:
+            raise CloseConnection(str(failure)) from None
+        if not self._mechanisms and (certificate := connection.peer_certificate):
+            try:
+                subject = subject_of(certificate)
+            except ValueError:
+                raise CloseConnection("the subject of its certificate is malformed") from None
+            user = self._rules.user_name(subject)
+            if user is None:
+                raise CloseConnection(f"none of ssl.principal.mapping.rules applies to {subject!r}")
+            session.principal = f"User:{user}"
+
+    async def _exchange_tokens(self, session: Session, frames: FrameReader) -> None:
+        login = session.login
+        while login is not None and not login.is_settled:
+            if login.has_failed:
+                await self._let_it_read_why(frames)
+            login.hang_up_if_failed()
+            limit = "sasl.server.max.receive.size"
+            payload = await frames.next_payload(self._settings[limit], limit)
+            if payload is None:
+                raise ConnectionFailed("it left before it had logged in")
+            if login.expects_bare_token:
+                response = await login.authenticate(bytes(payload))
+                login.hang_up_if_failed()  # a bare frame has no way to say why
+                await frames.connection.send([SIZE.pack(len(response.auth_bytes)) + response.auth_bytes])
+            elif isinstance(reply := await answer(self._node, session, payload), list):
+                await frames.connection.send(reply)
+            await trio.lowlevel.checkpoint()
+
+    async def _let_it_read_why(self, frames: FrameReader) -> None:
+        """kafka-python drops a reply that it reads together with the end of the connection, and reports only that."""
+        delay_s = self._settings["connection.failed.authentication.delay.ms"] / 1000
+        with trio.move_on_after(delay_s), suppress(ConnectionFailed):
+            await frames.wait_for_bytes()
+
+    def _offer(self, name: str) -> Offer:
+        settings = Settings(texts_for(self._node.settings, self._listener, name))
+        return Offer(self._mechanism(name, settings), settings["connections.max.reauth.ms"])
+
+    def _mechanism(self, name: str, settings: Settings) -> Mechanism:
+        options = read_options(settings["sasl.jaas.config"])
+        where = f"listener.name.{self._listener.lower()}.{name.lower()}.sasl.jaas.config"
+        users = users_in(options)
+        if name == "PLAIN":
+            if not users:
+                raise BadSetting(f'PLAIN needs users, as user_NAME="PASSWORD" in {where}')
+            return Plain(users)
+        if name == "OAUTHBEARER":
+            return self._oauthbearer(settings, options, where)
+        # Nobody could store a credential before the brokers have logged in to each other, so theirs counts as it is.
+        if self._listener == self._node.inter_broker_listener and options.get("username") and options.get("password"):
+            users.setdefault(options["username"], options["password"])
+        return Scram(name, self._node.metadata.image, users)
+
+    def _oauthbearer(self, settings: Settings, options: dict[str, str], where: str) -> Mechanism:
+        require_library("jwt", "OAUTHBEARER")
+        from odradek.broker.security.sasl.key_set import KeySet
+        from odradek.broker.security.sasl.oauthbearer import OAuthBearer, Signed, Unsigned
+
+        node = self._node
+        if settings["sasl.oauthbearer.jwks.endpoint.url"]:
+            require_library("cryptography", "OAUTHBEARER")
+            self.key_sets.append(KeySet(settings, options, node.log))
+            return OAuthBearer(Signed(settings, self.key_sets[-1]), node.env.clock)
+        handler = settings["sasl.server.callback.handler.class"]
+        asks_for_it = "Unsecured" in handler if handler else any(name.startswith("unsecured") for name in options)
+        if not asks_for_it:
+            raise BadSetting(
+                "OAUTHBEARER needs sasl.oauthbearer.jwks.endpoint.url. To take unsigned tokens, which anybody can "
+                f'write, put unsecuredLoginStringClaim_sub="broker" in {where}'
+            )
+        node.log.warning("Listener %s takes unsigned tokens, so a client can be any user that it likes", self._listener)
+        return OAuthBearer(Unsigned(options), node.env.clock)
+
+
+def _hang_up_when_late(session: Session, deed: str) -> NoReturn:
+    if session.login is not None:
+        session.login.hang_up_if_failed()  # the better reason, if the time ran out while it was being told
+    raise CloseConnection(f"it did not {deed} within connections.max.login.ms", level=logging.INFO)

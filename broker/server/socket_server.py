@@ -1,0 +1,219 @@
+"""Accepting connections, and answering the requests on each in the order in which they came."""
+
+from __future__ import annotations
+
+from functools import partial
+from itertools import count
+from typing import TYPE_CHECKING
+
+import trio
+
+from odradek.broker.network.buffers import ConnectionBuffers
+from odradek.broker.network.framing import FrameReader
+from odradek.broker.network.interfaces import Connection, ConnectionFailed, Listener
+from odradek.broker.network.tcp import CAN_SEND_FILES, TcpConnection
+from odradek.broker.requests.context import CloseConnection
+from odradek.broker.requests.quotas.throttling import pace_connection
+from odradek.broker.requests.routes import answer
+from odradek.broker.requests.session import Session
+from odradek.broker.server.acceptor import Acceptor
+from odradek.broker.server.connection_quotas import ConnectionQuotas
+from odradek.broker.server.reply_queue import Promise, ReplyQueue
+from odradek.coordinator.controller.image import BROKER_RESOURCE, MetadataDelta
+from odradek.wire.errors import MalformedMessage, UnencodableMessage
+
+if TYPE_CHECKING:
+    from odradek.broker.hosting.node import Node
+
+# A client that pipelines its requests never has to wait, so it is made to give the others a turn.
+_LONGEST_TURN_S = 0.002
+_LONGEST_SWEEP_INTERVAL_S = 10.0
+_HANG_UPS_REMEMBERED = 10_000
+_PRODUCE = b"\0\0"  # its API key
+
+
+class SocketServer:
+    def __init__(self, node: Node) -> None:
+        self.node = node
+        self.sessions: dict[int, Session] = {}
+        self.one_large_message = trio.Lock()  # more threads would only take turns from the event loop
+        self._ids = count(1)
+        self._hung_up_on: dict[int, None] = {}
+        self._quotas = ConnectionQuotas(node)
+        self._reconfigured = trio.Event()
+        node.metadata.subscribe(self._follow)
+
+    async def run(self, listeners: dict[str, Listener]) -> None:
+        try:
+            await self._quotas.reconfigure()
+            async with trio.open_nursery() as nursery:
+                for name, listener in listeners.items():
+                    acceptor = Acceptor(name, self._quotas, self.node.log, partial(self._start_session, nursery, name))
+                    nursery.start_soon(acceptor.run, listener)
+                nursery.start_soon(self._apply_new_limits)
+                await self._close_idle_connections()
+        finally:
+            for session in self.sessions.values():  # those whose task never began
+                if session.connection is not None:
+                    session.connection.close()
+
+    def hang_up_on(self, session: Session) -> None:
+        self._hung_up_on[session.id] = None
+        if len(self._hung_up_on) > _HANG_UPS_REMEMBERED:
+            del self._hung_up_on[next(iter(self._hung_up_on))]
+        if session.connection is not None:
+            session.connection.close()
+
+    def has_left(self, connection_id: int) -> bool:
+        """Whether a client closed this connection itself, or a test has silenced it. One that we cut off has not."""
+        if connection_id in self._hung_up_on:
+            return False
+        session = self.sessions.get(connection_id)
+        if session is None or session.connection is None:
+            return True
+        return self.node.tap.is_silenced(session.client_id) or session.connection.peer_has_closed()
+
+    def _follow(self, delta: MetadataDelta) -> None:
+        if any(kind == BROKER_RESOURCE for kind, _ in delta.configs):
+            self._reconfigured.set()
+
+    async def _apply_new_limits(self) -> None:
+        while True:
+            await self._reconfigured.wait()
+            self._reconfigured = trio.Event()
+            self._close_surplus_connections()
+            await self._quotas.reconfigure()
+
+    def _close_surplus_connections(self) -> None:
+        while session := self._quotas.one_too_many():
+            self._quotas.remove(session)
+            self._evict(session, "the broker is above max.connections")
+
+    def _evict(self, session: Session, reason: str) -> None:
+        self.node.log.warning("Closed the connection of %s: %s", session, reason)
+        self.hang_up_on(session)
+
+    def _start_session(self, nursery: trio.Nursery, listener: str, accepted: Connection) -> None:
+        gate = self.node.security.gates.get(listener)
+        connection = gate.wrap(accepted) if gate else accepted
+        session = Session(next(self._ids), listener, connection.peer_host, connection.local_host, connection)
+        session.active_at = trio.current_time()
+        session.watch = self.node.lookout.watch(self.node.id)
+        buffers = session.buffers = ConnectionBuffers(self.node.buffers, partial(self._evict, session))
+        if isinstance(accepted, TcpConnection):
+            accepted.poll_s = self.node.settings["socket.busy.poll.us"] / 1e6
+            accepted.on_progress = buffers.note_progress
+        self.sessions[session.id] = session
+        self._quotas.add(session)
+        nursery.start_soon(self._serve, session, connection, buffers)
+        self._close_surplus_connections()
+
+    async def _serve(self, session: Session, connection: Connection, buffers: ConnectionBuffers) -> None:
+        """In trio an uncaught error ends the whole server, so every failure stops here and costs one connection."""
+        log = self.node.log
+        has_left = False
+        try:
+            await self._answer_requests(session, connection, buffers)
+            has_left = True
+        except ConnectionFailed as failure:
+            has_left = True
+            log.debug("Lost %s: %s", session, failure)
+        except (MalformedMessage, CloseConnection) as cause:
+            level = cause.level if isinstance(cause, CloseConnection) else CloseConnection.level
+            log.log(level, "Closed the connection of %s: %s", session, cause)
+            if session.watch and isinstance(cause, MalformedMessage):
+                session.watch.unreadable(cause)
+            has_left = connection.peer_has_closed()
+            if not has_left:
+                self.hang_up_on(session)
+        except UnencodableMessage as cause:  # an error message that quotes a name of 32,767 bytes, for one
+            log.warning("Closed the connection of %s: its reply cannot be encoded: %s", session, cause)
+        except Exception:
+            log.exception("Closed the connection of %s after an internal error", session)
+        finally:
+            if session.watch:
+                session.watch.closed("client" if has_left and session.id not in self._hung_up_on else "broker")
+            connection.close()
+            del self.sessions[session.id]
+            self._quotas.remove(session)
+            buffers.release()
+        if session.on_disconnect is not None:
+            session.on_disconnect()
+
+    async def _answer_requests(self, session: Session, connection: Connection, buffers: ConnectionBuffers) -> None:
+        """Nothing is read while the outbox is full, so a client that never reads cannot make us buffer."""
+        node = self.node
+        frames = FrameReader(connection, buffers)
+        if allowance := node.quotas.of_address(session.client_host):
+            await pace_connection(allowance)
+        if gate := node.security.gates.get(session.listener):
+            await gate.admit(session, frames)
+            buffers.release_request()
+        login = session.login
+        session.sends_files = isinstance(connection, TcpConnection) and CAN_SEND_FILES
+        max_bytes: int = node.settings["socket.request.max.bytes"]
+        is_pipelined, turn_ends = False, 0.0
+        async with ReplyQueue(connection, buffers, node.tasks) as outbox:
+            while (payload := await frames.next_payload(max_bytes)) is not None:
+                now = session.active_at = trio.current_time()
+                if buffers.request is not None:
+                    buffers.note_received()
+                if not is_pipelined:
+                    turn_ends = now + _LONGEST_TURN_S
+                elif now > turn_ends:
+                    outbox.may_wait()
+                    await trio.lowlevel.checkpoint()
+                    turn_ends = trio.current_time() + _LONGEST_TURN_S
+                if outbox.promises and payload[:2] != _PRODUCE:  # any other request could see that it came early
+                    await outbox.until_promises_are_kept()
+                reply = session.shortcut.answer(payload) if session.shortcut else None
+                if reply is None:
+                    outbox.may_wait()
+                    reply = await answer(node, session, payload)
+                del payload  # or a connection that is idle, or does not read, would hold on to its last 50 MB
+                if buffers.request is not None:
+                    buffers.release_request()
+                must_pause = session.muted_until or (login is not None and not login.is_settled)
+                is_pipelined = frames.has_whole_frame() and not must_pause
+                if isinstance(reply, Promise):
+                    await outbox.promise(reply)
+                elif reply is not None and not (is_pipelined and outbox.hold(reply)):
+                    await outbox.send(reply)
+                del reply
+                if must_pause:
+                    await outbox.send([])
+                    await self._pause(session, frames)
+
+    async def _pause(self, session: Session, frames: FrameReader) -> None:
+        """Serve nothing else while a client waits off its quota, or logs in anew."""
+        if session.muted_until:
+            if session.watch:
+                await session.watch.while_muted(frames, session.muted_until)
+            while session.muted_until > trio.current_time() + _LONGEST_SWEEP_INTERVAL_S:
+                await trio.sleep(_LONGEST_SWEEP_INTERVAL_S)
+                if frames.connection.peer_has_closed():  # a debt can last for days, and its session must not
+                    raise ConnectionFailed("it left while it was throttled")
+            await trio.sleep_until(session.muted_until)
+            session.muted_until = 0.0
+        if session.login is not None:
+            await self.node.security.gates[session.listener].readmit(session, frames)
+
+    async def _close_idle_connections(self) -> None:
+        """One sweep instead of a timer per request. It also frees the sockets of clients that left a long wait."""
+        while True:
+            max_idle_s = self.node.settings["connections.max.idle.ms"] / 1000
+            if max_idle_s < 0:
+                max_idle_s = float("inf")
+            interval_s = min(max(max_idle_s / 4, 0.01), _LONGEST_SWEEP_INTERVAL_S)
+            await trio.sleep(interval_s)
+            now = trio.current_time()
+            for session in self.sessions.values():
+                idle_s = now - session.active_at
+                if session.connection is None or idle_s < interval_s:
+                    continue
+                if session.connection.peer_has_closed():
+                    session.connection.close()
+                elif idle_s > max_idle_s:
+                    if session.watch:
+                        session.watch.closed("broker")
+                    session.connection.close()

@@ -1,0 +1,19 @@
+"""A partition's name, and the nesting by topic that every request wants."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+
+class TopicPartition(NamedTuple):
+    topic: str
+    partition: int
+
+    def __str__(self) -> str:
+        return f"topic {self.topic!r} partition {self.partition}"
+
+
+def by_topic(places: Iterable[TopicPartition]) -> list[tuple[str, list[TopicPartition]]]:
+    nested: dict[str, list[TopicPartition]] = {}
+    for place in places:
+        nested.setdefault(place.topic, []).append(place)
+    return list(nested.items())

@@ -1,0 +1,92 @@
+"""What clients asked, and what they were told."""
+
+from collections.abc import Iterable
+
+from odradek.cluster.controls.base import Controls, Duration, api_names, seconds
+from odradek.cluster.operation import Steps, operation
+from odradek.commands import journal as commands
+from odradek.commands.fields import DEFAULT_TIMEOUT_S
+from odradek.commands.journal import DEFAULT_MAX_BYTES, DEFAULT_MAX_ENTRIES, JournalEntry
+
+
+class JournalControls(Controls):
+    @operation
+    def journal(
+        self,
+        api: str | Iterable[str] | None = None,
+        *,
+        broker: int | None = None,
+        topic: str | None = None,
+        partition: int | None = None,
+        group: str | None = None,
+        client_id: str | None = None,
+        transactional_id: str | None = None,
+        error: str | int | None = None,
+        since: int = 0,
+        limit: int | None = None,
+    ) -> Steps[list[JournalEntry]]:
+        """The selected requests, oldest first: those after the entry `since`, and of them the last `limit`."""
+        command = commands.ReadJournal(
+            api=api_names(api),
+            broker=broker,
+            topic=topic,
+            partition=partition,
+            group=group,
+            client_id=client_id,
+            transactional_id=transactional_id,
+            error=error,
+            since=since,
+            limit=limit,
+        )
+        return (yield from self._ask(command))
+
+    @operation
+    def wait_for_request(
+        self,
+        api: str | Iterable[str] | None = None,
+        *,
+        broker: int | None = None,
+        topic: str | None = None,
+        partition: int | None = None,
+        group: str | None = None,
+        client_id: str | None = None,
+        transactional_id: str | None = None,
+        error: str | int | None = None,
+        since: int = 0,
+        count: int = 1,
+        pending: bool = False,
+        timeout: Duration = DEFAULT_TIMEOUT_S,
+    ) -> Steps[JournalEntry]:
+        """Wait until `count` selected requests are over, past ones included, and return the last of them.
+
+        With `pending`, a request counts as soon as it has arrived.
+        """
+        command = commands.WaitForRequest(
+            api=api_names(api),
+            broker=broker,
+            topic=topic,
+            partition=partition,
+            group=group,
+            client_id=client_id,
+            transactional_id=transactional_id,
+            error=error,
+            since=since,
+            count=count,
+            pending=pending,
+            timeout_s=seconds(timeout),
+        )
+        return (yield from self._ask(command))
+
+    @operation
+    def timeline(self, lines: int = 40) -> Steps[str]:
+        """The end of the journal as text for a person, and how often each fault fired."""
+        return "\n".join((yield from self._ask(commands.ReadTimeline(lines=lines))))
+
+    @operation
+    def clear_journal(self) -> Steps[None]:
+        yield from self._ask(commands.ClearJournal())
+
+    @operation
+    def limit_journal(self, max_entries: int = DEFAULT_MAX_ENTRIES, max_bytes: int = DEFAULT_MAX_BYTES) -> Steps[None]:
+        """Beyond either limit the oldest entries go. `limit_journal(0)` turns the journal off."""
+        yield from self._ask(commands.LimitJournal(max_entries=max_entries, max_bytes=max_bytes))

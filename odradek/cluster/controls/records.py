@@ -1,0 +1,130 @@
+"""Writing and reading records with no client."""
+
+import json
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from odradek.cluster.controls.base import Controls, Duration, seconds
+from odradek.cluster.operation import Steps, operation
+from odradek.commands import records as commands
+from odradek.commands.fields import DEFAULT_TIMEOUT_S
+from odradek.commands.record_text import as_bytes, new_record
+from odradek.commands.records import StoredRecord, TopicDescription
+
+
+@dataclass(frozen=True, slots=True)
+class Record:
+    """A record of a topic. In one that is yet to be written, -1 leaves the partition or timestamp to the cluster."""
+
+    value: bytes | None = None
+    key: bytes | None = None
+    headers: list[tuple[str, bytes | None]] = field(default_factory=list)
+    partition: int = -1
+    timestamp: int = -1
+    offset: int = -1
+
+    def json(self) -> Any:
+        """The value, parsed. That of a tombstone is None."""
+        return None if self.value is None else json.loads(self.value)
+
+
+class RecordControls(Controls):
+    @operation
+    def produce(
+        self,
+        topic: str,
+        *values: object,
+        key: object = None,
+        headers: Mapping[str, object] | Iterable[tuple[str, object]] = (),
+        partition: int | None = None,
+        timestamp: int | None = None,
+    ) -> Steps[list[Record]]:
+        """Write one record for each value, and return them with their offsets.
+
+        A value or key is bytes, text, None, or anything else that JSON can hold. A `Record` brings its own key and so
+        on. With no `partition`, a key chooses it as in Kafka's Java producer, and no key means partition 0.
+        """
+        if key is not None and not values:
+            raise TypeError("give a value, or None for a tombstone")
+        headers = list(headers.items() if isinstance(headers, Mapping) else headers)
+        records = []
+        for value in values:
+            own = value if isinstance(value, Record) else Record(as_bytes(value))
+            record = new_record(own.value, key if own.key is None else own.key, own.headers or headers)
+            record.partition = partition if own.partition < 0 else own.partition
+            record.timestamp = timestamp if own.timestamp < 0 else own.timestamp
+            records.append(record)
+        places = yield from self._ask(commands.Produce(topic=topic, records=records))
+        return [
+            replace(_contents(record), partition=place.partition, offset=place.offset, timestamp=place.timestamp)
+            for record, place in zip(records, places, strict=True)
+        ]
+
+    @operation
+    def records(
+        self,
+        topic: str,
+        partition: int | None = None,
+        *,
+        start: int = 0,
+        limit: int | None = None,
+        committed: bool = True,
+    ) -> Steps[list[Record]]:
+        """By partition and then by offset, from offset `start` of each.
+
+        With `committed=False`, the records of open and aborted transactions are there too.
+        """
+        command = commands.ReadRecords(topic=topic, partition=partition, start=start, limit=limit, committed=committed)
+        return [_record(stored) for stored in (yield from self._ask(command))]
+
+    @operation
+    def wait_for_records(
+        self,
+        topic: str,
+        count: int = 1,
+        *,
+        partition: int | None = None,
+        start: int = 0,
+        committed: bool = True,
+        timeout: Duration = DEFAULT_TIMEOUT_S,
+    ) -> Steps[list[Record]]:
+        """Wait until the topic holds at least `count` records, and return all that it holds."""
+        command = commands.WaitForRecords(
+            topic=topic, count=count, partition=partition, start=start, committed=committed, timeout_s=seconds(timeout)
+        )
+        return [_record(stored) for stored in (yield from self._ask(command))]
+
+    @operation
+    def start_offsets(self, topic: str) -> Steps[dict[int, int]]:
+        """For each partition, the offset below which records have been deleted."""
+        return {one.partition: one.start for one in (yield from self._ask(commands.ReadLogOffsets(topic=topic)))}
+
+    @operation
+    def end_offsets(self, topic: str) -> Steps[dict[int, int]]:
+        """For each partition, the offset that its next record will get."""
+        return {one.partition: one.end for one in (yield from self._ask(commands.ReadLogOffsets(topic=topic)))}
+
+    @operation
+    def topics(self) -> Steps[dict[str, TopicDescription]]:
+        """All but the internal ones, each with its `partitions`, `replication_factor` and `config`."""
+        return {topic.name: topic for topic in (yield from self._ask(commands.ListTopics()))}
+
+    @operation
+    def delete_topic(self, name: str) -> Steps[None]:
+        """Its records go too, and the offsets that groups have committed for it."""
+        yield from self._ask(commands.DeleteTopic(name=name))
+
+
+def _contents(record: StoredRecord | commands.NewRecord) -> Record:
+    assert isinstance(record.headers, list)
+    return Record(
+        as_bytes(record.value, record.value_base64),
+        as_bytes(record.key, record.key_base64),
+        [(header.name, as_bytes(header.value, header.value_base64)) for header in record.headers],
+    )
+
+
+def _record(stored: StoredRecord) -> Record:
+    own = _contents(stored)
+    return Record(own.value, own.key, own.headers, stored.partition, stored.timestamp, stored.offset)

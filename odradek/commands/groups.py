@@ -1,0 +1,86 @@
+"""Commands on consumer groups and their offsets."""
+
+from typing import Literal
+
+from odradek.commands.cluster import Command
+from odradek.commands.fields import DEFAULT_TIMEOUT_S, Count, Index, Name, Offset, Result, Timeout
+
+Position = Offset | Literal["earliest", "latest"]
+Positions = dict[str, Position | dict[Index, Position]]
+"""For each topic, one position for all its partitions, or one for each partition that is named."""
+
+
+class MemberDescription(Result, frozen=True, kw_only=True):
+    id: str
+    client_id: str
+    instance_id: str | None
+    assignment: dict[str, list[int]]
+
+
+class GroupDescription(Result, frozen=True, kw_only=True):
+    id: str
+    protocol: Literal["classic", "consumer"]
+    state: str
+    generation: int
+    members: list[MemberDescription]
+    rebalance_reason: str
+
+
+class PartitionLag(Result, frozen=True, kw_only=True):
+    topic: str
+    partition: int
+    committed: int | None
+    end: int
+    lag: int
+
+
+class DescribeGroup(Command[GroupDescription], kw_only=True):
+    """A group's state and members, and why it last rebalanced."""
+
+    test_control = False
+
+    group: Name
+
+
+class WaitForGroup(Command[GroupDescription], kw_only=True):
+    """Wait until a group is stable with exactly this many members, or for 0, until it is empty."""
+
+    test_control = False
+
+    group: Name
+    members: Count = 1
+    timeout_s: Timeout = DEFAULT_TIMEOUT_S
+
+
+class ReadOffsets(Command[dict[str, dict[int, int]]], kw_only=True):
+    """A group's committed offsets, by topic and partition."""
+
+    test_control = False
+
+    group: Name
+
+
+class SetOffsets(Command[None], kw_only=True):
+    """Commit offsets for a group, whether or not it has members. A member keeps its position until it is reassigned."""
+
+    group: Name
+    offsets: Positions
+
+
+class ReadLag(Command[list[PartitionLag]], kw_only=True):
+    """How far a group's commits are behind, in `topic` or in all that it subscribes to or has committed for."""
+
+    test_control = False
+
+    group: Name
+    topic: Name | None = None
+
+
+class WaitForZeroLag(Command[list[PartitionLag]], kw_only=True):
+    """Wait until a group has committed past every record."""
+
+    test_control = False
+
+    group: Name
+    topic: Name | None = None
+    timeout_s: Timeout = DEFAULT_TIMEOUT_S

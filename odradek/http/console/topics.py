@@ -1,0 +1,68 @@
+"""Queries on topics: their partitions, offsets and settings."""
+
+from odradek.broker.hosting.host import Host
+from odradek.broker.replication.partition import Partition
+from odradek.broker.settings.topic import describe
+from odradek.coordinator.controller.image import INTERNAL_TOPICS, Topic
+from odradek.http.console.paging import Json, Listing, Turns, page_of
+from odradek.http.site import Site
+from odradek.testkit.control.locating import topic_named
+
+
+class OfTopic(Listing, kw_only=True):
+    topic: str
+
+
+def leader_here(host: Host, topic: Topic, index: int) -> Partition | None:
+    """None if it has no leader, or another process has it. The console shows what there is, and does not wait."""
+    hosted = host.brokers.get(topic.partitions[index].leader) if index < len(topic.partitions) else None
+    partition = hosted.node.replicas.get(topic.name, index) if hosted and hosted.node else None
+    return partition if partition and partition.is_leader else None
+
+
+async def topics(query: Listing, site: Site) -> Json:
+    known, turns = site.host.best_informed().metadata.image.topics, Turns()
+    names, place = page_of(sorted(query.matching(known), key=lambda name: (name in INTERNAL_TOPICS, name)), query.page)
+    rows = []
+    for topic in [known[name] for name in names]:
+        offsets = size = 0
+        for index in range(len(topic.partitions)):
+            if partition := leader_here(site.host, topic, index):
+                offsets += partition.log.high_watermark - partition.log.start_offset
+                size += partition.log.size_bytes
+            await turns.share()
+        rows.append(
+            {
+                "name": topic.name,
+                "is_internal": topic.name in INTERNAL_TOPICS,
+                "partitions": len(topic.partitions),
+                "replicas": len(topic.partitions[0].replicas),
+                "under_replicated": sum(len(state.isr) < len(state.replicas) for state in topic.partitions),
+                "offline": sum(state.leader < 0 for state in topic.partitions),
+                "offsets": offsets,
+                "bytes": size,
+            }
+        )
+    return place | {"rows": rows}
+
+
+async def partitions(query: OfTopic, site: Site) -> Json:
+    topic = topic_named(site.host, query.topic)
+    indexes, place = page_of(range(len(topic.partitions)), query.page)
+    rows = []
+    for index in indexes:
+        state = topic.partitions[index]
+        row: Json = {"index": index, "leader": state.leader, "epoch": state.leader_epoch}
+        row |= {"replicas": state.replicas, "isr": state.isr}
+        if partition := leader_here(site.host, topic, index):
+            log = partition.log
+            row |= {"start": log.start_offset, "stable": log.last_stable_offset, "watermark": log.high_watermark}
+            row |= {"end": log.end_offset, "bytes": log.size_bytes}
+        rows.append(row)
+    return place | {"rows": rows}
+
+
+async def settings(query: OfTopic, site: Site) -> list[Json]:
+    node, topic = site.host.best_informed(), topic_named(site.host, query.topic)
+    described = describe(node.settings, node.metadata.image.topic_overrides(topic.name))
+    return [{"name": one.name, "value": one.value, "source": one.source.name.lower()} for one in described]

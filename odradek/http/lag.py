@@ -1,0 +1,82 @@
+"""The lag of every group that this process coordinates."""
+
+from collections import defaultdict
+from contextlib import suppress
+
+import trio
+
+from odradek.broker.hosting.host import Host
+from odradek.broker.hosting.node import Node
+from odradek.broker.network.interfaces import ConnectionFailed
+from odradek.coordinator.groups.table import GroupTable
+from odradek.wire.errors import Refusal
+from odradek.wire.messages.list_offsets import ListOffsetsPartition, ListOffsetsRequest, ListOffsetsTopic
+
+_LATEST = -1
+_PEER_TIMEOUT_S = 2
+
+Ends = defaultdict[str, dict[int, int]]
+
+
+async def lag_by_group_and_topic(host: Host) -> dict[tuple[str, str], int]:
+    """Summed over the partitions that have a commit, and a leader that answers."""
+    shards = [shard for node in host.nodes() for shard in await loaded_shards(node) if shard.groups]
+    if not shards:
+        return {}
+    ends = await _high_watermarks(host)
+    lags = {}
+    for shard in shards:
+        image = shard.image()
+        for group in shard.groups:
+            for topic, commits in shard.offsets.committed(group).items():
+                end_of = ends.get(topic, {})
+                behind = [
+                    max(end_of[index] - commit.value.offset, 0)
+                    for index, commit in commits.items()
+                    if index in end_of and commit.value.offset >= 0 and not commit.outlived(topic, image)
+                ]
+                if behind:
+                    lags[group, topic] = sum(behind)
+        await trio.lowlevel.checkpoint()  # a million offsets must not hold up the clients in one piece
+    return lags
+
+
+async def loaded_shards(node: Node) -> list[GroupTable]:
+    """A scrape waits neither for a load nor for replication: it is wanted most when those are stuck."""
+    shards: list[GroupTable] = []
+    for index in node.groups.runtime.indexes():
+        with suppress(Refusal), trio.move_on_after(0):
+            shards.append((await node.groups.runtime.hosted(index)).state)
+    return shards
+
+
+async def _high_watermarks(host: Host) -> Ends:
+    ends: Ends = defaultdict(dict)
+    nodes = host.nodes()
+    for node in nodes:
+        for partition in node.replicas.all():
+            if partition.is_leader:
+                ends[partition.topic][partition.index] = partition.log.high_watermark
+    if nodes:
+        elsewhere: dict[int, dict[str, list[int]]] = defaultdict(lambda: defaultdict(list))
+        for topic in nodes[0].metadata.image.topics.values():
+            for index, state in enumerate(topic.partitions):
+                if state.leader >= 0 and state.leader not in host.brokers:
+                    elsewhere[state.leader][topic.name].append(index)
+        async with trio.open_nursery() as nursery:
+            for leader, topics in elsewhere.items():
+                nursery.start_soon(_ask_leader, nodes[0], leader, topics, ends)
+    return ends
+
+
+async def _ask_leader(node: Node, leader: int, topics: dict[str, list[int]], ends: Ends) -> None:
+    asked = [
+        ListOffsetsTopic(
+            name=name, partitions=[ListOffsetsPartition(partition_index=index, timestamp=_LATEST) for index in indexes]
+        )
+        for name, indexes in topics.items()
+    ]
+    with suppress(ConnectionFailed):
+        request = ListOffsetsRequest(replica_id=-1, topics=asked)
+        for topic in (await node.peers.request(leader, request, timeout_s=_PEER_TIMEOUT_S)).topics:
+            ends[topic.name] |= {each.partition_index: each.offset for each in topic.partitions if not each.error_code}

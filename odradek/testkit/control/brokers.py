@@ -1,0 +1,112 @@
+"""Commands on the life of brokers and on the links between them."""
+
+from odradek.broker.hosting.host import Host
+from odradek.broker.settings.review import Entry, review
+from odradek.commands.cluster import (
+    AddBroker,
+    BrokerDescription,
+    ClusterDescription,
+    CutOff,
+    DescribeCluster,
+    Heal,
+    KillBroker,
+    LoseUnsyncedData,
+    StallFollower,
+    StartBroker,
+    StopBroker,
+)
+from odradek.testkit.control.registry import CommandFailed, performs
+
+
+@performs(DescribeCluster)
+async def describe_cluster(command: DescribeCluster, host: Host) -> ClusterDescription:
+    controller = None
+    if host.nodes():
+        controller = host.best_informed().metadata.image.controller_id
+        # The metadata goes on naming a dead controller until the next one has taken office.
+        if controller < 0 or (controller in host.brokers and host.brokers[controller].node is None):
+            controller = None
+    return ClusterDescription(
+        cluster_id=host.cluster_id,
+        bootstrap_servers=host.bootstrap_servers,
+        data_dir=str(host.plan.path),
+        controller=controller,
+        brokers=[_describe(host, broker_id) for broker_id in host.brokers],
+    )
+
+
+def _describe(host: Host, broker_id: int) -> BrokerDescription:
+    hosted = host.hosted(broker_id)
+    return BrokerDescription(
+        id=broker_id, address=hosted.address, log_dir=str(hosted.broker.folder_path), running=hosted.node is not None
+    )
+
+
+@performs(AddBroker)
+async def add_broker(command: AddBroker, host: Host) -> BrokerDescription:
+    review(Entry(name, text) for name, text in {**host.plan.config, **command.config}.items())
+    return _describe(host, await host.add_broker(command.config))
+
+
+@performs(StartBroker)
+async def start_broker(command: StartBroker, host: Host) -> None:
+    """A broker that starts has no cuts, in either direction: it could not join its cluster through one."""
+    if host.hosted(command.broker).node is None:
+        for node in host.nodes():
+            node.peers.heal(command.broker)
+    await host.start_broker(command.broker)
+
+
+@performs(StopBroker)
+async def stop_broker(command: StopBroker, host: Host) -> None:
+    await host.stop_broker(command.broker)
+
+
+@performs(KillBroker)
+async def kill_broker(command: KillBroker, host: Host) -> None:
+    await host.kill_broker(command.broker)
+
+
+@performs(LoseUnsyncedData)
+async def lose_unsynced_data(command: LoseUnsyncedData, host: Host) -> None:
+    hosted = host.hosted(command.broker)
+    await host.kill_broker(command.broker)
+    async with hosted.turn:
+        if hosted.broker.node is not None:
+            raise CommandFailed(f"broker {command.broker} was started again before its data could be dropped")
+        if hosted.last_folder is not None:
+            hosted.last_folder.lose_unsynced()
+
+
+@performs(StallFollower)
+async def stall_follower(command: StallFollower, host: Host) -> None:
+    node = host.hosted(command.broker).node
+    if node is None:
+        raise CommandFailed(f"broker {command.broker} is not running")
+    following = node.replicas.fetchers
+    (following.stall if command.stalled else following.resume)(command.topic, command.index)
+
+
+@performs(CutOff)
+async def cut_off(command: CutOff, host: Host) -> None:
+    one_side = command.brokers
+    other_side = command.others
+    if other_side is None:
+        other_side = [broker_id for broker_id in host.brokers if broker_id not in one_side]
+    for broker_id in (*one_side, *other_side):
+        host.hosted(broker_id)
+    if not one_side or not other_side or set(one_side) & set(other_side):
+        raise CommandFailed(f"a cut needs two sides with no broker on both, not {one_side} and {other_side}")
+    for node in host.nodes():
+        for stranger in other_side if node.id in one_side else one_side if node.id in other_side else ():
+            node.peers.cut(stranger)
+    # The store is still within everybody's reach. In a real split, only the larger side could have the controller.
+    smaller = min(one_side, other_side, key=len)
+    for node in host.nodes():
+        if node.id in smaller:
+            node.controller.stand_aside(True)
+
+
+@performs(Heal)
+async def heal(command: Heal, host: Host) -> None:
+    host.heal()

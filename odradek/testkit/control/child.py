@@ -1,0 +1,257 @@
+"""The process that hosts the clusters of a `Cluster`'s process. It lives until its standard input closes."""
+
+import logging
+import os
+import signal
+import sys
+import tempfile
+import threading
+from collections.abc import Callable
+from contextlib import nullcontext, suppress
+from pathlib import Path
+from queue import SimpleQueue
+from typing import BinaryIO
+
+import msgspec
+import trio
+
+from odradek.broker.hosting.host import Host, HostError, HostPlan, one_line
+from odradek.broker.hosting.process import prepare_process, throwaway_folder
+from odradek.broker.network.environment import Environment
+from odradek.broker.requests.routes import routes
+from odradek.broker.settings.review import Entry, review
+from odradek.broker.settings.setting import BadSetting
+from odradek.commands.cluster import DescribeCluster
+from odradek.commands.findings import WatchClients
+from odradek.commands.journal import LimitJournal
+from odradek.commands.pipe import (
+    Cancel,
+    LogLine,
+    Order,
+    Reply,
+    ServeHttp,
+    StartCluster,
+    Started,
+    StopCluster,
+    as_line,
+)
+from odradek.commands.state import ApplySeed
+from odradek.http.opening import serve_http
+from odradek.http.options import HttpOptions
+from odradek.testkit.control.registry import CommandFailed, WaitTimedOut, parse_command, perform
+from odradek.testkit.control.seeding import resume_seeds
+
+log = logging.getLogger("odradek.cluster")
+
+_FREE_PORT_ON_LOOPBACK = "PLAINTEXT://127.0.0.1:0"
+
+
+class _Hosted:
+    """One cluster, from the order that starts it."""
+
+    def __init__(self) -> None:
+        self.host: Host | None = None  # None until it has started
+        self.scope = trio.CancelScope()
+        self.http: trio.Nursery | None = None  # ends with the host
+        self.commands: set[trio.CancelScope] = set()
+        self.ended = trio.Event()
+        self.why_ended = "the cluster has been stopped"
+
+    async def serve_http(self, arguments: msgspec.Raw) -> object:
+        assert self.host is not None and self.http is not None
+        try:
+            asked = msgspec.json.decode(arguments, type=ServeHttp)
+        except msgspec.ValidationError as error:
+            raise CommandFailed(f"bad argument for serve_http: {error}") from None
+        return await self.http.start(serve_http, self.host, HttpOptions(**msgspec.structs.asdict(asked)))
+
+    async def stop(self) -> None:
+        if self.host is None:
+            self.scope.cancel()
+        else:
+            await self.host.stop()
+        await self.ended.wait()
+
+
+class Child:
+    def __init__(self, send: Callable[[Reply], None]) -> None:
+        self._send = send
+        self._clusters: dict[int, _Hosted] = {}
+        self._orders: dict[int, trio.CancelScope] = {}
+        self.parent_is_gone = trio.Event()
+
+    async def run(self, task_status: trio.TaskStatus[None] = trio.TASK_STATUS_IGNORED) -> None:
+        async with trio.open_nursery() as self._tasks:
+            task_status.started()
+            await self.parent_is_gone.wait()
+            for cluster in self._clusters.values():
+                self._tasks.start_soon(cluster.stop)
+
+    def receive(self, message: Order | Cancel) -> None:
+        if self.parent_is_gone.is_set():
+            return
+        if isinstance(message, Cancel):
+            if scope := self._orders.get(message.id):
+                scope.cancel()
+            return
+        if message.command == StartCluster.__name__:  # here, so that an order to stop it cannot overtake this one
+            self._clusters[message.cluster] = _Hosted()
+        self._orders[message.id] = trio.CancelScope()
+        self._tasks.start_soon(self._obey, message)
+
+    async def _obey(self, order: Order) -> None:
+        """No failure of one order may reach another, or a cluster that it does not concern."""
+        try:
+            reply = Reply(order.id, msgspec.Raw(msgspec.json.encode(await self._result_of(order))))
+        except (CommandFailed, HostError, BadSetting) as error:
+            reply = Reply(order.id, error=str(error), timed_out=isinstance(error, WaitTimedOut))
+        except Exception as error:
+            log.exception("%s failed with an internal error", order.command)
+            reply = Reply(order.id, error=f"{order.command} failed with an internal error: {error!r}")
+        del self._orders[order.id]
+        self._send(reply)
+
+    async def _result_of(self, order: Order) -> object:
+        cluster = self._clusters.get(order.cluster)
+        if order.command == StopCluster.__name__:
+            if cluster is not None:
+                await cluster.stop()
+                self._clusters.pop(order.cluster, None)
+            return None
+        if cluster is None:
+            raise CommandFailed("the cluster is not running")
+        if order.command == StartCluster.__name__:
+            try:
+                return await self._start(cluster, order.arguments)
+            except Exception:
+                cluster.ended.set()
+                self._clusters.pop(order.cluster, None)
+                raise
+        scope = self._orders[order.id]
+        if cluster.host is not None and not cluster.ended.is_set():
+            cluster.commands.add(scope)
+            try:
+                with scope:
+                    if order.command == ServeHttp.__name__:
+                        return await cluster.serve_http(order.arguments)
+                    return await perform(parse_command(order.command, order.arguments), cluster.host)
+            finally:
+                cluster.commands.discard(scope)
+        raise CommandFailed(cluster.why_ended)
+
+    async def _start(self, cluster: _Hosted, arguments: msgspec.Raw) -> Started:
+        try:
+            start = msgspec.json.decode(arguments, type=StartCluster)
+        except msgspec.ValidationError as error:
+            raise CommandFailed(f"bad argument for Cluster: {error}") from None
+        logging.getLogger("odradek").setLevel(max(start.log_level, 1))
+        given = {"listeners": _FREE_PORT_ON_LOOPBACK, **start.config}
+        config, warnings = review(
+            (Entry(name, text) for name, text in given.items()), start.security.protocol if start.security else None
+        )
+        for own in start.broker_config.values():
+            warnings += review(Entry(name, text) for name, text in {**config, **own}.items()).warnings
+        if config.keys() & {"log.dirs", "log.dir"}:
+            warnings.append("log.dirs is ignored: a Cluster keeps its data in `data_dir`, or in a temporary folder")
+        await self._tasks.start(self._host, cluster, start, config)
+        if cluster.host is None:
+            raise CommandFailed(cluster.why_ended)
+        try:
+            await resume_seeds(cluster.host)
+            for seed in start.seeds:
+                await perform(ApplySeed(seed=seed, on_reset=True), cluster.host)
+        except (CommandFailed, HostError):
+            await cluster.stop()
+            raise
+        await perform(WatchClients(), cluster.host)
+        await perform(LimitJournal(), cluster.host)  # last, so that the timeline begins with the test
+        return Started(await perform(DescribeCluster(), cluster.host), list(dict.fromkeys(warnings)))
+
+    async def _host(
+        self, cluster: _Hosted, start: StartCluster, config: dict[str, str], task_status: trio.TaskStatus[None]
+    ) -> None:
+        """A failure before the start is the order's to report. After it, it ends this cluster alone."""
+        folder = throwaway_folder() if start.data_dir is None else nullcontext(Path(start.data_dir))
+        try:
+            with one_line(), cluster.scope, folder as path:
+                plan = HostPlan(
+                    path=path,
+                    config=config,
+                    broker_config=start.broker_config,
+                    brokers=start.brokers,
+                    port=start.port,
+                    security=start.security,
+                    throwaway=start.data_dir is None,
+                )
+                host = Host(Environment.real(durable=not plan.throwaway), plan)
+                async with trio.open_nursery() as cluster.http:
+                    async with trio.open_nursery() as nursery:
+                        await nursery.start(host.run)
+                        cluster.host = host
+                        task_status.started()
+                    cluster.http.cancel_scope.cancel()
+        except Exception as error:
+            if cluster.host is None:
+                raise
+            log.error("The cluster has failed: %s", error, exc_info=not isinstance(error, HostError))
+            cluster.why_ended = f"the cluster has failed: {error}"
+        finally:
+            cluster.ended.set()
+            for command in cluster.commands:
+                command.cancel()
+        if cluster.host is None:  # stopped while it started
+            task_status.started()
+
+
+class _Forwarder(logging.Handler):
+    def __init__(self, outbox: "SimpleQueue[Reply | LogLine | None]") -> None:
+        super().__init__()
+        self._outbox = outbox
+
+    def emit(self, record: logging.LogRecord) -> None:
+        text = self.format(record).encode(errors="backslashreplace").decode()
+        self._outbox.put(LogLine(record.name, record.levelno, text))
+
+
+def _read_orders(pipe: BinaryIO, child: Child, token: trio.lowlevel.TrioToken) -> None:
+    decoder: msgspec.json.Decoder[Order | Cancel] = msgspec.json.Decoder(Order | Cancel)
+    with suppress(trio.RunFinishedError):
+        with suppress(OSError, msgspec.DecodeError):  # the parent died in mid-line
+            for line in pipe:
+                token.run_sync_soon(child.receive, decoder.decode(line))
+        token.run_sync_soon(child.parent_is_gone.set)
+
+
+def _write_replies(pipe: BinaryIO, outbox: "SimpleQueue[Reply | LogLine | None]") -> None:
+    """On a thread, so that a parent that stands at a breakpoint does not stop the brokers."""
+    with suppress(OSError), pipe:
+        while (message := outbox.get()) is not None:
+            pipe.write(as_line(message))
+            pipe.flush()
+
+
+async def _serve(orders: BinaryIO, send: Callable[[Reply], None]) -> None:
+    child = Child(send)
+    token = trio.lowlevel.current_trio_token()
+    signal.signal(signal.SIGTERM, lambda *_: token.run_sync_soon(child.parent_is_gone.set))
+    async with trio.open_nursery() as nursery:
+        await nursery.start(child.run)
+        threading.Thread(target=_read_orders, args=(orders, child, token), daemon=True).start()
+
+
+def main() -> None:
+    # The pipes move to descriptors of their own, where no stray print can garble them.
+    orders, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    os.dup2(sys.stderr.fileno() if sys.stderr else os.open(os.devnull, os.O_WRONLY), 1)
+    os.chdir(tempfile.gettempdir())  # Windows cannot remove a folder that a process stands in
+    outbox: SimpleQueue[Reply | LogLine | None] = SimpleQueue()
+    logging.getLogger().addHandler(_Forwarder(outbox))
+    writer = threading.Thread(target=_write_replies, args=(replies, outbox))
+    writer.start()
+    try:
+        routes()  # so that no test pays for importing a handler
+        prepare_process()
+        trio.run(_serve, orders, outbox.put)
+    finally:
+        outbox.put(None)
+        writer.join()

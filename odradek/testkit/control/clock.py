@@ -1,0 +1,87 @@
+"""Commands that make time pass for what is stored, while clients and the links between brokers stay in real time."""
+
+from functools import partial
+
+import trio
+
+from odradek.broker.hosting.host import Host
+from odradek.broker.hosting.node import Node
+from odradek.broker.replication.partition import Partition
+from odradek.commands.state import AdvanceClock, ClockState, ReadClock, RunCleaner
+from odradek.coordinator.controller import commands as controller_commands
+from odradek.storage.config import LogConfig
+from odradek.testkit.control.locating import let_writes_land, require_whole_cluster
+from odradek.testkit.control.registry import performs
+from odradek.testkit.control.waiting import patiently
+
+
+@performs(ReadClock)
+async def read_clock(command: ReadClock, host: Host) -> ClockState:
+    return ClockState(advanced_s=host.best_informed().metadata.image.ageing.total_ms / 1000)
+
+
+@performs(AdvanceClock)
+async def advance_clock(command: AdvanceClock, host: Host) -> ClockState:
+    require_whole_cluster(host, "the clock")
+    step_ms = round(command.seconds * 1000)
+    node = host.best_informed()
+    for verdict in await node.controller.submit(controller_commands.AdvanceClock(step_ms, _log_ends(host))):
+        verdict.check()
+    at_ms = node.metadata.image.ageing.advances[-1].at_ms
+    await host.settle()
+    # What is stamped in the millisecond of a jump counts as before it, and the test's next step must not.
+    if host.env.clock.now_ms() <= at_ms:
+        await trio.sleep(0.001)
+    for node in host.nodes():
+        await node.groups.clock_jumped(step_ms, partial(_is_gone, node))
+    # Transactions come first, since an open one holds back the cleaner and its group's offsets.
+    await patiently(host, partial(_settle_coordinators, host))
+    await run_cleaner(RunCleaner(), host)
+    return await read_clock(ReadClock(), host)
+
+
+async def _settle_coordinators(host: Host) -> None:
+    for node in host.nodes():
+        await node.transactions.settle_ageing()
+    for node in host.nodes():
+        await node.groups.runtime.settle_ageing()
+
+
+def _log_ends(host: Host) -> dict[tuple[bytes, int], int]:
+    """A stopped broker's logs count only where no running broker leads, as their tail may yet be cut off."""
+    ends: dict[tuple[bytes, int], int] = {}
+    for hosted in host.brokers.values():
+        if hosted.node is None and (folder := hosted.last_folder):
+            for topic, index, topic_id in folder.stored():
+                end = folder.log(topic, index, topic_id, LogConfig()).end_offset
+                ends[topic_id, index] = max(end, ends.get((topic_id, index), 0))
+    for node in host.nodes():
+        for partition in node.replicas.all():
+            key, end = (partition.topic_id, partition.index), partition.log.end_offset
+            if partition.is_leader or key not in ends:
+                ends[key] = end
+    return ends
+
+
+def _is_gone(node: Node, connection_id: int | None, client_id: str) -> bool:
+    """A member that has not been heard from since a failover was cut off by us, and is given the benefit of doubt."""
+    return node.tap.is_silenced(client_id) or (connection_id is not None and node.server.has_left(connection_id))
+
+
+@performs(RunCleaner)
+async def run_cleaner(command: RunCleaner, host: Host) -> None:
+    led = [partition for node in host.nodes() for partition in node.replicas.all() if partition.is_leader]
+    await patiently(host, lambda: let_writes_land(host, [partition for partition in led if partition.is_leader]))
+    for partition in led:
+        _pass_on_high_watermark(host, partition)
+    # A tombstone's time begins only once every replica has compacted past it, which each learns in a second round.
+    for node in host.nodes() * min(2, len(host.nodes())):
+        await node.replicas.clean_now()
+
+
+def _pass_on_high_watermark(host: Host, leader: Partition) -> None:
+    """Followers clean only below it, and would not hear of it before their long poll ends."""
+    for node in host.nodes() if leader.is_leader else ():
+        follower = node.replicas.get(leader.topic, leader.index)
+        if follower and not follower.is_leader and follower.state == leader.state and node.id in leader.state.isr:
+            follower.copy_from_leader(b"", leader.log.high_watermark, leader.log.start_offset)

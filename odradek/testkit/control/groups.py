@@ -1,0 +1,215 @@
+"""Commands on consumer groups: their state, their offsets and their lag."""
+
+from contextlib import suppress
+from functools import partial
+
+from odradek.broker.hosting.host import Host
+from odradek.broker.replication.partition import Partition
+from odradek.commands.faults import ForceRebalance
+from odradek.commands.groups import (
+    DescribeGroup,
+    GroupDescription,
+    MemberDescription,
+    PartitionLag,
+    Position,
+    Positions,
+    ReadLag,
+    ReadOffsets,
+    SetOffsets,
+    WaitForGroup,
+    WaitForZeroLag,
+)
+from odradek.coordinator.controller.image import OFFSETS_TOPIC
+from odradek.coordinator.groups.classic.group import ClassicGroup
+from odradek.coordinator.groups.consumer.group import by_topic
+from odradek.coordinator.groups.embedded import CONSUMER_PROTOCOL_TYPE, read_assignment
+from odradek.coordinator.groups.table import Group, GroupTable
+from odradek.testkit.control.locating import (
+    UnknownKey,
+    coordinating_node,
+    indexes_of,
+    leading_replica,
+    let_writes_land,
+    topic_named,
+)
+from odradek.testkit.control.reading import count_records
+from odradek.testkit.control.registry import CommandFailed, performs
+from odradek.testkit.control.waiting import NotYet, patiently, until
+
+Offsets = dict[str, dict[int, int]]
+
+_PARTITIONS_SHOWN = 5
+
+
+def _group(directory: GroupTable, group_id: str) -> Group:
+    if group_id not in directory.groups:
+        raise UnknownKey(f"there is no group {group_id!r}")
+    return directory.groups[group_id]
+
+
+def describe_in(group_id: str, directory: GroupTable) -> GroupDescription:
+    group, topics = _group(directory, group_id), directory.image().topics_by_id
+    members = []
+    if isinstance(group, ClassicGroup):
+        for one in group.members.values():
+            told = read_assignment(one.assignment) if group.protocol_type == CONSUMER_PROTOCOL_TYPE else None
+            held = {topic.topic: sorted(topic.partitions) for topic in told.assigned_partitions} if told else {}
+            members.append(
+                MemberDescription(id=one.id, client_id=one.client_id, instance_id=one.instance_id, assignment=held)
+            )
+    else:
+        for member in group.members.values():
+            held = {topics[id_].name: indexes for id_, indexes in by_topic(member.held()).items() if id_ in topics}
+            client_id, instance_id = member.profile.client_id, member.profile.instance_id
+            members.append(
+                MemberDescription(id=member.id, client_id=client_id, instance_id=instance_id, assignment=held)
+            )
+    return GroupDescription(
+        id=group.id,
+        protocol="classic" if isinstance(group, ClassicGroup) else "consumer",
+        state=group.state.value,
+        generation=group.generation if isinstance(group, ClassicGroup) else group.epoch,
+        members=members,
+        rebalance_reason=group.rebalance_reason,
+    )
+
+
+async def _description(host: Host, group_id: str) -> GroupDescription:
+    runtime = coordinating_node(host, "group", group_id).groups.runtime
+    return await runtime.read(group_id, partial(describe_in, group_id))
+
+
+@performs(DescribeGroup)
+async def describe_group(command: DescribeGroup, host: Host) -> GroupDescription:
+    return await patiently(host, partial(_description, host, command.group))
+
+
+@performs(WaitForGroup)
+async def wait_for_group(command: WaitForGroup, host: Host) -> GroupDescription:
+    state = "Stable" if command.members else "Empty"
+
+    async def look() -> GroupDescription:
+        try:
+            group = await _description(host, command.group)
+        except UnknownKey:
+            if command.members:
+                raise
+            # An empty group without offsets is soon removed, and at once by a long jump of the clock.
+            return GroupDescription(
+                id=command.group, protocol="classic", state="Dead", generation=0, members=[], rebalance_reason=""
+            )
+        if (group.state, len(group.members)) == (state, command.members):
+            return group
+        clients = sorted(member.client_id for member in group.members)
+        seen = f"it is {group.state} with {len(clients)}" + (f", of the clients {clients[:10]}" if clients else "")
+        raise NotYet(seen + (f". Its last rebalance: {group.rebalance_reason!r}" if group.rebalance_reason else ""))
+
+    wanted = f"group {command.group!r} to be {state} with {command.members} member{'s' * (command.members != 1)}"
+    return await until(host, wanted, command.timeout_s, look)
+
+
+@performs(ForceRebalance)
+async def force_rebalance(command: ForceRebalance, host: Host) -> None:
+    async def attempt() -> None:
+        if not (await _description(host, command.group)).members:
+            raise CommandFailed(f"group {command.group!r} has no members to rebalance")
+        await coordinating_node(host, "group", command.group).groups.force_rebalance(command.group)
+
+    await patiently(host, attempt)
+
+
+async def committed_offsets(host: Host, group_id: str) -> Offsets:
+    def query(directory: GroupTable) -> Offsets:
+        image, committed = directory.image(), directory.offsets.committed(group_id)
+        offsets = {
+            topic: {index: one.value.offset for index, one in sorted(commits.items()) if not one.outlived(topic, image)}
+            for topic, commits in sorted(committed.items())
+        }
+        return {topic: partitions for topic, partitions in offsets.items() if partitions}
+
+    if OFFSETS_TOPIC not in host.best_informed().metadata.image.topics:
+        return {}
+    runtime = coordinating_node(host, "group", group_id).groups.runtime
+    await let_writes_land(host, [(await runtime.hosted(group_id)).partition])
+    return await runtime.read(group_id, query)
+
+
+@performs(ReadOffsets)
+async def read_offsets(command: ReadOffsets, host: Host) -> Offsets:
+    return await patiently(host, partial(committed_offsets, host, command.group))
+
+
+def resolve(host: Host, positions: Positions) -> dict[tuple[str, int], int]:
+    offsets = {}
+    for name, given in positions.items():
+        topic = topic_named(host, name)
+        each: dict[int, Position] = given if isinstance(given, dict) else dict.fromkeys(indexes_of(topic, None), given)
+        for index, position in each.items():
+            indexes_of(topic, index)
+            if isinstance(position, str):
+                log = leading_replica(host, topic, index).log
+                position = log.start_offset if position == "earliest" else log.high_watermark
+            offsets[name, index] = position
+    return offsets
+
+
+async def commit(host: Host, group_id: str, offsets: dict[tuple[str, int], int]) -> None:
+    if offsets:
+        await host.best_informed().controller.ensure_internal_topic(OFFSETS_TOPIC)
+        await host.settle()
+        await coordinating_node(host, "group", group_id).groups.set_offsets(group_id, offsets)
+
+
+@performs(SetOffsets)
+async def set_offsets(command: SetOffsets, host: Host) -> None:
+    await patiently(host, lambda: commit(host, command.group, resolve(host, command.offsets)))
+
+
+async def _lags(host: Host, group_id: str, only: str | None) -> list[PartitionLag]:
+    committed = await committed_offsets(host, group_id)
+    if only is not None:
+        names = [only]
+    else:
+        runtime = coordinating_node(host, "group", group_id).groups.runtime
+        subscribed = await runtime.read(group_id, lambda shard: set(_group(shard, group_id).subscribed_topics() or ()))
+        names = sorted(subscribed.union(committed) & host.best_informed().metadata.image.topics.keys())
+        if not names:
+            raise NotYet(f"group {group_id!r} has committed nothing and subscribes to no topic that exists")
+    topics = [topic_named(host, name) for name in names]
+    partitions = [leading_replica(host, topic, index) for topic in topics for index in indexes_of(topic, None)]
+    await let_writes_land(host, partitions)
+    return [await _lag(one, committed.get(one.topic, {}).get(one.index)) for one in partitions]
+
+
+async def _lag(partition: Partition, committed: int | None) -> PartitionLag:
+    """Many clients never commit past a transaction's marker, so where no record is left the lag counts as none."""
+    log = partition.log
+    start, end = max(committed or 0, log.start_offset), log.high_watermark
+    is_done = start >= end or not await count_records(partition, start, end, committed=True, enough=1)
+    lag = 0 if is_done else end - start
+    return PartitionLag(topic=partition.topic, partition=partition.index, committed=committed, end=end, lag=lag)
+
+
+@performs(ReadLag)
+async def read_lag(command: ReadLag, host: Host) -> list[PartitionLag]:
+    return await patiently(host, partial(_lags, host, command.group, command.topic))
+
+
+@performs(WaitForZeroLag)
+async def wait_for_zero_lag(command: WaitForZeroLag, host: Host) -> list[PartitionLag]:
+    async def look() -> list[PartitionLag]:
+        lags = await _lags(host, command.group, command.topic)
+        behind = [one for one in lags if one.lag]
+        if not behind:
+            return lags
+        seen = ", ".join(
+            f"{one.topic}-{one.partition} ends at {one.end} and "
+            + ("has no commit" if one.committed is None else f"is committed at {one.committed}")
+            for one in behind[:_PARTITIONS_SHOWN]
+        )
+        members = 0
+        with suppress(NotYet):
+            members = len((await _description(host, command.group)).members)
+        raise NotYet(f"it is {sum(one.lag for one in behind)} behind: {seen}. Members: {members}")
+
+    return await until(host, f"group {command.group!r} to catch up", command.timeout_s, look)

@@ -1,0 +1,89 @@
+"""Commands that read the journal."""
+
+import trio
+
+from odradek.broker.hosting.host import Host
+from odradek.commands.journal import (
+    ClearJournal,
+    JournalEntry,
+    LimitJournal,
+    ReadJournal,
+    ReadTimeline,
+    WaitForRequest,
+)
+from odradek.testkit.control.registry import CommandFailed, performs
+from odradek.testkit.control.waiting import NotYet, until
+from odradek.testkit.faults.selection import Selection, error_named
+from odradek.testkit.journal.bodies import errors_in
+from odradek.testkit.journal.journal import PENDING, Entry
+from odradek.testkit.journal.timeline import timeline, what_clients_sent
+
+_ENTRIES_PER_STEP = 200  # then clients get a turn
+
+
+class _Query:
+    def __init__(self, command: ReadJournal | WaitForRequest, host: Host) -> None:
+        self._selection = Selection(command, host.brokers)
+        self._error = None if command.error is None else error_named(command.error).name
+        if not host.tap.journal.is_on:
+            raise CommandFailed("the journal is off: give it limits above 0")
+
+    def takes(self, entry: Entry) -> bool:
+        return entry.is_in(self._selection) and (not self._error or self._error in errors_in(entry.shown_response()))
+
+    def __str__(self) -> str:
+        return str(self._selection) + (f" with the error {self._error}" if self._error else "")
+
+
+@performs(ReadJournal)
+async def read_journal(command: ReadJournal, host: Host) -> list[JournalEntry]:
+    query = _Query(command, host)
+    found: list[JournalEntry] = []
+    for seen, entry in enumerate(reversed(list(host.tap.journal.after(command.since))), 1):
+        if len(found) == command.limit:
+            break
+        if query.takes(entry):
+            found.append(entry.shown())
+        if seen % _ENTRIES_PER_STEP == 0:
+            await trio.lowlevel.checkpoint()
+    return found[::-1]
+
+
+@performs(WaitForRequest)
+async def wait_for_request(command: WaitForRequest, host: Host) -> JournalEntry:
+    query, journal = _Query(command, host), host.tap.journal
+    since, count = command.since, 0
+    undecided: list[Entry] = []
+
+    async def look() -> JournalEntry:
+        """Each entry is judged once, when it is over."""
+        nonlocal since, count, undecided
+        entries, undecided = [*undecided, *journal.after(since)], []
+        for entry in entries:
+            since = max(since, entry.id)
+            if entry.outcome == PENDING and (not command.pending or command.error is not None):
+                undecided.append(entry)
+            elif query.takes(entry) and (count := count + 1) == command.count:
+                return entry.shown()
+        waiting = sum(map(query.takes, undecided))
+        raise NotYet(f"there were {count}" + (f", and {waiting} not answered yet" if waiting else ""))
+
+    try:
+        return await until(host, f"{command.count} of {query}", command.timeout_s, look)
+    except CommandFailed as error:
+        raise type(error)(f"{error}. {what_clients_sent(journal)}") from None
+
+
+@performs(ReadTimeline)
+async def read_timeline(command: ReadTimeline, host: Host) -> list[str]:
+    return timeline(host.tap.journal, host.tap.rules.values(), command.lines)
+
+
+@performs(ClearJournal)
+async def clear_journal(command: ClearJournal, host: Host) -> None:
+    host.tap.journal.clear()
+
+
+@performs(LimitJournal)
+async def limit_journal(command: LimitJournal, host: Host) -> None:
+    host.tap.limit_journal(command.max_entries, command.max_bytes)

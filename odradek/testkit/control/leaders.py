@@ -1,0 +1,50 @@
+"""Commands that move leadership. A coordinator is the leader of a partition of an internal topic."""
+
+from odradek.broker.coordination.partitioning import partition_of
+from odradek.broker.hosting.host import Host
+from odradek.commands.cluster import FindCoordinator, MoveCoordinator, MoveLeader
+from odradek.coordinator.controller import commands as controller_commands
+from odradek.coordinator.controller.image import OFFSETS_TOPIC, TRANSACTIONS_TOPIC
+from odradek.testkit.control.registry import CommandFailed, performs
+from odradek.testkit.control.topics import partition_now
+
+_TOPIC_OF = {"group": OFFSETS_TOPIC, "transaction": TRANSACTIONS_TOPIC}
+
+
+@performs(MoveLeader)
+async def move_leader(command: MoveLeader, host: Host) -> int:
+    partition = partition_now(host, command.topic, command.index)
+    # A broker that was just killed is in the ISR until the controller notices.
+    able = [replica for replica in partition.isr if replica not in host.brokers or host.brokers[replica].node]
+    target = command.to
+    if target is None:
+        target = next((replica for replica in able if replica != partition.leader), None)
+    if target is None or target not in able:
+        who = "no other broker can" if target is None else f"broker {target} cannot"
+        raise CommandFailed(f"{who} lead {command.topic}-{command.index}: running and in sync are {able}")
+    if target != partition.leader:
+        move = controller_commands.MoveLeader(command.topic, command.index, target)
+        for verdict in await host.best_informed().controller.submit(move):
+            verdict.check()
+    await host.settle()
+    return target
+
+
+async def _partition_of(command: FindCoordinator | MoveCoordinator, host: Host) -> tuple[str, int]:
+    topic = await host.best_informed().controller.ensure_internal_topic(_TOPIC_OF[command.kind])
+    await host.settle()
+    return topic.name, partition_of(command.key, len(topic.partitions))
+
+
+@performs(FindCoordinator)
+async def find_coordinator(command: FindCoordinator, host: Host) -> int:
+    partition = partition_now(host, *await _partition_of(command, host))
+    if partition.leader is None:
+        raise CommandFailed(f"{command.key!r} has no coordinator: {partition.topic}-{partition.index} has no leader")
+    return partition.leader
+
+
+@performs(MoveCoordinator)
+async def move_coordinator(command: MoveCoordinator, host: Host) -> int:
+    topic, index = await _partition_of(command, host)
+    return await move_leader(MoveLeader(topic=topic, index=index, to=command.to), host)

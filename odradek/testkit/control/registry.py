@@ -1,0 +1,95 @@
+"""The one table from a command's name to the code that performs it, whichever way the command arrived."""
+
+from collections.abc import Awaitable, Callable
+from functools import cache
+from importlib import import_module
+from typing import Any, TypeVar
+
+import msgspec
+
+from odradek.broker.hosting.host import Host, HostError
+from odradek.broker.settings.setting import BadSetting
+from odradek.commands.cluster import Command
+from odradek.commands.records import Produce
+from odradek.testkit.faults.selection import BadField
+from odradek.wire.errors import Refusal
+
+R = TypeVar("R")
+Performer = TypeVar("Performer", bound=Callable[[Any, Host], Awaitable[Any]])
+
+_MODULES = (
+    "clock",
+    "faults",
+    "findings",
+    "groups",
+    "journal",
+    "reading",
+    "seeding",
+    "snapshots",
+    "writing",
+    "brokers",
+    "client_configs",
+    "leaders",
+    "topics",
+)
+_PERFORMERS: dict[type[Command[Any]], Callable[[Any, Host], Awaitable[Any]]] = {}
+
+
+class CommandFailed(Exception):
+    """The command cannot be done. The message is for whoever sent it."""
+
+
+class WaitTimedOut(CommandFailed):
+    """The message says what was seen instead."""
+
+
+def performs(shape: type[Command[Any]]) -> Callable[[Performer], Performer]:
+    def register(performer: Performer) -> Performer:
+        _PERFORMERS[shape] = performer
+        return performer
+
+    return register
+
+
+@cache
+def known_commands() -> dict[str, type[Command[Any]]]:
+    for module in _MODULES:
+        import_module(f"odradek.testkit.control.{module}")
+    return {shape.__name__: shape for shape in _PERFORMERS}
+
+
+def parse_command(name: str, arguments: bytes | msgspec.Raw) -> Command[Any]:
+    """A command from its name and its fields as JSON. A failure names the field."""
+    shape = known_commands().get(name)
+    if shape is None:
+        raise CommandFailed(f"there is no command {name!r}")
+    try:
+        command: Command[Any] = msgspec.json.decode(arguments, type=shape)
+    except (msgspec.DecodeError, RecursionError) as error:
+        raise CommandFailed(f"{name}: {error}") from None
+    return command
+
+
+async def perform(command: Command[R], host: Host) -> R:
+    known_commands()
+    await host.tap.until_resumed()
+    if command.test_control or isinstance(command, Produce):
+        host.tap.journal.note(host.env.clock.now_ms(), _summary(command))
+    try:
+        result: R = await _PERFORMERS[type(command)](command, host)
+    except (HostError, Refusal, BadSetting, BadField) as error:
+        raise CommandFailed(str(error)) from None
+    finally:
+        host.tap.notify()
+    return result
+
+
+def _summary(command: Command[Any]) -> str:
+    """For the timeline. Records and settings, which may be large or secret, are left out."""
+    given = {name: getattr(command, name) for name in command.__struct_fields__}
+    shown = (
+        f"{name}={repr(value)[:100]}"
+        for name, value in given.items()
+        if isinstance(value, str | int | float) and value is not False
+    )
+    return " ".join([type(command).__name__, *shown])

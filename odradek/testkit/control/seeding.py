@@ -1,0 +1,262 @@
+"""Applying a seed. It only adds what is missing, so that `serve --seed` can be run again on the same folder.
+
+What is missing is decided once, and saved in `pending-seeds` before anything changes. The seed's batches carry a
+producer id of their own. So after a crash the logs tell how far it came, even among the records of clients.
+"""
+
+import logging
+from collections.abc import Iterator
+from contextlib import aclosing, contextmanager
+from functools import partial
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from odradek.broker.hosting.host import Host, HostError
+from odradek.broker.replication.partition import Partition
+from odradek.broker.settings.setting import BadSetting
+from odradek.broker.settings.topic import validate_topic_overrides
+from odradek.commands.cluster import CreateTopic
+from odradek.commands.groups import Positions
+from odradek.commands.records import DeleteTopic
+from odradek.commands.state import ApplySeed, Seed, SeedTopic
+from odradek.coordinator.controller.commands import SetConfigs
+from odradek.coordinator.controller.image import OFFSETS_TOPIC, TOPIC_RESOURCE
+from odradek.coordinator.controller.topics import USE_DEFAULT
+from odradek.storage.flushing import flush_together
+from odradek.testkit.control.completion import run_to_completion
+from odradek.testkit.control.groups import commit, committed_offsets, resolve
+from odradek.testkit.control.locating import indexes_of, leading_replica, topic_named
+from odradek.testkit.control.reading import data_batches
+from odradek.testkit.control.registry import CommandFailed, performs
+from odradek.testkit.control.topics import create_topic, delete_topic
+from odradek.testkit.control.waiting import patiently
+from odradek.testkit.control.writing import Placed, check, place, write
+from odradek.testkit.saved_state import PendingSeeds, SeedPlan
+from odradek.wire.errors import Refusal
+from odradek.wire.records.batch import NO_PRODUCER_ID
+
+log = logging.getLogger("odradek.host")
+
+_REPLICATION_TIMEOUT_S = 20
+_RETENTION = ("retention.ms", "retention.bytes")
+_FAILURES = (CommandFailed, Refusal, HostError, BadSetting)
+
+
+class _Progress(NamedTuple):
+    written: dict[int, int]  # by partition, how many of the seed's records
+    has_other_records: bool
+
+
+@performs(ApplySeed)
+async def apply_seed(command: ApplySeed, host: Host) -> None:
+    async def apply() -> None:
+        await _finish_earlier_seeds(host)
+        await _apply(host, await _plan(host, command.seed), [])
+        if command.on_reset:
+            host.saved.seeds.append(command.seed)
+
+    await run_to_completion(host, apply)
+
+
+async def resume_seeds(host: Host) -> None:
+    """At a start: finish the seeds that the last process died in. Raises HostError."""
+    try:
+        await run_to_completion(host, partial(_finish_earlier_seeds, host))
+    except CommandFailed as error:
+        raise HostError(str(error)) from None
+
+
+async def _finish_earlier_seeds(host: Host) -> None:
+    file = host.saved.pending_seeds
+    while pending := file.value:
+        log.warning("Finishing a seed that was interrupted")
+        try:
+            await apply_pending_seeds(host)
+        except CommandFailed as error:
+            if file.value and file.value.begun:
+                remedy = f". To keep it half written, remove {file.path} and start again" * host.env.disk.durable
+                raise CommandFailed(f"cannot finish an earlier seed: {error}{remedy}") from None
+            log.warning("The seed that was interrupted has failed, and is given up: %s", error)
+            if file.value is pending:
+                await _move_on(host, pending.waiting[1:])
+
+
+async def apply_pending_seeds(host: Host) -> None:
+    while pending := host.saved.pending_seeds.value:
+        if pending.begun:
+            await _apply(host, pending.begun, pending.waiting, is_resumed=True)
+        else:
+            await _apply(host, await _plan(host, pending.waiting[0]), pending.waiting[1:])
+
+
+async def _plan(host: Host, seed: Seed) -> SeedPlan:
+    topics: dict[str, SeedTopic] = {}
+    new_topics = []
+    producer_id = NO_PRODUCER_ID
+    for name, topic in seed.topics.items():
+        with _at(f"topics.{name}"):
+            node = host.best_informed()
+            if name not in node.metadata.image.topics:
+                count = node.settings["num.partitions"] if topic.partitions == USE_DEFAULT else topic.partitions
+                new_topics.append(name)
+            elif len(topic.records) > 0 and await patiently(host, partial(_was_never_written_to, host, name)):
+                count = len(topic_named(host, name).partitions)
+            else:
+                continue
+            topics[name] = replace(topic, partitions=count)
+            if topic.records and producer_id == NO_PRODUCER_ID:
+                producer_id = await node.transactions.producer_ids.take()
+    return SeedPlan(seed=replace(seed, topics=topics), new_topics=new_topics, producer_id=producer_id)
+
+
+async def _apply(host: Host, plan: SeedPlan, waiting: list[Seed], is_resumed: bool = False) -> None:
+    """A seed that fails stays pending if it may leave a topic half filled, which would pass for seeded."""
+    if not is_resumed and (plan.seed.topics or plan.seed.offsets):
+        await host.saved.pending_seeds.save(PendingSeeds(begun=plan, waiting=waiting))
+    may_have_written = is_resumed
+    try:
+        placed = await _prepare(host, plan)
+        may_have_written = True
+        await _fill(host, plan, placed)
+    except CommandFailed:
+        with host.tap.paused():  # so that no client writes to a topic between the look at it and its deletion
+            undone = [await _undo(host, plan, name) for name in plan.seed.topics]
+        if all(undone) or not may_have_written:
+            await _move_on(host, waiting)
+        raise
+    await _move_on(host, waiting)
+
+
+async def _move_on(host: Host, waiting: list[Seed]) -> None:
+    file = host.saved.pending_seeds
+    await (file.save(PendingSeeds(waiting=waiting)) if waiting else file.clear())
+
+
+async def _prepare(host: Host, plan: SeedPlan) -> dict[str, Placed]:
+    """Make the missing topics, and check all that can be checked before a record is written."""
+    placed: dict[str, Placed] = {}
+    for name, topic in plan.seed.topics.items():
+        with _at(f"topics.{name}"):
+            if name not in host.best_informed().metadata.image.topics:
+                await _create(host, name, topic)
+            if topic.records:
+                count = min(topic.partitions, len(await patiently(host, partial(_leaders, host, name))))
+                placed[name] = await place(topic.records, count, host, "records")
+                await check(host, name, placed[name])
+    for group, positions in plan.seed.offsets.items():
+        with _at(f"offsets.{group}"):
+            await patiently(host, partial(_check_positions, host, positions))
+    return placed
+
+
+async def _fill(host: Host, plan: SeedPlan, placed: dict[str, Placed]) -> None:
+    """Write the records and offsets that are not there yet."""
+    for name, records in placed.items():
+        with _at(f"topics.{name}"):
+            await _set_retention(host, name, plan.seed.topics[name])
+            progress = await patiently(host, partial(_progress, host, name, plan.producer_id))
+            await write(host, name, records, plan.producer_id, progress.written)
+            await patiently(host, partial(_until_replicated, host, name, list(progress.written)))
+    for group, positions in plan.seed.offsets.items():
+        with _at(f"offsets.{group}"):
+            await patiently(host, partial(_commit_missing, host, group, positions))
+    if host.env.disk.durable:
+        with _at("topics"):
+            await _flush(host, {*placed, OFFSETS_TOPIC})
+
+
+async def _flush(host: Host, topics: set[str]) -> None:
+    """With `log.flush.acks.all=false` a power cut could take the records, and spare the removal of `pending-seeds`."""
+    for node in host.nodes():
+        await flush_together([partition.log for partition in node.replicas.all() if partition.topic in topics])
+
+
+async def _undo(host: Host, plan: SeedPlan, name: str) -> bool:
+    """Delete the topic if the seed made it and no client wrote to it. False if it may be left half filled."""
+    count = len(plan.seed.topics[name].records)
+    try:
+        if name not in host.best_informed().metadata.image.topics:
+            return True
+        progress = await patiently(host, partial(_progress, host, name, plan.producer_id))
+        if name in plan.new_topics and not progress.has_other_records:
+            await delete_topic(DeleteTopic(name=name), host)
+            return True
+    except _FAILURES:
+        return count == 0
+    return sum(progress.written.values()) in (0, count)
+
+
+async def _create(host: Host, name: str, topic: SeedTopic) -> None:
+    command = CreateTopic(
+        name=name,
+        partitions=topic.partitions,
+        replication_factor=topic.replication_factor,
+        config=topic.config,
+        exist_ok=True,
+    )
+    await create_topic(command, host)
+
+
+async def _set_retention(host: Host, name: str, topic: SeedTopic) -> None:
+    """Replace the broker's default retention with the seed's, or with none. A topic's own setting stands."""
+    node = host.best_informed()
+    settings, own = node.topic_settings(name), node.metadata.image.topic_overrides(name)
+    wanted = {
+        setting: topic.config.get(setting, "-1")
+        for setting in _RETENTION
+        if setting not in own and (setting in topic.config or settings[setting] >= 0)
+    }
+    if wanted and "delete" in settings["cleanup.policy"]:
+        validate_topic_overrides(wanted)
+        await node.controller.submit(SetConfigs(TOPIC_RESOURCE, name, dict(wanted)))
+        await host.settle()
+
+
+async def _leaders(host: Host, name: str) -> list[Partition]:
+    topic = topic_named(host, name)
+    return [leading_replica(host, topic, index) for index in indexes_of(topic, None)]
+
+
+async def _was_never_written_to(host: Host, name: str) -> bool:
+    return not any(partition.log.end_offset for partition in await _leaders(host, name))
+
+
+async def _progress(host: Host, name: str, producer_id: int) -> _Progress:
+    """From the batches, since a partition soon forgets a producer whose timestamps are old."""
+    written: dict[int, int] = {}
+    has_other_records = False
+    for partition in await _leaders(host, name):
+        start, end = partition.log.start_offset, partition.log.end_offset
+        async with aclosing(data_batches(partition, start, end, committed=False)) as batches:
+            async for header, _ in batches:
+                if header.producer_id == producer_id != NO_PRODUCER_ID:
+                    written[partition.index] = header.last_sequence + 1
+                else:
+                    has_other_records = True
+    return _Progress(written, has_other_records)
+
+
+async def _until_replicated(host: Host, name: str, indexes: list[int]) -> None:
+    """The last batch before a crash may be on its leader alone."""
+    for index in indexes:
+        partition = leading_replica(host, topic_named(host, name), index)
+        await partition.replicated(partition.log.end_offset, partition.leader_epoch, _REPLICATION_TIMEOUT_S)
+
+
+async def _check_positions(host: Host, positions: Positions) -> None:
+    resolve(host, positions)
+
+
+async def _commit_missing(host: Host, group: str, positions: Positions) -> None:
+    known = await committed_offsets(host, group)
+    wanted = resolve(host, positions)
+    await commit(host, group, {key: wanted[key] for key in wanted if key[1] not in known.get(key[0], ())})
+
+
+@contextmanager
+def _at(field: str) -> Iterator[None]:
+    try:
+        yield
+    except _FAILURES as error:
+        raise CommandFailed(f"the seed's {field[:300]!r}: {error}") from None

@@ -1,0 +1,109 @@
+"""Commands that save a running cluster's state and go back to it.
+
+A snapshot is taken without yielding to any other task, so it is what a crash of all brokers at one instant would leave.
+Going back is that crash: the brokers are killed, their folders and the metadata are swapped, and they recover.
+"""
+
+from __future__ import annotations
+
+import trio
+
+from odradek.broker.hosting.host import Host, one_line
+from odradek.broker.hosting.restoring import copy_folder, finish_restore, remove_staged_folders, stage_folders
+from odradek.broker.metadata.sqlite_store import SqliteStore
+from odradek.commands.state import Reset, RestoreSnapshot, Seed, Snapshot, TakeSnapshot
+from odradek.testkit.control.completion import run_to_completion
+from odradek.testkit.control.registry import CommandFailed, performs
+from odradek.testkit.control.seeding import apply_pending_seeds
+from odradek.testkit.saved_state import PendingRestore, SavedState
+
+_END_OF_TIME_MS = 2**63
+
+
+@performs(TakeSnapshot)
+async def take_snapshot(command: TakeSnapshot, host: Host) -> Snapshot:
+    _require_own_metadata(host)
+    disk, saved = host.env.disk, host.saved
+    async with saved.turn:
+        for node in host.nodes():
+            await node.replicas.log_manager.checkpoint()  # for the high watermarks
+        metadata = await _metadata_now(host)
+        folder = saved.new_folder()
+        try:
+            for hosted in host.brokers.values():
+                copy_folder(disk, hosted.broker.folder_path, folder / hosted.broker.folder_path.name)
+        except OSError as error:
+            disk.remove(folder)
+            raise CommandFailed(f"cannot write a snapshot to {folder}: {error.strerror}") from None
+        name = command.name or saved.unused_name()
+        if name in saved.snapshots:
+            disk.remove(saved.snapshots[name].folder)
+        stopped = [broker_id for broker_id, hosted in host.brokers.items() if hosted.node is None]
+        saved.snapshots[name] = SavedState(folder, metadata, stopped)
+    return Snapshot(name=name)
+
+
+def _require_own_metadata(host: Host) -> None:
+    if not isinstance(host.store, SqliteStore):
+        raise CommandFailed("snapshots and reset are refused with ZooKeeper, which other brokers may depend on")
+
+
+async def _metadata_now(host: Host) -> dict[str, bytes]:
+    """Of a revision that no broker is past, or it could hold logs that the metadata does not know."""
+    while True:
+        revision, metadata = await host.store.load()
+        if all(node.metadata.image.revision <= revision for node in host.nodes()):
+            return metadata
+
+
+@performs(RestoreSnapshot)
+async def restore_snapshot(command: RestoreSnapshot, host: Host) -> None:
+    async def restore() -> None:
+        if command.name not in host.saved.snapshots:
+            raise CommandFailed(f"name: there is no snapshot {command.name!r}, only {list(host.saved.snapshots)[-10:]}")
+        with host.tap.paused():
+            await _go_back(host, host.saved.snapshots[command.name], [])
+            _forget_sequences(host)
+
+    await run_to_completion(host, restore)
+
+
+def _forget_sequences(host: Host) -> None:
+    """A connected producer is ahead of the restored logs, and librdkafka takes the gap for a fatal loss of data."""
+    for node in host.nodes():
+        for partition in node.replicas.all():
+            partition.log.expire_producers(lambda _: _END_OF_TIME_MS, 0)  # which spares open transactions
+
+
+@performs(Reset)
+async def reset(command: Reset, host: Host) -> None:
+    async def go_back_and_seed() -> None:
+        with host.tap.paused():
+            await _go_back(host, None, host.saved.seeds)
+            host.tap.reset()
+            if host.lookout.observer:
+                host.lookout.observer.clear()
+            await apply_pending_seeds(host)
+
+    await run_to_completion(host, go_back_and_seed)
+
+
+async def _go_back(host: Host, state: SavedState | None, seeds: list[Seed]) -> None:
+    _require_own_metadata(host)
+    saved = host.saved
+    with one_line():
+        await finish_restore(saved, host.store)  # one that failed has left the brokers down
+        folders = [hosted.broker.folder_path.name for hosted in host.brokers.values()]
+        pending = PendingRestore(metadata=state.metadata if state else {}, folders=folders, seeds=list(seeds))
+        try:
+            await stage_folders(saved, folders, state.folder if state else None)
+        except OSError as error:
+            remove_staged_folders(saved)
+            raise CommandFailed(f"cannot prepare the logs in {host.plan.path}: {error.strerror}") from None
+        async with trio.open_nursery() as killing:
+            for broker_id, hosted in host.brokers.items():
+                killing.start_soon(host.kill_broker, broker_id)
+                hosted.last_folder = None
+        await saved.pending_restore.save(pending)
+        await finish_restore(saved, host.store)
+        await host.start_together([each for each in host.brokers if state is None or each not in state.stopped])

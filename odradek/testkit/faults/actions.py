@@ -1,0 +1,170 @@
+"""One request on its way through the rules.
+
+Rules nest, the oldest outermost. Each that fires does its part and hands on what is left of the request, so two rules
+on two topics of one Produce both act, and a second rule on the same topic waits until the first is used up.
+"""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import suppress
+from functools import partial
+from typing import Any
+
+import trio
+from msgspec.structs import replace
+
+from odradek.broker.replication.rejected_batches import RETRIED_BY_PRODUCERS
+from odradek.broker.requests.context import CloseConnection, RequestContext
+from odradek.testkit.faults.items import DESCRIBING_TOPICS, Item, each_partition, items_meant, names_of, without
+from odradek.testkit.faults.layout import request_layout, response_layout
+from odradek.testkit.faults.placing import Failure, fails_whole, has_place, with_failure
+from odradek.testkit.faults.rule import Rule
+from odradek.wire.declaration import Request
+from odradek.wire.errors import ErrorCode, Refusal
+from odradek.wire.messages.fetch import FetchRequest, FetchResponse
+from odradek.wire.messages.metadata import MetadataRequest
+from odradek.wire.messages.produce import ProduceRequest
+from odradek.wire.records.validation import sole_batch
+
+Work = Callable[[Any], Awaitable[Any]]
+"""From a request to its response."""
+
+_LAST_BYTE_OF_CRC = 20
+
+
+class Passage:
+    def __init__(self, context: RequestContext, on_hit: Callable[[Rule], None]) -> None:
+        self._context = context
+        self._image = context.node.metadata.image
+        self._on_hit = on_hit
+        self.throttle_s = 0.0
+
+    async def through(self, rules: Sequence[Rule], work: Work, request: Request[Any]) -> Any:
+        context = self._context
+        rules = [
+            rule for rule in rules if rule.selection.takes_request(request.api, context.node.id, context.client_id)
+        ]
+        return await (self._pass(rules, work, items_meant(request, context), request) if rules else work(request))
+
+    async def _pass(self, rules: Sequence[Rule], work: Work, items: list[Item], request: Request[Any]) -> Any:
+        for index, rule in enumerate(rules):
+            selected = self._selected(rule, request, items)
+            if not selected:
+                continue
+            left = [item for item in items if not rule.selection.takes_item(item)] if rule.failure else items
+            rest = partial(self._pass, rules[index + 1 :], work, left)
+            if rule.spec.corrupt:
+                return await self._corrupt(rule, await rest(request))
+            if rule.fires():
+                self._on_hit(rule)
+                return self._throttle(rule, await self._act(rule, rest, request, selected))
+        return await work(request)
+
+    def _selected(self, rule: Rule, request: Request[Any], items: list[Item]) -> list[Item]:
+        if rule.spec.corrupt and not isinstance(request, FetchRequest):
+            return []
+        if "partition" in rule.selection.names and isinstance(request, DESCRIBING_TOPICS):
+            items = list(each_partition(items, self._image))
+        selected = [item for item in items if rule.selection.takes_item(item)]
+        if rule.failure is None:
+            return selected
+        layout = response_layout(request.api, self._context.version)
+        return [item for item in selected if has_place(layout, item, rule.failure)]
+
+    async def _act(self, rule: Rule, rest: Work, request: Request[Any], selected: list[Item]) -> Any:
+        spec = rule.spec
+        if spec.after or spec.disconnect == "after":
+            rule.working += 1
+            try:
+                response = await rest(request)
+            finally:
+                rule.working -= 1
+            await _pause(rule)
+        else:
+            await _pause(rule)
+            if spec.disconnect:
+                response = None
+            elif rule.failure:
+                response = await self._work_on_the_others(rule, rule.failure, rest, request, selected)
+            else:
+                response = await rest(request)
+        if spec.disconnect or (rule.failure and isinstance(request, ProduceRequest) and request.acks == 0):
+            # A failed write with acks=0 has no reply to carry its error, so Kafka closes the connection.
+            raise CloseConnection(f"fault {rule.id} fired: {rule}", level=logging.INFO)
+        if rule.failure:
+            layout = response_layout(request.api, self._context.version)
+            return with_failure(response, layout, selected, rule.failure, self._image)
+        return response
+
+    async def _work_on_the_others(
+        self, rule: Rule, failure: Failure, rest: Work, request: Request[Any], selected: list[Item]
+    ) -> Any:
+        """The response to those items of a request that are not to fail."""
+        api, version = request.api, self._context.version
+        if fails_whole(response_layout(api, version), selected, failure):
+            return api.response()
+        if isinstance(request, FetchRequest):  # its session must see all of it, and an error ends a long poll
+            return await rest(replace(request, max_wait_ms=0))
+        others = without(request, request_layout(api, version), self._image, rule.selection.takes_item, {})
+        if isinstance(request, DESCRIBING_TOPICS):  # the reply needs its brokers and partitions in any case
+            if isinstance(request, MetadataRequest) and others is None:
+                return await rest(replace(request, allow_auto_topic_creation=False))
+            return await rest(request)
+        if isinstance(request, ProduceRequest):
+            self._keep_first_batches_in_order(rule, request, failure.code)
+        return api.response() if others is None else await rest(others)
+
+    def _keep_first_batches_in_order(self, rule: Rule, request: ProduceRequest, code: ErrorCode) -> None:
+        """As for a real refusal: the batches in flight behind one that will be retried get the same answer."""
+        context = self._context
+        for topic in request.topic_data:
+            known = self._image.topics_by_id.get(topic.topic_id)
+            name = known.name if known else topic.name
+            for data in topic.partition_data:
+                partition = context.node.replicas.get(name, data.index)
+                item = {"topic": name, "partition": data.index, "transactional_id": request.transactional_id}
+                if partition is not None and rule.selection.takes_item(item):
+                    with suppress(Refusal):
+                        header, _ = sole_batch(data.records, context.version)
+                        if header.producer_id >= 0 and code in RETRIED_BY_PRODUCERS:
+                            partition.rejected_batches.reject(header, context.connection_id, code)
+                        elif header.producer_id >= 0 and partition.log.producers.get(header.producer_id) is None:
+                            partition.rejected_batches.reject(header, context.connection_id)
+
+    async def _corrupt(self, rule: Rule, response: FetchResponse) -> Any:
+        """Only a reply that has a batch to spoil counts as a match. The log itself stays sound."""
+        below = response_layout(response.api, self._context.version).below
+        assert below is not None
+        carrying = [
+            data
+            for topic in response.responses
+            for data in topic.partitions
+            if data.records
+            and rule.selection.takes_item(names_of(topic, below[1], self._image, {"partition": data.partition_index}))
+        ]
+        if not carrying or not rule.fires():
+            return response
+        self._on_hit(rule)
+        for data in carrying:
+            data.records = spoiled = bytearray(bytes(data.records or b""))
+            spoiled[_LAST_BYTE_OF_CRC] ^= 1
+        await _pause(rule)
+        return self._throttle(rule, response)
+
+    def _throttle(self, rule: Rule, response: Any) -> Any:
+        """As since KIP-219: the reply goes at once and names the time, for which the connection is then not served."""
+        if not rule.spec.throttle_s:
+            return response
+        self.throttle_s = max(self.throttle_s, rule.spec.throttle_s)
+        if not hasattr(response, "throttle_time_ms"):
+            return response
+        return replace(response, throttle_time_ms=max(1, round(self.throttle_s * 1000)))
+
+
+async def _pause(rule: Rule) -> None:
+    if rule.spec.hold:
+        await rule.hold()
+    if rule.spec.delay_s:
+        await trio.sleep(rule.spec.delay_s)

@@ -1,0 +1,120 @@
+"""The observer is told of all traffic between a cluster and its clients, and passes it to the rules."""
+
+from collections.abc import Callable, Iterator, Mapping
+
+from odradek.commands.findings import SEVERITIES, Finding
+from odradek.testkit.findings import kinds
+from odradek.testkit.findings.encoding import check_batches, check_length, check_version
+from odradek.testkit.findings.ledger import Ledger, short
+from odradek.testkit.findings.members import MEMBER_APIS, Members
+from odradek.testkit.findings.pacing import Retries, check_throttle, note_throttle
+from odradek.testkit.findings.sequences import Sequences
+from odradek.testkit.findings.staleness import Staleness
+from odradek.testkit.findings.traffic import Conversation, Exchange, Side, errors_in
+from odradek.testkit.findings.transactions import TRANSACTION_APIS, Transactions
+from odradek.wire.apis import APIS
+from odradek.wire.declaration import Buffer, Response
+from odradek.wire.errors import ErrorCode, FrameCutOff, MalformedMessage
+from odradek.wire.frames import RequestHeader, read_request_body
+from odradek.wire.messages.api_versions import ApiVersionsRequest, ApiVersionsResponse
+from odradek.wire.messages.produce import ProduceRequest
+
+
+class ClientChecker:
+    def __init__(
+        self,
+        now_s: Callable[[], float],
+        now_ms: Callable[[], int],
+        advertised: Mapping[int, range] | None = None,
+        on_new: Callable[[Finding], None] | None = None,
+    ) -> None:
+        """`now_s` is for intervals, `now_ms` for timestamps. `advertised` judges those who never ask for versions."""
+        self._now_s, self._now_ms = now_s, now_ms
+        self._advertised = advertised
+        self._ledger = Ledger(now_ms, on_new)
+        self._sequences = Sequences(self._ledger)
+        self._staleness = Staleness(self._ledger)
+        self._retries = Retries(self._ledger)
+        self._members = Members(self._ledger)
+        self._transactions = Transactions(self._ledger)
+
+    def asked(
+        self, conversation: Conversation, header: RequestHeader, body: Buffer, max_elements: int | None = None
+    ) -> Exchange:
+        """`body` is all after the client id. The exchange has the request, if it can be decoded."""
+        conversation.client_id = short(header.client_id)
+        asked_at, conversation.arrived_at = conversation.arrived_at or self._now_s(), None
+        exchange = Exchange(conversation, header, body, asked_at, APIS.get(header.api_key))
+        check_version(exchange, conversation.advertised or self._advertised, self._ledger)
+        if conversation.throttle is not None:
+            check_throttle(exchange, self._ledger)
+        api = exchange.api
+        if api is None or header.version not in api.versions:
+            return exchange
+        try:
+            request = exchange.request = read_request_body(api, header.version, body, 0, max_elements)
+        except MalformedMessage as problem:
+            self._ledger.add(kinds.MALFORMED_REQUEST, conversation.client_id, exchange.title, f"sent a bad {problem}")
+            return exchange
+        check_length(exchange, self._ledger)
+        if isinstance(request, ProduceRequest):
+            self._sequences.asked(conversation, request)
+        elif isinstance(request, ApiVersionsRequest):
+            conversation.software = short(request.client_software_name) or conversation.software
+        elif api.name in MEMBER_APIS:
+            self._members.asked(exchange)
+        elif api.name in TRANSACTION_APIS:
+            self._transactions.asked(exchange)
+        return exchange
+
+    def answered(self, exchange: Exchange, response: Response) -> None:
+        exchange.response, exchange.answered_at = response, self._now_s()
+        exchange.errors = errors_in(response, exchange.header.version)
+        request = exchange.request
+        if request is None:
+            return
+        note_throttle(exchange)
+        if exchange.errors:
+            self._retries.refused(exchange)
+            self._staleness.refused(exchange)
+            if isinstance(request, ProduceRequest) and ErrorCode.CORRUPT_MESSAGE in exchange.errors:
+                check_batches(exchange, request, self._ledger)
+        elif isinstance(response, ApiVersionsResponse):
+            exchange.conversation.advertised = versions_in(response)
+        if request.api.name in MEMBER_APIS:
+            self._members.answered(exchange)
+        elif request.api.name in TRANSACTION_APIS:
+            self._transactions.answered(exchange)
+
+    def unreadable(self, conversation: Conversation, problem: MalformedMessage) -> None:
+        """What came is no frame, or has no header."""
+        kind = kinds.CUT_OFF_REQUEST if isinstance(problem, FrameCutOff) else kinds.MALFORMED_REQUEST
+        self._ledger.add(kind, conversation.client_id, "frame", f"sent what is no request: {problem}")
+
+    def closed(self, conversation: Conversation, by: Side) -> None:
+        if conversation.closed_by is None:
+            conversation.closed_by, conversation.closed_timestamp = by, self._now_ms()
+            conversation.advertised = None  # the rules may remember the conversation for long
+
+    def findings(self) -> list[Finding]:
+        """The worst first, and then the oldest."""
+        ledger = self._ledger.draft()
+        self._members.judge(ledger)
+        self._transactions.judge(self._now_s(), ledger)
+        return sorted(
+            ledger.entries.values(), key=lambda found: (-SEVERITIES.index(found.severity), found.first_timestamp)
+        )
+
+    def with_duties(self) -> Iterator[Conversation]:
+        """The connections whose end could be a finding."""
+        yield from self._members.conversations()
+        yield from self._transactions.conversations()
+
+    def clear(self) -> None:
+        self._ledger.entries.clear()
+        self._members.forget_the_gone()
+        self._transactions.forget_the_gone(self._now_s())
+
+
+def versions_in(response: ApiVersionsResponse) -> dict[int, range]:
+    return {entry.api_key: range(entry.min_version, entry.max_version + 1) for entry in response.api_keys}

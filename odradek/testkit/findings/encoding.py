@@ -1,0 +1,67 @@
+"""Rules on a request's bytes: its version, its length and its batches."""
+
+from bisect import bisect_left
+from collections.abc import Mapping
+
+from odradek.testkit.findings import kinds
+from odradek.testkit.findings.ledger import Ledger
+from odradek.testkit.findings.traffic import Exchange, topic_of
+from odradek.wire.errors import MalformedMessage, Refusal
+from odradek.wire.frames import read_request_body
+from odradek.wire.messages.api_versions import ApiVersionsRequest
+from odradek.wire.messages.metadata import MetadataRequest
+from odradek.wire.messages.produce import ProduceRequest
+from odradek.wire.records.batch import has_valid_crc, iter_batches
+
+_MOST_BYTES_COUNTED = 16
+
+
+def check_version(exchange: Exchange, advertised: Mapping[int, range] | None, ledger: Ledger) -> None:
+    header, title, client = exchange.header, exchange.title, exchange.conversation.client_id
+    if exchange.api is ProduceRequest.api and 0 <= header.version < ProduceRequest.api.min_version:
+        ledger.add(kinds.OLD_MESSAGE_FORMAT, client, title, f"sent {title}, which carries message format 0 or 1")
+        return
+    if advertised is None or header.version in advertised.get(header.api_key, ()):
+        return
+    versions = advertised.get(header.api_key)
+    offer = f"v{versions.start} to v{versions.stop - 1}" if versions else "no version of it"
+    is_probe = exchange.api is ApiVersionsRequest.api and header.version > 0
+    kind = kinds.VERSION_PROBE if is_probe else kinds.UNADVERTISED_VERSION
+    ledger.add(kind, client, title, f"sent {title}, and the broker advertises {offer}")
+
+
+def check_length(exchange: Exchange, ledger: Ledger) -> None:
+    """Decoders ignore what follows a message, so bytes are left over exactly if a shorter body decodes too."""
+    api, body, version = exchange.api, exchange.body, exchange.header.version
+    assert api is not None
+
+    def is_needed(last_bytes: int) -> bool:
+        try:
+            read_request_body(api, version, body[: len(body) - last_bytes], 0)
+        except MalformedMessage:
+            return True
+        return last_bytes > len(body)
+
+    if is_needed(1):
+        return
+    spare = 1 + bisect_left(range(2, _MOST_BYTES_COUNTED + 1), True, key=is_needed)
+    kind = kinds.TRAILING_BYTES
+    if isinstance(exchange.request, MetadataRequest) and spare == 3 and not exchange.request.topics:
+        kind = kind.as_habit_of("librdkafka")  # it writes the length of a compact array in four bytes
+    amount = f"{spare} or more bytes" if spare == _MOST_BYTES_COUNTED else f"{spare} byte{'s' * (spare > 1)}"
+    ledger.add(kind, exchange.conversation.client_id, exchange.title, f"left {amount} after a {exchange.title}")
+
+
+def check_batches(exchange: Exchange, request: ProduceRequest, ledger: Ledger) -> None:
+    """Run when the broker calls a batch corrupt. Its word alone is not enough: a test may have injected the error."""
+    for topic in request.topic_data:
+        for data in topic.partition_data:
+            try:
+                checks = [has_valid_crc(batch) for _, batch in iter_batches(data.records or b"")]
+            except Refusal:
+                checks = []
+            if not checks or not all(checks):
+                problem = "with a wrong checksum" if checks else "whose length is wrong"
+                ledger.add(
+                    kinds.CORRUPT_BATCH, exchange.conversation.client_id, topic_of(topic), f"sent a batch {problem}"
+                )

@@ -1,0 +1,82 @@
+"""What the rules look at: a connection, and one request on it with its response."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any, Literal, NamedTuple
+
+import msgspec
+
+from odradek.testkit.faults.layout import Level, response_layout
+from odradek.wire.declaration import Api, Buffer, Request, Response
+from odradek.wire.frames import RequestHeader
+from odradek.wire.messages.produce import TopicProduceData, TopicProduceResponse
+from odradek.wire.records.batch import HEADER_SIZE, MAGIC, BatchHeader, read_header
+from odradek.wire.uuids import uuid_text
+
+Side = Literal["client", "broker"]
+
+
+class Throttle(NamedTuple):
+    api: Api
+    ms: int
+    told_at: float
+
+
+class Conversation(msgspec.Struct, eq=False):
+    """One connection of a client."""
+
+    broker: int | str
+    client_id: str = ""
+    software: str = ""
+    """As given in ApiVersions (KIP-511)."""
+    advertised: Mapping[int, range] | None = None
+    closed_by: Side | None = None
+    closed_timestamp: int = 0
+    throttle: Throttle | None = None
+    throttles_ignored: int = 0
+    arrived_at: float | None = None
+    """When the next request came, if it was left unread for a while."""
+
+    @property
+    def is_librdkafka(self) -> bool:
+        return self.software == "librdkafka" or self.software.startswith("confluent-kafka")
+
+
+class Exchange(msgspec.Struct, eq=False):
+    conversation: Conversation
+    header: RequestHeader
+    body: Buffer
+    asked_at: float
+    api: Api | None = None
+    request: Request[Any] | None = None
+    """None if it cannot be decoded."""
+    response: Response | None = None
+    answered_at: float = 0.0
+    errors: tuple[int, ...] = ()
+    """The response's error codes, each once."""
+
+    @property
+    def title(self) -> str:
+        return f"{self.api.name if self.api else f'API key {self.header.api_key}'} v{self.header.version}"
+
+
+def errors_in(response: Response, version: int) -> tuple[int, ...]:
+    return tuple(dict.fromkeys(_errors(response, response_layout(response.api, version))))
+
+
+def _errors(node: Any, level: Level) -> Iterator[int]:
+    if level.error_field and (code := getattr(node, level.error_field)):
+        yield code
+    for name, below in level.arrays.items():
+        if isinstance(below, Level):
+            for element in getattr(node, name) or ():
+                yield from _errors(element, below)
+
+
+def first_batch(records: Buffer | None) -> BatchHeader | None:
+    header = read_header(records) if records and len(records) >= HEADER_SIZE else None
+    return header if header and header.magic == MAGIC else None
+
+
+def topic_of(topic: TopicProduceData | TopicProduceResponse) -> str:
+    """From v13 a Produce names its topics by id alone."""
+    return topic.name or uuid_text(topic.topic_id)

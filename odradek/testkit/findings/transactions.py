@@ -1,0 +1,94 @@
+"""The rule that a producer ends the transaction that it began, and in time."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from odradek.testkit.findings import kinds
+from odradek.testkit.findings.ledger import Ledger, Recent, short
+from odradek.testkit.findings.traffic import Conversation, Exchange
+from odradek.wire.messages.end_txn import EndTxnRequest
+from odradek.wire.messages.init_producer_id import InitProducerIdRequest
+
+TRANSACTION_APIS = ("InitProducerId", "AddPartitionsToTxn", "AddOffsetsToTxn", "TxnOffsetCommit", "EndTxn", "Produce")
+
+_MOST_CONNECTIONS = 16
+
+
+@dataclass(slots=True)
+class _Producer:
+    transactional_id: str
+    timeout_s: float = float("inf")
+    ended_at: float = float("-inf")
+    open_since: float | None = None
+    on: list[Conversation] = field(default_factory=list)
+    """The connections that the open transaction has used."""
+
+    @property
+    def is_gone(self) -> bool:
+        """A connection that the broker cut says nothing either way."""
+        sides = [conversation.closed_by for conversation in self.on]
+        return "client" in sides and None not in sides
+
+
+class Transactions:
+    def __init__(self, ledger: Ledger) -> None:
+        self._ledger = ledger
+        self._producers: Recent[str, _Producer] = Recent()
+
+    def asked(self, exchange: Exchange) -> None:
+        """To try to end it is enough. With a producer id, InitProducerId is a way to abort (KIP-360)."""
+        request = exchange.request
+        if not isinstance(request, EndTxnRequest | InitProducerIdRequest) or not request.transactional_id:
+            return
+        producer = self._producer(request.transactional_id)
+        is_successor = isinstance(request, InitProducerIdRequest) and request.producer_id < 0
+        if is_successor or not producer.is_gone:
+            _judge(producer, exchange.asked_at, self._ledger)
+        producer.open_since, producer.ended_at, producer.on = None, exchange.asked_at, []
+        if isinstance(request, InitProducerIdRequest) and request.transaction_timeout_ms > 0:
+            producer.timeout_s = request.transaction_timeout_ms / 1000
+
+    def answered(self, exchange: Exchange) -> None:
+        request: Any = exchange.request
+        name = getattr(request, "transactional_id", None) or getattr(request, "v3_and_below_transactional_id", None)
+        if not name or exchange.errors or isinstance(request, EndTxnRequest | InitProducerIdRequest):
+            return
+        producer = self._producer(name)
+        if exchange.asked_at < producer.ended_at:  # a write that its abort overtook
+            return
+        if producer.open_since is None:
+            producer.open_since = exchange.answered_at
+        if exchange.conversation not in producer.on:
+            producer.on = [*producer.on[1 - _MOST_CONNECTIONS :], exchange.conversation]
+
+    def _producer(self, transactional_id: str) -> _Producer:
+        name = short(transactional_id)
+        producer = self._producers.get(name) or _Producer(name)
+        if forgotten := self._producers.put(name, producer):
+            _judge(forgotten, float("-inf"), self._ledger)
+        return producer
+
+    def conversations(self) -> Iterator[Conversation]:
+        return (conversation for producer in self._producers.values() for conversation in producer.on)
+
+    def judge(self, now: float, ledger: Ledger) -> None:
+        for producer in self._producers.values():
+            _judge(producer, now, ledger)
+
+    def forget_the_gone(self, now: float) -> None:
+        for producer in self._producers.values():
+            if producer.open_since is not None and (producer.is_gone or now - producer.open_since > producer.timeout_s):
+                producer.open_since, producer.on = None, []
+
+
+def _judge(producer: _Producer, now: float, ledger: Ledger) -> None:
+    if producer.open_since is None:
+        return
+    name, last = producer.transactional_id, producer.on[-1]
+    if producer.is_gone:
+        message = f"closed its connections in the middle of a transaction of {name!r}"
+        ledger.add(kinds.OPEN_TRANSACTION, last.client_id, name, message, last.closed_timestamp)
+    elif now - producer.open_since > producer.timeout_s:
+        message = f"kept a transaction of {name!r} open beyond its timeout of {producer.timeout_s:g} s"
+        ledger.add(kinds.OPEN_TRANSACTION, last.client_id, name, message)

@@ -1,0 +1,103 @@
+"""Messages as the journal keeps them, and as it shows them.
+
+Keeping is on every request's way, so it is one call to MessagePack, after secrets and record batches are taken out.
+The walk that makes a message readable waits until somebody asks.
+"""
+
+from __future__ import annotations
+
+from base64 import b64encode
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from functools import cache
+from typing import Any
+
+import msgspec
+from msgspec.structs import replace
+
+from odradek.broker.settings.setting import SECRET_NAME
+from odradek.testkit.faults.layout import ERROR_FIELDS
+from odradek.wire.declaration import Fixed, Struct
+from odradek.wire.errors import ErrorCode, Refusal
+from odradek.wire.fields import ArrayOf, WireType, declared_fields
+from odradek.wire.records.batch import iter_batches
+from odradek.wire.uuids import uuid_text
+
+MASK = "[hidden]"
+
+# The last two are a forwarded request and its answer, which may hold any of the others.
+_SECRET_FIELDS = ("auth_bytes", "salt", "salted_password", "request_data", "response_data")
+_UUID = Fixed("16s")
+
+_encode = msgspec.msgpack.Encoder().encode
+
+
+def keep(message: Struct) -> bytes:
+    return _encode(_scrubbed(message))
+
+
+def _scrubbed(node: Any) -> Any:
+    shape: Any = type(node)
+    scrubbers = _scrubbers(shape)
+    return replace(node, **{name: scrub(getattr(node, name), node) for name, scrub in scrubbers}) if scrubbers else node
+
+
+@cache
+def _scrubbers(shape: type[Struct]) -> tuple[tuple[str, Callable[[Any, Any], Any]], ...]:
+    """For each field that cannot be kept as it is, the function from its value and its structure to what can."""
+    scrubbers: dict[str, Callable[[Any, Any], Any]] = {}
+    for field in declared_fields(shape):
+        kind = field.type
+        if kind == "records":
+            scrubbers[field.name] = _summary
+        elif field.name in _SECRET_FIELDS:
+            scrubbers[field.name] = lambda value, _: MASK
+        elif field.name == "value" and "name" in shape.__struct_fields__:
+            scrubbers[field.name] = lambda value, node: MASK if value and SECRET_NAME.search(node.name) else value
+        elif isinstance(kind, ArrayOf) and isinstance(kind.element, type) and _scrubbers(kind.element):
+            scrubbers[field.name] = lambda value, _: value and [_scrubbed(element) for element in value]
+    return tuple(scrubbers.items())
+
+
+def _summary(records: Any, _: object) -> dict[str, int]:
+    count = 0
+    if isinstance(records, bytes | bytearray | memoryview):  # else they are on their way from a file, unread
+        with suppress(Refusal):  # a producer's batch may be anything
+            for header, _ in iter_batches(records):
+                count += 0 if header.is_control else header.record_count
+    return {"count": count, "bytes": len(records or b"")}
+
+
+def show(kept: bytes | None, shape: type[Struct], version: int) -> dict[str, Any] | None:
+    """The fields that this version has, with ids as Kafka prints them and other bytes in base64."""
+    return None if kept is None else _shown(msgspec.msgpack.decode(kept), shape, version)
+
+
+def _shown(value: Any, kind: WireType, version: int) -> Any:
+    if value is None:
+        return None
+    if isinstance(kind, ArrayOf):
+        return [_shown(element, kind.element, version) for element in value]
+    if isinstance(kind, type):
+        fields = [field for field in declared_fields(kind) if field.exists_in(version)]
+        return {field.name: _shown(value.get(field.name), field.type, version) for field in fields}
+    if isinstance(value, bytes):
+        return uuid_text(value) if kind == _UUID else b64encode(value).decode()
+    return value
+
+
+def values_of(shown: Any, names: tuple[str, ...]) -> Iterator[Any]:
+    """The values of the fields with one of these names, at any depth."""
+    if isinstance(shown, list):
+        for element in shown:
+            yield from values_of(element, names)
+    elif isinstance(shown, dict):
+        for name, value in shown.items():
+            if name in names:
+                yield value
+            elif isinstance(value, list | dict):
+                yield from values_of(value, names)
+
+
+def errors_in(response: dict[str, Any] | None) -> list[str]:
+    return [ErrorCode(code).name for code in dict.fromkeys(values_of(response, ERROR_FIELDS)) if code]

@@ -1,0 +1,178 @@
+"""The journal's entries, in the order in which their requests arrived, and its two bounds."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Iterator
+from itertools import takewhile
+from typing import Any
+
+import msgspec
+import trio
+
+from odradek.broker.requests.context import RequestContext
+from odradek.commands.journal import JournalEntry
+from odradek.testkit.faults.items import Item, items_in
+from odradek.testkit.faults.layout import request_layout, response_layout
+from odradek.testkit.faults.selection import ROLES, Selection
+from odradek.testkit.journal.bodies import errors_in, keep, show
+from odradek.wire.declaration import Api, Request, Response, Struct
+from odradek.wire.messages.fetch import FetchResponse
+
+PENDING = "pending"
+
+_BYTES_AROUND_AN_ENTRY = 500
+_SHARE_OF_ONE_BODY = 8  # or one large message would push out all else
+
+
+class Note(msgspec.Struct, gc=False):
+    """Something that the test did, which the timeline shows among the requests."""
+
+    id: int
+    timestamp: int
+    text: str
+
+    @property
+    def size(self) -> int:
+        return _BYTES_AROUND_AN_ENTRY + len(self.text)
+
+
+class Entry(msgspec.Struct, gc=False):
+    id: int
+    timestamp: int
+    began: float
+    broker: int
+    connection: int
+    client_id: str
+    api: Api
+    version: int
+    about: bytes  # its items, as MessagePack
+    request: bytes | None
+    response: bytes | None = None
+    response_version: int = 0
+    outcome: str = PENDING
+    duration_s: float | None = None
+    faults: list[tuple[int, str]] = []  # the id and the action of each that fired
+
+    @property
+    def size(self) -> int:
+        bodies = len(self.about) + len(self.request or b"") + len(self.response or b"")
+        return _BYTES_AROUND_AN_ENTRY + len(self.client_id) + bodies
+
+    def items(self) -> list[Item]:
+        return [dict(zip(ROLES, names, strict=True)) for names in msgspec.msgpack.decode(self.about)]
+
+    def is_in(self, selection: Selection) -> bool:
+        return selection.takes_request(self.api, self.broker, self.client_id) and (
+            not selection.names or any(map(selection.takes_item, self.items()))
+        )
+
+    def shown_response(self) -> dict[str, Any] | None:
+        return show(self.response, self.api.response, self.response_version)
+
+    def shown(self) -> JournalEntry:
+        items, response = self.items(), self.shown_response()
+
+        def named(role: str) -> list[str]:
+            return list(dict.fromkeys(item[role] for item in items if item[role] is not None))
+
+        return JournalEntry(
+            id=self.id,
+            timestamp=self.timestamp,
+            duration_s=self.duration_s,
+            broker=self.broker,
+            connection=self.connection,
+            client_id=self.client_id,
+            api=self.api.name,
+            version=self.version,
+            topics=named("topic"),
+            groups=named("group"),
+            transactional_ids=named("transactional_id"),
+            outcome=self.outcome,
+            errors=errors_in(response),
+            faults=[rule_id for rule_id, _ in self.faults],
+            request=show(self.request, self.api.request, self.version),
+            response=response,
+        )
+
+
+class Journal:
+    def __init__(self) -> None:
+        self.is_on = False
+        self.entries: deque[Entry | Note] = deque()
+        self.size = 0
+        self.dropped = 0
+        self._last_id = 0
+        self._max_entries = self._max_bytes = 0
+
+    def limit(self, max_entries: int, max_bytes: int) -> None:
+        self._max_entries, self._max_bytes = max_entries, max_bytes
+        self.is_on = max_entries > 0 and max_bytes > 0
+        self._trim()
+
+    def clear(self) -> None:
+        self.entries.clear()
+        self.size = self.dropped = 0
+
+    def after(self, entry_id: int) -> Iterator[Entry]:
+        """The requests with a higher id, oldest first."""
+        newer = list(takewhile(lambda entry: entry.id > entry_id, reversed(self.entries)))
+        return (entry for entry in reversed(newer) if isinstance(entry, Entry))
+
+    def note(self, timestamp: int, text: str) -> None:
+        if self.is_on:
+            self._add(Note(self._last_id + 1, timestamp, text))
+
+    def begin(self, request: Request[Any], context: RequestContext) -> Entry | None:
+        if not self.is_on:
+            return None
+        node = context.node
+        entry = Entry(
+            self._last_id + 1,
+            node.env.clock.now_ms(),
+            trio.current_time(),
+            node.id,
+            context.connection_id,
+            context.client_id,
+            request.api,
+            context.version,
+            _about(items_in(request, request_layout(request.api, context.version), node.metadata.image)),
+            self._body(request),
+        )
+        self._add(entry)
+        return entry
+
+    def end(self, entry: Entry | None, outcome: str, response: Response | None, context: RequestContext) -> None:
+        if entry is None:
+            return
+        entry.outcome = outcome
+        entry.duration_s = round(trio.current_time() - entry.began, 6)
+        if response is None or not self.entries or entry.id < self.entries[0].id:
+            return
+        self.size -= entry.size
+        entry.response, entry.response_version = self._body(response), context.version
+        if isinstance(response, FetchResponse) and response.responses:
+            # An incremental fetch need not name the partitions that it gets records from.
+            answered = items_in(response, response_layout(response.api, context.version), context.node.metadata.image)
+            entry.about = _about([*entry.items(), *answered])
+        self.size += entry.size
+        self._trim()
+
+    def _body(self, message: Struct) -> bytes | None:
+        kept = keep(message)
+        return kept if len(kept) * _SHARE_OF_ONE_BODY <= self._max_bytes else None
+
+    def _add(self, entry: Entry | Note) -> None:
+        self._last_id = entry.id
+        self.entries.append(entry)
+        self.size += entry.size
+        self._trim()
+
+    def _trim(self) -> None:
+        while len(self.entries) > self._max_entries or self.size > self._max_bytes:
+            self.size -= self.entries.popleft().size
+            self.dropped += 1
+
+
+def _about(items: list[Item]) -> bytes:
+    return msgspec.msgpack.encode(list(dict.fromkeys(tuple(map(item.get, ROLES)) for item in items)))
