@@ -42,6 +42,8 @@ _FILE_SUFFIXES = {"java": "properties", "librdkafka": "librdkafka.properties", "
 
 
 class TestCredentials:
+    __test__ = False  # for pytest, which goes by the name
+
     """In a folder that lasts, the authority and the passwords last too, so clients go on working after a restart."""
 
     def __init__(

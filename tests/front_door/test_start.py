@@ -46,7 +46,7 @@ def test_a_plain_start_loads_nothing_that_it_does_not_need(tmp_path):
 
 def test_every_handler_has_a_row_and_every_row_a_handler():
     assert list(routes()) == list(SERVED)
-    modules = {f"{apis.__name__}.{module.name}" for module in pkgutil.iter_modules(apis.__path__)}
+    modules = {f"{apis.__name__}.{module.name}" for module in pkgutil.iter_modules(apis.__path__) if not module.ispkg}
     assert {route.handler.__module__ for route in routes().values()} == modules
 
 
