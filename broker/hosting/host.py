@@ -23,9 +23,9 @@ from odradek.broker.network.environment import Environment
 from odradek.broker.requests.metrics import RequestMetrics
 from odradek.broker.security.setup import warn_if_open_to_all
 from odradek.broker.settings.listeners import address_text
+from odradek.broker.settings.security_preset import SecurityPreset
 from odradek.broker.settings.setting import BadSetting
 from odradek.broker.settings.values import Settings
-from odradek.commands.cluster import SecurityPreset
 from odradek.storage.log_dir import LogDir, LogDirUnusable
 from odradek.testkit.faults.injector import FaultInjector
 from odradek.testkit.findings.connections import CheckedConnections

@@ -27,10 +27,9 @@ from odradek.broker.security.extra import require_library
 from odradek.broker.security.jaas import write_options
 from odradek.broker.settings.listeners import ListenerSpec
 from odradek.broker.settings.secured_listeners import client_auth_of, mechanisms_of
-from odradek.broker.settings.security_preset import ADMIN, BROKER
+from odradek.broker.settings.security_preset import ADMIN, BROKER, SecurityPreset
 from odradek.broker.settings.setting import BadSetting
 from odradek.broker.settings.values import Settings
-from odradek.commands.cluster import SecurityPreset
 from odradek.storage.disk import Disk
 
 if TYPE_CHECKING:

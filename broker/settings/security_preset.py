@@ -3,6 +3,8 @@
 import re
 from collections.abc import Mapping
 
+import msgspec
+
 from odradek.broker.settings.broker_table import BROKER_SETTINGS
 from odradek.broker.settings.security_table import AUTHORIZERS
 from odradek.broker.settings.setting import BadSetting
@@ -20,6 +22,13 @@ _DEFAULTS = {
     "allow.everyone.to.administer.cluster": "false",
 }
 _NAME_LISTENERS = ("listeners", "advertised.listeners", "inter.broker.listener.name", "security.inter.broker.protocol")
+
+
+class SecurityPreset(msgspec.Struct, frozen=True, kw_only=True):
+    """Asks for a throwaway authority and users. A password of None is made up."""
+
+    protocol: str
+    users: dict[str, str | None] = {}
 
 
 def with_stock_security(config: Mapping[str, str], protocol: str) -> dict[str, str]:

@@ -180,8 +180,8 @@ class Flags(msgspec.Struct, kw_only=True):
             log.warning("%s", warning)
 
         with _collector_paused():
+            from odradek.broker.settings.security_preset import SecurityPreset
             from odradek.cli.serving import Serving
-            from odradek.commands.cluster import SecurityPreset
 
         return Serving(
             config=config,

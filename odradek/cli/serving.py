@@ -18,9 +18,10 @@ from odradek.broker.hosting.process import import_handlers, prepare_process
 from odradek.broker.network.environment import Environment
 from odradek.broker.network.interfaces import ALL_INTERFACES
 from odradek.broker.settings.listeners import address_text
+from odradek.broker.settings.security_preset import SecurityPreset
 from odradek.cli.janitor import guarded_throwaway_folder
 from odradek.cli.logs import Fatal, announce, log
-from odradek.commands.cluster import CreateTopic, SecurityPreset
+from odradek.commands.cluster import CreateTopic
 from odradek.commands.state import ApplySeed, Seed, SeedTopic
 
 if TYPE_CHECKING:

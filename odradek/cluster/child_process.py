@@ -19,7 +19,7 @@ from typing import IO, Any
 
 import msgspec
 
-from odradek.commands.cluster import Command
+from odradek.commands.base import Command
 from odradek.commands.pipe import Cancel, LogLine, Order, Reply, as_line
 
 # -P keeps the working folder, where a user's queue.py may lie, from shadowing the standard library. Our own search

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Literal, Self
 
+from odradek.broker.settings.security_preset import SecurityPreset
 from odradek.broker.settings.setting import as_text
 from odradek.cluster.broker_handle import BrokerHandle
 from odradek.cluster.child_process import shared_child
@@ -20,8 +21,21 @@ from odradek.cluster.controls.records import RecordControls
 from odradek.cluster.controls.state import SeedSource, StateControls, load_seed
 from odradek.cluster.errors import ClusterError
 from odradek.cluster.operation import Line, Steps, operation
-from odradek.commands import cluster as commands
-from odradek.commands.cluster import ClusterDescription, PartitionDescription
+from odradek.commands.cluster import (
+    AddBroker,
+    ClusterDescription,
+    CreateTopic,
+    CutOff,
+    DescribeCluster,
+    DescribePartition,
+    FindCoordinator,
+    GetClientConfig,
+    Heal,
+    MoveCoordinator,
+    MoveLeader,
+    PartitionDescription,
+    WaitForIsr,
+)
 from odradek.commands.findings import SEVERITIES, Severity
 from odradek.commands.pipe import ServeHttp, StartCluster, StopCluster
 
@@ -74,7 +88,7 @@ class Cluster(RecordControls, GroupControls, FaultControls, JournalControls, Fin
             data_dir=None if data_dir is None else str(Path(data_dir).absolute()),
             port=port,
             log_level=logging.getLogger("odradek").getEffectiveLevel(),
-            security=None if security is None else commands.SecurityPreset(protocol=security, users=dict(users or {})),
+            security=None if security is None else SecurityPreset(protocol=security, users=dict(users or {})),
         )
         self._description: ClusterDescription | None = None
         self._http_url: str | None = None
@@ -187,20 +201,20 @@ class Cluster(RecordControls, GroupControls, FaultControls, JournalControls, Fin
         listener: str | None = None,
     ) -> Steps[dict[str, str]]:
         """All that such a client needs to connect: the address and, with `security`, that user's credentials."""
-        command = commands.GetClientConfig(client=client, user=user, mechanism=mechanism, listener=listener)
+        command = GetClientConfig(client=client, user=user, mechanism=mechanism, listener=listener)
         return (yield from self._ask(command))
 
     @operation
     def add_broker(self, config: Config | None = None) -> Steps[BrokerHandle]:
         """Start one more broker, with the next id. The internal topics gain a replica on it while they have under 3."""
-        added = yield from self._ask(commands.AddBroker(config=_texts(config)))
-        self._description = yield from self._ask(commands.DescribeCluster())
+        added = yield from self._ask(AddBroker(config=_texts(config)))
+        self._description = yield from self._ask(DescribeCluster())
         return self.broker(added.id)
 
     @operation
     def controller(self) -> Steps[int | None]:
         """The id of the broker that is the controller, if any is."""
-        return (yield from self._ask(commands.DescribeCluster())).controller
+        return (yield from self._ask(DescribeCluster())).controller
 
     @operation
     def create_topic(
@@ -208,15 +222,13 @@ class Cluster(RecordControls, GroupControls, FaultControls, JournalControls, Fin
     ) -> Steps[None]:
         """Returns when every running broker knows the topic. -1 takes the broker's default."""
         yield from self._ask(
-            commands.CreateTopic(
-                name=name, partitions=partitions, replication_factor=replication_factor, config=_texts(config)
-            )
+            CreateTopic(name=name, partitions=partitions, replication_factor=replication_factor, config=_texts(config))
         )
 
     @operation
     def partition(self, topic: str, index: int = 0) -> Steps[PartitionDescription]:
         """A partition's `leader`, `leader_epoch`, `replicas` and `isr`."""
-        return (yield from self._ask(commands.DescribePartition(topic=topic, index=index)))
+        return (yield from self._ask(DescribePartition(topic=topic, index=index)))
 
     @operation
     def wait_for_isr(
@@ -224,20 +236,18 @@ class Cluster(RecordControls, GroupControls, FaultControls, JournalControls, Fin
     ) -> Steps[PartitionDescription]:
         """Wait until exactly these brokers are in sync, by default all replicas. `timeout` is in seconds."""
         wanted = None if isr is None else list(isr)
-        return (
-            yield from self._ask(commands.WaitForIsr(topic=topic, index=index, isr=wanted, timeout_s=seconds(timeout)))
-        )
+        return (yield from self._ask(WaitForIsr(topic=topic, index=index, isr=wanted, timeout_s=seconds(timeout))))
 
     @operation
     def move_leader(self, topic: str, index: int = 0, *, to: int | None = None) -> Steps[int]:
         """Make another replica in sync the leader, and return its id."""
-        return (yield from self._ask(commands.MoveLeader(topic=topic, index=index, to=to)))
+        return (yield from self._ask(MoveLeader(topic=topic, index=index, to=to)))
 
     @operation
     def coordinator(self, *, group: str | None = None, transactional_id: str | None = None) -> Steps[int]:
         """The id of the broker that coordinates this group or transactional id."""
         kind, key = _coordinator_key(group, transactional_id)
-        return (yield from self._ask(commands.FindCoordinator(kind=kind, key=key)))
+        return (yield from self._ask(FindCoordinator(kind=kind, key=key)))
 
     @operation
     def move_coordinator(
@@ -245,17 +255,17 @@ class Cluster(RecordControls, GroupControls, FaultControls, JournalControls, Fin
     ) -> Steps[int]:
         """Make another broker the coordinator of this group or transactional id, and return its id."""
         kind, key = _coordinator_key(group, transactional_id)
-        return (yield from self._ask(commands.MoveCoordinator(kind=kind, key=key, to=to)))
+        return (yield from self._ask(MoveCoordinator(kind=kind, key=key, to=to)))
 
     @operation
     def cut_off(self, brokers: Iterable[int], others: Iterable[int] | None = None) -> Steps[None]:
         """Cut `brokers` off from `others`, by default from all the rest, until `heal`. Clients still reach them all."""
-        yield from self._ask(commands.CutOff(brokers=list(brokers), others=None if others is None else list(others)))
+        yield from self._ask(CutOff(brokers=list(brokers), others=None if others is None else list(others)))
 
     @operation
     def heal(self) -> Steps[None]:
         """Let all brokers reach one another again."""
-        yield from self._ask(commands.Heal())
+        yield from self._ask(Heal())
 
     @property
     def _described(self) -> ClusterDescription:

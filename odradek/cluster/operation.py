@@ -17,7 +17,7 @@ import msgspec
 
 from odradek.cluster.child_process import ChildProcess
 from odradek.cluster.errors import ClusterError, ClusterTimeout
-from odradek.commands.cluster import Command, result_type
+from odradek.commands.base import Command, result_type
 from odradek.commands.pipe import Reply
 
 P = ParamSpec("P")

@@ -1,23 +1,11 @@
-"""The commands and their results. Both ends of the pipe import this, so it imports nothing of the broker."""
+"""Commands on brokers, topics and leaders, and their results."""
 
-from typing import Annotated, Any, ClassVar, Generic, Literal, TypeVar, get_args
+from typing import Literal
 
 import msgspec
 
-R = TypeVar("R")
-Int32 = Annotated[int, msgspec.Meta(ge=-(2**31), le=2**31 - 1)]
-
-
-class Command(msgspec.Struct, Generic[R], kw_only=True, forbid_unknown_fields=True):
-    """Something to do to a cluster, with a result of type R. Its name is the name of its class."""
-
-    test_control: ClassVar[bool] = True
-    """Whether it can disturb clients or lose data. A command that cannot must say so."""
-
-
-def result_type(command: Command[Any] | type[Command[Any]]) -> Any:
-    (base,) = command.__orig_bases__  # type: ignore[union-attr]
-    return get_args(base)[0]
+from odradek.commands.base import Command
+from odradek.commands.fields import Int32
 
 
 class BrokerDescription(msgspec.Struct, frozen=True, kw_only=True):
@@ -46,13 +34,6 @@ class PartitionDescription(msgspec.Struct, frozen=True, kw_only=True):
 
 class DescribeCluster(Command[ClusterDescription], kw_only=True):
     test_control = False
-
-
-class SecurityPreset(msgspec.Struct, frozen=True, kw_only=True):
-    """Asks for a throwaway authority and users. A password of None is made up."""
-
-    protocol: str
-    users: dict[str, str | None] = {}
 
 
 class GetClientConfig(Command[dict[str, str]], kw_only=True):

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta
 
-from odradek.commands.cluster import Command
+from odradek.commands.base import Command
 from odradek.commands.fields import DEFAULT_TIMEOUT_S, Count, Name, Positive, Result, Selecting, Timeout
 
 Pause = Annotated[float, Meta(gt=0, le=86_400)]

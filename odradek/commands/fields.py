@@ -5,12 +5,13 @@ from typing import Annotated, TypeVar
 import msgspec
 from msgspec import Meta
 
-from odradek.commands.cluster import Command
+from odradek.commands.base import Command
 
 R = TypeVar("R")
 
 DEFAULT_TIMEOUT_S = 30.0
 
+Int32 = Annotated[int, Meta(ge=-(2**31), le=2**31 - 1)]
 Index = Annotated[int, Meta(ge=0, le=2**31 - 1)]
 Offset = Annotated[int, Meta(ge=0, le=2**63 - 1)]
 Count = Annotated[int, Meta(ge=0)]

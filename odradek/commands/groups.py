@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from odradek.commands.cluster import Command
+from odradek.commands.base import Command
 from odradek.commands.fields import DEFAULT_TIMEOUT_S, Count, Index, Name, Offset, Result, Timeout
 
 Position = Offset | Literal["earliest", "latest"]

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from odradek.commands.cluster import Command
+from odradek.commands.base import Command
 from odradek.commands.fields import DEFAULT_TIMEOUT_S, Count, Positive, Result, Selecting, Timeout
 
 DEFAULT_MAX_ENTRIES = 10_000

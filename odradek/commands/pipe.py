@@ -2,7 +2,9 @@
 
 import msgspec
 
-from odradek.commands.cluster import ClusterDescription, Command, SecurityPreset
+from odradek.broker.settings.security_preset import SecurityPreset
+from odradek.commands.base import Command
+from odradek.commands.cluster import ClusterDescription
 from odradek.commands.state import Seed
 
 

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import msgspec
 from msgspec import Meta
 
-from odradek.commands.cluster import Command
+from odradek.commands.base import Command
 from odradek.commands.fields import DEFAULT_TIMEOUT_S, Count, Index, Name, Offset, Result, Timeout
 
 

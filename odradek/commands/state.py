@@ -5,8 +5,8 @@ from typing import Annotated, Any
 import msgspec
 from msgspec import Meta
 
-from odradek.commands.cluster import Command, Int32
-from odradek.commands.fields import Name, Result
+from odradek.commands.base import Command
+from odradek.commands.fields import Int32, Name, Result
 from odradek.commands.groups import Positions
 from odradek.commands.records import NewRecord
 

@@ -11,7 +11,7 @@ import trio
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 
-from odradek.commands.cluster import Command
+from odradek.commands.base import Command
 from odradek.commands.findings import WatchClients
 from odradek.commands.journal import LimitJournal
 from odradek.commands.records import ReadRecords

@@ -9,7 +9,7 @@ import msgspec
 from starlette.requests import Request
 from starlette.responses import Response
 
-from odradek.commands.cluster import Command, result_type
+from odradek.commands.base import Command, result_type
 from odradek.http import health, metrics
 from odradek.http.commands import is_wait, path_of
 from odradek.http.replies import Problem, json_reply

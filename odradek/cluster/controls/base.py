@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from odradek.cluster.errors import ClusterError
 from odradek.cluster.operation import Line, Steps
-from odradek.commands.cluster import Command
+from odradek.commands.base import Command
 
 R = TypeVar("R")
 

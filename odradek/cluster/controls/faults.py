@@ -5,8 +5,19 @@ from typing import Literal, Self
 
 from odradek.cluster.controls.base import Controls, Duration, api_names, seconds
 from odradek.cluster.operation import Line, Steps, operation
-from odradek.commands import faults as commands
-from odradek.commands.faults import FaultState
+from odradek.commands.faults import (
+    AddFault,
+    CapVersions,
+    ClearFaults,
+    DescribeFault,
+    FaultState,
+    FenceProducer,
+    ForceRebalance,
+    ReleaseFault,
+    RemoveFault,
+    SilenceClient,
+    WaitForFault,
+)
 from odradek.commands.fields import DEFAULT_TIMEOUT_S
 
 
@@ -53,23 +64,23 @@ class Fault:
     @operation
     def wait(self, hits: int = 1, *, timeout: Duration = DEFAULT_TIMEOUT_S) -> Steps[None]:
         """Wait until it has fired this many times in all."""
-        yield from self._line.ask(commands.WaitForFault(id=self.id, hits=hits, timeout_s=seconds(timeout)))
+        yield from self._line.ask(WaitForFault(id=self.id, hits=hits, timeout_s=seconds(timeout)))
 
     @operation
     def release(self) -> Steps[None]:
         """Let go of the requests that it holds now. It stays in force."""
-        yield from self._line.ask(commands.ReleaseFault(id=self.id))
+        yield from self._line.ask(ReleaseFault(id=self.id))
 
     @operation
     def remove(self) -> Steps[None]:
         """End it, and let go of the requests that it holds. Does nothing if its cluster has stopped."""
         if not self._is_removed and self._cluster._line is self._line:
-            self._state = yield from self._line.ask(commands.RemoveFault(id=self.id))
+            self._state = yield from self._line.ask(RemoveFault(id=self.id))
             self._is_removed = True
 
     @operation
     def _current(self) -> Steps[FaultState]:
-        return self._state if self._is_removed else (yield from self._line.ask(commands.DescribeFault(id=self.id)))
+        return self._state if self._is_removed else (yield from self._line.ask(DescribeFault(id=self.id)))
 
 
 class FaultControls(Controls):
@@ -108,7 +119,7 @@ class FaultControls(Controls):
         `throttle`: tell the client to back off for this long, and leave its connection unserved meanwhile.
         `corrupt`: spoil the checksum of a fetched batch.
         """
-        command = commands.AddFault(
+        command = AddFault(
             api=api_names(api),
             broker=broker,
             topic=topic,
@@ -134,22 +145,22 @@ class FaultControls(Controls):
     @operation
     def silence(self, client_id: str) -> Steps[Fault]:
         """Neither hear nor answer the clients with this id until the fault is removed. To the clock they are gone."""
-        return Fault(self, self._running, (yield from self._ask(commands.SilenceClient(client_id=client_id))))
+        return Fault(self, self._running, (yield from self._ask(SilenceClient(client_id=client_id))))
 
     @operation
     def clear_faults(self) -> Steps[None]:
         """Remove every fault and every silence."""
-        yield from self._ask(commands.ClearFaults())
+        yield from self._ask(ClearFaults())
 
     @operation
     def force_rebalance(self, group: str) -> Steps[None]:
         """Begin a rebalance. The members learn of it from their next heartbeat."""
-        yield from self._ask(commands.ForceRebalance(group=group))
+        yield from self._ask(ForceRebalance(group=group))
 
     @operation
     def fence_producer(self, transactional_id: str) -> Steps[None]:
         """Do what a second producer with this id would: abort the open transaction, and raise the epoch."""
-        yield from self._ask(commands.FenceProducer(transactional_id=transactional_id))
+        yield from self._ask(FenceProducer(transactional_id=transactional_id))
 
     @operation
     def cap_versions(self, release: str | None = None, apis: Mapping[str, int | None] | None = None) -> Steps[None]:
@@ -157,4 +168,4 @@ class FaultControls(Controls):
 
         None hides an API. With no arguments the cap is lifted. Clients are disconnected, so that they negotiate again.
         """
-        yield from self._ask(commands.CapVersions(release=release, apis=dict(apis or {})))
+        yield from self._ask(CapVersions(release=release, apis=dict(apis or {})))

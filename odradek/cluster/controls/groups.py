@@ -5,9 +5,16 @@ from typing import Literal
 
 from odradek.cluster.controls.base import Controls, Duration, seconds
 from odradek.cluster.operation import Steps, operation
-from odradek.commands import groups as commands
 from odradek.commands.fields import DEFAULT_TIMEOUT_S
-from odradek.commands.groups import GroupDescription
+from odradek.commands.groups import (
+    DescribeGroup,
+    GroupDescription,
+    ReadLag,
+    ReadOffsets,
+    SetOffsets,
+    WaitForGroup,
+    WaitForZeroLag,
+)
 
 Position = int | Literal["earliest", "latest"]
 
@@ -16,34 +23,34 @@ class GroupControls(Controls):
     @operation
     def group(self, group: str) -> Steps[GroupDescription]:
         """Its `state`, `protocol`, `generation`, `rebalance_reason`, and `members` with their `assignment`."""
-        return (yield from self._ask(commands.DescribeGroup(group=group)))
+        return (yield from self._ask(DescribeGroup(group=group)))
 
     @operation
     def wait_for_group(
         self, group: str, members: int = 1, *, timeout: Duration = DEFAULT_TIMEOUT_S
     ) -> Steps[GroupDescription]:
         """Wait until the group is stable with exactly this many members, or for 0, until it is empty."""
-        return (yield from self._ask(commands.WaitForGroup(group=group, members=members, timeout_s=seconds(timeout))))
+        return (yield from self._ask(WaitForGroup(group=group, members=members, timeout_s=seconds(timeout))))
 
     @operation
     def offsets(self, group: str) -> Steps[dict[str, dict[int, int]]]:
         """What the group has committed, by topic and partition."""
-        return (yield from self._ask(commands.ReadOffsets(group=group)))
+        return (yield from self._ask(ReadOffsets(group=group)))
 
     @operation
     def set_offsets(self, group: str, offsets: Mapping[str, Position | Mapping[int, Position]]) -> Steps[None]:
         """Commit for the group: `{"orders": {0: 5}, "refunds": "latest"}`. Members notice when they are reassigned."""
         plain = {topic: dict(given) if isinstance(given, Mapping) else given for topic, given in offsets.items()}
-        yield from self._ask(commands.SetOffsets(group=group, offsets=plain))
+        yield from self._ask(SetOffsets(group=group, offsets=plain))
 
     @operation
     def lag(self, group: str, topic: str | None = None) -> Steps[int]:
         """By how many offsets the group's commits are behind, in this topic or in all that it consumes."""
-        return sum(one.lag for one in (yield from self._ask(commands.ReadLag(group=group, topic=topic))))
+        return sum(one.lag for one in (yield from self._ask(ReadLag(group=group, topic=topic))))
 
     @operation
     def wait_for_zero_lag(
         self, group: str, topic: str | None = None, *, timeout: Duration = DEFAULT_TIMEOUT_S
     ) -> Steps[None]:
         """Wait until the group has committed past every record, in this topic or in all that it consumes."""
-        yield from self._ask(commands.WaitForZeroLag(group=group, topic=topic, timeout_s=seconds(timeout)))
+        yield from self._ask(WaitForZeroLag(group=group, topic=topic, timeout_s=seconds(timeout)))

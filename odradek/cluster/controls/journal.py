@@ -4,9 +4,17 @@ from collections.abc import Iterable
 
 from odradek.cluster.controls.base import Controls, Duration, api_names, seconds
 from odradek.cluster.operation import Steps, operation
-from odradek.commands import journal as commands
 from odradek.commands.fields import DEFAULT_TIMEOUT_S
-from odradek.commands.journal import DEFAULT_MAX_BYTES, DEFAULT_MAX_ENTRIES, JournalEntry
+from odradek.commands.journal import (
+    DEFAULT_MAX_BYTES,
+    DEFAULT_MAX_ENTRIES,
+    ClearJournal,
+    JournalEntry,
+    LimitJournal,
+    ReadJournal,
+    ReadTimeline,
+    WaitForRequest,
+)
 
 
 class JournalControls(Controls):
@@ -26,7 +34,7 @@ class JournalControls(Controls):
         limit: int | None = None,
     ) -> Steps[list[JournalEntry]]:
         """The selected requests, oldest first: those after the entry `since`, and of them the last `limit`."""
-        command = commands.ReadJournal(
+        command = ReadJournal(
             api=api_names(api),
             broker=broker,
             topic=topic,
@@ -61,7 +69,7 @@ class JournalControls(Controls):
 
         With `pending`, a request counts as soon as it has arrived.
         """
-        command = commands.WaitForRequest(
+        command = WaitForRequest(
             api=api_names(api),
             broker=broker,
             topic=topic,
@@ -80,13 +88,13 @@ class JournalControls(Controls):
     @operation
     def timeline(self, lines: int = 40) -> Steps[str]:
         """The end of the journal as text for a person, and how often each fault fired."""
-        return "\n".join((yield from self._ask(commands.ReadTimeline(lines=lines))))
+        return "\n".join((yield from self._ask(ReadTimeline(lines=lines))))
 
     @operation
     def clear_journal(self) -> Steps[None]:
-        yield from self._ask(commands.ClearJournal())
+        yield from self._ask(ClearJournal())
 
     @operation
     def limit_journal(self, max_entries: int = DEFAULT_MAX_ENTRIES, max_bytes: int = DEFAULT_MAX_BYTES) -> Steps[None]:
         """Beyond either limit the oldest entries go. `limit_journal(0)` turns the journal off."""
-        yield from self._ask(commands.LimitJournal(max_entries=max_entries, max_bytes=max_bytes))
+        yield from self._ask(LimitJournal(max_entries=max_entries, max_bytes=max_bytes))

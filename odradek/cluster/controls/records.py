@@ -7,10 +7,19 @@ from typing import Any
 
 from odradek.cluster.controls.base import Controls, Duration, seconds
 from odradek.cluster.operation import Steps, operation
-from odradek.commands import records as commands
 from odradek.commands.fields import DEFAULT_TIMEOUT_S
 from odradek.commands.record_text import as_bytes, new_record
-from odradek.commands.records import StoredRecord, TopicDescription
+from odradek.commands.records import (
+    DeleteTopic,
+    ListTopics,
+    NewRecord,
+    Produce,
+    ReadLogOffsets,
+    ReadRecords,
+    StoredRecord,
+    TopicDescription,
+    WaitForRecords,
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,7 +64,7 @@ class RecordControls(Controls):
             record.partition = partition if own.partition < 0 else own.partition
             record.timestamp = timestamp if own.timestamp < 0 else own.timestamp
             records.append(record)
-        places = yield from self._ask(commands.Produce(topic=topic, records=records))
+        places = yield from self._ask(Produce(topic=topic, records=records))
         return [
             replace(_contents(record), partition=place.partition, offset=place.offset, timestamp=place.timestamp)
             for record, place in zip(records, places, strict=True)
@@ -75,7 +84,7 @@ class RecordControls(Controls):
 
         With `committed=False`, the records of open and aborted transactions are there too.
         """
-        command = commands.ReadRecords(topic=topic, partition=partition, start=start, limit=limit, committed=committed)
+        command = ReadRecords(topic=topic, partition=partition, start=start, limit=limit, committed=committed)
         return [_record(stored) for stored in (yield from self._ask(command))]
 
     @operation
@@ -90,7 +99,7 @@ class RecordControls(Controls):
         timeout: Duration = DEFAULT_TIMEOUT_S,
     ) -> Steps[list[Record]]:
         """Wait until the topic holds at least `count` records, and return all that it holds."""
-        command = commands.WaitForRecords(
+        command = WaitForRecords(
             topic=topic, count=count, partition=partition, start=start, committed=committed, timeout_s=seconds(timeout)
         )
         return [_record(stored) for stored in (yield from self._ask(command))]
@@ -98,25 +107,25 @@ class RecordControls(Controls):
     @operation
     def start_offsets(self, topic: str) -> Steps[dict[int, int]]:
         """For each partition, the offset below which records have been deleted."""
-        return {one.partition: one.start for one in (yield from self._ask(commands.ReadLogOffsets(topic=topic)))}
+        return {one.partition: one.start for one in (yield from self._ask(ReadLogOffsets(topic=topic)))}
 
     @operation
     def end_offsets(self, topic: str) -> Steps[dict[int, int]]:
         """For each partition, the offset that its next record will get."""
-        return {one.partition: one.end for one in (yield from self._ask(commands.ReadLogOffsets(topic=topic)))}
+        return {one.partition: one.end for one in (yield from self._ask(ReadLogOffsets(topic=topic)))}
 
     @operation
     def topics(self) -> Steps[dict[str, TopicDescription]]:
         """All but the internal ones, each with its `partitions`, `replication_factor` and `config`."""
-        return {topic.name: topic for topic in (yield from self._ask(commands.ListTopics()))}
+        return {topic.name: topic for topic in (yield from self._ask(ListTopics()))}
 
     @operation
     def delete_topic(self, name: str) -> Steps[None]:
         """Its records go too, and the offsets that groups have committed for it."""
-        yield from self._ask(commands.DeleteTopic(name=name))
+        yield from self._ask(DeleteTopic(name=name))
 
 
-def _contents(record: StoredRecord | commands.NewRecord) -> Record:
+def _contents(record: StoredRecord | NewRecord) -> Record:
     assert isinstance(record.headers, list)
     return Record(
         as_bytes(record.value, record.value_base64),

@@ -7,9 +7,17 @@ from datetime import timedelta
 from odradek.cluster.controls.base import Controls, Duration, seconds
 from odradek.cluster.errors import ClusterError
 from odradek.cluster.operation import Steps, operation
-from odradek.commands import state as commands
 from odradek.commands.seed_file import BadSeed, read_seed, seed_from
-from odradek.commands.state import Seed
+from odradek.commands.state import (
+    AdvanceClock,
+    ApplySeed,
+    ReadClock,
+    Reset,
+    RestoreSnapshot,
+    RunCleaner,
+    Seed,
+    TakeSnapshot,
+)
 
 SeedSource = str | os.PathLike[str] | Mapping[str, object]
 
@@ -26,12 +34,12 @@ class Clock:
 
         Members and producers that are still connected have not aged, but open transactions have.
         """
-        yield from self._cluster._ask(commands.AdvanceClock(seconds=seconds(duration)))
+        yield from self._cluster._ask(AdvanceClock(seconds=seconds(duration)))
 
     @operation
     def advanced(self) -> Steps[timedelta]:
         """The sum of all advances."""
-        return timedelta(seconds=(yield from self._cluster._ask(commands.ReadClock())).advanced_s)
+        return timedelta(seconds=(yield from self._cluster._ask(ReadClock())).advanced_s)
 
 
 class StateControls(Controls):
@@ -42,27 +50,27 @@ class StateControls(Controls):
     @operation
     def run_cleaner(self) -> Steps[None]:
         """Roll every log, apply retention and compact, whether or not it is time."""
-        yield from self._ask(commands.RunCleaner())
+        yield from self._ask(RunCleaner())
 
     @operation
     def seed(self, seed: SeedSource) -> Steps[None]:
         """Add what is missing of a seed: a YAML, JSON or TOML file, or the same structure as a mapping."""
-        yield from self._ask(commands.ApplySeed(seed=load_seed(seed)))
+        yield from self._ask(ApplySeed(seed=load_seed(seed)))
 
     @operation
     def snapshot(self, name: str | None = None) -> Steps[str]:
         """Save all data and metadata until the cluster stops, and return the name for `restore`. Clients run on."""
-        return (yield from self._ask(commands.TakeSnapshot(name=name))).name
+        return (yield from self._ask(TakeSnapshot(name=name))).name
 
     @operation
     def restore(self, snapshot: str) -> Steps[None]:
         """Go back to a snapshot. The brokers restart on their ports. Faults and the journal stay as they are."""
-        yield from self._ask(commands.RestoreSnapshot(name=snapshot))
+        yield from self._ask(RestoreSnapshot(name=snapshot))
 
     @operation
     def reset(self) -> Steps[None]:
         """Be a new cluster with the `topics` and `seed` that this one was made with, on the same ports."""
-        yield from self._ask(commands.Reset())
+        yield from self._ask(Reset())
 
 
 def load_seed(source: SeedSource) -> Seed:

@@ -9,7 +9,7 @@ import msgspec
 
 from odradek.broker.hosting.host import Host, HostError
 from odradek.broker.settings.setting import BadSetting
-from odradek.commands.cluster import Command
+from odradek.commands.base import Command
 from odradek.commands.records import Produce
 from odradek.testkit.faults.selection import BadField
 from odradek.wire.errors import Refusal

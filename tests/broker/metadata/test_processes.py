@@ -9,8 +9,8 @@ import pytest
 
 from odradek.broker.security.access import Operation
 from odradek.broker.security.credentials_for_tests import TestCredentials
+from odradek.broker.settings.security_preset import SecurityPreset
 from odradek.broker.settings.security_table import AUTHORIZERS
-from odradek.commands.cluster import SecurityPreset
 from odradek.wire.errors import ErrorCode as Code
 from odradek.wire.messages.find_coordinator import FindCoordinatorRequest
 from tests.broker.metadata.processes import controller_id, read, start, wait_for_isr, write

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from odradek import Cluster, ClusterError
-from odradek.commands import cluster as commands
+from odradek.commands.base import Command
 from odradek.testkit.control.registry import CommandFailed, known_commands, parse_command
 from odradek.wire.errors import ErrorCode
 from odradek.wire.messages import offset_commit, offset_fetch
@@ -44,10 +44,10 @@ def committed(cluster):
 def test_every_command_has_a_performer_and_a_bad_field_is_named():
     declared = {
         name
-        for path in Path(commands.__file__).parent.glob("*.py")
+        for path in Path(import_module("odradek.commands").__file__).parent.glob("*.py")
         if path.stem not in ("__init__", "pipe")
         for name, shape in vars(import_module(f"odradek.commands.{path.stem}")).items()
-        if commands.Command in getattr(shape, "__mro__", ()) and not shape.__parameters__
+        if Command in getattr(shape, "__mro__", ()) and not shape.__parameters__
     }
     assert set(known_commands()) >= declared > {"KillBroker", "AddFault"}
     with pytest.raises(CommandFailed, match="unknown field `brokr`"):

@@ -1,0 +1,19 @@
+"""The base class of all commands."""
+
+from typing import Any, ClassVar, Generic, TypeVar, get_args
+
+import msgspec
+
+R = TypeVar("R")
+
+
+class Command(msgspec.Struct, Generic[R], kw_only=True, forbid_unknown_fields=True):
+    """Something to do to a cluster, with a result of type R. Its name is the name of its class."""
+
+    test_control: ClassVar[bool] = True
+    """Whether it can disturb clients or lose data. A command that cannot must say so."""
+
+
+def result_type(command: Command[Any] | type[Command[Any]]) -> Any:
+    (base,) = command.__orig_bases__  # type: ignore[union-attr]
+    return get_args(base)[0]
