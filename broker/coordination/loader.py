@@ -9,12 +9,11 @@ import trio
 from odradek.broker.replication.partition import Partition
 from odradek.coordinator.outcome import Producer, Shard
 from odradek.wire.errors import ErrorCode, Refusal
-from odradek.wire.records.batch import HEADER_SIZE, BatchHeader
-from odradek.wire.records.build import build_batch
+from odradek.wire.records.batch import BatchHeader
+from odradek.wire.records.build import build_batch, split_records
 from odradek.wire.records.control import read_marker
 from odradek.wire.records.record import Record, read_records
 
-_RECORD_OVERHEAD = 24  # at most: the lengths, the attributes, the deltas and the header count
 _RECORDS_PER_STEP = 200
 
 
@@ -22,20 +21,12 @@ def split_into_batches(
     shard: Shard, records: Sequence[Any], now_ms: int, max_bytes: int, producer: Producer | None
 ) -> Iterator[tuple[bytes, int]]:
     """Each batch, with the number of records in it. Refuses a record that does not fit a batch of its own."""
-    run: list[Record] = []
-    size = HEADER_SIZE
-    for record in records:
-        key, value = shard.encode(record)
-        record_size = _RECORD_OVERHEAD + len(key) + len(value or b"")
-        if HEADER_SIZE + record_size > max_bytes:
-            message = f"A coordinator's record of {record_size} bytes exceeds max.message.bytes ({max_bytes})."
+    for run in split_records((Record(*shard.encode(record), timestamp=now_ms) for record in records), max_bytes):
+        batch = _build(run, producer)
+        if len(batch) > max_bytes:
+            message = f"A coordinator's record of {len(batch)} bytes exceeds max.message.bytes ({max_bytes})."
             raise Refusal(ErrorCode.MESSAGE_TOO_LARGE, message)
-        if size + record_size > max_bytes:
-            yield _build(run, producer), len(run)
-            run, size = [], HEADER_SIZE
-        run.append(Record(key, value, timestamp=now_ms))
-        size += record_size
-    yield _build(run, producer), len(run)
+        yield batch, len(run)
 
 
 def _build(records: list[Record], producer: Producer | None) -> bytes:

@@ -18,7 +18,7 @@ from odradek.wire.messages.produce import (
     ProduceRequest,
     TopicProduceData,
 )
-from odradek.wire.records.build import build_batch
+from odradek.wire.records.build import build_batch, max_size_of, split_records
 from odradek.wire.records.compression import Compression
 from odradek.wire.records.partitioner import partition_for_key
 from odradek.wire.records.record import Record
@@ -91,7 +91,7 @@ class Producer:
             partition = partition_for_key(record.key, count)
         elif partition is None:
             partition = self._keyless_bytes // _STICKY_BYTES % count
-            self._keyless_bytes += _size_of(record)
+            self._keyless_bytes += max_size_of(record)
         place = TopicPartition(topic, partition)
         if (lane := self._lanes.get(place)) is None:
             lane = self._lanes[place] = _Lane(self._epoch)
@@ -121,14 +121,10 @@ class Producer:
     def _next_batch(self, place: TopicPartition) -> bytes:
         lane = self._lanes[place]
         if lane.batch is None:
-            lane.count = lane.tries = size = 0
-            for record in lane.waiting:
-                size += _size_of(record)
-                if lane.count and size > lane.batch_limit:
-                    break
-                lane.count += 1
+            records = next(split_records(lane.waiting, lane.batch_limit))
+            lane.count, lane.tries = len(records), 0
             lane.batch = build_batch(
-                list(islice(lane.waiting, lane.count)),
+                records,
                 compression=self._compression,
                 producer_id=self._id,
                 producer_epoch=lane.epoch,
@@ -150,7 +146,7 @@ class Producer:
                 self._due.remove(place)
             return None
         if answer.error_code in _TOO_LARGE and lane.count > 1:
-            lane.batch_limit, lane.batch = sum(map(_size_of, islice(lane.waiting, lane.count))) // 2, None
+            lane.batch_limit, lane.batch = sum(map(max_size_of, islice(lane.waiting, lane.count))) // 2, None
             return None
         if answer.error_code in _FORGOTTEN and lane.tries == 1 and lane.sequence:
             # No earlier try can have landed, so it is safe to number the records anew (KIP-360).
@@ -159,8 +155,3 @@ class Producer:
         reasons = [error.batch_index_error_message for error in answer.record_errors]
         message = next(filter(None, reasons), answer.error_message)
         return failure_of(answer.error_code, str(place), message, NEW_PARTITION)
-
-
-def _size_of(record: Record) -> int:
-    headers = sum(len(name) + len(value or b"") + 4 for name, value in record.headers) if record.headers else 0
-    return 12 + len(record.key or b"") + len(record.value or b"") + headers

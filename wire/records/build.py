@@ -1,6 +1,9 @@
-"""Making batches: new ones for coordinators and tools, and thinned ones for the cleaner."""
+"""Builds batches: new ones for coordinators and tools, and thinned ones for the cleaner.
 
-from collections.abc import Sequence
+Kafka's counterpart is `MemoryRecordsBuilder`.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
 
 import msgspec
 
@@ -19,6 +22,38 @@ from odradek.wire.records.batch import (
 )
 from odradek.wire.records.compression import Compression, compress
 from odradek.wire.records.record import Record, write_record
+from odradek.wire.records.varint import write_varint
+
+_MAX_DELTA_BYTES = 16  # the attributes, and the deltas of timestamp and offset at their longest
+_MAX_VARINT_BYTES = 5
+
+
+def max_size_of(record: Record) -> int:
+    """An upper bound on the bytes that a record takes in an uncompressed batch."""
+    size = _MAX_DELTA_BYTES + len(record.key or b"") + len(record.value or b"")
+    for name, value in record.headers:
+        size += len(name.encode(errors="surrogateescape")) + len(value or b"")
+    # Its own length, those of key and value, the header count, and two for each header. None exceeds the first.
+    lengths = 4 + 2 * len(record.headers)
+    return size + lengths * len(write_varint(size + lengths * _MAX_VARINT_BYTES))
+
+
+def split_records(records: Iterable[Record], max_bytes: int) -> Iterator[list[Record]]:
+    """Yield the records in order, in lists that each fit an uncompressed batch of `max_bytes`.
+
+    A record that may not fit even alone gets a list of its own, and it is for the caller to refuse it.
+    """
+    batch: list[Record] = []
+    size = HEADER_SIZE
+    for record in records:
+        record_size = max_size_of(record)
+        if batch and size + record_size > max_bytes:
+            yield batch
+            batch, size = [], HEADER_SIZE
+        batch.append(record)
+        size += record_size
+    if batch:
+        yield batch
 
 
 def build_batch(

@@ -1,6 +1,6 @@
 """The command that writes records. They go through the handler of Produce, so every rule of the topic applies."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 
 import trio
@@ -17,16 +17,14 @@ from odradek.testkit.control.topics import create_topic
 from odradek.testkit.control.waiting import patiently
 from odradek.wire.errors import ErrorCode, Refusal
 from odradek.wire.messages.produce import PartitionProduceData, ProduceRequest, TopicProduceData
-from odradek.wire.records.batch import HEADER_SIZE, NO_PRODUCER_ID
-from odradek.wire.records.build import build_batch
+from odradek.wire.records.batch import NO_PRODUCER_ID
+from odradek.wire.records.build import build_batch, split_records
 from odradek.wire.records.partitioner import partition_for_key
 from odradek.wire.records.record import Record
 from odradek.wire.records.refusals import BadBatch, InvalidRecords
 from odradek.wire.records.validation import BatchRules, validate
 
 _BATCH_BYTES = 64 * 1024
-_MOST_BYTES_AROUND_A_RECORD = 36
-_MOST_BYTES_AROUND_A_HEADER = 10
 _REPLICATION_TIMEOUT_MS = 20_000
 _LAST_VERSION_WITH_NAMES = 12
 
@@ -79,7 +77,7 @@ async def check(host: Host, topic: str, placed: Placed) -> None:
     rules = BatchRules.from_settings(host.best_informed().topic_settings(topic).__getitem__)
     rules = replace(rules, compression=None)  # which would only cost time here
     for index, records in placed.items():
-        for batch in _batches(records, _batch_limit(host, topic)):
+        for batch in split_records(records, _batch_limit(host, topic)):
             await trio.lowlevel.checkpoint()
             try:
                 validate(build_batch(batch), rules, host.env.clock.now_ms(), partition=f"{topic}-{index}")
@@ -96,7 +94,7 @@ async def write(
     written: dict[int, Written] = {}
     for index, records in placed.items():
         sequence = (done or {}).get(index, 0)
-        for batch in _batches(records[sequence:], _batch_limit(host, topic)):
+        for batch in split_records(records[sequence:], _batch_limit(host, topic)):
             if producer_id == NO_PRODUCER_ID:
                 data = build_batch(batch)
             else:
@@ -118,22 +116,6 @@ async def write(
 def _batch_limit(host: Host, topic: str) -> int:
     settings = host.best_informed().topic_settings(topic)
     return int(min(_BATCH_BYTES, settings["max.message.bytes"], settings["segment.bytes"]))
-
-
-def _batches(records: list[Record], max_bytes: int) -> Iterator[list[Record]]:
-    batch: list[Record] = []
-    size = HEADER_SIZE
-    for record in records:
-        own = _MOST_BYTES_AROUND_A_RECORD + len(record.key or b"") + len(record.value or b"")
-        for name, value in record.headers:
-            own += _MOST_BYTES_AROUND_A_HEADER + len(name.encode()) + len(value or b"")
-        if batch and size + own > max_bytes:
-            yield batch
-            batch, size = [], HEADER_SIZE
-        batch.append(record)
-        size += own
-    if batch:
-        yield batch
 
 
 async def _append(host: Host, topic: str, index: int, batch: bytes) -> tuple[int, int]:

@@ -5,7 +5,7 @@ from kafka.record.default_records import DefaultRecordBatch, DefaultRecordBatchB
 
 from odradek.wire import Compression, CorruptBatch, Record, build_batch, has_valid_crc, iter_batches, read_records
 from odradek.wire.records.batch import read_header, stamp
-from odradek.wire.records.build import rebuild_batch
+from odradek.wire.records.build import rebuild_batch, split_records
 from odradek.wire.records.compression import InflatesTooFar, compress, decompress
 from odradek.wire.records.control import Marker, build_marker, read_marker
 from odradek.wire.records.validation import BatchRules, validate
@@ -107,3 +107,18 @@ def test_a_marker_has_the_key_and_value_that_clients_expect(commit):
     assert read_marker(marker) == Marker(commit, 9)
     with pytest.raises(CorruptBatch):
         read_marker(rebuild_batch(header, []))
+
+
+@pytest.mark.parametrize("max_bytes", [1, 9000, 40_000])
+def test_split_records_keep_their_order_and_fit_their_batches_unless_alone(max_bytes):
+    random = Random(max_bytes)
+
+    def some():
+        return random.choice([None, b"", bytes(random.choice([1, 63, 64, 8191, 8192]))])
+
+    records = [Record(some(), some(), [("thé", some())] * (n % 3), random.randrange(2**63), n) for n in range(200)]
+    batches = list(split_records(records, max_bytes))
+    assert [record for batch in batches for record in batch] == records
+    assert all(len(build_batch(batch)) <= max_bytes or len(batch) == 1 for batch in batches)
+    assert (len(batches) == len(records)) == (max_bytes == 1)
+    assert list(split_records([], max_bytes)) == []
