@@ -13,8 +13,8 @@ from typing import TYPE_CHECKING, NamedTuple
 import trio
 
 from odradek.broker.network.peer_names import is_a_broker
-from odradek.testkit.faults.layout import Level, response_layout
-from odradek.wire.declaration import Response, Struct
+from odradek.wire.declaration import Response
+from odradek.wire.error_codes import error_codes
 
 if TYPE_CHECKING:
     from odradek.broker.requests.context import RequestContext
@@ -66,16 +66,8 @@ class RequestMetrics:
         tally.bytes_in += arrival.size
         tally.bytes_out += sum(map(len, frame or ()))
         if response is not None:
-            _count_errors([response], response_layout(route.api, context.version), tally.errors)
+            for code in error_codes(response, context.version):
+                tally.errors[code] += 1
 
     def tallies(self) -> dict[Source, Tally]:
         return {Source(*key): self._tallies[key] for key in sorted(self._tallies)}
-
-
-def _count_errors(nodes: Sequence[Struct], level: Level, errors: Counter[int]) -> None:
-    for node in nodes:
-        if level.error_field and (code := getattr(node, level.error_field)):
-            errors[code] += 1
-        for field, below in level.arrays.items():
-            if isinstance(below, Level):
-                _count_errors(getattr(node, field) or (), below, errors)

@@ -10,11 +10,11 @@ import msgspec
 
 from odradek.cli.logs import printable
 from odradek.commands.findings import Finding
-from odradek.testkit.faults.layout import ERROR_FIELDS
 from odradek.testkit.findings.pacing import error_name
 from odradek.testkit.findings.traffic import Exchange
 from odradek.testkit.journal.bodies import keep, show
 from odradek.wire.declaration import Struct
+from odradek.wire.error_codes import ERROR_FIELDS
 
 _MOST_ELEMENTS = 5
 _LONGEST_TEXT = 120

@@ -3,10 +3,8 @@
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cache
 from typing import TYPE_CHECKING, Any, Generic, cast
 
 import trio
@@ -15,9 +13,9 @@ from odradek.broker.network.client import MAX_RESPONSE_BYTES, Client, Connection
 from odradek.broker.network.framing import FrameReader
 from odradek.conformance.check import Disconnected, Failed, Hung
 from odradek.conformance.display import show
-from odradek.wire.declaration import Request, ResponseT, Struct
+from odradek.wire.declaration import Request, ResponseT
+from odradek.wire.error_codes import error_codes
 from odradek.wire.errors import ErrorCode, MalformedMessage
-from odradek.wire.fields import ArrayOf, declared_fields
 from odradek.wire.frames import SIZE, read_response, request_frame
 from odradek.wire.messages.api_versions import ApiVersionsRequest
 
@@ -163,22 +161,3 @@ class Connection:
 
 def framed(payload: bytes) -> bytes:
     return SIZE.pack(len(payload)) + payload
-
-
-def error_codes(message: Struct) -> Iterator[int]:
-    """All of them, at whatever depth."""
-    codes, lists = _fields_with_errors(type(message))
-    for name in codes:
-        yield getattr(message, name)
-    for name in lists:
-        for member in getattr(message, name) or ():
-            yield from error_codes(member)
-
-
-@cache
-def _fields_with_errors(shape: type[Struct]) -> tuple[list[str], list[str]]:
-    fields = declared_fields(shape)
-    return (
-        [field.name for field in fields if field.name.endswith("error_code")],
-        [field.name for field in fields if isinstance(field.type, ArrayOf) and isinstance(field.type.element, type)],
-    )

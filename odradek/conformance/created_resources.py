@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import trio
 
 from odradek.conformance.check import CouldNotRun, Failed, NotSupported
-from odradek.conformance.connection import error_codes
 from odradek.conformance.display import plain, show
 from odradek.conformance.probe import Probe
 from odradek.wire.declaration import Request
+from odradek.wire.error_codes import error_codes
 from odradek.wire.errors import ErrorCode
 from odradek.wire.messages.consumer_group_describe import ConsumerGroupDescribeRequest
 from odradek.wire.messages.consumer_group_heartbeat import ConsumerGroupHeartbeatRequest

@@ -1,7 +1,6 @@
 """Produce: offsets, acknowledgements and limits. What a batch may hold is in records.py."""
 
 from odradek.conformance.check import CouldNotRun, check
-from odradek.conformance.connection import error_codes
 from odradek.conformance.drivers.batches import batch, records_in, values_in
 from odradek.conformance.drivers.partitions import (
     MEBIBYTE,
@@ -125,7 +124,9 @@ async def several_topics(t: Probe) -> None:
         raise CouldNotRun("auto-creation gave the two topics different leaders")
     request = first[0].produce_request(batch(b"one"))
     request.topic_data.append(second.produce_data(batch(b"two")))
-    t.equal("errors", list(error_codes(await t.ask(request, second.broker))), [ErrorCode.NONE, ErrorCode.NONE])
+    topics = (await t.ask(request, second.broker)).responses
+    codes = [partition.error_code for topic in topics for partition in topic.partition_responses]
+    t.equal("errors", codes, [ErrorCode.NONE, ErrorCode.NONE])
     t.equal("values", values_in(await first[0].read()) + values_in(await second.read()), [b"one", b"two"])
 
 

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from odradek.conformance.check import CouldNotRun, NotSupported
-from odradek.conformance.connection import error_codes
 from odradek.conformance.display import error_name
 from odradek.conformance.probe import Probe
+from odradek.wire.error_codes import error_codes
 from odradek.wire.messages.create_partitions import (
     CreatePartitionsAssignment,
     CreatePartitionsRequest,

@@ -14,7 +14,6 @@ from odradek.commands.journal import (
 from odradek.testkit.control.registry import CommandFailed, performs
 from odradek.testkit.control.waiting import NotYet, until
 from odradek.testkit.faults.selection import Selection, error_named
-from odradek.testkit.journal.bodies import errors_in
 from odradek.testkit.journal.journal import PENDING, Entry
 from odradek.testkit.journal.timeline import timeline, what_clients_sent
 
@@ -29,7 +28,7 @@ class _Query:
             raise CommandFailed("the journal is off: give it limits above 0")
 
     def takes(self, entry: Entry) -> bool:
-        return entry.is_in(self._selection) and (not self._error or self._error in errors_in(entry.shown_response()))
+        return entry.is_in(self._selection) and (not self._error or self._error in entry.errors)
 
     def __str__(self) -> str:
         return str(self._selection) + (f" with the error {self._error}" if self._error else "")

@@ -10,9 +10,8 @@ from functools import cache
 from typing import NamedTuple
 
 from odradek.wire.declaration import Api, Struct
+from odradek.wire.error_codes import ERROR_FIELDS
 from odradek.wire.fields import ArrayOf, declared_fields
-
-ERROR_FIELDS = ("error_code", "partition_error_code")
 
 # What a field says about the item that it belongs to. A request and its response often differ in the name.
 _ROLES = {

@@ -10,10 +10,11 @@ from odradek.testkit.findings.members import MEMBER_APIS, Members
 from odradek.testkit.findings.pacing import Retries, check_throttle, note_throttle
 from odradek.testkit.findings.sequences import Sequences
 from odradek.testkit.findings.staleness import Staleness
-from odradek.testkit.findings.traffic import Conversation, Exchange, Side, errors_in
+from odradek.testkit.findings.traffic import Conversation, Exchange, Side
 from odradek.testkit.findings.transactions import TRANSACTION_APIS, Transactions
 from odradek.wire.apis import APIS
 from odradek.wire.declaration import Buffer, Response
+from odradek.wire.error_codes import error_codes
 from odradek.wire.errors import ErrorCode, FrameCutOff, MalformedMessage
 from odradek.wire.frames import RequestHeader, read_request_body
 from odradek.wire.messages.api_versions import ApiVersionsRequest, ApiVersionsResponse
@@ -69,7 +70,7 @@ class ClientChecker:
 
     def answered(self, exchange: Exchange, response: Response) -> None:
         exchange.response, exchange.answered_at = response, self._now_s()
-        exchange.errors = errors_in(response, exchange.header.version)
+        exchange.errors = tuple(dict.fromkeys(error_codes(response, exchange.header.version)))
         request = exchange.request
         if request is None:
             return

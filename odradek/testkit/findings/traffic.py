@@ -1,11 +1,10 @@
 """What the rules look at: a connection, and one request on it with its response."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any, Literal, NamedTuple
 
 import msgspec
 
-from odradek.testkit.faults.layout import Level, response_layout
 from odradek.wire.declaration import Api, Buffer, Request, Response
 from odradek.wire.frames import RequestHeader
 from odradek.wire.messages.produce import TopicProduceData, TopicProduceResponse
@@ -57,19 +56,6 @@ class Exchange(msgspec.Struct, eq=False):
     @property
     def title(self) -> str:
         return f"{self.api.name if self.api else f'API key {self.header.api_key}'} v{self.header.version}"
-
-
-def errors_in(response: Response, version: int) -> tuple[int, ...]:
-    return tuple(dict.fromkeys(_errors(response, response_layout(response.api, version))))
-
-
-def _errors(node: Any, level: Level) -> Iterator[int]:
-    if level.error_field and (code := getattr(node, level.error_field)):
-        yield code
-    for name, below in level.arrays.items():
-        if isinstance(below, Level):
-            for element in getattr(node, name) or ():
-                yield from _errors(element, below)
 
 
 def first_batch(records: Buffer | None) -> BatchHeader | None:

@@ -16,9 +16,8 @@ import msgspec
 from msgspec.structs import replace
 
 from odradek.broker.settings.setting import SECRET_NAME
-from odradek.testkit.faults.layout import ERROR_FIELDS
 from odradek.wire.declaration import Fixed, Struct
-from odradek.wire.errors import ErrorCode, Refusal
+from odradek.wire.errors import Refusal
 from odradek.wire.fields import ArrayOf, WireType, declared_fields
 from odradek.wire.records.batch import iter_batches
 from odradek.wire.uuids import uuid_text
@@ -97,7 +96,3 @@ def values_of(shown: Any, names: tuple[str, ...]) -> Iterator[Any]:
                 yield value
             elif isinstance(value, list | dict):
                 yield from values_of(value, names)
-
-
-def errors_in(response: dict[str, Any] | None) -> list[str]:
-    return [ErrorCode(code).name for code in dict.fromkeys(values_of(response, ERROR_FIELDS)) if code]

@@ -15,8 +15,10 @@ from odradek.commands.journal import JournalEntry
 from odradek.testkit.faults.items import Item, items_in
 from odradek.testkit.faults.layout import request_layout, response_layout
 from odradek.testkit.faults.selection import ROLES, Selection
-from odradek.testkit.journal.bodies import errors_in, keep, show
+from odradek.testkit.journal.bodies import keep, show
 from odradek.wire.declaration import Api, Request, Response, Struct
+from odradek.wire.error_codes import error_codes
+from odradek.wire.errors import ErrorCode
 from odradek.wire.messages.fetch import FetchResponse
 
 PENDING = "pending"
@@ -50,6 +52,7 @@ class Entry(msgspec.Struct, gc=False):
     request: bytes | None
     response: bytes | None = None
     response_version: int = 0
+    errors: tuple[str, ...] = ()  # the names of the response's error codes, each once
     outcome: str = PENDING
     duration_s: float | None = None
     faults: list[tuple[int, str]] = []  # the id and the action of each that fired
@@ -71,7 +74,7 @@ class Entry(msgspec.Struct, gc=False):
         return show(self.response, self.api.response, self.response_version)
 
     def shown(self) -> JournalEntry:
-        items, response = self.items(), self.shown_response()
+        items = self.items()
 
         def named(role: str) -> list[str]:
             return list(dict.fromkeys(item[role] for item in items if item[role] is not None))
@@ -89,10 +92,10 @@ class Entry(msgspec.Struct, gc=False):
             groups=named("group"),
             transactional_ids=named("transactional_id"),
             outcome=self.outcome,
-            errors=errors_in(response),
+            errors=list(self.errors),
             faults=[rule_id for rule_id, _ in self.faults],
             request=show(self.request, self.api.request, self.version),
-            response=response,
+            response=self.shown_response(),
         )
 
 
@@ -151,6 +154,7 @@ class Journal:
             return
         self.size -= entry.size
         entry.response, entry.response_version = self._body(response), context.version
+        entry.errors = tuple(ErrorCode(code).name for code in dict.fromkeys(error_codes(response, context.version)))
         if isinstance(response, FetchResponse) and response.responses:
             # An incremental fetch need not name the partitions that it gets records from.
             answered = items_in(response, response_layout(response.api, context.version), context.node.metadata.image)

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from odradek.testkit.faults.rule import Rule
-from odradek.testkit.journal.bodies import errors_in, show, values_of
+from odradek.testkit.journal.bodies import show, values_of
 from odradek.testkit.journal.journal import PENDING, Entry, Journal, Note
 
 # What a healthy client sends all the time. Unless it met an error or a fault, or got records, it is only counted.
@@ -54,7 +54,7 @@ def timeline(journal: Journal, rules: Iterable[Rule], most: int) -> list[str]:
 
 def _describe(entry: Entry) -> str | None:
     response = entry.shown_response()
-    errors = errors_in(response)
+    errors = list(entry.errors)
     body = show(entry.request, entry.api.request, entry.version) if entry.api.name != "Fetch" else response
     records = sum(summary["count"] for summary in values_of(body, ("records",)))
     if entry.api.name in _ROUTINE and not (errors or entry.faults or records):
