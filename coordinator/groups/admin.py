@@ -16,41 +16,41 @@ from odradek.coordinator.offsets.records import OffsetCommitKey
 from odradek.wire.errors import ErrorCode, Refusal
 
 
-def delete_group(plan: OutcomeBuilder, group_id: str) -> None:
+def delete_group(builder: OutcomeBuilder, group_id: str) -> None:
     """The offsets go first, so that a crash part way leaves a group that can be deleted again."""
-    group, offsets = plan.directory.group(group_id), plan.directory.offsets
+    group, offsets = builder.table.group(group_id), builder.table.offsets
     if not group.is_empty:
         raise Refusal(ErrorCode.NON_EMPTY_GROUP)
     for topic in offsets.topics(group_id):
         for partition in offsets.in_topic(group_id, topic):
-            plan.write(OffsetCommitKey(group=group_id, topic=topic, partition=partition), None)
-    erase(plan, group)
+            builder.write(OffsetCommitKey(group=group_id, topic=topic, partition=partition), None)
+    erase(builder, group)
 
 
-def erase(plan: OutcomeBuilder, group: Group) -> None:
+def erase(builder: OutcomeBuilder, group: Group) -> None:
     if isinstance(group, ClassicGroup):
-        plan.write(GroupMetadataKey(group=group.id), None)
+        builder.write(GroupMetadataKey(group=group.id), None)
     else:
-        Draft(plan, group).erase_group()
+        Draft(builder, group).erase_group()
 
 
-def force_rebalance(plan: OutcomeBuilder, group_id: str, reason: str) -> None:
-    group = plan.directory.group(group_id)
+def force_rebalance(builder: OutcomeBuilder, group_id: str, reason: str) -> None:
+    group = builder.table.group(group_id)
     if isinstance(group, ClassicGroup):
-        plan.follow_ups.append(RebalanceNeeded(group_id, reason))
+        builder.follow_ups.append(RebalanceNeeded(group_id, reason))
     elif group.members:
-        target.raise_epoch(Draft(plan, group), reason)
+        target.raise_epoch(Draft(builder, group), reason)
 
 
-def age_sessions(plan: OutcomeBuilder, step_ms: int, is_gone: Callable[[int | None, str], bool]) -> None:
+def age_sessions(builder: OutcomeBuilder, step_ms: int, is_gone: Callable[[int | None, str], bool]) -> None:
     """The clock jumped. That time passes only for clients that are gone: a live one would have sent its heartbeats."""
-    for key, session in plan.directory.sessions.items():
+    for key, session in builder.table.sessions.items():
         if not is_gone(session.contact.connection_id, session.contact.client_id):
             continue
         aged = replace(session, heard_ms=session.heard_ms - step_ms)
-        left_ms = aged.heard_ms + aged.timeout_ms - plan.now.monotonic_ms
+        left_ms = aged.heard_ms + aged.timeout_ms - builder.now.monotonic_ms
         if left_ms <= 0:
-            plan.follow_ups.append(ClientGone(key.group_id, key.member_id))
+            builder.follow_ups.append(ClientGone(key.group_id, key.member_id))
         else:
-            plan.changes.append(SessionChanged(key, aged))
-            plan.schedule(key, left_ms)
+            builder.changes.append(SessionChanged(key, aged))
+            builder.schedule(key, left_ms)

@@ -13,10 +13,10 @@ from odradek.wire.messages.list_groups import ListedGroup
 _CLASSIC_MEMBER, _CONSUMER_MEMBER = 0, 1
 
 
-def list_groups(directory: GroupTable, states: Set[str], kinds: Set[str]) -> list[ListedGroup]:
+def list_groups(table: GroupTable, states: Set[str], kinds: Set[str]) -> list[ListedGroup]:
     """The filters are in lower case, and an empty one lets all pass."""
     listed = []
-    for group in directory.groups.values():
+    for group in table.groups.values():
         state = group.state.value
         if (not states or state.lower() in states) and (not kinds or group.kind in kinds):
             listed.append(
@@ -27,9 +27,9 @@ def list_groups(directory: GroupTable, states: Set[str], kinds: Set[str]) -> lis
     return listed
 
 
-def describe_classic_group(directory: GroupTable, group_id: str) -> DescribedGroup:
+def describe_classic_group(table: GroupTable, group_id: str) -> DescribedGroup:
     """The protocol, and the metadata that goes with it, are shown only once they are settled."""
-    group = directory.classic_group(group_id)
+    group = table.classic_group(group_id)
     is_stable = group.state is State.STABLE
     members = [
         DescribedGroupMember(
@@ -51,8 +51,8 @@ def describe_classic_group(directory: GroupTable, group_id: str) -> DescribedGro
     )
 
 
-def describe_consumer_group(directory: GroupTable, group_id: str) -> consumer.DescribedGroup:
-    group, image = directory.consumer_group(group_id), directory.image()
+def describe_consumer_group(table: GroupTable, group_id: str) -> consumer.DescribedGroup:
+    group, image = table.consumer_group(group_id), table.image()
     members = [
         consumer.Member(
             member_id=member.id,
@@ -74,7 +74,7 @@ def describe_consumer_group(directory: GroupTable, group_id: str) -> consumer.De
         group_state=group.state.value,
         group_epoch=group.epoch,
         assignment_epoch=group.assignment_epoch,
-        assignor_name=group.assignor(directory.settings["group.consumer.assignors"]),
+        assignor_name=group.assignor(table.settings["group.consumer.assignors"]),
         members=members,
     )
 

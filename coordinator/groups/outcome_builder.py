@@ -25,11 +25,11 @@ class Caller(msgspec.Struct, frozen=True):
 
 
 class OutcomeBuilder:
-    """Steps add to the plan and never touch the directory, so a refusal at any point leaves nothing behind."""
+    """Steps add to the builder and never touch the table, so a refusal at any point leaves nothing behind."""
 
-    def __init__(self, directory: GroupTable, now: Now) -> None:
-        self.directory = directory
-        self.settings = directory.settings
+    def __init__(self, table: GroupTable, now: Now) -> None:
+        self.table = table
+        self.settings = table.settings
         self.now = now
         self.records: list[Entry] = []
         self.changes: list[Any] = []
@@ -51,7 +51,7 @@ class OutcomeBuilder:
     def keep_alive(self, group_id: str, member_id: str, timeout_ms: int, contact: Contact | None = None) -> None:
         """Start the member's session afresh. Without a contact, its last one stands."""
         key = SessionTimeout(group_id, member_id)
-        session = Session(timeout_ms, self.now.monotonic_ms, contact or self.directory.sessions[key].contact)
+        session = Session(timeout_ms, self.now.monotonic_ms, contact or self.table.sessions[key].contact)
         self.changes.append(SessionChanged(key, session))
         self.schedule(key, timeout_ms)
 

@@ -23,45 +23,45 @@ class RefusedByConsumerGroup(Refusal):
     """Unlike a classic group, it does not echo the member id of a JoinGroup that it refuses."""
 
 
-def join(plan: OutcomeBuilder, request: JoinGroupRequest, caller: Caller) -> JoinGroupResponse | Parked:
+def join(builder: OutcomeBuilder, request: JoinGroupRequest, caller: Caller) -> JoinGroupResponse | Parked:
     """A group without members goes to whichever protocol comes first, with its offsets."""
-    group = plan.directory.groups.get(request.group_id)
+    group = builder.table.groups.get(request.group_id)
     if isinstance(group, ConsumerGroup) and group.members:
         try:
-            return classic_members.join(plan, group, request, caller)
+            return classic_members.join(builder, group, request, caller)
         except Refusal as refusal:
             raise RefusedByConsumerGroup(refusal.code, refusal.message) from None
     if not isinstance(group, ClassicGroup):
         if request.member_id:
             raise Refusal(ErrorCode.UNKNOWN_MEMBER_ID)
         if group is not None:
-            Draft(plan, group).erase_group()
+            Draft(builder, group).erase_group()
         group = ClassicGroup(request.group_id)
-        plan.write(GroupMetadataKey(group=group.id), empty_record("", 0, plan.now.ms))
-    return classic_join.join(plan, group, request, caller)
+        builder.write(GroupMetadataKey(group=group.id), empty_record("", 0, builder.now.ms))
+    return classic_join.join(builder, group, request, caller)
 
 
-def sync(plan: OutcomeBuilder, request: SyncGroupRequest, caller: Caller) -> SyncGroupResponse | Parked:
-    group = _group(plan, request.group_id)
+def sync(builder: OutcomeBuilder, request: SyncGroupRequest, caller: Caller) -> SyncGroupResponse | Parked:
+    group = _group(builder, request.group_id)
     if isinstance(group, ClassicGroup):
-        return classic_sync.sync(plan, group, request, caller)
-    return classic_members.sync(plan, group, request, caller)
+        return classic_sync.sync(builder, group, request, caller)
+    return classic_members.sync(builder, group, request, caller)
 
 
-def heartbeat(plan: OutcomeBuilder, request: HeartbeatRequest, caller: Caller) -> ErrorCode:
-    group = _group(plan, request.group_id)
+def heartbeat(builder: OutcomeBuilder, request: HeartbeatRequest, caller: Caller) -> ErrorCode:
+    group = _group(builder, request.group_id)
     if isinstance(group, ClassicGroup):
-        return classic_heartbeat.heartbeat(plan, group, request, caller)
-    return classic_members.heartbeat(plan, group, request, caller)
+        return classic_heartbeat.heartbeat(builder, group, request, caller)
+    return classic_members.heartbeat(builder, group, request, caller)
 
 
-def leave(plan: OutcomeBuilder, group_id: str, leavers: list[MemberIdentity]) -> list[ErrorCode]:
-    group = _group(plan, group_id)
+def leave(builder: OutcomeBuilder, group_id: str, leavers: list[MemberIdentity]) -> list[ErrorCode]:
+    group = _group(builder, group_id)
     if isinstance(group, ClassicGroup):
-        return classic_leave.leave(plan, group, leavers)
-    return classic_members.leave(plan, group, leavers)
+        return classic_leave.leave(builder, group, leavers)
+    return classic_members.leave(builder, group, leavers)
 
 
-def _group(plan: OutcomeBuilder, group_id: str) -> Group:
+def _group(builder: OutcomeBuilder, group_id: str) -> Group:
     """To a member, a group that does not exist is one that does not know it, and it joins afresh."""
-    return plan.directory.groups.get(group_id) or ClassicGroup(group_id)
+    return builder.table.groups.get(group_id) or ClassicGroup(group_id)

@@ -4,14 +4,14 @@ from typing import Any
 
 from odradek.coordinator.groups.classic import events as classic_events
 from odradek.coordinator.groups.classic import heartbeat as classic_heartbeat
-from odradek.coordinator.groups.classic import rebalance as rounds
+from odradek.coordinator.groups.classic import rebalance
 from odradek.coordinator.groups.classic import replay as classic_replay
 from odradek.coordinator.groups.classic.group import ClassicGroup
 from odradek.coordinator.groups.classic.records import GroupMetadataKey
 from odradek.coordinator.groups.consumer import membership
 from odradek.coordinator.groups.consumer import records as consumer_records
 from odradek.coordinator.groups.consumer import replay as consumer_replay
-from odradek.coordinator.groups.consumer.draft import Draft, Overdue
+from odradek.coordinator.groups.consumer.draft import Draft, RebalanceTimeout
 from odradek.coordinator.groups.consumer.group import ConsumerGroup
 from odradek.coordinator.groups.log_format import Entry, decode_entry, encode_entry
 from odradek.coordinator.groups.outcome_builder import OutcomeBuilder
@@ -61,38 +61,38 @@ class GroupShard(GroupTable):
             consumer_replay.apply(group, change)
 
     def on_loaded(self, now: Now) -> Outcome[None]:
-        plan = OutcomeBuilder(self, now)
+        builder = OutcomeBuilder(self, now)
         for group in self.groups.values():
             if isinstance(group, ClassicGroup):
-                classic_heartbeat.on_loaded(plan, group)
+                classic_heartbeat.on_loaded(builder, group)
             else:
-                membership.on_loaded(plan, group)
-        expiry.on_loaded(plan)
-        return plan.outcome(None)
+                membership.on_loaded(builder, group)
+        expiry.on_loaded(builder)
+        return builder.outcome(None)
 
     def on_event(
-        self, event: SessionTimeout | ClientGone | Overdue | classic_events.Event | expiry.Event, now: Now
+        self, event: SessionTimeout | ClientGone | RebalanceTimeout | classic_events.Event | expiry.Event, now: Now
     ) -> Outcome[None]:
-        plan = OutcomeBuilder(self, now)
+        builder = OutcomeBuilder(self, now)
         if isinstance(event, expiry.Event):
-            expiry.on_event(plan, event)
-        elif isinstance(event, SessionTimeout | ClientGone | Overdue):
-            self._on_silence(plan, event)
+            expiry.on_event(builder, event)
+        elif isinstance(event, SessionTimeout | ClientGone | RebalanceTimeout):
+            self._on_silence(builder, event)
         elif isinstance(group := self.groups.get(event.group_id), ClassicGroup):
-            rounds.on_event(plan, group, event)
-        return plan.outcome(None)
+            rebalance.on_event(builder, group, event)
+        return builder.outcome(None)
 
-    def _on_silence(self, plan: OutcomeBuilder, event: SessionTimeout | ClientGone | Overdue) -> None:
+    def _on_silence(self, builder: OutcomeBuilder, event: SessionTimeout | ClientGone | RebalanceTimeout) -> None:
         group, member_id = self.groups.get(event.group_id), event.member_id
         if isinstance(group, ConsumerGroup) and member_id in group.members:
-            what = "rebalance" if isinstance(event, Overdue) else "session"
-            membership.remove(Draft(plan, group), [member_id], f"the {what} of {member_id} timed out")
-        elif isinstance(event, Overdue):
+            what = "rebalance" if isinstance(event, RebalanceTimeout) else "session"
+            membership.remove(Draft(builder, group), [member_id], f"the {what} of {member_id} timed out")
+        elif isinstance(event, RebalanceTimeout):
             return
         elif isinstance(group, ClassicGroup):
-            classic_heartbeat.on_silence(plan, group, member_id, is_gone=isinstance(event, ClientGone))
+            classic_heartbeat.on_session_timeout(builder, group, member_id, is_gone=isinstance(event, ClientGone))
         else:
-            plan.end_session(event.group_id, member_id)
+            builder.end_session(event.group_id, member_id)
 
     def _replay_classic(self, group_id: str, value: Any) -> None:
         group = self.groups.get(group_id)

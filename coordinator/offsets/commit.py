@@ -38,7 +38,7 @@ class NewOffset(msgspec.Struct, frozen=True, gc=False):
 
 
 def commit(
-    plan: OutcomeBuilder,
+    builder: OutcomeBuilder,
     group_id: str,
     who: Committer,
     offsets: list[NewOffset],
@@ -46,52 +46,52 @@ def commit(
     retention_ms: int = -1,
 ) -> list[ErrorCode]:
     """An error for each offset. A refusal holds for them all."""
-    group = plan.directory.groups.get(group_id)
+    group = builder.table.groups.get(group_id)
     if group is None:
         if who.generation >= 0:
             raise Refusal(ErrorCode.GROUP_ID_NOT_FOUND if caller.version >= 9 else ErrorCode.ILLEGAL_GENERATION)
-        plan.changes.append(OffsetsGroupCreated(group_id))
+        builder.changes.append(OffsetsGroupCreated(group_id))
     elif who.generation >= 0 or not group.is_empty:
         if who.is_anonymous:
             raise Refusal(ErrorCode.UNKNOWN_MEMBER_ID)  # it would pull the position from under a running consumer
         if isinstance(group, ClassicGroup):
-            _admit_classic(plan, group, who, caller)
+            _admit_classic(builder, group, who, caller)
         elif caller.version < 9 and group.member(who.member_id).classic is None:
             raise Refusal(ErrorCode.UNSUPPORTED_VERSION)  # it could not be told that its epoch is stale
         else:
-            _check_member_epoch(group, who, _storable(plan, offsets), ErrorCode.STALE_MEMBER_EPOCH)
-    return store(plan, group_id, offsets, retention_ms)
+            _check_member_epoch(group, who, _storable(builder, offsets), ErrorCode.STALE_MEMBER_EPOCH)
+    return store(builder, group_id, offsets, retention_ms)
 
 
 def commit_in_transaction(
-    plan: OutcomeBuilder, group_id: str, who: Committer, offsets: list[NewOffset], producer: Producer, version: int
+    builder: OutcomeBuilder, group_id: str, who: Committer, offsets: list[NewOffset], producer: Producer, version: int
 ) -> list[ErrorCode]:
     """The offsets stay pending until the transaction's marker.
 
     Naming the member fences a worker that has lost its partitions (KIP-447). Older producers cannot, and are trusted.
     """
-    group = plan.directory.groups.get(group_id)
+    group = builder.table.groups.get(group_id)
     if group is None:
         if who.generation >= 0:
             raise Refusal(ErrorCode.GROUP_ID_NOT_FOUND if version >= 6 else ErrorCode.ILLEGAL_GENERATION)
-        plan.changes.append(OffsetsGroupCreated(group_id))
+        builder.changes.append(OffsetsGroupCreated(group_id))
     elif who.generation >= 0 or not group.is_empty:
         if isinstance(group, ClassicGroup):
             if not who.is_anonymous:
                 group.current_member(who.member_id, who.instance_id, who.generation)
         elif who != Committer():
             stale = ErrorCode.STALE_MEMBER_EPOCH if version >= 6 else ErrorCode.ILLEGAL_GENERATION
-            _check_member_epoch(group, who, _storable(plan, offsets), stale)
-    plan.transaction = producer
-    return store(plan, group_id, offsets)
+            _check_member_epoch(group, who, _storable(builder, offsets), stale)
+    builder.transaction = producer
+    return store(builder, group_id, offsets)
 
 
-def store(plan: OutcomeBuilder, group_id: str, offsets: list[NewOffset], retention_ms: int = -1) -> list[ErrorCode]:
+def store(builder: OutcomeBuilder, group_id: str, offsets: list[NewOffset], retention_ms: int = -1) -> list[ErrorCode]:
     """Whoever asks. The offsets go in one batch, so a crash keeps all of them or none."""
-    max_metadata = plan.settings["offset.metadata.max.bytes"]
-    now_ms = plan.now.ms
+    max_metadata = builder.settings["offset.metadata.max.bytes"]
+    now_ms = builder.now.ms
     expiry_ms = NO_EXPIRY if retention_ms == -1 else max(0, min(now_ms + retention_ms, _INT64_MAX))
-    plan.atomic = True
+    builder.atomic = True
     errors = []
     for new in offsets:
         if _is_too_large(new.metadata, max_metadata):
@@ -105,7 +105,7 @@ def store(plan: OutcomeBuilder, group_id: str, offsets: list[NewOffset], retenti
             expire_timestamp=expiry_ms,
             topic_id=new.topic_id if expiry_ms == NO_EXPIRY else ZERO_UUID,  # no version of the record has both
         )
-        plan.write(OffsetCommitKey(group=group_id, topic=new.topic, partition=new.partition), value)
+        builder.write(OffsetCommitKey(group=group_id, topic=new.topic, partition=new.partition), value)
         errors.append(ErrorCode.NONE)
     return errors
 
@@ -115,18 +115,18 @@ def _is_too_large(metadata: str, max_metadata: int) -> bool:
     return len(metadata) * 2 > max_metadata and len(metadata.encode("utf-16-le", "replace")) > 2 * max_metadata
 
 
-def _storable(plan: OutcomeBuilder, offsets: list[NewOffset]) -> list[NewOffset]:
+def _storable(builder: OutcomeBuilder, offsets: list[NewOffset]) -> list[NewOffset]:
     """An offset that is refused for its size does not make the others stale."""
-    max_metadata = plan.settings["offset.metadata.max.bytes"]
+    max_metadata = builder.settings["offset.metadata.max.bytes"]
     return [new for new in offsets if not _is_too_large(new.metadata, max_metadata)]
 
 
-def _admit_classic(plan: OutcomeBuilder, group: ClassicGroup, who: Committer, caller: Caller) -> None:
+def _admit_classic(builder: OutcomeBuilder, group: ClassicGroup, who: Committer, caller: Caller) -> None:
     """Consumers commit as they give up their partitions, so an open round is no obstacle."""
     member = group.current_member(who.member_id, who.instance_id, who.generation)
     if group.state is State.COMPLETING:
         raise Refusal(ErrorCode.REBALANCE_IN_PROGRESS)  # it has the new generation, but not yet its partitions
-    plan.keep_alive(group.id, member.id, member.session_timeout_ms, caller.contact)
+    builder.keep_alive(group.id, member.id, member.session_timeout_ms, caller.contact)
 
 
 def _check_member_epoch(group: ConsumerGroup, who: Committer, offsets: list[NewOffset], stale: ErrorCode) -> None:

@@ -6,8 +6,8 @@ from odradek.coordinator.offsets.records import OffsetCommitKey
 from odradek.wire.errors import ErrorCode, Refusal
 
 
-def delete_offsets(plan: OutcomeBuilder, group_id: str, partitions: list[tuple[str, int]]) -> list[ErrorCode]:
-    group = plan.directory.group(group_id)
+def delete_offsets(builder: OutcomeBuilder, group_id: str, partitions: list[tuple[str, int]]) -> list[ErrorCode]:
+    group = builder.table.group(group_id)
     if not group.is_empty and group.protocol_type != CONSUMER_PROTOCOL_TYPE:
         raise Refusal(ErrorCode.NON_EMPTY_GROUP)  # there is no telling what its members read
     subscribed = group.subscribed_topics()
@@ -16,7 +16,7 @@ def delete_offsets(plan: OutcomeBuilder, group_id: str, partitions: list[tuple[s
         if subscribed is None or topic in subscribed:
             errors.append(ErrorCode.GROUP_SUBSCRIBED_TO_TOPIC)
             continue
-        if plan.directory.offsets.holds(group_id, topic, index):
-            plan.write(OffsetCommitKey(group=group_id, topic=topic, partition=index), None)
+        if builder.table.offsets.holds(group_id, topic, index):
+            builder.write(OffsetCommitKey(group=group_id, topic=topic, partition=index), None)
         errors.append(ErrorCode.NONE)
     return errors

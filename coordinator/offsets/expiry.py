@@ -44,43 +44,43 @@ class Sweep(msgspec.Struct, frozen=True):
 Event = CheckDue | TopicsDeleted | Sweep
 
 
-def on_loaded(plan: OutcomeBuilder) -> None:
+def on_loaded(builder: OutcomeBuilder) -> None:
     """Topics may have been deleted while nobody was coordinating."""
-    _schedule_check(plan)
-    for group_id in plan.directory.groups:
-        if topics := plan.directory.offsets.topics(group_id):
-            plan.schedule(Sweep(group_id, tuple(topics), by_age=False), 0)
+    _schedule_check(builder)
+    for group_id in builder.table.groups:
+        if topics := builder.table.offsets.topics(group_id):
+            builder.schedule(Sweep(group_id, tuple(topics), by_age=False), 0)
 
 
-def on_event(plan: OutcomeBuilder, event: Event) -> None:
-    directory = plan.directory
+def on_event(builder: OutcomeBuilder, event: Event) -> None:
+    table = builder.table
     match event:
         case CheckDue():
-            _schedule_check(plan)
-            for group_id in directory.groups:
-                plan.schedule(Sweep(group_id, tuple(directory.offsets.topics(group_id)), by_age=True), 0)
+            _schedule_check(builder)
+            for group_id in table.groups:
+                builder.schedule(Sweep(group_id, tuple(table.offsets.topics(group_id)), by_age=True), 0)
         case TopicsDeleted():
             deleted = set(event.names)
-            for group_id in directory.groups:
-                if topics := [topic for topic in directory.offsets.topics(group_id) if topic in deleted]:
-                    plan.schedule(Sweep(group_id, tuple(topics), by_age=False, deleted_at=event.position), 0)
+            for group_id in table.groups:
+                if topics := [topic for topic in table.offsets.topics(group_id) if topic in deleted]:
+                    builder.schedule(Sweep(group_id, tuple(topics), by_age=False, deleted_at=event.position), 0)
         case Sweep():
-            if group := directory.groups.get(event.group_id):
-                _sweep(plan, group, event)
+            if group := table.groups.get(event.group_id):
+                _sweep(builder, group, event)
 
 
-def _schedule_check(plan: OutcomeBuilder) -> None:
-    due_ms = plan.now.ageing_ms + plan.settings["offsets.retention.check.interval.ms"]
-    plan.timers.append(AgeingTimer(CheckDue(), due_ms))
+def _schedule_check(builder: OutcomeBuilder) -> None:
+    due_ms = builder.now.ageing_ms + builder.settings["offsets.retention.check.interval.ms"]
+    builder.timers.append(AgeingTimer(CheckDue(), due_ms))
 
 
-def _sweep(plan: OutcomeBuilder, group: Group, sweep: Sweep) -> None:
-    offsets, image = plan.directory.offsets, plan.directory.image()
+def _sweep(builder: OutcomeBuilder, group: Group, sweep: Sweep) -> None:
+    offsets, image = builder.table.offsets, builder.table.image()
     if not sweep.topics:
         if sweep.by_age and group.is_empty and not offsets.has_any(group.id):
-            admin.erase(plan, group)
+            admin.erase(builder, group)
         return
-    has_expired = _expiry_rule(plan, group) if sweep.by_age else None
+    has_expired = _expiry_rule(builder, group) if sweep.by_age else None
     seen = done = 0
     while done < len(sweep.topics) and seen < _OFFSETS_PER_STEP:
         topic = sweep.topics[done]
@@ -93,16 +93,16 @@ def _sweep(plan: OutcomeBuilder, group: Group, sweep: Sweep) -> None:
             if is_orphan or (
                 has_expired and has_expired(topic, value) and not offsets.is_pending(group.id, topic, index)
             ):
-                plan.write(OffsetCommitKey(group=group.id, topic=topic, partition=index), None)
-                if len(plan.records) >= _DELETIONS_PER_STEP:
-                    plan.schedule(replace(sweep, topics=sweep.topics[done:]), 0)
+                builder.write(OffsetCommitKey(group=group.id, topic=topic, partition=index), None)
+                if len(builder.records) >= _DELETIONS_PER_STEP:
+                    builder.schedule(replace(sweep, topics=sweep.topics[done:]), 0)
                     return
         seen += len(commits) + 1
         done += 1
-    plan.schedule(replace(sweep, topics=sweep.topics[done:]), 0)
+    builder.schedule(replace(sweep, topics=sweep.topics[done:]), 0)
 
 
-def _expiry_rule(plan: OutcomeBuilder, group: Group) -> Callable[[str, OffsetCommitValue], bool] | None:
+def _expiry_rule(builder: OutcomeBuilder, group: Group) -> Callable[[str, OffsetCommitValue], bool] | None:
     """None if nothing can expire now, as it is not known what the members read."""
     empty_since_ms = None
     if isinstance(group, ClassicGroup):
@@ -113,13 +113,13 @@ def _expiry_rule(plan: OutcomeBuilder, group: Group) -> Callable[[str, OffsetCom
     subscribed = group.subscribed_topics()
     if subscribed is None:
         return None
-    retention_ms: int = plan.settings["offsets.retention.minutes"] * 60_000
+    retention_ms: int = builder.settings["offsets.retention.minutes"] * 60_000
 
     def has_expired(topic: str, value: OffsetCommitValue) -> bool:
         if topic in subscribed:
             return False
         if value.expire_timestamp != NO_EXPIRY:
-            return plan.now.age_of(value.commit_timestamp) >= value.expire_timestamp - value.commit_timestamp
-        return plan.now.age_of(value.commit_timestamp if empty_since_ms is None else empty_since_ms) >= retention_ms
+            return builder.now.age_of(value.commit_timestamp) >= value.expire_timestamp - value.commit_timestamp
+        return builder.now.age_of(value.commit_timestamp if empty_since_ms is None else empty_since_ms) >= retention_ms
 
     return has_expired

@@ -14,15 +14,15 @@ NO_OFFSET = -1
 
 
 def fetch(
-    directory: GroupTable, request: OffsetFetchRequestGroup, *, require_stable: bool
+    table: GroupTable, request: OffsetFetchRequestGroup, *, require_stable: bool
 ) -> list[OffsetFetchResponseTopics]:
     """The topics go by name. Without any, all of the group's offsets are meant. An unknown group simply has none."""
-    _check_member(directory, request)
-    group_id, image = request.group_id, directory.image()
-    committed = directory.offsets.committed(group_id)
+    _check_member(table, request)
+    group_id, image = request.group_id, table.image()
+    committed = table.offsets.committed(group_id)
 
     def answer(topic: str, index: int) -> OffsetFetchResponsePartitions:
-        if require_stable and directory.offsets.is_pending(group_id, topic, index):
+        if require_stable and table.offsets.is_pending(group_id, topic, index):
             # The last owner's transaction is still open: reading on from the old offset could repeat its work.
             return no_offset(index, ErrorCode.UNSTABLE_OFFSET_COMMIT)
         commit = committed.get(topic, {}).get(index)
@@ -58,8 +58,8 @@ def _found(index: int, commit: Commit) -> OffsetFetchResponsePartitions:
     )
 
 
-def _check_member(directory: GroupTable, request: OffsetFetchRequestGroup) -> None:
-    group = directory.groups.get(request.group_id)
+def _check_member(table: GroupTable, request: OffsetFetchRequestGroup) -> None:
+    group = table.groups.get(request.group_id)
     if not isinstance(group, ConsumerGroup) or (request.member_id is None and request.member_epoch < 0):
         return
     member = group.member(request.member_id or "")

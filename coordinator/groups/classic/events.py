@@ -8,7 +8,7 @@ class RebalanceNeeded(msgspec.Struct, frozen=True):
     reason: str
 
 
-class CountJoins(msgspec.Struct, frozen=True):
+class TryCompleteJoin(msgspec.Struct, frozen=True):
     """The round may have all that it waits for."""
 
     group_id: str
@@ -22,7 +22,7 @@ class SyncDeadline(msgspec.Struct, frozen=True):
     group_id: str
 
 
-Event = RebalanceNeeded | CountJoins | JoinDeadline | SyncDeadline
+Event = RebalanceNeeded | TryCompleteJoin | JoinDeadline | SyncDeadline
 
 
 class InJoin(msgspec.Struct, frozen=True):

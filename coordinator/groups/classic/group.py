@@ -8,7 +8,7 @@ import msgspec
 from odradek.coordinator.groups.classic.records import GroupMetadataValue, MemberMetadata
 from odradek.coordinator.groups.classic.states import State
 from odradek.coordinator.groups.embedded import CONSUMER_PROTOCOL_TYPE, read_topics
-from odradek.coordinator.groups.rebalances import Rebalance
+from odradek.coordinator.groups.rebalance_history import Rebalance
 from odradek.wire.errors import ErrorCode, Refusal
 
 
@@ -47,9 +47,9 @@ class ClassicGroup:
         self.supporters: Counter[str] = Counter()  # protocol -> members that have it
 
         # Soft state. Dictionaries serve as sets, for their order.
-        self.handed_out: dict[str, None] = {}  # ids whose owners have yet to join with them (KIP-394)
+        self.pending_members: dict[str, None] = {}  # ids whose owners have yet to join with them (KIP-394)
         self.joining: dict[str, None] = {}  # parked in JoinGroup
-        self.newcomers: dict[str, None] = {}  # have not been part of a generation yet
+        self.new_members: dict[str, None] = {}  # have not been part of a generation yet
         self.syncing: dict[str, None] = {}  # parked in SyncGroup
         self.unsynced: dict[str, None] = {}  # have sent no SyncGroup in this generation
         self.initial_delay_left_ms: int | None = None  # None unless the round began with an empty group

@@ -1,7 +1,7 @@
 """Heartbeat, and what happens to a member whose heartbeats stop."""
 
 from odradek.coordinator.groups.classic import rebalance
-from odradek.coordinator.groups.classic.events import CountJoins, RebalanceNeeded
+from odradek.coordinator.groups.classic.events import RebalanceNeeded, TryCompleteJoin
 from odradek.coordinator.groups.classic.group import ClassicGroup
 from odradek.coordinator.groups.classic.states import State
 from odradek.coordinator.groups.outcome_builder import Caller, OutcomeBuilder
@@ -10,31 +10,31 @@ from odradek.wire.errors import ErrorCode
 from odradek.wire.messages.heartbeat import HeartbeatRequest
 
 
-def heartbeat(plan: OutcomeBuilder, group: ClassicGroup, request: HeartbeatRequest, caller: Caller) -> ErrorCode:
+def heartbeat(builder: OutcomeBuilder, group: ClassicGroup, request: HeartbeatRequest, caller: Caller) -> ErrorCode:
     """The error is how a member learns that a round is open."""
     member = group.current_member(request.member_id, request.group_instance_id, request.generation_id)
-    plan.keep_alive(group.id, member.id, member.session_timeout_ms, caller.contact)
+    builder.keep_alive(group.id, member.id, member.session_timeout_ms, caller.contact)
     return ErrorCode.REBALANCE_IN_PROGRESS if group.state is State.PREPARING else ErrorCode.NONE
 
 
-def on_silence(plan: OutcomeBuilder, group: ClassicGroup, member_id: str, *, is_gone: bool) -> None:
+def on_session_timeout(builder: OutcomeBuilder, group: ClassicGroup, member_id: str, *, is_gone: bool) -> None:
     member = group.members.get(member_id)
     if member is None:
-        rebalance.drop(plan, group, member_id)
-        plan.follow_ups.append(CountJoins(group.id))
+        rebalance.drop(builder, group, member_id)
+        builder.follow_ups.append(TryCompleteJoin(group.id))
         return
     # Its connection answers in order, so no heartbeat can get past a parked request.
     is_parked = member_id in group.joining or member_id in group.syncing
-    if is_parked and not is_gone and member_id not in group.newcomers:
-        plan.keep_alive(group.id, member_id, member.session_timeout_ms)
+    if is_parked and not is_gone and member_id not in group.new_members:
+        builder.keep_alive(group.id, member_id, member.session_timeout_ms)
         return
-    rebalance.drop(plan, group, member_id)
-    plan.follow_ups.append(RebalanceNeeded(group.id, f"the session of {member_id} timed out"))
+    rebalance.drop(builder, group, member_id)
+    builder.follow_ups.append(RebalanceNeeded(group.id, f"the session of {member_id} timed out"))
 
 
-def on_loaded(plan: OutcomeBuilder, group: ClassicGroup) -> None:
+def on_loaded(builder: OutcomeBuilder, group: ClassicGroup) -> None:
     """Every member gets a whole session to find the new coordinator."""
     for member in group.members.values():
-        plan.keep_alive(group.id, member.id, member.session_timeout_ms, Contact(None, member.client_id))
-    if len(group.members) > plan.settings["group.max.size"]:
-        plan.follow_ups.append(RebalanceNeeded(group.id, "the group is larger than group.max.size"))
+        builder.keep_alive(group.id, member.id, member.session_timeout_ms, Contact(None, member.client_id))
+    if len(group.members) > builder.settings["group.max.size"]:
+        builder.follow_ups.append(RebalanceNeeded(group.id, "the group is larger than group.max.size"))

@@ -5,10 +5,10 @@ from uuid import UUID
 from msgspec.structs import replace
 
 from odradek.coordinator.groups.classic import rebalance
-from odradek.coordinator.groups.classic.events import CountJoins, InJoin, RebalanceNeeded
+from odradek.coordinator.groups.classic.events import InJoin, RebalanceNeeded, TryCompleteJoin
 from odradek.coordinator.groups.classic.group import ClassicGroup, Member, elect_protocol
 from odradek.coordinator.groups.classic.records import GroupMetadataKey
-from odradek.coordinator.groups.classic.replay import IdHandedOut, MemberJoined, MemberUpdated
+from odradek.coordinator.groups.classic.replay import MemberJoined, MemberUpdated, PendingMemberAdded
 from odradek.coordinator.groups.classic.states import State
 from odradek.coordinator.groups.outcome_builder import Caller, OutcomeBuilder
 from odradek.coordinator.groups.sessions import SessionTimeout
@@ -17,7 +17,7 @@ from odradek.wire.errors import ErrorCode, Refusal
 from odradek.wire.messages.join_group import JoinGroupRequest, JoinGroupResponse
 
 # A newcomer that gave up and reconnected comes back under another id, so its parked request must not count for ever.
-_NEWCOMER_PATIENCE_MS = 5 * 60 * 1000
+_NEW_MEMBER_JOIN_TIMEOUT_MS = 5 * 60 * 1000
 _MAX_STRING_BYTES = 32767
 _MAX_ID_PREFIX = 8000  # characters, so that a member id always fits a protocol string
 _MAX_REASON = 255
@@ -25,20 +25,20 @@ _MAX_REASON = 255
 Answer = JoinGroupResponse | Parked
 
 
-def join(plan: OutcomeBuilder, group: ClassicGroup, request: JoinGroupRequest, caller: Caller) -> Answer:
+def join(builder: OutcomeBuilder, group: ClassicGroup, request: JoinGroupRequest, caller: Caller) -> Answer:
     _check_storable(request, caller)
-    if not _has_room(group, request.member_id, plan.settings["group.max.size"]):
-        if request.member_id in group.members or request.member_id in group.handed_out:
-            rebalance.drop(plan, group, request.member_id)
-            plan.follow_ups.append(CountJoins(group.id))
+    if not _has_room(group, request.member_id, builder.settings["group.max.size"]):
+        if request.member_id in group.members or request.member_id in group.pending_members:
+            rebalance.drop(builder, group, request.member_id)
+            builder.follow_ups.append(TryCompleteJoin(group.id))
         return JoinGroupResponse(error_code=ErrorCode.GROUP_MAX_SIZE_REACHED)
     if not group.accepts(request.protocol_type, offered_protocols(request)):
         return JoinGroupResponse(error_code=ErrorCode.INCONSISTENT_GROUP_PROTOCOL, member_id=request.member_id)
     if not request.member_id:
-        return _join_without_id(plan, group, request, caller)
-    if request.member_id in group.handed_out and request.group_instance_id is None:
-        return _park(plan, group, member_from(request.member_id, request, caller), request, caller, "joined")
-    return _rejoin(plan, group, group.member(request.member_id, request.group_instance_id), request, caller)
+        return _join_without_id(builder, group, request, caller)
+    if request.member_id in group.pending_members and request.group_instance_id is None:
+        return _park(builder, group, member_from(request.member_id, request, caller), request, caller, "joined")
+    return _rejoin(builder, group, group.member(request.member_id, request.group_instance_id), request, caller)
 
 
 def offered_protocols(request: JoinGroupRequest) -> dict[str, bytes]:
@@ -71,49 +71,51 @@ def _has_room(group: ClassicGroup, member_id: str, max_size: int) -> bool:
     return member_id in present or len(present) < max_size
 
 
-def _join_without_id(plan: OutcomeBuilder, group: ClassicGroup, request: JoinGroupRequest, caller: Caller) -> Answer:
+def _join_without_id(builder: OutcomeBuilder, group: ClassicGroup, request: JoinGroupRequest, caller: Caller) -> Answer:
     # franz-go relies on the prefix to see that a static leader's old id was its own.
     instance_id = request.group_instance_id
     prefix = caller.contact.client_id if instance_id is None else instance_id
     member_id = f"{prefix[:_MAX_ID_PREFIX]}-{UUID(bytes=caller.random.randbytes(16), version=4)}"
     if must_fetch_id_first(request, caller):
-        plan.changes.append(IdHandedOut(group.id, member_id))
-        plan.keep_alive(group.id, member_id, request.session_timeout_ms, caller.contact)
+        builder.changes.append(PendingMemberAdded(group.id, member_id))
+        builder.keep_alive(group.id, member_id, request.session_timeout_ms, caller.contact)
         return JoinGroupResponse(error_code=ErrorCode.MEMBER_ID_REQUIRED, member_id=member_id)
     if instance_id in group.static_members:
-        return _take_over(plan, group, group.members[group.static_members[instance_id]], member_id, request, caller)
-    return _park(plan, group, member_from(member_id, request, caller), request, caller, "joined")
+        return _take_over(builder, group, group.members[group.static_members[instance_id]], member_id, request, caller)
+    return _park(builder, group, member_from(member_id, request, caller), request, caller, "joined")
 
 
 def _rejoin(
-    plan: OutcomeBuilder, group: ClassicGroup, member: Member, request: JoinGroupRequest, caller: Caller
+    builder: OutcomeBuilder, group: ClassicGroup, member: Member, request: JoinGroupRequest, caller: Caller
 ) -> Answer:
     """An unchanged member has probably just lost our answer. A stable group's leader rejoins to have it reassigned."""
     updated = _updated(member, request, caller)
     has_changed = list(updated.protocols.items()) != list(member.protocols.items())
     is_leader = member.id == group.leader
     if has_changed or group.state is State.PREPARING or (is_leader and group.state is State.STABLE):
-        return _park(plan, group, updated, request, caller, "changed its metadata" if has_changed else "joined again")
-    plan.keep_alive(group.id, member.id, member.session_timeout_ms, caller.contact)
+        return _park(
+            builder, group, updated, request, caller, "changed its metadata" if has_changed else "joined again"
+        )
+    builder.keep_alive(group.id, member.id, member.session_timeout_ms, caller.contact)
     return _current_generation(group, member.id, group.leader, list(group.members.values()) if is_leader else [])
 
 
 def _take_over(
-    plan: OutcomeBuilder, group: ClassicGroup, old: Member, member_id: str, request: JoinGroupRequest, caller: Caller
+    builder: OutcomeBuilder, group: ClassicGroup, old: Member, member_id: str, request: JoinGroupRequest, caller: Caller
 ) -> Answer:
     """A static member has restarted. It gets a new id, which fences its earlier self, and keeps its assignment."""
     member = replace(_updated(old, request, caller), id=member_id)
     members = [member if other is old else other for other in group.members.values()]
-    rebalance.release(plan, group, old.id, ErrorCode.FENCED_INSTANCE_ID)
-    plan.end_session(group.id, old.id)
+    rebalance.release(builder, group, old.id, ErrorCode.FENCED_INSTANCE_ID)
+    builder.end_session(group.id, old.id)
     # While the leader is assigning, it does so to the old id: that takes another round too.
     if group.state is not State.STABLE or elect_protocol(members) != group.protocol:
-        return _park(plan, group, member, request, caller, "restarted", replaces=old.id)
+        return _park(builder, group, member, request, caller, "restarted", replaces=old.id)
     is_leader = old.id == group.leader
     leader = member.id if is_leader else group.leader
-    plan.write(GroupMetadataKey(group=group.id), group.stable_record(members, leader, plan.now.ms))
-    plan.changes.append(MemberUpdated(group.id, member))
-    plan.keep_alive(group.id, member.id, member.session_timeout_ms, caller.contact)
+    builder.write(GroupMetadataKey(group=group.id), group.stable_record(members, leader, builder.now.ms))
+    builder.changes.append(MemberUpdated(group.id, member))
+    builder.keep_alive(group.id, member.id, member.session_timeout_ms, caller.contact)
     if is_leader and caller.version >= 9:
         # The leader has to know that it leads, as it watches the topics for the whole group (KIP-814).
         return replace(_current_generation(group, member.id, leader, members), skip_assignment=True)
@@ -122,7 +124,7 @@ def _take_over(
 
 
 def _park(
-    plan: OutcomeBuilder,
+    builder: OutcomeBuilder,
     group: ClassicGroup,
     member: Member,
     request: JoinGroupRequest,
@@ -131,11 +133,11 @@ def _park(
     replaces: str | None = None,
 ) -> Parked:
     reason = f"{member.id} {what}: {request.reason[:_MAX_REASON]}" if request.reason else f"{member.id} {what}"
-    plan.changes.append(MemberJoined(group.id, member, request.protocol_type, replaces))
-    plan.keep_alive(group.id, member.id, member.session_timeout_ms, caller.contact)
-    if member.id in group.newcomers or (member.id not in group.members and replaces is None):
-        plan.schedule(SessionTimeout(group.id, member.id), _NEWCOMER_PATIENCE_MS)
-    plan.follow_ups.append(RebalanceNeeded(group.id, reason))
+    builder.changes.append(MemberJoined(group.id, member, request.protocol_type, replaces))
+    builder.keep_alive(group.id, member.id, member.session_timeout_ms, caller.contact)
+    if member.id in group.new_members or (member.id not in group.members and replaces is None):
+        builder.schedule(SessionTimeout(group.id, member.id), _NEW_MEMBER_JOIN_TIMEOUT_MS)
+    builder.follow_ups.append(RebalanceNeeded(group.id, reason))
     return Parked(InJoin(group.id, member.id))
 
 
@@ -148,7 +150,7 @@ def _current_generation(
         protocol_name=group.protocol,
         leader=leader or "",
         member_id=member_id,
-        members=rebalance.roster(members, group.protocol),
+        members=rebalance.member_metadata(members, group.protocol),
     )
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Container
 
-from odradek.coordinator.groups.classic import rebalance as rounds
+from odradek.coordinator.groups.classic import rebalance
 from odradek.coordinator.groups.classic.events import RebalanceNeeded
 from odradek.coordinator.groups.classic.group import ClassicGroup
 from odradek.coordinator.groups.outcome_builder import OutcomeBuilder
@@ -10,7 +10,7 @@ from odradek.wire.errors import ErrorCode, Refusal
 from odradek.wire.messages.leave_group import MemberIdentity
 
 
-def leave(plan: OutcomeBuilder, group: ClassicGroup, leavers: list[MemberIdentity]) -> list[ErrorCode]:
+def leave(builder: OutcomeBuilder, group: ClassicGroup, leavers: list[MemberIdentity]) -> list[ErrorCode]:
     """One rebalance serves them all."""
     errors = []
     gone: dict[str, None] = {}
@@ -21,16 +21,16 @@ def leave(plan: OutcomeBuilder, group: ClassicGroup, leavers: list[MemberIdentit
             errors.append(refusal.code)
             continue
         gone[member_id] = None
-        rounds.drop(plan, group, member_id)
+        rebalance.drop(builder, group, member_id)
         errors.append(ErrorCode.NONE)
     if gone:
-        plan.follow_ups.append(RebalanceNeeded(group.id, f"{', '.join(gone)} left"))
+        builder.follow_ups.append(RebalanceNeeded(group.id, f"{', '.join(gone)} left"))
     return errors
 
 
 def _identify(group: ClassicGroup, leaver: MemberIdentity, gone: Container[str]) -> str:
     """An administrator names a static member by its instance id alone."""
-    if leaver.member_id in group.handed_out and leaver.member_id not in gone:
+    if leaver.member_id in group.pending_members and leaver.member_id not in gone:
         return leaver.member_id
     instance_id = leaver.group_instance_id
     holder = leaver.member_id if instance_id is None else group.static_members.get(instance_id, "")

@@ -3,22 +3,22 @@
 from typing import assert_never
 
 from odradek.coordinator.groups.classic.events import (
-    CountJoins,
     Event,
     InJoin,
     InSync,
     JoinDeadline,
     RebalanceNeeded,
     SyncDeadline,
+    TryCompleteJoin,
 )
 from odradek.coordinator.groups.classic.group import ClassicGroup, Member, elect_protocol, empty_record
 from odradek.coordinator.groups.classic.records import GroupMetadataKey
 from odradek.coordinator.groups.classic.replay import (
     InitialDelayExtended,
+    JoinCompleted,
     MemberDropped,
     ParkedReleased,
-    RoundClosed,
-    RoundOpened,
+    RebalancePrepared,
 )
 from odradek.coordinator.groups.classic.states import NEXT_STATES, State
 from odradek.coordinator.groups.outcome_builder import OutcomeBuilder
@@ -28,49 +28,51 @@ from odradek.wire.messages.join_group import JoinGroupResponse, JoinGroupRespons
 from odradek.wire.messages.sync_group import SyncGroupResponse
 
 
-def on_event(plan: OutcomeBuilder, group: ClassicGroup, event: Event) -> None:
+def on_event(builder: OutcomeBuilder, group: ClassicGroup, event: Event) -> None:
     match event:
         case RebalanceNeeded():
             if State.PREPARING in NEXT_STATES[group.state]:
-                _open(plan, group, event.reason)
-            plan.follow_ups.append(CountJoins(group.id))
-        case CountJoins():
-            if group.state is State.PREPARING and _is_everyone_in(group):
-                _close(plan, group)
+                _prepare_rebalance(builder, group, event.reason)
+            builder.follow_ups.append(TryCompleteJoin(group.id))
+        case TryCompleteJoin():
+            if group.state is State.PREPARING and _have_all_joined(group):
+                _complete_join(builder, group)
         case JoinDeadline():
-            if group.state is State.PREPARING and not _extend_initial_delay(plan, group):
-                _close(plan, group)
+            if group.state is State.PREPARING and not _extend_initial_delay(builder, group):
+                _complete_join(builder, group)
         case SyncDeadline():
-            _drop_unsynced(plan, group)
+            _drop_unsynced(builder, group)
         case _:
             assert_never(event)
 
 
-def drop(plan: OutcomeBuilder, group: ClassicGroup, member_id: str) -> None:
+def drop(builder: OutcomeBuilder, group: ClassicGroup, member_id: str) -> None:
     """Take a member out. The caller sees to the rebalance."""
-    release(plan, group, member_id, ErrorCode.UNKNOWN_MEMBER_ID)
-    plan.changes.append(MemberDropped(group.id, member_id))
-    plan.end_session(group.id, member_id)
+    release(builder, group, member_id, ErrorCode.UNKNOWN_MEMBER_ID)
+    builder.changes.append(MemberDropped(group.id, member_id))
+    builder.end_session(group.id, member_id)
 
 
-def release(plan: OutcomeBuilder, group: ClassicGroup, member_id: str, error: ErrorCode) -> None:
+def release(builder: OutcomeBuilder, group: ClassicGroup, member_id: str, error: ErrorCode) -> None:
     """Fail whatever request the member has parked."""
     if member_id in group.joining:
         kept_id = "" if error is ErrorCode.UNKNOWN_MEMBER_ID else member_id
-        plan.replies.append(Reply(InJoin(group.id, member_id), JoinGroupResponse(error_code=error, member_id=kept_id)))
+        builder.replies.append(
+            Reply(InJoin(group.id, member_id), JoinGroupResponse(error_code=error, member_id=kept_id))
+        )
     if member_id in group.syncing:
-        plan.replies.append(Reply(InSync(group.id, member_id), SyncGroupResponse(error_code=error)))
+        builder.replies.append(Reply(InSync(group.id, member_id), SyncGroupResponse(error_code=error)))
 
 
-def release_all(plan: OutcomeBuilder, group: ClassicGroup) -> None:
+def release_all(builder: OutcomeBuilder, group: ClassicGroup) -> None:
     """Whoever is parked has to join again."""
     for member_id in group.joining | group.syncing:
-        release(plan, group, member_id, ErrorCode.REBALANCE_IN_PROGRESS)
-        plan.keep_alive(group.id, member_id, group.members[member_id].session_timeout_ms)
-    plan.changes.append(ParkedReleased(group.id))
+        release(builder, group, member_id, ErrorCode.REBALANCE_IN_PROGRESS)
+        builder.keep_alive(group.id, member_id, group.members[member_id].session_timeout_ms)
+    builder.changes.append(ParkedReleased(group.id))
 
 
-def roster(members: list[Member], protocol: str | None) -> list[JoinGroupResponseMember]:
+def member_metadata(members: list[Member], protocol: str | None) -> list[JoinGroupResponseMember]:
     """What the leader needs to work out an assignment."""
     return [
         JoinGroupResponseMember(
@@ -80,82 +82,84 @@ def roster(members: list[Member], protocol: str | None) -> list[JoinGroupRespons
     ]
 
 
-def _open(plan: OutcomeBuilder, group: ClassicGroup, reason: str) -> None:
+def _prepare_rebalance(builder: OutcomeBuilder, group: ClassicGroup, reason: str) -> None:
     timeout_ms, delay_left_ms = group.rebalance_timeout_ms(), None
     if group.state is State.EMPTY:
         if not group.members:
             return
         # Members tend to start together, and a short wait spares them a rebalance each (KIP-134).
-        delay_ms = plan.settings["group.initial.rebalance.delay.ms"]
+        delay_ms = builder.settings["group.initial.rebalance.delay.ms"]
         if delay_ms:
             timeout_ms, delay_left_ms = delay_ms, max(timeout_ms - delay_ms, 0)
         else:
             timeout_ms = delay_left_ms = 0
     for member_id in group.syncing:
         refusal = SyncGroupResponse(error_code=ErrorCode.REBALANCE_IN_PROGRESS)
-        plan.replies.append(Reply(InSync(group.id, member_id), refusal))
-        plan.keep_alive(group.id, member_id, group.members[member_id].session_timeout_ms)
-    plan.changes.append(RoundOpened(group.id, reason, plan.now.ms, delay_left_ms))
-    plan.cancel(SyncDeadline(group.id))
-    plan.schedule(JoinDeadline(group.id), timeout_ms)
+        builder.replies.append(Reply(InSync(group.id, member_id), refusal))
+        builder.keep_alive(group.id, member_id, group.members[member_id].session_timeout_ms)
+    builder.changes.append(RebalancePrepared(group.id, reason, builder.now.ms, delay_left_ms))
+    builder.cancel(SyncDeadline(group.id))
+    builder.schedule(JoinDeadline(group.id), timeout_ms)
 
 
-def _is_everyone_in(group: ClassicGroup) -> bool:
+def _have_all_joined(group: ClassicGroup) -> bool:
     """An empty group cannot know who is still to come, so its first round ends by the clock alone."""
-    return group.initial_delay_left_ms is None and len(group.joining) == len(group.members) and not group.handed_out
+    return (
+        group.initial_delay_left_ms is None and len(group.joining) == len(group.members) and not group.pending_members
+    )
 
 
-def _extend_initial_delay(plan: OutcomeBuilder, group: ClassicGroup) -> bool:
+def _extend_initial_delay(builder: OutcomeBuilder, group: ClassicGroup) -> bool:
     """As in Kafka, newcomers prolong the wait only for a group's very first generation."""
     left_ms = group.initial_delay_left_ms
     if not (left_ms and group.grew and group.generation == 0):
         return False
-    delay_ms = min(plan.settings["group.initial.rebalance.delay.ms"], left_ms)
-    plan.changes.append(InitialDelayExtended(group.id, left_ms - delay_ms))
-    plan.schedule(JoinDeadline(group.id), delay_ms)
+    delay_ms = min(builder.settings["group.initial.rebalance.delay.ms"], left_ms)
+    builder.changes.append(InitialDelayExtended(group.id, left_ms - delay_ms))
+    builder.schedule(JoinDeadline(group.id), delay_ms)
     return True
 
 
-def _close(plan: OutcomeBuilder, group: ClassicGroup) -> None:
+def _complete_join(builder: OutcomeBuilder, group: ClassicGroup) -> None:
     """Static members that missed the round stay in: only their session timeout removes them."""
     members = []
     for member in group.members.values():
         if member.id in group.joining or member.instance_id is not None:
             members.append(member)
         else:
-            drop(plan, group, member.id)
-    plan.cancel(JoinDeadline(group.id))
+            drop(builder, group, member.id)
+    builder.cancel(JoinDeadline(group.id))
     if not members:
-        record = empty_record(group.protocol_type, group.generation + 1, plan.now.ms)
-        plan.write(GroupMetadataKey(group=group.id), record)
+        record = empty_record(group.protocol_type, group.generation + 1, builder.now.ms)
+        builder.write(GroupMetadataKey(group=group.id), record)
     elif not group.joining:
         # Nobody is here to lead. The floor keeps a timeout of zero from becoming a busy loop.
-        plan.schedule(JoinDeadline(group.id), max(group.rebalance_timeout_ms(), 1000))
+        builder.schedule(JoinDeadline(group.id), max(group.rebalance_timeout_ms(), 1000))
     else:
-        _start_generation(plan, group, members)
+        _start_generation(builder, group, members)
 
 
-def _start_generation(plan: OutcomeBuilder, group: ClassicGroup, members: list[Member]) -> None:
+def _start_generation(builder: OutcomeBuilder, group: ClassicGroup, members: list[Member]) -> None:
     protocol = elect_protocol(members)
     leader = group.leader if group.leader in group.joining else next(iter(group.joining))
-    plan.changes.append(RoundClosed(group.id, protocol, leader, plan.now.ms))
+    builder.changes.append(JoinCompleted(group.id, protocol, leader, builder.now.ms))
     for member in members:
-        plan.keep_alive(group.id, member.id, member.session_timeout_ms)
+        builder.keep_alive(group.id, member.id, member.session_timeout_ms)
         response = JoinGroupResponse(
             generation_id=group.generation + 1,
             protocol_type=group.protocol_type,
             protocol_name=protocol,
             leader=leader,
             member_id=member.id,
-            members=roster(members, protocol) if member.id == leader else [],
+            members=member_metadata(members, protocol) if member.id == leader else [],
         )
-        plan.replies.append(Reply(InJoin(group.id, member.id), response))
-    plan.schedule(SyncDeadline(group.id), max(member.rebalance_timeout_ms for member in members))
+        builder.replies.append(Reply(InJoin(group.id, member.id), response))
+    builder.schedule(SyncDeadline(group.id), max(member.rebalance_timeout_ms for member in members))
 
 
-def _drop_unsynced(plan: OutcomeBuilder, group: ClassicGroup) -> None:
+def _drop_unsynced(builder: OutcomeBuilder, group: ClassicGroup) -> None:
     """Heartbeats would keep such a member alive for ever, while nobody reads its partitions."""
     for member_id in group.unsynced:
-        drop(plan, group, member_id)
+        drop(builder, group, member_id)
     if group.unsynced:
-        plan.follow_ups.append(RebalanceNeeded(group.id, f"{', '.join(group.unsynced)} did not sync in time"))
+        builder.follow_ups.append(RebalanceNeeded(group.id, f"{', '.join(group.unsynced)} did not sync in time"))

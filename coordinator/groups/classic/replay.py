@@ -8,14 +8,14 @@ from msgspec.structs import replace
 from odradek.coordinator.groups.classic.group import ClassicGroup, Member
 from odradek.coordinator.groups.classic.records import GroupMetadataValue
 from odradek.coordinator.groups.classic.states import NEXT_STATES, State
-from odradek.coordinator.groups.rebalances import with_rebalance
+from odradek.coordinator.groups.rebalance_history import with_rebalance
 
 
 class _Change(msgspec.Struct, frozen=True):
     group_id: str
 
 
-class IdHandedOut(_Change, frozen=True):
+class PendingMemberAdded(_Change, frozen=True):
     member_id: str
 
 
@@ -45,7 +45,7 @@ class Downgraded(_Change, frozen=True):
     pass
 
 
-class RoundOpened(_Change, frozen=True):
+class RebalancePrepared(_Change, frozen=True):
     reason: str
     at_ms: int
     initial_delay_left_ms: int | None
@@ -55,7 +55,7 @@ class InitialDelayExtended(_Change, frozen=True):
     left_ms: int
 
 
-class RoundClosed(_Change, frozen=True):
+class JoinCompleted(_Change, frozen=True):
     protocol: str
     leader: str
     at_ms: int
@@ -67,15 +67,15 @@ class SyncArrived(_Change, frozen=True):
 
 
 Change = (
-    IdHandedOut
+    PendingMemberAdded
     | MemberJoined
     | MemberUpdated
     | MemberDropped
     | ParkedReleased
     | Downgraded
-    | RoundOpened
+    | RebalancePrepared
     | InitialDelayExtended
-    | RoundClosed
+    | JoinCompleted
     | SyncArrived
 )
 
@@ -109,15 +109,15 @@ def replay(group: ClassicGroup, value: GroupMetadataValue) -> None:
             assignment=stored.assignment,
         )
         _put(group, member)
-    group.joining, group.newcomers, group.syncing = {}, {}, {}
+    group.joining, group.new_members, group.syncing = {}, {}, {}
     group.unsynced = {member_id: None for member_id in group.unsynced if member_id in group.members}
     group.initial_delay_left_ms = None
 
 
 def apply(group: ClassicGroup, change: Change) -> None:
     match change:
-        case IdHandedOut():
-            group.handed_out[change.member_id] = None
+        case PendingMemberAdded():
+            group.pending_members[change.member_id] = None
         case MemberJoined():
             _join(group, change)
         case MemberUpdated():
@@ -128,12 +128,12 @@ def apply(group: ClassicGroup, change: Change) -> None:
             group.joining, group.syncing = {}, {}
         case Downgraded():
             group.was_downgraded = True
-        case RoundOpened():
-            _open_round(group, change)
+        case RebalancePrepared():
+            _prepare_rebalance(group, change)
         case InitialDelayExtended():
             group.initial_delay_left_ms, group.grew = change.left_ms, False
-        case RoundClosed():
-            _close_round(group, change)
+        case JoinCompleted():
+            _complete_join(group, change)
         case SyncArrived():
             group.unsynced.pop(change.member_id, None)
             if change.is_parked:
@@ -147,7 +147,7 @@ def _move(group: ClassicGroup, state: State, at_ms: int) -> None:
     group.state, group.state_since_ms = state, at_ms
 
 
-def _open_round(group: ClassicGroup, change: RoundOpened) -> None:
+def _prepare_rebalance(group: ClassicGroup, change: RebalancePrepared) -> None:
     if group.state is State.COMPLETING:
         for member in list(group.members.values()):
             group.members[member.id] = replace(member, assignment=b"")
@@ -158,13 +158,13 @@ def _open_round(group: ClassicGroup, change: RoundOpened) -> None:
     group.rebalances = with_rebalance(group.rebalances, group.generation + 1, change.reason)
 
 
-def _close_round(group: ClassicGroup, change: RoundClosed) -> None:
+def _complete_join(group: ClassicGroup, change: JoinCompleted) -> None:
     _move(group, State.COMPLETING, change.at_ms)
     group.generation += 1
     group.protocol, group.leader = change.protocol, change.leader
     group.subscriptions = tuple(member.metadata(change.protocol) for member in group.members.values())
     group.was_downgraded = False
-    group.joining, group.newcomers = {}, {}
+    group.joining, group.new_members = {}, {}
     group.unsynced = dict.fromkeys(group.members)
     group.initial_delay_left_ms = None
 
@@ -177,8 +177,8 @@ def _join(group: ClassicGroup, change: MemberJoined) -> None:
         if was_leader:
             group.leader = member.id
     elif member.id not in group.members:
-        group.handed_out.pop(member.id, None)
-        group.newcomers[member.id] = None
+        group.pending_members.pop(member.id, None)
+        group.new_members[member.id] = None
         group.grew = True
     _put(group, member)
     group.protocol_type = change.protocol_type
@@ -196,7 +196,7 @@ def _put(group: ClassicGroup, member: Member) -> None:
 
 
 def _drop(group: ClassicGroup, member_id: str) -> None:
-    for waiting in (group.handed_out, group.joining, group.newcomers, group.syncing, group.unsynced):
+    for waiting in (group.pending_members, group.joining, group.new_members, group.syncing, group.unsynced):
         waiting.pop(member_id, None)
     member = group.members.pop(member_id, None)
     if member is None:

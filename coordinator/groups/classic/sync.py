@@ -14,7 +14,7 @@ from odradek.wire.messages.sync_group import SyncGroupRequest, SyncGroupResponse
 
 
 def sync(
-    plan: OutcomeBuilder, group: ClassicGroup, request: SyncGroupRequest, caller: Caller
+    builder: OutcomeBuilder, group: ClassicGroup, request: SyncGroupRequest, caller: Caller
 ) -> SyncGroupResponse | Parked:
     member = group.current_member(request.member_id, request.group_instance_id, request.generation_id)
     # A consumer group told each member its own favourite. Another name in the answer, or the error, is fatal to it.
@@ -26,26 +26,26 @@ def sync(
         raise Refusal(ErrorCode.REBALANCE_IN_PROGRESS)
     must_wait = group.state is State.COMPLETING and member.id != group.leader
     if group.state is State.COMPLETING and not must_wait:
-        member = _share_out(plan, group, request)[member.id]
-    plan.changes.append(SyncArrived(group.id, member.id, is_parked=must_wait))
-    plan.keep_alive(group.id, member.id, member.session_timeout_ms, caller.contact)
+        member = _store_assignment(builder, group, request)[member.id]
+    builder.changes.append(SyncArrived(group.id, member.id, is_parked=must_wait))
+    builder.keep_alive(group.id, member.id, member.session_timeout_ms, caller.contact)
     if must_wait:
         return Parked(InSync(group.id, member.id))
-    return replace(_share_of(group, member), protocol_name=request.protocol_name or group.protocol)
+    return replace(_assignment_response(group, member), protocol_name=request.protocol_name or group.protocol)
 
 
-def _share_out(plan: OutcomeBuilder, group: ClassicGroup, request: SyncGroupRequest) -> dict[str, Member]:
+def _store_assignment(builder: OutcomeBuilder, group: ClassicGroup, request: SyncGroupRequest) -> dict[str, Member]:
     """The record makes the group stable. A member that the leader left out gets no bytes."""
     shares = {share.member_id: share.assignment for share in request.assignments}
     members = {member.id: replace(member, assignment=shares.get(member.id, b"")) for member in group.members.values()}
-    plan.write(GroupMetadataKey(group=group.id), group.stable_record(members.values(), group.leader, plan.now.ms))
+    builder.write(GroupMetadataKey(group=group.id), group.stable_record(members.values(), group.leader, builder.now.ms))
     for member_id in group.syncing:
-        plan.replies.append(Reply(InSync(group.id, member_id), _share_of(group, members[member_id])))
-        plan.keep_alive(group.id, member_id, members[member_id].session_timeout_ms)
+        builder.replies.append(Reply(InSync(group.id, member_id), _assignment_response(group, members[member_id])))
+        builder.keep_alive(group.id, member_id, members[member_id].session_timeout_ms)
     return members
 
 
-def _share_of(group: ClassicGroup, member: Member) -> SyncGroupResponse:
+def _assignment_response(group: ClassicGroup, member: Member) -> SyncGroupResponse:
     return SyncGroupResponse(
         protocol_type=group.protocol_type, protocol_name=group.protocol, assignment=member.assignment
     )

@@ -6,7 +6,7 @@ moves it a step, its SyncGroup fetches the result, and its Heartbeat sends it ro
 
 from odradek.coordinator.groups.classic import join as classic_join
 from odradek.coordinator.groups.consumer import membership, migration, target
-from odradek.coordinator.groups.consumer.draft import Draft, Overdue
+from odradek.coordinator.groups.consumer.draft import Draft, RebalanceTimeout
 from odradek.coordinator.groups.consumer.group import ConsumerGroup, Member
 from odradek.coordinator.groups.consumer.reconcile import reconcile, wanted_by
 from odradek.coordinator.groups.consumer.replay import ToldToRejoin
@@ -21,10 +21,10 @@ from odradek.wire.messages.sync_group import SyncGroupRequest, SyncGroupResponse
 from odradek.wire.uuids import random_uuid, uuid_text
 
 
-def join(plan: OutcomeBuilder, group: ConsumerGroup, request: JoinGroupRequest, caller: Caller) -> JoinGroupResponse:
-    if plan.settings["group.consumer.migration.policy"].lower() == "disabled":
+def join(builder: OutcomeBuilder, group: ConsumerGroup, request: JoinGroupRequest, caller: Caller) -> JoinGroupResponse:
+    if builder.settings["group.consumer.migration.policy"].lower() == "disabled":
         raise Refusal(ErrorCode.INCONSISTENT_GROUP_PROTOCOL)
-    draft = Draft(plan, group)
+    draft = Draft(builder, group)
     instance_id = request.group_instance_id
     earlier = group.members[group.static_members[instance_id]] if instance_id in group.static_members else None
     if earlier is None:
@@ -48,14 +48,14 @@ def join(plan: OutcomeBuilder, group: ConsumerGroup, request: JoinGroupRequest, 
     if not turns_classic:
         target.update_target(draft)
     if not turns_classic or draft.group.assignment_epoch == draft.group.epoch:
-        owned = migration.partitions_of(subscription.owned_partitions, plan.directory.image())
+        owned = migration.partitions_of(subscription.owned_partitions, builder.table.image())
         reconcile(draft, member_id, owned, has_new_topics=has_new_topics)
     member = draft.group.members[member_id]
-    membership.keep_alive(plan, group.id, member, caller.contact)
-    plan.changes.append(ToldToRejoin(group.id, member_id, False))
-    plan.schedule(Overdue(group.id, member_id), profile.rebalance_timeout_ms)  # for its SyncGroup
+    membership.keep_alive(builder, group.id, member, caller.contact)
+    builder.changes.append(ToldToRejoin(group.id, member_id, False))
+    builder.schedule(RebalanceTimeout(group.id, member_id), profile.rebalance_timeout_ms)  # for its SyncGroup
     if turns_classic:
-        reason = None if migration.needs_no_round(draft.group) else f"{member_id} came back as a classic member"
+        reason = None if migration.needs_no_rebalance(draft.group) else f"{member_id} came back as a classic member"
         migration.downgrade(draft, reason)
     return JoinGroupResponse(
         generation_id=member.epoch,
@@ -65,42 +65,42 @@ def join(plan: OutcomeBuilder, group: ConsumerGroup, request: JoinGroupRequest, 
     )
 
 
-def sync(plan: OutcomeBuilder, group: ConsumerGroup, request: SyncGroupRequest, caller: Caller) -> SyncGroupResponse:
+def sync(builder: OutcomeBuilder, group: ConsumerGroup, request: SyncGroupRequest, caller: Caller) -> SyncGroupResponse:
     member = _current_member(group, request.member_id, request.group_instance_id, request.generation_id)
     assert member.classic is not None
     # Its JoinGroup may have been answered before the upgrade, and the error for a wrong protocol is fatal to clients.
     names = (None, member.classic.supported_protocols[0].name, group.told_protocols.get(member.id))
     if request.protocol_type not in (None, CONSUMER_PROTOCOL_TYPE) or request.protocol_name not in names:
         raise Refusal(ErrorCode.INCONSISTENT_GROUP_PROTOCOL)
-    membership.keep_alive(plan, group.id, member, caller.contact)
+    membership.keep_alive(builder, group.id, member, caller.contact)
     if group.assignment_epoch > member.epoch and member.state is not MemberState.UNREVOKED:
-        return SyncGroupResponse(error_code=_send_round(plan, group, member))
+        return SyncGroupResponse(error_code=_request_rejoin(builder, group, member))
     if member.id not in group.told_to_rejoin:
-        plan.cancel(Overdue(group.id, member.id))
-    assignment = migration.classic_assignment(member, member.assigned, plan.directory.image())
+        builder.cancel(RebalanceTimeout(group.id, member.id))
+    assignment = migration.classic_assignment(member, member.assigned, builder.table.image())
     return SyncGroupResponse(
         protocol_type=request.protocol_type, protocol_name=request.protocol_name, assignment=assignment
     )
 
 
-def heartbeat(plan: OutcomeBuilder, group: ConsumerGroup, request: HeartbeatRequest, caller: Caller) -> ErrorCode:
+def heartbeat(builder: OutcomeBuilder, group: ConsumerGroup, request: HeartbeatRequest, caller: Caller) -> ErrorCode:
     member = _current_member(group, request.member_id, request.group_instance_id, request.generation_id)
-    membership.keep_alive(plan, group.id, member, caller.contact)
+    membership.keep_alive(builder, group.id, member, caller.contact)
     if all(other.classic for other in group.members.values()):  # so no other heartbeat will bring a new target
-        draft = Draft(plan, group)
+        draft = Draft(builder, group)
         target.follow_topics(draft)
         if target.is_target_due(draft):
-            return _send_round(plan, group, member)
+            return _request_rejoin(builder, group, member)
     if member.epoch < group.assignment_epoch or member.state is MemberState.UNREVOKED:
-        return _send_round(plan, group, member)
+        return _request_rejoin(builder, group, member)
     if member.state is MemberState.UNRELEASED:
-        wanted = wanted_by(group, member, plan.directory.image())
+        wanted = wanted_by(group, member, builder.table.image())
         if all(group.owners.get(partition, member.id) == member.id for partition in wanted):
-            return _send_round(plan, group, member)
+            return _request_rejoin(builder, group, member)
     return ErrorCode.NONE
 
 
-def leave(plan: OutcomeBuilder, group: ConsumerGroup, leavers: list[MemberIdentity]) -> list[ErrorCode]:
+def leave(builder: OutcomeBuilder, group: ConsumerGroup, leavers: list[MemberIdentity]) -> list[ErrorCode]:
     """Administrators remove members of the new protocol this way too."""
     errors = []
     gone: dict[str, None] = {}
@@ -114,7 +114,7 @@ def leave(plan: OutcomeBuilder, group: ConsumerGroup, leavers: list[MemberIdenti
         else:
             errors.append(ErrorCode.NONE)
     if gone:
-        membership.remove(Draft(plan, group), list(gone), f"{', '.join(gone)} left")
+        membership.remove(Draft(builder, group), list(gone), f"{', '.join(gone)} left")
     return errors
 
 
@@ -137,9 +137,9 @@ def _current_member(group: ConsumerGroup, member_id: str, instance_id: str | Non
     return member
 
 
-def _send_round(plan: OutcomeBuilder, group: ConsumerGroup, member: Member) -> ErrorCode:
+def _request_rejoin(builder: OutcomeBuilder, group: ConsumerGroup, member: Member) -> ErrorCode:
     """The rebalance timeout runs from the first time that the member is told."""
     if member.id not in group.told_to_rejoin:
-        plan.changes.append(ToldToRejoin(group.id, member.id, True))
-        plan.schedule(Overdue(group.id, member.id), member.profile.rebalance_timeout_ms)
+        builder.changes.append(ToldToRejoin(group.id, member.id, True))
+        builder.schedule(RebalanceTimeout(group.id, member.id), member.profile.rebalance_timeout_ms)
     return ErrorCode.REBALANCE_IN_PROGRESS

@@ -15,7 +15,7 @@ from odradek.coordinator.groups.consumer.replay import replay
 from odradek.coordinator.groups.outcome_builder import OutcomeBuilder
 
 
-class Overdue(msgspec.Struct, frozen=True):
+class RebalanceTimeout(msgspec.Struct, frozen=True):
     """The rebalance timeout has passed while the group waited for this member to let go, to rejoin or to sync."""
 
     group_id: str
@@ -23,8 +23,8 @@ class Overdue(msgspec.Struct, frozen=True):
 
 
 class Draft:
-    def __init__(self, plan: OutcomeBuilder, group: ConsumerGroup) -> None:
-        self.plan = plan
+    def __init__(self, builder: OutcomeBuilder, group: ConsumerGroup) -> None:
+        self.builder = builder
         self.group = self.original = group
 
     def put_epoch(self, epoch: int, topics_hash: int) -> None:
@@ -66,7 +66,7 @@ class Draft:
         self._write(records.ConsumerGroupCurrentMemberAssignmentKey(**ids), None)
         self._write(records.ConsumerGroupTargetAssignmentMemberKey(**ids), None)
         self._write(records.ConsumerGroupMemberMetadataKey(**ids), None)
-        self.plan.cancel(Overdue(self.group.id, member_id))
+        self.builder.cancel(RebalanceTimeout(self.group.id, member_id))
 
     def erase_group(self) -> None:
         """The draft is of no use afterwards."""
@@ -75,13 +75,13 @@ class Draft:
         for pattern in list(self.group.matches):
             self.put_matches(pattern, None)
         self._write(records.ConsumerGroupTargetAssignmentMetadataKey(group_id=self.group.id), None)
-        self.plan.write(records.ConsumerGroupMetadataKey(group_id=self.group.id), None)
+        self.builder.write(records.ConsumerGroupMetadataKey(group_id=self.group.id), None)
 
     def _write(self, key: records.Key, value: Any) -> None:
         if self.group is self.original:
             self.group = self.group.copy()
         replay(self.group, key, value)
-        self.plan.write(key, value)
+        self.builder.write(key, value)
 
 
 def _stored(epochs: dict[Partition, int]) -> list[records.TopicPartitions]:

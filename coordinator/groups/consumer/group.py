@@ -13,7 +13,7 @@ import msgspec
 from odradek.coordinator.groups.consumer.records import ClassicMemberMetadata, ConsumerGroupMemberMetadataValue
 from odradek.coordinator.groups.consumer.states import MemberState, State
 from odradek.coordinator.groups.embedded import CONSUMER_PROTOCOL_TYPE
-from odradek.coordinator.groups.rebalances import Rebalance
+from odradek.coordinator.groups.rebalance_history import Rebalance
 from odradek.wire.errors import ErrorCode, Refusal
 
 Partition = tuple[bytes, int]

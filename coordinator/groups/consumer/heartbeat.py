@@ -11,7 +11,7 @@ from odradek.coordinator.groups.consumer.group import Member, Partition, by_topi
 from odradek.coordinator.groups.consumer.reconcile import reconcile
 from odradek.coordinator.groups.consumer.records import ConsumerGroupMemberMetadataValue
 from odradek.coordinator.groups.consumer.settings import setting_ms
-from odradek.coordinator.groups.consumer.states import AWAY_EPOCH, JOIN_EPOCH, LEAVE_EPOCH
+from odradek.coordinator.groups.consumer.states import JOIN_EPOCH, LEAVE_EPOCH, STATIC_LEAVE_EPOCH
 from odradek.coordinator.groups.outcome_builder import Caller, OutcomeBuilder
 from odradek.coordinator.groups.table import BrokerSettings, GroupTable
 from odradek.wire.errors import ErrorCode, Refusal
@@ -25,19 +25,19 @@ from odradek.wire.uuids import random_uuid, uuid_text
 
 
 def heartbeat(
-    plan: OutcomeBuilder,
+    builder: OutcomeBuilder,
     request: ConsumerGroupHeartbeatRequest,
     caller: Caller,
     matches: target.Matches | Refusal | None = None,
 ) -> ConsumerGroupHeartbeatResponse:
     """The request has passed `check_request`. A pattern's refusal comes after any about the group or the member."""
     try:
-        draft = _open(plan, request)
+        draft = _open(builder, request)
     except migration.UnreadableMember as refusal:
         # Kafka answers the parked requests before it looks at the members' bytes.
-        rebalance.release_all(plan, plan.directory.classic_group(request.group_id))
+        rebalance.release_all(builder, builder.table.classic_group(request.group_id))
         return ConsumerGroupHeartbeatResponse(error_code=refusal.code, error_message=refusal.message)
-    if request.member_epoch in (LEAVE_EPOCH, AWAY_EPOCH):
+    if request.member_epoch in (LEAVE_EPOCH, STATIC_LEAVE_EPOCH):
         return _leave(draft, request)
     owned = _owned(request)
     member_id = request.member_id or uuid_text(random_uuid(caller.random))  # from version 1 the client picks it
@@ -51,44 +51,46 @@ def heartbeat(
     has_new_topics = target.update_member(draft, member_id, _profile(before.profile, request, caller), matches)
     target.update_target(draft)
     member = reconcile(draft, member_id, owned, has_new_topics=has_new_topics)
-    membership.keep_alive(plan, request.group_id, member, caller.contact)
+    membership.keep_alive(builder, request.group_id, member, caller.contact)
     must_tell = _is_full(request) or member.assigned.keys() != before.assigned.keys()
     topics = by_topic(member.assigned) if must_tell else {}
     assignment = Assignment(topic_partitions=[TopicPartitions(topic_id=id_, partitions=topics[id_]) for id_ in topics])
     return ConsumerGroupHeartbeatResponse(
         member_id=member_id,
         member_epoch=member.epoch,
-        heartbeat_interval_ms=setting_ms(plan, request.group_id, "heartbeat.interval.ms"),
+        heartbeat_interval_ms=setting_ms(builder, request.group_id, "heartbeat.interval.ms"),
         assignment=assignment if must_tell else None,
     )
 
 
 def check_request(request: ConsumerGroupHeartbeatRequest, version: int, settings: BrokerSettings) -> None:
     """All that is wrong whatever state the group is in."""
-    if flaw := _flaw(request, version):
-        raise Refusal(ErrorCode.INVALID_REQUEST, flaw)
+    if error := _validation_error(request, version):
+        raise Refusal(ErrorCode.INVALID_REQUEST, error)
     assignors = settings["group.consumer.assignors"]
     if request.server_assignor not in (None, *assignors):
         message = f"There is no assignor {request.server_assignor}. The broker has: {', '.join(assignors)}."
         raise Refusal(ErrorCode.UNSUPPORTED_ASSIGNOR, message)
 
 
-def pattern_to_match(directory: GroupTable, request: ConsumerGroupHeartbeatRequest) -> str:
+def pattern_to_match(table: GroupTable, request: ConsumerGroupHeartbeatRequest) -> str:
     """The member's pattern if the metadata has changed since it was last matched, or else nothing."""
-    pattern, group = request.subscribed_topic_regex, directory.groups.get(request.group_id)
+    pattern, group = request.subscribed_topic_regex, table.groups.get(request.group_id)
     if request.member_epoch < JOIN_EPOCH:
         return ""
     if group is None or isinstance(group, ClassicGroup):
         return pattern or ""
     if pattern is None and request.member_id in group.members:
         pattern = group.members[request.member_id].pattern
-    return pattern if pattern and group.matched_at.get(pattern) != directory.image().revision else ""
+    return pattern if pattern and group.matched_at.get(pattern) != table.image().revision else ""
 
 
-def _flaw(request: ConsumerGroupHeartbeatRequest, version: int) -> str | None:
+def _validation_error(request: ConsumerGroupHeartbeatRequest, version: int) -> str | None:
     is_joining = request.member_epoch == JOIN_EPOCH
     names = {
-        "MemberId": None if version == 0 and request.member_epoch in (JOIN_EPOCH, AWAY_EPOCH) else request.member_id,
+        "MemberId": None
+        if version == 0 and request.member_epoch in (JOIN_EPOCH, STATIC_LEAVE_EPOCH)
+        else request.member_id,
         "GroupId": request.group_id,
         "InstanceId": request.instance_id,
         "RackId": request.rack_id,
@@ -96,9 +98,9 @@ def _flaw(request: ConsumerGroupHeartbeatRequest, version: int) -> str | None:
     for field, name in names.items():
         if name is not None and not name.strip():
             return f"{field} is empty."
-    if request.member_epoch < AWAY_EPOCH:
+    if request.member_epoch < STATIC_LEAVE_EPOCH:
         return f"MemberEpoch {request.member_epoch} has no meaning."
-    if request.member_epoch == AWAY_EPOCH and request.instance_id is None:
+    if request.member_epoch == STATIC_LEAVE_EPOCH and request.instance_id is None:
         return "Only a member with an InstanceId can leave for a while."
     if is_joining and request.rebalance_timeout_ms == -1:
         return "A member that joins must send its RebalanceTimeoutMs."
@@ -109,20 +111,20 @@ def _flaw(request: ConsumerGroupHeartbeatRequest, version: int) -> str | None:
     return None
 
 
-def _open(plan: OutcomeBuilder, request: ConsumerGroupHeartbeatRequest) -> Draft:
-    group = plan.directory.groups.get(request.group_id)
+def _open(builder: OutcomeBuilder, request: ConsumerGroupHeartbeatRequest) -> Draft:
+    group = builder.table.groups.get(request.group_id)
     if request.member_epoch == JOIN_EPOCH:
         if group is None:
-            return migration.create(plan, request.group_id)
+            return migration.create(builder, request.group_id)
         if isinstance(group, ClassicGroup):
-            return migration.upgrade(plan, group)
-    return Draft(plan, plan.directory.consumer_group(request.group_id))
+            return migration.upgrade(builder, group)
+    return Draft(builder, builder.table.consumer_group(request.group_id))
 
 
 def _leave(draft: Draft, request: ConsumerGroupHeartbeatRequest) -> ConsumerGroupHeartbeatResponse:
     member = draft.group.member(request.member_id, request.instance_id)
-    if request.member_epoch == AWAY_EPOCH:
-        membership.step_away(draft, member)
+    if request.member_epoch == STATIC_LEAVE_EPOCH:
+        membership.leave_temporarily(draft, member)
     else:
         membership.remove(draft, [member.id], f"{member.id} left")
     return ConsumerGroupHeartbeatResponse(member_id=member.id, member_epoch=request.member_epoch)
@@ -135,7 +137,7 @@ def _admit(draft: Draft, member_id: str, instance_id: str | None) -> None:
         membership.check_room(draft, member_id)
         return
     old = group.members[group.static_members[instance_id]]
-    if old.epoch != AWAY_EPOCH and old.classic is None:
+    if old.epoch != STATIC_LEAVE_EPOCH and old.classic is None:
         raise Refusal(ErrorCode.UNRELEASED_INSTANCE_ID, f"The instance id {instance_id} is still in use by {old.id}.")
     membership.take_over(draft, old, member_id)
 

@@ -3,26 +3,26 @@
 from msgspec.structs import replace
 
 from odradek.coordinator.groups.consumer import migration, target
-from odradek.coordinator.groups.consumer.draft import Draft, Overdue
+from odradek.coordinator.groups.consumer.draft import Draft, RebalanceTimeout
 from odradek.coordinator.groups.consumer.group import ConsumerGroup, Member
 from odradek.coordinator.groups.consumer.settings import setting_ms
-from odradek.coordinator.groups.consumer.states import AWAY_EPOCH, JOIN_EPOCH, MemberState
+from odradek.coordinator.groups.consumer.states import JOIN_EPOCH, STATIC_LEAVE_EPOCH, MemberState
 from odradek.coordinator.groups.outcome_builder import OutcomeBuilder
 from odradek.coordinator.groups.sessions import Contact
 from odradek.wire.errors import ErrorCode, Refusal
 
 
 def check_room(draft: Draft, member_id: str) -> None:
-    max_size = draft.plan.settings["group.consumer.max.size"]
+    max_size = draft.builder.settings["group.consumer.max.size"]
     if member_id not in draft.group.members and len(draft.group.members) >= max_size:
         raise Refusal(ErrorCode.GROUP_MAX_SIZE_REACHED, f"The group is full: group.consumer.max.size is {max_size}.")
 
 
-def keep_alive(plan: OutcomeBuilder, group_id: str, member: Member, contact: Contact) -> None:
+def keep_alive(builder: OutcomeBuilder, group_id: str, member: Member, contact: Contact) -> None:
     """A classic member chooses its session timeout. For the others the broker does."""
     classic = member.classic
-    timeout_ms = classic.session_timeout_ms if classic else setting_ms(plan, group_id, "session.timeout.ms")
-    plan.keep_alive(group_id, member.id, timeout_ms, contact)
+    timeout_ms = classic.session_timeout_ms if classic else setting_ms(builder, group_id, "session.timeout.ms")
+    builder.keep_alive(group_id, member.id, timeout_ms, contact)
 
 
 def take_over(draft: Draft, old: Member, member_id: str) -> None:
@@ -31,23 +31,25 @@ def take_over(draft: Draft, old: Member, member_id: str) -> None:
         raise Refusal(ErrorCode.INVALID_REQUEST, f"The member id {member_id} is taken.")
     inherited = draft.group.targets.get(old.id, frozenset())
     draft.erase_member(old.id)
-    draft.plan.end_session(draft.group.id, old.id)
+    draft.builder.end_session(draft.group.id, old.id)
     draft.put_profile(member_id, old.profile)
     draft.put_target(member_id, inherited)
     draft.put_assignment(replace(old, id=member_id, epoch=JOIN_EPOCH, previous_epoch=JOIN_EPOCH))
 
 
-def step_away(draft: Draft, member: Member) -> None:
+def leave_temporarily(draft: Draft, member: Member) -> None:
     """A static member keeps its partitions until its session ends. Its successor may commit to them at any epoch."""
-    draft.put_assignment(replace(member, epoch=AWAY_EPOCH, assigned=dict.fromkeys(member.assigned, 0), revoking={}))
-    draft.plan.cancel(Overdue(draft.group.id, member.id))
+    draft.put_assignment(
+        replace(member, epoch=STATIC_LEAVE_EPOCH, assigned=dict.fromkeys(member.assigned, 0), revoking={})
+    )
+    draft.builder.cancel(RebalanceTimeout(draft.group.id, member.id))
 
 
 def remove(draft: Draft, member_ids: list[str], reason: str) -> None:
     """The new epoch makes the next heartbeat share out their partitions."""
     for member_id in member_ids:
         draft.erase_member(member_id)
-        draft.plan.end_session(draft.group.id, member_id)
+        draft.builder.end_session(draft.group.id, member_id)
     target.forget_unused_patterns(draft)
     if migration.can_downgrade(draft):
         migration.downgrade(draft, rebalance_reason=reason)
@@ -55,8 +57,8 @@ def remove(draft: Draft, member_ids: list[str], reason: str) -> None:
         target.raise_epoch(draft, reason)
 
 
-def on_loaded(plan: OutcomeBuilder, group: ConsumerGroup) -> None:
+def on_loaded(builder: OutcomeBuilder, group: ConsumerGroup) -> None:
     for member in group.members.values():
-        keep_alive(plan, group.id, member, Contact(None, member.profile.client_id))
+        keep_alive(builder, group.id, member, Contact(None, member.profile.client_id))
         if member.state is MemberState.UNREVOKED and member.revoking:
-            plan.schedule(Overdue(group.id, member.id), member.profile.rebalance_timeout_ms)
+            builder.schedule(RebalanceTimeout(group.id, member.id), member.profile.rebalance_timeout_ms)

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from odradek.coordinator.controller.image import OFFSETS_TOPIC, MetadataImage
 from odradek.coordinator.groups.classic import group as classic
-from odradek.coordinator.groups.classic import rebalance as rounds
+from odradek.coordinator.groups.classic import rebalance
 from odradek.coordinator.groups.classic.events import JoinDeadline, RebalanceNeeded, SyncDeadline
 from odradek.coordinator.groups.classic.records import GroupMetadataKey, GroupMetadataValue
 from odradek.coordinator.groups.classic.replay import Downgraded, MemberUpdated
@@ -52,24 +52,24 @@ class UnreadableMember(Refusal):
     """What a member keeps in its bytes stands in the way of an upgrade. Raised before anything is planned."""
 
 
-def create(plan: OutcomeBuilder, group_id: str, epoch: int = FIRST_EPOCH) -> Draft:
-    draft = Draft(plan, ConsumerGroup(group_id))
+def create(builder: OutcomeBuilder, group_id: str, epoch: int = FIRST_EPOCH) -> Draft:
+    draft = Draft(builder, ConsumerGroup(group_id))
     draft.put_epoch(epoch, 0)
     draft.put_assignment_epoch(epoch, 0)
     return draft
 
 
-def upgrade(plan: OutcomeBuilder, group: classic.ClassicGroup) -> Draft:
+def upgrade(builder: OutcomeBuilder, group: classic.ClassicGroup) -> Draft:
     """The generation becomes the epoch, and what each member has becomes its target."""
     if group.members:
-        _check_upgrade(plan, group)
+        _check_upgrade(builder, group)
     read = {member.id: _read_member(group, member) for member in group.members.values()}
-    plan.atomic = True
-    plan.write(GroupMetadataKey(group=group.id), None)
-    plan.cancel(JoinDeadline(group.id))
-    plan.cancel(SyncDeadline(group.id))
-    draft = create(plan, group.id, FIRST_EPOCH if group.is_empty else max(group.generation, FIRST_EPOCH))
-    image = plan.directory.image()
+    builder.atomic = True
+    builder.write(GroupMetadataKey(group=group.id), None)
+    builder.cancel(JoinDeadline(group.id))
+    builder.cancel(SyncDeadline(group.id))
+    draft = create(builder, group.id, FIRST_EPOCH if group.is_empty else max(group.generation, FIRST_EPOCH))
+    image = builder.table.image()
     claims = {}
     for member in group.members.values():
         subscription, assignment = read[member.id]
@@ -79,8 +79,8 @@ def upgrade(plan: OutcomeBuilder, group: classic.ClassicGroup) -> Draft:
         draft.put_target(member.id, frozenset(assigned))
         epoch = group.generation
         draft.put_assignment(Member(id=member.id, epoch=epoch, previous_epoch=epoch, assigned=assigned))
-        rounds.release(plan, group, member.id, ErrorCode.REBALANCE_IN_PROGRESS)
-        plan.keep_alive(group.id, member.id, member.session_timeout_ms)
+        rebalance.release(builder, group, member.id, ErrorCode.REBALANCE_IN_PROGRESS)
+        builder.keep_alive(group.id, member.id, member.session_timeout_ms)
     # In the middle of a cooperative rebalance a member may still be reading partitions that are assigned to nobody.
     for member_id, claimed in claims.items():
         if revoking := _unowned(draft, claimed, group.generation):
@@ -90,12 +90,14 @@ def upgrade(plan: OutcomeBuilder, group: classic.ClassicGroup) -> Draft:
     if group.state is State.STABLE:
         target.adopt_topics(draft)
     if group.members:
-        plan.changes.append(Upgraded(group.id, tuple(group.members), None if group.was_downgraded else group.protocol))
+        builder.changes.append(
+            Upgraded(group.id, tuple(group.members), None if group.was_downgraded else group.protocol)
+        )
     return draft
 
 
 def can_downgrade(draft: Draft) -> bool:
-    members, settings = draft.group.members, draft.plan.settings
+    members, settings = draft.group.members, draft.builder.settings
     return (
         0 < len(members) <= settings["group.max.size"]
         and settings["group.consumer.migration.policy"].lower() in ("bidirectional", "downgrade")
@@ -104,34 +106,35 @@ def can_downgrade(draft: Draft) -> bool:
     )
 
 
-def needs_no_round(group: ConsumerGroup) -> bool:
+def needs_no_rebalance(group: ConsumerGroup) -> bool:
     """Whether each member can have its whole target from a SyncGroup, and none waits to be told of a partition."""
     return group.assignment_epoch == group.epoch and all(
-        member.state is MemberState.STABLE and _credit(group, member) == group.targets.get(member.id, frozenset())
+        member.state is MemberState.STABLE
+        and _downgraded_assignment(group, member) == group.targets.get(member.id, frozenset())
         for member in group.members.values()
     )
 
 
 def downgrade(draft: Draft, rebalance_reason: str | None) -> None:
     """The last epoch that a member can have been told becomes the generation."""
-    plan, group = draft.plan, draft.group
-    members = [_as_classic(group, member, plan.directory.image()) for member in group.members.values()]
+    builder, group = draft.builder, draft.group
+    members = [_as_classic(group, member, builder.table.image()) for member in group.members.values()]
     protocol = classic.elect_protocol(members)
     record = GroupMetadataValue(
         protocol_type=CONSUMER_PROTOCOL_TYPE,
         generation=draft.original.epoch,
         protocol=protocol,
         leader=members[0].id,
-        current_state_timestamp=plan.now.ms,
+        current_state_timestamp=builder.now.ms,
         members=[classic.stored(member, protocol) for member in members],
     )
     draft.erase_group()
-    plan.atomic = True
-    plan.write(GroupMetadataKey(group=group.id), record)
-    plan.changes += [MemberUpdated(group.id, member) for member in members]
-    plan.changes.append(Downgraded(group.id))
+    builder.atomic = True
+    builder.write(GroupMetadataKey(group=group.id), record)
+    builder.changes += [MemberUpdated(group.id, member) for member in members]
+    builder.changes.append(Downgraded(group.id))
     if rebalance_reason is not None:
-        plan.follow_ups.append(RebalanceNeeded(group.id, rebalance_reason))
+        builder.follow_ups.append(RebalanceNeeded(group.id, rebalance_reason))
 
 
 def profile_of(
@@ -174,18 +177,18 @@ def classic_assignment(member: Member, partitions: Iterable[Partition], image: M
 
 def _fits_one_batch(draft: Draft) -> bool:
     """A generous guess. A group too large to be one record stays as it is, which serves classic members as well."""
-    image = draft.plan.directory.image()
+    image = draft.builder.table.image()
     size = 0
     for member in draft.group.members.values():
         as_classic = _as_classic(draft.group, member, image)
         names = (draft.group.id, member.id) * 4 + (as_classic.client_id, as_classic.instance_id or "")
         size += _MEMBER_OVERHEAD + len("".join(names).encode())
         size += len(as_classic.assignment) + max(map(len, as_classic.protocols.values()))
-    limit = image.topic_overrides(OFFSETS_TOPIC).get("max.message.bytes", draft.plan.settings["message.max.bytes"])
+    limit = image.topic_overrides(OFFSETS_TOPIC).get("max.message.bytes", draft.builder.settings["message.max.bytes"])
     return size + _MEMBER_OVERHEAD < int(limit)
 
 
-def _credit(group: ConsumerGroup, member: Member) -> frozenset[Partition]:
+def _downgraded_assignment(group: ConsumerGroup, member: Member) -> frozenset[Partition]:
     """Its target, as far as that gives no partition a second reader: the next upgrade believes it."""
     wanted = group.targets.get(member.id, ())
     return frozenset(each for each in wanted if group.owners.get(each, member.id) == member.id).union(member.assigned)
@@ -201,7 +204,7 @@ def _as_classic(group: ConsumerGroup, member: Member, image: MetadataImage) -> c
         rebalance_timeout_ms=member.profile.rebalance_timeout_ms,
         session_timeout_ms=member.classic.session_timeout_ms,
         protocols={protocol.name: protocol.metadata for protocol in member.classic.supported_protocols},
-        assignment=classic_assignment(member, _credit(group, member), image),
+        assignment=classic_assignment(member, _downgraded_assignment(group, member), image),
     )
 
 
@@ -209,12 +212,12 @@ def _unowned(draft: Draft, partitions: Iterable[Partition], epoch: int) -> dict[
     return {partition: epoch for partition in partitions if partition not in draft.group.owners}
 
 
-def _check_upgrade(plan: OutcomeBuilder, group: classic.ClassicGroup) -> None:
-    if plan.settings["group.consumer.migration.policy"].lower() not in ("bidirectional", "upgrade"):
+def _check_upgrade(builder: OutcomeBuilder, group: classic.ClassicGroup) -> None:
+    if builder.settings["group.consumer.migration.policy"].lower() not in ("bidirectional", "upgrade"):
         raise _no_upgrade(group, "group.consumer.migration.policy forbids it")
     if group.protocol_type != CONSUMER_PROTOCOL_TYPE:
         raise _no_upgrade(group, "its members are not consumers")
-    if len(group.members) > plan.settings["group.consumer.max.size"]:
+    if len(group.members) > builder.settings["group.consumer.max.size"]:
         raise _no_upgrade(group, "it is larger than group.consumer.max.size")
 
 

@@ -9,7 +9,7 @@ from collections.abc import Set
 from msgspec.structs import replace
 
 from odradek.coordinator.controller.image import MetadataImage
-from odradek.coordinator.groups.consumer.draft import Draft, Overdue
+from odradek.coordinator.groups.consumer.draft import Draft, RebalanceTimeout
 from odradek.coordinator.groups.consumer.group import ConsumerGroup, Member, Partition
 from odradek.coordinator.groups.consumer.states import MemberState
 
@@ -22,7 +22,7 @@ def reconcile(draft: Draft, member_id: str, owned: Set[Partition] | None, *, has
         return member
     if not has_new_topics and _may_have_any(member.revoking, owned):
         return member
-    moved = _step(group, member, owned, draft.plan.directory.image())
+    moved = _step(group, member, owned, draft.builder.table.image())
     # To wait for a partition or to subscribe to nothing is a step too, after which the epoch before is no retry.
     reads_nothing = has_new_topics and not member.revoking and not group.topics_of(member)
     is_a_step = (member.state is MemberState.UNRELEASED or reads_nothing) and member.previous_epoch != member.epoch
@@ -31,9 +31,9 @@ def reconcile(draft: Draft, member_id: str, owned: Set[Partition] | None, *, has
     moved = replace(moved, previous_epoch=member.epoch)
     draft.put_assignment(moved)
     if moved.state is MemberState.UNREVOKED and moved.classic is None:
-        draft.plan.schedule(Overdue(group.id, member_id), moved.profile.rebalance_timeout_ms)
+        draft.builder.schedule(RebalanceTimeout(group.id, member_id), moved.profile.rebalance_timeout_ms)
     else:
-        draft.plan.cancel(Overdue(group.id, member_id))
+        draft.builder.cancel(RebalanceTimeout(group.id, member_id))
     return moved
 
 

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from odradek.coordinator.groups.consumer import records
 from odradek.coordinator.groups.consumer.group import ConsumerGroup, Member, Partition
 from odradek.coordinator.groups.consumer.states import MemberState
-from odradek.coordinator.groups.rebalances import with_rebalance
+from odradek.coordinator.groups.rebalance_history import with_rebalance
 
 
 class _Change(msgspec.Struct, frozen=True):

@@ -6,12 +6,12 @@ GROUP_RESOURCE = 32
 """Kafka's number for a group in the config APIs."""
 
 
-def setting_ms(plan: OutcomeBuilder, group_id: str, name: str) -> int:
+def setting_ms(builder: OutcomeBuilder, group_id: str, name: str) -> int:
     """`name` is what follows "consumer.". An override is held to the broker's bounds, which may have moved since."""
-    override = plan.directory.image().configs.get((GROUP_RESOURCE, group_id), {}).get(f"consumer.{name}")
+    override = builder.table.image().configs.get((GROUP_RESOURCE, group_id), {}).get(f"consumer.{name}")
     if override is None:
-        value: int = plan.settings[f"group.consumer.{name}"]
+        value: int = builder.settings[f"group.consumer.{name}"]
     else:
-        lowest, highest = plan.settings[f"group.consumer.min.{name}"], plan.settings[f"group.consumer.max.{name}"]
+        lowest, highest = builder.settings[f"group.consumer.min.{name}"], builder.settings[f"group.consumer.max.{name}"]
         value = max(lowest, min(highest, int(override)))
     return value

@@ -4,7 +4,7 @@ from enum import IntEnum, StrEnum
 
 JOIN_EPOCH = 0
 LEAVE_EPOCH = -1
-AWAY_EPOCH = -2  # a static member has stopped, and its partitions wait for its return
+STATIC_LEAVE_EPOCH = -2  # a static member has stopped, and its partitions wait for its return
 
 
 class State(StrEnum):

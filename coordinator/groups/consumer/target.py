@@ -31,7 +31,7 @@ def update_member(
     known = draft.group.members.get(member_id)
     reason, has_new_topics = None, False
     if known is None or known.profile != profile or matches is not None:
-        assignors = draft.plan.settings["group.consumer.assignors"]
+        assignors = draft.builder.settings["group.consumer.assignors"]
         topics, assignor = draft.group.topics_of(known) if known else frozenset(), draft.group.assignor(assignors)
         has_new_topics = _is_new_subscription(draft.group, known.profile if known else NO_PROFILE, profile)
         if known is None or known.profile != profile:
@@ -51,15 +51,15 @@ def update_member(
 
 
 def raise_epoch(draft: Draft, reason: str) -> None:
-    draft.put_epoch(draft.group.epoch + 1, _topics_hash(draft.group, draft.plan.directory.image()))
-    draft.plan.changes.append(RebalanceCaused(draft.group.id, reason))
+    draft.put_epoch(draft.group.epoch + 1, _topics_hash(draft.group, draft.builder.table.image()))
+    draft.builder.changes.append(RebalanceCaused(draft.group.id, reason))
     if not draft.group.members:
         draft.put_assignment_epoch(draft.group.epoch, 0)
 
 
 def adopt_topics(draft: Draft) -> None:
     """The subscribed topics as they are now belong to the current epoch."""
-    draft.put_epoch(draft.group.epoch, _topics_hash(draft.group, draft.plan.directory.image()))
+    draft.put_epoch(draft.group.epoch, _topics_hash(draft.group, draft.builder.table.image()))
 
 
 def forget_unused_patterns(draft: Draft) -> None:
@@ -74,17 +74,17 @@ def follow_topics(draft: Draft) -> None:
 
 def is_target_due(draft: Draft) -> bool:
     """Members come in bursts, and waiting out the assignment interval serves a burst with one target (KIP-1263)."""
-    group, plan = draft.group, draft.plan
+    group, builder = draft.group, draft.builder
     if group.assignment_epoch == group.epoch:
         return False
-    return not 0 <= plan.now.ms - group.assigned_at_ms < setting_ms(plan, group.id, "assignment.interval.ms")
+    return not 0 <= builder.now.ms - group.assigned_at_ms < setting_ms(builder, group.id, "assignment.interval.ms")
 
 
 def update_target(draft: Draft) -> None:
     if not is_target_due(draft):
         return
-    group, plan = draft.group, draft.plan
-    topics = {topic.name: topic for topic in _subscribed(group, plan.directory.image())}
+    group, builder = draft.group, draft.builder
+    topics = {topic.name: topic for topic in _subscribed(group, builder.table.image())}
     ids: dict[frozenset[str], frozenset[bytes]] = {}
     subscribers = []
     for member in group.members.values():
@@ -93,12 +93,12 @@ def update_target(draft: Draft) -> None:
             ids[names] = frozenset(topics[name].id for name in names if name in topics)
         target = group.targets.get(member.id, frozenset())
         subscribers.append(Subscriber(member.id, member.profile.instance_id, ids[names], target))
-    assign = ASSIGNORS[group.assignor(plan.settings["group.consumer.assignors"])]
+    assign = ASSIGNORS[group.assignor(builder.settings["group.consumer.assignors"])]
     shares = assign(subscribers, {topic.id: len(topic.partitions) for topic in topics.values()})
     for member_id, share in shares.items():
         if frozenset(share) != group.targets.get(member_id):
             draft.put_target(member_id, frozenset(share))
-    draft.put_assignment_epoch(group.epoch, plan.now.ms)  # last, so that a target cut short by a crash is redone
+    draft.put_assignment_epoch(group.epoch, builder.now.ms)  # last, so that a target cut short by a crash is redone
 
 
 def _is_new_subscription(
@@ -112,12 +112,12 @@ def _is_new_subscription(
 
 def _put_matches(draft: Draft, matches: Matches) -> bool:
     """Returns whether the pattern has gained or lost a topic."""
-    draft.plan.changes.append(PatternMatched(draft.group.id, matches.pattern, matches.revision))
+    draft.builder.changes.append(PatternMatched(draft.group.id, matches.pattern, matches.revision))
     before = draft.group.matches.get(matches.pattern)
     if before == matches.topics:
         return False
     value = ConsumerGroupRegularExpressionValue(
-        topics=sorted(matches.topics), version=matches.revision, timestamp=draft.plan.now.ms
+        topics=sorted(matches.topics), version=matches.revision, timestamp=draft.builder.now.ms
     )
     draft.put_matches(matches.pattern, value)
     return bool(before or matches.topics)
@@ -125,10 +125,10 @@ def _put_matches(draft: Draft, matches: Matches) -> bool:
 
 def _check_topics(draft: Draft) -> str | None:
     """Once for each revision of the metadata, so that most heartbeats look at no topic."""
-    group, image = draft.group, draft.plan.directory.image()
+    group, image = draft.group, draft.builder.table.image()
     if group.topics_checked_at == image.revision:
         return None
-    draft.plan.changes.append(TopicsChecked(group.id, image.revision))
+    draft.builder.changes.append(TopicsChecked(group.id, image.revision))
     return None if _topics_hash(group, image) == group.topics_hash else "a subscribed topic changed"
 
 

@@ -147,19 +147,19 @@ class Bench:
     def join(self, member_id="", protocols=None, version=3, connection_id=1, **fields):
         """By default at a version that joins in one step."""
         request = join_request(member_id, protocols, **fields)
-        return self.ask(lambda plan: routing.join(plan, request, self.caller(version, connection_id)))
+        return self.ask(lambda builder: routing.join(builder, request, self.caller(version, connection_id)))
 
     def sync(self, member_id, generation, shares=None, **fields):
         request = sync_request(member_id, generation, shares, **fields)
-        return self.ask(lambda plan: routing.sync(plan, request, self.caller()))
+        return self.ask(lambda builder: routing.sync(builder, request, self.caller()))
 
     def heartbeat(self, member_id, generation, connection_id=1, **fields):
         request = heartbeat_request(member_id, generation, **fields)
-        return self.ask(lambda plan: routing.heartbeat(plan, request, self.caller(4, connection_id))).response
+        return self.ask(lambda builder: routing.heartbeat(builder, request, self.caller(4, connection_id))).response
 
     def leave(self, member_id, instance_id=None):
         leaver = MemberIdentity(member_id=member_id, group_instance_id=instance_id)
-        return self.ask(lambda plan: routing.leave(plan, "g", [leaver])).response[0]
+        return self.ask(lambda builder: routing.leave(builder, "g", [leaver])).response[0]
 
     def form(self, size, shares=None, static=False, **fields):
         """A stable classic group. Returns the member ids, the leader's first."""
@@ -178,14 +178,16 @@ class Bench:
         """A heartbeat of the consumer protocol."""
         request = consumer_heartbeat(member_id, epoch, owned, **fields)
         consumer.check_request(request, 1, self.settings)
-        return self.ask(lambda plan: consumer.heartbeat(plan, request, self.caller(1), matches)).response
+        return self.ask(lambda builder: consumer.heartbeat(builder, request, self.caller(1), matches)).response
 
     def offset(self, offset, index=0, topic="orders", **fields):
         return NewOffset(topic, self.image.topics[topic].id, index, offset, **fields)
 
     def commit(self, offset, member_id="", generation=-1, version=9, retention_ms=-1, instance_id=None, **where):
         who, offsets = Committer(member_id, instance_id, generation), [self.offset(offset, **where)]
-        return self.ask(lambda plan: commit(plan, "g", who, offsets, self.caller(version), retention_ms)).response[0]
+        return self.ask(
+            lambda builder: commit(builder, "g", who, offsets, self.caller(version), retention_ms)
+        ).response[0]
 
     def committed(self, **fields):
         topics = fetch(self.shard, OffsetFetchRequestGroup(group_id="g", topics=None, **fields), require_stable=False)

@@ -200,7 +200,7 @@ def test_a_name_too_long_to_store_is_refused(bench):
 
 def test_a_forced_rebalance_sends_every_member_round(bench):
     members = bench.form(2)
-    bench.ask(lambda plan: admin.force_rebalance(plan, "g", "why not"))
+    bench.ask(lambda builder: admin.force_rebalance(builder, "g", "why not"))
     assert {bench.heartbeat(member, 2) for member in members} == {ErrorCode.REBALANCE_IN_PROGRESS}
 
 
@@ -211,7 +211,7 @@ def test_jumps_of_the_clock_add_up_and_end_only_the_sessions_of_clients_that_are
     bench.wall_step_ms = wall_step_ms
 
     def jump():
-        bench.ask(lambda plan: admin.age_sessions(plan, SESSION_MS // 2, lambda connection, _: connection == 7))
+        bench.ask(lambda builder: admin.age_sessions(builder, SESSION_MS // 2, lambda connection, _: connection == 7))
         return list(bench.group.members)
 
     assert [jump(), jump(), jump()] == [[live, gone], [live], [live]]

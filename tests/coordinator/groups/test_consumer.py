@@ -171,7 +171,7 @@ def test_a_bad_request_to_join_creates_no_group(bench, fields, code):
 def test_deleting_a_group_leaves_a_tombstone_for_every_key(bench):
     share_between_two(bench, subscribed_topic_regex="x", matches=Matches("x", frozenset(), 0))
     bench.commit(1, "a", 3), bench.beat("a", -1), bench.beat("b", -1)
-    bench.ask(lambda plan: admin.delete_group(plan, "g"))
+    bench.ask(lambda builder: admin.delete_group(builder, "g"))
     assert set({key: value for key, value, _ in bench.log}.values()) == {None}
     assert (bench.shard.groups, bench.shard.sessions) == ({}, {})
 

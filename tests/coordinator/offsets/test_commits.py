@@ -21,7 +21,7 @@ def bench():
 
 def commit_pending(bench, offset, producer_id=1, member_id="", generation=-1, version=5):
     who, offsets = Committer(member_id, None, generation), [bench.offset(offset)]
-    bench.ask(lambda plan: commit_in_transaction(plan, "g", who, offsets, Producer(producer_id, 0), version))
+    bench.ask(lambda builder: commit_in_transaction(builder, "g", who, offsets, Producer(producer_id, 0), version))
 
 
 def stable_offset(bench):
@@ -101,7 +101,7 @@ def test_a_stale_member_epoch_fences_a_transaction_in_words_that_its_version_kno
 
 def test_deleting_a_group_deletes_its_pending_offsets(bench):
     commit_pending(bench, 1)
-    bench.ask(lambda plan: admin.delete_group(plan, "g"))
+    bench.ask(lambda builder: admin.delete_group(builder, "g"))
     bench.end_transaction(1, True)
     bench.restart()
     assert (bench.shard.groups, stable_offset(bench)) == ({}, -1)
@@ -110,7 +110,7 @@ def test_deleting_a_group_deletes_its_pending_offsets(bench):
 def test_offsets_can_be_deleted_only_for_topics_that_the_group_does_not_read(bench):
     bench.put_topic("offers", 1)
     bench.commit(1), bench.commit(2, topic="offers"), bench.form(1)
-    errors = bench.ask(lambda plan: delete_offsets(plan, "g", [("orders", 0), ("offers", 0)])).response
+    errors = bench.ask(lambda builder: delete_offsets(builder, "g", [("orders", 0), ("offers", 0)])).response
     assert (errors, bench.committed()) == ([ErrorCode.GROUP_SUBSCRIBED_TO_TOPIC, 0], {("orders", 0): 1})
 
 
@@ -170,7 +170,7 @@ def test_nothing_expires_while_members_that_are_no_consumers_are_there(bench):
     bench.advance_ageing(8 * DAY_MS)
     assert bench.committed() == {("orders", 0): 1}
     with refused(ErrorCode.NON_EMPTY_GROUP):
-        bench.ask(lambda plan: delete_offsets(plan, "g", [("orders", 0)]))
+        bench.ask(lambda builder: delete_offsets(builder, "g", [("orders", 0)]))
 
 
 def test_the_offsets_of_a_wide_topic_all_go_with_it_though_that_takes_several_steps(bench):
