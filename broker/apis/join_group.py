@@ -7,6 +7,7 @@ from odradek.broker.requests.context import RequestContext
 from odradek.broker.requests.routes import handles
 from odradek.broker.security.access import Operation, Resource
 from odradek.coordinator.groups import routing
+from odradek.coordinator.groups.consumer.classic_members import RefusedByConsumerGroup
 from odradek.wire.errors import ErrorCode, Refusal
 from odradek.wire.messages.join_group import JoinGroupRequest, JoinGroupResponse
 
@@ -23,9 +24,7 @@ async def join_group(request: JoinGroupRequest, context: RequestContext) -> Join
         caller = caller_of(context)
         response = await context.node.groups.write(request.group_id, lambda plan: routing.join(plan, request, caller))
     except Refusal as refusal:
-        is_bare = refusal.code == ErrorCode.GROUP_AUTHORIZATION_FAILED or isinstance(
-            refusal, routing.RefusedByConsumerGroup
-        )
+        is_bare = refusal.code == ErrorCode.GROUP_AUTHORIZATION_FAILED or isinstance(refusal, RefusedByConsumerGroup)
         response = JoinGroupResponse(error_code=refusal.code, member_id="" if is_bare else request.member_id)
     if response.error_code or not response.protocol_name:
         return replace(response, protocol_name=None if context.version >= 7 else "")

@@ -4,14 +4,8 @@ from collections.abc import Callable
 
 from msgspec.structs import replace
 
-from odradek.coordinator.groups.classic.events import RebalanceNeeded
-from odradek.coordinator.groups.classic.group import ClassicGroup
-from odradek.coordinator.groups.classic.records import GroupMetadataKey
-from odradek.coordinator.groups.consumer import target
-from odradek.coordinator.groups.consumer.draft import Draft
 from odradek.coordinator.groups.outcome_builder import OutcomeBuilder
 from odradek.coordinator.groups.sessions import ClientGone, SessionChanged
-from odradek.coordinator.groups.table import Group
 from odradek.coordinator.offsets.records import OffsetCommitKey
 from odradek.wire.errors import ErrorCode, Refusal
 
@@ -24,22 +18,12 @@ def delete_group(builder: OutcomeBuilder, group_id: str) -> None:
     for topic in offsets.topics(group_id):
         for partition in offsets.in_topic(group_id, topic):
             builder.write(OffsetCommitKey(group=group_id, topic=topic, partition=partition), None)
-    erase(builder, group)
-
-
-def erase(builder: OutcomeBuilder, group: Group) -> None:
-    if isinstance(group, ClassicGroup):
-        builder.write(GroupMetadataKey(group=group.id), None)
-    else:
-        Draft(builder, group).erase_group()
+    builder.table.type_of(group).delete(builder, group)
 
 
 def force_rebalance(builder: OutcomeBuilder, group_id: str, reason: str) -> None:
     group = builder.table.group(group_id)
-    if isinstance(group, ClassicGroup):
-        builder.follow_ups.append(RebalanceNeeded(group_id, reason))
-    elif group.members:
-        target.raise_epoch(Draft(builder, group), reason)
+    builder.table.type_of(group).force_rebalance(builder, group, reason)
 
 
 def age_sessions(builder: OutcomeBuilder, step_ms: int, is_gone: Callable[[int | None, str], bool]) -> None:

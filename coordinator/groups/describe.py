@@ -3,8 +3,9 @@
 from collections.abc import Iterable, Set
 
 from odradek.coordinator.controller.image import MetadataImage
+from odradek.coordinator.groups.classic.group import ClassicGroup
 from odradek.coordinator.groups.classic.states import State
-from odradek.coordinator.groups.consumer.group import Partition, by_topic
+from odradek.coordinator.groups.consumer.group import ConsumerGroup, Partition, by_topic
 from odradek.coordinator.groups.table import GroupTable
 from odradek.wire.messages import consumer_group_describe as consumer
 from odradek.wire.messages.describe_groups import DescribedGroup, DescribedGroupMember
@@ -29,7 +30,7 @@ def list_groups(table: GroupTable, states: Set[str], kinds: Set[str]) -> list[Li
 
 def describe_classic_group(table: GroupTable, group_id: str) -> DescribedGroup:
     """The protocol, and the metadata that goes with it, are shown only once they are settled."""
-    group = table.classic_group(group_id)
+    group = table.group_of(ClassicGroup, group_id)
     is_stable = group.state is State.STABLE
     members = [
         DescribedGroupMember(
@@ -52,7 +53,7 @@ def describe_classic_group(table: GroupTable, group_id: str) -> DescribedGroup:
 
 
 def describe_consumer_group(table: GroupTable, group_id: str) -> consumer.DescribedGroup:
-    group, image = table.consumer_group(group_id), table.image()
+    group, image = table.group_of(ConsumerGroup, group_id), table.image()
     members = [
         consumer.Member(
             member_id=member.id,

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from odradek.coordinator.groups.log_format import Entry
+from odradek.coordinator.groups.records import Entry
 from odradek.coordinator.groups.sessions import Contact, Session, SessionChanged, SessionTimeout
 from odradek.coordinator.groups.table import GroupTable
 from odradek.coordinator.outcome import CancelTimer, LivenessTimer, Now, Outcome, Parked, Producer, Reply, Timer

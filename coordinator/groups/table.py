@@ -6,13 +6,10 @@ from typing import Any, Protocol
 import msgspec
 
 from odradek.coordinator.controller.image import MetadataImage
-from odradek.coordinator.groups.classic.group import ClassicGroup
-from odradek.coordinator.groups.consumer.group import ConsumerGroup
+from odradek.coordinator.groups.group_type import G, Group, GroupType, GroupTypes
 from odradek.coordinator.groups.sessions import Session, SessionTimeout
 from odradek.coordinator.offsets.table import OffsetTable
 from odradek.wire.errors import ErrorCode, Refusal
-
-Group = ClassicGroup | ConsumerGroup
 
 
 class OffsetsGroupCreated(msgspec.Struct, frozen=True):
@@ -26,7 +23,8 @@ class BrokerSettings(Protocol):
 
 
 class GroupTable:
-    def __init__(self, settings: BrokerSettings, image: Callable[[], MetadataImage]) -> None:
+    def __init__(self, settings: BrokerSettings, image: Callable[[], MetadataImage], types: GroupTypes) -> None:
+        self.types = types
         self.settings = settings
         self.image = image
         self.groups: dict[str, Group] = {}
@@ -39,15 +37,12 @@ class GroupTable:
             raise Refusal(ErrorCode.GROUP_ID_NOT_FOUND, f"Group {group_id} not found.")
         return self.groups[group_id]
 
-    def classic_group(self, group_id: str) -> ClassicGroup:
+    def group_of(self, group_class: type[G], group_id: str) -> G:
+        """Return the group if it is of this class. On the error, Kafka's tools ask again with another type's API."""
         group = self.group(group_id)
-        if not isinstance(group, ClassicGroup):
-            raise Refusal(ErrorCode.GROUP_ID_NOT_FOUND, f"Group {group_id} is not a classic group.")
+        if not isinstance(group, group_class):
+            raise Refusal(ErrorCode.GROUP_ID_NOT_FOUND, f"Group {group_id} is not a {group_class.kind} group.")
         return group
 
-    def consumer_group(self, group_id: str) -> ConsumerGroup:
-        """On this error for a classic group, Kafka's tools ask again with the classic API."""
-        group = self.group(group_id)
-        if not isinstance(group, ConsumerGroup):
-            raise Refusal(ErrorCode.GROUP_ID_NOT_FOUND, f"Group {group_id} is not a consumer group.")
-        return group
+    def type_of(self, group: Group) -> GroupType[Any]:
+        return self.types.by_kind[group.kind]

@@ -1,10 +1,9 @@
 """OffsetCommit and TxnOffsetCommit: who may commit, and the records that a commit becomes."""
 
+from collections.abc import Iterator
+
 import msgspec
 
-from odradek.coordinator.groups.classic.group import ClassicGroup
-from odradek.coordinator.groups.classic.states import State
-from odradek.coordinator.groups.consumer.group import ConsumerGroup
 from odradek.coordinator.groups.outcome_builder import Caller, OutcomeBuilder
 from odradek.coordinator.groups.table import OffsetsGroupCreated
 from odradek.coordinator.offsets.records import NO_EXPIRY, OffsetCommitKey, OffsetCommitValue
@@ -54,12 +53,7 @@ def commit(
     elif who.generation >= 0 or not group.is_empty:
         if who.is_anonymous:
             raise Refusal(ErrorCode.UNKNOWN_MEMBER_ID)  # it would pull the position from under a running consumer
-        if isinstance(group, ClassicGroup):
-            _admit_classic(builder, group, who, caller)
-        elif caller.version < 9 and group.member(who.member_id).classic is None:
-            raise Refusal(ErrorCode.UNSUPPORTED_VERSION)  # it could not be told that its epoch is stale
-        else:
-            _check_member_epoch(group, who, _storable(builder, offsets), ErrorCode.STALE_MEMBER_EPOCH)
+        builder.table.type_of(group).check_commit(builder, group, who, _storable(builder, offsets), caller)
     return store(builder, group_id, offsets, retention_ms)
 
 
@@ -76,12 +70,7 @@ def commit_in_transaction(
             raise Refusal(ErrorCode.GROUP_ID_NOT_FOUND if version >= 6 else ErrorCode.ILLEGAL_GENERATION)
         builder.changes.append(OffsetsGroupCreated(group_id))
     elif who.generation >= 0 or not group.is_empty:
-        if isinstance(group, ClassicGroup):
-            if not who.is_anonymous:
-                group.current_member(who.member_id, who.instance_id, who.generation)
-        elif who != Committer():
-            stale = ErrorCode.STALE_MEMBER_EPOCH if version >= 6 else ErrorCode.ILLEGAL_GENERATION
-            _check_member_epoch(group, who, _storable(builder, offsets), stale)
+        builder.table.type_of(group).check_transactional_commit(group, who, _storable(builder, offsets), version)
     builder.transaction = producer
     return store(builder, group_id, offsets)
 
@@ -115,27 +104,7 @@ def _is_too_large(metadata: str, max_metadata: int) -> bool:
     return len(metadata) * 2 > max_metadata and len(metadata.encode("utf-16-le", "replace")) > 2 * max_metadata
 
 
-def _storable(builder: OutcomeBuilder, offsets: list[NewOffset]) -> list[NewOffset]:
-    """An offset that is refused for its size does not make the others stale."""
+def _storable(builder: OutcomeBuilder, offsets: list[NewOffset]) -> Iterator[NewOffset]:
+    """Yield the offsets that are not too large. One that is refused for its size does not make the others stale."""
     max_metadata = builder.settings["offset.metadata.max.bytes"]
-    return [new for new in offsets if not _is_too_large(new.metadata, max_metadata)]
-
-
-def _admit_classic(builder: OutcomeBuilder, group: ClassicGroup, who: Committer, caller: Caller) -> None:
-    """Consumers commit as they give up their partitions, so an open round is no obstacle."""
-    member = group.current_member(who.member_id, who.instance_id, who.generation)
-    if group.state is State.COMPLETING:
-        raise Refusal(ErrorCode.REBALANCE_IN_PROGRESS)  # it has the new generation, but not yet its partitions
-    builder.keep_alive(group.id, member.id, member.session_timeout_ms, caller.contact)
-
-
-def _check_member_epoch(group: ConsumerGroup, who: Committer, offsets: list[NewOffset], stale: ErrorCode) -> None:
-    """A commit may cross a heartbeat. An earlier epoch will do for partitions held ever since then (KIP-1251)."""
-    member = group.member(who.member_id)
-    if who.generation == member.epoch:
-        return
-    held = member.held()
-    if who.generation > member.epoch or any(
-        held.get((new.topic_id, new.partition), member.epoch) > who.generation for new in offsets
-    ):
-        raise Refusal(ErrorCode.ILLEGAL_GENERATION if member.classic else stale)
+    yield from (new for new in offsets if not _is_too_large(new.metadata, max_metadata))

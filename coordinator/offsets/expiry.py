@@ -9,11 +9,8 @@ from collections.abc import Callable
 import msgspec
 from msgspec.structs import replace
 
-from odradek.coordinator.groups import admin
-from odradek.coordinator.groups.classic.group import ClassicGroup
-from odradek.coordinator.groups.classic.states import State
+from odradek.coordinator.groups.group_type import Group
 from odradek.coordinator.groups.outcome_builder import OutcomeBuilder
-from odradek.coordinator.groups.table import Group
 from odradek.coordinator.offsets.records import NO_EXPIRY, OffsetCommitKey, OffsetCommitValue
 from odradek.coordinator.outcome import AgeingTimer
 from odradek.wire.uuids import ZERO_UUID
@@ -77,8 +74,9 @@ def _schedule_check(builder: OutcomeBuilder) -> None:
 def _sweep(builder: OutcomeBuilder, group: Group, sweep: Sweep) -> None:
     offsets, image = builder.table.offsets, builder.table.image()
     if not sweep.topics:
-        if sweep.by_age and group.is_empty and not offsets.has_any(group.id):
-            admin.erase(builder, group)
+        group_type = builder.table.type_of(group)
+        if sweep.by_age and group.is_empty and group_type.is_only_offsets_when_empty and not offsets.has_any(group.id):
+            group_type.delete(builder, group)
         return
     has_expired = _expiry_rule(builder, group) if sweep.by_age else None
     seen = done = 0
@@ -104,15 +102,11 @@ def _sweep(builder: OutcomeBuilder, group: Group, sweep: Sweep) -> None:
 
 def _expiry_rule(builder: OutcomeBuilder, group: Group) -> Callable[[str, OffsetCommitValue], bool] | None:
     """None if nothing can expire now, as it is not known what the members read."""
-    empty_since_ms = None
-    if isinstance(group, ClassicGroup):
-        if group.state not in (State.EMPTY, State.STABLE):
-            return None
-        if group.state is State.EMPTY and group.protocol_type:
-            empty_since_ms = group.state_since_ms
-    subscribed = group.subscribed_topics()
+    group_type = builder.table.type_of(group)
+    subscribed = group.subscribed_topics() if group_type.can_expire_offsets(group) else None
     if subscribed is None:
         return None
+    empty_since_ms = group_type.retention_start_ms(group)
     retention_ms: int = builder.settings["offsets.retention.minutes"] * 60_000
 
     def has_expired(topic: str, value: OffsetCommitValue) -> bool:

@@ -1,9 +1,8 @@
 """OffsetFetch: where a group should go on reading."""
 
-from odradek.coordinator.groups.consumer.group import ConsumerGroup
 from odradek.coordinator.groups.table import GroupTable
 from odradek.coordinator.offsets.table import Commit
-from odradek.wire.errors import ErrorCode, Refusal
+from odradek.wire.errors import ErrorCode
 from odradek.wire.messages.offset_fetch import (
     OffsetFetchRequestGroup,
     OffsetFetchResponsePartitions,
@@ -60,8 +59,5 @@ def _found(index: int, commit: Commit) -> OffsetFetchResponsePartitions:
 
 def _check_member(table: GroupTable, request: OffsetFetchRequestGroup) -> None:
     group = table.groups.get(request.group_id)
-    if not isinstance(group, ConsumerGroup) or (request.member_id is None and request.member_epoch < 0):
-        return
-    member = group.member(request.member_id or "")
-    if request.member_epoch != member.epoch:
-        raise Refusal(ErrorCode.ILLEGAL_GENERATION if member.classic else ErrorCode.STALE_MEMBER_EPOCH)
+    if group is not None and (request.member_id is not None or request.member_epoch >= 0):
+        table.type_of(group).check_fetch(group, request.member_id or "", request.member_epoch)

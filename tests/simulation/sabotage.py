@@ -12,8 +12,8 @@ from odradek.broker.replication.leader_state import LeaderState
 from odradek.broker.replication.partition import Partition
 from odradek.coordinator.controller import brokers, leadership, recovery
 from odradek.coordinator.groups.classic.group import ClassicGroup
+from odradek.coordinator.groups.consumer import group_type as consumer_group_type
 from odradek.coordinator.groups.consumer import reconcile
-from odradek.coordinator.offsets import commit
 from odradek.coordinator.transactions.shard import TransactionShard
 from odradek.storage import producers, segments
 from odradek.storage.compaction_filter import CompactionFilter
@@ -131,7 +131,7 @@ def any_generation_may_commit():
 
 @broken
 def any_member_epoch_may_commit():
-    return patch.object(commit, "_check_member_epoch", lambda *arguments: None)
+    return patch.object(consumer_group_type, "_check_member_epoch", lambda *arguments: None)
 
 
 @broken

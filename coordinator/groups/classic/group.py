@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterable
+from typing import ClassVar
 
 import msgspec
 
@@ -32,7 +33,7 @@ class Member(msgspec.Struct, frozen=True, kw_only=True):
 class ClassicGroup:
     """A group without a protocol type has never had members: it only keeps offsets."""
 
-    kind = "classic"
+    kind: ClassVar[str] = "classic"
 
     def __init__(self, group_id: str) -> None:
         self.id = group_id
@@ -58,6 +59,10 @@ class ClassicGroup:
         self.was_downgraded = False  # the generation is a consumer group's last epoch
         self.rebalance_reason = ""
         self.rebalances: tuple[Rebalance, ...] = ()
+
+    @property
+    def epoch(self) -> int:
+        return self.generation
 
     @property
     def is_empty(self) -> bool:

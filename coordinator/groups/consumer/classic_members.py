@@ -21,7 +21,20 @@ from odradek.wire.messages.sync_group import SyncGroupRequest, SyncGroupResponse
 from odradek.wire.uuids import random_uuid, uuid_text
 
 
+class RefusedByConsumerGroup(Refusal):
+    """A refusal of a JoinGroup that, unlike a classic group's, does not echo the member id."""
+
+
 def join(builder: OutcomeBuilder, group: ConsumerGroup, request: JoinGroupRequest, caller: Caller) -> JoinGroupResponse:
+    try:
+        return _join(builder, group, request, caller)
+    except Refusal as refusal:
+        raise RefusedByConsumerGroup(refusal.code, refusal.message) from None
+
+
+def _join(
+    builder: OutcomeBuilder, group: ConsumerGroup, request: JoinGroupRequest, caller: Caller
+) -> JoinGroupResponse:
     if builder.settings["group.consumer.migration.policy"].lower() == "disabled":
         raise Refusal(ErrorCode.INCONSISTENT_GROUP_PROTOCOL)
     draft = Draft(builder, group)

@@ -7,6 +7,7 @@ when a new target has been worked out. A member's follows when it has given up a
 import copy
 from collections import Counter
 from collections.abc import Collection, Iterable
+from typing import ClassVar
 
 import msgspec
 
@@ -48,7 +49,7 @@ class Member(msgspec.Struct, frozen=True, kw_only=True):
 
 
 class ConsumerGroup:
-    kind = "consumer"
+    kind: ClassVar[str] = "consumer"
     protocol_type = CONSUMER_PROTOCOL_TYPE
 
     def __init__(self, group_id: str) -> None:

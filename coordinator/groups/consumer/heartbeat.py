@@ -3,11 +3,9 @@
 A field that is null has not changed since the member's last heartbeat, and an answer without an assignment likewise.
 """
 
-from odradek.coordinator.groups.classic import rebalance
-from odradek.coordinator.groups.classic.group import ClassicGroup
 from odradek.coordinator.groups.consumer import membership, migration, target
 from odradek.coordinator.groups.consumer.draft import Draft
-from odradek.coordinator.groups.consumer.group import Member, Partition, by_topic
+from odradek.coordinator.groups.consumer.group import ConsumerGroup, Member, Partition, by_topic
 from odradek.coordinator.groups.consumer.reconcile import reconcile
 from odradek.coordinator.groups.consumer.records import ConsumerGroupMemberMetadataValue
 from odradek.coordinator.groups.consumer.settings import setting_ms
@@ -34,8 +32,7 @@ def heartbeat(
     try:
         draft = _open(builder, request)
     except migration.UnreadableMember as refusal:
-        # Kafka answers the parked requests before it looks at the members' bytes.
-        rebalance.release_all(builder, builder.table.classic_group(request.group_id))
+        migration.abandon_upgrade(builder, request.group_id)
         return ConsumerGroupHeartbeatResponse(error_code=refusal.code, error_message=refusal.message)
     if request.member_epoch in (LEAVE_EPOCH, STATIC_LEAVE_EPOCH):
         return _leave(draft, request)
@@ -78,7 +75,7 @@ def pattern_to_match(table: GroupTable, request: ConsumerGroupHeartbeatRequest) 
     pattern, group = request.subscribed_topic_regex, table.groups.get(request.group_id)
     if request.member_epoch < JOIN_EPOCH:
         return ""
-    if group is None or isinstance(group, ClassicGroup):
+    if not isinstance(group, ConsumerGroup):
         return pattern or ""
     if pattern is None and request.member_id in group.members:
         pattern = group.members[request.member_id].pattern
@@ -112,13 +109,9 @@ def _validation_error(request: ConsumerGroupHeartbeatRequest, version: int) -> s
 
 
 def _open(builder: OutcomeBuilder, request: ConsumerGroupHeartbeatRequest) -> Draft:
-    group = builder.table.groups.get(request.group_id)
     if request.member_epoch == JOIN_EPOCH:
-        if group is None:
-            return migration.create(builder, request.group_id)
-        if isinstance(group, ClassicGroup):
-            return migration.upgrade(builder, group)
-    return Draft(builder, builder.table.consumer_group(request.group_id))
+        return migration.create_or_upgrade(builder, request.group_id)
+    return Draft(builder, builder.table.group_of(ConsumerGroup, request.group_id))
 
 
 def _leave(draft: Draft, request: ConsumerGroupHeartbeatRequest) -> ConsumerGroupHeartbeatResponse:

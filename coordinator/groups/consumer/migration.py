@@ -52,14 +52,29 @@ class UnreadableMember(Refusal):
     """What a member keeps in its bytes stands in the way of an upgrade. Raised before anything is planned."""
 
 
-def create(builder: OutcomeBuilder, group_id: str, epoch: int = FIRST_EPOCH) -> Draft:
+def create_or_upgrade(builder: OutcomeBuilder, group_id: str) -> Draft:
+    """Return the consumer group that a member joins. A group of a type that cannot become one is refused."""
+    group = builder.table.groups.get(group_id)
+    if group is None:
+        return _create(builder, group_id)
+    if isinstance(group, classic.ClassicGroup):
+        return _upgrade(builder, group)
+    return Draft(builder, builder.table.group_of(ConsumerGroup, group_id))
+
+
+def abandon_upgrade(builder: OutcomeBuilder, group_id: str) -> None:
+    """Fail the parked requests after an `UnreadableMember`. Kafka does so before it looks at the members' bytes."""
+    rebalance.release_all(builder, builder.table.group_of(classic.ClassicGroup, group_id))
+
+
+def _create(builder: OutcomeBuilder, group_id: str, epoch: int = FIRST_EPOCH) -> Draft:
     draft = Draft(builder, ConsumerGroup(group_id))
     draft.put_epoch(epoch, 0)
     draft.put_assignment_epoch(epoch, 0)
     return draft
 
 
-def upgrade(builder: OutcomeBuilder, group: classic.ClassicGroup) -> Draft:
+def _upgrade(builder: OutcomeBuilder, group: classic.ClassicGroup) -> Draft:
     """The generation becomes the epoch, and what each member has becomes its target."""
     if group.members:
         _check_upgrade(builder, group)
@@ -68,7 +83,7 @@ def upgrade(builder: OutcomeBuilder, group: classic.ClassicGroup) -> Draft:
     builder.write(GroupMetadataKey(group=group.id), None)
     builder.cancel(JoinDeadline(group.id))
     builder.cancel(SyncDeadline(group.id))
-    draft = create(builder, group.id, FIRST_EPOCH if group.is_empty else max(group.generation, FIRST_EPOCH))
+    draft = _create(builder, group.id, FIRST_EPOCH if group.is_empty else max(group.generation, FIRST_EPOCH))
     image = builder.table.image()
     claims = {}
     for member in group.members.values():

@@ -4,6 +4,7 @@ from typing import Annotated
 
 from msgspec import field
 
+from odradek.coordinator.groups.records import RecordType
 from odradek.wire.declaration import Int8, Int32, Int64, Struct, Tag, Uuid, schema
 from odradek.wire.uuids import ZERO_UUID
 
@@ -119,4 +120,13 @@ Key = (
     | ConsumerGroupTargetAssignmentMemberKey
     | ConsumerGroupCurrentMemberAssignmentKey
     | ConsumerGroupRegularExpressionKey
+)
+
+RECORD_TYPES = (
+    RecordType(3, ConsumerGroupMetadataKey, ConsumerGroupMetadataValue),
+    RecordType(5, ConsumerGroupMemberMetadataKey, ConsumerGroupMemberMetadataValue),
+    RecordType(6, ConsumerGroupTargetAssignmentMetadataKey, ConsumerGroupTargetAssignmentMetadataValue),
+    RecordType(7, ConsumerGroupTargetAssignmentMemberKey, ConsumerGroupTargetAssignmentMemberValue),
+    RecordType(8, ConsumerGroupCurrentMemberAssignmentKey, ConsumerGroupCurrentMemberAssignmentValue),
+    RecordType(16, ConsumerGroupRegularExpressionKey, ConsumerGroupRegularExpressionValue),
 )

@@ -1,7 +1,6 @@
 """Queries on consumer groups: members, lag, and the reasons for rebalances."""
 
 from odradek.broker.hosting.host import Host
-from odradek.coordinator.groups.classic.group import ClassicGroup
 from odradek.coordinator.groups.table import GroupTable
 from odradek.http.console.paging import Json, Listing, Natural, Query, Turns, page_of
 from odradek.http.console.topics import leader_here
@@ -54,7 +53,7 @@ async def groups(query: Listing, site: Site) -> Json:
         rows.append(
             {
                 "id": name,
-                "protocol": "classic" if isinstance(one, ClassicGroup) else "consumer",
+                "protocol": one.kind,
                 "state": one.state.value,
                 "members": len(one.members),
                 "topics": list(dict.fromkeys(row["topic"] for row in positions)),

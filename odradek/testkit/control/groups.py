@@ -20,10 +20,8 @@ from odradek.commands.groups import (
     WaitForZeroLag,
 )
 from odradek.coordinator.controller.image import OFFSETS_TOPIC
-from odradek.coordinator.groups.classic.group import ClassicGroup
-from odradek.coordinator.groups.consumer.group import by_topic
-from odradek.coordinator.groups.embedded import CONSUMER_PROTOCOL_TYPE, read_assignment
-from odradek.coordinator.groups.table import Group, GroupTable
+from odradek.coordinator.groups.group_type import Group
+from odradek.coordinator.groups.table import GroupTable
 from odradek.testkit.control.locating import (
     UnknownKey,
     coordinating_node,
@@ -48,28 +46,14 @@ def _group(directory: GroupTable, group_id: str) -> Group:
 
 
 def describe_in(group_id: str, directory: GroupTable) -> GroupDescription:
-    group, topics = _group(directory, group_id), directory.image().topics_by_id
-    members = []
-    if isinstance(group, ClassicGroup):
-        for one in group.members.values():
-            told = read_assignment(one.assignment) if group.protocol_type == CONSUMER_PROTOCOL_TYPE else None
-            held = {topic.topic: sorted(topic.partitions) for topic in told.assigned_partitions} if told else {}
-            members.append(
-                MemberDescription(id=one.id, client_id=one.client_id, instance_id=one.instance_id, assignment=held)
-            )
-    else:
-        for member in group.members.values():
-            held = {topics[id_].name: indexes for id_, indexes in by_topic(member.held()).items() if id_ in topics}
-            client_id, instance_id = member.profile.client_id, member.profile.instance_id
-            members.append(
-                MemberDescription(id=member.id, client_id=client_id, instance_id=instance_id, assignment=held)
-            )
+    group = _group(directory, group_id)
+    members = directory.type_of(group).summarize_members(group, directory.image())
     return GroupDescription(
         id=group.id,
-        protocol="classic" if isinstance(group, ClassicGroup) else "consumer",
+        protocol=group.kind,
         state=group.state.value,
-        generation=group.generation if isinstance(group, ClassicGroup) else group.epoch,
-        members=members,
+        generation=group.epoch,
+        members=[MemberDescription(**member._asdict()) for member in members],
         rebalance_reason=group.rebalance_reason,
     )
 

@@ -10,6 +10,7 @@ from odradek.broker.settings.values import Settings
 from odradek.coordinator.ageing import Advance
 from odradek.coordinator.controller.image import MetadataImage, PartitionState, Topic
 from odradek.coordinator.groups import routing
+from odradek.coordinator.groups.all_types import GROUP_TYPES
 from odradek.coordinator.groups.consumer import heartbeat as consumer
 from odradek.coordinator.groups.outcome_builder import Caller
 from odradek.coordinator.groups.sessions import Contact
@@ -38,7 +39,8 @@ class Ticket:
 
 
 class Bench:
-    def __init__(self, config=None):
+    def __init__(self, config=None, types=GROUP_TYPES):
+        self.types = types
         self.settings = Settings({name: str(value) for name, value in (config or {}).items()})
         self.image = MetadataImage()
         self.random = Random(1)
@@ -74,7 +76,7 @@ class Bench:
     def restart(self, compact_upto=0):
         """Compaction leaves the last record of each key in that much of the log."""
         last = {key: offset for offset, (key, _, producer) in enumerate(self.log[:compact_upto]) if producer is None}
-        self.shard = GroupShard(self.settings, lambda: self.image)
+        self.shard = GroupShard(self.settings, lambda: self.image, self.types)
         self.timers, self.ageing_timers, self.tickets = {}, {}, {}
         for offset, (key, value, producer_id) in enumerate(self.log):
             if key is None:

@@ -2,7 +2,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from odradek.coordinator.groups.log_format import Entry, decode_entry, encode_entry
+from odradek.coordinator.groups.log_format import decode_entry, encode_entry
+from odradek.coordinator.groups.records import Entry
 from odradek.coordinator.offsets.records import OffsetCommitKey, OffsetCommitValue
 from odradek.wire.codec import decode, encode
 from odradek.wire.errors import MalformedMessage
