@@ -1,11 +1,10 @@
-"""Typed messages to bytes and back, through whichever of the two back ends suits the message.
+"""Encodes and decodes messages, through whichever of the two back ends suits the message.
 
 Both are derived from the same declarations and give the same results. construct needs next to no preparation, and
 serves the many small messages that are seldom sent. The struct back end must first write and compile a function, and
-serves what is large or frequent.
+serves the APIs in `HOT_APIS`, stored records, and whatever is large.
 """
 
-from collections import Counter
 from functools import cache
 from types import ModuleType
 from typing import TypeVar
@@ -17,14 +16,20 @@ from odradek.wire.lengths import TooManyElements
 
 ShapeT = TypeVar("ShapeT", bound=Struct)
 
-# The data path, and what every client asks first: a broker can start and serve these without importing construct.
-_HOT_APIS = ("Produce", "Fetch", "ApiVersions", "Metadata")
-_USES_UNTIL_HOT = 20  # by then construct has cost what compiling would
+HOT_APIS = frozenset(
+    {
+        # On every connection, and for every batch. A broker starts and serves these without importing construct.
+        *("ApiVersions", "Metadata", "Produce", "Fetch"),
+        # From every consumer on a timer, or after each poll. Lag monitors ask for offsets as often.
+        *("Heartbeat", "ConsumerGroupHeartbeat", "OffsetCommit", "OffsetFetch", "ListOffsets", "FindCoordinator"),
+        # For every transaction.
+        *("AddPartitionsToTxn", "AddOffsetsToTxn", "TxnOffsetCommit", "EndTxn", "WriteTxnMarkers"),
+        # From every broker on a timer.
+        "BrokerHeartbeat",
+    }
+)
 _LARGE_BYTES = 512
 _LARGE_ELEMENTS = 32
-
-_uses: Counter[type[Struct]] = Counter()
-_hot: set[type[Struct]] = set()
 
 
 def encode(message: Struct, version: int) -> bytes:
@@ -36,7 +41,7 @@ def encode_parts(message: Struct, version: int, start: bytearray) -> list[Buffer
     """Like ``encode``, but in parts, so that record batches are not copied. The first part is ``start``, extended."""
     shape = type(message)
     try:
-        if shape in _hot or _becomes_hot(shape) or _elements_left(message, _LARGE_ELEMENTS) < 0:
+        if _is_hot(shape) or _elements_left(message, _LARGE_ELEMENTS) < 0:
             return struct_codec.encode(message, version, start)
         parts: list[Buffer] = _construct_codec().encode(message, version, start)
     except ValueError as error:
@@ -52,7 +57,7 @@ def decode(shape: type[ShapeT], version: int, data: Buffer, max_elements: int | 
     """
     size = len(data)
     allowed = size if max_elements is None or max_elements > size else max_elements  # each takes at least a byte
-    back_end = struct_codec if shape in _hot or _becomes_hot(shape) or size > _LARGE_BYTES else _construct_codec()
+    back_end = struct_codec if _is_hot(shape) or size > _LARGE_BYTES else _construct_codec()
     try:
         message: ShapeT = back_end.decode(shape, version, data, allowed)
     except TooManyElements:
@@ -66,13 +71,11 @@ def decode(shape: type[ShapeT], version: int, data: Buffer, max_elements: int | 
     return message
 
 
-def _becomes_hot(shape: type[Struct]) -> bool:
-    _uses[shape] += 1
+@cache
+def _is_hot(shape: type[Struct]) -> bool:
     api = getattr(shape, "api", None)
     # A structure without an API is a stored record, and a restart reads those by the million.
-    if api is None or api.name in _HOT_APIS or _uses[shape] > _USES_UNTIL_HOT:
-        _hot.add(shape)
-    return shape in _hot
+    return api is None or api.name in HOT_APIS
 
 
 def _elements_left(value: object, left: int) -> int:

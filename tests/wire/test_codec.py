@@ -153,21 +153,20 @@ def test_the_api_versions_response_header_never_has_tags():
     assert b"".join(response_frame(response, 3, 1))[8:] == encode(response, 3)
 
 
-def test_construct_serves_a_message_until_it_is_large_or_frequent(monkeypatch):
-    monkeypatch.setattr(codec, "_hot", set())
-    monkeypatch.setattr(codec, "_uses", codec.Counter())
+def test_construct_serves_a_message_that_is_neither_large_nor_of_a_hot_api(monkeypatch):
     calls = []
     monkeypatch.setattr(codec, "_construct_codec", lambda: calls.append(1) or construct_codec)
 
     def served_by_construct(request):
         calls.clear()
-        assert decode(DeleteGroupsRequest, 2, encode(request, 2)) == request
+        assert decode(type(request), 2, encode(request, 2)) == request
         return len(calls)
 
     small = DeleteGroupsRequest(groups_names=["billing"])
     assert served_by_construct(DeleteGroupsRequest(groups_names=["billing"] * 1000)) == 0
-    uses = [served_by_construct(small) for _ in range(20)]
-    assert (uses[0], uses[-1]) == (2, 0)
+    assert served_by_construct(HeartbeatRequest()) == 0
+    assert {served_by_construct(small) for _ in range(30)} == {2}
+    assert {api.name for api in wire.APIS.values()} >= codec.HOT_APIS
 
 
 def test_a_clients_first_requests_do_not_import_construct():
