@@ -2,9 +2,9 @@
 
     @message(key=12, versions=(0, 4), flexible_since=4)
     class HeartbeatRequest(Request["HeartbeatResponse"], kw_only=True):
-        group_id: str = ""
+        group_id: GroupId = ""
         generation_id: Int32 = 0
-        group_instance_id: Annotated[str | None, Since(3)] = None
+        group_instance_id: Annotated[GroupInstanceId | None, Since(3)] = None
 
 From ``flexible_since`` on, lengths are varints and every structure ends in tagged fields (KIP-482).
 """
@@ -12,6 +12,7 @@ From ``flexible_since`` on, lengths are varints and every structure ends in tagg
 from __future__ import annotations
 
 from collections.abc import Callable
+from enum import StrEnum, auto
 from typing import Annotated, Any, ClassVar, Generic, TypeAlias, TypeVar
 
 import msgspec
@@ -56,6 +57,33 @@ class RecordBatches(msgspec.Struct, frozen=True):
     """Marks bytes that hold record batches, which a codec passes on without copying where it can."""
 
 
+class Role(StrEnum):
+    """What a field names, or what each element of an array of plain values names. Faults select requests by it."""
+
+    # Those that Kafka's schemas give as `entityType`.
+    TOPIC = auto()
+    GROUP = auto()
+    TRANSACTIONAL_ID = auto()
+    PRODUCER_ID = auto()
+    BROKER_ID = auto()
+
+    TOPIC_ID = auto()
+    PARTITION = auto()
+    MEMBER_ID = auto()
+    GROUP_INSTANCE_ID = auto()
+    KEY = auto()  # of a coordinator: a group or a transactional id, as KEY_TYPE says
+    KEY_TYPE = auto()
+    RESOURCE_NAME = auto()  # of what has configs: a topic, a group or a broker, as RESOURCE_TYPE says
+    RESOURCE_TYPE = auto()
+    USER = auto()
+    LOG_DIR = auto()
+    ENTITY = auto()  # of a quota: the whole array of structures is one name
+
+
+class Detail(msgspec.Struct, frozen=True):
+    """Marks an array in a request whose elements get no answer of their own, such as a new topic's configs."""
+
+
 Int8: TypeAlias = Annotated[int, Fixed("b")]
 Int16: TypeAlias = Annotated[int, Fixed("h")]
 Int32: TypeAlias = Annotated[int, Fixed("i")]
@@ -65,6 +93,16 @@ Uint32: TypeAlias = Annotated[int, Fixed("I")]
 Float64: TypeAlias = Annotated[float, Fixed("d")]
 Uuid: TypeAlias = Annotated[bytes, Fixed("16s")]
 Records: TypeAlias = Annotated[Buffer, RecordBatches()]
+
+TopicName: TypeAlias = Annotated[str, Role.TOPIC]
+GroupId: TypeAlias = Annotated[str, Role.GROUP]
+TransactionalId: TypeAlias = Annotated[str, Role.TRANSACTIONAL_ID]
+ProducerId: TypeAlias = Annotated[Int64, Role.PRODUCER_ID]
+BrokerId: TypeAlias = Annotated[Int32, Role.BROKER_ID]
+PartitionIndex: TypeAlias = Annotated[Int32, Role.PARTITION]
+TopicId: TypeAlias = Annotated[Uuid, Role.TOPIC_ID]
+MemberId: TypeAlias = Annotated[str, Role.MEMBER_ID]
+GroupInstanceId: TypeAlias = Annotated[str, Role.GROUP_INSTANCE_ID]
 
 
 class Struct(msgspec.Struct):

@@ -1,4 +1,4 @@
-"""A declaration, read back as plain facts about each field. Every codec is derived from these."""
+"""Reads a declaration back as plain facts about each field. Every codec is derived from these."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal, Union, get_args, get_origin, get_typ
 
 import msgspec
 
-from odradek.wire.declaration import NEVER, Fixed, NullableSince, RecordBatches, Since, Struct, Tag, Until
+from odradek.wire.declaration import NEVER, Detail, Fixed, NullableSince, RecordBatches, Role, Since, Struct, Tag, Until
 
 
 class ArrayOf(msgspec.Struct, frozen=True):
@@ -26,6 +26,8 @@ class Field(msgspec.Struct, frozen=True):
     until: int
     nullable_since: int
     tag: int | None
+    role: Role | None
+    is_detail: bool
 
     def exists_in(self, version: int) -> bool:
         return self.since <= version <= self.until
@@ -51,6 +53,8 @@ def declared_fields(shape: type[Struct]) -> tuple[Field, ...]:
                 until=bounds.get(Until, Until(NEVER)).version,
                 nullable_since=bounds.get(NullableSince, NullableSince(0)).version if nullable else NEVER,
                 tag=bounds[Tag].number if Tag in bounds else None,
+                role=_role(base, markers),
+                is_detail=Detail in bounds,
             )
         )
     return tuple(fields)
@@ -69,6 +73,12 @@ def _unwrap(hint: Any) -> tuple[Any, list[Any], bool]:
             hint = next(option for option in get_args(hint) if option is not NoneType)
         else:
             return hint, markers, nullable
+
+
+def _role(base: Any, markers: list[Any]) -> Role | None:
+    if get_origin(base) is list:
+        markers = markers + _unwrap(get_args(base)[0])[1]
+    return next((marker for marker in markers if isinstance(marker, Role)), None)
 
 
 def _wire_type(base: Any, markers: list[Any]) -> WireType:

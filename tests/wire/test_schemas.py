@@ -1,4 +1,4 @@
-"""Every declaration against the JSON schema in Kafka's own jars: names, order, types, nulls, tags and defaults."""
+"""Every declaration against the JSON schema in Kafka's jars: names, order, types, nulls, tags, defaults and roles."""
 
 import json
 import re
@@ -9,7 +9,7 @@ from pathlib import PurePosixPath
 import pytest
 
 from compat_tests.reference import NEWEST, OLDEST, jars
-from odradek.wire.declaration import Fixed
+from odradek.wire.declaration import Fixed, Role
 from odradek.wire.fields import ArrayOf, declared_fields
 from tests.wire.samples import MESSAGES, STORED
 
@@ -19,6 +19,8 @@ FIRST_KEY_OF_OUR_OWN = 1000
 KAFKAS_MESSAGES = [shape for shape in MESSAGES if shape.api.key < FIRST_KEY_OF_OUR_OWN]
 TYPE_NAMES = {"?": "bool", "b": "int8", "h": "int16", "i": "int32", "q": "int64"}
 TYPE_NAMES |= {"H": "uint16", "I": "uint32", "d": "float64", "16s": "uuid"}
+ENTITY_TYPES = {Role.TOPIC: "topicName", Role.GROUP: "groupId", Role.TRANSACTIONAL_ID: "transactionalId"}
+ENTITY_TYPES |= {Role.PRODUCER_ID: "producerId", Role.BROKER_ID: "brokerId"}
 
 
 @cache
@@ -117,6 +119,23 @@ def test_a_message_is_declared_as_in_kafka(shape):
         schema = newest if version in span(newest["validVersions"]) else schema_of(shape, OLDEST)
         assert version in span(schema["validVersions"])
         assert_same(shape, schema, version)
+
+
+def assert_same_roles(shape, fields, common):
+    ours = {plain(field.name): field for field in declared_fields(shape)}
+    for theirs in fields:
+        if field := ours.get(plain(theirs["name"])):
+            assert ENTITY_TYPES.get(field.role) == theirs.get("entityType"), f"{shape.__name__}.{field.name}"
+            kind = field.type.element if isinstance(field.type, ArrayOf) else field.type
+            if isinstance(kind, type):
+                assert_same_roles(kind, theirs.get("fields") or common[theirs["type"].removeprefix("[]")], common)
+
+
+@pytest.mark.parametrize("shape", KAFKAS_MESSAGES, ids=lambda shape: shape.__name__)
+def test_a_fields_role_is_kafkas_entity_type(shape):
+    schema = schema_of(shape)
+    common = {struct["name"]: struct["fields"] for struct in schema.get("commonStructs", ())}
+    assert_same_roles(shape, schema["fields"], common)
 
 
 @pytest.mark.parametrize("shape", STORED, ids=lambda shape: shape.__name__)

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from odradek.wire.declaration import (
+    GroupId,
     Int16,
     Int32,
-    Int64,
+    ProducerId,
     Request,
     Response,
+    TransactionalId,
     answers,
     message,
 )
@@ -15,10 +17,10 @@ from odradek.wire.declaration import (
 
 @message(key=25, versions=(0, 4), flexible_since=3)
 class AddOffsetsToTxnRequest(Request["AddOffsetsToTxnResponse"], kw_only=True):
-    transactional_id: str = ""
-    producer_id: Int64 = 0
+    transactional_id: TransactionalId = ""
+    producer_id: ProducerId = 0
     producer_epoch: Int16 = 0
-    group_id: str = ""
+    group_id: GroupId = ""
 
 
 @answers(AddOffsetsToTxnRequest)

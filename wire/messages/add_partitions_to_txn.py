@@ -7,11 +7,14 @@ from typing import Annotated
 from odradek.wire.declaration import (
     Int16,
     Int32,
-    Int64,
+    PartitionIndex,
+    ProducerId,
     Request,
     Response,
     Since,
     Struct,
+    TopicName,
+    TransactionalId,
     Until,
     answers,
     message,
@@ -19,13 +22,13 @@ from odradek.wire.declaration import (
 
 
 class AddPartitionsToTxnTopic(Struct, kw_only=True):
-    name: str = ""
-    partitions: list[Int32] = []
+    name: TopicName = ""
+    partitions: list[PartitionIndex] = []
 
 
 class AddPartitionsToTxnTransaction(Struct, kw_only=True):
-    transactional_id: str = ""
-    producer_id: Int64 = 0
+    transactional_id: TransactionalId = ""
+    producer_id: ProducerId = 0
     producer_epoch: Int16 = 0
     verify_only: bool = False
     topics: list[AddPartitionsToTxnTopic] = []
@@ -34,24 +37,24 @@ class AddPartitionsToTxnTransaction(Struct, kw_only=True):
 @message(key=24, versions=(0, 5), flexible_since=3)
 class AddPartitionsToTxnRequest(Request["AddPartitionsToTxnResponse"], kw_only=True):
     transactions: Annotated[list[AddPartitionsToTxnTransaction], Since(4)] = []
-    v3_and_below_transactional_id: Annotated[str, Until(3)] = ""
-    v3_and_below_producer_id: Annotated[Int64, Until(3)] = 0
+    v3_and_below_transactional_id: Annotated[TransactionalId, Until(3)] = ""
+    v3_and_below_producer_id: Annotated[ProducerId, Until(3)] = 0
     v3_and_below_producer_epoch: Annotated[Int16, Until(3)] = 0
     v3_and_below_topics: Annotated[list[AddPartitionsToTxnTopic], Until(3)] = []
 
 
 class AddPartitionsToTxnPartitionResult(Struct, kw_only=True):
-    partition_index: Int32 = 0
+    partition_index: PartitionIndex = 0
     partition_error_code: Int16 = 0
 
 
 class AddPartitionsToTxnTopicResult(Struct, kw_only=True):
-    name: str = ""
+    name: TopicName = ""
     results_by_partition: list[AddPartitionsToTxnPartitionResult] = []
 
 
 class AddPartitionsToTxnResult(Struct, kw_only=True):
-    transactional_id: str = ""
+    transactional_id: TransactionalId = ""
     topic_results: list[AddPartitionsToTxnTopicResult] = []
 
 

@@ -2,16 +2,9 @@
 
 from __future__ import annotations
 
-from odradek.wire.declaration import (
-    Float64,
-    Int16,
-    Int32,
-    Request,
-    Response,
-    Struct,
-    answers,
-    message,
-)
+from typing import Annotated
+
+from odradek.wire.declaration import Detail, Float64, Int16, Int32, Request, Response, Role, Struct, answers, message
 
 
 class EntityData(Struct, kw_only=True):
@@ -26,8 +19,8 @@ class OpData(Struct, kw_only=True):
 
 
 class EntryData(Struct, kw_only=True):
-    entity: list[EntityData] = []
-    ops: list[OpData] = []
+    entity: Annotated[list[EntityData], Role.ENTITY] = []
+    ops: Annotated[list[OpData], Detail()] = []
 
 
 @message(key=49, versions=(0, 1), flexible_since=1)
@@ -39,7 +32,7 @@ class AlterClientQuotasRequest(Request["AlterClientQuotasResponse"], kw_only=Tru
 class ResponseEntryData(Struct, kw_only=True):
     error_code: Int16 = 0
     error_message: str | None = ""
-    entity: list[EntityData] = []
+    entity: Annotated[list[EntityData], Role.ENTITY] = []
 
 
 @answers(AlterClientQuotasRequest)

@@ -2,16 +2,9 @@
 
 from __future__ import annotations
 
-from odradek.wire.declaration import (
-    Int8,
-    Int16,
-    Int32,
-    Request,
-    Response,
-    Struct,
-    answers,
-    message,
-)
+from typing import Annotated
+
+from odradek.wire.declaration import Detail, Int8, Int16, Int32, Request, Response, Role, Struct, answers, message
 
 
 class AlterableConfig(Struct, kw_only=True):
@@ -20,9 +13,9 @@ class AlterableConfig(Struct, kw_only=True):
 
 
 class AlterConfigsResource(Struct, kw_only=True):
-    resource_type: Int8 = 0
-    resource_name: str = ""
-    configs: list[AlterableConfig] = []
+    resource_type: Annotated[Int8, Role.RESOURCE_TYPE] = 0
+    resource_name: Annotated[str, Role.RESOURCE_NAME] = ""
+    configs: Annotated[list[AlterableConfig], Detail()] = []
 
 
 @message(key=33, versions=(0, 2), flexible_since=2)
@@ -34,8 +27,8 @@ class AlterConfigsRequest(Request["AlterConfigsResponse"], kw_only=True):
 class AlterConfigsResourceResponse(Struct, kw_only=True):
     error_code: Int16 = 0
     error_message: str | None = ""
-    resource_type: Int8 = 0
-    resource_name: str = ""
+    resource_type: Annotated[Int8, Role.RESOURCE_TYPE] = 0
+    resource_name: Annotated[str, Role.RESOURCE_NAME] = ""
 
 
 @answers(AlterConfigsRequest)

@@ -5,24 +5,27 @@ from __future__ import annotations
 from typing import Annotated
 
 from odradek.wire.declaration import (
+    BrokerId,
     Int16,
     Int32,
+    PartitionIndex,
     Request,
     Response,
     Since,
     Struct,
+    TopicName,
     answers,
     message,
 )
 
 
 class ReassignablePartition(Struct, kw_only=True):
-    partition_index: Int32 = 0
-    replicas: list[Int32] | None = None
+    partition_index: PartitionIndex = 0
+    replicas: list[BrokerId] | None = None
 
 
 class ReassignableTopic(Struct, kw_only=True):
-    name: str = ""
+    name: TopicName = ""
     partitions: list[ReassignablePartition] = []
 
 
@@ -34,13 +37,13 @@ class AlterPartitionReassignmentsRequest(Request["AlterPartitionReassignmentsRes
 
 
 class ReassignablePartitionResponse(Struct, kw_only=True):
-    partition_index: Int32 = 0
+    partition_index: PartitionIndex = 0
     error_code: Int16 = 0
     error_message: str | None = ""
 
 
 class ReassignableTopicResponse(Struct, kw_only=True):
-    name: str = ""
+    name: TopicName = ""
     partitions: list[ReassignablePartitionResponse] = []
 
 

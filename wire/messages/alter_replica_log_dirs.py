@@ -5,17 +5,19 @@ from __future__ import annotations
 from odradek.wire.declaration import (
     Int16,
     Int32,
+    PartitionIndex,
     Request,
     Response,
     Struct,
+    TopicName,
     answers,
     message,
 )
 
 
 class AlterReplicaLogDirTopic(Struct, kw_only=True):
-    name: str = ""
-    partitions: list[Int32] = []
+    name: TopicName = ""
+    partitions: list[PartitionIndex] = []
 
 
 class AlterReplicaLogDir(Struct, kw_only=True):
@@ -29,12 +31,12 @@ class AlterReplicaLogDirsRequest(Request["AlterReplicaLogDirsResponse"], kw_only
 
 
 class AlterReplicaLogDirPartitionResult(Struct, kw_only=True):
-    partition_index: Int32 = 0
+    partition_index: PartitionIndex = 0
     error_code: Int16 = 0
 
 
 class AlterReplicaLogDirTopicResult(Struct, kw_only=True):
-    topic_name: str = ""
+    topic_name: TopicName = ""
     partitions: list[AlterReplicaLogDirPartitionResult] = []
 
 

@@ -2,25 +2,18 @@
 
 from __future__ import annotations
 
-from odradek.wire.declaration import (
-    Int8,
-    Int16,
-    Int32,
-    Request,
-    Response,
-    Struct,
-    answers,
-    message,
-)
+from typing import Annotated
+
+from odradek.wire.declaration import Int8, Int16, Int32, Request, Response, Role, Struct, answers, message
 
 
 class ScramCredentialDeletion(Struct, kw_only=True):
-    name: str = ""
+    name: Annotated[str, Role.USER] = ""
     mechanism: Int8 = 0
 
 
 class ScramCredentialUpsertion(Struct, kw_only=True):
-    name: str = ""
+    name: Annotated[str, Role.USER] = ""
     mechanism: Int8 = 0
     iterations: Int32 = 0
     salt: bytes = b""
@@ -34,7 +27,7 @@ class AlterUserScramCredentialsRequest(Request["AlterUserScramCredentialsRespons
 
 
 class AlterUserScramCredentialsResult(Struct, kw_only=True):
-    user: str = ""
+    user: Annotated[str, Role.USER] = ""
     error_code: Int16 = 0
     error_message: str | None = ""
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Annotated
 
 from odradek.wire.declaration import (
+    BrokerId,
     Int16,
     Int32,
     Int64,
@@ -20,7 +21,7 @@ from odradek.wire.declaration import (
 
 @message(key=63, versions=(0, 2), flexible_since=0)
 class BrokerHeartbeatRequest(Request["BrokerHeartbeatResponse"], kw_only=True):
-    broker_id: Int32 = 0
+    broker_id: BrokerId = 0
     broker_epoch: Int64 = -1
     current_metadata_offset: Int64 = 0
     want_fence: bool = False

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Annotated
 
 from odradek.wire.declaration import (
+    BrokerId,
     Int16,
     Int32,
     Int64,
@@ -35,7 +36,7 @@ class Feature(Struct, kw_only=True):
 
 @message(key=62, versions=(0, 4), flexible_since=0)
 class BrokerRegistrationRequest(Request["BrokerRegistrationResponse"], kw_only=True):
-    broker_id: Int32 = 0
+    broker_id: BrokerId = 0
     cluster_id: str = ""
     incarnation_id: Uuid = ZERO_UUID
     listeners: list[Listener] = []

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from odradek.wire.declaration import Int16, Int32, Int64, Request, Response, Struct, Uuid, answers, message
+from odradek.wire.declaration import Int16, Int32, Int64, Request, Response, Struct, TopicId, answers, message
 from odradek.wire.uuids import ZERO_UUID
 
 
 class AskedPartition(Struct, kw_only=True):
-    topic_id: Uuid = ZERO_UUID
+    topic_id: TopicId = ZERO_UUID
     index: Int32 = 0
     partition_epoch: Int32 = 0
 

@@ -7,14 +7,19 @@ from typing import Annotated
 from msgspec import field
 
 from odradek.wire.declaration import (
+    GroupId,
+    GroupInstanceId,
     Int8,
     Int16,
     Int32,
+    MemberId,
+    PartitionIndex,
     Request,
     Response,
     Since,
     Struct,
-    Uuid,
+    TopicId,
+    TopicName,
     answers,
     message,
 )
@@ -23,14 +28,14 @@ from odradek.wire.uuids import ZERO_UUID
 
 @message(key=69, versions=(0, 1), flexible_since=0)
 class ConsumerGroupDescribeRequest(Request["ConsumerGroupDescribeResponse"], kw_only=True):
-    group_ids: list[str] = []
+    group_ids: list[GroupId] = []
     include_authorized_operations: bool = False
 
 
 class TopicPartitions(Struct, kw_only=True):
-    topic_id: Uuid = ZERO_UUID
-    topic_name: str = ""
-    partitions: list[Int32] = []
+    topic_id: TopicId = ZERO_UUID
+    topic_name: TopicName = ""
+    partitions: list[PartitionIndex] = []
 
 
 class Assignment(Struct, kw_only=True):
@@ -38,13 +43,13 @@ class Assignment(Struct, kw_only=True):
 
 
 class Member(Struct, kw_only=True):
-    member_id: str = ""
-    instance_id: str | None = None
+    member_id: MemberId = ""
+    instance_id: GroupInstanceId | None = None
     rack_id: str | None = None
     member_epoch: Int32 = 0
     client_id: str = ""
     client_host: str = ""
-    subscribed_topic_names: list[str] = []
+    subscribed_topic_names: list[TopicName] = []
     subscribed_topic_regex: str | None = None
     assignment: Assignment = field(default_factory=Assignment)
     target_assignment: Assignment = field(default_factory=Assignment)
@@ -54,7 +59,7 @@ class Member(Struct, kw_only=True):
 class DescribedGroup(Struct, kw_only=True):
     error_code: Int16 = 0
     error_message: str | None = None
-    group_id: str = ""
+    group_id: GroupId = ""
     group_state: str = ""
     group_epoch: Int32 = 0
     assignment_epoch: Int32 = 0

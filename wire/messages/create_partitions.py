@@ -2,25 +2,30 @@
 
 from __future__ import annotations
 
+from typing import Annotated
+
 from odradek.wire.declaration import (
+    BrokerId,
+    Detail,
     Int16,
     Int32,
     Request,
     Response,
     Struct,
+    TopicName,
     answers,
     message,
 )
 
 
 class CreatePartitionsAssignment(Struct, kw_only=True):
-    broker_ids: list[Int32] = []
+    broker_ids: list[BrokerId] = []
 
 
 class CreatePartitionsTopic(Struct, kw_only=True):
-    name: str = ""
+    name: TopicName = ""
     count: Int32 = 0
-    assignments: list[CreatePartitionsAssignment] | None = []
+    assignments: Annotated[list[CreatePartitionsAssignment] | None, Detail()] = []
 
 
 @message(key=37, versions=(0, 3), flexible_since=2)
@@ -31,7 +36,7 @@ class CreatePartitionsRequest(Request["CreatePartitionsResponse"], kw_only=True)
 
 
 class CreatePartitionsTopicResult(Struct, kw_only=True):
-    name: str = ""
+    name: TopicName = ""
     error_code: Int16 = 0
     error_message: str | None = None
 

@@ -5,15 +5,19 @@ from __future__ import annotations
 from typing import Annotated
 
 from odradek.wire.declaration import (
+    BrokerId,
+    Detail,
     Int8,
     Int16,
     Int32,
+    PartitionIndex,
     Request,
     Response,
     Since,
     Struct,
     Tag,
-    Uuid,
+    TopicId,
+    TopicName,
     answers,
     message,
 )
@@ -21,8 +25,8 @@ from odradek.wire.uuids import ZERO_UUID
 
 
 class CreatableReplicaAssignment(Struct, kw_only=True):
-    partition_index: Int32 = 0
-    broker_ids: list[Int32] = []
+    partition_index: PartitionIndex = 0
+    broker_ids: list[BrokerId] = []
 
 
 class CreatableTopicConfig(Struct, kw_only=True):
@@ -31,11 +35,11 @@ class CreatableTopicConfig(Struct, kw_only=True):
 
 
 class CreatableTopic(Struct, kw_only=True):
-    name: str = ""
+    name: TopicName = ""
     num_partitions: Int32 = 0
     replication_factor: Int16 = 0
-    assignments: list[CreatableReplicaAssignment] = []
-    configs: list[CreatableTopicConfig] = []
+    assignments: Annotated[list[CreatableReplicaAssignment], Detail()] = []
+    configs: Annotated[list[CreatableTopicConfig], Detail()] = []
 
 
 @message(key=19, versions=(0, 7), flexible_since=5)
@@ -54,8 +58,8 @@ class CreatableTopicConfigs(Struct, kw_only=True):
 
 
 class CreatableTopicResult(Struct, kw_only=True):
-    name: str = ""
-    topic_id: Annotated[Uuid, Since(7)] = ZERO_UUID
+    name: TopicName = ""
+    topic_id: Annotated[TopicId, Since(7)] = ZERO_UUID
     error_code: Int16 = 0
     error_message: Annotated[str | None, Since(1)] = ""
     topic_config_error_code: Annotated[Int16, Since(5), Tag(0)] = 0

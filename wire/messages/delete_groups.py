@@ -4,25 +4,16 @@ from __future__ import annotations
 
 from typing import Annotated
 
-from odradek.wire.declaration import (
-    Int16,
-    Int32,
-    Request,
-    Response,
-    Since,
-    Struct,
-    answers,
-    message,
-)
+from odradek.wire.declaration import GroupId, Int16, Int32, Request, Response, Since, Struct, answers, message
 
 
 @message(key=42, versions=(0, 3), flexible_since=2)
 class DeleteGroupsRequest(Request["DeleteGroupsResponse"], kw_only=True):
-    groups_names: list[str] = []
+    groups_names: list[GroupId] = []
 
 
 class DeletableGroupResult(Struct, kw_only=True):
-    group_id: str = ""
+    group_id: GroupId = ""
     error_code: Int16 = 0
     error_message: Annotated[str | None, Since(3)] = None
 

@@ -6,21 +6,23 @@ from odradek.wire.declaration import (
     Int16,
     Int32,
     Int64,
+    PartitionIndex,
     Request,
     Response,
     Struct,
+    TopicName,
     answers,
     message,
 )
 
 
 class DeleteRecordsPartition(Struct, kw_only=True):
-    partition_index: Int32 = 0
+    partition_index: PartitionIndex = 0
     offset: Int64 = 0
 
 
 class DeleteRecordsTopic(Struct, kw_only=True):
-    name: str = ""
+    name: TopicName = ""
     partitions: list[DeleteRecordsPartition] = []
 
 
@@ -31,13 +33,13 @@ class DeleteRecordsRequest(Request["DeleteRecordsResponse"], kw_only=True):
 
 
 class DeleteRecordsPartitionResult(Struct, kw_only=True):
-    partition_index: Int32 = 0
+    partition_index: PartitionIndex = 0
     low_watermark: Int64 = 0
     error_code: Int16 = 0
 
 
 class DeleteRecordsTopicResult(Struct, kw_only=True):
-    name: str = ""
+    name: TopicName = ""
     partitions: list[DeleteRecordsPartitionResult] = []
 
 

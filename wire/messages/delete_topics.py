@@ -12,8 +12,9 @@ from odradek.wire.declaration import (
     Response,
     Since,
     Struct,
+    TopicId,
+    TopicName,
     Until,
-    Uuid,
     answers,
     message,
 )
@@ -21,20 +22,20 @@ from odradek.wire.uuids import ZERO_UUID
 
 
 class DeleteTopicState(Struct, kw_only=True):
-    name: str | None = None
-    topic_id: Uuid = ZERO_UUID
+    name: TopicName | None = None
+    topic_id: TopicId = ZERO_UUID
 
 
 @message(key=20, versions=(0, 6), flexible_since=4)
 class DeleteTopicsRequest(Request["DeleteTopicsResponse"], kw_only=True):
     topics: Annotated[list[DeleteTopicState], Since(6)] = []
-    topic_names: Annotated[list[str], Until(5)] = []
+    topic_names: Annotated[list[TopicName], Until(5)] = []
     timeout_ms: Int32 = 0
 
 
 class DeletableTopicResult(Struct, kw_only=True):
-    name: Annotated[str | None, NullableSince(6)] = ""
-    topic_id: Annotated[Uuid, Since(6)] = ZERO_UUID
+    name: Annotated[TopicName | None, NullableSince(6)] = ""
+    topic_id: Annotated[TopicId, Since(6)] = ZERO_UUID
     error_code: Int16 = 0
     error_message: Annotated[str | None, Since(5)] = None
 

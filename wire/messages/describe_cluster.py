@@ -4,17 +4,7 @@ from __future__ import annotations
 
 from typing import Annotated
 
-from odradek.wire.declaration import (
-    Int8,
-    Int16,
-    Int32,
-    Request,
-    Response,
-    Since,
-    Struct,
-    answers,
-    message,
-)
+from odradek.wire.declaration import BrokerId, Int8, Int16, Int32, Request, Response, Since, Struct, answers, message
 
 
 @message(key=60, versions=(0, 2), flexible_since=0)
@@ -25,7 +15,7 @@ class DescribeClusterRequest(Request["DescribeClusterResponse"], kw_only=True):
 
 
 class DescribeClusterBroker(Struct, kw_only=True):
-    broker_id: Int32 = 0
+    broker_id: BrokerId = 0
     host: str = ""
     port: Int32 = 0
     rack: str | None = None
@@ -39,6 +29,6 @@ class DescribeClusterResponse(Response, kw_only=True):
     error_message: str | None = None
     endpoint_type: Annotated[Int8, Since(1)] = 1
     cluster_id: str = ""
-    controller_id: Int32 = -1
+    controller_id: BrokerId = -1
     brokers: list[DescribeClusterBroker] = []
     cluster_authorized_operations: Int32 = -(2**31)

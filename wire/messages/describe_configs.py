@@ -4,23 +4,12 @@ from __future__ import annotations
 
 from typing import Annotated
 
-from odradek.wire.declaration import (
-    Int8,
-    Int16,
-    Int32,
-    Request,
-    Response,
-    Since,
-    Struct,
-    Until,
-    answers,
-    message,
-)
+from odradek.wire.declaration import Int8, Int16, Int32, Request, Response, Role, Since, Struct, Until, answers, message
 
 
 class DescribeConfigsResource(Struct, kw_only=True):
-    resource_type: Int8 = 0
-    resource_name: str = ""
+    resource_type: Annotated[Int8, Role.RESOURCE_TYPE] = 0
+    resource_name: Annotated[str, Role.RESOURCE_NAME] = ""
     configuration_keys: list[str] | None = []
 
 
@@ -52,8 +41,8 @@ class DescribeConfigsResourceResult(Struct, kw_only=True):
 class DescribeConfigsResult(Struct, kw_only=True):
     error_code: Int16 = 0
     error_message: str | None = ""
-    resource_type: Int8 = 0
-    resource_name: str = ""
+    resource_type: Annotated[Int8, Role.RESOURCE_TYPE] = 0
+    resource_name: Annotated[str, Role.RESOURCE_NAME] = ""
     configs: list[DescribeConfigsResourceResult] = []
 
 

@@ -5,8 +5,11 @@ from __future__ import annotations
 from typing import Annotated
 
 from odradek.wire.declaration import (
+    GroupId,
+    GroupInstanceId,
     Int16,
     Int32,
+    MemberId,
     Request,
     Response,
     Since,
@@ -18,13 +21,13 @@ from odradek.wire.declaration import (
 
 @message(key=15, versions=(0, 6), flexible_since=5)
 class DescribeGroupsRequest(Request["DescribeGroupsResponse"], kw_only=True):
-    groups: list[str] = []
+    groups: list[GroupId] = []
     include_authorized_operations: Annotated[bool, Since(3)] = False
 
 
 class DescribedGroupMember(Struct, kw_only=True):
-    member_id: str = ""
-    group_instance_id: Annotated[str | None, Since(4)] = None
+    member_id: MemberId = ""
+    group_instance_id: Annotated[GroupInstanceId | None, Since(4)] = None
     client_id: str = ""
     client_host: str = ""
     member_metadata: bytes = b""
@@ -34,7 +37,7 @@ class DescribedGroupMember(Struct, kw_only=True):
 class DescribedGroup(Struct, kw_only=True):
     error_code: Int16 = 0
     error_message: Annotated[str | None, Since(6)] = None
-    group_id: str = ""
+    group_id: GroupId = ""
     group_state: str = ""
     protocol_type: str = ""
     protocol_data: str = ""

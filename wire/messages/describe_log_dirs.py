@@ -8,18 +8,21 @@ from odradek.wire.declaration import (
     Int16,
     Int32,
     Int64,
+    PartitionIndex,
     Request,
     Response,
+    Role,
     Since,
     Struct,
+    TopicName,
     answers,
     message,
 )
 
 
 class DescribableLogDirTopic(Struct, kw_only=True):
-    topic: str = ""
-    partitions: list[Int32] = []
+    topic: TopicName = ""
+    partitions: list[PartitionIndex] = []
 
 
 @message(key=35, versions=(0, 5), flexible_since=2)
@@ -28,20 +31,20 @@ class DescribeLogDirsRequest(Request["DescribeLogDirsResponse"], kw_only=True):
 
 
 class DescribeLogDirsPartition(Struct, kw_only=True):
-    partition_index: Int32 = 0
+    partition_index: PartitionIndex = 0
     partition_size: Int64 = 0
     offset_lag: Int64 = 0
     is_future_key: bool = False
 
 
 class DescribeLogDirsTopic(Struct, kw_only=True):
-    name: str = ""
+    name: TopicName = ""
     partitions: list[DescribeLogDirsPartition] = []
 
 
 class DescribeLogDirsResult(Struct, kw_only=True):
     error_code: Int16 = 0
-    log_dir: str = ""
+    log_dir: Annotated[str, Role.LOG_DIR] = ""
     topics: list[DescribeLogDirsTopic] = []
     total_bytes: Annotated[Int64, Since(4)] = -1
     usable_bytes: Annotated[Int64, Since(4)] = -1

@@ -6,17 +6,20 @@ from odradek.wire.declaration import (
     Int16,
     Int32,
     Int64,
+    PartitionIndex,
+    ProducerId,
     Request,
     Response,
     Struct,
+    TopicName,
     answers,
     message,
 )
 
 
 class TopicRequest(Struct, kw_only=True):
-    name: str = ""
-    partition_indexes: list[Int32] = []
+    name: TopicName = ""
+    partition_indexes: list[PartitionIndex] = []
 
 
 @message(key=61, versions=(0, 0), flexible_since=0)
@@ -25,7 +28,7 @@ class DescribeProducersRequest(Request["DescribeProducersResponse"], kw_only=Tru
 
 
 class ProducerState(Struct, kw_only=True):
-    producer_id: Int64 = 0
+    producer_id: ProducerId = 0
     producer_epoch: Int32 = 0
     last_sequence: Int32 = -1
     last_timestamp: Int64 = -1
@@ -34,14 +37,14 @@ class ProducerState(Struct, kw_only=True):
 
 
 class PartitionResponse(Struct, kw_only=True):
-    partition_index: Int32 = 0
+    partition_index: PartitionIndex = 0
     error_code: Int16 = 0
     error_message: str | None = None
     active_producers: list[ProducerState] = []
 
 
 class TopicResponse(Struct, kw_only=True):
-    name: str = ""
+    name: TopicName = ""
     partitions: list[PartitionResponse] = []
 
 

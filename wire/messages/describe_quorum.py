@@ -5,13 +5,16 @@ from __future__ import annotations
 from typing import Annotated
 
 from odradek.wire.declaration import (
+    BrokerId,
     Int16,
     Int32,
     Int64,
+    PartitionIndex,
     Request,
     Response,
     Since,
     Struct,
+    TopicName,
     Uint16,
     Uuid,
     answers,
@@ -21,11 +24,11 @@ from odradek.wire.uuids import ZERO_UUID
 
 
 class PartitionData(Struct, kw_only=True):
-    partition_index: Int32 = 0
+    partition_index: PartitionIndex = 0
 
 
 class TopicData(Struct, kw_only=True):
-    topic_name: str = ""
+    topic_name: TopicName = ""
     partitions: list[PartitionData] = []
 
 
@@ -35,7 +38,7 @@ class DescribeQuorumRequest(Request["DescribeQuorumResponse"], kw_only=True):
 
 
 class ReplicaState(Struct, kw_only=True):
-    replica_id: Int32 = 0
+    replica_id: BrokerId = 0
     replica_directory_id: Annotated[Uuid, Since(2)] = ZERO_UUID
     log_end_offset: Int64 = 0
     last_fetch_timestamp: Annotated[Int64, Since(1)] = -1
@@ -43,10 +46,10 @@ class ReplicaState(Struct, kw_only=True):
 
 
 class ResponsePartitionData(Struct, kw_only=True):
-    partition_index: Int32 = 0
+    partition_index: PartitionIndex = 0
     error_code: Int16 = 0
     error_message: Annotated[str | None, Since(2)] = ""
-    leader_id: Int32 = 0
+    leader_id: BrokerId = 0
     leader_epoch: Int32 = 0
     high_watermark: Int64 = 0
     current_voters: list[ReplicaState] = []
@@ -54,7 +57,7 @@ class ResponsePartitionData(Struct, kw_only=True):
 
 
 class ResponseTopicData(Struct, kw_only=True):
-    topic_name: str = ""
+    topic_name: TopicName = ""
     partitions: list[ResponsePartitionData] = []
 
 
@@ -65,7 +68,7 @@ class Listener(Struct, kw_only=True):
 
 
 class Node(Struct, kw_only=True):
-    node_id: Int32 = 0
+    node_id: BrokerId = 0
     listeners: list[Listener] = []
 
 

@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 from odradek.wire.declaration import (
+    BrokerId,
     Int16,
     Int32,
+    PartitionIndex,
     Request,
     Response,
     Struct,
-    Uuid,
+    TopicId,
+    TopicName,
     answers,
     message,
 )
@@ -16,12 +19,12 @@ from odradek.wire.uuids import ZERO_UUID
 
 
 class TopicRequest(Struct, kw_only=True):
-    name: str = ""
+    name: TopicName = ""
 
 
 class Cursor(Struct, kw_only=True):
-    topic_name: str = ""
-    partition_index: Int32 = 0
+    topic_name: TopicName = ""
+    partition_index: PartitionIndex = 0
 
 
 @message(key=75, versions=(0, 0), flexible_since=0)
@@ -33,20 +36,20 @@ class DescribeTopicPartitionsRequest(Request["DescribeTopicPartitionsResponse"],
 
 class DescribeTopicPartitionsResponsePartition(Struct, kw_only=True):
     error_code: Int16 = 0
-    partition_index: Int32 = 0
-    leader_id: Int32 = 0
+    partition_index: PartitionIndex = 0
+    leader_id: BrokerId = 0
     leader_epoch: Int32 = -1
-    replica_nodes: list[Int32] = []
-    isr_nodes: list[Int32] = []
-    eligible_leader_replicas: list[Int32] | None = None
-    last_known_elr: list[Int32] | None = None
-    offline_replicas: list[Int32] = []
+    replica_nodes: list[BrokerId] = []
+    isr_nodes: list[BrokerId] = []
+    eligible_leader_replicas: list[BrokerId] | None = None
+    last_known_elr: list[BrokerId] | None = None
+    offline_replicas: list[BrokerId] = []
 
 
 class DescribeTopicPartitionsResponseTopic(Struct, kw_only=True):
     error_code: Int16 = 0
-    name: str | None = ""
-    topic_id: Uuid = ZERO_UUID
+    name: TopicName | None = ""
+    topic_id: TopicId = ZERO_UUID
     is_internal: bool = False
     partitions: list[DescribeTopicPartitionsResponsePartition] = []
     topic_authorized_operations: Int32 = -(2**31)

@@ -2,20 +2,13 @@
 
 from __future__ import annotations
 
-from odradek.wire.declaration import (
-    Int8,
-    Int16,
-    Int32,
-    Request,
-    Response,
-    Struct,
-    answers,
-    message,
-)
+from typing import Annotated
+
+from odradek.wire.declaration import Int8, Int16, Int32, Request, Response, Role, Struct, answers, message
 
 
 class UserName(Struct, kw_only=True):
-    name: str = ""
+    name: Annotated[str, Role.USER] = ""
 
 
 @message(key=50, versions=(0, 0), flexible_since=0)
@@ -29,7 +22,7 @@ class CredentialInfo(Struct, kw_only=True):
 
 
 class DescribeUserScramCredentialsResult(Struct, kw_only=True):
-    user: str = ""
+    user: Annotated[str, Role.USER] = ""
     error_code: Int16 = 0
     error_message: str | None = ""
     credential_infos: list[CredentialInfo] = []

@@ -8,18 +8,20 @@ from odradek.wire.declaration import (
     Int8,
     Int16,
     Int32,
+    PartitionIndex,
     Request,
     Response,
     Since,
     Struct,
+    TopicName,
     answers,
     message,
 )
 
 
 class TopicPartitions(Struct, kw_only=True):
-    topic: str = ""
-    partitions: list[Int32] = []
+    topic: TopicName = ""
+    partitions: list[PartitionIndex] = []
 
 
 @message(key=43, versions=(0, 2), flexible_since=2)
@@ -30,13 +32,13 @@ class ElectLeadersRequest(Request["ElectLeadersResponse"], kw_only=True):
 
 
 class PartitionResult(Struct, kw_only=True):
-    partition_id: Int32 = 0
+    partition_id: PartitionIndex = 0
     error_code: Int16 = 0
     error_message: str | None = ""
 
 
 class ReplicaElectionResult(Struct, kw_only=True):
-    topic: str = ""
+    topic: TopicName = ""
     partition_result: list[PartitionResult] = []
 
 

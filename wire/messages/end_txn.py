@@ -7,10 +7,11 @@ from typing import Annotated
 from odradek.wire.declaration import (
     Int16,
     Int32,
-    Int64,
+    ProducerId,
     Request,
     Response,
     Since,
+    TransactionalId,
     answers,
     message,
 )
@@ -18,8 +19,8 @@ from odradek.wire.declaration import (
 
 @message(key=26, versions=(0, 5), flexible_since=3)
 class EndTxnRequest(Request["EndTxnResponse"], kw_only=True):
-    transactional_id: str = ""
-    producer_id: Int64 = 0
+    transactional_id: TransactionalId = ""
+    producer_id: ProducerId = 0
     producer_epoch: Int16 = 0
     committed: bool = False
 
@@ -28,5 +29,5 @@ class EndTxnRequest(Request["EndTxnResponse"], kw_only=True):
 class EndTxnResponse(Response, kw_only=True):
     throttle_time_ms: Int32 = 0
     error_code: Int16 = 0
-    producer_id: Annotated[Int64, Since(5)] = -1
+    producer_id: Annotated[ProducerId, Since(5)] = -1
     producer_epoch: Annotated[Int16, Since(5)] = -1

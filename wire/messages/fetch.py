@@ -9,16 +9,22 @@ from __future__ import annotations
 from typing import Annotated
 
 from odradek.wire.declaration import (
+    BrokerId,
+    Detail,
     Int8,
     Int16,
     Int32,
     Int64,
+    PartitionIndex,
+    ProducerId,
     Records,
     Request,
     Response,
     Since,
     Struct,
     Tag,
+    TopicId,
+    TopicName,
     Until,
     Uuid,
     answers,
@@ -28,12 +34,12 @@ from odradek.wire.uuids import ZERO_UUID
 
 
 class ReplicaState(Struct, kw_only=True, frozen=True):  # type: ignore[misc]
-    replica_id: Int32 = -1
+    replica_id: BrokerId = -1
     replica_epoch: Int64 = -1
 
 
 class FetchPartition(Struct, kw_only=True):
-    partition: Int32 = 0
+    partition: PartitionIndex = 0
     current_leader_epoch: Annotated[Int32, Since(9)] = -1
     fetch_offset: Int64 = 0
     last_fetched_epoch: Annotated[Int32, Since(12)] = -1
@@ -44,21 +50,21 @@ class FetchPartition(Struct, kw_only=True):
 
 
 class FetchTopic(Struct, kw_only=True):
-    topic: Annotated[str, Until(12)] = ""
-    topic_id: Annotated[Uuid, Since(13)] = ZERO_UUID
+    topic: Annotated[TopicName, Until(12)] = ""
+    topic_id: Annotated[TopicId, Since(13)] = ZERO_UUID
     partitions: list[FetchPartition] = []
 
 
 class ForgottenTopic(Struct, kw_only=True):
-    topic: Annotated[str, Until(12)] = ""
-    topic_id: Annotated[Uuid, Since(13)] = ZERO_UUID
-    partitions: list[Int32] = []
+    topic: Annotated[TopicName, Until(12)] = ""
+    topic_id: Annotated[TopicId, Since(13)] = ZERO_UUID
+    partitions: list[PartitionIndex] = []
 
 
 @message(key=1, versions=(4, 18), flexible_since=12)
 class FetchRequest(Request["FetchResponse"], kw_only=True):
     cluster_id: Annotated[str | None, Since(12), Tag(0)] = None
-    replica_id: Annotated[Int32, Until(14)] = -1
+    replica_id: Annotated[BrokerId, Until(14)] = -1
     replica_state: Annotated[ReplicaState, Since(15), Tag(1)] = ReplicaState()
     max_wait_ms: Int32 = 0
     min_bytes: Int32 = 0
@@ -67,7 +73,7 @@ class FetchRequest(Request["FetchResponse"], kw_only=True):
     session_id: Annotated[Int32, Since(7)] = 0
     session_epoch: Annotated[Int32, Since(7)] = -1
     topics: list[FetchTopic] = []
-    forgotten_topics_data: Annotated[list[ForgottenTopic], Since(7)] = []
+    forgotten_topics_data: Annotated[list[ForgottenTopic], Since(7), Detail()] = []
     rack_id: Annotated[str, Since(11)] = ""
 
 
@@ -77,7 +83,7 @@ class EpochEndOffset(Struct, kw_only=True, frozen=True):  # type: ignore[misc]
 
 
 class LeaderIdAndEpoch(Struct, kw_only=True, frozen=True):  # type: ignore[misc]
-    leader_id: Int32 = -1
+    leader_id: BrokerId = -1
     leader_epoch: Int32 = -1
 
 
@@ -87,12 +93,12 @@ class SnapshotId(Struct, kw_only=True, frozen=True):  # type: ignore[misc]
 
 
 class AbortedTransaction(Struct, kw_only=True):
-    producer_id: Int64 = 0
+    producer_id: ProducerId = 0
     first_offset: Int64 = 0
 
 
 class PartitionData(Struct, kw_only=True):
-    partition_index: Int32 = 0
+    partition_index: PartitionIndex = 0
     error_code: Int16 = 0
     high_watermark: Int64 = 0
     last_stable_offset: Int64 = -1
@@ -101,18 +107,18 @@ class PartitionData(Struct, kw_only=True):
     current_leader: Annotated[LeaderIdAndEpoch, Since(12), Tag(1)] = LeaderIdAndEpoch()
     snapshot_id: Annotated[SnapshotId, Since(12), Tag(2)] = SnapshotId()
     aborted_transactions: list[AbortedTransaction] | None = []
-    preferred_read_replica: Annotated[Int32, Since(11)] = -1
+    preferred_read_replica: Annotated[BrokerId, Since(11)] = -1
     records: Records | None = None
 
 
 class FetchableTopicResponse(Struct, kw_only=True):
-    topic: Annotated[str, Until(12)] = ""
-    topic_id: Annotated[Uuid, Since(13)] = ZERO_UUID
+    topic: Annotated[TopicName, Until(12)] = ""
+    topic_id: Annotated[TopicId, Since(13)] = ZERO_UUID
     partitions: list[PartitionData] = []
 
 
 class NodeEndpoint(Struct, kw_only=True):
-    node_id: Int32 = 0
+    node_id: BrokerId = 0
     host: str = ""
     port: Int32 = 0
     rack: str | None = None

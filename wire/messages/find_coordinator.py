@@ -5,11 +5,13 @@ from __future__ import annotations
 from typing import Annotated
 
 from odradek.wire.declaration import (
+    BrokerId,
     Int8,
     Int16,
     Int32,
     Request,
     Response,
+    Role,
     Since,
     Struct,
     Until,
@@ -20,14 +22,14 @@ from odradek.wire.declaration import (
 
 @message(key=10, versions=(0, 6), flexible_since=3)
 class FindCoordinatorRequest(Request["FindCoordinatorResponse"], kw_only=True):
-    key: Annotated[str, Until(3)] = ""
-    key_type: Annotated[Int8, Since(1)] = 0
-    coordinator_keys: Annotated[list[str], Since(4)] = []
+    key: Annotated[str, Until(3), Role.KEY] = ""
+    key_type: Annotated[Int8, Since(1), Role.KEY_TYPE] = 0
+    coordinator_keys: Annotated[list[str], Since(4), Role.KEY] = []
 
 
 class Coordinator(Struct, kw_only=True):
-    key: str = ""
-    node_id: Int32 = 0
+    key: Annotated[str, Role.KEY] = ""
+    node_id: BrokerId = 0
     host: str = ""
     port: Int32 = 0
     error_code: Int16 = 0
@@ -39,7 +41,7 @@ class FindCoordinatorResponse(Response, kw_only=True):
     throttle_time_ms: Annotated[Int32, Since(1)] = 0
     error_code: Annotated[Int16, Until(3)] = 0
     error_message: Annotated[str | None, Since(1), Until(3)] = ""
-    node_id: Annotated[Int32, Until(3)] = 0
+    node_id: Annotated[BrokerId, Until(3)] = 0
     host: Annotated[str, Until(3)] = ""
     port: Annotated[Int32, Until(3)] = 0
     coordinators: Annotated[list[Coordinator], Since(4)] = []

@@ -5,8 +5,11 @@ from __future__ import annotations
 from typing import Annotated
 
 from odradek.wire.declaration import (
+    GroupId,
+    GroupInstanceId,
     Int16,
     Int32,
+    MemberId,
     Request,
     Response,
     Since,
@@ -17,10 +20,10 @@ from odradek.wire.declaration import (
 
 @message(key=12, versions=(0, 4), flexible_since=4)
 class HeartbeatRequest(Request["HeartbeatResponse"], kw_only=True):
-    group_id: str = ""
+    group_id: GroupId = ""
     generation_id: Int32 = 0
-    member_id: str = ""
-    group_instance_id: Annotated[str | None, Since(3)] = None
+    member_id: MemberId = ""
+    group_instance_id: Annotated[GroupInstanceId | None, Since(3)] = None
 
 
 @answers(HeartbeatRequest)

@@ -7,10 +7,11 @@ from typing import Annotated
 from odradek.wire.declaration import (
     Int16,
     Int32,
-    Int64,
+    ProducerId,
     Request,
     Response,
     Since,
+    TransactionalId,
     answers,
     message,
 )
@@ -18,9 +19,9 @@ from odradek.wire.declaration import (
 
 @message(key=22, versions=(0, 5), flexible_since=2)
 class InitProducerIdRequest(Request["InitProducerIdResponse"], kw_only=True):
-    transactional_id: str | None = ""
+    transactional_id: TransactionalId | None = ""
     transaction_timeout_ms: Int32 = 0
-    producer_id: Annotated[Int64, Since(3)] = -1
+    producer_id: Annotated[ProducerId, Since(3)] = -1
     producer_epoch: Annotated[Int16, Since(3)] = -1
 
 
@@ -28,5 +29,5 @@ class InitProducerIdRequest(Request["InitProducerIdResponse"], kw_only=True):
 class InitProducerIdResponse(Response, kw_only=True):
     throttle_time_ms: Int32 = 0
     error_code: Int16 = 0
-    producer_id: Int64 = -1
+    producer_id: ProducerId = -1
     producer_epoch: Int16 = 0

@@ -5,8 +5,11 @@ from __future__ import annotations
 from typing import Annotated
 
 from odradek.wire.declaration import (
+    GroupId,
+    GroupInstanceId,
     Int16,
     Int32,
+    MemberId,
     NullableSince,
     Request,
     Response,
@@ -24,19 +27,19 @@ class JoinGroupRequestProtocol(Struct, kw_only=True):
 
 @message(key=11, versions=(0, 9), flexible_since=6)
 class JoinGroupRequest(Request["JoinGroupResponse"], kw_only=True):
-    group_id: str = ""
+    group_id: GroupId = ""
     session_timeout_ms: Int32 = 0
     rebalance_timeout_ms: Annotated[Int32, Since(1)] = -1
-    member_id: str = ""
-    group_instance_id: Annotated[str | None, Since(5)] = None
+    member_id: MemberId = ""
+    group_instance_id: Annotated[GroupInstanceId | None, Since(5)] = None
     protocol_type: str = ""
     protocols: list[JoinGroupRequestProtocol] = []
     reason: Annotated[str | None, Since(8)] = None
 
 
 class JoinGroupResponseMember(Struct, kw_only=True):
-    member_id: str = ""
-    group_instance_id: Annotated[str | None, Since(5)] = None
+    member_id: MemberId = ""
+    group_instance_id: Annotated[GroupInstanceId | None, Since(5)] = None
     metadata: bytes = b""
 
 
@@ -49,5 +52,5 @@ class JoinGroupResponse(Response, kw_only=True):
     protocol_name: Annotated[str | None, NullableSince(7)] = ""
     leader: str = ""
     skip_assignment: Annotated[bool, Since(9)] = False
-    member_id: str = ""
+    member_id: MemberId = ""
     members: list[JoinGroupResponseMember] = []

@@ -5,8 +5,11 @@ from __future__ import annotations
 from typing import Annotated
 
 from odradek.wire.declaration import (
+    GroupId,
+    GroupInstanceId,
     Int16,
     Int32,
+    MemberId,
     Request,
     Response,
     Since,
@@ -18,21 +21,21 @@ from odradek.wire.declaration import (
 
 
 class MemberIdentity(Struct, kw_only=True):
-    member_id: str = ""
-    group_instance_id: str | None = None
+    member_id: MemberId = ""
+    group_instance_id: GroupInstanceId | None = None
     reason: Annotated[str | None, Since(5)] = None
 
 
 @message(key=13, versions=(0, 5), flexible_since=4)
 class LeaveGroupRequest(Request["LeaveGroupResponse"], kw_only=True):
-    group_id: str = ""
-    member_id: Annotated[str, Until(2)] = ""
+    group_id: GroupId = ""
+    member_id: Annotated[MemberId, Until(2)] = ""
     members: Annotated[list[MemberIdentity], Since(3)] = []
 
 
 class MemberResponse(Struct, kw_only=True):
-    member_id: str = ""
-    group_instance_id: str | None = ""
+    member_id: MemberId = ""
+    group_instance_id: GroupInstanceId | None = ""
     error_code: Int16 = 0
 
 

@@ -4,16 +4,7 @@ from __future__ import annotations
 
 from typing import Annotated
 
-from odradek.wire.declaration import (
-    Int16,
-    Int32,
-    Request,
-    Response,
-    Since,
-    Struct,
-    answers,
-    message,
-)
+from odradek.wire.declaration import GroupId, Int16, Int32, Request, Response, Since, Struct, answers, message
 
 
 @message(key=16, versions=(0, 5), flexible_since=3)
@@ -23,7 +14,7 @@ class ListGroupsRequest(Request["ListGroupsResponse"], kw_only=True):
 
 
 class ListedGroup(Struct, kw_only=True):
-    group_id: str = ""
+    group_id: GroupId = ""
     protocol_type: str = ""
     group_state: Annotated[str, Since(4)] = ""
     group_type: Annotated[str, Since(5)] = ""

@@ -5,40 +5,43 @@ from __future__ import annotations
 from typing import Annotated
 
 from odradek.wire.declaration import (
+    BrokerId,
     Int8,
     Int16,
     Int32,
     Int64,
+    PartitionIndex,
     Request,
     Response,
     Since,
     Struct,
+    TopicName,
     answers,
     message,
 )
 
 
 class ListOffsetsPartition(Struct, kw_only=True):
-    partition_index: Int32 = 0
+    partition_index: PartitionIndex = 0
     current_leader_epoch: Annotated[Int32, Since(4)] = -1
     timestamp: Int64 = 0
 
 
 class ListOffsetsTopic(Struct, kw_only=True):
-    name: str = ""
+    name: TopicName = ""
     partitions: list[ListOffsetsPartition] = []
 
 
 @message(key=2, versions=(1, 11), flexible_since=6)
 class ListOffsetsRequest(Request["ListOffsetsResponse"], kw_only=True):
-    replica_id: Int32 = 0
+    replica_id: BrokerId = 0
     isolation_level: Annotated[Int8, Since(2)] = 0
     topics: list[ListOffsetsTopic] = []
     timeout_ms: Annotated[Int32, Since(10)] = 0
 
 
 class ListOffsetsPartitionResponse(Struct, kw_only=True):
-    partition_index: Int32 = 0
+    partition_index: PartitionIndex = 0
     error_code: Int16 = 0
     timestamp: Int64 = -1
     offset: Int64 = -1
@@ -46,7 +49,7 @@ class ListOffsetsPartitionResponse(Struct, kw_only=True):
 
 
 class ListOffsetsTopicResponse(Struct, kw_only=True):
-    name: str = ""
+    name: TopicName = ""
     partitions: list[ListOffsetsPartitionResponse] = []
 
 

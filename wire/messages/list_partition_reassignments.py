@@ -3,19 +3,22 @@
 from __future__ import annotations
 
 from odradek.wire.declaration import (
+    BrokerId,
     Int16,
     Int32,
+    PartitionIndex,
     Request,
     Response,
     Struct,
+    TopicName,
     answers,
     message,
 )
 
 
 class ListPartitionReassignmentsTopics(Struct, kw_only=True):
-    name: str = ""
-    partition_indexes: list[Int32] = []
+    name: TopicName = ""
+    partition_indexes: list[PartitionIndex] = []
 
 
 @message(key=46, versions=(0, 0), flexible_since=0)
@@ -25,14 +28,14 @@ class ListPartitionReassignmentsRequest(Request["ListPartitionReassignmentsRespo
 
 
 class OngoingPartitionReassignment(Struct, kw_only=True):
-    partition_index: Int32 = 0
-    replicas: list[Int32] = []
-    adding_replicas: list[Int32] = []
-    removing_replicas: list[Int32] = []
+    partition_index: PartitionIndex = 0
+    replicas: list[BrokerId] = []
+    adding_replicas: list[BrokerId] = []
+    removing_replicas: list[BrokerId] = []
 
 
 class OngoingTopicReassignment(Struct, kw_only=True):
-    name: str = ""
+    name: TopicName = ""
     partitions: list[OngoingPartitionReassignment] = []
 
 

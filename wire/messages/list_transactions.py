@@ -8,10 +8,12 @@ from odradek.wire.declaration import (
     Int16,
     Int32,
     Int64,
+    ProducerId,
     Request,
     Response,
     Since,
     Struct,
+    TransactionalId,
     answers,
     message,
 )
@@ -20,14 +22,14 @@ from odradek.wire.declaration import (
 @message(key=66, versions=(0, 2), flexible_since=0)
 class ListTransactionsRequest(Request["ListTransactionsResponse"], kw_only=True):
     state_filters: list[str] = []
-    producer_id_filters: list[Int64] = []
+    producer_id_filters: list[ProducerId] = []
     duration_filter: Annotated[Int64, Since(1)] = -1
     transactional_id_pattern: Annotated[str | None, Since(2)] = None
 
 
 class TransactionState(Struct, kw_only=True):
-    transactional_id: str = ""
-    producer_id: Int64 = 0
+    transactional_id: TransactionalId = ""
+    producer_id: ProducerId = 0
     transaction_state: str = ""
 
 

@@ -8,15 +8,18 @@ from __future__ import annotations
 from typing import Annotated
 
 from odradek.wire.declaration import (
+    BrokerId,
     Int16,
     Int32,
     NullableSince,
+    PartitionIndex,
     Request,
     Response,
     Since,
     Struct,
+    TopicId,
+    TopicName,
     Until,
-    Uuid,
     answers,
     message,
 )
@@ -24,8 +27,8 @@ from odradek.wire.uuids import ZERO_UUID
 
 
 class MetadataRequestTopic(Struct, kw_only=True):
-    topic_id: Annotated[Uuid, Since(10)] = ZERO_UUID
-    name: Annotated[str | None, NullableSince(10)] = ""
+    topic_id: Annotated[TopicId, Since(10)] = ZERO_UUID
+    name: Annotated[TopicName | None, NullableSince(10)] = ""
 
 
 @message(key=3, versions=(0, 13), flexible_since=9)
@@ -37,7 +40,7 @@ class MetadataRequest(Request["MetadataResponse"], kw_only=True):
 
 
 class MetadataResponseBroker(Struct, kw_only=True):
-    node_id: Int32 = 0
+    node_id: BrokerId = 0
     host: str = ""
     port: Int32 = 0
     rack: Annotated[str | None, Since(1)] = None
@@ -45,18 +48,18 @@ class MetadataResponseBroker(Struct, kw_only=True):
 
 class MetadataResponsePartition(Struct, kw_only=True):
     error_code: Int16 = 0
-    partition_index: Int32 = 0
-    leader_id: Int32 = 0
+    partition_index: PartitionIndex = 0
+    leader_id: BrokerId = 0
     leader_epoch: Annotated[Int32, Since(7)] = -1
-    replica_nodes: list[Int32] = []
-    isr_nodes: list[Int32] = []
-    offline_replicas: Annotated[list[Int32], Since(5)] = []
+    replica_nodes: list[BrokerId] = []
+    isr_nodes: list[BrokerId] = []
+    offline_replicas: Annotated[list[BrokerId], Since(5)] = []
 
 
 class MetadataResponseTopic(Struct, kw_only=True):
     error_code: Int16 = 0
-    name: Annotated[str | None, NullableSince(12)] = ""
-    topic_id: Annotated[Uuid, Since(10)] = ZERO_UUID
+    name: Annotated[TopicName | None, NullableSince(12)] = ""
+    topic_id: Annotated[TopicId, Since(10)] = ZERO_UUID
     is_internal: Annotated[bool, Since(1)] = False
     partitions: list[MetadataResponsePartition] = []
     topic_authorized_operations: Annotated[Int32, Since(8)] = -(2**31)
@@ -67,7 +70,7 @@ class MetadataResponse(Response, kw_only=True):
     throttle_time_ms: Annotated[Int32, Since(3)] = 0
     brokers: list[MetadataResponseBroker] = []
     cluster_id: Annotated[str | None, Since(2)] = None
-    controller_id: Annotated[Int32, Since(1)] = -1
+    controller_id: Annotated[BrokerId, Since(1)] = -1
     topics: list[MetadataResponseTopic] = []
     cluster_authorized_operations: Annotated[Int32, Since(8), Until(10)] = -(2**31)
     error_code: Annotated[Int16, Since(13)] = 0

@@ -3,38 +3,41 @@
 from __future__ import annotations
 
 from odradek.wire.declaration import (
+    GroupId,
     Int16,
     Int32,
+    PartitionIndex,
     Request,
     Response,
     Struct,
+    TopicName,
     answers,
     message,
 )
 
 
 class OffsetDeleteRequestPartition(Struct, kw_only=True):
-    partition_index: Int32 = 0
+    partition_index: PartitionIndex = 0
 
 
 class OffsetDeleteRequestTopic(Struct, kw_only=True):
-    name: str = ""
+    name: TopicName = ""
     partitions: list[OffsetDeleteRequestPartition] = []
 
 
 @message(key=47, versions=(0, 0))
 class OffsetDeleteRequest(Request["OffsetDeleteResponse"], kw_only=True):
-    group_id: str = ""
+    group_id: GroupId = ""
     topics: list[OffsetDeleteRequestTopic] = []
 
 
 class OffsetDeleteResponsePartition(Struct, kw_only=True):
-    partition_index: Int32 = 0
+    partition_index: PartitionIndex = 0
     error_code: Int16 = 0
 
 
 class OffsetDeleteResponseTopic(Struct, kw_only=True):
-    name: str = ""
+    name: TopicName = ""
     partitions: list[OffsetDeleteResponsePartition] = []
 
 

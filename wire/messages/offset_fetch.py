@@ -5,16 +5,20 @@ from __future__ import annotations
 from typing import Annotated
 
 from odradek.wire.declaration import (
+    GroupId,
     Int16,
     Int32,
     Int64,
+    MemberId,
     NullableSince,
+    PartitionIndex,
     Request,
     Response,
     Since,
     Struct,
+    TopicId,
+    TopicName,
     Until,
-    Uuid,
     answers,
     message,
 )
@@ -22,33 +26,33 @@ from odradek.wire.uuids import ZERO_UUID
 
 
 class OffsetFetchRequestTopic(Struct, kw_only=True):
-    name: str = ""
-    partition_indexes: list[Int32] = []
+    name: TopicName = ""
+    partition_indexes: list[PartitionIndex] = []
 
 
 class OffsetFetchRequestTopics(Struct, kw_only=True):
-    name: Annotated[str, Until(9)] = ""
-    topic_id: Annotated[Uuid, Since(10)] = ZERO_UUID
-    partition_indexes: list[Int32] = []
+    name: Annotated[TopicName, Until(9)] = ""
+    topic_id: Annotated[TopicId, Since(10)] = ZERO_UUID
+    partition_indexes: list[PartitionIndex] = []
 
 
 class OffsetFetchRequestGroup(Struct, kw_only=True):
-    group_id: str = ""
-    member_id: Annotated[str | None, Since(9)] = None
+    group_id: GroupId = ""
+    member_id: Annotated[MemberId | None, Since(9)] = None
     member_epoch: Annotated[Int32, Since(9)] = -1
     topics: list[OffsetFetchRequestTopics] | None = []
 
 
 @message(key=9, versions=(1, 10), flexible_since=6)
 class OffsetFetchRequest(Request["OffsetFetchResponse"], kw_only=True):
-    group_id: Annotated[str, Until(7)] = ""
+    group_id: Annotated[GroupId, Until(7)] = ""
     topics: Annotated[list[OffsetFetchRequestTopic] | None, Until(7), NullableSince(2)] = []
     groups: Annotated[list[OffsetFetchRequestGroup], Since(8)] = []
     require_stable: Annotated[bool, Since(7)] = False
 
 
 class OffsetFetchResponsePartition(Struct, kw_only=True):
-    partition_index: Int32 = 0
+    partition_index: PartitionIndex = 0
     committed_offset: Int64 = 0
     committed_leader_epoch: Annotated[Int32, Since(5)] = -1
     metadata: str | None = ""
@@ -56,12 +60,12 @@ class OffsetFetchResponsePartition(Struct, kw_only=True):
 
 
 class OffsetFetchResponseTopic(Struct, kw_only=True):
-    name: str = ""
+    name: TopicName = ""
     partitions: list[OffsetFetchResponsePartition] = []
 
 
 class OffsetFetchResponsePartitions(Struct, kw_only=True):
-    partition_index: Int32 = 0
+    partition_index: PartitionIndex = 0
     committed_offset: Int64 = 0
     committed_leader_epoch: Int32 = -1
     metadata: str | None = ""
@@ -69,13 +73,13 @@ class OffsetFetchResponsePartitions(Struct, kw_only=True):
 
 
 class OffsetFetchResponseTopics(Struct, kw_only=True):
-    name: Annotated[str, Until(9)] = ""
-    topic_id: Annotated[Uuid, Since(10)] = ZERO_UUID
+    name: Annotated[TopicName, Until(9)] = ""
+    topic_id: Annotated[TopicId, Since(10)] = ZERO_UUID
     partitions: list[OffsetFetchResponsePartitions] = []
 
 
 class OffsetFetchResponseGroup(Struct, kw_only=True):
-    group_id: str = ""
+    group_id: GroupId = ""
     topics: list[OffsetFetchResponseTopics] = []
     error_code: Int16 = 0
 

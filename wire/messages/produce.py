@@ -9,17 +9,21 @@ from __future__ import annotations
 from typing import Annotated
 
 from odradek.wire.declaration import (
+    BrokerId,
     Int16,
     Int32,
     Int64,
+    PartitionIndex,
     Records,
     Request,
     Response,
     Since,
     Struct,
     Tag,
+    TopicId,
+    TopicName,
+    TransactionalId,
     Until,
-    Uuid,
     answers,
     message,
 )
@@ -27,19 +31,19 @@ from odradek.wire.uuids import ZERO_UUID
 
 
 class PartitionProduceData(Struct, kw_only=True):
-    index: Int32 = 0
+    index: PartitionIndex = 0
     records: Records | None = None
 
 
 class TopicProduceData(Struct, kw_only=True):
-    name: Annotated[str, Until(12)] = ""
-    topic_id: Annotated[Uuid, Since(13)] = ZERO_UUID
+    name: Annotated[TopicName, Until(12)] = ""
+    topic_id: Annotated[TopicId, Since(13)] = ZERO_UUID
     partition_data: list[PartitionProduceData] = []
 
 
 @message(key=0, versions=(3, 13), flexible_since=9)
 class ProduceRequest(Request["ProduceResponse"], kw_only=True):
-    transactional_id: str | None = None
+    transactional_id: TransactionalId | None = None
     acks: Int16 = 0
     timeout_ms: Int32 = 0
     topic_data: list[TopicProduceData] = []
@@ -51,12 +55,12 @@ class BatchIndexAndErrorMessage(Struct, kw_only=True):
 
 
 class LeaderIdAndEpoch(Struct, kw_only=True, frozen=True):  # type: ignore[misc]
-    leader_id: Int32 = -1
+    leader_id: BrokerId = -1
     leader_epoch: Int32 = -1
 
 
 class PartitionProduceResponse(Struct, kw_only=True):
-    index: Int32 = 0
+    index: PartitionIndex = 0
     error_code: Int16 = 0
     base_offset: Int64 = 0
     log_append_time_ms: Int64 = -1
@@ -67,13 +71,13 @@ class PartitionProduceResponse(Struct, kw_only=True):
 
 
 class TopicProduceResponse(Struct, kw_only=True):
-    name: Annotated[str, Until(12)] = ""
-    topic_id: Annotated[Uuid, Since(13)] = ZERO_UUID
+    name: Annotated[TopicName, Until(12)] = ""
+    topic_id: Annotated[TopicId, Since(13)] = ZERO_UUID
     partition_responses: list[PartitionProduceResponse] = []
 
 
 class NodeEndpoint(Struct, kw_only=True):
-    node_id: Int32 = 0
+    node_id: BrokerId = 0
     host: str = ""
     port: Int32 = 0
     rack: str | None = None

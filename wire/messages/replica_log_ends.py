@@ -2,19 +2,33 @@
 
 from __future__ import annotations
 
-from odradek.wire.declaration import Int16, Int32, Int64, Request, Response, Struct, Uuid, answers, message
+from typing import Annotated
+
+from odradek.wire.declaration import (
+    Detail,
+    Int16,
+    Int32,
+    Int64,
+    PartitionIndex,
+    Request,
+    Response,
+    Struct,
+    TopicId,
+    answers,
+    message,
+)
 from odradek.wire.uuids import ZERO_UUID
 
 
 class Replica(Struct, kw_only=True):
-    topic_id: Uuid = ZERO_UUID
-    partition_index: Int32 = 0
+    topic_id: TopicId = ZERO_UUID
+    partition_index: PartitionIndex = 0
 
 
 @message(key=1000, versions=(0, 0), flexible_since=0)
 class ReplicaLogEndsRequest(Request["ReplicaLogEndsResponse"], kw_only=True):
     revision: Int64 = 0  # of the metadata that the broker must have seen before it answers
-    replicas: list[Replica] = []
+    replicas: Annotated[list[Replica], Detail()] = []
 
 
 class ReplicaLogEnd(Struct, kw_only=True):

@@ -5,8 +5,12 @@ from __future__ import annotations
 from typing import Annotated
 
 from odradek.wire.declaration import (
+    Detail,
+    GroupId,
+    GroupInstanceId,
     Int16,
     Int32,
+    MemberId,
     Request,
     Response,
     Since,
@@ -17,19 +21,19 @@ from odradek.wire.declaration import (
 
 
 class SyncGroupRequestAssignment(Struct, kw_only=True):
-    member_id: str = ""
+    member_id: MemberId = ""
     assignment: bytes = b""
 
 
 @message(key=14, versions=(0, 5), flexible_since=4)
 class SyncGroupRequest(Request["SyncGroupResponse"], kw_only=True):
-    group_id: str = ""
+    group_id: GroupId = ""
     generation_id: Int32 = 0
-    member_id: str = ""
-    group_instance_id: Annotated[str | None, Since(3)] = None
+    member_id: MemberId = ""
+    group_instance_id: Annotated[GroupInstanceId | None, Since(3)] = None
     protocol_type: Annotated[str | None, Since(5)] = None
     protocol_name: Annotated[str | None, Since(5)] = None
-    assignments: list[SyncGroupRequestAssignment] = []
+    assignments: Annotated[list[SyncGroupRequestAssignment], Detail()] = []
 
 
 @answers(SyncGroupRequest)

@@ -8,23 +8,25 @@ from odradek.wire.declaration import (
     Int8,
     Int16,
     Int32,
-    Int64,
+    PartitionIndex,
+    ProducerId,
     Request,
     Response,
     Since,
     Struct,
+    TopicName,
     answers,
     message,
 )
 
 
 class WritableTxnMarkerTopic(Struct, kw_only=True):
-    name: str = ""
-    partition_indexes: list[Int32] = []
+    name: TopicName = ""
+    partition_indexes: list[PartitionIndex] = []
 
 
 class WritableTxnMarker(Struct, kw_only=True):
-    producer_id: Int64 = 0
+    producer_id: ProducerId = 0
     producer_epoch: Int16 = 0
     transaction_result: bool = False
     topics: list[WritableTxnMarkerTopic] = []
@@ -38,17 +40,17 @@ class WriteTxnMarkersRequest(Request["WriteTxnMarkersResponse"], kw_only=True):
 
 
 class WritableTxnMarkerPartitionResult(Struct, kw_only=True):
-    partition_index: Int32 = 0
+    partition_index: PartitionIndex = 0
     error_code: Int16 = 0
 
 
 class WritableTxnMarkerTopicResult(Struct, kw_only=True):
-    name: str = ""
+    name: TopicName = ""
     partitions: list[WritableTxnMarkerPartitionResult] = []
 
 
 class WritableTxnMarkerResult(Struct, kw_only=True):
-    producer_id: Int64 = 0
+    producer_id: ProducerId = 0
     topics: list[WritableTxnMarkerTopicResult] = []
 
 

@@ -1,6 +1,6 @@
-"""Where a message names topics, partitions, groups and the like, and where it carries error codes.
+"""Finds where a message names topics, partitions, groups and the like, and where it carries error codes.
 
-Kafka has no common shape for either, but its field names are regular enough to read both off the declarations. A
+Kafka has no common shape for either, so both are read off the declarations, where each field has its `Role`. A
 request is a tree whose leaves are its items: the things that succeed or fail alone. Its response mirrors that tree.
 """
 
@@ -9,32 +9,10 @@ from __future__ import annotations
 from functools import cache
 from typing import NamedTuple
 
-from odradek.wire.declaration import Api, Struct
+from odradek.wire.declaration import Api, Role, Struct
 from odradek.wire.error_codes import ERROR_FIELDS
-from odradek.wire.fields import ArrayOf, declared_fields
-
-# What a field says about the item that it belongs to. A request and its response often differ in the name.
-_ROLES = {
-    **dict.fromkeys(("name", "topic", "topic_name", "topic_names"), "topic"),
-    **dict.fromkeys(("index", "partition", "partition_index", "partition_id"), "partition"),
-    **dict.fromkeys(("partitions", "partition_indexes"), "partition"),
-    **dict.fromkeys(("group_id", "groups", "group_ids", "groups_names"), "group"),
-    **dict.fromkeys(("transactional_id", "transactional_ids", "v3_and_below_transactional_id"), "transactional_id"),
-    **dict.fromkeys(("key", "coordinator_keys"), "key"),
-    **{name: name for name in ("topic_id", "key_type", "member_id", "group_instance_id", "user", "entity", "log_dir")},
-}
-_ROLES_IN = {
-    "DescribeUserScramCredentials": {"name": "user"},
-    "AlterUserScramCredentials": {"name": "user"},
-    "WriteTxnMarkers": {"producer_id": "producer_id"},
-    **{
-        api: {"resource_type": "resource_type", "resource_name": "resource_name"}
-        for api in ("DescribeConfigs", "AlterConfigs", "IncrementalAlterConfigs")
-    },
-}
-
-# Arrays of a request that are details of one item, and so get no answer of their own.
-_DETAILS = ("assignments", "configs", "configuration_keys", "entity", "forgotten_topics_data", "ops", "replicas")
+from odradek.wire.fields import ArrayOf, Field, declared_fields
+from odradek.wire.messages.write_txn_markers import WriteTxnMarkersRequest
 
 
 class Level(NamedTuple):
@@ -53,6 +31,7 @@ class Level(NamedTuple):
 
 @cache
 def response_layout(api: Api, version: int) -> Level:
+    """The levels of a response that have an error code or lead to one."""
     return _response_level(api, api.response, version)
 
 
@@ -73,7 +52,7 @@ def _response_level(api: Api, shape: type[Struct], version: int) -> Level:
 
 @cache
 def request_layout(api: Api, version: int) -> Level:
-    """A request whose response has one error code for all is a single item, whatever arrays it has."""
+    """The levels of a request. If its response has one error code for all, it is one item, whatever arrays it has."""
     if not response_layout(api, version).arrays:
         return Level(api.request, _roles(api, api.request, version), {}, None)
     return _request_level(api, api.request, version)
@@ -82,26 +61,37 @@ def request_layout(api: Api, version: int) -> Level:
 def _request_level(api: Api, shape: type[Struct], version: int) -> Level:
     arrays: dict[str, Level | str] = {}
     for field in declared_fields(shape):
-        if field.exists_in(version) and isinstance(field.type, ArrayOf) and field.name not in _DETAILS:
-            element = field.type.element
-            arrays[field.name] = (
-                _request_level(api, element, version) if isinstance(element, type) else _ROLES[field.name]
-            )
+        if not field.exists_in(version) or field.is_detail or _is_one_value(field):
+            continue
+        assert isinstance(field.type, ArrayOf)
+        if isinstance(field.type.element, type):
+            arrays[field.name] = _request_level(api, field.type.element, version)
+        elif role := _item_role(api, field):
+            arrays[field.name] = role
     return Level(shape, _roles(api, shape, version), arrays, None)
 
 
 def _roles(api: Api, shape: type[Struct], version: int) -> dict[str, str]:
-    known = _ROLES | _ROLES_IN.get(api.name, {})
     return {
-        field.name: known[field.name]
+        field.name: role
         for field in declared_fields(shape)
-        if field.exists_in(version)
-        and field.name in known
-        and (field.name == "entity" or not isinstance(field.type, ArrayOf))
+        if field.exists_in(version) and _is_one_value(field) and (role := _item_role(api, field))
     }
 
 
+def _is_one_value(field: Field) -> bool:
+    return field.role is Role.ENTITY or not isinstance(field.type, ArrayOf)
+
+
+def _item_role(api: Api, field: Field) -> str | None:
+    """The field's role, if it tells items apart. No broker id does, and a producer id only among markers."""
+    if field.role is Role.PRODUCER_ID and api is not WriteTxnMarkersRequest.api:
+        return None
+    return None if field.role in (None, Role.BROKER_ID) else str(field.role)
+
+
 def roles_in(level: Level) -> set[str]:
+    """The roles at this level and below it."""
     roles = set(level.roles.values())
     for below in level.arrays.values():
         roles |= {below} if isinstance(below, str) else roles_in(below)
