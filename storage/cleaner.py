@@ -6,20 +6,17 @@ the log from its start up to there, without what those records supersede, mergin
 
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import suppress
-from typing import TYPE_CHECKING
 
-from odradek.storage import swap
-from odradek.storage.compaction_filter import CompactionFilter, Leftovers
+from odradek.storage import flushing, swap
+from odradek.storage.compaction_filter import CompactionFilter
 from odradek.storage.config import NEVER, NowAt
+from odradek.storage.log_state import LogState
 from odradek.storage.offset_map import OffsetMap
 from odradek.storage.producers import AbortedTransaction
 from odradek.storage.segment import Segment
-from odradek.storage.segment_check import MAX_SPAN
+from odradek.storage.segment_files import MAX_SPAN
 from odradek.wire.records.batch import BatchHeader, iter_batches
 from odradek.wire.records.record import Record, read_records
-
-if TYPE_CHECKING:
-    from odradek.storage.log import Log
 
 _CHUNK_BYTES = 256 << 10
 _RECORDS_PER_STEP = 250
@@ -28,27 +25,11 @@ _BYTES_PER_RECORD = 1024  # copying this much counts as handling one record
 Pause = Callable[[], Awaitable[object]]
 
 
-class CleaningState:
-    """What a log remembers between rounds. None of it is stored."""
-
-    __slots__ = ("leftovers", "resumed_at", "running")
-
-    def __init__(self) -> None:
-        self.running = False
-        # A snapshot does not say which transactions had a marker that was not yet replicated. So the last stable
-        # offset can be relied on only once the high watermark has reached the snapshot that the log resumed from.
-        self.resumed_at = 0
-        self.leftovers: Leftovers | None = None  # unknown until a round has run
-
-    def reset(self) -> None:
-        self.resumed_at, self.leftovers = 0, None
-
-
 class _Truncated(Exception):
     """The log was cut while the round was paused, so what the round has learnt may be false."""
 
 
-def urgency(log: "Log", now_at: NowAt, removable_below: int) -> float:
+def urgency(log: LogState, now_at: NowAt, removable_below: int) -> float:
     config, segments = log.config, log.segments
     if _is_overdue(log, segments.all[-1], now_at):
         log.roll()
@@ -70,14 +51,14 @@ def urgency(log: "Log", now_at: NowAt, removable_below: int) -> float:
     return max(ratio, 0.001) if released or now_at(left.due_offset) >= left.due_ms else 0.0
 
 
-def _is_overdue(log: "Log", segment: Segment, now_at: NowAt) -> bool:
+def _is_overdue(log: LogState, segment: Segment, now_at: NowAt) -> bool:
     if log.config.max_compaction_lag_ms == NEVER or not segment.size:
         return False
     first_ms = segment.first_timestamp if segment.load().first_timestamp >= 0 else segment.age_basis_ms()
     return now_at(segment.base_offset) - first_ms > log.config.max_compaction_lag_ms
 
 
-def _cleanable_end(log: "Log", now_at: NowAt) -> int:
+def _cleanable_end(log: LogState, now_at: NowAt) -> int:
     """The start of the first segment that is active, too young, or holds anything undecided or unreplicated."""
     segments, lag_ms = log.segments, log.config.min_compaction_lag_ms
     last = segments.number_of(log.last_stable_offset) if log.high_watermark >= log.cleaning.resumed_at else 0
@@ -89,7 +70,7 @@ def _cleanable_end(log: "Log", now_at: NowAt) -> int:
     return segments.all[last].base_offset
 
 
-async def compact(log: "Log", now_at: NowAt, removable_below: int, pause: Pause, buffer_bytes: int) -> bool:
+async def compact(log: LogState, now_at: NowAt, removable_below: int, pause: Pause, buffer_bytes: int) -> bool:
     end_offset = _cleanable_end(log, now_at)
     if log.cleaning.running or end_offset <= log.start_offset:
         return False
@@ -105,7 +86,7 @@ async def compact(log: "Log", now_at: NowAt, removable_below: int, pause: Pause,
 
 
 class _Round:
-    def __init__(self, log: "Log", pause: Pause) -> None:
+    def __init__(self, log: LogState, pause: Pause) -> None:
         self._log = log
         self._pause = pause
         self._truncations = log.truncations
@@ -132,7 +113,7 @@ class _Round:
         # Other replicas take `cleaned_offset` as a promise, so the swaps must outlast a power failure first.
         await self._wait(log.directory.volume.sync([log.directory.path]))
         log.cleaned_offset = max(log.cleaned_offset, end_offset)
-        log.inventory.save()
+        log.save_inventory()
         log.cleaning.leftovers = sieve.leftovers
 
     async def _wait(self, awaitable: Awaitable[object]) -> None:
@@ -148,10 +129,10 @@ class _Round:
         Recovery also reads a gap above the saved recovery point as a lost tail.
         """
         log, checkpoints = self._log, self._log.directory.checkpoints
-        if log.flusher.recovery_point < end_offset:
-            await self._wait(log.flusher.flush(full=True))
+        if log.recovery_point < end_offset:
+            await self._wait(flushing.flush(log, full=True))
         elif log.flushed_offset < log.high_watermark:  # the markers that decided it may be further on
-            await self._wait(log.flusher.flush())
+            await self._wait(flushing.flush(log))
         while checkpoints.saved_recovery_point(log.directory.key) < end_offset:
             await self._wait(checkpoints.write())
 
@@ -220,7 +201,7 @@ class _Round:
             raise
         finally:
             log.segments.draft = None
-        log.flusher.save_abort_checksums()
+        log.save_abort_checksums()
 
     async def _copy(self, sieve: CompactionFilter, draft: Segment, upper_bound: int) -> None:
         for header, batch, aborted in self._batches(draft.base_offset, upper_bound):

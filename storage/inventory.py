@@ -6,14 +6,13 @@ anything that they list is: a folder's names change in order, so no crash leaves
 
 import zlib
 from contextlib import suppress
-from typing import TYPE_CHECKING, TypeVar
+from typing import TypeVar
 
 import msgspec
 
+from odradek.storage.directory import PartitionDirectory
+from odradek.storage.epochs import LeaderEpochCache
 from odradek.storage.segment_check import Listed
-
-if TYPE_CHECKING:
-    from odradek.storage.log import Log
 
 SEGMENTS_FILE = "segment-checkpoint"
 FLUSHED_FILE = "flushed-offset-checkpoint"
@@ -41,15 +40,15 @@ class Flushed(msgspec.Struct, frozen=True):
 
 
 class Inventory:
-    __slots__ = ("_base_offsets", "_log", "_saved")
+    __slots__ = ("_base_offsets", "_directory", "_saved")
 
-    def __init__(self, log: "Log") -> None:
-        self._log = log
+    def __init__(self, directory: PartitionDirectory) -> None:
+        self._directory = directory
         self._saved: bytes | None = None
         self._base_offsets: list[int] = []  # that the file may list
 
     def path(self, name: str = SEGMENTS_FILE) -> str:
-        return f"{self._log.directory.path}/{name}"
+        return f"{self._directory.path}/{name}"
 
     def load(self) -> Contents | None:
         contents = self._read(SEGMENTS_FILE, Contents)
@@ -60,7 +59,7 @@ class Inventory:
         return self._read(FLUSHED_FILE, Flushed) or Flushed()
 
     def _read(self, name: str, kind: type[T]) -> T | None:
-        directory = self._log.directory
+        directory = self._directory
         try:
             content = directory.disk.read(self.path(name))
         except FileNotFoundError:
@@ -74,55 +73,32 @@ class Inventory:
             self._saved = content
         return msgspec.json.decode(body, type=kind)
 
-    def note_flush(self, full: bool) -> None:
-        """Call once a flush has moved the flushed offset."""
-        log = self._log
-        if log.directory.disk.durable:
-            offset, epochs = log.flushed_offset, log.epochs
+    def save_flushed(self, offset: int, epochs: LeaderEpochCache) -> None:
+        """Write `flushed-offset-checkpoint`."""
+        if self._directory.disk.durable:
             recent = epochs.entries[-_RECENT_EPOCHS:]
             flushed = Flushed(offset, [(epoch, start) for epoch, start in recent if start >= epochs.holds_from])
-            file = log.directory.disk.file(self.path(FLUSHED_FILE))
+            file = self._directory.disk.file(self.path(FLUSHED_FILE))
             with suppress(OSError):  # the next flush tries again
                 file.write(0, _with_crc(msgspec.json.encode(flushed)))
             file.close()
-        if full:
-            self.save()
 
-    def save(self) -> None:
-        with suppress(OSError):  # the next full flush tries again
-            self._write()
-
-    def save_durably(self) -> None:
-        """Call before a write that the saved contents would show as damage."""
-        self._write()
-        self._log.directory.volume.sync_now([self.path(), self._log.directory.path])
-
-    def _write(self) -> None:
-        log = self._log
-        if not log.segments.all:
-            return
-        recovery_point = log.flusher.recovery_point
-        contents = Contents(
-            [segment.check.as_listed(recovery_point) for segment in log.segments.all],
-            log.cleaned_offset,
-            recovery_point,
-            log.epochs.checksum(log.segments.all[0].base_offset, recovery_point),
-            log.epochs.holds_from,
-        )
-        if (base_offsets := [segment.base_offset for segment in log.segments.all]) != self._base_offsets:
+    def save(self, contents: Contents) -> None:
+        """Write `segment-checkpoint`, if it has changed."""
+        if (base_offsets := [listed.base_offset for listed in contents.segments]) != self._base_offsets:
             self.withdraw()  # a new name cannot outlast a power failure unless the new segment's name does
             self._base_offsets = base_offsets
         if (content := _with_crc(msgspec.json.encode(contents))) != self._saved:
             self._saved = None
-            log.directory.disk.write(self.path(), content)
+            self._directory.disk.write(self.path(), content)
             self._saved = content
 
     def withdraw(self, flushed_too: bool = False) -> None:
         """Call before segments are removed, replaced or cut, and `save` afterwards."""
         self._saved = None
-        if self._log.directory.exists:
+        if self._directory.exists:
             for name in (SEGMENTS_FILE, FLUSHED_FILE) if flushed_too else (SEGMENTS_FILE,):
-                self._log.directory.disk.remove(self.path(name))
+                self._directory.disk.remove(self.path(name))
 
 
 def _with_crc(body: bytes) -> bytes:

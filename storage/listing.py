@@ -9,8 +9,9 @@ from odradek.storage import swap
 from odradek.storage.config import NEVER
 from odradek.storage.directory import DELETED_FILE, PartitionDirectory
 from odradek.storage.inventory import SEGMENTS_FILE
-from odradek.storage.segment import LAYOUTS, LOG, OFFSET_INDEX, TIME_INDEX, Segment
+from odradek.storage.segment import Segment
 from odradek.storage.segment_check import Listed
+from odradek.storage.segment_files import LAYOUTS, LOG, OFFSET_INDEX, TIME_INDEX
 from odradek.storage.snapshots import SNAPSHOT
 
 _NUMBERED = re.compile(r"([0-9]{20})(\.[a-z]+)")

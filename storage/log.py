@@ -10,26 +10,16 @@ from enum import Enum, auto
 
 import msgspec
 
-from odradek.storage import cleaner, retention, truncation
-from odradek.storage.abort_checksums import AbortChecksums
-from odradek.storage.config import LogConfig, NowAt
-from odradek.storage.directory import PartitionDirectory
+from odradek.storage import cleaner, flushing, retention, truncation
+from odradek.storage.config import NowAt
 from odradek.storage.disk import Data
-from odradek.storage.epochs import LeaderEpochCache
-from odradek.storage.flushing import Flusher
-from odradek.storage.inventory import Inventory
-from odradek.storage.producers import AbortedTransaction, Producers
-from odradek.storage.recovery import marker_in
+from odradek.storage.log_state import LogState, marker_in
 from odradek.storage.salvage import Loss, salvage
 from odradek.storage.segment import Segment, TimedOffset
-from odradek.storage.segment_check import MAX_SPAN
-from odradek.storage.segments import NOTHING, LogSlice, Segments
-from odradek.storage.snapshots import Snapshots
+from odradek.storage.segment_files import MAX_SPAN
 from odradek.wire.errors import ErrorCode, Refusal
 from odradek.wire.records.batch import BatchHeader, has_valid_crc, iter_batches, stamp
 from odradek.wire.records.control import Marker
-
-_READ_AHEAD_BYTES = 256 << 10
 
 
 class Origin(Enum):
@@ -48,46 +38,8 @@ class Appended(msgspec.Struct, frozen=True, gc=False):
     duplicate: bool = False
 
 
-class Log:
+class Log(LogState):
     """Made by `LogFolder.log`. Every failure is a `Refusal`; those of the disk are KAFKA_STORAGE_ERROR."""
-
-    def __init__(self, directory: PartitionDirectory, config: LogConfig) -> None:
-        self.directory = directory
-        self.config = config
-        self.start_offset = 0
-        self.end_offset = 0
-        self.high_watermark = 0
-        self.cleaned_offset = 0  # compaction has dealt with all below
-        self.segments = Segments(lambda: self.epochs)
-        self.producers = Producers()
-        self.epochs = LeaderEpochCache()
-        self.snapshots = Snapshots(directory)
-        self.abort_checksums = AbortChecksums(directory)
-        self.inventory = Inventory(self)
-        self.flusher = Flusher(self)
-        self.cleaning = cleaner.CleaningState()
-        self.copied_losses = 0  # batches that stand for records which a leader gave up by salvage
-        self.truncations = 0  # lets whatever waited see that offsets have changed their meaning
-
-    @property
-    def size_bytes(self) -> int:
-        return sum(segment.size for segment in self.segments.all)
-
-    @property
-    def last_stable_offset(self) -> int:
-        """read_committed consumers stop here: at the first transaction whose marker is not yet replicated."""
-        unstable = self.producers.first_unstable_offset
-        if unstable is None:
-            return self.high_watermark
-        return max(self.start_offset, min(unstable, self.high_watermark))
-
-    def set_high_watermark(self, offset: int) -> None:
-        """Kept within the log. Whether it may fall is for the caller to say."""
-        if not self.start_offset <= offset <= self.end_offset:
-            offset = max(self.start_offset, min(offset, self.end_offset))
-        self.high_watermark = offset
-        if self.producers.first_unstable_offset is not None:
-            self.producers.replicated_to(offset)
 
     # Writing
 
@@ -167,110 +119,26 @@ class Log:
         """A leader that has compacted sends batches with gaps between them. Anywhere else a gap is damage."""
         segment.check.has_gaps = True
         try:
-            self.inventory.save_durably()
+            self.inventory.save(self._contents())
+            self.directory.volume.sync_now([self.inventory.path(), self.directory.path])
         except (OSError, Refusal):
             segment.check.has_gaps = False
             raise
-
-    def absorb(
-        self, segment: Segment, header: BatchHeader, base_offset: int, epoch: int, marker: Marker | None
-    ) -> None:
-        """Account for the batch at the end of `segment`: the same code for leaders, followers and recovery."""
-        last_offset = base_offset + header.last_offset_delta
-        segment.track(header.size, last_offset, header.max_timestamp, self.config.index_interval_bytes)
-        self.end_offset = last_offset + 1
-        if epoch != self.epochs.latest_epoch:
-            self.epochs.assign(epoch, base_offset)
-        if header.producer_id >= 0 and (aborted := self.producers.apply(header, base_offset, marker)):
-            segment.add_aborted(aborted)
-        self.flusher.count_batch()
 
     def begin_epoch(self, leader_epoch: int) -> None:
         """A new leader notes where its epoch starts before it takes a write (KIP-101). This touches no file."""
         self.epochs.assign(leader_epoch, self.end_offset)
 
-    def roll(self) -> None:
-        """Close the active segment, unless it is empty, so that retention and compaction can reach it."""
-        if self.segments.active is not None and self.segments.active.size:
-            with self.directory.io():
-                self._roll(self.end_offset)
-
-    def _roll(self, base_offset: int) -> Segment:
-        previous = self.segments.active
-        if previous is None:
-            self.directory.create()
-        else:
-            previous.seal()
-            self.snapshots.take(base_offset, self.producers)
-        segment = self.directory.create_segment(base_offset)
-        self.segments.add(segment)
-        self.inventory.save()
-        if previous is not None:
-            previous.close()
-            self.flusher.flush_soon()
-        return segment
-
     @property
     def flush_due(self) -> bool:
         """Whether `flush.messages` asks for a flush before the last append is acknowledged."""
-        return self.end_offset - self.flusher.flushed_offset >= self.config.flush_messages
+        return self.end_offset - self.flushed_offset >= self.config.flush_messages
 
-    @property
-    def flushed_offset(self) -> int:
-        """All below survives power loss."""
-        return self.flusher.flushed_offset
-
-    async def flush(self) -> None:
+    async def flush(self, full: bool = False) -> None:
         """Make all that was appended so far survive power loss. Callers who queue on one lock share their fsyncs."""
-        await self.flusher.flush()
+        await flushing.flush(self, full)
 
-    # Reading
-
-    def read(self, offset: int, max_bytes: int, upto: int, at_least_one: bool = True) -> LogSlice:
-        """Read and check whole batches, from the one that holds `offset` to before `upto`, within one segment.
-
-        They stop short of damage. A read that starts at damage is refused with CORRUPT_MESSAGE.
-        """
-        if not self._has_records(offset, upto):
-            return NOTHING
-        with self.directory.io():
-            return self.segments.read(offset, max_bytes, upto, at_least_one)
-
-    def locate(self, offset: int, max_bytes: int, upto: int, at_least_one: bool = True) -> LogSlice:
-        """Find what `read` would, but neither read nor check it. Use the slice before anything can change the log."""
-        if not self._has_records(offset, upto):
-            return NOTHING
-        with self.directory.io():
-            return self.segments.locate(offset, max_bytes, upto, at_least_one)
-
-    def _has_records(self, offset: int, upto: int) -> bool:
-        if not self.start_offset <= offset <= self.end_offset:
-            raise Refusal(
-                ErrorCode.OFFSET_OUT_OF_RANGE,
-                f"Offset {offset} is outside the log, which runs from {self.start_offset} to {self.end_offset}.",
-            )
-        return offset < upto and offset != self.end_offset
-
-    def bytes_between(self, offset: int, upto: int) -> int:
-        """The size of the batches from `offset` to before `upto`, across segments: what a fetch's min_bytes counts."""
-        if offset >= min(upto, self.end_offset):
-            return 0
-        with self.directory.io():
-            return self.segments.bytes_between(offset, upto)
-
-    def batches(self, offset: int, upto: int) -> Iterator[tuple[BatchHeader, memoryview]]:
-        """Each batch from `offset` to before `upto`, in bounded memory. The caller may wait between them."""
-        while (offset := max(offset, self.start_offset)) < min(upto, self.end_offset):
-            found = self.read(offset, _READ_AHEAD_BYTES, upto)
-            if not found.size:
-                return
-            yield from iter_batches(found.data())
-            offset = found.next_offset
-
-    def aborted_between(self, offset: int, upto: int) -> list[AbortedTransaction]:
-        """The aborted transactions that overlap these offsets, in the order of their markers."""
-        with self.directory.io():
-            return self.segments.aborted_between(offset, upto)
+    # Looking up by time
 
     def offset_for_time(self, timestamp: int) -> TimedOffset | None:
         """The first record stamped at or after `timestamp`. The caller compares it with its own upper bound."""
@@ -326,17 +194,6 @@ class Log:
         """Drop everything and go on from `offset`, as a follower must that fell behind its leader's start."""
         with self.directory.io(all_or_nothing=True):
             truncation.restart(self, offset)
-
-    def advance_start_offset(self, offset: int) -> bool:
-        """Hide the records below `offset` (DeleteRecords). It outlasts a crash after `LogFolder.checkpoint`."""
-        if offset > self.high_watermark:
-            raise Refusal(
-                ErrorCode.OFFSET_OUT_OF_RANGE, f"Offset {offset} is past the high watermark, {self.high_watermark}."
-            )
-        if offset <= self.start_offset:
-            return False
-        self.start_offset = self.epochs.log_start_offset = offset
-        return True
 
     def apply_retention(self, now_at: NowAt) -> int:
         """Delete the segments that are too old, too many or below the start offset. Returns how many."""

@@ -129,7 +129,9 @@ class LogDir:
         for key in list(self._missing) if epoch is not None else ():
             self.volume.report_damage(self._describe_missing(key))
         for log in self._logs.values():
-            recovery.settle(log)
+            # DeleteRecords had passed what power loss took. This may rewrite the checkpoints, so every log is loaded.
+            if log.end_offset < log.start_offset or not log.segments.all:
+                log.restart_at(log.start_offset)
         if crashed:  # a truncation may have been killed before its sync, and its tail must not return among new writes
             self.volume.sync_now([log.segments.active.file.path for log in self._logs.values() if log.segments.active])
         flushing.flush_now(imported)
@@ -253,7 +255,7 @@ class LogDir:
             await self._checkpoints.write()
 
     def _marks(self) -> dict[tuple[str, int], Marks]:
-        return {key: recovery.marks_of(log) for key, log in self._logs.items() if log.directory.exists}
+        return {key: log.checkpoint_offsets() for key, log in self._logs.items() if log.directory.exists}
 
     def close(self, broker_epoch: int) -> None:
         """Sync everything and mark the stop as clean. This blocks: nothing else may be using the folder."""

@@ -6,7 +6,7 @@ batches from there. After a clean stop that snapshot is at the log's end, so the
 
 from contextlib import suppress
 from itertools import count
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -14,15 +14,13 @@ from odradek.storage.batch_check import Hole
 from odradek.storage.checkpoints import Marks
 from odradek.storage.config import NEVER
 from odradek.storage.epochs import EPOCH_FILE, UNDEFINED, EpochStart, LeaderEpochCache
+from odradek.storage.flushing import prune_snapshots
 from odradek.storage.inventory import SEGMENTS_FILE, Contents, Flushed
 from odradek.storage.listing import list_partition
+from odradek.storage.log_state import LogState, marker_in
 from odradek.storage.segment import Segment
 from odradek.storage.volume import is_no_space
 from odradek.wire.records.batch import HEADER_SIZE, BatchHeader, CorruptBatch, read_header
-from odradek.wire.records.control import Marker, read_marker
-
-if TYPE_CHECKING:
-    from odradek.storage.log import Log
 
 DAMAGED, TORN = ".damaged", ".torn"
 _CHUNK_BYTES = 1 << 20
@@ -37,16 +35,7 @@ class _Start(NamedTuple):
     epochs: LeaderEpochCache
 
 
-def marks_of(log: "Log") -> Marks:
-    return Marks(log.flusher.recovery_point, log.start_offset, log.high_watermark, log.cleaned_offset)
-
-
-def marker_in(header: BatchHeader, batch: bytes | bytearray | memoryview) -> Marker | None:
-    # Compaction may leave a control batch without its record.
-    return read_marker(batch) if header.is_control and header.record_count else None
-
-
-def load(log: "Log", marks: Marks, imported: bool) -> None:
+def load(log: LogState, marks: Marks, imported: bool) -> None:
     """Open a log that has a folder. An imported one has no known recovery point, and may have been compacted."""
     contents, flushed = log.inventory.load(), log.inventory.load_flushed()
     is_current = contents is not None and contents.cleaned_offset >= marks.cleaned_offset
@@ -69,26 +58,20 @@ def load(log: "Log", marks: Marks, imported: bool) -> None:
         if contents is None and has_epochs:
             log.epochs.holds_from = log.end_offset  # nothing vouches for the table
         _examine_changed(log)
-        log.flusher.flushed_offset = log.flusher.recovery_point = min(synced, log.end_offset)
+        log.flushed_offset = log.recovery_point = min(synced, log.end_offset)
     log.cleaned_offset = min(marks.cleaned_offset, log.end_offset)
     log.set_high_watermark(marks.high_watermark)
-    log.flusher.prune_snapshots()
-    log.flusher.save_abort_checksums()
-    log.inventory.save()
-    if log.flusher.recovery_point < log.end_offset:
+    prune_snapshots(log)
+    log.save_abort_checksums()
+    log.save_inventory()
+    if log.recovery_point < log.end_offset:
         log.directory.is_new = True  # nothing says how far the last process got with its syncs
-    if log.flusher.recovery_point < log.end_offset or (segments and not has_epochs):
-        log.flusher.flush_soon(snapshot=True)
+    if log.recovery_point < log.end_offset or (segments and not has_epochs):
+        log.flush_soon(snapshot=True)
     log.segments.close()
 
 
-def settle(log: "Log") -> None:
-    """The last step of loading. It may rewrite the checkpoints, so it waits until every log is known."""
-    if log.end_offset < log.start_offset or not log.segments.all:  # DeleteRecords had passed what power loss took
-        log.restart_at(log.start_offset)
-
-
-def _load_epochs(log: "Log", contents: Contents | None) -> bool:
+def _load_epochs(log: LogState, contents: Contents | None) -> bool:
     path = f"{log.directory.path}/{EPOCH_FILE}"
     try:
         table = LeaderEpochCache.decode(log.directory.disk.read(path))
@@ -118,7 +101,7 @@ def _known_epochs(saved: LeaderEpochCache, synced: int, flushed: Flushed) -> Lea
     return known
 
 
-def _examine_changed(log: "Log") -> None:
+def _examine_changed(log: LogState) -> None:
     """Look into the segments whose files are not the ones that were listed, and that the replay did not reach."""
     for segment in log.segments.all:
         check = segment.check
@@ -132,7 +115,7 @@ def _examine_changed(log: "Log") -> None:
         )
 
 
-def replay(log: "Log", trusted: int, synced: int, start: _Start | None = None) -> None:
+def replay(log: LogState, trusted: int, synced: int, start: _Start | None = None) -> None:
     """Derived files are right below `trusted`, and were once on the disk for good below `synced`.
 
     A bad batch that had been synced becomes a hole, and the log keeps its offsets. Any other is a torn tail.
@@ -172,7 +155,7 @@ def replay(log: "Log", trusted: int, synced: int, start: _Start | None = None) -
     log.epochs = epochs
 
 
-def _absorb_segment(log: "Log", segment: Segment, file_size: int, start: _Start) -> bool:
+def _absorb_segment(log: LogState, segment: Segment, file_size: int, start: _Start) -> bool:
     """Account for the batches after `segment.size`. Returns False if they end in a torn tail."""
     check = segment.check
     scan = check.scan(file_size, check.closed_at, start.epochs, _CHUNK_BYTES)
@@ -199,7 +182,7 @@ def _absorb_segment(log: "Log", segment: Segment, file_size: int, start: _Start)
     return True
 
 
-def _has_stray_epoch(log: "Log", segment: Segment, header: BatchHeader, start: _Start) -> bool:
+def _has_stray_epoch(log: LogState, segment: Segment, header: BatchHeader, start: _Start) -> bool:
     """Whether its neighbours show a batch's epoch to be wrong. A high one would win the comparison of logs."""
     epoch, before = header.leader_epoch, log.epochs.latest_epoch
     if before == UNDEFINED:
@@ -215,7 +198,7 @@ def _has_stray_epoch(log: "Log", segment: Segment, header: BatchHeader, start: _
     return before <= after.leader_epoch and not before <= epoch <= after.leader_epoch
 
 
-def _step_over(log: "Log", segment: Segment, hole: Hole, known: LeaderEpochCache) -> None:
+def _step_over(log: LogState, segment: Segment, hole: Hole, known: LeaderEpochCache) -> None:
     """The hole may have held markers, so nobody knows how the transactions that are open here ended."""
     check = segment.check
     segment.size = hole.end_position
@@ -231,7 +214,7 @@ def _step_over(log: "Log", segment: Segment, hole: Hole, known: LeaderEpochCache
     check.note(hole)
 
 
-def _keep_promised_offsets(log: "Log", start: _Start) -> None:
+def _keep_promised_offsets(log: LogState, start: _Start) -> None:
     """No offset that had been synced is given twice. New batches go to a new segment, so a backup can be put back."""
     active = log.segments.all[-1]
     if log.end_offset < start.promised:
@@ -241,7 +224,7 @@ def _keep_promised_offsets(log: "Log", start: _Start) -> None:
         log.segments.add(log.directory.create_segment(log.end_offset))
 
 
-def _go_back(log: "Log", trusted: int, synced: int) -> tuple[int, int]:
+def _go_back(log: LogState, trusted: int, synced: int) -> tuple[int, int]:
     """Return to the newest usable snapshot. Gives its segment's number, and the size of that segment's file."""
     lowest = log.segments.all[0].base_offset
     while True:
@@ -257,7 +240,7 @@ def _go_back(log: "Log", trusted: int, synced: int) -> tuple[int, int]:
         segment.size, trusted = file_size, offset - 1
 
 
-def _save_derived(log: "Log", segment: Segment, following: int | None, must_sync: bool) -> None:
+def _save_derived(log: LogState, segment: Segment, following: int | None, must_sync: bool) -> None:
     try:
         if following is not None:
             segment.seal()
@@ -273,7 +256,7 @@ def _save_derived(log: "Log", segment: Segment, following: int | None, must_sync
     segment.close()
 
 
-def _cut(log: "Log", number: int, file_size: int, imported: bool) -> None:
+def _cut(log: LogState, number: int, file_size: int, imported: bool) -> None:
     """End the log after the last sound batch. What follows is kept aside for whoever wants to rescue it."""
     directory, segment, later = log.directory, log.segments.all[number], log.segments.all[number + 1 :]
     path = segment.file.path
@@ -297,12 +280,12 @@ def _cut(log: "Log", number: int, file_size: int, imported: bool) -> None:
     directory.volume.sync_now([path, directory.path])
 
 
-def _free_name(log: "Log", segment: Segment, suffix: str) -> str:
+def _free_name(log: LogState, segment: Segment, suffix: str) -> str:
     paths = (f"{segment.file.path}{f'.{number}' if number else ''}{suffix}" for number in count())
     return next(path for path in paths if not log.directory.disk.exists(path))
 
 
-def keep_aside(log: "Log", segment: Segment, suffix: str = DAMAGED) -> str | None:
+def keep_aside(log: LogState, segment: Segment, suffix: str = DAMAGED) -> str | None:
     """Rename a segment's `.log` file so that it is never loaded. Returns its new path, unless it held nothing."""
     segment.close()
     if not segment.size or not log.directory.disk.exists(segment.file.path):
@@ -314,7 +297,7 @@ def keep_aside(log: "Log", segment: Segment, suffix: str = DAMAGED) -> str | Non
     return path
 
 
-def copy_aside(log: "Log", segment: Segment, ranges: list[tuple[int, int]], suffix: str = DAMAGED) -> None:
+def copy_aside(log: LogState, segment: Segment, ranges: list[tuple[int, int]], suffix: str = DAMAGED) -> None:
     """Copy the bytes between these positions to a file that is never loaded."""
     copy, size = log.directory.disk.file(_free_name(log, segment, suffix)), 0
     try:
@@ -327,11 +310,11 @@ def copy_aside(log: "Log", segment: Segment, ranges: list[tuple[int, int]], suff
         copy.close()
 
 
-def lose_unsynced(log: "Log") -> None:
+def lose_unsynced(log: LogState) -> None:
     """Leave the files of an abandoned log as a power failure would if it took every byte that it may."""
     if not log.segments.all:
         return
-    offset = log.flusher.flushed_offset
+    offset = log.flushed_offset
     log.inventory.withdraw(flushed_too=True)
     number = log.segments.number_of(offset)
     for dropped in reversed(log.segments.all[number + 1 :]):

@@ -1,14 +1,10 @@
 """Deleting whole segments from the start of a log."""
 
-from typing import TYPE_CHECKING
-
 from odradek.storage.config import NowAt
-
-if TYPE_CHECKING:
-    from odradek.storage.log import Log
+from odradek.storage.log_state import LogState
 
 
-def apply(log: "Log", now_at: NowAt) -> int:
+def apply(log: LogState, now_at: NowAt) -> int:
     if log.cleaning.running:
         return 0  # compaction is reading these segments
     count = _count_expired(log, now_at)
@@ -28,12 +24,12 @@ def apply(log: "Log", now_at: NowAt) -> int:
             directory.remove_segment(segment)
         log.segments.replace(0, count)
     log.epochs.truncate_from_start(first_kept)
-    log.inventory.save()
+    log.save_inventory()
     log.snapshots.remove(first_kept.__gt__)
     return count
 
 
-def _count_expired(log: "Log", now_at: NowAt) -> int:
+def _count_expired(log: LogState, now_at: NowAt) -> int:
     config, segments = log.config, log.segments
     by_time = config.delete and config.retention_ms >= 0
     excess_bytes = log.size_bytes - config.retention_bytes if config.delete and config.retention_bytes >= 0 else -1

@@ -5,18 +5,16 @@ offsets of each hole. So no offset is given twice, and consumers and followers r
 """
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from odradek.storage import recovery, swap
 from odradek.storage.batch_check import Hole
+from odradek.storage.log_state import LogState, marker_in
 from odradek.storage.producers import Producer, Producers
 from odradek.storage.segment import Segment
 from odradek.wire.records.batch import MAGIC, NO_PRODUCER_ID, NO_TIMESTAMP, BatchHeader, Buffer, read_header, stamp
 from odradek.wire.records.build import rebuild_batch
 from odradek.wire.records.control import build_marker
-
-if TYPE_CHECKING:
-    from odradek.storage.log import Log
 
 _CHUNK_BYTES = 1 << 20
 _MARKER_BYTES = len(build_marker(0, 0, False, 0, 0))
@@ -31,7 +29,7 @@ class Loss(NamedTuple):
     aborted: list[int]  # the producers whose transactions were aborted, since their markers may have been here
 
 
-def salvage(log: "Log") -> list[Loss]:
+def salvage(log: LogState) -> list[Loss]:
     """This blocks for as long as it takes to copy the damaged segments and replay the log from the first."""
     losses: list[Loss] = []
     log.roll()
@@ -52,20 +50,20 @@ def salvage(log: "Log") -> list[Loss]:
         with log.directory.io(all_or_nothing=True):
             log.truncations += 1
             log.cleaned_offset = min(log.cleaned_offset, segment.base_offset)  # the file may have been an old copy
-            log.directory.checkpoints.lower({log.directory.key: recovery.marks_of(log)})
+            log.directory.checkpoints.lower({log.directory.key: log.checkpoint_offsets()})
             log.snapshots.remove(segment.base_offset.__lt__)
             swap.commit(log, draft, segment.check.closed_at)
             recovery.replay(log, trusted=segment.base_offset, synced=end_offset)
             volume.sync_now([log.directory.path])
     log.set_high_watermark(log.high_watermark)
-    log.flusher.save_abort_checksums()
-    log.inventory.save()
-    log.flusher.flush_soon(snapshot=True)
+    log.save_abort_checksums()
+    log.save_inventory()
+    log.flush_soon(snapshot=True)
     return losses
 
 
 class _Rewriting:
-    def __init__(self, log: "Log", segment: Segment, losses: list[Loss]) -> None:
+    def __init__(self, log: LogState, segment: Segment, losses: list[Loss]) -> None:
         self._log = log
         self._segment = segment
         self._losses = losses
@@ -131,7 +129,7 @@ class _Rewriting:
 
 def _apply(producers: Producers, header: BatchHeader, batch: Buffer) -> None:
     if header.producer_id >= 0:
-        producers.apply(header, header.base_offset, recovery.marker_in(header, batch))
+        producers.apply(header, header.base_offset, marker_in(header, batch))
 
 
 def _empty_batch(offsets: int) -> bytes:

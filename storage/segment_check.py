@@ -2,19 +2,14 @@
 
 from collections.abc import Callable, Iterator
 from struct import Struct
-from typing import TYPE_CHECKING
 
 import msgspec
 
 from odradek.storage.batch_check import BatchScan, Hole, Placement
 from odradek.storage.epochs import LeaderEpochCache
+from odradek.storage.segment_files import MAX_SPAN, SegmentFiles
 from odradek.storage.volume import Volume
 from odradek.wire.records.batch import HEADER_SIZE, LOG_OVERHEAD, CorruptBatch, read_header
-
-if TYPE_CHECKING:
-    from odradek.storage.segment import Segment
-
-MAX_SPAN = 2**31 - 1  # relative offsets and positions are 32 bits wide
 
 _PRIME = 2**61 - 1
 _PREFIX = Struct(">qi")  # of a batch: base offset, length
@@ -43,7 +38,7 @@ class Listed(msgspec.Struct, frozen=True, omit_defaults=True):
 class SegmentCheck:
     """Without gaps each base offset follows from the batch before. With them, the offset sums stand in for that."""
 
-    def __init__(self, segment: "Segment", volume: Volume, is_new: bool) -> None:
+    def __init__(self, segment: SegmentFiles, volume: Volume, is_new: bool) -> None:
         self._segment = segment
         self._volume = volume
         self.holes: list[Hole] = []

@@ -9,15 +9,13 @@ The name gives the replaced range because the surviving records cannot: the last
 """
 
 import re
-from typing import TYPE_CHECKING
 
 from odradek.storage.directory import PartitionDirectory
-from odradek.storage.segment import LAYOUTS, LOG, OFFSET_INDEX, Segment
+from odradek.storage.log_state import LogState
+from odradek.storage.segment import Segment
 from odradek.storage.segment_check import add_offset
+from odradek.storage.segment_files import LAYOUTS, LOG, OFFSET_INDEX
 from odradek.wire.records.batch import BatchHeader, Buffer, read_header
-
-if TYPE_CHECKING:
-    from odradek.storage.log import Log
 
 CLEANED = ".cleaned"
 
@@ -25,13 +23,13 @@ _SWAP = re.compile(r"([0-9]{20})-([0-9]{20})\.log\.swap")
 _SEGMENT_FILE = re.compile(r"([0-9]{20})\.(?:log|index|timeindex|txnindex)")
 
 
-def begin(log: "Log", base_offset: int) -> Segment:
+def begin(log: LogState, base_offset: int) -> Segment:
     draft = log.directory.create_segment(base_offset, CLEANED)
     draft.check.has_gaps = True
     return draft
 
 
-def add(log: "Log", draft: Segment, batch: Buffer) -> BatchHeader:
+def add(log: LogState, draft: Segment, batch: Buffer) -> BatchHeader:
     header = read_header(batch)
     draft.write(batch)
     draft.check.offset_sums = add_offset(draft.check.offset_sums or (0, 0), draft.size, header.base_offset)
@@ -39,7 +37,7 @@ def add(log: "Log", draft: Segment, batch: Buffer) -> BatchHeader:
     return header
 
 
-def commit(log: "Log", draft: Segment, end_offset: int) -> None:
+def commit(log: LogState, draft: Segment, end_offset: int) -> None:
     """Steps 2 to 4. Nothing waits in between, so no reader or truncation ever sees them half done."""
     directory, disk, segments = log.directory, log.directory.disk, log.segments
     first, last = segments.number_of(draft.base_offset), segments.number_of(end_offset)
@@ -59,7 +57,7 @@ def commit(log: "Log", draft: Segment, end_offset: int) -> None:
     segment = Segment(directory.volume, stem, draft.base_offset, {LOG: draft.size, **sizes})
     segment.check.offset_sums, segment.check.unchecked_bytes = draft.check.offset_sums, 0
     segments.replace(first, last, segment)
-    log.inventory.save()
+    log.save_inventory()
 
 
 def finish_interrupted(directory: PartitionDirectory, names: list[str]) -> bool:

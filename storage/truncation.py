@@ -1,16 +1,12 @@
 """Cutting the end off a log, or emptying it."""
 
-from typing import TYPE_CHECKING
-
 from odradek.storage.epochs import EPOCH_FILE, LeaderEpochCache
+from odradek.storage.log_state import LogState
 from odradek.storage.producers import Producers
-from odradek.storage.recovery import keep_aside, marks_of, replay
-
-if TYPE_CHECKING:
-    from odradek.storage.log import Log
+from odradek.storage.recovery import keep_aside, replay
 
 
-def place_of_cut(log: "Log", offset: int) -> tuple[int, int]:
+def place_of_cut(log: LogState, offset: int) -> tuple[int, int]:
     """The position of the batch that holds `offset`, and the end of the one before it. Damage below is refused."""
     segment = log.segments.all[log.segments.number_of(offset)]
     last_kept = segment.last_within(0, position) if (position := segment.position_of(offset)) else None
@@ -18,7 +14,7 @@ def place_of_cut(log: "Log", offset: int) -> tuple[int, int]:
     return position, last_kept.last_offset + 1 if last_kept else segment.base_offset
 
 
-def set_aside_from(log: "Log", offset: int) -> list[str]:
+def set_aside_from(log: LogState, offset: int) -> list[str]:
     segments = log.segments.all[log.segments.number_of(offset) :]
     base_offset, start_offset = segments[0].base_offset, log.start_offset
     log.start_offset = min(start_offset, base_offset)
@@ -34,7 +30,7 @@ def set_aside_from(log: "Log", offset: int) -> list[str]:
     return paths
 
 
-def truncate(log: "Log", offset: int, position: int, end_offset: int) -> None:
+def truncate(log: LogState, offset: int, position: int, end_offset: int) -> None:
     """The order of the steps leaves a log that recovery can read, wherever a crash stops them."""
     directory, segments = log.directory, log.segments
     number = segments.number_of(offset)
@@ -56,34 +52,35 @@ def truncate(log: "Log", offset: int, position: int, end_offset: int) -> None:
     log.set_high_watermark(log.high_watermark)
     # Entries that were cut from the indexes must not come back to describe other batches.
     directory.volume.sync_now(segment.index_paths())
-    log.flusher.save_abort_checksums()
-    log.inventory.save()
+    log.save_abort_checksums()
+    log.save_inventory()
 
 
-def restart(log: "Log", offset: int) -> None:
+def restart(log: LogState, offset: int) -> None:
     log.start_offset = min(log.start_offset, offset)
     _lower_marks(log, 0)
     _empty(log, offset)
 
 
-def _lower_marks(log: "Log", offset: int) -> None:
+def _lower_marks(log: LogState, offset: int) -> None:
     log.truncations += 1
-    log.flusher.lower_to(offset)
+    log.flushed_offset = min(log.flushed_offset, offset)
+    log.recovery_point = min(log.recovery_point, offset)
     log.high_watermark = min(log.high_watermark, offset)
     log.cleaned_offset = min(log.cleaned_offset, offset)
     log.epochs.saved_at = 0
     log.cleaning.reset()
     log.inventory.withdraw(flushed_too=True)
-    log.directory.checkpoints.lower({log.directory.key: marks_of(log)})
+    log.directory.checkpoints.lower({log.directory.key: log.checkpoint_offsets()})
 
 
-def _empty(log: "Log", offset: int) -> None:
+def _empty(log: LogState, offset: int) -> None:
     directory, had_segments = log.directory, bool(log.segments.all)
     log.snapshots.remove(lambda _: True)
     for dropped in reversed(log.segments.all):
         directory.remove_segment(dropped)
     log.segments.replace(0, len(log.segments.all))
-    log.flusher.save_abort_checksums()
+    log.save_abort_checksums()
     log.producers, log.epochs = Producers(), LeaderEpochCache()
     log.start_offset = log.end_offset = log.high_watermark = offset
     if directory.exists:
@@ -91,6 +88,6 @@ def _empty(log: "Log", offset: int) -> None:
     if offset:
         directory.create()
         log.segments.add(directory.create_segment(offset))
-        log.inventory.save()
+        log.save_inventory()
     if had_segments:
         directory.volume.sync_now([directory.path])

@@ -3,7 +3,7 @@
 import sys
 from weakref import WeakSet
 
-from odradek.storage.disk import descriptors_for_storage
+from odradek.storage.local_disk import descriptors_for_storage
 
 _FOR_THE_PROCESS = 64  # standard streams, the event loop, the metadata store, imports and key files
 _WITHOUT_A_LIMIT = 1 << 20

@@ -9,7 +9,8 @@ import trio
 
 from odradek.broker.network.interfaces import Network
 from odradek.broker.network.tcp import TcpNetwork
-from odradek.storage.disk import Disk, LocalDisk
+from odradek.storage.disk import Disk
+from odradek.storage.local_disk import LocalDisk
 
 
 class Clock(Protocol):

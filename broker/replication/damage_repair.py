@@ -133,7 +133,7 @@ class DamageRepair:
         node, log = self._node, partition.log
         await node.replicas.log_manager.checker.check(partition, math.inf)
         try:
-            await log.flusher.flush(full=True)
+            await log.flush(full=True)
             if not partition.is_leader or self._has_other_in_sync(partition) or log.cleaning.running:
                 return
             losses = log.salvage()

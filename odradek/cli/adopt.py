@@ -22,7 +22,7 @@ def adopt(folders: tuple[str, ...], topic: str | None, data_dir: str | None) -> 
     """
     from odradek.broker.hosting.adopting import carry_out, data_folder_of, plan
     from odradek.broker.hosting.data_folder import FolderRefused, open_data_folder
-    from odradek.storage.disk import LocalDisk
+    from odradek.storage.local_disk import LocalDisk
 
     disk, sources = LocalDisk(), [Path(name) for name in folders]
     path = Path(data_dir or data_folder_of(sources[0]) or "odradek-data").resolve()

@@ -71,7 +71,7 @@ def test_a_failed_fsync_is_still_final():
 WITH_NONE_FREE = """
 import os, resource, sys
 from contextlib import suppress
-from odradek.storage.disk import LocalDisk
+from odradek.storage.local_disk import LocalDisk
 from tests.storage.rig import Rig, run
 import concurrent.futures.thread
 

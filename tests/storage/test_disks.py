@@ -8,7 +8,7 @@ from random import Random
 
 import pytest
 
-from odradek.storage.disk import LocalDisk
+from odradek.storage.local_disk import LocalDisk
 from odradek.testkit.simulated_disk import Crashed, SimulatedDisk
 from tests.support.waiting import wait_until
 

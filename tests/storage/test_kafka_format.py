@@ -12,7 +12,7 @@ from confluent_kafka.admin import AdminClient, NewTopic
 from compat_tests.reference import NEWEST, OLDEST, ReferenceKafka, run_tool
 from odradek import Cluster
 from odradek.storage.config import LogConfig
-from odradek.storage.disk import LocalDisk
+from odradek.storage.local_disk import LocalDisk
 from odradek.storage.log_dir import LogDir
 from odradek.wire.records.build import build_batch
 from odradek.wire.records.compression import Compression

@@ -6,9 +6,9 @@ from random import Random
 import pytest
 import trio
 
-from odradek.storage import disk as disk_module
+from odradek.storage import local_disk
 from odradek.storage.config import LogConfig
-from odradek.storage.disk import LocalDisk
+from odradek.storage.local_disk import LocalDisk
 from odradek.storage.log_dir import LogDir, LogDirUnusable
 from odradek.testkit.simulated_disk import SimulatedDisk
 from odradek.wire.errors import ErrorCode
@@ -98,8 +98,8 @@ def test_unsynced_data_can_be_lost_on_a_real_disk(tmp_path):
 
 
 def test_the_fallbacks_for_systems_without_pread_serve_a_log(tmp_path, monkeypatch):
-    monkeypatch.setattr(disk_module, "_pread", disk_module._seek_and_read)
-    monkeypatch.setattr(disk_module, "_pwrite", disk_module._seek_and_write)
+    monkeypatch.setattr(local_disk, "_pread", local_disk._seek_and_read)
+    monkeypatch.setattr(local_disk, "_pwrite", local_disk._seek_and_write)
     rig = Rig(LocalDisk(durable=False, max_open_files=1), tmp_path, segment_bytes=200, index_interval_bytes=0)
     for number in range(10):
         rig.put(f"k={number}")
@@ -123,7 +123,7 @@ def test_a_lent_descriptor_outlives_its_segment(tmp_path):
 MANY_PARTITIONS = """
 import resource, sys
 resource.setrlimit(resource.RLIMIT_NOFILE, (64, 64))
-from odradek.storage.disk import LocalDisk
+from odradek.storage.local_disk import LocalDisk
 from tests.storage.test_log_dir import Rig, use
 rig = Rig(LocalDisk(durable=False), sys.argv[1])
 for index in range(200):

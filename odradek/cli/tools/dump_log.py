@@ -26,7 +26,7 @@ from odradek.cli.tools.spelling import Tool
 from odradek.cli.tools.terminal import json_lines, progress, say, write
 from odradek.client.errors import Failure
 from odradek.coordinator.internal_records import OFFSETS_TOPIC, TRANSACTIONS_TOPIC, camel_case
-from odradek.storage.segment import LOG
+from odradek.storage.segment_files import LOG
 from odradek.storage.snapshots import SNAPSHOT
 from odradek.wire.records.batch import CorruptBatch
 from odradek.wire.records.control import read_marker

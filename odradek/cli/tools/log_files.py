@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
 from odradek.storage import snapshots
-from odradek.storage.segment import LAYOUTS, LOG, OFFSET_INDEX, TIME_INDEX, TRANSACTION_INDEX
+from odradek.storage.segment_files import LAYOUTS, LOG, OFFSET_INDEX, TIME_INDEX, TRANSACTION_INDEX
 from odradek.wire.records.batch import (
     HEADER_SIZE,
     LOG_OVERHEAD,

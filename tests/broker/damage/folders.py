@@ -12,7 +12,7 @@ from odradek.broker.network.client import Client, ConnectionFailed
 from odradek.broker.network.environment import Environment, SystemClock
 from odradek.broker.network.tcp import TcpNetwork
 from odradek.coordinator.controller.commands import CreateTopics, NewTopic
-from odradek.storage.disk import LocalDisk
+from odradek.storage.local_disk import LocalDisk
 from odradek.wire.errors import ErrorCode
 from odradek.wire.messages.end_txn import EndTxnRequest
 from odradek.wire.messages.find_coordinator import FindCoordinatorRequest

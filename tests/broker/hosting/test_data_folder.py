@@ -6,7 +6,7 @@ import pytest
 
 from odradek import Cluster, ClusterError
 from odradek.broker.hosting.data_folder import FolderRefused, open_data_folder
-from odradek.storage.disk import LocalDisk
+from odradek.storage.local_disk import LocalDisk
 
 
 def contents(folder):

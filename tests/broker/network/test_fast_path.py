@@ -11,7 +11,7 @@ from trio.testing import wait_all_tasks_blocked
 from odradek.broker.network.file_range import FileRange
 from odradek.broker.network.interfaces import ConnectionFailed
 from odradek.broker.network.tcp import CAN_SEND_FILES, TcpConnection
-from odradek.storage.disk import LocalDisk
+from odradek.storage.local_disk import LocalDisk
 from odradek.wire.frames import read_response, request_frame
 from odradek.wire.messages.fetch import FetchResponse
 from odradek.wire.messages.produce import PartitionProduceData, ProduceResponse
