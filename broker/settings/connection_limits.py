@@ -37,13 +37,13 @@ def _parse_limit(name: str, text: str) -> int:
 
 
 def limit_of_listener(settings: Settings, listener: str, name: str) -> int:
-    """A listener without a value of its own has the broker's, as in Kafka."""
+    """A listener's connection limit. A listener without a value of its own has the broker's, as in Kafka."""
     own = next(settings.origins(f"listener.name.{listener.lower()}.{name}"), None)
     return int(own.text if own and own.text else settings[name])
 
 
 def check_connection_limits(settings: Settings) -> None:
-    """Raises BadSetting."""
+    """Raise BadSetting for a connection limit that cannot be used."""
     for name, text in settings.static.items():
         if listener_limit(name):
             _parse_limit(name, text)
@@ -52,7 +52,7 @@ def check_connection_limits(settings: Settings) -> None:
 
 
 def check_changed_limits(changed: Mapping[str, str]) -> None:
-    """Raises BadSetting. Kafka refuses a change to 0, after which nobody could connect to take it back."""
+    """Raise BadSetting for a change of a limit to 0, as Kafka does: nobody could connect to take it back."""
     for name, text in changed.items():
         is_a_limit = name in (MAX_CONNECTIONS, CREATION_RATE) or listener_limit(name)
         if is_a_limit and _parse_limit(name, text) == 0:

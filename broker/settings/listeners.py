@@ -30,7 +30,7 @@ def controller_listener_names(settings: Settings) -> list[str]:
 
 
 def inter_broker_listener_name(settings: Settings) -> str | None:
-    """None if nothing says which it is."""
+    """The listener that brokers use for each other, or None if nothing says which it is."""
     by_protocol = (
         settings["security.inter.broker.protocol"] if settings.is_set("security.inter.broker.protocol") else ""
     )

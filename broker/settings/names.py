@@ -18,6 +18,6 @@ def closest(name: str, known: Iterable[str]) -> str | None:
 
 
 def may_be_shown(name: str, text: str) -> bool:
-    """False for what may be a secret: a properties file reads any stray line of a key or a password as a name."""
+    """Whether a message may quote a name. A properties file reads any stray line of a key or a password as one."""
     is_shaped = len(name) <= 100 and _LIKE_A_NAME.fullmatch(name) and not _RUNS_INTO_A_SECRET.search(name)
     return bool(is_shaped and text.strip("= "))

@@ -46,11 +46,11 @@ def read_lines(path: Path, what: str) -> list[str]:
     return [line.strip(_INVISIBLE) for line in re.split(r"\r*\n|\r", text)]
 
 
-def _entry(element: javaproperties.KeyValue, place: str) -> Entry:
+def _entry(element: javaproperties.KeyValue, location: str) -> Entry:
     name = element.key.strip(_INVISIBLE)
     # Java drops a lone backslash, which would silently turn C:\kafka\data into C:kafkadata.
     if name in _PATH_SETTINGS and re.search(r"\\(?!u[0-9a-fA-F]{4})\w", element.source.replace("\\\\", "")):
-        raise BadSetting(f"{place}: a single \\ is an escape in this file; write the path in {name} with / or \\\\")
+        raise BadSetting(f"{location}: a single \\ is an escape in this file; write the path in {name} with / or \\\\")
     if element.source.count("-----BEGIN") > element.source.count("-----END"):
-        raise BadSetting(f"{place}: PEM text needs a \\ at the end of each of its lines but the last")
-    return Entry(name, element.value.strip(_INVISIBLE), place)
+        raise BadSetting(f"{location}: PEM text needs a \\ at the end of each of its lines but the last")
+    return Entry(name, element.value.strip(_INVISIBLE), location)

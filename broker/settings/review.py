@@ -58,11 +58,11 @@ _IN_ORDER = (
 
 
 class Entry(NamedTuple):
-    """One setting as somebody gave it. `place` says where, for messages: a file and line, or a flag."""
+    """One setting as somebody gave it. `location` says where, for messages: a file and line, or a flag."""
 
     name: str
     text: str
-    place: str = ""
+    location: str = ""
 
 
 class Reviewed(NamedTuple):
@@ -138,7 +138,7 @@ def _hint(text: str) -> str:
 
 
 def _at(entry: Entry, message: str) -> str:
-    return f"{entry.place}: {message}" if entry.place else message
+    return f"{entry.location}: {message}" if entry.location else message
 
 
 def _unused(settings: Settings) -> list[str]:
@@ -177,7 +177,7 @@ def _unknown(given: Mapping[str, Entry]) -> list[str]:
 def _ignored(entry: Entry, follows_secret: bool) -> str:
     """A line of a file that follows a secret, and resembles no setting, may be the rest of that secret."""
     suggestion = _suggestion(dotted(entry.name))
-    if may_be_shown(entry.name, entry.text) and (suggestion or not follows_secret or not entry.place):
+    if may_be_shown(entry.name, entry.text) and (suggestion or not follows_secret or not entry.location):
         return f"unknown setting {entry.name!r} is ignored{suggestion}"
     return f"an unknown setting is ignored, and not shown as it may be part of a secret{suggestion}"
 

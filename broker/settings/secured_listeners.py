@@ -23,13 +23,16 @@ def own_texts(settings: Settings, listener: str, mechanism: str | None = None) -
 
 
 def texts_for(settings: Settings, listener: str, mechanism: str | None = None) -> dict[str, str]:
-    """A mechanism's prefix beats the listener's, which beats none."""
+    """The security settings of one listener. A mechanism's prefix beats the listener's, which beats none."""
     texts = {name: text for name, text in settings.static.items() if name in PER_LISTENER}
     return texts | own_texts(settings, listener) | own_texts(settings, listener, mechanism)
 
 
 def mechanisms_of(settings: Settings, listener: str) -> list[str]:
-    """Kerberos is left out. Refusing it protects no less, so the others may go on without it."""
+    """The SASL mechanisms of a listener.
+
+    Kerberos is left out. Refusing it protects no less, so the others may go on without it.
+    """
     enabled = Settings(texts_for(settings, listener))["sasl.enabled.mechanisms"]
     if strangers := [name for name in enabled if name.upper() not in (*MECHANISMS, "GSSAPI", "")]:
         raise BadSetting(
@@ -40,7 +43,7 @@ def mechanisms_of(settings: Settings, listener: str) -> list[str]:
 
 
 def client_auth_of(settings: Settings, listener: str, protocol: str) -> str:
-    """SASL_SSL heeds only the listener's own setting (KIP-684)."""
+    """Whether a listener asks for certificates. SASL_SSL heeds only the listener's own setting (KIP-684)."""
     texts = texts_for(settings, listener) if protocol == "SSL" else own_texts(settings, listener)
     return texts.get("ssl.client.auth", "none").strip().lower()
 

@@ -1,4 +1,4 @@
-"""One row of a settings table: a name, a type, a default and the values that it allows."""
+"""One row of a settings table: a name, a type, a default and the values that it allows, as in Kafka's ConfigDef."""
 
 import re
 from collections.abc import Callable

@@ -1,4 +1,4 @@
-"""The settings in force on one broker, and where each value came from."""
+"""The settings in force on one broker, and where each value came from. Kafka's counterpart is KafkaConfig."""
 
 from collections.abc import Iterator, Mapping
 from enum import IntEnum

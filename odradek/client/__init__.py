@@ -1,1 +1,1 @@
-"""What the command line needs of a Kafka client, built on the one-connection `broker.client`. Not a public API."""
+"""The Kafka client of the command line, built on the one-connection `broker.network.client`. Not a public API."""

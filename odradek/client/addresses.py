@@ -9,7 +9,7 @@ _ADDRESS = re.compile(r"(?:\w+://)?(?:\[(?P<v6>[^\]\s]+)\]|(?P<host>[^:/\[\]\s]+
 
 
 def parse_addresses(text: str) -> list[Address]:
-    """From "host:port,host", where a listener's name may come first and the port is optional. Raises ValueError."""
+    """Parse "host:port,host". A listener's name may come first, and the port is optional. Raises ValueError."""
     addresses = []
     for part in filter(None, map(str.strip, text.split(","))):
         found = _ADDRESS.fullmatch(part)

@@ -1,4 +1,7 @@
-"""Somebody's cluster: connections to it, who leads and coordinates what, and patience while that changes."""
+"""Sends requests to the right broker of any Kafka cluster, and retries while leaders and coordinators move.
+
+In Kafka's clients this is the work of NetworkClient and Metadata.
+"""
 
 from __future__ import annotations
 
@@ -49,7 +52,7 @@ class ClusterClient:
         self._network, self._security = network, security
         self._idle: dict[Address, list[Client]] = {}
         self._answered: set[Address] = set()
-        self._favourite: Address | None = None
+        self._preferred: Address | None = None
         self._served: dict[int, range] = {}
         self._controller = -1
         self._leaders: dict[TopicPartition, int] = {}
@@ -57,11 +60,14 @@ class ClusterClient:
 
     @property
     def broker_timeout_ms(self) -> int:
-        """For a request's own time limit: short of ours, so that we hear the broker's reason."""
+        """The time limit to put in a request. It is shorter than ours, so that we hear the broker's reason."""
         return int(self.timeout_s * 800)
 
     async def open(self) -> None:
-        """Fails at once if no bootstrap address answers, since that is nearly always a wrong address."""
+        """Load the list of brokers.
+
+        It fails at once if no bootstrap address answers, as that is nearly always a wrong address.
+        """
         await self.look_up([])
 
     def close(self) -> None:
@@ -73,7 +79,7 @@ class ClusterClient:
         return api.key in self._served
 
     async def ask(self, address: Address, request: Request[ResponseT], held_s: float = 0) -> ResponseT:
-        """One try. `held_s` is how long the broker may rightly sit on the request."""
+        """Send a request to one broker, once. `held_s` is how long the broker may delay its response."""
         idle = self._idle.setdefault(address, [])
         try:
             client = idle.pop() if idle else await self._connect(address)
@@ -115,36 +121,39 @@ class ClusterClient:
         return reason
 
     async def ask_any(self, request: Request[ResponseT]) -> ResponseT:
-        """One try at each known address, the last good one first."""
+        """Send a request to each known address until one answers, the last good one first."""
         problems = []
-        for address in filter(None, dict.fromkeys([self._favourite, *self.bootstrap, *self.brokers.values()])):
+        for address in filter(None, dict.fromkeys([self._preferred, *self.bootstrap, *self.brokers.values()])):
             try:
                 response = await self.ask(address, request)
             except Unreachable as problem:
                 problems.append(str(problem))
             else:
-                self._favourite = address
+                self._preferred = address
                 return response
         raise Unreachable("; ".join(problems))
 
     async def retrying(self, attempt: Callable[[], Awaitable[T]]) -> T:
-        patience = Backoff(self)
+        backoff = Backoff(self)
         while True:
             try:
                 return await attempt()
-            except RetriableError as setback:
-                await patience.pause(setback)
+            except RetriableError as error:
+                await backoff.pause(error)
 
     async def at_controller(self, request: Request[ResponseT], read: Callable[[ResponseT], T]) -> T:
-        """Any broker passes a request on, but for those of a cluster on ZooKeeper. `read` may raise a Setback."""
+        """Send a request to the controller, with retries.
+
+        `read` may raise a RetriableError. Any broker forwards the request, but for those of a cluster on ZooKeeper.
+        """
 
         async def attempt() -> T:
             try:
                 return read(await self.ask_any(request))
-            except RetriableError as setback:
-                if setback.code == ErrorCode.NOT_CONTROLLER:
+            except RetriableError as error:
+                if error.code == ErrorCode.NOT_CONTROLLER:
                     await self.look_up([])
-                    self._favourite = self.brokers.get(self._controller, self._favourite)
+                    self._preferred = self.brokers.get(self._controller, self._preferred)
                 raise
 
         return await self.retrying(attempt)
@@ -152,7 +161,7 @@ class ClusterClient:
     async def at_coordinator(
         self, group: str, request: Request[ResponseT], read: Callable[[ResponseT], T], held_s: float = 0
     ) -> T:
-        """`read` may raise a Setback, and the coordinator is then looked for again."""
+        """Send a request to a group's coordinator, which is looked up again if `read` raises a RetriableError."""
 
         async def attempt() -> T:
             if (address := self._coordinators.get(group)) is None:
@@ -169,7 +178,10 @@ class ClusterClient:
         return await self.retrying(attempt)
 
     async def look_up(self, names: Iterable[str] | None, create: bool = False) -> dict[str, MetadataResponseTopic]:
-        """One try. Those of the topics that exist, or all for None. `create` lets the broker make missing ones."""
+        """Fetch, once, the metadata of those topics that exist, or of all for None.
+
+        `create` lets the broker create missing ones.
+        """
         wanted = None if names is None else [MetadataRequestTopic(name=name) for name in dict.fromkeys(names)]
         response = await self.ask_any(MetadataRequest(topics=wanted, allow_auto_topic_creation=create))
         self.brokers = {broker.node_id: (broker.host, broker.port) for broker in response.brokers}
@@ -198,24 +210,24 @@ class ClusterClient:
             if name not in found:
                 raise failure_of(ErrorCode.UNKNOWN_TOPIC_OR_PARTITION, f"topic {name!r}")
 
-    def places_of(self, topic: str, indexes: Iterable[int] = ()) -> list[TopicPartition]:
+    def partitions_of(self, topic: str, indexes: Iterable[int] = ()) -> list[TopicPartition]:
         """All partitions of a known topic, or the chosen ones, which must exist."""
         count = len(self.topics[topic].partitions)
-        places = [TopicPartition(topic, index) for index in dict.fromkeys(indexes) or range(count)]
-        for place in places:
-            if not 0 <= place.partition < count:
-                raise Failure(f"topic {topic!r} has no partition {place.partition}: its last is {count - 1}")
-        return places
+        partitions = [TopicPartition(topic, index) for index in dict.fromkeys(indexes) or range(count)]
+        for tp in partitions:
+            if not 0 <= tp.partition < count:
+                raise Failure(f"topic {topic!r} has no partition {tp.partition}: its last is {count - 1}")
+        return partitions
 
     def by_leader(
-        self, places: Iterable[TopicPartition]
+        self, partitions: Iterable[TopicPartition]
     ) -> tuple[dict[Address, list[TopicPartition]], list[TopicPartition]]:
-        """As last looked up, and apart from them those that have no leader."""
+        """Group partitions by their last known leader, and list apart those that have none."""
         led: dict[Address, list[TopicPartition]] = {}
         leaderless: list[TopicPartition] = []
-        for place in places:
-            address = self.brokers.get(self._leaders.get(place, -1))
-            (leaderless if address is None else led.setdefault(address, [])).append(place)
+        for tp in partitions:
+            address = self.brokers.get(self._leaders.get(tp, -1))
+            (leaderless if address is None else led.setdefault(address, [])).append(tp)
         return led, leaderless
 
     async def at_leaders(
@@ -225,50 +237,50 @@ class ClusterClient:
 
         A failure at one leader cancels nothing at the others, whose outcome would then be unknown.
         """
-        patience = Backoff(self)
+        backoff = Backoff(self)
         problems: list[Failure] = []
 
-        async def visit_one(address: Address, places: list[TopicPartition]) -> None:
+        async def visit_one(address: Address, partitions: list[TopicPartition]) -> None:
             try:
-                await visit(address, places)
+                await visit(address, partitions)
             except Failure as problem:
                 problems.append(problem)
 
         while due:
             led, leaderless = self.by_leader(sorted(due))
-            problems[:] = [failure_of(ErrorCode.LEADER_NOT_AVAILABLE, str(place)) for place in leaderless[:1]]
+            problems[:] = [failure_of(ErrorCode.LEADER_NOT_AVAILABLE, str(tp)) for tp in leaderless[:1]]
             async with trio.open_nursery() as nursery:
-                for address, places in led.items():
-                    nursery.start_soon(visit_one, address, places)
+                for address, partitions in led.items():
+                    nursery.start_soon(visit_one, address, partitions)
             for problem in problems:
                 if not isinstance(problem, RetriableError):
                     raise problem
             if problems:
-                await patience.pause(problems[0])
-                await self.require(sorted({place.topic for place in due}))
+                await backoff.pause(problems[0])
+                await self.require(sorted({tp.topic for tp in due}))
 
 
 class Backoff:
     """Longer and longer pauses between tries, until the time is up. The user hears why nothing happens."""
 
-    def __init__(self, remote: ClusterClient) -> None:
-        self._remote = remote
+    def __init__(self, cluster: ClusterClient) -> None:
+        self._cluster = cluster
         self.renew()
 
     def renew(self) -> None:
         self._began = trio.current_time()
         self._pause_s = _FIRST_PAUSE_S
         self._has_warned = False
-        self.setback: Failure | None = None
+        self.last_error: Failure | None = None
         """The latest, until something has worked again."""
 
-    async def pause(self, setback: Failure) -> None:
-        self.setback = setback
+    async def pause(self, error: Failure) -> None:
+        self.last_error = error
         waited_s = trio.current_time() - self._began
-        if waited_s >= self._remote.timeout_s:
-            raise setback
+        if waited_s >= self._cluster.timeout_s:
+            raise error
         if waited_s >= _SILENT_FOR_S and not self._has_warned:
             self._has_warned = True
-            self._remote.warn(f"{setback}. Trying for up to {self._remote.timeout_s:g} s.")
+            self._cluster.warn(f"{error}. Trying for up to {self._cluster.timeout_s:g} s.")
         await trio.sleep(self._pause_s)
         self._pause_s = min(self._pause_s * 2, _LONGEST_PAUSE_S)

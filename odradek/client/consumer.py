@@ -32,7 +32,7 @@ class Reading:
 
 
 class Consumer:
-    def __init__(self, remote: ClusterClient, reading: Reading) -> None:
+    def __init__(self, cluster: ClusterClient, reading: Reading) -> None:
         self.positions: Offsets = {}
         """Past what has been delivered, and so all that is ever committed."""
         self.offsets_done = 0
@@ -42,21 +42,21 @@ class Consumer:
         self.is_fetching = trio.Event()
         self.commit_failure: Failure | None = None
         """Why the last commit, on leaving, may not have been made."""
-        self._remote, self._reading = remote, reading
-        self._member = None if reading.group is None else Membership(remote, reading.group)
+        self._cluster, self._reading = cluster, reading
+        self._member = None if reading.group is None else Membership(cluster, reading.group)
         self._committed: Offsets = {}
         self._first_seen: set[TopicPartition] = set()
 
-    def delivered(self, place: TopicPartition, next_offset: int) -> None:
-        self.offsets_done += next_offset - self.positions[place]
-        self.positions[place] = next_offset
+    def delivered(self, tp: TopicPartition, next_offset: int) -> None:
+        self.offsets_done += next_offset - self.positions[tp]
+        self.positions[tp] = next_offset
 
     def unread(self, ends: Offsets) -> int:
         """How many offsets before these have yet to be delivered."""
-        return sum(max(0, end - self.positions[place]) for place, end in ends.items())
+        return sum(max(0, end - self.positions[tp]) for tp, end in ends.items())
 
     async def run(self, deliver: Callable[[Chunk], Awaitable[None]]) -> None:
-        """`deliver` calls `delivered`. However this ends, a member commits and leaves."""
+        """Pass records to `deliver`. `deliver` calls `delivered`. However this ends, a member commits and leaves."""
         try:
             await self._wait_for_topics()
             while not await self._round(deliver):
@@ -71,7 +71,7 @@ class Consumer:
                 if scope.cancelled_caught:
                     self.commit_failure = Unreachable(f"the coordinator did not answer, {again}")
                 else:
-                    self._remote.warn(f"a rebalance came before the last commit, {again}")
+                    self._cluster.warn(f"a rebalance came before the last commit, {again}")
 
     async def _leave(self) -> None:
         if self._member:
@@ -79,7 +79,7 @@ class Consumer:
             await self._member.leave()
 
     def _uncommitted(self) -> Offsets:
-        return {place: offset for place, offset in self.positions.items() if self._committed.get(place) != offset}
+        return {tp: offset for tp, offset in self.positions.items() if self._committed.get(tp) != offset}
 
     async def _commit(self) -> None:
         moved = self._uncommitted()
@@ -90,15 +90,15 @@ class Consumer:
         """Tutorials start the consumer before the producer that creates the topic."""
         reading = self._reading
         if reading.stop_at_end:
-            await self._remote.require(reading.topics)
+            await self._cluster.require(reading.topics)
         sizes = await self.topic_sizes()
         for name in reading.topics:
             if name not in sizes:
-                self._remote.warn(f"topic {name!r} does not exist: waiting for it")
+                self._cluster.warn(f"topic {name!r} does not exist: waiting for it")
         if reading.pattern and not sizes:
             if reading.stop_at_end:
                 raise Failure(f"no topic matches {reading.pattern.pattern!r}")
-            self._remote.warn(f"no topic matches {reading.pattern.pattern!r}: waiting for one")
+            self._cluster.warn(f"no topic matches {reading.pattern.pattern!r}: waiting for one")
         self._first_seen = {TopicPartition(name, index) for name, size in sizes.items() for index in range(size)}
         while not sizes:
             await trio.sleep(_WAIT_FOR_TOPIC_S)
@@ -109,24 +109,28 @@ class Consumer:
         names, pattern = self._reading.topics, self._reading.pattern
         return {
             name: len(topic.partitions)
-            for name, topic in (await self._remote.existing(None if pattern else names)).items()
+            for name, topic in (await self._cluster.existing(None if pattern else names)).items()
             if name in names or (pattern and not topic.is_internal and pattern.fullmatch(name))
         }
 
     async def _shape(self) -> object:
         """What ends a round when it changes."""
-        others = await self._remote.existing(self._member.watched) if self._member and self._member.watched else {}
+        others = (
+            await self._cluster.existing(self._member.group_topics)
+            if self._member and self._member.group_topics
+            else {}
+        )
         return await self.topic_sizes(), {name: len(topic.partitions) for name, topic in others.items()}
 
     async def _round(self, deliver: Callable[[Chunk], Awaitable[None]]) -> bool:
         """Whether the end was reached."""
-        places = await self._take_partitions()
+        partitions = await self._take_partitions()
         shape = await self._shape()
         ends = None
         if self._reading.stop_at_end:
-            ends = await self._ends(places)
+            ends = await self._ends(partitions)
             self.offsets_due = self.offsets_done + self.unread(ends)
-        fetcher = self.fetcher = Fetcher(self._remote, self.positions, ends, self._reading.committed_only)
+        fetcher = self.fetcher = Fetcher(self._cluster, self.positions, ends, self._reading.committed_only)
         self.is_fetching.set()
         send, receive = trio.open_memory_channel[Chunk](0)
         fetching = trio.CancelScope()
@@ -150,15 +154,15 @@ class Consumer:
             raise failures[0]
         return not fetching.cancelled_caught
 
-    async def _ends(self, places: list[TopicPartition]) -> Offsets:
+    async def _ends(self, partitions: list[TopicPartition]) -> Offsets:
         """Says so where an open transaction hides what follows it, committed or not."""
-        ends = await offsets_at(self._remote, places, LATEST)
+        ends = await offsets_at(self._cluster, partitions, LATEST)
         if not self._reading.committed_only:
             return ends
-        stable = await offsets_at(self._remote, places, LATEST, committed_only=True)
-        for at in places:
+        stable = await offsets_at(self._cluster, partitions, LATEST, committed_only=True)
+        for at in partitions:
             if stable[at] < ends[at]:
-                self._remote.warn(f"an open transaction ends {at} at offset {stable[at]}, of {ends[at]} written")
+                self._cluster.warn(f"an open transaction ends {at} at offset {stable[at]}, of {ends[at]} written")
         return stable
 
     async def _keep_up(self, shape: object, fetching: trio.CancelScope) -> None:
@@ -175,26 +179,26 @@ class Consumer:
         names = sorted(await self.topic_sizes())
         if self._member:
             self.positions = {}  # whoever gets them next must not be overruled by a late commit of ours
-            places = await self._member.join(sorted({*names, *self._reading.topics}))
-            await self._remote.require(sorted({place.topic for place in places}))
-            known = self._committed = await committed_offsets(self._remote, self._member.group, stable=True)
+            partitions = await self._member.join(sorted({*names, *self._reading.topics}))
+            await self._cluster.require(sorted({tp.topic for tp in partitions}))
+            known = self._committed = await committed_offsets(self._cluster, self._member.group, stable=True)
         else:
-            places = [place for name in names for place in self._remote.places_of(name, self._reading.partitions)]
+            partitions = [tp for name in names for tp in self._cluster.partitions_of(name, self._reading.partitions)]
             known = self.positions
-        fresh = [place for place in places if place not in known]
+        fresh = [tp for tp in partitions if tp not in known]
         # All that is in a partition made after we started is new to us.
         late = {at for at in fresh if at not in self._first_seen and self._reading.start_time == LATEST}
-        starts = await offsets_at(self._remote, late, EARLIEST)
-        starts |= await self._starts([place for place in fresh if place not in late])
-        self.positions = {place: known[place] if place in known else starts[place] for place in places}
-        return places
+        starts = await offsets_at(self._cluster, late, EARLIEST)
+        starts |= await self._starts([tp for tp in fresh if tp not in late])
+        self.positions = {tp: known[tp] if tp in known else starts[tp] for tp in partitions}
+        return partitions
 
-    async def _starts(self, places: list[TopicPartition]) -> Offsets:
+    async def _starts(self, partitions: list[TopicPartition]) -> Offsets:
         offset, committed_only = self._reading.start_offset, self._reading.committed_only
         if offset is None:
-            return await offsets_at(self._remote, places, self._reading.start_time, committed_only)
-        starts = await offsets_at(self._remote, places, EARLIEST)
-        ends = await offsets_at(self._remote, places, LATEST, committed_only and offset < 0)
+            return await offsets_at(self._cluster, partitions, self._reading.start_time, committed_only)
+        starts = await offsets_at(self._cluster, partitions, EARLIEST)
+        ends = await offsets_at(self._cluster, partitions, LATEST, committed_only and offset < 0)
         if offset > max(ends.values(), default=offset):
-            self._remote.warn(f"offset {offset} is past the end, which is {max(ends.values())}: starting there")
-        return {at: max(starts[at], ends[at] + offset if offset < 0 else min(offset, ends[at])) for at in places}
+            self._cluster.warn(f"offset {offset} is past the end, which is {max(ends.values())}: starting there")
+        return {at: max(starts[at], ends[at] + offset if offset < 0 else min(offset, ends[at])) for at in partitions}

@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 from odradek.wire.errors import ErrorCode
 
-_PASSING = frozenset(
+RETRIABLE = frozenset(
     {
         ErrorCode.LEADER_NOT_AVAILABLE,
         ErrorCode.NOT_LEADER_OR_FOLLOWER,
@@ -44,7 +44,7 @@ _EXPLANATIONS: dict[int, str] = {
 
 
 class Failure(Exception):
-    """The text is for the user."""
+    """An error that ends the work. The text is for the user."""
 
     def __init__(self, text: str, code: int = ErrorCode.NONE) -> None:
         super().__init__(text)
@@ -52,20 +52,20 @@ class Failure(Exception):
 
 
 class RetriableError(Failure):
-    """It may pass: a leader or a coordinator is moving, or a connection broke."""
+    """An error that a retry may cure: a leader or a coordinator is moving, or a connection broke."""
 
 
 class Unreachable(RetriableError):
     """A broker gave no answer. Whether the request took effect is unknown."""
 
 
-def failure_of(code: int, subject: str, message: str | None = None, also_passing: Collection[int] = ()) -> Failure:
+def failure_of(code: int, subject: str, message: str | None = None, also_retriable: Collection[int] = ()) -> Failure:
     name = _NAMES.get(code, f"error {code}")
     reason = message or _EXPLANATIONS.get(code)
-    kind = RetriableError if code in _PASSING or code in also_passing else Failure
+    kind = RetriableError if code in RETRIABLE or code in also_retriable else Failure
     return kind(f"{subject}: {reason.rstrip('.')} ({name})" if reason else f"{subject}: {name}", code)
 
 
-def check(code: int, subject: str, message: str | None = None, also_passing: Collection[int] = ()) -> None:
+def check(code: int, subject: str, message: str | None = None, also_retriable: Collection[int] = ()) -> None:
     if code:
-        raise failure_of(code, subject, message, also_passing)
+        raise failure_of(code, subject, message, also_retriable)

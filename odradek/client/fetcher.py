@@ -24,45 +24,45 @@ _LOOK_FOR_LEADERS_S = 1
 
 
 class Chunk(NamedTuple):
-    place: TopicPartition
+    tp: TopicPartition
     records: list[Record]
     next_offset: int  # past any markers and aborted records that follow
 
 
 class Fetcher:
-    def __init__(self, remote: ClusterClient, positions: Offsets, ends: Offsets | None, committed_only: bool) -> None:
+    def __init__(self, cluster: ClusterClient, positions: Offsets, ends: Offsets | None, committed_only: bool) -> None:
         """With no `ends` it never finishes."""
-        self._remote, self.ends, self.committed_only = remote, ends, committed_only
+        self._cluster, self.ends, self.committed_only = cluster, ends, committed_only
         self._positions = dict(positions)
-        self.patience = Backoff(remote)
+        self.backoff = Backoff(cluster)
 
-    def _is_due(self, place: TopicPartition) -> bool:
-        return self.ends is None or self._positions[place] < self.ends[place]
+    def _is_due(self, tp: TopicPartition) -> bool:
+        return self.ends is None or self._positions[tp] < self.ends[tp]
 
     async def run(self, chunks: trio.MemorySendChannel[Chunk]) -> None:
         while due := list(filter(self._is_due, self._positions)):
-            if setback := await self._fetch_until_setback(due, chunks):
-                await self.patience.pause(setback)
-                await self._remote.require(sorted({place.topic for place in due}))
+            if error := await self._fetch_until_error(due, chunks):
+                await self.backoff.pause(error)
+                await self._cluster.require(sorted({tp.topic for tp in due}))
         if self.ends is None:  # a group may have more members than partitions
             await trio.sleep_forever()
 
-    async def _fetch_until_setback(
+    async def _fetch_until_error(
         self, due: list[TopicPartition], chunks: trio.MemorySendChannel[Chunk]
     ) -> Failure | None:
-        led, leaderless = self._remote.by_leader(due)
-        setbacks = [failure_of(ErrorCode.LEADER_NOT_AVAILABLE, str(place)) for place in leaderless[:1]]
+        led, leaderless = self._cluster.by_leader(due)
+        errors = [failure_of(ErrorCode.LEADER_NOT_AVAILABLE, str(tp)) for tp in leaderless[:1]]
 
-        async def follow(leader: Address, places: list[TopicPartition]) -> None:
+        async def follow(leader: Address, partitions: list[TopicPartition]) -> None:
             try:
-                while places := list(filter(self._is_due, places)):
-                    await self._fetch(leader, places, chunks)
-                    if not setbacks:
-                        self.patience.renew()
+                while partitions := list(filter(self._is_due, partitions)):
+                    await self._fetch(leader, partitions, chunks)
+                    if not errors:
+                        self.backoff.renew()
                     # A response is filled in the order asked, so a busy partition must not always come first.
-                    places.append(places.pop(0))
-            except RetriableError as setback:
-                setbacks.append(setback)
+                    partitions.append(partitions.pop(0))
+            except RetriableError as error:
+                errors.append(error)
                 # The other leaders get to finish a fetch, or one that is down would starve them.
                 scope = nursery.cancel_scope
                 scope.deadline = min(scope.deadline, trio.current_time() + _LOOK_FOR_LEADERS_S)
@@ -70,12 +70,12 @@ class Fetcher:
         async with trio.open_nursery() as nursery:
             if leaderless:
                 nursery.cancel_scope.deadline = trio.current_time() + _LOOK_FOR_LEADERS_S
-            for leader, places in led.items():
-                nursery.start_soon(follow, leader, places)
-        return setbacks[0] if setbacks else None
+            for leader, partitions in led.items():
+                nursery.start_soon(follow, leader, partitions)
+        return errors[0] if errors else None
 
     async def _fetch(
-        self, leader: Address, places: list[TopicPartition], chunks: trio.MemorySendChannel[Chunk]
+        self, leader: Address, partitions: list[TopicPartition], chunks: trio.MemorySendChannel[Chunk]
     ) -> None:
         def wanted(at: TopicPartition) -> FetchPartition:
             offset = self._positions[at]
@@ -86,41 +86,41 @@ class Fetcher:
             min_bytes=1,
             max_bytes=_RESPONSE_BYTES,
             isolation_level=int(self.committed_only),
-            topics=[FetchTopic(topic=name, partitions=list(map(wanted, own))) for name, own in by_topic(places)],
+            topics=[FetchTopic(topic=name, partitions=list(map(wanted, own))) for name, own in by_topic(partitions)],
         )
-        response = await self._remote.ask(leader, request, _MAX_WAIT_MS / 1000)
+        response = await self._cluster.ask(leader, request, _MAX_WAIT_MS / 1000)
         check(response.error_code, "fetching")
         answers = [
             (TopicPartition(topic.topic, at.partition_index), at)
             for topic in response.responses
             for at in topic.partitions
         ]
-        for place, answer in sorted(answers, key=lambda pair: pair[1].error_code != 0):
+        for tp, answer in sorted(answers, key=lambda pair: pair[1].error_code != 0):
             if answer.error_code == ErrorCode.OFFSET_OUT_OF_RANGE:
-                await self._return_to_the_log(place)
-                await chunks.send(Chunk(place, [], self._positions[place]))
+                await self._return_to_the_log(tp)
+                await chunks.send(Chunk(tp, [], self._positions[tp]))
                 continue
-            check(answer.error_code, str(place), also_passing=NEW_PARTITION)
-            for chunk in self._chunks(place, answer):
+            check(answer.error_code, str(tp), also_retriable=NEW_PARTITION)
+            for chunk in self._chunks(tp, answer):
                 await chunks.send(chunk)
-                self._positions[place] = chunk.next_offset
+                self._positions[tp] = chunk.next_offset
 
-    async def _return_to_the_log(self, place: TopicPartition) -> None:
+    async def _return_to_the_log(self, tp: TopicPartition) -> None:
         """Retention has overtaken us, or the log was cut back."""
-        start = (await offsets_at(self._remote, [place], EARLIEST))[place]
-        end = (await offsets_at(self._remote, [place], LATEST))[place]
-        lost = self._positions[place]
-        self._positions[place] = min(max(lost, start), end)
+        start = (await offsets_at(self._cluster, [tp], EARLIEST))[tp]
+        end = (await offsets_at(self._cluster, [tp], LATEST))[tp]
+        lost = self._positions[tp]
+        self._positions[tp] = min(max(lost, start), end)
         if self.ends is not None:
-            self.ends[place] = min(self.ends[place], end)
-        if self._positions[place] != lost:
-            self._remote.warn(f"{place} has no offset {lost}: reading on from {self._positions[place]}")
+            self.ends[tp] = min(self.ends[tp], end)
+        if self._positions[tp] != lost:
+            self._cluster.warn(f"{tp} has no offset {lost}: reading on from {self._positions[tp]}")
 
-    def _chunks(self, place: TopicPartition, answer: PartitionData) -> Iterator[Chunk]:
+    def _chunks(self, tp: TopicPartition, answer: PartitionData) -> Iterator[Chunk]:
         assert not isinstance(answer.records, list)
         aborted = AbortedTransactions((one.producer_id, one.first_offset) for one in answer.aborted_transactions or ())
-        position = sent = self._positions[place]
-        end = self.ends[place] if self.ends is not None else 2**63
+        position = sent = self._positions[tp]
+        end = self.ends[tp] if self.ends is not None else 2**63
         records: list[Record] = []
         try:
             for header, batch in iter_batches(answer.records or b""):
@@ -130,12 +130,12 @@ class Fetcher:
                     records += [one for one in read_records(batch, _MAX_INFLATED_BYTES) if position <= one.offset < end]
                 position = min(max(position, header.last_offset + 1), end)
                 if len(records) >= _CHUNK_RECORDS or header.compression:  # which may have inflated a thousandfold
-                    yield Chunk(place, records, position)
+                    yield Chunk(tp, records, position)
                     records, sent = [], position
                 if position == end:
                     break
         except CorruptBatch as error:
-            yield Chunk(place, records, position)
-            raise Failure(f"{place}: {error.message}") from None
+            yield Chunk(tp, records, position)
+            raise Failure(f"{tp}: {error.message}") from None
         if position > sent:
-            yield Chunk(place, records, position)
+            yield Chunk(tp, records, position)

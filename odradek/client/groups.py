@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from odradek.client.cluster_client import ClusterClient
 from odradek.client.errors import Failure, check, failure_of
-from odradek.client.membership import assigned_places
+from odradek.client.membership import assigned_partitions
 from odradek.client.topic_partition import TopicPartition, by_topic
 from odradek.coordinator.controller.image import OFFSETS_TOPIC
 from odradek.coordinator.groups.embedded import CONSUMER_PROTOCOL_TYPE
@@ -30,7 +30,7 @@ class Member(NamedTuple):
     instance_id: str | None
     client_id: str
     host: str
-    places: list[TopicPartition]
+    partitions: list[TopicPartition]
 
 
 class Group(NamedTuple):
@@ -41,25 +41,25 @@ class Group(NamedTuple):
     members: list[Member]
 
 
-async def list_groups(remote: ClusterClient) -> list[ListedGroup]:
-    """Each broker knows only the groups that it coordinates."""
+async def list_groups(cluster: ClusterClient) -> list[ListedGroup]:
+    """List the groups of all brokers. Each knows only those that it coordinates."""
 
     async def attempt() -> list[ListedGroup]:
-        await remote.look_up([])
+        await cluster.look_up([])
         found: dict[str, ListedGroup] = {}
-        for broker, address in list(remote.brokers.items()):
-            response = await remote.ask(address, ListGroupsRequest())
+        for broker, address in list(cluster.brokers.items()):
+            response = await cluster.ask(address, ListGroupsRequest())
             check(response.error_code, f"broker {broker}")
             found |= {group.group_id: group for group in response.groups}
         return [found[name] for name in sorted(found)]
 
-    return await remote.retrying(attempt)
+    return await cluster.retrying(attempt)
 
 
-async def require_all_coordinators(remote: ClusterClient) -> None:
+async def require_all_coordinators(cluster: ClusterClient) -> None:
     """Fail if some groups have no coordinator, since no broker lists those. Not every user may see that."""
     try:
-        topic = (await remote.existing([OFFSETS_TOPIC])).get(OFFSETS_TOPIC)
+        topic = (await cluster.existing([OFFSETS_TOPIC])).get(OFFSETS_TOPIC)
     except Failure as failure:
         if failure.code != ErrorCode.TOPIC_AUTHORIZATION_FAILED:
             raise
@@ -68,12 +68,12 @@ async def require_all_coordinators(remote: ClusterClient) -> None:
         raise Failure(f"groups may be missing: {count} partitions of {OFFSETS_TOPIC} have no leader")
 
 
-async def describe_group(remote: ClusterClient, name: str) -> Group | None:
-    """None if there is none. Each protocol's request knows nothing of the other's groups."""
-    group = await remote.at_coordinator(name, DescribeGroupsRequest(groups=[name]), partial(_classic_group, name))
-    if group is None and remote.serves(ConsumerGroupDescribeRequest.api):
+async def describe_group(cluster: ClusterClient, name: str) -> Group | None:
+    """Describe a group of either protocol, or give None. Each protocol's request knows only its own groups."""
+    group = await cluster.at_coordinator(name, DescribeGroupsRequest(groups=[name]), partial(_classic_group, name))
+    if group is None and cluster.serves(ConsumerGroupDescribeRequest.api):
         request = ConsumerGroupDescribeRequest(group_ids=[name])
-        return await remote.at_coordinator(name, request, partial(_consumer_group, name))
+        return await cluster.at_coordinator(name, request, partial(_consumer_group, name))
     return group
 
 
@@ -89,7 +89,7 @@ def _classic_group(name: str, response: DescribeGroupsResponse) -> Group | None:
                     one.group_instance_id,
                     one.client_id,
                     one.client_host,
-                    assigned_places(one.member_assignment) if reads else [],
+                    assigned_partitions(one.member_assignment) if reads else [],
                 )
                 for one in group.members
             ]
@@ -119,21 +119,21 @@ def _consumer_group(name: str, response: ConsumerGroupDescribeResponse) -> Group
     return None
 
 
-async def require_group(remote: ClusterClient, name: str) -> Group:
-    if (group := await describe_group(remote, name)) is None:
+async def require_group(cluster: ClusterClient, name: str) -> Group:
+    if (group := await describe_group(cluster, name)) is None:
         raise failure_of(ErrorCode.GROUP_ID_NOT_FOUND, f"group {name!r}")
     return group
 
 
-async def delete_group(remote: ClusterClient, name: str) -> None:
+async def delete_group(cluster: ClusterClient, name: str) -> None:
     def read(response: DeleteGroupsResponse) -> None:
         for result in response.results:
             check(result.error_code, f"group {name!r}", result.error_message)
 
-    await remote.at_coordinator(name, DeleteGroupsRequest(groups_names=[name]), read)
+    await cluster.at_coordinator(name, DeleteGroupsRequest(groups_names=[name]), read)
 
 
-async def delete_offsets(remote: ClusterClient, name: str, places: Sequence[TopicPartition]) -> None:
+async def delete_offsets(cluster: ClusterClient, name: str, partitions: Sequence[TopicPartition]) -> None:
     def read(response: OffsetDeleteResponse) -> None:
         check(response.error_code, f"group {name!r}")
         for topic in response.topics:
@@ -144,6 +144,6 @@ async def delete_offsets(remote: ClusterClient, name: str, places: Sequence[Topi
         OffsetDeleteRequestTopic(
             name=topic, partitions=[OffsetDeleteRequestPartition(partition_index=at.partition) for at in own]
         )
-        for topic, own in by_topic(places)
+        for topic, own in by_topic(partitions)
     ]
-    await remote.at_coordinator(name, OffsetDeleteRequest(group_id=name, topics=topics), read)
+    await cluster.at_coordinator(name, OffsetDeleteRequest(group_id=name, topics=topics), read)

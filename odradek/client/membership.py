@@ -38,7 +38,7 @@ _MUST_JOIN = (
 )
 
 
-def assigned_places(data: bytes) -> list[TopicPartition]:
+def assigned_partitions(data: bytes) -> list[TopicPartition]:
     assignment = read_assignment(data) or ConsumerProtocolAssignment()
     return [
         TopicPartition(topic.topic, index) for topic in assignment.assigned_partitions for index in topic.partitions
@@ -46,15 +46,15 @@ def assigned_places(data: bytes) -> list[TopicPartition]:
 
 
 class Membership:
-    def __init__(self, remote: ClusterClient, group: str) -> None:
+    def __init__(self, cluster: ClusterClient, group: str) -> None:
         self.group = group
-        self.watched: list[str] = []
+        self.group_topics: list[str] = []
         """As the leader, every member's topics: only the leader can notice that they need sharing out again."""
-        self._remote, self._subject = remote, f"group {group!r}"
+        self._cluster, self._subject = cluster, f"group {group!r}"
         self._id, self._generation = "", -1
 
     async def join(self, topics: Sequence[str]) -> list[TopicPartition]:
-        """This member's partitions, once the group has settled."""
+        """Join the group, and give this member's partitions once the rebalance is over."""
         while True:
             try:
                 return await self._sync(await self._join(topics))
@@ -84,12 +84,12 @@ class Membership:
             protocol_type=CONSUMER_PROTOCOL_TYPE,
             protocols=[JoinGroupRequestProtocol(name=name, metadata=metadata) for name in ("range", "roundrobin")],
         )
-        return await self._remote.at_coordinator(self.group, request, read, _LONGEST_REBALANCE_S)
+        return await self._cluster.at_coordinator(self.group, request, read, _LONGEST_REBALANCE_S)
 
     async def _sync(self, joined: JoinGroupResponse) -> list[TopicPartition]:
         def read(response: SyncGroupResponse) -> list[TopicPartition]:
             check(response.error_code, self._subject)
-            return assigned_places(response.assignment)
+            return assigned_partitions(response.assignment)
 
         request = SyncGroupRequest(
             group_id=self.group,
@@ -99,7 +99,7 @@ class Membership:
             protocol_name=joined.protocol_name,
             assignments=await self._share_out(joined),
         )
-        return await self._remote.at_coordinator(self.group, request, read, _LONGEST_REBALANCE_S)
+        return await self._cluster.at_coordinator(self.group, request, read, _LONGEST_REBALANCE_S)
 
     async def _share_out(self, joined: JoinGroupResponse) -> list[SyncGroupRequestAssignment]:
         """Only the leader is told the members."""
@@ -107,13 +107,15 @@ class Membership:
             member.member_id: (read_subscription(member.metadata) or ConsumerProtocolSubscription()).topics
             for member in joined.members
         }
-        self.watched = sorted({topic for topics in wanted.values() for topic in topics})
-        sizes = {name: len(topic.partitions) for name, topic in (await self._remote.existing(self.watched)).items()}
+        self.group_topics = sorted({topic for topics in wanted.values() for topic in topics})
+        sizes = {
+            name: len(topic.partitions) for name, topic in (await self._cluster.existing(self.group_topics)).items()
+        }
         shares = (_round_robin if joined.protocol_name == "roundrobin" else _ranges)(wanted, sizes)
         assignments = []
         for member in joined.members:
             topics = [
-                AssignedTopic(topic=name, partitions=[place.partition for place in own])
+                AssignedTopic(topic=name, partitions=[tp.partition for tp in own])
                 for name, own in by_topic(shares[member.member_id])
             ]
             data = write_assignment(ConsumerProtocolAssignment(assigned_partitions=topics), member.metadata)
@@ -121,19 +123,19 @@ class Membership:
         return assignments
 
     async def heartbeat(self) -> bool:
-        """False if it is time to join again."""
+        """Send a heartbeat. False if it is time to join again."""
         request = HeartbeatRequest(group_id=self.group, member_id=self._id, generation_id=self._generation)
         try:
-            await self._remote.at_coordinator(self.group, request, lambda it: check(it.error_code, self._subject))
+            await self._cluster.at_coordinator(self.group, request, lambda it: check(it.error_code, self._subject))
         except Failure as failure:
             self._expect_rebalance(failure)
             return False
         return True
 
     async def commit(self, offsets: Offsets) -> bool:
-        """False if the group has moved on without us."""
+        """Commit offsets as this member. False if the group has rebalanced without it."""
         try:
-            await commit_offsets(self._remote, self.group, offsets, self._id, self._generation)
+            await commit_offsets(self._cluster, self.group, offsets, self._id, self._generation)
         except Failure as failure:
             self._expect_rebalance(failure)
             return False
@@ -144,7 +146,7 @@ class Membership:
             members = [MemberIdentity(member_id=self._id)]
             request = LeaveGroupRequest(group_id=self.group, member_id=self._id, members=members)
             try:
-                await self._remote.at_coordinator(self.group, request, lambda it: check(it.error_code, self._subject))
+                await self._cluster.at_coordinator(self.group, request, lambda it: check(it.error_code, self._subject))
             except Failure as failure:
                 self._expect_rebalance(failure)
 

@@ -21,10 +21,13 @@ Offsets = dict[TopicPartition, int]
 
 
 async def offsets_at(
-    remote: ClusterClient, places: Iterable[TopicPartition], when: int, committed_only: bool = False
+    cluster: ClusterClient, partitions: Iterable[TopicPartition], when: int, committed_only: bool = False
 ) -> Offsets:
-    """`when` is EARLIEST, LATEST or a time in ms. Past the newest record's time is the end of the log."""
-    due = set(places)
+    """Look up offsets with ListOffsets.
+
+    `when` is EARLIEST, LATEST or a time in ms. Past the newest record's time is the end of the log.
+    """
+    due = set(partitions)
     found: Offsets = {}
 
     async def visit(leader: Address, led: list[TopicPartition]) -> None:
@@ -35,43 +38,46 @@ async def offsets_at(
             for name, own in by_topic(led)
         ]
         request = ListOffsetsRequest(
-            replica_id=-1, isolation_level=int(committed_only), topics=topics, timeout_ms=remote.broker_timeout_ms
+            replica_id=-1, isolation_level=int(committed_only), topics=topics, timeout_ms=cluster.broker_timeout_ms
         )
-        for topic in (await remote.ask(leader, request)).topics:
+        for topic in (await cluster.ask(leader, request)).topics:
             for answer in topic.partitions:
-                place = TopicPartition(topic.name, answer.partition_index)
-                check(answer.error_code, str(place), also_passing=NEW_PARTITION)
-                found[place] = answer.offset
+                tp = TopicPartition(topic.name, answer.partition_index)
+                check(answer.error_code, str(tp), also_retriable=NEW_PARTITION)
+                found[tp] = answer.offset
         due.difference_update(led)
 
     # The ends come first: a record written between the two questions must not be passed over.
-    ends = await offsets_at(remote, due, LATEST, committed_only) if when >= 0 else {}
-    await remote.at_leaders(due, visit)
-    return ends | {place: offset for place, offset in found.items() if offset >= 0}
+    ends = await offsets_at(cluster, due, LATEST, committed_only) if when >= 0 else {}
+    await cluster.at_leaders(due, visit)
+    return ends | {tp: offset for tp, offset in found.items() if offset >= 0}
 
 
-async def committed_offsets(remote: ClusterClient, group: str, stable: bool = False) -> Offsets:
-    """`stable` waits for transactions that have committed offsets and not yet ended (KIP-447)."""
+async def committed_offsets(cluster: ClusterClient, group: str, stable: bool = False) -> Offsets:
+    """Fetch a group's committed offsets.
+
+    `stable` waits for transactions that have committed offsets and not yet ended (KIP-447).
+    """
 
     def read(response: OffsetFetchResponse) -> Offsets:
         check(response.error_code, f"group {group!r}")
         offsets = {}
         for topic in response.topics:
             for answer in topic.partitions:
-                place = TopicPartition(topic.name, answer.partition_index)
-                check(answer.error_code, f"group {group!r}, {place}")
+                tp = TopicPartition(topic.name, answer.partition_index)
+                check(answer.error_code, f"group {group!r}, {tp}")
                 if answer.committed_offset >= 0:
-                    offsets[place] = answer.committed_offset
+                    offsets[tp] = answer.committed_offset
         return offsets
 
     request = OffsetFetchRequest(group_id=group, topics=None, require_stable=stable)
-    return await remote.at_coordinator(group, request, read)
+    return await cluster.at_coordinator(group, request, read)
 
 
 async def commit_offsets(
-    remote: ClusterClient, group: str, offsets: Mapping[TopicPartition, int], member_id: str = "", generation: int = -1
+    cluster: ClusterClient, group: str, offsets: Mapping[TopicPartition, int], member_id: str = "", generation: int = -1
 ) -> None:
-    """With no member, only a group that has none takes them."""
+    """Commit a group's offsets. With no member, only a group that has none takes them."""
 
     def read(response: OffsetCommitResponse) -> None:
         for topic in response.topics:
@@ -90,4 +96,4 @@ async def commit_offsets(
     request = OffsetCommitRequest(
         group_id=group, member_id=member_id, generation_id_or_member_epoch=generation, topics=topics
     )
-    await remote.at_coordinator(group, request, read)
+    await cluster.at_coordinator(group, request, read)

@@ -19,9 +19,12 @@ from odradek.wire.messages.list_partition_reassignments import (
 
 
 async def reassign(
-    remote: ClusterClient, targets: Mapping[TopicPartition, list[int] | None]
+    cluster: ClusterClient, targets: Mapping[TopicPartition, list[int] | None]
 ) -> dict[TopicPartition, Failure]:
-    """None cancels a move. Each partition is taken or refused alone, and the refusals are returned."""
+    """Start moving partitions to these replicas.
+
+    None cancels a move. Each partition is taken or refused alone, and the refusals are returned.
+    """
 
     def read(response: AlterPartitionReassignmentsResponse) -> dict[TopicPartition, Failure]:
         check(response.error_code, "reassigning", response.error_message)
@@ -29,10 +32,10 @@ async def reassign(
         for topic in response.responses:
             for answer in topic.partitions:
                 if answer.error_code:
-                    place = TopicPartition(topic.name, answer.partition_index)
-                    refused[place] = failure_of(answer.error_code, str(place), answer.error_message)
-                    if isinstance(refused[place], RetriableError):
-                        raise refused[place]
+                    tp = TopicPartition(topic.name, answer.partition_index)
+                    refused[tp] = failure_of(answer.error_code, str(tp), answer.error_message)
+                    if isinstance(refused[tp], RetriableError):
+                        raise refused[tp]
         return refused
 
     topics = [
@@ -42,11 +45,11 @@ async def reassign(
         )
         for name, own in by_topic(targets)
     ]
-    request = AlterPartitionReassignmentsRequest(topics=topics, timeout_ms=remote.broker_timeout_ms)
-    return await remote.at_controller(request, read)
+    request = AlterPartitionReassignmentsRequest(topics=topics, timeout_ms=cluster.broker_timeout_ms)
+    return await cluster.at_controller(request, read)
 
 
-async def moves_under_way(remote: ClusterClient) -> dict[TopicPartition, OngoingPartitionReassignment]:
+async def moves_under_way(cluster: ClusterClient) -> dict[TopicPartition, OngoingPartitionReassignment]:
     def read(response: ListPartitionReassignmentsResponse) -> dict[TopicPartition, OngoingPartitionReassignment]:
         check(response.error_code, "listing reassignments", response.error_message)
         return {
@@ -55,4 +58,4 @@ async def moves_under_way(remote: ClusterClient) -> dict[TopicPartition, Ongoing
             for move in topic.partitions
         }
 
-    return await remote.at_controller(ListPartitionReassignmentsRequest(timeout_ms=remote.broker_timeout_ms), read)
+    return await cluster.at_controller(ListPartitionReassignmentsRequest(timeout_ms=cluster.broker_timeout_ms), read)

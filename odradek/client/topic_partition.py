@@ -12,8 +12,8 @@ class TopicPartition(NamedTuple):
         return f"topic {self.topic!r} partition {self.partition}"
 
 
-def by_topic(places: Iterable[TopicPartition]) -> list[tuple[str, list[TopicPartition]]]:
+def by_topic(partitions: Iterable[TopicPartition]) -> list[tuple[str, list[TopicPartition]]]:
     nested: dict[str, list[TopicPartition]] = {}
-    for place in places:
-        nested.setdefault(place.topic, []).append(place)
+    for tp in partitions:
+        nested.setdefault(tp.topic, []).append(tp)
     return list(nested.items())

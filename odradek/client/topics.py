@@ -45,14 +45,14 @@ Config = dict[str, str | None]
 
 
 async def create_topic(
-    remote: ClusterClient,
+    cluster: ClusterClient,
     name: str,
     partitions: int,
     replication_factor: int,
     replicas: Replicas,
     config: Mapping[str, str],
 ) -> None:
-    """-1 leaves a number to the broker."""
+    """Create a topic. -1 leaves a number to the broker."""
 
     def read(response: CreateTopicsResponse) -> None:
         for result in response.topics:
@@ -65,35 +65,35 @@ async def create_topic(
         assignments=[CreatableReplicaAssignment(partition_index=at, broker_ids=ids) for at, ids in enumerate(replicas)],
         configs=[CreatableTopicConfig(name=key, value=value) for key, value in config.items()],
     )
-    await remote.at_controller(CreateTopicsRequest(topics=[topic], timeout_ms=remote.broker_timeout_ms), read)
-    await _until_shown(remote, name, lambda count: count > 0)
+    await cluster.at_controller(CreateTopicsRequest(topics=[topic], timeout_ms=cluster.broker_timeout_ms), read)
+    await _until_shown(cluster, name, lambda count: count > 0)
 
 
-async def delete_topic(remote: ClusterClient, name: str) -> None:
+async def delete_topic(cluster: ClusterClient, name: str) -> None:
     def read(response: DeleteTopicsResponse) -> None:
         for result in response.responses:
             check(result.error_code, f"topic {name!r}", result.error_message)
 
     request = DeleteTopicsRequest(
-        topics=[DeleteTopicState(name=name)], topic_names=[name], timeout_ms=remote.broker_timeout_ms
+        topics=[DeleteTopicState(name=name)], topic_names=[name], timeout_ms=cluster.broker_timeout_ms
     )
-    await remote.at_controller(request, read)
-    await _until_shown(remote, name, lambda count: count == 0)
+    await cluster.at_controller(request, read)
+    await _until_shown(cluster, name, lambda count: count == 0)
 
 
-async def grow_topic(remote: ClusterClient, name: str, partitions: int, new_replicas: Replicas) -> None:
+async def grow_topic(cluster: ClusterClient, name: str, partitions: int, new_replicas: Replicas) -> None:
     def read(response: CreatePartitionsResponse) -> None:
         for result in response.results:
             check(result.error_code, f"topic {name!r}", result.error_message)
 
     assignments = [CreatePartitionsAssignment(broker_ids=ids) for ids in new_replicas] or None
     topic = CreatePartitionsTopic(name=name, count=partitions, assignments=assignments)
-    await remote.at_controller(CreatePartitionsRequest(topics=[topic], timeout_ms=remote.broker_timeout_ms), read)
-    await _until_shown(remote, name, lambda count: count >= partitions)
+    await cluster.at_controller(CreatePartitionsRequest(topics=[topic], timeout_ms=cluster.broker_timeout_ms), read)
+    await _until_shown(cluster, name, lambda count: count >= partitions)
 
 
-async def alter_config(remote: ClusterClient, name: str, changes: Config) -> None:
-    """None puts a setting back to the broker's."""
+async def alter_config(cluster: ClusterClient, name: str, changes: Config) -> None:
+    """Change a topic's settings. None puts a setting back to the broker's."""
 
     def read(response: IncrementalAlterConfigsResponse) -> None:
         for result in response.responses:
@@ -104,11 +104,11 @@ async def alter_config(remote: ClusterClient, name: str, changes: Config) -> Non
         for key, value in changes.items()
     ]
     resource = AlterConfigsResource(resource_type=_TOPIC_RESOURCE, resource_name=name, configs=configs)
-    await remote.at_controller(IncrementalAlterConfigsRequest(resources=[resource]), read)
+    await cluster.at_controller(IncrementalAlterConfigsRequest(resources=[resource]), read)
 
 
-async def read_configs(remote: ClusterClient, names: Sequence[str], defaults_too: bool = False) -> dict[str, Config]:
-    """Leaves out a topic whose settings we may not see, or that has just gone."""
+async def read_configs(cluster: ClusterClient, names: Sequence[str], defaults_too: bool = False) -> dict[str, Config]:
+    """Read the settings of topics. Leaves out a topic whose settings we may not see, or that has just gone."""
     hidden = (ErrorCode.TOPIC_AUTHORIZATION_FAILED, ErrorCode.UNKNOWN_TOPIC_OR_PARTITION)
 
     def read(response: DescribeConfigsResponse) -> dict[str, Config]:
@@ -124,14 +124,14 @@ async def read_configs(remote: ClusterClient, names: Sequence[str], defaults_too
         DescribeConfigsResource(resource_type=_TOPIC_RESOURCE, resource_name=name, configuration_keys=None)
         for name in names
     ]
-    return await remote.at_controller(DescribeConfigsRequest(resources=resources), read) if names else {}
+    return await cluster.at_controller(DescribeConfigsRequest(resources=resources), read) if names else {}
 
 
-async def _until_shown(remote: ClusterClient, name: str, is_right: Callable[[int], bool]) -> None:
+async def _until_shown(cluster: ClusterClient, name: str, is_right: Callable[[int], bool]) -> None:
     """Kafka answers before its brokers know, and a script's next line would not see the change. It stands anyway."""
     request = MetadataRequest(topics=[MetadataRequestTopic(name=name)], allow_auto_topic_creation=False)
     with trio.move_on_after(_SPREAD_S):
-        for address in list(remote.brokers.values()):
+        for address in list(cluster.brokers.values()):
             with suppress(Unreachable):
-                while not is_right(sum(len(one.partitions) for one in (await remote.ask(address, request)).topics)):
+                while not is_right(sum(len(one.partitions) for one in (await cluster.ask(address, request)).topics)):
                     await trio.sleep(0.02)

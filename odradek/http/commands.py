@@ -109,14 +109,14 @@ async def _perform(site: Site, command: Command[Any]) -> Response:
 async def _while_connected(request: Request, run: Callable[[], Awaitable[Response]]) -> Response:
     """A wait may have no end, so it must not outlive its sender."""
 
-    async def watch() -> None:
+    async def cancel_on_disconnect() -> None:
         while (await request.receive())["type"] != "http.disconnect":
             pass
         nursery.cancel_scope.cancel()
 
     response: Response | None = None
     async with trio.open_nursery() as nursery:
-        nursery.start_soon(watch)
+        nursery.start_soon(cancel_on_disconnect)
         try:
             response = await run()
         except HttpError as error:

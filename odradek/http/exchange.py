@@ -27,7 +27,10 @@ class Exchange:
         self._buffers.release()
 
     async def receive(self) -> Message:
-        """For a body that is kept. Once it has turned out not to be small, it waits for room."""
+        """Receive the next part of a body that is kept.
+
+        Once the body is known not to be small, wait for buffer room.
+        """
         if self._received_bytes > SMALL_BYTES and self._buffers.request is None and not self._is_read.is_set():
             await self._buffers.reserve_request(int(self._most_bytes))
         message = await self._next_message()

@@ -42,7 +42,10 @@ async def lag_by_group_and_topic(host: Host) -> dict[tuple[str, str], int]:
 
 
 async def loaded_shards(node: Node) -> list[GroupTable]:
-    """A scrape waits neither for a load nor for replication: it is wanted most when those are stuck."""
+    """The group shards that a broker has loaded, without waiting.
+
+    A scrape is wanted most when loading or replication is stuck.
+    """
     shards: list[GroupTable] = []
     for index in node.groups.runtime.indexes():
         with suppress(Refusal), trio.move_on_after(0):

@@ -19,7 +19,7 @@ from odradek.http.options import (
 
 
 def check_options(options: HttpOptions) -> None:
-    """All that can be refused before there is a broker."""
+    """Raise HostError for all that can be refused before there is a broker."""
     if not is_installed():
         raise HostError(INSTALL_ADVICE)
     if options.token is None and not is_loopback(options.host):

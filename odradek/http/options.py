@@ -31,7 +31,7 @@ def is_installed() -> bool:
 
 
 def is_loopback(host: str) -> bool:
-    """Judged by the text alone. What a name resolves to is for its owner to change."""
+    """Whether a host is loopback, by its text alone. What a name resolves to is for its owner to change."""
     try:
         return ipaddress.ip_address(host).is_loopback
     except ValueError:
@@ -47,7 +47,7 @@ def fault_of_token(token: str) -> str | None:
 
 
 def with_token_if_needed(options: HttpOptions, host: Host) -> HttpOptions:
-    """Make one up, where the port needs a token and none was given."""
+    """The options with a random token, if the port needs one and none was given."""
     if options.token is None and restricts_clients(host):
         return replace(options, token=secrets.token_urlsafe())
     return options

@@ -43,7 +43,7 @@ class Problem(msgspec.Struct, omit_defaults=True):
 
 
 class HttpError(Exception):
-    """Raised anywhere under a route, it becomes the reply."""
+    """An error that becomes the reply, when raised anywhere under a route."""
 
     def __init__(
         self, code: Code, message: str, *, field: str | None = None, headers: Mapping[str, str] | None = None

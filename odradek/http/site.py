@@ -28,7 +28,9 @@ class Site:
         return self.options.allow_test_controls or self.host.plan.throwaway
 
     def add(self, method: str, path: str, endpoint: Endpoint, *, public: bool = False) -> None:
-        """A `public` route needs no token, so it must give away nothing of the cluster. The other guards still hold.
+        """Add a route.
+
+        A `public` route needs no token, so it must give away nothing of the cluster. The other guards still hold.
 
         Reply with a plain `Response`. Starlette's streaming and file responses go through anyio, and the anyio that an
         old FastAPI pins does not run on today's trio.

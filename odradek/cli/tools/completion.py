@@ -15,7 +15,7 @@ from odradek.client.errors import Failure
 from odradek.client.groups import list_groups
 
 _IS_CLICK_8 = hasattr(click.Parameter, "shell_complete")
-_PATIENCE_S = 2
+_TIMEOUT_S = 2
 
 
 @click.command()
@@ -38,10 +38,10 @@ def _completing(names_at: Callable[[ClusterClient], Awaitable[Iterable[str]]]) -
     """The keyword that makes a parameter offer these names. A broker that fails to answer has none."""
 
     async def ask(flags: dict[str, Any]) -> list[str]:
-        remote = ClusterClient(TcpNetwork(), flags["bootstrap"], flags.get("security"))
-        with closing(remote), suppress(Failure), trio.move_on_after(_PATIENCE_S):
-            await remote.open()
-            return sorted(await names_at(remote))
+        cluster = ClusterClient(TcpNetwork(), flags["bootstrap"], flags.get("security"))
+        with closing(cluster), suppress(Failure), trio.move_on_after(_TIMEOUT_S):
+            await cluster.open()
+            return sorted(await names_at(cluster))
         return []
 
     def offer(ctx: click.Context, param: object = None, incomplete: str = "", args: object = None) -> list[str]:
@@ -51,9 +51,9 @@ def _completing(names_at: Callable[[ClusterClient], Awaitable[Iterable[str]]]) -
     return {"shell_complete" if _IS_CLICK_8 else "autocompletion": offer}
 
 
-async def _group_names(remote: ClusterClient) -> list[str]:
-    return [group.group_id for group in await list_groups(remote)]
+async def _group_names(cluster: ClusterClient) -> list[str]:
+    return [group.group_id for group in await list_groups(cluster)]
 
 
-TOPIC_NAMES = _completing(lambda remote: remote.look_up(None))
+TOPIC_NAMES = _completing(lambda cluster: cluster.look_up(None))
 GROUP_NAMES = _completing(_group_names)

@@ -1,4 +1,4 @@
-"""`odradek consume`."""
+"""`odradek consume`: prints a topic's records, as Kafka's ConsoleConsumer does."""
 
 import io
 import os
@@ -25,8 +25,8 @@ from odradek.cli.tools.terminal import Progress, json_lines, note, progress, wri
 from odradek.client.cluster_client import ClusterClient
 from odradek.client.consumer import Consumer, Reading
 from odradek.client.fetcher import Chunk
+from odradek.client.idle_timeout import until_idle
 from odradek.client.offsets import EARLIEST, LATEST
-from odradek.client.silence import until_silent
 from odradek.client.topic_partition import TopicPartition
 from odradek.wire.records.record import Record
 
@@ -36,7 +36,7 @@ _NAMED_OFFSETS = {"earliest": EARLIEST, "beginning": EARLIEST, "start": EARLIEST
 _ISOLATION_LEVELS = ["read_uncommitted", "read_committed"]
 _CLIENT_PROPERTIES = {"group.id", "client.id", "isolation.level", "auto.offset.reset", "exclude.internal.topics"}
 _TIME_TO_FINISH_A_WRITE_S = 0.5
-_WATCH_THE_PIPE_S = 0.25
+_PIPE_CHECK_INTERVAL_S = 0.25
 
 
 @click.command(cls=Tool)
@@ -60,30 +60,30 @@ _WATCH_THE_PIPE_S = 0.25
 @pairs_option("--property", "--formatter-property", help="As for Kafka's console consumer, such as print.key=true.")
 @pairs_option("--consumer-property", "--command-property", help="group.id, client.id, auto.offset.reset, and so on.")
 @connected()
-async def consume(remote: ClusterClient, **flags: Any) -> None:
+async def consume(cluster: ClusterClient, **flags: Any) -> None:
     """Print records, and wait for more.
 
     The records of __consumer_offsets and __transaction_state are decoded. On a terminal, control characters are shown
     as escapes.
     """
-    properties = remote.properties | flags["consumer_property"]
+    properties = cluster.properties | flags["consumer_property"]
     reading, render = _reading(flags, properties), _renderer(flags)
     for name in sorted(flags["consumer_property"].keys() - _CLIENT_PROPERTIES | flags["property"].keys()):
         note(f"The property {name} has no effect here.")
-    remote.client_id = properties.get("client.id", remote.client_id)
-    await remote.open()
+    cluster.client_id = properties.get("client.id", cluster.client_id)
+    await cluster.open()
     if flags["max_messages"] == 0:
         return
-    consumer = Consumer(remote, reading)
+    consumer = Consumer(cluster, reading)
     # Records that scroll by on the terminal would tear a bar apart, and are progress enough.
     with progress("Consuming", is_wanted=not sys.stdout.isatty()) as bar:
         printer = _Printer(consumer, render, flags["max_messages"], bar)
         try:
             async with trio.open_nursery() as nursery:
-                nursery.start_soon(_watch_the_pipe)
+                nursery.start_soon(_stop_on_closed_pipe)
                 if flags["timeout_ms"] is not None:
-                    silence = partial(until_silent, consumer, remote, reading, flags["timeout_ms"] / 1000)
-                    nursery.start_soon(printer.stop_after, silence)
+                    idle = partial(until_idle, consumer, cluster, reading, flags["timeout_ms"] / 1000)
+                    nursery.start_soon(printer.stop_after, idle)
                 with printer.scope:
                     await consumer.run(printer.deliver)
                 nursery.cancel_scope.cancel()
@@ -133,7 +133,7 @@ def _renderer(flags: dict[str, Any]) -> Render:
     if flags["as_json"] + (flags["format"] is not None) + (formatter is not None) > 1:
         raise click.UsageError("Give just one of --json, --format and --formatter.")
     if flags["as_json"]:
-        return lambda place, records: json_lines([as_document(place, record) for record in records])
+        return lambda tp, records: json_lines([as_document(tp, record) for record in records])
     for part in ("key", "value"):
         if flags[f"{part}_deserializer"]:
             properties[f"{part}.deserializer"] = flags[f"{part}_deserializer"]
@@ -142,7 +142,7 @@ def _renderer(flags: dict[str, Any]) -> Render:
         layout = template_layout(flags["format"], fields)
     else:
         layout = formatter or console_layout(properties, fields)
-    return lambda place, records: b"".join([layout(place, record) for record in records])
+    return lambda tp, records: b"".join([layout(tp, record) for record in records])
 
 
 class _Printer:
@@ -153,13 +153,13 @@ class _Printer:
         self._waiting = trio.CancelScope()
         self._printing = trio.Lock()
 
-    async def stop_after(self, silence: Callable[[], Awaitable[None]]) -> None:
-        """Each delivery begins the wait anew, once it has been printed."""
+    async def stop_after(self, idle: Callable[[], Awaitable[None]]) -> None:
+        """Stop when no record has come for a while. Each delivery restarts the wait, once it has been printed."""
         while not self.scope.cancel_called:
             with trio.CancelScope() as self._waiting:
                 async with self._printing:
                     pass
-                await silence()
+                await idle()
                 self.scope.cancel()
 
     async def deliver(self, chunk: Chunk) -> None:
@@ -171,7 +171,7 @@ class _Printer:
         """The write is on a thread, so that heartbeats and Ctrl-C work while a pager holds the pipe."""
         records = chunk.records[: self._left]
         next_offset = chunk.next_offset if len(records) == len(chunk.records) else records[-1].offset + 1
-        data, written = self._render(chunk.place, records), threading.Event()
+        data, written = self._render(chunk.tp, records), threading.Event()
 
         def print_them() -> None:
             write(data)
@@ -184,14 +184,14 @@ class _Printer:
             raise
         finally:
             if written.is_set():
-                self._consumer.delivered(chunk.place, next_offset)
+                self._consumer.delivered(chunk.tp, next_offset)
         self._bar.update(self._consumer.offsets_done, self._consumer.offsets_due)
         self._left -= len(records)
         if not self._left:
             self.scope.cancel()
 
 
-async def _watch_the_pipe() -> None:
+async def _stop_on_closed_pipe() -> None:
     """Or `consume | head` would last until the next record comes. Windows has no way to ask."""
     if sys.platform != "win32":
         with suppress(io.UnsupportedOperation):
@@ -199,5 +199,5 @@ async def _watch_the_pipe() -> None:
                 poller = select.poll()
                 poller.register(sys.stdout, select.POLLERR)
                 while not poller.poll(0):
-                    await trio.sleep(_WATCH_THE_PIPE_S)
+                    await trio.sleep(_PIPE_CHECK_INTERVAL_S)
                 raise BrokenPipeError

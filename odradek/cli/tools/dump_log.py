@@ -21,7 +21,7 @@ from odradek.cli.tools.log_files import (
     read_snapshot,
 )
 from odradek.cli.tools.record_json import contents
-from odradek.cli.tools.running import Tally, ending_cleanly
+from odradek.cli.tools.running import Failures, ending_cleanly
 from odradek.cli.tools.spelling import Tool
 from odradek.cli.tools.terminal import json_lines, progress, say, write
 from odradek.client.errors import Failure
@@ -55,19 +55,19 @@ def dump_log(**flags: Any) -> None:
     names = [name for text in (*flags["files"], *flags["paths"]) for name in _split(text)]
     if not names:
         raise click.UsageError("Name a file or a folder, as an argument or with --files.")
-    tally = Tally()
+    failures = Failures()
     with ending_cleanly(), progress("Reading", is_wanted=flags["check"] or not sys.stdout.isatty()) as bar:
-        sizes = _files(names, tally)
+        sizes = _files(names, failures)
         done, total = 0, sum(sizes.values())
         for path, size in sizes.items():
             if not flags["as_json"] and not flags["check"]:
                 say(f"Dumping {path}")
-            with tally.alone():
+            with failures.alone():
                 for found in _read(path, flags):
                     bar.update(done + found.position, total)
-                    _print(path, found, flags, tally)
+                    _print(path, found, flags, failures)
             done += size
-    tally.exit()
+    failures.exit()
 
 
 def _split(text: str) -> list[str]:
@@ -75,27 +75,27 @@ def _split(text: str) -> list[str]:
     return [text] if text and os.path.lexists(text) else [part.strip() for part in text.split(",") if part.strip()]
 
 
-def _files(names: Sequence[str], tally: Tally) -> dict[Path, int]:
+def _files(names: Sequence[str], failures: Failures) -> dict[Path, int]:
     sizes: dict[Path, int] = {}
     for given in map(Path, names):
         try:
-            paths = sorted(filter(_is_log_file, _walk(given, tally))) if given.is_dir() else [given]
+            paths = sorted(filter(_is_log_file, _walk(given, failures))) if given.is_dir() else [given]
             found = {path: path.stat().st_size for path in paths}
         except OSError as error:
-            tally.fail(Failure(f"cannot read {given}: {error.strerror}"))
+            failures.fail(Failure(f"cannot read {given}: {error.strerror}"))
             continue
         if paths and kind_of(paths[0]):
             sizes |= found
         else:
-            tally.fail(Failure(f"{given}: expected a file that ends in {', '.join(KINDS)}, or a folder with one"))
+            failures.fail(Failure(f"{given}: expected a file that ends in {', '.join(KINDS)}, or a folder with one"))
     return sizes
 
 
-def _walk(root: Path, tally: Tally) -> Iterator[Path]:
+def _walk(root: Path, failures: Failures) -> Iterator[Path]:
     """`Path.rglob` would pass over a folder that it cannot read."""
 
     def fail(error: OSError) -> None:
-        tally.fail(Failure(f"cannot read {error.filename}: {error.strerror}"))
+        failures.fail(Failure(f"cannot read {error.filename}: {error.strerror}"))
 
     return (Path(folder, name) for folder, _, names in os.walk(root, onerror=fail) for name in names)
 
@@ -119,10 +119,10 @@ def _read(path: Path, flags: dict[str, Any]) -> Iterator[Batch | Entry | Damage]
         raise Failure(f"cannot read {path}: {error.strerror}") from None
 
 
-def _print(path: Path, found: Batch | Entry | Damage, flags: dict[str, Any], tally: Tally) -> None:
+def _print(path: Path, found: Batch | Entry | Damage, flags: dict[str, Any], failures: Failures) -> None:
     lines: list[tuple[str, dict[str, Any]]]
     if isinstance(found, Damage):
-        tally.fail(Failure(f"{path} is damaged at byte {found.position}: {found.problem}"))
+        failures.fail(Failure(f"{path} is damaged at byte {found.position}: {found.problem}"))
         lines = [("damage", found._asdict())] if flags["as_json"] else []
     elif flags["check"]:
         return

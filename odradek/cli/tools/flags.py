@@ -36,7 +36,7 @@ def pairs_option(*names: str, help: str) -> Callable[[F], F]:
 
 
 def read_time(_: click.Context, __: click.Parameter, text: str | None) -> int | None:
-    """In ms. With no zone it is UTC, as for Kafka's tools."""
+    """Parse a time into ms since the epoch. With no zone it is UTC, as for Kafka's tools."""
     if text is None:
         return None
     ago = text.strip().lower().removeprefix("-")
@@ -56,7 +56,7 @@ def read_time(_: click.Context, __: click.Parameter, text: str | None) -> int | 
 
 
 def read_pattern(text: str) -> re.Pattern[str]:
-    """As for Kafka's tools, a comma separates alternatives."""
+    """Compile a pattern of names. As for Kafka's tools, a comma separates alternatives."""
     try:
         return re.compile(re.sub(r",(?![0-9]*\})", "|", text.replace(" ", "")))
     except re.error as error:
@@ -64,7 +64,7 @@ def read_pattern(text: str) -> re.Pattern[str]:
 
 
 def names_from(arguments: Sequence[str], flagged: Sequence[str], noun: str, required: bool = True) -> list[str]:
-    """Names may be arguments or flags."""
+    """Collect the names that were given as arguments or as flags."""
     names = list(dict.fromkeys([*arguments, *flagged]))
     if "" in names:  # an unset shell variable, which must not mean "all"
         raise click.UsageError(f"The {noun}'s name is empty.")
@@ -74,7 +74,7 @@ def names_from(arguments: Sequence[str], flagged: Sequence[str], noun: str, requ
 
 
 def is_true(properties: dict[str, str], name: str, default: bool = False) -> bool:
-    """Takes the property out, so that what is left at the end is unknown."""
+    """Remove a boolean property and give its value. So what is left at the end is unknown."""
     text = properties.pop(name, str(default)).strip().lower()
     if text not in ("true", "false"):
         raise click.UsageError(f"{name} is {text!r}: expected true or false.")
@@ -82,7 +82,7 @@ def is_true(properties: dict[str, str], name: str, default: bool = False) -> boo
 
 
 def unescaped(text: str) -> str:
-    r"""A shell makes tabs and line breaks hard to type, so \t, \n, \r and \\ stand for them."""
+    r"""Turn \t, \n, \r and \\ into their characters, which a shell makes hard to type."""
     return re.sub(r"\\([tnr\\])", lambda found: {"t": "\t", "n": "\n", "r": "\r", "\\": "\\"}[found[1]], text)
 
 

@@ -1,4 +1,4 @@
-"""`odradek groups`."""
+"""`odradek groups`: lists, describes, resets and deletes groups, as Kafka's ConsumerGroupCommand does."""
 
 import sys
 from collections.abc import Callable, Iterable, Sequence
@@ -9,7 +9,7 @@ import trio
 
 from odradek.cli.tools.completion import GROUP_NAMES, TOPIC_NAMES
 from odradek.cli.tools.flags import INT64_MAX, json_option, names_from, read_time
-from odradek.cli.tools.running import Tally, connected
+from odradek.cli.tools.running import Failures, connected
 from odradek.cli.tools.spelling import ToolWithVerbs
 from odradek.cli.tools.terminal import Row, counted, note, progress, say, say_json, show, table
 from odradek.client.cluster_client import ClusterClient
@@ -62,29 +62,29 @@ def groups() -> None:
     """
 
 
-async def _listed(remote: ClusterClient, tally: Tally) -> list[ListedGroup]:
-    listed = await list_groups(remote)
-    with tally.alone():
-        await require_all_coordinators(remote)
+async def _listed(cluster: ClusterClient, failures: Failures) -> list[ListedGroup]:
+    listed = await list_groups(cluster)
+    with failures.alone():
+        await require_all_coordinators(cluster)
     return listed
 
 
-async def _chosen(remote: ClusterClient, flags: dict[str, Any], tally: Tally) -> list[str]:
+async def _chosen(cluster: ClusterClient, flags: dict[str, Any], failures: Failures) -> list[str]:
     names = names_from(flags["names"], flags["group"], "group", required=not flags["all_groups"])
     if names and flags["all_groups"]:
         raise click.UsageError("Name groups or give --all-groups, not both.")
-    await remote.open()
-    return names or [group.group_id for group in await _listed(remote, tally)]
+    await cluster.open()
+    return names or [group.group_id for group in await _listed(cluster, failures)]
 
 
-async def _places(remote: ClusterClient, topics: list[tuple[str, list[int]]]) -> list[TopicPartition]:
-    await remote.require(name for name, _ in topics)
-    return sorted({place for name, indexes in topics for place in remote.places_of(name, indexes)})
+async def _partitions(cluster: ClusterClient, topics: list[tuple[str, list[int]]]) -> list[TopicPartition]:
+    await cluster.require(name for name, _ in topics)
+    return sorted({tp for name, indexes in topics for tp in cluster.partitions_of(name, indexes)})
 
 
-async def _still_there(remote: ClusterClient, places: Iterable[TopicPartition]) -> list[TopicPartition]:
-    listed = sorted(set(places))
-    found = await remote.existing(place.topic for place in listed)
+async def _still_there(cluster: ClusterClient, partitions: Iterable[TopicPartition]) -> list[TopicPartition]:
+    listed = sorted(set(partitions))
+    found = await cluster.existing(tp.topic for tp in listed)
     return [at for at in listed if at.topic in found and at.partition < len(found[at.topic].partitions)]
 
 
@@ -94,15 +94,15 @@ async def _still_there(remote: ClusterClient, places: Iterable[TopicPartition]) 
 @click.argument("kinds", metavar="[STATE|TYPE]...", nargs=-1)
 @json_option
 @connected()
-async def list_(remote: ClusterClient, **flags: Any) -> None:
+async def list_(cluster: ClusterClient, **flags: Any) -> None:
     """List groups: a table on a terminal, bare names in a pipe."""
     kinds = {kind.strip().lower() for text in flags["kinds"] for kind in text.split(",")}
     types = kinds & {"classic", "consumer", "share", "streams"}
-    await remote.open()
-    tally = Tally()
+    await cluster.open()
+    failures = Failures()
     rows = [
         {"group": one.group_id, "type": kind, "protocol": one.protocol_type, "state": one.group_state}
-        for one in await _listed(remote, tally)
+        for one in await _listed(cluster, failures)
         if (kind := one.group_type.lower() or "classic") in (types or [kind])
         and one.group_state.lower() in (kinds - types or [one.group_state.lower()])
     ]
@@ -110,7 +110,7 @@ async def list_(remote: ClusterClient, **flags: Any) -> None:
         show(rows, flags["as_json"], "There are no groups.")
     else:
         say(*(row["group"] for row in rows))
-    tally.exit()
+    failures.exit()
 
 
 @groups.command()
@@ -120,62 +120,64 @@ async def list_(remote: ClusterClient, **flags: Any) -> None:
 @click.option("--state", is_flag=True, help="Show only the summary.")
 @click.option("--verbose", is_flag=True, hidden=True)  # Kafka's tool needs it to show assignments
 @connected()
-async def describe(remote: ClusterClient, **flags: Any) -> None:
+async def describe(cluster: ClusterClient, **flags: Any) -> None:
     """Show each partition's committed offset, lag and owner."""
-    tally = Tally()
-    names = await _chosen(remote, flags, tally)
+    failures = Failures()
+    names = await _chosen(cluster, flags, failures)
     found: dict[str, tuple[Group, Offsets]] = {}
     waiting = iter(names)
 
     async def ask() -> None:
         for name in waiting:
-            with tally.alone():
-                group = await (describe_group if flags["all_groups"] else require_group)(remote, name)
+            with failures.alone():
+                group = await (describe_group if flags["all_groups"] else require_group)(cluster, name)
                 if group:
-                    found[name] = group, await committed_offsets(remote, name)
+                    found[name] = group, await committed_offsets(cluster, name)
             bar.update(len(found), len(names))
 
     with progress("Describing") as bar:
         async with trio.open_nursery() as nursery:
             for _ in range(_GROUPS_AT_ONCE):
                 nursery.start_soon(ask)
-    places = await _still_there(remote, (place for each in found.values() for place in _places_of(*each)))
-    led, leaderless = remote.by_leader(places)
-    ends = await offsets_at(remote, (place for own in led.values() for place in own), LATEST)
+    partitions = await _still_there(cluster, (tp for each in found.values() for tp in _partitions_of(*each)))
+    led, leaderless = cluster.by_leader(partitions)
+    ends = await offsets_at(cluster, (tp for own in led.values() for tp in own), LATEST)
     described = [_described(*found[name], ends, set(leaderless)) for name in names if name in found]
     if flags["as_json"]:
         say_json(described)
     else:
         _print_descriptions(described, flags["offsets"] or not (flags["members"] or flags["state"]), flags["members"])
-    tally.exit()
+    failures.exit()
 
 
-def _places_of(group: Group, committed: Offsets) -> list[TopicPartition]:
-    return sorted({*committed, *(place for member in group.members for place in member.places)})
+def _partitions_of(group: Group, committed: Offsets) -> list[TopicPartition]:
+    return sorted({*committed, *(tp for member in group.members for tp in member.partitions)})
 
 
 def _described(group: Group, committed: Offsets, ends: Offsets, leaderless: set[TopicPartition]) -> Row:
     """The group's lag is unknown if a partition has no leader, or has records and no commit."""
-    owners = {place: member for member in group.members for place in member.places}
+    owners = {tp: member for member in group.members for tp in member.partitions}
     offsets: list[Row] = [
-        place._asdict()
+        tp._asdict()
         | {
-            "current_offset": committed.get(place),
-            "log_end_offset": ends.get(place),
-            "lag": ends[place] - committed[place] if place in ends and place in committed else None,
-            "client_id": owners[place].client_id if place in owners else None,
-            "host": owners[place].host if place in owners else None,
-            "member": owners[place].id if place in owners else None,
+            "current_offset": committed.get(tp),
+            "log_end_offset": ends.get(tp),
+            "lag": ends[tp] - committed[tp] if tp in ends and tp in committed else None,
+            "client_id": owners[tp].client_id if tp in owners else None,
+            "host": owners[tp].host if tp in owners else None,
+            "member": owners[tp].id if tp in owners else None,
         }
-        for place in _places_of(group, committed)
+        for tp in _partitions_of(group, committed)
     ]
     members = [
         {"member": member.id, "instance_id": member.instance_id, "client_id": member.client_id, "host": member.host}
-        | {"assignment": {topic: [at.partition for at in own] for topic, own in by_topic(sorted(member.places))}}
+        | {"assignment": {topic: [at.partition for at in own] for topic, own in by_topic(sorted(member.partitions))}}
         for member in group.members
     ]
     summary = {"group": group.id, "type": group.type, "state": group.state, "assignor": group.assignor or None}
-    is_unknown = any(at in leaderless or (ends.get(at) and at not in committed) for at in _places_of(group, committed))
+    is_unknown = any(
+        at in leaderless or (ends.get(at) and at not in committed) for at in _partitions_of(group, committed)
+    )
     lag = None if is_unknown else sum(max(row["lag"] or 0, 0) for row in offsets)
     return summary | {"lag": lag, "members": members, "offsets": offsets}
 
@@ -212,7 +214,7 @@ def _assignment_text(assignment: dict[str, list[int]]) -> str:
 @click.option("--dry-run", is_flag=True, help="Only show the new offsets, as by default.")
 @click.option("--execute", is_flag=True, help="Commit them.")
 @connected()
-async def reset_offsets(remote: ClusterClient, **flags: Any) -> None:
+async def reset_offsets(cluster: ClusterClient, **flags: Any) -> None:
     """Move a stopped group's offsets. Nothing changes without --execute."""
     if len([name for name in _TARGETS if flags[name] is not None and flags[name] is not False]) != 1:
         raise click.UsageError(f"Give just one of {', '.join('--' + name.replace('_', '-') for name in _TARGETS)}.")
@@ -220,71 +222,71 @@ async def reset_offsets(remote: ClusterClient, **flags: Any) -> None:
         raise click.UsageError("Give either --topic or --all-topics.")
     if flags["dry_run"] and flags["execute"]:
         raise click.UsageError("--dry-run and --execute exclude each other.")
-    rows, tally = [], Tally()
-    for name in await _chosen(remote, flags, tally):
-        with tally.alone():
-            rows += await _reset(remote, name, flags)
+    rows, failures = [], Failures()
+    for name in await _chosen(cluster, flags, failures):
+        with failures.alone():
+            rows += await _reset(cluster, name, flags)
     if rows or flags["as_json"]:
         show(rows, flags["as_json"], "")
     if rows and not flags["execute"]:
         note("This was a dry run. Add --execute to commit these offsets.")
-    tally.exit()
+    failures.exit()
 
 
-async def _reset(remote: ClusterClient, name: str, flags: dict[str, Any]) -> list[Row]:
-    group = await describe_group(remote, name)
+async def _reset(cluster: ClusterClient, name: str, flags: dict[str, Any]) -> list[Row]:
+    group = await describe_group(cluster, name)
     if group and group.members:
         raise Failure(f"group {name!r} has {counted(len(group.members), 'member')}: stop its consumers first")
-    old = await committed_offsets(remote, name)
-    places = await (_places(remote, flags["topic"]) if flags["topic"] else _still_there(remote, old))
-    if not places:
+    old = await committed_offsets(cluster, name)
+    partitions = await (_partitions(cluster, flags["topic"]) if flags["topic"] else _still_there(cluster, old))
+    if not partitions:
         raise Failure(f"group {name!r} has no offsets: name a topic with --topic")
-    starts, ends = await offsets_at(remote, places, EARLIEST), await offsets_at(remote, places, LATEST)
+    starts, ends = await offsets_at(cluster, partitions, EARLIEST), await offsets_at(cluster, partitions, LATEST)
     if flags["to_datetime"] is not None:
-        wanted = await offsets_at(remote, places, flags["to_datetime"])
+        wanted = await offsets_at(cluster, partitions, flags["to_datetime"])
     elif flags["to_offset"] is not None:
-        wanted = dict.fromkeys(places, flags["to_offset"])
+        wanted = dict.fromkeys(partitions, flags["to_offset"])
     elif flags["shift_by"] is not None:
-        if missing := [place for place in places if place not in old]:
+        if missing := [tp for tp in partitions if tp not in old]:
             raise Failure(f"group {name!r} has no offset to shift in {missing[0]}")
-        wanted = {place: old[place] + flags["shift_by"] for place in places}
+        wanted = {tp: old[tp] + flags["shift_by"] for tp in partitions}
     else:
         wanted = starts if flags["to_earliest"] else ends | old if flags["to_current"] else ends
-    new = {place: max(starts[place], min(wanted[place], ends[place])) for place in places}
+    new = {tp: max(starts[tp], min(wanted[tp], ends[tp])) for tp in partitions}
     if flags["execute"]:
-        await commit_offsets(remote, name, new)
-    return [{"group": name, **at._asdict(), "old_offset": old.get(at), "new_offset": new[at]} for at in places]
+        await commit_offsets(cluster, name, new)
+    return [{"group": name, **at._asdict(), "old_offset": old.get(at), "new_offset": new[at]} for at in partitions]
 
 
 @groups.command()
 @_group_names
 @_topics
 @connected()
-async def delete(remote: ClusterClient, **flags: Any) -> None:
+async def delete(cluster: ClusterClient, **flags: Any) -> None:
     """Delete stopped groups, or with --topic only their offsets there."""
-    await _delete(remote, flags)
+    await _delete(cluster, flags)
 
 
 @groups.command("delete-offsets")
 @_group_names
 @_topics
 @connected()
-async def delete_offsets_(remote: ClusterClient, **flags: Any) -> None:
+async def delete_offsets_(cluster: ClusterClient, **flags: Any) -> None:
     """The same as `delete --topic`."""
     if not flags["topic"]:
         raise click.UsageError("Name a topic with --topic.")
-    await _delete(remote, flags)
+    await _delete(cluster, flags)
 
 
-async def _delete(remote: ClusterClient, flags: dict[str, Any]) -> None:
-    tally = Tally()
-    names = await _chosen(remote, flags, tally)
-    places = await _places(remote, flags["topic"])
-    topics = [topic for topic, _ in by_topic(places)]
+async def _delete(cluster: ClusterClient, flags: dict[str, Any]) -> None:
+    failures = Failures()
+    names = await _chosen(cluster, flags, failures)
+    partitions = await _partitions(cluster, flags["topic"])
+    topics = [topic for topic, _ in by_topic(partitions)]
     rows = []
     for name in names:
-        with tally.alone():
-            await (delete_offsets(remote, name, places) if places else delete_group(remote, name))
+        with failures.alone():
+            await (delete_offsets(cluster, name, partitions) if partitions else delete_group(cluster, name))
             rows.append({"group": name, "result": "deleted"} | ({"topics": topics} if topics else {}))
             if not flags["as_json"]:
                 say(
@@ -294,4 +296,4 @@ async def _delete(remote: ClusterClient, flags: dict[str, Any]) -> None:
                 )
     if flags["as_json"]:
         say_json(rows)
-    tally.exit()
+    failures.exit()

@@ -49,7 +49,7 @@ def base_offset_of(path: Path) -> int | None:
 
 
 def kind_of(path: Path) -> str | None:
-    """Files on their way in or out have one more suffix, such as `.log.deleted`."""
+    """The kind of a file, by its suffix. One that is being added or removed has another, as in `.log.deleted`."""
     return next((suffix for suffix in reversed(path.suffixes) if suffix in KINDS), None)
 
 
@@ -101,7 +101,7 @@ def read_segment(path: Path, deep: bool) -> Iterator[Batch | Damage]:
 
 
 def read_index(path: Path, kind: str) -> Iterator[Entry | Damage]:
-    """Checked against the segment, if that lies beside it."""
+    """Read an index, and check it against its segment if that is in the same folder."""
     layout, data, base = LAYOUTS[kind], path.read_bytes(), base_offset_of(path)
     if base is None:
         yield Damage(0, "its name is not a base offset of 20 digits, which its entries count from")

@@ -1,4 +1,4 @@
-"""`odradek produce`."""
+"""`odradek produce`: writes lines as records, as Kafka's ConsoleProducer does."""
 
 import math
 import os
@@ -66,7 +66,7 @@ def _read_encoding(_: click.Context, __: click.Parameter, name: str | None) -> s
 @pairs_option("--producer-property", "--command-property", help="acks, compression.type or client.id.")
 @click.option("--sync", is_flag=True, hidden=True)  # Kafka's tool needs it to wait for answers
 @connected()
-async def produce(remote: ClusterClient, **flags: Any) -> None:
+async def produce(cluster: ClusterClient, **flags: Any) -> None:
     """Write each line of the input as a record.
 
     A record is acknowledged by all in-sync replicas, and a retry makes no duplicate. With --json and no TOPIC, each
@@ -77,7 +77,7 @@ async def produce(remote: ClusterClient, **flags: Any) -> None:
     if len(topics) > 1:
         raise click.UsageError("Name one topic. A file to read goes after --file.")
     parse = _line_parser(flags)
-    producer = _producer(remote, flags)
+    producer = _producer(cluster, flags)
     with ExitStack() as stack:
         try:
             stream = (
@@ -86,8 +86,8 @@ async def produce(remote: ClusterClient, **flags: Any) -> None:
         except OSError as error:
             raise Failure(f"cannot read {flags['file']}: {error.strerror}") from None
         lines = Lines(stream, "input" if flags["file"] == "-" else flags["file"], flags["encoding"], flags["raw"])
-        await remote.open()
-        router = _Router(remote, producer, next(iter(topics), None), flags)
+        await cluster.open()
+        router = _Router(cluster, producer, next(iter(topics), None), flags)
         await router.open()
         if stream.isatty():
             note("Type one record on each line, and end with Ctrl-D or Ctrl-C.")
@@ -99,17 +99,17 @@ async def produce(remote: ClusterClient, **flags: Any) -> None:
         note(f"Wrote {counted(producer.written, 'record')}.")
 
 
-def _producer(remote: ClusterClient, flags: dict[str, Any]) -> Producer:
+def _producer(cluster: ClusterClient, flags: dict[str, Any]) -> Producer:
     properties = flags["producer_property"]
-    known = remote.properties | properties
+    known = cluster.properties | properties
     codec = (flags["compression"] or known.get("compression.type", "none")).lower()
     acks = flags["acks"] or known.get("acks", "all")
     if codec not in _CODECS or acks not in _ACKS:
         raise click.UsageError(f"compression.type is one of {', '.join(_CODECS)}, and acks one of {', '.join(_ACKS)}.")
-    remote.client_id = known.get("client.id", remote.client_id)
+    cluster.client_id = known.get("client.id", cluster.client_id)
     for name in sorted(properties.keys() - {"compression.type", "acks", "client.id"} | flags["property"].keys()):
         note(f"The property {name} has no effect here.")
-    return Producer(remote, Random(), Compression[codec.upper()], _ACKS[acks])
+    return Producer(cluster, Random(), Compression[codec.upper()], _ACKS[acks])
 
 
 def _line_parser(flags: dict[str, Any]) -> Callable[[bytes], Incoming]:
@@ -158,8 +158,8 @@ def _line_parser(flags: dict[str, Any]) -> Callable[[bytes], Incoming]:
 class _Router:
     """Fills in what a line leaves open, and queues the record."""
 
-    def __init__(self, remote: ClusterClient, producer: Producer, topic: str | None, flags: dict[str, Any]) -> None:
-        self._remote, self._producer, self._topic = remote, producer, topic
+    def __init__(self, cluster: ClusterClient, producer: Producer, topic: str | None, flags: dict[str, Any]) -> None:
+        self._cluster, self._producer, self._topic = cluster, producer, topic
         self._key = None if flags["key"] is None else as_typed(flags["key"])
         self._headers, self._partition = flags["header"], flags["partition"]
         self._counts: dict[str, int] = {}
@@ -169,11 +169,11 @@ class _Router:
     async def open(self, topic: str | None = None) -> None:
         if topic := topic or self._topic:
             await self._producer.open_topic(topic)
-            self._remote.places_of(topic, [] if self._partition is None else [self._partition])
-            self._counts[topic] = len(self._remote.topics[topic].partitions)
+            self._cluster.partitions_of(topic, [] if self._partition is None else [self._partition])
+            self._counts[topic] = len(self._cluster.topics[topic].partitions)
 
     async def add(self, incoming: Incoming, now_ms: int) -> None:
-        """Raises ValueError."""
+        """Queue one record. Raises ValueError."""
         if not (topic := self._topic or incoming.topic):
             raise ValueError('it has no "topic", and the command names none')
         if topic not in self._counts:
@@ -194,7 +194,7 @@ class _Router:
     async def _warn_if_expired(self, topic: str, age_ms: int) -> None:
         """A copy of old records is acknowledged, looks whole, and is gone at the broker's next check."""
         if topic not in self._retentions_ms:
-            self._retentions_ms[topic] = await _retention_ms(self._remote, topic)
+            self._retentions_ms[topic] = await _retention_ms(self._cluster, topic)
         if age_ms > self._retentions_ms[topic]:
             note(
                 f"Some records are older than the retention.ms of topic {topic}, and may be deleted at once. "
@@ -203,10 +203,10 @@ class _Router:
             self._retentions_ms[topic] = math.inf
 
 
-async def _retention_ms(remote: ClusterClient, topic: str) -> float:
+async def _retention_ms(cluster: ClusterClient, topic: str) -> float:
     """Infinite where a record's own timestamp cannot get it deleted, or the broker does not tell."""
     with suppress(Failure, ValueError):
-        config = (await read_configs(remote, [topic], defaults_too=True)).get(topic, {})
+        config = (await read_configs(cluster, [topic], defaults_too=True)).get(topic, {})
         retention_ms = int(config.get("retention.ms") or -1)
         is_deleted = "delete" in (config.get("cleanup.policy") or "")
         if retention_ms >= 0 and is_deleted and config.get("message.timestamp.type") != "LogAppendTime":

@@ -42,14 +42,14 @@ class _TopicsToMove(msgspec.Struct):
 def read_plan(name: str) -> dict[TopicPartition, list[int]]:
     targets = {}
     for move in _read(name, _Plan).partitions:
-        place = TopicPartition(move.topic.strip(), move.partition)  # no legal name has a space
-        if place in targets:
-            raise Failure(f"{name}: {place} is listed twice")
+        tp = TopicPartition(move.topic.strip(), move.partition)  # no legal name has a space
+        if tp in targets:
+            raise Failure(f"{name}: {tp} is listed twice")
         if len(set(move.replicas)) < len(move.replicas):
-            raise Failure(f"{name}: {place} has the same broker twice")
+            raise Failure(f"{name}: {tp} has the same broker twice")
         if set(move.log_dirs) - {"any"}:
-            raise Failure(f'{name}: {place} names a log folder, and we move only between brokers: write "any"')
-        targets[place] = move.replicas
+            raise Failure(f'{name}: {tp} names a log folder, and we move only between brokers: write "any"')
+        targets[tp] = move.replicas
     return targets
 
 

@@ -50,14 +50,14 @@ class _Line(msgspec.Struct, forbid_unknown_fields=True):
 _decode_line = msgspec.json.Decoder(_Line, strict=False).decode  # which takes "1" and 1.0 for a partition
 
 
-def as_document(place: TopicPartition, record: Record) -> dict[str, Any]:
+def as_document(tp: TopicPartition, record: Record) -> dict[str, Any]:
     document = {
-        "topic": place.topic,
-        "partition": place.partition,
+        "topic": tp.topic,
+        "partition": tp.partition,
         "offset": record.offset,
         "timestamp": record.timestamp,
     }
-    return document | contents(place.topic, record)
+    return document | contents(tp.topic, record)
 
 
 def contents(topic: str, record: Record) -> dict[str, Any]:
@@ -76,7 +76,7 @@ def _field(name: str, data: bytes | None) -> dict[str, Any]:
 
 
 def from_line(text: bytes) -> Incoming:
-    """Raises ValueError."""
+    """Parse one line of `produce --json`. Raises ValueError."""
     try:
         line = _decode_line(text)
     except msgspec.ValidationError as error:

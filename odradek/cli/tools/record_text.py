@@ -31,7 +31,10 @@ def on_a_terminal(data: bytes) -> bytes:
 
 
 def formatter_layout(name: str) -> Layout | None:
-    """None for the default one. Packages have changed over the years, and a shell may have eaten from a `$` on."""
+    """The layout that a `--formatter` class stands for.
+
+    None for the default one. Packages have changed over the years, and a shell may have eaten from a `$` on.
+    """
     short = re.split(r"[.$]", name.strip("\"' "))[-1]
     if short == "DefaultMessageFormatter":
         return None
@@ -74,8 +77,8 @@ class Fields:
     def key(self, _: TopicPartition, record: Record) -> bytes:
         return self._null if record.key is None else self._key(record.key)
 
-    def value(self, place: TopicPartition, record: Record) -> bytes:
-        if decoded := decode_internal(place.topic, record.key, record.value):
+    def value(self, tp: TopicPartition, record: Record) -> bytes:
+        if decoded := decode_internal(tp.topic, record.key, record.value):
             return json_lines([decoded.as_json()])[:-1]
         return self._null if record.value is None else self._value(record.value)
 
@@ -85,29 +88,29 @@ class Fields:
             for name, value in record.headers
         )
 
-    def topic(self, place: TopicPartition, _: Record) -> bytes:
-        return self._safe(place.topic.encode())
+    def topic(self, tp: TopicPartition, _: Record) -> bytes:
+        return self._safe(tp.topic.encode())
 
 
 def console_layout(properties: dict[str, str], fields: Fields) -> Layout:
     known: dict[str, Layout] = {
         "timestamp": lambda _, record: b"Timestamp:%d" % record.timestamp,
-        "partition": lambda place, _: b"Partition:%d" % place.partition,
+        "partition": lambda tp, _: b"Partition:%d" % tp.partition,
         "offset": lambda _, record: b"Offset:%d" % record.offset,
-        "headers": lambda place, record: fields.headers(place, record) or b"NO_HEADERS",
+        "headers": lambda tp, record: fields.headers(tp, record) or b"NO_HEADERS",
         "key": fields.key,
         "value": fields.value,
     }
     parts = [part for name, part in known.items() if is_true(properties, f"print.{name}", name == "value")]
     between = as_typed(unescaped(properties.pop("key.separator", "\t")))
     after = as_typed(unescaped(properties.pop("line.separator", "\n")))
-    return lambda place, record: between.join([part(place, record) for part in parts]) + after
+    return lambda tp, record: between.join([part(tp, record) for part in parts]) + after
 
 
 def template_layout(template: str, fields: Fields) -> Layout:
     known: dict[str, Layout] = {
         "%t": fields.topic,
-        "%p": lambda place, _: b"%d" % place.partition,
+        "%p": lambda tp, _: b"%d" % tp.partition,
         "%o": lambda _, record: b"%d" % record.offset,
         "%T": lambda _, record: b"%d" % record.timestamp,
         "%d": _date,
@@ -122,7 +125,7 @@ def template_layout(template: str, fields: Fields) -> Layout:
         if piece.startswith("%") and piece not in known:
             raise click.BadParameter(f"{piece!r} is none of {' '.join(known)}", param_hint="--format")
         parts.append(known.get(piece) or as_typed(piece))
-    return lambda place, record: b"".join([part if isinstance(part, bytes) else part(place, record) for part in parts])
+    return lambda tp, record: b"".join([part if isinstance(part, bytes) else part(tp, record) for part in parts])
 
 
 def _date(_: TopicPartition, record: Record) -> bytes:

@@ -59,9 +59,9 @@ def connected(*, broker_list: bool = True) -> Callable[[Work], Callable[..., Non
     def decorate(work: Work) -> Callable[..., None]:
         @functools.wraps(work)
         def callback(bootstrap: list[Address], security: Any, timeout: float, **own: Any) -> None:
-            remote = ClusterClient(TcpNetwork(), bootstrap, security, timeout, note)
+            cluster = ClusterClient(TcpNetwork(), bootstrap, security, timeout, note)
             with ending_cleanly():
-                if number := trio.run(_until_signalled, functools.partial(work, **own), remote):
+                if number := trio.run(_until_signalled, functools.partial(work, **own), cluster):
                     sys.exit(_BY_SIGNAL + number)
 
         for flag in reversed(flags):
@@ -71,11 +71,11 @@ def connected(*, broker_list: bool = True) -> Callable[[Work], Callable[..., Non
     return decorate
 
 
-async def _until_signalled(work: Work, remote: ClusterClient) -> int:
+async def _until_signalled(work: Work, cluster: ClusterClient) -> int:
     """The first signal cancels the work, which may then tidy up. A second has its usual effect."""
     caught = 0
 
-    async def watch(task_status: trio.TaskStatus[None]) -> None:
+    async def cancel_on_signal(task_status: trio.TaskStatus[None]) -> None:
         nonlocal caught
         # One that we were told to ignore stays ignored. SIGTERM is always there, since trio wants at least one.
         numbers = [signal.SIGINT] if signal.getsignal(signal.SIGINT) != signal.SIG_IGN else []
@@ -85,16 +85,16 @@ async def _until_signalled(work: Work, remote: ClusterClient) -> int:
         nursery.cancel_scope.cancel()
 
     async with trio.open_nursery() as nursery:
-        await nursery.start(watch)
-        with closing(remote):
-            await work(remote)
+        await nursery.start(cancel_on_signal)
+        with closing(cluster):
+            await work(cluster)
         nursery.cancel_scope.cancel()
     return caught
 
 
 @contextmanager
 def ending_cleanly() -> Iterator[None]:
-    """What the world does to a tool ends in a line and an exit status. Our own bugs keep their traceback."""
+    """Turn an outside failure into one line and an exit status. Our own bugs keep their traceback."""
     try:
         yield
     except BaseException as raised:
@@ -117,8 +117,8 @@ def _is_closed_pipe(error: OSError) -> bool:
     return isinstance(error, BrokenPipeError) or (sys.platform == "win32" and error.errno == errno.EINVAL)
 
 
-class Tally:
-    """For work on several names, where one that is refused does not stop the others."""
+class Failures:
+    """Reports the failures of work on several names, so that one that is refused does not stop the others."""
 
     def __init__(self) -> None:
         self._has_failed = False

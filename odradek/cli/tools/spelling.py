@@ -104,7 +104,10 @@ class Tool(click.Command):
 
 
 class ToolWithVerbs(click.Group):
-    """A verb may stand anywhere, and as a flag: `topics --topic a --create` is `topics create --topic a`."""
+    """A command with subcommands.
+
+    A verb may stand anywhere, and as a flag: `topics --topic a --create` is `topics create --topic a`.
+    """
 
     def __init__(self, *arguments: Any, implied_by: Mapping[str, str] | None = None, **options: Any) -> None:
         """`implied_by` gives the flags that only one verb has, and that so stand for it."""

@@ -25,7 +25,7 @@ _PROGRESS_AFTER_S, _PROGRESS_EVERY_S = 0.5, 0.1
 
 
 def write(data: bytes) -> None:
-    """Past Python's buffer, whose lock a thread that waits on a full pipe would still hold when we exit."""
+    """Write to the output unbuffered. A thread that waits on a full pipe would hold the buffer's lock when we exit."""
     stream: Any = getattr(sys.stdout.buffer, "raw", sys.stdout.buffer)
     rest = memoryview(data)
     while rest:
@@ -69,7 +69,10 @@ def show(rows: Sequence[Row], as_json: bool, when_empty: str) -> None:
 
 
 def table(rows: Sequence[Row]) -> None:
-    """A row's keys are the headings. A pipe gets plain columns, with "-" for an empty cell so that awk can count."""
+    """Print rows as a table.
+
+    A row's keys are the headings. A pipe gets plain columns, with "-" for an empty cell so that awk can count.
+    """
     headings = [name.upper().replace("_", "-") for name in rows[0]]
     cells = [[_cell(value) for value in row.values()] for row in rows]
     if sys.stdout.isatty() and len(rows) <= _MOST_ROWS_FOR_RICH:

@@ -1,4 +1,4 @@
-"""`odradek topics`."""
+"""`odradek topics`: creates, lists, describes, alters and deletes topics, as Kafka's TopicCommand does."""
 
 import re
 import sys
@@ -10,7 +10,7 @@ import click
 from odradek.cli.tools.completion import TOPIC_NAMES
 from odradek.cli.tools.flags import INT32_MAX, json_option, names_from, pairs_option, read_pattern
 from odradek.cli.tools.reassign import IMPLIED_BY, reassign
-from odradek.cli.tools.running import Tally, connected
+from odradek.cli.tools.running import Failures, connected
 from odradek.cli.tools.spelling import ToolWithVerbs
 from odradek.cli.tools.terminal import Row, counted, note, say, say_json, show, table
 from odradek.client.cluster_client import ClusterClient
@@ -70,17 +70,19 @@ def topics() -> None:
 topics.add_command(reassign)
 
 
-async def _matching(remote: ClusterClient, wanted: Sequence[str], tally: Tally | None, internal: bool) -> list[str]:
-    """What is missing goes into `tally`. `internal` says whether a pattern, or no name at all, takes in those."""
+async def _matching(
+    cluster: ClusterClient, wanted: Sequence[str], failures: Failures | None, internal: bool
+) -> list[str]:
+    """What is missing goes into `failures`. `internal` says whether a pattern, or no name at all, takes in those."""
     patterns = {text: read_pattern(text) for text in wanted if not _NAME.fullmatch(text)}
-    await remote.open()
-    found = await remote.existing(wanted if wanted and not patterns else None)
+    await cluster.open()
+    found = await cluster.existing(wanted if wanted and not patterns else None)
     candidates = sorted(name for name, topic in found.items() if internal or not topic.is_internal)
     names = [] if wanted else candidates
     for text in wanted:
         matches = list(filter(patterns[text].fullmatch, candidates)) if text in patterns else [text] * (text in found)
-        if tally and not matches:
-            tally.fail(failure_of(ErrorCode.UNKNOWN_TOPIC_OR_PARTITION, f"topic {text!r}"))
+        if failures and not matches:
+            failures.fail(failure_of(ErrorCode.UNKNOWN_TOPIC_OR_PARTITION, f"topic {text!r}"))
         names += matches
     return list(dict.fromkeys(names))
 
@@ -90,7 +92,7 @@ def _summary(topic: MetadataResponseTopic) -> dict[str, Any]:
     return {"topic": topic.name, "partitions": len(topic.partitions), "replication_factor": replicas}
 
 
-class _Changes(Tally):
+class _Changes(Failures):
     def __init__(self, as_json: bool) -> None:
         super().__init__()
         self._rows: list[Row] | None = [] if as_json else None
@@ -117,18 +119,18 @@ class _Changes(Tally):
 @_config
 @click.option("--if-not-exists", is_flag=True, help="An existing topic is no error.")
 @connected()
-async def create(remote: ClusterClient, **flags: Any) -> None:
+async def create(cluster: ClusterClient, **flags: Any) -> None:
     """Create topics. What is not given is up to the broker."""
     names, replicas = names_from(flags["names"], flags["topic"], "topic"), flags["replica_assignment"]
     partitions, factor = (-1 if flags[name] is None else flags[name] for name in ("partitions", "replication_factor"))
     if replicas and (partitions, factor) != (-1, -1):
         raise click.UsageError("--replica-assignment already says how many partitions and replicas there are.")
-    await remote.open()
+    await cluster.open()
     changes = _Changes(flags["as_json"])
     for name in names:
         with changes.alone():
             try:
-                await create_topic(remote, name, partitions, factor, replicas, flags["config"])
+                await create_topic(cluster, name, partitions, factor, replicas, flags["config"])
                 changes.done(name, "created")
             except Failure as failure:
                 if failure.code != ErrorCode.TOPIC_ALREADY_EXISTS or not flags["if_not_exists"]:
@@ -141,12 +143,12 @@ async def create(remote: ClusterClient, **flags: Any) -> None:
 @_topic_names
 @_exclude_internal
 @connected()
-async def list_topics(remote: ClusterClient, **flags: Any) -> None:
+async def list_topics(cluster: ClusterClient, **flags: Any) -> None:
     """List topics: a table on a terminal, bare names in a pipe."""
     wanted = names_from(flags["names"], flags["topic"], "topic", required=False)
-    names = await _matching(remote, wanted, None, not flags["exclude_internal"])
+    names = await _matching(cluster, wanted, None, not flags["exclude_internal"])
     if flags["as_json"] or sys.stdout.isatty():
-        show([_summary(remote.topics[name]) for name in names], flags["as_json"], "There are no topics.")
+        show([_summary(cluster.topics[name]) for name in names], flags["as_json"], "There are no topics.")
     else:
         say(*names)
 
@@ -163,43 +165,43 @@ async def list_topics(remote: ClusterClient, **flags: Any) -> None:
 @_exclude_internal
 @_if_exists
 @connected()
-async def describe(remote: ClusterClient, **flags: Any) -> None:
+async def describe(cluster: ClusterClient, **flags: Any) -> None:
     """Show settings, leaders, replicas, the ISR and offsets."""
-    tally = Tally()
+    failures = Failures()
     wanted = names_from(flags["names"], flags["topic"], "topic", required=False)
-    names = await _matching(remote, wanted, None if flags["if_exists"] else tally, not flags["exclude_internal"])
-    configs = await read_configs(remote, names)
+    names = await _matching(cluster, wanted, None if flags["if_exists"] else failures, not flags["exclude_internal"])
+    configs = await read_configs(cluster, names)
     if flags["topics_with_overrides"] or flags["under_min_isr_partitions"] or flags["at_min_isr_partitions"]:
         for name in names:
             if name not in configs:
-                tally.fail(Failure(f"topic {name!r} is left out: the broker does not show its settings"))
+                failures.fail(Failure(f"topic {name!r} is left out: the broker does not show its settings"))
         names = [name for name in names if name in configs]
     if flags["topics_with_overrides"]:
         names = [name for name in names if configs.get(name)]
-    chosen = await _partitions_in(remote, names, [test for flag, test in _TROUBLES.items() if flags[flag]])
-    led, _ = remote.by_leader(TopicPartition(name, one.partition_index) for name, own in chosen.items() for one in own)
-    places = [place for own in led.values() for place in own]
-    starts, ends = await offsets_at(remote, places, EARLIEST), await offsets_at(remote, places, LATEST)
-    described = [_described(remote.topics[name], own, configs.get(name), starts, ends) for name, own in chosen.items()]
+    chosen = await _partitions_in(cluster, names, [test for flag, test in _TROUBLES.items() if flags[flag]])
+    led, _ = cluster.by_leader(TopicPartition(name, one.partition_index) for name, own in chosen.items() for one in own)
+    partitions = [tp for own in led.values() for tp in own]
+    starts, ends = await offsets_at(cluster, partitions, EARLIEST), await offsets_at(cluster, partitions, LATEST)
+    described = [_described(cluster.topics[name], own, configs.get(name), starts, ends) for name, own in chosen.items()]
     if flags["as_json"]:
         say_json(described)
     elif described:
         _print_descriptions(described)
     elif not wanted:
         note("There is no such topic or partition.")
-    tally.exit()
+    failures.exit()
 
 
 async def _partitions_in(
-    remote: ClusterClient, names: list[str], troubles: list[Callable[[MetadataResponsePartition, int], bool]]
+    cluster: ClusterClient, names: list[str], troubles: list[Callable[[MetadataResponsePartition, int], bool]]
 ) -> dict[str, list[MetadataResponsePartition]]:
     if not troubles:
-        return {name: remote.topics[name].partitions for name in names}
-    configs = await read_configs(remote, names, defaults_too=True)
+        return {name: cluster.topics[name].partitions for name in names}
+    configs = await read_configs(cluster, names, defaults_too=True)
     chosen: dict[str, list[MetadataResponsePartition]] = {}
     for name in names:
         least = int(configs.get(name, {}).get("min.insync.replicas") or 1)
-        if own := [one for one in remote.topics[name].partitions if any(test(one, least) for test in troubles)]:
+        if own := [one for one in cluster.topics[name].partitions if any(test(one, least) for test in troubles)]:
             chosen[name] = own
     return chosen
 
@@ -254,7 +256,7 @@ def _print_descriptions(described: list[Row]) -> None:
 @click.option("--delete-config", multiple=True, metavar="KEY", help="Put a setting back to the broker's.")
 @_if_exists
 @connected()
-async def alter(remote: ClusterClient, **flags: Any) -> None:
+async def alter(cluster: ClusterClient, **flags: Any) -> None:
     """Add partitions, or change settings."""
     wanted, count = names_from(flags["names"], flags["topic"], "topic"), flags["partitions"]
     config: Config = {name.strip(): None for text in flags["delete_config"] for name in text.split(",")}
@@ -262,14 +264,14 @@ async def alter(remote: ClusterClient, **flags: Any) -> None:
     if count is None and (flags["replica_assignment"] or not config):
         raise click.UsageError("Say what to change, with --partitions, --config or --delete-config.")
     changes = _Changes(flags["as_json"])
-    for name in await _matching(remote, wanted, None if flags["if_exists"] else changes, internal=False):
+    for name in await _matching(cluster, wanted, None if flags["if_exists"] else changes, internal=False):
         with changes.alone():
             if config:  # first, since added partitions cannot be taken back
-                await alter_config(remote, name, config)
+                await alter_config(cluster, name, config)
             if count is not None:
                 # As for Kafka's tool, the assignment lists the existing partitions too.
                 await grow_topic(
-                    remote, name, count, flags["replica_assignment"][len(remote.topics[name].partitions) :]
+                    cluster, name, count, flags["replica_assignment"][len(cluster.topics[name].partitions) :]
                 )
             changes.done(name, "altered")
     changes.exit()
@@ -279,12 +281,12 @@ async def alter(remote: ClusterClient, **flags: Any) -> None:
 @_topic_names
 @_if_exists
 @connected()
-async def delete(remote: ClusterClient, **flags: Any) -> None:
+async def delete(cluster: ClusterClient, **flags: Any) -> None:
     """Delete topics with all their records. A pattern never matches an internal topic."""
     changes = _Changes(flags["as_json"])
     wanted = names_from(flags["names"], flags["topic"], "topic")
-    for name in await _matching(remote, wanted, None if flags["if_exists"] else changes, internal=False):
+    for name in await _matching(cluster, wanted, None if flags["if_exists"] else changes, internal=False):
         with changes.alone():
-            await delete_topic(remote, name)
+            await delete_topic(cluster, name)
             changes.done(name, "deleted")
     changes.exit()

@@ -7,7 +7,7 @@ import trio
 from odradek.broker.settings.listeners import address_text
 from odradek.coordinator.transactions.states import State
 from odradek.coordinator.transactions.transaction import Transaction, by_topic
-from odradek.http.console.paging import Json, Listing, Query, Turns, page_of
+from odradek.http.console.paging import Json, Listing, Query, TimeSlice, page_of
 from odradek.http.site import Site
 from odradek.wire.errors import Refusal
 
@@ -30,7 +30,7 @@ async def traffic(query: Query, site: Site) -> Json:
 
 
 async def brokers(query: Query, site: Site) -> Json:
-    host, turns = site.host, Turns()
+    host, time_slice = site.host, TimeSlice()
     image = host.best_informed().metadata.image
     leaders: Counter[int] = Counter()
     replicas: Counter[int] = Counter()
@@ -40,7 +40,7 @@ async def brokers(query: Query, site: Site) -> Json:
             leaders[state.leader] += 1
             replicas.update(state.replicas)
             under_replicated += len(state.isr) < len(state.replicas)
-            await turns.share()
+            await time_slice.yield_if_used()
     rows = []
     for broker_id, info in sorted(image.brokers.items()):
         is_stopped = broker_id in host.brokers and host.brokers[broker_id].node is None
@@ -77,7 +77,7 @@ async def transactions(query: Listing, site: Site) -> Json:
             except Refusal:
                 is_partial = True
         is_partial |= waiting.cancelled_caught
-    names, place = page_of(sorted(query.matching(found), key=lambda name: found[name].started_ms), query.page)
+    names, paging = page_of(sorted(query.matching(found), key=lambda name: found[name].started_ms), query.page)
     rows = [
         {
             "id": one.id,
@@ -90,4 +90,4 @@ async def transactions(query: Listing, site: Site) -> Json:
         }
         for one in map(found.__getitem__, names)
     ]
-    return place | {"rows": rows, "is_partial": is_partial}
+    return paging | {"rows": rows, "is_partial": is_partial}

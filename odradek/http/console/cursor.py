@@ -10,7 +10,10 @@ _READ_BYTES = 64 * 1024
 
 
 class Cursor:
-    """The offsets from `low` to before `high` are still to be seen. Each step takes from one end of them."""
+    """A range of a log that is read from one end.
+
+    The offsets from `low` to before `high` are still to be seen. Each step takes from one end of them.
+    """
 
     def __init__(self, partition: Partition, low: int, high: int, backwards: bool) -> None:
         self.partition, self.low, self.high, self.backwards = partition, low, high, backwards
@@ -35,7 +38,7 @@ class Cursor:
         return -timestamp if self.backwards else timestamp
 
     def forget(self) -> None:
-        """Ten thousand cursors that wait for their turn must not hold a batch each."""
+        """Drop the batches read ahead, so that ten thousand waiting cursors do not hold one each."""
         self._batches, self._span = [], 1
 
     def step(self, needle: bytes) -> Record | None:

@@ -2,7 +2,7 @@
 
 from odradek.broker.hosting.host import Host
 from odradek.coordinator.groups.table import GroupTable
-from odradek.http.console.paging import Json, Listing, Natural, Query, Turns, page_of
+from odradek.http.console.paging import Json, Listing, Natural, Query, TimeSlice, page_of
 from odradek.http.console.topics import leader_here
 from odradek.http.lag import loaded_shards
 from odradek.http.site import Site
@@ -20,7 +20,7 @@ async def _shards(host: Host) -> list[GroupTable]:
     return [shard for node in host.nodes() for shard in await loaded_shards(node)]
 
 
-async def _positions(host: Host, shard: GroupTable, group_id: str, turns: Turns) -> list[Json]:
+async def _positions(host: Host, shard: GroupTable, group_id: str, time_slice: TimeSlice) -> list[Json]:
     """Where the group is in each partition that it subscribes to or has committed. With no commit, all is lag."""
     image, group = shard.image(), shard.groups.get(group_id)
     committed = shard.offsets.committed(group_id)
@@ -38,18 +38,18 @@ async def _positions(host: Host, shard: GroupTable, group_id: str, turns: Turns)
                 end = partition.log.high_watermark
                 lag = max(end - max(offset or 0, partition.log.start_offset), 0)
             rows.append({"topic": name, "partition": index, "committed": offset, "end": end, "lag": lag})
-            await turns.share()
+            await time_slice.yield_if_used()
     return rows
 
 
 async def groups(query: Listing, site: Site) -> Json:
     shard_of = {name: shard for shard in await _shards(site.host) for name in shard.groups}
-    names, place = page_of(sorted(query.matching(shard_of)), query.page)
-    rows, turns = [], Turns()
+    names, paging = page_of(sorted(query.matching(shard_of)), query.page)
+    rows, time_slice = [], TimeSlice()
     for name in names:
         if (one := shard_of[name].groups.get(name)) is None:  # deleted during another's turn
             continue
-        positions = await _positions(site.host, shard_of[name], name, turns)
+        positions = await _positions(site.host, shard_of[name], name, time_slice)
         rows.append(
             {
                 "id": name,
@@ -60,7 +60,7 @@ async def groups(query: Listing, site: Site) -> Json:
                 "lag": sum(row["lag"] or 0 for row in positions),
             }
         )
-    return place | {"rows": rows}
+    return paging | {"rows": rows}
 
 
 async def group(query: OfGroup, site: Site) -> Json:
@@ -74,15 +74,16 @@ async def group(query: OfGroup, site: Site) -> Json:
         for topic, indexes in member.assignment.items()
         for index in indexes
     }
-    positions = await _positions(site.host, shard, query.group, Turns())
-    shown, place = page_of(sorted(positions, key=lambda row: -(row["lag"] or 0)), query.page)
-    members, members_place = page_of(described.members, query.members_page)
+    positions = await _positions(site.host, shard, query.group, TimeSlice())
+    shown, paging = page_of(sorted(positions, key=lambda row: -(row["lag"] or 0)), query.page)
+    members, members_paging = page_of(described.members, query.members_page)
     return {
         "state": described.state,
         "protocol": described.protocol,
         "generation": described.generation,
         "lag": sum(row["lag"] or 0 for row in positions),
-        "members": members_place | {"rows": members},
-        "positions": place | {"rows": [row | {"owner": owners.get((row["topic"], row["partition"]))} for row in shown]},
+        "members": members_paging | {"rows": members},
+        "positions": paging
+        | {"rows": [row | {"owner": owners.get((row["topic"], row["partition"]))} for row in shown]},
         "rebalances": [one._asdict() for one in reversed(rebalances)],
     }

@@ -1,4 +1,4 @@
-"""What all queries share: a browser gets one page of any list, and Kafka clients get turns while it is made."""
+"""Paging of lists, and yielding to Kafka's clients while a page is made."""
 
 from collections.abc import Iterable, Sequence
 from typing import Annotated, Any, TypeVar
@@ -9,7 +9,7 @@ import trio
 T = TypeVar("T")
 
 PAGE_SIZE = 50
-_TURN_S = 0.002
+_SLICE_S = 0.002
 
 Natural = Annotated[int, msgspec.Meta(ge=0, le=2**63 - 1)]
 Needle = Annotated[str, msgspec.Meta(max_length=1000)]
@@ -35,13 +35,13 @@ def page_of(items: Sequence[T], page: int) -> tuple[Sequence[T], Json]:
     return items[page * PAGE_SIZE : (page + 1) * PAGE_SIZE], {"page": page, "size": PAGE_SIZE, "total": len(items)}
 
 
-class Turns:
-    """Goes by time and not by count, as one batch may cost a thousand times what another does."""
+class TimeSlice:
+    """Yields to other tasks at intervals. It goes by time, as one batch may cost a thousand times what another does."""
 
     def __init__(self) -> None:
         self._since = trio.current_time()
 
-    async def share(self) -> None:
-        if trio.current_time() - self._since > _TURN_S:
+    async def yield_if_used(self) -> None:
+        if trio.current_time() - self._since > _SLICE_S:
             await trio.lowlevel.checkpoint()
             self._since = trio.current_time()

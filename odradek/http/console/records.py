@@ -10,7 +10,7 @@ import trio
 from odradek.broker.replication.partition import Partition
 from odradek.coordinator.internal_records import decode_internal
 from odradek.http.console.cursor import Cursor
-from odradek.http.console.paging import PAGE_SIZE, Json, Natural, Needle, Query, Turns
+from odradek.http.console.paging import PAGE_SIZE, Json, Natural, Needle, Query, TimeSlice
 from odradek.http.console.topics import leader_here
 from odradek.http.site import Site
 from odradek.testkit.control.locating import indexes_of, topic_named
@@ -26,7 +26,9 @@ _NOT_CONTROLS = b"\t\n\r" + bytes(range(32, 256))
 
 
 class Browse(Query, kw_only=True):
-    """It starts at `offset` or `timestamp`, or else at one end. `resume` is the `next` of the page before.
+    """A query for a page of records.
+
+    It starts at `offset` or `timestamp`, or else at one end. `resume` is the `next` of the page before.
 
     `since` is the `ends` of an earlier page, and leaves out all that was there then.
     """
@@ -57,11 +59,11 @@ def _cursor(partition: Partition, query: Browse) -> Cursor:
 
 
 async def browse(query: Browse, site: Site) -> Json:
-    topic, turns = topic_named(site.host, query.topic), Turns()
+    topic, time_slice = topic_named(site.host, query.topic), TimeSlice()
     waiting: list[tuple[int, int, Cursor]] = []
     ends, unreadable, began = {}, 0, trio.current_time()
     for index in indexes_of(topic, query.partition):
-        await turns.share()
+        await time_slice.yield_if_used()
         if (partition := leader_here(site.host, topic, index)) is None:
             unreadable += 1
             continue
@@ -84,7 +86,7 @@ async def browse(query: Browse, site: Site) -> Json:
             heapq.heappush(waiting, (rank, index, cursor))
         if cursor.position != before and trio.current_time() > deadline:  # never without progress
             break
-        await turns.share()
+        await time_slice.yield_if_used()
     return {
         "rows": rows,
         "next": {index: cursor.position for _, index, cursor in waiting} or None,

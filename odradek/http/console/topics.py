@@ -4,7 +4,7 @@ from odradek.broker.hosting.host import Host
 from odradek.broker.replication.partition import Partition
 from odradek.broker.settings.topic import describe
 from odradek.coordinator.controller.image import INTERNAL_TOPICS, Topic
-from odradek.http.console.paging import Json, Listing, Turns, page_of
+from odradek.http.console.paging import Json, Listing, TimeSlice, page_of
 from odradek.http.site import Site
 from odradek.testkit.control.locating import topic_named
 
@@ -14,15 +14,15 @@ class OfTopic(Listing, kw_only=True):
 
 
 def leader_here(host: Host, topic: Topic, index: int) -> Partition | None:
-    """None if it has no leader, or another process has it. The console shows what there is, and does not wait."""
+    """A partition's leader, or None if it has none in this process. The console does not wait for one."""
     hosted = host.brokers.get(topic.partitions[index].leader) if index < len(topic.partitions) else None
     partition = hosted.node.replicas.get(topic.name, index) if hosted and hosted.node else None
     return partition if partition and partition.is_leader else None
 
 
 async def topics(query: Listing, site: Site) -> Json:
-    known, turns = site.host.best_informed().metadata.image.topics, Turns()
-    names, place = page_of(sorted(query.matching(known), key=lambda name: (name in INTERNAL_TOPICS, name)), query.page)
+    known, time_slice = site.host.best_informed().metadata.image.topics, TimeSlice()
+    names, paging = page_of(sorted(query.matching(known), key=lambda name: (name in INTERNAL_TOPICS, name)), query.page)
     rows = []
     for topic in [known[name] for name in names]:
         offsets = size = 0
@@ -30,7 +30,7 @@ async def topics(query: Listing, site: Site) -> Json:
             if partition := leader_here(site.host, topic, index):
                 offsets += partition.log.high_watermark - partition.log.start_offset
                 size += partition.log.size_bytes
-            await turns.share()
+            await time_slice.yield_if_used()
         rows.append(
             {
                 "name": topic.name,
@@ -43,12 +43,12 @@ async def topics(query: Listing, site: Site) -> Json:
                 "bytes": size,
             }
         )
-    return place | {"rows": rows}
+    return paging | {"rows": rows}
 
 
 async def partitions(query: OfTopic, site: Site) -> Json:
     topic = topic_named(site.host, query.topic)
-    indexes, place = page_of(range(len(topic.partitions)), query.page)
+    indexes, paging = page_of(range(len(topic.partitions)), query.page)
     rows = []
     for index in indexes:
         state = topic.partitions[index]
@@ -59,7 +59,7 @@ async def partitions(query: OfTopic, site: Site) -> Json:
             row |= {"start": log.start_offset, "stable": log.last_stable_offset, "watermark": log.high_watermark}
             row |= {"end": log.end_offset, "bytes": log.size_bytes}
         rows.append(row)
-    return place | {"rows": rows}
+    return paging | {"rows": rows}
 
 
 async def settings(query: OfTopic, site: Site) -> list[Json]:

@@ -39,15 +39,15 @@ Offsets = dict[str, dict[int, int]]
 _PARTITIONS_SHOWN = 5
 
 
-def _group(directory: GroupTable, group_id: str) -> Group:
-    if group_id not in directory.groups:
+def _group(table: GroupTable, group_id: str) -> Group:
+    if group_id not in table.groups:
         raise UnknownKey(f"there is no group {group_id!r}")
-    return directory.groups[group_id]
+    return table.groups[group_id]
 
 
-def describe_in(group_id: str, directory: GroupTable) -> GroupDescription:
-    group = _group(directory, group_id)
-    members = directory.type_of(group).summarize_members(group, directory.image())
+def describe_in(group_id: str, table: GroupTable) -> GroupDescription:
+    group = _group(table, group_id)
+    members = table.type_of(group).summarize_members(group, table.image())
     return GroupDescription(
         id=group.id,
         protocol=group.kind,
@@ -103,8 +103,8 @@ async def force_rebalance(command: ForceRebalance, host: Host) -> None:
 
 
 async def committed_offsets(host: Host, group_id: str) -> Offsets:
-    def query(directory: GroupTable) -> Offsets:
-        image, committed = directory.image(), directory.offsets.committed(group_id)
+    def query(table: GroupTable) -> Offsets:
+        image, committed = table.image(), table.offsets.committed(group_id)
         offsets = {
             topic: {index: one.value.offset for index, one in sorted(commits.items()) if not one.outlived(topic, image)}
             for topic, commits in sorted(committed.items())

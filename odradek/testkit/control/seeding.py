@@ -31,7 +31,7 @@ from odradek.testkit.control.reading import data_batches
 from odradek.testkit.control.registry import CommandFailed, performs
 from odradek.testkit.control.topics import create_topic, delete_topic
 from odradek.testkit.control.waiting import patiently
-from odradek.testkit.control.writing import Placed, check, place, write
+from odradek.testkit.control.writing import ByPartition, check, partition_records, write
 from odradek.testkit.saved_state import PendingSeeds, SeedPlan
 from odradek.wire.errors import Refusal
 from odradek.wire.records.batch import NO_PRODUCER_ID
@@ -133,16 +133,16 @@ async def _move_on(host: Host, waiting: list[Seed]) -> None:
     await (file.save(PendingSeeds(waiting=waiting)) if waiting else file.clear())
 
 
-async def _prepare(host: Host, plan: SeedPlan) -> dict[str, Placed]:
+async def _prepare(host: Host, plan: SeedPlan) -> dict[str, ByPartition]:
     """Make the missing topics, and check all that can be checked before a record is written."""
-    placed: dict[str, Placed] = {}
+    placed: dict[str, ByPartition] = {}
     for name, topic in plan.seed.topics.items():
         with _at(f"topics.{name}"):
             if name not in host.best_informed().metadata.image.topics:
                 await _create(host, name, topic)
             if topic.records:
                 count = min(topic.partitions, len(await patiently(host, partial(_leaders, host, name))))
-                placed[name] = await place(topic.records, count, host, "records")
+                placed[name] = await partition_records(topic.records, count, host, "records")
                 await check(host, name, placed[name])
     for group, positions in plan.seed.offsets.items():
         with _at(f"offsets.{group}"):
@@ -150,7 +150,7 @@ async def _prepare(host: Host, plan: SeedPlan) -> dict[str, Placed]:
     return placed
 
 
-async def _fill(host: Host, plan: SeedPlan, placed: dict[str, Placed]) -> None:
+async def _fill(host: Host, plan: SeedPlan, placed: dict[str, ByPartition]) -> None:
     """Write the records and offsets that are not there yet."""
     for name, records in placed.items():
         with _at(f"topics.{name}"):

@@ -28,7 +28,7 @@ _BATCH_BYTES = 64 * 1024
 _REPLICATION_TIMEOUT_MS = 20_000
 _LAST_VERSION_WITH_NAMES = 12
 
-Placed = dict[int, list[Record]]
+ByPartition = dict[int, list[Record]]
 
 
 @performs(Produce)
@@ -36,13 +36,15 @@ async def produce(command: Produce, host: Host) -> list[Written]:
     node = host.best_informed()
     if command.topic not in node.metadata.image.topics and node.settings["auto.create.topics.enable"]:
         await create_topic(CreateTopic(name=command.topic, exist_ok=True), host)
-    placed = await place(command.records, len(topic_named(host, command.topic).partitions), host, "records")
-    return await write(host, command.topic, placed)
+    by_partition = await partition_records(
+        command.records, len(topic_named(host, command.topic).partitions), host, "records"
+    )
+    return await write(host, command.topic, by_partition)
 
 
-async def place(records: Sequence[NewRecord], partition_count: int, host: Host, field: str) -> Placed:
-    """By partition. Until it is written, a record's offset is its position among the `records`."""
-    placed: Placed = {}
+async def partition_records(records: Sequence[NewRecord], partition_count: int, host: Host, field: str) -> ByPartition:
+    """Sort new records by partition. Until it is written, a record's offset is its position among the `records`."""
+    by_partition: ByPartition = {}
     now_ms = host.env.clock.now_ms()
     for position, new in enumerate(records):
         if position % 1000 == 999:
@@ -54,8 +56,8 @@ async def place(records: Sequence[NewRecord], partition_count: int, host: Host, 
             index = 0 if record.key is None else partition_for_key(record.key, partition_count)
         elif index >= partition_count:
             raise CommandFailed(f"{where}.partition: it is {index}, and the topic has 0 to {partition_count - 1}")
-        placed.setdefault(index, []).append(record)
-    return placed
+        by_partition.setdefault(index, []).append(record)
+    return by_partition
 
 
 def _record(new: NewRecord, where: str, now_ms: int, position: int) -> Record:
@@ -72,11 +74,11 @@ def _record(new: NewRecord, where: str, now_ms: int, position: int) -> Record:
     return Record(key, value, headers, now_ms if new.timestamp is None else new.timestamp, position)
 
 
-async def check(host: Host, topic: str, placed: Placed) -> None:
+async def check(host: Host, topic: str, by_partition: ByPartition) -> None:
     """Refuse, with nothing written, what the topic's rules would refuse halfway through."""
     rules = BatchRules.from_settings(host.best_informed().topic_settings(topic).__getitem__)
     rules = replace(rules, compression=None)  # which would only cost time here
-    for index, records in placed.items():
+    for index, records in by_partition.items():
         for batch in split_records(records, _batch_limit(host, topic)):
             await trio.lowlevel.checkpoint()
             try:
@@ -88,11 +90,18 @@ async def check(host: Host, topic: str, placed: Placed) -> None:
 
 
 async def write(
-    host: Host, topic: str, placed: Placed, producer_id: int = NO_PRODUCER_ID, done: Mapping[int, int] | None = None
+    host: Host,
+    topic: str,
+    by_partition: ByPartition,
+    producer_id: int = NO_PRODUCER_ID,
+    done: Mapping[int, int] | None = None,
 ) -> list[Written]:
-    """With a `producer_id` the batches are idempotent. `done` counts the records to pass over in each partition."""
+    """Write records to their partitions.
+
+    With a `producer_id` the batches are idempotent. `done` counts the records to pass over in each partition.
+    """
     written: dict[int, Written] = {}
-    for index, records in placed.items():
+    for index, records in by_partition.items():
         sequence = (done or {}).get(index, 0)
         for batch in split_records(records[sequence:], _batch_limit(host, topic)):
             if producer_id == NO_PRODUCER_ID:

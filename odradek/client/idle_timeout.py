@@ -12,18 +12,18 @@ _TIME_TO_ANSWER_S = 5
 _LOOK_AGAIN_S = 0.1
 
 
-async def until_silent(consumer: Consumer, remote: ClusterClient, reading: Reading, idle_s: float) -> None:
+async def until_idle(consumer: Consumer, cluster: ClusterClient, reading: Reading, idle_s: float) -> None:
     """Return when `idle_s` have passed and all is known to be read, or raise a Failure. Cancel it when records come.
 
-    Joining a group is not silence. Waiting for a topic that never comes is, and a failure too.
+    Joining a group does not count as idle. Waiting for a topic that never comes does, and is a failure.
     """
-    limit_s = min(_TIME_TO_ANSWER_S, remote.timeout_s)
+    limit_s = min(_TIME_TO_ANSWER_S, cluster.timeout_s)
     while True:
         with trio.move_on_after(idle_s):
             await consumer.is_fetching.wait()
         while (fetcher := consumer.fetcher) is None:
             with trio.move_on_after(limit_s) as asking:
-                await remote.require(reading.topics)
+                await cluster.require(reading.topics)
                 if not reading.stop_at_end and not await consumer.topic_sizes():
                     return  # no topic matches the pattern
             if asking.cancelled_caught:
@@ -31,29 +31,29 @@ async def until_silent(consumer: Consumer, remote: ClusterClient, reading: Readi
             with trio.move_on_after(_LOOK_AGAIN_S):
                 await consumer.is_fetching.wait()
         await trio.sleep(idle_s)
-        if await _confirm(consumer, fetcher, remote, idle_s, limit_s):
+        if await _confirm(consumer, fetcher, cluster, idle_s, limit_s):
             return
 
 
-async def _confirm(consumer: Consumer, fetcher: Fetcher, remote: ClusterClient, idle_s: float, limit_s: float) -> bool:
+async def _confirm(consumer: Consumer, fetcher: Fetcher, cluster: ClusterClient, idle_s: float, limit_s: float) -> bool:
     """Ask the leaders where their logs end. False if a rebalance has replaced the fetcher meanwhile."""
     ends = fetcher.ends
     with trio.move_on_after(limit_s):
-        if ends is None and not fetcher.patience.setback:
+        if ends is None and not fetcher.backoff.last_error:
             if not consumer.positions:  # a group may have more members than partitions
-                await remote.existing([])
-            ends = await offsets_at(remote, list(consumer.positions), LATEST, fetcher.committed_only)
+                await cluster.existing([])
+            ends = await offsets_at(cluster, list(consumer.positions), LATEST, fetcher.committed_only)
         # What has just been written, or is slow on its way, gets the rest of the time.
         while consumer.fetcher is fetcher and ends is not None:
             if not consumer.unread(ends):
                 return True
-            if fetcher.patience.setback:
+            if fetcher.backoff.last_error:
                 break
             await trio.sleep(_LOOK_AGAIN_S)
     if consumer.fetcher is not fetcher:
         return False
-    if fetcher.patience.setback:
-        raise fetcher.patience.setback
+    if fetcher.backoff.last_error:
+        raise fetcher.backoff.last_error
     waited = f"no record came for {idle_s + limit_s:g} s"
     if ends is None:
         raise Unreachable(f"{waited}, and the brokers do not say whether there are more")
