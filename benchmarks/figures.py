@@ -12,7 +12,6 @@ from benchmarks.machine import wait_until_quiet
 
 ODRADEK, KAFKA = "Odradek", "Kafka"
 PURE = "Odradek without C"
-WITHOUT_POLLING = "Odradek without polling"
 ONE_PROCESS = "Odradek in one process"
 KAFKA_AGAIN = "Kafka again"
 HELD_UP = "ms for another client"  # the unit of the longest wait that some work imposes

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from benchmarks import raw_load
-from benchmarks.figures import KAFKA, KAFKA_AGAIN, ODRADEK, PURE, WITHOUT_POLLING, Effort, Figures, Measure, Readings
+from benchmarks.figures import KAFKA, KAFKA_AGAIN, ODRADEK, PURE, Effort, Figures, Measure, Readings
 from benchmarks.machine import memory_mb
 from benchmarks.servers import Kafka, Odradek, Server
 from benchmarks.topics import fresh_topic
@@ -87,7 +87,6 @@ def measure(figures: Figures) -> None:
             # The JVM compiles by the number of calls, so it gets small requests for longer.
             figures.warm_up(sides[KAFKA], [*runs, partial(_latency, effort.longer(6))])
         sides[PURE] = stack.enter_context(Odradek(pure_python=True))
-        sides[WITHOUT_POLLING] = stack.enter_context(Odradek({"socket.busy.poll.us": 0}))
         if effort.with_kafka:
             sides[KAFKA_AGAIN] = sides[KAFKA]  # how far this is from 1 shows what a ratio is worth
         for run in runs:

@@ -6,7 +6,7 @@ from statistics import median
 
 from benchmarks import results
 from benchmarks.chart import Bar, chart
-from benchmarks.figures import HELD_UP, KAFKA, KAFKA_AGAIN, ODRADEK, ONE_PROCESS, PURE, WITHOUT_POLLING, Figure
+from benchmarks.figures import HELD_UP, KAFKA, KAFKA_AGAIN, ODRADEK, ONE_PROCESS, PURE, Figure
 
 PAGE = Path(__file__).parent.parent / "docs" / "performance.md"
 CHART = PAGE.with_suffix(".svg")
@@ -96,7 +96,6 @@ def render(sections: dict[str, results.Section], page: str) -> tuple[str, str]:
         "one_broker": table(single, [ODRADEK, KAFKA]),
         "three_brokers": table(replicated, [ODRADEK, KAFKA, ONE_PROCESS]),
         "without_c": table([figure for figure in single + replicated if PURE in figure.samples], [PURE, KAFKA]),
-        "without_polling": table(sections["one_broker"].figures, [WITHOUT_POLLING, KAFKA]),
         "growth": table([figure for figure in growth if figure.measure.unit != HELD_UP]),
         "held_up": table([figure for figure in growth if figure.measure.unit == HELD_UP]),
         "calibration": _calibration(single + replicated),

@@ -19,7 +19,6 @@ from odradek.broker.apis.helpers.partition_append import (
     verify_transaction,
 )
 from odradek.broker.network.yield_budget import YieldBudget
-from odradek.broker.replication import shortcut
 from odradek.broker.requests.context import CloseConnection, RequestContext
 from odradek.broker.requests.routes import handles
 from odradek.broker.security.access import Operation, Resource
@@ -57,9 +56,6 @@ async def produce(request: ProduceRequest, context: RequestContext) -> ProduceRe
         _hang_up_if_any_failed(writes)
         return None
     complete(request, response, writes, unsafe, context)
-    is_simple = len(writes) == len(request.topic_data) == 1 and request.transactional_id is None
-    if is_simple and not writes[0].result.error_code:
-        shortcut.remember(request, context)
     return response
 
 

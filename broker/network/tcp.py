@@ -14,12 +14,12 @@ from collections import deque
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
 from itertools import islice
-from time import perf_counter, sleep  # on Windows `monotonic` moves in steps of 16 ms, far longer than a turn
+from time import perf_counter  # on Windows `monotonic` moves in steps of 16 ms, far longer than a turn
 from typing import TypeVar
 from weakref import WeakSet
 
 import trio
-from trio.lowlevel import checkpoint, checkpoint_if_cancelled, notify_closing, wait_readable, wait_writable
+from trio.lowlevel import checkpoint_if_cancelled, notify_closing, wait_readable, wait_writable
 
 from odradek.broker.network.descriptors import SOCKETS_OF_THE_PROCESS, SocketBudget
 from odradek.broker.network.file_range import FileRange
@@ -36,8 +36,6 @@ CAN_SEND_FILES = sys.platform == "linux"
 
 _MORE_FOLLOWS: int = getattr(socket, "MSG_MORE", 0)  # keeps a header from travelling as a packet of its own
 _LONGEST_TURN_S = 0.001
-_LONGEST_LOOK_S = 0.000_025
-_MOST_POLLS_SKIPPED = 255
 _BACKLOG = 4096  # the system may allow fewer
 _MOST_ACCEPTS_PER_TURN = 128  # each may go on to a TLS handshake, of a millisecond or two
 _ACCEPT_AGAIN_S = 0.1
@@ -46,8 +44,6 @@ _SHORTAGES = (errno.EMFILE, errno.ENFILE, errno.ENOBUFS, errno.ENOMEM)
 _MAX_PARTS_PER_SEND = 512  # below every system's IOV_MAX
 _NO_SUCH_FAMILY = (errno.EAFNOSUPPORT, errno.EADDRNOTAVAIL, errno.EPROTONOSUPPORT)
 _TRIES_FOR_A_FREE_PORT = 20
-
-_offer_the_core: Callable[[], None] = getattr(os, "sched_yield", lambda: sleep(0))
 
 
 class TcpNetwork:
@@ -84,9 +80,6 @@ class TcpConnection:
         self.on_progress: Callable[[], None] = lambda: None
         """Called when a peer that kept a send waiting has read some more."""
         self._turn_ends = 0.0
-        self.poll_s = 0.0
-        """How long to keep looking for more bytes before going to sleep."""
-        self._polls_to_skip = self._penalty = 1
         try:
             connected.setblocking(False)
             connected.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
@@ -113,10 +106,6 @@ class TcpConnection:
                     return receive(room)
                 except BlockingIOError:
                     pass
-            if self._polls_to_skip:
-                self._polls_to_skip -= 1
-            elif self.poll_s and (received := await self._poll(receive, room)) is not None:
-                return received
             while True:
                 await wait_readable(self._socket)
                 self._turn_ends = perf_counter() + _LONGEST_TURN_S
@@ -126,28 +115,6 @@ class TcpConnection:
                     pass
         except (OSError, ValueError, trio.ClosedResourceError) as error:
             raise ConnectionFailed(f"the connection broke: {error}") from None
-
-    async def _poll(self, receive: Callable[[Room], Received], room: Room) -> Received | None:
-        """Stay awake for a peer that answers at once: to sleep and be woken takes as long as to serve a small request.
-
-        Other tasks and other processes have their turns meanwhile. Each poll in vain doubles the number of waits that
-        go without one, so a slow peer or a busy machine costs next to nothing.
-        """
-        gives_up_at, others_turn_at = perf_counter() + self.poll_s, 0.0
-        while (now := perf_counter()) < gives_up_at:
-            if now >= others_turn_at:
-                await checkpoint()
-                others_turn_at = perf_counter() + _LONGEST_LOOK_S
-            try:
-                received = receive(room)
-            except BlockingIOError:
-                _offer_the_core()  # the peer itself may be waiting for it
-            else:
-                self._turn_ends = now + _LONGEST_TURN_S
-                self._penalty //= 2
-                return received
-        self._polls_to_skip = self._penalty = min(2 * self._penalty + 1, _MOST_POLLS_SKIPPED)
-        return None
 
     async def send(self, parts: Sequence[Buffer | FileRange]) -> None:
         try:

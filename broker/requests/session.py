@@ -11,7 +11,6 @@ from odradek.broker.network.interfaces import Connection
 
 if TYPE_CHECKING:
     from odradek.broker.network.buffers import ConnectionBuffers
-    from odradek.broker.replication.shortcut import Shortcut
     from odradek.broker.security.sasl.login import Login
     from odradek.testkit.findings.connections import ConnectionObserver
 
@@ -41,8 +40,6 @@ class Session(msgspec.Struct, eq=False):
     """None for the calls that a broker makes to itself."""
     watch: ConnectionObserver | None = None
     """None unless clients are watched for findings."""
-    shortcut: Shortcut | None = None
-    """None until the client has sent a Produce of the kind that clients repeat."""
     on_disconnect: Callable[[], None] | None = None
     warned_of: set[str] = msgspec.field(default_factory=set)
 

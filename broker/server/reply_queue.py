@@ -13,7 +13,6 @@ from odradek.broker.network.interfaces import Connection, ConnectionFailed
 from odradek.wire.frames import Buffer
 
 _MOST_HELD_BYTES = 16 * 1024
-_MOST_PROMISES = 16  # an idempotent producer has five requests in flight, and others may have any number
 
 
 class Promise(NamedTuple):
@@ -73,10 +72,10 @@ class ReplyQueue:
         if self._held and not self._courier_is_awake:
             self._call_courier()
 
-    async def promise(self, promise: Promise) -> None:
+    async def promise(self, promise: Promise, most: int) -> None:
         self.promises.append(promise)
         self._call_courier()
-        while len(self.promises) >= _MOST_PROMISES:
+        while len(self.promises) >= most:
             await self._owner.park()
 
     async def until_promises_are_kept(self) -> None:

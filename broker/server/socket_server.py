@@ -101,7 +101,6 @@ class SocketServer:
         session.watch = self.node.lookout.watch(self.node.id)
         buffers = session.buffers = ConnectionBuffers(self.node.buffers, partial(self._evict, session))
         if isinstance(accepted, TcpConnection):
-            accepted.poll_s = self.node.settings["socket.busy.poll.us"] / 1e6
             accepted.on_progress = buffers.note_progress
         self.sessions[session.id] = session
         self._quotas.add(session)
@@ -166,17 +165,15 @@ class SocketServer:
                     turn_ends = trio.current_time() + _LONGEST_TURN_S
                 if outbox.promises and payload[:2] != _PRODUCE:  # any other request could see that it came early
                     await outbox.until_promises_are_kept()
-                reply = session.shortcut.answer(payload) if session.shortcut else None
-                if reply is None:
-                    outbox.may_wait()
-                    reply = await answer(node, session, payload)
+                outbox.may_wait()
+                reply = await answer(node, session, payload)
                 del payload  # or a connection that is idle, or does not read, would hold on to its last 50 MB
                 if buffers.request is not None:
                     buffers.release_request()
                 must_pause = session.muted_until or (login is not None and not login.is_settled)
                 is_pipelined = frames.has_whole_frame() and not must_pause
                 if isinstance(reply, Promise):
-                    await outbox.promise(reply)
+                    await outbox.promise(reply, node.settings["max.overlapping.produce.requests"])
                 elif reply is not None and not (is_pipelined and outbox.hold(reply)):
                     await outbox.send(reply)
                 del reply

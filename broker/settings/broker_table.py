@@ -42,9 +42,9 @@ _NETWORK = (
             "A larger request closes its connection.", at_least(1)),
     Setting("socket.request.max.elements", Kind.INT, 200_000,
             "A request whose arrays hold more elements in all closes its connection.", at_least(1), ours=True),
-    Setting("socket.busy.poll.us", Kind.INT, 100,
-            "How long the broker stays awake for the next request of a client that has been sending them back to back. "
-            "It trades CPU for latency, and 0 turns it off.", between(0, 10_000), ours=True),
+    Setting("max.overlapping.produce.requests", Kind.INT, 16,
+            "How many Produce requests of one connection may wait for replicas or the disk at once. With 1, as in "
+            "Kafka, the next is not read until the last is answered.", between(1, 1000), ours=True),
     Setting("max.inflated.batch.bytes", Kind.INT, 64 * _MIB,
             "A compressed batch that inflates to more is refused.", at_least(1), ours=True),
     Setting("connections.max.idle.ms", Kind.LONG, 10 * _MINUTE_MS,

@@ -1,4 +1,4 @@
-"""Shared writes, polling and sendfile must not show in what a client gets."""
+"""Shared writes and sendfile must not show in what a client gets."""
 
 import os
 import socket
@@ -6,7 +6,6 @@ from contextlib import contextmanager
 
 import pytest
 import trio
-from trio.testing import wait_all_tasks_blocked
 
 from odradek.broker.network.file_range import FileRange
 from odradek.broker.network.interfaces import ConnectionFailed
@@ -29,9 +28,9 @@ def acknowledged(raw, count):
     return [(number, reply.responses[0].partition_responses[0].base_offset) for number, reply in replies]
 
 
-@pytest.fixture(params=["the long way", "by the shortcut"])
+@pytest.fixture(params=["observed", "unobserved"])
 def cluster(cluster, request):
-    if request.param == "by the shortcut":
+    if request.param == "unobserved":
         cluster.limit_journal(0)
         cluster.watch_clients(False)
     return cluster
@@ -84,41 +83,6 @@ def connected():
             yield connection, peer
         finally:
             connection.close()
-
-
-async def test_a_connection_that_polls_lets_other_tasks_run_and_hears_of_its_closing():
-    with connected() as (connection, peer):
-        connection.poll_s = 600
-
-        async def answer_then_close():
-            for byte in b"abc":
-                peer.sendall(bytes([byte]))
-                while len(received) <= byte - ord("a"):
-                    await trio.lowlevel.checkpoint()
-            connection.close()
-
-        received = []
-        async with trio.open_nursery() as nursery:
-            nursery.start_soon(answer_then_close)
-            for _ in range(3):
-                received.append(await connection.receive_some(1))
-            with pytest.raises(ConnectionFailed):
-                await connection.receive_some(1)
-        assert received == [b"a", b"b", b"c"]
-
-
-async def test_polling_is_all_but_given_up_for_a_slow_peer(monkeypatch):
-    polls = []
-    honest = TcpConnection._poll
-    monkeypatch.setattr(TcpConnection, "_poll", lambda *arguments: polls.append(1) or honest(*arguments))
-    with connected() as (connection, peer):
-        connection.poll_s = 1e-6
-        for _ in range(200):
-            async with trio.open_nursery() as nursery:
-                nursery.start_soon(connection.receive_some, 1)
-                await wait_all_tasks_blocked()
-                peer.sendall(b"x")
-    assert 1 <= len(polls) <= 8
 
 
 @pytest.fixture

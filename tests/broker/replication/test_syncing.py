@@ -116,7 +116,7 @@ async def test_the_partitions_of_a_request_share_one_sync():
         assert cluster.disk.log_syncs == 1
 
 
-async def test_a_write_that_takes_the_shortcut_is_synced_before_its_reply():
+async def test_each_write_of_a_connection_is_synced_before_its_reply():
     async with inside() as cluster:
         with await cluster.connect() as client:
             for count in range(1, 5):

@@ -1,0 +1,69 @@
+"""The two ways in which code outside a broker takes part in its requests: observing them, and intercepting them.
+
+A request takes the same path whether or not any hook is installed.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Awaitable, Callable
+from typing import TYPE_CHECKING, Any, Literal, Protocol
+
+import msgspec
+
+if TYPE_CHECKING:
+    from odradek.broker.requests.context import Delayed
+    from odradek.broker.requests.exchange import Exchange
+    from odradek.broker.requests.session import Session
+    from odradek.wire.declaration import Request, Response
+    from odradek.wire.errors import MalformedMessage
+
+Side = Literal["client", "broker"]
+Proceed = Callable[["Request[Any]"], Awaitable["Response | Delayed | None"]]
+
+
+class Observer(Protocol):
+    """Is told of requests and connections. It never waits and changes nothing.
+
+    A subclass overrides the events that it needs. Each `received` is followed by one `answered` or one `dropped`.
+    """
+
+    def received(self, exchange: Exchange) -> None:
+        """A request is about to be served. It may be one that could not be decoded."""
+        return
+
+    def delayed(self, exchange: Exchange) -> None:
+        """The request has had its effect, and its reply waits. Keep none of its bytes, as no limit counts them."""
+        return
+
+    def answered(self, exchange: Exchange) -> None:
+        """The reply is encoded, or the protocol has none."""
+        return
+
+    def dropped(self, exchange: Exchange) -> None:
+        """The connection ends without a reply to this request."""
+        return
+
+    def unreadable(self, session: Session, problem: MalformedMessage) -> None:
+        """What came is no frame, or has no header."""
+        return
+
+    def closed(self, session: Session, by: Side) -> None:
+        """The connection has ended."""
+        return
+
+
+class Interceptor(Protocol):
+    """Stands between a decoded request and its handler."""
+
+    async def intercept(self, exchange: Exchange, proceed: Proceed) -> Response | Delayed | None:
+        """Return the response. For a request that is to stay untouched, that is `await proceed(exchange.request)`."""
+
+    def blocks(self, session: Session) -> bool:
+        """Whether it holds back all requests of this connection, so that the client counts as gone."""
+
+
+class Hooks(msgspec.Struct):
+    """What is installed on the brokers of one process. It may change while they run, and outlives their restarts."""
+
+    observers: list[Observer] = []
+    interceptor: Interceptor | None = None
