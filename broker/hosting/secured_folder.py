@@ -33,32 +33,62 @@ class _Protection(NamedTuple):
     holds: bool
 
 
-async def refuse_downgrade(disk: Disk, data_dir: Path, store: Store, brokers: Mapping[int, Settings]) -> None:
+class DowngradeCheck:
     """Raises BadSetting if a broker lacks a protection that the folder has had, unless its settings allow that."""
-    folder = data_dir / "security"
-    if disk.exists(folder):
-        _create(disk, folder, {".gitignore": b"*\n"})
-    lacking = {
-        broker_id: [each for each in _protections(settings) if not each.holds]
-        for broker_id, settings in brokers.items()
-    }
-    if not any(lacking.values()):
-        return
-    had = {each.file_name for lacked in lacking.values() for each in lacked if disk.exists(folder / each.file_name)}
-    if disk.exists(folder / "passwords.json") or disk.exists(folder / "ca.key"):
-        had.add(_SECURED_LISTENER)
-    revision, metadata = await store.load()
-    with decoding_entries(revision):
-        had.update(_shown_by(metadata, brokers))
-    for broker_id, lacked in lacking.items():
-        if lost := [each.in_words for each in lacked if each.file_name in had]:
-            if not brokers[broker_id][_OVERRIDE]:
+
+    def __init__(self, disk: Disk, data_dir: Path, brokers: Mapping[int, Settings]) -> None:
+        self._disk = disk
+        self._folder = data_dir / "security"
+        self._brokers = brokers
+        self._lacking = [
+            (broker_id, each)
+            for broker_id, settings in brokers.items()
+            for each in _protections(settings)
+            if not each.holds
+        ]
+        self._had: set[str] = set()
+
+    def check_folder(self) -> None:
+        """Judge by the files in `security/`, which needs no metadata."""
+        disk, folder = self._disk, self._folder
+        if not disk.exists(folder):
+            return
+        _create(disk, folder, {".gitignore": b"*\n"})  # also for a start that is refused: keys lie there
+        self._had.update(each.file_name for _, each in self._lacking if disk.exists(folder / each.file_name))
+        if disk.exists(folder / "passwords.json") or disk.exists(folder / "ca.key"):
+            self._had.add(_SECURED_LISTENER)
+        self._refuse()
+
+    async def check_metadata(self, store: Store) -> None:
+        """Judge by the registered listeners and the ACLs. A new folder may be joining a secured cluster."""
+        if self._lacking:
+            revision, metadata = await store.load()
+            with decoding_entries(revision):
+                self._had.update(_shown_by(metadata, self._brokers))
+            self._refuse()
+
+    def accept(self) -> None:
+        """Warn of a downgrade that is allowed, and note what the folder had before the brokers register anew."""
+        for broker_id, lost in self._lost().items():
+            logging.getLogger("odradek").warning("Broker %d runs without %s, as %s asks", broker_id, lost, _OVERRIDE)
+        if self._lacking:
+            _create(self._disk, self._folder, dict.fromkeys(self._had, b""))
+
+    def _lost(self) -> dict[int, str]:
+        """By broker id, the first protection that it has lost."""
+        lost: dict[int, str] = {}
+        for broker_id, each in self._lacking:
+            if each.file_name in self._had:
+                lost.setdefault(broker_id, each.in_words)
+        return lost
+
+    def _refuse(self) -> None:
+        for broker_id, lost in self._lost().items():
+            if not self._brokers[broker_id][_OVERRIDE]:
                 raise BadSetting(
-                    f"the cluster of the data folder {data_dir} has run with {lost[0]}, and this start lacks that: "
-                    f"give it the same --security or security settings, or set {_OVERRIDE}=true to run it without"
+                    f"the cluster of the data folder {self._folder.parent} has run with {lost}, and this start lacks "
+                    f"that: give it the same --security or security settings, or set {_OVERRIDE}=true to run it without"
                 )
-            logging.getLogger("odradek").warning("Broker %d runs without %s, as %s asks", broker_id, lost[0], _OVERRIDE)
-    _create(disk, folder, dict.fromkeys(had, b""))  # the brokers are about to register other listeners
 
 
 def record_protections(disk: Disk, data_dir: Path, brokers: Iterable[Settings]) -> None:

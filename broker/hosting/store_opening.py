@@ -1,39 +1,76 @@
 """Opening a data folder's metadata store, and refusing one that is damaged or older than the logs."""
 
 import logging
-from contextlib import AsyncExitStack, closing
+from collections.abc import Callable
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, closing
 from itertools import count
 from pathlib import Path
 
 import trio
 from msgspec.structs import replace
 
-from odradek.broker.hosting.data_folder import IDENTITY, RECOVER, DataFolder, FolderRefused, Identity
-from odradek.broker.hosting.restoring import resume_restore
+from odradek.broker.hosting.data_folder import FORMAT, IDENTITY, RECOVER, DataFolder, FolderRefused, Identity
+from odradek.broker.hosting.options import HostOptions
+from odradek.broker.hosting.secured_folder import DowngradeCheck
 from odradek.broker.metadata.recovering import newest_unknown, read_checkpoints, restore
 from odradek.broker.metadata.sqlite_store import SqliteStore
 from odradek.broker.metadata.store import WENT_BACK_REMEDY, Store, StoreDamaged
 from odradek.broker.network.environment import Environment
 from odradek.broker.settings.values import Settings
-from odradek.testkit.saved_state import Saved
+from odradek.wire.uuids import random_uuid, uuid_text
 
 log = logging.getLogger("odradek.host")
 
+AroundStore = Callable[[Store], AbstractAsyncContextManager[object]]
+"""Entered when a store has been opened and not yet checked, and left before the folder is unlocked.
+
+Whoever changes the folder while no broker runs can finish there what a crash interrupted.
+"""
+
 
 class StoreOpener:
-    """With `recovers`, it rebuilds from the brokers' checkpoints what it would otherwise refuse."""
+    """Opens the store. With `recovers_metadata`, it rebuilds from the brokers' checkpoints what it would refuse."""
 
     def __init__(
-        self, env: Environment, folder: DataFolder, saved: Saved, resources: AsyncExitStack, *, recovers: bool
+        self,
+        env: Environment,
+        options: HostOptions,
+        folder: DataFolder,
+        resources: AsyncExitStack,
+        around_store: AroundStore,
+        downgrade: DowngradeCheck,
     ) -> None:
         self._env = env
+        self._options = options
+        self._recovers = options.recovers_metadata
         self._folder = folder
-        self._saved = saved
         self._resources = resources
-        self._recovers = recovers
+        self._around_store = around_store
+        self._downgrade = downgrade
 
-    def cluster_id(self) -> str | None:
-        """The folder's, which its brokers must agree with. None if nothing in it gives one."""
+    async def open(self, broker_ids: list[int], protocols: set[str], given: Store | None) -> tuple[Store, Identity]:
+        """Return the store, and the identity to record once nothing else can be refused.
+
+        A new folder's is recorded here already, or a crash would leave files in a folder that is not ours.
+        """
+        folder, settings, known_id = self._folder, Settings(self._options.config), self._cluster_id()
+        cluster_id = known_id or uuid_text(random_uuid(self._env.random))
+        identity = Identity(FORMAT, cluster_id=cluster_id, broker_ids=broker_ids, metadata="sqlite")
+        if settings["zookeeper.connect"]:
+            return await self._open_zookeeper(identity, known_id is None, settings, protocols)
+        if folder.identity and folder.identity.metadata == "zookeeper":
+            raise FolderRefused(f"the data folder {folder.path} keeps its metadata in ZooKeeper: set zookeeper.connect")
+        if not folder.broker_ids():
+            folder.record(identity)
+        if given is None and not self._options.throwaway:
+            return await self._sqlite_store(), identity
+        store = given or SqliteStore(None)
+        await self._resources.enter_async_context(self._around_store(store))
+        await self._downgrade.check_metadata(store)
+        return store, identity
+
+    def _cluster_id(self) -> str | None:
+        """Return the folder's cluster id, which its brokers must agree with. None if nothing in it gives one."""
         known = self._folder.identity.cluster_id if self._folder.identity else None
         checkpoints = read_checkpoints(self._env.disk, self._folder.broker_paths_found())
         paths = {checkpoint.cluster_id: path for path, checkpoint in checkpoints.items()}
@@ -48,22 +85,9 @@ class StoreOpener:
             )
         return found
 
-    async def open_in_memory(self, identity: Identity, store: Store | None) -> Store:
-        self._refuse_if_in_zookeeper()
-        self._folder.record(identity)
-        store = store or SqliteStore(None)
-        await resume_restore(self._saved, store)
-        return store
-
-    async def open_sqlite(self, identity: Identity) -> Store:
-        self._refuse_if_in_zookeeper()
-        if self._folder.identity is None:  # before the file exists, or a crash would leave a folder that is not ours
-            self._folder.record(identity)
-        store = await self._sqlite_store()
-        self._folder.record(identity)
-        return store
-
-    async def open_zookeeper(self, identity: Identity, is_new: bool, settings: Settings, protocols: set[str]) -> Store:
+    async def _open_zookeeper(
+        self, identity: Identity, is_new: bool, settings: Settings, protocols: set[str]
+    ) -> tuple[Store, Identity]:
         from odradek.broker.metadata.zookeeper_settings import read_security
         from odradek.broker.metadata.zookeeper_store import open_zookeeper_store
 
@@ -82,19 +106,15 @@ class StoreOpener:
                 security=security,
             )
         )
-        await resume_restore(self._saved, store)  # there may be seeds to finish
         where = f"the metadata in ZooKeeper at {settings['zookeeper.connect']}"
-        # A ZooKeeper that was restored keeps the last controller in office until that one's session has timed out.
-        await self._check_against_brokers(store, where, WENT_BACK_REMEDY, patience_s=2 * timeout_ms / 1000)
-        if self._recovers:  # leave the office free for a broker that was started with this one and has a newer copy
+        # A ZooKeeper that was restored names the last controller until its session has timed out.
+        await self._check(store, where, WENT_BACK_REMEDY, timeout_s=2 * timeout_ms / 1000)
+        if self._recovers:  # leave the controller election to a broker that started with this one and has a newer copy
             await trio.sleep(timeout_ms / 1000)
-        self._folder.record(replace(identity, cluster_id=store.cluster_id, metadata="zookeeper"))
-        return store
-
-    def _refuse_if_in_zookeeper(self) -> None:
-        folder = self._folder
-        if folder.identity and folder.identity.metadata == "zookeeper":
-            raise FolderRefused(f"the data folder {folder.path} keeps its metadata in ZooKeeper: set zookeeper.connect")
+        identity = replace(identity, cluster_id=store.cluster_id, metadata="zookeeper")
+        # At once, since metadata.sqlite is out of date from here on. New brokers are left to the caller.
+        self._folder.record(replace(identity, broker_ids=self._folder.broker_ids() or identity.broker_ids))
+        return store, identity
 
     async def _sqlite_store(self) -> SqliteStore:
         path = self._folder.sqlite_path
@@ -106,8 +126,7 @@ class StoreOpener:
             self._set_aside(path)
             store = self._new_sqlite()
         self._resources.enter_context(closing(store))
-        await resume_restore(self._saved, store)
-        await self._check_against_brokers(store, str(path), f"put back the newer file, or {RECOVER}", patience_s=1)
+        await self._check(store, str(path), f"put back the newer file, or {RECOVER}", timeout_s=1)
         return store
 
     def _read_sqlite(self) -> SqliteStore:
@@ -136,10 +155,13 @@ class StoreOpener:
         if not read_checkpoints(disk, self._folder.broker_paths_found()):
             log.warning("No broker has a copy of it: adopt the strays, and make settings, ACLs and credentials again")
 
-    async def _check_against_brokers(self, store: Store, where: str, remedy: str, patience_s: float) -> None:
+    async def _check(self, store: Store, where: str, remedy: str, timeout_s: float) -> None:
+        """Refuse metadata that is older than the brokers' checkpoints, or has more security than this start."""
+        await self._resources.enter_async_context(self._around_store(store))
         checkpoints = read_checkpoints(self._env.disk, self._folder.broker_paths_found())
         if path := await newest_unknown(store, checkpoints):
             if not self._recovers:
                 raise FolderRefused(f"{where} is older than the logs, as {path} shows: {remedy}")
-            if await restore(store, checkpoints[path], self._env.clock.now_ms(), patience_s):
+            if await restore(store, checkpoints[path], self._env.clock.now_ms(), timeout_s):
                 log.warning("Rebuilt %s from %s. Restart the clients that were running", where, path)
+        await self._downgrade.check_metadata(store)

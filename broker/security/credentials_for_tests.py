@@ -40,6 +40,12 @@ _USER_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_@-]{0,63}")  # it becomes a file
 _FILE_SUFFIXES = {"java": "properties", "librdkafka": "librdkafka.properties", "kafka-python": "kafka-python.json"}
 
 
+def check_preset(preset: SecurityPreset) -> None:
+    """Raise BadSetting if credentials cannot be made for it. Writes nothing."""
+    require_library("trustme", "A throwaway certificate authority")
+    _check_users(preset.users)
+
+
 class TestCredentials:
     __test__ = False  # for pytest, which goes by the name
 
@@ -50,8 +56,7 @@ class TestCredentials:
     ) -> None:
         """`disk` syncs the files that last. Raises BadSetting."""
         self._disk = disk
-        require_library("trustme", "A throwaway certificate authority")
-        _check_users(wanted.users)
+        check_preset(wanted)
         self.folder = folder.absolute()
         self.command_config = self.folder / f"{ADMIN}.properties"
         try:

@@ -47,7 +47,7 @@ async def run_around(serving: Serving, command: Sequence[str], names: Sequence[s
             async with started(serving) as ready:
                 log.info("%s", next(start_message(ready)))
                 if ready.http is None:  # else it is on already, unless it was declined
-                    await perform(WatchClients(), ready.host)
+                    await perform(WatchClients(), ready.harness)
                 try:
                     process = await _spawn(command, _environment(ready, names))
                 except OSError as error:
@@ -65,7 +65,7 @@ async def _report_findings(ready: Ready, fail_on: Severity | None) -> bool:
     """Whether there is one to fail on."""
     findings = []
     with suppress(CommandFailed):  # the watching is off
-        findings = await perform(ReadFindings(severity="note" if fail_on == "note" else "warning"), ready.host)
+        findings = await perform(ReadFindings(severity="note" if fail_on == "note" else "warning"), ready.harness)
     print_findings(findings)
     return fail_on is not None and any(finding.is_at_least(fail_on) for finding in findings)
 
@@ -73,8 +73,8 @@ async def _report_findings(ready: Ready, fail_on: Severity | None) -> bool:
 def _environment(ready: Ready, names: Sequence[str]) -> dict[str, str]:
     environment = {name: text for name, text in os.environ.items() if name not in _OF_ONE_CLUSTER}
     environment |= dict.fromkeys(("KAFKA_BOOTSTRAP_SERVERS", *names), ready.host.bootstrap_servers)
-    if ready.host.kit:
-        environment["ODRADEK_COMMAND_CONFIG"] = str(ready.host.kit.command_config)
+    if ready.host.credentials:
+        environment["ODRADEK_COMMAND_CONFIG"] = str(ready.host.credentials.command_config)
     if ready.http_url:
         environment["ODRADEK_URL"] = ready.http_url
     if ready.http and ready.http.token:

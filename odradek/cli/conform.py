@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
+from odradek.broker.hosting.grouped_errors import first_raised_as
 from odradek.cli.bootstrap import read_addresses
 from odradek.cli.command_config import command_config_option
-from odradek.cli.grouped_errors import first_raised_as
 
 if TYPE_CHECKING:
     import trio

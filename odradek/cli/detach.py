@@ -16,7 +16,7 @@ from typing import BinaryIO
 import click
 import trio
 
-from odradek.broker.hosting.host import HostError
+from odradek.broker.hosting.errors import HostError
 from odradek.broker.network.interfaces import Connection, ConnectionFailed
 from odradek.broker.network.tcp import TcpConnection, TcpListener
 from odradek.cli.detached_records import STOP_HOST, Record, log_path, path_key, record_path, write_record
@@ -118,7 +118,7 @@ async def _until_told_to_stop(job: Job, waiter: BinaryIO, ready: Ready) -> None:
             pid=os.getpid(),
             bootstrap_servers=ready.host.bootstrap_servers,
             started_in=path_key("."),
-            data_dir=path_key(ready.host.plan.path),
+            data_dir=path_key(ready.host.options.path),
             ready_file=path_key(job.serving.ready_file) if job.serving.ready_file else None,
         )
         try:

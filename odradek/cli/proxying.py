@@ -6,7 +6,8 @@ from pathlib import Path
 
 import trio
 
-from odradek.broker.hosting.host import HostError
+from odradek.broker.hosting.errors import HostError
+from odradek.broker.hosting.grouped_errors import first_raised_as
 from odradek.broker.hosting.process import prepare_process
 from odradek.broker.network.environment import SystemClock
 from odradek.broker.network.interfaces import ALL_INTERFACES, ConnectionFailed, LoginFailed
@@ -14,7 +15,6 @@ from odradek.broker.network.tcp import TcpNetwork
 from odradek.broker.security.client_side import ClientSecurity
 from odradek.broker.settings.listeners import address_text
 from odradek.cli.findings import print_findings
-from odradek.cli.grouped_errors import first_raised_as
 from odradek.cli.logs import Fatal, announce
 from odradek.cli.serving import ready_file, stop_signals
 from odradek.cli.transcript import TextTranscript

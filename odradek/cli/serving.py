@@ -13,7 +13,9 @@ from typing import TYPE_CHECKING, TypeVar
 import msgspec
 import trio
 
-from odradek.broker.hosting.host import Host, HostError, HostPlan, one_line
+from odradek.broker.hosting.errors import HostError, as_host_error
+from odradek.broker.hosting.host import Host
+from odradek.broker.hosting.options import HostOptions
 from odradek.broker.hosting.process import import_handlers, prepare_process
 from odradek.broker.network.environment import Environment
 from odradek.broker.network.interfaces import ALL_INTERFACES
@@ -23,6 +25,7 @@ from odradek.cli.janitor import guarded_throwaway_folder
 from odradek.cli.logs import Fatal, announce, log
 from odradek.commands.cluster import CreateTopic
 from odradek.commands.state import ApplySeed, Seed, SeedTopic
+from odradek.testkit.harness import Harness
 
 if TYPE_CHECKING:
     from odradek.http.options import HttpOptions
@@ -47,16 +50,20 @@ class Serving(msgspec.Struct, frozen=True, kw_only=True):
 class Ready(msgspec.Struct, frozen=True):
     """A cluster that answers."""
 
-    host: Host
+    harness: Harness
     http: HttpOptions | None
     http_url: str | None
+
+    @property
+    def host(self) -> Host:
+        return self.harness.host
 
 
 def run_hosting(main: Callable[[], Awaitable[T]]) -> T:
     """Run the main task of a process that hosts brokers."""
     prepare_process()
     try:
-        with one_line():
+        with as_host_error():
             return trio.run(main)
     except HostError as error:
         raise Fatal(str(error)) from None
@@ -71,7 +78,7 @@ async def started(serving: Serving) -> AsyncIterator[Ready]:
         check_options(serving.http)
     throwaway = serving.data_dir is None
     with nullcontext(serving.data_dir) if serving.data_dir else guarded_throwaway_folder() as path:
-        plan = HostPlan(
+        options = HostOptions(
             path=path,
             config=serving.config,
             brokers=serving.brokers,
@@ -80,51 +87,53 @@ async def started(serving: Serving) -> AsyncIterator[Ready]:
             throwaway=throwaway,
             recovers_metadata=serving.recovers_metadata,
         )
-        host = Host(Environment.real(durable=not throwaway), plan)
+        harness = Harness(Environment.real(durable=not throwaway), options)
         async with trio.open_nursery() as nursery:
-            await nursery.start(host.run)
+            await nursery.start(harness.host.run)
             try:
                 async with trio.open_nursery() as tasks:
-                    tasks.start_soon(host.raise_when_every_disk_has_failed)
-                    if serving.topics or serving.seed or host.saved.pending_seeds.value:
-                        await _arrange(host, serving)  # first, so that a healthy cluster has its topics
-                    ready = await _open_http(host, serving, tasks)
+                    tasks.start_soon(harness.host.raise_when_every_disk_has_failed)
+                    if serving.topics or serving.seed or harness.saved.pending_seeds.value:
+                        await _apply_topics_and_seeds(
+                            harness, serving
+                        )  # first, so that a healthy cluster has its topics
+                    ready = await _open_http(harness, serving, tasks)
                     tasks.start_soon(import_handlers)
                     with ready_file(serving.ready_file, _facts(ready)):
                         yield ready
                     tasks.cancel_scope.cancel()
             finally:
-                await host.stop()
+                await harness.stop()
 
 
-async def _arrange(host: Host, serving: Serving) -> None:
+async def _apply_topics_and_seeds(harness: Harness, serving: Serving) -> None:
     from odradek.testkit.control.registry import CommandFailed, perform
     from odradek.testkit.control.seeding import resume_seeds
 
-    await resume_seeds(host)
+    await resume_seeds(harness)
     for name, partitions in serving.topics.items():
         try:
-            await perform(CreateTopic(name=name, partitions=partitions, exist_ok=True), host)
+            await perform(CreateTopic(name=name, partitions=partitions, exist_ok=True), harness)
         except CommandFailed as error:
             raise HostError(f"--topic {name!r}: {error}") from None
-        host.saved.seeds.append(Seed(topics={name: SeedTopic(partitions=partitions)}))
+        harness.saved.seeds.append(Seed(topics={name: SeedTopic(partitions=partitions)}))
     if serving.seed:
         try:
-            await perform(ApplySeed(seed=serving.seed, on_reset=True), host)
+            await perform(ApplySeed(seed=serving.seed, on_reset=True), harness)
         except CommandFailed as error:
             raise HostError(str(error)) from None
 
 
-async def _open_http(host: Host, serving: Serving, tasks: trio.Nursery) -> Ready:
+async def _open_http(harness: Harness, serving: Serving, tasks: trio.Nursery) -> Ready:
     options = serving.http
     if options is None:
-        return Ready(host, None, None)
+        return Ready(harness, None, None)
     from odradek.http.opening import serve_http
     from odradek.http.options import with_token_if_needed
 
     if serving.makes_up_token:
-        options = with_token_if_needed(options, host)
-    return Ready(host, options, await tasks.start(serve_http, host, options))
+        options = with_token_if_needed(options, harness.host)
+    return Ready(harness, options, await tasks.start(serve_http, harness, options))
 
 
 async def _in_the_foreground(ready: Ready) -> None:
@@ -139,7 +148,7 @@ async def serve_until_stopped(
     with trio.open_signal_receiver(*stop_signals()) as signals:
         async with trio.open_nursery() as nursery:
             is_up, up = trio.Event(), trio.CancelScope()
-            nursery.start_soon(_watch, signals, is_up, up, nursery.cancel_scope)
+            nursery.start_soon(_stop_on_signal, signals, is_up, up, nursery.cancel_scope)
             async with started(serving) as ready:
                 is_up.set()
                 with up:
@@ -155,7 +164,7 @@ def stop_signals() -> list[int]:
     return wanted
 
 
-async def _watch(
+async def _stop_on_signal(
     signals: AsyncIterator[int], is_up: trio.Event, up: trio.CancelScope, everything: trio.CancelScope
 ) -> None:
     await anext(signals)
@@ -172,7 +181,7 @@ def start_message(ready: Ready) -> Iterator[str]:
     host = ready.host
     count = len(host.brokers)
     yield f"Odradek is ready at {host.bootstrap_servers}" + (f" with {count} brokers" if count > 1 else "")
-    yield f"  Data: {host.plan.path}" + (" (removed at exit)" if host.plan.throwaway else "")
+    yield f"  Data: {host.options.path}" + (" (removed at exit)" if host.options.throwaway else "")
     bindings = next(iter(host.brokers.values())).bindings
     for spec, (told, listener), _ in bindings:
         everywhere = spec.host in ALL_INTERFACES
@@ -182,10 +191,10 @@ def start_message(ready: Ready) -> Iterator[str]:
             yield "  Behind port mapping, as in Docker, that address is wrong: set advertised.listeners."
         elif everywhere or spec.advertised or len(bindings) > 1:
             yield f"  {spec.name}: {where}. Clients are told {address_text(told.host, told.port)}."
-    if host.kit:
-        yield f"  Clients need the settings in {host.kit.folder}, such as --command-config {host.kit.command_config}"
+    if files := host.credentials:
+        yield f"  Clients need the settings in {files.folder}, such as --command-config {files.command_config}"
     if ready.http:
-        has_controls = ready.http.allow_test_controls or host.plan.throwaway
+        has_controls = ready.http.allow_test_controls or host.options.throwaway
         notes = [*(["needs the token"] if ready.http.token else []), f"test controls {'on' if has_controls else 'off'}"]
         yield f"  HTTP: {ready.http_url} ({', '.join(notes)})"
         yield f"  Web console: {ready.http_url}/"
@@ -197,8 +206,8 @@ def _facts(ready: Ready) -> dict[str, object]:
         "cluster_id": ready.host.cluster_id,
         "pid": os.getpid(),
     }
-    if ready.host.kit:
-        facts["command_config"] = str(ready.host.kit.command_config)
+    if ready.host.credentials:
+        facts["command_config"] = str(ready.host.credentials.command_config)
     if ready.http_url:
         facts["http_url"] = ready.http_url
     return facts

@@ -10,7 +10,6 @@ from starlette.responses import Response
 from starlette.routing import Match
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from odradek.broker.hosting.host import Host
 from odradek.http import commands, health, metrics, openapi
 from odradek.http.console import routes as console
 from odradek.http.exchange import Exchange
@@ -18,6 +17,7 @@ from odradek.http.guards import Guards
 from odradek.http.options import HttpOptions
 from odradek.http.replies import HttpError
 from odradek.http.site import Site
+from odradek.testkit.harness import Harness
 
 log = logging.getLogger("odradek.http")
 
@@ -32,8 +32,8 @@ _UNLESS_SET = {
 }
 
 
-async def application(host: Host, options: HttpOptions, tasks: trio.Nursery) -> ASGIApp:
-    site = Site(host, options, tasks)
+async def application(harness: Harness, options: HttpOptions, tasks: trio.Nursery) -> ASGIApp:
+    site = Site(harness, options, tasks)
     for mount in _PARTS:
         await mount(site)
     guards = Guards(site)

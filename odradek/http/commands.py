@@ -42,9 +42,9 @@ async def mount(site: Site) -> None:
     for shape in known_commands().values():
         site.add("POST", path_of(shape), _endpoint(site, shape))
     if site.options.watches_clients:
-        await perform(WatchClients(), site.host)
-        if not site.host.tap.journal.is_on:  # or a test's own limits would be replaced
-            await perform(LimitJournal(), site.host)
+        await perform(WatchClients(), site.harness)
+        if not site.harness.injector.journal.is_on:  # or a test's own limits would be replaced
+            await perform(LimitJournal(), site.harness)
 
 
 def _endpoint(site: Site, shape: type[Command[Any]]) -> Endpoint:
@@ -97,7 +97,7 @@ def parse_body(shape: type[T], body: bytes) -> T:
 
 async def _perform(site: Site, command: Command[Any]) -> Response:
     try:
-        return json_reply(await perform(command, site.host))
+        return json_reply(await perform(command, site.harness))
     except WaitTimedOut as error:
         raise HttpError("timed_out", str(error)) from None
     except CommandFailed as error:

@@ -62,7 +62,7 @@ class _Scrape:
 
 async def mount(site: Site) -> None:
     host = site.host
-    host.traffic.is_on = True
+    site.harness.request_metrics.is_on = True
     process = ProcessCollector(registry=None)
 
     async def metrics(_: Request) -> Response:
@@ -72,7 +72,9 @@ async def mount(site: Site) -> None:
             ("group", "topic"),
             await lag_by_group_and_topic(host),
         )
-        scrape = _Scrape([*_requests(host.traffic), *_brokers(host), _log_sizes(host), lag, *process.collect()])
+        scrape = _Scrape(
+            [*_requests(site.harness.request_metrics), *_brokers(host), _log_sizes(host), lag, *process.collect()]
+        )
         # The numbers are copies by now, and on a thread their formatting takes turns with the clients.
         text = await trio.to_thread.run_sync(generate_latest, scrape)
         return Response(text, headers={"Content-Type": _CONTENT_TYPE})

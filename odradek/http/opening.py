@@ -4,7 +4,7 @@ from contextlib import closing
 
 import trio
 
-from odradek.broker.hosting.host import Host, HostError, one_line
+from odradek.broker.hosting.errors import HostError, as_host_error
 from odradek.broker.hosting.ports import bind_port
 from odradek.broker.network.interfaces import ALL_INTERFACES
 from odradek.broker.settings.listeners import address_text
@@ -16,6 +16,7 @@ from odradek.http.options import (
     is_loopback,
     restricts_clients,
 )
+from odradek.testkit.harness import Harness
 
 
 def check_options(options: HttpOptions) -> None:
@@ -28,15 +29,16 @@ def check_options(options: HttpOptions) -> None:
         raise HostError(f"the HTTP token {fault}")
 
 
-async def serve_http(host: Host, options: HttpOptions, task_status: trio.TaskStatus[str]) -> None:
-    """Serve until cancelled. `url = await nursery.start(serve_http, host, options)` may raise HostError."""
+async def serve_http(harness: Harness, options: HttpOptions, task_status: trio.TaskStatus[str]) -> None:
+    """Serve until cancelled. `url = await nursery.start(serve_http, harness, options)` may raise HostError."""
     check_options(options)
+    host = harness.host
     if options.token is None and restricts_clients(host):
         raise HostError(
             "the brokers have authentication or an authorizer, so HTTP needs a token: "
             "give --http-token-file, or in Python, serve_http(token=...)"
         )
-    with one_line():
+    with as_host_error():
         listener = bind_port(host.env.network, options.host, options.port)
 
     from odradek.http.application import application
@@ -44,6 +46,6 @@ async def serve_http(host: Host, options: HttpOptions, task_status: trio.TaskSta
 
     with closing(listener):
         async with trio.open_nursery() as nursery:
-            nursery.start_soon(serve_connections, listener, await application(host, options, nursery), host.buffers)
+            nursery.start_soon(serve_connections, listener, await application(harness, options, nursery), host.buffers)
             name = "localhost" if options.host in ALL_INTERFACES else options.host
             task_status.started(f"http://{address_text(name, listener.port)}")

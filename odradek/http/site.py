@@ -10,13 +10,14 @@ from starlette.routing import Route
 
 from odradek.broker.hosting.host import Host
 from odradek.http.options import HttpOptions
+from odradek.testkit.harness import Harness
 
 Endpoint = Callable[[Request], Awaitable[Response]]
 
 
 @dataclass(eq=False)
 class Site:
-    host: Host
+    harness: Harness
     options: HttpOptions
     tasks: trio.Nursery
     """Lives as long as the port is open."""
@@ -24,8 +25,12 @@ class Site:
     public_routes: list[Route] = field(default_factory=list)
 
     @property
+    def host(self) -> Host:
+        return self.harness.host
+
+    @property
     def allows_test_controls(self) -> bool:
-        return self.options.allow_test_controls or self.host.plan.throwaway
+        return self.options.allow_test_controls or self.host.options.throwaway
 
     def add(self, method: str, path: str, endpoint: Endpoint, *, public: bool = False) -> None:
         """Add a route.

@@ -1,4 +1,4 @@
-"""What a host keeps so that a test can go back: its seeds, its snapshots, and what is left to do of either.
+"""What is kept so that a test can go back: its seeds, its snapshots, and what is left to do of either.
 
 In the data folder:
 
@@ -14,18 +14,18 @@ from pathlib import Path
 import msgspec
 import trio
 
-from odradek.broker.hosting.intent_file import IntentFile
 from odradek.commands.state import Seed
 from odradek.storage.disk import Disk
+from odradek.testkit.intent_file import IntentFile
 
 
-class SavedState(msgspec.Struct, frozen=True):
+class StoredSnapshot(msgspec.Struct, frozen=True):
     folder: Path
     metadata: dict[str, bytes]
     stopped: list[int]
 
 
-class SeedPlan(msgspec.Struct, frozen=True, kw_only=True):
+class BegunSeed(msgspec.Struct, frozen=True, kw_only=True):
     """What was missing of a seed when it was begun."""
 
     seed: Seed  # only the topics to make or to fill, each with its number of partitions
@@ -34,7 +34,7 @@ class SeedPlan(msgspec.Struct, frozen=True, kw_only=True):
 
 
 class PendingSeeds(msgspec.Struct, frozen=True, kw_only=True):
-    begun: SeedPlan | None = None
+    begun: BegunSeed | None = None
     waiting: list[Seed] = []
 
 
@@ -44,13 +44,13 @@ class PendingRestore(msgspec.Struct, frozen=True, kw_only=True):
     seeds: list[Seed]  # to apply afterwards
 
 
-class Saved:
-    """Snapshots lie in the data folder, so that whatever removes a throwaway cluster removes them too."""
+class SavedState:
+    """The seeds and snapshots of one cluster. Snapshots lie in the data folder, and so go when a throwaway one does."""
 
     def __init__(self, disk: Disk, data_folder: Path) -> None:
         self.seeds: list[Seed] = []
-        self.snapshots: dict[str, SavedState] = {}
-        self.turn = trio.Lock()  # one seed, snapshot, restore or reset at a time
+        self.snapshots: dict[str, StoredSnapshot] = {}
+        self.lock = trio.Lock()  # one seed, snapshot, restore or reset at a time
         self.pending_seeds = IntentFile(disk, data_folder / "pending-seeds", PendingSeeds, disk.durable)
         self.pending_restore = IntentFile(disk, data_folder / "pending-restore", PendingRestore, disk.durable)
         self.disk = disk

@@ -1,6 +1,6 @@
 import pytest
 
-from odradek.cli.grouped_errors import first_raised_as
+from odradek.broker.hosting.grouped_errors import first_raised_as
 
 
 @pytest.mark.parametrize("depth", [0, 1, 2])

@@ -6,11 +6,12 @@ from random import Random
 
 import trio
 
-from odradek.broker.hosting.host import Host, HostPlan
+from odradek.broker.hosting.options import HostOptions
 from odradek.broker.network.client import Client
 from odradek.broker.network.environment import Environment, SystemClock
 from odradek.broker.network.tcp import TcpNetwork
 from odradek.coordinator.controller.commands import CreateTopics, NewTopic
+from odradek.testkit.harness import Harness
 from odradek.testkit.simulated_disk import SimulatedDisk
 from tests.support.partitions import BY_NAME, at, fetch_request, produce_request
 
@@ -18,9 +19,10 @@ from tests.support.partitions import BY_NAME, at, fetch_request, produce_request
 class Inside:
     """Has one topic, "t". Calls concern its partition 0, and go to the broker `on` or else to the leader."""
 
-    def __init__(self, host):
-        self.host = host
-        self.disk = host.env.disk
+    def __init__(self, harness):
+        self.harness = harness
+        self.host = harness.host
+        self.disk = self.host.env.disk
 
     @property
     def state(self):
@@ -49,7 +51,9 @@ class Inside:
 @asynccontextmanager
 async def inside(brokers=1, config=None, topic_config=None, partitions=1, disk=None):
     env = Environment(SystemClock(), Random(1), TcpNetwork(), disk or SimulatedDisk(Random(1)))
-    host = Host(env, HostPlan(path=Path("/data"), config=_texts(config), brokers=brokers, port=0, throwaway=True))
+    options = HostOptions(path=Path("/data"), config=_texts(config), brokers=brokers, port=0, throwaway=True)
+    harness = Harness(env, options)
+    host = harness.host
     with trio.fail_after(60):
         async with trio.open_nursery() as nursery:
             await nursery.start(host.run)
@@ -57,7 +61,7 @@ async def inside(brokers=1, config=None, topic_config=None, partitions=1, disk=N
             (verdict,) = await host.best_informed().controller.submit(CreateTopics([topic]))
             verdict.check()
             await host.settle()
-            yield Inside(host)
+            yield Inside(harness)
             nursery.cancel_scope.cancel()
 
 

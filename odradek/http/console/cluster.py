@@ -17,7 +17,9 @@ _LOAD_TIMEOUT_S = 2
 async def traffic(query: Query, site: Site) -> Json:
     """Running totals of clients' requests. The page turns them into rates, so nothing samples while nobody looks."""
     tallies = [
-        (source.api, tally) for source, tally in site.host.traffic.tallies().items() if not source.is_from_broker
+        (source.api, tally)
+        for source, tally in site.harness.request_metrics.tallies().items()
+        if not source.is_from_broker
     ]
     return {
         "seconds": trio.current_time(),

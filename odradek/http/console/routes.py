@@ -7,7 +7,7 @@ from typing import Any
 from starlette.requests import Request
 from starlette.responses import Response
 
-from odradek.broker.hosting.host import HostError
+from odradek.broker.hosting.errors import HostError
 from odradek.http.commands import parse_body, read_body
 from odradek.http.console import cluster, groups, records, topics
 from odradek.http.console.paging import Listing, Query

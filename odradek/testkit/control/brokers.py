@@ -16,20 +16,22 @@ from odradek.commands.cluster import (
     StopBroker,
 )
 from odradek.testkit.control.registry import CommandFailed, performs
+from odradek.testkit.harness import Harness
 
 
 @performs(DescribeCluster)
-async def describe_cluster(command: DescribeCluster, host: Host) -> ClusterDescription:
+async def describe_cluster(command: DescribeCluster, harness: Harness) -> ClusterDescription:
+    host = harness.host
     controller = None
     if host.nodes():
         controller = host.best_informed().metadata.image.controller_id
-        # The metadata goes on naming a dead controller until the next one has taken office.
+        # The metadata goes on naming a dead controller until the next one is elected.
         if controller < 0 or (controller in host.brokers and host.brokers[controller].node is None):
             controller = None
     return ClusterDescription(
         cluster_id=host.cluster_id,
         bootstrap_servers=host.bootstrap_servers,
-        data_dir=str(host.plan.path),
+        data_dir=str(host.options.path),
         controller=controller,
         brokers=[_describe(host, broker_id) for broker_id in host.brokers],
     )
@@ -43,52 +45,49 @@ def _describe(host: Host, broker_id: int) -> BrokerDescription:
 
 
 @performs(AddBroker)
-async def add_broker(command: AddBroker, host: Host) -> BrokerDescription:
-    review(Entry(name, text) for name, text in {**host.plan.config, **command.config}.items())
-    return _describe(host, await host.add_broker(command.config))
+async def add_broker(command: AddBroker, harness: Harness) -> BrokerDescription:
+    review(Entry(name, text) for name, text in {**harness.host.options.config, **command.config}.items())
+    return _describe(harness.host, await harness.add_broker(command.config))
 
 
 @performs(StartBroker)
-async def start_broker(command: StartBroker, host: Host) -> None:
-    """A broker that starts has no cuts, in either direction: it could not join its cluster through one."""
-    if host.hosted(command.broker).node is None:
-        for node in host.nodes():
-            node.peers.heal(command.broker)
-    await host.start_broker(command.broker)
+async def start_broker(command: StartBroker, harness: Harness) -> None:
+    await harness.start_broker(command.broker)
 
 
 @performs(StopBroker)
-async def stop_broker(command: StopBroker, host: Host) -> None:
-    await host.stop_broker(command.broker)
+async def stop_broker(command: StopBroker, harness: Harness) -> None:
+    await harness.stop_broker(command.broker)
 
 
 @performs(KillBroker)
-async def kill_broker(command: KillBroker, host: Host) -> None:
-    await host.kill_broker(command.broker)
+async def kill_broker(command: KillBroker, harness: Harness) -> None:
+    await harness.kill_broker(command.broker)
 
 
 @performs(LoseUnsyncedData)
-async def lose_unsynced_data(command: LoseUnsyncedData, host: Host) -> None:
-    hosted = host.hosted(command.broker)
-    await host.kill_broker(command.broker)
-    async with hosted.turn:
+async def lose_unsynced_data(command: LoseUnsyncedData, harness: Harness) -> None:
+    hosted = harness.host.hosted(command.broker)
+    await harness.kill_broker(command.broker)
+    async with hosted.lock:
         if hosted.broker.node is not None:
             raise CommandFailed(f"broker {command.broker} was started again before its data could be dropped")
-        if hosted.last_folder is not None:
-            hosted.last_folder.lose_unsynced()
+        if log_dir := harness.stopped_log_dirs.get(command.broker):
+            log_dir.lose_unsynced()
 
 
 @performs(StallFollower)
-async def stall_follower(command: StallFollower, host: Host) -> None:
-    node = host.hosted(command.broker).node
+async def stall_follower(command: StallFollower, harness: Harness) -> None:
+    node = harness.host.hosted(command.broker).node
     if node is None:
         raise CommandFailed(f"broker {command.broker} is not running")
-    following = node.replicas.fetchers
-    (following.stall if command.stalled else following.resume)(command.topic, command.index)
+    fetchers = node.replicas.fetchers
+    (fetchers.stall if command.stalled else fetchers.resume)(command.topic, command.index)
 
 
 @performs(CutOff)
-async def cut_off(command: CutOff, host: Host) -> None:
+async def cut_off(command: CutOff, harness: Harness) -> None:
+    host = harness.host
     one_side = command.brokers
     other_side = command.others
     if other_side is None:
@@ -98,8 +97,8 @@ async def cut_off(command: CutOff, host: Host) -> None:
     if not one_side or not other_side or set(one_side) & set(other_side):
         raise CommandFailed(f"a cut needs two sides with no broker on both, not {one_side} and {other_side}")
     for node in host.nodes():
-        for stranger in other_side if node.id in one_side else one_side if node.id in other_side else ():
-            node.peers.cut(stranger)
+        for unreachable in other_side if node.id in one_side else one_side if node.id in other_side else ():
+            node.peers.cut(unreachable)
     # The store is still within everybody's reach. In a real split, only the larger side could have the controller.
     smaller = min(one_side, other_side, key=len)
     for node in host.nodes():
@@ -108,5 +107,5 @@ async def cut_off(command: CutOff, host: Host) -> None:
 
 
 @performs(Heal)
-async def heal(command: Heal, host: Host) -> None:
-    host.heal()
+async def heal(command: Heal, harness: Harness) -> None:
+    harness.heal()

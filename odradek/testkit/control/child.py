@@ -15,7 +15,8 @@ from typing import BinaryIO
 import msgspec
 import trio
 
-from odradek.broker.hosting.host import Host, HostError, HostPlan, one_line
+from odradek.broker.hosting.errors import HostError, as_host_error
+from odradek.broker.hosting.options import HostOptions
 from odradek.broker.hosting.process import prepare_process, throwaway_folder
 from odradek.broker.network.environment import Environment
 from odradek.broker.requests.routes import routes
@@ -40,6 +41,7 @@ from odradek.http.opening import serve_http
 from odradek.http.options import HttpOptions
 from odradek.testkit.control.registry import CommandFailed, WaitTimedOut, parse_command, perform
 from odradek.testkit.control.seeding import resume_seeds
+from odradek.testkit.harness import Harness
 
 log = logging.getLogger("odradek.cluster")
 
@@ -50,7 +52,7 @@ class _Hosted:
     """One cluster, from the order that starts it."""
 
     def __init__(self) -> None:
-        self.host: Host | None = None  # None until it has started
+        self.harness: Harness | None = None  # None until it has started
         self.scope = trio.CancelScope()
         self.http: trio.Nursery | None = None  # ends with the host
         self.commands: set[trio.CancelScope] = set()
@@ -58,18 +60,18 @@ class _Hosted:
         self.why_ended = "the cluster has been stopped"
 
     async def serve_http(self, arguments: msgspec.Raw) -> object:
-        assert self.host is not None and self.http is not None
+        assert self.harness is not None and self.http is not None
         try:
             asked = msgspec.json.decode(arguments, type=ServeHttp)
         except msgspec.ValidationError as error:
             raise CommandFailed(f"bad argument for serve_http: {error}") from None
-        return await self.http.start(serve_http, self.host, HttpOptions(**msgspec.structs.asdict(asked)))
+        return await self.http.start(serve_http, self.harness, HttpOptions(**msgspec.structs.asdict(asked)))
 
     async def stop(self) -> None:
-        if self.host is None:
+        if self.harness is None:
             self.scope.cancel()
         else:
-            await self.host.stop()
+            await self.harness.stop()
         await self.ended.wait()
 
 
@@ -97,9 +99,9 @@ class Child:
         if message.command == StartCluster.__name__:  # here, so that an order to stop it cannot overtake this one
             self._clusters[message.cluster] = _Hosted()
         self._orders[message.id] = trio.CancelScope()
-        self._tasks.start_soon(self._obey, message)
+        self._tasks.start_soon(self._perform, message)
 
-    async def _obey(self, order: Order) -> None:
+    async def _perform(self, order: Order) -> None:
         """No failure of one order may reach another, or a cluster that it does not concern."""
         try:
             reply = Reply(order.id, msgspec.Raw(msgspec.json.encode(await self._result_of(order))))
@@ -128,13 +130,13 @@ class Child:
                 self._clusters.pop(order.cluster, None)
                 raise
         scope = self._orders[order.id]
-        if cluster.host is not None and not cluster.ended.is_set():
+        if cluster.harness is not None and not cluster.ended.is_set():
             cluster.commands.add(scope)
             try:
                 with scope:
                     if order.command == ServeHttp.__name__:
                         return await cluster.serve_http(order.arguments)
-                    return await perform(parse_command(order.command, order.arguments), cluster.host)
+                    return await perform(parse_command(order.command, order.arguments), cluster.harness)
             finally:
                 cluster.commands.discard(scope)
         raise CommandFailed(cluster.why_ended)
@@ -154,18 +156,18 @@ class Child:
         if config.keys() & {"log.dirs", "log.dir"}:
             warnings.append("log.dirs is ignored: a Cluster keeps its data in `data_dir`, or in a temporary folder")
         await self._tasks.start(self._host, cluster, start, config)
-        if cluster.host is None:
+        if cluster.harness is None:
             raise CommandFailed(cluster.why_ended)
         try:
-            await resume_seeds(cluster.host)
+            await resume_seeds(cluster.harness)
             for seed in start.seeds:
-                await perform(ApplySeed(seed=seed, on_reset=True), cluster.host)
+                await perform(ApplySeed(seed=seed, on_reset=True), cluster.harness)
         except (CommandFailed, HostError):
             await cluster.stop()
             raise
-        await perform(WatchClients(), cluster.host)
-        await perform(LimitJournal(), cluster.host)  # last, so that the timeline begins with the test
-        return Started(await perform(DescribeCluster(), cluster.host), list(dict.fromkeys(warnings)))
+        await perform(WatchClients(), cluster.harness)
+        await perform(LimitJournal(), cluster.harness)  # last, so that the timeline begins with the test
+        return Started(await perform(DescribeCluster(), cluster.harness), list(dict.fromkeys(warnings)))
 
     async def _host(
         self, cluster: _Hosted, start: StartCluster, config: dict[str, str], task_status: trio.TaskStatus[None]
@@ -173,8 +175,8 @@ class Child:
         """A failure before the start is the order's to report. After it, it ends this cluster alone."""
         folder = throwaway_folder() if start.data_dir is None else nullcontext(Path(start.data_dir))
         try:
-            with one_line(), cluster.scope, folder as path:
-                plan = HostPlan(
+            with as_host_error(), cluster.scope, folder as path:
+                options = HostOptions(
                     path=path,
                     config=config,
                     broker_config=start.broker_config,
@@ -183,15 +185,15 @@ class Child:
                     security=start.security,
                     throwaway=start.data_dir is None,
                 )
-                host = Host(Environment.real(durable=not plan.throwaway), plan)
+                harness = Harness(Environment.real(durable=not options.throwaway), options)
                 async with trio.open_nursery() as cluster.http:
                     async with trio.open_nursery() as nursery:
-                        await nursery.start(host.run)
-                        cluster.host = host
+                        await nursery.start(harness.host.run)
+                        cluster.harness = harness
                         task_status.started()
                     cluster.http.cancel_scope.cancel()
         except Exception as error:
-            if cluster.host is None:
+            if cluster.harness is None:
                 raise
             log.error("The cluster has failed: %s", error, exc_info=not isinstance(error, HostError))
             cluster.why_ended = f"the cluster has failed: {error}"
@@ -199,18 +201,18 @@ class Child:
             cluster.ended.set()
             for command in cluster.commands:
                 command.cancel()
-        if cluster.host is None:  # stopped while it started
+        if cluster.harness is None:  # stopped while it started
             task_status.started()
 
 
-class _Forwarder(logging.Handler):
-    def __init__(self, outbox: "SimpleQueue[Reply | LogLine | None]") -> None:
+class _LogForwarder(logging.Handler):
+    def __init__(self, outgoing: "SimpleQueue[Reply | LogLine | None]") -> None:
         super().__init__()
-        self._outbox = outbox
+        self._outgoing = outgoing
 
     def emit(self, record: logging.LogRecord) -> None:
         text = self.format(record).encode(errors="backslashreplace").decode()
-        self._outbox.put(LogLine(record.name, record.levelno, text))
+        self._outgoing.put(LogLine(record.name, record.levelno, text))
 
 
 def _read_orders(pipe: BinaryIO, child: Child, token: trio.lowlevel.TrioToken) -> None:
@@ -222,10 +224,10 @@ def _read_orders(pipe: BinaryIO, child: Child, token: trio.lowlevel.TrioToken) -
         token.run_sync_soon(child.parent_is_gone.set)
 
 
-def _write_replies(pipe: BinaryIO, outbox: "SimpleQueue[Reply | LogLine | None]") -> None:
+def _write_replies(pipe: BinaryIO, outgoing: "SimpleQueue[Reply | LogLine | None]") -> None:
     """On a thread, so that a parent that stands at a breakpoint does not stop the brokers."""
     with suppress(OSError), pipe:
-        while (message := outbox.get()) is not None:
+        while (message := outgoing.get()) is not None:
             pipe.write(as_line(message))
             pipe.flush()
 
@@ -244,14 +246,14 @@ def main() -> None:
     orders, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(sys.stderr.fileno() if sys.stderr else os.open(os.devnull, os.O_WRONLY), 1)
     os.chdir(tempfile.gettempdir())  # Windows cannot remove a folder that a process stands in
-    outbox: SimpleQueue[Reply | LogLine | None] = SimpleQueue()
-    logging.getLogger().addHandler(_Forwarder(outbox))
-    writer = threading.Thread(target=_write_replies, args=(replies, outbox))
+    outgoing: SimpleQueue[Reply | LogLine | None] = SimpleQueue()
+    logging.getLogger().addHandler(_LogForwarder(outgoing))
+    writer = threading.Thread(target=_write_replies, args=(replies, outgoing))
     writer.start()
     try:
         routes()  # so that no test pays for importing a handler
         prepare_process()
-        trio.run(_serve, orders, outbox.put)
+        trio.run(_serve, orders, outgoing.put)
     finally:
-        outbox.put(None)
+        outgoing.put(None)
         writer.join()

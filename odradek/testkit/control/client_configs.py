@@ -1,21 +1,22 @@
 """The settings with which a client reaches a cluster."""
 
-from odradek.broker.hosting.host import Host
 from odradek.broker.security.client_settings import Access, client_settings
 from odradek.commands.cluster import GetClientConfig
 from odradek.testkit.control.registry import CommandFailed, performs
+from odradek.testkit.harness import Harness
 
 
 @performs(GetClientConfig)
-async def get_client_config(command: GetClientConfig, host: Host) -> dict[str, str]:
+async def get_client_config(command: GetClientConfig, harness: Harness) -> dict[str, str]:
+    host = harness.host
     first = next(iter(host.brokers.values()))
     specs = {binding.spec.name: binding.spec for binding in first.bindings}
     name = (command.listener or next(each.spec.name for each in first.bindings if each.is_bootstrap)).upper()
     if name not in specs:
         raise CommandFailed(f"there is no listener {command.listener!r}: the listeners are {', '.join(specs)}")
     bindings = [binding for hosted in host.brokers.values() for binding in hosted.bindings if binding.spec.name == name]
-    if host.kit is None:  # the keys and passwords, if there are any, are the caller's own
+    if host.credentials is None:  # the keys and passwords, if there are any, are the caller's own
         access = Access(specs[name].protocol)
     else:
-        access = host.kit.access(first.broker.settings, specs[name], command.user, command.mechanism)
+        access = host.credentials.access(first.broker.settings, specs[name], command.user, command.mechanism)
     return client_settings(command.client, ",".join(binding.local_address for binding in bindings), access)

@@ -12,20 +12,22 @@ from odradek.coordinator.controller import commands as controller_commands
 from odradek.storage.config import LogConfig
 from odradek.testkit.control.locating import let_writes_land, require_whole_cluster
 from odradek.testkit.control.registry import performs
-from odradek.testkit.control.waiting import patiently
+from odradek.testkit.control.waiting import after_failover
+from odradek.testkit.harness import Harness
 
 
 @performs(ReadClock)
-async def read_clock(command: ReadClock, host: Host) -> ClockState:
-    return ClockState(advanced_s=host.best_informed().metadata.image.ageing.total_ms / 1000)
+async def read_clock(command: ReadClock, harness: Harness) -> ClockState:
+    return ClockState(advanced_s=harness.host.best_informed().metadata.image.ageing.total_ms / 1000)
 
 
 @performs(AdvanceClock)
-async def advance_clock(command: AdvanceClock, host: Host) -> ClockState:
+async def advance_clock(command: AdvanceClock, harness: Harness) -> ClockState:
+    host = harness.host
     require_whole_cluster(host, "the clock")
     step_ms = round(command.seconds * 1000)
     node = host.best_informed()
-    for verdict in await node.controller.submit(controller_commands.AdvanceClock(step_ms, _log_ends(host))):
+    for verdict in await node.controller.submit(controller_commands.AdvanceClock(step_ms, _log_ends(harness))):
         verdict.check()
     at_ms = node.metadata.image.ageing.advances[-1].at_ms
     await host.settle()
@@ -33,11 +35,11 @@ async def advance_clock(command: AdvanceClock, host: Host) -> ClockState:
     if host.env.clock.now_ms() <= at_ms:
         await trio.sleep(0.001)
     for node in host.nodes():
-        await node.groups.clock_jumped(step_ms, partial(_is_gone, node))
+        await node.groups.clock_jumped(step_ms, partial(_is_gone, harness, node))
     # Transactions come first, since an open one holds back the cleaner and its group's offsets.
-    await patiently(host, partial(_settle_coordinators, host))
-    await run_cleaner(RunCleaner(), host)
-    return await read_clock(ReadClock(), host)
+    await after_failover(partial(_settle_coordinators, host))
+    await run_cleaner(RunCleaner(), harness)
+    return await read_clock(ReadClock(), harness)
 
 
 async def _settle_coordinators(host: Host) -> None:
@@ -47,15 +49,15 @@ async def _settle_coordinators(host: Host) -> None:
         await node.groups.runtime.settle_ageing()
 
 
-def _log_ends(host: Host) -> dict[tuple[bytes, int], int]:
+def _log_ends(harness: Harness) -> dict[tuple[bytes, int], int]:
     """A stopped broker's logs count only where no running broker leads, as their tail may yet be cut off."""
     ends: dict[tuple[bytes, int], int] = {}
-    for hosted in host.brokers.values():
-        if hosted.node is None and (folder := hosted.last_folder):
+    for broker_id, folder in harness.stopped_log_dirs.items():
+        if folder and harness.host.brokers[broker_id].broker.node is None:
             for topic, index, topic_id in folder.stored():
                 end = folder.log(topic, index, topic_id, LogConfig()).end_offset
                 ends[topic_id, index] = max(end, ends.get((topic_id, index), 0))
-    for node in host.nodes():
+    for node in harness.host.nodes():
         for partition in node.replicas.all():
             key, end = (partition.topic_id, partition.index), partition.log.end_offset
             if partition.is_leader or key not in ends:
@@ -63,15 +65,18 @@ def _log_ends(host: Host) -> dict[tuple[bytes, int], int]:
     return ends
 
 
-def _is_gone(node: Node, connection_id: int | None, client_id: str) -> bool:
+def _is_gone(harness: Harness, node: Node, connection_id: int | None, client_id: str) -> bool:
     """A member that has not been heard from since a failover was cut off by us, and is given the benefit of doubt."""
-    return node.tap.is_silenced(client_id) or (connection_id is not None and node.server.has_left(connection_id))
+    return harness.injector.is_silenced(client_id) or (
+        connection_id is not None and node.server.has_left(connection_id)
+    )
 
 
 @performs(RunCleaner)
-async def run_cleaner(command: RunCleaner, host: Host) -> None:
+async def run_cleaner(command: RunCleaner, harness: Harness) -> None:
+    host = harness.host
     led = [partition for node in host.nodes() for partition in node.replicas.all() if partition.is_leader]
-    await patiently(host, lambda: let_writes_land(host, [partition for partition in led if partition.is_leader]))
+    await after_failover(lambda: let_writes_land(host, [partition for partition in led if partition.is_leader]))
     for partition in led:
         _pass_on_high_watermark(host, partition)
     # A tombstone's time begins only once every replica has compacted past it, which each learns in a second round.

@@ -5,13 +5,13 @@ from collections.abc import Awaitable, Callable
 
 import trio
 
-from odradek.broker.hosting.host import Host
 from odradek.testkit.control.registry import CommandFailed
+from odradek.testkit.harness import Harness
 
 log = logging.getLogger("odradek.host")
 
 
-async def run_to_completion(host: Host, work: Callable[[], Awaitable[None]]) -> None:
+async def run_to_completion(harness: Harness, work: Callable[[], Awaitable[None]]) -> None:
     """Run `work` in a task of the host's, when no other seed, snapshot or restore is under way.
 
     A shield would also hold up the end of the host, which needs no wait: the next start finishes the work.
@@ -22,11 +22,11 @@ async def run_to_completion(host: Host, work: Callable[[], Awaitable[None]]) -> 
     async def run() -> None:
         nonlocal failure
         try:
-            async with host.saved.turn:
+            async with harness.saved.lock:
                 await work()
             failure = None
         except OSError as error:
-            failure = CommandFailed(f"cannot write to the data folder {host.plan.path}: {error.strerror}")
+            failure = CommandFailed(f"cannot write to the data folder {harness.host.options.path}: {error.strerror}")
         except Exception as error:
             failure = error
         finally:
@@ -34,7 +34,7 @@ async def run_to_completion(host: Host, work: Callable[[], Awaitable[None]]) -> 
         if failure and not is_awaited:
             log.error("A command failed after its sender had left: %s", failure)
 
-    host.tasks.start_soon(run)
+    harness.host.tasks.start_soon(run)
     try:
         await ended.wait()
     finally:

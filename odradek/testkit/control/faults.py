@@ -1,6 +1,5 @@
 """Commands that make and watch faults."""
 
-from odradek.broker.hosting.host import Host
 from odradek.broker.network.peer_names import is_a_broker
 from odradek.commands.faults import (
     AddFault,
@@ -18,28 +17,32 @@ from odradek.commands.faults import (
 from odradek.coordinator.controller.image import INTERNAL_TOPICS
 from odradek.testkit.control.locating import coordinating_node
 from odradek.testkit.control.registry import CommandFailed, performs
-from odradek.testkit.control.waiting import NotYet, patiently, until
+from odradek.testkit.control.waiting import NotYet, after_failover, until
 from odradek.testkit.faults.releases import VersionCap
 from odradek.testkit.faults.rule import Rule
 from odradek.testkit.faults.selection import BadField
+from odradek.testkit.harness import Harness
 from odradek.testkit.journal.timeline import what_clients_sent
 
 
 @performs(AddFault)
-async def add_fault(command: AddFault, host: Host) -> FaultState:
+async def add_fault(command: AddFault, harness: Harness) -> FaultState:
+    host = harness.host
     _check_client_id(command.client_id)
     topic = host.best_informed().metadata.image.topics.get(command.topic or "") if host.nodes() else None
     if topic and command.partition is not None and command.partition >= len(topic.partitions):
         raise BadField("partition", f"topic {topic.name!r} has partitions 0 to {len(topic.partitions) - 1}")
     if command.topic in INTERNAL_TOPICS and command.api == "Produce":
         raise BadField("topic", "coordinators write to it without a Produce: select OffsetCommit or EndTxn")
-    return host.tap.add_rule(command, host.brokers).state()
+    return harness.injector.add_rule(command, host.brokers).state()
 
 
 @performs(SilenceClient)
-async def silence_client(command: SilenceClient, host: Host) -> FaultState:
+async def silence_client(command: SilenceClient, harness: Harness) -> FaultState:
     _check_client_id(command.client_id)
-    return host.tap.add_rule(AddFault(client_id=command.client_id, hold=True), host.brokers, silences=True).state()
+    return harness.injector.add_rule(
+        AddFault(client_id=command.client_id, hold=True), harness.host.brokers, silences=True
+    ).state()
 
 
 def _check_client_id(client_id: str | None) -> None:
@@ -47,25 +50,25 @@ def _check_client_id(client_id: str | None) -> None:
         raise BadField("client_id", f"{client_id!r} is a broker's, and faults concern clients: stall it or cut it off")
 
 
-def _rule(host: Host, rule_id: int) -> Rule:
-    if rule_id not in host.tap.rules:
+def _rule(harness: Harness, rule_id: int) -> Rule:
+    if rule_id not in harness.injector.rules:
         raise BadField("id", f"there is no fault {rule_id}")
-    return host.tap.rules[rule_id]
+    return harness.injector.rules[rule_id]
 
 
 @performs(DescribeFault)
-async def describe_fault(command: DescribeFault, host: Host) -> FaultState:
-    return _rule(host, command.id).state()
+async def describe_fault(command: DescribeFault, harness: Harness) -> FaultState:
+    return _rule(harness, command.id).state()
 
 
 @performs(ListFaults)
-async def list_faults(command: ListFaults, host: Host) -> list[FaultState]:
-    return [rule.state() for rule in host.tap.rules.values() if not rule.is_removed]
+async def list_faults(command: ListFaults, harness: Harness) -> list[FaultState]:
+    return [rule.state() for rule in harness.injector.rules.values() if not rule.is_removed]
 
 
 @performs(WaitForFault)
-async def wait_for_fault(command: WaitForFault, host: Host) -> FaultState:
-    rule = _rule(host, command.id)
+async def wait_for_fault(command: WaitForFault, harness: Harness) -> FaultState:
+    rule = _rule(harness, command.id)
 
     async def look() -> FaultState:
         if rule.hits - rule.working >= command.hits:
@@ -76,14 +79,14 @@ async def wait_for_fault(command: WaitForFault, host: Host) -> FaultState:
         raise NotYet(seen)
 
     try:
-        return await until(host, f"hit {command.hits} of fault {rule.id}, {rule}", command.timeout_s, look)
+        return await until(harness, f"hit {command.hits} of fault {rule.id}, {rule}", command.timeout_s, look)
     except CommandFailed as error:
-        raise type(error)(f"{error}. {what_clients_sent(host.tap.journal)}") from None
+        raise type(error)(f"{error}. {what_clients_sent(harness.injector.journal)}") from None
 
 
 @performs(ReleaseFault)
-async def release_fault(command: ReleaseFault, host: Host) -> FaultState:
-    rule = _rule(host, command.id)
+async def release_fault(command: ReleaseFault, harness: Harness) -> FaultState:
+    rule = _rule(harness, command.id)
     if not rule.spec.hold:
         raise BadField("id", f"fault {rule.id} holds nothing: it is {rule}")
     rule.release()
@@ -91,28 +94,28 @@ async def release_fault(command: ReleaseFault, host: Host) -> FaultState:
 
 
 @performs(RemoveFault)
-async def remove_fault(command: RemoveFault, host: Host) -> FaultState:
-    rule = _rule(host, command.id)
-    host.tap.remove_rules([rule])
+async def remove_fault(command: RemoveFault, harness: Harness) -> FaultState:
+    rule = _rule(harness, command.id)
+    harness.injector.remove_rules([rule])
     return rule.state()
 
 
 @performs(ClearFaults)
-async def clear_faults(command: ClearFaults, host: Host) -> None:
-    host.tap.remove_rules(host.tap.rules.values())
+async def clear_faults(command: ClearFaults, harness: Harness) -> None:
+    harness.injector.remove_rules(harness.injector.rules.values())
 
 
 @performs(FenceProducer)
-async def fence_producer(command: FenceProducer, host: Host) -> None:
+async def fence_producer(command: FenceProducer, harness: Harness) -> None:
     name = command.transactional_id
-    await patiently(host, lambda: coordinating_node(host, "transactional id", name).transactions.fence(name))
+    await after_failover(lambda: coordinating_node(harness.host, "transactional id", name).transactions.fence(name))
 
 
 @performs(CapVersions)
-async def cap_versions(command: CapVersions, host: Host) -> None:
+async def cap_versions(command: CapVersions, harness: Harness) -> None:
     is_lifted = command.release is None and not command.apis
-    host.tap.cap_versions(None if is_lifted else VersionCap(command.release, command.apis))
-    for node in host.nodes():
+    harness.injector.cap_versions(None if is_lifted else VersionCap(command.release, command.apis))
+    for node in harness.host.nodes():
         for session in node.server.sessions.values():
             if session.client_id is not None and not is_a_broker(session.client_id):
                 node.server.hang_up_on(session)

@@ -32,7 +32,8 @@ from odradek.testkit.control.locating import (
 )
 from odradek.testkit.control.reading import count_records
 from odradek.testkit.control.registry import CommandFailed, performs
-from odradek.testkit.control.waiting import NotYet, patiently, until
+from odradek.testkit.control.waiting import NotYet, after_failover, until
+from odradek.testkit.harness import Harness
 
 Offsets = dict[str, dict[int, int]]
 
@@ -64,17 +65,17 @@ async def _description(host: Host, group_id: str) -> GroupDescription:
 
 
 @performs(DescribeGroup)
-async def describe_group(command: DescribeGroup, host: Host) -> GroupDescription:
-    return await patiently(host, partial(_description, host, command.group))
+async def describe_group(command: DescribeGroup, harness: Harness) -> GroupDescription:
+    return await after_failover(partial(_description, harness.host, command.group))
 
 
 @performs(WaitForGroup)
-async def wait_for_group(command: WaitForGroup, host: Host) -> GroupDescription:
+async def wait_for_group(command: WaitForGroup, harness: Harness) -> GroupDescription:
     state = "Stable" if command.members else "Empty"
 
     async def look() -> GroupDescription:
         try:
-            group = await _description(host, command.group)
+            group = await _description(harness.host, command.group)
         except UnknownKey:
             if command.members:
                 raise
@@ -89,17 +90,17 @@ async def wait_for_group(command: WaitForGroup, host: Host) -> GroupDescription:
         raise NotYet(seen + (f". Its last rebalance: {group.rebalance_reason!r}" if group.rebalance_reason else ""))
 
     wanted = f"group {command.group!r} to be {state} with {command.members} member{'s' * (command.members != 1)}"
-    return await until(host, wanted, command.timeout_s, look)
+    return await until(harness, wanted, command.timeout_s, look)
 
 
 @performs(ForceRebalance)
-async def force_rebalance(command: ForceRebalance, host: Host) -> None:
+async def force_rebalance(command: ForceRebalance, harness: Harness) -> None:
     async def attempt() -> None:
-        if not (await _description(host, command.group)).members:
+        if not (await _description(harness.host, command.group)).members:
             raise CommandFailed(f"group {command.group!r} has no members to rebalance")
-        await coordinating_node(host, "group", command.group).groups.force_rebalance(command.group)
+        await coordinating_node(harness.host, "group", command.group).groups.force_rebalance(command.group)
 
-    await patiently(host, attempt)
+    await after_failover(attempt)
 
 
 async def committed_offsets(host: Host, group_id: str) -> Offsets:
@@ -119,8 +120,8 @@ async def committed_offsets(host: Host, group_id: str) -> Offsets:
 
 
 @performs(ReadOffsets)
-async def read_offsets(command: ReadOffsets, host: Host) -> Offsets:
-    return await patiently(host, partial(committed_offsets, host, command.group))
+async def read_offsets(command: ReadOffsets, harness: Harness) -> Offsets:
+    return await after_failover(partial(committed_offsets, harness.host, command.group))
 
 
 def resolve(host: Host, positions: Positions) -> dict[tuple[str, int], int]:
@@ -145,8 +146,8 @@ async def commit(host: Host, group_id: str, offsets: dict[tuple[str, int], int])
 
 
 @performs(SetOffsets)
-async def set_offsets(command: SetOffsets, host: Host) -> None:
-    await patiently(host, lambda: commit(host, command.group, resolve(host, command.offsets)))
+async def set_offsets(command: SetOffsets, harness: Harness) -> None:
+    await after_failover(lambda: commit(harness.host, command.group, resolve(harness.host, command.offsets)))
 
 
 async def _lags(host: Host, group_id: str, only: str | None) -> list[PartitionLag]:
@@ -175,14 +176,14 @@ async def _lag(partition: Partition, committed: int | None) -> PartitionLag:
 
 
 @performs(ReadLag)
-async def read_lag(command: ReadLag, host: Host) -> list[PartitionLag]:
-    return await patiently(host, partial(_lags, host, command.group, command.topic))
+async def read_lag(command: ReadLag, harness: Harness) -> list[PartitionLag]:
+    return await after_failover(partial(_lags, harness.host, command.group, command.topic))
 
 
 @performs(WaitForZeroLag)
-async def wait_for_zero_lag(command: WaitForZeroLag, host: Host) -> list[PartitionLag]:
+async def wait_for_zero_lag(command: WaitForZeroLag, harness: Harness) -> list[PartitionLag]:
     async def look() -> list[PartitionLag]:
-        lags = await _lags(host, command.group, command.topic)
+        lags = await _lags(harness.host, command.group, command.topic)
         behind = [one for one in lags if one.lag]
         if not behind:
             return lags
@@ -193,7 +194,7 @@ async def wait_for_zero_lag(command: WaitForZeroLag, host: Host) -> list[Partiti
         )
         members = 0
         with suppress(NotYet):
-            members = len((await _description(host, command.group)).members)
+            members = len((await _description(harness.host, command.group)).members)
         raise NotYet(f"it is {sum(one.lag for one in behind)} behind: {seen}. Members: {members}")
 
-    return await until(host, f"group {command.group!r} to catch up", command.timeout_s, look)
+    return await until(harness, f"group {command.group!r} to catch up", command.timeout_s, look)

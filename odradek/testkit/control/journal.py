@@ -2,7 +2,6 @@
 
 import trio
 
-from odradek.broker.hosting.host import Host
 from odradek.commands.journal import (
     ClearJournal,
     JournalEntry,
@@ -14,6 +13,7 @@ from odradek.commands.journal import (
 from odradek.testkit.control.registry import CommandFailed, performs
 from odradek.testkit.control.waiting import NotYet, until
 from odradek.testkit.faults.selection import Selection, error_named
+from odradek.testkit.harness import Harness
 from odradek.testkit.journal.journal import PENDING, Entry
 from odradek.testkit.journal.timeline import timeline, what_clients_sent
 
@@ -21,10 +21,10 @@ _ENTRIES_PER_STEP = 200  # then clients get a turn
 
 
 class _Query:
-    def __init__(self, command: ReadJournal | WaitForRequest, host: Host) -> None:
-        self._selection = Selection(command, host.brokers)
+    def __init__(self, command: ReadJournal | WaitForRequest, harness: Harness) -> None:
+        self._selection = Selection(command, harness.host.brokers)
         self._error = None if command.error is None else error_named(command.error).name
-        if not host.tap.journal.is_on:
+        if not harness.injector.journal.is_on:
             raise CommandFailed("the journal is off: give it limits above 0")
 
     def takes(self, entry: Entry) -> bool:
@@ -35,10 +35,10 @@ class _Query:
 
 
 @performs(ReadJournal)
-async def read_journal(command: ReadJournal, host: Host) -> list[JournalEntry]:
-    query = _Query(command, host)
+async def read_journal(command: ReadJournal, harness: Harness) -> list[JournalEntry]:
+    query = _Query(command, harness)
     found: list[JournalEntry] = []
-    for seen, entry in enumerate(reversed(list(host.tap.journal.after(command.since))), 1):
+    for seen, entry in enumerate(reversed(list(harness.injector.journal.after(command.since))), 1):
         if len(found) == command.limit:
             break
         if query.takes(entry):
@@ -49,8 +49,8 @@ async def read_journal(command: ReadJournal, host: Host) -> list[JournalEntry]:
 
 
 @performs(WaitForRequest)
-async def wait_for_request(command: WaitForRequest, host: Host) -> JournalEntry:
-    query, journal = _Query(command, host), host.tap.journal
+async def wait_for_request(command: WaitForRequest, harness: Harness) -> JournalEntry:
+    query, journal = _Query(command, harness), harness.injector.journal
     since, count = command.since, 0
     undecided: list[Entry] = []
 
@@ -68,21 +68,21 @@ async def wait_for_request(command: WaitForRequest, host: Host) -> JournalEntry:
         raise NotYet(f"there were {count}" + (f", and {waiting} not answered yet" if waiting else ""))
 
     try:
-        return await until(host, f"{command.count} of {query}", command.timeout_s, look)
+        return await until(harness, f"{command.count} of {query}", command.timeout_s, look)
     except CommandFailed as error:
         raise type(error)(f"{error}. {what_clients_sent(journal)}") from None
 
 
 @performs(ReadTimeline)
-async def read_timeline(command: ReadTimeline, host: Host) -> list[str]:
-    return timeline(host.tap.journal, host.tap.rules.values(), command.lines)
+async def read_timeline(command: ReadTimeline, harness: Harness) -> list[str]:
+    return timeline(harness.injector.journal, harness.injector.rules.values(), command.lines)
 
 
 @performs(ClearJournal)
-async def clear_journal(command: ClearJournal, host: Host) -> None:
-    host.tap.journal.clear()
+async def clear_journal(command: ClearJournal, harness: Harness) -> None:
+    harness.injector.journal.clear()
 
 
 @performs(LimitJournal)
-async def limit_journal(command: LimitJournal, host: Host) -> None:
-    host.tap.limit_journal(command.max_entries, command.max_bytes)
+async def limit_journal(command: LimitJournal, harness: Harness) -> None:
+    harness.injector.limit_journal(command.max_entries, command.max_bytes)

@@ -7,12 +7,14 @@ from odradek.coordinator.controller import commands as controller_commands
 from odradek.coordinator.controller.image import OFFSETS_TOPIC, TRANSACTIONS_TOPIC
 from odradek.testkit.control.registry import CommandFailed, performs
 from odradek.testkit.control.topics import partition_now
+from odradek.testkit.harness import Harness
 
 _TOPIC_OF = {"group": OFFSETS_TOPIC, "transaction": TRANSACTIONS_TOPIC}
 
 
 @performs(MoveLeader)
-async def move_leader(command: MoveLeader, host: Host) -> int:
+async def move_leader(command: MoveLeader, harness: Harness) -> int:
+    host = harness.host
     partition = partition_now(host, command.topic, command.index)
     # A broker that was just killed is in the ISR until the controller notices.
     able = [replica for replica in partition.isr if replica not in host.brokers or host.brokers[replica].node]
@@ -37,14 +39,14 @@ async def _partition_of(command: FindCoordinator | MoveCoordinator, host: Host) 
 
 
 @performs(FindCoordinator)
-async def find_coordinator(command: FindCoordinator, host: Host) -> int:
-    partition = partition_now(host, *await _partition_of(command, host))
+async def find_coordinator(command: FindCoordinator, harness: Harness) -> int:
+    partition = partition_now(harness.host, *await _partition_of(command, harness.host))
     if partition.leader is None:
         raise CommandFailed(f"{command.key!r} has no coordinator: {partition.topic}-{partition.index} has no leader")
     return partition.leader
 
 
 @performs(MoveCoordinator)
-async def move_coordinator(command: MoveCoordinator, host: Host) -> int:
-    topic, index = await _partition_of(command, host)
-    return await move_leader(MoveLeader(topic=topic, index=index, to=command.to), host)
+async def move_coordinator(command: MoveCoordinator, harness: Harness) -> int:
+    topic, index = await _partition_of(command, harness.host)
+    return await move_leader(MoveLeader(topic=topic, index=index, to=command.to), harness)

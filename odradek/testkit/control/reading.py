@@ -17,7 +17,8 @@ from odradek.commands.records import (
 )
 from odradek.testkit.control.locating import indexes_of, leading_replica, let_writes_land, topic_named
 from odradek.testkit.control.registry import CommandFailed, performs
-from odradek.testkit.control.waiting import NotYet, patiently, until
+from odradek.testkit.control.waiting import NotYet, after_failover, until
+from odradek.testkit.harness import Harness
 from odradek.wire.records.batch import BatchHeader
 from odradek.wire.records.record import Record, read_records
 
@@ -109,21 +110,21 @@ def _stored(index: int, record: Record) -> StoredRecord:
 
 
 @performs(ReadRecords)
-async def read(command: ReadRecords, host: Host) -> list[StoredRecord]:
+async def read(command: ReadRecords, harness: Harness) -> list[StoredRecord]:
     async def attempt() -> list[StoredRecord]:
-        partitions = _leaders(host, command.topic, command.partition)
-        await let_writes_land(host, partitions)
+        partitions = _leaders(harness.host, command.topic, command.partition)
+        await let_writes_land(harness.host, partitions)
         return await _read(partitions, command.start, command.committed, command.limit)
 
-    return await patiently(host, attempt)
+    return await after_failover(attempt)
 
 
 @performs(WaitForRecords)
-async def wait_for_records(command: WaitForRecords, host: Host) -> list[StoredRecord]:
+async def wait_for_records(command: WaitForRecords, harness: Harness) -> list[StoredRecord]:
     counted: dict[Partition, tuple[int, int]] = {}  # up to which offset, and how many: each look reads only what is new
 
     async def look() -> list[StoredRecord]:
-        partitions = _leaders(host, command.topic, command.partition)
+        partitions = _leaders(harness.host, command.topic, command.partition)
         for partition in partitions:
             start, count = counted.get(partition, (command.start, 0))
             end = visible_end(partition, command.committed)
@@ -142,17 +143,19 @@ async def wait_for_records(command: WaitForRecords, host: Host) -> list[StoredRe
         raise NotYet(f"it has {total}" + (f", and an open transaction holds back partitions {open_in}" * bool(open_in)))
 
     where = f"topic {command.topic!r}" + ("" if command.partition is None else f" partition {command.partition}")
-    return await until(host, f"{command.count} record{'s' * (command.count != 1)} in {where}", command.timeout_s, look)
+    return await until(
+        harness, f"{command.count} record{'s' * (command.count != 1)} in {where}", command.timeout_s, look
+    )
 
 
 @performs(ReadLogOffsets)
-async def read_log_offsets(command: ReadLogOffsets, host: Host) -> list[PartitionOffsets]:
+async def read_log_offsets(command: ReadLogOffsets, harness: Harness) -> list[PartitionOffsets]:
     async def attempt() -> list[PartitionOffsets]:
-        partitions = _leaders(host, command.topic, None)
-        await let_writes_land(host, partitions)
+        partitions = _leaders(harness.host, command.topic, None)
+        await let_writes_land(harness.host, partitions)
         return [
             PartitionOffsets(partition=one.index, start=one.log.start_offset, end=one.log.high_watermark)
             for one in partitions
         ]
 
-    return await patiently(host, attempt)
+    return await after_failover(attempt)

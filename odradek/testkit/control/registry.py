@@ -7,15 +7,16 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from odradek.broker.hosting.host import Host, HostError
+from odradek.broker.hosting.errors import HostError
 from odradek.broker.settings.setting import BadSetting
 from odradek.commands.base import Command
 from odradek.commands.records import Produce
 from odradek.testkit.faults.selection import BadField
+from odradek.testkit.harness import Harness
 from odradek.wire.errors import Refusal
 
 R = TypeVar("R")
-Performer = TypeVar("Performer", bound=Callable[[Any, Host], Awaitable[Any]])
+Performer = TypeVar("Performer", bound=Callable[[Any, Harness], Awaitable[Any]])
 
 _MODULES = (
     "clock",
@@ -32,7 +33,7 @@ _MODULES = (
     "leaders",
     "topics",
 )
-_PERFORMERS: dict[type[Command[Any]], Callable[[Any, Host], Awaitable[Any]]] = {}
+_PERFORMERS: dict[type[Command[Any]], Callable[[Any, Harness], Awaitable[Any]]] = {}
 
 
 class CommandFailed(Exception):
@@ -70,22 +71,23 @@ def parse_command(name: str, arguments: bytes | msgspec.Raw) -> Command[Any]:
     return command
 
 
-async def perform(command: Command[R], host: Host) -> R:
+async def perform(command: Command[R], harness: Harness) -> R:
+    """Carry out a command and return its result. Raises CommandFailed."""
     known_commands()
-    await host.tap.until_resumed()
+    await harness.injector.until_resumed()
     if command.test_control or isinstance(command, Produce):
-        host.tap.journal.note(host.env.clock.now_ms(), _summary(command))
+        harness.injector.journal.note(harness.host.env.clock.now_ms(), _summary(command))
     try:
-        result: R = await _PERFORMERS[type(command)](command, host)
+        result: R = await _PERFORMERS[type(command)](command, harness)
     except (HostError, Refusal, BadSetting, BadField) as error:
         raise CommandFailed(str(error)) from None
     finally:
-        host.tap.notify()
+        harness.injector.notify()
     return result
 
 
 def _summary(command: Command[Any]) -> str:
-    """For the timeline. Records and settings, which may be large or secret, are left out."""
+    """Describe a command for the timeline. Records and settings, which may be large or secret, are left out."""
     given = {name: getattr(command, name) for name in command.__struct_fields__}
     shown = (
         f"{name}={repr(value)[:100]}"

@@ -12,7 +12,8 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from odradek.broker.hosting.host import Host, HostError
+from odradek.broker.hosting.errors import HostError
+from odradek.broker.hosting.host import Host
 from odradek.broker.replication.partition import Partition
 from odradek.broker.settings.setting import BadSetting
 from odradek.broker.settings.topic import validate_topic_overrides
@@ -30,9 +31,10 @@ from odradek.testkit.control.locating import indexes_of, leading_replica, topic_
 from odradek.testkit.control.reading import data_batches
 from odradek.testkit.control.registry import CommandFailed, performs
 from odradek.testkit.control.topics import create_topic, delete_topic
-from odradek.testkit.control.waiting import patiently
+from odradek.testkit.control.waiting import after_failover
 from odradek.testkit.control.writing import ByPartition, check, partition_records, write
-from odradek.testkit.saved_state import PendingSeeds, SeedPlan
+from odradek.testkit.harness import Harness
+from odradek.testkit.saved_state import BegunSeed, PendingSeeds
 from odradek.wire.errors import Refusal
 from odradek.wire.records.batch import NO_PRODUCER_ID
 
@@ -49,48 +51,50 @@ class _Progress(NamedTuple):
 
 
 @performs(ApplySeed)
-async def apply_seed(command: ApplySeed, host: Host) -> None:
+async def apply_seed(command: ApplySeed, harness: Harness) -> None:
     async def apply() -> None:
-        await _finish_earlier_seeds(host)
-        await _apply(host, await _plan(host, command.seed), [])
+        await _finish_earlier_seeds(harness)
+        await _apply(harness, await _find_missing(harness.host, command.seed), [])
         if command.on_reset:
-            host.saved.seeds.append(command.seed)
+            harness.saved.seeds.append(command.seed)
 
-    await run_to_completion(host, apply)
+    await run_to_completion(harness, apply)
 
 
-async def resume_seeds(host: Host) -> None:
+async def resume_seeds(harness: Harness) -> None:
     """At a start: finish the seeds that the last process died in. Raises HostError."""
     try:
-        await run_to_completion(host, partial(_finish_earlier_seeds, host))
+        await run_to_completion(harness, partial(_finish_earlier_seeds, harness))
     except CommandFailed as error:
         raise HostError(str(error)) from None
 
 
-async def _finish_earlier_seeds(host: Host) -> None:
-    file = host.saved.pending_seeds
+async def _finish_earlier_seeds(harness: Harness) -> None:
+    file = harness.saved.pending_seeds
     while pending := file.value:
         log.warning("Finishing a seed that was interrupted")
         try:
-            await apply_pending_seeds(host)
+            await apply_pending_seeds(harness)
         except CommandFailed as error:
             if file.value and file.value.begun:
-                remedy = f". To keep it half written, remove {file.path} and start again" * host.env.disk.durable
+                remedy = (
+                    f". To keep it half written, remove {file.path} and start again" * harness.host.env.disk.durable
+                )
                 raise CommandFailed(f"cannot finish an earlier seed: {error}{remedy}") from None
             log.warning("The seed that was interrupted has failed, and is given up: %s", error)
             if file.value is pending:
-                await _move_on(host, pending.waiting[1:])
+                await _move_on(harness, pending.waiting[1:])
 
 
-async def apply_pending_seeds(host: Host) -> None:
-    while pending := host.saved.pending_seeds.value:
+async def apply_pending_seeds(harness: Harness) -> None:
+    while pending := harness.saved.pending_seeds.value:
         if pending.begun:
-            await _apply(host, pending.begun, pending.waiting, is_resumed=True)
+            await _apply(harness, pending.begun, pending.waiting, is_resumed=True)
         else:
-            await _apply(host, await _plan(host, pending.waiting[0]), pending.waiting[1:])
+            await _apply(harness, await _find_missing(harness.host, pending.waiting[0]), pending.waiting[1:])
 
 
-async def _plan(host: Host, seed: Seed) -> SeedPlan:
+async def _find_missing(host: Host, seed: Seed) -> BegunSeed:
     topics: dict[str, SeedTopic] = {}
     new_topics = []
     producer_id = NO_PRODUCER_ID
@@ -100,70 +104,71 @@ async def _plan(host: Host, seed: Seed) -> SeedPlan:
             if name not in node.metadata.image.topics:
                 count = node.settings["num.partitions"] if topic.partitions == USE_DEFAULT else topic.partitions
                 new_topics.append(name)
-            elif len(topic.records) > 0 and await patiently(host, partial(_was_never_written_to, host, name)):
+            elif len(topic.records) > 0 and await after_failover(partial(_was_never_written_to, host, name)):
                 count = len(topic_named(host, name).partitions)
             else:
                 continue
             topics[name] = replace(topic, partitions=count)
             if topic.records and producer_id == NO_PRODUCER_ID:
                 producer_id = await node.transactions.producer_ids.take()
-    return SeedPlan(seed=replace(seed, topics=topics), new_topics=new_topics, producer_id=producer_id)
+    return BegunSeed(seed=replace(seed, topics=topics), new_topics=new_topics, producer_id=producer_id)
 
 
-async def _apply(host: Host, plan: SeedPlan, waiting: list[Seed], is_resumed: bool = False) -> None:
+async def _apply(harness: Harness, begun: BegunSeed, waiting: list[Seed], is_resumed: bool = False) -> None:
     """A seed that fails stays pending if it may leave a topic half filled, which would pass for seeded."""
-    if not is_resumed and (plan.seed.topics or plan.seed.offsets):
-        await host.saved.pending_seeds.save(PendingSeeds(begun=plan, waiting=waiting))
+    if not is_resumed and (begun.seed.topics or begun.seed.offsets):
+        await harness.saved.pending_seeds.save(PendingSeeds(begun=begun, waiting=waiting))
     may_have_written = is_resumed
     try:
-        placed = await _prepare(host, plan)
+        by_topic = await _prepare(harness, begun)
         may_have_written = True
-        await _fill(host, plan, placed)
+        await _fill(harness.host, begun, by_topic)
     except CommandFailed:
-        with host.tap.paused():  # so that no client writes to a topic between the look at it and its deletion
-            undone = [await _undo(host, plan, name) for name in plan.seed.topics]
+        with harness.injector.paused():  # so that no client writes to a topic between the look at it and its deletion
+            undone = [await _undo(harness, begun, name) for name in begun.seed.topics]
         if all(undone) or not may_have_written:
-            await _move_on(host, waiting)
+            await _move_on(harness, waiting)
         raise
-    await _move_on(host, waiting)
+    await _move_on(harness, waiting)
 
 
-async def _move_on(host: Host, waiting: list[Seed]) -> None:
-    file = host.saved.pending_seeds
+async def _move_on(harness: Harness, waiting: list[Seed]) -> None:
+    file = harness.saved.pending_seeds
     await (file.save(PendingSeeds(waiting=waiting)) if waiting else file.clear())
 
 
-async def _prepare(host: Host, plan: SeedPlan) -> dict[str, ByPartition]:
+async def _prepare(harness: Harness, begun: BegunSeed) -> dict[str, ByPartition]:
     """Make the missing topics, and check all that can be checked before a record is written."""
-    placed: dict[str, ByPartition] = {}
-    for name, topic in plan.seed.topics.items():
+    host = harness.host
+    by_topic: dict[str, ByPartition] = {}
+    for name, topic in begun.seed.topics.items():
         with _at(f"topics.{name}"):
             if name not in host.best_informed().metadata.image.topics:
-                await _create(host, name, topic)
+                await _create(harness, name, topic)
             if topic.records:
-                count = min(topic.partitions, len(await patiently(host, partial(_leaders, host, name))))
-                placed[name] = await partition_records(topic.records, count, host, "records")
-                await check(host, name, placed[name])
-    for group, positions in plan.seed.offsets.items():
+                count = min(topic.partitions, len(await after_failover(partial(_leaders, host, name))))
+                by_topic[name] = await partition_records(topic.records, count, host, "records")
+                await check(host, name, by_topic[name])
+    for group, positions in begun.seed.offsets.items():
         with _at(f"offsets.{group}"):
-            await patiently(host, partial(_check_positions, host, positions))
-    return placed
+            await after_failover(partial(_check_positions, host, positions))
+    return by_topic
 
 
-async def _fill(host: Host, plan: SeedPlan, placed: dict[str, ByPartition]) -> None:
+async def _fill(host: Host, begun: BegunSeed, by_topic: dict[str, ByPartition]) -> None:
     """Write the records and offsets that are not there yet."""
-    for name, records in placed.items():
+    for name, records in by_topic.items():
         with _at(f"topics.{name}"):
-            await _set_retention(host, name, plan.seed.topics[name])
-            progress = await patiently(host, partial(_progress, host, name, plan.producer_id))
-            await write(host, name, records, plan.producer_id, progress.written)
-            await patiently(host, partial(_until_replicated, host, name, list(progress.written)))
-    for group, positions in plan.seed.offsets.items():
+            await _set_retention(host, name, begun.seed.topics[name])
+            progress = await after_failover(partial(_progress, host, name, begun.producer_id))
+            await write(host, name, records, begun.producer_id, progress.written)
+            await after_failover(partial(_until_replicated, host, name, list(progress.written)))
+    for group, positions in begun.seed.offsets.items():
         with _at(f"offsets.{group}"):
-            await patiently(host, partial(_commit_missing, host, group, positions))
+            await after_failover(partial(_commit_missing, host, group, positions))
     if host.env.disk.durable:
         with _at("topics"):
-            await _flush(host, {*placed, OFFSETS_TOPIC})
+            await _flush(host, {*by_topic, OFFSETS_TOPIC})
 
 
 async def _flush(host: Host, topics: set[str]) -> None:
@@ -172,22 +177,22 @@ async def _flush(host: Host, topics: set[str]) -> None:
         await flush_together([partition.log for partition in node.replicas.all() if partition.topic in topics])
 
 
-async def _undo(host: Host, plan: SeedPlan, name: str) -> bool:
+async def _undo(harness: Harness, begun: BegunSeed, name: str) -> bool:
     """Delete the topic if the seed made it and no client wrote to it. False if it may be left half filled."""
-    count = len(plan.seed.topics[name].records)
+    count = len(begun.seed.topics[name].records)
     try:
-        if name not in host.best_informed().metadata.image.topics:
+        if name not in harness.host.best_informed().metadata.image.topics:
             return True
-        progress = await patiently(host, partial(_progress, host, name, plan.producer_id))
-        if name in plan.new_topics and not progress.has_other_records:
-            await delete_topic(DeleteTopic(name=name), host)
+        progress = await after_failover(partial(_progress, harness.host, name, begun.producer_id))
+        if name in begun.new_topics and not progress.has_other_records:
+            await delete_topic(DeleteTopic(name=name), harness)
             return True
     except _FAILURES:
         return count == 0
     return sum(progress.written.values()) in (0, count)
 
 
-async def _create(host: Host, name: str, topic: SeedTopic) -> None:
+async def _create(harness: Harness, name: str, topic: SeedTopic) -> None:
     command = CreateTopic(
         name=name,
         partitions=topic.partitions,
@@ -195,7 +200,7 @@ async def _create(host: Host, name: str, topic: SeedTopic) -> None:
         config=topic.config,
         exist_ok=True,
     )
-    await create_topic(command, host)
+    await create_topic(command, harness)
 
 
 async def _set_retention(host: Host, name: str, topic: SeedTopic) -> None:

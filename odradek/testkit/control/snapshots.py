@@ -8,23 +8,26 @@ from __future__ import annotations
 
 import trio
 
-from odradek.broker.hosting.host import Host, one_line
-from odradek.broker.hosting.restoring import copy_folder, finish_restore, remove_staged_folders, stage_folders
+from odradek.broker.hosting.errors import as_host_error
+from odradek.broker.hosting.host import Host
 from odradek.broker.metadata.sqlite_store import SqliteStore
 from odradek.commands.state import Reset, RestoreSnapshot, Seed, Snapshot, TakeSnapshot
 from odradek.testkit.control.completion import run_to_completion
 from odradek.testkit.control.registry import CommandFailed, performs
 from odradek.testkit.control.seeding import apply_pending_seeds
-from odradek.testkit.saved_state import PendingRestore, SavedState
+from odradek.testkit.harness import Harness
+from odradek.testkit.restoring import copy_folder, finish_restore, remove_staged_folders, stage_folders
+from odradek.testkit.saved_state import PendingRestore, StoredSnapshot
 
 _END_OF_TIME_MS = 2**63
 
 
 @performs(TakeSnapshot)
-async def take_snapshot(command: TakeSnapshot, host: Host) -> Snapshot:
+async def take_snapshot(command: TakeSnapshot, harness: Harness) -> Snapshot:
+    host = harness.host
     _require_own_metadata(host)
-    disk, saved = host.env.disk, host.saved
-    async with saved.turn:
+    disk, saved = host.env.disk, harness.saved
+    async with saved.lock:
         for node in host.nodes():
             await node.replicas.log_manager.checkpoint()  # for the high watermarks
         metadata = await _metadata_now(host)
@@ -39,7 +42,7 @@ async def take_snapshot(command: TakeSnapshot, host: Host) -> Snapshot:
         if name in saved.snapshots:
             disk.remove(saved.snapshots[name].folder)
         stopped = [broker_id for broker_id, hosted in host.brokers.items() if hosted.node is None]
-        saved.snapshots[name] = SavedState(folder, metadata, stopped)
+        saved.snapshots[name] = StoredSnapshot(folder, metadata, stopped)
     return Snapshot(name=name)
 
 
@@ -57,15 +60,17 @@ async def _metadata_now(host: Host) -> dict[str, bytes]:
 
 
 @performs(RestoreSnapshot)
-async def restore_snapshot(command: RestoreSnapshot, host: Host) -> None:
+async def restore_snapshot(command: RestoreSnapshot, harness: Harness) -> None:
     async def restore() -> None:
-        if command.name not in host.saved.snapshots:
-            raise CommandFailed(f"name: there is no snapshot {command.name!r}, only {list(host.saved.snapshots)[-10:]}")
-        with host.tap.paused():
-            await _go_back(host, host.saved.snapshots[command.name], [])
-            _forget_sequences(host)
+        if command.name not in harness.saved.snapshots:
+            raise CommandFailed(
+                f"name: there is no snapshot {command.name!r}, only {list(harness.saved.snapshots)[-10:]}"
+            )
+        with harness.injector.paused():
+            await _go_back(harness, harness.saved.snapshots[command.name], [])
+            _forget_sequences(harness.host)
 
-    await run_to_completion(host, restore)
+    await run_to_completion(harness, restore)
 
 
 def _forget_sequences(host: Host) -> None:
@@ -76,22 +81,23 @@ def _forget_sequences(host: Host) -> None:
 
 
 @performs(Reset)
-async def reset(command: Reset, host: Host) -> None:
+async def reset(command: Reset, harness: Harness) -> None:
     async def go_back_and_seed() -> None:
-        with host.tap.paused():
-            await _go_back(host, None, host.saved.seeds)
-            host.tap.reset()
-            if host.lookout.observer:
-                host.lookout.observer.clear()
-            await apply_pending_seeds(host)
+        with harness.injector.paused():
+            await _go_back(harness, None, harness.saved.seeds)
+            harness.injector.reset()
+            if harness.checker.observer:
+                harness.checker.observer.clear()
+            await apply_pending_seeds(harness)
 
-    await run_to_completion(host, go_back_and_seed)
+    await run_to_completion(harness, go_back_and_seed)
 
 
-async def _go_back(host: Host, state: SavedState | None, seeds: list[Seed]) -> None:
+async def _go_back(harness: Harness, state: StoredSnapshot | None, seeds: list[Seed]) -> None:
+    host = harness.host
     _require_own_metadata(host)
-    saved = host.saved
-    with one_line():
+    saved = harness.saved
+    with as_host_error():
         await finish_restore(saved, host.store)  # one that failed has left the brokers down
         folders = [hosted.broker.folder_path.name for hosted in host.brokers.values()]
         pending = PendingRestore(metadata=state.metadata if state else {}, folders=folders, seeds=list(seeds))
@@ -99,11 +105,11 @@ async def _go_back(host: Host, state: SavedState | None, seeds: list[Seed]) -> N
             await stage_folders(saved, folders, state.folder if state else None)
         except OSError as error:
             remove_staged_folders(saved)
-            raise CommandFailed(f"cannot prepare the logs in {host.plan.path}: {error.strerror}") from None
+            raise CommandFailed(f"cannot prepare the logs in {host.options.path}: {error.strerror}") from None
         async with trio.open_nursery() as killing:
-            for broker_id, hosted in host.brokers.items():
-                killing.start_soon(host.kill_broker, broker_id)
-                hosted.last_folder = None
+            for broker_id in host.brokers:
+                killing.start_soon(harness.kill_broker, broker_id)
+        harness.stopped_log_dirs.clear()
         await saved.pending_restore.save(pending)
         await finish_restore(saved, host.store)
         await host.start_together([each for each in host.brokers if state is None or each not in state.stopped])

@@ -9,34 +9,35 @@ from odradek.commands.records import DeleteTopic, ListTopics, TopicDescription
 from odradek.coordinator.controller.commands import CreateTopics, DeleteTopics, NewTopic
 from odradek.coordinator.controller.image import INTERNAL_TOPICS, NO_LEADER
 from odradek.testkit.control.registry import CommandFailed, WaitTimedOut, performs
+from odradek.testkit.harness import Harness
 from odradek.wire.errors import ErrorCode
 
 _ASK_ANOTHER_BROKER_S = 0.25
 
 
 @performs(CreateTopic)
-async def create_topic(command: CreateTopic, host: Host) -> None:
+async def create_topic(command: CreateTopic, harness: Harness) -> None:
     validate_topic_overrides(command.config)
     topic = NewTopic(command.name, command.partitions, command.replication_factor, command.config)
-    (verdict,) = await host.best_informed().controller.submit(CreateTopics([topic]))
+    (verdict,) = await harness.host.best_informed().controller.submit(CreateTopics([topic]))
     if not (command.exist_ok and verdict.code == ErrorCode.TOPIC_ALREADY_EXISTS):
         verdict.check()
-    await host.settle()
+    await harness.host.settle()
 
 
 @performs(DeleteTopic)
-async def delete_topic(command: DeleteTopic, host: Host) -> None:
-    node = host.best_informed()
+async def delete_topic(command: DeleteTopic, harness: Harness) -> None:
+    node = harness.host.best_informed()
     if command.name not in node.metadata.image.topics or command.name in INTERNAL_TOPICS:
         raise CommandFailed(f"name: there is no topic {command.name!r} that can be deleted")
     (verdict,) = await node.controller.submit(DeleteTopics([node.metadata.image.topics[command.name].id]))
     verdict.check()
-    await host.settle()
+    await harness.host.settle()
 
 
 @performs(ListTopics)
-async def list_topics(command: ListTopics, host: Host) -> list[TopicDescription]:
-    image = host.best_informed().metadata.image
+async def list_topics(command: ListTopics, harness: Harness) -> list[TopicDescription]:
+    image = harness.host.best_informed().metadata.image
     return [
         TopicDescription(
             name=name,
@@ -66,12 +67,13 @@ def partition_now(host: Host, topic: str, index: int) -> PartitionDescription:
 
 
 @performs(DescribePartition)
-async def describe_partition(command: DescribePartition, host: Host) -> PartitionDescription:
-    return partition_now(host, command.topic, command.index)
+async def describe_partition(command: DescribePartition, harness: Harness) -> PartitionDescription:
+    return partition_now(harness.host, command.topic, command.index)
 
 
 @performs(WaitForIsr)
-async def wait_for_isr(command: WaitForIsr, host: Host) -> PartitionDescription:
+async def wait_for_isr(command: WaitForIsr, harness: Harness) -> PartitionDescription:
+    host = harness.host
     deadline = trio.current_time() + command.timeout_s
     while True:
         seen = partition_now(host, command.topic, command.index)

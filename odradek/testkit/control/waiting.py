@@ -5,8 +5,9 @@ from typing import TypeVar
 
 import trio
 
-from odradek.broker.hosting.host import Host, HostError
+from odradek.broker.hosting.errors import HostError
 from odradek.testkit.control.registry import CommandFailed, WaitTimedOut
+from odradek.testkit.harness import Harness
 from odradek.wire.errors import ErrorCode, Refusal
 
 T = TypeVar("T")
@@ -14,8 +15,8 @@ T = TypeVar("T")
 # Requests and commands wake a wait. Timers and replication do not, so it also looks this often.
 _LOOK_AGAIN_S = 0.05
 _SHORTEST_REST_S = 0.001
-_FAILOVER_PATIENCE_S = 15
-_PASSING = (
+_FAILOVER_TIMEOUT_S = 15
+_RETRIABLE = (
     ErrorCode.COORDINATOR_LOAD_IN_PROGRESS,
     ErrorCode.COORDINATOR_NOT_AVAILABLE,
     ErrorCode.NOT_COORDINATOR,
@@ -31,22 +32,25 @@ class InTransition(NotYet):
     """A leader is on its way. Every command waits for that, as a client would retry."""
 
 
-async def until(host: Host, wanted: str, timeout_s: float, look: Callable[[], Awaitable[T]]) -> T:
+async def until(harness: Harness, wanted: str, timeout_s: float, look: Callable[[], Awaitable[T]]) -> T:
     """Return what `look` first does without raising NotYet."""
     try:
-        return await _retry(host, timeout_s, look, NotYet)
+        return await _retry(timeout_s, look, NotYet, harness.injector.next_notification)
     except NotYet as seen:
         raise WaitTimedOut(f"waited {timeout_s:g} s for {wanted}, but {seen}") from None
 
 
-async def patiently(host: Host, attempt: Callable[[], Awaitable[T]]) -> T:
-    return await _retry(host, _FAILOVER_PATIENCE_S, attempt, InTransition)
+async def after_failover(attempt: Callable[[], Awaitable[T]]) -> T:
+    """Return the result of `attempt`, and repeat it while a leader or coordinator is moving."""
+    return await _retry(_FAILOVER_TIMEOUT_S, attempt, InTransition, trio.Event)
 
 
-async def _retry(host: Host, timeout_s: float, look: Callable[[], Awaitable[T]], retried: type[NotYet]) -> T:
+async def _retry(
+    timeout_s: float, look: Callable[[], Awaitable[T]], retried: type[NotYet], next_change: Callable[[], trio.Event]
+) -> T:
     deadline = trio.current_time() + timeout_s
     while True:
-        began, notified = trio.current_time(), host.tap.next_notification()
+        began, changed = trio.current_time(), next_change()
         try:
             return await _looking(look)
         except retried:
@@ -56,7 +60,7 @@ async def _retry(host: Host, timeout_s: float, look: Callable[[], Awaitable[T]],
         rest_s = min(max(_SHORTEST_REST_S, trio.current_time() - began), _LOOK_AGAIN_S)
         with trio.move_on_at(min(deadline, trio.current_time() + _LOOK_AGAIN_S)):
             await trio.sleep(rest_s)
-            await notified.wait()
+            await changed.wait()
 
 
 async def _looking(look: Callable[[], Awaitable[T]]) -> T:
@@ -65,6 +69,6 @@ async def _looking(look: Callable[[], Awaitable[T]]) -> T:
     except HostError as error:
         raise NotYet(str(error)) from None
     except Refusal as refusal:
-        if refusal.code not in _PASSING:
+        if refusal.code not in _RETRIABLE:
             raise
         raise InTransition(f"the broker answers {refusal}") from None

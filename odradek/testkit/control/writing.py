@@ -14,7 +14,8 @@ from odradek.commands.records import NewRecord, Produce, Written
 from odradek.testkit.control.locating import leading_node, topic_named
 from odradek.testkit.control.registry import CommandFailed, performs
 from odradek.testkit.control.topics import create_topic
-from odradek.testkit.control.waiting import patiently
+from odradek.testkit.control.waiting import after_failover
+from odradek.testkit.harness import Harness
 from odradek.wire.errors import ErrorCode, Refusal
 from odradek.wire.messages.produce import PartitionProduceData, ProduceRequest, TopicProduceData
 from odradek.wire.records.batch import NO_PRODUCER_ID
@@ -32,10 +33,11 @@ ByPartition = dict[int, list[Record]]
 
 
 @performs(Produce)
-async def produce(command: Produce, host: Host) -> list[Written]:
+async def produce(command: Produce, harness: Harness) -> list[Written]:
+    host = harness.host
     node = host.best_informed()
     if command.topic not in node.metadata.image.topics and node.settings["auto.create.topics.enable"]:
-        await create_topic(CreateTopic(name=command.topic, exist_ok=True), host)
+        await create_topic(CreateTopic(name=command.topic, exist_ok=True), harness)
     by_partition = await partition_records(
         command.records, len(topic_named(host, command.topic).partitions), host, "records"
     )
@@ -109,7 +111,7 @@ async def write(
             else:
                 data = build_batch(batch, producer_id=producer_id, producer_epoch=0, base_sequence=sequence)
             try:
-                base_offset, append_time = await patiently(host, partial(_append, host, topic, index, data))
+                base_offset, append_time = await after_failover(partial(_append, host, topic, index, data))
             except (Refusal, ConnectionFailed) as error:
                 before = f" {len(written)} records were written before it." if written else ""
                 raise CommandFailed(

@@ -5,7 +5,8 @@ import trio
 
 from odradek.broker.coordination.loader import replay_log
 from odradek.broker.coordination.runtime import CoordinatorRuntime
-from odradek.broker.hosting.host import Host, HostPlan
+from odradek.broker.hosting.host import Host
+from odradek.broker.hosting.options import HostOptions
 from odradek.broker.network.environment import Environment
 from odradek.coordinator.controller.commands import AdvanceClock
 from odradek.coordinator.outcome import LivenessTimer, Outcome, Parked, Reply
@@ -44,7 +45,7 @@ class Notes:
 @pytest.fixture
 async def node(nursery, tmp_path):
     config = {"transaction.state.log.num.partitions": "1"}
-    host = Host(Environment.real(durable=False), HostPlan(path=tmp_path, config=config, port=0, throwaway=True))
+    host = Host(Environment.real(durable=False), HostOptions(path=tmp_path, config=config, port=0, throwaway=True))
     await nursery.start(host.run)
     [node] = host.nodes()
     small_batches = CreatableTopicConfig(name="max.message.bytes", value="1000")

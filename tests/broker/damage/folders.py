@@ -7,12 +7,13 @@ from typing import NamedTuple
 
 import trio
 
-from odradek.broker.hosting.host import Host, HostPlan
+from odradek.broker.hosting.options import HostOptions
 from odradek.broker.network.client import Client, ConnectionFailed
 from odradek.broker.network.environment import Environment, SystemClock
 from odradek.broker.network.tcp import TcpNetwork
 from odradek.coordinator.controller.commands import CreateTopics, NewTopic
 from odradek.storage.local_disk import LocalDisk
+from odradek.testkit.harness import Harness
 from odradek.wire.errors import ErrorCode
 from odradek.wire.messages.end_txn import EndTxnRequest
 from odradek.wire.messages.find_coordinator import FindCoordinatorRequest
@@ -75,8 +76,9 @@ class Served(NamedTuple):
 
 
 class Brokers:
-    def __init__(self, host):
-        self.host = host
+    def __init__(self, harness):
+        self.harness = harness
+        self.host = harness.host
 
     def leader_of(self, topic):
         state = self.host.best_informed().metadata.image.partition(topic, 0)
@@ -188,14 +190,14 @@ class Brokers:
 @asynccontextmanager
 async def running(path, brokers, config=None, **options):
     env = Environment(SystemClock(), Random(), TcpNetwork(), _Disk(offload=trio.to_thread.run_sync))
-    host = Host(env, HostPlan(path=path, config=SETTINGS | (config or {}), brokers=brokers, port=0, **options))
+    harness = Harness(env, HostOptions(path=path, config=SETTINGS | (config or {}), brokers=brokers, port=0, **options))
     failure = None
     try:
         with trio.fail_after(40):
             async with trio.open_nursery() as nursery:
-                await nursery.start(host.run)
-                yield Brokers(host)
-                await host.stop()
+                await nursery.start(harness.host.run)
+                yield Brokers(harness)
+                await harness.stop()
     except ExceptionGroup as group:
         failure = group.exceptions[0]
     if failure:

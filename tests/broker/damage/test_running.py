@@ -58,7 +58,7 @@ async def test_a_leader_alone_in_the_isr_is_repaired_once_a_sound_replica_is_bac
     async with inside(2, QUICK) as cluster:
         await fill(cluster)
         damaged, away = cluster.state.replicas
-        await cluster.host.stop_broker(away)
+        await cluster.harness.stop_broker(away)
         flip_in(cluster, damaged, 1)
         assert values_in((await cluster.fetch()).records) == [b"a"]
         assert (await cluster.fetch(1)).error_code == ErrorCode.CORRUPT_MESSAGE
@@ -76,7 +76,7 @@ async def test_damage_in_a_large_fetch_is_found_without_the_background_check(res
         for _ in range(3):
             await cluster.produce(EVENTS, batch(bytes(100_000)))
         if restart:
-            await cluster.host.stop_broker(1)
+            await cluster.harness.stop_broker(1)
         path = tmp_path / "broker-1" / "events-0" / f"{0:020}.log"
         with path.open("r+b") as file:
             file.seek(50_000)

@@ -12,7 +12,7 @@ from random import Random
 import pytest
 import trio
 
-from odradek.broker.hosting.host import HostError
+from odradek.broker.hosting.errors import HostError
 from odradek.wire.records.batch import read_header
 from tests.broker.damage.folders import EVENTS, OFFSETS, TOPICS, fill, running
 from tests.support.inside import until

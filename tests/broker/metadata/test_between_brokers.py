@@ -131,7 +131,7 @@ async def test_a_change_larger_than_one_commit_is_split_unless_it_is_one_value()
 
 async def test_lowering_the_clusters_minimum_isr_ends_the_elr():
     async with inside(brokers=2, config={"min.insync.replicas": 2}) as cluster:
-        await cluster.host.stop_broker(2)
+        await cluster.harness.stop_broker(2)
         assert cluster.state.elr == (2,)
         await cluster.node().controller.submit(commands.SetConfigs(BROKER_RESOURCE, "", {"min.insync.replicas": "1"}))
         assert cluster.state.elr == ()
@@ -139,7 +139,7 @@ async def test_lowering_the_clusters_minimum_isr_ends_the_elr():
 
 async def test_a_proposal_is_settled_by_the_view_and_a_refusal_is_raised():
     async with inside(brokers=2) as cluster:
-        await cluster.host.stop_broker(2)
+        await cluster.harness.stop_broker(2)
         node, state = cluster.node(), cluster.state
         topic_id = node.metadata.image.topics["t"].id
         with pytest.raises(Refusal):

@@ -5,7 +5,7 @@ from contextlib import asynccontextmanager, contextmanager
 import pytest
 from kazoo.client import KazooClient
 
-from odradek.broker.hosting.host import HostError, one_line
+from odradek.broker.hosting.errors import HostError, as_host_error
 from odradek.broker.metadata.zookeeper_settings import read_security
 from odradek.broker.metadata.zookeeper_store import open_zookeeper_store
 from odradek.broker.settings.values import Settings
@@ -33,7 +33,7 @@ async def commit_some(store, count, value=b"1"):
 @contextmanager
 def stops_with(pattern):
     """The block fails in a way that a host turns into this one line."""
-    with pytest.raises(HostError, match=pattern) as caught, one_line():
+    with pytest.raises(HostError, match=pattern) as caught, as_host_error():
         yield
     assert "\n" not in str(caught.value)
 

@@ -207,7 +207,7 @@ async def test_a_large_request_that_waits_in_the_broker_keeps_its_connection(all
 
 async def test_http_shares_the_limits(sockets, allow_stalls):
     async with inside(config=SMALL_POOLS) as cluster, trio.open_nursery() as nursery:
-        url = await nursery.start(serve_http, cluster.host, HttpOptions(port=0))
+        url = await nursery.start(serve_http, cluster.harness, HttpOptions(port=0))
         buffers, port = cluster.host.buffers, url.rpartition(":")[2]
         head = "POST /v1/{} HTTP/1.1\r\nHost: localhost\r\nContent-Type: application/json\r\nContent-Length: {}\r\n\r\n"
         await trio.to_thread.run_sync(sockets(port).sendall, head.format("produce", LARGE).encode() + bytes(100_000))

@@ -3,7 +3,7 @@ import errno
 import pytest
 import trio
 
-from odradek.broker.hosting.host import HostError
+from odradek.broker.hosting.errors import HostError
 from odradek.wire.errors import ErrorCode
 from odradek.wire.messages.replica_log_ends import Replica, ReplicaLogEndsRequest
 from tests.support.inside import inside, until
@@ -73,7 +73,7 @@ async def test_a_failed_fsync_is_not_acknowledged_and_takes_the_broker_out_until
         await until(lambda: cluster.state.leader != failed and cluster.partition().is_leader)
         assert not cluster.node().metadata.image.is_live(failed)
         assert (await cluster.produce(batch(b"b"))).error_code == 0
-        await cluster.host.stop_broker(failed)
+        await cluster.harness.stop_broker(failed)
         await cluster.host.start_broker(failed)
         await until(lambda: failed in cluster.state.isr)
 
@@ -82,7 +82,7 @@ async def test_a_failed_fsync_is_not_acknowledged_and_takes_the_broker_out_until
 async def test_a_leader_that_finds_its_log_damaged_copies_it_back_from_the_others(damaged_at):
     async with inside(3, QUICK) as cluster:
         damaged, _, away = cluster.state.replicas
-        await cluster.host.stop_broker(away)
+        await cluster.harness.stop_broker(away)
         for value in (b"a", b"b", b"c"):
             await cluster.produce(batch(value))
         path = f"{cluster.node().folder.path}/t-0/{0:020}.log"
@@ -132,7 +132,7 @@ async def test_a_disk_that_fails_during_the_start_is_named_at_once():
         await cluster.produce(batch(b"a"))
         failing = cluster.state.replicas[1]
         path = cluster.node(failing).folder.path
-        await cluster.host.stop_broker(failing)
+        await cluster.harness.stop_broker(failing)
         broker = cluster.host.hosted(failing).broker
 
         async def fail_once_it_runs():

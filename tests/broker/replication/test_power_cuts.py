@@ -38,7 +38,7 @@ async def restart_all(cluster):
     cluster.disk.crash(power_loss=True)
     async with trio.open_nursery() as nursery:
         for broker in brokers:
-            nursery.start_soon(host.kill_broker, broker)
+            nursery.start_soon(cluster.harness.kill_broker, broker)
     cluster.disk.restart()
     async with trio.open_nursery() as nursery:
         for broker in brokers:
@@ -126,7 +126,7 @@ async def test_a_deposed_leaders_uncommitted_record_does_not_replace_a_committed
         await cluster.node(first).controller.submit(MoveLeader("t", 0, second))
         await cluster.host.settle()
         await cluster.produce(batch(b"abandoned"), on=second, acks=1)
-        await cluster.host.stop_broker(second)
+        await cluster.harness.stop_broker(second)
         await until(lambda: cluster.state.leader == first and second not in cluster.state.isr)
         cluster.node(third).replicas.fetchers.resume("t")
         assert (await cluster.produce(kept, on=first)).error_code == 0

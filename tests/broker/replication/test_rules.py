@@ -128,7 +128,7 @@ async def test_a_topic_deleted_while_a_broker_was_down_goes_when_it_returns():
         await cluster.produce(batch(b"a"))
         leader, away = cluster.state.replicas
         path = f"{cluster.node(away).folder.path}/t-0"
-        await cluster.host.stop_broker(away)
+        await cluster.harness.stop_broker(away)
         await cluster.node(leader).controller.submit(DeleteTopics([cluster.partition().topic_id]))
         assert cluster.disk.exists(path)
         await cluster.host.start_broker(away)

@@ -131,7 +131,7 @@ async def test_what_a_killed_broker_left_unsynced_is_not_served_until_it_is_sync
             producers.start_soon(cluster.produce, batch(b"a"))
             await until(lambda: cluster.partition().log.end_offset == 1)
             producers.cancel_scope.cancel()
-        await cluster.host.kill_broker(1)
+        await cluster.harness.kill_broker(1)
         await cluster.host.start_broker(1)
         assert (cluster.partition().log.end_offset, (await cluster.fetch()).records) == (1, b"")
         cluster.disk.released.set()

@@ -14,7 +14,8 @@ import pytest
 import trio
 
 from odradek import Cluster
-from odradek.broker.hosting.host import Host, HostError, HostPlan
+from odradek.broker.hosting.errors import HostError
+from odradek.broker.hosting.options import HostOptions
 from odradek.broker.metadata.sqlite_store import SqliteStore
 from odradek.broker.network.environment import Environment, SystemClock
 from odradek.broker.network.tcp import TcpNetwork
@@ -24,6 +25,7 @@ from odradek.commands.seed_file import seed_from
 from odradek.commands.state import ApplySeed, Reset, RestoreSnapshot, TakeSnapshot
 from odradek.testkit.control.registry import CommandFailed, perform
 from odradek.testkit.control.seeding import resume_seeds
+from odradek.testkit.harness import Harness
 from odradek.testkit.simulated_disk import SimulatedDisk
 from odradek.wire.errors import Refusal
 from tests.front_door.programs import ODRADEK
@@ -66,46 +68,46 @@ class Machine(SimulatedDisk):
             "default.replication.factor": str(self.brokers),
             **(config or {}),
         }
-        plan = HostPlan(path=Path("/data"), config=config, brokers=self.brokers, port=0)
-        host = Host(Environment(SystemClock(), self.random, TcpNetwork(), self), plan, self.store)
+        options = HostOptions(path=Path("/data"), config=config, brokers=self.brokers, port=0)
+        harness = Harness(Environment(SystemClock(), self.random, TcpNetwork(), self), options, self.store)
         try:
             with trio.fail_after(60):
                 async with trio.open_nursery() as nursery:
                     self.life = nursery.cancel_scope
-                    await nursery.start(host.run)
+                    await nursery.start(harness.host.run)
                     if resumes:
-                        await resume_seeds(host)
-                    yield host
+                        await resume_seeds(harness)
+                    yield harness
                     self.crash(power_loss=True)
         except* (HostError, OSError, Refusal):
             if not self.crashed:
                 raise
 
 
-async def contents(host):
-    names = [topic.name for topic in await perform(ListTopics(), host)]
-    records = {name: [one.value for one in await perform(ReadRecords(topic=name), host)] for name in names}
-    return records, await perform(ReadOffsets(group="g"), host)
+async def contents(harness):
+    names = [topic.name for topic in await perform(ListTopics(), harness)]
+    records = {name: [one.value for one in await perform(ReadRecords(topic=name), harness)] for name in names}
+    return records, await perform(ReadOffsets(group="g"), harness)
 
 
-async def produce(host, topic, value):
-    await perform(Produce(topic=topic, records=[NewRecord(value=value)]), host)
+async def produce(harness, topic, value):
+    await perform(Produce(topic=topic, records=[NewRecord(value=value)]), harness)
 
 
-async def seeding(host):
+async def seeding(harness):
     return ApplySeed(seed=SEED), EMPTY, SEEDED
 
 
-async def resetting(host):
-    await perform(ApplySeed(seed=SEED, on_reset=True), host)
-    await perform(TakeSnapshot(name="seeded"), host)
-    await produce(host, "b", "later")
-    await produce(host, "c", "new")
-    return Reset(), await contents(host), SEEDED
+async def resetting(harness):
+    await perform(ApplySeed(seed=SEED, on_reset=True), harness)
+    await perform(TakeSnapshot(name="seeded"), harness)
+    await produce(harness, "b", "later")
+    await produce(harness, "c", "new")
+    return Reset(), await contents(harness), SEEDED
 
 
-async def restoring(host):
-    _, before, after = await resetting(host)
+async def restoring(harness):
+    _, before, after = await resetting(harness)
     return RestoreSnapshot(name="seeded"), before, after
 
 
@@ -113,18 +115,18 @@ async def sweep(arrange, step, brokers):
     outcomes = set()
     for calls in count(0, step):
         machine, is_done, found = Machine(calls, brokers), False, None
-        async with machine.running() as host:
-            command, before, after = await arrange(host)
+        async with machine.running() as harness:
+            command, before, after = await arrange(harness)
             machine.crash_after(calls, power_loss=calls % 2 == 0)
             with suppress(CommandFailed):
-                await perform(command, host)
+                await perform(command, harness)
                 is_done = not machine.crashed
-        async with machine.running() as host:
-            found = await contents(host)
+        async with machine.running() as harness:
+            found = await contents(harness)
             assert found == after or (found == before and not is_done), calls
-            await produce(host, "b", "from a client")
-        async with machine.running() as host:
-            assert await contents(host) == (found[0] | {"b": [*found[0].get("b", []), "from a client"]}, found[1])
+            await produce(harness, "b", "from a client")
+        async with machine.running() as harness:
+            assert await contents(harness) == (found[0] | {"b": [*found[0].get("b", []), "from a client"]}, found[1])
         assert not [path for path in machine.file_sizes("/data") if "pending-" in path and ".tmp" not in path]
         outcomes.add(found == after)
         if is_done:
@@ -150,13 +152,13 @@ async def as_soon_as(condition):
 def test_a_seed_is_finished_around_the_records_of_a_client():
     async def main():
         machine = Machine()
-        async with machine.running() as host:
-            host.tasks.start_soon(perform, ApplySeed(seed=SEED), host)
-            await as_soon_as(lambda: (one := host.nodes()[0].replicas.get("a", 0)) and one.log.end_offset)
-        async with machine.running(resumes=False) as host:
-            await produce(host, "b", "from a client")
-            await resume_seeds(host)
-            return await contents(host)
+        async with machine.running() as harness:
+            harness.host.tasks.start_soon(perform, ApplySeed(seed=SEED), harness)
+            await as_soon_as(lambda: (one := harness.host.nodes()[0].replicas.get("a", 0)) and one.log.end_offset)
+        async with machine.running(resumes=False) as harness:
+            await produce(harness, "b", "from a client")
+            await resume_seeds(harness)
+            return await contents(harness)
 
     assert trio.run(main) == ({"a": NUMBERS, "b": ["from a client", "last"]}, SEEDED[1])
 
@@ -164,17 +166,17 @@ def test_a_seed_is_finished_around_the_records_of_a_client():
 def test_a_damaged_file_of_pending_work_stops_the_start_until_it_is_removed():
     async def main():
         machine = Machine()
-        async with machine.running() as host:
-            host.tasks.start_soon(perform, ApplySeed(seed=SEED), host)
-            await as_soon_as(lambda: "a" in host.best_informed().metadata.image.topics)
+        async with machine.running() as harness:
+            harness.host.tasks.start_soon(perform, ApplySeed(seed=SEED), harness)
+            await as_soon_as(lambda: "a" in harness.host.best_informed().metadata.image.topics)
         machine.flip_bit("/data/pending-seeds", 200)
         with pytest.RaisesGroup(pytest.RaisesExc(HostError, match="pending-seeds cannot be read.*remove that file")):
             async with machine.running():
                 pass
         machine.remove("/data/pending-seeds")
-        async with machine.running() as host:
-            await perform(ApplySeed(seed=SEED), host)
-            return await contents(host)
+        async with machine.running() as harness:
+            await perform(ApplySeed(seed=SEED), harness)
+            return await contents(harness)
 
     assert trio.run(main) == SEEDED
 
@@ -182,23 +184,23 @@ def test_a_damaged_file_of_pending_work_stops_the_start_until_it_is_removed():
 def test_a_seed_is_synced_even_where_acknowledged_writes_are_not():
     async def main():
         machine = Machine()
-        async with machine.running(config={"log.flush.acks.all": "false"}) as host:
-            await perform(ApplySeed(seed=SEED), host)
-        async with machine.running() as host:
-            return await contents(host)
+        async with machine.running(config={"log.flush.acks.all": "false"}) as harness:
+            await perform(ApplySeed(seed=SEED), harness)
+        async with machine.running() as harness:
+            return await contents(harness)
 
     assert trio.run(main) == SEEDED
 
 
 def test_a_seed_goes_on_when_its_sender_gives_up():
     async def main():
-        async with Machine().running() as host:
+        async with Machine().running() as harness:
             async with trio.open_nursery() as sending:
-                sending.start_soon(perform, ApplySeed(seed=SEED), host)
-                await as_soon_as(host.saved.turn.locked)
+                sending.start_soon(perform, ApplySeed(seed=SEED), harness)
+                await as_soon_as(harness.saved.lock.locked)
                 sending.cancel_scope.cancel()
-            async with host.saved.turn:
-                return await contents(host)
+            async with harness.saved.lock:
+                return await contents(harness)
 
     assert trio.run(main) == SEEDED
 
@@ -208,13 +210,13 @@ def test_a_seed_that_fails_spares_a_topic_that_a_client_wrote_to():
 
     async def main():
         machine = Machine()
-        async with machine.running() as host:
-            host.tasks.start_soon(perform, ApplySeed(seed=seed), host)
-            await as_soon_as(lambda: "a" in host.best_informed().metadata.image.topics)
-        async with machine.running(resumes=False) as host:
-            await produce(host, "a", "from a client")
-            await resume_seeds(host)
-            return await contents(host)
+        async with machine.running() as harness:
+            harness.host.tasks.start_soon(perform, ApplySeed(seed=seed), harness)
+            await as_soon_as(lambda: "a" in harness.host.best_informed().metadata.image.topics)
+        async with machine.running(resumes=False) as harness:
+            await produce(harness, "a", "from a client")
+            await resume_seeds(harness)
+            return await contents(harness)
 
     assert trio.run(main) == ({"a": ["from a client"]}, {})
 
@@ -222,12 +224,12 @@ def test_a_seed_that_fails_spares_a_topic_that_a_client_wrote_to():
 def test_a_restore_that_finds_no_room_leaves_the_cluster_running():
     async def main():
         machine = Machine()
-        async with machine.running() as host:
-            command, before, _ = await restoring(host)
+        async with machine.running() as harness:
+            command, before, _ = await restoring(harness)
             machine.fail(errno.ENOSPC, calls=["write"], under="/data/restoring-broker-1")
             with pytest.raises(CommandFailed, match="No space left"):
-                await perform(command, host)
-            return await contents(host) == before
+                await perform(command, harness)
+            return await contents(harness) == before
 
     assert trio.run(main)
 

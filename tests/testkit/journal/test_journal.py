@@ -84,9 +84,9 @@ def test_it_is_bounded_in_entries_and_in_bytes_and_can_be_turned_off(cluster, ra
 
 async def test_a_host_keeps_nothing_and_bypasses_the_tap_by_default():
     async with inside() as running:
-        running.host.tap.serve = None
+        running.harness.injector.serve = None
         assert (await running.produce(batch(b"x"))).error_code == 0
-        assert not running.host.tap.journal.entries
+        assert not running.harness.injector.journal.entries
 
 
 def test_the_timeline_folds_repeats_counts_routine_and_escapes_names(cluster):

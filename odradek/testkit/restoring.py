@@ -1,13 +1,13 @@
 """Replacing the brokers' folders and the metadata together, whenever the process dies.
 
-1. The new folders are copied beside the old ones, and synced. Until the next step they are only litter.
+1. The new folders are copied beside the old ones, and synced. Until the next step they mean nothing.
 2. `pending-restore` is written. From here on the restore happens, and no broker starts before it is done.
 3. The metadata and the folders are replaced, in steps that can be repeated, and the file is removed.
 """
 
 import logging
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 
 import msgspec
@@ -17,7 +17,7 @@ from odradek.broker.metadata.store import Store, Unknown, split
 from odradek.coordinator.controller import records
 from odradek.coordinator.controller.image import PartitionState
 from odradek.storage.disk import Disk
-from odradek.testkit.saved_state import PendingSeeds, Saved
+from odradek.testkit.saved_state import PendingSeeds, SavedState
 
 log = logging.getLogger("odradek.host")
 
@@ -26,7 +26,7 @@ _CHUNK_BYTES = 1 << 20
 _NO_BROKER = -1
 
 
-async def stage_folders(saved: Saved, names: list[str], snapshot: Path | None) -> None:
+async def stage_folders(saved: SavedState, names: list[str], snapshot: Path | None) -> None:
     """Copy the brokers' folders out of a snapshot, or make empty ones. Raises OSError."""
     disk, written = saved.disk, [saved.data_folder]
     remove_staged_folders(saved)
@@ -37,14 +37,15 @@ async def stage_folders(saved: Saved, names: list[str], snapshot: Path | None) -
     await _sync(disk, written)
 
 
-def remove_staged_folders(saved: Saved) -> None:
+def remove_staged_folders(saved: SavedState) -> None:
     for entry in saved.disk.entries(saved.data_folder):
         if entry.name.startswith(f"{_STAGED}broker-"):
             saved.disk.remove(saved.data_folder / entry.name)
 
 
-async def resume_restore(saved: Saved, store: Store) -> None:
-    """At a start: finish the restore that the last process died in, and remove the copies that it left."""
+@asynccontextmanager
+async def restoring(saved: SavedState, store: Store) -> AsyncIterator[None]:
+    """Finish the restore that the last process died in, and remove its copies. On leaving, remove the snapshots."""
     saved.pending_restore.load()
     saved.pending_seeds.load()
     try:
@@ -55,13 +56,20 @@ async def resume_restore(saved: Saved, store: Store) -> None:
         log.warning("Finishing a restore or reset that was interrupted")
         await finish_restore(saved, store)
     with suppress(OSError):  # they only take space
-        _keep_staged_folders_without_a_rival(saved)
+        _keep_only_copies(saved)
         remove_staged_folders(saved)
+        saved.discard()
+    try:
+        yield
+    finally:
         saved.discard()
 
 
-def _keep_staged_folders_without_a_rival(saved: Saved) -> None:
-    """The old folder is gone only if the metadata has been replaced, and then `pending-restore` was lost."""
+def _keep_only_copies(saved: SavedState) -> None:
+    """Move in a staged folder whose broker has no other.
+
+    The old folder is gone only if the metadata has been replaced, and then `pending-restore` was lost.
+    """
     disk, root = saved.disk, saved.data_folder
     for entry in disk.entries(root):
         name = entry.name.removeprefix(_STAGED)
@@ -69,7 +77,7 @@ def _keep_staged_folders_without_a_rival(saved: Saved) -> None:
             disk.rename(root / entry.name, root / name)
 
 
-async def finish_restore(saved: Saved, store: Store) -> None:
+async def finish_restore(saved: SavedState, store: Store) -> None:
     """Carry out `pending-restore`, while no broker runs."""
     disk, root, pending = saved.disk, saved.data_folder, saved.pending_restore.value
     if pending is None:
@@ -98,8 +106,8 @@ async def _sync(disk: Disk, paths: list[Path]) -> None:
 
 
 async def _replace_metadata(store: Store, wanted: Mapping[str, bytes]) -> None:
-    """Counters that connected clients have seen never go back: producer ids, and the epochs of leaders."""
-    term = await store.campaign(_NO_BROKER)
+    """Replace all metadata but producer ids and leader epochs, which connected clients must never see go back."""
+    epoch = await store.campaign(_NO_BROKER)
     try:
         revision, present = await store.load()
         changes: dict[str, bytes | None] = {key: None for key in present if key not in wanted}
@@ -111,9 +119,9 @@ async def _replace_metadata(store: Store, wanted: Mapping[str, bytes]) -> None:
         changes.pop(records.NEXT_PRODUCER_ID, None)
         changes.pop(records.HISTORY, None)  # it includes the snapshot's, since a restore is more commits
         for part in split(changes):
-            revision = await store.commit(term, revision, part)
+            revision = await store.commit(epoch, revision, part)
     finally:
-        term.resign()
+        epoch.resign()
 
 
 def _with_later_epoch(wanted: bytes, present: bytes) -> bytes:

@@ -1,0 +1,82 @@
+"""A host together with all that tests add to it. Commands are performed on this.
+
+Apache Kafka's counterpart is `KafkaClusterTestKit`.
+"""
+
+from collections.abc import Mapping
+from functools import partial
+
+from odradek.broker.hosting.errors import HostError
+from odradek.broker.hosting.host import Host
+from odradek.broker.hosting.options import HostOptions
+from odradek.broker.metadata.store import Store
+from odradek.broker.network.environment import Environment
+from odradek.broker.requests.metrics import RequestMetrics
+from odradek.storage.log_dir import LogDir
+from odradek.testkit.faults.injector import FaultInjector
+from odradek.testkit.findings.connections import CheckedConnections
+from odradek.testkit.restoring import restoring
+from odradek.testkit.saved_state import SavedState
+
+
+class Harness:
+    """Start with `await nursery.start(harness.host.run)`. Its parts outlive the restart of a broker."""
+
+    def __init__(self, env: Environment, options: HostOptions, store: Store | None = None) -> None:
+        self.injector = FaultInjector()
+        self.request_metrics = RequestMetrics()
+        self.checker = CheckedConnections()
+        self.saved = SavedState(env.disk, options.path)
+        self.stopped_log_dirs: dict[int, LogDir | None] = {}
+        """By broker id, as each was when its broker went down: it knows what had been synced."""
+        hooks = (self.injector, self.request_metrics, self.checker)
+        self.host = Host(env, options, store, hooks=hooks, around_store=partial(restoring, self.saved))
+
+    async def stop(self) -> None:
+        """Stop all brokers in good order, for which they must reach one another."""
+        self.heal()
+        await self.host.stop()
+
+    async def add_broker(self, config: Mapping[str, str]) -> int:
+        self._require_finished_restore()
+        return await self.host.add_broker(config)
+
+    async def start_broker(self, broker_id: int) -> None:
+        """Start a broker, unless it runs. Its cuts are healed first, or it could not join its cluster."""
+        self._require_finished_restore()
+        if self.host.hosted(broker_id).node is None:
+            for node in self.host.nodes():
+                node.peers.heal(broker_id)
+            self.stopped_log_dirs.pop(broker_id, None)
+        await self.host.start_broker(broker_id)
+
+    async def stop_broker(self, broker_id: int) -> None:
+        hosted = self.host.hosted(broker_id)
+        async with hosted.lock:
+            self._keep_log_dir(broker_id)
+            await hosted.broker.stop()
+        await self.host.settle()
+
+    async def kill_broker(self, broker_id: int) -> None:
+        """Kill a broker without taking its lock, so that this also ends a start or a stop that hangs."""
+        hosted = self.host.hosted(broker_id)
+        self._keep_log_dir(broker_id)
+        hosted.starting.cancel()
+        await hosted.broker.kill()
+
+    def heal(self) -> None:
+        """Let all brokers reach one another, and be the controller, again."""
+        for node in self.host.nodes():
+            for broker_id in self.host.brokers:
+                node.peers.heal(broker_id)
+            node.controller.stand_aside(False)
+
+    def _keep_log_dir(self, broker_id: int) -> None:
+        """A broker that is still starting has not opened all its logs, so nothing is known of them."""
+        hosted = self.host.hosted(broker_id)
+        if hosted.broker.node is not None:
+            self.stopped_log_dirs[broker_id] = hosted.node.folder if hosted.node else None
+
+    def _require_finished_restore(self) -> None:
+        if self.saved.pending_restore.value:
+            raise HostError("a restore or reset is unfinished: repeat it, or start the cluster again")
