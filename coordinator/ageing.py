@@ -27,7 +27,7 @@ class _PartitionAgeing:
         self._totals_ms = [0]  # at each position, the sum of the advances of all ends before it
 
     def add(self, end: int, step_ms: int) -> None:
-        """The end is the highest so far, unless the log was cut back."""
+        """Count an advance made when the log ended at `end`: the highest so far, unless it was truncated."""
         at = bisect_left(self._ends, end)
         if self._ends[at : at + 1] != [end]:
             self._ends.insert(at, end)

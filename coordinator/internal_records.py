@@ -24,7 +24,7 @@ class InternalRecord(NamedTuple):
     value: dict[str, Any] | None  # version and data; None is a tombstone
 
     def as_json(self) -> dict[str, Any]:
-        """With what Kafka leaves as numbers named: the kind of record, and a transaction's state."""
+        """Return the record with names for what Kafka leaves as numbers: its kind, and a transaction's state."""
         named: dict[str, Any] = {"kind": self.kind}
         if self.value and "transactionStatus" in self.value["data"]:
             named["state"] = _STATES.get(self.value["data"]["transactionStatus"])
@@ -32,7 +32,7 @@ class InternalRecord(NamedTuple):
 
 
 def decode_internal(topic: str, key: bytes | None, value: bytes | None) -> InternalRecord | None:
-    """None for any other topic, a kind of record that we don't know, and bytes that are damaged."""
+    """Decode a record of a coordinator's topic. Returns None for other topics, unknown kinds and damage."""
     if not key:
         return None
     number, version = int.from_bytes(key[:2]), int.from_bytes((value or b"")[:2])
@@ -59,7 +59,7 @@ def camel_case(name: str) -> str:
 
 
 def _fields(struct: Struct, version: int) -> dict[str, Any]:
-    """Those that were stored: a tagged field at its default is not."""
+    """Return the fields that were stored. A tagged field at its default was not."""
     return {
         camel_case(field.name): _plain(getattr(struct, field.name), field.type, version)
         for field in declared_fields(type(struct))

@@ -3,6 +3,8 @@
 A transition looks at the state, an event and the time, and changes nothing: all that should happen is in the `Outcome`.
 The runtime then appends the records, replays them, applies the soft changes, sets the timers, runs the follow-ups, and
 lets the answers go once the records are replicated.
+
+Kafka's counterparts are `CoordinatorResult` and `CoordinatorShard`.
 """
 
 from collections.abc import Callable, Hashable, Sequence
@@ -31,12 +33,12 @@ class Now(msgspec.Struct, frozen=True):
         return self.monotonic_ms + self.advanced_ms
 
     def age_of(self, timestamp_ms: int) -> int:
-        """The wall time since a stored timestamp, plus the advances that a test has made to the ageing clock since."""
+        """Return the wall time since a stored timestamp, plus the advances that a test has made since."""
         return self.ms - timestamp_ms + self.skew_since(timestamp_ms)
 
 
 class Parked(msgspec.Struct, frozen=True):
-    """In place of a response: the request waits for a `Reply` with this key, which may be in the same outcome."""
+    """Stands for a response that comes later, in a `Reply` with this key, which may be in the same outcome."""
 
     key: Hashable
 
@@ -101,10 +103,10 @@ class Shard(Protocol):
     """The state kept in one partition of an internal topic."""
 
     def encode(self, record: Any) -> tuple[bytes, bytes | None]:
-        """The record's key and value in the log. A value of None is a tombstone."""
+        """Return the record's key and value in the log. A value of None is a tombstone."""
 
     def decode(self, key: bytes, value: bytes | None) -> Any | None:
-        """The reverse of `encode`; None for a kind of record that is to be skipped."""
+        """Read a record from the log. Returns None for a kind of record that is to be skipped."""
 
     def replay(self, record: Any, offset: int, producer_id: int | None) -> None:
         """Apply a record, live or on load. With a producer id it is pending until that producer's marker."""
@@ -116,7 +118,7 @@ class Shard(Protocol):
         """Apply a change to soft state."""
 
     def on_loaded(self, now: Now) -> Outcome[None]:
-        """The whole log has been replayed: start the timers and resume unfinished work. Returns no records."""
+        """Start the timers and resume unfinished work, once the whole log is replayed. Returns no records."""
 
     def on_event(self, event: Any, now: Now) -> Outcome[None]:
-        """A timer or a follow-up. If its records cannot be appended, the event comes again a little later."""
+        """Handle a timer or a follow-up. If its records cannot be appended, the event comes again later."""

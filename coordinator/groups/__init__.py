@@ -1,1 +1,1 @@
-"""The group coordinator. `shard.py` ties the parts together; each of the two group protocols has a folder."""
+"""The group coordinator. `group_type.py` says what a type of group is, and each type has a folder."""

@@ -11,7 +11,10 @@ from odradek.wire.errors import ErrorCode, Refusal
 
 
 def delete_group(builder: OutcomeBuilder, group_id: str) -> None:
-    """The offsets go first, so that a crash part way leaves a group that can be deleted again."""
+    """Delete an empty group and its offsets.
+
+    The offsets go first, so that a crash part way leaves a group that can be deleted again.
+    """
     group, offsets = builder.table.group(group_id), builder.table.offsets
     if not group.is_empty:
         raise Refusal(ErrorCode.NON_EMPTY_GROUP)
@@ -27,7 +30,7 @@ def force_rebalance(builder: OutcomeBuilder, group_id: str, reason: str) -> None
 
 
 def age_sessions(builder: OutcomeBuilder, step_ms: int, is_gone: Callable[[int | None, str], bool]) -> None:
-    """The clock jumped. That time passes only for clients that are gone: a live one would have sent its heartbeats."""
+    """Age the sessions of clients that are gone, after a jump of the clock. A live one would have sent heartbeats."""
     for key, session in builder.table.sessions.items():
         if not is_gone(session.contact.connection_id, session.contact.client_id):
             continue

@@ -15,7 +15,10 @@ _CLASSIC_MEMBER, _CONSUMER_MEMBER = 0, 1
 
 
 def list_groups(table: GroupTable, states: Set[str], kinds: Set[str]) -> list[ListedGroup]:
-    """The filters are in lower case, and an empty one lets all pass."""
+    """List the groups in these states and of these types.
+
+    The filters are in lower case, and an empty one passes all.
+    """
     listed = []
     for group in table.groups.values():
         state = group.state.value
@@ -29,7 +32,7 @@ def list_groups(table: GroupTable, states: Set[str], kinds: Set[str]) -> list[Li
 
 
 def describe_classic_group(table: GroupTable, group_id: str) -> DescribedGroup:
-    """The protocol, and the metadata that goes with it, are shown only once they are settled."""
+    """Describe a classic group. Its protocol and the members' metadata are shown only while it is Stable."""
     group = table.group_of(ClassicGroup, group_id)
     is_stable = group.state is State.STABLE
     members = [

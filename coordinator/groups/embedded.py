@@ -1,4 +1,4 @@
-"""What consumers put into the bytes that the classic protocol relays.
+"""Reads and writes the subscriptions and assignments that the classic protocol relays as bytes.
 
 Relaying never looks inside. Only the expiry and deletion of offsets do, and migration between the two protocols.
 """
@@ -18,23 +18,23 @@ ShapeT = TypeVar("ShapeT", bound=Struct)
 
 
 def read_subscription(data: bytes) -> ConsumerProtocolSubscription | None:
-    """None if the bytes are something else."""
+    """Decode a subscription, or return None if the bytes are something else."""
     return _read(ConsumerProtocolSubscription, data)
 
 
 def read_topics(data: bytes) -> list[str] | None:
-    """Only what every version of a subscription begins with, so a client's slip in the later fields does no harm."""
+    """Decode only the topics of a subscription, so that a client's mistake in the later fields does no harm."""
     subscription = read_subscription(b"\0\0" + data[2:]) if _version_of(data) >= 0 else None
     return None if subscription is None else subscription.topics
 
 
 def read_assignment(data: bytes) -> ConsumerProtocolAssignment | None:
-    """None if the bytes are something else. No bytes at all mean no partitions."""
+    """Decode an assignment, or return None if the bytes are something else. No bytes mean no partitions."""
     return _read(ConsumerProtocolAssignment, data) if data else ConsumerProtocolAssignment()
 
 
 def write_assignment(assignment: ConsumerProtocolAssignment, subscription: bytes) -> bytes:
-    """In the version of the member's subscription, which it is sure to understand."""
+    """Encode an assignment in the version of the member's subscription, which it is sure to understand."""
     version = max(0, _version_of(subscription))
     return version.to_bytes(2) + encode(assignment, version)
 

@@ -1,4 +1,8 @@
-"""The records of `__consumer_offsets` as bytes. A key starts with the number of its kind, a value with its version."""
+"""Encodes and decodes the records of `__consumer_offsets`.
+
+A key starts with the number of its type, and a value with its version. Kafka's counterpart is
+`GroupCoordinatorRecordSerde`.
+"""
 
 import struct
 
@@ -36,7 +40,7 @@ def _encode(entry: Entry, kind: RecordType) -> tuple[bytes, bytes | None]:
 
 
 def decode_entry(key: bytes, value: bytes | None, types: GroupTypes = GROUP_TYPES) -> Entry | None:
-    """None for a kind that we don't keep, such as those of share groups in a log that Kafka wrote."""
+    """Decode a record. Returns None for a type that is not in the table, such as a share group's from Kafka."""
     if offset_key := shortcut.decode_key(key):
         offset = None if value is None else shortcut.decode_value(value)
         if offset or value is None:

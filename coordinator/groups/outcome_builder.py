@@ -25,7 +25,10 @@ class Caller(msgspec.Struct, frozen=True):
 
 
 class OutcomeBuilder:
-    """Steps add to the builder and never touch the table, so a refusal at any point leaves nothing behind."""
+    """Collects a transition's outcome.
+
+    Steps never change the table, so a refusal at any point leaves nothing behind.
+    """
 
     def __init__(self, table: GroupTable, now: Now) -> None:
         self.table = table

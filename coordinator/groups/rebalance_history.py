@@ -1,4 +1,4 @@
-"""Why a group's last rebalances happened. This is for people, and is never stored: a new coordinator starts without."""
+"""The reasons for a group's last rebalances. They are for people and never stored, so a new coordinator has none."""
 
 from typing import NamedTuple
 

@@ -22,7 +22,7 @@ class SessionTimeout(msgspec.Struct, frozen=True):
 
 
 class ClientGone(msgspec.Struct, frozen=True):
-    """A jump of the clock ended the session of a client that is gone, so even a parked request does not excuse it."""
+    """A jump of the clock ended the session of a client that is gone. Even a parked request does not renew it."""
 
     group_id: str
     member_id: str

@@ -33,6 +33,7 @@ class GroupTable:
         self.sessions: dict[SessionTimeout, Session] = {}
 
     def group(self, group_id: str) -> Group:
+        """Return the group, or refuse with GROUP_ID_NOT_FOUND."""
         if group_id not in self.groups:
             raise Refusal(ErrorCode.GROUP_ID_NOT_FOUND, f"Group {group_id} not found.")
         return self.groups[group_id]

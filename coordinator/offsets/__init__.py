@@ -1,1 +1,1 @@
-"""Committed offsets: where each group has got to in each partition."""
+"""Committed offsets: how far each group has read in each partition. Kafka's counterpart is `OffsetMetadataManager`."""

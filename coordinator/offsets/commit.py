@@ -15,7 +15,7 @@ _INT64_MAX = 2**63 - 1
 
 
 class Committer(msgspec.Struct, frozen=True):
-    """A consumer that assigns its own partitions, or an administrator, gives none of the three."""
+    """Who commits. A consumer that assigns its own partitions, or an administrator, gives none of the three."""
 
     member_id: str = ""
     instance_id: str | None = None
@@ -44,7 +44,7 @@ def commit(
     caller: Caller,
     retention_ms: int = -1,
 ) -> list[ErrorCode]:
-    """An error for each offset. A refusal holds for them all."""
+    """Handle an OffsetCommit, and return an error code for each offset. A refusal holds for them all."""
     group = builder.table.groups.get(group_id)
     if group is None:
         if who.generation >= 0:
@@ -60,7 +60,7 @@ def commit(
 def commit_in_transaction(
     builder: OutcomeBuilder, group_id: str, who: Committer, offsets: list[NewOffset], producer: Producer, version: int
 ) -> list[ErrorCode]:
-    """The offsets stay pending until the transaction's marker.
+    """Handle a TxnOffsetCommit. The offsets stay pending until the transaction's marker.
 
     Naming the member fences a worker that has lost its partitions (KIP-447). Older producers cannot, and are trusted.
     """
@@ -76,7 +76,7 @@ def commit_in_transaction(
 
 
 def store(builder: OutcomeBuilder, group_id: str, offsets: list[NewOffset], retention_ms: int = -1) -> list[ErrorCode]:
-    """Whoever asks. The offsets go in one batch, so a crash keeps all of them or none."""
+    """Write the offsets without checking who asks. They go in one batch, so a crash keeps all of them or none."""
     max_metadata = builder.settings["offset.metadata.max.bytes"]
     now_ms = builder.now.ms
     expiry_ms = NO_EXPIRY if retention_ms == -1 else max(0, min(now_ms + retention_ms, _INT64_MAX))
@@ -100,7 +100,7 @@ def store(builder: OutcomeBuilder, group_id: str, offsets: list[NewOffset], rete
 
 
 def _is_too_large(metadata: str, max_metadata: int) -> bool:
-    """For all its name, Kafka measures this limit in the UTF-16 units of a Java string."""
+    """Return whether metadata is past the limit, which Kafka measures in UTF-16 units despite the setting's name."""
     return len(metadata) * 2 > max_metadata and len(metadata.encode("utf-16-le", "replace")) > 2 * max_metadata
 
 

@@ -1,4 +1,4 @@
-"""Offsets that nobody needs any more go, and so does an empty group that has none left (KIP-211).
+"""Deletes expired offsets, and empty groups that have none left (KIP-211).
 
 An offset never expires while its group subscribes to the topic. Once a classic group is empty, all its offsets are kept
 for `offsets.retention.minutes` from then. Any other offset is kept that long from its commit.
@@ -21,7 +21,7 @@ _DELETIONS_PER_STEP = 500
 
 
 class CheckDue(msgspec.Struct, frozen=True):
-    pass
+    """It is time to look for expired offsets."""
 
 
 class TopicsDeleted(msgspec.Struct, frozen=True):
@@ -42,7 +42,7 @@ Event = CheckDue | TopicsDeleted | Sweep
 
 
 def on_loaded(builder: OutcomeBuilder) -> None:
-    """Topics may have been deleted while nobody was coordinating."""
+    """Schedule the expiry check, and drop the offsets of topics that were deleted while there was no coordinator."""
     _schedule_check(builder)
     for group_id in builder.table.groups:
         if topics := builder.table.offsets.topics(group_id):
@@ -101,7 +101,7 @@ def _sweep(builder: OutcomeBuilder, group: Group, sweep: Sweep) -> None:
 
 
 def _expiry_rule(builder: OutcomeBuilder, group: Group) -> Callable[[str, OffsetCommitValue], bool] | None:
-    """None if nothing can expire now, as it is not known what the members read."""
+    """Return a test for whether an offset has expired, or None if it is not known what the members read."""
     group_type = builder.table.type_of(group)
     subscribed = group.subscribed_topics() if group_type.can_expire_offsets(group) else None
     if subscribed is None:

@@ -15,7 +15,7 @@ NO_OFFSET = -1
 def fetch(
     table: GroupTable, request: OffsetFetchRequestGroup, *, require_stable: bool
 ) -> list[OffsetFetchResponseTopics]:
-    """The topics go by name. Without any, all of the group's offsets are meant. An unknown group simply has none."""
+    """Return the group's offsets in the named topics, or in all if none is named. An unknown group has none."""
     _check_member(table, request)
     group_id, image = request.group_id, table.image()
     committed = table.offsets.committed(group_id)

@@ -25,14 +25,14 @@ def encode_key(key: OffsetCommitKey) -> bytes:
 
 
 def decode_key(data: bytes) -> OffsetCommitKey | None:
-    """None if it is of another kind, or bytes follow the partition. Raises MalformedMessage."""
+    """Decode an offset's key. Returns None for another kind, or if bytes follow it. Raises MalformedMessage."""
     if not data.startswith(_KEY_START) or (names := _decode_names(data[: -_PARTITION.size])) is None:
         return None
     return OffsetCommitKey(group=names[0], topic=names[1], partition=int.from_bytes(data[-4:], signed=True))
 
 
 def encode_value(value: OffsetCommitValue) -> bytes | None:
-    """None unless it is of the usual layout."""
+    """Encode a value of the usual layout, or return None."""
     if value.metadata or value.topic_id == ZERO_UUID or value.expire_timestamp != NO_EXPIRY:
         return None
     return _VALUE.pack(
@@ -41,7 +41,7 @@ def encode_value(value: OffsetCommitValue) -> bytes | None:
 
 
 def decode_value(data: bytes) -> OffsetCommitValue | None:
-    """None unless it is of the usual layout."""
+    """Decode a value of the usual layout, or return None."""
     if len(data) != _VALUE.size:
         return None
     version, offset, leader_epoch, metadata, timestamp, tags, topic_id = _VALUE.unpack(data)

@@ -23,7 +23,7 @@ ByTopic = dict[str, dict[int, Commit]]
 
 
 class OffsetTable:
-    """No level of the nested dictionaries is ever left empty."""
+    """Committed and pending offsets, by group, topic and partition. No level of the dictionaries is ever left empty."""
 
     def __init__(self) -> None:
         self._committed: dict[str, ByTopic] = {}
@@ -37,11 +37,11 @@ class OffsetTable:
         return group_id in self._committed or group_id in self._pending
 
     def topics(self, group_id: str) -> list[str]:
-        """Those with a committed or a pending offset."""
+        """Return the topics with a committed or a pending offset."""
         return list(dict.fromkeys(topic for by_topic in self._layers(group_id) for topic in by_topic))
 
     def in_topic(self, group_id: str, topic: str) -> dict[int, Commit]:
-        """For each partition its committed offset, or a pending one in its place."""
+        """Return each partition's pending offset, or else its committed one."""
         merged: dict[int, Commit] = {}
         for by_topic in self._layers(group_id):
             merged.update(by_topic.get(topic, {}))
@@ -85,7 +85,7 @@ class OffsetTable:
         return pending
 
     def _remove(self, key: OffsetCommitKey) -> None:
-        """Pending offsets go too: compaction lets a tombstone outlive every earlier record of its key."""
+        """Remove the offset, pending ones too: compaction lets a tombstone outlive every earlier record of its key."""
         if _discard(self._committed.get(key.group, {}), key):
             self._committed.pop(key.group, None)
         for producer_id, pending in list(self._pending.get(key.group, {}).items()):
@@ -94,14 +94,17 @@ class OffsetTable:
 
 
 def _merge(committed: dict[int, Commit], pending: dict[int, Commit]) -> None:
-    """The record written last wins, not the one committed last, because that is the one that compaction keeps."""
+    """Commit pending offsets.
+
+    The record written last wins, not the one committed last, as compaction keeps that one.
+    """
     for partition, commit in pending.items():
         if partition not in committed or committed[partition].position < commit.position:
             committed[partition] = commit
 
 
 def _discard(by_topic: ByTopic, key: OffsetCommitKey) -> bool:
-    """Returns whether nothing is left."""
+    """Remove the key's offset. Returns whether nothing is left."""
     partitions = by_topic.get(key.topic)
     if partitions is not None:
         partitions.pop(key.partition, None)

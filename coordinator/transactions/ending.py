@@ -54,7 +54,7 @@ _VERSION_2_AT_EPOCH_BEFORE = {
 def end(
     current: Transaction | None, producer: Producer, commit: bool, now: Now, *, on_older_connection: bool = False
 ) -> Outcome[Producer]:
-    """EndTxn up to v4.
+    """Handle EndTxn up to v4.
 
     The epoch stays, so nothing in a delayed request tells it from one for the next transaction (KAFKA-17754). But a
     client that sends a request again does so on a new connection, which leaves the first copy `on_older_connection`.
@@ -75,7 +75,7 @@ def end(
 def end_and_bump(
     current: Transaction | None, producer: Producer, commit: bool, now: Now, spare_producer_id: int | None
 ) -> Outcome[Producer]:
-    """EndTxn from v5. Answers with the id and epoch for the next transaction."""
+    """Handle EndTxn from v5, and answer with the id and epoch for the next transaction."""
     if current is None:
         raise Refusal(ErrorCode.INVALID_PRODUCER_ID_MAPPING)
     if current.state.is_ending:
@@ -90,14 +90,14 @@ def end_and_bump(
 
 
 def abort_and_fence(current: Transaction, now: Now) -> Outcome[None]:
-    """After a timeout or a takeover. The markers carry a new epoch, which tells each partition to refuse the old."""
+    """Abort after a timeout or a takeover. The markers carry a new epoch, so each partition refuses the old one."""
     return change(current, replace(_bumped(_decided(current, ABORT, now)), ended_by_producer=False), None)
 
 
 def complete(
     current: Transaction | None, decided: Transaction, now: Now, spare_producer_id: int | None
 ) -> Outcome[None]:
-    """Every partition has its marker."""
+    """Record that every partition has its marker."""
     if current is not decided:
         return Outcome(None)  # this is a retry, or the shard was loaded anew and sends its own markers
     new = replace(decided, state=COMPLETION[decided.state], partitions=frozenset(), updated_ms=now.ms)
@@ -114,6 +114,7 @@ def complete(
 
 
 def await_completion(current: Transaction | None) -> Outcome[None]:
+    """Park the caller until the markers of a decided transaction are written."""
     return Outcome(Parked(current.id) if current is not None and current.state.is_ending else None)
 
 

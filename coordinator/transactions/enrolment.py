@@ -1,4 +1,4 @@
-"""AddPartitionsToTxn: a partition is enrolled before it is written to, so that it is sure to get a marker."""
+"""AddPartitionsToTxn: a partition is added before it is written to, so that it is sure to get a marker."""
 
 from collections.abc import Collection
 
@@ -13,7 +13,7 @@ from odradek.wire.errors import ErrorCode, Refusal
 def add_partitions(
     current: Transaction | None, producer: Producer, partitions: Collection[TopicPartition], version: int, now: Now
 ) -> Outcome[None]:
-    """The first partition begins the transaction and starts its timeout."""
+    """Add partitions to the transaction. The first partition begins the transaction and starts its timeout."""
     # Before the id is checked: the producer may hold the next one already, which counts only after the markers.
     if current is not None and current.state.is_ending:
         raise Refusal(ErrorCode.CONCURRENT_TRANSACTIONS)
@@ -33,7 +33,7 @@ def add_partitions(
 
 
 def enrolled_partitions(current: Transaction | None, producer: Producer) -> frozenset[TopicPartition]:
-    """Where this producer may write. A leader asks, as a write anywhere else would never get a marker (KIP-890)."""
+    """Return where this producer may write. A leader asks, as a write elsewhere would never get a marker (KIP-890)."""
     current = _held_by(current, producer)
     if current.state.is_ending:
         raise Refusal(ErrorCode.CONCURRENT_TRANSACTIONS)

@@ -17,7 +17,7 @@ def init_producer(
     now: Now,
     spare_producer_id: int | None,
 ) -> Outcome[Producer | None]:
-    """Answers None when an open transaction must first be aborted: the caller is to ask again.
+    """Give out the next epoch. Answers None if an open transaction must first be aborted: the caller is to ask again.
 
     A new producer names no `holder` and always wins. One that is recovering from an error names itself, and gets a new
     epoch only if nobody has taken over meanwhile (KIP-360).

@@ -58,7 +58,7 @@ def encode(record: Transaction | Forgotten) -> tuple[bytes, bytes | None]:
 
 
 def decode(key: bytes, value: bytes | None) -> Transaction | Forgotten | None:
-    """A kind of record that only a later release knows is skipped (KIP-915)."""
+    """Decode a record. Returns None for a kind that only a later release knows (KIP-915)."""
     if int.from_bytes(key[:2]) != _KEY_VERSION:
         return None
     transactional_id = codec.decode(TransactionLogKey, _KEY_VERSION, key[2:]).transactional_id

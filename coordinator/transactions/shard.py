@@ -1,4 +1,7 @@
-"""The transactional ids of one partition of `__transaction_state`, and what time does to them."""
+"""The transactional ids of one partition of `__transaction_state`, with their timeouts and expiry.
+
+Kafka's counterpart is `TransactionStateManager`.
+"""
 
 from collections.abc import Callable
 
@@ -61,7 +64,7 @@ class TransactionShard:
             self._enrolled_on.pop(record.id, None)
 
     def replay_marker(self, producer_id: int, commit: bool) -> None:
-        """The coordinator's own records are never part of a transaction, so a marker among them ends nothing."""
+        """Do nothing: the coordinator's own records are never part of a transaction."""
 
     def apply(self, change: Seen | Enrolled | Countdown) -> None:
         match change:
@@ -80,7 +83,7 @@ class TransactionShard:
         return connection_id < self._enrolled_on.get(transactional_id, 0)
 
     def on_loaded(self, now: Now) -> Outcome[None]:
-        """The last coordinator may have written some of the markers. A second copy of one does no harm."""
+        """Resume the timeouts, and send the markers of decided transactions. A second copy of a marker does no harm."""
         known = self.transactions.values()
         countdowns = [_resume_countdown(current, now) for current in known if not current.state.is_ending]
         return Outcome(

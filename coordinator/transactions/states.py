@@ -4,7 +4,7 @@ from enum import IntEnum
 
 
 class State(IntEnum):
-    """The values are those stored in the log."""
+    """The state of a transactional id, numbered as in the log."""
 
     EMPTY = 0
     ONGOING = 1

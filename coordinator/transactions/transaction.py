@@ -19,7 +19,10 @@ LAST_EPOCH = 32767
 
 
 class Transaction(msgspec.Struct, frozen=True, kw_only=True):
-    """Each record in the log is a whole new value of this, so compaction need keep only the last."""
+    """The state of one transactional id. Kafka's counterpart is `TransactionMetadata`.
+
+    Each record in the log is a whole new value of this, so compaction need keep only the last.
+    """
 
     id: str
     producer_id: int
@@ -69,13 +72,14 @@ class NeedsProducerId(Exception):
 
 
 def take(spare_producer_id: int | None) -> int:
+    """Return the spare producer id, or ask for one."""
     if spare_producer_id is None:
         raise NeedsProducerId
     return spare_producer_id
 
 
 def change(old: Transaction | None, new: Transaction, response: T) -> Outcome[T]:
-    """Every change of state goes through here, to be checked against the table."""
+    """Return the outcome that stores a new state, after checking the change against `LEGAL_CHANGES`."""
     before = State.DEAD if old is None else old.state
     assert new.state in LEGAL_CHANGES[before], f"{before.label} cannot become {new.state.label}"
     return Outcome(
@@ -88,7 +92,7 @@ def change(old: Transaction | None, new: Transaction, response: T) -> Outcome[T]
 
 
 def by_topic(partitions: Iterable[TopicPartition]) -> dict[str, list[int]]:
-    """Sorted, so that the same set always gives the same bytes."""
+    """Group partitions by topic, sorted, so that the same set always gives the same bytes."""
     topics: dict[str, list[int]] = {}
     for topic, index in sorted(partitions):
         topics.setdefault(topic, []).append(index)

@@ -19,7 +19,7 @@ class MemberDescription(Result, frozen=True, kw_only=True):
 
 class GroupDescription(Result, frozen=True, kw_only=True):
     id: str
-    protocol: Literal["classic", "consumer"]
+    protocol: str  # the type of the group: "classic" or "consumer"
     state: str
     generation: int
     members: list[MemberDescription]

@@ -1,1 +1,1 @@
-"""The classic group protocol: all members join a round, one of them assigns, and the broker passes the result on."""
+"""The classic group protocol: all members join, one of them assigns, and the broker passes the result on."""

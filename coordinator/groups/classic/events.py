@@ -4,21 +4,27 @@ import msgspec
 
 
 class RebalanceNeeded(msgspec.Struct, frozen=True):
+    """Move the group to PreparingRebalance, unless it is there."""
+
     group_id: str
     reason: str
 
 
 class TryCompleteJoin(msgspec.Struct, frozen=True):
-    """The round may have all that it waits for."""
+    """Complete the join phase if every member has joined."""
 
     group_id: str
 
 
 class JoinDeadline(msgspec.Struct, frozen=True):
+    """The join phase has run out of time."""
+
     group_id: str
 
 
 class SyncDeadline(msgspec.Struct, frozen=True):
+    """The members' time to send SyncGroup has run out."""
+
     group_id: str
 
 
@@ -26,10 +32,14 @@ Event = RebalanceNeeded | TryCompleteJoin | JoinDeadline | SyncDeadline
 
 
 class InJoin(msgspec.Struct, frozen=True):
+    """The key of a parked JoinGroup."""
+
     group_id: str
     member_id: str
 
 
 class InSync(msgspec.Struct, frozen=True):
+    """The key of a parked SyncGroup."""
+
     group_id: str
     member_id: str

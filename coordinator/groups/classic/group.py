@@ -1,4 +1,4 @@
-"""A classic group and its members. Only `replay.py` changes them."""
+"""A classic group and its members. Only `replay.py` changes them. Kafka's counterpart is `ClassicGroup`."""
 
 from collections import Counter
 from collections.abc import Collection, Iterable
@@ -24,14 +24,14 @@ class Member(msgspec.Struct, frozen=True, kw_only=True):
     assignment: bytes = b""
 
     def metadata(self, protocol: str | None) -> bytes:
-        """Between two generations a member may have dropped the protocol, and then its preferred one stands in."""
+        """Return the member's metadata for a protocol, or for its preferred one if it has dropped that since."""
         if protocol in self.protocols:
             return self.protocols[protocol]
         return next(iter(self.protocols.values()))
 
 
 class ClassicGroup:
-    """A group without a protocol type has never had members: it only keeps offsets."""
+    """The state of a classic group. One without a protocol type has never had members, and only keeps offsets."""
 
     kind: ClassVar[str] = "classic"
 
@@ -53,7 +53,7 @@ class ClassicGroup:
         self.new_members: dict[str, None] = {}  # have not been part of a generation yet
         self.syncing: dict[str, None] = {}  # parked in SyncGroup
         self.unsynced: dict[str, None] = {}  # have sent no SyncGroup in this generation
-        self.initial_delay_left_ms: int | None = None  # None unless the round began with an empty group
+        self.initial_delay_left_ms: int | None = None  # None unless the rebalance began with an empty group
         self.grew = False  # during the current stretch of the initial delay
         self.subscriptions: tuple[bytes, ...] | None = None  # the members' metadata when the generation began
         self.was_downgraded = False  # the generation is a consumer group's last epoch
@@ -69,7 +69,7 @@ class ClassicGroup:
         return self.state is State.EMPTY
 
     def member(self, member_id: str, instance_id: str | None) -> Member:
-        """Refuses a stranger, and a static member whose place another process has taken."""
+        """Return the member. Refuses an unknown one, and a static one that another process has replaced."""
         if instance_id is not None:
             if instance_id not in self.static_members:
                 raise Refusal(ErrorCode.UNKNOWN_MEMBER_ID)
@@ -80,12 +80,14 @@ class ClassicGroup:
         return self.members[member_id]
 
     def current_member(self, member_id: str, instance_id: str | None, generation: int) -> Member:
+        """Return the member, if it is in the current generation."""
         member = self.member(member_id, instance_id)
         if generation != self.generation:
             raise Refusal(ErrorCode.ILLEGAL_GENERATION)
         return member
 
     def accepts(self, protocol_type: str, protocols: Collection[str]) -> bool:
+        """Return whether a member with these protocols would have one in common with all the others."""
         if self.state is State.EMPTY:
             return bool(protocol_type and protocols)
         shared = any(self.supporters[name] == len(self.members) for name in protocols)
@@ -95,7 +97,7 @@ class ClassicGroup:
         return max((member.rebalance_timeout_ms for member in self.members.values()), default=0)
 
     def subscribed_topics(self) -> Collection[str] | None:
-        """What the current generation reads: a JoinGroup counts once its round has closed.
+        """Return the topics that the current generation reads. A JoinGroup counts once the join phase is over.
 
         None if the members are no consumers, have had no generation yet, or their metadata cannot be read.
         """
@@ -112,7 +114,7 @@ class ClassicGroup:
         return topics
 
     def stable_record(self, members: Iterable[Member], leader: str | None, now_ms: int) -> GroupMetadataValue:
-        """The current generation, with these members."""
+        """Return the record of the current generation, with these members."""
         return GroupMetadataValue(
             protocol_type=self.protocol_type,
             generation=self.generation,
@@ -143,7 +145,7 @@ def empty_record(protocol_type: str, generation: int, now_ms: int) -> GroupMetad
 
 
 def elect_protocol(members: Collection[Member]) -> str:
-    """Each member votes for its favourite among the protocols that all have. Joining made sure that there is one."""
+    """Choose the protocol: each member votes for its favourite among those that all have. Joining ensures one."""
     supporters = Counter(name for member in members for name in member.protocols)
     votes = Counter(next(name for name in member.protocols if supporters[name] == len(members)) for member in members)
     return votes.most_common(1)[0][0]

@@ -11,13 +11,14 @@ from odradek.wire.messages.heartbeat import HeartbeatRequest
 
 
 def heartbeat(builder: OutcomeBuilder, group: ClassicGroup, request: HeartbeatRequest, caller: Caller) -> ErrorCode:
-    """The error is how a member learns that a round is open."""
+    """Renew the member's session. The error code is how a member learns of a rebalance."""
     member = group.current_member(request.member_id, request.group_instance_id, request.generation_id)
     builder.keep_alive(group.id, member.id, member.session_timeout_ms, caller.contact)
     return ErrorCode.REBALANCE_IN_PROGRESS if group.state is State.PREPARING else ErrorCode.NONE
 
 
 def on_session_timeout(builder: OutcomeBuilder, group: ClassicGroup, member_id: str, *, is_gone: bool) -> None:
+    """Remove a member whose session has run out, unless it is waiting in a parked request."""
     member = group.members.get(member_id)
     if member is None:
         rebalance.drop(builder, group, member_id)
@@ -33,7 +34,7 @@ def on_session_timeout(builder: OutcomeBuilder, group: ClassicGroup, member_id: 
 
 
 def on_loaded(builder: OutcomeBuilder, group: ClassicGroup) -> None:
-    """Every member gets a whole session to find the new coordinator."""
+    """Give every member a whole session to find the new coordinator."""
     for member in group.members.values():
         builder.keep_alive(group.id, member.id, member.session_timeout_ms, Contact(None, member.client_id))
     if len(group.members) > builder.settings["group.max.size"]:

@@ -16,7 +16,7 @@ from odradek.coordinator.outcome import Parked
 from odradek.wire.errors import ErrorCode, Refusal
 from odradek.wire.messages.join_group import JoinGroupRequest, JoinGroupResponse
 
-# A newcomer that gave up and reconnected comes back under another id, so its parked request must not count for ever.
+# A new member that gave up and reconnected comes back under another id, so its parked request must not count for ever.
 _NEW_MEMBER_JOIN_TIMEOUT_MS = 5 * 60 * 1000
 _MAX_STRING_BYTES = 32767
 _MAX_ID_PREFIX = 8000  # characters, so that a member id always fits a protocol string
@@ -26,6 +26,7 @@ Answer = JoinGroupResponse | Parked
 
 
 def join(builder: OutcomeBuilder, group: ClassicGroup, request: JoinGroupRequest, caller: Caller) -> Answer:
+    """Handle a JoinGroup. It is parked until the join phase ends, unless it can be answered at once."""
     _check_storable(request, caller)
     if not _has_room(group, request.member_id, builder.settings["group.max.size"]):
         if request.member_id in group.members or request.member_id in group.pending_members:
@@ -49,24 +50,30 @@ def offered_protocols(request: JoinGroupRequest) -> dict[str, bytes]:
 
 
 def rebalance_timeout_ms(request: JoinGroupRequest, caller: Caller) -> int:
-    """Version 0 has one timeout for both purposes."""
+    """Return the member's rebalance timeout. Version 0 has one timeout for both purposes."""
     return request.rebalance_timeout_ms if caller.version >= 1 else request.session_timeout_ms
 
 
 def must_fetch_id_first(request: JoinGroupRequest, caller: Caller) -> bool:
-    """KIP-394: a client that times out and retries would otherwise leave a phantom member behind each time."""
+    """Return whether the member must come back with an id (KIP-394).
+
+    A client that times out and retries would otherwise leave a member behind each time.
+    """
     return caller.version >= 4 and not request.member_id and request.group_instance_id is None
 
 
 def _check_storable(request: JoinGroupRequest, caller: Caller) -> None:
-    """Bad UTF-8 grows when it is read. One member's overlong name would keep the whole group from being written."""
+    """Refuse a name too long to store, which would keep the whole group from being written.
+
+    Bad UTF-8 grows when it is read.
+    """
     names = (request.protocol_type, request.group_instance_id, caller.contact.client_id, *offered_protocols(request))
     if any(name and len(name.encode()) > _MAX_STRING_BYTES for name in names):
         raise Refusal(ErrorCode.INVALID_REQUEST)
 
 
 def _has_room(group: ClassicGroup, member_id: str, max_size: int) -> bool:
-    """During a round the first to come get the places, which lets a group shrink to a lowered limit."""
+    """Return whether the member fits. A rebalance admits the first to come, so a group can shrink to a lower limit."""
     present = group.joining if group.state is State.PREPARING else group.members
     return member_id in present or len(present) < max_size
 
@@ -88,7 +95,10 @@ def _join_without_id(builder: OutcomeBuilder, group: ClassicGroup, request: Join
 def _rejoin(
     builder: OutcomeBuilder, group: ClassicGroup, member: Member, request: JoinGroupRequest, caller: Caller
 ) -> Answer:
-    """An unchanged member has probably just lost our answer. A stable group's leader rejoins to have it reassigned."""
+    """Handle a known member's JoinGroup.
+
+    An unchanged member has probably just lost our answer. A stable group's leader rejoins to have it reassigned.
+    """
     updated = _updated(member, request, caller)
     has_changed = list(updated.protocols.items()) != list(member.protocols.items())
     is_leader = member.id == group.leader
@@ -103,12 +113,12 @@ def _rejoin(
 def _take_over(
     builder: OutcomeBuilder, group: ClassicGroup, old: Member, member_id: str, request: JoinGroupRequest, caller: Caller
 ) -> Answer:
-    """A static member has restarted. It gets a new id, which fences its earlier self, and keeps its assignment."""
+    """Replace a static member that has restarted. Its new id fences the old one, and it keeps its assignment."""
     member = replace(_updated(old, request, caller), id=member_id)
     members = [member if other is old else other for other in group.members.values()]
     rebalance.release(builder, group, old.id, ErrorCode.FENCED_INSTANCE_ID)
     builder.end_session(group.id, old.id)
-    # While the leader is assigning, it does so to the old id: that takes another round too.
+    # While the leader is assigning, it does so to the old id: that takes another rebalance too.
     if group.state is not State.STABLE or elect_protocol(members) != group.protocol:
         return _park(builder, group, member, request, caller, "restarted", replaces=old.id)
     is_leader = old.id == group.leader

@@ -11,7 +11,7 @@ from odradek.wire.messages.leave_group import MemberIdentity
 
 
 def leave(builder: OutcomeBuilder, group: ClassicGroup, leavers: list[MemberIdentity]) -> list[ErrorCode]:
-    """One rebalance serves them all."""
+    """Remove these members, with one rebalance for them all. Returns an error code for each."""
     errors = []
     gone: dict[str, None] = {}
     for leaver in leavers:
@@ -29,7 +29,7 @@ def leave(builder: OutcomeBuilder, group: ClassicGroup, leavers: list[MemberIden
 
 
 def _identify(group: ClassicGroup, leaver: MemberIdentity, gone: Container[str]) -> str:
-    """An administrator names a static member by its instance id alone."""
+    """Return the id of the member that leaves. An administrator names a static member by its instance id alone."""
     if leaver.member_id in group.pending_members and leaver.member_id not in gone:
         return leaver.member_id
     instance_id = leaver.group_instance_id

@@ -1,4 +1,4 @@
-"""A round of rebalancing: it opens, collects a JoinGroup from every member, and closes with a new generation."""
+"""The join phase of a rebalance: it collects a JoinGroup from every member, and ends with a new generation."""
 
 from typing import assert_never
 
@@ -65,7 +65,7 @@ def release(builder: OutcomeBuilder, group: ClassicGroup, member_id: str, error:
 
 
 def release_all(builder: OutcomeBuilder, group: ClassicGroup) -> None:
-    """Whoever is parked has to join again."""
+    """Fail all parked requests, so that their members join again."""
     for member_id in group.joining | group.syncing:
         release(builder, group, member_id, ErrorCode.REBALANCE_IN_PROGRESS)
         builder.keep_alive(group.id, member_id, group.members[member_id].session_timeout_ms)
@@ -73,7 +73,7 @@ def release_all(builder: OutcomeBuilder, group: ClassicGroup) -> None:
 
 
 def member_metadata(members: list[Member], protocol: str | None) -> list[JoinGroupResponseMember]:
-    """What the leader needs to work out an assignment."""
+    """List the members with their metadata, from which the leader works out an assignment."""
     return [
         JoinGroupResponseMember(
             member_id=member.id, group_instance_id=member.instance_id, metadata=member.metadata(protocol)
@@ -103,14 +103,14 @@ def _prepare_rebalance(builder: OutcomeBuilder, group: ClassicGroup, reason: str
 
 
 def _have_all_joined(group: ClassicGroup) -> bool:
-    """An empty group cannot know who is still to come, so its first round ends by the clock alone."""
+    """Return whether all have joined. An empty group cannot know who is still to come, so it waits out its delay."""
     return (
         group.initial_delay_left_ms is None and len(group.joining) == len(group.members) and not group.pending_members
     )
 
 
 def _extend_initial_delay(builder: OutcomeBuilder, group: ClassicGroup) -> bool:
-    """As in Kafka, newcomers prolong the wait only for a group's very first generation."""
+    """Wait longer if members keep arriving. As in Kafka, only for a group's very first generation."""
     left_ms = group.initial_delay_left_ms
     if not (left_ms and group.grew and group.generation == 0):
         return False
@@ -121,7 +121,7 @@ def _extend_initial_delay(builder: OutcomeBuilder, group: ClassicGroup) -> bool:
 
 
 def _complete_join(builder: OutcomeBuilder, group: ClassicGroup) -> None:
-    """Static members that missed the round stay in: only their session timeout removes them."""
+    """End the join phase, and remove those that missed it. Only their session timeout removes static members."""
     members = []
     for member in group.members.values():
         if member.id in group.joining or member.instance_id is not None:
@@ -158,7 +158,7 @@ def _start_generation(builder: OutcomeBuilder, group: ClassicGroup, members: lis
 
 
 def _drop_unsynced(builder: OutcomeBuilder, group: ClassicGroup) -> None:
-    """Heartbeats would keep such a member alive for ever, while nobody reads its partitions."""
+    """Remove members that sent no SyncGroup. Heartbeats would keep them alive, while nobody reads their partitions."""
     for member_id in group.unsynced:
         drop(builder, group, member_id)
     if group.unsynced:

@@ -20,7 +20,7 @@ class PendingMemberAdded(_Change, frozen=True):
 
 
 class MemberJoined(_Change, frozen=True):
-    """It is parked until the round closes. A static member may take the place of its earlier self."""
+    """A member's JoinGroup is parked until the join phase ends. A static member may replace its earlier id."""
 
     member: Member
     protocol_type: str
@@ -32,7 +32,7 @@ class MemberUpdated(_Change, frozen=True):
 
 
 class MemberDropped(_Change, frozen=True):
-    """Also withdraws an id that was only handed out."""
+    """A member is removed, or a pending member's id is withdrawn."""
 
     member_id: str
 
@@ -81,7 +81,10 @@ Change = (
 
 
 def replay(group: ClassicGroup, value: GroupMetadataValue) -> None:
-    """The record ends any round. It names one protocol, so what else the members offered is kept from memory."""
+    """Set the group to its stored generation, which ends any rebalance.
+
+    The record names one protocol, so the others that the members offered are kept from memory.
+    """
     earlier = group.members
     # A static member's restart rewrites the generation. What it subscribes to now is assigned only in the next one.
     if value.generation != group.generation:

@@ -35,7 +35,7 @@ def sync(
 
 
 def _store_assignment(builder: OutcomeBuilder, group: ClassicGroup, request: SyncGroupRequest) -> dict[str, Member]:
-    """The record makes the group stable. A member that the leader left out gets no bytes."""
+    """Write the leader's assignment, which makes the group Stable. A member that it left out gets no bytes."""
     shares = {share.member_id: share.assignment for share in request.assignments}
     members = {member.id: replace(member, assignment=shares.get(member.id, b"")) for member in group.members.values()}
     builder.write(GroupMetadataKey(group=group.id), group.stable_record(members.values(), group.leader, builder.now.ms))

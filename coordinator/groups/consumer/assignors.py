@@ -1,4 +1,7 @@
-"""The two ways to share partitions out. Both give each partition to exactly one subscriber of its topic."""
+"""The `range` and `uniform` assignors. Both give each partition to exactly one subscriber of its topic.
+
+Kafka's counterparts are `RangeAssignor` and `UniformAssignor`.
+"""
 
 import heapq
 from collections.abc import Callable, Iterator
@@ -24,18 +27,18 @@ Assignor = Callable[[list[Subscriber], dict[bytes, int]], Shares]
 
 
 def assign_ranges(subscribers: list[Subscriber], sizes: dict[bytes, int]) -> Shares:
-    """Cuts each topic into consecutive runs, so that topics of one size stay aligned for a join.
+    """Cut each topic into consecutive ranges, so that topics of one size stay aligned for a join.
 
-    Static members line up by instance id, so a restart does not move their run.
+    Static members are sorted by instance id, so a restart does not move their range.
     """
     shares: Shares = {subscriber.id: [] for subscriber in subscribers}
-    in_line = sorted(subscribers, key=lambda member: (member.instance_id is None, member.instance_id or "", member.id))
-    for members, topics in _pools(in_line):
+    ordered = sorted(subscribers, key=lambda member: (member.instance_id is None, member.instance_id or "", member.id))
+    for members, topics in _pools(ordered):
         for topic in topics:
             each, spare = divmod(sizes[topic], len(members))
             start = 0
-            for place, member in enumerate(members[: sizes[topic]]):
-                end = start + each + (place < spare)
+            for position, member in enumerate(members[: sizes[topic]]):
+                end = start + each + (position < spare)
                 shares[member] += [(topic, index) for index in range(start, end)]
                 start = end
     return shares
@@ -59,9 +62,9 @@ def assign_uniformly(subscribers: list[Subscriber], sizes: dict[bytes, int]) -> 
         pools.append((held, free))
     pools.sort(key=lambda pool: len(pool[0]))  # those with the least choice go first
     for held, free in pools:
-        _hand_out(free, held, loads)
+        _assign_free(free, held, loads)
     for _ in range(_MAX_PASSES):
-        if not sum(_level(held, loads) for held, _ in pools):
+        if not sum(_balance(held, loads) for held, _ in pools):
             break
     shares: Shares = {member: [] for member in loads}
     for held, _ in pools:
@@ -76,8 +79,8 @@ ASSIGNORS: dict[str, Assignor] = {"uniform": assign_uniformly, "range": assign_r
 def _pools(subscribers: list[Subscriber]) -> Iterator[tuple[list[str], list[bytes]]]:
     """Topics with the same subscribers, and those subscribers in the order given. Most groups make one pool."""
     alike: dict[frozenset[bytes], list[int]] = {}
-    for place, subscriber in enumerate(subscribers):
-        alike.setdefault(subscriber.topics, []).append(place)
+    for position, subscriber in enumerate(subscribers):
+        alike.setdefault(subscriber.topics, []).append(position)
     kinds_of: dict[bytes, list[int]] = {}
     for kind, topics in enumerate(alike):
         for topic in topics:
@@ -85,12 +88,18 @@ def _pools(subscribers: list[Subscriber]) -> Iterator[tuple[list[str], list[byte
     pools: dict[tuple[int, ...], list[bytes]] = {}
     for topic in sorted(kinds_of):
         pools.setdefault(tuple(kinds_of[topic]), []).append(topic)
-    places = list(alike.values())
+    positions = list(alike.values())
     for kinds, pooled in pools.items():
-        yield [subscribers[place].id for place in sorted(place for kind in kinds for place in places[kind])], pooled
+        yield (
+            [
+                subscribers[position].id
+                for position in sorted(position for kind in kinds for position in positions[kind])
+            ],
+            pooled,
+        )
 
 
-def _hand_out(free: list[Partition], held: Shares, loads: dict[str, int]) -> None:
+def _assign_free(free: list[Partition], held: Shares, loads: dict[str, int]) -> None:
     lightest = sorted((loads[member], member) for member in held)
     for partition in free:
         load, member = lightest[0]
@@ -99,7 +108,7 @@ def _hand_out(free: list[Partition], held: Shares, loads: dict[str, int]) -> Non
         loads[member] += 1
 
 
-def _level(held: Shares, loads: dict[str, int]) -> int:
+def _balance(held: Shares, loads: dict[str, int]) -> int:
     """Move partitions from the heaviest to the lightest while they are two apart. Returns how many moved."""
     lightest = sorted((loads[member], member) for member in held)
     heaviest = sorted((-loads[member], member) for member in held if held[member])

@@ -1,7 +1,7 @@
-"""Members that speak the classic protocol in a consumer group.
+"""Serves members that speak the classic protocol in a consumer group.
 
 To such a member every step looks like a rebalance in which somebody else leads. Its JoinGroup says what it owns and
-moves it a step, its SyncGroup fetches the result, and its Heartbeat sends it round again when another step is due.
+moves it a step, its SyncGroup fetches the result, and its Heartbeat tells it to rejoin when another step is due.
 """
 
 from odradek.coordinator.groups.classic import join as classic_join
@@ -56,7 +56,7 @@ def _join(
     member = draft.group.members.get(member_id) or Member(id=member_id)
     profile = migration.profile_of(classic_join.member_from(member_id, request, caller), subscription, member.profile)
     has_new_topics = target.update_member(draft, member_id, profile)
-    # A static member may have taken the place of the last one of the new protocol. Then a leader assigns from now on.
+    # A static member may have replaced the last one of the new protocol. Then a leader assigns from now on.
     turns_classic = earlier is not None and earlier.classic is None and migration.can_downgrade(draft)
     if not turns_classic:
         target.update_target(draft)
@@ -114,7 +114,7 @@ def heartbeat(builder: OutcomeBuilder, group: ConsumerGroup, request: HeartbeatR
 
 
 def leave(builder: OutcomeBuilder, group: ConsumerGroup, leavers: list[MemberIdentity]) -> list[ErrorCode]:
-    """Administrators remove members of the new protocol this way too."""
+    """Remove these members. Administrators remove members of the new protocol this way too."""
     errors = []
     gone: dict[str, None] = {}
     for leaver in leavers:
@@ -132,7 +132,7 @@ def leave(builder: OutcomeBuilder, group: ConsumerGroup, leavers: list[MemberIde
 
 
 def _check_protocols(group: ConsumerGroup, request: JoinGroupRequest) -> None:
-    """No vote is held, but there must be a protocol to agree on if the group turns classic again."""
+    """Refuse a member with no protocol in common with the others: the group needs one if it becomes classic again."""
     shared = {protocol.name for protocol in request.protocols}
     for member in group.members.values():
         if member.classic is not None:
@@ -151,7 +151,7 @@ def _current_member(group: ConsumerGroup, member_id: str, instance_id: str | Non
 
 
 def _request_rejoin(builder: OutcomeBuilder, group: ConsumerGroup, member: Member) -> ErrorCode:
-    """The rebalance timeout runs from the first time that the member is told."""
+    """Tell the member to rejoin. The rebalance timeout runs from the first time that the member is told."""
     if member.id not in group.told_to_rejoin:
         builder.changes.append(ToldToRejoin(group.id, member.id, True))
         builder.schedule(RebalanceTimeout(group.id, member.id), member.profile.rebalance_timeout_ms)

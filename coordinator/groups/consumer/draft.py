@@ -1,8 +1,8 @@
-"""A consumer group as it will be once the records planned so far are written.
+"""A consumer group as it will be once the outcome's records so far are written.
 
 One heartbeat can change a subscription, raise the epoch, set a new target and move the member towards it. Each step
-must see the one before, and none may touch the real group, so the records are replayed on a copy as they are planned.
-The copy is made at the first record: a heartbeat that changes nothing costs nothing.
+must see the one before, and none may touch the real group, so each record is replayed on a copy. The copy is made at
+the first record: a heartbeat that changes nothing costs nothing.
 """
 
 from typing import Any
@@ -69,7 +69,7 @@ class Draft:
         self.builder.cancel(RebalanceTimeout(self.group.id, member_id))
 
     def erase_group(self) -> None:
-        """The draft is of no use afterwards."""
+        """Write a tombstone for each of the group's records. The draft is of no use afterwards."""
         for member_id in list(self.group.members):
             self.erase_member(member_id)
         for pattern in list(self.group.matches):

@@ -2,6 +2,8 @@
 
 Three epochs drive the protocol. The group's rises when a member or a subscribed topic changes. The assignment's follows
 when a new target has been worked out. A member's follows when it has given up all that the target takes from it.
+
+Kafka's counterpart is `ConsumerGroup`.
 """
 
 import copy
@@ -45,6 +47,7 @@ class Member(msgspec.Struct, frozen=True, kw_only=True):
         return self.profile.subscribed_topic_regex or ""
 
     def held(self) -> dict[Partition, int]:
+        """Return the partitions that the member may be reading, each with the epoch at which it got it."""
         return self.assigned | self.revoking
 
 
@@ -77,10 +80,10 @@ class ConsumerGroup:
         self.rebalances: tuple[Rebalance, ...] = ()
 
     def copy(self) -> "ConsumerGroup":
-        """Members and targets are immutable, so the two share them."""
-        twin = copy.copy(self)
-        vars(twin).update({name: value.copy() for name, value in vars(self).items() if isinstance(value, dict)})
-        return twin
+        """Return a copy that can be changed. Members and targets are immutable, so the two share them."""
+        copied = copy.copy(self)
+        vars(copied).update({name: value.copy() for name, value in vars(self).items() if isinstance(value, dict)})
+        return copied
 
     @property
     def is_empty(self) -> bool:
@@ -97,7 +100,7 @@ class ConsumerGroup:
         return State.RECONCILING
 
     def member(self, member_id: str, instance_id: str | None = None) -> Member:
-        """Refuses a stranger, and a static member whose place another process has taken."""
+        """Return the member. Refuses an unknown one, and a static one that another process has replaced."""
         if instance_id is not None:
             holder = self.static_members.get(instance_id)
             if holder is None:
@@ -115,13 +118,13 @@ class ConsumerGroup:
         return set(self.subscribers).union(*self.matches.values())
 
     def assignor(self, available: tuple[str, ...]) -> str:
-        """The one that most members ask for. A tie goes to the one that the broker lists first."""
+        """Return the assignor that most members ask for. A tie goes to the one that the broker lists first."""
         votes = Counter(member.profile.server_assignor for member in self.members.values())
         return max(available, key=lambda name: votes[name])
 
 
 def by_topic(partitions: Iterable[Partition]) -> dict[bytes, list[int]]:
-    """In order, so that the same assignment always gives the same bytes."""
+    """Group partitions by topic id, sorted, so that the same assignment always gives the same bytes."""
     indexes: dict[bytes, list[int]] = {}
     for topic_id, index in sorted(partitions):
         indexes.setdefault(topic_id, []).append(index)

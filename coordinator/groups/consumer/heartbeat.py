@@ -28,7 +28,10 @@ def heartbeat(
     caller: Caller,
     matches: target.Matches | Refusal | None = None,
 ) -> ConsumerGroupHeartbeatResponse:
-    """The request has passed `check_request`. A pattern's refusal comes after any about the group or the member."""
+    """Handle a request that has passed `check_request`.
+
+    A pattern's refusal comes after any about the group or member.
+    """
     try:
         draft = _open(builder, request)
     except migration.UnreadableMember as refusal:
@@ -61,7 +64,7 @@ def heartbeat(
 
 
 def check_request(request: ConsumerGroupHeartbeatRequest, version: int, settings: BrokerSettings) -> None:
-    """All that is wrong whatever state the group is in."""
+    """Refuse a request that is wrong whatever state the group is in."""
     if error := _validation_error(request, version):
         raise Refusal(ErrorCode.INVALID_REQUEST, error)
     assignors = settings["group.consumer.assignors"]
@@ -71,7 +74,7 @@ def check_request(request: ConsumerGroupHeartbeatRequest, version: int, settings
 
 
 def pattern_to_match(table: GroupTable, request: ConsumerGroupHeartbeatRequest) -> str:
-    """The member's pattern if the metadata has changed since it was last matched, or else nothing."""
+    """Return the member's pattern if the metadata has changed since it was last matched, or else nothing."""
     pattern, group = request.subscribed_topic_regex, table.groups.get(request.group_id)
     if request.member_epoch < JOIN_EPOCH:
         return ""
@@ -84,10 +87,9 @@ def pattern_to_match(table: GroupTable, request: ConsumerGroupHeartbeatRequest) 
 
 def _validation_error(request: ConsumerGroupHeartbeatRequest, version: int) -> str | None:
     is_joining = request.member_epoch == JOIN_EPOCH
+    may_lack_id = version == 0 and request.member_epoch in (JOIN_EPOCH, STATIC_LEAVE_EPOCH)
     names = {
-        "MemberId": None
-        if version == 0 and request.member_epoch in (JOIN_EPOCH, STATIC_LEAVE_EPOCH)
-        else request.member_id,
+        "MemberId": None if may_lack_id else request.member_id,
         "GroupId": request.group_id,
         "InstanceId": request.instance_id,
         "RackId": request.rack_id,
@@ -124,7 +126,7 @@ def _leave(draft: Draft, request: ConsumerGroupHeartbeatRequest) -> ConsumerGrou
 
 
 def _admit(draft: Draft, member_id: str, instance_id: str | None) -> None:
-    """Two processes with one instance id: unlike in the classic protocol, the one that came first stays."""
+    """Let a member join. Of two processes with one instance id the first stays, unlike in the classic protocol."""
     group = draft.group
     if instance_id not in group.static_members:
         membership.check_room(draft, member_id)
@@ -136,7 +138,10 @@ def _admit(draft: Draft, member_id: str, instance_id: str | None) -> None:
 
 
 def _check_epoch(member: Member, request: ConsumerGroupHeartbeatRequest) -> None:
-    """The epoch before will do if the member only missed our last answer, and has nothing that is not its own."""
+    """Fence a stale epoch.
+
+    The one before will do if the member only missed our answer, and holds only what is its own.
+    """
     epoch = request.member_epoch
     if epoch == member.epoch:
         return
@@ -157,7 +162,10 @@ def _owned(request: ConsumerGroupHeartbeatRequest) -> set[Partition] | None:
 
 
 def _is_full(request: ConsumerGroupHeartbeatRequest) -> bool:
-    """A client sends every field when it joins and after any error, when it cannot know what it has missed."""
+    """Return whether the request has every field.
+
+    A client sends every field when it joins and after any error, when it cannot know what it has missed.
+    """
     has_subscription = request.subscribed_topic_names is not None or request.subscribed_topic_regex is not None
     return has_subscription and request.rebalance_timeout_ms != -1 and request.topic_partitions is not None
 

@@ -1,4 +1,4 @@
-"""Members come, are replaced and go."""
+"""Adds, replaces and removes the members of a consumer group."""
 
 from msgspec.structs import replace
 
@@ -19,14 +19,14 @@ def check_room(draft: Draft, member_id: str) -> None:
 
 
 def keep_alive(builder: OutcomeBuilder, group_id: str, member: Member, contact: Contact) -> None:
-    """A classic member chooses its session timeout. For the others the broker does."""
+    """Renew the session. A classic member chooses its session timeout. For the others the broker does."""
     classic = member.classic
     timeout_ms = classic.session_timeout_ms if classic else setting_ms(builder, group_id, "session.timeout.ms")
     builder.keep_alive(group_id, member.id, timeout_ms, contact)
 
 
 def take_over(draft: Draft, old: Member, member_id: str) -> None:
-    """A static member is back under a new id. It inherits the partitions, and nobody else is disturbed."""
+    """Give a static member's partitions to its new id, without disturbing the other members."""
     if member_id != old.id and member_id in draft.group.members:
         raise Refusal(ErrorCode.INVALID_REQUEST, f"The member id {member_id} is taken.")
     inherited = draft.group.targets.get(old.id, frozenset())
@@ -38,7 +38,7 @@ def take_over(draft: Draft, old: Member, member_id: str) -> None:
 
 
 def leave_temporarily(draft: Draft, member: Member) -> None:
-    """A static member keeps its partitions until its session ends. Its successor may commit to them at any epoch."""
+    """Keep a stopped static member's partitions until its session ends. Its successor may commit at any epoch."""
     draft.put_assignment(
         replace(member, epoch=STATIC_LEAVE_EPOCH, assigned=dict.fromkeys(member.assigned, 0), revoking={})
     )
@@ -46,7 +46,7 @@ def leave_temporarily(draft: Draft, member: Member) -> None:
 
 
 def remove(draft: Draft, member_ids: list[str], reason: str) -> None:
-    """The new epoch makes the next heartbeat share out their partitions."""
+    """Remove the members and raise the epoch, so that the next heartbeat reassigns their partitions."""
     for member_id in member_ids:
         draft.erase_member(member_id)
         draft.builder.end_session(draft.group.id, member_id)

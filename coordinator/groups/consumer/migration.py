@@ -49,7 +49,7 @@ _MEMBER_OVERHEAD = 400  # bytes: its fixed fields, and the framing of its three 
 
 
 class UnreadableMember(Refusal):
-    """What a member keeps in its bytes stands in the way of an upgrade. Raised before anything is planned."""
+    """A member's subscription or assignment prevents an upgrade. Raised before the outcome has anything in it."""
 
 
 def create_or_upgrade(builder: OutcomeBuilder, group_id: str) -> Draft:
@@ -75,7 +75,7 @@ def _create(builder: OutcomeBuilder, group_id: str, epoch: int = FIRST_EPOCH) ->
 
 
 def _upgrade(builder: OutcomeBuilder, group: classic.ClassicGroup) -> Draft:
-    """The generation becomes the epoch, and what each member has becomes its target."""
+    """Turn a classic group into a consumer group. The generation becomes the epoch, and assignments become targets."""
     if group.members:
         _check_upgrade(builder, group)
     read = {member.id: _read_member(group, member) for member in group.members.values()}
@@ -101,7 +101,7 @@ def _upgrade(builder: OutcomeBuilder, group: classic.ClassicGroup) -> Draft:
         if revoking := _unowned(draft, claimed, group.generation):
             upgraded = draft.group.members[member_id]
             draft.put_assignment(replace(upgraded, state=MemberState.UNREVOKED, revoking=revoking))
-    # Otherwise the topics count as changed, so a new target takes the place of the round that was cut short.
+    # Otherwise the topics count as changed, so a new target replaces the rebalance that was cut short.
     if group.state is State.STABLE:
         target.adopt_topics(draft)
     if group.members:
@@ -131,7 +131,7 @@ def needs_no_rebalance(group: ConsumerGroup) -> bool:
 
 
 def downgrade(draft: Draft, rebalance_reason: str | None) -> None:
-    """The last epoch that a member can have been told becomes the generation."""
+    """Turn a consumer group into a classic one. The last epoch that a member can know becomes the generation."""
     builder, group = draft.builder, draft.group
     members = [_as_classic(group, member, builder.table.image()) for member in group.members.values()]
     protocol = classic.elect_protocol(members)
@@ -157,7 +157,7 @@ def profile_of(
     subscription: ConsumerProtocolSubscription,
     old: ConsumerGroupMemberMetadataValue = NO_PROFILE,
 ) -> ConsumerGroupMemberMetadataValue:
-    """What a JoinGroup does not say stays as it was."""
+    """Return a classic member's metadata record. What a JoinGroup does not say stays as it was."""
     protocols = [ClassicProtocol(name=name, metadata=metadata) for name, metadata in member.protocols.items()]
     return ConsumerGroupMemberMetadataValue(
         instance_id=old.instance_id if member.instance_id is None else member.instance_id,
@@ -191,7 +191,10 @@ def classic_assignment(member: Member, partitions: Iterable[Partition], image: M
 
 
 def _fits_one_batch(draft: Draft) -> bool:
-    """A generous guess. A group too large to be one record stays as it is, which serves classic members as well."""
+    """Estimate, on the high side, whether the group fits one record.
+
+    If not it stays as it is, which serves its members too.
+    """
     image = draft.builder.table.image()
     size = 0
     for member in draft.group.members.values():
@@ -204,7 +207,7 @@ def _fits_one_batch(draft: Draft) -> bool:
 
 
 def _downgraded_assignment(group: ConsumerGroup, member: Member) -> frozenset[Partition]:
-    """Its target, as far as that gives no partition a second reader: the next upgrade believes it."""
+    """Return the member's target, less what others still hold: the next upgrade believes this assignment."""
     wanted = group.targets.get(member.id, ())
     return frozenset(each for each in wanted if group.owners.get(each, member.id) == member.id).union(member.assigned)
 

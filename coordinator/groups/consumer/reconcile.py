@@ -2,6 +2,8 @@
 
 A member first gives up what it must, and gets nothing until it says that it has. A partition is given only when nobody
 holds it.
+
+Kafka's counterpart is `CurrentAssignmentBuilder`.
 """
 
 from collections.abc import Set
@@ -15,7 +17,10 @@ from odradek.coordinator.groups.consumer.states import MemberState
 
 
 def reconcile(draft: Draft, member_id: str, owned: Set[Partition] | None, *, has_new_topics: bool) -> Member:
-    """`owned` is what the member says that it has. None means no news, so it may have all that it was ever given."""
+    """Move the member one step, and return it as it then is.
+
+    `owned` is what the member says that it has. None means no news, so it may have all that it was ever given.
+    """
     group = draft.group
     member = group.members[member_id]
     if member.state is MemberState.STABLE and member.epoch == group.assignment_epoch and not has_new_topics:
@@ -38,7 +43,7 @@ def reconcile(draft: Draft, member_id: str, owned: Set[Partition] | None, *, has
 
 
 def wanted_by(group: ConsumerGroup, member: Member, image: MetadataImage) -> set[Partition]:
-    """Its target, which may be older than its subscription."""
+    """Return the part of the member's target that it still subscribes to."""
     return _subscribed_only(group.targets.get(member.id, frozenset()), group.topics_of(member), image)
 
 

@@ -7,7 +7,10 @@ GROUP_RESOURCE = 32
 
 
 def setting_ms(builder: OutcomeBuilder, group_id: str, name: str) -> int:
-    """`name` is what follows "consumer.". An override is held to the broker's bounds, which may have moved since."""
+    """Return the group's own value of a setting, or else the broker's.
+
+    `name` is what follows "consumer.". An override is held to the broker's bounds, which may have moved since.
+    """
     override = builder.table.image().configs.get((GROUP_RESOURCE, group_id), {}).get(f"consumer.{name}")
     if override is None:
         value: int = builder.settings[f"group.consumer.{name}"]

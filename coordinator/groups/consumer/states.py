@@ -8,7 +8,7 @@ STATIC_LEAVE_EPOCH = -2  # a static member has stopped, and its partitions wait 
 
 
 class State(StrEnum):
-    """Never stored: it follows from the epochs."""
+    """The state of a group. It is never stored, as it follows from the epochs."""
 
     EMPTY = "Empty"
     ASSIGNING = "Assigning"  # the target assignment is older than the group's epoch
@@ -17,7 +17,7 @@ class State(StrEnum):
 
 
 class MemberState(IntEnum):
-    """Numbered as in the log."""
+    """The state of a member, numbered as in the log."""
 
     STABLE = 0
     UNREVOKED = 1  # has partitions to give up, and stays in its old epoch until it has

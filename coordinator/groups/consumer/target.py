@@ -1,4 +1,4 @@
-"""The group's epoch, and the target assignment that follows it."""
+"""Raises the group's epoch, and works out the target assignment. Kafka's counterpart is `TargetAssignmentBuilder`."""
 
 from hashlib import blake2b
 
@@ -58,7 +58,7 @@ def raise_epoch(draft: Draft, reason: str) -> None:
 
 
 def adopt_topics(draft: Draft) -> None:
-    """The subscribed topics as they are now belong to the current epoch."""
+    """Record the subscribed topics as they are, without raising the epoch."""
     draft.put_epoch(draft.group.epoch, _topics_hash(draft.group, draft.builder.table.image()))
 
 
@@ -68,12 +68,16 @@ def forget_unused_patterns(draft: Draft) -> None:
 
 
 def follow_topics(draft: Draft) -> None:
+    """Raise the epoch if a subscribed topic has changed."""
     if reason := _check_topics(draft):
         raise_epoch(draft, reason)
 
 
 def is_target_due(draft: Draft) -> bool:
-    """Members come in bursts, and waiting out the assignment interval serves a burst with one target (KIP-1263)."""
+    """Return whether to assign now.
+
+    Waiting out the assignment interval serves many joins with one target (KIP-1263).
+    """
     group, builder = draft.group, draft.builder
     if group.assignment_epoch == group.epoch:
         return False
@@ -104,7 +108,10 @@ def update_target(draft: Draft) -> None:
 def _is_new_subscription(
     group: ConsumerGroup, old: ConsumerGroupMemberMetadataValue, new: ConsumerGroupMemberMetadataValue
 ) -> bool:
-    """Even if it comes to the same topics. A pattern that the group has yet to match counts by what it matches."""
+    """Return whether the subscription has changed.
+
+    Even if it comes to the same topics. A pattern that the group has yet to match counts by what it matches.
+    """
     pattern = new.subscribed_topic_regex or ""
     has_new_pattern = pattern != (old.subscribed_topic_regex or "") and (not pattern or pattern in group.matches)
     return has_new_pattern or new.subscribed_topic_names != old.subscribed_topic_names
@@ -124,7 +131,10 @@ def _put_matches(draft: Draft, matches: Matches) -> bool:
 
 
 def _check_topics(draft: Draft) -> str | None:
-    """Once for each revision of the metadata, so that most heartbeats look at no topic."""
+    """Return a reason to raise the epoch if a subscribed topic changed.
+
+    Looks once for each revision of the metadata.
+    """
     group, image = draft.group, draft.builder.table.image()
     if group.topics_checked_at == image.revision:
         return None

@@ -253,7 +253,7 @@ def test_members_and_offsets_survive_a_kill(cluster, raw):
         assert wait_until(lambda: again.request(beat).member_epoch) == joined.member_epoch
 
 
-def test_a_coordinator_that_loses_its_place_releases_parked_joins_and_the_next_one_carries_on(start_cluster):
+def test_a_coordinator_that_is_replaced_releases_parked_joins_and_the_next_one_carries_on(start_cluster):
     cluster = prepared(start_cluster, brokers=3)
     address = cluster.broker(cluster.coordinator(group="g")).address
     with RawClient(address) as old, RawClient(address) as newcomer:

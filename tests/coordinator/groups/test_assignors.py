@@ -29,7 +29,7 @@ def test_every_partition_goes_to_exactly_one_of_its_subscribers(name):
                     assert all(len(share) - len(shares[other]) < 2 for other in wants if topic in wants[other])
 
 
-def test_uniform_moves_only_what_a_newcomer_needs_or_a_leaver_had():
+def test_uniform_moves_only_what_a_new_member_needs_or_a_leaver_had():
     sizes = {b"x": 37, b"y": 64}
     shares = {}
     for count in (*range(1, 12), *range(10, 0, -1)):

@@ -42,7 +42,7 @@ def test_followers_wait_for_the_leaders_assignment_and_get_no_bytes_if_left_out(
     assert bench.group.state is State.STABLE
 
 
-def test_a_new_round_releases_those_that_wait_for_the_assignment(bench):
+def test_a_new_rebalance_releases_those_that_wait_for_the_assignment(bench):
     leader, follower = bench.form(2)
     bench.join(leader), bench.join(follower)
     waiting = bench.sync(follower, 3)
@@ -52,7 +52,7 @@ def test_a_new_round_releases_those_that_wait_for_the_assignment(bench):
         bench.sync(leader, 3)
 
 
-def test_a_round_waits_for_an_id_that_was_handed_out_until_its_session_ends(bench):
+def test_a_rebalance_waits_for_an_id_that_was_handed_out_until_its_session_ends(bench):
     [leader] = bench.form(1)
     offer = bench.join(version=4).response
     assert (offer.error_code, bench.group.state) == (ErrorCode.MEMBER_ID_REQUIRED, State.STABLE)
@@ -108,7 +108,7 @@ def test_a_member_that_never_syncs_is_dropped_despite_its_heartbeats(bench):
     assert (list(bench.group.members), bench.group.state) == ([leader], State.PREPARING)
 
 
-def test_a_parked_newcomer_is_given_up_after_five_minutes(bench):
+def test_a_parked_new_member_is_given_up_after_five_minutes(bench):
     [leader] = bench.form(1, rebalance_timeout_ms=3_600_000)
     newcomer = bench.join()
     keep_beating(bench, 295_000, [leader], 1)
@@ -117,7 +117,7 @@ def test_a_parked_newcomer_is_given_up_after_five_minutes(bench):
     assert newcomer.response.error_code == ErrorCode.UNKNOWN_MEMBER_ID
 
 
-def test_the_initial_delay_grows_with_each_newcomer_up_to_the_rebalance_timeout():
+def test_the_initial_delay_grows_with_each_new_member_up_to_the_rebalance_timeout():
     bench = Bench({"group.initial.rebalance.delay.ms": 3000})
     joins = []
     for _ in range(4):
@@ -127,7 +127,7 @@ def test_the_initial_delay_grows_with_each_newcomer_up_to_the_rebalance_timeout(
     assert [join.response.generation_id for join in joins] == [1] * 4
 
 
-def test_a_full_group_refuses_newcomers_and_shrinks_to_a_lowered_limit():
+def test_a_full_group_refuses_new_members_and_shrinks_to_a_lowered_limit():
     bench = Bench({"group.max.size": 3})
     first, second, third = bench.form(3)
     assert bench.join().response.error_code == ErrorCode.GROUP_MAX_SIZE_REACHED
@@ -173,7 +173,7 @@ def test_a_returning_static_leader_is_kept_from_assigning(bench):
     assert (answer.leader, len(answer.members), answer.skip_assignment) == (answer.member_id, 2, True)
 
 
-def test_a_static_member_that_returns_while_the_leader_assigns_starts_another_round(bench):
+def test_a_static_member_that_returns_while_the_leader_assigns_starts_another_rebalance(bench):
     leader, follower = bench.form(2, static=True)
     bench.join(leader), bench.join(follower)
     parked = bench.sync(follower, 3)
@@ -181,7 +181,7 @@ def test_a_static_member_that_returns_while_the_leader_assigns_starts_another_ro
     assert (parked.response.error_code, bench.group.state) == (ErrorCode.FENCED_INSTANCE_ID, State.PREPARING)
 
 
-def test_a_static_member_that_misses_a_round_keeps_its_place(bench):
+def test_a_static_member_that_misses_a_rebalance_stays_in_the_group(bench):
     leader, follower = bench.form(2, static=True, session_timeout_ms=100_000)
     parked = bench.join(follower, {"range": b"changed"})
     bench.wait(REBALANCE_MS)
@@ -198,7 +198,7 @@ def test_a_name_too_long_to_store_is_refused(bench):
     assert bench.group.state is State.STABLE
 
 
-def test_a_forced_rebalance_sends_every_member_round(bench):
+def test_a_forced_rebalance_makes_every_member_rejoin(bench):
     members = bench.form(2)
     bench.ask(lambda builder: admin.force_rebalance(builder, "g", "why not"))
     assert {bench.heartbeat(member, 2) for member in members} == {ErrorCode.REBALANCE_IN_PROGRESS}

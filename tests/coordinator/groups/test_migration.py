@@ -34,10 +34,10 @@ def test_a_cooperative_member_hands_over_in_two_joins_and_the_group_turns_back_w
     assert (bench.group.kind, bench.committed()) == ("classic", {("orders", 0): 7})
 
 
-def test_an_upgrade_in_the_middle_of_a_round_respects_what_members_still_read(bench):
+def test_an_upgrade_in_the_middle_of_a_rebalance_respects_what_members_still_read(bench):
     [old] = bench.form(1, [assignment(0, 1, 2, 3)])
     bench.join(old, owning(0, 1, 2, 3))
-    newcomer = bench.join()  # the round starts over, and the assignment is forgotten
+    newcomer = bench.join()  # the rebalance starts over, and the assignment is forgotten
     assert assigned(bench.beat("new", 0)) == set()
     assert newcomer.response.error_code == ErrorCode.REBALANCE_IN_PROGRESS
 
@@ -78,7 +78,7 @@ def test_a_refused_upgrade_leaves_the_classic_group_alone(config, group):
 
 
 @pytest.mark.parametrize("share", [assignment(0, user_data=b"tasks"), b"junk"])
-def test_an_upgrade_that_fails_on_a_members_bytes_sends_the_parked_round_again(bench, share):
+def test_an_upgrade_that_fails_on_a_members_bytes_makes_parked_members_rejoin(bench, share):
     [member] = bench.form(1, [share])
     parked = bench.join()
     assert bench.beat("new", 0).error_code == ErrorCode.GROUP_ID_NOT_FOUND
@@ -126,7 +126,7 @@ def test_an_empty_group_goes_to_either_protocol_with_its_offsets():
     assert (bench.group.kind, bench.committed()) == ("classic", {("orders", 0): 7})
 
 
-def test_the_epoch_carries_on_from_a_round_that_waits_only_for_a_handed_out_id(bench):
+def test_the_epoch_carries_on_from_a_rebalance_that_waits_only_for_a_handed_out_id(bench):
     first, second = bench.form(2)
     assert bench.join(version=4).response.error_code == ErrorCode.MEMBER_ID_REQUIRED
     bench.leave(first), bench.leave(second)
@@ -194,14 +194,14 @@ def test_a_downgrade_and_an_upgrade_leave_a_partition_with_the_member_that_still
     assert assigned(bench.beat("new", 0)) == set()
 
 
-def test_a_static_member_that_turns_an_unsettled_group_classic_opens_a_round(bench):
+def test_a_static_member_that_turns_an_unsettled_group_classic_starts_a_rebalance(bench):
     bench.form(1, [assignment(0, 1, 2, 3)])
     bench.beat("new", 0, instance_id="instance")
     bench.join(group_instance_id="instance")
     assert (bench.group.kind, bench.group.state) == ("classic", State.PREPARING)
 
 
-def test_a_strangers_join_leaves_an_empty_consumer_group_and_its_offsets_alone(bench):
+def test_an_unknown_members_join_leaves_an_empty_consumer_group_and_its_offsets_alone(bench):
     bench.beat("new", 0), bench.beat("new", -1), bench.commit(7)
     with refused(ErrorCode.UNKNOWN_MEMBER_ID):
         bench.join("stranger")

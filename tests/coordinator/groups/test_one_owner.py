@@ -52,7 +52,7 @@ class NewClient:
 
 
 class ClassicClient:
-    """Cooperative or eager. As a leader it leaves out for one round whatever has to change hands."""
+    """Cooperative or eager. As a leader it leaves out for one rebalance whatever has to change hands."""
 
     def __init__(self, world, instance_id):
         self.world, self.instance_id = world, instance_id
@@ -113,7 +113,7 @@ class ClassicClient:
     def on_refusal(self, code):
         self.ticket, self.next = None, self.join
         if code != ErrorCode.REBALANCE_IN_PROGRESS:
-            # An id given during a round is not stored, so after a failover a static member's earlier self fences it.
+            # An id given in a rebalance is not stored, so after a failover a static member's earlier self fences it.
             is_fenced = code == ErrorCode.FENCED_INSTANCE_ID and self.has_seen_failover
             assert is_fenced or code in (ErrorCode.ILLEGAL_GENERATION, ErrorCode.UNKNOWN_MEMBER_ID)
             self.reading = set()

@@ -30,7 +30,7 @@ def stable_offset(bench):
     return topic.partitions[0].error_code or topic.partitions[0].committed_offset
 
 
-def test_a_member_commits_during_a_round_but_not_between_join_and_sync(bench):
+def test_a_member_commits_during_a_rebalance_but_not_between_join_and_sync(bench):
     leader, follower = bench.form(2)
     bench.join(leader)
     assert bench.commit(1, follower, 2) == ErrorCode.NONE
