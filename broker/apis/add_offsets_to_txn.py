@@ -13,7 +13,7 @@ from odradek.wire.messages.add_offsets_to_txn import AddOffsetsToTxnRequest, Add
 async def add_offsets_to_txn(request: AddOffsetsToTxnRequest, context: RequestContext) -> AddOffsetsToTxnResponse:
     context.require(Operation.WRITE, Resource.transactional_id(request.transactional_id))
     context.require(Operation.READ, Resource.group(request.group_id))
-    transactions = context.node.transactions
+    transactions = context.services.transactions
     producer = Producer(request.producer_id, request.producer_epoch)
     partition = transactions.offsets_partition(request.group_id)
     try:

@@ -56,7 +56,7 @@ async def _answer(
     faults = {each: code async for each in budget.over(partitions) if (code := _fault_of(each, from_client, context))}
     if faults:
         return _each_once(dict.fromkeys(partitions, ErrorCode.OPERATION_NOT_ATTEMPTED) | faults)
-    transactions = context.node.transactions
+    transactions = context.services.transactions
     producer = Producer(transaction.producer_id, transaction.producer_epoch)
     try:
         if transaction.verify_only:
@@ -90,6 +90,6 @@ def _fault_of(partition: TopicPartition, from_client: bool, context: RequestCont
     topic, index = partition
     if from_client and (topic in INTERNAL_TOPICS or not context.allows(Operation.WRITE, Resource.topic(topic))):
         return ErrorCode.TOPIC_AUTHORIZATION_FAILED
-    if context.node.metadata.image.partition(topic, index) is None:
+    if context.broker.metadata.image.partition(topic, index) is None:
         return ErrorCode.UNKNOWN_TOPIC_OR_PARTITION
     return ErrorCode.NONE

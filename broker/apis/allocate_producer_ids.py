@@ -14,7 +14,7 @@ async def allocate_producer_ids(
     request: AllocateProducerIdsRequest, context: RequestContext
 ) -> AllocateProducerIdsResponse:
     context.require(Operation.CLUSTER_ACTION, Resource.cluster())
-    block = await context.node.controller.office().writer.execute(
+    block = await context.services.election.active().writer.execute(
         partial(brokers.allocate_producer_ids, broker_id=request.broker_id, epoch=request.broker_epoch)
     )
     return AllocateProducerIdsResponse(producer_id_start=block.start, producer_id_len=len(block))

@@ -35,7 +35,7 @@ async def alter_client_quotas(request: AlterClientQuotasRequest, context: Reques
             except Refusal as refusal:
                 outcomes[names] = refusal.with_traceback(None)
         if not request.validate_only:
-            await context.node.controller.submit(SetExtras(SECTION, values))
+            await context.services.controller.submit(SetExtras(SECTION, values))
     except Refusal as refusal:
         return AlterClientQuotasResponse(
             entries=[_result(entry.entity, refusal) async for entry in budget.over(request.entries)]

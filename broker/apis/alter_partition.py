@@ -32,7 +32,7 @@ async def alter_partition(request: AlterPartitionRequest, context: RequestContex
             for topic in request.topics
         ]
 
-    return AlterPartitionResponse(topics=await context.node.controller.office().writer.execute(alter))
+    return AlterPartitionResponse(topics=await context.services.election.active().writer.execute(alter))
 
 
 def _proposal(topic_id: bytes, data: PartitionData) -> IsrProposal:

@@ -30,7 +30,7 @@ async def alter_partition_reassignments(
         if not request.topics:
             return response
         command = Reassign(targets, request.allow_replication_factor_change)
-        verdicts = await context.node.controller.submit(command, admin_timeout_s(context, request.timeout_ms))
+        verdicts = await context.services.controller.submit(command, admin_timeout_s(context, request.timeout_ms))
         response.allow_replication_factor_change = request.allow_replication_factor_change
         response.error_message = None
     except Refusal as refusal:

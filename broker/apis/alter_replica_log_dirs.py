@@ -35,11 +35,11 @@ async def alter_replica_log_dirs(
 def _move(context: RequestContext, topic: str, index: int, path: str) -> ErrorCode:
     try:
         context.require(Operation.ALTER, Resource.cluster())
-        if path != context.node.folder.path:
+        if path != context.services.log_dir.path:
             return ErrorCode.LOG_DIR_NOT_FOUND
-        if context.node.folder.offline:
+        if context.services.log_dir.offline:
             return ErrorCode.KAFKA_STORAGE_ERROR
-        context.node.replicas.held_here(topic, index)
+        context.services.replicas.held_here(topic, index)
     except Refusal as refusal:
         # Kafka's reassignment tool retries on this code until the replica has arrived.
         return ErrorCode.REPLICA_NOT_AVAILABLE if refusal.code == ErrorCode.NOT_LEADER_OR_FOLLOWER else refusal.code

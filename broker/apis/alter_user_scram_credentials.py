@@ -34,21 +34,21 @@ async def alter_user_scram_credentials(
     accepted: dict[str, tuple[int, bytes | None]] = {}  # by user: the mechanism, and what to store
     try:
         context.require(Operation.ALTER, Resource.cluster(), explain=True)
-        await context.node.controller.catch_up()
+        await context.services.controller.catch_up()
         async for change in YieldBudget().over(changes):
             try:
                 if accepted.pop(change.name, None):
                     message = "A user credential cannot be altered twice in the same request"
                     raise Refusal(ErrorCode.DUPLICATE_RESOURCE, message)
                 if change.name not in refusals:  # a user's first fault is the one reported
-                    accepted[change.name] = change.mechanism, _value_to_store(change, context.node.metadata.image)
+                    accepted[change.name] = change.mechanism, _value_to_store(change, context.broker.metadata.image)
             except Refusal as refusal:
                 refusals[change.name] = refusal.with_traceback(None)
         sections: dict[str, dict[str, bytes | None]] = {}
         for user, (mechanism, value) in accepted.items():
             sections.setdefault(scram.section_of(mechanism), {})[user] = value
         for section, values in sections.items():
-            await context.node.controller.submit(SetExtras(section, values))
+            await context.services.controller.submit(SetExtras(section, values))
     except Refusal as refusal:
         refusals = dict.fromkeys(users, refusal) | refusals
     return AlterUserScramCredentialsResponse(

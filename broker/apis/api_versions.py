@@ -31,7 +31,7 @@ async def api_versions(request: ApiVersionsRequest, context: RequestContext) -> 
     return ApiVersionsResponse(
         api_keys=advertised_versions(),
         supported_features=supported if context.version >= 4 else [],  # older clients fail on a minimum of 0
-        finalized_features_epoch=context.node.metadata.image.revision,
+        finalized_features_epoch=context.broker.metadata.image.revision,
         finalized_features=[
             FinalizedFeatureKey(name=name, min_version_level=level, max_version_level=level) for name, level in levels
         ],
@@ -60,8 +60,8 @@ def _check(request: ApiVersionsRequest, context: RequestContext) -> ErrorCode:
         return ErrorCode.INVALID_REQUEST
     # A client that meant another broker has stale metadata (KIP-1242).
     if request.cluster_id is not None and (request.cluster_id, request.node_id) != (
-        context.node.cluster_id,
-        context.node.id,
+        context.broker.cluster_id,
+        context.broker.id,
     ):
         return ErrorCode.REBOOTSTRAP_REQUIRED
     return ErrorCode.NONE

@@ -11,8 +11,8 @@ from odradek.wire.messages.broker_heartbeat import BrokerHeartbeatRequest, Broke
 @handles(BrokerHeartbeatRequest)
 async def broker_heartbeat(request: BrokerHeartbeatRequest, context: RequestContext) -> BrokerHeartbeatResponse:
     context.require(Operation.CLUSTER_ACTION, Resource.cluster())
-    office = context.node.controller.office()
-    context.on_close(partial(office.liveness.line_closed, request.broker_id, context.connection_id))
+    office = context.services.election.active()
+    context.on_close(partial(office.heartbeats.line_closed, request.broker_id, context.connection_id))
     is_caught_up = await office.heartbeat(
         request.broker_id,
         request.broker_epoch,
@@ -20,7 +20,7 @@ async def broker_heartbeat(request: BrokerHeartbeatRequest, context: RequestCont
         context.connection_id,
         want_fence=request.want_fence or request.want_shut_down,
     )
-    is_fenced = not context.node.metadata.image.is_live(request.broker_id)
+    is_fenced = not context.broker.metadata.image.is_live(request.broker_id)
     return BrokerHeartbeatResponse(
         is_caught_up=is_caught_up, is_fenced=is_fenced, should_shut_down=request.want_shut_down and is_fenced
     )

@@ -14,13 +14,13 @@ async def broker_registration(
     request: BrokerRegistrationRequest, context: RequestContext
 ) -> BrokerRegistrationResponse:
     context.require(Operation.CLUSTER_ACTION, Resource.cluster())
-    if request.cluster_id != context.node.cluster_id:
+    if request.cluster_id != context.broker.cluster_id:
         raise Refusal(ErrorCode.INCONSISTENT_CLUSTER_ID)
     if request.broker_id < 0 or not request.listeners:
         raise Refusal(ErrorCode.INVALID_REGISTRATION)
     endpoints = tuple(map(_endpoint, request.listeners))
     newcomer = BrokerInfo(request.broker_id, NO_EPOCH, endpoints, request.rack, incarnation=request.incarnation_id)
-    epoch = await context.node.controller.office().register(newcomer, request.previous_broker_epoch)
+    epoch = await context.services.election.active().register(newcomer, request.previous_broker_epoch)
     return BrokerRegistrationResponse(broker_epoch=epoch)
 
 

@@ -19,8 +19,8 @@ async def compaction_progress(
 
 
 def _cleaned_offset(context: RequestContext, asked: AskedPartition) -> int:
-    topic = context.node.metadata.image.topics_by_id.get(asked.topic_id)
-    partition = context.node.replicas.get(topic.name, asked.index) if topic else None
+    topic = context.broker.metadata.image.topics_by_id.get(asked.topic_id)
+    partition = context.services.replicas.get(topic.name, asked.index) if topic else None
     if partition is None or partition.state.partition_epoch != asked.partition_epoch:
         return 0  # the one who asks may not know of every replica
     # A follower may have answered, lost its disk, and begun to copy from us before we compacted.

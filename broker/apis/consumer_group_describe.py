@@ -29,7 +29,7 @@ async def _describe(group_id: str, context: RequestContext) -> DescribedGroup:
     try:
         context.require(Operation.DESCRIBE, Resource.group(group_id))
         require_group_id(group_id)
-        group = await context.node.groups.runtime.read(
+        group = await context.services.groups.runtime.read(
             group_id, lambda shard: describe.describe_consumer_group(shard, group_id)
         )
         if not all(context.allows(Operation.DESCRIBE, Resource.topic(name)) for name in _assigned_topics(group)):

@@ -1,6 +1,6 @@
 """ConsumerGroupHeartbeat: all that a member of a consumer group (KIP-848) says to its coordinator."""
 
-from odradek.broker.coordination.group_coordinator import caller_of
+from odradek.broker.apis.helpers.callers import caller_of
 from odradek.broker.requests.context import RequestContext
 from odradek.broker.requests.routes import handles
 from odradek.broker.security.access import Operation, Resource
@@ -17,16 +17,16 @@ async def consumer_group_heartbeat(
     context.require(Operation.READ, Resource.group(request.group_id))
     for name in request.subscribed_topic_names or ():
         context.require(Operation.DESCRIBE, Resource.topic(name))
-    check_request(request, context.version, context.node.settings)
+    check_request(request, context.version, context.broker.settings)
     matches = await _match(request, context)
-    return await context.node.groups.write(
+    return await context.services.groups.write(
         request.group_id, lambda plan: heartbeat(plan, request, caller_of(context), matches)
     )
 
 
 async def _match(request: ConsumerGroupHeartbeatRequest, context: RequestContext) -> Matches | Refusal | None:
     """A member waits only for its own pattern, which matches no topic that the member may not know of."""
-    groups = context.node.groups
+    groups = context.services.groups
     pattern = pattern_to_match((await groups.runtime.hosted(request.group_id)).state, request)
     if not pattern:
         return None

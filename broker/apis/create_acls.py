@@ -32,7 +32,9 @@ async def create_acls(request: CreateAclsRequest, context: RequestContext) -> Cr
             raise Refusal(ErrorCode.UNKNOWN_SERVER_ERROR)
         results = await budget.map(_check, acls)
         valid = [acl for acl, result in zip(acls, results, strict=True) if not result.error_code]
-        await context.node.controller.submit(SetExtras(SECTION, {acl.key: b"1" async for acl in budget.over(valid)}))
+        await context.services.controller.submit(
+            SetExtras(SECTION, {acl.key: b"1" async for acl in budget.over(valid)})
+        )
     except Refusal as refusal:
         results = [AclCreationResult(error_code=refusal.code, error_message=refusal.message)] * len(acls)
     return CreateAclsResponse(results=results)

@@ -29,7 +29,7 @@ async def create_partitions(request: CreatePartitionsRequest, context: RequestCo
     if topics := [_more_partitions(topic) async for topic in budget.over(request.topics) if topic.name not in refused]:
         command = CreatePartitions(topics, request.validate_only)
         try:
-            verdicts += await context.node.controller.submit(command, admin_timeout_s(context, request.timeout_ms))
+            verdicts += await context.services.controller.submit(command, admin_timeout_s(context, request.timeout_ms))
         except Refusal as refusal:
             verdicts = [Verdict.refused(refusal, topic.name) async for topic in budget.over(request.topics)]
     return CreatePartitionsResponse(

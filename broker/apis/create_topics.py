@@ -30,7 +30,7 @@ async def create_topics(request: CreateTopicsRequest, context: RequestContext) -
     try:
         command = CreateTopics(topics, request.validate_only)
         verdicts = (
-            await context.node.controller.submit(command, admin_timeout_s(context, request.timeout_ms))
+            await context.services.controller.submit(command, admin_timeout_s(context, request.timeout_ms))
             if topics
             else []
         )
@@ -93,7 +93,7 @@ def _success(context: RequestContext, topic: NewTopic, verdict: Verdict, describ
                 CreatableTopicConfigs(
                     name=config.name, value=topic.configs.get(config.name, config.value), config_source=config.source
                 )
-                for config in describe(context.node.settings, topic.configs)
+                for config in describe(context.broker.settings, topic.configs)
             ]
         result.configs = described[overrides]
         result.num_partitions, result.replication_factor = verdict.partitions, verdict.replication_factor

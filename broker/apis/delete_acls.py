@@ -41,10 +41,10 @@ async def delete_acls(request: DeleteAclsRequest, context: RequestContext) -> De
 
 async def _delete(filters: list[AclFilter], context: RequestContext) -> list[DeleteAclsFilterResult]:
     acls = stored_acls(context, Operation.ALTER)
-    await context.node.controller.catch_up()  # or a rule just made through another broker would survive
+    await context.services.controller.catch_up()  # or a rule just made through another broker would survive
     results: list[DeleteAclsFilterResult] = []
     doomed: dict[str, bytes | None] = {}
-    room = context.node.settings["socket.request.max.elements"]
+    room = context.broker.settings["socket.request.max.elements"]
     for wanted in filters:
         if unknown_number(wanted):
             results.append(
@@ -57,7 +57,7 @@ async def _delete(filters: list[AclFilter], context: RequestContext) -> list[Del
         doomed.update((acl.key, None) for acl in found)
         results.append(DeleteAclsFilterResult(error_message=None, matching_acls=[_describe(acl) for acl in found]))
         await trio.lowlevel.checkpoint()
-    await context.node.controller.submit(SetExtras(SECTION, doomed))
+    await context.services.controller.submit(SetExtras(SECTION, doomed))
     return results
 
 

@@ -25,9 +25,9 @@ class _Cut:
 
     def __init__(self, context: RequestContext, topic: str, asked: DeleteRecordsPartition) -> None:
         context.require(Operation.DELETE, Resource.topic(topic))
-        if topic in INTERNAL_TOPICS and context.node.metadata.image.partition(topic, asked.partition_index):
+        if topic in INTERNAL_TOPICS and context.broker.metadata.image.partition(topic, asked.partition_index):
             raise Refusal(ErrorCode.INVALID_TOPIC_EXCEPTION)
-        self._partition: Partition = context.node.replicas.led_here(topic, asked.partition_index)
+        self._partition: Partition = context.services.replicas.led_here(topic, asked.partition_index)
         self._leader_epoch = self._partition.leader_epoch
         log = self._partition.log
         if log.config.compact and not log.config.delete:
@@ -66,7 +66,7 @@ async def delete_records(request: DeleteRecordsRequest, context: RequestContext)
 
     for cut, result in cuts:
         try:
-            await context.node.replicas.log_manager.checkpoint()  # or a crash would bring the records back
+            await context.services.replicas.log_manager.checkpoint()  # or a crash would bring the records back
             await cut.until_made_everywhere(deadline)
         except Refusal as refusal:
             result.error_code = refusal.code

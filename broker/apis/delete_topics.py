@@ -31,9 +31,9 @@ async def delete_topics(request: DeleteTopicsRequest, context: RequestContext) -
 
 
 async def _delete(context: RequestContext, wanted: list[_Wanted], timeout_s: float) -> list[DeletableTopicResult]:
-    if not context.node.settings["delete.topic.enable"]:
+    if not context.broker.settings["delete.topic.enable"]:
         raise Refusal(ErrorCode.TOPIC_DELETION_DISABLED if context.version >= 3 else ErrorCode.INVALID_REQUEST)
-    await context.node.controller.catch_up(timeout_s)  # the topic may just have been made through another broker
+    await context.services.controller.catch_up(timeout_s)  # the topic may just have been made through another broker
     results, budget = [], YieldBudget()
     doomed: dict[bytes, list[str]] = {}
     counts = Counter(wanted)
@@ -50,7 +50,7 @@ async def _delete(context: RequestContext, wanted: list[_Wanted], timeout_s: flo
         else:
             message = "The provided topic name maps to an ID that was already supplied."
             results.append(_result((names[0], topic_id), ErrorCode.INVALID_REQUEST, message))
-    verdicts = await context.node.controller.submit(DeleteTopics(ids), timeout_s) if ids else []
+    verdicts = await context.services.controller.submit(DeleteTopics(ids), timeout_s) if ids else []
     async for verdict in budget.over(verdicts):
         name, code = doomed[verdict.topic_id][0], verdict.code
         if code and (name, ZERO_UUID) in counts:  # somebody else was quicker
@@ -74,7 +74,7 @@ def _refuse_malformed(wanted: _Wanted, count: int) -> DeletableTopicResult | Non
 
 def _find(context: RequestContext, wanted: _Wanted) -> Topic | DeletableTopicResult:
     """Whoever may not describe a topic learns neither its name nor whether it exists."""
-    image = context.node.metadata.image
+    image = context.broker.metadata.image
     name, topic_id = wanted
     topic = image.topics_by_id.get(topic_id) if name is None else image.topics.get(name)
     if name is None and topic is None:

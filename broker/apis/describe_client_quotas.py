@@ -28,7 +28,7 @@ async def describe_client_quotas(
     except Refusal as refusal:
         return DescribeClientQuotasResponse(error_code=refusal.code, error_message=refusal.message, entries=None)
     found: dict[Entity, list[ValueData]] = {}
-    for quota, rates in context.node.quotas.rates.items():
+    for quota, rates in context.services.quotas.rates.items():
         for entity, rate in rates.items():
             if _matches(dict(entity), request):
                 found.setdefault(entity, []).append(ValueData(key=quota, value=rate))

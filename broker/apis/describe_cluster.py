@@ -28,7 +28,7 @@ async def describe_cluster(request: DescribeClusterRequest, context: RequestCont
         raise Refusal(ErrorCode.UNSUPPORTED_ENDPOINT_TYPE, f"Unsupported endpoint type {request.endpoint_type}")
     brokers = listed_brokers(context, fenced_too=request.include_fenced_brokers)
     response = DescribeClusterResponse(
-        cluster_id=context.node.cluster_id,
+        cluster_id=context.broker.cluster_id,
         controller_id=broker_for_admin_requests(context, brokers),
         brokers=[
             DescribeClusterBroker(broker_id=broker.id, host=host, port=port, rack=broker.rack, is_fenced=broker.fenced)

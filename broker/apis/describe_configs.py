@@ -60,7 +60,7 @@ async def describe_configs(request: DescribeConfigsRequest, context: RequestCont
 def _describe(resource: DescribeConfigsResource, keys: frozenset[str], context: RequestContext) -> list[Described]:
     kind = KINDS[resource.resource_type]
     context.require(Operation.DESCRIBE_CONFIGS, kind.guarded_by(resource.resource_name), explain=True)
-    return kind.describe(context.node, resource.resource_name, keys)
+    return kind.describe(context.broker, resource.resource_name, keys)
 
 
 def _shape(entry: Described, request: DescribeConfigsRequest) -> DescribeConfigsResourceResult:

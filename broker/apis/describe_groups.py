@@ -20,7 +20,7 @@ async def describe_groups(request: DescribeGroupsRequest, context: RequestContex
 async def _describe(group_id: str, context: RequestContext) -> DescribedGroup:
     try:
         context.require(Operation.DESCRIBE, Resource.group(group_id))
-        return await context.node.groups.runtime.read(
+        return await context.services.groups.runtime.read(
             group_id, lambda shard: describe.describe_classic_group(shard, group_id)
         )
     except Refusal as refusal:

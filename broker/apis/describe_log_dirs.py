@@ -18,14 +18,14 @@ from odradek.wire.messages.describe_log_dirs import (
 @handles(DescribeLogDirsRequest)
 async def describe_log_dirs(request: DescribeLogDirsRequest, context: RequestContext) -> DescribeLogDirsResponse:
     context.require(Operation.DESCRIBE, Resource.cluster())
-    folder = context.node.folder
+    folder = context.services.log_dir
     if folder.offline:
         failed = DescribeLogDirsResult(log_dir=folder.path, error_code=ErrorCode.KAFKA_STORAGE_ERROR)
         return DescribeLogDirsResponse(results=[failed])
 
     wanted = {(topic.topic, index) for topic in request.topics or () for index in topic.partitions}
     topics: dict[str, list[DescribeLogDirsPartition]] = {}
-    for partition in context.node.replicas.all():
+    for partition in context.services.replicas.all():
         if request.topics is None or (partition.topic, partition.index) in wanted:
             size = DescribeLogDirsPartition(partition_index=partition.index, partition_size=partition.log.size_bytes)
             topics.setdefault(partition.topic, []).append(size)

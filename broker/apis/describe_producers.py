@@ -31,9 +31,9 @@ def _describe(context: RequestContext, topic: str, index: int) -> PartitionRespo
         check_name(topic)
         if not context.allows(Operation.READ, Resource.topic(topic)):
             raise Refusal(ErrorCode.TOPIC_AUTHORIZATION_FAILED, "Topic authorization failed.")
-        if topic not in context.node.metadata.image.topics:
+        if topic not in context.broker.metadata.image.topics:
             raise Refusal(ErrorCode.UNKNOWN_TOPIC_OR_PARTITION, "This server does not host this topic-partition.")
-        log = context.node.replicas.held_here(topic, index).log
+        log = context.services.replicas.held_here(topic, index).log
     except Refusal as refusal:
         return PartitionResponse(partition_index=index, error_code=refusal.code, error_message=refusal.message)
     producers = [

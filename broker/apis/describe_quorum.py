@@ -29,8 +29,8 @@ async def describe_quorum(request: DescribeQuorumRequest, context: RequestContex
     if asked != [(METADATA_TOPIC, [0])]:
         budget = YieldBudget()
         return DescribeQuorumResponse(topics=[await _unknown(topic, budget) for topic in request.topics])
-    await context.node.controller.catch_up(admin_timeout_s(context, 0))
-    image, now_ms = context.node.metadata.image, context.node.env.clock.now_ms()
+    await context.services.controller.catch_up(admin_timeout_s(context, 0))
+    image, now_ms = context.broker.metadata.image, context.broker.env.clock.now_ms()
     voter = ReplicaState(
         replica_id=image.controller_id,
         log_end_offset=image.revision,

@@ -24,9 +24,9 @@ async def describe_topic_partitions(
     cursor = request.cursor or Cursor()
     if cursor.partition_index < 0 or (request.cursor and asked and cursor.topic_name not in asked):
         return DescribeTopicPartitionsResponse(topics=[_failure(name, ErrorCode.INVALID_REQUEST) for name in asked])
-    names = sorted({name for name in asked or context.node.metadata.image.topics if name >= cursor.topic_name})
+    names = sorted({name for name in asked or context.broker.metadata.image.topics if name >= cursor.topic_name})
     denied = dict.fromkeys(name for name in names if not context.allows(Operation.DESCRIBE, Resource.topic(name)))
-    limit = max(1, min(request.response_partition_limit, context.node.settings["max.request.partition.size.limit"]))
+    limit = max(1, min(request.response_partition_limit, context.broker.settings["max.request.partition.size.limit"]))
     response = _page(context, [name for name in names if name not in denied], cursor, limit)
     if asked:
         response.topics += [_failure(name, ErrorCode.TOPIC_AUTHORIZATION_FAILED) for name in denied]
@@ -46,7 +46,7 @@ def _page(context: RequestContext, names: list[str], cursor: Cursor, room: int) 
             topic_authorized_operations=context.authorized_operations(Resource.topic(name)),
         )
         response.topics.append(described)
-        topic = context.node.metadata.image.topics.get(name)
+        topic = context.broker.metadata.image.topics.get(name)
         if topic is None:
             is_illegal = name_problem(name) is not None
             described.error_code = (

@@ -28,7 +28,7 @@ async def describe_transactions(
 async def _describe(transactional_id: str, context: RequestContext) -> TransactionState:
     try:
         context.require(Operation.DESCRIBE, Resource.transactional_id(transactional_id))
-        transaction = await context.node.transactions.describe(transactional_id)
+        transaction = await context.services.transactions.describe(transactional_id)
     except Refusal as refusal:
         return TransactionState(transactional_id=transactional_id, error_code=refusal.code)
     return TransactionState(

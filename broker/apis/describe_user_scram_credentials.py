@@ -27,7 +27,7 @@ async def describe_user_scram_credentials(
         code = ErrorCode.CLUSTER_AUTHORIZATION_FAILED
         results = [DescribeUserScramCredentialsResult(error_code=code, error_message=None) for _ in asked]
         return DescribeUserScramCredentialsResponse(error_code=code, error_message=None, results=results)
-    image = context.node.metadata.image
+    image = context.broker.metadata.image
     everyone = (user for number in HASHES for user in image.extras.get(section_of(number), {}))
     times_asked = Counter(asked) or dict.fromkeys(everyone, 1)
     return DescribeUserScramCredentialsResponse(

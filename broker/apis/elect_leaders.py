@@ -31,14 +31,14 @@ async def elect_leaders(request: ElectLeadersRequest, context: RequestContext) -
         if request.election_type not in (_PREFERRED, _UNCLEAN):
             raise Refusal(ErrorCode.INVALID_REQUEST, f"Unknown election type {request.election_type}")
         command = ElectLeaders(partitions, unclean=request.election_type == _UNCLEAN)
-        verdicts = await context.node.controller.submit(command, admin_timeout_s(context, request.timeout_ms))
+        verdicts = await context.services.controller.submit(command, admin_timeout_s(context, request.timeout_ms))
     except Refusal as refusal:
         code = refusal.code
         verdicts = [Verdict.refused(refusal, *partition) async for partition in budget.over(partitions or ())]
 
     grouped: list[tuple[str, list[Verdict]]]
     if asked is None:  # every topic is listed, with those of its partitions that needed an election
-        by_topic: dict[str, list[Verdict]] = {} if code else {name: [] for name in context.node.metadata.image.topics}
+        by_topic: dict[str, list[Verdict]] = {} if code else {name: [] for name in context.broker.metadata.image.topics}
         for verdict in verdicts:
             by_topic.setdefault(verdict.topic, []).append(verdict)
         grouped = list(by_topic.items())

@@ -17,7 +17,7 @@ from odradek.wire.messages.end_txn import EndTxnRequest, EndTxnResponse
 async def end_txn(request: EndTxnRequest, context: RequestContext) -> EndTxnResponse:
     context.require(Operation.WRITE, Resource.transactional_id(request.transactional_id))
     try:
-        producer = await context.node.transactions.end(
+        producer = await context.services.transactions.end(
             request.transactional_id,
             Producer(request.producer_id, request.producer_epoch),
             commit=request.committed,

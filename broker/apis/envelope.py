@@ -24,5 +24,5 @@ async def envelope(request: EnvelopeRequest, context: RequestContext) -> Envelop
         command = _commands.decode(request.request_data)
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
         raise Refusal(ErrorCode.INVALID_REQUEST) from None
-    reply = await context.node.controller.office().execute(command, is_large=len(request.request_data) > _LARGE_BYTES)
+    reply = await context.services.election.active().execute(command, is_large=len(request.request_data) > _LARGE_BYTES)
     return EnvelopeResponse(response_data=msgspec.msgpack.encode(reply))

@@ -34,7 +34,9 @@ async def fetch(request: FetchRequest, context: RequestContext) -> FetchResponse
     if replica_id >= 0 and not context.allows(Operation.CLUSTER_ACTION, Resource.cluster()):
         # Before sessions are looked at, since a follower's new session ends its old one.
         return FetchResponse(responses=_refuse_all(request, ErrorCode.TOPIC_AUTHORIZATION_FAILED))
-    session = context.node.replicas.fetch_sessions.resume(request, replica_id, context.version >= _FIRST_WITH_TOPIC_IDS)
+    session = context.services.replicas.fetch_sessions.resume(
+        request, replica_id, context.version >= _FIRST_WITH_TOPIC_IDS
+    )
     try:
         answers = await Fetch(request, context, session).serve()
     except Refusal as refusal:

@@ -41,11 +41,11 @@ async def _create_topic_if_needed(key_type: int, keys: list[str], context: Reque
     if key_type not in _KEY_TYPES:
         return
     topic, resource = _KEY_TYPES[key_type]
-    if topic not in context.node.metadata.image.topics and any(
+    if topic not in context.broker.metadata.image.topics and any(
         context.allows(Operation.DESCRIBE, resource(key)) for key in keys
     ):
         try:
-            await context.node.controller.ensure_internal_topic(topic)
+            await context.services.controller.ensure_internal_topic(topic)
         except Refusal as refusal:
             context.warn_once(f"needs {topic}, which cannot be created yet. {refusal}")
 
@@ -56,7 +56,7 @@ def _find(key_type: int, key: str, context: RequestContext) -> Coordinator:
             raise Refusal(ErrorCode.INVALID_REQUEST, f"No coordinator is served for key type {key_type}.")
         topic, resource = _KEY_TYPES[key_type]
         context.require(Operation.DESCRIBE, resource(key))
-        broker = coordinator_of(context.node.metadata.image, topic, key)
+        broker = coordinator_of(context.broker.metadata.image, topic, key)
         address = context.address_of(broker)
         if address is None:
             raise Refusal(ErrorCode.COORDINATOR_NOT_AVAILABLE)

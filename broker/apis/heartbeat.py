@@ -1,6 +1,7 @@
 """Heartbeat: a member of a classic group shows that it is alive, and learns whether a rebalance has begun."""
 
-from odradek.broker.coordination.group_coordinator import caller_of, require_group_id
+from odradek.broker.apis.helpers.callers import caller_of
+from odradek.broker.coordination.group_coordinator import require_group_id
 from odradek.broker.requests.context import RequestContext
 from odradek.broker.requests.routes import handles
 from odradek.broker.security.access import Operation, Resource
@@ -15,7 +16,9 @@ async def heartbeat(request: HeartbeatRequest, context: RequestContext) -> Heart
     require_group_id(request.group_id)
     caller = caller_of(context)
     try:
-        error = await context.node.groups.write(request.group_id, lambda plan: routing.heartbeat(plan, request, caller))
+        error = await context.services.groups.write(
+            request.group_id, lambda plan: routing.heartbeat(plan, request, caller)
+        )
     except Refusal as refusal:
         # No session runs while the group loads, so the member may as well carry on.
         error = ErrorCode.NONE if refusal.code == ErrorCode.COORDINATOR_LOAD_IN_PROGRESS else refusal.code

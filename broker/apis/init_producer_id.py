@@ -29,7 +29,7 @@ async def _init(request: InitProducerIdRequest, context: RequestContext) -> Prod
         context.require(Operation.IDEMPOTENT_WRITE, Resource.cluster())
     if (request.producer_id == NO_PRODUCER_ID) != (request.producer_epoch == NO_EPOCH):
         raise Refusal(ErrorCode.INVALID_REQUEST)
-    transactions = context.node.transactions
+    transactions = context.services.transactions
     if request.transactional_id is None:
         return Producer(await transactions.producer_ids.take(), 0)
     holder = None if request.producer_id == NO_PRODUCER_ID else Producer(request.producer_id, request.producer_epoch)

@@ -2,7 +2,8 @@
 
 from msgspec.structs import replace
 
-from odradek.broker.coordination.group_coordinator import caller_of, require_group_id
+from odradek.broker.apis.helpers.callers import caller_of
+from odradek.broker.coordination.group_coordinator import require_group_id
 from odradek.broker.requests.context import RequestContext
 from odradek.broker.requests.routes import handles
 from odradek.broker.security.access import Operation, Resource
@@ -14,7 +15,7 @@ from odradek.wire.messages.join_group import JoinGroupRequest, JoinGroupResponse
 
 @handles(JoinGroupRequest)
 async def join_group(request: JoinGroupRequest, context: RequestContext) -> JoinGroupResponse:
-    settings = context.node.settings
+    settings = context.broker.settings
     try:
         context.require(Operation.READ, Resource.group(request.group_id))
         require_group_id(request.group_id)
@@ -22,7 +23,9 @@ async def join_group(request: JoinGroupRequest, context: RequestContext) -> Join
         if not lowest <= request.session_timeout_ms <= highest:
             raise Refusal(ErrorCode.INVALID_SESSION_TIMEOUT)
         caller = caller_of(context)
-        response = await context.node.groups.write(request.group_id, lambda plan: routing.join(plan, request, caller))
+        response = await context.services.groups.write(
+            request.group_id, lambda plan: routing.join(plan, request, caller)
+        )
     except Refusal as refusal:
         is_bare = refusal.code == ErrorCode.GROUP_AUTHORIZATION_FAILED or isinstance(refusal, RefusedByConsumerGroup)
         response = JoinGroupResponse(error_code=refusal.code, member_id="" if is_bare else request.member_id)

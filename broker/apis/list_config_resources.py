@@ -24,6 +24,6 @@ async def list_config_resources(
         config_resources=[
             ConfigResource(resource_name=name, resource_type=resource_type)
             for resource_type in sorted(wanted, reverse=True)
-            for name in KINDS[resource_type].names(context.node)
+            for name in KINDS[resource_type].names(context.broker)
         ]
     )

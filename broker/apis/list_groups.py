@@ -11,7 +11,7 @@ from odradek.wire.messages.list_groups import ListGroupsRequest, ListGroupsRespo
 async def list_groups(request: ListGroupsRequest, context: RequestContext) -> ListGroupsResponse:
     states = {state.strip().lower() for state in request.states_filter}
     kinds = {kind.lower() for kind in request.types_filter}
-    shards = await context.node.groups.runtime.read_all(lambda shard: describe.list_groups(shard, states, kinds))
+    shards = await context.services.groups.runtime.read_all(lambda shard: describe.list_groups(shard, states, kinds))
     sees_all = context.allows(Operation.DESCRIBE, Resource.cluster())
     return ListGroupsResponse(
         groups=[

@@ -75,7 +75,7 @@ def _find(
 ) -> TimedOffset | None:
     if asked.timestamp < 0 and (asked.timestamp not in LANDMARKS or context.version < LANDMARKS[asked.timestamp]):
         raise Refusal(ErrorCode.UNSUPPORTED_VERSION)
-    partition = context.node.replicas.held_here(topic, asked.partition_index)
+    partition = context.services.replicas.held_here(topic, asked.partition_index)
     partition.check_epoch(asked.current_leader_epoch)
     if request.replica_id != DEBUGGING_CONSUMER:
         partition.leading()

@@ -25,8 +25,8 @@ async def list_partition_reassignments(
     except Refusal as refusal:
         return _refuse(request, refusal)
     # A stale view would report a move that has only just been started as finished.
-    await context.node.controller.catch_up(admin_timeout_s(context, request.timeout_ms))
-    image = context.node.metadata.image
+    await context.services.controller.catch_up(admin_timeout_s(context, request.timeout_ms))
+    image = context.broker.metadata.image
     asked: list[tuple[str, Iterable[int]]]
     if request.topics is None:
         asked = [(topic.name, range(len(topic.partitions))) for topic in image.topics.values()]

@@ -26,10 +26,10 @@ _STEPS_PER_ID = 500
 @handles(ListTransactionsRequest)
 async def list_transactions(request: ListTransactionsRequest, context: RequestContext) -> ListTransactionsResponse:
     matches = WholeNameMatcher(request.transactional_id_pattern) if request.transactional_id_pattern else None
-    is_wanted = _filter_of(request, context.node.transactions.runtime.now())
+    is_wanted = _filter_of(request, context.services.transactions.runtime.now())
     listed = []
     steps = 0
-    for one in filter(is_wanted, await context.node.transactions.describe_all()):
+    for one in filter(is_wanted, await context.services.transactions.describe_all()):
         if context.allows(Operation.DESCRIBE, Resource.transactional_id(one.id)) and (not matches or matches(one.id)):
             state = one.state.label
             listed.append(

@@ -40,7 +40,7 @@ async def metadata(request: MetadataRequest, context: RequestContext) -> Metadat
     wanted = None if context.version == 0 and not request.topics else request.topics
     if wanted is None:
         topics = _describe(
-            context, [topic for topic in context.node.metadata.image.topics.values() if _may_see(context, topic.name)]
+            context, [topic for topic in context.broker.metadata.image.topics.values() if _may_see(context, topic.name)]
         )
     elif ids := [topic.topic_id for topic in wanted if topic.topic_id != ZERO_UUID]:
         if context.version < 12:  # the field came two versions before the broker's support for it
@@ -49,7 +49,7 @@ async def metadata(request: MetadataRequest, context: RequestContext) -> Metadat
     elif any(topic.name is None for topic in wanted):
         return _failure(wanted, ErrorCode.INVALID_REQUEST if context.version < 12 else ErrorCode.UNKNOWN_SERVER_ERROR)
     else:
-        may_create = request.allow_auto_topic_creation and context.node.settings["auto.create.topics.enable"]
+        may_create = request.allow_auto_topic_creation and context.broker.settings["auto.create.topics.enable"]
         topics = await _by_name(context, dict.fromkeys(topic.name or "" for topic in wanted), may_create)
 
     if request.include_topic_authorized_operations:
@@ -62,7 +62,7 @@ async def metadata(request: MetadataRequest, context: RequestContext) -> Metadat
             MetadataResponseBroker(node_id=broker.id, host=host, port=port, rack=broker.rack)
             for broker, host, port in brokers
         ],
-        cluster_id=context.node.cluster_id,
+        cluster_id=context.broker.cluster_id,
         controller_id=broker_for_admin_requests(context, brokers),
         topics=topics,
     )
@@ -75,7 +75,7 @@ async def metadata(request: MetadataRequest, context: RequestContext) -> Metadat
 def _by_id(context: RequestContext, ids: Collection[bytes]) -> list[MetadataResponseTopic]:
     refused, found = [], []
     for topic_id in ids:
-        topic = context.node.metadata.image.topics_by_id.get(topic_id)
+        topic = context.broker.metadata.image.topics_by_id.get(topic_id)
         if topic and _may_see(context, topic.name):
             found.append(topic)
         else:
@@ -85,7 +85,7 @@ def _by_id(context: RequestContext, ids: Collection[bytes]) -> list[MetadataResp
 
 
 async def _by_name(context: RequestContext, names: Collection[str], may_create: bool) -> list[MetadataResponseTopic]:
-    known = context.node.metadata.image.topics
+    known = context.broker.metadata.image.topics
     budget = YieldBudget()
     visible = await budget.map(partial(_may_see, context), names)
     allowed = dict.fromkeys(compress(names, visible))
@@ -107,8 +107,8 @@ def _unknown(name: str) -> MetadataResponseTopic:
 
 async def _create(context: RequestContext, names: list[str]) -> None:
     """Unlike Kafka, wait for the topics: a first reply that already shows them spares the client a retry."""
-    controller = context.node.controller
-    batch_size = max(1, MAX_PARTITIONS_PER_REQUEST // context.node.settings["num.partitions"])
+    controller = context.services.controller
+    batch_size = max(1, MAX_PARTITIONS_PER_REQUEST // context.broker.settings["num.partitions"])
     with trio.move_on_after(_AUTO_CREATE_TIMEOUT_S):
         for name in INTERNAL_TOPICS:
             if name in names:

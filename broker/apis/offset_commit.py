@@ -1,7 +1,7 @@
 """OffsetCommit: a group notes how far it has read. From version 10 topics go by id."""
 
+from odradek.broker.apis.helpers.callers import caller_of
 from odradek.broker.apis.helpers.offset_requests import Vetted
-from odradek.broker.coordination.group_coordinator import caller_of
 from odradek.broker.network.yield_budget import YieldBudget
 from odradek.broker.requests.context import RequestContext
 from odradek.broker.requests.routes import handles
@@ -41,7 +41,7 @@ async def offset_commit(request: OffsetCommitRequest, context: RequestContext) -
         return commit(plan, group_id, who, offsets, caller_of(context), request.retention_time_ms)
 
     try:
-        errors = await context.node.groups.write(group_id, decide) if offsets else []
+        errors = await context.services.groups.write(group_id, decide) if offsets else []
     except Refusal as refusal:
         errors = [refusal.code] * len(offsets)
     return OffsetCommitResponse(

@@ -53,7 +53,7 @@ async def _fetch(
         context.require(Operation.DESCRIBE, Resource.group(group.group_id))
         allowed, refused = await _vet(group.topics or [], context)
         query = group if group.topics is None else replace(group, topics=allowed)
-        found = await context.node.groups.runtime.read(
+        found = await context.services.groups.runtime.read(
             group.group_id, lambda shard: fetch(shard, query, require_stable=require_stable)
         )
     except Refusal as refusal:

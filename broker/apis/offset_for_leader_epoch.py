@@ -26,7 +26,7 @@ async def offset_for_leader_epoch(
         try:
             if not is_broker:
                 context.require(Operation.DESCRIBE, Resource.topic(topic))
-            log = context.node.replicas.led_here(topic, asked.partition, asked.current_leader_epoch).log
+            log = context.services.replicas.led_here(topic, asked.partition, asked.current_leader_epoch).log
         except Refusal as refusal:
             return EpochEndOffset(partition=asked.partition, error_code=refusal.code)
         epoch, end_offset = log.epochs.end_of(asked.leader_epoch, log.end_offset)

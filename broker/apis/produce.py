@@ -45,7 +45,7 @@ async def produce(request: ProduceRequest, context: RequestContext) -> ProduceRe
         # The client may have heard of a new topic before we did. Were its first batch refused and its second, already
         # on its way, accepted, the first would be lost (KAFKA-15591).
         with trio.move_on_after(_CATCH_UP_TIMEOUT_S), suppress(Refusal):
-            await context.node.controller.catch_up()
+            await context.services.controller.catch_up()
         response, writes, _ = await _admit(request, context)
     if request.transactional_id is not None:
         await verify_transaction(context, request.transactional_id, [w for w in writes if not w.result.error_code])
@@ -63,14 +63,14 @@ async def _admit(
     request: ProduceRequest, context: RequestContext
 ) -> tuple[ProduceResponse, list[PartitionAppend], bool]:
     """Lay out the response, fail the writes that are refused before any log is looked at, and say if there are any."""
-    image, owner = context.node.metadata.image, request.transactional_id
+    image, owner = context.broker.metadata.image, request.transactional_id
     may_transact = owner is not None and context.allows(Operation.WRITE, Resource.transactional_id(owner))
     responses, writes, budget = [], [], YieldBudget()
     has_refused = is_barred = False
     for sent in request.topic_data:
         by_id = context.version >= _FIRST_WITH_TOPIC_IDS
         topic = image.topics_by_id.get(sent.topic_id) if by_id else image.topics.get(sent.name)
-        objection = None if topic and context.node.authorizer is None else _objection(context, sent, topic)
+        objection = None if topic and context.services.authorizer is None else _objection(context, sent, topic)
         name, topic_id = (topic.name, topic.id) if topic else (sent.name, sent.topic_id)
         results = []
         for data in sent.partition_data:

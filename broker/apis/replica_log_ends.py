@@ -11,19 +11,19 @@ from odradek.wire.messages.replica_log_ends import Replica, ReplicaLogEnd, Repli
 @handles(ReplicaLogEndsRequest)
 async def replica_log_ends(request: ReplicaLogEndsRequest, context: RequestContext) -> ReplicaLogEndsResponse:
     context.require(Operation.CLUSTER_ACTION, Resource.cluster())
-    await context.node.ready.wait()
-    await context.node.metadata.reach(
+    await context.services.ready.wait()
+    await context.broker.metadata.reach(
         request.revision
     )  # by then the partitions have no leader, and the logs stand still
     ends = [_end_of(context, replica) async for replica in YieldBudget().over(request.replicas)]
-    return ReplicaLogEndsResponse(broker_epoch=context.node.controller.broker_epoch, ends=ends)
+    return ReplicaLogEndsResponse(broker_epoch=context.services.controller.broker_epoch, ends=ends)
 
 
 def _end_of(context: RequestContext, replica: Replica) -> ReplicaLogEnd:
-    topic = context.node.metadata.image.topics_by_id.get(replica.topic_id)
-    partition = context.node.replicas.get(topic.name, replica.partition_index) if topic else None
+    topic = context.broker.metadata.image.topics_by_id.get(replica.topic_id)
+    partition = context.services.replicas.get(topic.name, replica.partition_index) if topic else None
     # A log under repair is about to be cut, and would be elected for records that it no longer has.
-    if partition is None or partition in context.node.replicas.log_dir_failures.under_repair:
+    if partition is None or partition.is_under_repair:
         return ReplicaLogEnd(error_code=ErrorCode.REPLICA_NOT_AVAILABLE)
     log = partition.log
     # Not the table's latest epoch: a leader notes its epoch before it writes, and may never have written.

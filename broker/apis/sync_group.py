@@ -1,6 +1,7 @@
 """SyncGroup: the leader of a classic group hands in the assignment, and each member waits for its share."""
 
-from odradek.broker.coordination.group_coordinator import caller_of, require_group_id
+from odradek.broker.apis.helpers.callers import caller_of
+from odradek.broker.coordination.group_coordinator import require_group_id
 from odradek.broker.requests.context import RequestContext
 from odradek.broker.requests.routes import handles
 from odradek.broker.security.access import Operation, Resource
@@ -16,7 +17,7 @@ async def sync_group(request: SyncGroupRequest, context: RequestContext) -> Sync
     context.require(Operation.READ, Resource.group(request.group_id))
     require_group_id(request.group_id)
     try:
-        return await context.node.groups.write(
+        return await context.services.groups.write(
             request.group_id, lambda plan: routing.sync(plan, request, caller_of(context))
         )
     except Refusal as refusal:
@@ -24,5 +25,5 @@ async def sync_group(request: SyncGroupRequest, context: RequestContext) -> Sync
         if refusal.code == ErrorCode.COORDINATOR_LOAD_IN_PROGRESS:
             raise Refusal(ErrorCode.REBALANCE_IN_PROGRESS) from None
         if refusal.code == ErrorCode.UNKNOWN_SERVER_ERROR:  # the followers would wait for an assignment in vain
-            await context.node.groups.force_rebalance(request.group_id, "its assignment was too large to store")
+            await context.services.groups.force_rebalance(request.group_id, "its assignment was too large to store")
         raise

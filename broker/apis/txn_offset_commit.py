@@ -68,7 +68,7 @@ async def _commit(
     transition = as_transition(
         lambda plan: commit_in_transaction(plan, group_id, who, offsets, producer, context.version)
     )
-    return await context.node.transactions.write_offsets(
+    return await context.services.transactions.write_offsets(
         request.transactional_id,
         request.producer_id,
         request.producer_epoch,

@@ -3,7 +3,6 @@
 An administrator sends it too, to abort a transaction that no coordinator knows of any more (KIP-664).
 """
 
-from odradek.broker.coordination.markers import write_markers
 from odradek.broker.network.yield_budget import YieldBudget
 from odradek.broker.requests.context import RequestContext
 from odradek.broker.requests.routes import handles
@@ -43,13 +42,13 @@ async def _write(
     if not is_allowed:
         return dict.fromkeys(partitions, ErrorCode.CLUSTER_AUTHORIZATION_FAILED)
     unknown = dict.fromkeys(partitions, ErrorCode.UNKNOWN_TOPIC_OR_PARTITION)
-    held = [partition for partition in partitions if context.node.replicas.get(*partition)]
+    held = [partition for partition in partitions if context.services.replicas.get(*partition)]
     if marker.producer_id < 0 or marker.producer_epoch == -1:
         # There is no such producer. Kafka fails as it builds the marker, which it does only for a partition it has.
         return dict.fromkeys(partitions, ErrorCode.UNKNOWN_SERVER_ERROR) if held else unknown
     if marker.transaction_version == _UNKNOWN_VERSION:
         return unknown | dict.fromkeys(held, ErrorCode.UNKNOWN_SERVER_ERROR)  # it decides which epochs are stale
-    return unknown | await write_markers(context.node, marker, partitions)
+    return unknown | await context.services.transactions.markers.write(marker, partitions)
 
 
 async def _result(

@@ -6,22 +6,19 @@ its port refuses a new one. A wrong guess costs a failover and never a record, s
 
 from contextlib import suppress
 from functools import partial
-from typing import TYPE_CHECKING, Final
+from typing import Final
 
 import msgspec
 import trio
 
 from odradek.broker.controller.writer import MetadataWriter
-from odradek.broker.network.interfaces import ConnectionFailed
+from odradek.broker.metadata.context import BrokerContext
+from odradek.broker.metadata.peers import Peers
 from odradek.coordinator.controller.brokers import fence
 from odradek.wire.errors import Refusal
 
-if TYPE_CHECKING:
-    from odradek.broker.hosting.node import Node
-
 # A dying process may close its listener a moment after its connections.
 _PROBE_PAUSES_S: Final = (0, 0.02, 0.1, 0.5)
-_PROBE_TIMEOUT_S: Final = 1
 
 
 class _Session(msgspec.Struct, eq=False):
@@ -35,11 +32,12 @@ class _Session(msgspec.Struct, eq=False):
 class BrokerHeartbeats:
     """Soft state: a new controller gives every broker a fresh session."""
 
-    def __init__(self, node: "Node", writer: MetadataWriter, tasks: trio.Nursery) -> None:
-        self._node = node
+    def __init__(self, broker: BrokerContext, writer: MetadataWriter, tasks: trio.Nursery, peers: Peers) -> None:
+        self._broker = broker
+        self._peers = peers
         self._writer = writer
         self._tasks = tasks
-        self._timeout_s: float = node.settings["broker.session.timeout.ms"] / 1000
+        self._timeout_s: float = broker.settings["broker.session.timeout.ms"] / 1000
         self._sessions: dict[int, _Session] = {}
 
     def expect_all(self, predecessor: int, silence_s: float) -> None:
@@ -48,12 +46,12 @@ class BrokerHeartbeats:
         If that one lost its office by falling silent, its silence so far counts against its session. It keeps the
         time of one heartbeat, which a living broker sends as soon as it hears of us.
         """
-        for broker in self._node.metadata.image.live_brokers():
+        for broker in self._broker.metadata.image.live_brokers():
             session = self._session(broker.id, broker.epoch)
             if broker.id == predecessor and session.line is None:
-                interval_s = self._node.settings["broker.heartbeat.interval.ms"] / 1000
+                interval_s = self._broker.settings["broker.heartbeat.interval.ms"] / 1000
                 session.deadline -= min(silence_s, max(0, self._timeout_s - interval_s))
-            if broker.id != self._node.id:
+            if broker.id != self._broker.id:
                 self._tasks.start_soon(self._probe, session)
 
     def heard(self, broker_id: int, epoch: int, revision: int, line: int) -> bool:
@@ -62,7 +60,7 @@ class BrokerHeartbeats:
         session.line = line
         if revision < session.due_revision:
             return False
-        session.due_revision = self._node.metadata.image.revision
+        session.due_revision = self._broker.metadata.image.revision
         session.deadline = trio.current_time() + self._timeout_s
         return True
 
@@ -84,7 +82,7 @@ class BrokerHeartbeats:
         if session is None or session.epoch != epoch:
             deadline = trio.current_time() + self._timeout_s
             session = self._sessions[broker_id] = _Session(
-                broker_id, epoch, deadline, self._node.metadata.image.revision
+                broker_id, epoch, deadline, self._broker.metadata.image.revision
             )
             self._tasks.start_soon(self._expire, session)
         return session
@@ -104,25 +102,15 @@ class BrokerHeartbeats:
             await trio.sleep(pause_s)
             if session.line is not None or not self._is_unfenced(session):
                 return
-            if await refuses_connections(self._node, session.broker_id) and session.line is None:
+            if await self._peers.refuses_connections(session.broker_id) and session.line is None:
                 await self._fence(session, "its port refuses connections")
 
     async def _fence(self, session: _Session, reason: str) -> None:
         if self._is_unfenced(session):
             with suppress(Refusal):  # a new life has taken its place, or the term is over
                 await self._writer.execute(partial(fence, broker_id=session.broker_id, epoch=session.epoch))
-                self._node.log.info("Broker %d is fenced: %s", session.broker_id, reason)
+                self._broker.log.info("Broker %d is fenced: %s", session.broker_id, reason)
 
     def _is_unfenced(self, session: _Session) -> bool:
-        broker = self._node.metadata.image.brokers.get(session.broker_id)
+        broker = self._broker.metadata.image.brokers.get(session.broker_id)
         return broker is not None and broker.epoch == session.epoch and not broker.fenced
-
-
-async def refuses_connections(node: "Node", broker_id: int) -> bool:
-    """Only a refusal counts. No answer at all may be the network's fault."""
-    with trio.move_on_after(_PROBE_TIMEOUT_S):
-        try:
-            (await node.peers.connect(broker_id)).close()
-        except ConnectionFailed as failure:
-            return failure.refused
-    return False

@@ -1,84 +1,101 @@
 """Every broker stands for controller, all the time. The store decides who wins."""
 
-from typing import TYPE_CHECKING, Final
+from typing import Final
 
 import trio
 
 from odradek.broker.controller.active_controller import ActiveController
-from odradek.broker.controller.broker_heartbeats import refuses_connections
-from odradek.broker.metadata.store import ControllerEpoch
-from odradek.coordinator.controller.image import BrokerInfo, MetadataDelta
-
-if TYPE_CHECKING:
-    from odradek.broker.hosting.node import Node
+from odradek.broker.metadata.context import BrokerContext
+from odradek.broker.metadata.controller_client import ControllerClient
+from odradek.broker.metadata.peers import Peers
+from odradek.broker.metadata.store import ControllerEpoch, Store
+from odradek.coordinator.controller.image import MetadataDelta
+from odradek.wire.errors import ErrorCode, Refusal
 
 _PAUSE_AFTER_FAILURE_S: Final = 1  # lets another broker win, and keeps a broken store from being hammered
 
 
 class ControllerElection:
-    def __init__(self, node: "Node") -> None:
-        self._node = node
-        self.office: ActiveController | None = None
+    def __init__(self, broker: BrokerContext, store: Store, peers: Peers, client: ControllerClient) -> None:
+        self._broker = broker
+        self._store = store
+        self._peers = peers
+        self._client = client
+        self._active: ActiveController | None = None
         self._standing = trio.CancelScope()
         self._may_stand = trio.Event()
         self._may_stand.set()
 
+    @property
+    def is_controller(self) -> bool:
+        return self._active is not None
+
+    def active(self) -> ActiveController:
+        """This broker as the controller. Raises NOT_CONTROLLER."""
+        if self._active is None:
+            raise Refusal(ErrorCode.NOT_CONTROLLER)
+        return self._active
+
     def stand_aside(self, aside: bool) -> None:
+        """Resign and stop campaigning, as a broker does that cannot reach the store. False undoes it."""
         if not aside:
             self._may_stand.set()
         elif self._may_stand.is_set():
             self._may_stand = trio.Event()
             self._standing.cancel()
 
-    def on_delta(self, delta: MetadataDelta) -> None:
-        if self.office:
-            self.office.unclean_recovery.on_delta(delta)
+    def _on_delta(self, delta: MetadataDelta) -> None:
+        if self._active:
+            self._active.unclean_recovery.on_delta(delta)
 
-    async def run(self, registration: BrokerInfo, clean_shutdown_epoch: int) -> None:
-        await self._depose_earlier_life(registration)
+    async def run(self) -> None:
+        self._broker.metadata.subscribe(self._on_delta)
+        await self._depose_earlier_life()
         while True:
             while not self._may_stand.is_set():
                 await self._may_stand.wait()
             with trio.CancelScope() as self._standing:
-                await self._stand(registration, clean_shutdown_epoch)
+                await self._stand()
 
-    async def _stand(self, registration: BrokerInfo, clean_shutdown_epoch: int) -> None:
+    async def _stand(self) -> None:
         last_failure = None
         while True:
-            term = await self._node.store.campaign(self._node.id)
+            term = await self._store.campaign(self._broker.id)
             try:
-                failure = await self._serve(term, registration, clean_shutdown_epoch)
+                failure = await self._serve(term)
             finally:
                 term.resign()
             if failure != last_failure:  # a full disk fails each new term in the same way
-                self._node.log.warning("Broker %d is no longer the controller: %s", self._node.id, failure)
+                self._broker.log.warning("Broker %d is no longer the controller: %s", self._broker.id, failure)
             last_failure = failure
             await trio.sleep(_PAUSE_AFTER_FAILURE_S)
 
-    async def _serve(self, term: ControllerEpoch, registration: BrokerInfo, clean_shutdown_epoch: int) -> str:
+    async def _serve(self, term: ControllerEpoch) -> str:
         """Return why the term ended."""
-        office = None
+        active = None
         async with trio.open_nursery() as tasks:
             tasks.start_soon(_cancel_on, term.lost, tasks.cancel_scope)
-            revision, _ = await self._node.store.load()
-            await self._node.metadata.reach(revision)
-            office = self.office = ActiveController(self._node, term, tasks)
+            revision, _ = await self._store.load()
+            await self._broker.metadata.reach(revision)
+            active = self._active = ActiveController(self._broker, term, tasks, self._store, self._peers)
             try:
-                await office.run(registration, clean_shutdown_epoch)
+                await active.run(self._client)
             finally:
-                self.office = None
-                office.close()
+                self._active = None
+                active.close()
             tasks.cancel_scope.cancel()
-        return str(office.failure) if office and office.failure else f"epoch {term.epoch} has ended"
+        return str(active.failure) if active and active.failure else f"epoch {term.epoch} has ended"
 
-    async def _depose_earlier_life(self, registration: BrokerInfo) -> None:
+    async def _depose_earlier_life(self) -> None:
         """After a crash, ZooKeeper would keep the dead process in office until its session timed out."""
-        image = self._node.metadata.image
-        if image.controller_id == self._node.id and self._node.settings["zookeeper.connect"]:
-            epoch, listener = image.controller_epoch, self._node.inter_broker_listener
-            has_our_port = image.brokers[self._node.id].endpoint(listener) == registration.endpoint(listener)
-            if has_our_port or await refuses_connections(self._node, self._node.id):
-                self._node.store.depose(epoch)
+        image = self._broker.metadata.image
+        if image.controller_id == self._broker.id and self._broker.settings["zookeeper.connect"]:
+            epoch, listener = image.controller_epoch, self._broker.inter_broker_listener
+            has_our_port = image.brokers[self._broker.id].endpoint(listener) == self._client.registration.endpoint(
+                listener
+            )
+            if has_our_port or await self._peers.refuses_connections(self._broker.id):
+                self._store.depose(epoch)
 
 
 async def _cancel_on(event: trio.Event, scope: trio.CancelScope) -> None:

@@ -2,27 +2,27 @@
 
 import math
 from functools import partial
-from typing import TYPE_CHECKING, Final
+from typing import Final
 
 import trio
 
 from odradek.broker.controller.writer import MetadataWriter
+from odradek.broker.metadata.context import BrokerContext
+from odradek.broker.metadata.peers import Peers
 from odradek.broker.network.interfaces import ConnectionFailed
 from odradek.coordinator.controller.image import MetadataDelta, Topic
 from odradek.coordinator.controller.recovery import LogEnd, Poll, elect_by_logs, needs_recovery, replicas_to_hear
 from odradek.wire.messages.replica_log_ends import Replica, ReplicaLogEndsRequest
 
-if TYPE_CHECKING:
-    from odradek.broker.hosting.node import Node
-
 _RETRY_S: Final = 1
 
 
 class UncleanRecovery:
-    def __init__(self, node: "Node", writer: MetadataWriter) -> None:
-        self._node = node
+    def __init__(self, broker: BrokerContext, writer: MetadataWriter, peers: Peers) -> None:
+        self._broker = broker
+        self._peers = peers
         self._writer = writer
-        self._patience_s: float = node.settings["unclean.recovery.timeout.ms"] / 1000
+        self._patience_s: float = broker.settings["unclean.recovery.timeout.ms"] / 1000
         self._stranded: dict[tuple[bytes, int], float] = {}  # (topic id, partition) -> when patience ends
         self._wake = trio.Event()
 
@@ -36,7 +36,7 @@ class UncleanRecovery:
             self._wake.set()
 
     async def run(self) -> None:
-        for topic in self._node.metadata.image.topics.values():
+        for topic in self._broker.metadata.image.topics.values():
             for index in range(len(topic.partitions)):
                 self._note(topic, index)
         while True:
@@ -57,7 +57,7 @@ class UncleanRecovery:
 
     def _ready(self, now: float) -> list[tuple[Poll, list[int]]]:
         """An empty poll, and whom to ask, for each partition whose replicas are back."""
-        image = self._node.metadata.image
+        image = self._broker.metadata.image
         ready = []
         for (topic_id, index), patient_until in self._stranded.items():
             state = image.topics_by_id[topic_id].partitions[index]
@@ -77,16 +77,18 @@ class UncleanRecovery:
         if answered := [poll for poll, replicas in ready if len(poll.ends) == len(replicas)]:
             recovered = await self._writer.execute(partial(elect_by_logs, polls=answered, broker_epochs=broker_epochs))
             if recovered:
-                self._node.log.info("Compared the replicas' logs to elect leaders for %d partition(s)", len(recovered))
+                self._broker.log.info(
+                    "Compared the replicas' logs to elect leaders for %d partition(s)", len(recovered)
+                )
 
     async def _ask(self, broker_id: int, polls: list[Poll], broker_epochs: dict[int, int]) -> None:
         request = ReplicaLogEndsRequest(
-            revision=self._node.metadata.image.revision,
+            revision=self._broker.metadata.image.revision,
             replicas=[Replica(topic_id=poll.topic_id, partition_index=poll.partition) for poll in polls],
         )
-        timeout_s = self._node.settings["broker.session.timeout.ms"] / 1000
+        timeout_s = self._broker.settings["broker.session.timeout.ms"] / 1000
         try:
-            response = await self._node.peers.request(broker_id, request, 0, timeout_s)
+            response = await self._peers.request(broker_id, request, 0, timeout_s)
         except ConnectionFailed:
             return
         broker_epochs[broker_id] = response.broker_epoch

@@ -3,18 +3,16 @@
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
-from typing import TYPE_CHECKING, TypeVar, cast
+from typing import TypeVar, cast
 
 import trio
 
 from odradek.broker.controller.policy import policy_from
-from odradek.broker.metadata.store import MAX_COMMIT_BYTES, ControllerEpoch, size_of, split
+from odradek.broker.metadata.context import BrokerContext
+from odradek.broker.metadata.store import MAX_COMMIT_BYTES, ControllerEpoch, Store, size_of, split
 from odradek.coordinator.controller.draft import Draft
 from odradek.coordinator.controller.leadership import settle_all
 from odradek.wire.errors import ErrorCode, Refusal
-
-if TYPE_CHECKING:
-    from odradek.broker.hosting.node import Node
 
 T = TypeVar("T")
 
@@ -31,10 +29,11 @@ class _Job:
 class MetadataWriter:
     """Commits run in a task of their own, so that a caller who gives up never leaves one half done."""
 
-    def __init__(self, node: "Node", term: ControllerEpoch) -> None:
-        self._node = node
+    def __init__(self, broker: BrokerContext, term: ControllerEpoch, store: Store) -> None:
+        self._broker = broker
+        self._store = store
         self._term = term
-        self._policy = policy_from(node.settings)
+        self._policy = policy_from(broker.settings)
         self._submit, self._queue = trio.open_memory_channel[_Job](float("inf"))  # one for each waiting task
 
     async def execute(self, decision: Callable[[Draft], T], *, is_large: bool = False) -> T:
@@ -69,7 +68,7 @@ class MetadataWriter:
         """On a thread, where the interpreter pauses it for other clients. It only reads the image."""
         revision = draft.image.revision
         try:
-            return await self._node.env.disk.offload(partial(_decide, job, draft))
+            return await self._broker.env.disk.offload(partial(_decide, job, draft))
         finally:
             if draft.image.revision != revision:  # only a successor can have changed it
                 raise Refusal(ErrorCode.NOT_CONTROLLER)
@@ -88,17 +87,17 @@ class MetadataWriter:
         await self._commit(draft)
 
     def _new_draft(self) -> Draft:
-        return Draft(self._node.metadata.image, self._policy, self._node.env.clock.now_ms())
+        return Draft(self._broker.metadata.image, self._policy, self._broker.env.clock.now_ms())
 
     async def _commit(self, draft: Draft) -> None:
         revision = draft.image.revision
         for changes in split(draft.changes):
-            revision = await self._node.store.commit(self._term, revision, changes)
-        await self._node.metadata.reach(revision)
+            revision = await self._store.commit(self._term, revision, changes)
+        await self._broker.metadata.reach(revision)
 
     async def _follow_policy(self) -> None:
         """A commit may have changed the cluster's default minimum ISR, or allowed unclean elections."""
-        policy = policy_from(self._node.settings)
+        policy = policy_from(self._broker.settings)
         if policy != self._policy:
             self._policy = policy
             await self.carry_out(settle_all)

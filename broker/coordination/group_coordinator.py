@@ -4,43 +4,42 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from functools import partial
-from typing import TYPE_CHECKING, TypeVar
+from typing import TypeVar
 
 import trio
 
 from odradek.broker.coordination.partitioning import OFFSETS_TOPIC
 from odradek.broker.coordination.runtime import CoordinatorRuntime
 from odradek.broker.coordination.topic_matching import TopicMatcher
+from odradek.broker.metadata.context import BrokerContext
+from odradek.broker.replication.replica_manager import ReplicaManager
 from odradek.coordinator.controller.image import MetadataDelta
 from odradek.coordinator.groups import admin
-from odradek.coordinator.groups.outcome_builder import Caller, OutcomeBuilder
-from odradek.coordinator.groups.sessions import Contact
+from odradek.coordinator.groups.outcome_builder import OutcomeBuilder
 from odradek.coordinator.groups.shard import GroupShard
 from odradek.coordinator.offsets.commit import NewOffset, store
 from odradek.coordinator.offsets.expiry import TopicsDeleted
 from odradek.coordinator.outcome import Now, Outcome, Parked
 from odradek.wire.errors import ErrorCode, Refusal
 
-if TYPE_CHECKING:
-    from odradek.broker.hosting.node import Node
-    from odradek.broker.requests.context import RequestContext
-
 T = TypeVar("T")
 
 
 class GroupCoordinator:
-    def __init__(self, node: Node) -> None:
-        self._node = node
-        self.matcher = TopicMatcher(lambda: node.metadata.image)
+    def __init__(self, broker: BrokerContext, replicas: ReplicaManager) -> None:
+        self._broker = broker
+        self._replicas = replicas
+        self.matcher = TopicMatcher(lambda: broker.metadata.image)
         self.runtime = CoordinatorRuntime(
-            node,
+            broker,
+            replicas.on_leadership,
             OFFSETS_TOPIC,
-            lambda: GroupShard(node.settings, lambda: node.metadata.image),
-            write_timeout_ms=lambda: node.settings["offsets.commit.timeout.ms"],
+            lambda: GroupShard(broker.settings, lambda: broker.metadata.image),
+            write_timeout_ms=lambda: broker.settings["offsets.commit.timeout.ms"],
         )
 
     async def run(self, task_status: trio.TaskStatus[None] = trio.TASK_STATUS_IGNORED) -> None:
-        self._node.metadata.subscribe(self._on_metadata)
+        self._broker.metadata.subscribe(self._on_metadata)
         await self.runtime.run(task_status)
 
     async def write(self, group_id: str | int, decide: Callable[[OutcomeBuilder], T | Parked]) -> T:
@@ -51,7 +50,7 @@ class GroupCoordinator:
             if refusal.code != ErrorCode.MESSAGE_TOO_LARGE:
                 raise
             # Clients of a group don't know this code, so only the log can give the cause.
-            self._node.log.warning("Group %r cannot be stored in %s. %s", group_id, OFFSETS_TOPIC, refusal.message)
+            self._broker.log.warning("Group %r cannot be stored in %s. %s", group_id, OFFSETS_TOPIC, refusal.message)
             raise Refusal(ErrorCode.UNKNOWN_SERVER_ERROR, refusal.message) from None
 
     # For tests. Each acts on the groups that this broker coordinates.
@@ -61,7 +60,7 @@ class GroupCoordinator:
 
     async def set_offsets(self, group_id: str, offsets: Mapping[tuple[str, int], int]) -> None:
         """Commit by topic name and partition, whether or not the group has members."""
-        image = self._node.metadata.image
+        image = self._broker.metadata.image
         for topic, index in offsets:
             if image.partition(topic, index) is None:
                 raise Refusal(ErrorCode.UNKNOWN_TOPIC_OR_PARTITION, f"There is no partition {index} of {topic!r}.")
@@ -85,7 +84,7 @@ class GroupCoordinator:
         if delta.deleted_topics:
             names = tuple(topic.name for topic in delta.deleted_topics)
             for index in self.runtime.indexes():
-                if partition := self._node.replicas.get(OFFSETS_TOPIC, index):
+                if partition := self._replicas.get(OFFSETS_TOPIC, index):
                     self.runtime.post(index, TopicsDeleted(names, partition.log.end_offset))
 
 
@@ -95,12 +94,6 @@ def as_transition(decide: Callable[[OutcomeBuilder], T | Parked]) -> Callable[[G
         return plan.outcome(decide(plan))
 
     return transition
-
-
-def caller_of(context: RequestContext) -> Caller:
-    # The slash is how Java prints an address without a name, and tools show it as it comes.
-    contact = Contact(context.connection_id, context.client_id)
-    return Caller(context.version, contact, f"/{context.client_host}", context.node.env.random)
 
 
 def require_group_id(group_id: str) -> None:

@@ -9,8 +9,13 @@ import trio
 
 from odradek.broker.coordination.hosted_shard import HostedShard
 from odradek.broker.coordination.partitioning import OFFSETS_TOPIC
+from odradek.broker.coordination.runtime import CoordinatorRuntime
+from odradek.broker.metadata.context import BrokerContext
+from odradek.broker.metadata.peers import Peers
 from odradek.broker.network.client import ConnectionFailed
+from odradek.broker.replication.replica_manager import ReplicaManager
 from odradek.coordinator.controller.image import NO_LEADER
+from odradek.coordinator.groups.shard import GroupShard
 from odradek.coordinator.transactions.shard import TransactionShard
 from odradek.coordinator.transactions.states import State
 from odradek.coordinator.transactions.transaction import TopicPartition, Transaction, by_topic
@@ -20,7 +25,6 @@ from odradek.wire.records.batch import LOG_APPEND_TIME, read_header, seal
 from odradek.wire.records.control import build_marker
 
 if TYPE_CHECKING:
-    from odradek.broker.hosting.node import Node
     from odradek.broker.replication.partition import Partition
 
 _FIRST_PAUSE_S = 0.02
@@ -34,8 +38,17 @@ _SETTLED = (ErrorCode.NONE, ErrorCode.INVALID_PRODUCER_EPOCH)
 class MarkerDelivery:
     """The coordinator's side. It never gives up while it is the coordinator: readers wait behind each marker."""
 
-    def __init__(self, node: Node, hosted: HostedShard[TransactionShard], decided: Transaction) -> None:
-        self._node = node
+    def __init__(
+        self,
+        broker: BrokerContext,
+        hosted: HostedShard[TransactionShard],
+        decided: Transaction,
+        peers: Peers,
+        writer: MarkerWriter,
+    ) -> None:
+        self._broker = broker
+        self._peers = peers
+        self._writer = writer
         self._hosted = hosted
         self._decided = decided
 
@@ -73,8 +86,8 @@ class MarkerDelivery:
             transaction_version=self._decided.version,
             topics=[WritableTxnMarkerTopic(name=name, partition_indexes=i) for name, i in by_topic(partitions).items()],
         )
-        if leader == self._node.id:
-            codes = await write_markers(self._node, marker, partitions)
+        if leader == self._broker.id:
+            codes = await self._writer.write(marker, partitions)
         else:
             codes = await self._ask(leader, marker, partitions)
         return [partition for partition in partitions if codes.get(partition) not in _SETTLED]
@@ -86,16 +99,18 @@ class MarkerDelivery:
 
         async def give_up_once_deposed() -> None:
             # A leader that hangs is replaced long before the request to it times out.
-            await self._node.metadata.until(lambda: not self._node.metadata.image.is_live(leader))
+            await self._broker.metadata.until(lambda: not self._broker.metadata.image.is_live(leader))
             nursery.cancel_scope.cancel()
 
         async with trio.open_nursery() as nursery:
-            if self._node.metadata.image.is_live(leader):
+            if self._broker.metadata.image.is_live(leader):
                 nursery.start_soon(give_up_once_deposed)
             try:
-                response = await self._node.peers.request(leader, WriteTxnMarkersRequest(markers=[marker]))
+                response = await self._peers.request(leader, WriteTxnMarkersRequest(markers=[marker]))
             except ConnectionFailed as failure:
-                self._node.log.debug("The markers of %r did not reach broker %d: %s", self._decided.id, leader, failure)
+                self._broker.log.debug(
+                    "The markers of %r did not reach broker %d: %s", self._decided.id, leader, failure
+                )
             else:
                 for topic in (topic for result in response.markers for topic in result.topics):
                     codes |= {(topic.name, one.partition_index): ErrorCode(one.error_code) for one in topic.partitions}
@@ -103,60 +118,69 @@ class MarkerDelivery:
         return codes
 
     async def _until_moved(self, leader: int, partitions: list[TopicPartition]) -> None:
-        await self._node.metadata.until(lambda: list(self._by_leader(partitions)) != [leader])
+        await self._broker.metadata.until(lambda: list(self._by_leader(partitions)) != [leader])
 
     def _by_leader(self, partitions: Iterable[TopicPartition]) -> dict[int, list[TopicPartition]]:
         """Leaves out the partitions of deleted topics."""
         leaders: dict[int, list[TopicPartition]] = {}
         for partition in partitions:
-            if state := self._node.metadata.image.partition(*partition):
+            if state := self._broker.metadata.image.partition(*partition):
                 leaders.setdefault(state.leader, []).append(partition)
         return leaders
 
 
-async def write_markers(
-    node: Node, marker: WritableTxnMarker, partitions: Iterable[TopicPartition]
-) -> dict[TopicPartition, ErrorCode]:
-    """The leader's side: append the marker to each of these partitions, and wait until all are replicated."""
-    codes: dict[TopicPartition, ErrorCode] = {}
-    appended: list[tuple[Partition, int, int]] = []
-    for count, (topic, index) in enumerate(partitions, 1):
-        if count % _MARKERS_PER_STEP == 0:
-            await trio.lowlevel.checkpoint()
-        try:
-            partition = node.replicas.led_here(topic, index)
-            end_offset = await _append(node, partition, marker)
-        except Refusal as refusal:
-            codes[topic, index] = refusal.code
-        else:
-            appended.append((partition, end_offset, partition.leader_epoch))
-    deadline = trio.current_time() + node.settings["request.timeout.ms"] / 1000
-    for partition, end_offset, leader_epoch in appended:
-        try:
-            await partition.replicated(end_offset, leader_epoch, max(0, deadline - trio.current_time()))
-        except Refusal as refusal:
-            codes[partition.topic, partition.index] = refusal.code
-        else:
-            codes[partition.topic, partition.index] = ErrorCode.NONE
-    return codes
+class MarkerWriter:
+    """The side of a partition's leader."""
 
+    def __init__(
+        self, broker: BrokerContext, replicas: ReplicaManager, offsets: CoordinatorRuntime[GroupShard]
+    ) -> None:
+        self._broker = broker
+        self._replicas = replicas
+        self._offsets = offsets
 
-async def _append(node: Node, partition: Partition, marker: WritableTxnMarker) -> int:
-    offsets = None
-    if partition.topic == OFFSETS_TOPIC:
-        try:
-            offsets = await node.groups.runtime.hosted(partition.index)
-        except Refusal:
-            raise Refusal(ErrorCode.NOT_LEADER_OR_FOLLOWER) from None  # the one code on which every sender retries
-    commit = marker.transaction_result
-    now_ms = node.env.clock.now_ms()
-    batch = build_marker(marker.producer_id, marker.producer_epoch, commit, marker.coordinator_epoch, now_ms)
-    if partition.config.batch.log_append_time:
-        header = read_header(batch)
-        header.attributes |= LOG_APPEND_TIME
-        seal(header, stamped := bytearray(batch))
-        batch = bytes(stamped)
-    end_offset = partition.append_from_coordinator(batch, transactions_v2=marker.transaction_version >= 2)
-    if offsets is not None:
-        offsets.state.replay_marker(marker.producer_id, commit)
-    return end_offset
+    async def write(
+        self, marker: WritableTxnMarker, partitions: Iterable[TopicPartition]
+    ) -> dict[TopicPartition, ErrorCode]:
+        """Append the marker to each of these partitions, and wait until all are replicated."""
+        codes: dict[TopicPartition, ErrorCode] = {}
+        appended: list[tuple[Partition, int, int]] = []
+        for count, (topic, index) in enumerate(partitions, 1):
+            if count % _MARKERS_PER_STEP == 0:
+                await trio.lowlevel.checkpoint()
+            try:
+                partition = self._replicas.led_here(topic, index)
+                end_offset = await self._append(partition, marker)
+            except Refusal as refusal:
+                codes[topic, index] = refusal.code
+            else:
+                appended.append((partition, end_offset, partition.leader_epoch))
+        deadline = trio.current_time() + self._broker.settings["request.timeout.ms"] / 1000
+        for partition, end_offset, leader_epoch in appended:
+            try:
+                await partition.replicated(end_offset, leader_epoch, max(0, deadline - trio.current_time()))
+            except Refusal as refusal:
+                codes[partition.topic, partition.index] = refusal.code
+            else:
+                codes[partition.topic, partition.index] = ErrorCode.NONE
+        return codes
+
+    async def _append(self, partition: Partition, marker: WritableTxnMarker) -> int:
+        offsets = None
+        if partition.topic == OFFSETS_TOPIC:
+            try:
+                offsets = await self._offsets.hosted(partition.index)
+            except Refusal:
+                raise Refusal(ErrorCode.NOT_LEADER_OR_FOLLOWER) from None  # the one code on which every sender retries
+        commit = marker.transaction_result
+        now_ms = self._broker.env.clock.now_ms()
+        batch = build_marker(marker.producer_id, marker.producer_epoch, commit, marker.coordinator_epoch, now_ms)
+        if partition.config.batch.log_append_time:
+            header = read_header(batch)
+            header.attributes |= LOG_APPEND_TIME
+            seal(header, stamped := bytearray(batch))
+            batch = bytes(stamped)
+        end_offset = partition.append_from_coordinator(batch, transactions_v2=marker.transaction_version >= 2)
+        if offsets is not None:
+            offsets.state.replay_marker(marker.producer_id, commit)
+        return end_offset

@@ -16,11 +16,12 @@ from odradek.broker.coordination.hosted_shard import HostedShard, State, as_coor
 from odradek.broker.coordination.loader import replay_log
 from odradek.broker.coordination.partitioning import partition_of
 from odradek.broker.coordination.timers import Timers
+from odradek.broker.metadata.context import BrokerContext
+from odradek.broker.replication.replica_manager import LeadershipCallback
 from odradek.coordinator.outcome import AgeingTimer, LivenessTimer, Now, Outcome, Parked, Timer
 from odradek.wire.errors import ErrorCode, Refusal
 
 if TYPE_CHECKING:
-    from odradek.broker.hosting.node import Node
     from odradek.broker.replication.partition import Partition
     from odradek.coordinator.controller.image import MetadataDelta
 
@@ -41,7 +42,8 @@ class CoordinatorRuntime(Generic[State]):
 
     def __init__(
         self,
-        node: Node,
+        broker: BrokerContext,
+        on_leadership: Callable[[str, LeadershipCallback], None],
         topic: str,
         new_shard: Callable[[], State],
         *,
@@ -49,8 +51,9 @@ class CoordinatorRuntime(Generic[State]):
         obeys_max_message_bytes: bool = True,
         perform: Callable[[HostedShard[State], Any], Awaitable[None]] | None = None,
     ) -> None:
-        """`perform` carries out one of an outcome's effects, in a task of its own."""
-        self._node = node
+        """`on_leadership` is the `ReplicaManager`'s. `perform` carries out an effect, in a task of its own."""
+        self._broker = broker
+        self._follow_leadership = on_leadership
         self.topic = topic
         self._new_shard = new_shard
         self._write_timeout_ms = write_timeout_ms
@@ -65,8 +68,8 @@ class CoordinatorRuntime(Generic[State]):
     async def run(self, task_status: trio.TaskStatus[None] = trio.TASK_STATUS_IGNORED) -> None:
         try:
             async with trio.open_nursery() as self._tasks:
-                self._node.replicas.on_leadership(self.topic, self._on_leadership)
-                self._node.metadata.subscribe(self._on_metadata)
+                self._follow_leadership(self.topic, self._on_leadership)
+                self._broker.metadata.subscribe(self._on_metadata)
                 task_status.started()
                 await self._timers.run()
         finally:
@@ -76,11 +79,11 @@ class CoordinatorRuntime(Generic[State]):
                 self._unload(index)
 
     def now(self) -> Now:
-        ageing = self._node.metadata.image.ageing
-        return Now(self._node.env.clock.now_ms(), ageing.skew_since, int(trio.current_time() * 1000), ageing.total_ms)
+        ageing = self._broker.metadata.image.ageing
+        return Now(self._broker.env.clock.now_ms(), ageing.skew_since, int(trio.current_time() * 1000), ageing.total_ms)
 
     def index_of(self, key: str) -> int:
-        topic = self._node.metadata.image.topics.get(self.topic)
+        topic = self._broker.metadata.image.topics.get(self.topic)
         if topic is None:
             raise Refusal(ErrorCode.NOT_COORDINATOR)
         return partition_of(key, len(topic.partitions))
@@ -162,7 +165,7 @@ class CoordinatorRuntime(Generic[State]):
         if not outcome.records:
             return
         try:
-            settings = self._node.topic_settings(self.topic)
+            settings = self._broker.topic_settings(self.topic)
             max_bytes = settings["segment.bytes"]
             if self._obeys_max_message_bytes:
                 max_bytes = min(max_bytes, settings["max.message.bytes"])
@@ -183,7 +186,7 @@ class CoordinatorRuntime(Generic[State]):
             try:
                 self._record(hosted, outcome, now)
             except Refusal as refusal:
-                self._node.log.debug("%s-%d: %r waits, %s", self.topic, hosted.partition.index, event, refusal)
+                self._broker.log.debug("%s-%d: %r waits, %s", self.topic, hosted.partition.index, event, refusal)
                 if hosted.is_active:
                     self._timers.set((hosted.partition.index, event), trio.current_time() + _RETRY_S)
             else:
@@ -240,7 +243,7 @@ class CoordinatorRuntime(Generic[State]):
             self._carry_on(hosted, Outcome(None, follow_ups=(event,)), now)
         except Exception:
             # In trio this would end the broker. The log is the truth, so only this shard's soft state need be lost.
-            self._node.log.exception("%s-%d failed on %r and is loaded again.", self.topic, index, event)
+            self._broker.log.exception("%s-%d failed on %r and is loaded again.", self.topic, index, event)
             self._load(hosted.partition, after_s=_RETRY_S)
 
     def _on_metadata(self, delta: MetadataDelta) -> None:
@@ -284,7 +287,7 @@ class CoordinatorRuntime(Generic[State]):
             except Exception as error:
                 # One unreadable partition must not end the broker, nor be served from half its records.
                 is_ours = not isinstance(error, Refusal)
-                self._node.log.error("Cannot load %s: %s", hosted.partition.name, error, exc_info=is_ours)
+                self._broker.log.error("Cannot load %s: %s", hosted.partition.name, error, exc_info=is_ours)
                 self._load(hosted.partition, after_s=_RELOAD_AFTER_FAILURE_S)
 
     def _activate(self, hosted: HostedShard[State]) -> None:

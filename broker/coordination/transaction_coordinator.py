@@ -3,18 +3,23 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 import trio
 from msgspec.structs import replace
 
 from odradek.broker.coordination.fencing import code_for_client
+from odradek.broker.coordination.group_coordinator import GroupCoordinator
 from odradek.broker.coordination.hosted_shard import HostedShard
-from odradek.broker.coordination.markers import MarkerDelivery
+from odradek.broker.coordination.markers import MarkerDelivery, MarkerWriter
 from odradek.broker.coordination.partitioning import OFFSETS_TOPIC, TRANSACTIONS_TOPIC, coordinator_of, partition_of
 from odradek.broker.coordination.producer_ids import ProducerIds
 from odradek.broker.coordination.runtime import CoordinatorRuntime
+from odradek.broker.metadata.context import BrokerContext
+from odradek.broker.metadata.controller_client import ControllerClient
+from odradek.broker.metadata.peers import Peers
 from odradek.broker.network.client import ConnectionFailed
+from odradek.broker.replication.replica_manager import ReplicaManager
 from odradek.coordinator.outcome import Now, Outcome, Producer
 from odradek.coordinator.transactions import ending, enrolment
 from odradek.coordinator.transactions.init_producer import init_producer
@@ -33,9 +38,6 @@ from odradek.wire.messages.add_partitions_to_txn import (
     AddPartitionsToTxnTransaction,
 )
 
-if TYPE_CHECKING:
-    from odradek.broker.hosting.node import Node
-
 T = TypeVar("T")
 
 Transition = Callable[[TransactionShard, Now, int | None], Outcome[T]]
@@ -45,14 +47,27 @@ _RETRY_S = 0.5
 
 
 class TransactionCoordinator:
-    def __init__(self, node: Node) -> None:
-        self._node = node
-        self.producer_ids = ProducerIds(lambda: node.controller.allocate_producer_ids())
+    def __init__(
+        self,
+        broker: BrokerContext,
+        replicas: ReplicaManager,
+        controller: ControllerClient,
+        peers: Peers,
+        groups: GroupCoordinator,
+        has_left: Callable[[int], bool],
+    ) -> None:
+        self._broker = broker
+        self._peers = peers
+        self._groups = groups
+        self._has_left = has_left
+        self.producer_ids = ProducerIds(controller.allocate_producer_ids)
+        self.markers = MarkerWriter(broker, replicas, groups.runtime)
         self.runtime: CoordinatorRuntime[TransactionShard] = CoordinatorRuntime(
-            node,
+            broker,
+            replicas.on_leadership,
             TRANSACTIONS_TOPIC,
-            lambda: TransactionShard(node.settings["transactional.id.expiration.ms"], self._is_connected),
-            write_timeout_ms=lambda: node.settings["request.timeout.ms"],
+            lambda: TransactionShard(broker.settings["transactional.id.expiration.ms"], self._is_connected),
+            write_timeout_ms=lambda: broker.settings["request.timeout.ms"],
             # A decision is a little longer than the record before it, and refusing it would block readers for good.
             obeys_max_message_bytes=False,
             perform=self._finish,
@@ -68,7 +83,7 @@ class TransactionCoordinator:
     ) -> Producer:
         if not transactional_id:
             raise Refusal(ErrorCode.INVALID_REQUEST)
-        if not 0 < timeout_ms <= self._node.settings["transaction.max.timeout.ms"]:
+        if not 0 < timeout_ms <= self._broker.settings["transaction.max.timeout.ms"]:
             raise Refusal(ErrorCode.INVALID_TRANSACTION_TIMEOUT)
 
         def transition(shard: TransactionShard, now: Now, spare: int | None) -> Outcome[Producer | None]:
@@ -146,7 +161,7 @@ class TransactionCoordinator:
         while True:
             await self._until_completed(transactional_id)
             current = await self.describe(transactional_id)
-            timeout_ms = min(current.timeout_ms, self._node.settings["transaction.max.timeout.ms"])
+            timeout_ms = min(current.timeout_ms, self._broker.settings["transaction.max.timeout.ms"])
             try:
                 await self.init_producer(transactional_id, timeout_ms, None)
             except Refusal as refusal:
@@ -174,7 +189,7 @@ class TransactionCoordinator:
         """Ask the coordinator, wherever it is, whether these partitions are in the transaction, or to `add` them."""
         producer = Producer(producer_id, producer_epoch)
         try:
-            coordinator = coordinator_of(self._node.metadata.image, TRANSACTIONS_TOPIC, transactional_id)
+            coordinator = coordinator_of(self._broker.metadata.image, TRANSACTIONS_TOPIC, transactional_id)
             codes = await self._verify_at(coordinator.id, transactional_id, producer, partitions, add)
         except Refusal as refusal:
             codes = dict.fromkeys(partitions, refusal.code)
@@ -192,9 +207,9 @@ class TransactionCoordinator:
         add: bool,
     ) -> T:
         """Run a transition of the group coordinator that writes within a transaction, verified like any other write."""
-        groups = self._node.groups.runtime
+        groups = self._groups.runtime
         partition = (await groups.hosted(group_id)).partition
-        must_ask = add or self._node.settings["transaction.partition.verification.enable"]
+        must_ask = add or self._broker.settings["transaction.partition.verification.enable"]
         guard = partition.begin_verification(producer_id, producer_epoch, add) if must_ask else None
         if guard is not None:
             name = (partition.topic, partition.index)
@@ -213,8 +228,8 @@ class TransactionCoordinator:
         return await groups.write(group_id, guarded)
 
     def offsets_partition(self, group_id: str) -> TopicPartition:
-        topic = self._node.metadata.image.topics.get(OFFSETS_TOPIC)
-        count = len(topic.partitions) if topic else self._node.settings["offsets.topic.num.partitions"]
+        topic = self._broker.metadata.image.topics.get(OFFSETS_TOPIC)
+        count = len(topic.partitions) if topic else self._broker.settings["offsets.topic.num.partitions"]
         return OFFSETS_TOPIC, partition_of(group_id, count)
 
     async def _verify_at(
@@ -228,7 +243,7 @@ class TransactionCoordinator:
             topics=[AddPartitionsToTxnTopic(name=name, partitions=ids) for name, ids in by_topic(partitions).items()],
         )
         try:
-            response = await self._node.peers.request(broker_id, AddPartitionsToTxnRequest(transactions=[transaction]))
+            response = await self._peers.request(broker_id, AddPartitionsToTxnRequest(transactions=[transaction]))
         except ConnectionFailed:
             raise Refusal(ErrorCode.NETWORK_EXCEPTION) from None
         if response.error_code:
@@ -245,7 +260,7 @@ class TransactionCoordinator:
     # Running transitions
 
     def _is_connected(self, connection_id: int) -> bool:
-        return not self._node.server.has_left(connection_id)
+        return not self._has_left(connection_id)
 
     async def _write(self, transactional_id: str, transition: Transition[T]) -> T:
         if not transactional_id:
@@ -256,7 +271,7 @@ class TransactionCoordinator:
             if refusal.code != ErrorCode.CONCURRENT_TRANSACTIONS:
                 raise
         # The last transaction's markers usually land much sooner than a client would come back.
-        with trio.move_on_after(self._node.settings["add.partitions.to.txn.retry.backoff.max.ms"] / 1000):
+        with trio.move_on_after(self._broker.settings["add.partitions.to.txn.retry.backoff.max.ms"] / 1000):
             await self._until_completed(transactional_id)
         return await self._write_once(transactional_id, transition)
 
@@ -274,7 +289,7 @@ class TransactionCoordinator:
 
     async def _finish(self, hosted: HostedShard[TransactionShard], effect: SendMarkers) -> None:
         decided = effect.transaction
-        await MarkerDelivery(self._node, hosted, decided).run()
+        await MarkerDelivery(self._broker, hosted, decided, self._peers, self.markers).run()
         while hosted.is_active:
             try:
                 await self._write_once(

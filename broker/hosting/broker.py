@@ -116,7 +116,7 @@ class Broker:
             env=self.env,
             settings=Settings(self.settings.static),  # dynamic values come from the metadata again
             endpoints=[endpoint for endpoint, _ in self.listeners],
-            folder=folder,
+            log_dir=folder,
             store=self.store,
             tasks=tasks,
             log=self.log,
@@ -127,10 +127,11 @@ class Broker:
         )
 
     async def _start_parts(self, node: Node, line: StartupBarrier | None) -> None:
-        await node.security.prepare()
+        await node.server.prepare()
         await node.tasks.start(node.metadata.run)
         # Other brokers may need this one, as their controller, before it is ready for clients.
         node.tasks.start_soon(node.server.run, {endpoint.listener: listener for endpoint, listener in self.listeners})
+        node.tasks.start_soon(node.election.run)
         for part in (node.controller, node.replicas, node.groups, node.transactions):
             await node.tasks.start(part.run)
         node.tasks.start_soon(node.metadata_checkpoint.run)

@@ -1,14 +1,16 @@
-"""The parts of one running broker. Each part finds the others here."""
+"""Builds the parts of one running broker and connects them. No part knows this class."""
 
 import logging
 from collections.abc import Sequence
 
 import trio
 
+from odradek.broker.controller.election import ControllerElection
 from odradek.broker.coordination.group_coordinator import GroupCoordinator
 from odradek.broker.coordination.transaction_coordinator import TransactionCoordinator
 from odradek.broker.metadata.cache import MetadataCache
 from odradek.broker.metadata.checkpoint import CheckpointWriter
+from odradek.broker.metadata.context import BrokerContext
 from odradek.broker.metadata.controller_client import ControllerClient
 from odradek.broker.metadata.peers import Peers
 from odradek.broker.metadata.store import Store
@@ -17,12 +19,12 @@ from odradek.broker.network.environment import Environment
 from odradek.broker.replication.replica_manager import ReplicaManager
 from odradek.broker.requests.metrics import RequestMetrics
 from odradek.broker.requests.quotas.table import Quotas
+from odradek.broker.requests.routes import serve_own
+from odradek.broker.requests.services import Services
 from odradek.broker.security.authorizer import Authorizer
-from odradek.broker.security.setup import Security
 from odradek.broker.server.socket_server import SocketServer
-from odradek.broker.settings.listeners import inter_broker_listener_name
-from odradek.broker.settings.values import Settings, TopicSettings
-from odradek.coordinator.controller.image import BROKER_RESOURCE, TOPIC_RESOURCE, Endpoint, MetadataDelta
+from odradek.broker.settings.values import Settings
+from odradek.coordinator.controller.image import Endpoint
 from odradek.storage.log_dir import LogDir
 from odradek.testkit.faults.injector import FaultInjector
 from odradek.testkit.findings.connections import CheckedConnections
@@ -39,7 +41,7 @@ class Node:
         env: Environment,
         settings: Settings,
         endpoints: Sequence[Endpoint],
-        folder: LogDir,
+        log_dir: LogDir,
         store: Store,
         tasks: trio.Nursery,
         log: logging.Logger,
@@ -49,53 +51,53 @@ class Node:
         buffers: Buffers,
     ) -> None:
         self.id = broker_id
-        self.cluster_id = cluster_id
         self.env = env
         self.settings = settings
-        self.endpoints = tuple(endpoints)
-        names = [endpoint.listener for endpoint in endpoints]
-        by_default = "PLAINTEXT" if "PLAINTEXT" in names else names[0]
-        self.inter_broker_listener = inter_broker_listener_name(settings) or by_default
-        self.folder = folder
+        self.log = log
+        self.log_dir = log_dir
         self.store = store
         self.tasks = tasks
-        self.log = log
-        self.tap = tap
-        self.traffic = traffic
-        self.lookout = lookout
-        self.buffers = buffers
         self.ready = trio.Event()
-        """Clients' requests wait for this, so that none sees a cluster without this broker in it."""
-        self._topic_settings: dict[str, TopicSettings] = {}
+        self.metadata = MetadataCache(store)
+        broker = self.context = BrokerContext(broker_id, cluster_id, endpoints, settings, self.metadata, env, log)
 
-        self.metadata = MetadataCache(self)
-        self.metadata.subscribe(self._follow_settings)  # first, so that the other parts read fresh values
-        self.authorizer = Authorizer(self) if settings["authorizer.class.name"] else None
-        self.security = Security(self)
-        self.quotas = Quotas(self)
-        self.server = SocketServer(self)
-        self.peers = Peers(self)
-        self.controller = ControllerClient(self)
-        self.metadata_checkpoint = CheckpointWriter(self)
-        self.replicas = ReplicaManager(self)
-        self.groups = GroupCoordinator(self)
-        self.transactions = TransactionCoordinator(self)
+        self.authorizer = None
+        if settings["authorizer.class.name"]:
+            self.authorizer = Authorizer(settings, self.metadata.image, log)
+            self.metadata.subscribe(self.authorizer.follow)
+        # The two lambdas and `_has_left` are the places where a lower layer calls a higher one.
+        self.peers = Peers(broker, lambda request, version: serve_own(self.services, request, version))
+        self.controller = ControllerClient(
+            broker,
+            self.peers,
+            store,
+            clean_shutdown_epoch=log_dir.clean_shutdown_epoch,
+            is_controller=lambda: self.election.is_controller,
+        )
+        self.election: ControllerElection = ControllerElection(broker, store, self.peers, self.controller)
+        self.metadata_checkpoint = CheckpointWriter(broker, log_dir.volume)
+        self.replicas = ReplicaManager(
+            broker, log_dir, self.controller, self.peers, ready=self.ready, has_left=self._has_left
+        )
+        self.groups = GroupCoordinator(broker, self.replicas)
+        self.transactions = TransactionCoordinator(
+            broker, self.replicas, self.controller, self.peers, self.groups, self._has_left
+        )
+        self.services: Services = Services(
+            broker=broker,
+            authorizer=self.authorizer,
+            quotas=Quotas(broker),
+            controller=self.controller,
+            election=self.election,
+            replicas=self.replicas,
+            log_dir=log_dir,
+            groups=self.groups,
+            transactions=self.transactions,
+            ready=self.ready,
+            tap=tap,
+            traffic=traffic,
+        )
+        self.server: SocketServer = SocketServer(self.services, buffers, lookout, tasks)
 
-    def topic_settings(self, topic: str) -> TopicSettings:
-        """The same object until a setting changes."""
-        overrides = self.metadata.image.topic_overrides(topic)
-        if not overrides:
-            topic = ""  # all such topics share one entry
-        if topic not in self._topic_settings:
-            self._topic_settings[topic] = self.settings.for_topic(overrides)
-        return self._topic_settings[topic]
-
-    def _follow_settings(self, delta: MetadataDelta) -> None:
-        configs = self.metadata.image.configs
-        cluster_wide, own = (BROKER_RESOURCE, ""), (BROKER_RESOURCE, str(self.id))
-        for resource in delta.configs:
-            if resource in (cluster_wide, own):
-                self.settings.set_dynamic(configs.get(cluster_wide, {}), configs.get(own, {}))
-                self._topic_settings.clear()
-            elif resource[0] == TOPIC_RESOURCE:
-                self._topic_settings.pop(resource[1], None)
+    def _has_left(self, connection_id: int) -> bool:
+        return self.server.has_left(connection_id)

@@ -1,23 +1,19 @@
 """One broker's copy of the metadata, kept up to date from the store."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 import trio
 
-from odradek.broker.metadata.store import WENT_BACK_REMEDY, Reload, StoreError, apply_to, decoding_entries
+from odradek.broker.metadata.store import WENT_BACK_REMEDY, Reload, Store, StoreError, apply_to, decoding_entries
 from odradek.coordinator.controller.image import MetadataDelta, MetadataImage
 from odradek.coordinator.controller.replay import replay, replay_snapshot
-
-if TYPE_CHECKING:
-    from odradek.broker.hosting.node import Node
 
 
 class MetadataCache:
     """`image` is one object for the broker's whole life. It changes only while your task is waiting."""
 
-    def __init__(self, node: "Node") -> None:
-        self._node = node
+    def __init__(self, store: Store) -> None:
+        self._store = store
         self.image = MetadataImage()
         self.entries: dict[str, bytes] = {}  # the same, as the store holds it
         self._subscribers: list[Callable[[MetadataDelta], None]] = []
@@ -44,7 +40,7 @@ class MetadataCache:
         task_status.started()
         while True:
             try:
-                commits = await self._node.store.watch(self.image.revision)
+                commits = await self._store.watch(self.image.revision)
             except Reload:
                 await self._load()
                 continue
@@ -55,7 +51,7 @@ class MetadataCache:
                 self._announce(delta)
 
     async def _load(self) -> None:
-        revision, snapshot = await self._node.store.load()
+        revision, snapshot = await self._store.load()
         if revision < self.image.revision:
             evidence = f"the metadata went back from revision {self.image.revision} to {revision}"
             raise StoreError(f"{evidence}: {WENT_BACK_REMEDY}")

@@ -8,18 +8,17 @@ from __future__ import annotations
 
 from contextlib import suppress
 from pathlib import PurePath
-from typing import TYPE_CHECKING, Final
+from typing import Final
 from zlib import crc32
 
 import msgspec
 import trio
 
+from odradek.broker.metadata.context import BrokerContext
 from odradek.coordinator.controller.history import Position
 from odradek.storage.disk import Disk
+from odradek.storage.volume import Volume
 from odradek.wire.errors import Refusal
-
-if TYPE_CHECKING:
-    from odradek.broker.hosting.node import Node
 
 CHECKPOINT: Final = "metadata-checkpoint"
 
@@ -49,15 +48,16 @@ def read_checkpoint(disk: Disk, folder: PurePath | str) -> MetadataCheckpoint | 
 
 
 class CheckpointWriter:
-    def __init__(self, node: Node) -> None:
-        self._node = node
+    def __init__(self, broker: BrokerContext, volume: Volume) -> None:
+        self._broker = broker
+        self._volume = volume
         self._revision = -1  # of the last one written
         self._turn = trio.Lock()
 
     async def run(self) -> None:
-        view = self._node.metadata
-        while self._node.env.disk.durable:
-            await view.until(lambda: view.image.revision != self._revision)
+        metadata = self._broker.metadata
+        while self._broker.env.disk.durable:
+            await metadata.until(lambda: metadata.image.revision != self._revision)
             size = await self.write()
             await trio.sleep(_RETRY_S if size is None else size / _BYTES_PER_S)
 
@@ -67,12 +67,12 @@ class CheckpointWriter:
             return await self._write()
 
     async def _write(self) -> int | None:
-        node, image, volume = self._node, self._node.metadata.image, self._node.folder.volume
+        broker, image, volume = self._broker, self._broker.metadata.image, self._volume
         revision = image.revision
         if revision == self._revision or not volume.disk.durable:
             return 0
         content = MetadataCheckpoint(
-            node.cluster_id, Position(image.history.term, revision), node.metadata.entries
+            broker.cluster_id, Position(image.history.term, revision), broker.metadata.entries
         ).encode()
         path = f"{volume.path}/{CHECKPOINT}"
         draft = f"{path}.tmp"

@@ -2,16 +2,14 @@
 
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Final, Protocol, TypeVar
+from typing import Final, Protocol, TypeVar
 
 import trio
 
+from odradek.broker.metadata.context import BrokerContext
 from odradek.broker.network.interfaces import ConnectionFailed
 from odradek.coordinator.controller.image import NO_CONTROLLER, MetadataDelta
 from odradek.wire.errors import ErrorCode
-
-if TYPE_CHECKING:
-    from odradek.broker.hosting.node import Node
 
 
 class _HasErrorCode(Protocol):
@@ -27,8 +25,8 @@ _WRONG_ADDRESS: Final = (ErrorCode.NOT_CONTROLLER, ErrorCode.INCONSISTENT_CLUSTE
 
 
 class ControllerChannel:
-    def __init__(self, node: "Node") -> None:
-        self._node = node
+    def __init__(self, broker: BrokerContext) -> None:
+        self._broker = broker
         self._attempts: dict[trio.CancelScope, None] = {}
         self.last_failure = "no controller has been elected"
 
@@ -51,7 +49,7 @@ class ControllerChannel:
         """Try `send(controller id)` until a controller answers. The caller sets the time limit."""
         while True:
             with self.until_next_controller():
-                controller_id = self._node.metadata.image.controller_id
+                controller_id = self._broker.metadata.image.controller_id
                 if controller_id == NO_CONTROLLER:
                     await trio.sleep_forever()
                 return await self._insist(controller_id, send)

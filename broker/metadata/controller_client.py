@@ -1,18 +1,21 @@
-"""`node.controller`: all that a broker has to do with the controller, whether that is another broker or itself."""
+"""A broker's requests to the controller, whether that is another broker or itself.
 
-from collections.abc import Iterator
+Kafka's counterparts are `ForwardingManager`, `AlterPartitionManager` and `ProducerIdManager`.
+"""
+
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from typing import TYPE_CHECKING
 
 import msgspec
 import trio
 from msgspec.structs import replace
 
-from odradek.broker.controller.active_controller import ActiveController
-from odradek.broker.controller.election import ControllerElection
+from odradek.broker.metadata.context import BrokerContext
 from odradek.broker.metadata.controller_channel import ControllerChannel
 from odradek.broker.metadata.isr_proposals import IsrProposals
 from odradek.broker.metadata.lifecycle import NO_EPOCH, BrokerLifecycle, CannotJoin
+from odradek.broker.metadata.peers import Peers
+from odradek.broker.metadata.store import Store
 from odradek.broker.network.yield_budget import YieldBudget
 from odradek.coordinator.controller.commands import (
     AdvanceClock,
@@ -29,79 +32,71 @@ from odradek.wire.messages.allocate_producer_ids import AllocateProducerIdsReque
 from odradek.wire.messages.envelope import EnvelopeRequest
 from odradek.wire.uuids import random_uuid
 
-if TYPE_CHECKING:
-    from odradek.broker.hosting.node import Node
-
 
 class ControllerClient:
-    def __init__(self, node: "Node") -> None:
-        self._node = node
-        self._channel = ControllerChannel(node)
-        self._election = ControllerElection(node)
-        self._membership = BrokerLifecycle(node, self._channel)
-        self._proposals = IsrProposals(node, self._channel)
+    def __init__(
+        self,
+        broker: BrokerContext,
+        peers: Peers,
+        store: Store,
+        *,
+        clean_shutdown_epoch: int | None,
+        is_controller: Callable[[], bool],
+    ) -> None:
+        """`clean_shutdown_epoch` is the broker epoch in which it last stopped, unless data may have been lost."""
+        self._broker = broker
+        self._peers = peers
+        incarnation = random_uuid(broker.env.random)
+        self.registration = BrokerInfo(
+            broker.id, NO_EPOCH, broker.endpoints, broker.settings["broker.rack"], incarnation=incarnation
+        )
+        self.clean_shutdown_epoch = NO_EPOCH if clean_shutdown_epoch is None else clean_shutdown_epoch
+        self._channel = ControllerChannel(broker)
+        self._lifecycle = BrokerLifecycle(broker, self._channel, peers, store, is_controller)
+        self._proposals = IsrProposals(broker, self._channel, peers, self._lifecycle)
 
     @property
     def broker_epoch(self) -> int:
-        return self._membership.epoch
-
-    @property
-    def is_controller(self) -> bool:
-        return self._election.office is not None
+        return self._lifecycle.epoch
 
     def controller_silence_s(self) -> float:
-        return self._membership.controller_silence_s()
-
-    def office(self) -> ActiveController:
-        """For the handlers of requests to the controller. Raises NOT_CONTROLLER."""
-        if self._election.office is None:
-            raise Refusal(ErrorCode.NOT_CONTROLLER)
-        return self._election.office
-
-    def stand_aside(self, aside: bool) -> None:
-        """For tests that cut this broker off: resign and stop campaigning, as if the store were out of reach too."""
-        self._election.stand_aside(aside)
+        return self._lifecycle.controller_silence_s()
 
     async def run(self, task_status: trio.TaskStatus[None] = trio.TASK_STATUS_IGNORED) -> None:
-        """Has started once the broker is registered. It stays fenced until `until_unfenced`. Raises `CannotJoin`."""
-        node = self._node
-        node.metadata.subscribe(self._on_delta)
-        registration = BrokerInfo(
-            node.id, NO_EPOCH, node.endpoints, node.settings["broker.rack"], incarnation=random_uuid(node.env.random)
-        )
-        marker = node.folder.clean_shutdown_epoch
-        clean_shutdown_epoch = NO_EPOCH if marker is None else marker
-        node.tasks.start_soon(self._election.run, registration, clean_shutdown_epoch)
+        """Register, and then send heartbeats. The broker stays fenced until `until_unfenced`. Raises `CannotJoin`."""
+        self._broker.metadata.subscribe(self._on_delta)
         with self._joining():
-            await self._membership.register(registration, clean_shutdown_epoch)
-        node.tasks.start_soon(self._proposals.run)
-        task_status.started()
-        await self._membership.keep_alive()
-        raise CannotJoin(self._membership.id_is_taken())
+            await self._lifecycle.register(self.registration, self.clean_shutdown_epoch)
+        async with trio.open_nursery() as tasks:
+            tasks.start_soon(self._proposals.run)
+            task_status.started()
+            await self._lifecycle.keep_alive()
+            tasks.cancel_scope.cancel()
+        raise CannotJoin(self._lifecycle.id_is_taken())
 
     async def until_unfenced(self) -> None:
         """Tell the controller that this broker can serve, and wait until it may."""
-        self._membership.declare_ready()
+        self._lifecycle.declare_ready()
         with self._joining():
-            await self._node.metadata.until(lambda: not self._membership.is_fenced)
-        topics = self._node.metadata.image.topics.values()
+            await self._broker.metadata.until(lambda: not self._lifecycle.is_fenced)
+        topics = self._broker.metadata.image.topics.values()
         if any(state.leader == NO_LEADER for topic in topics for state in topic.partitions):
             with suppress(Refusal):  # thousands of partitions get their leaders in several commits
-                await self.catch_up(self._node.settings["broker.session.timeout.ms"] / 1000)
+                await self.catch_up(self._broker.settings["broker.session.timeout.ms"] / 1000)
 
     def leave(self) -> None:
         """Ask to be fenced, and stay so for the rest of this life."""
-        self._membership.declare_leaving()
+        self._lifecycle.declare_leaving()
 
     async def controlled_shutdown(self) -> None:
         """Have this broker's leaderships moved. If no controller answers, they will be when its session times out."""
-        if not self._node.settings["controlled.shutdown.enable"]:
+        if not self._broker.settings["controlled.shutdown.enable"]:
             return
         self.leave()
-        with trio.move_on_after(self._node.settings["broker.session.timeout.ms"] / 1000):
-            await self._node.metadata.until(lambda: self._membership.is_fenced)
+        with trio.move_on_after(self._broker.settings["broker.session.timeout.ms"] / 1000):
+            await self._broker.metadata.until(lambda: self._lifecycle.is_fenced)
             return
-        self._node.log.warning("Stopping without handing over leaderships: %s", self._channel.last_failure)
+        self._broker.log.warning("Stopping without handing over leaderships: %s", self._channel.last_failure)
 
     async def submit(self, command: Command, timeout_s: float = 30) -> list[Verdict]:
         """Have the controller carry out a command, and return when this broker's view shows the result.
@@ -110,11 +105,11 @@ class ControllerClient:
         """
         request = EnvelopeRequest(request_data=msgspec.msgpack.encode(await self._with_ids(command)))
         with self._time_limit(timeout_s):
-            response = await self._channel.call(lambda to: self._node.peers.request(to, request, 0, timeout_s))
+            response = await self._channel.call(lambda to: self._peers.request(to, request, 0, timeout_s))
             if response.error_code or response.response_data is None:
                 raise Refusal(ErrorCode(response.error_code))
             reply = msgspec.msgpack.decode(response.response_data, type=Reply)
-            await self._node.metadata.reach(reply.revision)
+            await self._broker.metadata.reach(reply.revision)
         if reply.code:
             raise Refusal(reply.code, reply.message)
         return reply.verdicts
@@ -133,19 +128,19 @@ class ControllerClient:
         await self._proposals.propose(topic_id, index, leader_epoch, partition_epoch, new_isr)
 
     async def allocate_producer_ids(self, timeout_s: float = 30) -> range:
-        request = AllocateProducerIdsRequest(broker_id=self._node.id, broker_epoch=self.broker_epoch)
+        request = AllocateProducerIdsRequest(broker_id=self._broker.id, broker_epoch=self.broker_epoch)
         with self._time_limit(timeout_s):
-            response = await self._channel.call(lambda to: self._node.peers.request(to, request, 0, timeout_s))
+            response = await self._channel.call(lambda to: self._peers.request(to, request, 0, timeout_s))
         if response.error_code:
             raise Refusal(ErrorCode(response.error_code))
         return range(response.producer_id_start, response.producer_id_start + response.producer_id_len)
 
     async def ensure_internal_topic(self, name: str, timeout_s: float = 5) -> Topic:
         """Raises COORDINATOR_NOT_AVAILABLE, as when there are fewer brokers than the topic needs replicas."""
-        topics = self._node.metadata.image.topics
+        topics = self._broker.metadata.image.topics
         if name not in topics:
             try:
-                await self.submit(CreateInternalTopic(name, random_uuid(self._node.env.random)), timeout_s)
+                await self.submit(CreateInternalTopic(name, random_uuid(self._broker.env.random)), timeout_s)
             except Refusal as refusal:
                 raise Refusal(ErrorCode.COORDINATOR_NOT_AVAILABLE, f"Cannot create {name}: {refusal}") from refusal
         if name not in topics:
@@ -153,12 +148,12 @@ class ControllerClient:
         return topics[name]
 
     def _on_delta(self, delta: MetadataDelta) -> None:
-        for part in (self._channel, self._election, self._membership, self._proposals):
+        for part in (self._channel, self._lifecycle, self._proposals):
             part.on_delta(delta)
 
     async def _with_ids(self, command: Command) -> Command:
         """Random ids are drawn once, here, so that the controller can recognise a command that is sent again."""
-        random = self._node.env.random
+        random = self._broker.env.random
         if isinstance(command, CreateTopics):
             topics = [
                 replace(topic, id=topic.id or random_uuid(random)) async for topic in YieldBudget().over(command.topics)
@@ -177,9 +172,9 @@ class ControllerClient:
 
     @contextmanager
     def _joining(self) -> Iterator[None]:
-        timeout_s = self._node.settings["initial.broker.registration.timeout.ms"] / 1000
+        timeout_s = self._broker.settings["initial.broker.registration.timeout.ms"] / 1000
         with trio.move_on_after(timeout_s) as scope:
             yield
         if scope.cancelled_caught:
             reason = self._channel.last_failure
-            raise CannotJoin(f"broker {self._node.id} could not join its cluster within {timeout_s:g} s: {reason}")
+            raise CannotJoin(f"broker {self._broker.id} could not join its cluster within {timeout_s:g} s: {reason}")

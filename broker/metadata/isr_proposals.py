@@ -4,12 +4,15 @@ A reply that is lost, or comes from a controller that has been replaced, proves 
 when the view shows a later partition epoch: from then on no copy of it can be accepted.
 """
 
-from typing import TYPE_CHECKING, Final
+from typing import Final
 
 import msgspec
 import trio
 
+from odradek.broker.metadata.context import BrokerContext
 from odradek.broker.metadata.controller_channel import ControllerChannel
+from odradek.broker.metadata.lifecycle import BrokerLifecycle
+from odradek.broker.metadata.peers import Peers
 from odradek.coordinator.controller.image import MetadataDelta
 from odradek.wire.errors import ErrorCode, Refusal
 from odradek.wire.messages.alter_partition import (
@@ -20,9 +23,6 @@ from odradek.wire.messages.alter_partition import (
     TopicData,
 )
 
-if TYPE_CHECKING:
-    from odradek.broker.hosting.node import Node
-
 _RESEND_S: Final = 1
 
 
@@ -32,8 +32,12 @@ class _Proposal(msgspec.Struct):
 
 
 class IsrProposals:
-    def __init__(self, node: "Node", channel: ControllerChannel) -> None:
-        self._node = node
+    def __init__(
+        self, broker: BrokerContext, channel: ControllerChannel, peers: Peers, lifecycle: BrokerLifecycle
+    ) -> None:
+        self._broker = broker
+        self._peers = peers
+        self._lifecycle = lifecycle
         self._channel = channel
         self._open: dict[tuple[bytes, int], _Proposal] = {}
         self._added = trio.Event()
@@ -41,7 +45,7 @@ class IsrProposals:
     async def propose(
         self, topic_id: bytes, index: int, leader_epoch: int, partition_epoch: int, new_isr: dict[int, int]
     ) -> None:
-        topic = self._node.metadata.image.topics_by_id.get(topic_id)
+        topic = self._broker.metadata.image.topics_by_id.get(topic_id)
         if topic and topic.partitions[index].partition_epoch <= partition_epoch:
             members = [BrokerState(broker_id=broker_id, broker_epoch=epoch) for broker_id, epoch in new_isr.items()]
             data = PartitionData(
@@ -55,7 +59,7 @@ class IsrProposals:
             await proposal.settled.wait()
         else:
             await trio.lowlevel.checkpoint()
-        if topic is None or topic_id not in self._node.metadata.image.topics_by_id:
+        if topic is None or topic_id not in self._broker.metadata.image.topics_by_id:
             raise Refusal(ErrorCode.UNKNOWN_TOPIC_ID)
         state = topic.partitions[index]
         # The proposal may have completed a reassignment, which drops the old replicas in the same step.
@@ -85,9 +89,9 @@ class IsrProposals:
         for (topic_id, _), proposal in self._open.items():
             by_topic.setdefault(topic_id, []).append(proposal.data)
         request = AlterPartitionRequest(
-            broker_id=self._node.id,
-            broker_epoch=self._node.controller.broker_epoch,
+            broker_id=self._broker.id,
+            broker_epoch=self._lifecycle.epoch,
             topics=[TopicData(topic_id=topic_id, partitions=partitions) for topic_id, partitions in by_topic.items()],
         )
-        timeout_s = self._node.settings["broker.session.timeout.ms"] / 1000
-        return await self._node.peers.request(controller_id, request, request.api.max_version, timeout_s)
+        timeout_s = self._broker.settings["broker.session.timeout.ms"] / 1000
+        return await self._peers.request(controller_id, request, request.api.max_version, timeout_s)

@@ -1,23 +1,22 @@
 """A broker's side of its membership: it registers, sends heartbeats, and asks to be fenced before it stops."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
-from typing import TYPE_CHECKING, Final
+from typing import Final
 
 import trio
 
-from odradek.broker.controller.broker_heartbeats import refuses_connections
+from odradek.broker.metadata.context import BrokerContext
 from odradek.broker.metadata.controller_channel import ControllerChannel
-from odradek.broker.metadata.store import StoreError
+from odradek.broker.metadata.peers import Peers
+from odradek.broker.metadata.store import Store, StoreError
 from odradek.broker.network.client import Client
 from odradek.broker.network.interfaces import ConnectionFailed, LoginFailed
 from odradek.coordinator.controller.image import NO_CONTROLLER, BrokerInfo, MetadataDelta
 from odradek.wire.errors import ErrorCode
 from odradek.wire.messages.broker_heartbeat import BrokerHeartbeatRequest, BrokerHeartbeatResponse
 from odradek.wire.messages.broker_registration import BrokerRegistrationRequest, BrokerRegistrationResponse, Listener
-
-if TYPE_CHECKING:
-    from odradek.broker.hosting.node import Node
 
 SECURITY_PROTOCOLS: Final = ("PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL")  # by their numbers on the wire
 NO_EPOCH: Final = -1
@@ -31,11 +30,21 @@ class CannotJoin(StoreError):
 
 
 class BrokerLifecycle:
-    def __init__(self, node: "Node", channel: ControllerChannel) -> None:
-        self._node = node
+    def __init__(
+        self,
+        broker: BrokerContext,
+        channel: ControllerChannel,
+        peers: Peers,
+        store: Store,
+        is_controller: Callable[[], bool],
+    ) -> None:
+        self._broker = broker
+        self._peers = peers
+        self._store = store
+        self._is_controller = is_controller
         self._channel = channel
-        self._interval_s: float = node.settings["broker.heartbeat.interval.ms"] / 1000
-        self._session_s: float = node.settings["broker.session.timeout.ms"] / 1000
+        self._interval_s: float = broker.settings["broker.heartbeat.interval.ms"] / 1000
+        self._session_s: float = broker.settings["broker.session.timeout.ms"] / 1000
         self.epoch = NO_EPOCH
         self._is_ready = False
         self._is_leaving = False
@@ -46,15 +55,15 @@ class BrokerLifecycle:
 
     @property
     def is_fenced(self) -> bool:
-        return not self._node.metadata.image.is_live(self._node.id)
+        return not self._broker.metadata.image.is_live(self._broker.id)
 
     def controller_silence_s(self) -> float:
         """How long the controller in our view has left us without an answer. 0 if it has yet to give its first."""
         controller_id, answered_at = self._last_answer
-        return trio.current_time() - answered_at if controller_id == self._node.metadata.image.controller_id else 0
+        return trio.current_time() - answered_at if controller_id == self._broker.metadata.image.controller_id else 0
 
     def on_delta(self, delta: MetadataDelta) -> None:
-        if self._node.id in delta.brokers or self.is_fenced != self._wants_fence:
+        if self._broker.id in delta.brokers or self.is_fenced != self._wants_fence:
             self._pause.cancel()
 
     def declare_ready(self) -> None:
@@ -67,26 +76,26 @@ class BrokerLifecycle:
 
     async def register(self, registration: BrokerInfo, clean_shutdown_epoch: int) -> None:
         """Return once the view shows this life, so that nothing acts on what an earlier one led."""
-        request = _registration_request(self._node.cluster_id, registration, clean_shutdown_epoch)
+        request = _registration_request(self._broker.cluster_id, registration, clean_shutdown_epoch)
         # The controller holds on to an earlier life until its connection closes or its session times out.
         patient_until = trio.current_time() + 1.5 * self._session_s
         while code := (response := await self._channel.call(partial(self._send_registration, request))).error_code:
             if code == ErrorCode.CLUSTER_AUTHORIZATION_FAILED:
-                raise CannotJoin(f"the ACLs deny broker {self._node.id} ClusterAction: name its user in super.users")
+                raise CannotJoin(f"the ACLs deny broker {self._broker.id} ClusterAction: name its user in super.users")
             if code != ErrorCode.DUPLICATE_BROKER_REGISTRATION:
-                raise CannotJoin(f"the controller refused broker {self._node.id}: {ErrorCode(code).name}")
+                raise CannotJoin(f"the controller refused broker {self._broker.id}: {ErrorCode(code).name}")
             if trio.current_time() > patient_until:
                 raise CannotJoin(self.id_is_taken())
             await trio.sleep(_DUPLICATE_PAUSE_S)
-        brokers = self._node.metadata.image.brokers
-        await self._node.metadata.until(
-            lambda: self._node.id in brokers and brokers[self._node.id].epoch >= response.broker_epoch
+        brokers = self._broker.metadata.image.brokers
+        await self._broker.metadata.until(
+            lambda: self._broker.id in brokers and brokers[self._broker.id].epoch >= response.broker_epoch
         )
         self.epoch = response.broker_epoch
 
     async def keep_alive(self) -> None:
         """Return if another process takes this broker's id."""
-        while self._node.metadata.image.brokers[self._node.id].epoch == self.epoch:
+        while self._broker.metadata.image.brokers[self._broker.id].epoch == self.epoch:
             with self._channel.until_next_controller():
                 try:
                     await self._beat()
@@ -94,8 +103,8 @@ class BrokerLifecycle:
                     self._hang_up()
 
     def id_is_taken(self) -> str:
-        holder = self._node.metadata.image.brokers[self._node.id].endpoints[0]
-        return f"broker.id {self._node.id} is in use by the running broker at {holder.host}:{holder.port}"
+        holder = self._broker.metadata.image.brokers[self._broker.id].endpoints[0]
+        return f"broker.id {self._broker.id} is in use by the running broker at {holder.host}:{holder.port}"
 
     @property
     def _wants_fence(self) -> bool:
@@ -104,20 +113,20 @@ class BrokerLifecycle:
     async def _send_registration(
         self, request: BrokerRegistrationRequest, controller_id: int
     ) -> BrokerRegistrationResponse:
-        peers, version = self._node.peers, request.api.max_version
+        peers, version = self._peers, request.api.max_version
         # A controller with our id that is not us is an earlier life, or a process that was given the same id.
         # Only ZooKeeper admits such a process. Without it, a lone broker needs no login or rights to ask itself.
-        may_be_twin = controller_id == self._node.id and self._node.settings["zookeeper.connect"]
+        may_be_twin = controller_id == self._broker.id and self._broker.settings["zookeeper.connect"]
         try:
-            if may_be_twin and not self._node.controller.is_controller:
+            if may_be_twin and not self._is_controller():
                 with trio.move_on_after(self._session_s), await peers.connect(controller_id) as client:
                     return await client.request(request, version)
             return await peers.request(controller_id, request, version, self._session_s)
         except LoginFailed as failure:
-            raise CannotJoin(f"broker {self._node.id} cannot log in to broker {controller_id}: {failure}") from None
+            raise CannotJoin(f"broker {self._broker.id} cannot log in to broker {controller_id}: {failure}") from None
 
     async def _beat(self) -> None:
-        while self._node.metadata.image.brokers[self._node.id].epoch == self.epoch:
+        while self._broker.metadata.image.brokers[self._broker.id].epoch == self.epoch:
             self._pause = trio.CancelScope()  # made first: what happens during the request cuts the pause short
             await self._channel.call(self._send_heartbeat)
             with self._pause, trio.move_on_after(self._interval_s):
@@ -125,20 +134,20 @@ class BrokerLifecycle:
                 await trio.sleep(_REDIAL_PAUSE_S)
 
     async def _send_heartbeat(self, controller_id: int) -> BrokerHeartbeatResponse:
-        image = self._node.metadata.image
+        image = self._broker.metadata.image
         request = BrokerHeartbeatRequest(
-            broker_id=self._node.id,
+            broker_id=self._broker.id,
             broker_epoch=self.epoch,
             current_metadata_offset=image.revision,
             want_fence=self._wants_fence,
             want_shut_down=self._is_leaving,
         )
-        if controller_id == self._node.id:
-            return await self._node.peers.request(controller_id, request, 0)
+        if controller_id == self._broker.id:
+            return await self._peers.request(controller_id, request, 0)
         controller_epoch = image.controller_epoch
         try:
             with trio.move_on_after(self._session_s / 2):
-                self._line = self._line or await self._node.peers.connect(controller_id)
+                self._line = self._line or await self._peers.connect(controller_id)
                 response = await self._line.request(request, 0)
                 self._line_epoch = controller_epoch
                 self._last_answer = (controller_id, trio.current_time())
@@ -159,9 +168,9 @@ class BrokerLifecycle:
 
     async def _depose_if_dead(self) -> None:
         """The quick hint, the other way round. Only for a controller that did answer: else our address may be wrong."""
-        image, epoch = self._node.metadata.image, self._line_epoch
-        if epoch == image.controller_epoch and await refuses_connections(self._node, image.controller_id):
-            self._node.store.depose(epoch)
+        image, epoch = self._broker.metadata.image, self._line_epoch
+        if epoch == image.controller_epoch and await self._peers.refuses_connections(image.controller_id):
+            self._store.depose(epoch)
 
     def _hang_up(self) -> None:
         if self._line:

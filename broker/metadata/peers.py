@@ -3,40 +3,46 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from typing import TYPE_CHECKING, cast
+from collections.abc import Awaitable, Callable
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, cast
 
 import trio
 
+from odradek.broker.metadata.context import BrokerContext
 from odradek.broker.network.client import Client
 from odradek.broker.network.interfaces import ALL_INTERFACES, ConnectionFailed, LoginFailed
 from odradek.broker.network.peer_names import client_id_of
-from odradek.broker.requests.context import CloseConnection, RequestContext
-from odradek.broker.requests.routes import handle, route_to
-from odradek.broker.requests.session import Session
+from odradek.broker.security.setup import security_between_brokers
 from odradek.broker.settings.setting import BadSetting
 from odradek.wire.declaration import Request, ResponseT
 
 if TYPE_CHECKING:
-    from odradek.broker.hosting.node import Node
+    from odradek.broker.security.client_side import ClientSecurity
+
+ServeOwn = Callable[[Request[Any], int], Awaitable[Any]]
+"""From a request and its version to the response. Raises ConnectionFailed."""
 
 _IDLE_CLIENTS_PER_BROKER = 4
+_PROBE_TIMEOUT_S = 1
 
 
 class Peers:
-    def __init__(self, node: Node) -> None:
-        self.node = node
+    def __init__(self, broker: BrokerContext, serve_own: ServeOwn) -> None:
+        """`serve_own` answers the requests that this broker sends to itself."""
+        self._serve_own = serve_own
+        self._broker = broker
         self._cut_off: set[int] = set()
         self._open: defaultdict[int, list[Client]] = defaultdict(list)
         self._idle: defaultdict[int, list[Client]] = defaultdict(list)
         self._login_failures: dict[int, str] = {}
-        self._own_session = Session(0, node.inter_broker_listener, "127.0.0.1", "127.0.0.1", connection=None)
 
     async def request(
         self, broker_id: int, request: Request[ResponseT], version: int | None = None, timeout_s: float = 30
     ) -> ResponseT:
         """Raises ConnectionFailed, also on a timeout. A request to this broker itself needs no socket."""
         with trio.move_on_after(timeout_s):
-            if broker_id == self.node.id:
+            if broker_id == self._broker.id:
                 return await self._ask_self(request, version)
             client = self._take_idle(broker_id) or await self.connect(broker_id)
             response = await client.request(request, version)
@@ -49,11 +55,11 @@ class Peers:
 
     async def connect(self, broker_id: int) -> Client:
         """A connection of the caller's own. Raises ConnectionFailed."""
-        broker = self.node.metadata.image.brokers.get(broker_id)
-        for endpoint in broker.endpoints if broker else ():
-            if endpoint.listener == self.node.inter_broker_listener:
+        peer = self._broker.metadata.image.brokers.get(broker_id)
+        for endpoint in peer.endpoints if peer else ():
+            if endpoint.listener == self._broker.inter_broker_listener:
                 return await self.connect_at(broker_id, endpoint.host, endpoint.port)
-        raise ConnectionFailed(f"broker {broker_id} has no known {self.node.inter_broker_listener} address")
+        raise ConnectionFailed(f"broker {broker_id} has no known {self._broker.inter_broker_listener} address")
 
     async def connect_at(self, broker_id: int, host: str, port: int) -> Client:
         """The same, for a broker whose address the metadata does not hold yet."""
@@ -68,15 +74,29 @@ class Peers:
             client.close()
         raise ConnectionFailed(f"broker {broker_id} is cut off")
 
+    async def refuses_connections(self, broker_id: int) -> bool:
+        """Whether its port refuses a connection. No answer at all may be the network's fault, and does not count."""
+        with trio.move_on_after(_PROBE_TIMEOUT_S):
+            try:
+                (await self.connect(broker_id)).close()
+            except ConnectionFailed as failure:
+                return failure.refused
+        return False
+
+    @cached_property
+    def _security(self) -> ClientSecurity | None:
+        """Made on first use, since a lone broker needs no credentials of its own. Raises BadSetting."""
+        broker, listener = self._broker, self._broker.inter_broker_listener
+        protocol = next((each.protocol for each in broker.endpoints if each.listener == listener), "PLAINTEXT")
+        return security_between_brokers(broker.settings, listener, protocol)
+
     async def _dial(self, broker_id: int, host: str, port: int) -> Client:
-        node = self.node
+        broker = self._broker
         try:
-            client = await Client.connect(
-                node.env.network, host, port, client_id_of(node.id), node.security.towards_brokers
-            )
+            client = await Client.connect(broker.env.network, host, port, client_id_of(broker.id), self._security)
         except (LoginFailed, BadSetting) as failure:
             if self._login_failures.get(broker_id) != str(failure):
-                node.log.error("Cannot log in to broker %d: %s", broker_id, failure)
+                broker.log.error("Cannot log in to broker %d: %s", broker_id, failure)
             self._login_failures[broker_id] = str(failure)
             raise LoginFailed(str(failure)) from None
         self._login_failures.pop(broker_id, None)
@@ -110,10 +130,4 @@ class Peers:
     async def _ask_self(self, request: Request[ResponseT], version: int | None) -> ResponseT:
         await trio.lowlevel.checkpoint()
         version = request.api.max_version if version is None else version
-        context = RequestContext(self.node, self._own_session, version, client_id_of(self.node.id))
-        try:
-            route = route_to(request.api.key)
-            assert route is not None
-            return cast(ResponseT, await handle(route, request, context))
-        except CloseConnection as cause:
-            raise ConnectionFailed(str(cause)) from None
+        return cast(ResponseT, await self._serve_own(request, version))

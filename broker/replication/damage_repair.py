@@ -3,19 +3,21 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from contextlib import suppress
-from typing import TYPE_CHECKING
 
 import trio
 
-from odradek.broker.replication.partition import Partition
+from odradek.broker.metadata.context import BrokerContext
+from odradek.broker.metadata.controller_client import ControllerClient
+from odradek.broker.replication.fetcher_manager import ReplicaFetcherManager
+from odradek.broker.replication.log_checker import LogChecker
+from odradek.broker.replication.partition import Partition, StartSoon
 from odradek.coordinator.controller.commands import LeaveIsr
 from odradek.coordinator.controller.image import NO_LEADER
 from odradek.coordinator.internal_records import OFFSETS_TOPIC, TRANSACTIONS_TOPIC
+from odradek.storage.log_dir import LogDir
 from odradek.wire.errors import Refusal
-
-if TYPE_CHECKING:
-    from odradek.broker.hosting.node import Node
 
 _LOOK_AGAIN_S = 0.1
 _SALVAGE_RETRY_S = 10
@@ -27,51 +29,64 @@ _COST_OF_SALVAGE = {
 
 
 class DamageRepair:
-    def __init__(self, node: Node) -> None:
-        self._node = node
+    def __init__(
+        self,
+        broker: BrokerContext,
+        log_dir: LogDir,
+        controller: ControllerClient,
+        fetchers: ReplicaFetcherManager,
+        checker: LogChecker,
+        ready: trio.Event,
+        start_soon: StartSoon,
+    ) -> None:
+        self._broker = broker
+        self._log_dir = log_dir
+        self._controller = controller
+        self._fetchers = fetchers
+        self._checker = checker
+        self._ready = ready
+        self._start_soon = start_soon
         self._damaged: dict[Partition, None] = {}
-        self.under_repair: dict[Partition, None] = {}  # these must not fetch: a fetch vouches for the log
 
-    def start(self) -> None:
+    def start(self, partitions: list[Partition], find: Callable[[str, int], Partition | None]) -> None:
         """Deal with what the start has found, and with all that is found later."""
-        node = self._node
-        node.folder.on_damage(lambda topic, index, _: self._found(node.replicas.get(topic, index)))
-        for partition in node.replicas.all():
+        self._log_dir.on_damage(lambda topic, index, _: self._found(find(topic, index)))
+        for partition in partitions:
             self._found(partition)
             if self._may_salvage(partition):
-                node.replicas.tasks.start_soon(node.replicas.log_manager.checker.check, partition, math.inf)
+                self._start_soon(self._checker.check, partition, math.inf)
 
     def _found(self, partition: Partition | None) -> None:
         """Called in the midst of the read that meets the damage."""
         if partition is None or not self._is_damaged(partition):
             return
-        if self._node.ready.is_set() and self._has_other_in_sync(partition):
-            self.under_repair[partition] = None
+        if self._ready.is_set() and self._has_other_in_sync(partition):
+            partition.is_under_repair = True
         if partition not in self._damaged:
             self._damaged[partition] = None
-            self._node.replicas.tasks.start_soon(self._look_after, partition)
+            self._start_soon(self._look_after, partition)
 
     def _is_damaged(self, partition: Partition) -> bool:
         return bool(partition.log.segments.damaged())
 
     def _has_other_in_sync(self, partition: Partition) -> bool:
-        return any(other != self._node.id for other in partition.state.isr)
+        return any(other != self._broker.id for other in partition.state.isr)
 
     def _may_salvage(self, partition: Partition) -> bool:
-        return partition.name in self._node.settings["log.salvage.partitions"]
+        return partition.name in self._broker.settings["log.salvage.partitions"]
 
     async def _look_after(self, partition: Partition) -> None:
         """Until the log is sound and back in the ISR. What was cut off is kept for as long, in case it is needed."""
-        node, kept_aside, losses = self._node, list[str](), partition.log.copied_losses
-        await node.ready.wait()
+        broker, kept_aside, losses = self._broker, list[str](), partition.log.copied_losses
+        await self._ready.wait()
         # Replicas that are only starting may have the records, so they get the time to join the ISR.
-        patience_s = node.settings["replica.lag.time.max.ms"] / 1000 if len(partition.state.replicas) > 1 else 0
+        patience_s = broker.settings["replica.lag.time.max.ms"] / 1000 if len(partition.state.replicas) > 1 else 0
         salvage_at, told = trio.current_time() + patience_s, 0
-        while node.replicas.holds(partition):
+        while partition.is_held:
             if self._is_damaged(partition) and self._has_other_in_sync(partition):
                 kept_aside += await self._copy_again(partition)
             elif not self._is_damaged(partition):
-                if node.id in partition.state.isr:
+                if broker.id in partition.state.isr:
                     break
             elif partition.is_leader and self._may_salvage(partition):
                 if trio.current_time() >= salvage_at:
@@ -85,33 +100,33 @@ class DamageRepair:
         self._release(partition)
         del self._damaged[partition]
         if kept_aside and partition.log.copied_losses > losses:
-            node.log.warning("%s: the leader has given up records that may be in %s.", partition.name, kept_aside)
-        elif kept_aside and node.replicas.holds(partition):
-            node.log.info("%s is repaired, and back in the ISR.", partition.name)
+            broker.log.warning("%s: the leader has given up records that may be in %s.", partition.name, kept_aside)
+        elif kept_aside and partition.is_held:
+            broker.log.info("%s is repaired, and back in the ISR.", partition.name)
             for path in kept_aside:
-                node.folder.volume.discard(path)
+                self._log_dir.volume.discard(path)
 
     def _release(self, partition: Partition) -> None:
-        if partition in self.under_repair:
-            del self.under_repair[partition]
-            if self._node.replicas.holds(partition):
-                self._node.replicas.fetchers.update(partition)
+        if partition.is_under_repair:
+            partition.is_under_repair = False
+            if partition.is_held:
+                self._fetchers.update(partition)
 
     async def _copy_again(self, partition: Partition) -> list[str]:
         """Leave the ISR before cutting, or this replica could be elected and cut the healthy ones down to its size.
 
         If the others have left meanwhile, this log may be the best there is, and stays whole.
         """
-        node = self._node
-        self.under_repair[partition] = None
-        node.replicas.fetchers.forget(partition)
+        broker = self._broker
+        partition.is_under_repair = True
+        self._fetchers.forget(partition)
         with suppress(Refusal):  # the next look tries again
-            await node.controller.submit(LeaveIsr(node.id, [(partition.topic_id, partition.index)], lost_data=True))
+            await self._controller.submit(LeaveIsr(broker.id, [(partition.topic_id, partition.index)], lost_data=True))
             state, damaged = partition.state, partition.log.segments.damaged()
-            is_out = node.id not in state.isr and state.leader not in (NO_LEADER, node.id)
-            if node.replicas.holds(partition) and is_out and damaged:
+            is_out = broker.id not in state.isr and state.leader not in (NO_LEADER, broker.id)
+            if partition.is_held and is_out and damaged:
                 offset = damaged[0].base_offset
-                node.log.warning("%s is damaged, and is copied again from offset %d.", partition.name, offset)
+                broker.log.warning("%s is damaged, and is copied again from offset %d.", partition.name, offset)
                 kept_aside = partition.log.set_aside_from(offset)
                 partition.truncate_to(partition.log.end_offset)
                 return kept_aside
@@ -120,7 +135,7 @@ class DamageRepair:
     def _tell_remedy(self, partition: Partition) -> None:
         with suppress(Refusal):
             partition.log.roll()  # a copy that is put back must not take the place of later writes
-        self._node.log.error(
+        self._broker.log.error(
             "%s is damaged, and no other replica is in sync. Reads of the damaged offsets fail until one is. "
             "Stop the broker and put back a sound copy of %s, or give those records up by starting once with: "
             "--set log.salvage.partitions=%s",
@@ -130,21 +145,21 @@ class DamageRepair:
         )
 
     async def _salvage(self, partition: Partition) -> None:
-        node, log = self._node, partition.log
-        await node.replicas.log_manager.checker.check(partition, math.inf)
+        broker, log = self._broker, partition.log
+        await self._checker.check(partition, math.inf)
         try:
             await log.flush(full=True)
             if not partition.is_leader or self._has_other_in_sync(partition) or log.cleaning.running:
                 return
             losses = log.salvage()
         except Refusal as refusal:
-            node.log.error("%s cannot be salvaged: %s", partition.name, refusal)
+            broker.log.error("%s cannot be salvaged: %s", partition.name, refusal)
             return
         for path, first_offset, end_offset, aborted in losses:
-            node.log.warning(
+            broker.log.warning(
                 "%s goes on without offsets %d to %d of %r.%s%s",
                 *(partition.name, first_offset, end_offset - 1, path, _COST_OF_SALVAGE.get(partition.topic, "")),
                 f" The transactions that producers {aborted} had open there are aborted." if aborted else "",
             )
-        node.log.warning("%s is salvaged, and can be taken out of log.salvage.partitions.", partition.name)
+        broker.log.warning("%s is salvaged, and can be taken out of log.salvage.partitions.", partition.name)
         partition.wake_everyone()

@@ -3,18 +3,15 @@
 from __future__ import annotations
 
 from collections import OrderedDict
-from typing import TYPE_CHECKING
 
 import trio
 
+from odradek.broker.metadata.context import BrokerContext
 from odradek.broker.replication.fetch_session import CLOSING_EPOCH, NO_SESSION, OPENING_EPOCH, FetchSession, next_epoch
 from odradek.broker.replication.leader_state import UNKNOWN
 from odradek.broker.replication.partition import Partition
 from odradek.wire.errors import ErrorCode, Refusal
 from odradek.wire.messages.fetch import FetchRequest
-
-if TYPE_CHECKING:
-    from odradek.broker.hosting.node import Node
 
 _ABANDONED_AFTER_S = 120
 _MAX_UNKNOWN_PARTITIONS = 1000
@@ -22,8 +19,8 @@ _SHORTEST_WAIT_S = 0.002
 
 
 class FetchSessionCache:
-    def __init__(self, node: Node) -> None:
-        self._node = node
+    def __init__(self, broker: BrokerContext) -> None:
+        self._broker = broker
         self._sessions: OrderedDict[int, FetchSession] = OrderedDict()  # the least recently used first
         self._of_follower: dict[int, FetchSession] = {}
         self._expected: dict[int, dict[Partition, float]] = {}  # follower -> what it has yet to ask for, since when
@@ -65,7 +62,9 @@ class FetchSessionCache:
     def _is_too_large(self, session: FetchSession) -> bool:
         """Partitions that do not exist cost memory too, and a client could add them without end."""
         excess = len(session.cursors) - _MAX_UNKNOWN_PARTITIONS
-        return excess > 0 and excess > sum(len(topic.partitions) for topic in self._node.metadata.image.topics.values())
+        return excess > 0 and excess > sum(
+            len(topic.partitions) for topic in self._broker.metadata.image.topics.values()
+        )
 
     def _keep(self, session: FetchSession) -> None:
         if session.is_follower and (earlier := self._of_follower.get(session.replica_id)):
@@ -73,7 +72,7 @@ class FetchSessionCache:
         if not self._make_room(for_follower=session.is_follower):
             return
         while session.id == NO_SESSION or session.id in self._sessions:
-            session.id = self._node.env.random.randrange(1, 2**31)
+            session.id = self._broker.env.random.randrange(1, 2**31)
         session.last_used_at = trio.current_time()
         self._sessions[session.id] = session
         if session.is_follower:
@@ -81,7 +80,7 @@ class FetchSessionCache:
 
     def _make_room(self, for_follower: bool) -> bool:
         """A consumer displaces only a session that seems abandoned, or busy ones would evict each other in turn."""
-        if len(self._sessions) < self._node.settings["max.incremental.fetch.session.cache.slots"]:
+        if len(self._sessions) < self._broker.settings["max.incremental.fetch.session.cache.slots"]:
             return True
         for session in self._sessions.values():
             abandoned = session.last_used_at < trio.current_time() - _ABANDONED_AFTER_S
@@ -100,7 +99,7 @@ class FetchSessionCache:
     def expect_followers(self, partition: Partition) -> None:
         """A follower cannot add a partition to a fetch that is parked here, so that fetch must end early."""
         for broker, follower in partition.leading().followers.items():
-            if follower.end_offset == UNKNOWN and self._node.metadata.image.is_live(broker):
+            if follower.end_offset == UNKNOWN and self._broker.metadata.image.is_live(broker):
                 expected = self._expected.setdefault(broker, {})
                 expected.pop(partition, None)
                 expected[partition] = trio.current_time()

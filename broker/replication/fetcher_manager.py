@@ -1,51 +1,58 @@
-"""Which leader each replica here copies from: one line to each leader, for all the partitions that it leads."""
+"""Which leader each replica here copies from: one fetcher for each leader, for all the partitions that it leads."""
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from collections.abc import Callable
 
-from odradek.broker.replication.partition import Partition
+from odradek.broker.metadata.context import BrokerContext
+from odradek.broker.replication.partition import Partition, StartSoon
 from odradek.broker.replication.replica_fetcher import ReplicaFetcher
 from odradek.coordinator.controller.image import NO_LEADER
 
-if TYPE_CHECKING:
-    from odradek.broker.hosting.node import Node
-
 
 class ReplicaFetcherManager:
-    def __init__(self, node: Node) -> None:
-        self._node = node
-        self._lines: dict[int, ReplicaFetcher] = {}
-        self._line_of: dict[Partition, ReplicaFetcher] = {}
+    def __init__(
+        self,
+        broker: BrokerContext,
+        new_fetcher: Callable[[int], ReplicaFetcher],
+        partitions: Callable[[], list[Partition]],
+        start_soon: StartSoon,
+    ) -> None:
+        self._broker = broker
+        self._new_fetcher = new_fetcher
+        self._partitions = partitions
+        self._start_soon = start_soon
+        self._fetchers: dict[int, ReplicaFetcher] = {}
+        self._fetcher_of: dict[Partition, ReplicaFetcher] = {}
         self._stalls: set[tuple[str | None, int | None]] = set()
 
     def update(self, partition: Partition) -> None:
         leader = partition.state.leader
-        held_back = self._is_stalled(partition) or partition in self._node.replicas.log_dir_failures.under_repair
-        if held_back or leader in (NO_LEADER, self._node.id):
+        held_back = self._is_stalled(partition) or partition.is_under_repair
+        if held_back or leader in (NO_LEADER, self._broker.id):
             self.forget(partition)
             return
-        if partition in self._line_of and self._line_of[partition].leader != leader:
+        if partition in self._fetcher_of and self._fetcher_of[partition].leader != leader:
             self.forget(partition)
-        line = self._lines.get(leader)
-        if line is None:
-            line = self._lines[leader] = ReplicaFetcher(self._node, leader)
-            self._node.replicas.tasks.start_soon(line.run)
-        self._line_of[partition] = line
-        line.add(partition)
+        fetcher = self._fetchers.get(leader)
+        if fetcher is None:
+            fetcher = self._fetchers[leader] = self._new_fetcher(leader)
+            self._start_soon(fetcher.run)
+        self._fetcher_of[partition] = fetcher
+        fetcher.add(partition)
 
     def forget(self, partition: Partition) -> None:
-        line = self._line_of.pop(partition, None)
-        if line is not None:
-            line.remove(partition)
-            if line.is_empty:
-                del self._lines[line.leader]
-                line.close()
+        fetcher = self._fetcher_of.pop(partition, None)
+        if fetcher is not None:
+            fetcher.remove(partition)
+            if fetcher.is_empty:
+                del self._fetchers[fetcher.leader]
+                fetcher.close()
 
     def brokers_changed(self, broker_ids: list[int]) -> None:
-        for leader, line in self._lines.items():
+        for leader, fetcher in self._fetchers.items():
             if leader in broker_ids:
-                line.retry_now()
+                fetcher.retry_now()
 
     def stall(self, topic: str | None = None, index: int | None = None) -> None:
         """For tests: copy nothing more of one partition, of one topic or of any, not even a reply on its way."""
@@ -65,5 +72,5 @@ class ReplicaFetcherManager:
         )
 
     def _update_all(self) -> None:
-        for partition in self._node.replicas.all():
+        for partition in self._partitions():
             self.update(partition)

@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from contextlib import suppress
-from typing import TYPE_CHECKING
 
 import trio
 
+from odradek.broker.metadata.context import BrokerContext
 from odradek.broker.replication.partition import Partition
 from odradek.wire.errors import Refusal
-
-if TYPE_CHECKING:
-    from odradek.broker.hosting.node import Node
 
 _BYTES_PER_STEP = 4096  # what a step counts as at the least, so that thousands of tiny logs are paced too
 _STUCK_AFTER_S = 1
@@ -21,14 +19,15 @@ _REMEMBERED_FETCHES = 4096
 class LogChecker:
     """Storage reports what it finds, and `DamageRepair` acts on that."""
 
-    def __init__(self, node: Node) -> None:
-        self._node = node
+    def __init__(self, broker: BrokerContext, partitions: Callable[[], list[Partition]]) -> None:
+        self._broker = broker
+        self._partitions = partitions
         self._sent_unseen: dict[tuple[bytes, int, int], float] = {}  # topic id, partition and offset -> when
 
     async def check_all(self) -> None:
         """One pass over every log, at `log.check.bytes.per.second`."""
-        if bytes_per_s := self._node.settings["log.check.bytes.per.second"]:
-            for partition in self._node.replicas.all():
+        if bytes_per_s := self._broker.settings["log.check.bytes.per.second"]:
+            for partition in self._partitions():
                 await self.check(partition, bytes_per_s)
 
     async def check(self, partition: Partition, bytes_per_s: float) -> None:

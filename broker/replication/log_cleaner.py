@@ -8,18 +8,17 @@ compacted, and drops them only below the lowest answer. While a replica is down,
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from contextlib import suppress
-from typing import TYPE_CHECKING
 
 import trio
 
+from odradek.broker.metadata.context import BrokerContext
+from odradek.broker.metadata.peers import Peers
 from odradek.broker.network.client import ConnectionFailed
 from odradek.broker.replication.partition import Partition
 from odradek.wire.errors import Refusal
 from odradek.wire.messages.compaction_progress import AskedPartition, CompactionProgressRequest
-
-if TYPE_CHECKING:
-    from odradek.broker.hosting.node import Node
 
 _ASK_TIMEOUT_S = 5
 
@@ -27,8 +26,10 @@ _ASK_TIMEOUT_S = 5
 class LogCleaner:
     """One log at a time, so that there is one buffer of keys. Storage pauses every few milliseconds for clients."""
 
-    def __init__(self, node: Node) -> None:
-        self._node = node
+    def __init__(self, broker: BrokerContext, peers: Peers, partitions: Callable[[], list[Partition]]) -> None:
+        self._broker = broker
+        self._peers = peers
+        self._partitions = partitions
         self._one_at_a_time = trio.Lock()
 
     async def compact_what_is_due(self) -> None:
@@ -46,57 +47,57 @@ class LogCleaner:
                 pass
 
     async def _candidates(self) -> list[Partition]:
-        partitions = [p for p in self._node.replicas.all() if p.config.log.compact and p.log.end_offset]
+        partitions = [p for p in self._partitions() if p.config.log.compact and p.log.end_offset]
         await self._ask_other_replicas([p for p in partitions if p.cleaned_everywhere < p.log.cleaned_offset])
         return partitions
 
     async def _urgency(self, partition: Partition) -> float:
         await trio.lowlevel.checkpoint()
-        if self._node.replicas.holds(partition):
+        if partition.is_held:
             with suppress(Refusal):  # storage has reported it
                 return partition.log.compaction_urgency(partition.now_at(), _removable_below(partition))
         return 0.0
 
     async def _compact(self, partition: Partition) -> bool:
-        node = self._node
-        if not node.replicas.holds(partition):
+        broker = self._broker
+        if not partition.is_held:
             return False
-        buffer_bytes = node.settings["log.cleaner.dedupe.buffer.size"]
+        buffer_bytes = broker.settings["log.cleaner.dedupe.buffer.size"]
         try:
             return await partition.log.compact(
                 partition.now_at(), _removable_below(partition), trio.lowlevel.checkpoint, buffer_bytes
             )
         except Refusal as refusal:
-            if node.replicas.holds(partition):
-                node.log.warning("%s cannot be compacted: %s", partition.name, refusal)
+            if partition.is_held:
+                broker.log.warning("%s cannot be compacted: %s", partition.name, refusal)
             return False
         finally:
-            node.replicas.log_manager.checkpoint_due = True
+            partition.callbacks.offsets_moved()
 
     async def _ask_other_replicas(self, partitions: list[Partition]) -> None:
         lowest = {partition: partition.log.cleaned_offset for partition in partitions}
         states = {partition: partition.state for partition in partitions}
         shared_with: dict[int, list[Partition]] = {}
         for partition in partitions:
-            for broker in partition.state.replicas:
-                if broker != self._node.id:
-                    shared_with.setdefault(broker, []).append(partition)
-        for broker, shared in shared_with.items():
-            for partition, offset in zip(shared, await self._ask(broker, shared), strict=True):
+            for broker_id in partition.state.replicas:
+                if broker_id != self._broker.id:
+                    shared_with.setdefault(broker_id, []).append(partition)
+        for broker_id, shared in shared_with.items():
+            for partition, offset in zip(shared, await self._ask(broker_id, shared), strict=True):
                 lowest[partition] = min(lowest[partition], offset)
         for partition, offset in lowest.items():
             if partition.state is states[partition]:  # otherwise we may not have asked everyone
                 partition.cleaned_everywhere = max(partition.cleaned_everywhere, offset)
 
-    async def _ask(self, broker: int, partitions: list[Partition]) -> list[int]:
+    async def _ask(self, broker_id: int, partitions: list[Partition]) -> list[int]:
         asked = [
             AskedPartition(topic_id=each.topic_id, index=each.index, partition_epoch=each.state.partition_epoch)
             for each in partitions
         ]
-        if self._node.metadata.image.is_live(broker):
+        if self._broker.metadata.image.is_live(broker_id):
             with suppress(ConnectionFailed):
                 request = CompactionProgressRequest(partitions=asked)
-                response = await self._node.peers.request(broker, request, timeout_s=_ASK_TIMEOUT_S)
+                response = await self._peers.request(broker_id, request, timeout_s=_ASK_TIMEOUT_S)
                 if len(response.cleaned_offsets) == len(asked):
                     return response.cleaned_offsets
         return [0] * len(asked)

@@ -5,26 +5,21 @@ Syncs go in rounds. A round takes every partition that waits, and all that is ap
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 import trio
 
 from odradek.broker.coordination.timers import Timers
-from odradek.broker.replication.partition import Partition
+from odradek.broker.replication.partition import Partition, StartSoon
 from odradek.storage.config import NEVER
 from odradek.storage.flushing import flush_together
 from odradek.wire.errors import Refusal
-
-if TYPE_CHECKING:
-    from odradek.broker.hosting.node import Node
 
 _ROUNDS_AT_ONCE = 4  # so that one log with much to sync does not hold up the others
 _PAUSE_AFTER_REFUSAL_S = 0.05
 
 
 class LogFlusher:
-    def __init__(self, node: Node) -> None:
-        self._node = node
+    def __init__(self, start_soon: StartSoon) -> None:
+        self._start_soon = start_soon
         self._timers: Timers[Partition] = Timers(self._time_is_up)
         self._timed: dict[Partition, int] = {}  # the flush.ms that each running timer was set by
         self._waiting: dict[Partition, None] = {}
@@ -51,7 +46,7 @@ class LogFlusher:
         if not self._is_worker_starting and self._workers < _ROUNDS_AT_ONCE:
             self._workers += 1
             self._is_worker_starting = True
-            self._node.replicas.tasks.start_soon(self._work)
+            self._start_soon(self._work)
 
     async def run(self) -> None:
         await self._timers.run()
@@ -63,7 +58,7 @@ class LogFlusher:
     async def _work(self) -> None:
         self._is_worker_starting = False
         while self._waiting:
-            partitions = [partition for partition in self._waiting if self._node.replicas.holds(partition)]
+            partitions = [partition for partition in self._waiting if partition.is_held]
             self._waiting = {}
             await self._sync(partitions)
             await trio.lowlevel.checkpoint()  # a disk that is not durable never waits

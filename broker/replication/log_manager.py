@@ -4,17 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from typing import TYPE_CHECKING
 
 import trio
 
+from odradek.broker.metadata.context import BrokerContext
+from odradek.broker.metadata.peers import Peers
 from odradek.broker.replication.log_checker import LogChecker
 from odradek.broker.replication.log_cleaner import LogCleaner
 from odradek.broker.replication.partition import Partition
+from odradek.storage.log_dir import LogDir
 from odradek.wire.errors import Refusal
-
-if TYPE_CHECKING:
-    from odradek.broker.hosting.node import Node
 
 _PARTITIONS_PER_STEP = 50
 _SHORTEST_INTERVAL_MS = 10  # some of these settings allow 0, which would be a busy loop
@@ -27,10 +26,20 @@ _CHECKPOINT_INTERVALS = (
 
 
 class LogManager:
-    def __init__(self, node: Node) -> None:
-        self._node = node
-        self._cleaner = LogCleaner(node)
-        self.checker = LogChecker(node)
+    def __init__(
+        self,
+        broker: BrokerContext,
+        log_dir: LogDir,
+        peers: Peers,
+        partitions: Callable[[], list[Partition]],
+        has_left: Callable[[int], bool],
+    ) -> None:
+        self._broker = broker
+        self._log_dir = log_dir
+        self._partitions = partitions
+        self._has_left = has_left
+        self._cleaner = LogCleaner(broker, peers, partitions)
+        self.checker = LogChecker(broker, partitions)
         self._untidy = trio.Event()
         self._tidying = trio.Lock()
         self._checkpointing = trio.Lock()
@@ -38,14 +47,14 @@ class LogManager:
         self.producer_connections: dict[int, int] = {}  # producer id -> the connection that it last wrote on
 
     async def run(self) -> None:
-        self._node.folder.on_untidy(lambda: self._untidy.set())
-        initial_delay_ms = self._node.settings["log.initial.task.delay.ms"]
+        self._log_dir.on_untidy(lambda: self._untidy.set())
+        initial_delay_ms = self._broker.settings["log.initial.task.delay.ms"]
         async with trio.open_nursery() as chores:
             chores.start_soon(self._repeat, self._apply_retention, initial_delay_ms, "log.retention.check.interval.ms")
             chores.start_soon(self._repeat, self._expire_producers, None, "producer.id.expiration.check.interval.ms")
             chores.start_soon(self._repeat, self._checkpoint, None, *_CHECKPOINT_INTERVALS)
             chores.start_soon(self._repeat, self.checker.check_all, initial_delay_ms, "log.check.interval.ms")
-            if self._node.settings["log.cleaner.enable"]:
+            if self._broker.settings["log.cleaner.enable"]:
                 chores.start_soon(self._repeat, self._cleaner.compact_what_is_due, None, "log.cleaner.backoff.ms")
             while True:
                 await self._untidy.wait()
@@ -54,10 +63,10 @@ class LogManager:
 
     async def _repeat(self, chore: Callable[[], Awaitable[None]], first_ms: int | None, *interval_names: str) -> None:
         """The first run comes after `first_ms`, or else one interval. A changed interval counts from the change."""
-        node = self._node
+        broker = self._broker
 
         def interval_ms() -> int:
-            return max(_SHORTEST_INTERVAL_MS, min(int(node.settings[name]) for name in interval_names))
+            return max(_SHORTEST_INTERVAL_MS, min(int(broker.settings[name]) for name in interval_names))
 
         if first_ms is not None:
             await trio.sleep(first_ms / 1000)
@@ -65,7 +74,7 @@ class LogManager:
         while True:
             pause_ms = interval_ms()
             with trio.move_on_after(pause_ms / 1000):
-                await node.metadata.until(lambda: interval_ms() != pause_ms)  # noqa: B023 - awaited within the iteration
+                await broker.metadata.until(lambda: interval_ms() != pause_ms)  # noqa: B023 - awaited within the iteration
                 continue
             await chore()
 
@@ -73,23 +82,22 @@ class LogManager:
         await self._for_each(lambda partition: partition.log.roll())
         await self._apply_retention()
         await self._expire_producers()
-        if self._node.settings["log.cleaner.enable"]:
+        if self._broker.settings["log.cleaner.enable"]:
             await self._cleaner.compact_all()
         await self._checkpoint()
         await self._tidy()
 
     def clock_advanced(self) -> None:
         """Records written after a jump are young, and must not keep a segment of old ones alive."""
-        for partition in self._node.replicas.all():
+        for partition in self._partitions():
             with suppress(Refusal):
                 partition.log.roll()
 
     async def _for_each(self, chore: Callable[[Partition], None]) -> None:
-        replicas = self._node.replicas
-        for count, partition in enumerate(replicas.all()):
+        for count, partition in enumerate(self._partitions()):
             if count % _PARTITIONS_PER_STEP == 0:
                 await trio.lowlevel.checkpoint()
-            if replicas.holds(partition):
+            if partition.is_held:
                 with suppress(Refusal):  # storage has reported it, and the next round tries again
                     chore(partition)
 
@@ -97,7 +105,9 @@ class LogManager:
         def apply(partition: Partition) -> None:
             if deleted := partition.log.apply_retention(partition.now_at()):
                 start = partition.log.start_offset
-                self._node.log.info("%s: deleted %d old segments; it now starts at %d.", partition.name, deleted, start)
+                self._broker.log.info(
+                    "%s: deleted %d old segments; it now starts at %d.", partition.name, deleted, start
+                )
                 self.checkpoint_due = True
                 partition.wake_everyone()
 
@@ -105,22 +115,25 @@ class LogManager:
 
     async def _expire_producers(self) -> None:
         """A producer that is still connected ages in real time only: a test's clock jump did not pass for it."""
-        node = self._node
-        expiration_ms = node.settings["producer.id.expiration.ms"]
+        broker = self._broker
+        expiration_ms = broker.settings["producer.id.expiration.ms"]
         self.producer_connections = connected = {
             producer: connection
             for producer, connection in self.producer_connections.items()
-            if not node.server.has_left(connection)
+            if not self._has_left(connection)
         }
 
         def expire(partition: Partition) -> None:
-            now_ms = node.env.clock.now_ms()
+            now_ms = broker.env.clock.now_ms()
             partition.guards.expire(now_ms - expiration_ms)
             partition.log.expire_producers(lambda _: now_ms, expiration_ms)
-            if node.metadata.image.ageing.advances:
+            if broker.metadata.image.ageing.advances:
                 partition.log.expire_producers(partition.now_at(), expiration_ms, spare=connected)
 
         await self._for_each(expire)
+
+    def offsets_moved(self) -> None:
+        self.checkpoint_due = True
 
     async def checkpoint(self) -> None:
         """Return once the offsets as they are now have been written down."""
@@ -128,7 +141,7 @@ class LogManager:
             if self.checkpoint_due:
                 self.checkpoint_due = False
                 try:
-                    await self._node.folder.checkpoint()
+                    await self._log_dir.checkpoint()
                 except BaseException:
                     self.checkpoint_due = True
                     raise
@@ -140,5 +153,5 @@ class LogManager:
     async def _tidy(self) -> None:
         async with self._tidying:
             with suppress(Refusal):
-                await self._node.folder.tidy()
+                await self._log_dir.tidy()
         self.checkpoint_due = True  # rolled segments were synced, which moves recovery points

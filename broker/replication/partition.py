@@ -7,12 +7,13 @@ again afterwards. That is all the locking there is.
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Protocol
+from typing import Protocol
 
 import msgspec
 import trio
 
-from odradek.broker.replication.leader_state import LeaderState
+from odradek.broker.metadata.context import BrokerContext
+from odradek.broker.replication.leader_state import UNKNOWN, LeaderState
 from odradek.broker.replication.rejected_batches import RejectedBatches
 from odradek.broker.replication.verification import VerificationGuard, VerificationGuards
 from odradek.coordinator.controller.image import PartitionState
@@ -22,8 +23,8 @@ from odradek.wire.errors import ErrorCode, Refusal
 from odradek.wire.records.batch import TRANSACTIONAL, BatchHeader, Buffer, read_header
 from odradek.wire.records.validation import BatchRules
 
-if TYPE_CHECKING:
-    from odradek.broker.hosting.node import Node
+StartSoon = Callable[..., None]
+"""Starts a task that ends when the broker stops writing to its logs."""
 
 
 class PartitionConfig(msgspec.Struct, frozen=True):
@@ -32,6 +33,22 @@ class PartitionConfig(msgspec.Struct, frozen=True):
     log: LogConfig
     batch: BatchRules
     min_isr: int
+
+    @classmethod
+    def of(cls, broker: BrokerContext, topic: str) -> PartitionConfig:
+        values = broker.topic_settings(topic)
+        batch = BatchRules.from_settings(values.__getitem__, broker.settings["max.inflated.batch.bytes"])
+        return cls(LogConfig.from_settings(values), batch, values["min.insync.replicas"])
+
+
+class PartitionCallbacks(msgspec.Struct, frozen=True, kw_only=True):
+    """What a partition asks of the rest of its broker. None of them waits."""
+
+    followers_are_behind: Callable[[Partition], None]  # they are to leave the ISR unless they catch up in time
+    write_failed: Callable[[Partition], None]
+    offsets_moved: Callable[[], None]  # the high watermark or the log start offset, which checkpoints hold
+    sync_soon: Callable[[Partition], None]
+    apply_flush_settings: Callable[[Partition], None]
 
 
 class Watcher(Protocol):
@@ -42,8 +59,18 @@ class Watcher(Protocol):
 class Partition:
     """A replica is a follower, with or without a leader to follow, unless it has a `leader_state`."""
 
-    def __init__(self, node: Node, topic: str, topic_id: bytes, index: int, log: Log, config: PartitionConfig) -> None:
-        self._node = node
+    def __init__(
+        self,
+        broker: BrokerContext,
+        topic: str,
+        topic_id: bytes,
+        index: int,
+        log: Log,
+        config: PartitionConfig,
+        callbacks: PartitionCallbacks,
+    ) -> None:
+        self._broker = broker
+        self.callbacks = callbacks
         self.topic = topic
         self.topic_id = topic_id
         self.index = index
@@ -53,12 +80,15 @@ class Partition:
         self.state = PartitionState(replicas=(), leader_epoch=-1)
         self.leader_epoch = -1
         self.leader_state: LeaderState | None = None
+        self.is_held = True  # until it is deleted or moved away, which whoever has awaited must check
+        self.is_under_repair = False  # it must not fetch meanwhile, since a fetch vouches for the log
         self.is_under_min_isr = False
+        self._max_lag_s: float = broker.settings["replica.lag.time.max.ms"] / 1000
         self.guards = VerificationGuards()
         self.rejected_batches = RejectedBatches()
         self.consumers_watching: dict[Watcher, None] = {}
         self.followers_watching: dict[Watcher, None] = {}
-        self.syncs_acks_all: bool = node.env.disk.durable and node.settings["log.flush.acks.all"]
+        self.syncs_acks_all: bool = broker.env.disk.durable and broker.settings["log.flush.acks.all"]
         self.sync_due_offset = 0  # all below must be on disk before this replica counts as having it
         self.flush_due_offset = 0  # the part of that which `flush.messages` asks for, so that acks=1 waits too
         self.cleaned_everywhere = 0  # every replica is known to have compacted its log up to here
@@ -71,7 +101,7 @@ class Partition:
 
     def now_at(self) -> NowAt:
         """The present for each offset: real time, plus the jumps that a test's clock made after it was written."""
-        now_ms, ageing = self._node.env.clock.now_ms(), self._node.metadata.image.ageing
+        now_ms, ageing = self._broker.env.clock.now_ms(), self._broker.metadata.image.ageing
         return lambda offset: now_ms + ageing.skew_at(self.topic_id, self.index, offset)
 
     # What the controller says
@@ -80,7 +110,7 @@ class Partition:
         new_epoch = state.leader_epoch != self.leader_epoch
         self.state = state
         self.leader_epoch = state.leader_epoch
-        if state.leader != self._node.id:
+        if state.leader != self._broker.id:
             self.leader_state = None
             self.guards.void_all()
             self.rejected_batches.reject_the_unacknowledged()
@@ -91,7 +121,7 @@ class Partition:
             if self.leader_state is None or new_epoch:
                 self.log.begin_epoch(state.leader_epoch)
                 self.leader_state = LeaderState(self.log.epochs.start_of(state.leader_epoch))
-            followers = [broker for broker in state.replicas if broker != self._node.id]
+            followers = [broker for broker in state.replicas if broker != self._broker.id]
             self.leader_state.assign(followers, state.isr, state.partition_epoch, trio.current_time())
         self.apply_config(self.config)
         self.wake_everyone()
@@ -105,6 +135,7 @@ class Partition:
 
     def resign(self) -> None:
         """This broker no longer holds the partition."""
+        self.is_held = False
         self.leader_state = None
         self.wake_everyone()
 
@@ -140,12 +171,12 @@ class Partition:
             appended = self.log.append_as_leader(header, batch, self.leader_epoch, now_ms, origin, transactions_v2)
         except Refusal as refusal:
             if refusal.code == ErrorCode.KAFKA_STORAGE_ERROR:
-                self._node.replicas.log_dir_failures.cannot_write(self)
+                self.callbacks.write_failed(self)
             raise
         if header.attributes & TRANSACTIONAL and not appended.duplicate:
             self.guards.appended(header)
         if leader_state.followers:
-            self._node.replicas.isr_manager.watch(self)
+            self.callbacks.followers_are_behind(self)
             _notify(self.followers_watching)
         if acks_all and self.syncs_acks_all:
             self._require_sync(appended.end_offset)
@@ -155,7 +186,7 @@ class Partition:
 
     def append_from_coordinator(self, batch: bytes, transactions_v2: bool = False) -> int:
         """Append group state, offsets or a marker, as with acks=all. Returns the offset after the batch."""
-        now_ms = self._node.env.clock.now_ms()
+        now_ms = self._broker.env.clock.now_ms()
         return self.append(read_header(batch), batch, now_ms, True, Origin.COORDINATOR, transactions_v2).end_offset
 
     def advance_high_watermark(self) -> None:
@@ -165,24 +196,32 @@ class Partition:
             return
         reached = log.end_offset if self.is_synced() else log.flushed_offset
         if leader_state.followers:
-            in_sync = self._node.replicas.isr_manager
-            reached = leader_state.replicated_up_to(reached, in_sync.oldest_allowed(), in_sync.is_eligible)
+            reached = leader_state.replicated_up_to(reached, self.oldest_allowed(), self.is_eligible)
         self._raise_high_watermark(reached)
+
+    def oldest_allowed(self) -> float:
+        """The moment at which a follower must last have been caught up, or else it lags."""
+        return trio.current_time() - self._max_lag_s
+
+    def is_eligible(self, broker_id: int, broker_epoch: int) -> bool:
+        """Whether a broker may join the ISR. A fetch from before its restart says nothing of its disk (KIP-903)."""
+        broker = self._broker.metadata.image.brokers.get(broker_id)
+        return broker is not None and not broker.fenced and broker_epoch in (broker.epoch, UNKNOWN)
 
     def _raise_high_watermark(self, offset: int) -> None:
         if offset > self.log.high_watermark:
             self.log.set_high_watermark(offset)
-            self._node.replicas.log_manager.checkpoint_due = True
+            self.callbacks.offsets_moved()
             self.wake_everyone()
 
     def delete_before(self, offset: int) -> None:
         if self.log.advance_start_offset(offset):
-            self._node.replicas.log_manager.checkpoint_due = True
+            self.callbacks.offsets_moved()
             self.wake_everyone()
 
     def low_watermark(self) -> int:
         """The lowest start offset among the live replicas. -1 until each has been heard from."""
-        is_live = self._node.metadata.image.is_live
+        is_live = self._broker.metadata.image.is_live
         starts = [follower.start_offset for broker, follower in self.leading().followers.items() if is_live(broker)]
         return min([self.log.start_offset, *starts])
 
@@ -192,7 +231,7 @@ class Partition:
         """Call before asking the coordinator. None means that the transaction is open here and needs no asking."""
         if self._is_in_transaction(producer_id, producer_epoch):
             return None
-        return self.guards.begin(producer_id, producer_epoch, transactions_v2, self._node.env.clock.now_ms())
+        return self.guards.begin(producer_id, producer_epoch, transactions_v2, self._broker.env.clock.now_ms())
 
     def check_verification(self, guard: VerificationGuard | None, producer_id: int, producer_epoch: int) -> None:
         """Call after asking, with no await before the append. Raises INVALID_TXN_STATE if a marker came between."""
@@ -250,14 +289,14 @@ class Partition:
         """Keep the high watermark, or a follower's fetches, from vouching for these records until they are synced."""
         if self.syncs_acks_all and end_offset > self.log.flushed_offset:
             self.sync_due_offset = max(self.sync_due_offset, end_offset)
-            self._node.replicas.log_flusher.sync_soon(self)
+            self.callbacks.sync_soon(self)
 
     def _schedule_sync(self) -> None:
         if self.leader_state is None:
             self._require_sync(self.log.end_offset)  # a batch does not say which acks it came with
         config = self.config.log
         if config.flush_messages != NEVER or config.flush_ms != NEVER:
-            self._node.replicas.log_flusher.schedule(self)
+            self.callbacks.apply_flush_settings(self)
 
     async def replicated(self, end_offset: int, leader_epoch: int, timeout_s: float) -> None:
         """Wait for the high watermark. Raises NOT_LEADER_OR_FOLLOWER or REQUEST_TIMED_OUT."""

@@ -6,15 +6,19 @@ The line holds a fetch session (KIP-227), so a request names only the partitions
 from __future__ import annotations
 
 import math
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from typing import TYPE_CHECKING
 
 import msgspec
 import trio
 
+from odradek.broker.metadata.context import BrokerContext
+from odradek.broker.metadata.controller_client import ControllerClient
+from odradek.broker.metadata.peers import Peers
 from odradek.broker.network.client import Client, ConnectionFailed
 from odradek.broker.replication.fetch_session import next_epoch
 from odradek.broker.replication.partition import Partition
+from odradek.broker.replication.throttle import ReplicationQuota
 from odradek.broker.replication.truncation import restart_within_leader, truncate_to_common_history
 from odradek.wire.errors import ErrorCode, Refusal
 from odradek.wire.messages.fetch import (
@@ -26,9 +30,6 @@ from odradek.wire.messages.fetch import (
     PartitionData,
     ReplicaState,
 )
-
-if TYPE_CHECKING:
-    from odradek.broker.hosting.node import Node
 
 # Most failures mean only that one of the two brokers has yet to hear the latest metadata, so retries start soon.
 _FIRST_PAUSE_S = 0.005
@@ -55,9 +56,20 @@ class _Copy(msgspec.Struct, eq=False):
 
 
 class ReplicaFetcher:
-    def __init__(self, node: Node, leader: int) -> None:
-        self._node = node
-        self._throttle = node.replicas.follower_throttle
+    def __init__(
+        self,
+        broker: BrokerContext,
+        leader: int,
+        controller: ControllerClient,
+        peers: Peers,
+        throttle: ReplicationQuota,
+        checkpoint: Callable[[], Awaitable[None]],
+    ) -> None:
+        self._broker = broker
+        self._controller = controller
+        self._peers = peers
+        self._throttle = throttle
+        self._checkpoint = checkpoint
         self.leader = leader
         self._copies: dict[_Key, _Copy] = {}
         self._moved: dict[_Key, None] = {}  # the leader's session has yet to hear of these
@@ -105,7 +117,7 @@ class ReplicaFetcher:
         self._forgotten[key] = None
 
     def _longer(self, pause_s: float) -> float:
-        longest_s: float = self._node.settings["replica.fetch.backoff.ms"] / 1000
+        longest_s: float = self._broker.settings["replica.fetch.backoff.ms"] / 1000
         return max(_FIRST_PAUSE_S, min(2 * pause_s, longest_s))
 
     async def _sleep_until(self, deadline: float) -> None:
@@ -118,16 +130,16 @@ class ReplicaFetcher:
                 try:
                     await self._fetch_until_failure()
                 except (ConnectionFailed, Refusal, trio.TooSlowError) as failure:
-                    self._node.log.debug("Fetching from broker %d failed: %r", self.leader, failure)
+                    self._broker.log.debug("Fetching from broker %d failed: %r", self.leader, failure)
                 self._pause_s = self._longer(self._pause_s)
                 await self._sleep_until(trio.current_time() + self._pause_s)
 
     async def _fetch_until_failure(self) -> None:
-        settings = self._node.settings
+        settings = self._broker.settings
         timeout_s = (settings["replica.socket.timeout.ms"] + settings["replica.fetch.wait.max.ms"]) / 1000
         self._session_epoch = 0  # the last reply may have been lost, so start afresh
         with trio.fail_after(timeout_s):
-            client = await self._node.peers.connect(self.leader)
+            client = await self._peers.connect(self.leader)
         try:
             while True:
                 await self._until_ready_to_ask()
@@ -170,14 +182,14 @@ class ReplicaFetcher:
         """Write start offsets down before a fetch reports them: DeleteRecords is acknowledged on that report."""
         starts = {copy: copy.partition.log.start_offset for copy in copies}
         with suppress(Refusal):  # on a full disk fetches go on with the old ones, to learn what else may be deleted
-            await self._node.replicas.log_manager.checkpoint()
+            await self._checkpoint()
             for copy, offset in starts.items():
                 copy.saved_start_offset = offset
 
     def _next_request(self) -> FetchRequest:
-        node, settings = self._node, self._node.settings
-        if self._broker_epoch != node.controller.broker_epoch:
-            self._broker_epoch, self._session_epoch = node.controller.broker_epoch, 0
+        broker, settings = self._broker, self._broker.settings
+        if self._broker_epoch != self._controller.broker_epoch:
+            self._broker_epoch, self._session_epoch = self._controller.broker_epoch, 0
         if self._session_epoch == 0:
             self._moved = {key: None for key in self._copies if key not in self._resting}
             self._forgotten = {}
@@ -192,7 +204,7 @@ class ReplicaFetcher:
         if self._resting:
             wait_ms = min(wait_ms, math.ceil((min(self._resting.values()) - trio.current_time()) * 1000))
         return FetchRequest(
-            replica_state=ReplicaState(replica_id=node.id, replica_epoch=self._broker_epoch),
+            replica_state=ReplicaState(replica_id=broker.id, replica_epoch=self._broker_epoch),
             max_wait_ms=wait_ms,
             min_bytes=settings["replica.fetch.min.bytes"],
             max_bytes=settings["replica.fetch.response.max.bytes"],
@@ -204,7 +216,7 @@ class ReplicaFetcher:
 
     def _position(self, copy: _Copy) -> FetchPartition:
         copy.asked = True
-        log, max_bytes = copy.partition.log, self._node.settings["replica.fetch.max.bytes"]
+        log, max_bytes = copy.partition.log, self._broker.settings["replica.fetch.max.bytes"]
         if self._is_throttled(copy):
             max_bytes = min(max_bytes, self._throttle.bytes_per_s)
         return FetchPartition(
@@ -242,7 +254,7 @@ class ReplicaFetcher:
 
     def _is_throttled(self, copy: _Copy) -> bool:
         partition = copy.partition
-        return copy.is_behind and self._node.id not in partition.state.isr and self._throttle.covers(partition)
+        return copy.is_behind and self._broker.id not in partition.state.isr and self._throttle.covers(partition)
 
     def _hold_back(self, key: _Key) -> bool:
         """Take the partition out of the session if the throttle says so. The others on this line go on."""
@@ -259,7 +271,7 @@ class ReplicaFetcher:
         copy.saved_start_offset = copy.start_offset  # a cut may have lowered it
         before = (log.start_offset, log.end_offset, log.epochs.latest_epoch)
         if data.error_code == ErrorCode.OFFSET_OUT_OF_RANGE:
-            if not await restart_within_leader(self._node, partition, client, lambda: self._copies.get(key) is copy):
+            if not await restart_within_leader(self._broker, partition, client, lambda: self._copies.get(key) is copy):
                 raise Refusal(ErrorCode.OFFSET_OUT_OF_RANGE)  # the pause keeps a leader that says so again from a flood
             copy.pause_s, copy.is_behind = 0.0, True
             self._ask_for(key)  # at once: during a pause, retention could delete the new start too
@@ -267,7 +279,7 @@ class ReplicaFetcher:
         if data.error_code:
             raise Refusal(ErrorCode(data.error_code))
         if data.diverging_epoch.end_offset >= 0:
-            truncate_to_common_history(self._node, partition, data.diverging_epoch)
+            truncate_to_common_history(self._broker, partition, data.diverging_epoch)
         else:
             assert not isinstance(data.records, list)
             partition.copy_from_leader(data.records or b"", data.high_watermark, data.log_start_offset)
@@ -280,9 +292,9 @@ class ReplicaFetcher:
 
     def _rest(self, key: _Key, copy: _Copy, refusal: Refusal) -> None:
         if refusal.message and refusal.code != copy.complaint:  # only our own log's refusals carry a message
-            self._node.log.warning("%s cannot copy from broker %d: %s", copy.partition.name, self.leader, refusal)
+            self._broker.log.warning("%s cannot copy from broker %d: %s", copy.partition.name, self.leader, refusal)
         if refusal.code == ErrorCode.KAFKA_STORAGE_ERROR and refusal.message:
-            self._node.replicas.log_dir_failures.cannot_write(copy.partition)
+            copy.partition.callbacks.write_failed(copy.partition)
         copy.complaint, copy.asked = refusal.code, False
         copy.pause_s = self._longer(copy.pause_s)
         self._resting[key] = trio.current_time() + copy.pause_s

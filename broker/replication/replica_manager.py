@@ -2,28 +2,29 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
+from functools import partial
 from itertools import islice
-from typing import TYPE_CHECKING
 
 import trio
 
-from odradek.broker.replication import strays
+from odradek.broker.metadata.context import BrokerContext
+from odradek.broker.metadata.controller_client import ControllerClient
+from odradek.broker.metadata.peers import Peers
+from odradek.broker.replication.damage_repair import DamageRepair
 from odradek.broker.replication.fetch_session_cache import FetchSessionCache
 from odradek.broker.replication.fetcher_manager import ReplicaFetcherManager
 from odradek.broker.replication.isr_manager import IsrManager
 from odradek.broker.replication.log_dir_failures import LogDirFailures
 from odradek.broker.replication.log_flusher import LogFlusher
 from odradek.broker.replication.log_manager import LogManager
-from odradek.broker.replication.partition import Partition, PartitionConfig
+from odradek.broker.replication.partition import Partition, PartitionCallbacks, PartitionConfig
+from odradek.broker.replication.replica_fetcher import ReplicaFetcher
+from odradek.broker.replication.strays import Strays
 from odradek.broker.replication.throttle import ReplicationQuota
 from odradek.coordinator.controller.image import BROKER_RESOURCE, TOPIC_RESOURCE, MetadataDelta, Topic
-from odradek.storage.config import LogConfig
+from odradek.storage.log_dir import LogDir, LogDirUnusable
 from odradek.wire.errors import ErrorCode, Refusal
-from odradek.wire.records.validation import BatchRules
-
-if TYPE_CHECKING:
-    from odradek.broker.hosting.node import Node
 
 LeadershipCallback = Callable[[int, Partition | None], None]
 
@@ -33,24 +34,58 @@ _DELETED_PER_STEP = 100
 
 
 class ReplicaManager:
-    tasks: trio.Nursery  # of all that writes to the logs in the background
+    """Opens, reconfigures and removes partitions, and owns the tasks that work on them. Kafka's has the same name."""
 
-    def __init__(self, node: Node) -> None:
-        self._node = node
+    _tasks: trio.Nursery  # of all that writes to the logs in the background
+
+    def __init__(
+        self,
+        broker: BrokerContext,
+        log_dir: LogDir,
+        controller: ControllerClient,
+        peers: Peers,
+        *,
+        ready: trio.Event,
+        has_left: Callable[[int], bool],
+    ) -> None:
+        """`ready` is set once the broker serves clients. `has_left` says whether a connection's client has gone."""
+        self._broker = broker
+        self._log_dir = log_dir
+        self._controller = controller
+        self._ready = ready
         self._topics: dict[str, dict[int, Partition]] = {}
         self._unopened: dict[tuple[str, int], Topic] = {}
         self._configs: dict[str, PartitionConfig] = {}
         self._callbacks: dict[str, list[LeadershipCallback]] = {}
         self._running = False
         self._stopped = trio.Event()
-        self.isr_manager = IsrManager(node)
-        self.fetchers = ReplicaFetcherManager(node)
-        self.fetch_sessions = FetchSessionCache(node)
-        self.log_flusher = LogFlusher(node)
-        self.log_manager = LogManager(node)
-        self.log_dir_failures = LogDirFailures(node)
-        self.leader_throttle = ReplicationQuota(node, "leader")
-        self.follower_throttle = ReplicationQuota(node, "follower")
+        self._strays = Strays(broker, log_dir, controller)
+        self.isr_manager = IsrManager(broker, controller, self._start_soon)
+        self.fetch_sessions = FetchSessionCache(broker)
+        self.log_flusher = LogFlusher(self._start_soon)
+        self.log_manager = LogManager(broker, log_dir, peers, self.all, has_left)
+        self.log_dir_failures = LogDirFailures(broker, log_dir, controller, self._start_soon)
+        self.leader_throttle = ReplicationQuota(broker, "leader")
+        self.follower_throttle = ReplicationQuota(broker, "follower")
+        new_fetcher = partial(
+            ReplicaFetcher,
+            broker,
+            controller=controller,
+            peers=peers,
+            throttle=self.follower_throttle,
+            checkpoint=self.log_manager.checkpoint,
+        )
+        self.fetchers = ReplicaFetcherManager(broker, new_fetcher, self.all, self._start_soon)
+        self._repair = DamageRepair(
+            broker, log_dir, controller, self.fetchers, self.log_manager.checker, ready, self._start_soon
+        )
+        self._partition_callbacks = PartitionCallbacks(
+            followers_are_behind=self.isr_manager.watch,
+            write_failed=self.log_dir_failures.cannot_write,
+            offsets_moved=self.log_manager.offsets_moved,
+            sync_soon=self.log_flusher.sync_soon,
+            apply_flush_settings=self.log_flusher.schedule,
+        )
 
     def get(self, topic: str, index: int) -> Partition | None:
         partitions = self._topics.get(topic)
@@ -64,18 +99,14 @@ class ReplicaManager:
         self._open_some(len(self._unopened))
         return [partition for partitions in self._topics.values() for partition in partitions.values()]
 
-    def holds(self, partition: Partition) -> bool:
-        """For whoever has awaited: the partition may have been deleted or moved away meanwhile."""
-        return self.get(partition.topic, partition.index) is partition
-
     def held_here(self, topic: str, index: int) -> Partition:
         partition = self.get(topic, index)
         if partition is not None:
             return partition
-        state = self._node.metadata.image.partition(topic, index)
+        state = self._broker.metadata.image.partition(topic, index)
         if state is None:
             raise Refusal(ErrorCode.UNKNOWN_TOPIC_OR_PARTITION)
-        broken = state.leader == self._node.id and self._running
+        broken = state.leader == self._broker.id and self._running
         raise Refusal(ErrorCode.KAFKA_STORAGE_ERROR if broken else ErrorCode.NOT_LEADER_OR_FOLLOWER)
 
     def led_here(self, topic: str, index: int, leader_epoch: int = -1) -> Partition:
@@ -98,18 +129,19 @@ class ReplicaManager:
         await self.log_manager.clean_now()
 
     async def run(self, task_status: trio.TaskStatus[None] = trio.TASK_STATUS_IGNORED) -> None:
-        node = self._node
+        broker = self._broker
         try:
-            await strays.reconcile(node)
-            async with trio.open_nursery() as self.tasks:
+            await self._strays.reconcile()
+            async with trio.open_nursery() as self._tasks:
                 self._running = True
-                strays.remove_all_without_a_place(node)
-                for topic in node.metadata.image.topics.values():
+                self._strays.remove_all_without_a_place()
+                for topic in broker.metadata.image.topics.values():
                     for index in range(len(topic.partitions)):
                         self._place(topic, index)
-                node.metadata.subscribe(self._on_delta)
-                for part in (self.isr_manager, self.log_flusher, self.log_manager, self.log_dir_failures):
-                    self.tasks.start_soon(part.run)
+                broker.metadata.subscribe(self._on_delta)
+                for part in (self.isr_manager, self.log_flusher, self.log_manager):
+                    self._tasks.start_soon(part.run)
+                self._tasks.start_soon(self._leave_if_the_disk_fails)
                 task_status.started()
         finally:
             self._running = False
@@ -119,11 +151,24 @@ class ReplicaManager:
         """Let go of every partition, and end all that touches the logs, so that the folder can be closed."""
         if self._running:
             self._running = False
-            self.drop_all()
-            self.tasks.cancel_scope.cancel()
+            self._drop_all()
+            self._tasks.cancel_scope.cancel()
             await self._stopped.wait()
 
-    def drop_all(self) -> None:
+    def _start_soon(self, task: Callable[..., Awaitable[object]], *arguments: object) -> None:
+        self._tasks.start_soon(task, *arguments)
+
+    async def _leave_if_the_disk_fails(self) -> None:
+        self._log_dir.on_offline(lambda: self.log_dir_failures.give_up(self._log_dir.offline or ""))
+        self._repair.start(self.all(), self.get)
+        reason = await self.log_dir_failures.failure()
+        if not self._ready.is_set():
+            raise LogDirUnusable(f"the disk of broker {self._broker.id} failed while it started: {reason}")
+        self._broker.log.error("This broker leaves the cluster until it is restarted. Its disk failed: %s", reason)
+        self._drop_all()
+        self._controller.leave()
+
+    def _drop_all(self) -> None:
         self._unopened.clear()
         for partition in self.all():
             self._drop(partition)
@@ -156,7 +201,7 @@ class ReplicaManager:
             else:
                 self._place(topic, index)
         if was_idle and self._unopened:
-            self.tasks.start_soon(self._open_the_rest)
+            self._tasks.start_soon(self._open_the_rest)
 
     async def _open_the_rest(self) -> None:
         while self._unopened:
@@ -171,20 +216,20 @@ class ReplicaManager:
         self._unopened.pop((topic.name, index), None)
         state = topic.partitions[index]
         partition = self.get(topic.name, index)
-        if self._node.id not in state.replicas:
+        if self._broker.id not in state.replicas:
             if partition is not None:
                 self._delete(partition)
             return
         if partition is None:
             config = self._config_of(topic.name)
-            if (older := self._node.folder.find(topic.name, index)) and older.directory.topic_id != topic.id:
-                strays.remove(self._node, older)  # its topic was deleted, and its turn had not come
+            if (older := self._log_dir.find(topic.name, index)) and older.directory.topic_id != topic.id:
+                self._strays.remove(older)  # its topic was deleted, and its turn had not come
             try:
-                log = self._node.folder.log(topic.name, index, topic.id, config.log)
+                log = self._log_dir.log(topic.name, index, topic.id, config.log)
             except Refusal as refusal:
                 self.log_dir_failures.give_up(f"{topic.name}-{index} cannot be opened: {refusal.message}")
                 return
-            partition = Partition(self._node, topic.name, topic.id, index, log, config)
+            partition = Partition(self._broker, topic.name, topic.id, index, log, config, self._partition_callbacks)
             self._topics.setdefault(topic.name, {})[index] = partition
         earlier = partition.leader_state
         partition.become_leader_or_follower(state)
@@ -225,7 +270,7 @@ class ReplicaManager:
             self._drop(partition)
         self._delete_logs(doomed[:_DELETED_PER_STEP])
         if len(doomed) > _DELETED_PER_STEP:
-            self.tasks.start_soon(self._delete_the_rest, doomed[_DELETED_PER_STEP:])
+            self._tasks.start_soon(self._delete_the_rest, doomed[_DELETED_PER_STEP:])
 
     async def _delete_the_rest(self, doomed: list[Partition]) -> None:
         for at in range(0, len(doomed), _DELETED_PER_STEP):
@@ -234,15 +279,11 @@ class ReplicaManager:
 
     def _delete_logs(self, doomed: list[Partition]) -> None:
         for partition in doomed:
-            strays.remove(self._node, partition.log)
+            self._strays.remove(partition.log)
 
     def _config_of(self, topic: str) -> PartitionConfig:
         if topic not in self._configs:
-            values = self._node.topic_settings(topic)
-            batch = BatchRules.from_settings(values.__getitem__, self._node.settings["max.inflated.batch.bytes"])
-            self._configs[topic] = PartitionConfig(
-                LogConfig.from_settings(values), batch, values["min.insync.replicas"]
-            )
+            self._configs[topic] = PartitionConfig.of(self._broker, topic)
         return self._configs[topic]
 
     def _forget_settings(self, topic: str) -> None:

@@ -6,15 +6,13 @@ Only the copying of replicas outside the ISR is counted and held back, so a thro
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 import trio
 
+from odradek.broker.metadata.context import BrokerContext
 from odradek.broker.replication.partition import Partition
 from odradek.broker.settings.setting import LONG_MAX
-
-if TYPE_CHECKING:
-    from odradek.broker.hosting.node import Node
 
 _LONGEST_DELAY_S = 1  # then ask again: the rate may have been raised
 
@@ -22,8 +20,8 @@ _LONGEST_DELAY_S = 1  # then ask again: the rate may have been raised
 class ReplicationQuota:
     """All that one broker sends as a leader, or receives as a follower. Bytes go first and are paid off afterwards."""
 
-    def __init__(self, node: Node, side: Literal["leader", "follower"]) -> None:
-        self._node = node
+    def __init__(self, broker: BrokerContext, side: Literal["leader", "follower"]) -> None:
+        self._broker = broker
         self._rate_setting = f"{side}.replication.throttled.rate"
         self._replicas_setting = f"{side}.replication.throttled.replicas"
         self._covered: dict[str, frozenset[int] | None] = {}
@@ -32,15 +30,15 @@ class ReplicationQuota:
 
     @property
     def bytes_per_s(self) -> int:
-        rate: int = self._node.settings[self._rate_setting]
+        rate: int = self._broker.settings[self._rate_setting]
         return rate
 
     def covers(self, partition: Partition) -> bool:
         if self.bytes_per_s == LONG_MAX:
             return False
         if partition.topic not in self._covered:
-            entries = self._node.topic_settings(partition.topic)[self._replicas_setting]
-            self._covered[partition.topic] = _partitions_on(self._node.id, entries)
+            entries = self._broker.topic_settings(partition.topic)[self._replicas_setting]
+            self._covered[partition.topic] = _partitions_on(self._broker.id, entries)
         indexes = self._covered[partition.topic]
         return indexes is None or partition.index in indexes
 

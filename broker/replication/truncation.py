@@ -6,8 +6,8 @@ It never cuts to its own high watermark: that trails the leader's by a round tri
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
+from odradek.broker.metadata.context import BrokerContext
 from odradek.broker.network.client import Client
 from odradek.broker.replication.offset_lookup import EARLIEST
 from odradek.broker.replication.partition import Partition
@@ -15,11 +15,8 @@ from odradek.wire.errors import ErrorCode, Refusal
 from odradek.wire.messages.fetch import EpochEndOffset
 from odradek.wire.messages.list_offsets import ListOffsetsPartition, ListOffsetsRequest, ListOffsetsTopic
 
-if TYPE_CHECKING:
-    from odradek.broker.hosting.node import Node
 
-
-def truncate_to_common_history(node: Node, partition: Partition, leaders: EpochEndOffset) -> None:
+def truncate_to_common_history(broker: BrokerContext, partition: Partition, leaders: EpochEndOffset) -> None:
     """`leaders` is the leader's last epoch that is no later than ours, and where it ended there (KIP-101).
 
     Both logs agree at most up to the earlier of its two ends. If we never had that epoch, this cuts to the end of
@@ -29,17 +26,17 @@ def truncate_to_common_history(node: Node, partition: Partition, leaders: EpochE
     _, own_end = log.epochs.end_of(leaders.epoch, log.end_offset)
     offset = leaders.end_offset if own_end < 0 else min(own_end, leaders.end_offset)
     if offset < log.high_watermark:
-        node.log.warning(
+        broker.log.warning(
             "%s: the new leader lacks the committed offsets %d to %d. They are lost.",
             *(partition.name, offset, log.high_watermark - 1),
         )
     elif offset < log.end_offset:
-        node.log.info("%s: dropping the offsets from %d on, which the new leader lacks.", partition.name, offset)
+        broker.log.info("%s: dropping the offsets from %d on, which the new leader lacks.", partition.name, offset)
     partition.truncate_to(offset)
 
 
 async def restart_within_leader(
-    node: Node, partition: Partition, leader: Client, still_following: Callable[[], bool]
+    broker: BrokerContext, partition: Partition, leader: Client, still_following: Callable[[], bool]
 ) -> bool:
     """Our end is outside the leader's log: usually retention has deleted what we would need next.
 
@@ -49,7 +46,7 @@ async def restart_within_leader(
         partition_index=partition.index, current_leader_epoch=partition.leader_epoch, timestamp=EARLIEST
     )
     topics = [ListOffsetsTopic(name=partition.topic, partitions=[question])]
-    response = await leader.request(ListOffsetsRequest(replica_id=node.id, topics=topics))
+    response = await leader.request(ListOffsetsRequest(replica_id=broker.id, topics=topics))
     answer = response.topics[0].partitions[0]
     if answer.error_code:
         raise Refusal(ErrorCode(answer.error_code))
@@ -58,6 +55,6 @@ async def restart_within_leader(
         return False
     if log.end_offset > answer.offset and log.start_offset < log.end_offset:
         return False  # a log that has records and reaches the leader's start is left for the epochs to judge
-    node.log.info("%s: starting again at offset %d, where the leader's log starts.", partition.name, answer.offset)
+    broker.log.info("%s: starting again at offset %d, where the leader's log starts.", partition.name, answer.offset)
     partition.restart_at(answer.offset)
     return True

@@ -11,7 +11,7 @@ from odradek.broker.security.access import DENIED, OPERATIONS_ON, Operation, Res
 from odradek.wire.errors import Refusal
 
 if TYPE_CHECKING:
-    from odradek.broker.hosting.node import Node
+    from odradek.broker.requests.services import Services
     from odradek.broker.requests.session import Session
     from odradek.coordinator.controller.image import BrokerInfo
 
@@ -36,10 +36,11 @@ class Delayed(Protocol):
 
 
 class RequestContext:
-    __slots__ = ("client_id", "node", "session", "unfinished", "version")
+    __slots__ = ("broker", "client_id", "services", "session", "unfinished", "version")
 
-    def __init__(self, node: Node, session: Session, version: int, client_id: str | None) -> None:
-        self.node = node
+    def __init__(self, services: Services, session: Session, version: int, client_id: str | None) -> None:
+        self.broker = services.broker
+        self.services = services
         self.session = session
         self.version = version
         self.client_id = client_id or ""
@@ -73,13 +74,13 @@ class RequestContext:
         return None
 
     def allows(self, operation: Operation, resource: Resource) -> bool:
-        authorizer = self.node.authorizer
+        authorizer = self.services.authorizer
         if authorizer is None or self.session.connection is None:
             return True
         return authorizer.allows(self.principal, self.client_host, operation, resource)
 
     def allows_any(self, operation: Operation, kind: ResourceType) -> bool:
-        authorizer = self.node.authorizer
+        authorizer = self.services.authorizer
         if authorizer is None or self.session.connection is None:
             return True
         return authorizer.allows_any(self.principal, self.client_host, operation, kind)
@@ -102,4 +103,4 @@ class RequestContext:
         """Log a client's mistake, but not again each time that it retries on this connection."""
         if text not in self.session.warned_of:
             self.session.warned_of.add(text)
-            self.node.log.warning("The %s %s%s", self.session, text, detail and f": {detail}")
+            self.broker.log.warning("The %s %s%s", self.session, text, detail and f": {detail}")

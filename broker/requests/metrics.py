@@ -59,7 +59,7 @@ class RequestMetrics:
         frame: Sequence[Sized] | None,
     ) -> None:
         is_from_broker = route.between_brokers or is_a_broker(context.client_id)
-        tally = self._tallies[context.node.id, route.api.name, is_from_broker]
+        tally = self._tallies[context.broker.id, route.api.name, is_from_broker]
         duration_s = trio.current_time() - arrival.at
         tally.durations[bisect_left(DURATION_BOUNDS_S, duration_s)] += 1
         tally.total_s += duration_s

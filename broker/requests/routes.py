@@ -5,13 +5,17 @@ from __future__ import annotations
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from functools import cache, partial
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import msgspec
 
+from odradek.broker.network.interfaces import ConnectionFailed
+from odradek.broker.network.peer_names import client_id_of
 from odradek.broker.requests.context import CloseConnection, Delayed, RequestContext
 from odradek.broker.requests.quotas.throttling import Meter
 from odradek.broker.requests.served import SERVED, NotLoaded
+from odradek.broker.requests.services import Services
+from odradek.broker.requests.session import Session
 from odradek.broker.server.reply_queue import Promise
 from odradek.wire.declaration import Api, Request, Response
 from odradek.wire.errors import ErrorCode, MalformedMessage, Refusal
@@ -20,10 +24,6 @@ from odradek.wire.messages.api_versions import ApiVersion, ApiVersionsRequest, A
 from odradek.wire.messages.produce import ProduceRequest
 from odradek.wire.messages.sasl_authenticate import SaslAuthenticateRequest
 from odradek.wire.messages.sasl_handshake import SaslHandshakeRequest
-
-if TYPE_CHECKING:
-    from odradek.broker.hosting.node import Node
-    from odradek.broker.requests.session import Session
 
 Handler = Callable[[Any, RequestContext], Awaitable[Response | None]]
 HandlerT = TypeVar("HandlerT", bound=Handler)
@@ -79,11 +79,11 @@ def routes() -> dict[int, Route]:
     return dict(sorted(_routes.items()))
 
 
-async def answer(node: Node, session: Session, payload: memoryview) -> list[Buffer] | Promise | None:
+async def answer(services: Services, session: Session, payload: memoryview) -> list[Buffer] | Promise | None:
     """The frame that answers a request, or the promise of one, or None where the protocol has no reply."""
     header, header_end = read_request_header(payload)
     session.client_id, session.request_bytes = header.client_id, len(payload)
-    max_elements = node.settings["socket.request.max.elements"]
+    max_elements = services.broker.settings["socket.request.max.elements"]
     seen = session.watch and session.watch.asked(header, payload[header_end:], max_elements)
     if session.login is not None:
         session.login.screen(header.api_key)
@@ -99,13 +99,13 @@ async def answer(node: Node, session: Session, payload: memoryview) -> list[Buff
     elif len(payload) <= _FEW_ELEMENTS or max_elements <= _FEW_ELEMENTS:
         request = read_request_body(api, version, payload, header_end, max_elements)
     else:
-        request, is_large = await _read_long_request(node, api, version, payload, header_end, max_elements)
-    if not node.ready.is_set() and not route.between_brokers and api not in _LOGIN_APIS:
-        await node.ready.wait()
+        request, is_large = await _read_long_request(services, api, version, payload, header_end, max_elements)
+    if not services.ready.is_set() and not route.between_brokers and api not in _LOGIN_APIS:
+        await services.ready.wait()
 
-    context = RequestContext(node, session, version, header.client_id)
-    if node.tap.is_on:
-        response = await node.tap.serve(route, request, context)
+    context = RequestContext(services, session, version, header.client_id)
+    if services.tap.is_on:
+        response = await services.tap.serve(route, request, context)
     else:
         response = await handle(route, request, context, to_the_end=bool(seen or is_large))
     frame: list[Buffer] | None = None
@@ -115,11 +115,11 @@ async def answer(node: Node, session: Session, payload: memoryview) -> list[Buff
         if seen and session.watch:
             session.watch.observer.answered(seen, response)
         if is_large:
-            frame = await _aside(node, response_frame, response, context.version, header.correlation_id)
+            frame = await _aside(services, response_frame, response, context.version, header.correlation_id)
         else:
             frame = response_frame(response, context.version, header.correlation_id)
-    if node.traffic.is_on:
-        node.traffic.count(route, context, Arrival(session.active_at, session.request_bytes), response, frame)
+    if services.traffic.is_on:
+        services.traffic.count(route, context, Arrival(session.active_at, session.request_bytes), response, frame)
     return frame
 
 
@@ -129,26 +129,38 @@ def promise(unfinished: Delayed, context: RequestContext, response: Response, co
     async def reply() -> list[Buffer]:
         await unfinished.finish()
         frame = response_frame(response, context.version, correlation_id)
-        if context.node.traffic.is_on:
-            context.node.traffic.count(_routes[response.api.key], context, arrival, response, frame)
+        if context.services.traffic.is_on:
+            context.services.traffic.count(_routes[response.api.key], context, arrival, response, frame)
         return frame
 
     return Promise(unfinished.is_ready, reply)
 
 
+async def serve_own(services: Services, request: Request[Any], version: int) -> Response | None:
+    """Answer a request that the broker sends to itself, which needs no socket. Raises ConnectionFailed."""
+    broker = services.broker
+    session = Session(0, broker.inter_broker_listener, "127.0.0.1", "127.0.0.1", connection=None)
+    try:
+        route = route_to(request.api.key)
+        assert route is not None
+        return await handle(route, request, RequestContext(services, session, version, client_id_of(broker.id)))
+    except CloseConnection as cause:
+        raise ConnectionFailed(str(cause)) from None
+
+
 async def _read_long_request(
-    node: Node, api: Api, version: int, payload: memoryview, at: int, max_elements: int
+    services: Services, api: Api, version: int, payload: memoryview, at: int, max_elements: int
 ) -> tuple[Request[Any], bool]:
     """Also says whether it has many elements. Its length does not tell: a long Produce has few."""
     with suppress(MalformedMessage):  # if it is, the second reading says so
         return read_request_body(api, version, payload, at, _FEW_ELEMENTS), False
-    return await _aside(node, read_request_body, api, version, payload, at, max_elements), True
+    return await _aside(services, read_request_body, api, version, payload, at, max_elements), True
 
 
-async def _aside(node: Node, codec: Callable[..., T], *arguments: object) -> T:
+async def _aside(services: Services, codec: Callable[..., T], *arguments: object) -> T:
     """The codec cannot pause, but it touches no state, so on a thread the interpreter pauses it for other clients."""
-    async with node.server.one_large_message:
-        return await node.env.disk.offload(partial(codec, *arguments))
+    async with services.one_large_message:
+        return await services.broker.env.disk.offload(partial(codec, *arguments))
 
 
 async def handle(
@@ -159,7 +171,7 @@ async def handle(
     Faults, the journal and findings take one request at a time, and so need what it leaves unfinished done too.
     """
     try:
-        if context.node.quotas.rates and not route.between_brokers and context.session.connection is not None:
+        if context.services.quotas.rates and not route.between_brokers and context.session.connection is not None:
             response = await Meter(request, context).serve(route.handler)
         else:
             response = await route.handler(request, context)

@@ -131,6 +131,6 @@ def unknown_number(rule: Acl | AclFilter) -> str | None:
 def stored_acls(context: RequestContext, operation: Operation) -> Iterable[Acl]:
     """Raises Refusal unless the caller may do this to the cluster and ACLs are switched on."""
     context.require(operation, Resource.cluster(), explain=True)
-    if context.node.authorizer is None:
+    if context.services.authorizer is None:
         raise Refusal(ErrorCode.SECURITY_DISABLED, "No Authorizer is configured on the broker")
-    return context.node.authorizer.acls.values()
+    return context.services.authorizer.acls.values()

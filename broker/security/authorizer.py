@@ -2,18 +2,16 @@
 
 from __future__ import annotations
 
+import logging
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from ipaddress import ip_address, ip_network
-from typing import TYPE_CHECKING
 
 from odradek.broker.security.access import Operation, Resource, ResourceType
 from odradek.broker.security.acls import SECTION, WILDCARD, Acl, PatternType, Permission
-from odradek.coordinator.controller.image import MetadataDelta
-
-if TYPE_CHECKING:
-    from odradek.broker.hosting.node import Node
+from odradek.broker.settings.values import Settings
+from odradek.coordinator.controller.image import MetadataDelta, MetadataImage
 
 _EVERYONE = "User:*"
 _MAX_DECISIONS_KEPT = 50_000
@@ -30,16 +28,16 @@ _EVERYDAY = (Operation.CREATE, Operation.DELETE, Operation.IDEMPOTENT_WRITE)
 class Authorizer:
     """A decision costs a few look-ups, however many rules there are on other resources."""
 
-    def __init__(self, node: Node) -> None:
-        self._node = node
-        self._super_users = {name.strip() for name in (node.settings["super.users"] or "").split(";")}
-        self._open_by_default: bool = node.settings["allow.everyone.if.no.acl.found"]
-        self._all_may_administer: bool = node.settings["allow.everyone.to.administer.cluster"]
+    def __init__(self, settings: Settings, image: MetadataImage, log: logging.Logger) -> None:
+        self._image = image
+        self._log = log
+        self._super_users = {name.strip() for name in (settings["super.users"] or "").split(";")}
+        self._open_by_default: bool = settings["allow.everyone.if.no.acl.found"]
+        self._all_may_administer: bool = settings["allow.everyone.to.administer.cluster"]
         self.acls: dict[str, Acl] = {}
         self._by_pattern: dict[tuple[int, int, str], dict[str, Acl]] = {}
         self._prefix_lengths: Counter[int] = Counter()
         self._decisions: dict[tuple[str, str, Operation, Resource | ResourceType], bool] = {}
-        node.metadata.subscribe(self._follow)
 
     def allows(self, principal: str, host: str, operation: Operation, resource: Resource) -> bool:
         if principal in self._super_users:
@@ -52,7 +50,7 @@ class Authorizer:
                 self._remember(question, allowed)
             if not allowed:
                 what = f"{operation.name} on {resource.type.name}"
-                self._node.log.debug("%r at %s is denied %s %r", principal, host, what, resource.name[:255])
+                self._log.debug("%r at %s is denied %s %r", principal, host, what, resource.name[:255])
         return allowed
 
     def allows_any(self, principal: str, host: str, operation: Operation, kind: ResourceType) -> bool:
@@ -96,11 +94,11 @@ class Authorizer:
             self._decisions.clear()
         self._decisions[question] = allowed
 
-    def _follow(self, delta: MetadataDelta) -> None:
+    def follow(self, delta: MetadataDelta) -> None:
         for section, key in delta.extras:
             if section == SECTION:
                 self._decisions.clear()
-                exists = key in self._node.metadata.image.extras.get(SECTION, {})
+                exists = key in self._image.extras.get(SECTION, {})
                 if exists and key not in self.acls:
                     self._add(key)
                 elif not exists and key in self.acls:

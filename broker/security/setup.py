@@ -1,11 +1,10 @@
-"""`node.security`: the gates of a broker's listeners, and its own credentials for the other brokers."""
+"""A broker's own credentials for the other brokers, and the warning about a listener that is open to all."""
 
 from __future__ import annotations
 
 import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cached_property
 from ipaddress import ip_address
 from typing import TYPE_CHECKING
 
@@ -16,50 +15,25 @@ from odradek.broker.settings.setting import BadSetting
 from odradek.broker.settings.values import Settings
 
 if TYPE_CHECKING:
-    from odradek.broker.hosting.node import Node
     from odradek.broker.security.client_side import ClientSecurity
-    from odradek.broker.server.authenticator import Authenticator
 
 
-class Security:
-    """A broker that has only PLAINTEXT listeners imports nothing of TLS or SASL."""
+def security_between_brokers(settings: Settings, listener: str, protocol: str) -> ClientSecurity | None:
+    """How a broker logs in to the others. With PLAINTEXT it imports nothing of TLS or SASL. Raises BadSetting."""
+    if protocol == "PLAINTEXT":
+        return None
+    from odradek.broker.security.client_side import ClientSecurity
 
-    def __init__(self, node: Node) -> None:
-        self._node = node
-        self.gates: dict[str, Authenticator] = {}
-
-    async def prepare(self) -> None:
-        """Read key stores and key sets, before any connection is accepted. Raises BadSetting."""
-        for endpoint in self._node.endpoints:
-            if endpoint.protocol != "PLAINTEXT":
-                from odradek.broker.server.authenticator import Authenticator
-
-                with _about(f"listener {endpoint.listener}"):
-                    gate = self.gates[endpoint.listener] = Authenticator(self._node, endpoint)
-                    for key_set in gate.key_sets:
-                        await key_set.load()
-                        self._node.tasks.start_soon(key_set.refresh)
-
-    @cached_property
-    def towards_brokers(self) -> ClientSecurity | None:
-        """Made on first use, since a lone broker needs no credentials of its own. Raises BadSetting."""
-        node = self._node
-        listener = node.inter_broker_listener
-        protocol = next((each.protocol for each in node.endpoints if each.listener == listener), "PLAINTEXT")
-        if protocol == "PLAINTEXT":
-            return None
-        from odradek.broker.security.client_side import ClientSecurity
-
-        with _about(f"brokers cannot log in to each other on listener {listener}"):
-            properties = {"security.protocol": protocol}
-            mechanism = None
-            if protocol.startswith("SASL"):
-                enabled, setting = mechanisms_of(node.settings, listener), "sasl.mechanism.inter.broker.protocol"
-                mechanism = node.settings[setting].upper() if node.settings.is_set(setting) else enabled[0]
-                if mechanism not in enabled:
-                    raise BadSetting(f"{setting} is {mechanism}, and only {', '.join(enabled)} is enabled")
-                properties["sasl.mechanism"] = mechanism
-            return ClientSecurity(texts_for(node.settings, listener, mechanism) | properties)
+    with about(f"brokers cannot log in to each other on listener {listener}"):
+        properties = {"security.protocol": protocol}
+        mechanism = None
+        if protocol.startswith("SASL"):
+            enabled, setting = mechanisms_of(settings, listener), "sasl.mechanism.inter.broker.protocol"
+            mechanism = settings[setting].upper() if settings.is_set(setting) else enabled[0]
+            if mechanism not in enabled:
+                raise BadSetting(f"{setting} is {mechanism}, and only {', '.join(enabled)} is enabled")
+            properties["sasl.mechanism"] = mechanism
+        return ClientSecurity(texts_for(settings, listener, mechanism) | properties)
 
 
 def warn_if_open_to_all(settings: Settings, listener: ListenerSpec) -> None:
@@ -79,7 +53,8 @@ def _is_loopback(host: str) -> bool:
 
 
 @contextmanager
-def _about(subject: str) -> Iterator[None]:
+def about(subject: str) -> Iterator[None]:
+    """Put the subject before the message of a BadSetting."""
     try:
         yield
     except BadSetting as error:

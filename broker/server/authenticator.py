@@ -13,6 +13,7 @@ from odradek.broker.network.interfaces import Connection, ConnectionFailed, Logi
 from odradek.broker.network.tls import TlsConnection
 from odradek.broker.requests.context import CloseConnection
 from odradek.broker.requests.routes import answer
+from odradek.broker.requests.services import Services
 from odradek.broker.requests.session import Session
 from odradek.broker.security.extra import require_library
 from odradek.broker.security.jaas import read_options, users_in
@@ -27,18 +28,18 @@ from odradek.coordinator.controller.image import Endpoint
 from odradek.wire.frames import SIZE
 
 if TYPE_CHECKING:
-    from odradek.broker.hosting.node import Node
     from odradek.broker.security.sasl.key_set import KeySet
 
 
 class Authenticator:
     """One for each listener that is not PLAINTEXT."""
 
-    def __init__(self, node: Node, endpoint: Endpoint) -> None:
+    def __init__(self, services: Services, endpoint: Endpoint) -> None:
         """Raises BadSetting."""
-        self._node = node
+        self._broker = broker = services.broker
+        self._services = services
         self._listener = endpoint.listener
-        self._settings = Settings(texts_for(node.settings, endpoint.listener))
+        self._settings = Settings(texts_for(broker.settings, endpoint.listener))
         self._context = None
         self._mechanisms: dict[str, Offer] = {}
         self.key_sets: list[KeySet] = []
@@ -47,11 +48,11 @@ class Authenticator:
             from odradek.broker.security.principals import PrincipalRules
             from odradek.broker.security.tls_contexts import server_context
 
-            client_auth = client_auth_of(node.settings, endpoint.listener, endpoint.protocol)
+            client_auth = client_auth_of(broker.settings, endpoint.listener, endpoint.protocol)
             self._context = server_context(self._settings, client_auth)
             self._rules = PrincipalRules(self._settings["ssl.principal.mapping.rules"])
         if endpoint.protocol.startswith("SASL"):
-            self._mechanisms = {name: self._offer(name) for name in mechanisms_of(node.settings, self._listener)}
+            self._mechanisms = {name: self._offer(name) for name in mechanisms_of(broker.settings, self._listener)}
             if not self._mechanisms:
                 raise BadSetting("sasl.enabled.mechanisms names no mechanism that Odradek has")
 
@@ -61,7 +62,7 @@ class Authenticator:
     async def admit(self, session: Session, frames: FrameReader) -> None:
         """Returns when the session has its principal. Raises HangUp or ConnectionFailed."""
         if self._mechanisms:
-            session.login = Login(session, self._mechanisms, self._settings, self._node.env.clock)
+            session.login = Login(session, self._mechanisms, self._settings, self._broker.env.clock)
         with trio.move_on_after(self._settings["connections.max.login.ms"] / 1000):
             if isinstance(frames.connection, TlsConnection):
                 await self._shake_hands(session, frames.connection)
@@ -107,7 +108,7 @@ class Authenticator:
                 response = await login.authenticate(bytes(payload))
                 login.hang_up_if_failed()  # a bare frame has no way to say why
                 await frames.connection.send([SIZE.pack(len(response.auth_bytes)) + response.auth_bytes])
-            elif isinstance(reply := await answer(self._node, session, payload), list):
+            elif isinstance(reply := await answer(self._services, session, payload), list):
                 await frames.connection.send(reply)
             await trio.lowlevel.checkpoint()
 
@@ -118,7 +119,7 @@ class Authenticator:
             await frames.wait_for_bytes()
 
     def _offer(self, name: str) -> Offer:
-        settings = Settings(texts_for(self._node.settings, self._listener, name))
+        settings = Settings(texts_for(self._broker.settings, self._listener, name))
         return Offer(self._mechanism(name, settings), settings["connections.max.reauth.ms"])
 
     def _mechanism(self, name: str, settings: Settings) -> Mechanism:
@@ -132,20 +133,20 @@ class Authenticator:
         if name == "OAUTHBEARER":
             return self._oauthbearer(settings, options, where)
         # Nobody could store a credential before the brokers have logged in to each other, so theirs counts as it is.
-        if self._listener == self._node.inter_broker_listener and options.get("username") and options.get("password"):
+        if self._listener == self._broker.inter_broker_listener and options.get("username") and options.get("password"):
             users.setdefault(options["username"], options["password"])
-        return Scram(name, self._node.metadata.image, users)
+        return Scram(name, self._broker.metadata.image, users)
 
     def _oauthbearer(self, settings: Settings, options: dict[str, str], where: str) -> Mechanism:
         require_library("jwt", "OAUTHBEARER")
         from odradek.broker.security.sasl.key_set import KeySet
         from odradek.broker.security.sasl.oauthbearer import OAuthBearer, Signed, Unsigned
 
-        node = self._node
+        broker = self._broker
         if settings["sasl.oauthbearer.jwks.endpoint.url"]:
             require_library("cryptography", "OAUTHBEARER")
-            self.key_sets.append(KeySet(settings, options, node.log))
-            return OAuthBearer(Signed(settings, self.key_sets[-1]), node.env.clock)
+            self.key_sets.append(KeySet(settings, options, broker.log))
+            return OAuthBearer(Signed(settings, self.key_sets[-1]), broker.env.clock)
         handler = settings["sasl.server.callback.handler.class"]
         asks_for_it = "Unsecured" in handler if handler else any(name.startswith("unsecured") for name in options)
         if not asks_for_it:
@@ -153,8 +154,10 @@ class Authenticator:
                 "OAUTHBEARER needs sasl.oauthbearer.jwks.endpoint.url. To take unsigned tokens, which anybody can "
                 f'write, put unsecuredLoginStringClaim_sub="broker" in {where}'
             )
-        node.log.warning("Listener %s takes unsigned tokens, so a client can be any user that it likes", self._listener)
-        return OAuthBearer(Unsigned(options), node.env.clock)
+        broker.log.warning(
+            "Listener %s takes unsigned tokens, so a client can be any user that it likes", self._listener
+        )
+        return OAuthBearer(Unsigned(options), broker.env.clock)
 
 
 def _hang_up_when_late(session: Session, deed: str) -> NoReturn:

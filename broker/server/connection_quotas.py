@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING
 
 import trio
 
+from odradek.broker.metadata.context import BrokerContext
 from odradek.broker.requests.quotas.allowance import Allowance
 from odradek.broker.settings.connection_limits import (
     CREATION_RATE,
@@ -26,15 +27,14 @@ from odradek.broker.settings.connection_limits import (
 from odradek.broker.settings.setting import INT_MAX
 
 if TYPE_CHECKING:
-    from odradek.broker.hosting.node import Node
     from odradek.broker.requests.session import Session
 
 _WHOLE_BROKER = ""  # in place of a listener's name
 
 
 class ConnectionQuotas:
-    def __init__(self, node: Node) -> None:
-        self._node = node
+    def __init__(self, broker: BrokerContext) -> None:
+        self._broker = broker
         self._counted: dict[Session, None] = {}
         self._per_listener: Counter[str] = Counter()
         self._per_address: Counter[str] = Counter()
@@ -44,7 +44,7 @@ class ConnectionQuotas:
         self._changed = trio.lowlevel.ParkingLot()
 
     def is_protected(self, listener: str) -> bool:
-        return listener == self._node.inter_broker_listener and len(self._node.endpoints) > 1
+        return listener == self._broker.inter_broker_listener and len(self._broker.endpoints) > 1
 
     def add(self, session: Session) -> None:
         self._counted[session] = None
@@ -61,7 +61,7 @@ class ConnectionQuotas:
             self._changed.unpark_all()
 
     def has_slot(self, listener: str) -> bool:
-        settings = self._node.settings
+        settings = self._broker.settings
         if self._per_listener[listener] >= limit_of_listener(settings, listener, MAX_CONNECTIONS):
             return False
         return self.is_protected(listener) or len(self._counted) < settings[MAX_CONNECTIONS]
@@ -72,27 +72,27 @@ class ConnectionQuotas:
 
     def one_too_many(self) -> Session | None:
         """The connection to close while the broker is above `max.connections`."""
-        if len(self._counted) <= self._node.settings[MAX_CONNECTIONS]:
+        if len(self._counted) <= self._broker.settings[MAX_CONNECTIONS]:
             return None
         unprotected = (session for session in self._counted if not self.is_protected(session.listener))
         return min(unprotected, key=attrgetter("active_at"), default=None)
 
     def limit_reached_by(self, address: str) -> str | None:
         """The setting that forbids one more connection from there, if one does."""
-        if self._per_address[address] < self._overrides.get(address, self._node.settings[PER_IP]):
+        if self._per_address[address] < self._overrides.get(address, self._broker.settings[PER_IP]):
             return None
         return OVERRIDES if address in self._overrides else PER_IP
 
     def record_creation(self, listener: str) -> float:
         """Count a new connection, and return the seconds that it must wait: at most one quota window."""
-        settings = self._node.settings
+        settings = self._broker.settings
         delay_s = self._spend(listener, limit_of_listener(settings, listener, CREATION_RATE))
         if not self.is_protected(listener):
             delay_s = max(delay_s, self._spend(_WHOLE_BROKER, settings[CREATION_RATE]))
         return delay_s
 
     def _spend(self, holder: str, rate: int) -> float:
-        settings = self._node.settings
+        settings = self._broker.settings
         window_s: float = settings["quota.window.size.seconds"]
         if rate in (0, INT_MAX):
             return 0 if rate else window_s
@@ -105,7 +105,7 @@ class ConnectionQuotas:
     async def reconfigure(self) -> None:
         """Take up the settings in force. Host names are resolved here, and not again until their list changes."""
         self._changed.unpark_all()
-        if (text := self._node.settings[OVERRIDES]) != self._overrides_text:
+        if (text := self._broker.settings[OVERRIDES]) != self._overrides_text:
             counts = read_overrides(text)
             self._overrides = {address: counts[host] for host in counts for address in await self._addresses_of(host)}
             self._overrides_text = text
@@ -118,6 +118,6 @@ class ConnectionQuotas:
         try:
             found = await trio.socket.getaddrinfo(host, None, type=socket.SOCK_STREAM)
         except (OSError, UnicodeError):
-            self._node.log.error("%s names the unknown host %r, so %s holds for it", OVERRIDES, host, PER_IP)
+            self._broker.log.error("%s names the unknown host %r, so %s holds for it", OVERRIDES, host, PER_IP)
             return []
         return [str(address[0]) for *_, address in found]

@@ -8,14 +8,16 @@ from typing import TYPE_CHECKING
 
 import trio
 
-from odradek.broker.network.buffers import ConnectionBuffers
+from odradek.broker.network.buffers import Buffers, ConnectionBuffers
 from odradek.broker.network.framing import FrameReader
 from odradek.broker.network.interfaces import Connection, ConnectionFailed, Listener
 from odradek.broker.network.tcp import CAN_SEND_FILES, TcpConnection
 from odradek.broker.requests.context import CloseConnection
 from odradek.broker.requests.quotas.throttling import pace_connection
 from odradek.broker.requests.routes import answer
+from odradek.broker.requests.services import Services
 from odradek.broker.requests.session import Session
+from odradek.broker.security.setup import about
 from odradek.broker.server.acceptor import Acceptor
 from odradek.broker.server.connection_quotas import ConnectionQuotas
 from odradek.broker.server.reply_queue import Promise, ReplyQueue
@@ -23,7 +25,8 @@ from odradek.coordinator.controller.image import BROKER_RESOURCE, MetadataDelta
 from odradek.wire.errors import MalformedMessage, UnencodableMessage
 
 if TYPE_CHECKING:
-    from odradek.broker.hosting.node import Node
+    from odradek.broker.server.authenticator import Authenticator
+    from odradek.testkit.findings.connections import CheckedConnections
 
 # A client that pipelines its requests never has to wait, so it is made to give the others a turn.
 _LONGEST_TURN_S = 0.002
@@ -33,22 +36,40 @@ _PRODUCE = b"\0\0"  # its API key
 
 
 class SocketServer:
-    def __init__(self, node: Node) -> None:
-        self.node = node
+    def __init__(self, services: Services, buffers: Buffers, lookout: CheckedConnections, tasks: trio.Nursery) -> None:
+        self._broker = broker = services.broker
+        self._services = services
+        self._buffers = buffers
+        self._lookout = lookout
+        self._tasks = tasks
+        self._authenticators: dict[str, Authenticator] = {}
         self.sessions: dict[int, Session] = {}
-        self.one_large_message = trio.Lock()  # more threads would only take turns from the event loop
         self._ids = count(1)
         self._hung_up_on: dict[int, None] = {}
-        self._quotas = ConnectionQuotas(node)
+        self._quotas = ConnectionQuotas(broker)
         self._reconfigured = trio.Event()
-        node.metadata.subscribe(self._follow)
+        broker.metadata.subscribe(self._follow)
+
+    async def prepare(self) -> None:
+        """Read key stores and key sets, before any connection is accepted. Raises BadSetting."""
+        for endpoint in self._broker.endpoints:
+            if endpoint.protocol != "PLAINTEXT":  # or else nothing of TLS or SASL is imported
+                from odradek.broker.server.authenticator import Authenticator
+
+                with about(f"listener {endpoint.listener}"):
+                    authenticator = self._authenticators[endpoint.listener] = Authenticator(self._services, endpoint)
+                    for key_set in authenticator.key_sets:
+                        await key_set.load()
+                        self._tasks.start_soon(key_set.refresh)
 
     async def run(self, listeners: dict[str, Listener]) -> None:
         try:
             await self._quotas.reconfigure()
             async with trio.open_nursery() as nursery:
                 for name, listener in listeners.items():
-                    acceptor = Acceptor(name, self._quotas, self.node.log, partial(self._start_session, nursery, name))
+                    acceptor = Acceptor(
+                        name, self._quotas, self._broker.log, partial(self._start_session, nursery, name)
+                    )
                     nursery.start_soon(acceptor.run, listener)
                 nursery.start_soon(self._apply_new_limits)
                 await self._close_idle_connections()
@@ -71,7 +92,7 @@ class SocketServer:
         session = self.sessions.get(connection_id)
         if session is None or session.connection is None:
             return True
-        return self.node.tap.is_silenced(session.client_id) or session.connection.peer_has_closed()
+        return self._services.tap.is_silenced(session.client_id) or session.connection.peer_has_closed()
 
     def _follow(self, delta: MetadataDelta) -> None:
         if any(kind == BROKER_RESOURCE for kind, _ in delta.configs):
@@ -90,16 +111,16 @@ class SocketServer:
             self._evict(session, "the broker is above max.connections")
 
     def _evict(self, session: Session, reason: str) -> None:
-        self.node.log.warning("Closed the connection of %s: %s", session, reason)
+        self._broker.log.warning("Closed the connection of %s: %s", session, reason)
         self.hang_up_on(session)
 
     def _start_session(self, nursery: trio.Nursery, listener: str, accepted: Connection) -> None:
-        gate = self.node.security.gates.get(listener)
+        gate = self._authenticators.get(listener)
         connection = gate.wrap(accepted) if gate else accepted
         session = Session(next(self._ids), listener, connection.peer_host, connection.local_host, connection)
         session.active_at = trio.current_time()
-        session.watch = self.node.lookout.watch(self.node.id)
-        buffers = session.buffers = ConnectionBuffers(self.node.buffers, partial(self._evict, session))
+        session.watch = self._lookout.watch(self._broker.id)
+        buffers = session.buffers = ConnectionBuffers(self._buffers, partial(self._evict, session))
         if isinstance(accepted, TcpConnection):
             accepted.on_progress = buffers.note_progress
         self.sessions[session.id] = session
@@ -109,7 +130,7 @@ class SocketServer:
 
     async def _serve(self, session: Session, connection: Connection, buffers: ConnectionBuffers) -> None:
         """In trio an uncaught error ends the whole server, so every failure stops here and costs one connection."""
-        log = self.node.log
+        log = self._broker.log
         has_left = False
         try:
             await self._answer_requests(session, connection, buffers)
@@ -141,18 +162,18 @@ class SocketServer:
 
     async def _answer_requests(self, session: Session, connection: Connection, buffers: ConnectionBuffers) -> None:
         """Nothing is read while the outbox is full, so a client that never reads cannot make us buffer."""
-        node = self.node
+        broker = self._broker
         frames = FrameReader(connection, buffers)
-        if allowance := node.quotas.of_address(session.client_host):
+        if allowance := self._services.quotas.of_address(session.client_host):
             await pace_connection(allowance)
-        if gate := node.security.gates.get(session.listener):
+        if gate := self._authenticators.get(session.listener):
             await gate.admit(session, frames)
             buffers.release_request()
         login = session.login
         session.sends_files = isinstance(connection, TcpConnection) and CAN_SEND_FILES
-        max_bytes: int = node.settings["socket.request.max.bytes"]
+        max_bytes: int = broker.settings["socket.request.max.bytes"]
         is_pipelined, turn_ends = False, 0.0
-        async with ReplyQueue(connection, buffers, node.tasks) as outbox:
+        async with ReplyQueue(connection, buffers, self._tasks) as outbox:
             while (payload := await frames.next_payload(max_bytes)) is not None:
                 now = session.active_at = trio.current_time()
                 if buffers.request is not None:
@@ -166,7 +187,7 @@ class SocketServer:
                 if outbox.promises and payload[:2] != _PRODUCE:  # any other request could see that it came early
                     await outbox.until_promises_are_kept()
                 outbox.may_wait()
-                reply = await answer(node, session, payload)
+                reply = await answer(self._services, session, payload)
                 del payload  # or a connection that is idle, or does not read, would hold on to its last 50 MB
                 if buffers.request is not None:
                     buffers.release_request()
@@ -193,12 +214,12 @@ class SocketServer:
             await trio.sleep_until(session.muted_until)
             session.muted_until = 0.0
         if session.login is not None:
-            await self.node.security.gates[session.listener].readmit(session, frames)
+            await self._authenticators[session.listener].readmit(session, frames)
 
     async def _close_idle_connections(self) -> None:
         """One sweep instead of a timer per request. It also frees the sockets of clients that left a long wait."""
         while True:
-            max_idle_s = self.node.settings["connections.max.idle.ms"] / 1000
+            max_idle_s = self._broker.settings["connections.max.idle.ms"] / 1000
             if max_idle_s < 0:
                 max_idle_s = float("inf")
             interval_s = min(max(max_idle_s / 4, 0.01), _LONGEST_SWEEP_INTERVAL_S)

@@ -69,13 +69,13 @@ class Harness:
         for node in self.host.nodes():
             for broker_id in self.host.brokers:
                 node.peers.heal(broker_id)
-            node.controller.stand_aside(False)
+            node.election.stand_aside(False)
 
     def _keep_log_dir(self, broker_id: int) -> None:
         """A broker that is still starting has not opened all its logs, so nothing is known of them."""
         hosted = self.host.hosted(broker_id)
         if hosted.broker.node is not None:
-            self.stopped_log_dirs[broker_id] = hosted.node.folder if hosted.node else None
+            self.stopped_log_dirs[broker_id] = hosted.node.log_dir if hosted.node else None
 
     def _require_finished_restore(self) -> None:
         if self.saved.pending_restore.value:

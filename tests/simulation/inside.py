@@ -28,7 +28,7 @@ class Inspector:
         """Every batch below the high watermark is the same on all replicas, unless cleaning has been at it."""
         for topic, index, state in self.world.partition_states():
             partitions = [self.world.machines[broker_id].node.replicas.get(topic, index) for broker_id in state.isr]
-            if "compact" in self.world.nodes[0].topic_settings(topic)["cleanup.policy"]:
+            if "compact" in self.world.nodes[0].context.topic_settings(topic)["cleanup.policy"]:
                 continue
             start = max(partition.log.start_offset for partition in partitions)
             end = min(partition.log.high_watermark for partition in partitions)
@@ -82,14 +82,14 @@ class Inspector:
             for broker_id in (*state.isr, *state.elr):
                 node = self.world.machines[broker_id].node
                 is_that_life = node and node.controller.broker_epoch == image.brokers[broker_id].epoch
-                partition = is_that_life and not node.folder.offline and node.replicas.get(topic, index)
+                partition = is_that_life and not node.log_dir.offline and node.replicas.get(topic, index)
                 if partition and partition.topic_id == topic_id and partition.log.end_offset < committed:
                     detail = f"broker {broker_id} may lead {topic}-{index} and ends at {partition.log.end_offset}"
                     self.world.violate("electable_is_complete", f"{detail}, though {committed} is committed")
 
     def _check_disk_trouble(self):
         for node in self.world.nodes:
-            if node.folder.volume.damaged and not self.world.machines[node.id].flipped:
+            if node.log_dir.volume.damaged and not self.world.machines[node.id].flipped:
                 self.world.violate("no_false_alarm", f"broker {node.id} takes its sound disk for damaged")
-            if node.ready.is_set() and os.strerror(errno.EMFILE) in (node.folder.offline or ""):
-                self.world.violate("descriptors_are_outlasted", f"broker {node.id} gave up: {node.folder.offline}")
+            if node.ready.is_set() and os.strerror(errno.EMFILE) in (node.log_dir.offline or ""):
+                self.world.violate("descriptors_are_outlasted", f"broker {node.id} gave up: {node.log_dir.offline}")

@@ -73,7 +73,7 @@ class Nemesis:
         world.fabric.doomed_sends.clear()
         world.store.heal()
         for machine in world.machines.values():
-            if machine.node and machine.node.folder.offline:
+            if machine.node and machine.node.log_dir.offline:
                 machine.crash()
             machine.disk.capacity = 1 << 40
             if machine.broker:

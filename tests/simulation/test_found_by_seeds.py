@@ -18,11 +18,11 @@ async def test_a_synced_follower_goes_on_after_starting_again_at_its_leaders_sta
             await leader.replicated(leader.append_from_coordinator(batch(b"v")), leader.leader_epoch, 10)
 
         await write()
-        follower.following.stall("t")
+        follower.fetchers.stall("t")
         await write()
         await write()
         leader.delete_before(3)
-        follower.following.resume("t")
+        follower.fetchers.resume("t")
         await write()
         with trio.move_on_after(20):
             await world.until(lambda: 2 in leader.state.isr)

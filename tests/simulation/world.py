@@ -110,7 +110,7 @@ class World:
             len(self.nodes) == len(self.machines)
             and all(
                 node.ready.is_set()
-                and not node.folder.offline
+                and not node.log_dir.offline
                 and image.is_live(node.id)
                 and image.brokers[node.id].epoch == node.controller.broker_epoch
                 for node in self.nodes

@@ -9,7 +9,7 @@ import trio
 
 from odradek.broker.apis.configs.kind import ResourceKind
 from odradek.broker.apis.configs.kinds import BROKER_LOGGER_RESOURCE, KINDS
-from odradek.broker.hosting.node import Node
+from odradek.broker.metadata.context import BrokerContext
 from odradek.broker.requests.context import RequestContext
 from odradek.broker.security.access import Operation, Resource
 from odradek.broker.settings.setting import MAX_QUOTED
@@ -55,9 +55,9 @@ async def alter(
             guard = kind.guarded_by(change.name)
             context.require(Operation.ALTER_CONFIGS, guard, explain=guard != Resource.cluster())
             if not caught_up:  # the topic may have been created through another broker a moment ago
-                await context.node.controller.catch_up()
+                await context.services.controller.catch_up()
                 caught_up = True
-            await _apply(context.node, kind, change, replace, validate_only)
+            await _apply(context, kind, change, replace, validate_only)
             outcomes.append(None)
         except Refusal as refusal:
             outcomes.append(refusal.with_traceback(None))  # or each would keep its frames, in a cycle
@@ -83,34 +83,37 @@ def _check_verb(verb: int) -> None:
         raise Refusal(ErrorCode.INVALID_REQUEST, f"Unknown operation type {verb}")
 
 
-async def _apply(node: Node, kind: ResourceKind, change: Change, replace: bool, validate_only: bool) -> None:
+async def _apply(
+    context: RequestContext, kind: ResourceKind, change: Change, replace: bool, validate_only: bool
+) -> None:
     """The controller stores the result only if the overrides are still those that it was worked out from."""
+    broker, controller = context.broker, context.services.controller
     for tries_left in reversed(range(_TRIES)):
-        _check_alterable(node, kind, change)
+        _check_alterable(broker, kind, change)
         name = kind.stored_name(change.name)
-        before = dict(node.metadata.image.configs.get((change.resource_type, name), {}))
+        before = dict(broker.metadata.image.configs.get((change.resource_type, name), {}))
         after = _edited(kind, {} if replace else before, change.edits)
-        kind.validate(node, name, before, after)
+        kind.validate(broker, name, before, after)
         if validate_only or after == before:
             return
         try:
-            await node.controller.submit(SetConfigs(change.resource_type, name, {**after}, True, before))
+            await controller.submit(SetConfigs(change.resource_type, name, {**after}, True, before))
             return
         except Refusal as refusal:
             if refusal.code != ErrorCode.INVALID_UPDATE_VERSION or not tries_left:
                 raise
-        await node.controller.catch_up()
+        await controller.catch_up()
 
 
-def _check_alterable(node: Node, kind: ResourceKind, change: Change) -> None:
+def _check_alterable(broker: BrokerContext, kind: ResourceKind, change: Change) -> None:
     """Kafka looks at the operations, then at the name, then at the values, and only then for the topic."""
     try:
-        kind.check_alterable(node, change.name)
+        kind.check_alterable(broker, change.name)
     except Refusal as refusal:
         if change.resource_type == TOPIC_RESOURCE:
             edited = _edited(kind, {}, change.edits)
             if refusal.code == ErrorCode.UNKNOWN_TOPIC_OR_PARTITION:
-                kind.validate(node, change.name, {}, edited)
+                kind.validate(broker, change.name, {}, edited)
         raise
 
 

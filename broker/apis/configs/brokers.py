@@ -6,7 +6,7 @@ from contextlib import suppress
 from itertools import dropwhile
 
 from odradek.broker.apis.configs.kind import ResourceKind
-from odradek.broker.hosting.node import Node
+from odradek.broker.metadata.context import BrokerContext
 from odradek.broker.settings.broker_table import BROKER_SETTINGS
 from odradek.broker.settings.connection_limits import check_changed_limits, listener_limit
 from odradek.broker.settings.review import check_together
@@ -24,15 +24,15 @@ _NOT_SYNONYMS = ("broker.id", "log.dirs", "zookeeper.connection.timeout.ms")
 
 
 class Brokers(ResourceKind):
-    def names(self, node: Node) -> list[str]:
-        return [str(broker.id) for broker in node.metadata.image.live_brokers()]
+    def names(self, broker: BrokerContext) -> list[str]:
+        return [str(broker.id) for broker in broker.metadata.image.live_brokers()]
 
-    def describe(self, node: Node, name: str, keys: Collection[str]) -> list[Described]:
-        settings = node.settings
+    def describe(self, broker: BrokerContext, name: str, keys: Collection[str]) -> list[Described]:
+        settings = broker.settings
         if not name:
             cluster_wide = settings.texts(Source.DYNAMIC_CLUSTER)
             return [_entry(key, [Origin(key, text, Source.DYNAMIC_CLUSTER)]) for key, text in cluster_wide.items()]
-        _require_own_id(node, name, noun="Broker", expected=f"{node.id} or empty string,")
+        _require_own_id(broker, name, noun="Broker", expected=f"{broker.id} or empty string,")
         listed = {key for key, setting in BROKER_SETTINGS.items() if not setting.internal}
         listed.update(settings.texts(Source.DYNAMIC_CLUSTER), settings.texts(Source.DYNAMIC_BROKER))
         listed.update(key for key in settings.static if key in _KNOWN or listener_limit(key))
@@ -40,9 +40,9 @@ class Brokers(ResourceKind):
             listed = {key for key in keys if key in listed or key in KEPT_WITHOUT_EFFECT}
         return [_entry(key, with_kafkas_synonyms(key, settings.origins(key))) for key in sorted(listed)]
 
-    def check_alterable(self, node: Node, name: str) -> None:
+    def check_alterable(self, broker: BrokerContext, name: str) -> None:
         if name:
-            _require_own_id(node, name, noun="Node", expected=f"{node.id},")
+            _require_own_id(broker, name, noun="Node", expected=f"{broker.id},")
 
     def stored_name(self, name: str) -> str:
         return name and str(int(name))
@@ -54,7 +54,7 @@ class Brokers(ResourceKind):
             raise Refusal(ErrorCode.INVALID_CONFIG, f"Config value {verb.lower()} is not allowed for config key: {key}")
         return tuple(_KNOWN[key].default or ())
 
-    def validate(self, node: Node, name: str, before: Mapping[str, str], after: Mapping[str, str]) -> None:
+    def validate(self, broker: BrokerContext, name: str, before: Mapping[str, str], after: Mapping[str, str]) -> None:
         changed = {key: text for key, text in after.items() if before.get(key) != text}
         fixed = [key for key in changed if not _may_be_stored(key)]
         if fixed:
@@ -65,7 +65,7 @@ class Brokers(ResourceKind):
                 if key in _KNOWN:
                     _check_value(_KNOWN[key], changed[key])
             check_changed_limits(changed)
-            check_together(_as_it_would_be(node, name, after))
+            check_together(_as_it_would_be(broker, name, after))
         except BadSetting as error:
             raise Refusal(ErrorCode.INVALID_REQUEST, str(error)) from None
         # The controller decides who stays electable by this number, so all brokers must agree on it (KIP-966).
@@ -74,7 +74,7 @@ class Brokers(ResourceKind):
                 ErrorCode.INVALID_CONFIG, "Broker-level min.insync.replicas cannot be altered while ELR is enabled."
             )
         if idle := [key[:100] for key in changed if key not in BROKER_SETTINGS and not listener_limit(key)]:
-            node.log.warning("A client asks for broker settings that have no effect here: %r", idle[:20])
+            broker.log.warning("A client asks for broker settings that have no effect here: %r", idle[:20])
 
 
 def _check_value(setting: Setting, text: str) -> None:
@@ -111,17 +111,17 @@ def _entry(name: str, origins: list[Origin]) -> Described:
     return Described(name, value, origins[0].source, origins, setting)
 
 
-def _require_own_id(node: Node, name: str, *, noun: str, expected: str) -> None:
+def _require_own_id(broker: BrokerContext, name: str, *, noun: str, expected: str) -> None:
     """Only the broker itself knows its static settings, so clients send these requests to it."""
     if not _ID.fullmatch(name):
         raise Refusal(ErrorCode.INVALID_REQUEST, f"{noun} id must be an integer, but it is: {name[:MAX_QUOTED]}")
-    if int(name) != node.id:
+    if int(name) != broker.id:
         raise Refusal(ErrorCode.INVALID_REQUEST, f"Unexpected broker id, expected {expected} but received {name}")
 
 
-def _as_it_would_be(node: Node, name: str, overrides: Mapping[str, str]) -> Settings:
-    configs = node.metadata.image.configs
-    settings = Settings(node.settings.static)
+def _as_it_would_be(broker: BrokerContext, name: str, overrides: Mapping[str, str]) -> Settings:
+    configs = broker.metadata.image.configs
+    settings = Settings(broker.settings.static)
     if name:
         settings.set_dynamic(configs.get((BROKER_RESOURCE, ""), {}), overrides)
     else:

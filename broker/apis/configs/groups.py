@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping
 from msgspec.structs import replace
 
 from odradek.broker.apis.configs.kind import ResourceKind
-from odradek.broker.hosting.node import Node
+from odradek.broker.metadata.context import BrokerContext
 from odradek.broker.security.access import Resource
 from odradek.broker.settings.broker_table import BROKER_SETTINGS
 from odradek.broker.settings.setting import MAX_QUOTED, BadSetting, as_text, between
@@ -25,26 +25,28 @@ class Groups(ResourceKind):
     def guarded_by(self, name: str) -> Resource:
         return Resource.group(name)
 
-    def names(self, node: Node) -> list[str]:
-        return [name for resource_type, name in node.metadata.image.configs if resource_type == GROUP_RESOURCE]
+    def names(self, broker: BrokerContext) -> list[str]:
+        return [name for resource_type, name in broker.metadata.image.configs if resource_type == GROUP_RESOURCE]
 
-    def describe(self, node: Node, name: str, keys: Collection[str]) -> list[Described]:
-        described = super().describe(node, name, keys)
-        overrides = node.metadata.image.configs.get((GROUP_RESOURCE, name), {})
+    def describe(self, broker: BrokerContext, name: str, keys: Collection[str]) -> list[Described]:
+        described = super().describe(broker, name, keys)
+        overrides = broker.metadata.image.configs.get((GROUP_RESOURCE, name), {})
         for key, setting in _SETTINGS.items():
             origins = [Origin(key, overrides[key], Source.GROUP)] if key in overrides else []
-            origins += node.settings.origins(f"group.{key}")
+            origins += broker.settings.origins(f"group.{key}")
             value = as_text(setting.parse(origins[0].text or ""))
             described.append(Described(key, value, origins[0].source, origins, setting))
         return described
 
-    def validate(self, node: Node, name: str, before: Mapping[str, str], after: Mapping[str, str]) -> None:
-        values = {key: node.settings[f"group.{key}"] for key in _SETTINGS}
+    def validate(self, broker: BrokerContext, name: str, before: Mapping[str, str], after: Mapping[str, str]) -> None:
+        values = {key: broker.settings[f"group.{key}"] for key in _SETTINGS}
         for key, text in after.items():
             if key not in _SETTINGS:
                 raise Refusal(ErrorCode.INVALID_CONFIG, f"Unknown group config name: {key[:MAX_QUOTED]}")
             tail = key.removeprefix("consumer.")
-            bounds = between(node.settings[f"group.consumer.min.{tail}"], node.settings[f"group.consumer.max.{tail}"])
+            bounds = between(
+                broker.settings[f"group.consumer.min.{tail}"], broker.settings[f"group.consumer.max.{tail}"]
+            )
             try:
                 values[key] = replace(_SETTINGS[key], rule=bounds).parse(text)
             except BadSetting as error:

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Mapping
 
-from odradek.broker.hosting.node import Node
+from odradek.broker.metadata.context import BrokerContext
 from odradek.broker.security.access import Resource
 from odradek.broker.settings.setting import MAX_QUOTED, Kind, Setting
 from odradek.broker.settings.topic import Described
@@ -19,16 +19,16 @@ class ResourceKind:
         """The resource whose ACLs decide who may read and change these settings."""
         return Resource.cluster()
 
-    def names(self, node: Node) -> list[str]:
+    def names(self, broker: BrokerContext) -> list[str]:
         return []
 
-    def describe(self, node: Node, name: str, keys: Collection[str]) -> list[Described]:
+    def describe(self, broker: BrokerContext, name: str, keys: Collection[str]) -> list[Described]:
         """At least the settings named in `keys`, or with no keys, all of them."""
         if not name:
             raise Refusal(ErrorCode.INVALID_REQUEST, f"{self.noun.capitalize()} name must not be empty")
         return []
 
-    def check_alterable(self, node: Node, name: str) -> None:
+    def check_alterable(self, broker: BrokerContext, name: str) -> None:
         if not name:
             raise Refusal(ErrorCode.INVALID_REQUEST, f"Default {self.noun} resources are not allowed.")
 
@@ -36,7 +36,7 @@ class ResourceKind:
         """What APPEND and SUBTRACT start from where there is no override. Refuses a setting that is not a list."""
         return default_of_list(None, key, verb)
 
-    def validate(self, node: Node, name: str, before: Mapping[str, str], after: Mapping[str, str]) -> None:
+    def validate(self, broker: BrokerContext, name: str, before: Mapping[str, str], after: Mapping[str, str]) -> None:
         for key in after:
             raise Refusal(ErrorCode.INVALID_CONFIG, f"Unknown {self.noun} config name: {key[:MAX_QUOTED]}")
 

@@ -5,7 +5,7 @@ from functools import lru_cache
 
 from odradek.broker.apis.configs.brokers import with_kafkas_synonyms
 from odradek.broker.apis.configs.kind import ResourceKind, default_of_list
-from odradek.broker.hosting.node import Node
+from odradek.broker.metadata.context import BrokerContext
 from odradek.broker.security.access import Resource
 from odradek.broker.settings.topic import Described, describe, validate_topic_overrides
 from odradek.broker.settings.topic_table import TOPIC_SETTINGS
@@ -18,26 +18,26 @@ class Topics(ResourceKind):
     def guarded_by(self, name: str) -> Resource:
         return Resource.topic(name)
 
-    def names(self, node: Node) -> list[str]:
-        return list(node.metadata.image.topics)
+    def names(self, broker: BrokerContext) -> list[str]:
+        return list(broker.metadata.image.topics)
 
-    def describe(self, node: Node, name: str, keys: Collection[str]) -> list[Described]:
+    def describe(self, broker: BrokerContext, name: str, keys: Collection[str]) -> list[Described]:
         check_name(name)
-        if name not in node.metadata.image.topics:
+        if name not in broker.metadata.image.topics:
             raise Refusal(ErrorCode.UNKNOWN_TOPIC_OR_PARTITION)
-        overrides = frozenset(node.metadata.image.topic_overrides(name).items())
-        return _described(node.settings, node.settings.generation, overrides)
+        overrides = frozenset(broker.metadata.image.topic_overrides(name).items())
+        return _described(broker.settings, broker.settings.generation, overrides)
 
-    def check_alterable(self, node: Node, name: str) -> None:
-        super().check_alterable(node, name)
+    def check_alterable(self, broker: BrokerContext, name: str) -> None:
+        super().check_alterable(broker, name)
         check_name(name)
-        if name not in node.metadata.image.topics:
+        if name not in broker.metadata.image.topics:
             raise Refusal(ErrorCode.UNKNOWN_TOPIC_OR_PARTITION, f"The topic '{name}' does not exist.")
 
     def list_default(self, key: str, verb: str) -> tuple[str, ...]:
         return default_of_list(TOPIC_SETTINGS.get(key), key, verb)
 
-    def validate(self, node: Node, name: str, before: Mapping[str, str], after: Mapping[str, str]) -> None:
+    def validate(self, broker: BrokerContext, name: str, before: Mapping[str, str], after: Mapping[str, str]) -> None:
         validate_topic_overrides(after)
 
 

@@ -18,7 +18,7 @@ _STANDARD_MESSAGES = {
 def reachable_brokers(context: RequestContext, *, fenced_too: bool = False) -> list[tuple[BrokerInfo, str, int]]:
     """The brokers that have the listener which this client came in on, by id, each with its host and port there."""
     reachable = []
-    for _, broker in sorted(context.node.metadata.image.brokers.items()):
+    for _, broker in sorted(context.broker.metadata.image.brokers.items()):
         if (fenced_too or not broker.fenced) and (address := context.address_of(broker)):
             reachable.append((broker, *address))
     return reachable
@@ -26,7 +26,7 @@ def reachable_brokers(context: RequestContext, *, fenced_too: bool = False) -> l
 
 def listed_brokers(context: RequestContext, *, fenced_too: bool = False) -> list[tuple[BrokerInfo, str, int]]:
     """Never empty: Java's client discards a reply without brokers. So the last one to stop still names itself."""
-    own = context.node.metadata.image.brokers[context.node.id]
+    own = context.broker.metadata.image.brokers[context.broker.id]
     address = context.address_of(own)
     return reachable_brokers(context, fenced_too=fenced_too) or ([(own, *address)] if address else [])
 
@@ -35,14 +35,14 @@ def broker_for_admin_requests(context: RequestContext, listed: list[tuple[Broker
     """Clients dial the "controller" that they are told. Any broker will do, so a dead one is never named."""
     live = [broker.id for broker, _, _ in listed if not broker.fenced]
     return next(
-        (each for each in (context.node.metadata.image.controller_id, context.node.id, *live) if each in live),
-        context.node.id,
+        (each for each in (context.broker.metadata.image.controller_id, context.broker.id, *live) if each in live),
+        context.broker.id,
     )
 
 
 def admin_timeout_s(context: RequestContext, timeout_ms: int) -> float:
     """Zero or less once meant "start it and do not wait", and some clients send that by default."""
-    return (timeout_ms if timeout_ms > 0 else int(context.node.settings["request.timeout.ms"])) / 1000
+    return (timeout_ms if timeout_ms > 0 else int(context.broker.settings["request.timeout.ms"])) / 1000
 
 
 def standard_message(code: ErrorCode) -> str | None:

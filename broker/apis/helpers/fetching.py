@@ -47,13 +47,14 @@ class Fetch:
     def __init__(self, request: FetchRequest, context: RequestContext, session: FetchSession) -> None:
         self._request = request
         self._context = context
-        self._node = node = context.node
+        self._broker = context.broker
+        self._services = context.services
         self._session = session
         self._is_full = request.session_epoch in (OPENING_EPOCH, CLOSING_EPOCH)
         self._committed_only = request.isolation_level == READ_COMMITTED and not session.is_follower
-        self._max_bytes: int = min(request.max_bytes, node.settings["fetch.max.bytes"])
+        self._max_bytes: int = min(request.max_bytes, context.broker.settings["fetch.max.bytes"])
         self._min_bytes = min(request.min_bytes, self._max_bytes)
-        self._rack = request.rack_id if request.rack_id and selects_by_rack(node) else ""
+        self._rack = request.rack_id if request.rack_id and selects_by_rack(context.broker) else ""
         self._needs_leader = session.is_follower or (
             context.version < _FIRST_TO_READ_FROM_FOLLOWERS and session.replica_id != DEBUGGING_CONSUMER
         )
@@ -74,7 +75,7 @@ class Fetch:
 
     def _note_follower_positions(self) -> None:
         """Once for each request: only its arrival proves that the follower is alive and holds what it says."""
-        in_sync, follower = self._node.replicas.isr_manager, self._session.replica_id
+        in_sync, follower = self._services.replicas.isr_manager, self._session.replica_id
         epoch = self._request.replica_state.replica_epoch
         for cursor in list(self._session.notified):
             position = cursor.position
@@ -89,7 +90,7 @@ class Fetch:
 
     def _locate(self, cursor: Cursor) -> Partition:
         """The replica that may answer for this cursor."""
-        session, image, position = self._session, self._node.metadata.image, cursor.position
+        session, image, position = self._session, self._broker.metadata.image, cursor.position
         is_deleted = False
         if session.uses_topic_ids:
             if (topic := image.topics_by_id.get(cursor.topic_id)) is not None:
@@ -99,15 +100,15 @@ class Fetch:
             else:
                 raise _Unknown(ErrorCode.UNKNOWN_TOPIC_ID)
         name = cursor.name
-        if self._node.authorizer is not None and not self._may_read(name):
+        if self._services.authorizer is not None and not self._may_read(name):
             raise _Unknown(ErrorCode.TOPIC_AUTHORIZATION_FAILED)
-        partition = self._node.replicas.get(name, position.partition)
+        partition = self._services.replicas.get(name, position.partition)
         if partition is None or is_deleted:
             if image.partition(name, position.partition) is None:
                 raise _Unknown(ErrorCode.UNKNOWN_TOPIC_OR_PARTITION)
             if is_deleted:
                 raise Refusal(ErrorCode.INCONSISTENT_TOPIC_ID)
-            partition = self._node.replicas.held_here(name, position.partition)
+            partition = self._services.replicas.held_here(name, position.partition)
         partition.check_epoch(max(position.current_leader_epoch, -1))  # unlike ListOffsets, any negative one is none
         if self._needs_leader:
             followers = partition.leading().followers
@@ -129,7 +130,7 @@ class Fetch:
 
     def _visible_end(self, partition: Partition) -> int:
         if self._session.is_follower:
-            if self._is_throttled(partition) and (delay_s := self._node.replicas.leader_throttle.delay_s()):
+            if self._is_throttled(partition) and (delay_s := self._services.replicas.leader_throttle.delay_s()):
                 self._held_until = min(self._held_until, trio.current_time() + delay_s)
                 return partition.log.start_offset
             return partition.log.end_offset
@@ -141,18 +142,17 @@ class Fetch:
 
     def _is_throttled(self, partition: Partition) -> bool:
         """Never a follower that keeps up, since the high watermark waits for it even before it is admitted."""
-        replicas = self._node.replicas
+        replicas = self._services.replicas
         return (
             self._seeks_admission(partition)
             and replicas.leader_throttle.covers(partition)
-            and partition.leading().followers[self._session.replica_id].caught_up_at
-            < replicas.isr_manager.oldest_allowed()
+            and partition.leading().followers[self._session.replica_id].caught_up_at < partition.oldest_allowed()
         )
 
     # Waiting
 
     async def _wait(self) -> None:
-        session, sessions = self._session, self._node.replicas.fetch_sessions
+        session, sessions = self._session, self._services.replicas.fetch_sessions
         started = trio.current_time()
         with trio.CancelScope(deadline=started + self._request.max_wait_ms / 1000) as scope:
             while True:
@@ -195,13 +195,13 @@ class Fetch:
         # DeleteRecords waits for followers to learn the new start, and their own consumers for the watermark.
         return self._session.id != NO_SESSION and (
             cursor.sent_start_offset != partition.log.start_offset
-            or (cursor.sent_high_watermark != partition.log.high_watermark and selects_by_rack(self._node))
+            or (cursor.sent_high_watermark != partition.log.high_watermark and selects_by_rack(self._broker))
         )
 
     def _redirection(self, cursor: Cursor, partition: Partition) -> int:
         if not self._rack or self._session.is_follower:
             return NO_PREFERENCE
-        return preferred_replica(self._node, partition, self._rack, cursor.position.fetch_offset)
+        return preferred_replica(self._broker, partition, self._rack, cursor.position.fetch_offset)
 
     # Reading
 
@@ -287,7 +287,7 @@ class Fetch:
             raise Refusal(ErrorCode.UNKNOWN_SERVER_ERROR)  # as Kafka, which too notices only when there are records
         if self._has_records and not max_bytes:
             return False
-        throttle = self._node.replicas.leader_throttle if self._is_throttled(partition) else None
+        throttle = self._services.replicas.leader_throttle if self._is_throttled(partition) else None
         if throttle:
             max_bytes = min(max_bytes, throttle.bytes_per_s)
         found, records = self._find_records(partition, position.fetch_offset, max_bytes, end)
@@ -310,13 +310,13 @@ class Fetch:
         try:
             # A follower gets a copy: it reads above the high watermark, where a new leader's records may replace
             # ours. The journal and faults look into the batches.
-            if not self._session.is_follower and self._context.session.sends_files and not self._node.tap.is_on:
+            if not self._session.is_follower and self._context.session.sends_files and not self._services.tap.is_on:
                 found = log.locate(offset, max_bytes, end, at_least_one)
                 if (lent := self._lend(partition, offset, found)) is not None:
                     return found, lent
             found = log.read(offset, max_bytes, end, at_least_one)
         except CorruptBatch:
-            if partition in self._node.replicas.log_dir_failures.under_repair:
+            if partition.is_under_repair:
                 raise Refusal(ErrorCode.NOT_LEADER_OR_FOLLOWER) from None  # a sound replica is about to take over
             raise
         return found, found.data()
@@ -325,7 +325,7 @@ class Fetch:
         """Leave large reads to `sendfile`. The codec passes them on unseen, and asks only for their length."""
         if found.size < _SMALLEST_FILE_RANGE or found.file is None or not found.was_checked:
             return None
-        if not self._node.replicas.log_manager.checker.may_send_unseen(partition, offset):
+        if not self._services.replicas.log_manager.checker.may_send_unseen(partition, offset):
             return None
         log, truncations = partition.log, partition.log.truncations
         lent = FileRange.of(found.file, found.position, found.size, lambda: log.truncations == truncations)

@@ -29,7 +29,7 @@ async def answer_each(
     A short request can name one large group over and over, so the answer may be no larger than a request may be.
     """
     answers: list[Answer] = []
-    room = context.node.settings["socket.request.max.bytes"]
+    room = context.broker.settings["socket.request.max.bytes"]
     for each in asked:
         if answers:
             await trio.lowlevel.checkpoint()

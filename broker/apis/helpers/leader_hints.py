@@ -20,7 +20,7 @@ class LeaderHints:
 
     def leader_of(self, topic_name: str, topic_id: bytes, index: int) -> tuple[int, int]:
         """The leader and its epoch, for a topic given by either name or id."""
-        image = self._context.node.metadata.image
+        image = self._context.broker.metadata.image
         topic = image.topics_by_id.get(topic_id)
         state = image.partition(topic.name if topic else topic_name, index)
         if state is None:

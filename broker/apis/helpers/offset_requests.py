@@ -85,7 +85,7 @@ def _topic_answer(key: str | bytes, errors: list[tuple[int, ErrorCode]]) -> Topi
 
 def find_topic(context: RequestContext, key: str | bytes, operation: Operation) -> Topic:
     """A name is authorised before it is looked up, so that a stranger cannot learn which topics exist."""
-    image = context.node.metadata.image
+    image = context.broker.metadata.image
     if isinstance(key, bytes):
         if key not in image.topics_by_id:
             raise Refusal(ErrorCode.UNKNOWN_TOPIC_ID)

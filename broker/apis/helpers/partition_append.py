@@ -112,7 +112,7 @@ class PartitionAppend:
             self.context.warn_once(f"sent a batch that was refused with {code.name}", refusal.reason)
 
     def _note_rejected(self, code: ErrorCode) -> None:
-        if partition := self.context.node.replicas.get(self.topic, self.result.index):
+        if partition := self.context.services.replicas.get(self.topic, self.result.index):
             with suppress(Refusal):
                 header, _ = sole_batch(self.records, self.context.version)
                 if header.producer_id >= 0:
@@ -121,7 +121,7 @@ class PartitionAppend:
     def locate(self) -> Partition:
         if self.topic in INTERNAL_TOPICS:
             raise Refusal(ErrorCode.INVALID_TOPIC_EXCEPTION)
-        partition = self.partition = self.context.node.replicas.led_here(self.topic, self.result.index)
+        partition = self.partition = self.context.services.replicas.led_here(self.topic, self.result.index)
         if partition.topic_id != self.topic_id:  # the topic was deleted and made again while this write waited
             raise Refusal(ErrorCode.NOT_LEADER_OR_FOLLOWER)
         return partition
@@ -129,7 +129,7 @@ class PartitionAppend:
     def append(self, acks: int, rewritten: tuple[BatchHeader, Buffer] | None = None) -> BatchHeader:
         partition = self.locate()
         context, result = self.context, self.result
-        now_ms = context.node.env.clock.now_ms()
+        now_ms = context.broker.env.clock.now_ms()
         result.log_start_offset = partition.log.start_offset
         header, batch = rewritten or validate(
             self.records,
@@ -154,13 +154,13 @@ class PartitionAppend:
         try:
             appended = partition.append(header, batch, now_ms, acks == ACKS_ALL, _FROM_A_CLIENT, transactions_v2)
         except Refusal as refusal:
-            context.node.log.debug("%s refuses a batch of the %s: %s", partition.name, context.session, refusal)
+            context.broker.log.debug("%s refuses a batch of the %s: %s", partition.name, context.session, refusal)
             if refusal.code == ErrorCode.OUT_OF_ORDER_SEQUENCE_NUMBER:
                 raise Refusal(firsts.answer_to_gap(header, context.connection_id)) from None
             raise Refusal(refusal.code) from None  # as in Kafka, the client gets the code alone
         if header.producer_id >= 0:
             firsts.pop(header.producer_id, None)
-            context.node.replicas.log_manager.producer_connections[header.producer_id] = context.connection_id
+            context.services.replicas.log_manager.producer_connections[header.producer_id] = context.connection_id
         self.leader_epoch, self.end_offset = partition.leader_epoch, appended.end_offset
         result.base_offset = appended.base_offset
         if appended.duplicate or header.attributes & LOG_APPEND_TIME:
@@ -169,13 +169,13 @@ class PartitionAppend:
 
     async def rewrite(self) -> tuple[BatchHeader, Buffer]:
         """On a thread: 140 kB of zstd can be 64 MB of records, which take two seconds to turn into gzip."""
-        node, partition = self.context.node, self.partition
-        async with node.server.one_large_message:
-            now_ms = node.env.clock.now_ms()
+        broker, partition = self.context.broker, self.partition
+        async with self.context.services.one_large_message:
+            now_ms = broker.env.clock.now_ms()
             work = partial(validate, self.records, partition.config.batch, now_ms, partition=partition.name)
-            header, batch = await node.env.disk.offload(work)
+            header, batch = await broker.env.disk.offload(work)
         if header.attributes & LOG_APPEND_TIME:  # or it would be earlier than that of the batches appended meanwhile
-            header.max_timestamp = node.env.clock.now_ms()
+            header.max_timestamp = broker.env.clock.now_ms()
             seal(header, batch := writable(batch))
         return header, batch
 
@@ -205,7 +205,7 @@ async def verify_transaction(context: RequestContext, transactional_id: str, wri
     From v12 the write itself adds the partition to the transaction. Earlier, the producer must have added it.
     """
     adds = context.version >= _FIRST_WITH_TRANSACTIONS_V2
-    if not adds and not context.node.settings["transaction.partition.verification.enable"]:
+    if not adds and not context.broker.settings["transaction.partition.verification.enable"]:
         return
     producers: dict[tuple[int, int], None] = {}
     unconfirmed = []
@@ -219,7 +219,7 @@ async def verify_transaction(context: RequestContext, transactional_id: str, wri
         except Refusal as refusal:
             write.fail(refusal)
         if write.guard is not None:
-            write.partition.log.producers.await_first_batch(header, adds, context.node.env.clock.now_ms())
+            write.partition.log.producers.await_first_batch(header, adds, context.broker.env.clock.now_ms())
             unconfirmed.append(write)
     if len(producers) > 1:
         message = "Transactional records contained more than one producer ID"
@@ -227,7 +227,7 @@ async def verify_transaction(context: RequestContext, transactional_id: str, wri
             write.fail(Refusal(ErrorCode.INVALID_PRODUCER_ID_MAPPING, message))
     elif unconfirmed:
         keys = [(write.topic, write.result.index) for write in unconfirmed]
-        codes = await context.node.transactions.verify(transactional_id, *next(iter(producers)), keys, add=adds)
+        codes = await context.services.transactions.verify(transactional_id, *next(iter(producers)), keys, add=adds)
         for write, key in zip(unconfirmed, keys, strict=True):
             if codes[key] != ErrorCode.NONE:
                 write.fail(_for_producer(codes[key], context.version))

@@ -3,26 +3,23 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
 
+from odradek.broker.metadata.context import BrokerContext
 from odradek.broker.requests.quotas.allowance import Allowance
 from odradek.broker.requests.quotas.entities import CONNECTIONS, IP, SECTION, Entity, Slot, candidates
 from odradek.coordinator.controller.image import MetadataDelta
-
-if TYPE_CHECKING:
-    from odradek.broker.hosting.node import Node
 
 _FEWEST_SWEPT = 1000
 
 
 class Quotas:
-    def __init__(self, node: Node) -> None:
-        self._node = node
+    def __init__(self, broker: BrokerContext) -> None:
+        self._broker = broker
         self.rates: dict[str, dict[Entity, float]] = {}
         """By quota. It is empty while there is none, and then requests are not measured at all."""
         self._allowances: dict[Slot, Allowance] = {}
         self._sweep_above = _FEWEST_SWEPT
-        node.metadata.subscribe(self._follow)
+        broker.metadata.subscribe(self._follow)
 
     def of_client(self, quota: str, principal: str, client_id: str) -> Allowance | None:
         if quota not in self.rates:
@@ -45,7 +42,7 @@ class Quotas:
         allowance = self._allowances.get(holder)
         if allowance is None:
             self._sweep()
-            settings = self._node.settings
+            settings = self._broker.settings
             saved_s = (settings["quota.window.num"] - 1) * settings["quota.window.size.seconds"]
             allowance = self._allowances[holder] = Allowance(rates[entity], saved_s)
         allowance.rate = rates[entity]
@@ -61,7 +58,7 @@ class Quotas:
         for section, key in delta.extras:
             if section == SECTION:
                 entity, quota = Slot.from_key(key)
-                stored = self._node.metadata.image.extras.get(SECTION, {}).get(key)
+                stored = self._broker.metadata.image.extras.get(SECTION, {}).get(key)
                 rates = self.rates.setdefault(quota, {})
                 if stored is None:
                     rates.pop(entity, None)

@@ -35,7 +35,7 @@ class Meter:
         self._time: Allowance | None = None
         self._volume: Allowance | None = None
         if "throttle_time_ms" in request.api.response.__struct_fields__ and not _is_from_a_broker(request, context):
-            quotas = context.node.quotas
+            quotas = context.services.quotas
             self._time = quotas.of_client(REQUEST_TIME, context.principal, context.client_id)
             if quota := _volume_quota(request):
                 self._volume = quotas.of_client(quota, context.principal, context.client_id)
@@ -59,7 +59,7 @@ class Meter:
             # Within a session the connection has waited already, and an empty reply would skip an epoch.
             return FetchResponse() if request.session_epoch <= 0 and volume.spend(0) else None
         if isinstance(request, mutations.REQUESTS):
-            self._partitions_before = mutations.partitions_named(request, self._context.node.metadata.image)
+            self._partitions_before = mutations.partitions_named(request, self._context.broker.metadata.image)
             return mutations.refusal(request, self._context.version) if volume.spend(0) else None
         return None
 
@@ -67,9 +67,9 @@ class Meter:
         wait_s = 0.0 if self._volume is None else self._volume.spend(self._amount(response))
         if self._time is not None:
             # A pause of the whole process is charged to whoever was being served, so this wait is kept short.
-            longest_s = self._context.node.settings["quota.window.size.seconds"]
+            longest_s = self._context.broker.settings["quota.window.size.seconds"]
             wait_s = max(wait_s, min(self._time.spend(100 * self._busy_s), longest_s))
-            self._time.forgive_beyond(longest_s * self._context.node.settings["quota.window.num"])
+            self._time.forgive_beyond(longest_s * self._context.broker.settings["quota.window.num"])
         if wait_s:
             wait_ms = math.ceil(min(wait_s * 1000, INT_MAX))
             self._context.session.muted_until = trio.current_time() + wait_ms / 1000
@@ -81,7 +81,7 @@ class Meter:
             return sum(_size(data.records) for topic in response.responses for data in topic.partitions)
         if isinstance(self._request, mutations.REQUESTS):
             return abs(
-                mutations.partitions_named(self._request, self._context.node.metadata.image) - self._partitions_before
+                mutations.partitions_named(self._request, self._context.broker.metadata.image) - self._partitions_before
             )
         return self._context.session.request_bytes
 

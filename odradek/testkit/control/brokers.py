@@ -103,7 +103,7 @@ async def cut_off(command: CutOff, harness: Harness) -> None:
     smaller = min(one_side, other_side, key=len)
     for node in host.nodes():
         if node.id in smaller:
-            node.controller.stand_aside(True)
+            node.election.stand_aside(True)
 
 
 @performs(Heal)

@@ -206,7 +206,7 @@ async def _create(harness: Harness, name: str, topic: SeedTopic) -> None:
 async def _set_retention(host: Host, name: str, topic: SeedTopic) -> None:
     """Replace the broker's default retention with the seed's, or with none. A topic's own setting stands."""
     node = host.best_informed()
-    settings, own = node.topic_settings(name), node.metadata.image.topic_overrides(name)
+    settings, own = node.context.topic_settings(name), node.metadata.image.topic_overrides(name)
     wanted = {
         setting: topic.config.get(setting, "-1")
         for setting in _RETENTION

@@ -78,7 +78,7 @@ def _record(new: NewRecord, where: str, now_ms: int, position: int) -> Record:
 
 async def check(host: Host, topic: str, by_partition: ByPartition) -> None:
     """Refuse, with nothing written, what the topic's rules would refuse halfway through."""
-    rules = BatchRules.from_settings(host.best_informed().topic_settings(topic).__getitem__)
+    rules = BatchRules.from_settings(host.best_informed().context.topic_settings(topic).__getitem__)
     rules = replace(rules, compression=None)  # which would only cost time here
     for index, records in by_partition.items():
         for batch in split_records(records, _batch_limit(host, topic)):
@@ -125,7 +125,7 @@ async def write(
 
 
 def _batch_limit(host: Host, topic: str) -> int:
-    settings = host.best_informed().topic_settings(topic)
+    settings = host.best_informed().context.topic_settings(topic)
     return int(min(_BATCH_BYTES, settings["max.message.bytes"], settings["segment.bytes"]))
 
 

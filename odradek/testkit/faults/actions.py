@@ -37,14 +37,14 @@ _LAST_BYTE_OF_CRC = 20
 class Passage:
     def __init__(self, context: RequestContext, on_hit: Callable[[Rule], None]) -> None:
         self._context = context
-        self._image = context.node.metadata.image
+        self._image = context.broker.metadata.image
         self._on_hit = on_hit
         self.throttle_s = 0.0
 
     async def through(self, rules: Sequence[Rule], work: Work, request: Request[Any]) -> Any:
         context = self._context
         rules = [
-            rule for rule in rules if rule.selection.takes_request(request.api, context.node.id, context.client_id)
+            rule for rule in rules if rule.selection.takes_request(request.api, context.broker.id, context.client_id)
         ]
         return await (self._pass(rules, work, items_meant(request, context), request) if rules else work(request))
 
@@ -123,7 +123,7 @@ class Passage:
             known = self._image.topics_by_id.get(topic.topic_id)
             name = known.name if known else topic.name
             for data in topic.partition_data:
-                partition = context.node.replicas.get(name, data.index)
+                partition = context.services.replicas.get(name, data.index)
                 item = {"topic": name, "partition": data.index, "transactional_id": request.transactional_id}
                 if partition is not None and rule.selection.takes_item(item):
                     with suppress(Refusal):

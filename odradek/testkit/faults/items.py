@@ -95,12 +95,12 @@ def without(
 
 def items_meant(request: Request[Any], context: RequestContext) -> list[Item]:
     """The items that a request names, and those that it means without naming them."""
-    image = context.node.metadata.image
+    image = context.broker.metadata.image
     items = items_in(request, request_layout(request.api, context.version), image)
     if isinstance(request, FetchRequest):
         return _with_session(request, context, items)
     if isinstance(request, DescribeLogDirsRequest):
-        return [{**item, "log_dir": context.node.folder.path} for item in items]
+        return [{**item, "log_dir": context.services.log_dir.path} for item in items]
     if isinstance(request, DESCRIBING_TOPICS) and not request.topics:
         # Only in Metadata, from v1, can an empty list mean no topics.
         means_none = isinstance(request, MetadataRequest) and request.topics is not None and context.version > 0
@@ -111,7 +111,7 @@ def items_meant(request: Request[Any], context: RequestContext) -> list[Item]:
 
 def _with_session(request: FetchRequest, context: RequestContext, named: list[Item]) -> list[Item]:
     """An incremental fetch names only the partitions whose position has changed (KIP-227)."""
-    session = context.node.replicas.fetch_sessions.get(request.session_id) if request.session_epoch > 0 else None
+    session = context.services.replicas.fetch_sessions.get(request.session_id) if request.session_epoch > 0 else None
     if session is None:
         return named
     forgotten = {
@@ -119,7 +119,7 @@ def _with_session(request: FetchRequest, context: RequestContext, named: list[It
     }
     items = {(item.get("topic"), item["partition"]): item for item in named if "partition" in item}
     for name, topic_id, index in session.cursors:
-        topic = context.node.metadata.image.topics_by_id.get(topic_id)
+        topic = context.broker.metadata.image.topics_by_id.get(topic_id)
         if (name or topic) and (name, topic_id, index) not in forgotten:
             item = {"topic": topic.name if topic else name, "topic_id": topic_id, "partition": index}
             items.setdefault((item["topic"], index), item)

@@ -129,7 +129,7 @@ class Journal:
     def begin(self, request: Request[Any], context: RequestContext) -> Entry | None:
         if not self.is_on:
             return None
-        node = context.node
+        node = context.broker
         entry = Entry(
             self._last_id + 1,
             node.env.clock.now_ms(),
@@ -157,7 +157,7 @@ class Journal:
         entry.errors = tuple(ErrorCode(code).name for code in dict.fromkeys(error_codes(response, context.version)))
         if isinstance(response, FetchResponse) and response.responses:
             # An incremental fetch need not name the partitions that it gets records from.
-            answered = items_in(response, response_layout(response.api, context.version), context.node.metadata.image)
+            answered = items_in(response, response_layout(response.api, context.version), context.broker.metadata.image)
             entry.about = _about([*entry.items(), *answered])
         self.size += entry.size
         self._trim()

@@ -40,7 +40,7 @@ async def test_a_forbidden_group_or_topic_is_refused_and_never_shown():
             await node.groups.set_offsets(group_id, {("t", 0): 1, ("secret", 0): 1})
         with await running.connect() as client:
             await client.request(consumer_heartbeat("a", 0, group_id="reader", subscribed_topic_names=["secret"]))
-            node.authorizer = HidesSecrets()
+            node.services.authorizer = HidesSecrets()
 
             for request, version in (
                 (join_request(group_id="secret"), None),

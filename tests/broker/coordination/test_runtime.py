@@ -58,7 +58,9 @@ async def node(nursery, tmp_path):
 @pytest.fixture
 def start_runtime(node):
     async def start():
-        runtime = CoordinatorRuntime(node, "notes", Notes, write_timeout_ms=lambda: 5000)
+        runtime = CoordinatorRuntime(
+            node.context, node.replicas.on_leadership, "notes", Notes, write_timeout_ms=lambda: 5000
+        )
         await node.tasks.start(runtime.run)
         return runtime
 

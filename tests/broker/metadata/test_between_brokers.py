@@ -34,12 +34,12 @@ class Grants:
 
 
 def not_the_controller(cluster):
-    return next(node for node in cluster.host.nodes() if not node.controller.is_controller)
+    return next(node for node in cluster.host.nodes() if not node.election.is_controller)
 
 
 async def test_a_client_without_cluster_rights_can_ask_nothing_of_the_controller():
     async with inside() as cluster:
-        cluster.node().authorizer = Grants()
+        cluster.node().services.authorizer = Grants()
         with await cluster.connect() as client:
             for request in (
                 EnvelopeRequest(request_data=msgspec.msgpack.encode(commands.CatchUp())),
@@ -60,7 +60,7 @@ async def test_a_client_learns_nothing_about_topics_that_it_may_not_describe():
     denied = Code.TOPIC_AUTHORIZATION_FAILED
     async with inside() as cluster:
         topic_id = cluster.node().metadata.image.topics["t"].id
-        cluster.node().authorizer = Grants(
+        cluster.node().services.authorizer = Grants(
             (Operation.DESCRIBE, "seen"), (Operation.DESCRIBE, "own"), (Operation.CREATE, "own")
         )
         with await cluster.connect() as client:
@@ -152,11 +152,11 @@ async def test_a_proposal_is_settled_by_the_view_and_a_refusal_is_raised():
 async def test_without_a_controller_a_command_times_out_and_with_one_it_goes_through():
     async with inside() as cluster:
         link = cluster.node().controller
-        link.stand_aside(True)
+        cluster.node().election.stand_aside(True)
         await trio.testing.wait_all_tasks_blocked()
         with pytest.raises(Refusal, match="REQUEST_TIMED_OUT"):
             await link.catch_up(timeout_s=0.05)
-        link.stand_aside(False)
+        cluster.node().election.stand_aside(False)
         assert await link.allocate_producer_ids() == range(1000)
 
 
@@ -173,13 +173,13 @@ async def test_a_broker_that_stops_following_the_metadata_is_fenced_although_its
                 await reachable.wait()
                 return await store.watch(revision)
 
-        straggler.store = OutOfReach()
+        straggler.metadata._store = OutOfReach()
         for value in (b"the watch under way sees this", b"and nobody this"):
             await controller.controller.submit(commands.SetExtras("news", {"key": value}))
         await controller.metadata.until(lambda: not controller.metadata.image.is_live(straggler.id))
         with trio.move_on_after(0.1):
             await controller.metadata.until(lambda: controller.metadata.image.is_live(straggler.id))
         assert not controller.metadata.image.is_live(straggler.id)
-        straggler.store = store
+        straggler.metadata._store = store
         reachable.set()
         await controller.metadata.until(lambda: controller.metadata.image.is_live(straggler.id))

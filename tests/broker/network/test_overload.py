@@ -52,7 +52,7 @@ def allow_stalls(monkeypatch):
 
 
 def port_of(cluster):
-    return cluster.node().endpoints[0].port
+    return cluster.node().context.endpoints[0].port
 
 
 async def test_waiting_connections_are_accepted_in_one_turn(nursery, sockets):

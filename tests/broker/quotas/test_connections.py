@@ -128,7 +128,7 @@ async def test_connections_beyond_ten_seconds_of_the_rate_wait(mock_clock, name,
     mock_clock.rate = 1
     async with inside(config=TWO_LISTENERS | {name: 2}) as cluster:
         node = cluster.node()
-        port = next(endpoint.port for endpoint in node.endpoints if endpoint.listener == listener)
+        port = next(endpoint.port for endpoint in node.context.endpoints if endpoint.listener == listener)
         mock_clock.rate = 0
         with ExitStack() as stack:
             for _ in range(22):

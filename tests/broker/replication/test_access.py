@@ -39,9 +39,9 @@ async def test_each_request_needs_its_own_operation_and_hides_which_topics_exist
     async with inside() as cluster:
         with await cluster.connect() as client:
             for granted in needed:
-                cluster.node().authorizer = Allowing(granted)
+                cluster.node().services.authorizer = Allowing(granted)
                 assert await codes(client, "t") == [0 if each is granted else denied for each in needed]
-            cluster.node().authorizer = Allowing()
+            cluster.node().services.authorizer = Allowing()
             assert await codes(client, "nowhere") == [denied] * 4
 
 
@@ -50,7 +50,7 @@ async def test_a_consumer_cannot_pass_for_a_follower():
         follower = cluster.node(cluster.state.replicas[1])
         follower.replicas.fetchers.stall()
         await cluster.produce(batch(b"a"), acks=1)
-        cluster.node().authorizer = Allowing(Operation.READ)
+        cluster.node().services.authorizer = Allowing(Operation.READ)
         with await cluster.connect() as client:
             response = await client.request(fetch_request("t", at(0, 1), replica_id=follower.id), BY_NAME)
         assert response.responses[0].partitions[0].error_code == ErrorCode.TOPIC_AUTHORIZATION_FAILED

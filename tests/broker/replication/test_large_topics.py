@@ -38,7 +38,7 @@ async def test_a_topic_that_is_made_again_at_once_inherits_nothing_and_loses_not
             await node.metadata.until(lambda: "t" not in node.metadata.image.topics)
             await node.controller.submit(CreateTopics([NewTopic("t", MANY, 1)]))
         assert node.replicas.get("t", MANY - 1).append_from_coordinator(batch(b"new")) == 1
-        await until(lambda: all(stored.topic_id != old_id for stored in node.folder.stored()))
+        await until(lambda: all(stored.topic_id != old_id for stored in node.log_dir.stored()))
         await trio.testing.wait_all_tasks_blocked()
         assert (await cluster.produce(batch(b"newer"), index=MANY - 1)).base_offset == 1
 

@@ -13,7 +13,7 @@ QUICK = {"replica.fetch.wait.max.ms": 20, "replica.fetch.backoff.ms": 20}
 
 
 def fail_writes(cluster, broker, code):
-    cluster.disk.fail(code, times=10**9, calls=["write"], under=cluster.node(broker).folder.path)
+    cluster.disk.fail(code, times=10**9, calls=["write"], under=cluster.node(broker).log_dir.path)
 
 
 def damage(cluster, broker):
@@ -52,7 +52,7 @@ async def test_a_leader_with_a_full_disk_hands_over_and_returns_when_there_is_ro
         assert (await cluster.produce(batch(b"refused"))).error_code == ErrorCode.KAFKA_STORAGE_ERROR
         await until(lambda: cluster.state.leader != full and cluster.partition().is_leader)
         assert (await cluster.produce(batch(b"b"))).base_offset == 1
-        cluster.disk.restart(cluster.node(full).folder.path)
+        cluster.disk.restart(cluster.node(full).log_dir.path)
         await until(lambda: full in cluster.state.isr and cluster.partition(full).log.end_offset == 2)
 
 
@@ -68,7 +68,7 @@ async def test_a_failed_fsync_is_not_acknowledged_and_takes_the_broker_out_until
     async with inside(3, {**QUICK, "controlled.shutdown.enable": "false"}, {"flush.messages": 1}) as cluster:
         await cluster.produce(batch(b"a"))
         failed = cluster.state.leader
-        cluster.disk.fail(errno.EIO, calls=["sync"], under=cluster.node().folder.path)
+        cluster.disk.fail(errno.EIO, calls=["sync"], under=cluster.node().log_dir.path)
         assert (await cluster.produce(batch(b"unsure"), acks=1)).error_code == ErrorCode.NOT_LEADER_OR_FOLLOWER
         await until(lambda: cluster.state.leader != failed and cluster.partition().is_leader)
         assert not cluster.node().metadata.image.is_live(failed)
@@ -85,7 +85,7 @@ async def test_a_leader_that_finds_its_log_damaged_copies_it_back_from_the_other
         await cluster.harness.stop_broker(away)
         for value in (b"a", b"b", b"c"):
             await cluster.produce(batch(value))
-        path = f"{cluster.node().folder.path}/t-0/{0:020}.log"
+        path = f"{cluster.node().log_dir.path}/t-0/{0:020}.log"
         whole = cluster.disk.read(path)
         file = cluster.disk.file(path)
         file.write(len(batch(b"a")) + damaged_at, b"\x7f")
@@ -131,14 +131,14 @@ async def test_a_disk_that_fails_during_the_start_is_named_at_once():
     async with inside(3, QUICK, {"flush.messages": 1}) as cluster:
         await cluster.produce(batch(b"a"))
         failing = cluster.state.replicas[1]
-        path = cluster.node(failing).folder.path
+        path = cluster.node(failing).log_dir.path
         await cluster.harness.stop_broker(failing)
         broker = cluster.host.hosted(failing).broker
 
         async def fail_once_it_runs():
             while broker.node is None:
                 await trio.lowlevel.checkpoint()
-            broker.node.folder.volume.go_offline(f"{path} is gone")
+            broker.node.log_dir.volume.go_offline(f"{path} is gone")
 
         async with trio.open_nursery() as nursery:
             nursery.start_soon(fail_once_it_runs)

@@ -180,7 +180,7 @@ async def large_batch_on_its_thread(broker, monkeypatch):
     monkeypatch.setattr(broker.disk, "offload", slowly)
     async with trio.open_nursery() as nursery:
         nursery.start_soon(write)
-        await until(broker.node().server.one_large_message.locked)
+        await until(broker.node().services.one_large_message.locked)
         yield results
         may_end.set()
 

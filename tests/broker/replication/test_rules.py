@@ -127,7 +127,7 @@ async def test_a_topic_deleted_while_a_broker_was_down_goes_when_it_returns():
     async with inside(2) as cluster:
         await cluster.produce(batch(b"a"))
         leader, away = cluster.state.replicas
-        path = f"{cluster.node(away).folder.path}/t-0"
+        path = f"{cluster.node(away).log_dir.path}/t-0"
         await cluster.harness.stop_broker(away)
         await cluster.node(leader).controller.submit(DeleteTopics([cluster.partition().topic_id]))
         assert cluster.disk.exists(path)

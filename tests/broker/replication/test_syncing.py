@@ -53,7 +53,7 @@ async def test_writes_wait_for_their_fsync_and_share_it():
 async def test_a_follower_syncs_before_it_counts_as_having_a_record(config):
     async with inside(2, config, disk=SlowDisk()) as cluster:
         follower = cluster.state.replicas[1]
-        cluster.disk.held = f"{cluster.node(follower).folder.path}/t-0"
+        cluster.disk.held = f"{cluster.node(follower).log_dir.path}/t-0"
         await cluster.produce(batch(b"a"), acks=1)
         await until(lambda: cluster.partition(follower).log.end_offset == 1)
         assert (await cluster.fetch()).high_watermark == 0
@@ -165,7 +165,7 @@ async def test_a_write_waits_while_its_sync_finds_no_descriptor():
         async with trio.open_nursery() as producers:
             producers.start_soon(cluster.produce, batch(b"b"))
             await until(lambda: cluster.disk.log_syncs >= 3)
-            assert (cluster.node().folder.offline, cluster.partition().log.high_watermark) == (None, 1)
+            assert (cluster.node().log_dir.offline, cluster.partition().log.high_watermark) == (None, 1)
             cluster.disk.free_descriptors()
         assert cluster.partition().log.flushed_offset == 2
 
@@ -175,7 +175,7 @@ async def test_every_replica_has_written_the_new_start_down_when_a_deletion_is_a
         await cluster.produce(batch(b"a", b"b"))
         with await cluster.connect() as client:
             assert (await client.request(delete_records_request("t", 1))).topics[0].partitions[0].low_watermark == 1
-        paths = [f"{cluster.node(broker).folder.path}/log-start-offset-checkpoint" for broker in (1, 2, 3)]
+        paths = [f"{cluster.node(broker).log_dir.path}/log-start-offset-checkpoint" for broker in (1, 2, 3)]
         assert [b"\nt 0 1\n" in cluster.disk.read(path) for path in paths] == [True] * 3
 
 
@@ -183,7 +183,7 @@ async def test_a_follower_that_cannot_write_its_start_down_fetches_on_and_report
     async with inside(2, {"replica.fetch.wait.max.ms": 10}) as cluster:
         leader, follower = cluster.partition(), cluster.state.replicas[1]
         await cluster.produce(batch(b"a", b"b"))
-        folder = cluster.node(follower).folder.path
+        folder = cluster.node(follower).log_dir.path
         cluster.disk.fail(errno.ENOSPC, times=10**6, calls=["write"], under=folder)
         for offset in (1, 2):
             leader.delete_before(offset)

@@ -1,0 +1,38 @@
+"""The parts of a broker that handlers delegate to. Kafka passes the same to the constructor of `KafkaApis`."""
+
+from typing import TYPE_CHECKING
+
+import msgspec
+import trio
+
+from odradek.broker.controller.election import ControllerElection
+from odradek.broker.coordination.group_coordinator import GroupCoordinator
+from odradek.broker.coordination.transaction_coordinator import TransactionCoordinator
+from odradek.broker.metadata.context import BrokerContext
+from odradek.broker.metadata.controller_client import ControllerClient
+from odradek.broker.replication.replica_manager import ReplicaManager
+from odradek.broker.requests.metrics import RequestMetrics
+from odradek.broker.requests.quotas.table import Quotas
+from odradek.broker.security.authorizer import Authorizer
+from odradek.storage.log_dir import LogDir
+
+if TYPE_CHECKING:
+    from odradek.testkit.faults.injector import FaultInjector
+
+
+class Services(msgspec.Struct, kw_only=True):
+    broker: BrokerContext
+    authorizer: Authorizer | None
+    quotas: Quotas
+    controller: ControllerClient
+    election: ControllerElection
+    replicas: ReplicaManager
+    log_dir: LogDir
+    groups: GroupCoordinator
+    transactions: TransactionCoordinator
+    ready: trio.Event
+    """Clients' requests wait for this, so that none sees a cluster without this broker in it."""
+    tap: "FaultInjector"
+    traffic: RequestMetrics
+    one_large_message: trio.Lock = msgspec.field(default_factory=trio.Lock)
+    """Held while a thread works on one. More threads would only take turns from the event loop."""
