@@ -15,8 +15,8 @@ import trio
 from odradek.broker.coordination.hosted_shard import HostedShard, State, as_coordinator
 from odradek.broker.coordination.loader import replay_log
 from odradek.broker.coordination.partitioning import partition_of
-from odradek.broker.coordination.timers import Timers
 from odradek.broker.metadata.context import BrokerContext
+from odradek.broker.network.timers import Timers
 from odradek.broker.replication.replica_manager import LeadershipCallback
 from odradek.coordinator.outcome import AgeingTimer, LivenessTimer, Now, Outcome, Parked, Timer
 from odradek.wire.errors import ErrorCode, Refusal

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import trio
 
-from odradek.broker.coordination.timers import Timers
+from odradek.broker.network.timers import Timers
 from odradek.broker.replication.partition import Partition, StartSoon
 from odradek.storage.config import NEVER
 from odradek.storage.flushing import flush_together

@@ -1,7 +1,7 @@
 import pytest
 import trio
 
-from odradek.broker.coordination.timers import Timers
+from odradek.broker.network.timers import Timers
 
 
 @pytest.fixture
