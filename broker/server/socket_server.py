@@ -194,7 +194,7 @@ class SocketServer:
                 must_pause = session.muted_until or (login is not None and not login.is_settled)
                 is_pipelined = frames.has_whole_frame() and not must_pause
                 if isinstance(reply, Promise):
-                    await outbox.promise(reply, node.settings["max.overlapping.produce.requests"])
+                    await outbox.promise(reply, broker.settings["max.overlapping.produce.requests"])
                 elif reply is not None and not (is_pipelined and outbox.hold(reply)):
                     await outbox.send(reply)
                 del reply
