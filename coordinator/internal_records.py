@@ -1,9 +1,12 @@
-"""The records of the two internal topics as plain data, in the JSON that Kafka's formatters print."""
+"""The records of the internal topics as plain data, in the JSON that Kafka's formatters print."""
 
 from base64 import b64encode
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
+from odradek.coordinator.coordinators import OFFSETS_TOPIC, TRANSACTIONS_TOPIC
 from odradek.coordinator.groups.log_format import decode_entry
+from odradek.coordinator.groups.records import Entry
 from odradek.coordinator.transactions.log_format import TransactionLogKey, TransactionLogValue
 from odradek.coordinator.transactions.states import State
 from odradek.wire.codec import decode
@@ -11,9 +14,6 @@ from odradek.wire.declaration import Struct
 from odradek.wire.errors import MalformedMessage
 from odradek.wire.fields import ArrayOf, WireType, declared_fields
 from odradek.wire.uuids import uuid_text
-
-OFFSETS_TOPIC = "__consumer_offsets"
-TRANSACTIONS_TOPIC = "__transaction_state"
 
 _STATES = {state.value: state.label for state in State}
 
@@ -31,25 +31,33 @@ class InternalRecord(NamedTuple):
         return named | {"key": self.key, "value": self.value}
 
 
+def _decode_transaction(key: bytes, value: bytes | None) -> Entry | None:
+    if int.from_bytes(key[:2]) != 0:
+        return None
+    content = None if value is None else decode(TransactionLogValue, int.from_bytes(value[:2]), value[2:])
+    return Entry(decode(TransactionLogKey, 0, key[2:]), content)
+
+
+# Not a column of `COORDINATORS`, as the state machines import that table.
+DECODERS: dict[str, Callable[[bytes, bytes | None], Entry | None]] = {
+    OFFSETS_TOPIC: decode_entry,
+    TRANSACTIONS_TOPIC: _decode_transaction,
+}
+
+
 def decode_internal(topic: str, key: bytes | None, value: bytes | None) -> InternalRecord | None:
     """Decode a record of a coordinator's topic. Returns None for other topics, unknown kinds and damage."""
-    if not key:
-        return None
-    number, version = int.from_bytes(key[:2]), int.from_bytes((value or b"")[:2])
     try:
-        if topic == OFFSETS_TOPIC and (entry := decode_entry(key, value)):
-            subject, content = entry.key, entry.value
-        elif topic == TRANSACTIONS_TOPIC and number == 0:
-            subject = decode(TransactionLogKey, 0, key[2:])
-            content = None if value is None else decode(TransactionLogValue, version, value[2:])
-        else:
-            return None
+        entry = DECODERS[topic](key, value) if key and topic in DECODERS else None
     except MalformedMessage:
         return None
+    if key is None or entry is None:
+        return None
+    version = int.from_bytes((value or b"")[:2])
     return InternalRecord(
-        type(subject).__name__.removesuffix("Key"),
-        {"type": number, "data": _fields(subject, 0)},
-        None if content is None else {"version": version, "data": _fields(content, version)},
+        type(entry.key).__name__.removesuffix("Key"),
+        {"type": int.from_bytes(key[:2]), "data": _fields(entry.key, 0)},
+        None if entry.value is None else {"version": version, "data": _fields(entry.value, version)},
     )
 
 

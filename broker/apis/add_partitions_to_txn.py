@@ -9,7 +9,7 @@ from odradek.broker.network.yield_budget import YieldBudget
 from odradek.broker.requests.context import RequestContext
 from odradek.broker.requests.routes import handles
 from odradek.broker.security.access import Operation, Resource
-from odradek.coordinator.controller.image import INTERNAL_TOPICS
+from odradek.coordinator.coordinators import INTERNAL_TOPICS
 from odradek.coordinator.outcome import Producer
 from odradek.coordinator.transactions.transaction import TopicPartition
 from odradek.wire.errors import ErrorCode, Refusal

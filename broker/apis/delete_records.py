@@ -7,7 +7,7 @@ from odradek.broker.replication.partition import Partition
 from odradek.broker.requests.context import RequestContext
 from odradek.broker.requests.routes import handles
 from odradek.broker.security.access import Operation, Resource
-from odradek.coordinator.controller.image import INTERNAL_TOPICS
+from odradek.coordinator.coordinators import INTERNAL_TOPICS
 from odradek.wire.errors import ErrorCode, Refusal
 from odradek.wire.messages.delete_records import (
     DeleteRecordsPartition,

@@ -4,8 +4,9 @@ from odradek.broker.apis.helpers.describing import reachable_brokers
 from odradek.broker.requests.context import RequestContext
 from odradek.broker.requests.routes import handles
 from odradek.broker.security.access import Operation, Resource
-from odradek.coordinator.controller.image import INTERNAL_TOPICS, NO_LEADER, PartitionState
+from odradek.coordinator.controller.image import NO_LEADER, PartitionState
 from odradek.coordinator.controller.topic_names import name_problem
+from odradek.coordinator.coordinators import INTERNAL_TOPICS
 from odradek.wire.errors import ErrorCode
 from odradek.wire.messages.describe_topic_partitions import (
     Cursor,

@@ -15,9 +15,10 @@ from odradek.broker.requests.context import RequestContext
 from odradek.broker.requests.routes import handles
 from odradek.broker.security.access import Operation, Resource
 from odradek.coordinator.controller.commands import CreateTopics, NewTopic
-from odradek.coordinator.controller.image import INTERNAL_TOPICS, NO_LEADER, PartitionState, Topic
+from odradek.coordinator.controller.image import NO_LEADER, PartitionState, Topic
 from odradek.coordinator.controller.topic_names import name_problem
 from odradek.coordinator.controller.topics import MAX_PARTITIONS_PER_REQUEST
+from odradek.coordinator.coordinators import INTERNAL_TOPICS
 from odradek.wire.errors import ErrorCode, Refusal
 from odradek.wire.messages.metadata import (
     MetadataRequest,

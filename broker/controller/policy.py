@@ -1,8 +1,8 @@
 """The controller's policy, read from the settings of the broker that holds the office."""
 
 from odradek.broker.settings.values import Settings
-from odradek.coordinator.controller.image import OFFSETS_TOPIC, TRANSACTIONS_TOPIC
 from odradek.coordinator.controller.policy import InternalTopicPolicy, Policy
+from odradek.coordinator.coordinators import OFFSETS_TOPIC, TRANSACTIONS_TOPIC
 
 _SMALLEST_SEGMENT_BYTES = 1024 * 1024  # that `segment.bytes` accepts
 

@@ -8,12 +8,12 @@ from typing import TypeVar
 
 import trio
 
-from odradek.broker.coordination.partitioning import OFFSETS_TOPIC
 from odradek.broker.coordination.runtime import CoordinatorRuntime
 from odradek.broker.coordination.topic_matching import TopicMatcher
 from odradek.broker.metadata.context import BrokerContext
 from odradek.broker.replication.replica_manager import ReplicaManager
 from odradek.coordinator.controller.image import MetadataDelta
+from odradek.coordinator.coordinators import OFFSETS_TOPIC
 from odradek.coordinator.groups import admin
 from odradek.coordinator.groups.outcome_builder import OutcomeBuilder
 from odradek.coordinator.groups.shard import GroupShard

@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING
 import trio
 
 from odradek.broker.coordination.hosted_shard import HostedShard
-from odradek.broker.coordination.partitioning import OFFSETS_TOPIC
 from odradek.broker.coordination.runtime import CoordinatorRuntime
 from odradek.broker.metadata.context import BrokerContext
 from odradek.broker.metadata.peers import Peers
 from odradek.broker.network.client import ConnectionFailed
 from odradek.broker.replication.replica_manager import ReplicaManager
 from odradek.coordinator.controller.image import NO_LEADER
+from odradek.coordinator.coordinators import OFFSETS_TOPIC
 from odradek.coordinator.groups.shard import GroupShard
 from odradek.coordinator.transactions.shard import TransactionShard
 from odradek.coordinator.transactions.states import State

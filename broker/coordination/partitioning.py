@@ -3,8 +3,6 @@
 import struct
 from functools import lru_cache
 
-from odradek.coordinator.controller.image import OFFSETS_TOPIC as OFFSETS_TOPIC
-from odradek.coordinator.controller.image import TRANSACTIONS_TOPIC as TRANSACTIONS_TOPIC
 from odradek.coordinator.controller.image import BrokerInfo, MetadataImage
 from odradek.wire.errors import ErrorCode, Refusal
 

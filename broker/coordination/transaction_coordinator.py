@@ -12,7 +12,7 @@ from odradek.broker.coordination.fencing import code_for_client
 from odradek.broker.coordination.group_coordinator import GroupCoordinator
 from odradek.broker.coordination.hosted_shard import HostedShard
 from odradek.broker.coordination.markers import MarkerDelivery, MarkerWriter
-from odradek.broker.coordination.partitioning import OFFSETS_TOPIC, TRANSACTIONS_TOPIC, coordinator_of, partition_of
+from odradek.broker.coordination.partitioning import coordinator_of, partition_of
 from odradek.broker.coordination.producer_ids import ProducerIds
 from odradek.broker.coordination.runtime import CoordinatorRuntime
 from odradek.broker.metadata.context import BrokerContext
@@ -20,6 +20,7 @@ from odradek.broker.metadata.controller_client import ControllerClient
 from odradek.broker.metadata.peers import Peers
 from odradek.broker.network.client import ConnectionFailed
 from odradek.broker.replication.replica_manager import ReplicaManager
+from odradek.coordinator.coordinators import OFFSETS_TOPIC, TRANSACTIONS_TOPIC
 from odradek.coordinator.outcome import Now, Outcome, Producer
 from odradek.coordinator.transactions import ending, enrolment
 from odradek.coordinator.transactions.init_producer import init_producer

@@ -15,7 +15,7 @@ from odradek.broker.replication.log_checker import LogChecker
 from odradek.broker.replication.partition import Partition, StartSoon
 from odradek.coordinator.controller.commands import LeaveIsr
 from odradek.coordinator.controller.image import NO_LEADER
-from odradek.coordinator.internal_records import OFFSETS_TOPIC, TRANSACTIONS_TOPIC
+from odradek.coordinator.coordinators import OFFSETS_TOPIC, TRANSACTIONS_TOPIC
 from odradek.storage.log_dir import LogDir
 from odradek.wire.errors import Refusal
 

@@ -5,9 +5,10 @@ from msgspec.structs import replace
 from odradek.coordinator.controller import records
 from odradek.coordinator.controller.commands import AdoptLogs, RaiseEpochs, Verdict
 from odradek.coordinator.controller.draft import Draft
-from odradek.coordinator.controller.image import INTERNAL_TOPICS, TOPIC_RESOURCE, PartitionState, Topic
+from odradek.coordinator.controller.image import TOPIC_RESOURCE, PartitionState, Topic
 from odradek.coordinator.controller.leadership import settle
 from odradek.coordinator.controller.topics import MAX_PARTITIONS_PER_REQUEST, check_name_is_free, store_partitions
+from odradek.coordinator.coordinators import INTERNAL_TOPICS
 from odradek.wire.errors import ErrorCode, Refusal
 
 

@@ -6,6 +6,7 @@ import msgspec
 
 from odradek.coordinator.ageing import Advance, Ageing
 from odradek.coordinator.controller.history import History
+from odradek.coordinator.coordinators import INTERNAL_TOPICS
 
 NO_LEADER: Final = -1
 NO_CONTROLLER: Final = -1
@@ -13,10 +14,6 @@ NO_CONTROLLER: Final = -1
 # Kafka's numbers for the kinds of resource that have configs. The broker named "" holds the cluster-wide defaults.
 TOPIC_RESOURCE: Final = 2
 BROKER_RESOURCE: Final = 4
-
-OFFSETS_TOPIC: Final = "__consumer_offsets"
-TRANSACTIONS_TOPIC: Final = "__transaction_state"
-INTERNAL_TOPICS: Final = (OFFSETS_TOPIC, TRANSACTIONS_TOPIC)
 
 
 class Endpoint(msgspec.Struct, frozen=True):

@@ -8,7 +8,7 @@ from odradek.client.cluster_client import ClusterClient
 from odradek.client.errors import Failure, check, failure_of
 from odradek.client.membership import assigned_partitions
 from odradek.client.topic_partition import TopicPartition, by_topic
-from odradek.coordinator.controller.image import OFFSETS_TOPIC
+from odradek.coordinator.coordinators import OFFSETS_TOPIC
 from odradek.coordinator.groups.embedded import CONSUMER_PROTOCOL_TYPE
 from odradek.wire.errors import ErrorCode
 from odradek.wire.messages.consumer_group_describe import ConsumerGroupDescribeRequest, ConsumerGroupDescribeResponse

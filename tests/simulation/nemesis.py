@@ -12,8 +12,9 @@ from collections import Counter
 
 import trio
 
-from odradek.broker.coordination.partitioning import TRANSACTIONS_TOPIC, partition_of
+from odradek.broker.coordination.partitioning import partition_of
 from odradek.coordinator.controller.commands import DeleteTopics, MoveLeader, Reassign
+from odradek.coordinator.coordinators import TRANSACTIONS_TOPIC
 from odradek.wire.messages.alter_partition import AlterPartitionRequest
 from odradek.wire.messages.end_txn import EndTxnRequest
 from odradek.wire.messages.produce import ProduceRequest

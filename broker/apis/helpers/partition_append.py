@@ -12,7 +12,7 @@ from odradek.broker.replication.partition import Partition
 from odradek.broker.replication.verification import VerificationGuard
 from odradek.broker.requests.context import RequestContext
 from odradek.broker.requests.routes import OLD_FORMAT_ADVICE
-from odradek.coordinator.controller.image import INTERNAL_TOPICS
+from odradek.coordinator.coordinators import INTERNAL_TOPICS
 from odradek.storage.log import Origin
 from odradek.wire.errors import ErrorCode, Refusal
 from odradek.wire.messages.produce import BatchIndexAndErrorMessage, PartitionProduceResponse

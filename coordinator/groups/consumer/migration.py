@@ -7,7 +7,8 @@ from collections.abc import Iterable
 
 from msgspec.structs import replace
 
-from odradek.coordinator.controller.image import OFFSETS_TOPIC, MetadataImage
+from odradek.coordinator.controller.image import MetadataImage
+from odradek.coordinator.coordinators import OFFSETS_TOPIC
 from odradek.coordinator.groups.classic import group as classic
 from odradek.coordinator.groups.classic import rebalance
 from odradek.coordinator.groups.classic.events import JoinDeadline, RebalanceNeeded, SyncDeadline

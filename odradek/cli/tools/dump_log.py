@@ -25,7 +25,8 @@ from odradek.cli.tools.running import Failures, ending_cleanly
 from odradek.cli.tools.spelling import Tool
 from odradek.cli.tools.terminal import json_lines, progress, say, write
 from odradek.client.errors import Failure
-from odradek.coordinator.internal_records import OFFSETS_TOPIC, TRANSACTIONS_TOPIC, camel_case
+from odradek.coordinator.coordinators import OFFSETS_TOPIC, TRANSACTIONS_TOPIC
+from odradek.coordinator.internal_records import camel_case
 from odradek.storage.segment_files import LOG
 from odradek.storage.snapshots import SNAPSHOT
 from odradek.wire.records.batch import CorruptBatch

@@ -11,7 +11,8 @@ from odradek.cli.logs import printable
 from odradek.cli.tools.flags import as_typed, is_true, unescaped
 from odradek.cli.tools.terminal import json_lines
 from odradek.client.topic_partition import TopicPartition
-from odradek.coordinator.internal_records import OFFSETS_TOPIC, TRANSACTIONS_TOPIC, decode_internal
+from odradek.coordinator.coordinators import OFFSETS_TOPIC, TRANSACTIONS_TOPIC
+from odradek.coordinator.internal_records import decode_internal
 from odradek.wire.records.record import Record
 
 Layout = Callable[[TopicPartition, Record], bytes]

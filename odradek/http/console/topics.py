@@ -3,7 +3,8 @@
 from odradek.broker.hosting.host import Host
 from odradek.broker.replication.partition import Partition
 from odradek.broker.settings.topic import describe
-from odradek.coordinator.controller.image import INTERNAL_TOPICS, Topic
+from odradek.coordinator.controller.image import Topic
+from odradek.coordinator.coordinators import INTERNAL_TOPICS
 from odradek.http.console.paging import Json, Listing, TimeSlice, page_of
 from odradek.http.site import Site
 from odradek.testkit.control.locating import topic_named

@@ -14,7 +14,7 @@ from odradek.commands.faults import (
     SilenceClient,
     WaitForFault,
 )
-from odradek.coordinator.controller.image import INTERNAL_TOPICS
+from odradek.coordinator.coordinators import INTERNAL_TOPICS
 from odradek.testkit.control.locating import coordinating_node
 from odradek.testkit.control.registry import CommandFailed, performs
 from odradek.testkit.control.waiting import NotYet, after_failover, until

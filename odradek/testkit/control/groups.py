@@ -19,7 +19,7 @@ from odradek.commands.groups import (
     WaitForGroup,
     WaitForZeroLag,
 )
-from odradek.coordinator.controller.image import OFFSETS_TOPIC
+from odradek.coordinator.coordinators import OFFSETS_TOPIC
 from odradek.coordinator.groups.group_type import Group
 from odradek.coordinator.groups.table import GroupTable
 from odradek.testkit.control.locating import (

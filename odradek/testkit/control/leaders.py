@@ -4,7 +4,7 @@ from odradek.broker.coordination.partitioning import partition_of
 from odradek.broker.hosting.host import Host
 from odradek.commands.cluster import FindCoordinator, MoveCoordinator, MoveLeader
 from odradek.coordinator.controller import commands as controller_commands
-from odradek.coordinator.controller.image import OFFSETS_TOPIC, TRANSACTIONS_TOPIC
+from odradek.coordinator.coordinators import OFFSETS_TOPIC, TRANSACTIONS_TOPIC
 from odradek.testkit.control.registry import CommandFailed, performs
 from odradek.testkit.control.topics import partition_now
 from odradek.testkit.harness import Harness

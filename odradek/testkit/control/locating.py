@@ -9,7 +9,8 @@ from odradek.broker.coordination.partitioning import partition_of
 from odradek.broker.hosting.host import Host
 from odradek.broker.hosting.node import Node
 from odradek.broker.replication.partition import Partition
-from odradek.coordinator.controller.image import OFFSETS_TOPIC, TRANSACTIONS_TOPIC, Topic
+from odradek.coordinator.controller.image import Topic
+from odradek.coordinator.coordinators import OFFSETS_TOPIC, TRANSACTIONS_TOPIC
 from odradek.testkit.control.registry import CommandFailed
 from odradek.testkit.control.waiting import InTransition, NotYet
 from odradek.wire.errors import Refusal

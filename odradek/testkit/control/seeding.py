@@ -22,8 +22,9 @@ from odradek.commands.groups import Positions
 from odradek.commands.records import DeleteTopic
 from odradek.commands.state import ApplySeed, Seed, SeedTopic
 from odradek.coordinator.controller.commands import SetConfigs
-from odradek.coordinator.controller.image import OFFSETS_TOPIC, TOPIC_RESOURCE
+from odradek.coordinator.controller.image import TOPIC_RESOURCE
 from odradek.coordinator.controller.topics import USE_DEFAULT
+from odradek.coordinator.coordinators import OFFSETS_TOPIC
 from odradek.storage.flushing import flush_together
 from odradek.testkit.control.completion import run_to_completion
 from odradek.testkit.control.groups import commit, committed_offsets, resolve

@@ -7,7 +7,8 @@ from odradek.broker.settings.topic import validate_topic_overrides
 from odradek.commands.cluster import CreateTopic, DescribePartition, PartitionDescription, WaitForIsr
 from odradek.commands.records import DeleteTopic, ListTopics, TopicDescription
 from odradek.coordinator.controller.commands import CreateTopics, DeleteTopics, NewTopic
-from odradek.coordinator.controller.image import INTERNAL_TOPICS, NO_LEADER
+from odradek.coordinator.controller.image import NO_LEADER
+from odradek.coordinator.coordinators import INTERNAL_TOPICS
 from odradek.testkit.control.registry import CommandFailed, WaitTimedOut, performs
 from odradek.testkit.harness import Harness
 from odradek.wire.errors import ErrorCode

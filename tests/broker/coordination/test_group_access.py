@@ -1,7 +1,7 @@
 """The ACL checks of the group APIs, under an authorizer that hides one group and one topic."""
 
-from odradek.broker.coordination.partitioning import OFFSETS_TOPIC
 from odradek.coordinator.controller.commands import CreateTopics, NewTopic
+from odradek.coordinator.coordinators import OFFSETS_TOPIC
 from odradek.wire.errors import ErrorCode
 from odradek.wire.messages.consumer_group_describe import ConsumerGroupDescribeRequest
 from odradek.wire.messages.delete_groups import DeleteGroupsRequest

@@ -3,9 +3,9 @@
 import pytest
 import trio
 
-from odradek.broker.coordination.partitioning import OFFSETS_TOPIC
 from odradek.broker.coordination.topic_matching import TopicMatcher
 from odradek.coordinator.controller.image import MetadataImage, Topic
+from odradek.coordinator.coordinators import OFFSETS_TOPIC
 from odradek.wire.errors import ErrorCode, Refusal
 from odradek.wire.messages.offset_fetch import OffsetFetchRequest
 from tests.support.group_requests import consumer_heartbeat, heartbeat_request, join_request, sync_request

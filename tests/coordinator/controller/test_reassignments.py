@@ -1,8 +1,8 @@
 import pytest
 
 from odradek.coordinator.controller.commands import CreateInternalTopic, Reassign
-from odradek.coordinator.controller.image import TRANSACTIONS_TOPIC
 from odradek.coordinator.controller.policy import InternalTopicPolicy
+from odradek.coordinator.coordinators import TRANSACTIONS_TOPIC
 from odradek.wire.errors import ErrorCode, Refusal
 from tests.coordinator.controller.machine import Machine
 
