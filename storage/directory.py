@@ -148,6 +148,15 @@ class PartitionDirectory:
             return [f"{self.path}/{METADATA}", self.path, self.volume.path]
         return [self.path] if self.changes > self.synced_changes else []
 
+    def has_files_to_keep(self) -> bool:
+        """Whether the folder holds any bytes outside its checkpoints and `partition.metadata`."""
+        with self.io():
+            entries = self.disk.entries(self.path)
+        return any(
+            is_folder or (size and name != METADATA and not name.endswith(("-checkpoint", ".snapshot")))
+            for name, is_folder, size in entries
+        )
+
     def discard(self) -> None:
         number = 0
         while self.disk.exists(grave := f"{self.volume.path}/{self._name[:200]}.{number:032x}{DELETED_FOLDER}"):

@@ -7,7 +7,8 @@ A full flush also syncs what is derived from them, and moves `recovery_point`: b
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from odradek.storage.epochs import EPOCH_FILE
+from odradek.storage.epochs import EPOCH_FILE, EpochStart
+from odradek.storage.inventory import FLUSHED_FILE
 from odradek.storage.log_state import LogState
 
 
@@ -18,6 +19,7 @@ class _Plan(NamedTuple):
     truncations: int
     full: bool
     files: list[str]
+    epoch: EpochStart | None  # the last one in `flushed-offset-checkpoint`
     snapshots: list[int]
     epochs: bytes | None
     drafts: dict[str, str]
@@ -49,8 +51,11 @@ async def flush(log: LogState, full: bool = False) -> None:
 def _plan(log: LogState, full: bool) -> _Plan:
     segments = log.segments.all[log.segments.number_of((log.recovery_point if full else log.flushed_offset) - 1) :]
     files = [segment.file.path for segment in segments]
+    log.inventory.save_new_epoch(log.flushed_offset, log.epochs)
+    if (epoch := log.inventory.saved_epoch) != log.inventory.synced_epoch:
+        files.append(log.inventory.path(FLUSHED_FILE))
     if not full:
-        return _Plan(log.end_offset, log.truncations, False, files, [], None, {})
+        return _Plan(log.end_offset, log.truncations, False, files, epoch, [], None, {})
     for segment in segments:
         segment.spill()
         files += segment.index_paths()
@@ -63,7 +68,7 @@ def _plan(log: LogState, full: bool) -> _Plan:
     if epochs != log.epochs.saved:
         drafts = log.directory.volume.draft({f"{log.directory.path}/{EPOCH_FILE}": epochs})
     files += [*map(log.snapshots.path, snapshots), *drafts.values()]
-    return _Plan(log.end_offset, log.truncations, True, files, snapshots, epochs, drafts)
+    return _Plan(log.end_offset, log.truncations, True, files, epoch, snapshots, epochs, drafts)
 
 
 def _install(log: LogState, plan: _Plan) -> None:
@@ -79,6 +84,7 @@ def _finish(log: LogState, plan: _Plan, changes: int) -> None:
     if plan.truncations != log.truncations:
         return
     log.flushed_offset = max(log.flushed_offset, plan.end_offset)
+    log.inventory.synced_epoch = plan.epoch
     if plan.full:
         log.recovery_point = max(log.recovery_point, plan.end_offset)
         log.snapshots.unsynced = [offset for offset in log.snapshots.unsynced if offset not in plan.snapshots]
@@ -109,7 +115,7 @@ def _plan_last(log: LogState) -> _Plan | None:
 
 
 async def flush_together(logs: Sequence[LogState]) -> None:
-    """Flush many logs of one folder lightly, in one call of the disk. It writes nothing, so a full disk allows it."""
+    """Flush many logs of one folder lightly, in one call of the disk. It works on a full disk too."""
     plans = [
         (log, _plan(log, full=False), log.directory.changes)
         for log in logs

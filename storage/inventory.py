@@ -1,17 +1,18 @@
 """What a partition's folder should hold, so that a start can tell a lost file from one that was never there.
 
-Kafka keeps no such record. Neither file is synced, and a start does without one that is torn. Both are removed before
-anything that they list is: a folder's names change in order, so no crash leaves them promising too much.
+Kafka keeps no such record. The files are rewritten in place and seldom synced, and a start does without one that is
+torn. Both are removed before anything that they list is: a folder's names change in order, so no crash leaves them
+listing too much.
 """
 
 import zlib
-from contextlib import suppress
+from contextlib import closing, suppress
 from typing import TypeVar
 
 import msgspec
 
 from odradek.storage.directory import PartitionDirectory
-from odradek.storage.epochs import LeaderEpochCache
+from odradek.storage.epochs import EpochStart, LeaderEpochCache
 from odradek.storage.segment_check import Listed
 
 SEGMENTS_FILE = "segment-checkpoint"
@@ -33,19 +34,26 @@ class Contents(msgspec.Struct, frozen=True):
 
 
 class Flushed(msgspec.Struct, frozen=True):
-    """A log as of its last fsync, which the recovery point trails."""
+    """How far a log is synced, and where its latest leader epochs start.
+
+    It is written when an epoch gets its first batch, and synced along with that batch. So a batch in an epoch that it
+    lacks was never synced, or has a damaged header.
+    """
 
     offset: int = 0
     epochs: list[tuple[int, int]] = []  # the last few entries of the epoch table
 
 
 class Inventory:
-    __slots__ = ("_base_offsets", "_directory", "_saved")
+    __slots__ = ("_base_offsets", "_directory", "_flushed_offset", "_saved", "saved_epoch", "synced_epoch")
 
     def __init__(self, directory: PartitionDirectory) -> None:
         self._directory = directory
         self._saved: bytes | None = None
         self._base_offsets: list[int] = []  # that the file may list
+        self._flushed_offset = 0  # after a start, the file knows of more than the recovery point does
+        self.saved_epoch: EpochStart | None = None  # the last entry in `flushed-offset-checkpoint`
+        self.synced_epoch: EpochStart | None = None  # the same, as of that file's last fsync
 
     def path(self, name: str = SEGMENTS_FILE) -> str:
         return f"{self._directory.path}/{name}"
@@ -56,7 +64,9 @@ class Inventory:
         return contents
 
     def load_flushed(self) -> Flushed:
-        return self._read(FLUSHED_FILE, Flushed) or Flushed()
+        flushed = self._read(FLUSHED_FILE, Flushed) or Flushed()
+        self._flushed_offset = flushed.offset
+        return flushed
 
     def _read(self, name: str, kind: type[T]) -> T | None:
         directory = self._directory
@@ -74,14 +84,30 @@ class Inventory:
         return msgspec.json.decode(body, type=kind)
 
     def save_flushed(self, offset: int, epochs: LeaderEpochCache) -> None:
-        """Write `flushed-offset-checkpoint`."""
-        if self._directory.disk.durable:
-            recent = epochs.entries[-_RECENT_EPOCHS:]
-            flushed = Flushed(offset, [(epoch, start) for epoch, start in recent if start >= epochs.holds_from])
-            file = self._directory.disk.file(self.path(FLUSHED_FILE))
-            with suppress(OSError):  # the next flush tries again
-                file.write(0, _with_crc(msgspec.json.encode(flushed)))
-            file.close()
+        """Write `flushed-offset-checkpoint`. After a failure, the next flush tries again."""
+        directory, recent = self._directory, epochs.entries[-_RECENT_EPOCHS:]
+        if not directory.disk.durable:
+            return
+        self._flushed_offset = max(self._flushed_offset, offset)
+        checked = [(epoch, start) for epoch, start in recent if start >= epochs.holds_from]
+        file = directory.disk.file(self.path(FLUSHED_FILE))
+        try:
+            with closing(file):
+                file.write(0, _with_crc(msgspec.json.encode(Flushed(self._flushed_offset, checked))))
+            self.saved_epoch = recent[-1] if recent else None
+        except OSError:
+            if self._lacks_latest(epochs):  # it would contradict sound batches
+                directory.changes += 1
+                with suppress(OSError):
+                    directory.disk.remove(file.path)
+
+    def save_new_epoch(self, offset: int, epochs: LeaderEpochCache) -> None:
+        """Write `flushed-offset-checkpoint` if it lacks the latest epoch."""
+        if self._lacks_latest(epochs):
+            self.save_flushed(offset, epochs)
+
+    def _lacks_latest(self, epochs: LeaderEpochCache) -> bool:
+        return bool(epochs.entries) and epochs.entries[-1] != self.saved_epoch
 
     def save(self, contents: Contents) -> None:
         """Write `segment-checkpoint`, if it has changed."""
@@ -96,6 +122,8 @@ class Inventory:
     def withdraw(self, flushed_too: bool = False) -> None:
         """Call before segments are removed, replaced or cut, and `save` afterwards."""
         self._saved = None
+        if flushed_too:
+            self._flushed_offset, self.saved_epoch, self.synced_epoch = 0, None, None
         if self._directory.exists:
             for name in (SEGMENTS_FILE, FLUSHED_FILE) if flushed_too else (SEGMENTS_FILE,):
                 self._directory.disk.remove(self.path(name))

@@ -114,6 +114,8 @@ class Log(LogState):
         except OSError as error:
             raise directory.volume.refusal(error) from error
         self.absorb(segment, header, base_offset, epoch, marker)
+        if directory.disk.durable:
+            self.inventory.save_new_epoch(self.flushed_offset, self.epochs)
 
     def _allow_gaps(self, segment: Segment) -> None:
         """A leader that has compacted sends batches with gaps between them. Anywhere else a gap is damage."""

@@ -55,7 +55,8 @@ class LogDir:
         self.clean_shutdown_epoch: int | None = None  # the broker epoch at the last close; None if data may be lost
         self.strays: list[str] = []  # the paths of the folders that `open` found set aside
         self._logs: dict[tuple[str, int], Log] = {}
-        self._missing: dict[tuple[str, int], int] = {}  # checkpointed, but without a folder: how far each had got
+        self.missing: dict[tuple[str, int], Marks] = {}  # partitions that are checkpointed but have no folder
+        self.stopped_cleanly = False  # the last time
         self._names = DirectoryNames()
         self._checkpoints = Checkpoints(self.volume, self._marks)
         self._unlock: Callable[[], None] | None = None
@@ -125,9 +126,10 @@ class LogDir:
             elif entry.is_folder and parse_stray_name(entry.name):
                 self.strays.append(f"{self.path}/{entry.name}")
         imported = [log for log in self._logs.values() if log.directory.is_imported]
-        self._missing = {key: max(known) for key, known in marks.items() if any(known)}
-        for key in list(self._missing) if epoch is not None else ():
-            self.volume.report_damage(self._describe_missing(key))
+        self.missing = {key: known for key, known in marks.items() if any(known)}
+        self.stopped_cleanly = epoch is not None  # after a crash, they may be deleted topics'
+        for key, known in self.missing.items() if self.stopped_cleanly else ():
+            self.volume.report_damage(self._describe_missing(key, known))
         for log in self._logs.values():
             # DeleteRecords had passed what power loss took. This may rewrite the checkpoints, so every log is loaded.
             if log.end_offset < log.start_offset or not log.segments.all:
@@ -142,12 +144,23 @@ class LogDir:
         self.clean_shutdown_epoch = None if self.volume.damaged else epoch
         self.volume.damaged = False  # the next start finds again what is not repaired
 
-    def _describe_missing(self, key: tuple[str, int]) -> str:
+    def _describe_missing(self, key: tuple[str, int], known: Marks) -> str:
         path = f"{self.path}/{key[0]}-{key[1]}"
-        return (
-            f"{path!r} is missing, and its log had reached offset {self._missing.pop(key)}. Unless another replica "
-            "has it, its offsets start again at 0. To keep them, stop the broker and put back a copy"
-        )
+        return f"{path!r} is missing, and its log had reached offset {max(known)}"
+
+    def recreate_missing(self, topic: str, index: int, topic_id: bytes) -> None:
+        """Give a partition in `missing` a folder whose checkpointed offsets are one hole, so that none is reused."""
+        known = self.missing.pop((topic, index))
+        if not self.stopped_cleanly:
+            self.volume.report_damage(self._describe_missing((topic, index), known))
+        log = self._add(topic, index, topic_id, LogConfig(), self._names.choose(topic, index))
+        with log.directory.io():
+            self.disk.make_folder(log.directory.path)
+            log.directory.adopt(topic_id)
+            recovery.load(log, known._replace(recovery_point=max(known), cleaned_offset=0), imported=False)
+            if not log.segments.all:  # it had no records left
+                log.restart_at(log.start_offset)
+            flushing.flush_now([log])
 
     def _load_log(self, key: tuple[str, int], name: str, marks: Marks | None, crashed: bool) -> None:
         path = f"{self.path}/{name}"
@@ -177,8 +190,8 @@ class LogDir:
         if log is not None and log.directory.topic_id != topic_id:
             self.set_aside(topic, index, "it belongs to another topic of this name")
             log = None
-        if (topic, index) in self._missing:  # after a crash, it may also be a deleted topic's of this name
-            self.volume.logger.warning("%s", self._describe_missing((topic, index)))
+        if (known := self.missing.pop((topic, index), None)) and not self.stopped_cleanly:
+            self.volume.logger.warning("%s. It starts empty", self._describe_missing((topic, index), known))
         if log is None:
             log = self._add(topic, index, topic_id, config, None)
         log.config, log.directory.is_imported = config, False
@@ -227,6 +240,9 @@ class LogDir:
         """Forget a partition, keep its files under another name, and say how to get them back."""
         log = self._logs[topic, index]
         log.segments.close()
+        if log.directory.exists and not log.end_offset and not log.directory.has_files_to_keep():
+            self.delete(topic, index)  # a crash came before its first batch
+            return
         if log.directory.exists:
             with log.directory.io():
                 path = log.directory.set_aside()

@@ -71,6 +71,7 @@ class LogState:
         self.cleaning = CleaningState()
         self.copied_losses = 0  # batches that stand for records which a leader gave up by salvage
         self.truncations = 0  # lets whatever waited see that offsets have changed their meaning
+        self.unconfirmed_epoch_offset: int | None = None  # of a last batch whose epoch the start could not confirm
         self.wants_snapshot = False  # at the next flush
         self._batches_since_flush = 0
 

@@ -33,6 +33,7 @@ class _Start(NamedTuple):
     promised: int  # all below this had been synced
     imported: bool
     epochs: LeaderEpochCache
+    recent_epochs: LeaderEpochCache  # from `flushed-offset-checkpoint`, which also knows those of unsynced batches
 
 
 def load(log: LogState, marks: Marks, imported: bool) -> None:
@@ -54,9 +55,11 @@ def load(log: LogState, marks: Marks, imported: bool) -> None:
         has_epochs = _load_epochs(log, contents)
         log.start_offset = max(marks.start_offset, segments[0].base_offset)
         known = _known_epochs(log.epochs, synced, flushed)
-        replay(log, trusted if has_epochs else 0, synced, _Start(promised, imported, known))
+        replay(log, trusted if has_epochs else 0, synced, _Start(promised, imported, known, _epochs_in(flushed)))
         if contents is None and has_epochs:
-            log.epochs.holds_from = log.end_offset  # nothing vouches for the table
+            log.epochs.holds_from = log.end_offset  # so that the comparison takes no batch for damaged
+            if _epochs_match_batches(log):
+                log.epochs.holds_from = 0
         _examine_changed(log)
         log.flushed_offset = log.recovery_point = min(synced, log.end_offset)
     log.cleaned_offset = min(marks.cleaned_offset, log.end_offset)
@@ -90,14 +93,34 @@ def _load_epochs(log: LogState, contents: Contents | None) -> bool:
     return True
 
 
+def _epochs_match_batches(log: LogState) -> bool:
+    """Compare an epoch table that has no CRC with the batches at both ends of each epoch and of each segment."""
+    epochs = log.epochs
+    for segment in log.segments.all:
+        upper_bound = segment.check.closed_at or log.end_offset
+        starts = [start for _, start in epochs.entries if segment.base_offset < start < upper_bound]
+        for position in (0, *map(segment.position_of, starts), segment.size):
+            before = segment.last_within(0, position) if position else None
+            for span in filter(None, (before, next(segment.spans(position), None))):
+                epoch = read_header(segment.file.read(span.position, HEADER_SIZE)).leader_epoch
+                if epoch != UNDEFINED and epochs.epoch_at(span.base_offset) not in (epoch, UNDEFINED):
+                    return False
+    return not log.segments.damaged()
+
+
+def _epochs_in(flushed: Flushed) -> LeaderEpochCache:
+    epochs = LeaderEpochCache()
+    epochs.entries, epochs.complete_below = [EpochStart(*entry) for entry in flushed.epochs], flushed.offset
+    return epochs
+
+
 def _known_epochs(saved: LeaderEpochCache, synced: int, flushed: Flushed) -> LeaderEpochCache:
     """The table to check the replayed batches against."""
-    known = LeaderEpochCache()
     if flushed.offset > synced:
-        known.entries, known.complete_below = [EpochStart(*entry) for entry in flushed.epochs], flushed.offset
-    else:
-        known.entries, known.holds_from = list(saved.entries), saved.holds_from
-        known.complete_below = min(synced, saved.complete_below)
+        return _epochs_in(flushed)
+    known = LeaderEpochCache()
+    known.entries, known.holds_from = list(saved.entries), saved.holds_from
+    known.complete_below = min(synced, saved.complete_below)
     return known
 
 
@@ -122,7 +145,7 @@ def replay(log: LogState, trusted: int, synced: int, start: _Start | None = None
     """
     segments = log.segments.all
     epochs, log.epochs = log.epochs, LeaderEpochCache()
-    start = start or _Start(synced, False, _known_epochs(epochs, synced, Flushed()))
+    start = start or _Start(synced, False, _known_epochs(epochs, synced, Flushed()), LeaderEpochCache())
     epochs.truncate_from_end(synced)
     first, file_size = _go_back(log, trusted, synced)
     rebuilding = log.end_offset < synced
@@ -162,9 +185,11 @@ def _absorb_segment(log: LogState, segment: Segment, file_size: int, start: _Sta
     for found in scan.run(segment.size, segment.end_offset):
         if not isinstance(found, Hole):
             header, batch = found
-            is_unvouched = header.base_offset >= start.promised and not start.imported
-            if is_unvouched and _has_stray_epoch(log, segment, header, start):
-                return False
+            if header.base_offset >= start.promised and not start.imported:
+                is_confirmed = start.recent_epochs.epoch_at(header.base_offset) in (header.leader_epoch, UNDEFINED)
+                if _has_wrong_epoch(log, segment, header, start, is_confirmed):
+                    return False
+                log.unconfirmed_epoch_offset = None if is_confirmed else header.base_offset
             try:
                 marker = marker_in(header, batch)
             except CorruptBatch:
@@ -182,7 +207,7 @@ def _absorb_segment(log: LogState, segment: Segment, file_size: int, start: _Sta
     return True
 
 
-def _has_stray_epoch(log: LogState, segment: Segment, header: BatchHeader, start: _Start) -> bool:
+def _has_wrong_epoch(log: LogState, segment: Segment, header: BatchHeader, start: _Start, is_confirmed: bool) -> bool:
     """Whether its neighbours show a batch's epoch to be wrong. A high one would win the comparison of logs."""
     epoch, before = header.leader_epoch, log.epochs.latest_epoch
     if before == UNDEFINED:
@@ -190,7 +215,7 @@ def _has_stray_epoch(log: LogState, segment: Segment, header: BatchHeader, start
     if epoch in (before, UNDEFINED):
         return False
     is_bounded = before != UNDEFINED or header.base_offset == 0
-    if epoch < 0 or (is_bounded and epoch - before > _LONGEST_EPOCH_JUMP):
+    if epoch < (0 if is_confirmed else max(before, 0)) or (is_bounded and epoch - before > _LONGEST_EPOCH_JUMP):
         return True
     following = segment.file.read(segment.size + header.size, HEADER_SIZE)
     if len(following) < HEADER_SIZE or (after := read_header(following)).base_offset != header.last_offset + 1:

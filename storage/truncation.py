@@ -54,6 +54,7 @@ def truncate(log: LogState, offset: int, position: int, end_offset: int) -> None
     directory.volume.sync_now(segment.index_paths())
     log.save_abort_checksums()
     log.save_inventory()
+    log.inventory.save_flushed(log.flushed_offset, log.epochs)
 
 
 def restart(log: LogState, offset: int) -> None:
@@ -64,6 +65,7 @@ def restart(log: LogState, offset: int) -> None:
 
 def _lower_marks(log: LogState, offset: int) -> None:
     log.truncations += 1
+    log.unconfirmed_epoch_offset = None
     log.flushed_offset = min(log.flushed_offset, offset)
     log.recovery_point = min(log.recovery_point, offset)
     log.high_watermark = min(log.high_watermark, offset)

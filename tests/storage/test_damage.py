@@ -282,3 +282,66 @@ def test_a_huge_epoch_in_a_logs_only_batch_is_not_believed():
     rig.disk.flip_bit(rig.path_of(0, ".log"), 8 * 12 + 6)
     rig.crash()
     assert (rig.log.epochs.entries, len(rig.files(".torn"))) == ([], 1)
+
+
+@pytest.mark.parametrize(("bit", "end_offset", "unconfirmed"), [(None, 3, None), (0, 3, 2), (2, 2, None)])
+def test_the_epoch_of_an_unsynced_last_batch_is_compared_with_the_checkpoint(bit, end_offset, unconfirmed):
+    rig = Rig()
+    for rig.epoch in (3, 3, 4):
+        rig.put("k=v")
+    if bit is not None:
+        rig.disk.flip_bit(rig.path_of(0, ".log"), 8 * (2 * rig.log.size_bytes // 3 + 15) + bit)
+    rig.crash()
+    assert (rig.log.end_offset, rig.log.unconfirmed_epoch_offset) == (end_offset, unconfirmed)
+
+
+def test_the_epoch_of_a_synced_batch_is_never_in_doubt_after_power_loss():
+    for seed in range(20):
+        rig = Rig(seed=seed)
+        rig.put("a=1")
+        rig.restart()
+        rig.epoch = 1
+        rig.put("b=2")
+        run(rig.log.flush())
+        rig.crash(power_loss=True)
+        assert (rig.log.end_offset, rig.log.unconfirmed_epoch_offset) == (2, None)
+
+
+def test_a_flip_in_a_batch_that_was_synced_before_a_truncation_is_no_torn_tail(caplog):
+    rig = Rig()
+    for value in "abc":
+        rig.put(f"k={value}")
+    run(rig.log.flush())
+    rig.log.truncate_to(2)
+    rig.disk.flip_bit(rig.path_of(0, ".log"), 8 * rig.log.size_bytes - 1)
+    rig.crash()
+    assert (rig.log.end_offset, "offsets 1 to 1 are unreadable" in caplog.text) == (2, True)
+
+
+@pytest.mark.parametrize("compact", [False, True])
+def test_epochs_are_still_checked_after_the_list_of_segments_is_lost(compact, caplog):
+    rig, truth = filled(compact, killed=False)
+    rig.disk.remove("/data/t-0/segment-checkpoint")
+    rig.open()
+    rig.folder.close(broker_epoch=7)
+    check_flip(rig, truth, rig.path_of(0, ".log"), 8 * 14 + 4, caplog)
+
+
+@pytest.mark.parametrize("shift", [-2, 2])
+def test_a_wrong_epoch_table_without_a_crc_makes_no_batch_look_damaged(shift):
+    rig, (batches, *_) = filled(compact=False, killed=False)
+    path, start = "/data/t-0/leader-epoch-checkpoint", rig.log.epochs.start_of(1)
+    rig.disk.write(path, rig.disk.read(path).replace(b"\n1 %d" % start, b"\n1 %d" % (start + shift)))
+    rig.disk.remove("/data/t-0/segment-checkpoint")
+    rig.open()
+    assert batches_of(rig.log) == batches
+
+
+@pytest.mark.parametrize(("content", "kept"), [(b"", False), (b"half a batch", True)])
+def test_a_folder_is_set_aside_only_if_it_holds_something(content, kept):
+    rig = Rig()
+    rig.folder.abandon()
+    rig.disk.make_folder("/data/t-0")
+    rig.disk.write(rig.path_of(0, ".log"), content)
+    rig.open()
+    assert rig.disk.exists("/data/t-0.1-stray") == kept
