@@ -1,8 +1,11 @@
-"""A small client on the wire codec: one connection, one request at a time."""
+"""A Kafka client for one connection, which brokers, tools and checks all use. Kafka's counterpart is `NetworkClient`.
+
+`request` sends and waits. To pipeline, call `send` several times, and then `receive` as often.
+"""
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Self, cast
+from typing import TYPE_CHECKING, Any, Self, cast
 
 import trio
 
@@ -10,7 +13,7 @@ from odradek.broker.network.framing import FrameReader
 from odradek.broker.network.interfaces import Connection, ConnectionFailed, LoginFailed, Network
 from odradek.wire.declaration import Api, Request, ResponseT
 from odradek.wire.errors import ErrorCode, MalformedMessage, Refusal
-from odradek.wire.frames import read_response, request_frame
+from odradek.wire.in_flight import InFlightRequests
 from odradek.wire.messages.api_versions import ApiVersionsRequest
 
 if TYPE_CHECKING:
@@ -30,8 +33,8 @@ class Client:
         self.is_closed = False
         self.served: dict[int, range] | None = None
         """The peer's versions by API key, once they have been asked for."""
+        self.in_flight = InFlightRequests()
         self._frames = FrameReader(connection)
-        self._correlation_id = 0
         self._next_login: tuple[float, ClientSecurity] | None = None
 
     @classmethod
@@ -43,7 +46,7 @@ class Client:
         client_id: str | None = "odradek",
         security: ClientSecurity | None = None,
     ) -> Self:
-        """Raises ConnectionFailed, which is a LoginFailed if one side refuses the other."""
+        """Connect and log in. Raises ConnectionFailed, which is a LoginFailed if one side refuses the other."""
         connection = await network.connect(host, port)
         if security is None:
             return cls(connection, client_id)
@@ -67,34 +70,44 @@ class Client:
 
         Raises ConnectionFailed. That, or a cancellation, closes the client: its next reply would be the wrong one.
         """
-        if version is None:
-            version = await self.best_version(request.api)
+        assert not self.in_flight or self.is_closed, "the next response would be to an earlier request"
+        await self.send(request, await self.best_version(request.api) if version is None else version)
+        return cast(ResponseT, await self.receive())
+
+    async def send(self, request: Request[Any], version: int, *, is_answered: bool = True) -> None:
+        """Send a request without waiting for its response. Fails as `request` does."""
         try:
-            await self.send(request, version)
-            payload = await self._frames.next_payload(MAX_RESPONSE_BYTES)
-            if payload is None:
-                raise ConnectionFailed(f"the broker closed the connection instead of answering {request.api.name}")
-            correlation_id, response = read_response(request.api.response, version, payload)
-            if correlation_id != self._correlation_id:
-                raise MalformedMessage(f"correlation id {correlation_id} where {self._correlation_id} was due")
+            if self.is_closed:
+                raise ConnectionFailed("the connection is closed")
+            # A login is renewed on the same connection (KIP-368), when no other response can come between.
+            if self._next_login is not None and not self.in_flight and trio.current_time() >= self._next_login[0]:
+                await self._log_in(self._next_login[1])
+            _, frame = self.in_flight.add(request, version, self.client_id, is_answered=is_answered)
+            await self.connection.send([frame])
+        except BaseException:
+            self.close()
+            raise
+
+    async def receive(self) -> Any:
+        """Wait for the response to the oldest request in flight. Fails as `request` does."""
+        exchange = self.in_flight.pop_oldest()
+        name = exchange.request.api.name
+        try:
+            if (payload := await self.next_payload()) is None:
+                raise ConnectionFailed(f"the broker closed the connection instead of answering {name}")
+            return exchange.read_response(payload)
         except BaseException as error:
             self.close()
             if isinstance(error, MalformedMessage):
-                raise ConnectionFailed(f"the answer to {request.api.name} is malformed: {error}") from None
+                raise ConnectionFailed(f"the answer to {name} is malformed: {error}") from None
             raise
-        return cast(ResponseT, response)
 
-    async def send(self, request: Request[ResponseT], version: int) -> None:
-        """Send and expect nothing, as for a Produce with acks=0."""
-        if self.is_closed:
-            raise ConnectionFailed("the connection is closed")
-        if self._next_login is not None and trio.current_time() >= self._next_login[0]:
-            await self._log_in(self._next_login[1])  # on the same connection, KIP-368
-        self._correlation_id = (self._correlation_id + 1) % 2**31
-        await self.connection.send([request_frame(request, version, self._correlation_id, self.client_id)])
+    async def next_payload(self) -> memoryview | None:
+        """Read the next frame without decoding it. None if the peer has closed. Raises MalformedMessage."""
+        return await self._frames.next_payload(MAX_RESPONSE_BYTES)
 
     async def best_version(self, api: Api) -> int:
-        """Raises Refusal if the two sides share no version. An API that the peer does not list is tried as it is."""
+        """The newest version that both sides have, or raise Refusal. An API that the peer does not list is tried."""
         if self.served is None:
             listed = (await self.request(ApiVersionsRequest(), 0)).api_keys
             self.served = {entry.api_key: range(entry.min_version, entry.max_version + 1) for entry in listed}
