@@ -11,7 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 
-from odradek.conformance.check import all_checks
+from odradek.conformance.catalog import all_checks
 from odradek.conformance.reports.as_json import as_json
 from tests.conformance.running import grade
 

@@ -28,10 +28,10 @@ class Side:
         self.address = address
         self.symbols = Symbols(prefix, base_ms)
         self.parked = {}
-        self._line = None
+        self._client = None
 
     def close(self):
-        for client in filter(None, (self._line, *self.parked.values())):
+        for client in filter(None, (self._client, *self.parked.values())):
             client.close()
 
     def send(self, step):
@@ -40,7 +40,7 @@ class Side:
             client = self.parked[step.number] = RawClient(self.address, f"j{step.number}", _LONGEST_WAIT_S)
             client.request(ApiVersionsRequest(), 0)  # or a later step could overtake it while it is being accepted
         else:
-            client = self._line = self._line or RawClient(self.address, "differential", _LATEST_REPLY_S)
+            client = self._client = self._client or RawClient(self.address, "differential", _LATEST_REPLY_S)
         is_answered = step.body.get("acks") != 0
         client.send(self.symbols.request(step), step.version, expect_reply=is_answered)
         if not is_answered:  # whether the broker hangs up shows at the next request
@@ -61,13 +61,13 @@ class Side:
         return response if isinstance(response, str) else self.symbols.answer(step, response)
 
     def _response(self, step):
-        client = self.parked.pop(step.number) if step.api in CAN_PARK else self._line
+        client = self.parked.pop(step.number) if step.api in CAN_PARK else self._client
         try:
             response = client.receive()
         except (ConnectionError, TimeoutError, IndexError) as error:
             response = NO_REPLY if isinstance(error, TimeoutError) else HUNG_UP
-            self._line = None if client is self._line else self._line
-        if client is not self._line:
+            self._client = None if client is self._client else self._client
+        if client is not self._client:
             client.close()
         return NO_REPLY if step.body.get("acks") == 0 and response != HUNG_UP else response
 

@@ -85,7 +85,7 @@ def conform(**flags: Any) -> None:
     import trio
 
     from odradek.broker.network.tcp import TcpNetwork
-    from odradek.conformance.check import select
+    from odradek.conformance.catalog import select
     from odradek.conformance.known_failures import read_known_failures
     from odradek.conformance.reports.text import closing_lines, describe_check
     from odradek.conformance.runner import Options, run_checks

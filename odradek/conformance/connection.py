@@ -1,29 +1,28 @@
-"""One connection of a check. Unlike a client's, it can send anything and have many requests in flight."""
+"""Sends a check's requests to the target, and reads the answers."""
 
 from __future__ import annotations
 
-from collections import deque
+from collections.abc import AsyncIterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Generic, cast
+from typing import Any
 
 import trio
 
-from odradek.broker.network.client import MAX_RESPONSE_BYTES, Client, ConnectionFailed
-from odradek.broker.network.framing import FrameReader
-from odradek.conformance.check import Disconnected, Failed, Hung
+from odradek.broker.network.client import Client, ConnectionFailed
+from odradek.broker.security.client_side import ClientSecurity
 from odradek.conformance.display import show
-from odradek.wire.declaration import Request, ResponseT
+from odradek.conformance.needs import Need
+from odradek.conformance.target import Target
+from odradek.conformance.verdicts import Disconnected, Failed, Hung, NoConnection, NotSupported
+from odradek.wire.declaration import Api, Request, ResponseT
 from odradek.wire.error_codes import error_codes
 from odradek.wire.errors import ErrorCode, MalformedMessage
-from odradek.wire.frames import SIZE, read_response, request_frame
+from odradek.wire.frames import SIZE, read_response
+from odradek.wire.in_flight import Exchange
 from odradek.wire.messages.api_versions import ApiVersionsRequest
 
-if TYPE_CHECKING:
-    from odradek.conformance.probe import Probe
-
 # A broker may answer these at any time while a coordinator settles, and every client asks again.
-_PASSING = (
+RETRIABLE = (
     ErrorCode.COORDINATOR_LOAD_IN_PROGRESS,
     ErrorCode.COORDINATOR_NOT_AVAILABLE,
     ErrorCode.NOT_COORDINATOR,
@@ -32,29 +31,84 @@ _PASSING = (
 _SILENCE_S = 0.1
 
 
-@dataclass(eq=False)
-class Exchange(Generic[ResponseT]):
-    request: Request[ResponseT]
-    version: int
-    correlation_id: int
-    response: ResponseT | None = None
+class TargetClient:
+    """Opens connections to the target's brokers, chooses versions, and keeps every exchange for the report."""
+
+    def __init__(self, target: Target, timeout_s: float, pinned: dict[Api, int], needs: Sequence[Need]) -> None:
+        self.target = target
+        self.timeout_s = timeout_s
+        self.pinned = pinned
+        self.exchanges: list[Exchange[Any]] = []
+        self._needs = {need.api: need for need in needs}
+        self._connections: list[Connection] = []
+        self._connection_to: dict[int, Connection] = {}
+        self._security: ClientSecurity | None = None
+
+    def version(self, request: type[Request[Any]], at_most: int | None = None) -> int:
+        """The version under test, or for another API the newest: up to `at_most`, if the target has one."""
+        api = request.api
+        if api in self.pinned:
+            return self.pinned[api]
+        need = self._needs.get(api) or Need(api, api.versions)
+        if not (versions := self.target.versions(need)):
+            raise NotSupported(f"the target does not advertise {need}")
+        return max((version for version in versions if at_most is None or version <= at_most), default=versions[0])
+
+    def go_on_as(self, security: ClientSecurity) -> None:
+        """Send further requests as another user, except on connections that the check has opened itself."""
+        self._security, self._connection_to = security, {}
+
+    async def new_connection(self, broker: int | None = None) -> Connection:
+        broker = self.target.controller if broker is None else broker
+        if broker not in self.target.brokers:
+            raise Failed(f"the target named broker {broker}, which its Metadata does not list")
+        try:
+            with trio.fail_after(self.timeout_s):
+                connection = Connection(
+                    self, broker, await self.target.connect(self.target.brokers[broker], self._security)
+                )
+        except trio.TooSlowError:
+            raise Hung(f"broker {broker} accepted no connection within {self.timeout_s:g} s") from None
+        except ConnectionFailed as failure:
+            raise NoConnection(str(failure)) from None
+        self._connections.append(connection)
+        return connection
+
+    async def ask(
+        self, request: Request[ResponseT], broker: int | None = None, *, version: int | None = None, once: bool = False
+    ) -> ResponseT:
+        """Ask on the connection that this run keeps to that broker."""
+        broker = self.target.controller if broker is None else broker
+        if broker not in self._connection_to:
+            self._connection_to[broker] = await self.new_connection(broker)
+        try:
+            return await self._connection_to[broker].ask(request, version, once=once)
+        except Disconnected:
+            del self._connection_to[broker]  # for a check that expects it, and goes on
+            raise
+
+    def attempts(self, extra_s: float = 0) -> AsyncIterator[None]:
+        return _Attempts(trio.current_time() + self.timeout_s + extra_s)
+
+    def close(self) -> None:
+        for connection in self._connections:
+            connection.close()
 
 
 class Connection:
-    def __init__(self, probe: Probe, broker: int, client: Client) -> None:
+    """A `Client` that can send any bytes, and reports what goes wrong as the check's failure."""
+
+    def __init__(self, owner: TargetClient, broker: int, client: Client) -> None:
         self.client_id = client.client_id
-        self._probe = probe
+        self._owner = owner
         self._broker = broker
         self._client = client
-        self._frames = FrameReader(client.connection)
-        self._unanswered: deque[Exchange[Any]] = deque()
-        self._correlation_id = 0
 
     async def ask(self, request: Request[ResponseT], version: int | None = None, *, once: bool = False) -> ResponseT:
         """Send and wait for the answer. Unless `once`, ask again for as long as a coordinator is not ready."""
-        async for _ in self._probe.attempts():
+        async for _ in self._owner.attempts():
             response = await self.answer_to(await self.send(request, version))
-            if once or not any(code in _PASSING for code in error_codes(response)):
+            if once or not any(code in RETRIABLE for code in error_codes(response)):
                 break
         return response
 
@@ -73,62 +127,56 @@ class Connection:
         correlation_id: int | None = None,
         is_answered: bool = True,
     ) -> tuple[Exchange[ResponseT], bytes]:
-        """The request's header and body, for a check that changes or splits them before it writes them."""
-        self._correlation_id += 1
-        exchange = Exchange(
-            request,
-            self._probe.version(type(request)) if version is None else version,
-            self._correlation_id if correlation_id is None else correlation_id,
+        """Return the exchange and the request's bytes, for a check that changes or splits them before it writes."""
+        version = self._owner.version(type(request)) if version is None else version
+        exchange, frame = self._client.in_flight.add(
+            request, version, self.client_id, is_answered=is_answered, correlation_id=correlation_id
         )
-        self._probe.exchanges.append(exchange)
-        if is_answered:
-            self._unanswered.append(exchange)
-        return exchange, request_frame(request, exchange.version, exchange.correlation_id, self.client_id)[SIZE.size :]
+        self._owner.exchanges.append(exchange)
+        return exchange, frame[SIZE.size :]
 
     async def write(self, data: bytes) -> None:
         try:
-            with trio.fail_after(self._probe.timeout_s):
+            with trio.fail_after(self._owner.timeout_s):
                 await self._client.connection.send([data])
         except trio.TooSlowError:
-            raise Hung(f"the target read nothing for {self._probe.timeout_s:g} s") from None
+            raise Hung(f"the target read nothing for {self._owner.timeout_s:g} s") from None
         except ConnectionFailed as failure:
             raise Failed(str(failure)) from None
 
     async def answer_to(self, exchange: Exchange[ResponseT], extra_s: float = 0) -> ResponseT:
-        """The next answer, which must be to the oldest request without one. `extra_s` is how long it may be held."""
-        oldest = self._unanswered.popleft()
+        """Read the answer to `exchange`, which must be the oldest in flight. It may be held for `extra_s`."""
+        oldest = self._client.in_flight.pop_oldest()
         assert oldest is exchange
-        self._probe.exchanges.remove(exchange)  # a failure shows the exchange that ended last
-        self._probe.exchanges.append(exchange)
-        api, patience_s = exchange.request.api, self._probe.timeout_s + extra_s
+        self._owner.exchanges.remove(exchange)  # a failure shows the exchange that ended last
+        self._owner.exchanges.append(exchange)
+        api, timeout_s = exchange.request.api, self._owner.timeout_s + extra_s
         try:
-            with trio.fail_after(patience_s):
-                payload = await self._frames.next_payload(MAX_RESPONSE_BYTES)
+            with trio.fail_after(timeout_s):
+                payload = await self._client.next_payload()
             if payload is None:
                 raise Disconnected(f"the target closed the connection instead of answering {api.name}")
-            if len(payload) >= SIZE.size and (echoed := SIZE.unpack_from(payload)[0]) != exchange.correlation_id:
-                raise Failed(f"correlation id: expected {exchange.correlation_id}, received {echoed}")
-            exchange.response = cast(ResponseT, read_response(api.response, exchange.version, payload)[1])
+            response = exchange.read_response(payload)
         except trio.TooSlowError:
-            raise Hung(f"no answer to {api.name} within {patience_s:g} s") from None
+            raise Hung(f"no answer to {api.name} within {timeout_s:g} s") from None
         except ConnectionFailed as failure:
             raise Disconnected(f"no answer to {api.name}: {failure}") from None
         except MalformedMessage as problem:
             raise Failed(f"the answer to {api.name} is malformed: {problem}") from None
-        if api in self._probe.pinned:
+        if api in self._owner.pinned:
             # Some clients refuse spare bytes. An answer has them if it can still be read without its last one.
             with suppress(MalformedMessage):
                 read_response(api.response, exchange.version, payload[:-1])
                 raise Failed(f"the answer to {api.name} has bytes after its last field")
-        return exchange.response
+        return response
 
     async def bare_frame(self) -> bytes:
-        """The next frame, which has no header."""
+        """Read a frame that has no header, as a SASL token after SaslHandshake v0."""
         try:
-            with trio.fail_after(self._probe.timeout_s):
-                payload = await self._frames.next_payload(MAX_RESPONSE_BYTES)
+            with trio.fail_after(self._owner.timeout_s):
+                payload = await self._client.next_payload()
         except trio.TooSlowError:
-            raise Hung(f"no answer to a token within {self._probe.timeout_s:g} s") from None
+            raise Hung(f"no answer to a token within {self._owner.timeout_s:g} s") from None
         except (ConnectionFailed, MalformedMessage) as failure:
             raise Failed(f"no answer to a token: {failure}") from None
         if payload is None:
@@ -136,20 +184,20 @@ class Connection:
         return bytes(payload)
 
     async def expect_silence(self) -> None:
-        """The request in flight is being held. A slow broker is silent too, so first it must answer a later one."""
-        await (await self._probe.new_line(self._broker)).ask(ApiVersionsRequest(), 0)
-        self._probe.exchanges.pop()  # a failure shows the request that matters
+        """Fail unless the request in flight is held. A slow broker is silent too, so it must answer a later one."""
+        await (await self._owner.new_connection(self._broker)).ask(ApiVersionsRequest(), 0)
+        self._owner.exchanges.pop()  # a failure shows the request that matters
         with trio.move_on_after(_SILENCE_S):
             with suppress(ConnectionFailed, MalformedMessage):
-                await self._frames.next_payload(MAX_RESPONSE_BYTES)
+                await self._client.next_payload()
             raise Failed("expected the request to be held, but the target answered or closed the connection")
 
     async def expect_closed(self) -> None:
         try:
-            with trio.fail_after(self._probe.timeout_s):
+            with trio.fail_after(self._owner.timeout_s):
                 received = await self._client.connection.receive_some(1024)
         except trio.TooSlowError:
-            raise Hung(f"expected the connection to close, but it was open after {self._probe.timeout_s:g} s") from None
+            raise Hung(f"expected the connection to close, but it was open after {self._owner.timeout_s:g} s") from None
         except ConnectionFailed:
             return
         if received:
@@ -161,3 +209,21 @@ class Connection:
 
 def framed(payload: bytes) -> bytes:
     return SIZE.pack(len(payload)) + payload
+
+
+class _Attempts:
+    """Yields at once, and again after growing pauses until the deadline. Not a generator, as loops leave it early."""
+
+    def __init__(self, deadline: float) -> None:
+        self._deadline = deadline
+        self._pause_s = 0.0
+
+    def __aiter__(self) -> _Attempts:
+        return self
+
+    async def __anext__(self) -> None:
+        if self._pause_s:
+            if trio.current_time() >= self._deadline:
+                raise StopAsyncIteration
+            await trio.sleep(self._pause_s)
+        self._pause_s = min(max(self._pause_s * 2, 0.01), 0.4)

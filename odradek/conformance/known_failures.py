@@ -3,7 +3,7 @@
 import codecs
 from pathlib import Path
 
-from odradek.conformance.check import matching
+from odradek.conformance.catalog import matching
 from odradek.conformance.display import plain
 
 

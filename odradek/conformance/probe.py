@@ -1,33 +1,29 @@
-"""What a check is handed: its connections, its names, its versions, and the means to say what it expects."""
+"""What a check is given: a client of the target, new names, and the means to say what it expects."""
 
 from __future__ import annotations
 
-from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
-from typing import TYPE_CHECKING, Any, TypeVar
+from collections.abc import Awaitable, Callable, Sequence
+from functools import cache
+from typing import Any, TypeVar
 
-import trio
-
-from odradek.broker.network.client import ConnectionFailed
-from odradek.conformance.check import CouldNotRun, Disconnected, Failed, Hung, Need, NoConnection, NotSupported
-from odradek.conformance.connection import Connection, Exchange
+from odradek.conformance.connection import TargetClient
+from odradek.conformance.created_resources import CreatedResources
 from odradek.conformance.display import error_name, show, show_field
 from odradek.conformance.matching import Matcher, one_of
+from odradek.conformance.needs import Need
 from odradek.conformance.target import Target
-from odradek.wire.apis import APIS
-from odradek.wire.declaration import Api, Request, ResponseT, Struct
+from odradek.conformance.verdicts import CouldNotRun, Failed
+from odradek.wire.declaration import Api, Struct
 from odradek.wire.errors import ErrorCode
-from odradek.wire.fields import declared_fields
-
-if TYPE_CHECKING:
-    from odradek.broker.security.client_side import ClientSecurity
-    from odradek.conformance.created_resources import CreatedResources
+from odradek.wire.fields import ArrayOf, declared_fields
+from odradek.wire.in_flight import Exchange
 
 T = TypeVar("T")
 StructT = TypeVar("StructT", bound=Struct)
 Expected = ErrorCode | Matcher
 
 
-class Probe:
+class Probe(TargetClient):
     """One run of one check, at one version of each of its subjects."""
 
     def __init__(
@@ -40,28 +36,11 @@ class Probe:
         needs: Sequence[Need] = (),
         release: str | None = None,
     ) -> None:
-        self.target = target
+        super().__init__(target, timeout_s, pinned or {}, needs)
         self.created = created
-        self.timeout_s = timeout_s
-        self.pinned = pinned or {}
-        self.exchanges: list[Exchange[Any]] = []
         self.provoked: set[tuple[str, str]] = set()
         """The errors that were expected and came, as API and code."""
-        self._needs = {need.api: need for need in needs}
         self._release = release
-        self._lines: list[Connection] = []
-        self._line_to: dict[int, Connection] = {}
-        self._security: ClientSecurity | None = None
-
-    def version(self, request: type[Request[Any]], at_most: int | None = None) -> int:
-        """The version whose turn it is, or for another API the newest: up to `at_most`, if the target has one."""
-        api = request.api
-        if api in self.pinned:
-            return self.pinned[api]
-        need = self._needs.get(api) or Need(api, api.versions)
-        if not (versions := self.target.versions(need)):
-            raise NotSupported(f"the target does not advertise {need}")
-        return max((version for version in versions if at_most is None or version <= at_most), default=versions[0])
 
     def name(self, kind: str) -> str:
         """A name that nobody has used, under the run's prefix."""
@@ -76,37 +55,6 @@ class Probe:
         if self._release is None:
             return one_of(kafka_3, kafka_4)
         return kafka_3 if self._release.startswith("3") else kafka_4
-
-    def go_on_as(self, security: ClientSecurity) -> None:
-        """Further requests are another user's, but for those on lines that the check has opened itself."""
-        self._security, self._line_to = security, {}
-
-    async def new_line(self, broker: int | None = None) -> Connection:
-        broker = self.target.controller if broker is None else broker
-        if broker not in self.target.brokers:
-            raise Failed(f"the target named broker {broker}, which its Metadata does not list")
-        try:
-            with trio.fail_after(self.timeout_s):
-                line = Connection(self, broker, await self.target.connect(self.target.brokers[broker], self._security))
-        except trio.TooSlowError:
-            raise Hung(f"broker {broker} accepted no connection within {self.timeout_s:g} s") from None
-        except ConnectionFailed as failure:
-            raise NoConnection(str(failure)) from None
-        self._lines.append(line)
-        return line
-
-    async def ask(
-        self, request: Request[ResponseT], broker: int | None = None, *, version: int | None = None, once: bool = False
-    ) -> ResponseT:
-        """Ask on the connection that this run keeps to that broker."""
-        broker = self.target.controller if broker is None else broker
-        if broker not in self._line_to:
-            self._line_to[broker] = await self.new_line(broker)
-        try:
-            return await self._line_to[broker].ask(request, version, once=once)
-        except Disconnected:
-            del self._line_to[broker]  # for a check that expects it, and goes on
-            raise
 
     def other_broker(self, *not_these: int) -> int:
         return min(broker for broker in self.target.brokers if broker not in not_these)
@@ -123,7 +71,7 @@ class Probe:
         return answer
 
     def given(self, answer: StructT, what: str, /, **fields: object) -> StructT:
-        """Like `expect`, for a step that only sets the scene. Its failure is another check's to report."""
+        """Like `expect`, for a step that only prepares the check. Its failure is another check's to report."""
         if differences := self._differences(answer, ErrorCode.NONE, fields):
             raise CouldNotRun(f"could not {what}: {'; '.join(differences)}")
         return answer
@@ -163,13 +111,6 @@ class Probe:
                 break
         self.equal(what, received, expected)
 
-    def attempts(self, extra_s: float = 0) -> AsyncIterator[None]:
-        return _Attempts(trio.current_time() + self.timeout_s + extra_s)
-
-    def close(self) -> None:
-        for line in self._lines:
-            line.close()
-
     def _differences(self, answer: Struct, error: Expected, fields: dict[str, object]) -> list[str]:
         version = self._exchange_of(answer).version
         declared = {field.name: field for field in declared_fields(type(answer))}
@@ -182,32 +123,15 @@ class Probe:
         ]
 
     def _exchange_of(self, answer: Struct) -> Exchange[Any]:
-        """An API's request, response and their parts are declared in one module. Retired versions borrow parts."""
-        module = type(answer).__module__
-        return [
-            each
-            for each in self.exchanges
-            if module in (type(each.request).__module__, APIS[each.request.api.key].request.__module__)
-        ][-1]
+        """The latest exchange whose response is declared to hold such a structure."""
+        return [each for each in self.exchanges if type(answer) in _structures_in(each.request.api.response)][-1]
+
+
+@cache
+def _structures_in(shape: type[Struct]) -> set[type[Struct]]:
+    kinds = [field.type.element if isinstance(field.type, ArrayOf) else field.type for field in declared_fields(shape)]
+    return {shape}.union(*(_structures_in(kind) for kind in kinds if isinstance(kind, type)))
 
 
 def _error_field(answer: Struct) -> str:
     return "partition_error_code" if hasattr(answer, "partition_error_code") else "error_code"
-
-
-class _Attempts:
-    """One turn at once, and more after growing pauses until the deadline. Not a generator, as loops leave it early."""
-
-    def __init__(self, deadline: float) -> None:
-        self._deadline = deadline
-        self._pause_s = 0.0
-
-    def __aiter__(self) -> _Attempts:
-        return self
-
-    async def __anext__(self) -> None:
-        if self._pause_s:
-            if trio.current_time() >= self._deadline:
-                raise StopAsyncIteration
-            await trio.sleep(self._pause_s)
-        self._pause_s = min(max(self._pause_s * 2, 0.01), 0.4)

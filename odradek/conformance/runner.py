@@ -9,12 +9,14 @@ from dataclasses import dataclass, field
 
 import trio
 
-from odradek.conformance.check import Check, CouldNotRun, Failed, Hung, NoConnection, NotSupported
+from odradek.conformance.check import Check
+from odradek.conformance.cleanup import remove_created
 from odradek.conformance.created_resources import CreatedResources
 from odradek.conformance.display import plain, show
 from odradek.conformance.probe import Probe
 from odradek.conformance.results import Attempt, Outcome, Result, Run
 from odradek.conformance.target import Target
+from odradek.conformance.verdicts import CouldNotRun, Failed, Hung, NoConnection, NotSupported
 from odradek.wire.apis import Api
 
 _EARLIER_REQUESTS_SHOWN = 12
@@ -86,28 +88,28 @@ class _Runner:
         self._on_result = on_result
         self._prefix = f"{options.prefix}-{secrets.token_hex(4)}"
         self._numbers = itertools.count(1)
-        self._turns = trio.CapacityLimiter(options.jobs)
+        self._jobs = trio.CapacityLimiter(options.jobs)
 
     async def run_check(self, result: Result) -> None:
         check = result.check
         try:
-            plan = self._plan(check)
+            runs = self._versions_to_run(check)
         except (NotSupported, CouldNotRun) as problem:
             result.attempts.append(Attempt({}, _outcome_of(problem), str(problem)))
         else:
             # A slow check queues like the others, since a cold broker can stall for longer than its timers. Then it
-            # only waits, and so gives up its turn, unless the user asked for one thing at a time.
+            # only waits, and so does not count as a job, unless the user asked for one thing at a time.
             if check.is_slow:
-                async with self._turns:
+                async with self._jobs:
                     pass
-            async with nullcontext() if check.is_slow and self._options.jobs > 1 else self._turns:
+            async with nullcontext() if check.is_slow and self._options.jobs > 1 else self._jobs:
                 started = trio.current_time()
-                await self._run_plan(result, plan)
+                await self._run_versions(result, runs)
                 result.seconds = trio.current_time() - started
         result.attempts.sort(key=lambda attempt: list(attempt.versions.values()), reverse=True)
         self._on_result(result)
 
-    def _plan(self, check: Check) -> list[dict[Api, int]]:
+    def _versions_to_run(self, check: Check) -> list[dict[Api, int]]:
         """The versions of each run, newest first. Several subjects step down together."""
         if self._options.release not in (None, *check.releases):
             raise NotSupported(f"Kafka {self._options.release} does not have this rule")
@@ -128,22 +130,22 @@ class _Runner:
             if not self._options.quick or step in (steps[0], steps[-1])
         ]
 
-    async def _run_plan(self, result: Result, plan: list[dict[Api, int]]) -> None:
+    async def _run_versions(self, result: Result, runs: list[dict[Api, int]]) -> None:
         timeout_s = self._options.timeout_s
-        created = CreatedResources(self._prefix, self._numbers, len(plan))
+        created = CreatedResources(self._prefix, self._numbers, len(runs))
         try:
             if result.check.is_slow:
                 async with trio.open_nursery() as nursery:
-                    for pinned in plan:
+                    for pinned in runs:
                         nursery.start_soon(self._attempt, result, created, pinned)
             else:
-                for pinned in plan:
+                for pinned in runs:
                     if not await self._attempt(result, created, pinned):
                         break
         finally:
             with trio.move_on_after(2 * timeout_s) as removal:
                 removal.shield = True  # Ctrl-C leaves nothing behind either
-                await created.remove(lambda: Probe(self._target, created, timeout_s))
+                await remove_created(lambda: Probe(self._target, created, timeout_s))
             self._run.left_behind += created.left
 
     async def _attempt(self, result: Result, created: CreatedResources, pinned: dict[Api, int]) -> bool:

@@ -9,7 +9,8 @@ from odradek.broker.network.client import Client, ConnectionFailed
 from odradek.broker.network.interfaces import Network
 from odradek.broker.security.client_side import ClientSecurity
 from odradek.client.addresses import Address
-from odradek.conformance.check import CouldNotRun, Need
+from odradek.conformance.needs import Need
+from odradek.conformance.verdicts import CouldNotRun
 from odradek.wire.apis import Api
 from odradek.wire.errors import Refusal
 from odradek.wire.messages.api_versions import ApiVersionsRequest

@@ -7,7 +7,8 @@ from itertools import groupby
 from pathlib import Path
 
 from odradek.broker.apis.api_versions import advertised_versions
-from odradek.conformance.check import all_checks, span
+from odradek.conformance.catalog import all_checks
+from odradek.conformance.needs import span
 from odradek.conformance.results import Outcome
 from odradek.wire.apis import APIS
 from tests.conformance.running import grade_odradek, report, running_odradek

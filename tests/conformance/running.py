@@ -9,7 +9,7 @@ import odradek
 from odradek.broker.network.tcp import TcpNetwork
 from odradek.broker.security.client_side import ClientSecurity
 from odradek.client.addresses import parse_addresses
-from odradek.conformance.check import select
+from odradek.conformance.catalog import select
 from odradek.conformance.known_failures import read_known_failures
 from odradek.conformance.reports.text import closing_lines
 from odradek.conformance.runner import Options, run_checks

@@ -14,7 +14,7 @@ from click.testing import CliRunner
 
 from odradek.cli.conform import conform
 from odradek.client.addresses import parse_addresses
-from odradek.conformance.check import all_checks, select
+from odradek.conformance.catalog import all_checks, select
 from odradek.conformance.known_failures import read_known_failures
 from odradek.conformance.reports.as_html import as_html
 from odradek.conformance.reports.as_json import as_json

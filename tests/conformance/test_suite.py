@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from odradek.conformance.check import all_checks
+from odradek.conformance.catalog import all_checks
 from odradek.conformance.results import Outcome
 from odradek.wire.errors import ErrorCode
 from tests.conformance import pages

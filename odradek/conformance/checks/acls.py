@@ -4,7 +4,7 @@ from functools import partial
 
 from odradek.broker.security.access import Operation, ResourceType
 from odradek.broker.security.acls import PatternType, Permission
-from odradek.conformance.check import NotSupported, check
+from odradek.conformance.check import check
 from odradek.conformance.drivers.batches import batch
 from odradek.conformance.drivers.logins import become
 from odradek.conformance.drivers.partitions import Partition
@@ -20,6 +20,7 @@ from odradek.conformance.drivers.rules import (
 )
 from odradek.conformance.drivers.topics import look_up, new_topic, topic_name
 from odradek.conformance.probe import Probe
+from odradek.conformance.verdicts import NotSupported
 from odradek.wire.errors import ErrorCode
 from odradek.wire.messages.delete_acls import DeleteAclsFilter, DeleteAclsRequest
 from odradek.wire.messages.heartbeat import HeartbeatRequest

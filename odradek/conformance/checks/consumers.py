@@ -3,10 +3,11 @@
 from typing import Any
 
 from odradek.conformance.check import check
+from odradek.conformance.created_resources import Topic
 from odradek.conformance.drivers.consumers import Consumer, describe_consumers, partitions_of, settled_consumer
 from odradek.conformance.drivers.groups import LONG_MS, Group, new_group, offering, short_ms, subscription
 from odradek.conformance.drivers.partitions import Partition, shared_partition
-from odradek.conformance.drivers.topics import Topic, creatable, create, missing_topic, new_topic, ready
+from odradek.conformance.drivers.topics import creatable, create, missing_topic, new_topic, ready
 from odradek.conformance.matching import SOME_TEXT, at_least, including, other_than
 from odradek.conformance.probe import Probe
 from odradek.wire.errors import ErrorCode

@@ -210,11 +210,11 @@ async def waits_for_max_wait(t: Probe) -> None:
 async def woken_by_a_write(t: Probe) -> None:
     """A held fetch is answered as soon as a record arrives."""
     partition = await new_partition(t)
-    line = await t.new_line(partition.broker)
-    held = await line.send(fetch_request(partition.at(0), min_bytes=1, max_wait_ms=LONG_MS))
-    await line.expect_silence()
+    connection = await t.new_connection(partition.broker)
+    held = await connection.send(fetch_request(partition.at(0), min_bytes=1, max_wait_ms=LONG_MS))
+    await connection.expect_silence()
     await partition.fill(batch(b"news"))
-    t.equal("values", values_in(t.expect(t.only(partitions_in(await line.answer_to(held))))), [b"news"])
+    t.equal("values", values_in(t.expect(t.only(partitions_in(await connection.answer_to(held))))), [b"news"])
 
 
 @check("Fetch", needs="Produce")
@@ -222,11 +222,11 @@ async def waits_for_min_bytes(t: Probe) -> None:
     """A fetch is held until min_bytes are there, counted over all its partitions."""
     first, second = await new_partitions(t, 2)
     await first.fill(batch(bytes(500)))
-    line = await t.new_line(first.broker)
-    held = await line.send(fetch_request(first.at(0), second.at(0), min_bytes=1000, max_wait_ms=LONG_MS))
-    await line.expect_silence()
+    connection = await t.new_connection(first.broker)
+    held = await connection.send(fetch_request(first.at(0), second.at(0), min_bytes=1000, max_wait_ms=LONG_MS))
+    await connection.expect_silence()
     await second.fill(batch(bytes(500)))
-    t.equal("batches", [_bases(each) for each in partitions_in(await line.answer_to(held))], [[0], [0]])
+    t.equal("batches", [_bases(each) for each in partitions_in(await connection.answer_to(held))], [[0], [0]])
 
 
 @check("Fetch", needs="Produce")
@@ -258,9 +258,9 @@ async def unknown_partition_and_the_wait(t: Probe) -> None:
     partition = await shared_partition(t)
     unknown = partition.sibling(9999)
     t.expect(await unknown.fetch(min_bytes=1, max_wait_ms=LONG_MS), ErrorCode.UNKNOWN_TOPIC_OR_PARTITION)
-    line = await t.new_line(partition.broker)
-    await line.send(fetch_request(partition.at(0), unknown.at(0), min_bytes=1, max_wait_ms=LONG_MS))
-    await line.expect_silence()
+    connection = await t.new_connection(partition.broker)
+    await connection.send(fetch_request(partition.at(0), unknown.at(0), min_bytes=1, max_wait_ms=LONG_MS))
+    await connection.expect_silence()
 
 
 @check("Fetch", needs="Produce")

@@ -27,7 +27,9 @@ async def describe_stable(t: Probe) -> None:
         protocol_type="consumer",
         protocol_data="range",
     )
-    t.expect(t.only(described.members), member_id=member.id, client_id=member.line.client_id, client_host=SOME_TEXT)
+    t.expect(
+        t.only(described.members), member_id=member.id, client_id=member.connection.client_id, client_host=SOME_TEXT
+    )
     t.expect(
         t.only(described.members), member_metadata=subscription(), member_assignment=b"all", group_instance_id=None
     )

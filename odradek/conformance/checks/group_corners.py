@@ -1,10 +1,11 @@
 """Rare requests about groups and their offsets, on which generated scripts showed brokers to differ."""
 
 from odradek.conformance.check import check
+from odradek.conformance.created_resources import Topic
 from odradek.conformance.drivers.consumers import Consumer, describe_consumers, settled_consumer
 from odradek.conformance.drivers.groups import Group, metadata_limit_bytes, new_group, offering, subscription
 from odradek.conformance.drivers.partitions import Partition, missing_partition, shared_partition
-from odradek.conformance.drivers.topics import Topic, new_topic
+from odradek.conformance.drivers.topics import new_topic
 from odradek.conformance.matching import one_of
 from odradek.conformance.probe import Probe
 from odradek.wire.errors import ErrorCode

@@ -36,19 +36,19 @@ async def member_id_required(t: Probe) -> None:
     """From v4 a new member first gets MEMBER_ID_REQUIRED and the id to join with (KIP-394)."""
     member = await (await lasting_group(t)).member()
     first = t.expect(
-        await member.line.ask(member.join_request()),
+        await member.connection.ask(member.join_request()),
         ErrorCode.MEMBER_ID_REQUIRED,
         member_id=SOME_TEXT,
         generation_id=-1,
     )
-    t.expect(await member.line.ask(member.join_request(member_id=first.member_id)), member_id=first.member_id)
+    t.expect(await member.connection.ask(member.join_request(member_id=first.member_id)), member_id=first.member_id)
 
 
 @check("JoinGroup 0-3")
 async def old_clients_join_at_once(t: Probe) -> None:
     """Below v4 a new member joins with its first request."""
     member = await (await new_group(t)).member()
-    t.expect(await member.line.ask(member.join_request()), member_id=SOME_TEXT)
+    t.expect(await member.connection.ask(member.join_request()), member_id=SOME_TEXT)
 
 
 @check("JoinGroup")
@@ -137,7 +137,7 @@ async def join_is_held(t: Probe) -> None:
     group = await new_group(t)
     leader = await group.stable()
     follower, generation = await group.joining(leader), leader.generation
-    await follower.line.expect_silence()
+    await follower.connection.expect_silence()
     t.expect(await leader.join(), generation_id=generation + 1, leader=leader.id)
     t.expect(
         await follower.finish_join(), generation_id=generation + 1, leader=leader.id, member_id=other_than(leader.id)
@@ -195,10 +195,10 @@ async def repeated_join(t: Probe) -> None:
 async def followers_wait_for_the_leader(t: Probe) -> None:
     """A follower's SyncGroup is held until the leader's, and each gets its own assignment."""
     leader, follower = await (await new_group(t)).joined_pair()
-    held = await follower.line.send(follower.sync_request())
-    await follower.line.expect_silence()
+    held = await follower.connection.send(follower.sync_request())
+    await follower.connection.expect_silence()
     t.expect(await leader.sync({leader: b"left", follower: b"right"}), assignment=b"left")
-    t.expect(await follower.line.answer_to(held), assignment=b"right")
+    t.expect(await follower.connection.answer_to(held), assignment=b"right")
 
 
 @check("SyncGroup", needs="JoinGroup, Heartbeat")
@@ -221,9 +221,9 @@ async def new_round_releases_sync(t: Probe) -> None:
     """A new rebalance answers a held SyncGroup with REBALANCE_IN_PROGRESS."""
     group = await new_group(t)
     leader, follower = await group.joined_pair()
-    held = await follower.line.send(follower.sync_request())
+    held = await follower.connection.send(follower.sync_request())
     await group.joining(leader)
-    t.expect(await follower.line.answer_to(held), ErrorCode.REBALANCE_IN_PROGRESS, assignment=b"")
+    t.expect(await follower.connection.answer_to(held), ErrorCode.REBALANCE_IN_PROGRESS, assignment=b"")
     t.expect(await leader.sync({leader: b"late"}), ErrorCode.REBALANCE_IN_PROGRESS)
 
 
@@ -309,7 +309,7 @@ async def batch_leave(t: Probe) -> None:
 async def disconnecting_is_not_leaving(t: Probe) -> None:
     """A member whose connection closes stays in the group."""
     leader, follower = await (await new_group(t)).stable_pair()
-    follower.line.close()
+    follower.connection.close()
     await trio.sleep(0.05)
     t.expect(await leader.heartbeat())
     t.expect(await follower.heartbeat())
@@ -368,7 +368,7 @@ async def unclaimed_id_expires(t: Probe) -> None:
     """An id that was handed out and never used holds up a rebalance only for its session timeout."""
     group, session_ms = await new_group(t), shortest_session_ms(t)
     leader, ghost = await group.stable(), await group.member(session_timeout_ms=session_ms)
-    ghost.id = t.expect(await ghost.line.ask(ghost.join_request()), ErrorCode.MEMBER_ID_REQUIRED).member_id
+    ghost.id = t.expect(await ghost.connection.ask(ghost.join_request()), ErrorCode.MEMBER_ID_REQUIRED).member_id
     await leader.start_join()
     t.only(t.expect(await leader.finish_join(session_ms / 1000)).members)
     t.expect(await ghost.join(), ErrorCode.UNKNOWN_MEMBER_ID)

@@ -116,14 +116,14 @@ async def commit_is_visible(t: Probe) -> None:
 async def commit_wakes_a_fetch(t: Probe) -> None:
     """A held read_committed fetch is not answered by a transaction's write, but by its commit."""
     partition, producer = await new_partition(t), await new_transactional(t)
-    line = await t.new_line(partition.broker)
-    held = await line.send(
+    connection = await t.new_connection(partition.broker)
+    held = await connection.send(
         fetch_request(partition.at(0), isolation_level=READ_COMMITTED, min_bytes=1, max_wait_ms=LONG_MS)
     )
     await producer.write(partition)
-    await line.expect_silence()
+    await connection.expect_silence()
     await producer.finish(commit=True)
-    t.equal("values", values_in(t.only(partitions_in(await line.answer_to(held)))), [b"value"])
+    t.equal("values", values_in(t.only(partitions_in(await connection.answer_to(held)))), [b"value"])
 
 
 @check("Fetch", needs="Produce, ListOffsets, InitProducerId, AddPartitionsToTxn, EndTxn")

@@ -4,12 +4,13 @@ from typing import Any
 
 import trio
 
-from odradek.conformance.check import CouldNotRun, Failed, NoConnection, NotSupported, check
+from odradek.conformance.check import check
 from odradek.conformance.drivers.coordinators import coordinator_of
 from odradek.conformance.drivers.partitions import shared_partition
 from odradek.conformance.drivers.topics import look_up, missing_topic, new_topic, topic_name
 from odradek.conformance.matching import SOME_TEXT, at_least, between, including, one_of, other_than
 from odradek.conformance.probe import Probe
+from odradek.conformance.verdicts import CouldNotRun, Failed, NoConnection, NotSupported
 from odradek.wire.errors import ErrorCode
 from odradek.wire.messages import describe_topic_partitions
 from odradek.wire.messages.describe_topic_partitions import (

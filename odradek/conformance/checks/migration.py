@@ -3,11 +3,11 @@
 from typing import Any
 
 from odradek.conformance.check import check
-from odradek.conformance.created_resources import Undo
+from odradek.conformance.created_resources import Topic, Undo
 from odradek.conformance.drivers.consumers import Consumer, describe_consumers, settled_consumer
 from odradek.conformance.drivers.groups import Group, Member, new_group, offering, subscription
 from odradek.conformance.drivers.partitions import missing_partition, shared_partition
-from odradek.conformance.drivers.topics import Topic, new_topic
+from odradek.conformance.drivers.topics import new_topic
 from odradek.conformance.probe import Probe
 from odradek.wire.codec import encode
 from odradek.wire.errors import ErrorCode

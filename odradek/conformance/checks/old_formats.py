@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from odradek.conformance.check import Disconnected, NotSupported, check
+from odradek.conformance.check import check
 from odradek.conformance.drivers.batches import batch, now_ms, offsets_in, records_in
 from odradek.conformance.drivers.groups import LONG_MS
 from odradek.conformance.drivers.message_sets import Message, message_set, messages_in
@@ -12,6 +12,7 @@ from odradek.conformance.drivers.topics import Configs
 from odradek.conformance.matching import at_least, between
 from odradek.conformance.probe import Probe
 from odradek.conformance.retired import FetchedPartition, FetchRequest, ProducedPartition, ProduceRequest
+from odradek.conformance.verdicts import Disconnected, NotSupported
 from odradek.wire.errors import ErrorCode
 from odradek.wire.records.build import build_batch
 from odradek.wire.records.compression import Compression
@@ -149,11 +150,11 @@ async def first_message_beats_the_limits(t: Probe) -> None:
 async def long_poll(t: Probe) -> None:
     """An old Fetch at the log's end is held until a record arrives."""
     partition = await new_partition(t)
-    line = await t.new_line(partition.broker)
-    held = await line.send(FetchRequest(topics=[partition.at(0)], min_bytes=1, max_wait_ms=LONG_MS))
-    await line.expect_silence()
+    connection = await t.new_connection(partition.broker)
+    held = await connection.send(FetchRequest(topics=[partition.at(0)], min_bytes=1, max_wait_ms=LONG_MS))
+    await connection.expect_silence()
     await partition.fill(batch())
-    t.equal("offsets", _offsets(t.expect(t.only(t.only((await line.answer_to(held)).topics).partitions))), [0])
+    t.equal("offsets", _offsets(t.expect(t.only(t.only((await connection.answer_to(held)).topics).partitions))), [0])
 
 
 @check(_FETCH, needs="Produce, ListOffsets, InitProducerId, AddPartitionsToTxn, EndTxn", only="3.9")

@@ -1,6 +1,6 @@
 """Produce: offsets, acknowledgements and limits. What a batch may hold is in records.py."""
 
-from odradek.conformance.check import CouldNotRun, check
+from odradek.conformance.check import check
 from odradek.conformance.drivers.batches import batch, records_in, values_in
 from odradek.conformance.drivers.partitions import (
     MEBIBYTE,
@@ -13,6 +13,7 @@ from odradek.conformance.drivers.partitions import (
 )
 from odradek.conformance.drivers.topics import new_topic
 from odradek.conformance.probe import Probe
+from odradek.conformance.verdicts import CouldNotRun
 from odradek.wire.errors import ErrorCode
 from odradek.wire.records.compression import Compression
 
@@ -60,18 +61,18 @@ async def acks_one(t: Probe) -> None:
 async def acks_zero(t: Probe) -> None:
     """With acks=0 the batch is written and nothing is answered."""
     partition = await new_partition(t)
-    line = await t.new_line(partition.broker)
-    await line.send(partition.produce_request(batch(), acks=0), is_answered=False)
-    after = await line.ask(partition.produce_request(batch()))
+    connection = await t.new_connection(partition.broker)
+    await connection.send(partition.produce_request(batch(), acks=0), is_answered=False)
+    after = await connection.ask(partition.produce_request(batch()))
     t.expect(t.only(t.only(after.responses).partition_responses), base_offset=1)
 
 
 @check("Produce")
 async def acks_zero_failure(t: Probe) -> None:
     """With acks=0 a failed write closes the connection, so that the client refreshes its metadata."""
-    line = await t.new_line()
-    await line.send(missing_partition(t).produce_request(batch(), acks=0), is_answered=False)
-    await line.expect_closed()
+    connection = await t.new_connection()
+    await connection.send(missing_partition(t).produce_request(batch(), acks=0), is_answered=False)
+    await connection.expect_closed()
 
 
 @check("Produce", needs="ListOffsets")
@@ -134,21 +135,26 @@ async def several_topics(t: Probe) -> None:
 async def pipelined_order(t: Probe) -> None:
     """Batches in flight on one connection are written in the order in which they were sent."""
     partition = await new_partition(t)
-    line = await t.new_line(partition.broker)
-    sent = [await line.send(partition.produce_request(batch(b"%d" % number))) for number in range(5)]
+    connection = await t.new_connection(partition.broker)
+    sent = [await connection.send(partition.produce_request(batch(b"%d" % number))) for number in range(5)]
     for number, exchange in enumerate(sent):
-        t.expect(t.only(t.only((await line.answer_to(exchange)).responses).partition_responses), base_offset=number)
+        t.expect(
+            t.only(t.only((await connection.answer_to(exchange)).responses).partition_responses), base_offset=number
+        )
 
 
 @check("Produce", needs="Fetch")
 async def concurrent_writers(t: Probe) -> None:
     """Batches from several connections get distinct offsets, at which they can be read."""
     partition = await new_partition(t)
-    lines = [await t.new_line(partition.broker) for _ in range(3)]
-    sent = [await line.send(partition.produce_request(batch(b"%d" % number))) for number, line in enumerate(lines)]
+    connections = [await t.new_connection(partition.broker) for _ in range(3)]
+    sent = [
+        await connection.send(partition.produce_request(batch(b"%d" % number)))
+        for number, connection in enumerate(connections)
+    ]
     promised = {}
-    for number, (line, exchange) in enumerate(zip(lines, sent, strict=True)):
-        answer = t.expect(t.only(t.only((await line.answer_to(exchange)).responses).partition_responses))
+    for number, (connection, exchange) in enumerate(zip(connections, sent, strict=True)):
+        answer = t.expect(t.only(t.only((await connection.answer_to(exchange)).responses).partition_responses))
         promised[answer.base_offset] = b"%d" % number
     t.equal("offsets", sorted(promised), [0, 1, 2])
     t.equal("records", {record.offset: record.value for record in records_in(await partition.read())}, promised)

@@ -47,14 +47,14 @@ async def _quotas(t: Probe, client_id: str, broker: int | None = None) -> dict[s
     return {each.key: each.value for entry in entries or () for each in entry.values}
 
 
-async def _limited_line(t: Probe, broker: int, key: str, value: float) -> Connection:
-    line = await t.new_line(broker)
-    line.client_id = client_id = t.name("client")
+async def _limited_connection(t: Probe, broker: int, key: str, value: float) -> Connection:
+    connection = await t.new_connection(broker)
+    connection.client_id = client_id = t.name("client")
     # Kafka describes a change a moment before it enforces it, but takes changes in turn. Hence one more to wait for.
     for each in (client_id, t.name("client")):
         t.given(await _set(t, each, key, value), "set a quota")
         await t.becomes("the quotas", partial(_quotas, t, each, broker), {key: value})
-    return line
+    return connection
 
 
 def _window_s(t: Probe) -> int:
@@ -92,13 +92,13 @@ async def invalid_filters(t: Probe) -> None:
 async def produce_rate(t: Probe) -> None:
     "A write above the quota is stored and answered at once, with the time that it takes to earn the excess."
     partition = await new_partition(t)
-    line = await _limited_line(t, partition.broker, "producer_byte_rate", _RATE)
+    connection = await _limited_connection(t, partition.broker, "producer_byte_rate", _RATE)
     seconds_worth = _window_s(t) + 30
-    response = await line.ask(partition.produce_request(batch(bytes(_RATE * seconds_worth))))
+    response = await connection.ask(partition.produce_request(batch(bytes(_RATE * seconds_worth))))
     t.expect(t.only(t.only(response.responses).partition_responses), base_offset=0)
     t.expect(response, throttle_time_ms=between(29_000, (seconds_worth + 1) * 1000))
-    await line.send(MetadataRequest(topics=[]))
-    await line.expect_silence()
+    await connection.send(MetadataRequest(topics=[]))
+    await connection.expect_silence()
 
 
 @check("Fetch 8+", needs=f"Produce 3+, {_NEEDS_BOTH}", broker_wide=True)
@@ -106,34 +106,35 @@ async def fetch_rate(t: Probe) -> None:
     "A fetch above the quota is answered with a throttle time, and the connection is not served meanwhile."
     seconds_worth = _window_s(t) + 30
     partition = await (await new_partition(t)).fill(batch(bytes(_RATE * seconds_worth)))
-    line = await _limited_line(t, partition.broker, "consumer_byte_rate", _RATE)
+    connection = await _limited_connection(t, partition.broker, "consumer_byte_rate", _RATE)
     t.expect(
-        await line.ask(fetch_request(partition.at(0))), throttle_time_ms=between(29_000, (seconds_worth + 1) * 1000)
+        await connection.ask(fetch_request(partition.at(0))),
+        throttle_time_ms=between(29_000, (seconds_worth + 1) * 1000),
     )
-    await line.send(MetadataRequest(topics=[]))
-    await line.expect_silence()
+    await connection.send(MetadataRequest(topics=[]))
+    await connection.expect_silence()
 
 
 @check("Metadata 6+", needs=_NEEDS_BOTH, broker_wide=True)
 async def request_time(t: Probe) -> None:
     "A client above its share of request time is told to wait, but for no longer than one window."
-    line = await _limited_line(t, t.target.controller, "request_percentage", 0.00001)
+    connection = await _limited_connection(t, t.target.controller, "request_percentage", 0.00001)
     longest_ms = t.setting("quota.window.size.seconds", 1) * 1000
-    await t.eventually(partial(line.ask, MetadataRequest(topics=[])), throttle_time_ms=between(1, longest_ms))
+    await t.eventually(partial(connection.ask, MetadataRequest(topics=[])), throttle_time_ms=between(1, longest_ms))
 
 
 @check("CreateTopics 6+", "CreatePartitions 3+", "DeleteTopics 5+", needs=_NEEDS_BOTH, broker_wide=True)
 async def mutation_rate(t: Probe) -> None:
     "A client may overdraw its quota of partition changes once, and then gets THROTTLING_QUOTA_EXCEEDED (KIP-599)."
-    first = await _limited_line(t, t.target.controller, "controller_mutation_rate", 0.001)
+    first = await _limited_connection(t, t.target.controller, "controller_mutation_rate", 0.001)
     name = topic_name(t)
     t.expect(t.only((await first.ask(CreateTopicsRequest(topics=[creatable(name)]))).topics))
     await ready(t, name)
 
     async def refused(request: Request[ResponseT]) -> ResponseT:
-        line = await t.new_line()  # since the one before is not served while it is throttled
-        line.client_id = first.client_id
-        return t.expect(await line.ask(request), throttle_time_ms=at_least(1))
+        connection = await t.new_connection()  # since the one before is not served while it is throttled
+        connection.client_id = first.client_id
+        return t.expect(await connection.ask(request), throttle_time_ms=at_least(1))
 
     code = ErrorCode.THROTTLING_QUOTA_EXCEEDED
     t.expect(t.only((await refused(CreateTopicsRequest(topics=[creatable(topic_name(t))]))).topics), code)

@@ -110,10 +110,10 @@ async def nonce_must_be_the_brokers(t: Probe) -> None:
 
 async def _log_in_with_nonce(t: Probe, user: User, change: Callable[[str], str]) -> SaslAuthenticateResponse:
     """The exchange of RFC 5802, by hand since no library would change the nonce. The proof is right all the same."""
-    async with before_login(t) as line:
-        t.given(await line.ask(SaslHandshakeRequest(mechanism=user.mechanism)), "choose SCRAM")
+    async with before_login(t) as connection:
+        t.given(await connection.ask(SaslHandshakeRequest(mechanism=user.mechanism)), "choose SCRAM")
         first = f"n={user.name},r={secrets.token_hex(8)}"
-        answer = await line.ask(SaslAuthenticateRequest(auth_bytes=f"n,,{first}".encode()))
+        answer = await connection.ask(SaslAuthenticateRequest(auth_bytes=f"n,,{first}".encode()))
         challenge = t.given(answer, "begin a login").auth_bytes.decode()
         told = dict(part.split("=", 1) for part in challenge.split(","))
         final = f"c=biws,r={change(told['r'])}"
@@ -121,4 +121,4 @@ async def _log_in_with_nonce(t: Probe, user: User, change: Callable[[str], str])
         key = hmac.digest(salted, b"Client Key", "sha256")
         signature = hmac.digest(hashlib.sha256(key).digest(), f"{first},{challenge},{final}".encode(), "sha256")
         proof = b64encode(bytes(a ^ b for a, b in zip(key, signature, strict=True))).decode()
-        return await line.ask(SaslAuthenticateRequest(auth_bytes=f"{final},p={proof}".encode()))
+        return await connection.ask(SaslAuthenticateRequest(auth_bytes=f"{final},p={proof}".encode()))

@@ -82,12 +82,14 @@ async def empty_request_waits(t: Probe) -> None:
     """An incremental request without topics waits on all partitions of the session."""
     partition = await new_partition(t)
     session = await open_session(t, partition)
-    line = await t.new_line(partition.broker)
-    held = await line.send(session.request(min_bytes=1, max_wait_ms=LONG_MS))
-    await line.expect_silence()
+    connection = await t.new_connection(partition.broker)
+    held = await connection.send(session.request(min_bytes=1, max_wait_ms=LONG_MS))
+    await connection.expect_silence()
     await partition.fill(batch(b"news"))
     t.equal(
-        "values", values_in(t.expect(t.only(partitions_in(await line.answer_to(held))), high_watermark=1)), [b"news"]
+        "values",
+        values_in(t.expect(t.only(partitions_in(await connection.answer_to(held))), high_watermark=1)),
+        [b"news"],
     )
 
 

@@ -22,7 +22,7 @@ async def _restart(member: Member) -> tuple[Member, JoinGroupResponse]:
 async def joins_at_once(t: Probe) -> None:
     """A static member joins with its first request, and its id starts with its instance id and a dash."""
     member = await (await new_group(t)).member(group_instance_id=_INSTANCE)
-    joined = t.expect(await member.line.ask(member.join_request()), member_id=starting_with(f"{_INSTANCE}-"))
+    joined = t.expect(await member.connection.ask(member.join_request()), member_id=starting_with(f"{_INSTANCE}-"))
     t.expect(t.only(joined.members), group_instance_id=_INSTANCE)
 
 

@@ -4,12 +4,14 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from odradek.conformance.check import Need, NotSupported, check
+from odradek.conformance.check import check
 from odradek.conformance.connection import framed
 from odradek.conformance.drivers.partitions import shared_partition
 from odradek.conformance.drivers.topics import NO_SUCH_BROKER
 from odradek.conformance.matching import at_least, between, including, one_of, other_than
+from odradek.conformance.needs import Need
 from odradek.conformance.probe import Probe
+from odradek.conformance.verdicts import NotSupported
 from odradek.wire.errors import ErrorCode
 from odradek.wire.messages.api_versions import ApiVersionsRequest
 from odradek.wire.messages.metadata import MetadataRequest, MetadataRequestTopic
@@ -56,13 +58,13 @@ async def same_in_every_version(t: Probe) -> None:
 @check("ApiVersions 0")
 async def too_new(t: Probe) -> None:
     """A version that is too new gets UNSUPPORTED_VERSION in the v0 layout with the true range, and may be retried."""
-    line = await t.new_line()
-    exchange, payload = line.prepare(_request())
-    await line.write(framed(payload[:2] + b"\x7f\x00" + payload[4:] + b"\0any body at all"))
-    entry = t.only(t.expect(await line.answer_to(exchange), ErrorCode.UNSUPPORTED_VERSION).api_keys)
+    connection = await t.new_connection()
+    exchange, payload = connection.prepare(_request())
+    await connection.write(framed(payload[:2] + b"\x7f\x00" + payload[4:] + b"\0any body at all"))
+    entry = t.only(t.expect(await connection.answer_to(exchange), ErrorCode.UNSUPPORTED_VERSION).api_keys)
     ours = t.target.advertised[ApiVersionsRequest.api.key]
     t.expect(entry, api_key=ApiVersionsRequest.api.key, min_version=ours[0], max_version=ours[-1])
-    t.expect(await line.ask(_request()))
+    t.expect(await connection.ask(_request()))
 
 
 @check("ApiVersions 3+")
@@ -113,11 +115,13 @@ async def finalized_features_are_supported(t: Probe) -> None:
 @check("ApiVersions 0", "Metadata 0")
 async def opening_probe(t: Probe) -> None:
     """ApiVersions v0 and Metadata v0 sent back to back, as old Python clients open, are both answered."""
-    line = await t.new_line()
-    first = await line.send(_request())
-    second = await line.send(MetadataRequest(topics=[MetadataRequestTopic(name=(await shared_partition(t)).name)]))
-    t.expect(await line.answer_to(first))
-    t.expect(await line.answer_to(second), brokers=other_than([]))
+    connection = await t.new_connection()
+    first = await connection.send(_request())
+    second = await connection.send(
+        MetadataRequest(topics=[MetadataRequestTopic(name=(await shared_partition(t)).name)])
+    )
+    t.expect(await connection.answer_to(first))
+    t.expect(await connection.answer_to(second), brokers=other_than([]))
 
 
 @check("ApiVersions 0")

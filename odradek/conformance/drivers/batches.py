@@ -5,7 +5,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from odradek.conformance.check import Failed
+from odradek.conformance.verdicts import Failed
 from odradek.wire.messages import fetch
 from odradek.wire.records.batch import HEADER_SIZE, BatchHeader, has_valid_crc, iter_batches, read_header, seal
 from odradek.wire.records.build import build_batch

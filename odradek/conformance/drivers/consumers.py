@@ -5,10 +5,10 @@ from __future__ import annotations
 import secrets
 from typing import Any
 
-from odradek.conformance.check import NotSupported
+from odradek.conformance.created_resources import Topic
 from odradek.conformance.drivers.groups import LONG_MS, Group
 from odradek.conformance.drivers.partitions import Partition
-from odradek.conformance.drivers.topics import Topic
+from odradek.conformance.verdicts import NotSupported
 from odradek.wire.errors import ErrorCode
 from odradek.wire.messages import consumer_group_describe, consumer_group_heartbeat
 from odradek.wire.messages.consumer_group_describe import ConsumerGroupDescribeRequest

@@ -7,11 +7,11 @@ from typing import Any
 
 from msgspec.structs import asdict, replace
 
-from odradek.conformance.check import CouldNotRun
 from odradek.conformance.connection import Connection
 from odradek.conformance.drivers.coordinators import coordinator_of
 from odradek.conformance.drivers.partitions import Partition, shared_partition
 from odradek.conformance.probe import Probe
+from odradek.conformance.verdicts import CouldNotRun
 from odradek.wire.codec import encode
 from odradek.wire.declaration import Request, ResponseT
 from odradek.wire.errors import ErrorCode
@@ -70,7 +70,7 @@ class Group:
 
     async def member(self, **fields: Any) -> Member:
         """One that has not joined yet. The fields are those of its JoinGroup."""
-        return Member(self, await self.t.new_line(self.broker), fields)
+        return Member(self, await self.t.new_connection(self.broker), fields)
 
     async def stable(self, **fields: Any) -> Member:
         """The group's first member, which has assigned itself b"all"."""
@@ -177,9 +177,9 @@ class Group:
 class Member:
     """Has a connection of its own, since a JoinGroup or SyncGroup that is held blocks all behind it."""
 
-    def __init__(self, group: Group, line: Connection, fields: dict[str, Any]) -> None:
+    def __init__(self, group: Group, connection: Connection, fields: dict[str, Any]) -> None:
         self.group = group
-        self.line = line
+        self.connection = connection
         self.id: str = fields.pop("member_id", "")
         self.generation = -1
         self.instance_id: str | None = fields.get("group_instance_id")
@@ -198,15 +198,15 @@ class Member:
 
     async def start_join(self, **fields: Any) -> None:
         """Get an id first where that takes a request of its own, and send the JoinGroup that may be held."""
-        self._held_join = await self.line.send(self.join_request(**fields))
+        self._held_join = await self.connection.send(self.join_request(**fields))
         if not self.id and self.instance_id is None and self._held_join.version >= 4:
-            first = await self.line.answer_to(self._held_join)
+            first = await self.connection.answer_to(self._held_join)
             if first.error_code == ErrorCode.MEMBER_ID_REQUIRED:
                 self.id = first.member_id
-                self._held_join = await self.line.send(self.join_request(**fields))
+                self._held_join = await self.connection.send(self.join_request(**fields))
 
     async def finish_join(self, extra_s: float = 0) -> JoinGroupResponse:
-        response = self._held_join.response or await self.line.answer_to(self._held_join, extra_s)
+        response = self._held_join.response or await self.connection.answer_to(self._held_join, extra_s)
         if response.error_code == ErrorCode.NONE:
             self.id, self.generation, self._protocol = (
                 response.member_id,
@@ -238,7 +238,7 @@ class Member:
         return SyncGroupRequest(assignments=listed, **usual | fields)
 
     async def sync(self, assignments: Mapping[Member, bytes] | None = None, **fields: Any) -> SyncGroupResponse:
-        return await self.line.ask(self.sync_request(assignments, **fields), once=True)
+        return await self.connection.ask(self.sync_request(assignments, **fields), once=True)
 
     async def heartbeat(self, **fields: Any) -> HeartbeatResponse:
         return await self.group.ask(HeartbeatRequest(**self._identity() | fields))

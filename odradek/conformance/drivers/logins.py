@@ -10,11 +10,11 @@ from odradek.broker.network.client import Client, ConnectionFailed, LoginFailed
 from odradek.broker.security.client_side import ClientSecurity
 from odradek.broker.security.jaas import write_options
 from odradek.broker.security.sasl.scram import HASHES, NUMBERS
-from odradek.conformance.check import CouldNotRun, NoConnection, NotSupported
 from odradek.conformance.connection import Connection
 from odradek.conformance.created_resources import Undo
 from odradek.conformance.probe import Probe
 from odradek.conformance.target import CLIENT_ID
+from odradek.conformance.verdicts import CouldNotRun, NoConnection, NotSupported
 from odradek.wire.messages.alter_user_scram_credentials import (
     AlterUserScramCredentialsRequest,
     AlterUserScramCredentialsResult,
@@ -41,17 +41,17 @@ def sasl_of(t: Probe) -> ClientSecurity:
 async def before_login(t: Probe) -> AsyncIterator[Connection]:
     security, (host, port) = sasl_of(t), t.target.brokers[t.target.controller]
     try:
-        connection = await security.encrypt(await t.target.network.connect(host, port), host)
+        encrypted = await security.encrypt(await t.target.network.connect(host, port), host)
     except ConnectionFailed as failure:
         raise NoConnection(str(failure)) from None
-    with closing(Connection(t, t.target.controller, Client(connection, CLIENT_ID))) as line:
-        yield line
+    with closing(Connection(t, t.target.controller, Client(encrypted, CLIENT_ID))) as connection:
+        yield connection
 
 
 async def offered(t: Probe, *wanted: str) -> str:
     """The first of these mechanisms that the target's listener has."""
-    async with before_login(t) as line:
-        mechanisms = (await line.ask(SaslHandshakeRequest(mechanism=sasl_of(t).mechanism or ""))).mechanisms
+    async with before_login(t) as connection:
+        mechanisms = (await connection.ask(SaslHandshakeRequest(mechanism=sasl_of(t).mechanism or ""))).mechanisms
     for mechanism in wanted:
         if mechanism in mechanisms:
             return mechanism

@@ -7,7 +7,7 @@ import struct
 import zlib
 from typing import NamedTuple
 
-from odradek.conformance.check import Failed
+from odradek.conformance.verdicts import Failed
 from odradek.wire.declaration import Buffer
 from odradek.wire.records.compression import Compression, compress, decompress
 

@@ -6,11 +6,12 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from odradek.conformance.check import CouldNotRun
+from odradek.conformance.created_resources import Topic
 from odradek.conformance.drivers.batches import batches_in
 from odradek.conformance.drivers.coordinators import coordinator_of
-from odradek.conformance.drivers.topics import Configs, Topic, look_up, missing_topic, new_topic
+from odradek.conformance.drivers.topics import Configs, look_up, missing_topic, new_topic
 from odradek.conformance.probe import Probe
+from odradek.conformance.verdicts import CouldNotRun
 from odradek.wire.messages import describe_producers, elect_leaders, offset_for_leader_epoch
 from odradek.wire.messages.alter_partition_reassignments import (
     AlterPartitionReassignmentsRequest,

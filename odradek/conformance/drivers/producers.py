@@ -6,12 +6,12 @@ from copy import copy
 from dataclasses import dataclass
 from typing import Any
 
-from odradek.conformance.check import NotSupported
 from odradek.conformance.drivers.batches import batch
 from odradek.conformance.drivers.coordinators import TRANSACTION_KEY, coordinator_of
 from odradek.conformance.drivers.groups import LONG_MS, Group
 from odradek.conformance.drivers.partitions import Partition
 from odradek.conformance.probe import Probe
+from odradek.conformance.verdicts import NotSupported
 from odradek.wire.declaration import Request, ResponseT
 from odradek.wire.errors import ErrorCode
 from odradek.wire.messages import describe_transactions, list_transactions

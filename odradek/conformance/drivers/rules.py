@@ -5,10 +5,10 @@ from typing import Any
 
 from odradek.broker.security.access import Operation, ResourceType
 from odradek.broker.security.acls import PatternType, Permission
-from odradek.conformance.check import NotSupported
 from odradek.conformance.created_resources import Undo
 from odradek.conformance.drivers.logins import User, become, new_user
 from odradek.conformance.probe import Probe
+from odradek.conformance.verdicts import NotSupported
 from odradek.wire.errors import ErrorCode
 from odradek.wire.messages.create_acls import AclCreation, AclCreationResult, CreateAclsRequest
 from odradek.wire.messages.delete_acls import DeleteAclsFilter, DeleteAclsRequest

@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from odradek.conformance.check import NotSupported
 from odradek.conformance.created_resources import Undo
 from odradek.conformance.drivers.partitions import Partition, fetch_request
 from odradek.conformance.probe import Probe
+from odradek.conformance.verdicts import NotSupported
 from odradek.wire.messages.fetch import FetchRequest, FetchResponse, FetchTopic
 
 

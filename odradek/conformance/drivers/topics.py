@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import secrets
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping
 from typing import Any
 
-from odradek.conformance.check import CouldNotRun, NotSupported
+from odradek.conformance.created_resources import Topic
 from odradek.conformance.display import error_name
 from odradek.conformance.probe import Probe
+from odradek.conformance.verdicts import CouldNotRun, NotSupported
 from odradek.wire.error_codes import error_codes
 from odradek.wire.messages.create_partitions import (
     CreatePartitionsAssignment,
@@ -37,13 +37,6 @@ from odradek.wire.uuids import ZERO_UUID
 Configs = Mapping[str, str | None]
 
 NO_SUCH_BROKER = 987_654
-
-
-@dataclass(frozen=True)
-class Topic:
-    name: str
-    id: bytes
-    partitions: Sequence[MetadataResponsePartition]
 
 
 def topic_name(t: Probe, ending: str = "") -> str:
