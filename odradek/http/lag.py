@@ -8,6 +8,7 @@ import trio
 from odradek.broker.hosting.host import Host
 from odradek.broker.hosting.node import Node
 from odradek.broker.network.interfaces import ConnectionFailed
+from odradek.commands.lag import total_lag
 from odradek.coordinator.groups.table import GroupTable
 from odradek.wire.errors import Refusal
 from odradek.wire.messages.list_offsets import ListOffsetsPartition, ListOffsetsRequest, ListOffsetsTopic
@@ -19,24 +20,24 @@ Ends = defaultdict[str, dict[int, int]]
 
 
 async def lag_by_group_and_topic(host: Host) -> dict[tuple[str, str], int]:
-    """Summed over the partitions that have a commit, and a leader that answers."""
+    """The lag over the partitions that have a commit. It is left out if a leader does not answer, as it is unknown."""
     shards = [shard for node in host.nodes() for shard in await loaded_shards(node) if shard.groups]
     if not shards:
         return {}
-    ends = await _high_watermarks(host)
+    ends = await high_watermarks(host)
     lags = {}
     for shard in shards:
         image = shard.image()
         for group in shard.groups:
             for topic, commits in shard.offsets.committed(group).items():
                 end_of = ends.get(topic, {})
-                behind = [
-                    max(end_of[index] - commit.value.offset, 0)
+                positions = [
+                    (commit.value.offset, end_of.get(index))
                     for index, commit in commits.items()
-                    if index in end_of and commit.value.offset >= 0 and not commit.outlived(topic, image)
+                    if commit.value.offset >= 0 and not commit.outlived(topic, image)
                 ]
-                if behind:
-                    lags[group, topic] = sum(behind)
+                if positions and (lag := total_lag(positions)) is not None:
+                    lags[group, topic] = lag
         await trio.lowlevel.checkpoint()  # a million offsets must not hold up the clients in one piece
     return lags
 
@@ -53,7 +54,8 @@ async def loaded_shards(node: Node) -> list[GroupTable]:
     return shards
 
 
-async def _high_watermarks(host: Host) -> Ends:
+async def high_watermarks(host: Host) -> Ends:
+    """The high watermarks by topic and partition, of all partitions whose leader is here or answers."""
     ends: Ends = defaultdict(dict)
     nodes = host.nodes()
     for node in nodes:

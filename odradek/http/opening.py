@@ -43,9 +43,13 @@ async def serve_http(harness: Harness, options: HttpOptions, task_status: trio.T
 
     from odradek.http.application import application
     from odradek.http.connections import serve_connections
+    from odradek.http.hypercorn_adapter import HypercornAdapter
 
     with closing(listener):
+        server = HypercornAdapter()
         async with trio.open_nursery() as nursery:
-            nursery.start_soon(serve_connections, listener, await application(harness, options, nursery), host.buffers)
+            nursery.start_soon(
+                serve_connections, listener, server, await application(harness, options, nursery), host.buffers
+            )
             name = "localhost" if options.host in ALL_INTERFACES else options.host
             task_status.started(f"http://{address_text(name, listener.port)}")

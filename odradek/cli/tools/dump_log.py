@@ -20,7 +20,7 @@ from odradek.cli.tools.log_files import (
     read_segment,
     read_snapshot,
 )
-from odradek.cli.tools.record_json import contents
+from odradek.cli.tools.record_json import record_with_decoded
 from odradek.cli.tools.running import Failures, ending_cleanly
 from odradek.cli.tools.spelling import Tool
 from odradek.cli.tools.terminal import json_lines, progress, say, write
@@ -187,9 +187,9 @@ def _record_fields(batch: Batch, record: Record, topic: str, flags: dict[str, An
             fields["end_txn_marker"] = "COMMIT" if marker.commit else "ABORT"
             fields["coordinator_epoch"] = marker.coordinator_epoch
     elif _wants_data(flags):
-        whole = contents(topic, record)
+        whole = record_with_decoded(topic, record)
         if flags["as_json"]:
-            return fields | whole
+            return fields | {name: part for name, part in whole.items() if name not in ("offset", "timestamp")}
         if record.headers:
             fields["headers"] = ",".join(f"{name}:{_text(value)}" for name, value in record.headers)
         if "decoded" in whole:

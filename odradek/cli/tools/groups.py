@@ -25,6 +25,7 @@ from odradek.client.groups import (
 )
 from odradek.client.offsets import EARLIEST, LATEST, Offsets, commit_offsets, committed_offsets, offsets_at
 from odradek.client.topic_partition import TopicPartition, by_topic
+from odradek.commands.lag import partition_lag, total_lag
 from odradek.wire.messages.list_groups import ListedGroup
 
 _GROUPS_AT_ONCE = 8
@@ -140,9 +141,9 @@ async def describe(cluster: ClusterClient, **flags: Any) -> None:
             for _ in range(_GROUPS_AT_ONCE):
                 nursery.start_soon(ask)
     partitions = await _still_there(cluster, (tp for each in found.values() for tp in _partitions_of(*each)))
-    led, leaderless = cluster.by_leader(partitions)
+    led, _ = cluster.by_leader(partitions)
     ends = await offsets_at(cluster, (tp for own in led.values() for tp in own), LATEST)
-    described = [_described(*found[name], ends, set(leaderless)) for name in names if name in found]
+    described = [_described(*found[name], ends) for name in names if name in found]
     if flags["as_json"]:
         say_json(described)
     else:
@@ -154,15 +155,14 @@ def _partitions_of(group: Group, committed: Offsets) -> list[TopicPartition]:
     return sorted({*committed, *(tp for member in group.members for tp in member.partitions)})
 
 
-def _described(group: Group, committed: Offsets, ends: Offsets, leaderless: set[TopicPartition]) -> Row:
-    """The group's lag is unknown if a partition has no leader, or has records and no commit."""
+def _described(group: Group, committed: Offsets, ends: Offsets) -> Row:
     owners = {tp: member for member in group.members for tp in member.partitions}
     offsets: list[Row] = [
         tp._asdict()
         | {
             "current_offset": committed.get(tp),
             "log_end_offset": ends.get(tp),
-            "lag": ends[tp] - committed[tp] if tp in ends and tp in committed else None,
+            "lag": partition_lag(committed.get(tp), ends.get(tp)),
             "client_id": owners[tp].client_id if tp in owners else None,
             "host": owners[tp].host if tp in owners else None,
             "member": owners[tp].id if tp in owners else None,
@@ -175,10 +175,7 @@ def _described(group: Group, committed: Offsets, ends: Offsets, leaderless: set[
         for member in group.members
     ]
     summary = {"group": group.id, "type": group.type, "state": group.state, "assignor": group.assignor or None}
-    is_unknown = any(
-        at in leaderless or (ends.get(at) and at not in committed) for at in _partitions_of(group, committed)
-    )
-    lag = None if is_unknown else sum(max(row["lag"] or 0, 0) for row in offsets)
+    lag = total_lag((row["current_offset"], row["log_end_offset"]) for row in offsets)
     return summary | {"lag": lag, "members": members, "offsets": offsets}
 
 

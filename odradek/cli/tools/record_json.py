@@ -10,7 +10,7 @@ import msgspec
 from msgspec import Meta, Raw
 
 from odradek.client.topic_partition import TopicPartition
-from odradek.commands.record_text import text_or_base64
+from odradek.commands.record_json import record_as_json
 from odradek.coordinator.internal_records import decode_internal
 from odradek.wire.records.record import Header, Record
 
@@ -51,28 +51,15 @@ _decode_line = msgspec.json.Decoder(_Line, strict=False).decode  # which takes "
 
 
 def as_document(tp: TopicPartition, record: Record) -> dict[str, Any]:
-    document = {
-        "topic": tp.topic,
-        "partition": tp.partition,
-        "offset": record.offset,
-        "timestamp": record.timestamp,
-    }
-    return document | contents(tp.topic, record)
+    return tp._asdict() | record_with_decoded(tp.topic, record)
 
 
-def contents(topic: str, record: Record) -> dict[str, Any]:
-    document = _field("key", record.key) | _field("value", record.value)
-    document["headers"] = [
-        _field("name", name.encode(errors="surrogateescape")) | _field("value", value) for name, value in record.headers
-    ]
+def record_with_decoded(topic: str, record: Record) -> dict[str, Any]:
+    """A record as JSON, and under `decoded` its meaning if the topic is an internal one."""
+    document = record_as_json(record, exact_names=True)
     if decoded := decode_internal(topic, record.key, record.value):
         document["decoded"] = decoded.as_json()
     return document
-
-
-def _field(name: str, data: bytes | None) -> dict[str, Any]:
-    text, binary = text_or_base64(data)
-    return {name: text} if binary is None else {f"{name}_base64": binary}
 
 
 def from_line(text: bytes) -> Incoming:

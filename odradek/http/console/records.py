@@ -8,6 +8,8 @@ import msgspec
 import trio
 
 from odradek.broker.replication.partition import Partition
+from odradek.broker.replication.record_reader import transaction_outcome
+from odradek.commands.record_json import record_as_json
 from odradek.coordinator.internal_records import decode_internal
 from odradek.http.console.cursor import Cursor
 from odradek.http.console.paging import PAGE_SIZE, Json, Natural, Needle, Query, TimeSlice
@@ -99,33 +101,15 @@ async def browse(query: Browse, site: Site) -> Json:
 def _shown(partition: Partition, header: BatchHeader, record: Record, whole: bool) -> Json:
     most = _WHOLE_BYTES if whole else _PREVIEW_BYTES
     internal = decode_internal(partition.topic, record.key, record.value)
-    return {
+    headers = record.headers[: _WHOLE_HEADERS if whole else _PREVIEW_HEADERS]
+    cut = msgspec.structs.replace(record, headers=[(name[:_PREVIEW_BYTES], value) for name, value in headers])
+    return record_as_json(cut, lambda name, data: {name: _content(data, most)}) | {
         "partition": partition.index,
-        "offset": record.offset,
-        "timestamp": record.timestamp,
-        "key": _content(record.key, most),
-        "value": _content(record.value, most),
         "decoded": internal and _content(msgspec.json.encode(internal.as_json()), most),
         "header_count": len(record.headers),
-        "headers": [
-            {"name": name[:_PREVIEW_BYTES].encode(errors="replace").decode(), "value": _content(value, _PREVIEW_BYTES)}
-            for name, value in record.headers[: _WHOLE_HEADERS if whole else _PREVIEW_HEADERS]
-        ],
         "producer_id": header.producer_id,
-        "transaction": _outcome(partition, header),
+        "transaction": transaction_outcome(partition.log, header),
     }
-
-
-def _outcome(partition: Partition, header: BatchHeader) -> str | None:
-    """The last stable offset does not tell: a transaction may have committed behind another that is still open."""
-    if not header.is_transactional:
-        return None
-    for one in partition.log.aborted_between(header.base_offset, header.last_offset + 1):
-        if one.producer_id == header.producer_id and one.first_offset <= header.base_offset < one.last_offset:
-            return "aborted"
-    producer = partition.log.producers.get(header.producer_id)
-    open_since = producer.transaction_start if producer else None
-    return "uncommitted" if open_since is not None and open_since <= header.base_offset else "committed"
 
 
 def _content(data: bytes | None, most: int) -> Json | None:

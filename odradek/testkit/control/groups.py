@@ -5,6 +5,7 @@ from functools import partial
 
 from odradek.broker.hosting.host import Host
 from odradek.broker.replication.partition import Partition
+from odradek.broker.replication.record_reader import count_records
 from odradek.commands.faults import ForceRebalance
 from odradek.commands.groups import (
     DescribeGroup,
@@ -30,7 +31,6 @@ from odradek.testkit.control.locating import (
     let_writes_land,
     topic_named,
 )
-from odradek.testkit.control.reading import count_records
 from odradek.testkit.control.registry import CommandFailed, performs
 from odradek.testkit.control.waiting import NotYet, after_failover, until
 from odradek.testkit.harness import Harness
@@ -170,7 +170,7 @@ async def _lag(partition: Partition, committed: int | None) -> PartitionLag:
     """Many clients never commit past a transaction's marker, so where no record is left the lag counts as none."""
     log = partition.log
     start, end = max(committed or 0, log.start_offset), log.high_watermark
-    is_done = start >= end or not await count_records(partition, start, end, committed=True, enough=1)
+    is_done = start >= end or not await count_records(partition.log, start, end, committed=True, enough=1)
     lag = 0 if is_done else end - start
     return PartitionLag(topic=partition.topic, partition=partition.index, committed=committed, end=end, lag=lag)
 

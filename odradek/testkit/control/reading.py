@@ -1,14 +1,13 @@
 """Commands that read records straight from the leaders' logs."""
 
-from collections.abc import AsyncGenerator
 from contextlib import aclosing
-
-import trio
 
 from odradek.broker.hosting.host import Host
 from odradek.broker.replication.partition import Partition
-from odradek.commands.record_text import as_header, text_or_base64
+from odradek.broker.replication.record_reader import count_records, data_batches, visible_end
+from odradek.commands.record_json import Json, record_as_json
 from odradek.commands.records import (
+    Header,
     PartitionOffsets,
     ReadLogOffsets,
     ReadRecords,
@@ -19,49 +18,10 @@ from odradek.testkit.control.locating import indexes_of, leading_replica, let_wr
 from odradek.testkit.control.registry import CommandFailed, performs
 from odradek.testkit.control.waiting import NotYet, after_failover, until
 from odradek.testkit.harness import Harness
-from odradek.wire.records.batch import BatchHeader
 from odradek.wire.records.record import Record, read_records
 
 MAX_RESULT_BYTES = 256 * 1024 * 1024
 _BYTES_AROUND_A_RECORD = 100
-_RECORDS_PER_STEP = 1000  # then clients get a turn
-
-
-def visible_end(partition: Partition, committed: bool) -> int:
-    return partition.log.last_stable_offset if committed else partition.log.high_watermark
-
-
-async def data_batches(
-    partition: Partition, start: int, end: int, committed: bool
-) -> AsyncGenerator[tuple[BatchHeader, memoryview], None]:
-    """The batches that a consumer would take records from. The first may begin before `start`."""
-    aborted: dict[int, list[range]] = {}
-    if committed and max(start, partition.log.start_offset) < end:
-        for one in reversed(partition.log.aborted_between(max(start, partition.log.start_offset), end)):
-            aborted.setdefault(one.producer_id, []).append(range(one.first_offset, one.last_offset))
-    work = 0
-    for header, batch in partition.log.batches(start, end):
-        spans = aborted.get(header.producer_id, [])
-        while spans and spans[-1].stop <= header.base_offset:
-            spans.pop()
-        is_aborted = header.is_transactional and spans and header.base_offset in spans[-1]
-        if header.record_count and not header.is_control and not is_aborted:
-            yield header, batch
-        work += header.record_count + 1
-        if work > _RECORDS_PER_STEP:
-            work = 0
-            await trio.lowlevel.checkpoint()
-
-
-async def count_records(partition: Partition, start: int, end: int, committed: bool, enough: int) -> int:
-    start, count = max(start, partition.log.start_offset), 0
-    async with aclosing(data_batches(partition, start, end, committed)) as batches:
-        async for header, batch in batches:
-            whole = header.base_offset >= start
-            count += header.record_count if whole else sum(one.offset >= start for one in read_records(batch))
-            if count >= enough:
-                break
-    return count
 
 
 def _leaders(host: Host, name: str, index: int | None) -> list[Partition]:
@@ -74,7 +34,7 @@ async def _read(partitions: list[Partition], start: int, committed: bool, limit:
     size = 0
     for partition in partitions:
         first = max(start, partition.log.start_offset)
-        batches = data_batches(partition, first, visible_end(partition, committed), committed)
+        batches = data_batches(partition.log, first, visible_end(partition.log, committed), committed)
         async with aclosing(batches):
             async for _, batch in batches:
                 for record in read_records(batch):
@@ -96,17 +56,9 @@ def _size_of(record: Record) -> int:
 
 
 def _stored(index: int, record: Record) -> StoredRecord:
-    (key, key_base64), (value, value_base64) = text_or_base64(record.key), text_or_base64(record.value)
-    return StoredRecord(
-        partition=index,
-        offset=record.offset,
-        timestamp=record.timestamp,
-        key=key,
-        value=value,
-        headers=[as_header(name, content) for name, content in record.headers],
-        key_base64=key_base64,
-        value_base64=value_base64,
-    )
+    fields: Json = {"key": None, "value": None} | record_as_json(record)
+    headers = [Header(**header) for header in fields.pop("headers")]
+    return StoredRecord(partition=index, headers=headers, **fields)
 
 
 @performs(ReadRecords)
@@ -127,11 +79,11 @@ async def wait_for_records(command: WaitForRecords, harness: Harness) -> list[St
         partitions = _leaders(harness.host, command.topic, command.partition)
         for partition in partitions:
             start, count = counted.get(partition, (command.start, 0))
-            end = visible_end(partition, command.committed)
+            end = visible_end(partition.log, command.committed)
             if start < end:
                 counted[partition] = (
                     end,
-                    count + await count_records(partition, start, end, command.committed, command.count),
+                    count + await count_records(partition.log, start, end, command.committed, command.count),
                 )
         total = sum(counted[partition][1] for partition in partitions if partition in counted)
         if total >= command.count:
@@ -139,7 +91,7 @@ async def wait_for_records(command: WaitForRecords, harness: Harness) -> list[St
             if (total := len(records)) >= command.count:
                 return records
             counted.clear()  # some were deleted meanwhile
-        open_in = [p.index for p in partitions if visible_end(p, command.committed) < p.log.high_watermark]
+        open_in = [p.index for p in partitions if visible_end(p.log, command.committed) < p.log.high_watermark]
         raise NotYet(f"it has {total}" + (f", and an open transaction holds back partitions {open_in}" * bool(open_in)))
 
     where = f"topic {command.topic!r}" + ("" if command.partition is None else f" partition {command.partition}")

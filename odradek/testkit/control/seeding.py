@@ -15,6 +15,7 @@ from msgspec.structs import replace
 from odradek.broker.hosting.errors import HostError
 from odradek.broker.hosting.host import Host
 from odradek.broker.replication.partition import Partition
+from odradek.broker.replication.record_reader import data_batches
 from odradek.broker.settings.setting import BadSetting
 from odradek.broker.settings.topic import validate_topic_overrides
 from odradek.commands.cluster import CreateTopic
@@ -29,7 +30,6 @@ from odradek.storage.flushing import flush_together
 from odradek.testkit.control.completion import run_to_completion
 from odradek.testkit.control.groups import commit, committed_offsets, resolve
 from odradek.testkit.control.locating import indexes_of, leading_replica, topic_named
-from odradek.testkit.control.reading import data_batches
 from odradek.testkit.control.registry import CommandFailed, performs
 from odradek.testkit.control.topics import create_topic, delete_topic
 from odradek.testkit.control.waiting import after_failover
@@ -234,7 +234,7 @@ async def _progress(host: Host, name: str, producer_id: int) -> _Progress:
     has_other_records = False
     for partition in await _leaders(host, name):
         start, end = partition.log.start_offset, partition.log.end_offset
-        async with aclosing(data_batches(partition, start, end, committed=False)) as batches:
+        async with aclosing(data_batches(partition.log, start, end, committed=False)) as batches:
             async for header, _ in batches:
                 if header.producer_id == producer_id != NO_PRODUCER_ID:
                     written[partition.index] = header.last_sequence + 1

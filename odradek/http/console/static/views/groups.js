@@ -5,6 +5,7 @@ import { count } from "../format.js";
 import { assignment, badge, code, filterField, listing, live, number, pager, search, table, tiles, topicLink } from "../widgets.js";
 
 const TOPICS_SHOWN = 5;
+const lagText = (lag) => (lag === null ? "unknown" : count(lag));
 const toneOf = (state) => ({ Stable: "good", Empty: "quiet", Dead: "quiet" })[state] ?? "warn";
 
 // The list of groups samples too, so a group's chart has a past when it is opened.
@@ -28,7 +29,7 @@ export function groups(view) {
       Protocol: (one) => one.protocol,
       Topics: ({ topics }) => [topics.slice(0, TOPICS_SHOWN).map((name) => [topicLink(name), " "]), topics.length > TOPICS_SHOWN && "…"],
       "#Members": (one) => count(one.members),
-      "#Lag": (one) => count(one.lag),
+      "#Lag": (one) => lagText(one.lag),
     }, "No groups."),
     pager(view, page),
   ])];
@@ -40,7 +41,7 @@ const positions = (rows) => table(rows, {
   Owner: (one) => one.owner ?? "–",
   "#Committed": (one) => count(one.committed),
   "#End": (one) => count(one.end),
-  "#Lag": (one) => h(one.lag ? "span.warn" : "span", null, count(one.lag)),
+  "#Lag": (one) => h(one.lag ? "span.warn" : "span", null, lagText(one.lag)),
 }, "It has committed nothing.");
 
 const members = (rows) => table(rows, {
@@ -63,7 +64,7 @@ export function group(view) {
       [one.protocol === "classic" ? "Generation" : "Epoch", one.generation],
       ["Members", count(one.members.total)],
     ]),
-    chart("Lag", one.samples, "lag", count, "warn"),
+    chart("Lag", one.samples, "lag", lagText, "warn"),
     h("h2", null, "Partitions, furthest behind first"), positions(one.positions.rows), pager(view, one.positions),
     h("h2", null, "Members"), members(one.members.rows), pager(view, one.members, "members_page"),
     h("h2", null, "Rebalances"),
