@@ -55,11 +55,16 @@ def decode(shape: type[ShapeT], version: int, data: Buffer, max_elements: int | 
     ``max_elements`` caps the array elements and tagged fields of the whole message, and with them the time and memory
     that it can cost. Bytes after the message are ignored, as in Kafka: librdkafka leaves three after a Metadata.
     """
+    return decode_prefix(shape, version, data, max_elements)[0]
+
+
+def decode_prefix(shape: type[ShapeT], version: int, data: Buffer, max_elements: int | None) -> tuple[ShapeT, int]:
+    """Like ``decode``, but also returns how many bytes follow the message."""
     size = len(data)
     allowed = size if max_elements is None or max_elements > size else max_elements  # each takes at least a byte
     back_end = struct_codec if _is_hot(shape) or size > _LARGE_BYTES else _construct_codec()
     try:
-        message: ShapeT = back_end.decode(shape, version, data, allowed)
+        message, end = back_end.decode(shape, version, data, allowed)
     except TooManyElements:
         if allowed == size:
             problem = f"its arrays announce more elements than its {size} bytes can hold"
@@ -68,7 +73,7 @@ def decode(shape: type[ShapeT], version: int, data: Buffer, max_elements: int | 
         raise MalformedMessage(f"{shape.__name__} v{version}: {problem}") from None
     except ValueError as error:
         raise MalformedMessage(f"{shape.__name__} v{version}: {error}") from None
-    return message
+    return message, size - end
 
 
 @cache

@@ -23,10 +23,11 @@ def encode(message: Struct, version: int, out: bytearray) -> list[Buffer]:
     return [out]
 
 
-def decode(shape: type[Struct], version: int, data: Buffer, max_elements: int) -> Any:
-    """Raises ValueError or TooManyElements."""
+def decode(shape: type[Struct], version: int, data: Buffer, max_elements: int) -> tuple[Any, int]:
+    """The message and where it ends. Raises ValueError or TooManyElements."""
     try:
-        return _structure(shape, version, version >= shape.flexible_since).parse_stream(_Input(data, max_elements))
+        stream = _Input(data, max_elements)
+        return _structure(shape, version, version >= shape.flexible_since).parse_stream(stream), stream.tell()
     except construct.StreamError:
         raise ValueError("it ends early") from None
     except construct.ConstructError as error:

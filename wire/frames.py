@@ -5,7 +5,7 @@ from typing import Any
 
 import msgspec
 
-from odradek.wire.codec import decode, encode_parts
+from odradek.wire.codec import decode, decode_prefix, encode_parts
 from odradek.wire.declaration import Api, Request, Response, ResponseT, Struct
 from odradek.wire.declaration import Buffer as Buffer
 from odradek.wire.errors import MalformedMessage
@@ -48,8 +48,15 @@ def read_request_header(payload: Buffer) -> tuple[RequestHeader, int]:
 def read_request_body(
     api: Api, version: int, payload: Buffer, header_end: int, max_elements: int | None = None
 ) -> Request[Any]:
+    return read_request_prefix(api, version, payload, header_end, max_elements)[0]
+
+
+def read_request_prefix(
+    api: Api, version: int, payload: Buffer, header_end: int, max_elements: int | None
+) -> tuple[Request[Any], int]:
+    """The request, and how many bytes follow it."""
     at = _skip_tags(payload, header_end) if version >= api.flexible_since else header_end
-    return decode(api.request, version, memoryview(payload)[at:], max_elements)
+    return decode_prefix(api.request, version, memoryview(payload)[at:], max_elements)
 
 
 def read_request(payload: Buffer, max_elements: int | None = None) -> tuple[RequestHeader, Request[Any]]:

@@ -22,9 +22,10 @@ def encode(message: Struct, version: int, out: bytearray) -> list[Buffer]:
         raise ValueError(str(error)) from error
 
 
-def decode(shape: type[Struct], version: int, data: Buffer, max_elements: int) -> Any:
-    """Raises ValueError or TooManyElements."""
+def decode(shape: type[Struct], version: int, data: Buffer, max_elements: int) -> tuple[Any, int]:
+    """The message and where it ends. Raises ValueError or TooManyElements."""
     try:
-        return decoder(shape, version, version >= shape.flexible_since)(memoryview(data), max_elements)[0]
+        message, _, end = decoder(shape, version, version >= shape.flexible_since)(memoryview(data), max_elements)
+        return message, end
     except (struct.error, IndexError):
         raise ValueError("it ends early") from None

@@ -17,8 +17,8 @@ from odradek.wire.fields import ArrayOf, Field, WireType, declared_fields
 from odradek.wire.lengths import ALWAYS_FITTING_STRING_BYTES, TooManyElements, check_string, read_uvarint
 from odradek.wire.source import Source, runs
 
-Decoder = Callable[[memoryview, int], tuple[Any, int]]
-"""From data and the elements allowed, to the value and the elements still allowed."""
+Decoder = Callable[[memoryview, int], tuple[Any, int, int]]
+"""From data and the elements allowed, to the value, the elements still allowed, and where the value ends."""
 
 # What the first byte of a flexible version's length stands for, if it is the only one.
 _SHORT_LENGTHS = tuple(byte - 1 if byte < 0x80 else None for byte in range(256))
@@ -29,9 +29,9 @@ def decoder(kind: WireType, version: int, flexible: bool, nullable: bool = False
     author = _Author(f"decode {kind!r} v{version}{' or null' if nullable else ''}", version, flexible)
     author.source.add("at = 0")
     if nullable and isinstance(kind, type):  # only as a tagged field, where 0 marks a structure as absent
-        author.source.add("if data[0] == 0: return None, left")
+        author.source.add("if data[0] == 0: return None, left, 1")
     author.value("result", kind, nullable)
-    author.source.add("if at > len(data): raise IndexError", "return result, left")
+    author.source.add("if at > len(data): raise IndexError", "return result, left, at")
     return author.source.compile()
 
 
@@ -149,7 +149,8 @@ def _read_tags(
         tag, at = read_uvarint(data, at)
         size, at = read_uvarint(data, at)
         if field := tagged.get(tag):
-            value, left = decoder(field.type, version, True, field.is_nullable_in(version))(data[at : at + size], left)
+            decode = decoder(field.type, version, True, field.is_nullable_in(version))
+            value, left, _ = decode(data[at : at + size], left)
             force_setattr(message, field.name, value)
         at += size
     return at, left

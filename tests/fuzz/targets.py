@@ -95,7 +95,7 @@ def messages(data):
         written = encode(message, version)
     except (MalformedMessage, UnencodableMessage):  # bad UTF-8 grows when it is replaced, perhaps past a limit
         return
-    assert encode(struct_codec.decode(shape, version, written, len(written)), version) == written
+    assert encode(struct_codec.decode(shape, version, written, len(written))[0], version) == written
 
 
 def _message_seeds():

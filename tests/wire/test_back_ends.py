@@ -60,7 +60,7 @@ def test_both_back_ends_round_trip_and_refuse_alike(shape, rounds):
         assert data != "refused"
         assert encoded(struct_codec, message, version) == data
         for back_end in (construct_codec, struct_codec):
-            assert back_end.decode(shape, version, data, len(data)) == message
+            assert back_end.decode(shape, version, data, len(data)) == (message, len(data))
 
         for _ in range(5):
             case = (shape, version, damaged(data, random), random.choice((2, 6, 1000, 1000)))
