@@ -5,7 +5,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, Self, cast
+from typing import Any, Protocol, Self, cast
 
 import trio
 
@@ -16,14 +16,20 @@ from odradek.wire.errors import ErrorCode, MalformedMessage, Refusal
 from odradek.wire.in_flight import InFlightRequests
 from odradek.wire.messages.api_versions import ApiVersionsRequest
 
-if TYPE_CHECKING:
-    from odradek.broker.security.client_side import ClientSecurity
-
 __all__ = ["Client", "ConnectionFailed", "LoginFailed"]
 
 # Below the numbers that the first bytes of an HTTP or TLS answer would stand for.
 MAX_RESPONSE_BYTES = 320 * 1024 * 1024
 _SHARE_OF_LOGIN_USED = 0.8
+
+
+class Security(Protocol):
+    """Encrypts a client's connection and logs it in. `ClientSecurity` does so with TLS and SASL."""
+
+    async def encrypt(self, connection: Connection, host: str) -> Connection: ...
+
+    async def log_in(self, client: Client) -> float | None:
+        """Log in, and return the seconds for which that holds, if they are limited. Raises LoginFailed."""
 
 
 class Client:
@@ -35,7 +41,7 @@ class Client:
         """The peer's versions by API key, once they have been asked for."""
         self.in_flight = InFlightRequests()
         self._frames = FrameReader(connection)
-        self._next_login: tuple[float, ClientSecurity] | None = None
+        self._next_login: tuple[float, Security] | None = None
 
     @classmethod
     async def connect(
@@ -44,7 +50,7 @@ class Client:
         host: str,
         port: int,
         client_id: str | None = "odradek",
-        security: ClientSecurity | None = None,
+        security: Security | None = None,
     ) -> Self:
         """Connect and log in. Raises ConnectionFailed, which is a LoginFailed if one side refuses the other."""
         connection = await network.connect(host, port)
@@ -54,7 +60,7 @@ class Client:
         await client._log_in(security)
         return client
 
-    async def _log_in(self, security: ClientSecurity) -> None:
+    async def _log_in(self, security: Security) -> None:
         self._next_login = None
         began = trio.current_time()
         try:
