@@ -53,7 +53,7 @@ def kafka_cluster_factory() -> Iterator[Callable[..., Cluster]]:
 
 
 def _options(item: pytest.Item) -> dict[str, Any]:
-    """The markers of the module, the class and the test add up, setting by setting, and the closest wins."""
+    """Merge the markers of the module, the class and the test, setting by setting. The closest wins."""
     options: dict[str, Any] = {}
     for node in item.listchain():
         for marker in reversed([marker for marker in node.own_markers if marker.name == "kafka_cluster"]):
@@ -91,7 +91,7 @@ def pytest_runtest_makereport(item: pytest.Item) -> Generator[None, Any, None]:
 
 
 def _clusters_of(item: pytest.Item) -> list[Cluster]:
-    """Those that the test has from any fixture, its own included, and those that it made with the factory."""
+    """Return the clusters that the test has from any fixture, and those that it made with the factory."""
     module = sys.modules.get("odradek.cluster.cluster")
     if module is None:
         return []

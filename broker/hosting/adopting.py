@@ -29,7 +29,7 @@ class Adoption(NamedTuple):
 
     @property
     def is_a_move(self) -> bool:
-        """A stray is moved. Anything else is somebody's original, and is copied."""
+        """Whether the source is a stray, which is moved. Anything else is somebody's original, and is copied."""
         return self.source.parent == self.broker_path and parse_stray_name(self.source.name) is not None
 
 
@@ -39,8 +39,8 @@ def data_folder_of(source: Path) -> Path | None:
     return folder if parse_stray_name(source.name) and (folder / IDENTITY).exists() else None
 
 
-def plan(disk: Disk, folder: DataFolder, sources: list[Path], rename_to: str | None) -> list[Adoption]:
-    """One adoption for each partition. Of several replicas, it takes the longest. Raises `FolderRefused`."""
+def choose_adoptions(disk: Disk, folder: DataFolder, sources: list[Path], rename_to: str | None) -> list[Adoption]:
+    """Return one adoption for each partition, of its longest replica. Raises `FolderRefused`."""
     if folder.identity is None:
         raise FolderRefused(f"the data folder {folder.path} is empty: run `odradek serve` on it once")
     brokers = [folder.broker_path(broker_id) for broker_id in folder.identity.broker_ids]
@@ -75,7 +75,7 @@ def _refuse_shorter_replicas(disk: Disk, strays: list[Path], brokers: list[Path]
 
 
 def carry_out(disk: Disk, adoptions: list[Adoption]) -> Iterator[Adoption]:
-    """Yields each as it is done. Raises OSError."""
+    """Move or copy the folders, and yield each adoption as it is done. Raises OSError."""
     for broker_path in dict.fromkeys(adoption.broker_path for adoption in adoptions):
         disk.make_folder(broker_path)
         held, names = _partitions_in(broker_path), DirectoryNames()

@@ -57,7 +57,7 @@ class DataFolder:
         return self.path / f"broker-{broker_id}"
 
     def broker_paths_found(self) -> list[Path]:
-        """Of the brokers that have run here."""
+        """Return the folders of the brokers that have run here."""
         return [self.broker_path(broker_id) for broker_id in _broker_ids_found(self._disk, self.path)]
 
     def broker_ids(self) -> list[int]:
@@ -71,6 +71,7 @@ class DataFolder:
         return _explained(self.path)
 
     def record(self, identity: Identity) -> None:
+        """Write `odradek.json` atomically, unless it says this already."""
         if identity == self.identity:
             return
         draft = self.path / _DRAFT
@@ -84,7 +85,7 @@ class DataFolder:
         self.identity = identity
 
     def _keep_private(self) -> None:
-        """It will hold records and SCRAM keys, and by default it lies in somebody's working tree."""
+        """Hide the folder from other users and from git, since it will hold records and SCRAM keys."""
         self._disk.restrict(self.path)
         if not self._disk.exists(self.path / ".gitignore"):
             self._disk.write(self.path / ".gitignore", b"*\n")

@@ -29,7 +29,7 @@ class Binding(NamedTuple):
 
 
 def bind_listeners(network: Network, settings: Settings, *, offset: int, port: int | None) -> list[Binding]:
-    """The brokers of a host share one `listeners` setting: each adds its `offset` to every fixed port.
+    """Bind the listeners of one broker, adding `offset` to every fixed port, since a host's brokers share the setting.
 
     `port` replaces that of the first client listener.
     """

@@ -15,17 +15,17 @@ from odradek.wire.errors import Refusal
 if TYPE_CHECKING:
     from odradek.broker.hosting.node import Node
 
-_PATIENCE_S: Final = 5  # a replica that needs longer to catch up is left to the periodic election
+_TIMEOUT_S: Final = 5  # a replica that needs longer to catch up is left to the periodic election
 
 
 async def restore_preferred_leaders(node: "Node") -> None:
     image = node.metadata.image
     if not image.topics or not node.settings["auto.leader.rebalance.enable"]:
         return
-    with trio.move_on_after(_PATIENCE_S):
+    with trio.move_on_after(_TIMEOUT_S):
         await node.metadata.until(lambda: _are_preferred_in_sync(image))
     with suppress(Refusal):
-        await node.controller.submit(ElectLeaders(None), _PATIENCE_S)
+        await node.controller.submit(ElectLeaders(None), _TIMEOUT_S)
 
 
 def _are_preferred_in_sync(image: MetadataImage) -> bool:

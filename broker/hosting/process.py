@@ -21,6 +21,7 @@ _OPEN_FILES_WANTED = 10240 if sys.platform == "darwin" else 16384  # macOS grant
 
 
 def prepare_process() -> None:
+    """Raise the limit on open files, and tune the garbage collector for a broker."""
     _raise_open_file_limit()
     # Classes and modules never become garbage, so the collector need not walk them again at each pause.
     gc.freeze()
@@ -30,14 +31,14 @@ def prepare_process() -> None:
 
 
 async def import_handlers() -> None:
-    """Between requests. Left to its first use, an import would delay that, or might find no descriptor free."""
+    """Import all handlers, between requests. At its first use an import would delay it, or find no descriptor free."""
     await trio.sleep(_HEAD_START_S)
     for row in SERVED.values():
         await trio.lowlevel.checkpoint()
-        await _import_patiently(row)
+        await _import_with_retries(row)
 
 
-async def _import_patiently(row: Served) -> None:
+async def _import_with_retries(row: Served) -> None:
     has_warned = False
     while True:
         try:
@@ -50,7 +51,7 @@ async def _import_patiently(row: Served) -> None:
 
 
 def _raise_open_file_limit() -> None:
-    """The usual soft limit, 256 on macOS and 1024 on Linux, is for programs that use select(). The JVM lifts it too."""
+    """Raise the soft limit on open files, as the JVM does. The usual 256 or 1024 is for programs that use select()."""
     if sys.platform != "win32":
         import resource
 

@@ -98,7 +98,7 @@ def record_protections(disk: Disk, data_dir: Path, brokers: Iterable[Settings]) 
 
 
 def _protections(settings: Settings) -> list[_Protection]:
-    """A login counts for each listener, since one that lets strangers in opens the folder whatever the others ask."""
+    """List the protections and whether each holds. A login counts for each listener, as one without opens all."""
     listeners = read_listeners(settings)
     logins = {listener.name: not lets_strangers_in(settings, listener) for listener in listeners}
     return [

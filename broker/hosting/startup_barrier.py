@@ -17,15 +17,18 @@ class StartupBarrier:
         self._missing = set(self._broker_ids)
         self._all_arrived = trio.Event()
 
-    async def wait_for_all(self, broker_id: int, view: MetadataCache) -> None:
-        """Call once unfenced. The view alone cannot tell: after a crash it shows the others' last lives as unfenced."""
+    async def wait_for_all(self, broker_id: int, metadata: MetadataCache) -> None:
+        """Wait until all the brokers are unfenced. Call it once this one is.
+
+        The metadata alone cannot tell: after a crash it shows the others' last registrations as unfenced.
+        """
         self._missing.discard(broker_id)
         if not self._missing:
             self._all_arrived.set()
         await self._all_arrived.wait()
-        await view.until(lambda: all(self._is_listed(other, view) for other in self._broker_ids))
+        await metadata.until(lambda: all(self._is_listed(other, metadata) for other in self._broker_ids))
 
     @staticmethod
-    def _is_listed(broker_id: int, view: MetadataCache) -> bool:
-        broker = view.image.brokers.get(broker_id)
+    def _is_listed(broker_id: int, metadata: MetadataCache) -> bool:
+        broker = metadata.image.brokers.get(broker_id)
         return broker is not None and not broker.fenced

@@ -20,7 +20,7 @@ def adopt(folders: tuple[str, ...], topic: str | None, data_dir: str | None) -> 
 
     The next `odradek serve` creates their topics if need be, and serves the records at their offsets.
     """
-    from odradek.broker.hosting.adopting import carry_out, data_folder_of, plan
+    from odradek.broker.hosting.adopting import carry_out, choose_adoptions, data_folder_of
     from odradek.broker.hosting.data_folder import FolderRefused, open_data_folder
     from odradek.storage.local_disk import LocalDisk
 
@@ -30,7 +30,7 @@ def adopt(folders: tuple[str, ...], topic: str | None, data_dir: str | None) -> 
         raise Fatal(f"there is no data folder {path}: name one with --data-dir")
     try:
         with open_data_folder(disk, path) as folder:
-            for done in carry_out(disk, plan(disk, folder, sources, topic)):
+            for done in carry_out(disk, choose_adoptions(disk, folder, sources, topic)):
                 verb = "Moved" if done.is_a_move else "Copied"
                 announce([f"{verb} {done.source} to {done.broker_path.name}, as {done.topic}-{done.partition}"])
     except FolderRefused as refusal:

@@ -1,4 +1,4 @@
-"""A cluster around one command. The brokers outlive every signal that the command survives, so it can tidy up."""
+"""Runs one command with a cluster. The brokers outlive every signal that the command survives, so it can tidy up."""
 
 import errno
 import logging
@@ -28,7 +28,7 @@ _OF_ONE_CLUSTER = ("ODRADEK_URL", "ODRADEK_TOKEN", "ODRADEK_COMMAND_CONFIG")
 
 
 async def run_around(serving: Serving, command: Sequence[str], names: Sequence[str], fail_on: Severity | None) -> int:
-    """The exit status."""
+    """Run the command while a cluster is up, and return its exit status."""
     process: trio.Process | None = None
     status = 0
 
@@ -62,9 +62,9 @@ async def run_around(serving: Serving, command: Sequence[str], names: Sequence[s
 
 
 async def _report_findings(ready: Ready, fail_on: Severity | None) -> bool:
-    """Whether there is one to fail on."""
+    """Print the findings, and return whether there is one to fail on."""
     findings = []
-    with suppress(CommandFailed):  # the watching is off
+    with suppress(CommandFailed):  # findings are off
         findings = await perform(ReadFindings(severity="note" if fail_on == "note" else "warning"), ready.harness)
     print_findings(findings)
     return fail_on is not None and any(finding.is_at_least(fail_on) for finding in findings)
@@ -101,13 +101,13 @@ async def _status_of(process: trio.Process) -> int:
 
 
 def _signals() -> list[int]:
-    """One that we were told to ignore, as by nohup, stays ignored, and the command inherits that."""
+    """Return the signals to pass on. One that is ignored, as under nohup, stays so for the command too."""
     known = [getattr(signal, name) for name in _PASSED_ON if hasattr(signal, name)]
     return [number for number in known if signal.getsignal(number) != signal.SIG_IGN]
 
 
 def _reached_it_too(number: int) -> bool:
-    """A terminal sends Ctrl-C to its whole foreground group. Many programs take a second one as "skip the clean-up"."""
+    """Whether the terminal sent this signal to the command too. Many programs skip their clean-up at a second one."""
     if signal.Signals(number).name not in _FROM_THE_KEYBOARD:
         return False
     if sys.platform == "win32":

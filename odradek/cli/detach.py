@@ -28,7 +28,7 @@ _SECRET_TIMEOUT_S = 5
 
 @dataclass(frozen=True)
 class Job:
-    """Goes to the server through a pipe, so that no password shows in the list of processes."""
+    """What the server is to run. It goes through a pipe, so that no password shows in the list of processes."""
 
     serving: Serving
     log_level: str
@@ -60,7 +60,7 @@ def start_detached(job: Job, log_file: Path | None) -> None:
 
 
 def _spawn(output: BinaryIO) -> "subprocess.Popen[bytes]":
-    """It keeps none of our streams: a CI step ends only when all who hold them have closed them."""
+    """Start the server with none of our streams, since a CI step ends only when all have closed them."""
     flags = 0
     if sys.platform == "win32":
         flags = subprocess.CREATE_NEW_PROCESS_GROUP | subprocess.CREATE_NO_WINDOW
@@ -75,7 +75,7 @@ def _spawn(output: BinaryIO) -> "subprocess.Popen[bytes]":
 
 
 def _wait_for_address(server: "subprocess.Popen[bytes]", job: Job) -> str:
-    """Empty if the server has ended, or we were told to."""
+    """Send the job and return the server's address, or "" if it has ended or we were interrupted."""
     assert server.stdin and server.stdout
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     address = ""
@@ -124,7 +124,9 @@ async def _until_told_to_stop(job: Job, waiter: BinaryIO, ready: Ready) -> None:
         try:
             _report(record, ready, waiter)
             async with trio.open_nursery() as nursery:
-                await listener.serve(lambda line: nursery.start_soon(_hear, record, nursery.cancel_scope, line))
+                await listener.serve(
+                    lambda peer: nursery.start_soon(_stop_on_secret, record, nursery.cancel_scope, peer)
+                )
         finally:
             with suppress(OSError):
                 record_path(job.id).unlink()
@@ -140,7 +142,7 @@ def _report(record: Record, ready: Ready, waiter: BinaryIO) -> None:
         raise HostError(f"cannot report that the server has started: {error.strerror}") from None
 
 
-async def _hear(record: Record, serving: trio.CancelScope, connection: Connection) -> None:
+async def _stop_on_secret(record: Record, serving: trio.CancelScope, connection: Connection) -> None:
     assert isinstance(connection, TcpConnection)
     secret, heard = record.secret.encode(), b""
     with closing(connection), suppress(ConnectionFailed), trio.move_on_after(_SECRET_TIMEOUT_S):

@@ -18,7 +18,7 @@ log = logging.getLogger("odradek")
 
 
 def printable(text: str) -> str:
-    """Client ids, names and paths come from outside, and may hold line breaks or escape sequences."""
+    """Escape line breaks and control characters, which client ids, names and paths from outside may hold."""
     return _CONTROL.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
 
 

@@ -85,7 +85,7 @@ async def _open(proxy: Proxy, proxying: Proxying) -> None:
 
 
 async def _reachable(proxy: Proxy, brokers: list[Address]) -> list[Address]:
-    """The list, from its first broker that answers. A wrong address or password is best told at once."""
+    """Rotate the list to its first broker that answers, so that a wrong address or password is told at once."""
     for at, broker in enumerate(brokers):
         try:
             (await proxy.connect(broker)).close()

@@ -21,8 +21,8 @@ from odradek.broker.network.environment import Environment
 from odradek.broker.network.interfaces import ALL_INTERFACES
 from odradek.broker.settings.listeners import address_text
 from odradek.broker.settings.security_preset import SecurityPreset
-from odradek.cli.janitor import guarded_throwaway_folder
 from odradek.cli.logs import Fatal, announce, log
+from odradek.cli.temporary_folder import guarded_throwaway_folder
 from odradek.commands.cluster import CreateTopic
 from odradek.commands.state import ApplySeed, Seed, SeedTopic
 from odradek.testkit.harness import Harness
@@ -71,7 +71,7 @@ def run_hosting(main: Callable[[], Awaitable[T]]) -> T:
 
 @asynccontextmanager
 async def started(serving: Serving) -> AsyncIterator[Ready]:
-    """Leaving the block stops the brokers in good order. Cancelling it is a crash."""
+    """Run a cluster during the block. Leaving it stops the brokers in good order. Cancelling it is a crash."""
     if serving.http:
         from odradek.http.opening import check_options
 
@@ -215,7 +215,7 @@ def _facts(ready: Ready) -> dict[str, object]:
 
 @contextmanager
 def ready_file(path: Path | None, facts: Mapping[str, object]) -> Iterator[None]:
-    """It appears whole or not at all, and goes when the brokers stop answering."""
+    """Keep the ready file for the length of the block. It appears whole or not at all."""
     if path is None:
         yield
         return

@@ -11,7 +11,7 @@ import click
 from odradek.cli.detached_records import STOP_HOST, Record, log_path, path_key, read_records, record_path
 from odradek.cli.logs import Fatal, announce
 
-_GLANCE_S = 2
+_PROBE_TIMEOUT_S = 2
 
 
 @click.command()
@@ -57,39 +57,39 @@ def _listed(records: list[Record]) -> str:
 
 
 @contextmanager
-def _line_to(record: Record, timeout_s: float) -> Iterator[io.BufferedRWPair | None]:
-    """None if the server has died, whether its port is free or has gone to another program. Raises TimeoutError."""
+def _connect(record: Record, timeout_s: float) -> Iterator[io.BufferedRWPair | None]:
+    """Connect to a server's stop port. Gives None if it has died, whoever has its port. Raises TimeoutError."""
     with ExitStack() as stack:
         greeted = None
         with suppress(ConnectionError):
             connection = stack.enter_context(socket.create_connection((STOP_HOST, record.stop_port), timeout_s))
-            line = stack.enter_context(connection.makefile("rwb"))
-            if line.read(len(record.id)) == record.id.encode():
-                greeted = line
+            stream = stack.enter_context(connection.makefile("rwb"))
+            if stream.read(len(record.id)) == record.id.encode():
+                greeted = stream
         yield greeted
 
 
 def _may_be_running(record: Record) -> bool:
-    with suppress(TimeoutError), _line_to(record, _GLANCE_S) as line:
-        return line is not None
+    with suppress(TimeoutError), _connect(record, _PROBE_TIMEOUT_S) as stream:
+        return stream is not None
     return True
 
 
 def _stop(record: Record, timeout_s: int) -> bool:
-    """Whether it has gone."""
+    """Stop a server, and return whether it has gone."""
     try:
-        with suppress(ConnectionError), _line_to(record, timeout_s) as line:
-            if line:
-                line.write(record.secret.encode())
-                line.flush()
-                if not line.read():  # which returns when the process has ended
+        with suppress(ConnectionError), _connect(record, timeout_s) as stream:
+            if stream:
+                stream.write(record.secret.encode())
+                stream.flush()
+                if not stream.read():  # which returns when the process has ended
                     raise Fatal(f"{_listed([record])} did not accept the secret in {record_path(record.id)}")
     except TimeoutError:
         return False
     record_path(record.id).unlink(missing_ok=True)
-    outcome = "Stopped Odradek" if line else "Odradek was no longer running"
+    outcome = "Stopped Odradek" if stream else "Odradek was no longer running"
     log = log_path(record.id)
-    if line and os.name == "nt":  # there a process cannot remove its own open log
+    if stream and os.name == "nt":  # there a process cannot remove its own open log
         with suppress(OSError):
             log.unlink()
     announce([f"{outcome} at {record.bootstrap_servers}" + (f". Its log: {log}" if log.exists() else "")])

@@ -27,17 +27,17 @@ class TextTranscript:
     def __init__(self, only: frozenset[str], hidden: frozenset[str], is_quiet: bool) -> None:
         self._only, self._hidden, self._is_quiet = only, hidden, is_quiet
 
-    def request(self, line: int, exchange: Exchange) -> None:
+    def request(self, connection: int, exchange: Exchange) -> None:
         if self._shows(exchange):
-            self._message(line, exchange, "request", exchange.request, len(exchange.body))
+            self._message(connection, exchange, "request", exchange.request, len(exchange.body))
 
-    def response(self, line: int, exchange: Exchange, size: int) -> None:
+    def response(self, connection: int, exchange: Exchange, size: int) -> None:
         if self._shows(exchange):
-            self._message(line, exchange, "response", exchange.response, size)
+            self._message(connection, exchange, "response", exchange.response, size)
 
-    def event(self, line: int, text: str) -> None:
+    def event(self, connection: int, text: str) -> None:
         if not self._is_quiet and not self._only:
-            self._event(line, text)
+            self._event(connection, text)
 
     def finding(self, finding: Finding) -> None:
         _print(f"{_now()} ! {finding}")
@@ -46,10 +46,10 @@ class TextTranscript:
         name = exchange.api.name if exchange.api else None
         return not self._is_quiet and name not in self._hidden and (not self._only or name in self._only)
 
-    def _event(self, line: int, text: str) -> None:
-        _print(f"{_now()} #{line} {text}")
+    def _event(self, connection: int, text: str) -> None:
+        _print(f"{_now()} #{connection} {text}")
 
-    def _message(self, line: int, exchange: Exchange, kind: str, message: Struct | None, size: int) -> None:
+    def _message(self, connection: int, exchange: Exchange, kind: str, message: Struct | None, size: int) -> None:
         body = f"{size} bytes, not decoded" if message is None else _fields(_shown(message, exchange))
         title = f"{exchange.title} [{exchange.header.correlation_id}]"
         if kind == "request":
@@ -57,20 +57,20 @@ class TextTranscript:
         else:
             took = f" {(exchange.answered_at - exchange.asked_at) * 1000:.0f} ms" if message is not None else ""
             text = f"< {title}{took} {''.join(f'{error_name(code)} ' for code in exchange.errors)}{body}"
-        self._event(line, text if len(text) <= _LONGEST_LINE else f"{text[:_LONGEST_LINE]}...")
+        self._event(connection, text if len(text) <= _LONGEST_LINE else f"{text[:_LONGEST_LINE]}...")
 
 
 class JsonTranscript(TextTranscript):
     def finding(self, finding: Finding) -> None:
         self._object("finding", **msgspec.structs.asdict(finding))
 
-    def _event(self, line: int, text: str) -> None:
-        self._object("event", connection=line, text=text)
+    def _event(self, connection: int, text: str) -> None:
+        self._object("event", connection=connection, text=text)
 
-    def _message(self, line: int, exchange: Exchange, kind: str, message: Struct | None, size: int) -> None:
+    def _message(self, connection: int, exchange: Exchange, kind: str, message: Struct | None, size: int) -> None:
         self._object(
             kind,
-            connection=line,
+            connection=connection,
             api=exchange.api.name if exchange.api else None,
             **msgspec.structs.asdict(exchange.header),
             errors=[error_name(code) for code in exchange.errors],

@@ -1,6 +1,6 @@
 """The parent's end of the process that hosts every `Cluster`.
 
-A broker on a thread of the test's own process would be at that process's mercy: confluent-kafka holds the GIL in some
+A broker on a thread of the test's own process would be disturbed by that process: confluent-kafka holds the GIL in some
 calls, freezegun stops the clock, gevent replaces the sockets. Commands go by pipe, which pytest-socket allows.
 """
 
@@ -65,7 +65,7 @@ class ChildProcess:
         return next(self._ids)
 
     def send(self, cluster: int, command: Command[Any], on_reply: Callable[[Reply], None]) -> int:
-        """Returns the order's id. `on_reply` is called once, from any thread, also if the child dies."""
+        """Send a command and return its id. `on_reply` is called once, from any thread, also if the child dies."""
         order = Order(self.new_id(), cluster, type(command).__name__, msgspec.Raw(msgspec.json.encode(command)))
         self._waiting[order.id] = on_reply
         self._write(order)
@@ -90,7 +90,7 @@ class ChildProcess:
         self._all_read.wait(_EXIT_WAIT_S)
 
     def disown(self) -> None:
-        """In a forked worker. Its copy of the pipe would keep the child alive after the real parent had died."""
+        """Close a forked worker's copy of the pipe, which would keep the child alive after its parent had died."""
         self.inherited = True
         self._gone = "this cluster belongs to the process that started it, and a forked worker cannot command it"
         self._writing = threading.Lock()  # another thread may have held it at the fork
@@ -131,7 +131,7 @@ _starting = threading.Lock()
 
 
 def shared_child() -> ChildProcess:
-    """The warm child, or a new one if there is none or it has died."""
+    """Return the running child, or start one if there is none or it has died."""
     global _shared
     with _starting:
         if _shared is None or not _shared.alive:

@@ -20,7 +20,7 @@ from odradek.cluster.controls.journal import JournalControls
 from odradek.cluster.controls.records import RecordControls
 from odradek.cluster.controls.state import SeedSource, StateControls, load_seed
 from odradek.cluster.errors import ClusterError
-from odradek.cluster.operation import Line, Steps, operation
+from odradek.cluster.operation import Channel, Steps, operation
 from odradek.commands.cluster import (
     AddBroker,
     ClusterDescription,
@@ -94,58 +94,58 @@ class Cluster(RecordControls, GroupControls, FaultControls, JournalControls, Fin
         self._http_url: str | None = None
 
     def __enter__(self) -> Self:
-        if not self._line:
+        if not self._channel:
             self.start()
         return self
 
     def __exit__(self, failure: object = None, *_: object) -> None:
         try:
-            if self._fail_on_findings and self._line and failure is None:
+            if self._fail_on_findings and self._channel and failure is None:
                 self.assert_no_findings(self._fail_on_findings)
         finally:
             self.stop()
 
     async def __aenter__(self) -> Self:
-        if not self._line:
+        if not self._channel:
             await self.start.aio()
         return self
 
     async def __aexit__(self, failure: object = None, *_: object) -> None:
         try:
-            if self._fail_on_findings and self._line and failure is None:
+            if self._fail_on_findings and self._channel and failure is None:
                 await self.assert_no_findings.aio(self._fail_on_findings)
         finally:
             await self.stop.aio()
 
     def __repr__(self) -> str:
-        return f"<Cluster at {self.bootstrap_servers}>" if self._line else "<Cluster, not running>"
+        return f"<Cluster at {self.bootstrap_servers}>" if self._channel else "<Cluster, not running>"
 
     @operation
     def start(self) -> Steps[None]:
-        """Returns when every broker serves clients."""
-        if self._line:
+        """Start the brokers, and return when every one serves clients."""
+        if self._channel:
             raise ClusterError("the cluster is running already")
         child = shared_child()
-        line = Line(child, child.new_id())
+        channel = Channel(child, child.new_id())
         try:
-            started = yield from line.ask(self._start)
+            started = yield from channel.ask(self._start)
         except GeneratorExit:  # interrupted, and perhaps too late to keep it from starting
-            child.send(line.cluster, StopCluster(), lambda _: None)
+            child.send(channel.cluster, StopCluster(), lambda _: None)
             raise
-        self._line, self._description = line, started.description
+        self._channel, self._description = channel, started.description
         for warning in started.warnings:
             warnings.warn(warning, stacklevel=4)
 
     @operation
     def stop(self) -> Steps[None]:
         """Stop the brokers, and remove the data unless it is in a `data_dir`. Does nothing if none is running."""
-        line, self._line, self._http_url = self._line, None, None
-        if line is None or line.child.inherited:
+        channel, self._channel, self._http_url = self._channel, None, None
+        if channel is None or channel.child.inherited:
             return
         try:
-            yield from line.ask(StopCluster())
+            yield from channel.ask(StopCluster())
         except ClusterError:
-            if line.child.alive:
+            if channel.child.alive:
                 raise
             if self._start.data_dir is None:
                 shutil.rmtree(self.data_dir, ignore_errors=True)
@@ -220,7 +220,7 @@ class Cluster(RecordControls, GroupControls, FaultControls, JournalControls, Fin
     def create_topic(
         self, name: str, partitions: int = -1, replication_factor: int = -1, config: Config | None = None
     ) -> Steps[None]:
-        """Returns when every running broker knows the topic. -1 takes the broker's default."""
+        """Create a topic, and return when every running broker knows it. -1 takes the broker's default."""
         yield from self._ask(
             CreateTopic(name=name, partitions=partitions, replication_factor=replication_factor, config=_texts(config))
         )

@@ -24,8 +24,8 @@ P = ParamSpec("P")
 R = TypeVar("R")
 
 
-class Line(NamedTuple):
-    """The way to one cluster of one child."""
+class Channel(NamedTuple):
+    """Sends commands to one cluster of one child process."""
 
     child: ChildProcess
     cluster: int
@@ -38,7 +38,7 @@ class Line(NamedTuple):
         return result
 
 
-Steps = Generator[tuple[Line, Command[Any]], Reply, R]
+Steps = Generator[tuple[Channel, Command[Any]], Reply, R]
 
 
 class Operation(Generic[P, R]):
@@ -88,7 +88,7 @@ class operation(Generic[P, R]):
         return self if instance is None else Operation(self._method.__get__(instance, owner))
 
 
-def _block_for(line: Line, command: Command[Any]) -> Reply:
+def _block_for(channel: Channel, command: Command[Any]) -> Reply:
     replies: list[Reply] = []
     answered = threading.Event()
 
@@ -96,16 +96,16 @@ def _block_for(line: Line, command: Command[Any]) -> Reply:
         replies.append(reply)
         answered.set()
 
-    order = line.child.send(line.cluster, command, on_reply)
+    order = channel.child.send(channel.cluster, command, on_reply)
     try:
         while not answered.wait(1):  # on Windows, Ctrl-C cannot break a wait that has no end
             pass
     finally:
-        line.child.cancel(order)
+        channel.child.cancel(order)
     return replies[0]
 
 
-async def _wait_for(line: Line, command: Command[Any]) -> Reply:
+async def _wait_for(channel: Channel, command: Command[Any]) -> Reply:
     replies: list[Reply] = []
     answered, call_in_loop = _event_of_running_loop()
 
@@ -114,16 +114,16 @@ async def _wait_for(line: Line, command: Command[Any]) -> Reply:
         with suppress(RuntimeError):  # the loop has ended meanwhile
             call_in_loop(answered.set)
 
-    order = line.child.send(line.cluster, command, on_reply)
+    order = channel.child.send(channel.cluster, command, on_reply)
     try:
         await answered.wait()
     finally:
-        line.child.cancel(order)
+        channel.child.cancel(order)
     return replies[0]
 
 
 def _event_of_running_loop() -> tuple[Any, Callable[[Callable[[], None]], object]]:
-    """An event, and the way to set it from another thread. Neither library is imported unless it runs already."""
+    """Return an event, and a way to set it from another thread. Neither library is imported for this."""
     if trio := sys.modules.get("trio"):
         with suppress(RuntimeError):  # imported, but not running in this thread
             return trio.Event(), trio.lowlevel.current_trio_token().run_sync_soon

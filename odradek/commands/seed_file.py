@@ -32,7 +32,7 @@ _LONG_TOML_KEY = re.compile(rf"^[ \t\[]*+(?:{_KEY_PART}\.){{{_MAX_KEY_PARTS}}}",
 
 
 class BadSeed(ValueError):
-    """The message is one line that names the file and the field."""
+    """A seed cannot be read. The message is one line that names the file and the field."""
 
 
 def read_seed(path: str | os.PathLike[str]) -> Seed:
@@ -102,7 +102,7 @@ def _topic(given: object, where: str) -> SeedTopic:
 
 
 def _flattened(config: Mapping[str, Any], prefix: str) -> Iterable[tuple[str, str]]:
-    """In TOML a name with dots that is not quoted makes nested tables."""
+    """Join nested tables into one name with dots, which is how TOML reads such a name without quotes."""
     for name, value in config.items():
         if isinstance(value, Mapping):
             yield from _flattened(value, f"{prefix}{name}.")

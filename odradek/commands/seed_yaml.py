@@ -17,7 +17,7 @@ _TAG = "tag:yaml.org,2002:"
 
 
 def parse_yaml(text: str, number_pattern: str, read_number: Callable[[str], object]) -> object:
-    """Raises ValueError. `read_number` gets the text of each fraction."""
+    """Parse YAML, or raise ValueError. `read_number` gets the text of each fraction."""
     try:
         return yaml.load(text, _loader(number_pattern, read_number))
     except yaml.MarkedYAMLError as error:
@@ -83,7 +83,7 @@ def _limit_aliases(root: yaml.Node) -> None:
 
 
 def _refuse_blank_values(root: yaml.Node) -> None:
-    """YAML reads a lone `-` and a bare `value:` as null, which would make a tombstone of a slip."""
+    """Refuse a lone `-` and a bare `value:`. YAML reads them as null, which would make a tombstone by mistake."""
     topics = (topic for section in _under(root, "topics") for topic in _under(section))
     for records in (node for topic in topics for node in _under(topic, "records")):
         for record in records.value if isinstance(records, yaml.SequenceNode) else ():

@@ -35,7 +35,7 @@ class IntentFile(Generic[T]):
             ) from None
 
     async def save(self, value: T) -> None:
-        """Raises OSError."""
+        """Replace the value. Raises OSError."""
         disk = self._disk
         if self._lasts:
             disk.write(self._draft, zlib.compress(msgspec.json.encode(value), 1))
@@ -45,7 +45,7 @@ class IntentFile(Generic[T]):
         await self._sync_folder()
 
     async def clear(self) -> None:
-        """Raises OSError."""
+        """Remove the value and its file. Raises OSError."""
         if self.value is not None:
             self._disk.remove(self.path)
             await self._sync_folder()

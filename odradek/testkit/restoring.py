@@ -125,7 +125,7 @@ async def _replace_metadata(store: Store, wanted: Mapping[str, bytes]) -> None:
 
 
 def _with_later_epoch(wanted: bytes, present: bytes) -> bytes:
-    """The Java client ignores what Metadata says of a partition if the epoch is lower than one that it has seen."""
+    """Return the wanted state with the higher leader epoch, since the Java client ignores Metadata with a lower one."""
     state, later = (msgspec.msgpack.decode(value, type=PartitionState) for value in (wanted, present))
     return records.encode(msgspec.structs.replace(state, leader_epoch=max(state.leader_epoch, later.leader_epoch)))
 

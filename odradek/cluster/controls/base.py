@@ -1,4 +1,4 @@
-"""What all subjects of `Cluster` share: the line to the running cluster."""
+"""What all groups of methods of `Cluster` share: the channel to the running cluster."""
 
 import math
 from collections.abc import Iterable
@@ -6,7 +6,7 @@ from datetime import timedelta
 from typing import TypeVar
 
 from odradek.cluster.errors import ClusterError
-from odradek.cluster.operation import Line, Steps
+from odradek.cluster.operation import Channel, Steps
 from odradek.commands.base import Command
 
 R = TypeVar("R")
@@ -16,16 +16,16 @@ Duration = float | timedelta
 
 
 class Controls:
-    _line: Line | None = None
+    _channel: Channel | None = None
 
     def _ask(self, command: Command[R]) -> Steps[R]:
         return self._running.ask(command)
 
     @property
-    def _running(self) -> Line:
-        if self._line is None:
+    def _running(self) -> Channel:
+        if self._channel is None:
             raise ClusterError("the cluster is not running: use it in a `with` block, or call start()")
-        return self._line
+        return self._channel
 
 
 def seconds(duration: Duration) -> float:

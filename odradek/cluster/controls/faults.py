@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from typing import Literal, Self
 
 from odradek.cluster.controls.base import Controls, Duration, api_names, seconds
-from odradek.cluster.operation import Line, Steps, operation
+from odradek.cluster.operation import Channel, Steps, operation
 from odradek.commands.faults import (
     AddFault,
     CapVersions,
@@ -24,9 +24,9 @@ from odradek.commands.fields import DEFAULT_TIMEOUT_S
 class Fault:
     """A rule in force from when it is made until `remove`, or the end of its `with` or `async with` block."""
 
-    def __init__(self, cluster: Controls, line: Line, state: FaultState) -> None:
+    def __init__(self, cluster: Controls, channel: Channel, state: FaultState) -> None:
         self._cluster = cluster
-        self._line = line
+        self._channel = channel
         self._state = state
         self._is_removed = False
         self.id = state.id
@@ -64,23 +64,23 @@ class Fault:
     @operation
     def wait(self, hits: int = 1, *, timeout: Duration = DEFAULT_TIMEOUT_S) -> Steps[None]:
         """Wait until it has fired this many times in all."""
-        yield from self._line.ask(WaitForFault(id=self.id, hits=hits, timeout_s=seconds(timeout)))
+        yield from self._channel.ask(WaitForFault(id=self.id, hits=hits, timeout_s=seconds(timeout)))
 
     @operation
     def release(self) -> Steps[None]:
         """Let go of the requests that it holds now. It stays in force."""
-        yield from self._line.ask(ReleaseFault(id=self.id))
+        yield from self._channel.ask(ReleaseFault(id=self.id))
 
     @operation
     def remove(self) -> Steps[None]:
         """End it, and let go of the requests that it holds. Does nothing if its cluster has stopped."""
-        if not self._is_removed and self._cluster._line is self._line:
-            self._state = yield from self._line.ask(RemoveFault(id=self.id))
+        if not self._is_removed and self._cluster._channel is self._channel:
+            self._state = yield from self._channel.ask(RemoveFault(id=self.id))
             self._is_removed = True
 
     @operation
     def _current(self) -> Steps[FaultState]:
-        return self._state if self._is_removed else (yield from self._line.ask(DescribeFault(id=self.id)))
+        return self._state if self._is_removed else (yield from self._channel.ask(DescribeFault(id=self.id)))
 
 
 class FaultControls(Controls):

@@ -24,5 +24,5 @@ class FindingControls(Controls):
 
     @operation
     def watch_clients(self, on: bool = True) -> Steps[None]:
-        """Clients are watched from the start. Switching that off saves a little time on each request."""
+        """Switch the search for findings on or off. It is on from the start, and costs a little on each request."""
         yield from self._ask(WatchClients(on=on))

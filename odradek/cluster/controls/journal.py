@@ -96,5 +96,5 @@ class JournalControls(Controls):
 
     @operation
     def limit_journal(self, max_entries: int = DEFAULT_MAX_ENTRIES, max_bytes: int = DEFAULT_MAX_BYTES) -> Steps[None]:
-        """Beyond either limit the oldest entries go. `limit_journal(0)` turns the journal off."""
+        """Limit the journal's size, beyond which the oldest entries go. `limit_journal(0)` turns it off."""
         yield from self._ask(LimitJournal(max_entries=max_entries, max_bytes=max_bytes))

@@ -80,7 +80,7 @@ class RecordControls(Controls):
         limit: int | None = None,
         committed: bool = True,
     ) -> Steps[list[Record]]:
-        """By partition and then by offset, from offset `start` of each.
+        """A topic's records, by partition and then by offset, from offset `start` of each.
 
         With `committed=False`, the records of open and aborted transactions are there too.
         """
@@ -116,12 +116,12 @@ class RecordControls(Controls):
 
     @operation
     def topics(self) -> Steps[dict[str, TopicDescription]]:
-        """All but the internal ones, each with its `partitions`, `replication_factor` and `config`."""
+        """All topics but the internal ones, each with its `partitions`, `replication_factor` and `config`."""
         return {topic.name: topic for topic in (yield from self._ask(ListTopics()))}
 
     @operation
     def delete_topic(self, name: str) -> Steps[None]:
-        """Its records go too, and the offsets that groups have committed for it."""
+        """Delete a topic, its records, and the offsets that groups have committed for it."""
         yield from self._ask(DeleteTopic(name=name))
 
 

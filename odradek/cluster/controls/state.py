@@ -30,7 +30,7 @@ class Clock:
 
     @operation
     def advance(self, duration: Duration) -> Steps[None]:
-        """Returns when all that fell due is done: retention, compaction, timeouts and the expiry of offsets.
+        """Age all that is stored, and wait for the retention, compaction, timeouts and expiry that fell due.
 
         Members and producers that are still connected have not aged, but open transactions have.
         """

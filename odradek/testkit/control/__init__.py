@@ -1,1 +1,1 @@
-"""What a test can do to a running cluster, as commands of plain data, and the code that performs them."""
+"""The code that performs the commands of `odradek.commands` on a harness."""

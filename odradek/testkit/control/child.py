@@ -48,7 +48,7 @@ log = logging.getLogger("odradek.cluster")
 _FREE_PORT_ON_LOOPBACK = "PLAINTEXT://127.0.0.1:0"
 
 
-class _Hosted:
+class _Cluster:
     """One cluster, from the order that starts it."""
 
     def __init__(self) -> None:
@@ -78,7 +78,7 @@ class _Hosted:
 class Child:
     def __init__(self, send: Callable[[Reply], None]) -> None:
         self._send = send
-        self._clusters: dict[int, _Hosted] = {}
+        self._clusters: dict[int, _Cluster] = {}
         self._orders: dict[int, trio.CancelScope] = {}
         self.parent_is_gone = trio.Event()
 
@@ -97,12 +97,12 @@ class Child:
                 scope.cancel()
             return
         if message.command == StartCluster.__name__:  # here, so that an order to stop it cannot overtake this one
-            self._clusters[message.cluster] = _Hosted()
+            self._clusters[message.cluster] = _Cluster()
         self._orders[message.id] = trio.CancelScope()
         self._tasks.start_soon(self._perform, message)
 
     async def _perform(self, order: Order) -> None:
-        """No failure of one order may reach another, or a cluster that it does not concern."""
+        """Carry out an order and send its reply. Its failure reaches no other order, and no other cluster."""
         try:
             reply = Reply(order.id, msgspec.Raw(msgspec.json.encode(await self._result_of(order))))
         except (CommandFailed, HostError, BadSetting) as error:
@@ -141,7 +141,7 @@ class Child:
                 cluster.commands.discard(scope)
         raise CommandFailed(cluster.why_ended)
 
-    async def _start(self, cluster: _Hosted, arguments: msgspec.Raw) -> Started:
+    async def _start(self, cluster: _Cluster, arguments: msgspec.Raw) -> Started:
         try:
             start = msgspec.json.decode(arguments, type=StartCluster)
         except msgspec.ValidationError as error:
@@ -170,9 +170,9 @@ class Child:
         return Started(await perform(DescribeCluster(), cluster.harness), list(dict.fromkeys(warnings)))
 
     async def _host(
-        self, cluster: _Hosted, start: StartCluster, config: dict[str, str], task_status: trio.TaskStatus[None]
+        self, cluster: _Cluster, start: StartCluster, config: dict[str, str], task_status: trio.TaskStatus[None]
     ) -> None:
-        """A failure before the start is the order's to report. After it, it ends this cluster alone."""
+        """Run one cluster. A failure before it has started is raised, and a later one ends this cluster alone."""
         folder = throwaway_folder() if start.data_dir is None else nullcontext(Path(start.data_dir))
         try:
             with as_host_error(), cluster.scope, folder as path:
@@ -225,7 +225,7 @@ def _read_orders(pipe: BinaryIO, child: Child, token: trio.lowlevel.TrioToken) -
 
 
 def _write_replies(pipe: BinaryIO, outgoing: "SimpleQueue[Reply | LogLine | None]") -> None:
-    """On a thread, so that a parent that stands at a breakpoint does not stop the brokers."""
+    """Write replies to the pipe. On a thread, so that a parent at a breakpoint does not stop the brokers."""
     with suppress(OSError), pipe:
         while (message := outgoing.get()) is not None:
             pipe.write(as_line(message))

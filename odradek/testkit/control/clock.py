@@ -27,7 +27,7 @@ async def advance_clock(command: AdvanceClock, harness: Harness) -> ClockState:
     require_whole_cluster(host, "the clock")
     step_ms = round(command.seconds * 1000)
     node = host.best_informed()
-    for verdict in await node.controller.submit(controller_commands.AdvanceClock(step_ms, _log_ends(harness))):
+    for verdict in await node.controller.submit(controller_commands.AdvanceClock(step_ms, _log_end_offsets(harness))):
         verdict.check()
     at_ms = node.metadata.image.ageing.advances[-1].at_ms
     await host.settle()
@@ -49,8 +49,8 @@ async def _settle_coordinators(host: Host) -> None:
         await node.groups.runtime.settle_ageing()
 
 
-def _log_ends(harness: Harness) -> dict[tuple[bytes, int], int]:
-    """A stopped broker's logs count only where no running broker leads, as their tail may yet be cut off."""
+def _log_end_offsets(harness: Harness) -> dict[tuple[bytes, int], int]:
+    """Return the log end offsets. A stopped broker's count only where no running one leads: they may be truncated."""
     ends: dict[tuple[bytes, int], int] = {}
     for broker_id, folder in harness.stopped_log_dirs.items():
         if folder and harness.host.brokers[broker_id].broker.node is None:
@@ -66,7 +66,7 @@ def _log_ends(harness: Harness) -> dict[tuple[bytes, int], int]:
 
 
 def _is_gone(harness: Harness, node: Node, connection_id: int | None, client_id: str) -> bool:
-    """A member that has not been heard from since a failover was cut off by us, and is given the benefit of doubt."""
+    """Whether a member's client has left. One not heard from since a failover was cut off by us, and has not."""
     return harness.injector.is_silenced(client_id) or (
         connection_id is not None and node.server.has_left(connection_id)
     )

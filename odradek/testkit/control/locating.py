@@ -16,7 +16,7 @@ from odradek.testkit.control.waiting import InTransition, NotYet
 from odradek.wire.errors import Refusal
 
 # Replicas and markers take milliseconds, unless the test has stalled them on purpose.
-_STRAGGLERS_S = 1
+_REPLICATION_S = 1
 _MARKERS_S = 5  # several hops, each slow on a busy machine, and used up only while a partition takes no writes
 
 
@@ -69,22 +69,22 @@ def coordinating_node(host: Host, kind: Literal["group", "transactional id"], ke
 
 
 async def let_writes_land(host: Host, partitions: list[Partition]) -> None:
-    """A commit is acknowledged before its markers are written, and a write with acks=1 before it is replicated.
+    """Wait briefly until what has been acknowledged can be read.
 
-    A test that reads right after either must see it.
+    A commit is acknowledged before its markers are written, and a write with acks=1 before it is replicated.
     """
     with trio.move_on_after(_MARKERS_S):
         if any(partition.log.last_stable_offset < partition.log.end_offset for partition in partitions):
             for node in host.nodes():
                 with suppress(Refusal):
                     await node.transactions.until_markers_are_written()
-    with trio.move_on_after(_STRAGGLERS_S):
+    with trio.move_on_after(_REPLICATION_S):
         for partition in partitions:
             if partition.log.high_watermark < partition.log.end_offset and not partition.is_under_min_isr:
-                await partition.replicated(partition.log.end_offset, partition.leader_epoch, 2 * _STRAGGLERS_S)
+                await partition.replicated(partition.log.end_offset, partition.leader_epoch, 2 * _REPLICATION_S)
 
 
 def require_whole_cluster(host: Host, what: str) -> None:
     image = host.best_informed().metadata.image if host.nodes() else None
-    if image and (strangers := [broker_id for broker_id in image.brokers if broker_id not in host.brokers]):
-        raise CommandFailed(f"{what} needs all brokers in this process, and broker {strangers[0]} is in another")
+    if image and (others := [broker_id for broker_id in image.brokers if broker_id not in host.brokers]):
+        raise CommandFailed(f"{what} needs all brokers in this process, and broker {others[0]} is in another")

@@ -41,10 +41,12 @@ class CommandFailed(Exception):
 
 
 class WaitTimedOut(CommandFailed):
-    """The message says what was seen instead."""
+    """A wait has run out. The message says what was seen instead."""
 
 
 def performs(shape: type[Command[Any]]) -> Callable[[Performer], Performer]:
+    """Register the function that carries out this command."""
+
     def register(performer: Performer) -> Performer:
         _PERFORMERS[shape] = performer
         return performer

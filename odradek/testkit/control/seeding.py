@@ -116,7 +116,7 @@ async def _find_missing(host: Host, seed: Seed) -> BegunSeed:
 
 
 async def _apply(harness: Harness, begun: BegunSeed, waiting: list[Seed], is_resumed: bool = False) -> None:
-    """A seed that fails stays pending if it may leave a topic half filled, which would pass for seeded."""
+    """Apply a seed. One that fails stays pending if it may leave a topic half filled, which would pass for seeded."""
     if not is_resumed and (begun.seed.topics or begun.seed.offsets):
         await harness.saved.pending_seeds.save(PendingSeeds(begun=begun, waiting=waiting))
     may_have_written = is_resumed
@@ -125,7 +125,7 @@ async def _apply(harness: Harness, begun: BegunSeed, waiting: list[Seed], is_res
         may_have_written = True
         await _fill(harness.host, begun, by_topic)
     except CommandFailed:
-        with harness.injector.paused():  # so that no client writes to a topic between the look at it and its deletion
+        with harness.injector.paused():  # so that no client writes to a topic between the check of it and its deletion
             undone = [await _undo(harness, begun, name) for name in begun.seed.topics]
         if all(undone) or not may_have_written:
             await _move_on(harness, waiting)
@@ -173,7 +173,7 @@ async def _fill(host: Host, begun: BegunSeed, by_topic: dict[str, ByPartition]) 
 
 
 async def _flush(host: Host, topics: set[str]) -> None:
-    """With `log.flush.acks.all=false` a power cut could take the records, and spare the removal of `pending-seeds`."""
+    """Sync these topics, or with `log.flush.acks.all=false` a power cut could lose a seed that counts as done."""
     for node in host.nodes():
         await flush_together([partition.log for partition in node.replicas.all() if partition.topic in topics])
 
@@ -229,7 +229,7 @@ async def _was_never_written_to(host: Host, name: str) -> bool:
 
 
 async def _progress(host: Host, name: str, producer_id: int) -> _Progress:
-    """From the batches, since a partition soon forgets a producer whose timestamps are old."""
+    """Count the seed's records in the batches, since a partition soon forgets a producer with old timestamps."""
     written: dict[int, int] = {}
     has_other_records = False
     for partition in await _leaders(host, name):
@@ -244,7 +244,7 @@ async def _progress(host: Host, name: str, producer_id: int) -> _Progress:
 
 
 async def _until_replicated(host: Host, name: str, indexes: list[int]) -> None:
-    """The last batch before a crash may be on its leader alone."""
+    """Wait for the followers, since the last batch before a crash may be on its leader alone."""
     for index in indexes:
         partition = leading_replica(host, topic_named(host, name), index)
         await partition.replicated(partition.log.end_offset, partition.leader_epoch, _REPLICATION_TIMEOUT_S)

@@ -52,7 +52,7 @@ def _require_own_metadata(host: Host) -> None:
 
 
 async def _metadata_now(host: Host) -> dict[str, bytes]:
-    """Of a revision that no broker is past, or it could hold logs that the metadata does not know."""
+    """Load the metadata at a revision that no broker is past, or one could hold logs that it does not know."""
     while True:
         revision, metadata = await host.store.load()
         if all(node.metadata.image.revision <= revision for node in host.nodes()):

@@ -87,6 +87,6 @@ async def wait_for_isr(command: WaitForIsr, harness: Harness) -> PartitionDescri
                 f"the ISR of {command.topic}-{command.index} is {sorted(seen.isr)} and not {wanted} "
                 f"after {command.timeout_s:g} s; its leader is {seen.leader}"
             )
-        view = host.best_informed().metadata
+        metadata = host.best_informed().metadata
         with trio.move_on_at(min(deadline, trio.current_time() + _ASK_ANOTHER_BROKER_S)):  # this one may be stopped
-            await view.reach(view.image.revision + 1)
+            await metadata.reach(metadata.image.revision + 1)

@@ -25,7 +25,7 @@ _RETRIABLE = (
 
 
 class NotYet(CommandFailed):
-    """What is seen now, as a clause. A wait goes on, and any other command fails with it."""
+    """The wanted state has not come. A wait goes on, and any other command fails with what is seen, as a clause."""
 
 
 class InTransition(NotYet):
@@ -33,7 +33,7 @@ class InTransition(NotYet):
 
 
 async def until(harness: Harness, wanted: str, timeout_s: float, look: Callable[[], Awaitable[T]]) -> T:
-    """Return what `look` first does without raising NotYet."""
+    """Repeat `look` until it does not raise NotYet, and return its result. Raises WaitTimedOut."""
     try:
         return await _retry(timeout_s, look, NotYet, harness.injector.next_notification)
     except NotYet as seen:

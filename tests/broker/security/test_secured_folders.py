@@ -132,3 +132,21 @@ def test_a_lone_broker_starts_again_with_no_password_or_rights_of_its_own(start_
     again = start_cluster(data_dir=tmp_path, config=config, port=int(first.bootstrap_servers.split(":")[1]))
     assert again.partition("t").leader == 1
     assert "Cannot log in" not in caplog.text
+
+
+@pytest.mark.parametrize("has_markers", [True, False])
+def test_a_start_that_lacks_security_adds_no_broker_to_the_folder(start_cluster, tmp_path, has_markers):
+    start_cluster(data_dir=tmp_path, config=LOGIN).stop()
+    if not has_markers:
+        remove_markers(tmp_path)
+    before = (tmp_path / "odradek.json").read_bytes()
+    with pytest.raises(ClusterError, match="has run with"):
+        start_cluster(data_dir=tmp_path, brokers=3)
+    assert (tmp_path / "odradek.json").read_bytes() == before
+    assert len(start_cluster(data_dir=tmp_path, config=LOGIN).brokers) == 1
+
+
+def test_a_bad_user_is_refused_before_the_folder_is_touched(start_cluster, tmp_path):
+    with pytest.raises(ClusterError, match="user"):
+        start_cluster(data_dir=tmp_path / "data", brokers=3, security="SSL", users={"../eve": "secret"})
+    assert not (tmp_path / "data").exists()

@@ -14,14 +14,14 @@ _SCRIPT = 'read -r line; exec rm -rf -- "$1"'
 
 @contextmanager
 def guarded_throwaway_folder() -> Iterator[Path]:
-    """On Windows, or with no shell, it is removed only if this process lives to do so."""
-    janitor = None
+    """Make a temporary folder that is removed even if this process is killed, except on Windows or with no shell."""
+    remover = None
     try:
         with throwaway_folder() as path:
             if sys.platform != "win32":
                 with suppress(OSError):
-                    janitor = subprocess.Popen(
-                        ["/bin/sh", "-c", _SCRIPT, "odradek-janitor", str(path)],
+                    remover = subprocess.Popen(
+                        ["/bin/sh", "-c", _SCRIPT, "odradek-cleanup", str(path)],
                         stdin=subprocess.PIPE,
                         stdout=subprocess.DEVNULL,
                         stderr=subprocess.DEVNULL,
@@ -29,6 +29,6 @@ def guarded_throwaway_folder() -> Iterator[Path]:
                     )
             yield path
     finally:
-        if janitor:
-            janitor.kill()
-            janitor.communicate()
+        if remover:
+            remover.kill()
+            remover.communicate()
