@@ -1,4 +1,7 @@
-"""The life of one broker: the order in which its parts start and stop."""
+"""The life of one broker: the order in which its parts start and stop.
+
+Apache Kafka's counterpart is `BrokerServer`.
+"""
 
 import logging
 from collections.abc import Sequence
@@ -13,6 +16,7 @@ from odradek.broker.metadata.store import Store
 from odradek.broker.network.buffers import Buffers
 from odradek.broker.network.environment import Environment
 from odradek.broker.network.interfaces import Listener
+from odradek.broker.requests.hooks import Hooks
 from odradek.broker.requests.metrics import RequestMetrics
 from odradek.broker.settings.values import Settings
 from odradek.coordinator.controller.image import Endpoint
@@ -28,7 +32,7 @@ class BoundListener(NamedTuple):
 
 
 class Broker:
-    """Start with ``await nursery.start(broker.run)``, which returns once it answers. It can be run again."""
+    """One broker, which can be run again and again. `await nursery.start(broker.run)` returns once it answers."""
 
     def __init__(
         self,
@@ -43,6 +47,7 @@ class Broker:
         traffic: RequestMetrics | None = None,
         lookout: CheckedConnections | None = None,
         buffers: Buffers | None = None,
+        hooks: Hooks | None = None,
     ) -> None:
         self.id = broker_id
         self.cluster_id = cluster_id
@@ -55,6 +60,7 @@ class Broker:
         self.traffic = traffic or RequestMetrics()
         self.lookout = lookout or CheckedConnections()
         self.buffers = buffers or Buffers.of(settings)
+        self.hooks = hooks or Hooks()
         self.log = logging.getLogger(f"odradek.broker.{broker_id}")
         self.node: Node | None = None
         """None unless it runs."""
@@ -62,29 +68,29 @@ class Broker:
         self._ended = trio.Event()
 
     async def run(
-        self, line: StartupBarrier | None = None, task_status: trio.TaskStatus[None] = trio.TASK_STATUS_IGNORED
+        self, barrier: StartupBarrier | None = None, task_status: trio.TaskStatus[None] = trio.TASK_STATUS_IGNORED
     ) -> None:
-        """Being cancelled is a crash: nothing is handed over and nothing is written."""
+        """Serve until stopped. Being cancelled is a crash: nothing is handed over and nothing is written."""
         assert self.node is None, "the broker is running already"
         self._is_clean_stop = False
         self._ended = trio.Event()
-        folder = LogDir(self.env.disk, self.folder_path, self.log)
-        folder.open()
+        log_dir = LogDir(self.env.disk, self.folder_path, self.log)
+        log_dir.open()
         try:
             for _, listener in self.listeners:
                 listener.listen()
             async with trio.open_nursery() as tasks:
-                node = self.node = self._new_node(folder, tasks)
-                await self._start_parts(node, line)
+                node = self.node = self._new_node(log_dir, tasks)
+                await self._start_parts(node, barrier)
                 task_status.started()
             if self._is_clean_stop:
-                folder.close(node.controller.broker_epoch)
+                log_dir.close(node.controller.broker_epoch)
         finally:
             for _, listener in self.listeners:
                 listener.stop_listening()
             if self.node is not None:
                 self.node.peers.close()
-            folder.abandon()
+            log_dir.abandon()
             self.node = None
             self._ended.set()
 
@@ -93,7 +99,7 @@ class Broker:
         if self.node is None or not self.node.ready.is_set() or self.node.tasks.cancel_scope.cancel_called:
             await self.kill()
             return
-        self.node.tasks.start_soon(self._wind_down, self.node)
+        self.node.tasks.start_soon(self._shut_down, self.node)
         await self._ended.wait()
 
     async def kill(self) -> None:
@@ -102,21 +108,21 @@ class Broker:
             self.node.tasks.cancel_scope.cancel()
             await self._ended.wait()
 
-    async def _wind_down(self, node: Node) -> None:
+    async def _shut_down(self, node: Node) -> None:
         await node.controller.controlled_shutdown()
         await node.replicas.close()
         await node.metadata_checkpoint.write()
         self._is_clean_stop = True
         node.tasks.cancel_scope.cancel()
 
-    def _new_node(self, folder: LogDir, tasks: trio.Nursery) -> Node:
+    def _new_node(self, log_dir: LogDir, tasks: trio.Nursery) -> Node:
         return Node(
             broker_id=self.id,
             cluster_id=self.cluster_id,
             env=self.env,
             settings=Settings(self.settings.static),  # dynamic values come from the metadata again
             endpoints=[endpoint for endpoint, _ in self.listeners],
-            log_dir=folder,
+            log_dir=log_dir,
             store=self.store,
             tasks=tasks,
             log=self.log,
@@ -124,9 +130,10 @@ class Broker:
             traffic=self.traffic,
             lookout=self.lookout,
             buffers=self.buffers,
+            hooks=self.hooks,
         )
 
-    async def _start_parts(self, node: Node, line: StartupBarrier | None) -> None:
+    async def _start_parts(self, node: Node, barrier: StartupBarrier | None) -> None:
         await node.server.prepare()
         await node.tasks.start(node.metadata.run)
         # Other brokers may need this one, as their controller, before it is ready for clients.
@@ -136,6 +143,6 @@ class Broker:
             await node.tasks.start(part.run)
         node.tasks.start_soon(node.metadata_checkpoint.run)
         await node.controller.until_unfenced()
-        if line is not None:
-            await line.wait_for_all(self.id, node.metadata)
+        if barrier is not None:
+            await barrier.wait_for_all(self.id, node.metadata)
         node.ready.set()

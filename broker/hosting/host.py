@@ -21,6 +21,7 @@ from odradek.broker.hosting.store_opening import AroundStore, StoreOpener
 from odradek.broker.metadata.store import Store
 from odradek.broker.network.buffers import Buffers
 from odradek.broker.network.environment import Environment
+from odradek.broker.requests.hooks import Hooks
 from odradek.broker.security.setup import warn_if_open_to_all
 from odradek.broker.settings.security_preset import SecurityPreset
 from odradek.broker.settings.values import Settings
@@ -57,7 +58,8 @@ class Host:
         options: HostOptions,
         store: Store | None = None,
         *,
-        hooks: tuple[Any, Any, Any] = (None, None, None),
+        hooks: Hooks | None = None,
+        instruments: tuple[Any, Any, Any] = (None, None, None),
         around_store: AroundStore = nullcontext,
     ) -> None:
         """`store` takes the place of metadata.sqlite, for a disk that SQLite cannot open."""
@@ -66,6 +68,7 @@ class Host:
         self.brokers: dict[int, HostedBroker] = {}
         self.credentials: TestCredentials | None = None
         self._hooks = hooks
+        self._instruments = instruments
         self._around_store = around_store
         self._store = store
         self._stopping = trio.Event()
@@ -255,6 +258,15 @@ class Host:
         settings = effective_settings({**self.options.config, **own}, broker_id, path, bindings)
         listeners = [binding.bound for binding in bindings]
         broker = Broker(
-            broker_id, self.cluster_id, self.env, settings, path, self.store, listeners, *self._hooks, self.buffers
+            broker_id,
+            self.cluster_id,
+            self.env,
+            settings,
+            path,
+            self.store,
+            listeners,
+            *self._instruments,
+            self.buffers,
+            self._hooks,
         )
         self.brokers[broker_id] = HostedBroker(broker, bindings)

@@ -17,6 +17,7 @@ from odradek.broker.metadata.store import Store
 from odradek.broker.network.buffers import Buffers
 from odradek.broker.network.environment import Environment
 from odradek.broker.replication.replica_manager import ReplicaManager
+from odradek.broker.requests.hooks import Hooks
 from odradek.broker.requests.metrics import RequestMetrics
 from odradek.broker.requests.quotas.table import Quotas
 from odradek.broker.requests.routes import serve_own
@@ -31,7 +32,7 @@ from odradek.testkit.findings.connections import CheckedConnections
 
 
 class Node:
-    """Lives from a broker's start to its stop. A restart makes a new one, so nothing survives but the disk."""
+    """The parts of a broker from its start to its stop. A restart makes new ones, so only the disk survives."""
 
     def __init__(
         self,
@@ -49,6 +50,7 @@ class Node:
         traffic: RequestMetrics,
         lookout: CheckedConnections,
         buffers: Buffers,
+        hooks: Hooks,
     ) -> None:
         self.id = broker_id
         self.env = env
@@ -57,6 +59,7 @@ class Node:
         self.log_dir = log_dir
         self.store = store
         self.tasks = tasks
+        self.hooks = hooks
         self.ready = trio.Event()
         self.metadata = MetadataCache(store)
         broker = self.context = BrokerContext(broker_id, cluster_id, endpoints, settings, self.metadata, env, log)

@@ -11,6 +11,7 @@ from odradek.broker.hosting.host import Host
 from odradek.broker.hosting.options import HostOptions
 from odradek.broker.metadata.store import Store
 from odradek.broker.network.environment import Environment
+from odradek.broker.requests.hooks import Hooks
 from odradek.broker.requests.metrics import RequestMetrics
 from odradek.storage.log_dir import LogDir
 from odradek.testkit.faults.injector import FaultInjector
@@ -29,8 +30,11 @@ class Harness:
         self.saved = SavedState(env.disk, options.path)
         self.stopped_log_dirs: dict[int, LogDir | None] = {}
         """By broker id, as each was when its broker went down: it knows what had been synced."""
-        hooks = (self.injector, self.request_metrics, self.checker)
-        self.host = Host(env, options, store, hooks=hooks, around_store=partial(restoring, self.saved))
+        self.hooks = Hooks()
+        instruments = (self.injector, self.request_metrics, self.checker)
+        self.host = Host(
+            env, options, store, hooks=self.hooks, instruments=instruments, around_store=partial(restoring, self.saved)
+        )
 
     async def stop(self) -> None:
         """Stop all brokers in good order, for which they must reach one another."""
