@@ -19,6 +19,11 @@ from odradek.wire.messages.sasl_handshake import SaslHandshakeRequest
 if TYPE_CHECKING:
     from odradek.broker.network.client import Client
 
+# Beside those of TLS and SASL, the properties that this class or the command line reads.
+_ALSO_USED = {
+    *("security.protocol", "sasl.mechanism", "client.id", "acks", "compression.type"),
+    *("group.id", "isolation.level", "auto.offset.reset", "exclude.internal.topics"),
+}
 _PROTOCOLS = ("PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL")
 
 
@@ -48,7 +53,11 @@ class ClientSecurity:
     def from_file(cls, path: Path) -> Self:
         from odradek.broker.settings.properties import read_properties
 
-        properties = {entry.name: entry.text for entry in read_properties(path)}
+        given = {entry.name: entry for entry in read_properties(path)}
+        for name, entry in given.items():
+            if name in PER_LISTENER or name in _ALSO_USED:
+                entry.require_decodable()
+        properties = {name: entry.text for name, entry in given.items()}
         try:
             return cls(properties)
         except BadSetting as error:

@@ -13,6 +13,7 @@ from cryptography.hazmat.primitives.asymmetric.types import PrivateKeyTypes
 from cryptography.hazmat.primitives.serialization import load_pem_private_key, pkcs12
 
 from odradek.broker.settings.setting import BadSetting
+from odradek.broker.settings.text import decode, require_decodable
 from odradek.broker.settings.values import Settings
 
 _MAX_STORE_BYTES = 16 * 1024 * 1024
@@ -35,7 +36,7 @@ def read_identity(settings: Settings) -> Identity | None:
     if path is None:
         return None
     data = _read_store("ssl.keystore.location", path)
-    if text := _as_pem(data):
+    if text := _as_pem(f"the key store {path}", data):
         return _pem_identity(f"the key store {path}", text, settings)
     key, certificates = _open_pkcs12(f"the key store {path}", data, settings, "ssl.keystore.password")
     return _identity(f"the key store {path}", key, certificates)
@@ -51,7 +52,7 @@ def read_authorities(settings: Settings) -> list[x509.Certificate] | None:
         return None
     else:
         what, data = f"the trust store {path}", _read_store("ssl.truststore.location", path)
-        if text := _as_pem(data):
+        if text := _as_pem(what, data):
             certificates = _pem_certificates(what, text)
         else:
             _, certificates = _open_pkcs12(what, data, settings, "ssl.truststore.password")
@@ -76,9 +77,13 @@ def _read_store(setting: str, path: str) -> bytes:
     return data
 
 
-def _as_pem(data: bytes) -> str | None:
-    is_wide = data.startswith((b"\xff\xfe", b"\xfe\xff"))  # what PowerShell's > writes
-    text = data.decode("utf-16" if is_wide else "latin-1", "replace")
+def _as_pem(what: str, data: bytes) -> str | None:
+    text = decode(data)
+    try:
+        for block in _PEM_BLOCK.finditer(text):
+            require_decodable(block[0])
+    except UnicodeError as error:
+        raise BadSetting(f"{what}: {error}") from None
     return text if "-----BEGIN " in text else None
 
 

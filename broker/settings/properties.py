@@ -1,6 +1,5 @@
 """Reading a `server.properties` file, and remembering the line that each setting came from."""
 
-import json
 import re
 from pathlib import Path
 
@@ -8,6 +7,7 @@ import javaproperties
 
 from odradek.broker.settings.review import Entry
 from odradek.broker.settings.setting import BadSetting
+from odradek.broker.settings.text import LINE_END, decode
 
 _MAX_FILE_BYTES = 1024 * 1024
 _PATH_SETTINGS = ("log.dirs", "log.dir")
@@ -16,7 +16,7 @@ _INVISIBLE = " \t\f\u00a0\u200b\u202f\ufeff\x1a"
 
 
 def read_properties(path: Path) -> list[Entry]:
-    """The file's settings in order. Raises BadSetting if it cannot be read."""
+    """The file's settings in order. Raises BadSetting if it cannot be read. See `Entry.require_decodable`."""
     entries = []
     line = 1
     try:
@@ -36,14 +36,9 @@ def read_lines(path: Path, what: str) -> list[str]:
             data = file.read(_MAX_FILE_BYTES + 1)
     except OSError as error:
         raise BadSetting(f"cannot read {path}: {error.strerror}") from None
-    try:
-        # JSON's rule for telling UTF-8 from UTF-16 and UTF-32 suits any text that starts in ASCII.
-        text = data.decode(json.detect_encoding(data))
-    except UnicodeDecodeError:
-        text = data.decode("latin-1")  # the encoding that Java reads
-    if len(data) > _MAX_FILE_BYTES or "\0" in text:
-        raise BadSetting(f"{path} is not {what}: expected text of at most 1 MiB")
-    return [line.strip(_INVISIBLE) for line in re.split(r"\r*\n|\r", text)]
+    if len(data) > _MAX_FILE_BYTES or "\0" in (text := decode(data)):
+        raise BadSetting(f"{path} is not {what}: expected at most 1 MiB of UTF-8, or of UTF-16 with a byte order mark")
+    return [line.strip(_INVISIBLE) for line in LINE_END.split(text)]
 
 
 def _entry(element: javaproperties.KeyValue, location: str) -> Entry:

@@ -12,6 +12,7 @@ from odradek.broker.settings.secured_listeners import check_security
 from odradek.broker.settings.security_preset import with_stock_security
 from odradek.broker.settings.security_table import without_prefix
 from odradek.broker.settings.setting import SECRET_NAME, BadSetting, refuse_stray_secret
+from odradek.broker.settings.text import require_decodable
 from odradek.broker.settings.topic_table import TOPIC_SETTINGS
 from odradek.broker.settings.unused import UNUSED_NAMES, check_unused_value, does_not_apply, is_retired
 from odradek.broker.settings.values import Settings
@@ -64,6 +65,13 @@ class Entry(NamedTuple):
     text: str
     location: str = ""
 
+    def require_decodable(self) -> None:
+        """Raise BadSetting if the file had bytes that are not text in this value. Call it if the value is used."""
+        try:
+            require_decodable(self.text)
+        except UnicodeError:
+            raise BadSetting(_at(self, f"the value of {self.name} is not UTF-8 text: save the file as UTF-8")) from None
+
 
 class Reviewed(NamedTuple):
     config: dict[str, str]
@@ -73,6 +81,9 @@ class Reviewed(NamedTuple):
 def review(entries: Iterable[Entry], stock_security: str | None = None) -> Reviewed:
     """Merge the entries, the last one winning. Raises BadSetting with one line that says where the fault is."""
     given = {entry.name: entry for entry in entries}
+    for name, entry in given.items():
+        if name in BROKER_SETTINGS or without_prefix(name) or listener_limit(name):
+            entry.require_decodable()
     config = {name: entry.text.strip() for name, entry in given.items()}
     if stock_security is not None:
         config = with_stock_security(config, stock_security)

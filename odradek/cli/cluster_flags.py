@@ -16,6 +16,7 @@ from odradek.broker.settings.broker_table import BROKER_SETTINGS
 from odradek.broker.settings.review import Entry, review
 from odradek.broker.settings.security_preset import PROTOCOLS
 from odradek.broker.settings.setting import BadSetting
+from odradek.broker.settings.text import decode, require_decodable
 from odradek.broker.settings.values import Settings
 from odradek.cli.logs import FORMATS, LEVELS, Fatal, log, log_to_stderr
 
@@ -241,8 +242,10 @@ def _read_token(name: str) -> str:
         raise Fatal(f"cannot read the token file {name}: {error.strerror}") from None
     if len(data) > _MAX_TOKEN_FILE_BYTES:
         raise Fatal(f"the token file {name} is larger than {_MAX_TOKEN_FILE_BYTES} bytes")
-    is_from_powershell = data[:2] in (b"\xff\xfe", b"\xfe\xff")
-    return data.decode("utf-16" if is_from_powershell else "utf-8-sig", errors="replace").strip()
+    try:
+        return require_decodable(decode(data)).strip()
+    except UnicodeError as error:
+        raise Fatal(f"the token file {name}: {error}") from None
 
 
 def _read_file(name: str | None) -> list[Entry]:

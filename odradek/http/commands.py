@@ -1,7 +1,6 @@
 """One route for each registered command: `AddFault` is `POST /v1/add-fault`, with its fields as the body."""
 
 import re
-from codecs import BOM_UTF8
 from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import Any, TypeVar
@@ -11,6 +10,7 @@ import trio
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 
+from odradek.broker.settings.text import decode, require_decodable
 from odradek.commands.base import Command
 from odradek.commands.findings import WatchClients
 from odradek.commands.journal import LimitJournal
@@ -82,13 +82,13 @@ async def read_body(request: Request) -> bytes:
 
 def parse_body(shape: type[T], body: bytes) -> T:
     try:
-        command = msgspec.json.decode(body.removeprefix(BOM_UTF8).strip() or b"{}", type=shape)
+        command = msgspec.json.decode(require_decodable(decode(body)).strip() or "{}", type=shape)
     except msgspec.ValidationError as error:
         found = _FIELD.search(str(error)[:1000])
         assert found is not None
         field = ".".join(filter(None, found.group("path", "name"))).removeprefix(".")
         raise HttpError("bad_request", str(error)[:1000], field=field or None) from None
-    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+    except (msgspec.DecodeError, UnicodeError) as error:
         raise HttpError("bad_request", f"the body is not JSON in UTF-8: {error}") from None
     except RecursionError:
         raise HttpError("bad_request", "the body is nested too deeply") from None

@@ -12,6 +12,7 @@ from odradek.broker.security.jaas import read_options
 from odradek.broker.security.sasl.scram_client import ScramClient
 from odradek.broker.settings.security_table import MECHANISMS
 from odradek.broker.settings.setting import BadSetting
+from odradek.broker.settings.text import decode, require_decodable
 from odradek.broker.settings.values import Settings
 
 Ask = Callable[[bytes], Awaitable[bytes]]
@@ -95,13 +96,15 @@ class _Bearer:
 
         try:
             if url.lower().startswith("file:"):
-                return (await read_url(url)).decode("utf-8-sig").strip()
+                return require_decodable(decode(await read_url(url))).strip()
             form = {"grant_type": "client_credentials"} | ({"scope": self._scope} if self._scope else {})
             basic = base64.b64encode(f"{self._client_id}:{self._secret}".encode()).decode()
             answer = await read_url(url, urlencode(form).encode(), {"Authorization": f"Basic {basic}"})
             return str(json.loads(answer)["access_token"])
         except Unreadable as error:
             raise LoginFailed(str(error)) from None
+        except UnicodeError as error:
+            raise LoginFailed(f"{without_query(url)} gave no access token: {error}") from None
         except (ValueError, KeyError, TypeError):
             raise LoginFailed(f"{without_query(url)} gave no access token") from None
 

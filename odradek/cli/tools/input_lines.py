@@ -2,22 +2,22 @@
 
 import codecs
 import io
-import json
 import time
 from collections.abc import Iterator
-from itertools import chain
 from typing import Any
 
+from odradek.broker.settings.text import UNDECODABLE, decode_stream
 from odradek.client.errors import Failure
 
 MAX_LINE_BYTES = 128 * 1024 * 1024
 _READ_BYTES = 1024 * 1024
+_UNDECODABLE = UNDECODABLE.encode(errors="surrogateescape")  # a byte that UTF-8 never has
 
 
 class Lines:
-    """Iterating blocks, and gives what each read completed: numbered lines, in UTF-8 unless `is_raw`.
+    """Gives the numbered lines that each read completes, in UTF-8 unless `is_raw`. Iterating blocks.
 
-    Text may end its lines in any way and start with any byte order mark, and its blank lines are dropped.
+    Text may end its lines in any way and start with a byte order mark, and its blank lines are dropped.
     """
 
     def __init__(self, stream: Any, name: str, encoding: str | None, is_raw: bool) -> None:
@@ -50,18 +50,12 @@ class Lines:
             yield data
 
     def _decoded(self) -> Iterator[bytes]:
-        reads, first = self._reads(), b""
-        while len(first) < 4 and b"\n" not in first and (more := next(reads, b"")):
-            first += more
-        encoding = self._encoding or json.detect_encoding(first)
-        # Bytes that are not UTF-8 pass for now, so that the message can name their line.
-        inner = codecs.getincrementaldecoder(encoding)("surrogateescape" if encoding.startswith("utf-8") else "strict")
-        decoder = io.IncrementalNewlineDecoder(inner, translate=True)
+        newlines = io.IncrementalNewlineDecoder(None, translate=True)
         try:
-            for data in chain([first], reads, [b""]):
-                yield decoder.decode(data, final=not data).encode(errors="surrogateescape")
-        except UnicodeError:
-            raise self._not_text(f"after line {self._number} is not {encoding}") from None
+            for text in decode_stream(self._reads(), self._encoding):
+                yield newlines.decode(text).encode(errors="surrogateescape")
+        except UnicodeError:  # some codecs refuse all of the input, as utf-16 does when it has no byte order mark
+            raise self._not_text(f"after line {self._number} is not {self._encoding}") from None
 
     def _numbered(self, lines: list[bytes]) -> Iterator[list[tuple[int, bytes]]]:
         found: list[tuple[int, bytes]] = []
@@ -71,18 +65,11 @@ class Lines:
                 line = line.removeprefix(codecs.BOM_UTF8)  # where files were joined
                 if not line.strip(b" \t\f\x1a"):  # the last is DOS's end of file
                     continue
-                if b"\0" in line or not _is_utf8(line):
+                if b"\0" in line or _UNDECODABLE in line:
                     yield found
-                    raise self._not_text(f"line {self._number} is not UTF-8 text")
+                    raise self._not_text(f"line {self._number} is not {self._encoding or 'UTF-8'} text")
             found.append((self._number, line))
         yield found
 
     def _not_text(self, problem: str) -> Failure:
         return Failure(f"{self.name} {problem}: name its encoding, as in --encoding cp1252, or send bytes with --raw")
-
-
-def _is_utf8(line: bytes) -> bool:
-    try:
-        return line.isascii() or bool(line.decode())
-    except UnicodeDecodeError:
-        return False

@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal, TypeVar
 
 import msgspec
 
+from odradek.broker.settings.text import decode, require_decodable
 from odradek.client.errors import Failure
 from odradek.client.topic_partition import TopicPartition
 from odradek.testkit.control.json_text import explained, parse_json
@@ -67,12 +68,14 @@ def _read(name: str, shape: type[T]) -> T:
             data = file.read(_MAX_FILE_BYTES + 1)
         if len(data) > _MAX_FILE_BYTES:
             raise ValueError(f"it is larger than {_MAX_FILE_BYTES >> 20} MiB")
-        text = data.decode(json.detect_encoding(data)).rstrip("\x1a")  # DOS's end of file
-        return msgspec.convert(parse_json(text), shape, strict=False)
+        text = decode(data).rstrip("\x1a")  # DOS's end of file
+        document = msgspec.convert(parse_json(text), shape, strict=False)
+        require_decodable(repr(document))
+        return document
     except OSError as error:
         raise Failure(f"cannot read {name}: {error.strerror}") from None
-    except UnicodeError:
-        raise Failure(f"{name} must be saved as UTF-8") from None
+    except UnicodeError as error:
+        raise Failure(f"{name} must be saved as UTF-8: {error}") from None
     except json.JSONDecodeError as error:
         raise Failure(f"{name} {explained(error)}") from None
     except (ValueError, msgspec.ValidationError, RecursionError) as error:

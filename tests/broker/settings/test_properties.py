@@ -1,6 +1,8 @@
 import pytest
 
+from odradek.broker.security.client_side import ClientSecurity
 from odradek.broker.settings.properties import read_properties
+from odradek.broker.settings.review import review
 from odradek.broker.settings.setting import BadSetting
 
 FILE = "# Zürich\n\nbroker.rack=Zürich\nlisteners=A://:1,\\\n    B://:2\nnum.partitions=3\n"
@@ -18,9 +20,21 @@ def read(tmp_path):
 
 
 @pytest.mark.parametrize("newline", ["\n", "\r\n", "\r", "\r\r\n", " \t\n"])
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "latin-1"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_a_file_reads_the_same_however_it_was_saved(read, encoding, newline):
     assert read(FILE.replace("\n", newline).encode(encoding)) == EXPECTED
+
+
+def test_bytes_that_are_not_utf8_matter_only_in_a_value_that_is_used(tmp_path):
+    path = tmp_path / "server.properties"
+    path.write_bytes("# Zürich\r\nowner=Zoë\r\nbroker.rack=Zürich\r\nbroker.rack=Bern".encode("latin-1"))
+    assert review(read_properties(path)).config["broker.rack"] == "Bern"
+    assert ClientSecurity.from_file(path).protocol == "PLAINTEXT"
+    path.write_bytes(f"{FILE}client.id=Zoë".encode("latin-1"))
+    with pytest.raises(BadSetting, match=r"line 3: the value of broker\.rack is not UTF-8"):
+        review(read_properties(path))
+    with pytest.raises(BadSetting, match=r"line 7: the value of client\.id is not UTF-8"):
+        ClientSecurity.from_file(path)
 
 
 @pytest.mark.parametrize(
@@ -41,7 +55,11 @@ def test_a_windows_path_is_not_silently_stripped_of_its_backslashes(read, path):
     assert read(f"log.dirs={path}".replace("\\", "\\\\").encode()) == [("log.dirs", path, "1")]
 
 
-@pytest.mark.parametrize("data", [b"PK\x03\x04\x14\x00\x00\x00\x08", b"#" * (2**20 + 1)], ids=["zip", "huge"])
+@pytest.mark.parametrize(
+    "data",
+    [b"PK\x03\x04\x14\x00\x00\x00\x08", b"#" * (2**20 + 1), FILE.encode("utf-16-le")],
+    ids=["zip", "huge", "UTF-16 with no mark"],
+)
 def test_another_kind_of_file_is_refused(read, data):
     with pytest.raises(BadSetting, match="is not a properties file"):
         read(data)
