@@ -12,7 +12,7 @@ from odradek.wire.messages.broker_heartbeat import BrokerHeartbeatRequest, Broke
 async def broker_heartbeat(request: BrokerHeartbeatRequest, context: RequestContext) -> BrokerHeartbeatResponse:
     context.require(Operation.CLUSTER_ACTION, Resource.cluster())
     office = context.services.election.active()
-    context.on_close(partial(office.heartbeats.line_closed, request.broker_id, context.connection_id))
+    context.on_close(partial(office.heartbeats.connection_closed, request.broker_id, context.connection_id))
     is_caught_up = await office.heartbeat(
         request.broker_id,
         request.broker_epoch,

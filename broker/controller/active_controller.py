@@ -1,4 +1,7 @@
-"""One term as controller: the writer, and the tasks that act without being asked."""
+"""The controller for the length of one epoch. Kafka's counterpart is `QuorumController`.
+
+It owns the writer, and the tasks that act unasked: fencing silent brokers, unclean recovery and preferred elections.
+"""
 
 from contextlib import suppress
 from functools import partial
@@ -21,30 +24,32 @@ from odradek.wire.errors import ErrorCode, Refusal
 
 
 class ActiveController:
-    """Its methods raise NOT_CONTROLLER once the term is over."""
+    """Carries out what brokers ask of the controller. Each method raises NOT_CONTROLLER once the epoch is over."""
 
     def __init__(
-        self, broker: BrokerContext, term: ControllerEpoch, tasks: trio.Nursery, store: Store, peers: Peers
+        self, broker: BrokerContext, controller_epoch: ControllerEpoch, tasks: trio.Nursery, store: Store, peers: Peers
     ) -> None:
         self._broker = broker
-        self._term = term
+        self._controller_epoch = controller_epoch
         self._tasks = tasks
-        self.writer = MetadataWriter(broker, term, store)
+        self.writer = MetadataWriter(broker, controller_epoch, store)
         self.heartbeats = BrokerHeartbeats(broker, self.writer, tasks, peers)
         self.unclean_recovery = UncleanRecovery(broker, self.writer, peers)
-        self.failure: Exception | None = None  # of the commit that ended the term
+        self.failure: Exception | None = None  # of the commit that ended the epoch
 
     async def run(self, own: ControllerClient) -> None:
-        """Serve until a commit fails."""
+        """Take over, register this broker if need be, and then serve until a commit fails."""
         predecessor, silence_s = self._broker.metadata.image.controller_id, own.controller_silence_s()
         try:
-            await self.writer.carry_out(take_over)
+            await self.writer.execute_now(take_over)
             if own.broker_epoch < 0:  # the others find the controller through its registration
-                await self.writer.carry_out(
+                await self.writer.execute_now(
                     lambda draft: brokers.register(draft, own.registration, own.clean_shutdown_epoch)
                 )
-            await self.writer.carry_out(lambda draft: announce(draft, self._broker.id, self._term.epoch))
-            self._broker.log.info("Broker %d is the controller, in epoch %d", self._broker.id, self._term.epoch)
+            await self.writer.execute_now(lambda draft: announce(draft, self._broker.id, self._controller_epoch.epoch))
+            self._broker.log.info(
+                "Broker %d is the controller, in epoch %d", self._broker.id, self._controller_epoch.epoch
+            )
             self.heartbeats.expect_all(predecessor, silence_s)
             self._tasks.start_soon(self._recover_partitions)
             if self._broker.settings["auto.leader.rebalance.enable"]:
@@ -58,6 +63,7 @@ class ActiveController:
         self.heartbeats.close()
 
     async def execute(self, command: Command, *, is_large: bool = False) -> Reply:
+        """Decide and commit one command. A refusal of it goes into the reply."""
         image = self._broker.metadata.image
         try:
             verdicts = await self.writer.execute(partial(decide, command=command), is_large=is_large)
@@ -68,6 +74,8 @@ class ActiveController:
         return Reply(image.revision, verdicts)
 
     async def register(self, newcomer: BrokerInfo, clean_shutdown_epoch: int) -> int:
+        """Register a new incarnation of a broker, and return its broker epoch."""
+
         def register_unless_taken(draft: Draft) -> int:
             holder = draft.brokers.get(newcomer.id)
             is_taken = newcomer.id == self._broker.id or self.heartbeats.is_connected(newcomer.id)
@@ -77,10 +85,12 @@ class ActiveController:
 
         return await self.writer.execute(register_unless_taken)
 
-    async def heartbeat(self, broker_id: int, epoch: int, revision: int, line: int, *, want_fence: bool) -> bool:
-        """Return whether the broker keeps up with the metadata. Most heartbeats change nothing that is stored."""
+    async def heartbeat(
+        self, broker_id: int, epoch: int, revision: int, connection_id: int, *, want_fence: bool
+    ) -> bool:
+        """Count a heartbeat, fence or unfence its broker, and return whether that keeps up with the metadata."""
         registered = brokers.check_epoch(self._broker.metadata.image.brokers.get(broker_id), epoch)
-        is_caught_up = self.heartbeats.heard(broker_id, epoch, revision, line)
+        is_caught_up = self.heartbeats.heard(broker_id, epoch, revision, connection_id)
         if want_fence:
             await self.writer.execute(partial(brokers.fence, broker_id=broker_id, epoch=epoch))
         elif registered.fenced and is_caught_up:
@@ -88,7 +98,7 @@ class ActiveController:
         return is_caught_up
 
     async def _recover_partitions(self) -> None:
-        with suppress(Refusal):  # the term is over
+        with suppress(Refusal):  # the epoch is over
             await self.unclean_recovery.run()
 
     async def _rebalance_leaders(self) -> None:

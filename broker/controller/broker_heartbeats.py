@@ -1,4 +1,4 @@
-"""How the controller tells that a broker is dead.
+"""Fences the brokers that have died. Kafka's counterpart is `BrokerHeartbeatManager`.
 
 The sure way is its silence for a whole session timeout. The quick way is a hint: its heartbeat connection closed and
 its port refuses a new one. A wrong guess costs a failover and never a record, since safety rests on epochs.
@@ -26,11 +26,11 @@ class _Session(msgspec.Struct, eq=False):
     epoch: int
     deadline: float
     due_revision: int  # where the metadata stood when the session began or was last renewed
-    line: int | None = None  # the id of the open connection that its heartbeats come on
+    connection_id: int | None = None  # the id of the open connection that its heartbeats come on
 
 
 class BrokerHeartbeats:
-    """Soft state: a new controller gives every broker a fresh session."""
+    """Keeps a session for each broker. Sessions are not stored, so a new controller gives every broker a fresh one."""
 
     def __init__(self, broker: BrokerContext, writer: MetadataWriter, tasks: trio.Nursery, peers: Peers) -> None:
         self._broker = broker
@@ -41,23 +41,23 @@ class BrokerHeartbeats:
         self._sessions: dict[int, _Session] = {}
 
     def expect_all(self, predecessor: int, silence_s: float) -> None:
-        """Some died along with the last controller. Their ports tell which.
+        """Start a session for each live broker, and probe its port, since it may have died with the last controller.
 
-        If that one lost its office by falling silent, its silence so far counts against its session. It keeps the
+        If that one was deposed by falling silent, its silence so far counts against its session. It keeps the
         time of one heartbeat, which a living broker sends as soon as it hears of us.
         """
         for broker in self._broker.metadata.image.live_brokers():
             session = self._session(broker.id, broker.epoch)
-            if broker.id == predecessor and session.line is None:
+            if broker.id == predecessor and session.connection_id is None:
                 interval_s = self._broker.settings["broker.heartbeat.interval.ms"] / 1000
                 session.deadline -= min(silence_s, max(0, self._timeout_s - interval_s))
             if broker.id != self._broker.id:
                 self._tasks.start_soon(self._probe, session)
 
-    def heard(self, broker_id: int, epoch: int, revision: int, line: int) -> bool:
+    def heard(self, broker_id: int, epoch: int, revision: int, connection_id: int) -> bool:
         """Count a heartbeat, unless the broker has stopped following the metadata: it would never see what it leads."""
         session = self._session(broker_id, epoch)
-        session.line = line
+        session.connection_id = connection_id
         if revision < session.due_revision:
             return False
         session.due_revision = self._broker.metadata.image.revision
@@ -66,12 +66,12 @@ class BrokerHeartbeats:
 
     def is_connected(self, broker_id: int) -> bool:
         session = self._sessions.get(broker_id)
-        return session is not None and session.line is not None
+        return session is not None and session.connection_id is not None
 
-    def line_closed(self, broker_id: int, line: int) -> None:
+    def connection_closed(self, broker_id: int, connection_id: int) -> None:
         session = self._sessions.get(broker_id)
-        if session and session.line == line:
-            session.line = None
+        if session and session.connection_id == connection_id:
+            session.connection_id = None
             self._tasks.start_soon(self._probe, session)
 
     def close(self) -> None:
@@ -100,14 +100,14 @@ class BrokerHeartbeats:
     async def _probe(self, session: _Session) -> None:
         for pause_s in _PROBE_PAUSES_S:
             await trio.sleep(pause_s)
-            if session.line is not None or not self._is_unfenced(session):
+            if session.connection_id is not None or not self._is_unfenced(session):
                 return
-            if await self._peers.refuses_connections(session.broker_id) and session.line is None:
+            if await self._peers.refuses_connections(session.broker_id) and session.connection_id is None:
                 await self._fence(session, "its port refuses connections")
 
     async def _fence(self, session: _Session, reason: str) -> None:
         if self._is_unfenced(session):
-            with suppress(Refusal):  # a new life has taken its place, or the term is over
+            with suppress(Refusal):  # a new incarnation has taken its place, or the epoch is over
                 await self._writer.execute(partial(fence, broker_id=session.broker_id, epoch=session.epoch))
                 self._broker.log.info("Broker %d is fenced: %s", session.broker_id, reason)
 

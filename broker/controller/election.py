@@ -1,4 +1,7 @@
-"""Every broker stands for controller, all the time. The store decides who wins."""
+"""Elects the controller: every broker campaigns all the time, and the store decides who wins.
+
+Kafka elects its controller with Raft, in `KafkaRaftClient`.
+"""
 
 from typing import Final
 
@@ -16,6 +19,8 @@ _PAUSE_AFTER_FAILURE_S: Final = 1  # lets another broker win, and keeps a broken
 
 
 class ControllerElection:
+    """Campaigns for one broker, and runs an `ActiveController` for each epoch that it wins."""
+
     def __init__(self, broker: BrokerContext, store: Store, peers: Peers, client: ControllerClient) -> None:
         self._broker = broker
         self._store = store
@@ -50,7 +55,7 @@ class ControllerElection:
 
     async def run(self) -> None:
         self._broker.metadata.subscribe(self._on_delta)
-        await self._depose_earlier_life()
+        await self._depose_earlier_incarnation()
         while True:
             while not self._may_stand.is_set():
                 await self._may_stand.wait()
@@ -60,34 +65,34 @@ class ControllerElection:
     async def _stand(self) -> None:
         last_failure = None
         while True:
-            term = await self._store.campaign(self._broker.id)
+            controller_epoch = await self._store.campaign(self._broker.id)
             try:
-                failure = await self._serve(term)
+                failure = await self._serve(controller_epoch)
             finally:
-                term.resign()
-            if failure != last_failure:  # a full disk fails each new term in the same way
+                controller_epoch.resign()
+            if failure != last_failure:  # a full disk fails each new epoch in the same way
                 self._broker.log.warning("Broker %d is no longer the controller: %s", self._broker.id, failure)
             last_failure = failure
             await trio.sleep(_PAUSE_AFTER_FAILURE_S)
 
-    async def _serve(self, term: ControllerEpoch) -> str:
-        """Return why the term ended."""
+    async def _serve(self, controller_epoch: ControllerEpoch) -> str:
+        """Be the controller until the epoch ends, and return why it did."""
         active = None
         async with trio.open_nursery() as tasks:
-            tasks.start_soon(_cancel_on, term.lost, tasks.cancel_scope)
+            tasks.start_soon(_cancel_on, controller_epoch.lost, tasks.cancel_scope)
             revision, _ = await self._store.load()
             await self._broker.metadata.reach(revision)
-            active = self._active = ActiveController(self._broker, term, tasks, self._store, self._peers)
+            active = self._active = ActiveController(self._broker, controller_epoch, tasks, self._store, self._peers)
             try:
                 await active.run(self._client)
             finally:
                 self._active = None
                 active.close()
             tasks.cancel_scope.cancel()
-        return str(active.failure) if active and active.failure else f"epoch {term.epoch} has ended"
+        return str(active.failure) if active and active.failure else f"epoch {controller_epoch.epoch} has ended"
 
-    async def _depose_earlier_life(self) -> None:
-        """After a crash, ZooKeeper would keep the dead process in office until its session timed out."""
+    async def _depose_earlier_incarnation(self) -> None:
+        """End the epoch of this broker's crashed process, which ZooKeeper would keep until its session timed out."""
         image = self._broker.metadata.image
         if image.controller_id == self._broker.id and self._broker.settings["zookeeper.connect"]:
             epoch, listener = image.controller_epoch, self._broker.inter_broker_listener

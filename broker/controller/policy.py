@@ -1,4 +1,4 @@
-"""The controller's policy, read from the settings of the broker that holds the office."""
+"""Reads the controller's `Policy` from the settings of the broker that is the controller."""
 
 from odradek.broker.settings.values import Settings
 from odradek.coordinator.controller.policy import InternalTopicPolicy, Policy

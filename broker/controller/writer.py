@@ -1,4 +1,4 @@
-"""The controller's one writer: decide, commit, wait until the view shows it, and only then decide the next thing."""
+"""Commits the controller's decisions one at a time, each after the cache shows the one before."""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -22,22 +22,25 @@ class _Job:
         self.decision = decision
         self.is_large = is_large
         self.result: object = None
-        self.error: Exception | None = Refusal(ErrorCode.NOT_CONTROLLER)  # stands if the term ends first
+        self.error: Exception | None = Refusal(ErrorCode.NOT_CONTROLLER)  # stands if the epoch ends first
         self.done = trio.Event()
 
 
 class MetadataWriter:
-    """Commits run in a task of their own, so that a caller who gives up never leaves one half done."""
+    """Queues decisions for a task of its own, so that a caller who gives up never leaves one half done."""
 
-    def __init__(self, broker: BrokerContext, term: ControllerEpoch, store: Store) -> None:
+    def __init__(self, broker: BrokerContext, controller_epoch: ControllerEpoch, store: Store) -> None:
         self._broker = broker
         self._store = store
-        self._term = term
+        self._controller_epoch = controller_epoch
         self._policy = policy_from(broker.settings)
         self._submit, self._queue = trio.open_memory_channel[_Job](float("inf"))  # one for each waiting task
 
     async def execute(self, decision: Callable[[Draft], T], *, is_large: bool = False) -> T:
-        """Raises the decision's `Refusal`, or NOT_CONTROLLER if the term ended. Then it may have been committed."""
+        """Decide, commit, and return the decision's result.
+
+        Raises its `Refusal`, or NOT_CONTROLLER if the epoch ended, in which case it may have been committed.
+        """
         job = _Job(decision, is_large)
         try:
             self._submit.send_nowait(job)
@@ -49,7 +52,7 @@ class MetadataWriter:
         return cast(T, job.result)
 
     async def run(self) -> None:
-        """Raises `Rejected` or `Unknown`. Either ends the term: the next controller starts from what is stored."""
+        """Work off the queue. Raises `Rejected` or `Unknown`, which end the epoch."""
         async for job in self._queue:
             try:
                 draft = self._new_draft()
@@ -65,7 +68,7 @@ class MetadataWriter:
                 job.done.set()
 
     async def _decide_aside(self, job: _Job, draft: Draft) -> object:
-        """On a thread, where the interpreter pauses it for other clients. It only reads the image."""
+        """Make a large decision on a thread, so that other clients are served meanwhile. It only reads the image."""
         revision = draft.image.revision
         try:
             return await self._broker.env.disk.offload(partial(_decide, job, draft))
@@ -74,14 +77,14 @@ class MetadataWriter:
                 raise Refusal(ErrorCode.NOT_CONTROLLER)
 
     def close(self) -> None:
-        """Turn away all who wait, and all who come later."""
+        """Refuse all decisions that wait, and all that come later."""
         self._submit.close()
         with suppress(trio.EndOfChannel):
             while True:
                 self._queue.receive_nowait().done.set()
 
-    async def carry_out(self, decision: Callable[[Draft], object]) -> None:
-        """Ahead of all who wait. Only for the task that calls `run`."""
+    async def execute_now(self, decision: Callable[[Draft], object]) -> None:
+        """Decide and commit ahead of the queue. Only for the task that calls `run`."""
         draft = self._new_draft()
         decision(draft)
         await self._commit(draft)
@@ -92,15 +95,15 @@ class MetadataWriter:
     async def _commit(self, draft: Draft) -> None:
         revision = draft.image.revision
         for changes in split(draft.changes):
-            revision = await self._store.commit(self._term, revision, changes)
+            revision = await self._store.commit(self._controller_epoch, revision, changes)
         await self._broker.metadata.reach(revision)
 
     async def _follow_policy(self) -> None:
-        """A commit may have changed the cluster's default minimum ISR, or allowed unclean elections."""
+        """Settle all partitions again if a commit has changed the default minimum ISR or unclean elections."""
         policy = policy_from(self._broker.settings)
         if policy != self._policy:
             self._policy = policy
-            await self.carry_out(settle_all)
+            await self.execute_now(settle_all)
 
 
 def _decide(job: _Job, draft: Draft) -> object:

@@ -1,4 +1,4 @@
-"""One broker's copy of the metadata, kept up to date from the store."""
+"""One broker's copy of the metadata, kept up to date from the store. Kafka's counterpart is `KRaftMetadataCache`."""
 
 from collections.abc import Callable
 
@@ -10,7 +10,9 @@ from odradek.coordinator.controller.replay import replay, replay_snapshot
 
 
 class MetadataCache:
-    """`image` is one object for the broker's whole life. It changes only while your task is waiting."""
+    """Holds the `image`, and tells subscribers of each change. The image changes in place, and only while your task
+    waits.
+    """
 
     def __init__(self, store: Store) -> None:
         self._store = store
@@ -20,7 +22,7 @@ class MetadataCache:
         self._changed = trio.Event()
 
     def subscribe(self, callback: Callable[[MetadataDelta], None]) -> None:
-        """Hear of each later commit as it is applied, in the order of subscription.
+        """Call back with each later commit as it is applied, in the order of subscription.
 
         No task runs in between, so a partition takes writes before Metadata shows it (KAFKA-15591).
         """
@@ -32,10 +34,11 @@ class MetadataCache:
             await self._changed.wait()
 
     async def reach(self, revision: int) -> None:
+        """Wait until the image shows this revision."""
         await self.until(lambda: self.image.revision >= revision)
 
     async def run(self, task_status: trio.TaskStatus[None] = trio.TASK_STATUS_IGNORED) -> None:
-        """Raises `StoreError` if the store is damaged or has gone back in time."""
+        """Load the metadata and follow its commits. Raises `StoreError` if it is damaged or has gone back in time."""
         await self._load()
         task_status.started()
         while True:

@@ -37,7 +37,7 @@ class MetadataCheckpoint(msgspec.Struct, frozen=True):
 
 
 def read_checkpoint(disk: Disk, folder: PurePath | str) -> MetadataCheckpoint | None:
-    """None if there is none. Raises ValueError if it is damaged."""
+    """Read a broker folder's checkpoint, if it has one. Raises ValueError if it is damaged."""
     path = f"{folder}/{CHECKPOINT}"
     if not disk.exists(path):
         return None
@@ -48,6 +48,8 @@ def read_checkpoint(disk: Disk, folder: PurePath | str) -> MetadataCheckpoint | 
 
 
 class CheckpointWriter:
+    """Writes the checkpoint again whenever the metadata has changed."""
+
     def __init__(self, broker: BrokerContext, volume: Volume) -> None:
         self._broker = broker
         self._volume = volume
@@ -62,7 +64,7 @@ class CheckpointWriter:
             await trio.sleep(_RETRY_S if size is None else size / _BYTES_PER_S)
 
     async def write(self) -> int | None:
-        """Return its size, or None if the disk refused it. The last one then stays, and proves a little less."""
+        """Write it now, and return its size. If the disk refuses, return None, and the last one stays."""
         async with self._turn:
             return await self._write()
 

@@ -1,4 +1,4 @@
-"""Requests to the controller, whoever that is by now."""
+"""Sends requests to whichever broker is the controller. Kafka's counterpart is `NodeToControllerChannelManager`."""
 
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager

@@ -85,7 +85,7 @@ class ControllerClient:
                 await self.catch_up(self._broker.settings["broker.session.timeout.ms"] / 1000)
 
     def leave(self) -> None:
-        """Ask to be fenced, and stay so for the rest of this life."""
+        """Ask to be fenced, and stay so for the rest of this incarnation."""
         self._lifecycle.declare_leaving()
 
     async def controlled_shutdown(self) -> None:
@@ -99,7 +99,7 @@ class ControllerClient:
         self._broker.log.warning("Stopping without handing over leaderships: %s", self._channel.last_failure)
 
     async def submit(self, command: Command, timeout_s: float = 30) -> list[Verdict]:
-        """Have the controller carry out a command, and return when this broker's view shows the result.
+        """Have the controller carry out a command, and return when this broker's cache shows the result.
 
         Raises the command's `Refusal`, or REQUEST_TIMED_OUT, after which it may still take effect.
         """
@@ -115,7 +115,7 @@ class ControllerClient:
         return reply.verdicts
 
     async def catch_up(self, timeout_s: float = 30) -> None:
-        """Return when the view is as new as the controller's was at this call."""
+        """Return when the cache is as new as the controller's was at this call."""
         await self.submit(CatchUp(), timeout_s)
 
     async def alter_partition(
@@ -123,11 +123,12 @@ class ControllerClient:
     ) -> None:
         """Propose an ISR, as broker ids with the broker epochs seen in their fetches (-1 for none).
 
-        It waits as long as it takes. Whether it returns or raises `Refusal`, the view then shows the outcome.
+        It waits as long as it takes. Whether it returns or raises `Refusal`, the cache then shows the outcome.
         """
         await self._proposals.propose(topic_id, index, leader_epoch, partition_epoch, new_isr)
 
     async def allocate_producer_ids(self, timeout_s: float = 30) -> range:
+        """Get a block of producer ids that no other broker will hand out."""
         request = AllocateProducerIdsRequest(broker_id=self._broker.id, broker_epoch=self.broker_epoch)
         with self._time_limit(timeout_s):
             response = await self._channel.call(lambda to: self._peers.request(to, request, 0, timeout_s))
@@ -136,7 +137,7 @@ class ControllerClient:
         return range(response.producer_id_start, response.producer_id_start + response.producer_id_len)
 
     async def ensure_internal_topic(self, name: str, timeout_s: float = 5) -> Topic:
-        """Raises COORDINATOR_NOT_AVAILABLE, as when there are fewer brokers than the topic needs replicas."""
+        """Create a coordinator's topic unless it exists. Raises COORDINATOR_NOT_AVAILABLE, as with too few brokers."""
         topics = self._broker.metadata.image.topics
         if name not in topics:
             try:
@@ -152,7 +153,7 @@ class ControllerClient:
             part.on_delta(delta)
 
     async def _with_ids(self, command: Command) -> Command:
-        """Random ids are drawn once, here, so that the controller can recognise a command that is sent again."""
+        """Draw a command's random ids, once, so that the controller can recognise it when it is sent again."""
         random = self._broker.env.random
         if isinstance(command, CreateTopics):
             topics = [

@@ -1,7 +1,7 @@
-"""A leader's ISR proposals, sent to the controller in batches.
+"""Sends a leader's ISR proposals to the controller, in batches. Kafka's counterpart is `AlterPartitionManager`.
 
 A reply that is lost, or comes from a controller that has been replaced, proves nothing. So a proposal is settled only
-when the view shows a later partition epoch: from then on no copy of it can be accepted.
+when the cache shows a later partition epoch: from then on no copy of it can be accepted.
 """
 
 from typing import Final

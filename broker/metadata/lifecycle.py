@@ -1,4 +1,4 @@
-"""A broker's side of its membership: it registers, sends heartbeats, and asks to be fenced before it stops."""
+"""Registers a broker, sends its heartbeats, and has it fenced before it stops. Kafka has `BrokerLifecycleManager`."""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -49,8 +49,8 @@ class BrokerLifecycle:
         self._is_ready = False
         self._is_leaving = False
         self._pause = trio.CancelScope()
-        self._line: Client | None = None
-        self._line_epoch = 0  # of the controller that last answered a heartbeat
+        self._client: Client | None = None
+        self._answered_epoch = 0  # of the controller that last answered a heartbeat
         self._last_answer = (NO_CONTROLLER, 0.0)  # who gave it, and when
 
     @property
@@ -58,7 +58,7 @@ class BrokerLifecycle:
         return not self._broker.metadata.image.is_live(self._broker.id)
 
     def controller_silence_s(self) -> float:
-        """How long the controller in our view has left us without an answer. 0 if it has yet to give its first."""
+        """How long the controller in our cache has left us without an answer. 0 if it has yet to give its first."""
         controller_id, answered_at = self._last_answer
         return trio.current_time() - answered_at if controller_id == self._broker.metadata.image.controller_id else 0
 
@@ -75,16 +75,16 @@ class BrokerLifecycle:
         self._pause.cancel()
 
     async def register(self, registration: BrokerInfo, clean_shutdown_epoch: int) -> None:
-        """Return once the view shows this life, so that nothing acts on what an earlier one led."""
+        """Register, and wait until the cache shows it, so that nothing acts on what an earlier incarnation led."""
         request = _registration_request(self._broker.cluster_id, registration, clean_shutdown_epoch)
-        # The controller holds on to an earlier life until its connection closes or its session times out.
-        patient_until = trio.current_time() + 1.5 * self._session_s
+        # The controller holds on to an earlier incarnation until its connection closes or its session times out.
+        deadline = trio.current_time() + 1.5 * self._session_s
         while code := (response := await self._channel.call(partial(self._send_registration, request))).error_code:
             if code == ErrorCode.CLUSTER_AUTHORIZATION_FAILED:
                 raise CannotJoin(f"the ACLs deny broker {self._broker.id} ClusterAction: name its user in super.users")
             if code != ErrorCode.DUPLICATE_BROKER_REGISTRATION:
                 raise CannotJoin(f"the controller refused broker {self._broker.id}: {ErrorCode(code).name}")
-            if trio.current_time() > patient_until:
+            if trio.current_time() > deadline:
                 raise CannotJoin(self.id_is_taken())
             await trio.sleep(_DUPLICATE_PAUSE_S)
         brokers = self._broker.metadata.image.brokers
@@ -94,13 +94,13 @@ class BrokerLifecycle:
         self.epoch = response.broker_epoch
 
     async def keep_alive(self) -> None:
-        """Return if another process takes this broker's id."""
+        """Send heartbeats. Returns only if another process takes this broker's id."""
         while self._broker.metadata.image.brokers[self._broker.id].epoch == self.epoch:
             with self._channel.until_next_controller():
                 try:
                     await self._beat()
                 finally:
-                    self._hang_up()
+                    self._disconnect()
 
     def id_is_taken(self) -> str:
         holder = self._broker.metadata.image.brokers[self._broker.id].endpoints[0]
@@ -114,7 +114,7 @@ class BrokerLifecycle:
         self, request: BrokerRegistrationRequest, controller_id: int
     ) -> BrokerRegistrationResponse:
         peers, version = self._peers, request.api.max_version
-        # A controller with our id that is not us is an earlier life, or a process that was given the same id.
+        # A controller with our id that is not us is an earlier incarnation, or a process that was given the same id.
         # Only ZooKeeper admits such a process. Without it, a lone broker needs no login or rights to ask itself.
         may_be_twin = controller_id == self._broker.id and self._broker.settings["zookeeper.connect"]
         try:
@@ -130,7 +130,7 @@ class BrokerLifecycle:
             self._pause = trio.CancelScope()  # made first: what happens during the request cuts the pause short
             await self._channel.call(self._send_heartbeat)
             with self._pause, trio.move_on_after(self._interval_s):
-                await self._until_line_closes()
+                await self._until_disconnected()
                 await trio.sleep(_REDIAL_PAUSE_S)
 
     async def _send_heartbeat(self, controller_id: int) -> BrokerHeartbeatResponse:
@@ -147,35 +147,35 @@ class BrokerLifecycle:
         controller_epoch = image.controller_epoch
         try:
             with trio.move_on_after(self._session_s / 2):
-                self._line = self._line or await self._peers.connect(controller_id)
-                response = await self._line.request(request, 0)
-                self._line_epoch = controller_epoch
+                self._client = self._client or await self._peers.connect(controller_id)
+                response = await self._client.request(request, 0)
+                self._answered_epoch = controller_epoch
                 self._last_answer = (controller_id, trio.current_time())
                 return response
             raise ConnectionFailed(f"no answer to a heartbeat within {self._session_s / 2:g} s")
         except ConnectionFailed:
-            self._hang_up()
+            self._disconnect()
             await self._depose_if_dead()
             raise
 
-    async def _until_line_closes(self) -> None:
-        if self._line is None:
+    async def _until_disconnected(self) -> None:
+        if self._client is None:
             await trio.sleep_forever()
         else:
             with suppress(ConnectionFailed):
-                await self._line.connection.receive_some(1)  # the controller never speaks first
-            self._hang_up()
+                await self._client.connection.receive_some(1)  # the controller never speaks first
+            self._disconnect()
 
     async def _depose_if_dead(self) -> None:
-        """The quick hint, the other way round. Only for a controller that did answer: else our address may be wrong."""
-        image, epoch = self._broker.metadata.image, self._line_epoch
+        """End the controller's epoch if its port refuses, and it did answer before: our address may be wrong."""
+        image, epoch = self._broker.metadata.image, self._answered_epoch
         if epoch == image.controller_epoch and await self._peers.refuses_connections(image.controller_id):
             self._store.depose(epoch)
 
-    def _hang_up(self) -> None:
-        if self._line:
-            self._line.close()
-            self._line = None
+    def _disconnect(self) -> None:
+        if self._client:
+            self._client.close()
+            self._client = None
 
 
 def _registration_request(cluster_id: str, broker: BrokerInfo, clean_shutdown_epoch: int) -> BrokerRegistrationRequest:

@@ -1,4 +1,4 @@
-"""Requests from this broker to the others, by broker id."""
+"""Sends requests from this broker to the others, by broker id."""
 
 from __future__ import annotations
 
@@ -28,6 +28,8 @@ _PROBE_TIMEOUT_S = 1
 
 
 class Peers:
+    """Keeps a few idle connections to each other broker."""
+
     def __init__(self, broker: BrokerContext, serve_own: ServeOwn) -> None:
         """`serve_own` answers the requests that this broker sends to itself."""
         self._serve_own = serve_own
@@ -40,7 +42,7 @@ class Peers:
     async def request(
         self, broker_id: int, request: Request[ResponseT], version: int | None = None, timeout_s: float = 30
     ) -> ResponseT:
-        """Raises ConnectionFailed, also on a timeout. A request to this broker itself needs no socket."""
+        """Send a request and return its response. Raises ConnectionFailed, also on a timeout."""
         with trio.move_on_after(timeout_s):
             if broker_id == self._broker.id:
                 return await self._ask_self(request, version)
@@ -54,7 +56,7 @@ class Peers:
         raise ConnectionFailed(f"broker {broker_id} did not answer {request.api.name} within {timeout_s} s")
 
     async def connect(self, broker_id: int) -> Client:
-        """A connection of the caller's own. Raises ConnectionFailed."""
+        """Open a connection for the caller alone. Raises ConnectionFailed."""
         peer = self._broker.metadata.image.brokers.get(broker_id)
         for endpoint in peer.endpoints if peer else ():
             if endpoint.listener == self._broker.inter_broker_listener:
@@ -62,7 +64,7 @@ class Peers:
         raise ConnectionFailed(f"broker {broker_id} has no known {self._broker.inter_broker_listener} address")
 
     async def connect_at(self, broker_id: int, host: str, port: int) -> Client:
-        """The same, for a broker whose address the metadata does not hold yet."""
+        """Open a connection to a broker whose address the metadata does not hold yet."""
         await trio.lowlevel.checkpoint()
         if broker_id not in self._cut_off:
             # Only brokers of one process leave their host open, so such a peer is on this machine.
@@ -85,7 +87,7 @@ class Peers:
 
     @cached_property
     def _security(self) -> ClientSecurity | None:
-        """Made on first use, since a lone broker needs no credentials of its own. Raises BadSetting."""
+        """This broker's credentials, read on first use, since a lone broker needs none. Raises BadSetting."""
         broker, listener = self._broker, self._broker.inter_broker_listener
         protocol = next((each.protocol for each in broker.endpoints if each.listener == listener), "PLAINTEXT")
         return security_between_brokers(broker.settings, listener, protocol)
@@ -103,7 +105,7 @@ class Peers:
         return client
 
     def cut(self, broker_id: int) -> None:
-        """For tests: nothing that this broker sends reaches that one, until ``heal``."""
+        """Let nothing that this broker sends reach that one, until `heal`."""
         self._cut_off.add(broker_id)
         self._close(broker_id)
 

@@ -1,4 +1,4 @@
-"""Holding the store against the brokers' checkpoints before a start, and rebuilding it from the newest of them."""
+"""Checks the store against the brokers' checkpoints before a start, and rebuilds it from the newest of them."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -22,7 +22,7 @@ _PRODUCER_ID_STEP: Final = 1_000_000
 
 
 def read_checkpoints(disk: Disk, folders: list[Path]) -> dict[Path, MetadataCheckpoint]:
-    """The sound ones, by their paths. Its broker reports a damaged one, and writes it again."""
+    """Read the sound checkpoints, by their paths. Its broker reports a damaged one, and writes it again."""
     found = {}
     for folder in folders:
         try:
@@ -45,20 +45,20 @@ async def newest_unknown(store: Store, checkpoints: Mapping[Path, MetadataCheckp
     return max(unknown, key=lambda path: checkpoints[path].position, default=None)
 
 
-async def restore(store: Store, checkpoint: MetadataCheckpoint, now_ms: int, patience_s: float) -> bool:
+async def restore(store: Store, checkpoint: MetadataCheckpoint, now_ms: int, timeout_s: float) -> bool:
     """Make the store hold what the checkpoint does. If this is cut short, the next start asks for it again.
 
     Returns False, having changed nothing, if another broker has meanwhile restored a checkpoint that is no older.
     """
-    term = None
-    with trio.move_on_after(patience_s):
-        term = await store.campaign(_NO_BROKER)
+    controller_epoch = None
+    with trio.move_on_after(timeout_s):
+        controller_epoch = await store.campaign(_NO_BROKER)
     try:
         revision, present = await store.load()
         history = _history_of(present, revision)
         if history.includes(checkpoint.position, revision):
             return False
-        if term is None:
+        if controller_epoch is None:
             raise StoreError(
                 "this broker has seen metadata that the running ones lack: stop them, and start this one first, "
                 "with --recover-metadata"
@@ -72,12 +72,12 @@ async def restore(store: Store, checkpoint: MetadataCheckpoint, now_ms: int, pat
         new = sorted((key for key in wanted if wanted[key] != present.get(key)), key=lambda k: k.startswith("topic/"))
         changes = {key: wanted.get(key) for key in (*gone, *new) if key != records.HISTORY}
         for part in split({**changes, records.HISTORY: records.encode(history)}):
-            revision = await store.commit(term, revision, part)
+            revision = await store.commit(controller_epoch, revision, part)
     except (Rejected, Unknown) as error:
         raise StoreError(f"--recover-metadata was cut short, and can be repeated: {error}") from None
     finally:
-        if term:
-            term.resign()
+        if controller_epoch:
+            controller_epoch.resign()
     return True
 
 

@@ -51,7 +51,7 @@ class SqliteFile:
         self._database.close()
 
     def read(self) -> tuple[int, int, dict[str, bytes]]:
-        """The revision, the controller's epoch and the entries. Raises `StoreError`."""
+        """Check the file, and return its revision, controller epoch and entries. Raises `StoreError`."""
         try:
             self._database.executescript(
                 """
@@ -92,6 +92,7 @@ class SqliteFile:
             return revision, epoch, entries
 
     def write(self, revision: int, epoch: int, changes: Changes, before: dict[str, bytes]) -> None:
+        """Commit the changes. `before` is the entries without them. Raises `Unknown`."""
         # A failed write may have reached the disk. Memory went on without it, so the next write undoes it.
         rows = {key: before.get(key) for key in self._in_doubt} | dict(changes)
         total = self._sum + _sum_of(changes.items()) - _sum_of((key, before.get(key)) for key in changes)
@@ -129,7 +130,7 @@ class SqliteFile:
 
 
 def _sum_of(entries: Iterable[tuple[str, bytes | None]]) -> int:
-    """A sum, so that a commit costs only as much as it changes."""
+    """Add up the entries' checksums. With a sum, a commit costs only as much as it changes."""
     return sum(crc32(value, crc32(key.encode() + b"\0")) for key, value in entries if value is not None)
 
 

@@ -27,7 +27,7 @@ _COMMITS_KEPT: Final = 64  # watchers in the same process are never far behind
 
 
 class SqliteStore:
-    """Reads come from memory, and each commit is synced to the file first. With no path there is no file or thread."""
+    """Serves reads from memory, and syncs each commit to the file first. With no path there is no file or thread."""
 
     def __init__(self, path: Path | None, offload: Offload = trio.to_thread.run_sync) -> None:
         """Raises `StoreError` if the file cannot be read."""
@@ -41,8 +41,8 @@ class SqliteStore:
         self._recent: deque[tuple[int, Changes]] = deque(maxlen=_COMMITS_KEPT)
         self._committed = trio.Event()
         self._writing = trio.StrictFIFOLock()
-        self._office = trio.Semaphore(1)
-        self._term: ControllerEpoch | None = None
+        self._election = trio.Semaphore(1)
+        self._current: ControllerEpoch | None = None
 
     def close(self) -> None:
         if self._file:
@@ -61,33 +61,33 @@ class SqliteStore:
         return list(islice(self._recent, len(self._recent) - missed, None))
 
     async def campaign(self, node_id: int) -> ControllerEpoch:
-        await self._office.acquire()
+        await self._election.acquire()
 
         def resign() -> None:
-            if self._term is term:
-                self._term = None
-                term.lost.set()
-                self._office.release()
+            if self._current is controller_epoch:
+                self._current = None
+                controller_epoch.lost.set()
+                self._election.release()
 
-        self.epoch += 1  # stored with the term's first commit, before which nobody has heard of it
-        term = self._term = ControllerEpoch(node_id, self.epoch, resign)
-        return term
+        self.epoch += 1  # stored with the epoch's first commit, before which nobody has heard of it
+        controller_epoch = self._current = ControllerEpoch(node_id, self.epoch, resign)
+        return controller_epoch
 
     def depose(self, epoch: int) -> None:
-        if self._term and self._term.epoch == epoch:
-            self._term.resign()
+        if self._current and self._current.epoch == epoch:
+            self._current.resign()
 
-    async def commit(self, term: ControllerEpoch, base: int, changes: Changes) -> int:
+    async def commit(self, controller_epoch: ControllerEpoch, base: int, changes: Changes) -> int:
         async with self._writing:
-            if term is not self._term:
-                raise Rejected(f"controller epoch {term.epoch} is over")
+            if controller_epoch is not self._current:
+                raise Rejected(f"controller epoch {controller_epoch.epoch} is over")
             if base != self.revision:
                 raise Rejected(f"the latest revision is {self.revision}, not {base}")
             if size_of(changes) > MAX_COMMIT_BYTES:
                 raise Rejected(f"a commit holds at most {MAX_COMMIT_BYTES} bytes")
             if file := self._file:
                 with trio.CancelScope(shield=True):  # memory must follow the file
-                    await self._offload(lambda: file.write(base + 1, term.epoch, changes, self._entries))
+                    await self._offload(lambda: file.write(base + 1, controller_epoch.epoch, changes, self._entries))
             self.revision = base + 1
             apply_to(self._entries, changes)
             self._recent.append((self.revision, dict(changes)))

@@ -1,7 +1,7 @@
-"""Where metadata is kept: four calls, and one writer.
+"""The interface of the metadata store, which stands where Kafka has its `__cluster_metadata` log.
 
 Keys are strings and values bytes. Only the controller commits. Safety rests on the check inside `commit`, never on a
-controller's belief that it is still in office.
+controller's belief that it is still the controller.
 """
 
 from collections.abc import Callable, Iterator, Mapping
@@ -66,14 +66,14 @@ class Store(Protocol):
     async def campaign(self, node_id: int) -> ControllerEpoch:
         """Wait to become the controller. Epochs only rise."""
 
-    async def commit(self, term: ControllerEpoch, base: int, changes: Changes) -> int:
-        """Apply the changes atomically and durably as revision `base + 1`, if the term holds and `base` is the latest.
+    async def commit(self, controller_epoch: ControllerEpoch, base: int, changes: Changes) -> int:
+        """Apply the changes atomically and durably as revision `base + 1`, if the epoch holds and `base` is the latest.
 
         Raises `Rejected` or `Unknown`.
         """
 
     def depose(self, epoch: int) -> None:
-        """A hint that the controller of this epoch is dead: end its term now, without waiting for a timeout."""
+        """A hint that the controller of this epoch is dead: end that epoch now, without waiting for a timeout."""
 
 
 @contextmanager

@@ -123,7 +123,7 @@ class Connection:
         raise Interrupted(self._reason)
 
     async def get(self, path: str, *, watch: bool = False) -> ZNode | None:
-        """Only a node that exists can be watched this way."""
+        """Read a node, if it exists. Only then can it be watched this way."""
         try:
             data, stat = await self.call(lambda client: client.get_async(path, self._watcher if watch else None))
         except exceptions.NoNodeError:
@@ -152,7 +152,7 @@ class Connection:
             )
 
     def end(self, reason: str = "the connection was closed") -> None:
-        """Never blocks. If ZooKeeper still hears of it, the session's ephemeral nodes go at once."""
+        """Close the connection without blocking. If ZooKeeper still hears of it, its ephemeral nodes go at once."""
         if not self.ended.is_set():
             self._reason = reason
             self.ended.set()

@@ -73,7 +73,7 @@ def damaged(evidence: str) -> StoreDamaged:
 
 
 def snapshot_parts(entries: dict[str, bytes]) -> dict[str, bytes]:
-    """Pieces that fit a node, under names that no other writer will choose."""
+    """Cut the entries into pieces that fit a node, under names that no other writer will choose."""
     data, name = msgspec.msgpack.encode(entries), uuid4().hex
     starts = range(0, len(data), MAX_COMMIT_BYTES)
     return {f"{name}-{number}": data[start : start + MAX_COMMIT_BYTES] for number, start in enumerate(starts)}
@@ -128,7 +128,7 @@ async def close_nodes(connection: Connection, path: str) -> int:
 
 
 async def _found(session: ZooKeeperSession, paths: Paths, cluster_id: str, move_from: SqliteStore | None) -> None:
-    """One transaction makes the cluster exist. So of two founders one wins, and a move that is cut short is no move."""
+    """Create the cluster in one transaction, so that of two founders one wins, and a move cut short is no move."""
     revision, entries = await move_from.load() if move_from else (0, {})
     parts = snapshot_parts(entries)
     connection = session.connection
@@ -146,7 +146,7 @@ async def _found(session: ZooKeeperSession, paths: Paths, cluster_id: str, move_
 
 
 async def _create_chroot(connection: Connection, path: str) -> None:
-    """It stays open, as other clusters may share it. A node's ACL gives no right to what is in its children."""
+    """Create the chroot, open to all, as other clusters may share it. That gives no right to its children."""
     if path and not await connection.exists(path):
         await _create_chroot(connection, path.rpartition("/")[0])
         await _create(connection, path, b"", OPEN_ACL_UNSAFE)

@@ -1,4 +1,4 @@
-"""A broker's hold on ZooKeeper: one connection at a time, and a new one whenever that ends.
+"""Keeps a broker connected to ZooKeeper: one connection at a time, and a new one whenever that ends.
 
 Making a session is a write that a quorum agrees on, so a new connection shows all that the last one did. The exception
 is a ZooKeeper that has been restored from a copy, which is why each is checked before any call goes through it.
@@ -39,7 +39,7 @@ class ZooKeeperSession:
         """The latest that has passed the check. It may have ended."""
 
     async def open(self, timeout_s: float) -> None:
-        """Raises `StoreError`."""
+        """Make the first connection. Raises `StoreError`."""
         with trio.move_on_after(timeout_s):
             self.connection = await self._dial()
             return

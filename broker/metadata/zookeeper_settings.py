@@ -74,7 +74,10 @@ def parse_address(text: str) -> tuple[list[Server], str]:
 
 
 def read_security(settings: Settings, protocols: Iterable[str]) -> ZooKeeperSecurity:
-    """Raises BadSetting, also if a secured cluster would be open through ZooKeeper. `protocols` are the listeners'."""
+    """Read how to log in to ZooKeeper.
+
+    Raises BadSetting, also if a secured cluster would be open through ZooKeeper. `protocols` are the listeners'.
+    """
     username, password = settings["zookeeper.sasl.username"], settings["zookeeper.sasl.password"]
     if bool(username) != bool(password):
         raise BadSetting("set both zookeeper.sasl.username and zookeeper.sasl.password, or neither")
@@ -115,7 +118,7 @@ def _bad_address(reason: str) -> BadSetting:
 
 
 def _tls_context(settings: Settings) -> ssl.SSLContext | None:
-    """Built as for a listener. kazoo's own reads no PKCS#12, and trusts every public authority besides ours."""
+    """Build a TLS context as for a listener. kazoo's own reads no PKCS#12, and trusts every public authority."""
     if not settings["zookeeper.ssl.client.enable"]:
         if not settings.is_set("zookeeper.ssl.client.enable") and (stores := [n for n in _STORES if settings[n]]):
             raise BadSetting(f"{stores[0]} has no effect without zookeeper.ssl.client.enable=true")

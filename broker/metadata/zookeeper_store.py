@@ -64,7 +64,7 @@ class ZooKeeperStore:
         self._history = History(session.hosts, paths, cluster_id)
         self._deposing: set[int] = set()
         self._held: tuple[ControllerEpoch, int] | None = (
-            None  # our latest term, and the version that it gave the epoch's node
+            None  # our latest epoch, and the version that it gave the epoch's node
         )
         self._snapshot_revision = 0
         self._snapshot_bytes = 0
@@ -72,7 +72,7 @@ class ZooKeeperStore:
         self._is_compacting = False
 
     async def stay_connected(self) -> None:
-        """Raises `StoreError`, before anything else is read or written, if ZooKeeper returns with another history."""
+        """Reconnect whenever need be. Raises `StoreError`, before any read or write, if the history has changed."""
         await self._session.stay_connected(self._history.check)
 
     async def load(self) -> tuple[int, dict[str, bytes]]:
@@ -106,21 +106,21 @@ class ZooKeeperStore:
         except BaseException:
             resign()  # a claim that is on its way may still win
             raise
-        term = ControllerEpoch(node_id, claim.epoch, resign, lost)
-        self._held = (term, version)
-        self._tasks.start_soon(self._watch_term, term, token, self._session.connection)
-        return term
+        controller_epoch = ControllerEpoch(node_id, claim.epoch, resign, lost)
+        self._held = (controller_epoch, version)
+        self._tasks.start_soon(self._watch_epoch, controller_epoch, token, self._session.connection)
+        return controller_epoch
 
     def depose(self, epoch: int) -> None:
         if epoch not in self._deposing:  # the hint comes again with each heartbeat that fails
             self._deposing.add(epoch)
             self._tasks.start_soon(self._depose, epoch)
 
-    async def commit(self, term: ControllerEpoch, base: int, changes: Changes) -> int:
+    async def commit(self, controller_epoch: ControllerEpoch, base: int, changes: Changes) -> int:
         if size_of(changes) > MAX_COMMIT_BYTES:
             raise Rejected(f"a commit holds at most {MAX_COMMIT_BYTES} bytes")
         data = msgspec.msgpack.encode(dict(changes))
-        transaction = self._fenced_by(term)
+        transaction = self._fenced_by(controller_epoch)
         transaction.check(self._paths.commit(base), -1)
         transaction.create(self._paths.commit(base + 1), data)
         await self._write(transaction)
@@ -128,13 +128,13 @@ class ZooKeeperStore:
         is_heavy = self._log_bytes > max(self._snapshot_bytes, _SMALLEST_LOG_BYTES)
         if (is_heavy or base + 1 - self._snapshot_revision >= COMMITS_PER_SNAPSHOT) and not self._is_compacting:
             self._is_compacting = True
-            self._tasks.start_soon(self._compact, term)
+            self._tasks.start_soon(self._compact, controller_epoch)
         return base + 1
 
     # Reading
 
     async def _load(self, connection: Connection) -> _Loaded:
-        """All through one connection, so that it all belongs to one history."""
+        """Read the snapshot and the commits after it, through one connection, so that all is of one history."""
         await connection.call(lambda client: client.sync_async(self._paths.root))
         await self._history.check(connection)
         while snapshot := await connection.get(self._paths.snapshot):
@@ -162,7 +162,7 @@ class ZooKeeperStore:
         self._snapshot_revision, self._snapshot_bytes, self._log_bytes = snapshot.revision, len(data), log_bytes
         return _Loaded(latest, entries, b"".join(fingerprints)[-FINGERPRINTS_KEPT * FINGERPRINT_BYTES :])
 
-    # The office
+    # The election
 
     async def _win(self, node_id: int, token: str) -> tuple[_Claim, int]:
         session, paths = self._session, self._paths
@@ -188,17 +188,17 @@ class ZooKeeperStore:
         node = await self._session.get(self._paths.controller, watch=watch)
         return decode_node(self._paths.controller, node.data, _Claim) if node else None
 
-    async def _watch_term(self, term: ControllerEpoch, token: str, connection: Connection) -> None:
-        """A term ends with the connection that it was won on."""
+    async def _watch_epoch(self, controller_epoch: ControllerEpoch, token: str, connection: Connection) -> None:
+        """Resign when the controller's node goes, or the connection ends that the epoch was won on."""
         path = self._paths.controller
         with suppress(Interrupted, exceptions.KazooException):
-            while not term.lost.is_set():
+            while not controller_epoch.lost.is_set():
                 notified = self._session.notified
                 node = await connection.get(path, watch=True)
                 if node is None or decode_node(path, node.data, _Claim).token != token:
                     break
                 await notified.wait()
-        term.resign()
+        controller_epoch.resign()
 
     async def _depose(self, epoch: int) -> None:
         await self._vacate(lambda claim: claim.epoch == epoch)
@@ -218,10 +218,10 @@ class ZooKeeperStore:
 
     # Writing
 
-    def _fenced_by(self, term: ControllerEpoch) -> Any:
-        """A transaction that ZooKeeper applies only while this term holds."""
-        if self._held is None or self._held[0] is not term or term.lost.is_set():
-            raise Rejected(f"controller epoch {term.epoch} is over")
+    def _fenced_by(self, controller_epoch: ControllerEpoch) -> Any:
+        """A transaction that ZooKeeper applies only while this epoch holds."""
+        if self._held is None or self._held[0] is not controller_epoch or controller_epoch.lost.is_set():
+            raise Rejected(f"controller epoch {controller_epoch.epoch} is over")
         transaction = self._session.transaction()
         transaction.check(self._paths.epoch, self._held[1])
         transaction.check(self._paths.controller, -1)
@@ -235,17 +235,17 @@ class ZooKeeperStore:
         if not applied:
             raise Rejected("ZooKeeper has a later controller or a later revision")
 
-    async def _compact(self, term: ControllerEpoch) -> None:
+    async def _compact(self, controller_epoch: ControllerEpoch) -> None:
         """Write a snapshot, then prune up to the one before it, which spares a broker that lags a little a reload."""
         paths = self._paths
         try:
             revision, entries, fingerprints = await self._session.repeat(self._load)
             keep_from, parts = self._snapshot_revision, snapshot_parts(entries)
             for name, data in parts.items():
-                transaction = self._fenced_by(term)
+                transaction = self._fenced_by(controller_epoch)
                 transaction.create(paths.part(name), data)
                 await self._write(transaction)
-            transaction = self._fenced_by(term)
+            transaction = self._fenced_by(controller_epoch)
             transaction.set_data(paths.snapshot, msgspec.json.encode(SnapshotNode(revision, list(parts), fingerprints)))
             await self._write(transaction)
             self._snapshot_revision, self._snapshot_bytes, self._log_bytes = revision, sum(map(len, parts.values())), 0
@@ -253,7 +253,7 @@ class ZooKeeperStore:
             numbers = [int(name) for name in await self._session.children(paths.log) if name.isdecimal()]
             old += [paths.commit(number) for number in numbers if number < keep_from]
             for start in range(0, len(old), COMMITS_PER_SNAPSHOT):
-                transaction = self._fenced_by(term)
+                transaction = self._fenced_by(controller_epoch)
                 for path in old[start : start + COMMITS_PER_SNAPSHOT]:
                     transaction.delete(path)
                 await self._write(transaction)

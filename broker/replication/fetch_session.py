@@ -1,6 +1,6 @@
 """What one fetcher is reading, remembered from request to request (KIP-227).
 
-A cursor with nothing to report sits with its partition until the partition stirs it. So a fetch costs what has
+A cursor with nothing to report sits with its partition until the partition notifies it. So a fetch costs what has
 changed, however many partitions the session holds, and an append wakes only the fetches that read its partition.
 A fetch without a session gets one that lasts for that one request.
 """
@@ -67,6 +67,8 @@ class Cursor:
 
 
 class FetchSession:
+    """The partitions that one consumer or follower is fetching, and which of them have news."""
+
     def __init__(self, session_id: int, replica_id: int, uses_topic_ids: bool) -> None:
         self.id = session_id
         self.epoch = next_epoch(OPENING_EPOCH)  # that the next request must carry

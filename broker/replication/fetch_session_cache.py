@@ -1,4 +1,4 @@
-"""A broker's fetch sessions: which request belongs to which, and which to give up when there are too many."""
+"""Finds each request's fetch session, and evicts sessions when there are too many. Kafka has `FetchManager`."""
 
 from __future__ import annotations
 
@@ -60,7 +60,7 @@ class FetchSessionCache:
         return known
 
     def _is_too_large(self, session: FetchSession) -> bool:
-        """Partitions that do not exist cost memory too, and a client could add them without end."""
+        """Whether a session names far more partitions than exist, which a client could add without end."""
         excess = len(session.cursors) - _MAX_UNKNOWN_PARTITIONS
         return excess > 0 and excess > sum(
             len(topic.partitions) for topic in self._broker.metadata.image.topics.values()
@@ -68,7 +68,7 @@ class FetchSessionCache:
 
     def _keep(self, session: FetchSession) -> None:
         if session.is_follower and (earlier := self._of_follower.get(session.replica_id)):
-            self._close(earlier.id)  # a follower has one line to us, so that one is dead
+            self._close(earlier.id)  # a follower has one connection to us, so that one is dead
         if not self._make_room(for_follower=session.is_follower):
             return
         while session.id == NO_SESSION or session.id in self._sessions:
@@ -79,7 +79,7 @@ class FetchSessionCache:
             self._of_follower[session.replica_id] = session
 
     def _make_room(self, for_follower: bool) -> bool:
-        """A consumer displaces only a session that seems abandoned, or busy ones would evict each other in turn."""
+        """Free a slot if possible. A consumer evicts only an abandoned session, or busy ones would evict each other."""
         if len(self._sessions) < self._broker.settings["max.incremental.fetch.session.cache.slots"]:
             return True
         for session in self._sessions.values():
@@ -97,7 +97,7 @@ class FetchSessionCache:
             session.close()
 
     def expect_followers(self, partition: Partition) -> None:
-        """A follower cannot add a partition to a fetch that is parked here, so that fetch must end early."""
+        """End the waiting fetches of a new leader's followers early, so that they can add the partition."""
         for broker, follower in partition.leading().followers.items():
             if follower.end_offset == UNKNOWN and self._broker.metadata.image.is_live(broker):
                 expected = self._expected.setdefault(broker, {})
@@ -107,7 +107,7 @@ class FetchSessionCache:
                     session.wake()
 
     def longest_wait_s(self, follower: int) -> float:
-        """The follower may not have heard of the partition yet. The longer it takes, the less often we ask."""
+        """How long a follower's fetch may wait. It is short while that has yet to ask for a new partition."""
         expected = self._expected.get(follower)
         while expected:
             partition = next(reversed(expected))

@@ -1,4 +1,4 @@
-"""Which leader each replica here copies from: one fetcher for each leader, for all the partitions that it leads."""
+"""Assigns each follower to a `ReplicaFetcher`, one for each leader. Kafka's `ReplicaFetcherManager` does the same."""
 
 from __future__ import annotations
 
@@ -27,6 +27,7 @@ class ReplicaFetcherManager:
         self._stalls: set[tuple[str | None, int | None]] = set()
 
     def update(self, partition: Partition) -> None:
+        """Move a partition to the fetcher of its present leader, or take it off all."""
         leader = partition.state.leader
         held_back = self._is_stalled(partition) or partition.is_under_repair
         if held_back or leader in (NO_LEADER, self._broker.id):
@@ -55,7 +56,7 @@ class ReplicaFetcherManager:
                 fetcher.retry_now()
 
     def stall(self, topic: str | None = None, index: int | None = None) -> None:
-        """For tests: copy nothing more of one partition, of one topic or of any, not even a reply on its way."""
+        """Copy nothing more of one partition, of one topic or of any, not even a reply on its way."""
         self._stalls.add((topic, index))
         self._update_all()
 

@@ -1,4 +1,4 @@
-"""Keeps the ISR of the partitions led here true: admits followers that have caught up, and drops those that lag."""
+"""Expands and shrinks the ISR of the partitions led here. Kafka does this in `Partition` and `ReplicaManager`."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ _PAUSE_AFTER_REFUSAL_S = 0.05
 
 
 class IsrManager:
-    """Only a partition in which some follower is behind is ever looked at, so idle ones cost nothing."""
+    """Admits followers that have caught up, and drops those that lag. An idle partition is never looked at."""
 
     def __init__(self, broker: BrokerContext, controller: ControllerClient, start_soon: StartSoon) -> None:
         self._broker = broker
@@ -25,12 +25,13 @@ class IsrManager:
         self._has_work = trio.Event()
 
     def watch(self, partition: Partition) -> None:
+        """Check this partition for lagging followers at the next round."""
         if partition not in self._watched:
             self._watched[partition] = None
             self._has_work.set()
 
     def follower_fetched(self, partition: Partition, broker: int, broker_epoch: int, offset: int, start: int) -> None:
-        """Take note of a fetch whose position is known to lie on the leader's own history."""
+        """Record a follower's log end offset, from a fetch that lies on the leader's own history."""
         leader_state = partition.leading()
         follower = leader_state.followers[broker]
         if UNKNOWN < broker_epoch < follower.broker_epoch:
@@ -91,7 +92,7 @@ class IsrManager:
         self._start_soon(self._submit, partition, leader_state, proposal)
 
     async def _submit(self, partition: Partition, leader_state: LeaderState, proposal: IsrProposal) -> None:
-        """The link retries until the outcome is certain. A proposal whose fate is unknown is never withdrawn."""
+        """Send a proposal, and wait until its outcome is certain. One whose fate is unknown is never withdrawn."""
         members = {self._broker.id: self._controller.broker_epoch, **proposal.broker_epochs}
         try:
             await self._controller.alter_partition(

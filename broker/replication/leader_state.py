@@ -16,7 +16,7 @@ Eligibility = Callable[[int, int], bool]
 
 
 class FollowerProgress(msgspec.Struct):
-    """One follower as its fetches show it. To ask for offset N is to say "I hold all before N"."""
+    """A follower's log end offset, as its fetches show it. Kafka's counterpart is `Replica`."""
 
     caught_up_at: float
     end_offset: int = UNKNOWN
@@ -45,7 +45,7 @@ class IsrProposal(msgspec.Struct, eq=False):
 
     leader_epoch: int
     partition_epoch: int
-    broker_epochs: dict[int, int]  # the proposed members but for the leader, each in the life that we saw (KIP-903)
+    broker_epochs: dict[int, int]  # of the proposed members but for the leader, as their fetches showed (KIP-903)
 
 
 class LeaderState:
@@ -60,7 +60,7 @@ class LeaderState:
         self.proposal: IsrProposal | None = None
 
     def assign(self, followers: Sequence[int], in_sync: Sequence[int], partition_epoch: int, now: float) -> None:
-        """Take over the controller's word. A member not yet heard from gets the full lag time to appear."""
+        """Apply the controller's replicas and ISR. A member not yet heard from gets the full lag time to appear."""
         for broker in self.in_sync:
             if broker not in in_sync:
                 del self.followers[broker]  # it may have left for losing data, and must show again what it holds
@@ -73,13 +73,13 @@ class LeaderState:
             self.proposal = None  # it was applied, or now never can be
 
     def before_append(self, leader_end: int, now: float) -> None:
-        """A follower at the end was caught up until now, though an idle partition records no fetches."""
+        """Mark the followers at the log end offset as caught up until now, since an idle partition sees no fetches."""
         for follower in self.followers.values():
             if follower.end_offset == leader_end:
                 follower.caught_up_at = now
 
     def replicated_up_to(self, leader_end: int, oldest_allowed: float, eligible: Eligibility) -> int:
-        """The offset that all who might be elected have reached.
+        """The lowest log end offset among all that might be elected, which is as far as the high watermark may go.
 
         While a proposal is open the controller may hold either ISR, so the members of both count. So does a
         follower that keeps up but is not yet a member: it could never reach a watermark that does not wait.
@@ -96,7 +96,7 @@ class LeaderState:
         return reached
 
     def may_join(self, broker: int, high_watermark: int, eligible: Eligibility) -> bool:
-        """A new leader's watermark may trail what was committed, so the start of its epoch counts too."""
+        """Whether a follower has reached the high watermark and this epoch's start, which may lie beyond it."""
         follower = self.followers[broker]
         return (
             self.proposal is None
@@ -106,7 +106,7 @@ class LeaderState:
         )
 
     def keeping_up(self, leader_end: int, oldest_allowed: float) -> list[int]:
-        """The members of the ISR that deserve to stay."""
+        """The members of the ISR that do not lag."""
         return [broker for broker in self.in_sync if self.followers[broker].keeps_up(leader_end, oldest_allowed)]
 
     def propose(self, members: Sequence[int], leader_epoch: int, partition_epoch: int) -> IsrProposal:

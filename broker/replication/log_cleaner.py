@@ -1,4 +1,4 @@
-"""Decides which logs to compact, and how far their tombstones and markers may go.
+"""Decides which logs to compact, and how far their tombstones and markers may go. Kafka has `LogCleanerManager`.
 
 Age alone is not enough for those. A replica that was away when a tombstone was written, or a new one that copied the
 deleted value from a replica that had not yet compacted, would never learn of the deletion once the tombstone is gone.
@@ -24,7 +24,7 @@ _ASK_TIMEOUT_S = 5
 
 
 class LogCleaner:
-    """One log at a time, so that there is one buffer of keys. Storage pauses every few milliseconds for clients."""
+    """Compacts one log at a time, so that there is one buffer of keys. It pauses every few milliseconds for clients."""
 
     def __init__(self, broker: BrokerContext, peers: Peers, partitions: Callable[[], list[Partition]]) -> None:
         self._broker = broker
@@ -33,7 +33,7 @@ class LogCleaner:
         self._one_at_a_time = trio.Lock()
 
     async def compact_what_is_due(self) -> None:
-        """The most urgent first, and again until no round gets any further."""
+        """Compact the logs that are due, the most urgent first, until no round gets any further."""
         async with self._one_at_a_time:
             progressed = True
             while progressed:

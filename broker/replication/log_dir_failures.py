@@ -1,4 +1,4 @@
-"""What a broker does when its disk is full, and when it has failed. Kafka's counterpart is `LogDirFailureChannel`."""
+"""Reacts to a disk that is full or has failed. Kafka's counterpart is `LogDirFailureChannel`."""
 
 from __future__ import annotations
 
@@ -39,7 +39,7 @@ class LogDirFailures:
         return self._reason
 
     def cannot_write(self, partition: Partition) -> None:
-        """A full disk may empty again, and reads still work. Meanwhile the other replicas go on without this one."""
+        """Leave the partition's ISR, so that the other replicas go on. A full disk may empty again."""
         broker, isr = self._broker, partition.state.isr
         if broker.id in isr and len(isr) > 1 and partition not in self._leaving and not self._log_dir.offline:
             self._leaving[partition] = None
@@ -53,6 +53,8 @@ class LogDirFailures:
         del self._leaving[partition]
 
     def give_up(self, reason: str) -> None:
-        """After a failed fsync nobody knows what the disk holds, and a later success would only hide that."""
+        """Declare the disk failed. After a failed fsync nobody knows what it holds, and a later success would hide
+        that.
+        """
         self._reason = self._reason or reason
         self._failed.set()

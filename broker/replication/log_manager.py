@@ -1,4 +1,4 @@
-"""The periodic chores of a broker's logs, each timed by Kafka's setting for it."""
+"""Runs retention, compaction, producer expiry, checks and checkpoints on their timers, like Kafka's `LogManager`."""
 
 from __future__ import annotations
 
@@ -49,20 +49,20 @@ class LogManager:
     async def run(self) -> None:
         self._log_dir.on_untidy(lambda: self._untidy.set())
         initial_delay_ms = self._broker.settings["log.initial.task.delay.ms"]
-        async with trio.open_nursery() as chores:
-            chores.start_soon(self._repeat, self._apply_retention, initial_delay_ms, "log.retention.check.interval.ms")
-            chores.start_soon(self._repeat, self._expire_producers, None, "producer.id.expiration.check.interval.ms")
-            chores.start_soon(self._repeat, self._checkpoint, None, *_CHECKPOINT_INTERVALS)
-            chores.start_soon(self._repeat, self.checker.check_all, initial_delay_ms, "log.check.interval.ms")
+        async with trio.open_nursery() as jobs:
+            jobs.start_soon(self._repeat, self._apply_retention, initial_delay_ms, "log.retention.check.interval.ms")
+            jobs.start_soon(self._repeat, self._expire_producers, None, "producer.id.expiration.check.interval.ms")
+            jobs.start_soon(self._repeat, self._checkpoint, None, *_CHECKPOINT_INTERVALS)
+            jobs.start_soon(self._repeat, self.checker.check_all, initial_delay_ms, "log.check.interval.ms")
             if self._broker.settings["log.cleaner.enable"]:
-                chores.start_soon(self._repeat, self._cleaner.compact_what_is_due, None, "log.cleaner.backoff.ms")
+                jobs.start_soon(self._repeat, self._cleaner.compact_what_is_due, None, "log.cleaner.backoff.ms")
             while True:
                 await self._untidy.wait()
                 self._untidy = trio.Event()
                 await self._tidy()
 
-    async def _repeat(self, chore: Callable[[], Awaitable[None]], first_ms: int | None, *interval_names: str) -> None:
-        """The first run comes after `first_ms`, or else one interval. A changed interval counts from the change."""
+    async def _repeat(self, job: Callable[[], Awaitable[None]], first_ms: int | None, *interval_names: str) -> None:
+        """Run a job after `first_ms`, and then at each interval. A changed interval counts from the change."""
         broker = self._broker
 
         def interval_ms() -> int:
@@ -70,13 +70,13 @@ class LogManager:
 
         if first_ms is not None:
             await trio.sleep(first_ms / 1000)
-            await chore()
+            await job()
         while True:
             pause_ms = interval_ms()
             with trio.move_on_after(pause_ms / 1000):
                 await broker.metadata.until(lambda: interval_ms() != pause_ms)  # noqa: B023 - awaited within the iteration
                 continue
-            await chore()
+            await job()
 
     async def clean_now(self) -> None:
         await self._for_each(lambda partition: partition.log.roll())
@@ -88,18 +88,18 @@ class LogManager:
         await self._tidy()
 
     def clock_advanced(self) -> None:
-        """Records written after a jump are young, and must not keep a segment of old ones alive."""
+        """Roll every log, so that records written after the jump keep no segment of old ones alive."""
         for partition in self._partitions():
             with suppress(Refusal):
                 partition.log.roll()
 
-    async def _for_each(self, chore: Callable[[Partition], None]) -> None:
+    async def _for_each(self, job: Callable[[Partition], None]) -> None:
         for count, partition in enumerate(self._partitions()):
             if count % _PARTITIONS_PER_STEP == 0:
                 await trio.lowlevel.checkpoint()
             if partition.is_held:
                 with suppress(Refusal):  # storage has reported it, and the next round tries again
-                    chore(partition)
+                    job(partition)
 
     async def _apply_retention(self) -> None:
         def apply(partition: Partition) -> None:
@@ -114,7 +114,7 @@ class LogManager:
         await self._for_each(apply)
 
     async def _expire_producers(self) -> None:
-        """A producer that is still connected ages in real time only: a test's clock jump did not pass for it."""
+        """Forget silent producers. One that is still connected ages in real time only, whatever the clock's jumps."""
         broker = self._broker
         expiration_ms = broker.settings["producer.id.expiration.ms"]
         self.producer_connections = connected = {
@@ -136,7 +136,7 @@ class LogManager:
         self.checkpoint_due = True
 
     async def checkpoint(self) -> None:
-        """Return once the offsets as they are now have been written down."""
+        """Write the logs' offsets to the checkpoint files, if any has moved."""
         async with self._checkpointing:
             if self.checkpoint_due:
                 self.checkpoint_due = False

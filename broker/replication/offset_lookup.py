@@ -1,4 +1,4 @@
-"""From a time, or one of the landmarks that negative times stand for, to an offset."""
+"""Finds the offset for a timestamp, or for one of the negative timestamps that mean earliest, latest and so on."""
 
 from odradek.broker.replication.partition import Partition
 from odradek.storage.segment import TimedOffset
@@ -16,7 +16,7 @@ LANDMARKS = {LATEST: 0, EARLIEST: 0, MAX_TIMESTAMP: 7, EARLIEST_LOCAL: 8, LATEST
 
 
 def look_up(partition: Partition, timestamp: int, visible_end: int, for_client: bool) -> TimedOffset | None:
-    """None if no record below `visible_end` qualifies."""
+    """Return the first offset that qualifies, or None if none below `visible_end` does."""
     log = partition.log
     if timestamp in (EARLIEST, EARLIEST_LOCAL):
         return TimedOffset(log.start_offset, -1, log.epochs.epoch_at(log.start_offset))

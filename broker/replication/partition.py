@@ -1,4 +1,4 @@
-"""One replica of one partition: its log, its role, and those who wait on it.
+"""One replica of one partition: its log, its role, and those who wait on it. Kafka's is a `Partition` too.
 
 No method awaits between a check and the change that the check guards, and those that do await look at the role
 again afterwards. That is all the locking there is.
@@ -52,12 +52,14 @@ class PartitionCallbacks(msgspec.Struct, frozen=True, kw_only=True):
 
 
 class Watcher(Protocol):
+    """A fetch that waits for a partition."""
+
     def notify(self) -> None:
-        """There may be something new to read. A watcher is told once, and must then ask again."""
+        """Tell it that there may be something new to read. It is told once, and must then watch again."""
 
 
 class Partition:
-    """A replica is a follower, with or without a leader to follow, unless it has a `leader_state`."""
+    """Appends as the leader or copies as a follower, and moves the high watermark. A leader has a `leader_state`."""
 
     def __init__(
         self,
@@ -107,6 +109,7 @@ class Partition:
     # What the controller says
 
     def become_leader_or_follower(self, state: PartitionState) -> None:
+        """Apply the controller's latest state: the leader, its epoch, the replicas and the ISR."""
         new_epoch = state.leader_epoch != self.leader_epoch
         self.state = state
         self.leader_epoch = state.leader_epoch
@@ -134,18 +137,19 @@ class Partition:
         self.advance_high_watermark()
 
     def resign(self) -> None:
-        """This broker no longer holds the partition."""
+        """Stop leading and following, as this broker no longer holds the partition."""
         self.is_held = False
         self.leader_state = None
         self.wake_everyone()
 
     def check_epoch(self, leader_epoch: int) -> None:
-        """Refuse a caller who lives in another epoch than we do (KIP-320). One who names none is let through."""
+        """Refuse a request from another leader epoch (KIP-320). One that names none is let through."""
         if leader_epoch != self.leader_epoch and leader_epoch != -1:
             stale = leader_epoch < self.leader_epoch
             raise Refusal(ErrorCode.FENCED_LEADER_EPOCH if stale else ErrorCode.UNKNOWN_LEADER_EPOCH)
 
     def leading(self) -> LeaderState:
+        """The leader's state. Raises NOT_LEADER_OR_FOLLOWER on a follower."""
         if self.leader_state is None:
             raise Refusal(ErrorCode.NOT_LEADER_OR_FOLLOWER)
         return self.leader_state
@@ -190,7 +194,10 @@ class Partition:
         return self.append(read_header(batch), batch, now_ms, True, Origin.COORDINATOR, transactions_v2).end_offset
 
     def advance_high_watermark(self) -> None:
-        """Below the minimum ISR it stands still, so that the replicas just dropped stay fit to lead (KIP-966)."""
+        """Raise the high watermark to the lowest log end offset in the ISR.
+
+        Below the minimum ISR it stands still, so that the replicas just dropped stay fit to lead (KIP-966).
+        """
         log, leader_state = self.log, self.leader_state
         if leader_state is None or self.is_under_min_isr or log.high_watermark == log.end_offset:
             return
@@ -228,18 +235,18 @@ class Partition:
     def begin_verification(
         self, producer_id: int, producer_epoch: int, transactions_v2: bool = False
     ) -> VerificationGuard | None:
-        """Call before asking the coordinator. None means that the transaction is open here and needs no asking."""
+        """Take a guard, before asking the coordinator. None means that the transaction is open here already."""
         if self._is_in_transaction(producer_id, producer_epoch):
             return None
         return self.guards.begin(producer_id, producer_epoch, transactions_v2, self._broker.env.clock.now_ms())
 
     def check_verification(self, guard: VerificationGuard | None, producer_id: int, producer_epoch: int) -> None:
-        """Call after asking, with no await before the append. Raises INVALID_TXN_STATE if a marker came between."""
+        """Raise INVALID_TXN_STATE if a marker came while the coordinator was asked. Append with no await between."""
         if not self._is_in_transaction(producer_id, producer_epoch):
             self.guards.check(guard)
 
     def _is_in_transaction(self, producer_id: int, producer_epoch: int) -> bool:
-        """Refuses a producer that the log already knows to be fenced."""
+        """Whether the producer has a transaction open here. Refuses one that the log knows to be fenced."""
         self.leading()
         producer = self.log.producers.get(producer_id)
         if producer is not None and producer_epoch < producer.epoch:
@@ -249,6 +256,7 @@ class Partition:
     # Following
 
     def copy_from_leader(self, records: Buffer, high_watermark: int, start_offset: int) -> None:
+        """Append the batches of a fetch, and take over the leader's high watermark and log start offset."""
         assert self.leader_state is None
         try:
             self.log.append_as_follower(records)
@@ -303,7 +311,7 @@ class Partition:
         await self.until(lambda: self.log.high_watermark >= end_offset, leader_epoch, trio.current_time() + timeout_s)
 
     async def until(self, condition: Callable[[], bool], leader_epoch: int, deadline: float) -> None:
-        """Wait as the leader that we were in `leader_epoch`.
+        """Wait for a condition, for as long as this broker has led since `leader_epoch`.
 
         Whoever followed in between may have been truncated and refilled, so that the offsets are no longer the
         caller's. A new epoch under the same leader changes nothing.

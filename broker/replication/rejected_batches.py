@@ -1,4 +1,4 @@
-"""Looks after the batches that are on their way behind one that was turned away for a passing reason.
+"""After a retriable error, fails the producer's batches in flight with the same error, to keep their order.
 
 If that reason has passed when they arrive, two things can go wrong. A log takes any sequence from a producer that it
 does not know, so the second batch would land before the first. From a producer that it knows, the log refuses it as
@@ -34,14 +34,14 @@ class _Rejected(msgspec.Struct):
 
 
 class RejectedBatches(dict[int, _Rejected]):
-    """By producer id. Batches overtake only within one connection."""
+    """The first rejected batch of each producer, by its id. Batches overtake only within one connection."""
 
     def __init__(self) -> None:
         self.unacknowledged: dict[object, tuple[BatchHeader, int]] = {}
         """Batches that are in the log and wait for their answer, with their connections."""
 
     def reject_the_unacknowledged(self) -> None:
-        """The leader is deposed. Their connections are read on meanwhile, so this cannot wait for their answers."""
+        """Count all waiting batches as rejected, when the leader is deposed: their connections are still being read."""
         for header, connection_id in self.unacknowledged.values():
             self.reject(header, connection_id, ErrorCode.NOT_LEADER_OR_FOLLOWER)
         self.unacknowledged.clear()
@@ -49,7 +49,7 @@ class RejectedBatches(dict[int, _Rejected]):
     def reject(
         self, header: BatchHeader, connection_id: int, code: ErrorCode = ErrorCode.OUT_OF_ORDER_SEQUENCE_NUMBER
     ) -> None:
-        """`code` is for the batches behind this one."""
+        """Note that a batch was rejected. `code` is the answer for the batches behind it."""
         if not self.overtakes(header, connection_id):
             self[header.producer_id] = _Rejected(connection_id, header.producer_epoch, header.base_sequence, code)
             if len(self) > _MAX_PRODUCERS:
@@ -64,7 +64,7 @@ class RejectedBatches(dict[int, _Rejected]):
         )
 
     def answer_to_gap(self, header: BatchHeader, connection_id: int) -> ErrorCode:
-        """A producer that sends more than it can have had in flight has given the first batch up, and must be told."""
+        """The error for a batch after a gap. One that sends more than it had in flight has given the first up."""
         if self.overtakes(header, connection_id):
             first = self[header.producer_id]
             first.behind += 1

@@ -1,6 +1,8 @@
-"""A follower's connection to one leader: fetch, append, and fetch again from the new end.
+"""Copies partitions from one leader: fetch, append, and fetch again from the new log end offset.
 
-The line holds a fetch session (KIP-227), so a request names only the partitions that have moved.
+Kafka's counterpart is `ReplicaFetcherThread`.
+
+It holds a fetch session (KIP-227), so a request names only the partitions that have moved.
 """
 
 from __future__ import annotations
@@ -37,8 +39,8 @@ _FIRST_PAUSE_S = 0.005
 _Key = tuple[bytes, int]
 
 
-class _Copy(msgspec.Struct, eq=False):
-    """One partition in one leader epoch. A reply is used only by the very copy that asked for it."""
+class _FetchState(msgspec.Struct, eq=False):
+    """One partition in one leader epoch. A reply is used only by the very state that asked for it."""
 
     partition: Partition
     leader_epoch: int
@@ -46,11 +48,11 @@ class _Copy(msgspec.Struct, eq=False):
     is_behind: bool = True  # the leader's high watermark, as far as we know
     saved_start_offset: int = 0
     pause_s: float = 0.0
-    complaint: ErrorCode = ErrorCode.NONE
+    last_error: ErrorCode = ErrorCode.NONE
 
     @property
     def start_offset(self) -> int:
-        """The one that the leader is told."""
+        """The log start offset that the leader is told."""
         start_offset = self.partition.log.start_offset
         return min(start_offset, self.saved_start_offset) if self.partition.syncs_acks_all else start_offset
 
@@ -71,34 +73,34 @@ class ReplicaFetcher:
         self._throttle = throttle
         self._checkpoint = checkpoint
         self.leader = leader
-        self._copies: dict[_Key, _Copy] = {}
+        self._states: dict[_Key, _FetchState] = {}
         self._moved: dict[_Key, None] = {}  # the leader's session has yet to hear of these
         self._forgotten: dict[_Key, None] = {}
-        self._resting: dict[_Key, float] = {}  # failed or throttled, and out of the session until this time
+        self._delayed: dict[_Key, float] = {}  # failed or throttled, and out of the session until this time
         self._session_id = 0
         self._session_epoch = 0
         self._broker_epoch = -1
         self._pause_s = 0.0
         self._pause = trio.CancelScope()
-        self._life = trio.CancelScope()
+        self._running = trio.CancelScope()
 
     @property
     def is_empty(self) -> bool:
-        return not self._copies
+        return not self._states
 
     def add(self, partition: Partition) -> None:
         key = (partition.topic_id, partition.index)
-        copy = self._copies.get(key)
-        if copy is None or copy.leader_epoch != partition.leader_epoch:
-            self._copies[key] = _Copy(partition, partition.leader_epoch)
-            self._resting.pop(key, None)
+        state = self._states.get(key)
+        if state is None or state.leader_epoch != partition.leader_epoch:
+            self._states[key] = _FetchState(partition, partition.leader_epoch)
+            self._delayed.pop(key, None)
             self._ask_for(key)
             self.retry_now()
 
     def remove(self, partition: Partition) -> None:
         key = (partition.topic_id, partition.index)
-        del self._copies[key]
-        self._resting.pop(key, None)
+        del self._states[key]
+        self._delayed.pop(key, None)
         self._stop_asking_for(key)
 
     def retry_now(self) -> None:
@@ -106,7 +108,7 @@ class ReplicaFetcher:
         self._pause.cancel()
 
     def close(self) -> None:
-        self._life.cancel()
+        self._running.cancel()
 
     def _ask_for(self, key: _Key) -> None:
         self._forgotten.pop(key, None)
@@ -125,7 +127,7 @@ class ReplicaFetcher:
             await trio.sleep_forever()
 
     async def run(self) -> None:
-        with self._life:
+        with self._running:
             while True:
                 try:
                     await self._fetch_until_failure()
@@ -143,9 +145,9 @@ class ReplicaFetcher:
         try:
             while True:
                 await self._until_ready_to_ask()
-                with trio.move_on_after(timeout_s) as patience:  # fail_after costs twice as much, in every round
-                    await self._take(await client.request(self._next_request()), client)
-                if patience.cancelled_caught:
+                with trio.move_on_after(timeout_s) as timeout:  # fail_after costs twice as much, in every round
+                    await self._process(await client.request(self._next_request()), client)
+                if timeout.cancelled_caught:
                     raise trio.TooSlowError
                 self._pause_s = 0.0
         finally:
@@ -154,55 +156,55 @@ class ReplicaFetcher:
     async def _until_ready_to_ask(self) -> None:
         may_save = True
         while True:
-            for key in [key for key, until in self._resting.items() if until <= trio.current_time()]:
-                del self._resting[key]
+            for key in [key for key, until in self._delayed.items() if until <= trio.current_time()]:
+                del self._delayed[key]
                 if not self._hold_back(key):
                     self._ask_for(key)
-            if len(self._resting) == len(self._copies):
-                await self._sleep_until(min(self._resting.values(), default=math.inf))
+            if len(self._delayed) == len(self._states):
+                await self._sleep_until(min(self._delayed.values(), default=math.inf))
                 continue
             # A fetch vouches for all before its offset, so what must be synced is synced first.
-            partitions = (self._copies[key].partition for key in self._moved)
+            partitions = (self._states[key].partition for key in self._moved)
             unsynced = next((partition for partition in partitions if not partition.is_synced()), None)
             if unsynced is not None:
                 with trio.CancelScope() as self._pause:
                     await unsynced.progress()
-            elif may_save and (copies := [self._copies[key] for key in self._with_unsaved_start()]):
+            elif may_save and (states := [self._states[key] for key in self._with_unsaved_start()]):
                 may_save = False
-                await self._save_start_offsets(copies)
+                await self._save_start_offsets(states)
             else:
                 return
 
     def _with_unsaved_start(self) -> list[_Key]:
         return [
-            key for key in self._moved if (copy := self._copies[key]).start_offset != copy.partition.log.start_offset
+            key for key in self._moved if (state := self._states[key]).start_offset != state.partition.log.start_offset
         ]
 
-    async def _save_start_offsets(self, copies: list[_Copy]) -> None:
+    async def _save_start_offsets(self, states: list[_FetchState]) -> None:
         """Write start offsets down before a fetch reports them: DeleteRecords is acknowledged on that report."""
-        starts = {copy: copy.partition.log.start_offset for copy in copies}
+        starts = {state: state.partition.log.start_offset for state in states}
         with suppress(Refusal):  # on a full disk fetches go on with the old ones, to learn what else may be deleted
             await self._checkpoint()
-            for copy, offset in starts.items():
-                copy.saved_start_offset = offset
+            for state, offset in starts.items():
+                state.saved_start_offset = offset
 
     def _next_request(self) -> FetchRequest:
         broker, settings = self._broker, self._broker.settings
         if self._broker_epoch != self._controller.broker_epoch:
             self._broker_epoch, self._session_epoch = self._controller.broker_epoch, 0
         if self._session_epoch == 0:
-            self._moved = {key: None for key in self._copies if key not in self._resting}
+            self._moved = {key: None for key in self._states if key not in self._delayed}
             self._forgotten = {}
         topics: dict[bytes, list[FetchPartition]] = {}
         for key in self._moved:
-            topics.setdefault(key[0], []).append(self._position(self._copies[key]))
+            topics.setdefault(key[0], []).append(self._position(self._states[key]))
         forgotten: dict[bytes, list[int]] = {}
         for topic_id, index in self._forgotten:
             forgotten.setdefault(topic_id, []).append(index)
         self._moved, self._forgotten = dict.fromkeys(self._with_unsaved_start()), {}
         wait_ms = settings["replica.fetch.wait.max.ms"]
-        if self._resting:
-            wait_ms = min(wait_ms, math.ceil((min(self._resting.values()) - trio.current_time()) * 1000))
+        if self._delayed:
+            wait_ms = min(wait_ms, math.ceil((min(self._delayed.values()) - trio.current_time()) * 1000))
         return FetchRequest(
             replica_state=ReplicaState(replica_id=broker.id, replica_epoch=self._broker_epoch),
             max_wait_ms=wait_ms,
@@ -214,21 +216,21 @@ class ReplicaFetcher:
             forgotten_topics_data=[ForgottenTopic(topic_id=key, partitions=gone) for key, gone in forgotten.items()],
         )
 
-    def _position(self, copy: _Copy) -> FetchPartition:
-        copy.asked = True
-        log, max_bytes = copy.partition.log, self._broker.settings["replica.fetch.max.bytes"]
-        if self._is_throttled(copy):
+    def _position(self, state: _FetchState) -> FetchPartition:
+        state.asked = True
+        log, max_bytes = state.partition.log, self._broker.settings["replica.fetch.max.bytes"]
+        if self._is_throttled(state):
             max_bytes = min(max_bytes, self._throttle.bytes_per_s)
         return FetchPartition(
-            partition=copy.partition.index,
-            current_leader_epoch=copy.leader_epoch,
+            partition=state.partition.index,
+            current_leader_epoch=state.leader_epoch,
             fetch_offset=log.end_offset,
             last_fetched_epoch=log.epochs.latest_epoch,
-            log_start_offset=copy.start_offset,
+            log_start_offset=state.start_offset,
             partition_max_bytes=max_bytes,
         )
 
-    async def _take(self, response: FetchResponse, client: Client) -> None:
+    async def _process(self, response: FetchResponse, client: Client) -> None:
         if response.error_code:
             raise Refusal(ErrorCode(response.error_code))
         self._session_id = response.session_id
@@ -237,43 +239,43 @@ class ReplicaFetcher:
         for topic in response.responses:
             for data in topic.partitions:
                 key = (topic.topic_id, data.partition_index)
-                copy = self._copies.get(key)
-                if copy is None or not copy.asked:
+                state = self._states.get(key)
+                if state is None or not state.asked:
                     continue
-                if data.records and self._is_throttled(copy):
+                if data.records and self._is_throttled(state):
                     throttled_bytes += len(data.records)
                 try:
-                    await self._apply(key, copy, data, client)
+                    await self._apply(key, state, data, client)
                 except Refusal as refusal:
-                    if self._copies.get(key) is copy:
-                        self._rest(key, copy, refusal)
+                    if self._states.get(key) is state:
+                        self._delay(key, state, refusal)
         if throttled_bytes:
             self._throttle.charge(throttled_bytes)
-            for key in self._copies:
+            for key in self._states:
                 self._hold_back(key)
 
-    def _is_throttled(self, copy: _Copy) -> bool:
-        partition = copy.partition
-        return copy.is_behind and self._broker.id not in partition.state.isr and self._throttle.covers(partition)
+    def _is_throttled(self, state: _FetchState) -> bool:
+        partition = state.partition
+        return state.is_behind and self._broker.id not in partition.state.isr and self._throttle.covers(partition)
 
     def _hold_back(self, key: _Key) -> bool:
-        """Take the partition out of the session if the throttle says so. The others on this line go on."""
-        copy = self._copies[key]
-        if not self._is_throttled(copy) or not (delay_s := self._throttle.delay_s()):
+        """Take the partition out of the session if the throttle says so. The others of this fetcher go on."""
+        state = self._states[key]
+        if not self._is_throttled(state) or not (delay_s := self._throttle.delay_s()):
             return False
-        copy.asked = False
-        self._resting[key] = trio.current_time() + delay_s
+        state.asked = False
+        self._delayed[key] = trio.current_time() + delay_s
         self._stop_asking_for(key)
         return True
 
-    async def _apply(self, key: _Key, copy: _Copy, data: PartitionData, client: Client) -> None:
-        partition, log = copy.partition, copy.partition.log
-        copy.saved_start_offset = copy.start_offset  # a cut may have lowered it
+    async def _apply(self, key: _Key, state: _FetchState, data: PartitionData, client: Client) -> None:
+        partition, log = state.partition, state.partition.log
+        state.saved_start_offset = state.start_offset  # a cut may have lowered it
         before = (log.start_offset, log.end_offset, log.epochs.latest_epoch)
         if data.error_code == ErrorCode.OFFSET_OUT_OF_RANGE:
-            if not await restart_within_leader(self._broker, partition, client, lambda: self._copies.get(key) is copy):
+            if not await restart_within_leader(self._broker, partition, client, lambda: self._states.get(key) is state):
                 raise Refusal(ErrorCode.OFFSET_OUT_OF_RANGE)  # the pause keeps a leader that says so again from a flood
-            copy.pause_s, copy.is_behind = 0.0, True
+            state.pause_s, state.is_behind = 0.0, True
             self._ask_for(key)  # at once: during a pause, retention could delete the new start too
             return
         if data.error_code:
@@ -283,19 +285,19 @@ class ReplicaFetcher:
         else:
             assert not isinstance(data.records, list)
             partition.copy_from_leader(data.records or b"", data.high_watermark, data.log_start_offset)
-        copy.pause_s, copy.complaint = 0.0, ErrorCode.NONE
-        copy.is_behind = log.end_offset < data.high_watermark
+        state.pause_s, state.last_error = 0.0, ErrorCode.NONE
+        state.is_behind = log.end_offset < data.high_watermark
         if before != (log.start_offset, log.end_offset, log.epochs.latest_epoch):
             self._ask_for(key)
         elif data.records or data.diverging_epoch.end_offset >= 0:
             raise Refusal(ErrorCode.UNKNOWN_SERVER_ERROR, "Its answer changed nothing.")  # and would come again at once
 
-    def _rest(self, key: _Key, copy: _Copy, refusal: Refusal) -> None:
-        if refusal.message and refusal.code != copy.complaint:  # only our own log's refusals carry a message
-            self._broker.log.warning("%s cannot copy from broker %d: %s", copy.partition.name, self.leader, refusal)
+    def _delay(self, key: _Key, state: _FetchState, refusal: Refusal) -> None:
+        if refusal.message and refusal.code != state.last_error:  # only our own log's refusals carry a message
+            self._broker.log.warning("%s cannot copy from broker %d: %s", state.partition.name, self.leader, refusal)
         if refusal.code == ErrorCode.KAFKA_STORAGE_ERROR and refusal.message:
-            copy.partition.callbacks.write_failed(copy.partition)
-        copy.complaint, copy.asked = refusal.code, False
-        copy.pause_s = self._longer(copy.pause_s)
-        self._resting[key] = trio.current_time() + copy.pause_s
+            state.partition.callbacks.write_failed(state.partition)
+        state.last_error, state.asked = refusal.code, False
+        state.pause_s = self._longer(state.pause_s)
+        self._delayed[key] = trio.current_time() + state.pause_s
         self._stop_asking_for(key)

@@ -1,4 +1,4 @@
-"""The replicas that one broker holds, kept in step with the cluster's metadata."""
+"""Keeps the replicas of one broker in step with the cluster's metadata, like Kafka's `ReplicaManager`."""
 
 from __future__ import annotations
 
@@ -34,7 +34,7 @@ _DELETED_PER_STEP = 100
 
 
 class ReplicaManager:
-    """Opens, reconfigures and removes partitions, and owns the tasks that work on them. Kafka's has the same name."""
+    """Opens, reconfigures and removes partitions, and owns the tasks that work on them."""
 
     _tasks: trio.Nursery  # of all that writes to the logs in the background
 
@@ -91,7 +91,7 @@ class ReplicaManager:
         partitions = self._topics.get(topic)
         partition = partitions.get(index) if partitions else None
         if partition is None and (new := self._unopened.get((topic, index))):
-            self._place(new, index)  # out of turn, since Metadata shows it already
+            self._apply_state(new, index)  # out of turn, since Metadata shows it already
             return self.get(topic, index)
         return partition
 
@@ -100,6 +100,7 @@ class ReplicaManager:
         return [partition for partitions in self._topics.values() for partition in partitions.values()]
 
     def held_here(self, topic: str, index: int) -> Partition:
+        """The partition, if this broker has a replica of it. Raises the error that a client should get."""
         partition = self.get(topic, index)
         if partition is not None:
             return partition
@@ -118,7 +119,7 @@ class ReplicaManager:
         return partition
 
     def on_leadership(self, topic: str, callback: LeadershipCallback) -> None:
-        """Hear of each gain, new epoch and loss (as None), starting with the partitions led now."""
+        """Call back at each gain, new epoch and loss (as None) of leadership, starting with the partitions led now."""
         self._callbacks.setdefault(topic, []).append(callback)
         for index, partition in list(self._topics.get(topic, {}).items()):
             if partition.is_leader:
@@ -137,7 +138,7 @@ class ReplicaManager:
                 self._strays.remove_all_without_a_place()
                 for topic in broker.metadata.image.topics.values():
                     for index in range(len(topic.partitions)):
-                        self._place(topic, index)
+                        self._apply_state(topic, index)
                 broker.metadata.subscribe(self._on_delta)
                 for part in (self.isr_manager, self.log_flusher, self.log_manager):
                     self._tasks.start_soon(part.run)
@@ -182,7 +183,7 @@ class ReplicaManager:
             self._reconfigure(list(self._topics))
         else:
             self._reconfigure([name for kind, name in delta.configs if kind == TOPIC_RESOURCE])
-        self._place_changed(delta)
+        self._apply_changed(delta)
         if delta.brokers:
             self.fetchers.brokers_changed(delta.brokers)
             for partition in self.all():
@@ -191,15 +192,15 @@ class ReplicaManager:
         if delta.advances:
             self.log_manager.clock_advanced()
 
-    def _place_changed(self, delta: MetadataDelta) -> None:
-        """A new topic's partitions hold nothing, so nobody misses one until they ask for it."""
+    def _apply_changed(self, delta: MetadataDelta) -> None:
+        """Apply a commit's partition states. Those of a large new topic are empty, and are opened bit by bit."""
         may_wait = {topic.id for topic in delta.created_topics if topic.name not in self._callbacks}
         was_idle = not self._unopened
         for count, (topic, index) in enumerate(delta.partitions):
             if count >= _OPENED_PER_STEP and topic.id in may_wait:
                 self._unopened[topic.name, index] = topic
             else:
-                self._place(topic, index)
+                self._apply_state(topic, index)
         if was_idle and self._unopened:
             self._tasks.start_soon(self._open_the_rest)
 
@@ -212,7 +213,7 @@ class ReplicaManager:
         for topic, index in list(islice(self._unopened, count)):
             self.get(topic, index)
 
-    def _place(self, topic: Topic, index: int) -> None:
+    def _apply_state(self, topic: Topic, index: int) -> None:
         self._unopened.pop((topic.name, index), None)
         state = topic.partitions[index]
         partition = self.get(topic.name, index)
@@ -265,20 +266,20 @@ class ReplicaManager:
             for topic in topics:
                 for index in range(len(topic.partitions)):
                     self._unopened.pop((topic.name, index), None)
-        doomed = [partition for topic in topics for partition in self._topics.get(topic.name, {}).values()]
-        for partition in doomed:
+        deleted = [partition for topic in topics for partition in self._topics.get(topic.name, {}).values()]
+        for partition in deleted:
             self._drop(partition)
-        self._delete_logs(doomed[:_DELETED_PER_STEP])
-        if len(doomed) > _DELETED_PER_STEP:
-            self._tasks.start_soon(self._delete_the_rest, doomed[_DELETED_PER_STEP:])
+        self._delete_logs(deleted[:_DELETED_PER_STEP])
+        if len(deleted) > _DELETED_PER_STEP:
+            self._tasks.start_soon(self._delete_the_rest, deleted[_DELETED_PER_STEP:])
 
-    async def _delete_the_rest(self, doomed: list[Partition]) -> None:
-        for at in range(0, len(doomed), _DELETED_PER_STEP):
+    async def _delete_the_rest(self, deleted: list[Partition]) -> None:
+        for at in range(0, len(deleted), _DELETED_PER_STEP):
             await trio.lowlevel.checkpoint()
-            self._delete_logs(doomed[at : at + _DELETED_PER_STEP])
+            self._delete_logs(deleted[at : at + _DELETED_PER_STEP])
 
-    def _delete_logs(self, doomed: list[Partition]) -> None:
-        for partition in doomed:
+    def _delete_logs(self, deleted: list[Partition]) -> None:
+        for partition in deleted:
             self._strays.remove(partition.log)
 
     def _config_of(self, topic: str) -> PartitionConfig:

@@ -1,4 +1,4 @@
-"""Sending a consumer to a replica in its own rack (KIP-392)."""
+"""Sends a consumer to a replica in its own rack (KIP-392), like Kafka's `RackAwareReplicaSelector`."""
 
 from __future__ import annotations
 

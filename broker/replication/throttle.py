@@ -18,7 +18,7 @@ _LONGEST_DELAY_S = 1  # then ask again: the rate may have been raised
 
 
 class ReplicationQuota:
-    """All that one broker sends as a leader, or receives as a follower. Bytes go first and are paid off afterwards."""
+    """Limits what one broker sends as a leader, or receives as a follower, like Kafka's `ReplicationQuotaManager`."""
 
     def __init__(self, broker: BrokerContext, side: Literal["leader", "follower"]) -> None:
         self._broker = broker
@@ -43,7 +43,7 @@ class ReplicationQuota:
         return indexes is None or partition.index in indexes
 
     def forget(self, topic: str) -> None:
-        """Its settings have changed, or it is gone."""
+        """Drop what is cached of a topic whose settings have changed, or that is gone."""
         self._covered.pop(topic, None)
 
     def charge(self, size: int) -> None:
@@ -66,7 +66,7 @@ class ReplicationQuota:
 
 
 def _partitions_on(broker_id: int, entries: Iterable[str]) -> frozenset[int] | None:
-    """From entries "partition:broker". None stands for "*", every partition."""
+    """Read a broker's partitions from entries "partition:broker". None stands for "*", every partition."""
     indexes = set()
     for entry in entries:
         index, _, broker = entry.partition(":")

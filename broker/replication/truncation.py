@@ -1,4 +1,4 @@
-"""How a follower gets back onto its leader's history.
+"""Gets a follower back onto its leader's history, by truncating its log or starting it again.
 
 It never cuts to its own high watermark: that trails the leader's by a round trip, so committed records would go.
 """
@@ -17,7 +17,9 @@ from odradek.wire.messages.list_offsets import ListOffsetsPartition, ListOffsets
 
 
 def truncate_to_common_history(broker: BrokerContext, partition: Partition, leaders: EpochEndOffset) -> None:
-    """`leaders` is the leader's last epoch that is no later than ours, and where it ended there (KIP-101).
+    """Cut off what the leader lacks.
+
+    `leaders` is the leader's last epoch that is no later than ours, and where it ended there (KIP-101).
 
     Both logs agree at most up to the earlier of its two ends. If we never had that epoch, this cuts to the end of
     the one before, and the next fetch asks about that one (KIP-279).
@@ -38,7 +40,7 @@ def truncate_to_common_history(broker: BrokerContext, partition: Partition, lead
 async def restart_within_leader(
     broker: BrokerContext, partition: Partition, leader: Client, still_following: Callable[[], bool]
 ) -> bool:
-    """Our end is outside the leader's log: usually retention has deleted what we would need next.
+    """Start again within the leader's log, usually because retention has deleted what would come next.
 
     Returns whether our log now ends somewhere else.
     """

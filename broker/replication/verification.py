@@ -38,7 +38,7 @@ class VerificationGuards:
         self._guards: dict[int, list[VerificationGuard]] = {}
 
     def begin(self, producer_id: int, producer_epoch: int, transactions_v2: bool, now_ms: int) -> VerificationGuard:
-        """Refused writes leave their guards behind, so the oldest make room. A write that loses its own is retried."""
+        """Return the producer's guard. The oldest make room, and a write that loses its own is retried."""
         guards = self._guards.setdefault(producer_id, [])
         if len(self._guards) > MOST_AWAITED:
             self._void(next(iter(self._guards)), lambda _: True, ErrorCode.NOT_ENOUGH_REPLICAS)
@@ -51,7 +51,7 @@ class VerificationGuards:
         return guards[-1]
 
     def check(self, guard: VerificationGuard | None) -> None:
-        """None is the guard of a write that found its transaction open, which it no longer is."""
+        """Refuse a write whose guard no longer stands. None is that of a write whose transaction has since ended."""
         code = ErrorCode.INVALID_TXN_STATE if guard is None else guard.voided_by
         if code != ErrorCode.NONE:
             raise Refusal(code)
@@ -61,12 +61,12 @@ class VerificationGuards:
             self._void(header.producer_id, lambda guard: guard.is_overtaken_by(header), ErrorCode.INVALID_TXN_STATE)
 
     def void_all(self) -> None:
-        """A follower copies markers without looking at guards. The producer has done no wrong, and may try again."""
+        """Void every guard, as a follower copies markers without looking at them. The producers may try again."""
         for producer_id in list(self._guards):
             self._void(producer_id, lambda _: True, ErrorCode.NOT_LEADER_OR_FOLLOWER)
 
     def expire(self, created_before_ms: int) -> None:
-        """A write that the coordinator refused leaves its guard behind."""
+        """Drop the old guards, which writes that the coordinator refused have left behind."""
         for producer_id in list(self._guards):
             self._void(producer_id, lambda guard: guard.created_ms < created_before_ms, ErrorCode.NOT_ENOUGH_REPLICAS)
 

@@ -1,4 +1,4 @@
-"""Making the metadata fit logs that it has not seen being written: strays, and partitions copied from Kafka."""
+"""Makes the metadata fit logs that it has not seen being written: strays, and partitions copied from Kafka."""
 
 from msgspec.structs import replace
 
@@ -56,7 +56,7 @@ def _free_id(draft: Draft, ids: list[bytes]) -> bytes:
 
 
 def _keep_old_records(draft: Draft, name: str) -> None:
-    """Nobody knows what retention the records had, and the default could delete them within minutes."""
+    """Switch retention off, unless the topic sets it. The default could delete the records within minutes."""
     policy = draft.policy.internal_topics.get(name)
     defaults = dict(policy.configs) if policy else {"retention.ms": "-1", "retention.bytes": "-1"}
     draft.put_overrides(TOPIC_RESOURCE, name, {**defaults, **draft.overrides(TOPIC_RESOURCE, name)})
@@ -72,7 +72,7 @@ def raise_epochs(draft: Draft, command: RaiseEpochs) -> None:
 
 
 def _in_epoch_after(draft: Draft, topic: Topic, index: int, last_epoch: int) -> PartitionState:
-    """The ISR is as old as the epoch, so the replicas' logs decide who leads."""
+    """The state in a later epoch than the log's. The ISR is as old as the epoch, so the logs decide who leads."""
     state = topic.partitions[index]
     state = replace(state, isr=(), elr=(), last_known_elr=(), restarted=())
     return replace(settle(draft, topic, state), leader_epoch=last_epoch + 1, partition_epoch=state.partition_epoch + 1)

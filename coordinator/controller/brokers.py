@@ -1,4 +1,4 @@
-"""A broker's life as the controller records it: registered, unfenced, fenced."""
+"""Registers, unfences and fences brokers. Kafka's counterpart is `ClusterControlManager`."""
 
 from msgspec.structs import replace
 
@@ -14,7 +14,7 @@ PRODUCER_ID_BLOCK = 1000
 
 
 def register(draft: Draft, newcomer: BrokerInfo, clean_shutdown_epoch: int) -> int:
-    """Start a new life for a broker id and return its epoch. However quick the restart, the last life ends first."""
+    """Register a new incarnation of a broker and return its epoch. The last one ends first."""
     previous = draft.brokers.get(newcomer.id)
     if previous and previous.incarnation == newcomer.incarnation:
         return previous.epoch
@@ -25,12 +25,12 @@ def register(draft: Draft, newcomer: BrokerInfo, clean_shutdown_epoch: int) -> i
             if broker.id in state.replicas:
                 state = state if kept_its_data else distrust(state, broker.id)
                 draft.update_partition(topic, index, settle(draft, topic, state))
-    draft.put_broker(broker)  # last, so that the new life never inherits the trust placed in the old
+    draft.put_broker(broker)  # last, so that the new incarnation never inherits the trust placed in the old
     return broker.epoch
 
 
 def check_epoch(broker: BrokerInfo | None, epoch: int) -> BrokerInfo:
-    """Refuse a message from another life than the current one (KIP-380)."""
+    """Refuse a message from another incarnation than the current one (KIP-380)."""
     if broker is None or broker.epoch != epoch:
         raise Refusal(ErrorCode.STALE_BROKER_EPOCH)
     return broker
@@ -46,7 +46,7 @@ def fence(draft: Draft, broker_id: int, epoch: int) -> None:
 
 
 def unfence(draft: Draft, broker_id: int, epoch: int) -> None:
-    """It leads what was waiting for it. It joins the other ISRs when their leaders see it catch up."""
+    """Let a broker lead what was waiting for it. It joins the other ISRs when their leaders see it catch up."""
     broker = check_epoch(draft.brokers.get(broker_id), epoch)
     if broker.fenced:
         draft.put_broker(replace(broker, fenced=False))
@@ -71,7 +71,7 @@ def leave_isr(draft: Draft, command: LeaveIsr) -> None:
 
 
 def allocate_producer_ids(draft: Draft, broker_id: int, epoch: int) -> range:
-    """The block is stored before it is handed out, so no id is ever given twice."""
+    """Reserve a block of producer ids. It is stored before it is handed out, so no id is ever given twice."""
     check_epoch(draft.brokers.get(broker_id), epoch)
     block = range(draft.image.next_producer_id, draft.image.next_producer_id + PRODUCER_ID_BLOCK)
     draft.put(records.NEXT_PRODUCER_ID, block.stop)

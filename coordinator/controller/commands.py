@@ -13,7 +13,10 @@ class _Command(msgspec.Struct, frozen=True, tag=True):
 
 
 class NewTopic(msgspec.Struct, frozen=True):
-    """-1 stands for the broker's default. The configs have been validated by whoever submits them."""
+    """A topic to create.
+
+    -1 stands for the broker's default. The configs have been validated by whoever submits them.
+    """
 
     name: str
     partitions: int = -1
@@ -25,14 +28,14 @@ class NewTopic(msgspec.Struct, frozen=True):
 
 
 class CreateTopics(_Command, frozen=True):
-    """One verdict for each topic, with its id and size."""
+    """Create topics. One verdict for each topic, with its id and size."""
 
     topics: list[NewTopic]
     validate_only: bool = False
 
 
 class DeleteTopics(_Command, frozen=True):
-    """One verdict for each id."""
+    """Delete topics. One verdict for each id."""
 
     ids: list[bytes]
 
@@ -44,7 +47,7 @@ class MorePartitions(msgspec.Struct, frozen=True):
 
 
 class CreatePartitions(_Command, frozen=True):
-    """One verdict for each topic."""
+    """Add partitions to topics. One verdict for each topic."""
 
     topics: list[MorePartitions]
     validate_only: bool = False
@@ -71,13 +74,18 @@ class SetExtras(_Command, frozen=True):
 
 
 class AdvanceClock(_Command, frozen=True):
+    """Make all that is stored older by a step."""
+
     step_ms: int
     ends: dict[tuple[bytes, int], int]  # (topic id, partition) -> end offset
     token: int = 0  # filled in on submission, so that a repeated command does not jump twice
 
 
 class ElectLeaders(_Command, frozen=True):
-    """One verdict for each partition. None means every partition that needs it."""
+    """Elect preferred, or unclean, leaders.
+
+    One verdict for each partition. None means every partition that needs it.
+    """
 
     partitions: list[tuple[str, int]] | None
     unclean: bool = False
@@ -92,7 +100,10 @@ class MoveLeader(_Command, frozen=True):
 
 
 class Reassign(_Command, frozen=True):
-    """One verdict for each (topic, partition, replicas). None for the replicas cancels a reassignment."""
+    """Move partitions.
+
+    One verdict for each (topic, partition, replicas). None for the replicas cancels a reassignment.
+    """
 
     targets: list[tuple[str, int, list[int] | None]]
     allow_replication_factor_change: bool = True
@@ -174,7 +185,7 @@ class Verdict(msgspec.Struct, frozen=True, omit_defaults=True):
 
 
 class Reply(msgspec.Struct, frozen=True):
-    revision: int  # a view that has reached it shows the command's effect
+    revision: int  # a cache that has reached it shows the command's effect
     verdicts: list[Verdict] = []
     code: ErrorCode = ErrorCode.NONE  # for the command as a whole
     message: str | None = None

@@ -1,4 +1,4 @@
-"""From a command to its changes. The commands that only store something are decided here too."""
+"""Turns a command into changes of the metadata. The commands that only store something are decided here too."""
 
 from typing import assert_never
 
@@ -64,7 +64,7 @@ def take_over(draft: Draft) -> None:
 
 def tidy_up(draft: Draft) -> None:
     """Finish what the last controller left half done, or did under other settings."""
-    topics.sweep_litter(draft)
+    topics.delete_leftovers(draft)
     settle_all(draft)
     internal_topics.grow_internal_topics(draft)
 

@@ -10,7 +10,7 @@ from odradek.coordinator.controller.policy import Policy
 
 
 class Draft:
-    """Later steps of a decision see the brokers, partitions and configs that earlier steps wrote.
+    """Collects a decision's changes. Later steps see the brokers, partitions and configs that earlier steps wrote.
 
     `changes` may be committed in several parts, and the controller may die between two. So write in an order that
     leaves the metadata valid after each key.

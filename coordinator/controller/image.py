@@ -1,4 +1,4 @@
-"""The cluster's metadata as of one revision. `replay.py` is the only code that changes an image."""
+"""The cluster's metadata as of one revision, like Kafka's `MetadataImage`. Only `replay.py` changes an image."""
 
 from typing import Final
 
@@ -26,10 +26,10 @@ class Endpoint(msgspec.Struct, frozen=True):
 
 
 class BrokerInfo(msgspec.Struct, frozen=True, omit_defaults=True):
-    """One life of a broker. It starts fenced: it may neither lead nor join an ISR until it says that it is ready."""
+    """One incarnation of a broker. It starts fenced: it may neither lead nor join an ISR until it is ready."""
 
     id: int
-    epoch: int  # higher at each registration, so that messages from an earlier life are refused (KIP-380)
+    epoch: int  # higher at each registration, so that messages from an earlier incarnation are refused (KIP-380)
     endpoints: tuple[Endpoint, ...] = ()
     rack: str | None = None
     fenced: bool = True
@@ -40,7 +40,7 @@ class BrokerInfo(msgspec.Struct, frozen=True, omit_defaults=True):
 
 
 class PartitionState(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
-    """Who holds a partition, and who may be trusted with it."""
+    """A partition's replicas, leader, ISR and epochs. Kafka's counterpart is `PartitionRegistration`."""
 
     replicas: tuple[int, ...]  # the first is the preferred leader
     isr: tuple[int, ...] = ()
@@ -61,7 +61,7 @@ class PartitionState(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
 
 
 class Topic(msgspec.Struct, weakref=True, eq=False):
-    """One object for the topic's whole life: its list of partitions is updated in place."""
+    """A topic and its partitions. It stays one object, whose list of partitions is updated in place."""
 
     name: str
     id: bytes

@@ -13,7 +13,7 @@ _MIN_ISR = "min.insync.replicas"
 
 
 def create_internal_topic(draft: Draft, command: CreateInternalTopic) -> None:
-    """With too few brokers for its replication factor, it is refused rather than made weaker (KIP-115)."""
+    """Create a coordinator's topic. With too few brokers it is refused rather than made weaker (KIP-115)."""
     policy = draft.policy.internal_topics.get(command.name)
     if policy is None:
         raise Refusal(ErrorCode.INVALID_REQUEST, f"{command.name!r} is not an internal topic.")
@@ -45,7 +45,7 @@ def _add_replicas(draft: Draft, topic: Topic, policy: InternalTopicPolicy) -> No
 
 
 def _raise_min_isr(draft: Draft, topic: Topic, policy: InternalTopicPolicy) -> None:
-    """Only once every partition has its new replicas in sync, so that no write is refused on the way."""
+    """Raise the minimum ISR once every partition has its new replicas in sync, so that no write is refused."""
     if policy.min_isr is None or not policy.min_isr_follows:
         return
     states = (draft.partition(topic, index) for index in range(len(topic.partitions)))

@@ -67,7 +67,7 @@ def _check_members(draft: Draft, state: PartitionState, proposal: IsrProposal) -
     for broker_id, epoch in members.items():
         if broker_id in state.isr:
             continue  # a restart or a fencing would have removed it, and raised the partition epoch
-        # What caught up may have been an earlier life of a broker that has since come back empty (KIP-903).
+        # What caught up may have been an earlier incarnation of a broker that has since come back empty (KIP-903).
         if not draft.is_live(broker_id) or epoch not in (UNKNOWN_BROKER_EPOCH, draft.brokers[broker_id].epoch):
             return ErrorCode.INELIGIBLE_REPLICA
     return ErrorCode.NONE

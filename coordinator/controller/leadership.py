@@ -1,4 +1,4 @@
-"""The rules for one partition's leader, ISR and eligible leader replicas (KIP-966).
+"""Decides one partition's leader, ISR and eligible leader replicas (KIP-966), like Kafka's `PartitionChangeBuilder`.
 
 A leader does not move its high watermark while the ISR is below the minimum. So a replica that drops out then still
 holds every committed record, and stays electable: those replicas are the ELR.
@@ -45,7 +45,7 @@ def with_isr(state: PartitionState, members: Iterable[int], min_isr: int) -> Par
 
 
 def distrust(state: PartitionState, broker_id: int) -> PartitionState:
-    """The broker may have lost records that it had acknowledged, so nothing vouches for its log any more."""
+    """Take a broker out of the ISR and ELR, as it may have lost records that it had acknowledged."""
     if broker_id not in state.isr and broker_id not in state.elr:
         return state
     return replace(
@@ -93,7 +93,7 @@ def _elect(draft: Draft, topic: Topic, state: PartitionState) -> PartitionState:
 
 
 def _can_finish_reassignment(state: PartitionState, min_isr: int) -> bool:
-    """The new replicas are in sync, and enough stay in sync for writes to go on once the old ones leave."""
+    """Whether the new replicas are in sync, and enough stay in sync for writes to go on without the old ones."""
     staying = without(state.replicas, state.removing)
     in_sync = without(state.isr, state.removing)
     return all(replica in in_sync for replica in state.adding) and len(in_sync) >= min(min_isr, len(staying))

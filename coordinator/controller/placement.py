@@ -1,4 +1,4 @@
-"""Which brokers hold a new partition.
+"""Chooses the brokers that hold a new partition. Kafka's counterpart is `StripedReplicaPlacer`.
 
 Replica j of partition i goes to broker (s + i + j) mod n of a ring in which racks alternate. The start s moves on with
 each topic, so that topics of one partition do not all land on the same broker.

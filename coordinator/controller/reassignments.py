@@ -32,7 +32,7 @@ def reassign(draft: Draft, command: Reassign) -> list[Verdict]:
 
 
 def start_reassignment(draft: Draft, topic: Topic, index: int, target: tuple[int, ...]) -> None:
-    """This replaces any move under way. A mere change of order needs no copying, and is done at once."""
+    """Start a move, in place of any under way. A mere change of order needs no copying, and is done at once."""
     state = draft.partition(topic, index)
     removing = without(state.replicas, target)
     adding = without(target, without(state.replicas, state.adding))

@@ -33,7 +33,7 @@ class ControllerRecord(msgspec.Struct, frozen=True):
 
 
 class TopicRecord(msgspec.Struct, frozen=True):
-    """Writing this is what makes a topic, or its added partitions, exist."""
+    """A topic's name and size. Writing it is what makes a topic, or its added partitions, exist."""
 
     name: str
     partition_count: int

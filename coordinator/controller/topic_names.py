@@ -30,5 +30,5 @@ def check_name(name: str) -> None:
 
 
 def collision_key(name: str) -> str:
-    """Kafka's metrics cannot tell `a.b` from `a_b`, so it lets only one of the two exist."""
+    """What two names share if they collide. Kafka's metrics cannot tell `a.b` from `a_b`, so only one may exist."""
     return name.replace(".", "_")

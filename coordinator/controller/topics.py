@@ -1,4 +1,4 @@
-"""Creating and deleting topics, and adding partitions to them."""
+"""Creates and deletes topics, and adds partitions to them. Kafka's counterpart is `ReplicationControlManager`."""
 
 from collections.abc import Sequence
 from typing import Final
@@ -65,7 +65,7 @@ def delete_topics(draft: Draft, command: DeleteTopics) -> list[Verdict]:
     for topic_id in command.ids:
         if topic := draft.image.topics_by_id.get(topic_id):
             draft.put(records.deleted_topic_key(topic_id), DeletedTopic(topic.name, draft.image.revision + 1))
-            draft.delete(records.topic_key(topic_id))  # from here on the rest is only litter
+            draft.delete(records.topic_key(topic_id))  # from here on the rest is only left over
             draft.put_overrides(TOPIC_RESOURCE, topic.name, {})
             for index in range(len(topic.partitions)):
                 draft.delete(records.partition_key(topic_id, index))
@@ -76,7 +76,7 @@ def delete_topics(draft: Draft, command: DeleteTopics) -> list[Verdict]:
 
 
 def _forget_old_deletions(draft: Draft) -> None:
-    """They go in bulk, so that few deletions pay for the sorting."""
+    """Drop the oldest records of deletions, in bulk, so that few deletions pay for the sorting."""
     deleted = draft.image.deleted_topics
     if len(deleted) > 2 * DELETIONS_KEPT:
         for topic_id in sorted(deleted, key=lambda each: deleted[each].revision)[:-DELETIONS_KEPT]:
@@ -102,7 +102,7 @@ def create_partitions(draft: Draft, command: CreatePartitions) -> list[Verdict]:
     return [verdicts[more.topic] for more in command.topics]
 
 
-def sweep_litter(draft: Draft) -> None:
+def delete_leftovers(draft: Draft) -> None:
     """Delete what a controller left behind that died halfway through creating or deleting a large topic."""
     for topic_id, states in draft.image.unclaimed.items():
         for index in states:
@@ -199,7 +199,7 @@ def _placement_of_added(draft: Draft, ring: Ring, topic: Topic, more: MorePartit
 
 
 def _first_states(draft: Draft, placement: Placement, first_index: int) -> list[PartitionState]:
-    """Empty logs are in sync, so every live replica starts in the ISR."""
+    """The states of new partitions. Empty logs are in sync, so every live replica starts in the ISR."""
     states = []
     for index, replicas in enumerate(placement, first_index):
         isr = tuple(filter(draft.is_live, replicas))

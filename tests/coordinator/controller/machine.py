@@ -10,7 +10,7 @@ from odradek.coordinator.controller.draft import Draft
 from odradek.coordinator.controller.image import BrokerInfo, MetadataImage
 from odradek.coordinator.controller.isr import IsrProposal, alter_isr
 from odradek.coordinator.controller.policy import Policy
-from odradek.coordinator.controller.recovery import LogEnd, Poll, elect_by_logs
+from odradek.coordinator.controller.recovery import LogEnd, LogEnds, elect_by_logs
 from odradek.coordinator.controller.replay import replay
 
 
@@ -90,7 +90,7 @@ class Machine:
         """The arguments of `elect_by_logs`, from (last epoch, end offset) by broker id."""
         ends = {broker_id: LogEnd(*end) for broker_id, end in ends.items()}
         epochs = {broker_id: self.epoch(broker_id) for broker_id in ends}
-        return [Poll(self.image.topics["t"].id, 0, self.state().leader_epoch, ends)], epochs
+        return [LogEnds(self.image.topics["t"].id, 0, self.state().leader_epoch, ends)], epochs
 
     def recover(self, ends):
         self.run(elect_by_logs, *self.poll(ends))

@@ -229,10 +229,10 @@ class TestAfterEveryBrokerCrashed:
 
     def test_it_waits_for_all_at_first_and_for_those_last_in_sync_always(self, machine):
         def to_hear(patient):
-            return replicas_to_hear(machine.state(), machine.image.is_live, patient=patient)
+            return replicas_to_hear(machine.state(), machine.image.is_live, waits_for_all=patient)
 
-        assert to_hear(patient=True) == [1, 2, 3]
+        assert to_hear(waits_for_all=True) == [1, 2, 3]
         machine.fence(1)
-        assert (to_hear(patient=True), to_hear(patient=False)) == (None, [2, 3])
+        assert (to_hear(waits_for_all=True), to_hear(waits_for_all=False)) == (None, [2, 3])
         machine.fence(2)
-        assert to_hear(patient=False) is None
+        assert to_hear(waits_for_all=False) is None
