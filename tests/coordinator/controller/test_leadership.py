@@ -228,8 +228,8 @@ class TestAfterEveryBrokerCrashed:
         assert machine.state().leader == -1
 
     def test_it_waits_for_all_at_first_and_for_those_last_in_sync_always(self, machine):
-        def to_hear(patient):
-            return replicas_to_hear(machine.state(), machine.image.is_live, waits_for_all=patient)
+        def to_hear(waits_for_all):
+            return replicas_to_hear(machine.state(), machine.image.is_live, waits_for_all=waits_for_all)
 
         assert to_hear(waits_for_all=True) == [1, 2, 3]
         machine.fence(1)

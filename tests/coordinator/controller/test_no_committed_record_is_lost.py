@@ -60,9 +60,9 @@ class Model:
 
     def recover(self):
         state = self.machine.state()
-        patient = self.random.random() < 0.5
+        waits_for_all = self.random.random() < 0.5
         if needs_recovery(state) and (
-            asked := replicas_to_hear(state, self.machine.image.is_live, waits_for_all=patient)
+            asked := replicas_to_hear(state, self.machine.image.is_live, waits_for_all=waits_for_all)
         ):
             self.machine.recover({broker_id: (0, self.lengths[broker_id]) for broker_id in asked})
 
