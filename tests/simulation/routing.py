@@ -1,13 +1,11 @@
 """What every simulated client needs: to find the right broker, and to give up on a slow one."""
 
-from contextlib import closing, suppress
+from contextlib import suppress
 
 import trio
 
-from odradek.broker.network.client import MAX_RESPONSE_BYTES, Client, ConnectionFailed
-from odradek.broker.network.framing import FrameReader
+from odradek.broker.network.client import Client, ConnectionFailed
 from odradek.wire.errors import ErrorCode, FrameCutOff
-from odradek.wire.frames import read_response, request_frame
 from odradek.wire.messages.find_coordinator import FindCoordinatorRequest
 from odradek.wire.messages.metadata import MetadataRequest
 from tests.simulation.network import HostNetwork
@@ -64,16 +62,14 @@ class Router:
         with (
             trio.move_on_after(TIMEOUT_S + len(requests) * longest_gap_s),
             suppress(ConnectionFailed, FrameCutOff),
-            closing(await self.network.connect(f"broker-{broker_id}", PORT)) as connection,
+            await Client.connect(self.network, f"broker-{broker_id}", PORT, self.name) as client,
         ):
-            for number, request in enumerate(requests):
-                await connection.send([request_frame(request, version, number, self.name)])
+            for request in requests:
+                await client.send(request, version)
                 await self.world.pause(longest_gap_s)
-            frames = FrameReader(connection)
-            while len(responses) < len(requests) and (payload := await frames.next_payload(MAX_RESPONSE_BYTES)):
-                number, response = read_response(requests[len(responses)].api.response, version, payload)
-                assert number == len(responses), "replies must keep the order of their requests"
-                responses.append(response)
+            # Not `receive`, to which a reply out of order is one more failed connection. Here it must end the run.
+            while client.in_flight and (payload := await client.next_payload()):
+                responses.append(client.in_flight.pop_oldest().read_response(payload))
         return responses
 
     async def _client_of(self, broker_id):

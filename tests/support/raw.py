@@ -1,9 +1,9 @@
 """A blocking client that sends exactly the request and version that a test gives it."""
 
 import socket
-from collections import deque
 
-from odradek.wire.frames import SIZE, read_response, request_frame
+from odradek.wire.frames import SIZE
+from odradek.wire.in_flight import InFlightRequests
 
 
 class RawClient:
@@ -12,8 +12,7 @@ class RawClient:
         self.socket = socket.create_connection((host.strip("[]"), int(port)), timeout=timeout_s)
         self.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self.client_id = client_id
-        self._correlation_id = 0
-        self._unanswered = deque()
+        self._in_flight = InFlightRequests()
 
     def request(self, request, version=None):
         """Send, by default in the newest declared version, and return the response."""
@@ -22,18 +21,13 @@ class RawClient:
 
     def send(self, request, version=None, expect_reply=True):
         version = request.api.max_version if version is None else version
-        self._correlation_id += 1
-        self.socket.sendall(request_frame(request, version, self._correlation_id, self.client_id))
-        if expect_reply:
-            self._unanswered.append((request.api, version, self._correlation_id))
+        _, frame = self._in_flight.add(request, version, self.client_id, is_answered=expect_reply)
+        self.socket.sendall(frame)
 
     def receive(self):
         """The response to the oldest unanswered request. Raises ConnectionError if the broker hangs up."""
         payload = self.receive_payload()
-        api, version, expected = self._unanswered.popleft()
-        correlation_id, response = read_response(api.response, version, payload)
-        assert correlation_id == expected
-        return response
+        return self._in_flight.pop_oldest().read_response(payload)
 
     def receive_payload(self):
         return self._read(SIZE.unpack(self._read(SIZE.size))[0])
