@@ -86,6 +86,7 @@ class Node:
         self.transactions = TransactionCoordinator(
             broker, self.replicas, self.controller, self.peers, self.groups, self._has_left
         )
+        self.coordinators = (self.groups, self.transactions)  # one for each row of `COORDINATORS`
         self.services: Services = Services(
             broker=broker,
             authorizer=self.authorizer,

@@ -108,7 +108,7 @@ async def clear_faults(command: ClearFaults, harness: Harness) -> None:
 @performs(FenceProducer)
 async def fence_producer(command: FenceProducer, harness: Harness) -> None:
     name = command.transactional_id
-    await after_failover(lambda: coordinating_node(harness.host, "transactional id", name).transactions.fence(name))
+    await after_failover(lambda: coordinating_node(harness.host, "transaction", name).transactions.fence(name))
 
 
 @performs(CapVersions)

@@ -4,12 +4,10 @@ from odradek.broker.coordination.partitioning import partition_of
 from odradek.broker.hosting.host import Host
 from odradek.commands.cluster import FindCoordinator, MoveCoordinator, MoveLeader
 from odradek.coordinator.controller import commands as controller_commands
-from odradek.coordinator.coordinators import OFFSETS_TOPIC, TRANSACTIONS_TOPIC
+from odradek.coordinator.coordinators import COORDINATOR_BY_NAME
 from odradek.testkit.control.registry import CommandFailed, performs
 from odradek.testkit.control.topics import partition_now
 from odradek.testkit.harness import Harness
-
-_TOPIC_OF = {"group": OFFSETS_TOPIC, "transaction": TRANSACTIONS_TOPIC}
 
 
 @performs(MoveLeader)
@@ -33,7 +31,7 @@ async def move_leader(command: MoveLeader, harness: Harness) -> int:
 
 
 async def _partition_of(command: FindCoordinator | MoveCoordinator, host: Host) -> tuple[str, int]:
-    topic = await host.best_informed().controller.ensure_internal_topic(_TOPIC_OF[command.kind])
+    topic = await host.best_informed().controller.ensure_internal_topic(COORDINATOR_BY_NAME[command.kind].topic)
     await host.settle()
     return topic.name, partition_of(command.key, len(topic.partitions))
 

@@ -1,7 +1,6 @@
 """Finding the broker of this process that a command must act on."""
 
 from contextlib import suppress
-from typing import Literal
 
 import trio
 
@@ -10,7 +9,7 @@ from odradek.broker.hosting.host import Host
 from odradek.broker.hosting.node import Node
 from odradek.broker.replication.partition import Partition
 from odradek.coordinator.controller.image import Topic
-from odradek.coordinator.coordinators import OFFSETS_TOPIC, TRANSACTIONS_TOPIC
+from odradek.coordinator.coordinators import COORDINATOR_BY_NAME
 from odradek.testkit.control.registry import CommandFailed
 from odradek.testkit.control.waiting import InTransition, NotYet
 from odradek.wire.errors import Refusal
@@ -61,10 +60,11 @@ def leading_replica(host: Host, topic: Topic, index: int) -> Partition:
     return partition
 
 
-def coordinating_node(host: Host, kind: Literal["group", "transactional id"], key: str) -> Node:
-    topic = host.best_informed().metadata.image.topics.get(OFFSETS_TOPIC if kind == "group" else TRANSACTIONS_TOPIC)
+def coordinating_node(host: Host, kind: str, key: str) -> Node:
+    coordinator = COORDINATOR_BY_NAME[kind]
+    topic = host.best_informed().metadata.image.topics.get(coordinator.topic)
     if topic is None:
-        raise UnknownKey(f"there is no {kind} {key!r}")
+        raise UnknownKey(f"there is no {coordinator.key_name} {key!r}")
     return leading_node(host, topic, partition_of(key, len(topic.partitions)))
 
 
