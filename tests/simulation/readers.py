@@ -9,7 +9,7 @@ from odradek.wire.messages.offset_fetch import OffsetFetchRequest, OffsetFetchRe
 from odradek.wire.records.batch import has_valid_crc, iter_batches
 from odradek.wire.records.control import read_marker
 from odradek.wire.records.record import read_records
-from tests.history.events import EndOffset, LogEnds, Seen, Watermarks
+from tests.history.events import EndOffset, Poll, Seen, Watermarks
 from tests.simulation.routing import GROUP, Router
 from tests.simulation.topics import COMPACTED, COPIES, EVENTS, LEDGER, partitions_of
 
@@ -52,7 +52,7 @@ class Reader:
     async def poll(self, max_wait_ms, max_bytes):
         if records := await self.fetch(max_wait_ms, max_bytes):
             place = {"topic": self.topic, "partition": self.partition}
-            self.world.history.add(LogEnds(run=self.run, records=records, at=trio.current_time(), **place))
+            self.world.history.add(Poll(run=self.run, records=records, at=trio.current_time(), **place))
         return records
 
     def _visible_in(self, data):
