@@ -135,6 +135,12 @@ def test_a_mistake_in_the_known_failures_has_a_line_number(cluster, tmp_path):
     assert "line 2: no check or area matches 'fetch.no-such-rule'" in result.output
 
 
+def test_undecodable_bytes_in_the_known_failures_matter_only_outside_comment_lines(tmp_path):
+    (tmp_path / "known").write_bytes(f"# thé\n{PASSES} thé\n".encode("latin-1"))
+    with pytest.raises(ValueError, match="line 2 is not UTF-8"):
+        read_known_failures(tmp_path / "known")
+
+
 def test_a_run_that_never_starts_leaves_no_empty_report(tmp_path):
     assert run("--json", tmp_path / "report.json").exit_code == 2
     assert list(tmp_path.iterdir()) == []
