@@ -1,4 +1,4 @@
-"""Every API that has a declaration, by key."""
+"""Every API that has a declaration, by key. Kafka's counterpart is `ApiKeys`."""
 
 import pkgutil
 from importlib import import_module

@@ -14,7 +14,7 @@ from odradek.wire.lengths import MAX_VARINT_BYTES, TooManyElements, check_string
 
 
 def encode(message: Struct, version: int, out: bytearray) -> list[Buffer]:
-    """Raises ValueError."""
+    """Encode a message after the bytes in `out`, and return all as parts. Raises ValueError."""
     shape = type(message)
     try:
         out += _structure(shape, version, version >= shape.flexible_since).build(message)

@@ -4,7 +4,7 @@ from enum import IntEnum
 
 
 class ErrorCode(IntEnum):
-    """The ``error_code`` of a response."""
+    """The ``error_code`` of a response. Kafka's counterpart is `Errors`."""
 
     UNKNOWN_SERVER_ERROR = -1
     NONE = 0

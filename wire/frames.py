@@ -1,4 +1,7 @@
-"""A frame is a 4-byte size, a header and a message. Here ``frame`` means all of it and ``payload`` all but the size."""
+"""Reads and writes frames: a 4-byte size, a header and a message.
+
+Here ``frame`` means all of it, and ``payload`` all but the size.
+"""
 
 import struct
 from typing import Any
@@ -22,6 +25,8 @@ _API_VERSIONS_KEY = 18
 
 
 class RequestHeader(msgspec.Struct, gc=False):
+    """What precedes every request, as in Kafka's `RequestHeader`."""
+
     api_key: int
     version: int
     correlation_id: int
@@ -29,7 +34,7 @@ class RequestHeader(msgspec.Struct, gc=False):
 
 
 def read_request_header(payload: Buffer) -> tuple[RequestHeader, int]:
-    """The part of the header that all versions share, and where it ends.
+    """Read the part of the header that all versions share, and return it with the position of its end.
 
     The client id keeps its two-byte length in flexible versions too, so that any broker can read this far.
     """
@@ -71,6 +76,7 @@ def read_request(payload: Buffer, max_elements: int | None = None) -> tuple[Requ
 
 
 def request_frame(request: Request[Any], version: int, correlation_id: int, client_id: str | None = None) -> bytes:
+    """Encode a request with its size and header."""
     name = b"" if client_id is None else client_id.encode()
     header = _REQUEST_HEADER.pack(request.api.key, version, correlation_id, -1 if client_id is None else len(name))
     header += name + (_NO_TAGS if version >= request.flexible_since else b"")
@@ -78,13 +84,13 @@ def request_frame(request: Request[Any], version: int, correlation_id: int, clie
 
 
 def response_frame(response: Response, version: int, correlation_id: int) -> list[Buffer]:
-    """The frame, as parts to be sent one after the other."""
+    """Encode a response with its size and header, as parts to be sent one after the other."""
     layout = _TAGGED_RESPONSE_START if _response_header_has_tags(response.api, version) else _RESPONSE_START
     return _frame(bytearray(layout.pack(correlation_id)), response, version)
 
 
 def read_response(shape: type[ResponseT], version: int, payload: Buffer) -> tuple[int, ResponseT]:
-    """The correlation id and the response."""
+    """Decode a response, and return it after its correlation id."""
     if len(payload) < 4:
         raise MalformedMessage(f"{len(payload)} bytes are too few for a response header")
     at = _skip_tags(payload, 4) if _response_header_has_tags(shape.api, version) else 4

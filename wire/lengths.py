@@ -12,7 +12,7 @@ class TooManyElements(Exception):
 
 
 def check_string(text: str) -> None:
-    """What was read must fit when it is written again: in a reply, or in a coordinator's log."""
+    """Refuse a string that was read but would not fit when written again: in a reply, or in a coordinator's log."""
     if len(text.encode()) > MAX_STRING_BYTES:
         raise ValueError("a string is too long")
 

@@ -11,7 +11,7 @@ from odradek.wire.fields import Field
 
 
 class Source:
-    """The text comes from declarations alone. No byte of any message ever becomes part of it."""
+    """The text of one function. It comes from declarations alone: no byte of a message becomes part of it."""
 
     def __init__(self, title: str, signature: str, known: dict[str, Any]) -> None:
         self._file_name = f"<odradek.wire: {title}>"

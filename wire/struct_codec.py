@@ -14,7 +14,7 @@ from odradek.wire.struct_encoder import encoder
 
 
 def encode(message: Struct, version: int, out: bytearray) -> list[Buffer]:
-    """Raises ValueError."""
+    """Encode a message after the bytes in `out`, and return all as parts. Raises ValueError."""
     shape = type(message)
     try:
         return encoder(shape, version, version >= shape.flexible_since)(message, out)

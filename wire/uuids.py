@@ -11,7 +11,7 @@ def uuid_text(uuid: bytes) -> str:
 
 
 def uuid_from_text(text: str) -> bytes:
-    """Raises ValueError for anything but the text of an id."""
+    """Parse the text of an id. Raises ValueError for anything else."""
     try:
         uuid = b64decode(text + "==", altchars=b"-_", validate=True)
     except ValueError:

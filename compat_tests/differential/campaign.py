@@ -12,7 +12,7 @@ from secrets import token_bytes, token_hex
 from threading import Lock
 
 from compat_tests.differential.compare import Difference
-from compat_tests.differential.duel import Duel
+from compat_tests.differential.comparison import Comparison
 from compat_tests.differential.generator import play_seed
 from compat_tests.differential.moves import THEMES
 from compat_tests.differential.script import BY_NAME, Step
@@ -28,7 +28,7 @@ from odradek.wire.messages.init_producer_id import InitProducerIdRequest
 from tests.support.raw import RawClient
 from tests.support.waiting import wait_until
 
-_PATIENT_S = 0.1
+_PARKED_AFTER_IN_REPLAYS_S = 0.1
 _MOST_BROKEN = 10  # then a broker is probably gone
 
 # Scripts spend most of their time waiting for Kafka's controller, which by default holds each change back for 25 ms.
@@ -98,21 +98,21 @@ class Campaign:
             list(pool.map(work, range(threads)))
 
     def _play(self, seed):
-        with Duel(self.kafka, self.odradek) as duel:
-            play_seed(seed, duel, self.versions, self.length, self.themes)
-        found = Found(seed, duel.unexplained[0], duel.steps) if duel.unexplained else None
+        with Comparison(self.kafka, self.odradek) as comparison:
+            play_seed(seed, comparison, self.versions, self.length, self.themes)
+        found = Found(seed, comparison.unexplained[0], comparison.steps) if comparison.unexplained else None
         is_race = False
         if found and self.replays and found.difference.kind not in self.unexplained:
-            replays = (self._replay(duel.steps) for _ in range(self.replays))
+            replays = (self._replay(comparison.steps) for _ in range(self.replays))
             again = next(filter(None, replays), None)
             is_race, found.difference = not again, again[0] if again else found.difference
         kind = found and found.difference.kind
         with self._lock:
             self.scripts += 1
-            self.compared = self.compared + duel.compared  # a new one, since other threads are reading it
-            if duel.is_over:
-                self.endings["an unexplained difference" if found else duel.ending] += 1
-            self.explained += duel.explained
+            self.compared = self.compared + comparison.compared  # a new one, since other threads are reading it
+            if comparison.is_over:
+                self.endings["an unexplained difference" if found else comparison.ending] += 1
+            self.explained += comparison.explained
             if is_race:
                 self.races.append(found)
             elif found:
@@ -121,11 +121,11 @@ class Campaign:
                 self.unexplained[kind].times = known.times + 1 if known else 1
 
     def _replay(self, steps):
-        with Duel(self.kafka, self.odradek, _PATIENT_S) as duel:
+        with Comparison(self.kafka, self.odradek, _PARKED_AFTER_IN_REPLAYS_S) as comparison:
             for step in steps:
-                if not duel.is_over:
-                    duel.play(step)
-        return duel.unexplained
+                if not comparison.is_over:
+                    comparison.play(step)
+        return comparison.unexplained
 
     def _shows(self, kind, steps):
         return next((difference for difference in self._replay(steps) if difference.kind == kind), None)

@@ -2,7 +2,7 @@
 
 from copy import deepcopy
 
-from compat_tests.differential.script import fields_of, places_written, values_of
+from compat_tests.differential.script import fields_of, partitions_written, values_of
 from odradek.wire.declaration import Fixed
 from odradek.wire.fields import ArrayOf
 
@@ -37,7 +37,7 @@ def mutated(sound, api, version, random):
         if options:
             node[field.name] = random.choice(options)
     # Two batches for one partition end the script, so they are kept rare. With acks=0 no answer would show why.
-    is_doubled = api.name == "Produce" and len(set(places := places_written(body))) < len(places)
+    is_doubled = api.name == "Produce" and len(set(partitions := partitions_written(body))) < len(partitions)
     if is_doubled and (body["acks"] == 0 or random.random() < 0.9):
         return sound
     if not body.get("validate_only") and sound.get("validate_only") and _BROKER in values_of(body, "resource_type"):

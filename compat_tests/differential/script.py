@@ -81,5 +81,5 @@ def topic_of(node):
     return node.get("name") or "@" + node.get("topic_id", "")[1:]
 
 
-def places_written(body):
+def partitions_written(body):
     return [(topic_of(topic), data["index"]) for topic in body["topic_data"] for data in topic["partition_data"]]

@@ -158,7 +158,7 @@ class Symbols:
                 count = 1 + sum(symbol.startswith(f"{stem}~") for symbol in self.real)
                 self.bind(f"{stem}~{count}", "member", value)
             elif len(value) == 22 and _is_handed_out(step):
-                # A KIP-848 group forgets an id that it hands out and takes any, so use one with a fixed place in line.
+                # A KIP-848 group forgets an id that it hands out and takes any, so use one that always sorts the same.
                 self.bind(f"k{step.number}~1", "member", value)
                 self.bind(f"k{step.number}~1", "member", f"k{step.number}")
             elif len(value) == 22 and step.api.endswith(("Group", "Groups", "Heartbeat", "GroupDescribe")):

@@ -7,7 +7,7 @@ from random import Random
 import pytest
 
 import odradek
-from compat_tests.differential import duel
+from compat_tests.differential import comparison
 from compat_tests.differential.campaign import KAFKA_CONFIG, Campaign
 from compat_tests.differential.compare import differences
 from compat_tests.differential.explained import EXPLANATIONS, explanation_of
@@ -68,7 +68,7 @@ def test_a_static_members_id_begins_with_its_instance_id_as_the_script_has_it():
 
 
 def test_a_wrong_answer_is_found_and_shrunk(monkeypatch):
-    monkeypatch.setattr(duel, "KafkaSide", Side)
+    monkeypatch.setattr(comparison, "KafkaSide", Side)
     with (
         odradek.Cluster() as right,
         odradek.Cluster(config={"offset.metadata.max.bytes": 3}) as wrong,

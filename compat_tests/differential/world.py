@@ -5,7 +5,7 @@ It learns from Kafka's answers, and need not be right: a request built on a wron
 
 from dataclasses import dataclass, field
 
-from compat_tests.differential.duel import GROUPS
+from compat_tests.differential.comparison import GROUPS
 from compat_tests.differential.script import nodes, topic_of, values_of
 
 TRANSACTIONAL_IDS = ("@x", "@y")
@@ -69,7 +69,7 @@ class World:
         count = self.partitions.get(topic, 1)
         return self.usually(self.random.randrange(count), count, -1)
 
-    def places(self):
+    def topic_partitions(self):
         """Topics, each with some of its partitions."""
         return [(topic, self.some(lambda topic=topic: self.index(topic))) for topic in self.some(self.topic)]
 
@@ -82,13 +82,13 @@ class World:
 
     def member(self, classic=None):
         known = [each for each in self.members.values() if classic in (None, each.join is not None)]
-        stranger = Member(self.group(), "stranger", 1)
-        return self.usually(self.pick(*known), stranger) if known else stranger
+        unknown = Member(self.group(), "stranger", 1)
+        return self.usually(self.pick(*known), unknown) if known else unknown
 
     def producer(self, transactional=True):
         known = [each for each in self.producers.values() if bool(each.transactional_id) == transactional]
-        stranger = Producer(self.pick(*TRANSACTIONAL_IDS) if transactional else None, "p0", 0, self.chance(0.5))
-        return self.usually(self.pick(*known), stranger, rate=0.02) if known else stranger
+        unknown = Producer(self.pick(*TRANSACTIONAL_IDS) if transactional else None, "p0", 0, self.chance(0.5))
+        return self.usually(self.pick(*known), unknown, rate=0.02) if known else unknown
 
     def learn(self, step, answer):
         self.may_recompress |= step.api != "Produce" and "compression.type" in values_of(step.body, "name")
@@ -109,7 +109,7 @@ class World:
         for result in answer["responses"]:
             if not result["error_code"]:
                 self.partitions.pop(result["name"], None)
-                self.ends = {place: end for place, end in self.ends.items() if place[0] != result["name"]}
+                self.ends = {partition: end for partition, end in self.ends.items() if partition[0] != result["name"]}
 
     def _after_Produce(self, body, answer):
         sent = {
@@ -119,17 +119,17 @@ class World:
         }
         for topic in answer["responses"]:
             for result in topic["partition_responses"]:
-                place = (topic_of(topic), result["index"])
-                if result["error_code"] or place not in sent:
+                partition = (topic_of(topic), result["index"])
+                if result["error_code"] or partition not in sent:
                     continue
-                count = len(sent[place]["records"])
-                self.ends[place] = max(self.ends.get(place, 0), result["base_offset"] + count)
-                producer_id, epoch, sequence = sent[place].get("producer", (None, 0, 0))
+                count = len(sent[partition]["records"])
+                self.ends[partition] = max(self.ends.get(partition, 0), result["base_offset"] + count)
+                producer_id, epoch, sequence = sent[partition].get("producer", (None, 0, 0))
                 for producer in self.producers.values():
                     if producer.id == producer_id:
                         if epoch > producer.epoch and not producer.transactional_id:
                             producer.epoch, producer.sequences = epoch, {}
-                        producer.sequences[place] = max(producer.sequences.get(place, 0), sequence + count)
+                        producer.sequences[partition] = max(producer.sequences.get(partition, 0), sequence + count)
 
     def _after_Fetch(self, body, answer):
         if answer.get("session_id"):

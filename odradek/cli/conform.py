@@ -124,13 +124,13 @@ async def _until_signal(work: Callable[[trio.CancelScope], Awaitable[Run]]) -> R
     if threading.current_thread() is not threading.main_thread():
         return await work(stop)
 
-    async def watch() -> None:
+    async def stop_on_signal() -> None:
         async for _ in signals:  # one left unread would be raised again, before the reports are written
             stop.cancel()
 
     with trio.open_signal_receiver(*stop_signals()) as signals:
         async with trio.open_nursery() as tasks:
-            tasks.start_soon(watch)
+            tasks.start_soon(stop_on_signal)
             run = await work(stop)
             tasks.cancel_scope.cancel()
     return run

@@ -27,6 +27,7 @@ def matching(pattern: str) -> list[Check]:
 
 
 def select(only: Sequence[str] = (), skip: Sequence[str] = ()) -> list[Check]:
+    """The checks that match `only`, or all, without those that match `skip`. Raises ValueError if none is left."""
     wanted = {each.id for pattern in only or ["*"] for each in matching(pattern)}
     wanted -= {each.id for pattern in skip for each in matching(pattern)}
     if not wanted:

@@ -23,6 +23,8 @@ RELEASES = ("3.9", "4.4")
 
 @dataclass(frozen=True)
 class Check:
+    """One rule of Kafka's, the function that tests it, and what that needs of the target."""
+
     id: str
     rule: str
     body: Body

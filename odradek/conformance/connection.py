@@ -59,6 +59,7 @@ class TargetClient:
         self._security, self._connection_to = security, {}
 
     async def new_connection(self, broker: int | None = None) -> Connection:
+        """Open a connection that is the check's alone, by default to the controller."""
         broker = self.target.controller if broker is None else broker
         if broker not in self.target.brokers:
             raise Failed(f"the target named broker {broker}, which its Metadata does not list")
@@ -88,6 +89,7 @@ class TargetClient:
             raise
 
     def attempts(self, extra_s: float = 0) -> AsyncIterator[None]:
+        """An iterator for a retry loop, which ends after the timeout and `extra_s`."""
         return _Attempts(trio.current_time() + self.timeout_s + extra_s)
 
     def close(self) -> None:
@@ -193,6 +195,7 @@ class Connection:
             raise Failed("expected the request to be held, but the target answered or closed the connection")
 
     async def expect_closed(self) -> None:
+        """Fail unless the target closes the connection without sending more."""
         try:
             with trio.fail_after(self._owner.timeout_s):
                 received = await self._client.connection.receive_some(1024)
@@ -208,6 +211,7 @@ class Connection:
 
 
 def framed(payload: bytes) -> bytes:
+    """Put the size in front of a payload."""
     return SIZE.pack(len(payload)) + payload
 
 

@@ -1,4 +1,4 @@
-"""Messages as text of a bounded size. Whatever came from the target is quoted, with its control characters escaped."""
+"""Shows messages as text of a bounded size. What came from the target is quoted, with control characters escaped."""
 
 from enum import Enum
 
@@ -13,7 +13,7 @@ _LONGEST_LINE = 2000
 
 
 def show(value: object, version: int | None = None) -> str:
-    """With a `version`, the fields that it lacks are left out."""
+    """Show a value as short text. With a `version`, the fields that it lacks are left out."""
     if isinstance(value, Struct):
         names = [field.name for field in declared_fields(type(value)) if version is None or field.exists_in(version)]
         return "{" + ", ".join(f"{name}={show_field(name, getattr(value, name), version)}" for name in names) + "}"
@@ -43,7 +43,7 @@ def error_name(code: int) -> str:
 
 
 def plain(text: str) -> str:
-    """One line that is safe in a terminal and legal in XML."""
+    """Make text one line that is safe in a terminal and legal in XML."""
     if len(text) > _LONGEST_LINE:
         text = text[:_LONGEST_LINE] + "..."
     return "".join(each if each.isprintable() else each.encode("unicode_escape").decode() for each in text)

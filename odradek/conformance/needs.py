@@ -21,7 +21,7 @@ class Need:
 
     @classmethod
     def parse(cls, text: str) -> Need:
-        """From "Fetch", "Fetch 7", "Fetch 7+" or "Fetch 7-12". A version that Kafka 4 dropped must be named."""
+        """Read "Fetch", "Fetch 7", "Fetch 7+" or "Fetch 7-12". A version that Kafka 4 dropped must be named."""
         found = re.fullmatch(r"(\w+)(?: (\d+)(?:(\+)|-(\d+))?)?", text)
         assert found, text
         name, first, is_open, last = found.groups()
@@ -37,4 +37,5 @@ class Need:
 
 
 def span(versions: Sequence[int]) -> str:
+    """Show a run of versions as "v3" or "v3-7"."""
     return f"v{versions[0]}" if len(versions) == 1 else f"v{versions[0]}-{versions[-1]}"

@@ -24,7 +24,7 @@ Expected = ErrorCode | Matcher
 
 
 class Probe(TargetClient):
-    """One run of one check, at one version of each of its subjects."""
+    """Sends and judges for one run of one check, at one version of each of its subjects."""
 
     def __init__(
         self,
@@ -47,11 +47,12 @@ class Probe(TargetClient):
         return self.created.new_name(kind)
 
     def setting(self, name: str, default: int) -> int:
+        """The target's value of a numeric setting, or `default` if it did not tell."""
         text = self.target.settings.get(name, "")
         return int(text) if text.isascii() and text.isdigit() else default
 
     def by_release(self, *, kafka_3: Any, kafka_4: Any) -> Any:
-        """Where the releases differ either answer will do, unless the user has named one."""
+        """The expected value where the releases differ. Either will do, unless the user has named a release."""
         if self._release is None:
             return one_of(kafka_3, kafka_4)
         return kafka_3 if self._release.startswith("3") else kafka_4
@@ -77,11 +78,12 @@ class Probe(TargetClient):
         return answer
 
     def equal(self, what: str, received: object, expected: object) -> None:
+        """Fail unless the two are equal."""
         if expected != received:
             raise Failed(f"{what}: expected {show(expected)}, received {show(received)}")
 
     def only(self, entries: Sequence[T] | None) -> T:
-        """The one entry that answers the one thing asked for."""
+        """Return the only entry, and fail if there is not exactly one."""
         self.equal("number of entries", len(entries or ()), 1)
         assert entries
         return entries[0]
@@ -104,7 +106,7 @@ class Probe(TargetClient):
     async def becomes(
         self, what: str, ask: Callable[[], Awaitable[object]], expected: object, extra_s: float = 0
     ) -> None:
-        """What `eventually` is to `expect`, this is to `equal`."""
+        """Like `equal`, but ask again until the two are equal or the time is up."""
         async for _ in self.attempts(extra_s):
             received = await ask()
             if expected == received:

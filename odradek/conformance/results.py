@@ -50,7 +50,7 @@ class Result:
 
     @property
     def deciding(self) -> Attempt:
-        """A check passes only if no version failed or was kept from running."""
+        """The attempt that decides the outcome. A check passes only if no version failed or could not run."""
         order = (Outcome.FAIL, Outcome.COULD_NOT_RUN, Outcome.PASS, Outcome.NOT_SUPPORTED)
         return min(self.attempts, key=lambda attempt: order.index(attempt.outcome))
 
@@ -100,7 +100,7 @@ class Run:
 
     @property
     def lost_a_broker(self) -> bool:
-        """A target that dies between two checks, or in one that is known to fail, has no new failure to show for it."""
+        """Whether a broker stopped accepting connections. That fails the run even if no check has a new failure."""
         return any(result.had_no_connection for result in self.results)
 
     @property

@@ -45,7 +45,7 @@ async def run_checks(
     on_result: Callable[[Result], None] = lambda _: None,
     stop: trio.CancelScope | None = None,
 ) -> Run:
-    """Cancelling `stop` ends the checks, which then clean up. The run is returned all the same."""
+    """Run the checks. Cancelling `stop` ends them, they clean up, and the run is returned all the same."""
     started = trio.current_time()
     run = Run(target, options.release)
     run.results = [Result(check, known_failure=options.known_failures.get(check.id)) for check in checks]

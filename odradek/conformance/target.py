@@ -36,7 +36,7 @@ class Target:
         """Those of one broker, if it tells. Checks fall back on Kafka's defaults."""
 
     async def connect(self, address: Address, security: ClientSecurity | None = None) -> Client:
-        """Ready for its first request, by default as the run's own user. Raises ConnectionFailed."""
+        """Connect and log in, by default as the run's own user. Raises ConnectionFailed."""
         return await Client.connect(self.network, *address, client_id=CLIENT_ID, security=security or self.security)
 
     def versions(self, need: Need) -> list[int]:

@@ -18,7 +18,7 @@ from odradek.conformance.target import Target
 KNOWN_FAILURES = Path(__file__).with_name("known-failures.txt")
 
 # For one answer. A fresh broker on a busy machine can take long over its first requests.
-PATIENCE_S = 60
+TIMEOUT_S = 60
 
 # Spares the checks that wait for a timer most of their waiting. Kafka takes these too.
 SHORT_TIMERS = {
@@ -35,7 +35,7 @@ def running_odradek(brokers=1, is_secured=False):
         yield cluster.bootstrap_servers, ClientSecurity(cluster.client_config("java")) if is_secured else None
 
 
-def grade(address, *only, checks=None, network=None, security=None, clock=None, timeout_s=PATIENCE_S, **options):
+def grade(address, *only, checks=None, network=None, security=None, clock=None, timeout_s=TIMEOUT_S, **options):
     target = Target(network or TcpNetwork(), parse_addresses(address), security)
     return trio.run(run_checks, target, checks or select(only), Options(timeout_s=timeout_s, **options), clock=clock)
 

@@ -41,10 +41,10 @@ def structures_in(value):
 
 def spoil(message, random):
     """Put a value that may not fit into one field, at any depth. Defaults are shared, so they are left alone."""
-    places = [(part, field) for part in structures_in(message) for field in declared_fields(type(part))]
-    places = [(part, field) for part, field in places if not part.__struct_config__.frozen]
-    if places:
-        part, field = random.choice(places)
+    fields = [(part, field) for part in structures_in(message) for field in declared_fields(type(part))]
+    fields = [(part, field) for part, field in fields if not part.__struct_config__.frozen]
+    if fields:
+        part, field = random.choice(fields)
         kinds = (type(None), type(getattr(part, field.name)))
         setattr(part, field.name, random.choice([misfit for misfit in MISFITS if type(misfit) in kinds]))
     return message

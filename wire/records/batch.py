@@ -48,7 +48,7 @@ class CorruptBatch(Refusal):
 
 
 class BatchHeader(msgspec.Struct, gc=False):
-    """All that a broker needs to know about a batch, without looking at its records."""
+    """All that a broker needs to know about a batch without reading its records. See Kafka's `DefaultRecordBatch`."""
 
     base_offset: int
     size: int  # of the whole batch, in bytes
@@ -66,12 +66,12 @@ class BatchHeader(msgspec.Struct, gc=False):
 
     @property
     def last_offset(self) -> int:
-        """Compaction keeps this even when it removes the record that had it."""
+        """The offset of the last record written. Compaction keeps it even when it removes that record."""
         return self.base_offset + self.last_offset_delta
 
     @property
     def last_sequence(self) -> int:
-        """After 2**31 - 1 a sequence starts again at 0."""
+        """The sequence number of the last record. After 2**31 - 1 a sequence starts again at 0."""
         return -1 if self.base_sequence == -1 else (self.base_sequence + self.last_offset_delta) % 2**31
 
     @property
@@ -91,7 +91,7 @@ class BatchHeader(msgspec.Struct, gc=False):
 
     @property
     def has_log_append_time(self) -> bool:
-        """If so, `max_timestamp` is the time of every record, whatever the records say."""
+        """Whether `max_timestamp` is the time of every record, whatever the records say."""
         return bool(self.attributes & LOG_APPEND_TIME)
 
     @property
@@ -127,7 +127,7 @@ def compute_crc(batch: Buffer) -> int:
 
 
 def starts_with_transactional_batch(records: Buffer) -> bool:
-    """A whole one. Of any other batch this reads a single byte, since every produced batch is asked."""
+    """Whether the records start with a whole transactional batch. Of any other batch this reads a single byte."""
     if len(records) < HEADER_SIZE or not records[_ATTRIBUTES_AT + 1] & TRANSACTIONAL:
         return False
     return records[MAGIC_AT] == MAGIC and read_header(records).size <= len(records)
@@ -145,7 +145,7 @@ def writable(batch: Buffer) -> bytearray | memoryview:
 
 
 def stamp(batch: Buffer, base_offset: int, leader_epoch: int) -> bytearray | memoryview:
-    """Give a batch its place in a log. Use the result: it is `batch` itself only if that was writable."""
+    """Set a batch's base offset and leader epoch. Use the result: it is `batch` itself only if that was writable."""
     batch = writable(batch)
     _BASE_OFFSET.pack_into(batch, 0, base_offset)
     _LEADER_EPOCH.pack_into(batch, LOG_OVERHEAD, leader_epoch)

@@ -93,7 +93,7 @@ def build_batch(
 def rebuild_batch(header: BatchHeader, kept_records: Sequence[Record], delete_horizon_ms: int | None = None) -> bytes:
     """The batch of `header` with only `kept_records` in it, which may be none.
 
-    Its offset range and producer fields stay, since sequences and the log's end are recovered from them. A delete
+    Its offset range and producer fields stay, since sequences and the log end offset are recovered from them. A delete
     horizon that the batch already has stays too, unless another is given.
     """
     header = msgspec.structs.replace(header, record_count=len(kept_records))

@@ -26,7 +26,7 @@ def build_marker(producer_id: int, producer_epoch: int, commit: bool, coordinato
 
 
 def read_marker(batch: Buffer) -> Marker:
-    """Raises CorruptBatch if there is none, so check `record_count` first: the cleaner leaves empty control batches."""
+    """Read a control batch's marker, or raise CorruptBatch. Check `record_count` first: the cleaner empties some."""
     record = next(read_records(batch), Record())
     try:
         # Later versions may add fields, but only at the end.

@@ -6,7 +6,7 @@ from odradek.wire.records.batch import BatchHeader
 
 
 class AbortedTransactions:
-    """A response names each aborted transaction by its producer and first offset. Its marker ends it."""
+    """Tracks the aborted transactions of a response, each from its first offset to its producer's marker."""
 
     def __init__(self, producers_and_first_offsets: Iterable[tuple[int, int]]) -> None:
         self._ahead = sorted(((first, producer) for producer, first in producers_and_first_offsets), reverse=True)

@@ -19,7 +19,7 @@ _ZERO = write_varint(0)
 
 
 class Record(msgspec.Struct, frozen=True, gc=False):
-    """One record. A null value is a tombstone: on a compacted topic it deletes its key."""
+    """One record, as in Kafka's `DefaultRecord`. A null value is a tombstone, which compaction takes as a deletion."""
 
     key: bytes | None = None
     value: bytes | None = None

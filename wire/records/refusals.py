@@ -32,7 +32,7 @@ class OldMessageFormat(BadFraming):
 
 
 class InflatedTooLarge(BadBatch):
-    """Clients answer this code by splitting the batch, which is the cure if its records are honest."""
+    """A batch inflates past the limit. Clients answer this code by splitting the batch, which usually helps."""
 
     def __init__(self, limit: int, unit: str = "bytes") -> None:
         reason = f"The batch inflates to more than {limit} {unit} (max.inflated.batch.bytes)"

@@ -1,4 +1,4 @@
-"""The one loop that touches every produced record. `_scan.c` is its compiled twin: change both together."""
+"""Checks the form of every produced record. `_scan.c` is the same loop in C: change both together."""
 
 import os
 from collections.abc import Callable

@@ -1,4 +1,4 @@
-"""What a leader checks, and changes, before it appends a producer's batch.
+"""Checks a producer's batch, and changes it, before a leader appends it. Kafka's counterpart is `LogValidator`.
 
 The checks run in Kafka's order, since the first that fails decides the error code. A batch that passes and needs no
 change is returned as the same bytes, uncopied.
@@ -70,7 +70,7 @@ class BatchRules(msgspec.Struct, frozen=True, kw_only=True):
     def from_settings(
         cls, setting: Callable[[str], Any], max_inflated_bytes: int = DEFAULT_MAX_INFLATED_BYTES
     ) -> "BatchRules":
-        """`setting` looks up a parsed topic setting by name."""
+        """Build the rules from `setting`, which looks up a parsed topic setting by name."""
         codec = Compression.named(setting("compression.type"))
         has_levels = codec in (Compression.GZIP, Compression.LZ4, Compression.ZSTD)
         return cls(
@@ -132,7 +132,7 @@ def validate(
 
 
 def sole_batch(records: Buffer | None, produce_version: int) -> tuple[BatchHeader, memoryview]:
-    """From Produce v3 each partition carries exactly one batch, in format 2. A partial one after it is dropped."""
+    """Return the one batch in format 2 that a partition carries from Produce v3. A partial one after it is dropped."""
     view = memoryview(b"" if records is None else records)
     if len(view) >= HEADER_SIZE:
         header = read_header(view)

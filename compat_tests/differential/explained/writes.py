@@ -8,7 +8,7 @@ from compat_tests.differential.script import (
     NO_REPLY,
     UNKNOWN_ID,
     nodes,
-    places_written,
+    partitions_written,
     topic_of,
     values_of,
 )
@@ -21,7 +21,7 @@ def two_batches_for_one_partition(found, _):
     if not found.path.startswith("responses.partition_responses") or found.ours == ABSENT:
         return False
     _, topic, result, *_ = (*found.ours_within, found.ours)
-    names = [name for name, index in places_written(found.step.body) if index == result["index"]]
+    names = [name for name, index in partitions_written(found.step.body) if index == result["index"]]
     return repeats(names) if topic.get("topic_id") == UNKNOWN_ID else names.count(topic_of(topic)) > 1
 
 
@@ -31,15 +31,15 @@ def batch_after_one_that_was_not_written(found, steps):
     if found.path.endswith("error_code") and found.kafka == ErrorCode.OUT_OF_ORDER_SEQUENCE_NUMBER:
         if found.ours not in (ErrorCode.NONE, ErrorCode.INVALID_TXN_STATE):  # the check that follows the sequence's
             return False
-        place = (topic_of(found.ours_within[1]), found.ours_around["index"])
-        batches = {place: batches[place]} if place in batches else {}
+        partition = (topic_of(found.ours_within[1]), found.ours_around["index"])
+        batches = {partition: batches[partition]} if partition in batches else {}
     elif (found.kafka, found.ours) != (HUNG_UP, NO_REPLY):
         return False
     earlier = [step for step in steps if step.api == "Produce" and step is not found.step]
     return any(
         sequence < batch["producer"][2]
-        for place, batch in batches.items()
-        for sequence in _tried_in_vain(earlier, steps.ours, place, batch["producer"][0])
+        for partition, batch in batches.items()
+        for sequence in _tried_in_vain(earlier, steps.ours, partition, batch["producer"][0])
     )
 
 
@@ -52,18 +52,18 @@ def _batches(step):
     }
 
 
-def _tried_in_vain(produces, answers, place, producer_id):
+def _tried_in_vain(produces, answers, partition, producer_id):
     """The sequences of a producer's transactional batches since the last that is known to have been written."""
     sequences, offsets, unanswered = [], set(), []
     for step in produces:
-        batch = _batches(step).get(place)
+        batch = _batches(step).get(partition)
         if not batch or batch["producer"][0] != producer_id:
             continue
         written = {
             result["base_offset"]
             for topic in nodes(answers[step.number])
             for result in topic.get("partition_responses", ())
-            if (topic_of(topic), result["index"]) == place and not result["error_code"]
+            if (topic_of(topic), result["index"]) == partition and not result["error_code"]
         } - offsets
         offsets |= written
         if batch["producer"] in unanswered:  # with acks=0, so its offset may only seem new
@@ -80,15 +80,15 @@ def recompressed_batch_without_an_epoch(found, steps):
     def is_incomplete(batch):
         return batch["producer"][1] == -1 if "producer" in batch else batch.get("flaw") == "transactional"
 
-    places = [
+    partitions = [
         (topic_of(topic), data["index"])
         for topic in found.step.body["topic_data"]
         for data in topic["partition_data"]
         if is_incomplete(data["records"]) and set(codecs_set(steps, topic_of(topic))) - {"producer"}
     ]
     if found.path.endswith("error_code") and found.kafka == ErrorCode.UNKNOWN_SERVER_ERROR:
-        return (topic_of(found.ours_within[1]), found.ours_around["index"]) in places
-    return bool(places) and (found.kafka, found.ours) == (HUNG_UP, NO_REPLY)
+        return (topic_of(found.ours_within[1]), found.ours_around["index"]) in partitions
+    return bool(partitions) and (found.kafka, found.ours) == (HUNG_UP, NO_REPLY)
 
 
 @explains("EndTxn InitProducerId", "leaves its transaction half ended", diverges=True)

@@ -30,18 +30,18 @@ def describe_quorum(world):
 def describe_log_dirs(world):
     return "DescribeLogDirs", {
         "topics": world.usually(
-            [{"topic": topic, "partitions": indexes} for topic, indexes in world.places()], None, []
+            [{"topic": topic, "partitions": indexes} for topic, indexes in world.topic_partitions()], None, []
         )
     }
 
 
 def alter_replica_log_dirs(world):
-    topics = [{"name": topic, "partitions": indexes} for topic, indexes in world.places()]
+    topics = [{"name": topic, "partitions": indexes} for topic, indexes in world.topic_partitions()]
     return "AlterReplicaLogDirs", {"dirs": [{"path": world.pick("/no/such/folder", "relative"), "topics": topics}]}
 
 
 def elect_leaders(world):
-    topics = [{"topic": topic, "partitions": indexes} for topic, indexes in world.places()]
+    topics = [{"topic": topic, "partitions": indexes} for topic, indexes in world.topic_partitions()]
     return "ElectLeaders", {"election_type": world.pick(0, 1), "topic_partitions": topics}
 
 
@@ -49,13 +49,13 @@ def reassign(world):
     def target(index):
         return {"partition_index": index, "replicas": world.pick([1], None, [], [2], [1, 1], [1, 2], [-1])}
 
-    topics = [{"name": topic, "partitions": [*map(target, indexes)]} for topic, indexes in world.places()]
+    topics = [{"name": topic, "partitions": [*map(target, indexes)]} for topic, indexes in world.topic_partitions()]
     return "AlterPartitionReassignments", {"topics": topics, "allow_replication_factor_change": world.chance(0.7)}
 
 
 def list_reassignments(world):
     return "ListPartitionReassignments", {
-        "topics": [{"name": topic, "partition_indexes": indexes} for topic, indexes in world.places()]
+        "topics": [{"name": topic, "partition_indexes": indexes} for topic, indexes in world.topic_partitions()]
     }
 
 

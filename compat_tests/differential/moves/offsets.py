@@ -22,7 +22,7 @@ def positions(world):
 
     return [
         {"name": topic, "topic_id": world.topic_id(topic), "partitions": [*map(position, indexes)]}
-        for topic, indexes in world.places()
+        for topic, indexes in world.topic_partitions()
     ]
 
 
@@ -32,7 +32,7 @@ def offset_commit(world):
 
 def offset_fetch(world):
     def topics(by_id):
-        asked = [{"name": topic, "partition_indexes": indexes} for topic, indexes in world.places()]
+        asked = [{"name": topic, "partition_indexes": indexes} for topic, indexes in world.topic_partitions()]
         if by_id:
             asked = [topic | {"topic_id": world.topic_id(topic["name"])} for topic in asked]
         return world.pick(asked, asked, None)
@@ -50,6 +50,6 @@ def offset_fetch(world):
 def offset_delete(world):
     topics = [
         {"name": topic, "partitions": [{"partition_index": index} for index in indexes]}
-        for topic, indexes in world.places()
+        for topic, indexes in world.topic_partitions()
     ]
     return "OffsetDelete", {"group_id": world.usually(world.group(), "@none"), "topics": topics}

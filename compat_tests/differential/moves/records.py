@@ -22,28 +22,28 @@ def batch(world, **description):
     return {"records": records, **description}
 
 
-def produce_request(world, places, describe, **fields):
+def produce_request(world, partitions, describe, **fields):
     topics = [
         {
             "name": topic,
             "topic_id": world.topic_id(topic),
             "partition_data": [{"index": index, "records": describe((topic, index))} for index in indexes],
         }
-        for topic, indexes in places
+        for topic, indexes in partitions
     ]
     world.last_produce = {"acks": world.usually(-1, 1, 1, 0, 2), "timeout_ms": 30_000, "topic_data": topics, **fields}
     return world.last_produce
 
 
 def produce(world):
-    return "Produce", produce_request(world, world.places(), lambda _: batch(world))
+    return "Produce", produce_request(world, world.topic_partitions(), lambda _: batch(world))
 
 
 def as_producer(world, producer, **description):
     epoch = world.usually(producer.epoch, producer.epoch - 1, producer.epoch + 1)
 
-    def describe(place):
-        due = producer.sequences.get(place, 0) if epoch == producer.epoch else 0
+    def describe(partition):
+        due = producer.sequences.get(partition, 0) if epoch == producer.epoch else 0
         sequence = world.usually(due, due + 1, max(due - 1, 0), 0, -1, rate=0.1)
         return batch(world, producer=(producer.id, epoch, sequence), **description)
 
@@ -51,7 +51,9 @@ def as_producer(world, producer, **description):
 
 
 def produce_idempotently(world):
-    return "Produce", produce_request(world, world.places(), as_producer(world, world.producer(transactional=False)))
+    return "Produce", produce_request(
+        world, world.topic_partitions(), as_producer(world, world.producer(transactional=False))
+    )
 
 
 def produce_again(world):
@@ -79,7 +81,7 @@ def _fetch_body(world):
                 for index in indexes
             ],
         }
-        for topic, indexes in world.places()
+        for topic, indexes in world.topic_partitions()
     ]
     limits = {"min_bytes": world.pick(0, 1, 1 << 30), "max_bytes": world.usually(1 << 24, 1, 0, rate=0.1)}
     return {"isolation_level": world.pick(0, 1), "topics": topics, **limits}
@@ -99,7 +101,7 @@ def fetch_in_session(world):
     if world.chance(0.2):
         forgotten = [
             {"topic": topic, "topic_id": world.topic_id(topic), "partitions": indexes}
-            for topic, indexes in world.places()
+            for topic, indexes in world.topic_partitions()
         ]
         body["forgotten_topics_data"] = forgotten
     versions = world.usually(world.session_versions, range(7, 99))
@@ -111,7 +113,7 @@ def list_offsets(world):
         timestamp = world.usually(world.pick(-1, -2, -3, world.random.randint(1, 55)), 0, -4, -5, -6, -7, rate=0.15)
         return {"partition_index": index, "current_leader_epoch": _leader_epoch(world), "timestamp": timestamp}
 
-    topics = [{"name": topic, "partitions": [*map(asked, indexes)]} for topic, indexes in world.places()]
+    topics = [{"name": topic, "partitions": [*map(asked, indexes)]} for topic, indexes in world.topic_partitions()]
     return "ListOffsets", {
         "replica_id": world.usually(-1, -2),
         "isolation_level": world.pick(0, 1),
@@ -126,7 +128,7 @@ def delete_records(world):
             "name": topic,
             "partitions": [{"partition_index": index, "offset": world.offset(topic, index)} for index in indexes],
         }
-        for topic, indexes in world.places()
+        for topic, indexes in world.topic_partitions()
     ]
     return "DeleteRecords", {"topics": topics, "timeout_ms": 30_000}
 
@@ -139,11 +141,11 @@ def offset_for_leader_epoch(world):
             "leader_epoch": world.pick(0, 0, 1, -1),
         }
 
-    topics = [{"topic": topic, "partitions": [*map(asked, indexes)]} for topic, indexes in world.places()]
+    topics = [{"topic": topic, "partitions": [*map(asked, indexes)]} for topic, indexes in world.topic_partitions()]
     return "OffsetForLeaderEpoch", {"replica_id": world.pick(-1, -2), "topics": topics}
 
 
 def describe_producers(world):
     return "DescribeProducers", {
-        "topics": [{"name": topic, "partition_indexes": indexes} for topic, indexes in world.places()]
+        "topics": [{"name": topic, "partition_indexes": indexes} for topic, indexes in world.topic_partitions()]
     }

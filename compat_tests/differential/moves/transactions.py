@@ -43,7 +43,7 @@ def _or_init(move):
 @_or_init
 def add_partitions(world):
     who = _who(world, world.producer()) | {
-        "topics": [{"name": topic, "partitions": indexes} for topic, indexes in world.places()]
+        "topics": [{"name": topic, "partitions": indexes} for topic, indexes in world.topic_partitions()]
     }
     body = {f"v3_and_below_{name}": value for name, value in who.items()}
     return "AddPartitionsToTxn", body | {"transactions": [who | {"verify_only": world.chance(0.5)}]}
@@ -52,12 +52,14 @@ def add_partitions(world):
 @_or_init
 def produce(world):
     producer = world.producer()
-    places = world.places()
+    partitions = world.topic_partitions()
     if producer.added and world.chance(0.85):
         topic, index = world.pick(*producer.added)
-        places = [(topic, [index])]
+        partitions = [(topic, [index])]
     describe = records.as_producer(world, producer, transactional=world.usually(True, False, rate=0.03))
-    body = records.produce_request(world, places, describe, transactional_id=_who(world, producer)["transactional_id"])
+    body = records.produce_request(
+        world, partitions, describe, transactional_id=_who(world, producer)["transactional_id"]
+    )
     return "Produce", body, _versions(world, producer, 12)
 
 
@@ -101,5 +103,5 @@ def write_markers(world):
     """As `kafka-transactions abort` does to a hanging transaction."""
     who = _who(world, world.producer())
     del who["transactional_id"]
-    topics = [{"name": topic, "partition_indexes": indexes} for topic, indexes in world.places()]
+    topics = [{"name": topic, "partition_indexes": indexes} for topic, indexes in world.topic_partitions()]
     return "WriteTxnMarkers", {"markers": [who | {"topics": topics, "coordinator_epoch": world.pick(0, 0, -1)}]}

@@ -147,9 +147,9 @@ async def move_unknown_replica(t: Probe) -> None:
 @check("AlterReplicaLogDirs", needs="DescribeLogDirs", brokers=2)
 async def move_absent_replica(t: Probe) -> None:
     """A replica that is not on this broker gets REPLICA_NOT_AVAILABLE, on which the reassignment tool retries."""
-    stranger = Partition(t, await new_topic(t, replicas=1), 0).at_other_broker()
-    path = (await _log_dirs(t, stranger.broker, []))[0].log_dir
-    t.expect(await _move(t, stranger, path), ErrorCode.REPLICA_NOT_AVAILABLE)
+    non_replica = Partition(t, await new_topic(t, replicas=1), 0).at_other_broker()
+    path = (await _log_dirs(t, non_replica.broker, []))[0].log_dir
+    t.expect(await _move(t, non_replica, path), ErrorCode.REPLICA_NOT_AVAILABLE)
 
 
 @check("ElectLeaders")

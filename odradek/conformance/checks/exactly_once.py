@@ -12,13 +12,13 @@ from odradek.wire.errors import ErrorCode
 from odradek.wire.messages.txn_offset_commit import TxnOffsetCommitRequest
 
 
-async def _scene(t: Probe) -> tuple[Transactional, Group, Partition]:
+async def _set_up(t: Probe) -> tuple[Transactional, Group, Partition]:
     return await new_transactional(t), await new_group(t), await shared_partition(t)
 
 
 async def _pending(t: Probe) -> tuple[Transactional, Group, Partition]:
     """Offset 3 is committed, and offset 8 waits in a transaction."""
-    producer, group, partition = await _scene(t)
+    producer, group, partition = await _set_up(t)
     t.given(await group.commit(partition, 3), "commit an offset")
     t.expect(await producer.commit_offset(group, partition, 8, "pending"), partition_index=partition.index)
     return producer, group, partition
@@ -86,7 +86,7 @@ async def group_is_added(t: Probe) -> None:
 @check("TxnOffsetCommit 0-4", needs="InitProducerId")
 async def group_was_not_added(t: Probe) -> None:
     """Without AddOffsetsToTxn a commit gets INVALID_TXN_STATE, or in v4 TRANSACTION_ABORTABLE."""
-    producer, group, partition = await _scene(t)
+    producer, group, partition = await _set_up(t)
     error = ErrorCode.TRANSACTION_ABORTABLE if t.version(TxnOffsetCommitRequest) == 4 else ErrorCode.INVALID_TXN_STATE
     # Kafka verifies the requests of several clients in one batch, and picks the code by the version of the first.
     await t.eventually(lambda: producer.commit_offset(group, partition, 8, add=False), error)
@@ -104,7 +104,7 @@ async def zombie_cannot_commit(t: Probe) -> None:
 @check("TxnOffsetCommit", needs="InitProducerId")
 async def wrong_producer_id(t: Probe) -> None:
     """A producer id that is not the transactional id's gets INVALID_PRODUCER_ID_MAPPING."""
-    (producer, group, partition), other = await _scene(t), await new_idempotent(t)
+    (producer, group, partition), other = await _set_up(t), await new_idempotent(t)
     t.expect(
         await producer.zombie(id=other.id).commit_offset(group, partition, 9, add=False),
         ErrorCode.INVALID_PRODUCER_ID_MAPPING,
@@ -114,7 +114,7 @@ async def wrong_producer_id(t: Probe) -> None:
 @check("TxnOffsetCommit 3+", needs="JoinGroup, SyncGroup, InitProducerId, AddOffsetsToTxn")
 async def member_is_checked(t: Probe) -> None:
     """A commit that names a member is refused for an unknown one or another generation."""
-    producer, group, partition = await _scene(t)
+    producer, group, partition = await _set_up(t)
     member = await group.stable()
     commit = partial(producer.commit_offset, group, partition, 8, **member.as_committer())
     t.expect(await commit(member_id="nobody"), ErrorCode.UNKNOWN_MEMBER_ID)
@@ -125,7 +125,7 @@ async def member_is_checked(t: Probe) -> None:
 @check("TxnOffsetCommit", needs="JoinGroup, SyncGroup, InitProducerId, AddOffsetsToTxn")
 async def no_member_named(t: Probe) -> None:
     """A commit that names no member is accepted, even while the group has members."""
-    producer, group, partition = await _scene(t)
+    producer, group, partition = await _set_up(t)
     await group.stable()
     t.expect(await producer.commit_offset(group, partition, 8))
 
@@ -133,7 +133,7 @@ async def no_member_named(t: Probe) -> None:
 @check("TxnOffsetCommit 3+", needs="JoinGroup 5+, SyncGroup, InitProducerId, AddOffsetsToTxn")
 async def fenced_instance(t: Probe) -> None:
     """A commit in the name of a static member that was replaced gets FENCED_INSTANCE_ID."""
-    producer, group, partition = await _scene(t)
+    producer, group, partition = await _set_up(t)
     old = await group.stable(group_instance_id="instance-1")
     t.given(await (await group.member(group_instance_id="instance-1")).join(), "return to the group")
     t.expect(await producer.commit_offset(group, partition, 8, **old.as_committer()), ErrorCode.FENCED_INSTANCE_ID)
@@ -142,7 +142,7 @@ async def fenced_instance(t: Probe) -> None:
 @check("TxnOffsetCommit 3+", needs="InitProducerId, AddOffsetsToTxn, ConsumerGroupHeartbeat", only="4.4")
 async def consumer_epoch_is_checked(t: Probe) -> None:
     """A consumer-protocol member's wrong epoch gets ILLEGAL_GENERATION, or from v6 STALE_MEMBER_EPOCH."""
-    producer, group, partition = await _scene(t)
+    producer, group, partition = await _set_up(t)
     consumer = await settled_consumer(group, partition.topic)
     error = ErrorCode.STALE_MEMBER_EPOCH if t.version(TxnOffsetCommitRequest) >= 6 else ErrorCode.ILLEGAL_GENERATION
     for epoch, expected in ((consumer.epoch + 1, error), (consumer.epoch, ErrorCode.NONE)):
@@ -157,7 +157,7 @@ async def consumer_epoch_is_checked(t: Probe) -> None:
 @check("TxnOffsetCommit 3+", needs="InitProducerId, AddOffsetsToTxn")
 async def generation_of_unknown_group(t: Probe) -> None:
     """A member of an unknown group gets ILLEGAL_GENERATION (3.9: UNKNOWN_MEMBER_ID), or from v6 GROUP_ID_NOT_FOUND."""
-    producer, group, partition = await _scene(t)
+    producer, group, partition = await _set_up(t)
     older = t.by_release(kafka_3=ErrorCode.UNKNOWN_MEMBER_ID, kafka_4=ErrorCode.ILLEGAL_GENERATION)
     error = ErrorCode.GROUP_ID_NOT_FOUND if t.version(TxnOffsetCommitRequest) >= 6 else older
     t.expect(
@@ -168,7 +168,7 @@ async def generation_of_unknown_group(t: Probe) -> None:
 @check("TxnOffsetCommit", needs="InitProducerId, AddOffsetsToTxn")
 async def unknown_partition(t: Probe) -> None:
     """An unknown partition gets UNKNOWN_TOPIC_OR_PARTITION, and from v6 an unknown topic id UNKNOWN_TOPIC_ID."""
-    producer, group, partition = await _scene(t)
+    producer, group, partition = await _set_up(t)
     t.expect(await producer.commit_offset(group, partition.sibling(9999), 8), ErrorCode.UNKNOWN_TOPIC_OR_PARTITION)
     error = (
         ErrorCode.UNKNOWN_TOPIC_ID if t.version(TxnOffsetCommitRequest) >= 6 else ErrorCode.UNKNOWN_TOPIC_OR_PARTITION
@@ -179,7 +179,7 @@ async def unknown_partition(t: Probe) -> None:
 @check("TxnOffsetCommit", needs="InitProducerId, AddOffsetsToTxn")
 async def metadata_limit(t: Probe) -> None:
     """Metadata above offset.metadata.max.bytes gets OFFSET_METADATA_TOO_LARGE."""
-    producer, group, partition = await _scene(t)
+    producer, group, partition = await _set_up(t)
     t.expect(
         await producer.commit_offset(group, partition, 8, "m" * (metadata_limit_bytes(t) + 1)),
         ErrorCode.OFFSET_METADATA_TOO_LARGE,

@@ -80,7 +80,7 @@ async def topic_is_echoed(t: Probe) -> None:
 
 @check("Fetch")
 async def at_the_end(t: Probe) -> None:
-    """The log's end is a valid offset, and its records are empty, never null."""
+    """The log end offset is a valid offset, and its records are empty, never null."""
     t.expect(await (await shared_partition(t)).fetch(0), records=b"", high_watermark=0)
 
 

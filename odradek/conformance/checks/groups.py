@@ -102,9 +102,9 @@ async def no_protocol(t: Probe) -> None:
 async def nothing_in_common(t: Probe) -> None:
     """A joiner of another type, or with no protocol in common, gets INCONSISTENT_GROUP_PROTOCOL and disturbs nobody."""
     group = await new_group(t)
-    leader, stranger = await group.stable(), await group.member()
-    t.expect(await stranger.join(protocols=offering("sticky")), ErrorCode.INCONSISTENT_GROUP_PROTOCOL)
-    t.expect(await stranger.join(protocol_type="connect"), ErrorCode.INCONSISTENT_GROUP_PROTOCOL)
+    leader, newcomer = await group.stable(), await group.member()
+    t.expect(await newcomer.join(protocols=offering("sticky")), ErrorCode.INCONSISTENT_GROUP_PROTOCOL)
+    t.expect(await newcomer.join(protocol_type="connect"), ErrorCode.INCONSISTENT_GROUP_PROTOCOL)
     t.expect(await leader.heartbeat())
 
 

@@ -1,4 +1,4 @@
-"""Places in a log: ListOffsets, leader epochs, DeleteRecords and cleaning."""
+"""Offsets in a log: ListOffsets, leader epochs, DeleteRecords and cleaning."""
 
 from typing import Any
 
@@ -178,7 +178,7 @@ async def epoch_from_the_future(t: Probe) -> None:
 
 @check("OffsetForLeaderEpoch", needs="Produce")
 async def end_of_current_epoch(t: Probe) -> None:
-    """The current epoch ends at the log's end."""
+    """The current epoch ends at the log end offset."""
     partition = await _five_records(t)
     t.expect(await partition.end_of_epoch(partition.epoch), leader_epoch=partition.epoch, end_offset=5)
 
@@ -261,7 +261,7 @@ async def delete_from_internal_topic(t: Probe) -> None:
 
 @check("Fetch", needs="Produce", slow=True)
 async def compaction(t: Probe) -> None:
-    """Compaction keeps each key's last value at its offset, each batch's last offset, and the log's end."""
+    """Compaction keeps each key's last value at its offset, each batch's last offset, and the log end offset."""
     configs = {
         "cleanup.policy": "compact",
         "segment.ms": "1000",

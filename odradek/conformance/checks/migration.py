@@ -51,8 +51,8 @@ async def upgrade_of_a_round_without_members(t: Probe) -> None:
     """The epoch also carries on from a round that only waits for a handed-out member id."""
     group, topic = await new_group(t), (await shared_partition(t)).topic
     members = await group.stable_pair()
-    stranger = await group.member()
-    handed_out = t.expect(await group.ask(stranger.join_request()), ErrorCode.MEMBER_ID_REQUIRED).member_id
+    newcomer = await group.member()
+    handed_out = t.expect(await group.ask(newcomer.join_request()), ErrorCode.MEMBER_ID_REQUIRED).member_id
     # No description shows the id, and it would keep the group from being deleted if the upgrade does not happen.
     leaving = LeaveGroupRequest(
         group_id=group.name, member_id=handed_out, members=[MemberIdentity(member_id=handed_out)]

@@ -122,7 +122,7 @@ async def records_become_messages(t: Probe) -> None:
 
 @check(_FETCH, only="3.9")
 async def ends_of_the_log(t: Probe) -> None:
-    """The log's end gives an empty set, a later offset OFFSET_OUT_OF_RANGE, and an unknown partition its own error."""
+    """The log end offset gives an empty set, a later one OFFSET_OUT_OF_RANGE, and an unknown partition its error."""
     partition = await shared_partition(t)
     t.expect(await _fetch(partition), records=b"", high_watermark=0)
     t.expect(await _fetch(partition, 1), ErrorCode.OFFSET_OUT_OF_RANGE, records=b"", high_watermark=-1)
@@ -148,7 +148,7 @@ async def first_message_beats_the_limits(t: Probe) -> None:
 
 @check(_FETCH, needs="Produce", only="3.9")
 async def long_poll(t: Probe) -> None:
-    """An old Fetch at the log's end is held until a record arrives."""
+    """An old Fetch at the log end offset is held until a record arrives."""
     partition = await new_partition(t)
     connection = await t.new_connection(partition.broker)
     held = await connection.send(FetchRequest(topics=[partition.at(0)], min_bytes=1, max_wait_ms=LONG_MS))

@@ -30,7 +30,7 @@ async def _end_of_epoch(partition: Partition, epoch: int) -> retired.EpochEnd:
 
 @check("ListOffsets 0", needs="Produce", only="3.9")
 async def list_of_offsets(t: Probe) -> None:
-    """The answer is a list: the log's end and then each segment's start, newest first, up to the number asked for."""
+    """The answer lists the log end offset and then each segment's start, newest first, up to the number asked for."""
     partition = await (await new_partition(t)).fill(batch(b"0", b"1"), batch(b"2"))
     t.expect(await _list_offsets(partition, LATEST, 5), offsets=[3, 0])
     t.expect(await _list_offsets(partition, LATEST, 1), offsets=[3])
@@ -62,7 +62,7 @@ async def offsets_in_zookeeper(t: Probe) -> None:
 
 @check("OffsetForLeaderEpoch 0-1", needs="Produce", only="3.9")
 async def end_of_an_epoch(t: Probe) -> None:
-    """The current epoch ends at the log's end, and a later one at -1. From v1 the answer names the epoch (KIP-279)."""
+    """The current epoch ends at the log end offset, a later one at -1. From v1 the answer names the epoch (KIP-279)."""
     partition = await (await new_partition(t)).fill(batch(b"0", b"1"))
     t.expect(await _end_of_epoch(partition, partition.epoch), end_offset=2, leader_epoch=partition.epoch)
     t.expect(await _end_of_epoch(partition, partition.epoch + 1), end_offset=-1, leader_epoch=-1)

@@ -181,7 +181,7 @@ async def compacted_topic_needs_keys(t: Probe) -> None:
 
 @check("Produce 8+")
 async def record_errors(t: Probe) -> None:
-    """A refusal names each record at fault by its place in the batch (KIP-467)."""
+    """A refusal names each record at fault by its index in the batch (KIP-467)."""
     partition = await new_partition(t, {"cleanup.policy": "compact"})
     records = [Record(key, b"v", timestamp=now_ms()) for key in (b"k", None, b"k", None)]
     answer = t.expect(await partition.produce(build_batch(records)), ErrorCode.INVALID_RECORD, error_message=SOME_TEXT)

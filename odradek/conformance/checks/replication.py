@@ -76,8 +76,8 @@ async def old_fetch_from_follower(t: Probe) -> None:
 @check("Fetch", needs="Produce", brokers=2)
 async def fetch_from_stranger(t: Probe) -> None:
     """A broker with no replica answers NOT_LEADER_OR_FOLLOWER."""
-    stranger = (await _replicated(t, replicas=1)).at_other_broker()
-    await t.eventually(stranger.fetch, ErrorCode.NOT_LEADER_OR_FOLLOWER, records=b"")
+    non_replica = (await _replicated(t, replicas=1)).at_other_broker()
+    await t.eventually(non_replica.fetch, ErrorCode.NOT_LEADER_OR_FOLLOWER, records=b"")
 
 
 @check("ListOffsets", "OffsetForLeaderEpoch", "DeleteRecords", brokers=2)

@@ -10,8 +10,8 @@ from odradek.conformance.drivers.groups import Group, lasting_group, new_group
 from odradek.conformance.drivers.partitions import LATEST, Partition, shared_partition
 from odradek.conformance.drivers.producers import Transactional, new_transactional
 from odradek.conformance.drivers.rules import (
-    A_STRANGER,
     A_USER,
+    A_USER_WITHOUT_RIGHTS,
     become_restricted,
     needs_no_cluster_rights,
     possible_user,
@@ -51,7 +51,9 @@ async def _producer_without(t: Probe, kind: int) -> tuple[Transactional, Group, 
     return producer, group, partition
 
 
-@check("Fetch", "ListOffsets", "OffsetForLeaderEpoch", "DescribeProducers", needs=A_STRANGER, broker_wide=True)
+@check(
+    "Fetch", "ListOffsets", "OffsetForLeaderEpoch", "DescribeProducers", needs=A_USER_WITHOUT_RIGHTS, broker_wide=True
+)
 async def reading(t: Probe) -> None:
     """The records, offsets and producers of a forbidden topic get TOPIC_AUTHORIZATION_FAILED."""
     partition = await _forbidden_partition(t)
@@ -62,7 +64,7 @@ async def reading(t: Probe) -> None:
     t.expect(await partition.end_of_epoch(0), _NO_TOPIC, end_offset=-1)
 
 
-@check("DeleteTopics", "CreatePartitions", "DeleteRecords", needs=A_STRANGER, broker_wide=True)
+@check("DeleteTopics", "CreatePartitions", "DeleteRecords", needs=A_USER_WITHOUT_RIGHTS, broker_wide=True)
 async def changing_a_topic(t: Probe) -> None:
     """A forbidden topic cannot be grown, trimmed or deleted: TOPIC_AUTHORIZATION_FAILED."""
     partition = await _forbidden_partition(t)
@@ -136,7 +138,7 @@ async def offsets_of_a_group(t: Probe) -> None:
     t.expect(await group.delete_offset(partition), _NO_GROUP)
 
 
-@check("DescribeGroups", "DeleteGroups", "ListGroups", needs=f"{A_STRANGER}, OffsetCommit", broker_wide=True)
+@check("DescribeGroups", "DeleteGroups", "ListGroups", needs=f"{A_USER_WITHOUT_RIGHTS}, OffsetCommit", broker_wide=True)
 async def administering_a_group(t: Probe) -> None:
     """A forbidden group is not listed, and describing or deleting it gets GROUP_AUTHORIZATION_FAILED."""
     user, group = await possible_user(t), await lasting_group(t)
@@ -201,7 +203,7 @@ async def steps_of_a_transaction(t: Probe) -> None:
     t.expect(await producer.end(commit=True), _NO_TRANSACTION)
 
 
-@check("CreateTopics", needs=A_STRANGER, broker_wide=True)
+@check("CreateTopics", needs=A_USER_WITHOUT_RIGHTS, broker_wide=True)
 async def creating(t: Probe) -> None:
     """A user who may create neither this topic nor all gets TOPIC_AUTHORIZATION_FAILED."""
     user, name = await possible_user(t), topic_name(t)

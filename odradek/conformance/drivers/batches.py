@@ -1,4 +1,4 @@
-"""Record batches, sound and otherwise."""
+"""Builds record batches, valid and invalid, and reads fetched ones."""
 
 import time
 from typing import Any
@@ -19,7 +19,7 @@ def now_ms() -> int:
 
 
 def batch(*values: bytes | None, key: bytes | None = b"key", **options: Any) -> bytes:
-    """A record for each value, or one if there is none. The options are those of `build_batch`."""
+    """Build a batch with a record for each value, or one if there is none. The options are `build_batch`'s."""
     return build_batch([Record(key, value, timestamp=now_ms()) for value in values or [b"value"]], **options)
 
 
@@ -35,7 +35,7 @@ def altered(sound: bytes, body: bytes | None = None, **fields: Any) -> bytes:
 
 
 def batches_in(fetched: fetch.PartitionData) -> list[tuple[BatchHeader, bytes]]:
-    """The whole ones. Kafka may end a response with part of another."""
+    """The whole batches in an answer. Kafka may end a response with part of another."""
     found = [(header, bytes(data)) for header, data in iter_batches(fetched.records or b"")]
     for header, data in found:
         if not has_valid_crc(data):
@@ -48,7 +48,7 @@ def headers_in(fetched: fetch.PartitionData) -> list[BatchHeader]:
 
 
 def records_in(fetched: fetch.PartitionData) -> list[Record]:
-    """All but transaction markers."""
+    """The records in an answer, without transaction markers."""
     return [
         record
         for header, data in batches_in(fetched)

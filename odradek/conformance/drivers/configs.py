@@ -71,11 +71,11 @@ class Resource:
         return self.t.only((await self.t.ask(self.change_request(*changes, **fields))).responses)
 
     async def set_for_now(self, key: str, value: str, before: str | None = None) -> None:
-        """For settings that do not go with a topic. After the check it is `before` again, or not set."""
+        """Set a setting until the check ends. Then it is `before` again, or not set."""
         self.t.created.undo.append(Undo(self.change_request((DELETE if before is None else SET, key, before))))
         self.t.expect(await self.change((SET, key, value)))
 
 
 async def topic_settings(t: Probe, configs: Configs | None = None) -> Resource:
-    """Those of a new topic."""
+    """Create a topic, and return the resource that holds its settings."""
     return Resource(t, TOPIC, (await new_topic(t, configs=configs)).name)

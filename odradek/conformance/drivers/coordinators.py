@@ -7,7 +7,7 @@ GROUP_KEY, TRANSACTION_KEY = 0, 1
 
 
 async def find(t: Probe, key: str, key_type: int = GROUP_KEY, broker: int | None = None) -> Coordinator:
-    """The answer in the shape that it has from v4 on."""
+    """Send FindCoordinator, and return the answer in the shape that it has from v4 on."""
     response = await t.ask(FindCoordinatorRequest(key=key, key_type=key_type, coordinator_keys=[key]), broker)
     if t.version(FindCoordinatorRequest) >= 4:
         return t.only(response.coordinators)

@@ -63,13 +63,13 @@ class Group:
         return Group(self.t, self.name, self.t.other_broker(self.broker))
 
     async def ask(self, request: Request[ResponseT], version: int | None = None) -> ResponseT:
-        """NOT_COORDINATOR is worth a retry only from the broker that should be the coordinator."""
+        """Send a request. NOT_COORDINATOR is retried only at the broker that should be the coordinator."""
         return await self.t.ask(
             request, self.broker, version=version, once=self.t.created.groups.get(self.name) != self.broker
         )
 
     async def member(self, **fields: Any) -> Member:
-        """One that has not joined yet. The fields are those of its JoinGroup."""
+        """A member that has not joined yet. The fields are those of its JoinGroup."""
         return Member(self, await self.t.new_connection(self.broker), fields)
 
     async def stable(self, **fields: Any) -> Member:
@@ -137,7 +137,7 @@ class Group:
     async def offsets(
         self, partitions: Sequence[Partition] | None, require_stable: bool = False, **member: Any
     ) -> OffsetFetchResponseGroup:
-        """The answer in the shape that it has from v8 on."""
+        """Send OffsetFetch, and return the answer in the shape that it has from v8 on."""
         wanted = [
             OffsetFetchRequestTopics(name=each.name, topic_id=each.topic.id, partition_indexes=[each.index])
             for each in partitions or ()
@@ -175,7 +175,7 @@ class Group:
 
 
 class Member:
-    """Has a connection of its own, since a JoinGroup or SyncGroup that is held blocks all behind it."""
+    """A classic member with its own connection, since a JoinGroup or SyncGroup that is held blocks all behind it."""
 
     def __init__(self, group: Group, connection: Connection, fields: dict[str, Any]) -> None:
         self.group = group
@@ -216,7 +216,7 @@ class Member:
         return response
 
     async def join(self, **fields: Any) -> JoinGroupResponse:
-        """As clients do, start again if the group is gone: Kafka 3.9 drops empty groups whenever a topic is deleted."""
+        """Join, and like a client start again if the group is gone, as Kafka 3.9 drops empty ones with any topic."""
         is_new = not self.id and "member_id" not in fields
         for _ in range(_TRIES_TO_JOIN):
             await self.start_join(**fields)
@@ -244,7 +244,7 @@ class Member:
         return await self.group.ask(HeartbeatRequest(**self._identity() | fields))
 
     async def leave(self) -> LeaveGroupResponse | MemberResponse:
-        """The part of the answer that speaks of this member."""
+        """Send LeaveGroup, and return the part of the answer that is about this member."""
         response = await self.group.remove(MemberIdentity(member_id=self.id, group_instance_id=self.instance_id))
         return self._t.only(response.members) if response.members else response
 
@@ -281,7 +281,7 @@ async def new_group(t: Probe) -> Group:
 
 
 async def lasting_group(t: Probe) -> Group:
-    """One with an offset, without which a broker may drop a group whenever it has no members."""
+    """A new group with an offset, without which a broker may drop a group whenever it has no members."""
     group = await new_group(t)
     t.given(await group.commit(await shared_partition(t), 7), "commit an offset")
     return group

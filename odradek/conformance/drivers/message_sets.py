@@ -34,7 +34,7 @@ def message_set(*messages: Message, codec: Compression = Compression.NONE) -> by
 
 
 def messages_in(records: Buffer | None) -> list[Message]:
-    """The whole ones, with those that are compressed taken out of their wrappers."""
+    """The whole messages in a message set, with those that are compressed taken out of their wrappers."""
     found, rest = [], bytes(records or b"")
     while len(rest) >= _OFFSET_AND_SIZE.size:
         offset, size = _OFFSET_AND_SIZE.unpack_from(rest)

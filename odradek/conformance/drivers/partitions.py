@@ -118,7 +118,7 @@ class Partition:
         self.t.expect(await self.offset_at(LATEST), offset=offset)
 
     async def until_stable(self, offset: int) -> None:
-        """Markers land after a transaction's end is answered."""
+        """Wait for the last stable offset, as markers are written after a transaction's end is answered."""
         await self.t.eventually(lambda: self.offset_at(LATEST, READ_COMMITTED), offset=offset)
 
     async def delete_before(self, offset: int) -> DeleteRecordsPartitionResult:
@@ -200,7 +200,7 @@ def missing_partition(t: Probe) -> Partition:
 
 
 def fetch_request(*wanted: FetchTopic, **fields: Any) -> FetchRequest:
-    """Neighbours of one topic share an entry, as they do in a client's request."""
+    """Build a Fetch. Neighbouring partitions of one topic share an entry, as in a client's request."""
     topics: list[FetchTopic] = []
     for each in wanted:
         if topics and topics[-1].topic == each.topic:

@@ -54,7 +54,7 @@ async def new_idempotent(t: Probe) -> Idempotent:
 
 
 class Transactional:
-    """Keeps its id, epoch and sequences as a client does. A copy made by `zombie` stops learning."""
+    """A producer that keeps its id, epoch and sequences as a client does. A `zombie` copy is not updated."""
 
     def __init__(self, t: Probe, name: str, broker: int, bumps_epochs: bool) -> None:
         self.t = t
@@ -84,7 +84,7 @@ class Transactional:
     async def add_all(
         self, *partitions: Partition, verify_only: bool = False
     ) -> list[AddPartitionsToTxnPartitionResult]:
-        """The results in the order of the arguments."""
+        """Add the partitions to the transaction, and return the results in the order of the arguments."""
         indexes: dict[str, list[int]] = {}
         for each in partitions:
             indexes.setdefault(each.name, []).append(each.index)
@@ -188,7 +188,7 @@ class Transactional:
 
 
 async def unknown_transactional(t: Probe, bumps_epochs: bool = False) -> Transactional:
-    """One that has not sent InitProducerId. It speaks the protocol of KIP-890 also when a subject's version does."""
+    """A producer that has not sent InitProducerId. It speaks KIP-890 also when a subject's version does."""
     last_old = {
         ProduceRequest.api: _LAST_OLD_PRODUCE,
         EndTxnRequest.api: _LAST_OLD_END_TXN,
@@ -208,5 +208,5 @@ async def new_transactional(t: Probe, timeout_ms: int = LONG_MS, bumps_epochs: b
 
 
 def fenced(t: Probe, request: type[Request[Any]], since: int) -> ErrorCode:
-    """Clients of older versions do not know PRODUCER_FENCED (KIP-588)."""
+    """The error that a fenced producer gets. Older versions do not have PRODUCER_FENCED (KIP-588)."""
     return ErrorCode.PRODUCER_FENCED if t.version(request) >= since else ErrorCode.INVALID_PRODUCER_EPOCH

@@ -19,7 +19,7 @@ A_USER = (
     "AlterUserScramCredentials, SaslHandshake 1, SaslAuthenticate 1+, CreateAcls 1+, DescribeAcls 1+, DeleteAcls 1+"
 )
 """What a check needs to make a user with rights of its own."""
-A_STRANGER = f"{A_USER}, DescribeCluster"
+A_USER_WITHOUT_RIGHTS = f"{A_USER}, DescribeCluster"
 
 Named = tuple[int, str]
 """A resource's type and name."""
@@ -75,7 +75,7 @@ async def create_rule(
 
 
 async def possible_user(t: Probe) -> User:
-    """Comes first in a check, so that nothing is made on a target that has no users or no rules."""
+    """Create a user. It comes first in a check, so that nothing is made on a target without users or ACLs."""
     await needs_authorizer(t)
     return await new_user(t)
 
@@ -95,6 +95,9 @@ async def become_restricted(
 
 
 async def needs_no_cluster_rights(t: Probe) -> None:
-    """No check makes a rule on the cluster: where a resource without rules is open to all, one would shut all out."""
+    """End the check as not supported if its user has rights on the cluster.
+
+    No check makes a rule on the cluster: where a resource without rules is open to all, one would shut all out.
+    """
     if (await t.ask(DescribeClusterRequest(include_cluster_authorized_operations=True))).cluster_authorized_operations:
         raise NotSupported("the target gives a new user rights on the cluster")

@@ -99,7 +99,7 @@ async def look_up(
 async def new_topic(
     t: Probe, partitions: int = 1, configs: Configs | None = None, *, replicas: int = 3, leader: int | None = None
 ) -> Topic:
-    """With at most that many replicas. Without CreateTopics it has as many partitions as auto-creation gives it."""
+    """Create a topic with at most that many replicas. Without CreateTopics, auto-creation sets its partitions."""
     name = topic_name(t)
     if t.target.serves(CreateTopicsRequest.api):
         brokers = sorted(t.target.brokers, key=lambda broker: broker != leader)[:replicas]

@@ -17,9 +17,9 @@ from msgspec.structs import replace
 
 from odradek.broker.replication.rejected_batches import RETRIED_BY_PRODUCERS
 from odradek.broker.requests.context import CloseConnection, RequestContext
+from odradek.testkit.faults.error_responses import Failure, can_report, fails_whole, with_failure
 from odradek.testkit.faults.items import DESCRIBING_TOPICS, Item, each_partition, items_meant, names_of, without
 from odradek.testkit.faults.layout import request_layout, response_layout
-from odradek.testkit.faults.placing import Failure, fails_whole, has_place, with_failure
 from odradek.testkit.faults.rule import Rule
 from odradek.wire.declaration import Request
 from odradek.wire.errors import ErrorCode, Refusal
@@ -71,7 +71,7 @@ class Passage:
         if rule.failure is None:
             return selected
         layout = response_layout(request.api, self._context.version)
-        return [item for item in selected if has_place(layout, item, rule.failure)]
+        return [item for item in selected if can_report(layout, item, rule.failure)]
 
     async def _act(self, rule: Rule, rest: Work, request: Request[Any], selected: list[Item]) -> Any:
         spec = rule.spec

@@ -1,4 +1,4 @@
-"""What a request is about, item by item: `{"group": "billing", "topic": "orders", "partition": 0}`."""
+"""Lists what a request is about, item by item: `{"group": "billing", "topic": "orders", "partition": 0}`."""
 
 from __future__ import annotations
 
@@ -45,6 +45,7 @@ def selectable_by(api: Api) -> frozenset[str]:
 
 
 def names_of(node: Struct, level: Level, image: MetadataImage, above: Item) -> Item:
+    """The names that one structure adds to those `above` it, by role. A topic id also gives its topic's name."""
     names = dict(above)
     for field, role in level.roles.items():
         names[role] = getattr(node, field)
@@ -127,6 +128,7 @@ def _with_session(request: FetchRequest, context: RequestContext, named: list[It
 
 
 def each_partition(items: list[Item], image: MetadataImage) -> Iterator[Item]:
+    """Expand items that name a topic into one for each of its partitions."""
     for item in items:
         topic = image.topics.get(item.get("topic", ""))
         for index in range(len(topic.partitions) if topic else 0):

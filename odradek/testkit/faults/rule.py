@@ -7,7 +7,7 @@ from random import Random
 import trio
 
 from odradek.commands.faults import AddFault, FaultState
-from odradek.testkit.faults.placing import Failure
+from odradek.testkit.faults.error_responses import Failure
 from odradek.testkit.faults.selection import BadField, Selection, error_named
 from odradek.wire.errors import ErrorCode
 from odradek.wire.messages.api_versions import ApiVersionsRequest

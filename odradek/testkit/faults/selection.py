@@ -1,4 +1,4 @@
-"""Choosing requests by API, broker, client, and what they are about. Faults and the journal choose alike."""
+"""Selects requests by API, broker, client, and what they are about. Faults and the journal select alike."""
 
 from __future__ import annotations
 
@@ -33,8 +33,10 @@ class BadField(ValueError):
 
 
 class Selection:
+    """The requests that a command selects, and the items within them."""
+
     def __init__(self, command: Selecting[Any], broker_ids: Collection[int]) -> None:
-        """Raises BadField if no request could ever be selected."""
+        """Check the command's fields. Raises BadField if no request could ever be selected."""
         names = [command.api] if isinstance(command.api, str) else command.api
         if names == []:
             raise BadField("api", "the list is empty; leave it out to select every API")
@@ -74,12 +76,13 @@ class Selection:
 
 
 def api_named(name: str, field: str = "api") -> Api:
+    """Look up an API that clients may send, whatever the case of its name. Raises BadField."""
     served = {route.api.name: route.api for route in routes().values() if not route.between_brokers}
     return _named(field, "an API that is served", name, served)
 
 
 def error_named(error: str | int) -> ErrorCode:
-    """By Kafka's name for it, or by number."""
+    """Look up an error code by Kafka's name for it, or by number. Raises BadField."""
     if isinstance(error, str):
         code = _named("error", "one of Kafka's errors", error, {**ErrorCode.__members__, **_FORMER_NAMES})
     elif error in list(ErrorCode):

@@ -1,4 +1,4 @@
-"""One script at both brokers, step by step, under names that nothing else uses."""
+"""Plays one script at both brokers, step by step, under names that nothing else uses, and compares the answers."""
 
 import select
 import time
@@ -17,9 +17,9 @@ _BASE_AHEAD_MS = 30 * 60 * 1000
 _LATEST_ANSWER_S = 3
 
 
-class Duel:
-    def __init__(self, kafka_address, odradek_address, patience_s=0.01):
-        """A request that neither broker answers within `patience_s` counts as parked."""
+class Comparison:
+    def __init__(self, kafka_address, odradek_address, parked_after_s=0.01):
+        """A request that neither broker answers within `parked_after_s` counts as parked."""
         prefix, base_ms = f"diff-{token_hex(5)}-", time.time_ns() // 1_000_000 + _BASE_AHEAD_MS
         self.kafka, self.ours = self.sides = (
             KafkaSide(kafka_address, prefix, base_ms),
@@ -32,7 +32,7 @@ class Duel:
         self.ending = None
         """Why the script cannot go on, if the brokers are in different states for a known reason."""
         self.parked = []
-        self._patience_s = patience_s
+        self._parked_after_s = parked_after_s
 
     def __enter__(self):
         for side in self.sides:
@@ -77,7 +77,7 @@ class Duel:
         """Round trips through the same coordinator make the wait as long as the machine is slow."""
         sockets = [side.parked[step.number].socket for side in self.sides]
         for _ in range(2):
-            if select.select(sockets, [], [], self._patience_s)[0]:
+            if select.select(sockets, [], [], self._parked_after_s)[0]:
                 return
             for side in self.sides:
                 side.ask("DescribeGroups", 0, groups=[step.body["group_id"]])
@@ -90,7 +90,7 @@ class Duel:
 
         deadline = time.monotonic() + _LATEST_ANSWER_S
         while is_open(self.kafka) != is_open(self.ours) and time.monotonic() < deadline:
-            time.sleep(self._patience_s)
+            time.sleep(self._parked_after_s)
 
     def _is_released(self, step):
         return not self.is_over and any(side.has_answered(step) for side in self.sides)

@@ -1,7 +1,7 @@
-"""Putting an error code where a version of a response carries it, and where a client looks for it.
+"""Puts an error code where a version of a response carries it, and where a client looks for it.
 
 A response can have codes at several depths. One that is about the request as a whole, such as NOT_COORDINATOR, goes in
-the outermost place. Any other goes in the innermost place that the item reaches.
+the outermost field. Any other goes in the innermost field that the item reaches.
 """
 
 from __future__ import annotations
@@ -51,11 +51,13 @@ _BESIDE_AN_ERROR: dict[str, Any] = {
 
 
 class Failure(NamedTuple):
+    """The error that a fault answers with."""
+
     code: ErrorCode
     message: str | None = None
 
 
-def has_place(level: Level, item: Item, failure: Failure) -> bool:
+def can_report(level: Level, item: Item, failure: Failure) -> bool:
     """Whether this version of the response can report the failure of this item."""
     if level.error_field and (failure.code in _ABOUT_THE_WHOLE or level.shape not in _TOP_IS_RESERVED):
         return True
@@ -73,7 +75,7 @@ def _goes_below(level: Level, item: Item, failure: Failure) -> bool:
     if level.below is None:
         return False
     below = level.below[1]
-    return _is_named(below, item) and has_place(below, item, failure)
+    return _is_named(below, item) and can_report(below, item, failure)
 
 
 def _is_named(level: Level, item: Item) -> bool:
