@@ -1,4 +1,4 @@
-"""AddOffsetsToTxn: enrol the group's partition of `__consumer_offsets`, ahead of a TxnOffsetCommit."""
+"""AddOffsetsToTxn: add the group's partition of `__consumer_offsets`, ahead of a TxnOffsetCommit."""
 
 from odradek.broker.coordination.fencing import code_for_client
 from odradek.broker.requests.context import RequestContext

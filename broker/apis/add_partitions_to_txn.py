@@ -1,4 +1,4 @@
-"""AddPartitionsToTxn: enrol partitions in a transaction, all of them or none.
+"""AddPartitionsToTxn: add partitions to a transaction, all of them or none.
 
 Clients send up to v3. From v4 it comes from the leader of a partition, which has a transaction's first write in hand
 and wants the partition either verified or, under `transaction.version` 2, added (KIP-890).
@@ -60,7 +60,7 @@ async def _answer(
     producer = Producer(transaction.producer_id, transaction.producer_epoch)
     try:
         if transaction.verify_only:
-            return _each_once(await transactions.check_enrolled(transaction.transactional_id, producer, partitions))
+            return _each_once(await transactions.verify_partitions(transaction.transactional_id, producer, partitions))
         version, connection_id = (0, context.connection_id) if from_client else (2, None)
         await transactions.add_partitions(transaction.transactional_id, producer, partitions, version, connection_id)
     except Refusal as refusal:

@@ -1,4 +1,7 @@
-"""The group coordinator of one broker: the state machines of `coordinator.groups`, run over `__consumer_offsets`."""
+"""The group coordinator of one broker: the state machines of `coordinator.groups`, run over `__consumer_offsets`.
+
+Kafka's counterpart is `GroupCoordinatorService`.
+"""
 
 from __future__ import annotations
 
@@ -43,7 +46,7 @@ class GroupCoordinator:
         await self.runtime.run(task_status)
 
     async def write(self, group_id: str | int, decide: Callable[[OutcomeBuilder], T | Parked]) -> T:
-        """Carry out what `decide` plans, and return its answer once that is replicated."""
+        """Carry out the outcome that `decide` builds, and return its answer once that is replicated."""
         try:
             return await self.runtime.write(group_id, as_transition(decide))
         except Refusal as refusal:
@@ -56,7 +59,7 @@ class GroupCoordinator:
     # For tests. Each acts on the groups that this broker coordinates.
 
     async def force_rebalance(self, group_id: str, reason: str = "a test asked for it") -> None:
-        await self.write(group_id, lambda plan: admin.force_rebalance(plan, group_id, reason))
+        await self.write(group_id, lambda builder: admin.force_rebalance(builder, group_id, reason))
 
     async def set_offsets(self, group_id: str, offsets: Mapping[tuple[str, int], int]) -> None:
         """Commit by topic name and partition, whether or not the group has members."""
@@ -65,7 +68,7 @@ class GroupCoordinator:
             if image.partition(topic, index) is None:
                 raise Refusal(ErrorCode.UNKNOWN_TOPIC_OR_PARTITION, f"There is no partition {index} of {topic!r}.")
         new = [NewOffset(topic, image.topics[topic].id, index, offset) for (topic, index), offset in offsets.items()]
-        await self.write(group_id, lambda plan: store(plan, group_id, new))
+        await self.write(group_id, lambda builder: store(builder, group_id, new))
 
     async def clock_jumped(self, step_ms: int, is_gone: Callable[[int | None, str], bool]) -> None:
         """Age the sessions of the members whose client is gone, and remove those that are over. Jumps add up.
@@ -89,14 +92,16 @@ class GroupCoordinator:
 
 
 def as_transition(decide: Callable[[OutcomeBuilder], T | Parked]) -> Callable[[GroupShard, Now], Outcome[T]]:
+    """Turn a function that fills an `OutcomeBuilder` into a transition for the runtime."""
+
     def transition(shard: GroupShard, now: Now) -> Outcome[T]:
-        plan = OutcomeBuilder(shard, now)
-        return plan.outcome(decide(plan))
+        builder = OutcomeBuilder(shard, now)
+        return builder.outcome(decide(builder))
 
     return transition
 
 
 def require_group_id(group_id: str) -> None:
-    """Only offsets can be kept under the empty id, which was the default of old consumers."""
+    """Refuse the empty id. Only offsets can be kept under it, as it was the default of old consumers."""
     if not group_id:
         raise Refusal(ErrorCode.INVALID_GROUP_ID)

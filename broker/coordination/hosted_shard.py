@@ -24,11 +24,12 @@ _AS_COORDINATOR = {
 
 
 def as_coordinator(refusal: Refusal) -> Refusal:
+    """Translate a partition's error into the one that a coordinator's client expects."""
     return Refusal(_AS_COORDINATOR[refusal.code]) if refusal.code in _AS_COORDINATOR else refusal
 
 
 class ParkedRequests:
-    """Where the requests parked under one key wait."""
+    """The requests that wait for one reply."""
 
     def __init__(self) -> None:
         self.done = trio.Event()
@@ -48,7 +49,7 @@ class HostedShard(Generic[State]):
         self.loading = trio.CancelScope()
         """Covers the loading, which ends with this broker's leadership."""
         self.ageing_timers: dict[Hashable, AgeingTimer] = {}
-        self._seats: dict[Hashable, ParkedRequests] = {}
+        self._parked: dict[Hashable, ParkedRequests] = {}
 
     def record(self, outcome: Outcome[Any], now_ms: int, max_bytes: int) -> None:
         """Append the outcome's records, then replay them. If the first append is refused, nothing has changed."""
@@ -82,30 +83,30 @@ class HostedShard(Generic[State]):
                 return
         raise Refusal(ErrorCode.NOT_COORDINATOR)
 
-    def seat(self, key: Hashable) -> ParkedRequests:
-        return self._seats.get(key) or self._seats.setdefault(key, ParkedRequests())
+    def park(self, key: Hashable) -> ParkedRequests:
+        return self._parked.get(key) or self._parked.setdefault(key, ParkedRequests())
 
     def answer(self, reply: Reply) -> None:
-        if seat := self._seats.pop(reply.key, None):
-            seat.reply = reply
-            seat.done.set()
+        if requests := self._parked.pop(reply.key, None):
+            requests.reply = reply
+            requests.done.set()
 
-    async def wait_in(self, seat: ParkedRequests, key: Hashable) -> Any:
-        seat.waiting += 1
+    async def wait_for_reply(self, requests: ParkedRequests, key: Hashable) -> Any:
+        requests.waiting += 1
         try:
-            await seat.done.wait()
+            await requests.done.wait()
         finally:
-            seat.waiting -= 1
-            if not seat.waiting and self._seats.get(key) is seat:
-                del self._seats[key]
-        if seat.reply is None:
+            requests.waiting -= 1
+            if not requests.waiting and self._parked.get(key) is requests:
+                del self._parked[key]
+        if requests.reply is None:
             raise Refusal(ErrorCode.NOT_COORDINATOR)
-        return seat.reply.response
+        return requests.reply.response
 
     def close(self) -> None:
         self.is_active = False
         self.loading.cancel()
         self.loaded.set()
-        for seat in self._seats.values():
-            seat.done.set()
-        self._seats.clear()
+        for requests in self._parked.values():
+            requests.done.set()
+        self._parked.clear()

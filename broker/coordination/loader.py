@@ -1,4 +1,4 @@
-"""A shard's records as batches in its partition: writing them, and reading them all back."""
+"""Writes a shard's records as batches, and reads them all back. Kafka's counterpart is `CoordinatorLoaderImpl`."""
 
 from collections.abc import Iterator, Sequence
 from itertools import islice
@@ -20,7 +20,7 @@ _RECORDS_PER_STEP = 200
 def split_into_batches(
     shard: Shard, records: Sequence[Any], now_ms: int, max_bytes: int, producer: Producer | None
 ) -> Iterator[tuple[bytes, int]]:
-    """Each batch, with the number of records in it. Refuses a record that does not fit a batch of its own."""
+    """Yield each batch with its number of records. Refuses a record that does not fit a batch of its own."""
     for run in split_records((Record(*shard.encode(record), timestamp=now_ms) for record in records), max_bytes):
         batch = _build(run, producer)
         if len(batch) > max_bytes:
@@ -41,8 +41,8 @@ def _build(records: list[Record], producer: Producer | None) -> bytes:
     )
 
 
-async def replay_log(partition: Partition, shard: Shard, turn: trio.Lock) -> None:
-    """Replay the log in short steps, so that clients are served meanwhile. Shards that load at once share a `turn`.
+async def replay_log(partition: Partition, shard: Shard, lock: trio.Lock) -> None:
+    """Replay the log in short steps, so that clients are served meanwhile. Shards that load at once share a `lock`.
 
     It goes to the end, not to the high watermark: all that a new leader holds will be committed, though its high
     watermark may not say so yet. Answers wait until it does.
@@ -50,7 +50,7 @@ async def replay_log(partition: Partition, shard: Shard, turn: trio.Lock) -> Non
     log = partition.log
     replaying = _replay(log.batches(log.start_offset, log.end_offset), shard)
     while True:
-        async with turn:
+        async with lock:
             await trio.lowlevel.checkpoint()
             if len(list(islice(replaying, _RECORDS_PER_STEP))) < _RECORDS_PER_STEP:
                 return

@@ -1,4 +1,7 @@
-"""The second phase of a commit or abort: getting a marker into every partition of the transaction."""
+"""The second phase of a commit or abort: getting a marker into every partition of the transaction.
+
+Kafka's counterpart is `TransactionMarkerChannelManager`.
+"""
 
 from __future__ import annotations
 
@@ -36,7 +39,7 @@ _SETTLED = (ErrorCode.NONE, ErrorCode.INVALID_PRODUCER_EPOCH)
 
 
 class MarkerDelivery:
-    """The coordinator's side. It never gives up while it is the coordinator: readers wait behind each marker."""
+    """Sends one transaction's markers. It retries while this broker is the coordinator, as readers wait for them."""
 
     def __init__(
         self,
@@ -56,7 +59,7 @@ class MarkerDelivery:
         await self._deliver(sorted(self._decided.partitions), _FIRST_PAUSE_S)
 
     async def _deliver(self, partitions: list[TopicPartition], pause_s: float) -> None:
-        """Each leader has a task of its own, so that one that is unreachable holds back no other's partitions."""
+        """Send to each leader in a task of its own, so that one that is unreachable holds back no other."""
         async with trio.open_nursery() as nursery:
             for leader, led in self._by_leader(partitions).items():
                 nursery.start_soon(self._deliver_to, leader, led, pause_s)
@@ -77,7 +80,7 @@ class MarkerDelivery:
             [(leader, partitions)] = leaders.items()
 
     async def _attempt(self, leader: int, partitions: list[TopicPartition]) -> list[TopicPartition]:
-        """Returns the partitions that still lack the marker."""
+        """Send the marker once, and return the partitions that still lack it."""
         marker = WritableTxnMarker(
             producer_id=self._decided.producer_id,
             producer_epoch=self._decided.epoch,
@@ -97,14 +100,14 @@ class MarkerDelivery:
     ) -> dict[TopicPartition, ErrorCode]:
         codes: dict[TopicPartition, ErrorCode] = {}
 
-        async def give_up_once_deposed() -> None:
+        async def give_up_once_fenced() -> None:
             # A leader that hangs is replaced long before the request to it times out.
             await self._broker.metadata.until(lambda: not self._broker.metadata.image.is_live(leader))
             nursery.cancel_scope.cancel()
 
         async with trio.open_nursery() as nursery:
             if self._broker.metadata.image.is_live(leader):
-                nursery.start_soon(give_up_once_deposed)
+                nursery.start_soon(give_up_once_fenced)
             try:
                 response = await self._peers.request(leader, WriteTxnMarkersRequest(markers=[marker]))
             except ConnectionFailed as failure:
@@ -121,7 +124,7 @@ class MarkerDelivery:
         await self._broker.metadata.until(lambda: list(self._by_leader(partitions)) != [leader])
 
     def _by_leader(self, partitions: Iterable[TopicPartition]) -> dict[int, list[TopicPartition]]:
-        """Leaves out the partitions of deleted topics."""
+        """Group partitions by leader, leaving out those of deleted topics."""
         leaders: dict[int, list[TopicPartition]] = {}
         for partition in partitions:
             if state := self._broker.metadata.image.partition(*partition):
@@ -130,7 +133,7 @@ class MarkerDelivery:
 
 
 class MarkerWriter:
-    """The side of a partition's leader."""
+    """Appends markers to the partitions that this broker leads."""
 
     def __init__(
         self, broker: BrokerContext, replicas: ReplicaManager, offsets: CoordinatorRuntime[GroupShard]

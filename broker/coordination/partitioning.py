@@ -11,7 +11,7 @@ _INT32_MIN = -(1 << 31)
 
 @lru_cache(maxsize=4096)
 def java_hash_code(text: str) -> int:
-    """`String.hashCode`, which runs over UTF-16 code units rather than characters."""
+    """Return Java's `String.hashCode`, which runs over UTF-16 code units rather than characters."""
     code = 0
     for (unit,) in struct.iter_unpack(">H", text.encode("utf-16-be", "surrogatepass")):
         code = (31 * code + unit) & 0xFFFFFFFF
@@ -19,14 +19,14 @@ def java_hash_code(text: str) -> int:
 
 
 def partition_of(key: str, partition_count: int) -> int:
-    """The same partition that Kafka picks, so that a log written by either is found by both."""
+    """Return the key's partition. It is the one that Kafka picks, so a log written by either is found by both."""
     code = java_hash_code(key)
-    # The lowest int has no positive twin in Java, and Kafka counts it as 0.
+    # The lowest int has no positive value in Java, and Kafka counts it as 0.
     return (0 if code == _INT32_MIN else abs(code)) % partition_count
 
 
 def coordinator_of(image: MetadataImage, topic_name: str, key: str) -> BrokerInfo:
-    """The coordinator of a key is whoever leads its partition."""
+    """Return the key's coordinator, which is the broker that leads its partition."""
     topic = image.topics.get(topic_name)
     if topic is not None:
         leader = topic.partitions[partition_of(key, len(topic.partitions))].leader

@@ -12,7 +12,7 @@ _MAX_MEMORY_BYTES = 1 << 20
 
 
 class WholeNameMatcher:
-    """Call it with a name. That takes at most `size` steps for each character."""
+    """Tests whether a whole name matches a pattern, in at most `size` steps for each character."""
 
     def __init__(self, pattern: str) -> None:
         import re2  # few clients ever send a pattern, so start-up does not pay for this

@@ -1,4 +1,7 @@
-"""Producer ids, handed out from blocks that the controller has durably reserved, so that none is ever used twice."""
+"""Hands out producer ids from blocks that the controller has durably reserved, so that none is ever used twice.
+
+Kafka's counterpart is `ProducerIdManager`.
+"""
 
 from collections.abc import Awaitable, Callable, Iterator
 
@@ -6,7 +9,7 @@ import trio
 
 from odradek.wire.errors import ErrorCode, Refusal
 
-_PATIENCE_S = 5.0
+_TIMEOUT_S = 5.0
 
 
 class ProducerIds:
@@ -16,7 +19,7 @@ class ProducerIds:
         self._reserving = trio.Lock()
 
     async def take(self) -> int:
-        with trio.move_on_after(_PATIENCE_S):
+        with trio.move_on_after(_TIMEOUT_S):
             async with self._reserving:
                 while (producer_id := next(self._block, None)) is None:
                     try:

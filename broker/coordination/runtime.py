@@ -1,7 +1,9 @@
 """Runs a coordinator's state machines over the partitions of one internal topic that this broker leads.
 
-There is no await between a transition, the append of its records and their replay, so a transition always sees all
-that came before it and needs no lock. Its answer then waits until the log is replicated as far as it saw it.
+There is no await between a transition, the append of its records and their replay, so a transition always sees all that
+came before it and needs no lock. Its answer then waits until the log is replicated as far as it saw it.
+
+Kafka's counterpart is `CoordinatorRuntime`.
 """
 
 from __future__ import annotations
@@ -28,16 +30,16 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 # Most loads take less time than a client's back-off, so a request waits this long before it is told to come back.
-_LOAD_PATIENCE_S = 0.5
+_WAIT_FOR_LOAD_S = 0.5
 _RETRY_S = 0.5
 _RELOAD_AFTER_FAILURE_S = 5.0
 
 
 class CoordinatorRuntime(Generic[State]):
-    """Shards are addressed by a key (a group id or a transactional id) or by partition index.
+    """Hosts the shards of one coordinator, addressed by key (a group id or a transactional id) or by partition index.
 
     Every call can raise a `Refusal` with NOT_COORDINATOR, COORDINATOR_LOAD_IN_PROGRESS or COORDINATOR_NOT_AVAILABLE.
-    `write` also passes on what the transition raised, MESSAGE_TOO_LARGE, and the log's verdict on a stale producer.
+    `write` also passes on what the transition raised, MESSAGE_TOO_LARGE, and the log's refusal of a stale producer.
     """
 
     def __init__(
@@ -62,7 +64,7 @@ class CoordinatorRuntime(Generic[State]):
         self._hosted: dict[int, HostedShard[State]] = {}
         self._timers: Timers[tuple[int, Hashable]] = Timers(self._fire)
         self._tasks: trio.Nursery
-        self._turn_to_load = trio.Lock()
+        self._load_lock = trio.Lock()
         self._has_stopped = False
 
     async def run(self, task_status: trio.TaskStatus[None] = trio.TASK_STATUS_IGNORED) -> None:
@@ -89,10 +91,11 @@ class CoordinatorRuntime(Generic[State]):
         return partition_of(key, len(topic.partitions))
 
     def indexes(self) -> list[int]:
-        """The partitions led here, loaded or not."""
+        """Return the partitions led here, loaded or not."""
         return sorted(self._hosted)
 
     async def write(self, key: str | int, transition: Callable[[State, Now], Outcome[T]]) -> T:
+        """Run a transition on the key's shard, and return its response once the log is replicated."""
         hosted = await self.hosted(key)
         now = self.now()
         try:
@@ -102,14 +105,14 @@ class CoordinatorRuntime(Generic[State]):
             raise
         parked = outcome.response
         self._record(hosted, outcome, now)
-        seat = hosted.seat(parked.key) if isinstance(parked, Parked) else None
-        self._carry_on(hosted, outcome, now)
-        response = await hosted.wait_in(seat, cast(Parked, parked).key) if seat else outcome.response
+        requests = hosted.park(parked.key) if isinstance(parked, Parked) else None
+        self._finish_outcome(hosted, outcome, now)
+        response = await hosted.wait_for_reply(requests, cast(Parked, parked).key) if requests else outcome.response
         await self._replicated(hosted)
         return cast(T, response)
 
     async def read(self, key: str | int, query: Callable[[State], T]) -> T:
-        """The query must copy what it returns: the state moves on while the answer waits for replication."""
+        """Answer a query on the key's shard. It must copy what it returns, as the answer waits for replication."""
         hosted = await self.hosted(key)
         try:
             answer = query(hosted.state)
@@ -136,12 +139,12 @@ class CoordinatorRuntime(Generic[State]):
             self._timers.set((index, event), trio.current_time())
 
     async def hosted(self, key: str | int) -> HostedShard[State]:
-        """The loaded shard. Never yields to another task unless the shard is loading."""
+        """Return the loaded shard. Never yields to another task unless the shard is loading."""
         hosted = self._hosted.get(self.index_of(key) if isinstance(key, str) else key)
         if hosted is None:
             raise Refusal(ErrorCode.NOT_COORDINATOR)
         if not hosted.loaded.is_set():
-            with trio.move_on_after(_LOAD_PATIENCE_S):
+            with trio.move_on_after(_WAIT_FOR_LOAD_S):
                 await hosted.loaded.wait()
             if not hosted.loaded.is_set():
                 raise Refusal(ErrorCode.COORDINATOR_LOAD_IN_PROGRESS)
@@ -176,8 +179,8 @@ class CoordinatorRuntime(Generic[State]):
             if hosted.may_differ_from_log:  # only a part of the outcome happened
                 self._load(hosted.partition)
 
-    def _carry_on(self, hosted: HostedShard[State], outcome: Outcome[Any], now: Now) -> None:
-        """All that comes after the records, for this outcome and those of its follow-ups."""
+    def _finish_outcome(self, hosted: HostedShard[State], outcome: Outcome[Any], now: Now) -> None:
+        """Carry out all that comes after the records, for this outcome and those of its follow-ups."""
         self._apply(hosted, outcome, now)
         events = deque(outcome.follow_ups)
         while events and hosted.is_active:
@@ -240,7 +243,7 @@ class CoordinatorRuntime(Generic[State]):
             self._set_timer(hosted, timer, now)  # early by a rounding error
             return
         try:
-            self._carry_on(hosted, Outcome(None, follow_ups=(event,)), now)
+            self._finish_outcome(hosted, Outcome(None, follow_ups=(event,)), now)
         except Exception:
             # In trio this would end the broker. The log is the truth, so only this shard's soft state need be lost.
             self._broker.log.exception("%s-%d failed on %r and is loaded again.", self.topic, index, event)
@@ -281,7 +284,7 @@ class CoordinatorRuntime(Generic[State]):
         with hosted.loading:
             await trio.sleep(after_s)
             try:
-                await replay_log(hosted.partition, hosted.state, self._turn_to_load)
+                await replay_log(hosted.partition, hosted.state, self._load_lock)
                 await trio.lowlevel.checkpoint_if_cancelled()
                 self._activate(hosted)
             except Exception as error:
@@ -294,7 +297,7 @@ class CoordinatorRuntime(Generic[State]):
         hosted.is_active = True
         hosted.loaded.set()
         now = self.now()
-        self._carry_on(hosted, hosted.state.on_loaded(now), now)
+        self._finish_outcome(hosted, hosted.state.on_loaded(now), now)
 
     def _unload(self, index: int) -> None:
         if hosted := self._hosted.pop(index, None):

@@ -12,7 +12,7 @@ from odradek.broker.coordination.patterns import WholeNameMatcher
 from odradek.coordinator.controller.image import MetadataImage
 
 _REMEMBERED_PATTERNS = 1024
-_STEPS_PER_TURN = 100_000  # at most a millisecond or two
+_STEPS_PER_YIELD = 100_000  # at most a millisecond or two
 _STEPS_PER_CALL = 500
 
 
@@ -24,7 +24,7 @@ class TopicMatcher:
         self._known: dict[str, tuple[frozenset[str], frozenset[str]]] = {}  # the names tried, and those that matched
 
     async def match(self, pattern: str) -> tuple[frozenset[str], int]:
-        """The topics, and the revision of the metadata that they are from. Refuses an invalid pattern."""
+        """Return the matching topics, and the revision of the metadata that they are from. Refuses a bad pattern."""
         names, revision = self._current_names(), self._revision
         tried, matched = self._known.get(pattern, (None, frozenset[str]()))
         if tried is not names:
@@ -36,7 +36,7 @@ class TopicMatcher:
         return matched, revision
 
     def _current_names(self) -> frozenset[str]:
-        """The same object for as long as no topic comes or goes."""
+        """Return all topic names, as the same object for as long as no topic comes or goes."""
         image = self._image()
         if image.revision != self._revision:
             self._revision = image.revision
@@ -53,7 +53,7 @@ async def _matching(pattern: str, names: list[str]) -> list[str]:
         if matches(name):
             matched.append(name)
         steps += _STEPS_PER_CALL + matches.size * len(name)
-        if steps >= _STEPS_PER_TURN:
+        if steps >= _STEPS_PER_YIELD:
             steps = 0
             await trio.lowlevel.checkpoint()
     return matched

@@ -1,4 +1,4 @@
-"""The transaction coordinator of one broker."""
+"""The transaction coordinator of one broker. Kafka's counterpart is `TransactionCoordinator`."""
 
 from __future__ import annotations
 
@@ -22,9 +22,10 @@ from odradek.broker.network.client import ConnectionFailed
 from odradek.broker.replication.replica_manager import ReplicaManager
 from odradek.coordinator.coordinators import OFFSETS_TOPIC, TRANSACTIONS_TOPIC
 from odradek.coordinator.outcome import Now, Outcome, Producer
-from odradek.coordinator.transactions import ending, enrolment
+from odradek.coordinator.transactions import ending
+from odradek.coordinator.transactions.add_partitions import add_partitions, partitions_in_transaction
 from odradek.coordinator.transactions.init_producer import init_producer
-from odradek.coordinator.transactions.shard import Enrolled, Seen, TransactionShard
+from odradek.coordinator.transactions.shard import PartitionsAdded, ProducerSeen, TransactionShard
 from odradek.coordinator.transactions.transaction import (
     NeedsProducerId,
     SendMarkers,
@@ -92,7 +93,7 @@ class TransactionCoordinator:
             outcome = init_producer(current, transactional_id, timeout_ms, holder, now, spare)
             if connection_id is None:
                 return outcome
-            return replace(outcome, changes=(Seen(transactional_id, connection_id),))
+            return replace(outcome, changes=(ProducerSeen(transactional_id, connection_id),))
 
         producer = await self._write(transactional_id, transition)
         if producer is None:
@@ -107,32 +108,39 @@ class TransactionCoordinator:
         version: int,
         connection_id: int | None = None,
     ) -> None:
-        """`connection_id` is the producer's own, and None when the leader of a partition asks on its behalf."""
+        """Add partitions to the transaction.
+
+        `connection_id` is the producer's own, and None when the leader of a partition asks on its behalf.
+        """
 
         def transition(shard: TransactionShard, now: Now, _: int | None) -> Outcome[None]:
             current = shard.transactions.get(transactional_id)
-            outcome = enrolment.add_partitions(current, producer, partitions, version, now)
+            outcome = add_partitions(current, producer, partitions, version, now)
             if connection_id is None:
                 return outcome
-            return replace(outcome, changes=(Enrolled(transactional_id, connection_id),))
+            return replace(outcome, changes=(PartitionsAdded(transactional_id, connection_id),))
 
         await self._write(transactional_id, transition)
 
-    async def check_enrolled(
+    async def verify_partitions(
         self, transactional_id: str, producer: Producer, partitions: list[TopicPartition]
     ) -> dict[TopicPartition, ErrorCode]:
-        enrolled = await self._write(
+        """Return an error code for each partition: NONE if it is in the producer's transaction."""
+        added = await self._write(
             transactional_id,
             lambda shard, now, _: Outcome(
-                enrolment.enrolled_partitions(shard.transactions.get(transactional_id), producer)
+                partitions_in_transaction(shard.transactions.get(transactional_id), producer)
             ),
         )
-        return {one: ErrorCode.NONE if one in enrolled else ErrorCode.TRANSACTION_ABORTABLE for one in partitions}
+        return {one: ErrorCode.NONE if one in added else ErrorCode.TRANSACTION_ABORTABLE for one in partitions}
 
     async def end(
         self, transactional_id: str, producer: Producer, *, commit: bool, bump: bool, connection_id: int
     ) -> Producer:
-        """Returns once the decision is replicated. The markers follow. Without `bump` it can raise `DelayedEndTxn`."""
+        """Commit or abort, and return once the decision is replicated. The markers follow.
+
+        Without `bump` it can raise `DelayedEndTxn`.
+        """
 
         def transition(shard: TransactionShard, now: Now, spare: int | None) -> Outcome[Producer]:
             current = shard.transactions.get(transactional_id)
@@ -141,7 +149,7 @@ class TransactionCoordinator:
             else:
                 is_older = shard.predates_transaction(transactional_id, connection_id)
                 outcome = ending.end(current, producer, commit, now, on_older_connection=is_older)
-            return replace(outcome, changes=(Seen(transactional_id, connection_id),))
+            return replace(outcome, changes=(ProducerSeen(transactional_id, connection_id),))
 
         return await self._write(transactional_id, transition)
 
@@ -177,7 +185,7 @@ class TransactionCoordinator:
         await self.until_markers_are_written()
 
     async def until_markers_are_written(self) -> None:
-        """Of the transactions that are decided by now."""
+        """Wait for the markers of the transactions that are decided by now."""
         for current in await self.describe_all():
             if current.state.is_ending:
                 await self._until_completed(current.id)

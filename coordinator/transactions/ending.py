@@ -19,7 +19,7 @@ from odradek.coordinator.transactions.transaction import (
 from odradek.wire.errors import ErrorCode, Refusal
 
 
-class Verdict(Enum):
+class EndAction(Enum):
     DECIDE = auto()
     ALREADY_DONE = auto()
 
@@ -32,22 +32,22 @@ COMMIT, ABORT = True, False
 
 # What EndTxn does, by state and by what it asks for. All that a table leaves out is INVALID_TXN_STATE.
 _OLDER_PROTOCOL = {
-    (State.ONGOING, COMMIT): Verdict.DECIDE,
-    (State.ONGOING, ABORT): Verdict.DECIDE,
-    (State.COMPLETE_COMMIT, COMMIT): Verdict.ALREADY_DONE,
-    (State.COMPLETE_ABORT, ABORT): Verdict.ALREADY_DONE,
+    (State.ONGOING, COMMIT): EndAction.DECIDE,
+    (State.ONGOING, ABORT): EndAction.DECIDE,
+    (State.COMPLETE_COMMIT, COMMIT): EndAction.ALREADY_DONE,
+    (State.COMPLETE_ABORT, ABORT): EndAction.ALREADY_DONE,
 }
 _VERSION_2_AT_CURRENT_EPOCH = {
-    (State.ONGOING, COMMIT): Verdict.DECIDE,
-    (State.ONGOING, ABORT): Verdict.DECIDE,
+    (State.ONGOING, COMMIT): EndAction.DECIDE,
+    (State.ONGOING, ABORT): EndAction.DECIDE,
     # Nothing is open, but a write may still be on its way, and the new epoch shuts it out.
-    (State.EMPTY, ABORT): Verdict.DECIDE,
-    (State.COMPLETE_COMMIT, ABORT): Verdict.DECIDE,
-    (State.COMPLETE_ABORT, ABORT): Verdict.DECIDE,
+    (State.EMPTY, ABORT): EndAction.DECIDE,
+    (State.COMPLETE_COMMIT, ABORT): EndAction.DECIDE,
+    (State.COMPLETE_ABORT, ABORT): EndAction.DECIDE,
 }
 _VERSION_2_AT_EPOCH_BEFORE = {
-    (State.COMPLETE_COMMIT, COMMIT): Verdict.ALREADY_DONE,
-    (State.COMPLETE_ABORT, ABORT): Verdict.ALREADY_DONE,
+    (State.COMPLETE_COMMIT, COMMIT): EndAction.ALREADY_DONE,
+    (State.COMPLETE_ABORT, ABORT): EndAction.ALREADY_DONE,
 }
 
 
@@ -65,7 +65,7 @@ def end(
         raise Refusal(ErrorCode.PRODUCER_FENCED)
     if current.state.is_ending:
         raise Refusal(ErrorCode.CONCURRENT_TRANSACTIONS)
-    if _look_up(_OLDER_PROTOCOL, current, commit) is Verdict.ALREADY_DONE:
+    if _look_up(_OLDER_PROTOCOL, current, commit) is EndAction.ALREADY_DONE:
         return Outcome(producer)
     if on_older_connection:
         raise DelayedEndTxn
@@ -80,7 +80,7 @@ def end_and_bump(
         raise Refusal(ErrorCode.INVALID_PRODUCER_ID_MAPPING)
     if current.state.is_ending:
         raise Refusal(ErrorCode.CONCURRENT_TRANSACTIONS)
-    if _look_up(_table_for(current, producer, commit), current, commit) is Verdict.ALREADY_DONE:
+    if _look_up(_table_for(current, producer, commit), current, commit) is EndAction.ALREADY_DONE:
         return Outcome(Producer(current.producer_id, current.epoch))
     new = _bumped(_decided(current, commit, now))
     if current.is_exhausted:
@@ -118,7 +118,7 @@ def await_completion(current: Transaction | None) -> Outcome[None]:
     return Outcome(Parked(current.id) if current is not None and current.state.is_ending else None)
 
 
-def _table_for(current: Transaction, producer: Producer, commit: bool) -> dict[tuple[State, bool], Verdict]:
+def _table_for(current: Transaction, producer: Producer, commit: bool) -> dict[tuple[State, bool], EndAction]:
     if producer == Producer(current.producer_id, current.epoch):
         return _VERSION_2_AT_CURRENT_EPOCH
     if current.epoch == 0 and current.previous_producer_id != NO_PRODUCER_ID:
@@ -136,11 +136,11 @@ def _table_for(current: Transaction, producer: Producer, commit: bool) -> dict[t
     return _VERSION_2_AT_EPOCH_BEFORE
 
 
-def _look_up(table: dict[tuple[State, bool], Verdict], current: Transaction, commit: bool) -> Verdict:
-    verdict = table.get((current.state, commit))
-    if verdict is None:
+def _look_up(table: dict[tuple[State, bool], EndAction], current: Transaction, commit: bool) -> EndAction:
+    action = table.get((current.state, commit))
+    if action is None:
         raise Refusal(ErrorCode.INVALID_TXN_STATE)
-    return verdict
+    return action
 
 
 def _decided(current: Transaction, commit: bool, now: Now) -> Transaction:

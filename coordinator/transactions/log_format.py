@@ -3,7 +3,7 @@
 from typing import Annotated
 
 from odradek.coordinator.transactions.states import State
-from odradek.coordinator.transactions.transaction import NO_EPOCH, NO_PRODUCER_ID, Forgotten, Transaction, by_topic
+from odradek.coordinator.transactions.transaction import NO_EPOCH, NO_PRODUCER_ID, IdExpired, Transaction, by_topic
 from odradek.wire import codec
 from odradek.wire.declaration import Int8, Int16, Int32, Int64, Since, Struct, Tag, schema
 
@@ -36,9 +36,9 @@ class TransactionLogValue(Struct, kw_only=True):
     client_transaction_version: Annotated[Int16, Since(1), Tag(2)] = 0
 
 
-def encode(record: Transaction | Forgotten) -> tuple[bytes, bytes | None]:
+def encode(record: Transaction | IdExpired) -> tuple[bytes, bytes | None]:
     key = _versioned(TransactionLogKey(transactional_id=record.id), _KEY_VERSION)
-    if isinstance(record, Forgotten):
+    if isinstance(record, IdExpired):
         return key, None
     topics = [PartitionsSchema(topic=name, partition_ids=ids) for name, ids in by_topic(record.partitions).items()]
     value = TransactionLogValue(
@@ -57,13 +57,13 @@ def encode(record: Transaction | Forgotten) -> tuple[bytes, bytes | None]:
     return key, _versioned(value, _VALUE_VERSION)
 
 
-def decode(key: bytes, value: bytes | None) -> Transaction | Forgotten | None:
+def decode(key: bytes, value: bytes | None) -> Transaction | IdExpired | None:
     """Decode a record. Returns None for a kind that only a later release knows (KIP-915)."""
     if int.from_bytes(key[:2]) != _KEY_VERSION:
         return None
     transactional_id = codec.decode(TransactionLogKey, _KEY_VERSION, key[2:]).transactional_id
     if value is None:
-        return Forgotten(transactional_id)
+        return IdExpired(transactional_id)
     version = int.from_bytes(value[:2])
     if version > _VALUE_VERSION:
         return None

@@ -11,17 +11,17 @@ from odradek.coordinator.outcome import AgeingTimer, CancelTimer, Now, Outcome
 from odradek.coordinator.transactions import log_format
 from odradek.coordinator.transactions.ending import abort_and_fence
 from odradek.coordinator.transactions.states import State
-from odradek.coordinator.transactions.transaction import Forgotten, Review, SendMarkers, Transaction
+from odradek.coordinator.transactions.transaction import CheckTimeout, IdExpired, SendMarkers, Transaction
 
 
-class Seen(msgspec.Struct, frozen=True):
+class ProducerSeen(msgspec.Struct, frozen=True):
     """A change to soft state: the producer of this id last spoke on this connection."""
 
     id: str
     connection_id: int
 
 
-class Enrolled(msgspec.Struct, frozen=True):
+class PartitionsAdded(msgspec.Struct, frozen=True):
     """A change to soft state: the producer itself added a partition to its open transaction, on this connection."""
 
     id: str
@@ -40,19 +40,19 @@ class TransactionShard:
     def __init__(self, id_expiration_ms: int, is_connected: Callable[[int], bool]) -> None:
         self.transactions: dict[str, Transaction] = {}
         self._connections: dict[str, int] = {}
-        self._enrolled_on: dict[str, int] = {}
+        self._added_on: dict[str, int] = {}
         self._countdowns: dict[str, Countdown] = {}
         self._id_expiration_ms = id_expiration_ms
         self._is_connected = is_connected
 
-    def encode(self, record: Transaction | Forgotten) -> tuple[bytes, bytes | None]:
+    def encode(self, record: Transaction | IdExpired) -> tuple[bytes, bytes | None]:
         return log_format.encode(record)
 
-    def decode(self, key: bytes, value: bytes | None) -> Transaction | Forgotten | None:
+    def decode(self, key: bytes, value: bytes | None) -> Transaction | IdExpired | None:
         return log_format.decode(key, value)
 
-    def replay(self, record: Transaction | Forgotten, offset: int, producer_id: int | None) -> None:
-        if isinstance(record, Forgotten):
+    def replay(self, record: Transaction | IdExpired, offset: int, producer_id: int | None) -> None:
+        if isinstance(record, IdExpired):
             self.transactions.pop(record.id, None)
             self._connections.pop(record.id, None)
             self._countdowns.pop(record.id, None)
@@ -60,18 +60,18 @@ class TransactionShard:
         before = self.transactions.get(record.id)
         self.transactions[record.id] = record
         if not (before and before.state is record.state is State.ONGOING):
-            self._countdowns.pop(record.id, None)  # the review that follows each change starts the next
-            self._enrolled_on.pop(record.id, None)
+            self._countdowns.pop(record.id, None)  # the check that follows each change starts the next
+            self._added_on.pop(record.id, None)
 
     def replay_marker(self, producer_id: int, commit: bool) -> None:
         """Do nothing: the coordinator's own records are never part of a transaction."""
 
-    def apply(self, change: Seen | Enrolled | Countdown) -> None:
+    def apply(self, change: ProducerSeen | PartitionsAdded | Countdown) -> None:
         match change:
-            case Seen():
+            case ProducerSeen():
                 self._connections[change.id] = change.connection_id
-            case Enrolled():
-                self._enrolled_on[change.id] = max(change.connection_id, self._enrolled_on.get(change.id, 0))
+            case PartitionsAdded():
+                self._added_on[change.id] = max(change.connection_id, self._added_on.get(change.id, 0))
             case Countdown():
                 self._countdowns[change.id] = change
 
@@ -80,7 +80,7 @@ class TransactionShard:
 
         That is not stored, so a new coordinator says no until the producer adds another partition.
         """
-        return connection_id < self._enrolled_on.get(transactional_id, 0)
+        return connection_id < self._added_on.get(transactional_id, 0)
 
     def on_loaded(self, now: Now) -> Outcome[None]:
         """Resume the timeouts, and send the markers of decided transactions. A second copy of a marker does no harm."""
@@ -93,7 +93,7 @@ class TransactionShard:
             effects=[SendMarkers(current) for current in known if current.state.is_ending],
         )
 
-    def on_event(self, event: Review, now: Now) -> Outcome[None]:
+    def on_event(self, event: CheckTimeout, now: Now) -> Outcome[None]:
         current = self.transactions.get(event.id)
         if current is None or current.state.is_ending:
             return Outcome(None, timers=(CancelTimer(event),))
@@ -108,12 +108,12 @@ class TransactionShard:
         connection_id = self._connections.get(current.id)
         if real_time_left_ms > 0 and connection_id is not None and self._is_connected(connection_id):
             return Outcome(None, timers=(AgeingTimer(event, now.ageing_ms + real_time_left_ms),))
-        return Outcome(None, records=(Forgotten(current.id),))
+        return Outcome(None, records=(IdExpired(current.id),))
 
     def _deadline(self, countdown: Countdown) -> AgeingTimer:
         current = self.transactions[countdown.id]
         allowed_ms = current.timeout_ms if current.state is State.ONGOING else self._id_expiration_ms
-        return AgeingTimer(Review(current.id), countdown.since_ageing_ms + allowed_ms)
+        return AgeingTimer(CheckTimeout(current.id), countdown.since_ageing_ms + allowed_ms)
 
 
 def _resume_countdown(current: Transaction, now: Now) -> Countdown:

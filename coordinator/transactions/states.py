@@ -33,14 +33,14 @@ COMPLETION = {
 }
 
 # Between transactions, version 2 allows an abort: the producer cannot know whether a failed write began one.
-_FROM_REST = (State.EMPTY, State.ONGOING, State.PREPARE_ABORT, State.DEAD)
+_BETWEEN_TRANSACTIONS = (State.EMPTY, State.ONGOING, State.PREPARE_ABORT, State.DEAD)
 
 LEGAL_CHANGES: dict[State, tuple[State, ...]] = {
-    State.EMPTY: _FROM_REST,
+    State.EMPTY: _BETWEEN_TRANSACTIONS,
     State.ONGOING: (State.ONGOING, State.PREPARE_COMMIT, State.PREPARE_ABORT),
     State.PREPARE_COMMIT: (State.COMPLETE_COMMIT,),
     State.PREPARE_ABORT: (State.COMPLETE_ABORT,),
-    State.COMPLETE_COMMIT: _FROM_REST,
-    State.COMPLETE_ABORT: _FROM_REST,
+    State.COMPLETE_COMMIT: _BETWEEN_TRANSACTIONS,
+    State.COMPLETE_ABORT: _BETWEEN_TRANSACTIONS,
     State.DEAD: (State.EMPTY,),
 }

@@ -49,13 +49,13 @@ class Transaction(msgspec.Struct, frozen=True, kw_only=True):
         return self.epoch >= LAST_EPOCH - 1
 
 
-class Forgotten(msgspec.Struct, frozen=True):
+class IdExpired(msgspec.Struct, frozen=True):
     """The tombstone of an id that expired."""
 
     id: str
 
 
-class Review(msgspec.Struct, frozen=True):
+class CheckTimeout(msgspec.Struct, frozen=True):
     """An event: time the transaction out or expire the id if that is due, or else wait until it is."""
 
     id: str
@@ -87,7 +87,7 @@ def change(old: Transaction | None, new: Transaction, response: T) -> Outcome[T]
         records=(new,),
         replies=(Reply(new.id, None),) if before.is_ending else (),
         effects=(SendMarkers(new),) if new.state.is_ending else (),
-        follow_ups=(Review(new.id),),
+        follow_ups=(CheckTimeout(new.id),),
     )
 
 

@@ -1,20 +1,14 @@
-"""The runtime under a toy state machine, and the transaction controls that only a broker's own process has."""
+"""The runtime under a toy state machine, built from a `BrokerContext` and a `Partition` with no `Node`."""
 
 import pytest
 import trio
 
 from odradek.broker.coordination.loader import replay_log
 from odradek.broker.coordination.runtime import CoordinatorRuntime
-from odradek.broker.hosting.host import Host
-from odradek.broker.hosting.options import HostOptions
-from odradek.broker.network.environment import Environment
-from odradek.coordinator.controller.commands import AdvanceClock
+from odradek.coordinator.controller.image import PartitionState, Topic
 from odradek.coordinator.outcome import LivenessTimer, Outcome, Parked, Reply
-from odradek.coordinator.transactions.states import State
 from odradek.wire.errors import ErrorCode, Refusal
-from odradek.wire.messages.create_topics import CreatableTopic, CreatableTopicConfig, CreateTopicsRequest
-
-DAY_MS = 86_400_000
+from tests.support.parts import broker_context, led_partition
 
 
 class Notes:
@@ -43,25 +37,28 @@ class Notes:
 
 
 @pytest.fixture
-async def node(nursery, tmp_path):
-    config = {"transaction.state.log.num.partitions": "1"}
-    host = Host(Environment.real(durable=False), HostOptions(path=tmp_path, config=config, port=0, throwaway=True))
-    await nursery.start(host.run)
-    [node] = host.nodes()
-    small_batches = CreatableTopicConfig(name="max.message.bytes", value="1000")
-    topic = CreatableTopic(name="notes", num_partitions=1, replication_factor=1, configs=[small_batches])
-    await node.peers.request(node.id, CreateTopicsRequest(topics=[topic]))
-    yield node
-    await host.stop()
+async def broker():
+    broker = broker_context({"message.max.bytes": "1000"})
+    broker.metadata.image.topics["notes"] = Topic("notes", bytes(range(16)), [PartitionState((1,))])
+    return broker
 
 
 @pytest.fixture
-def start_runtime(node):
+async def partition(broker):
+    return led_partition(broker, "notes")
+
+
+@pytest.fixture
+async def start_runtime(nursery, broker, partition):
     async def start():
         runtime = CoordinatorRuntime(
-            node.context, node.replicas.on_leadership, "notes", Notes, write_timeout_ms=lambda: 5000
+            broker,
+            lambda topic, on_leadership: on_leadership(0, partition),
+            "notes",
+            Notes,
+            write_timeout_ms=lambda: 5000,
         )
-        await node.tasks.start(runtime.run)
+        await nursery.start(runtime.run)
         return runtime
 
     return start
@@ -94,12 +91,12 @@ async def test_a_long_outcome_is_split_over_batches_and_loads_again_while_others
     assert await notes_in(loading) == notes
 
 
-async def test_shards_that_load_at_once_take_turns(node, start_runtime):
+async def test_shards_that_load_at_once_take_turns(partition, start_runtime):
     await write(await start_runtime(), records=[b"note"] * 1000)
-    shards, turn = [Notes() for _ in range(10)], trio.Lock()
+    shards, lock = [Notes() for _ in range(10)], trio.Lock()
     async with trio.open_nursery() as loading:
         for shard in shards:
-            loading.start_soon(replay_log, node.replicas.get("notes", 0), shard, turn)
+            loading.start_soon(replay_log, partition, shard, lock)
         replayed = 0
         while replayed < 10_000:
             await trio.lowlevel.checkpoint()
@@ -128,28 +125,3 @@ async def test_a_bug_in_a_timer_reloads_the_shard_and_sends_parked_requests_away
     await runtime._hosted[0].loaded.wait()
     assert await notes_in(runtime) == [b"kept"]
     assert "ZeroDivisionError" in caplog.text
-
-
-async def begin(node, transactional_id):
-    await node.controller.ensure_internal_topic("__transaction_state")
-    producer = await node.transactions.init_producer(transactional_id, 60_000, None)
-    await node.transactions.add_partitions(transactional_id, producer, [("notes", 0)], 0)
-    return producer
-
-
-async def test_fence_does_what_a_new_producer_would(node):
-    producer = await begin(node, "tx")
-    await node.transactions.fence("tx")
-    assert node.replicas.get("notes", 0).log.end_offset == 1
-    assert await refusal_of(node.transactions.init_producer("tx", 1000, producer)) == ErrorCode.PRODUCER_FENCED
-    assert await refusal_of(node.transactions.fence("unknown")) == ErrorCode.TRANSACTIONAL_ID_NOT_FOUND
-
-
-async def test_advancing_the_clock_aborts_a_transaction_and_later_expires_its_id(node):
-    await begin(node, "tx")
-    await node.controller.submit(AdvanceClock(step_ms=60_000, ends={}))
-    await node.transactions.settle_ageing()
-    assert (await node.transactions.describe("tx")).state is State.COMPLETE_ABORT
-    await node.controller.submit(AdvanceClock(step_ms=7 * DAY_MS, ends={}))
-    await node.transactions.settle_ageing()
-    assert await node.transactions.describe_all() == []

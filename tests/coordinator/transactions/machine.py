@@ -4,10 +4,11 @@ import math
 from itertools import count
 
 from odradek.coordinator.outcome import AgeingTimer, Now
-from odradek.coordinator.transactions import ending, enrolment
+from odradek.coordinator.transactions import ending
+from odradek.coordinator.transactions.add_partitions import add_partitions
 from odradek.coordinator.transactions.init_producer import init_producer
 from odradek.coordinator.transactions.shard import TransactionShard
-from odradek.coordinator.transactions.transaction import NeedsProducerId, Review
+from odradek.coordinator.transactions.transaction import CheckTimeout, NeedsProducerId
 from odradek.wire.errors import Refusal
 
 ID = "tx"
@@ -50,7 +51,7 @@ class Machine:
         return self.run(lambda spare: init_producer(self.current, ID, TIMEOUT_MS, holder, self.now, spare))
 
     def add(self, producer, *partitions):
-        return self.run(lambda _: enrolment.add_partitions(self.current, producer, partitions, 0, self.now))
+        return self.run(lambda _: add_partitions(self.current, producer, partitions, 0, self.now))
 
     def end(self, producer, commit):
         return self.run(lambda _: ending.end(self.current, producer, commit, self.now))
@@ -69,7 +70,7 @@ class Machine:
         self.now_ms += ms
         if self.timer and self.timer.left_ms(self.now) <= 0:
             self.timer = None
-            self.carry_out(self.shard.on_event(Review(ID), self.now))
+            self.carry_out(self.shard.on_event(CheckTimeout(ID), self.now))
 
     def advance_clock(self, ms):
         self.advances.append((self.now.ms, ms))

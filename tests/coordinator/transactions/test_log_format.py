@@ -2,7 +2,7 @@ import struct
 
 from odradek.coordinator.transactions import log_format
 from odradek.coordinator.transactions.states import State
-from odradek.coordinator.transactions.transaction import Forgotten, Transaction
+from odradek.coordinator.transactions.transaction import IdExpired, Transaction
 
 KEY = b"\x00\x00\x00\x02tx"
 
@@ -24,7 +24,7 @@ def test_a_record_from_before_tagged_fields_is_read():
 
 
 def test_an_expired_id_is_a_tombstone():
-    assert log_format.encode(Forgotten("tx")) == (KEY, None)
+    assert log_format.encode(IdExpired("tx")) == (KEY, None)
 
 
 def test_records_of_a_later_release_are_skipped():

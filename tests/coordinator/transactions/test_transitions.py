@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from odradek.coordinator.outcome import Producer
-from odradek.coordinator.transactions.shard import Seen
+from odradek.coordinator.transactions.shard import ProducerSeen
 from odradek.coordinator.transactions.states import State
 from odradek.coordinator.transactions.transaction import LAST_EPOCH, NO_EPOCH
 from odradek.wire.errors import ErrorCode
@@ -182,7 +182,7 @@ def test_an_idle_id_expires_and_stays_forgotten(machine):
 
 def test_only_real_time_expires_the_id_of_a_connected_producer(machine):
     machine.init()
-    machine.shard.apply(Seen(ID, 7))
+    machine.shard.apply(ProducerSeen(ID, 7))
     machine.connections.add(7)
     machine.advance_clock(2 * EXPIRATION_MS)
     assert machine.current is not None

@@ -32,7 +32,7 @@ def add_partitions(
     return change(current, new, None)
 
 
-def enrolled_partitions(current: Transaction | None, producer: Producer) -> frozenset[TopicPartition]:
+def partitions_in_transaction(current: Transaction | None, producer: Producer) -> frozenset[TopicPartition]:
     """Return where this producer may write. A leader asks, as a write elsewhere would never get a marker (KIP-890)."""
     current = _held_by(current, producer)
     if current.state.is_ending:
