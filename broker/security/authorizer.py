@@ -1,4 +1,4 @@
-"""Deciding by the ACLs: a denial beats a permission, and what nothing permits is denied."""
+"""Decides by the ACLs, as Kafka's StandardAuthorizer does: a denial beats a permission, and all else is denied."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ _EVERYDAY = (Operation.CREATE, Operation.DELETE, Operation.IDEMPOTENT_WRITE)
 
 
 class Authorizer:
-    """A decision costs a few look-ups, however many rules there are on other resources."""
+    """Answers whether a principal may do an operation. It costs a few look-ups, however many ACLs there are."""
 
     def __init__(self, settings: Settings, image: MetadataImage, log: logging.Logger) -> None:
         self._image = image

@@ -1,4 +1,4 @@
-"""One user's way in, in the words of each client library."""
+"""The settings with which one user logs in, under the names of each client library."""
 
 from dataclasses import dataclass
 

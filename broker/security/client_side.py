@@ -28,7 +28,7 @@ _PROTOCOLS = ("PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL")
 
 
 class ClientSecurity:
-    """Give one to `Client.connect`. It serves any number of connections."""
+    """Encrypts and logs in any number of a client's connections. Give one to `Client.connect`."""
 
     def __init__(self, properties: Mapping[str, str]) -> None:
         """Reads the key stores now. Raises BadSetting. Properties that do not concern security are passed over."""
@@ -78,7 +78,7 @@ class ClientSecurity:
         return encrypted
 
     async def log_in(self, client: Client) -> float | None:
-        """Returns the seconds for which the login holds, if they are limited. Raises LoginFailed."""
+        """Log in, and give the seconds for which the login holds, if they are limited. Raises LoginFailed."""
         if self._credentials is None or self.mechanism is None:
             return None
         handshake = await client.request(SaslHandshakeRequest(mechanism=self.mechanism), 1)

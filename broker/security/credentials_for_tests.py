@@ -47,9 +47,12 @@ def check_preset(preset: SecurityPreset) -> None:
 
 
 class TestCredentials:
-    __test__ = False  # for pytest, which goes by the name
+    """Writes a certificate authority, users and their clients' settings into a folder.
 
-    """In a folder that lasts, the authority and the passwords last too, so clients go on working after a restart."""
+    In a folder that lasts, the authority and the passwords last too, so clients go on working after a restart.
+    """
+
+    __test__ = False  # for pytest, which goes by the name
 
     def __init__(
         self, folder: Path, wanted: SecurityPreset, listeners: Iterable[ListenerSpec], disk: Disk | None = None

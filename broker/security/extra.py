@@ -6,6 +6,9 @@ from odradek.broker.settings.setting import BadSetting
 
 
 def require_library(module: str, purpose: str) -> None:
-    """Called while settings are read, so that a missing library stops the start and not the first login."""
+    """Raise BadSetting if a library is missing.
+
+    It is called while settings are read, so that the start fails and not the first login.
+    """
     if find_spec(module) is None:
         raise BadSetting(f"{purpose} needs more packages: pip install '.[security]' in Odradek's checkout")

@@ -28,7 +28,7 @@ class Identity(NamedTuple):
 
 
 def read_identity(settings: Settings) -> Identity | None:
-    """None if no key store is set. Raises BadSetting."""
+    """Read the key store, or give None if none is set. Raises BadSetting."""
     if settings["ssl.keystore.key"]:
         both = f"{settings['ssl.keystore.key']}\n{settings['ssl.keystore.certificate.chain'] or ''}"
         return _pem_identity("ssl.keystore.key with ssl.keystore.certificate.chain", both, settings)
@@ -43,7 +43,7 @@ def read_identity(settings: Settings) -> Identity | None:
 
 
 def read_authorities(settings: Settings) -> list[x509.Certificate] | None:
-    """None if no trust store is set. Raises BadSetting."""
+    """Read the trust store, or give None if none is set. Raises BadSetting."""
     path = settings["ssl.truststore.location"]
     if settings["ssl.truststore.certificates"]:
         what = "ssl.truststore.certificates"

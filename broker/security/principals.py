@@ -57,7 +57,7 @@ class PrincipalRules:
             at = rule.end()
 
     def user_name(self, subject: str) -> str | None:
-        """None if no rule applies."""
+        """The user name that the first matching rule gives, or None if no rule applies."""
         for rule in self._rules:
             if rule is None:
                 return subject
@@ -95,7 +95,10 @@ def _parts_of(replacement: str, pattern: Any) -> Iterator[str | int]:
 
 
 def subject_of(certificate: bytes) -> str:
-    """As Java writes it by RFC 2253, since ACLs made for Kafka name it so. Raises ValueError."""
+    """The subject of a certificate.
+
+    As Java writes it by RFC 2253, since ACLs made for Kafka name it so. Raises ValueError.
+    """
     names = reversed(x509.load_der_x509_certificate(certificate).subject.rdns)
     return ",".join("+".join(_attribute(attribute) for attribute in name) for name in names)
 

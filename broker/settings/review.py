@@ -99,9 +99,9 @@ def review(entries: Iterable[Entry], stock_security: str | None = None) -> Revie
             if does_not_apply(name):
                 check_unused_value(name, text)
     except BadSetting as error:
-        entry = given.get(error.name or "")
-        if entry is None:
+        if error.name not in given:
             raise
+        entry = given[error.name]
         raise BadSetting(_at(entry, f"{error}{_hint(entry.text)}"), error.name) from None
     return Reviewed(config, [*_unused(settings), *idle_protections(settings, given), *_unknown(given)])
 

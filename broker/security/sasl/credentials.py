@@ -21,11 +21,11 @@ Ask = Callable[[bytes], Awaitable[bytes]]
 
 class Credentials(Protocol):
     async def prove(self, ask: Ask) -> None:
-        """Raises LoginFailed."""
+        """Run the client's side of the exchange. Raises LoginFailed."""
 
 
 def read_credentials(mechanism: str, settings: Settings) -> Credentials:
-    """Raises BadSetting."""
+    """Read a client's credentials for one mechanism. Raises BadSetting."""
     if mechanism not in MECHANISMS:
         raise BadSetting(f"the SASL mechanism is {mechanism}, and Odradek has {', '.join(MECHANISMS)}")
     options = read_options(settings["sasl.jaas.config"])

@@ -35,7 +35,10 @@ class _Key(NamedTuple):
 
 
 class KeySet:
-    """A login with a known key never waits for the server. Call `load`, and then keep `refresh` running."""
+    """The cached keys of one OAuth server.
+
+    A login with a known key never waits for the server. Call `load`, and then keep `refresh` running.
+    """
 
     def __init__(self, settings: Settings, jaas_options: Mapping[str, str], log: logging.Logger) -> None:
         """Raises BadSetting."""
@@ -50,7 +53,7 @@ class KeySet:
         self._refreshed = trio.Event()
 
     async def load(self) -> None:
-        """Raises BadSetting."""
+        """Read the keys for the first time. Raises BadSetting."""
         try:
             await self._read()
         except Unreadable as error:
@@ -59,7 +62,10 @@ class KeySet:
             raise BadSetting(f"{_URL}: {self._has_no_key}")
 
     async def refresh(self) -> None:
-        """Runs for ever. A server that fails leaves the keys as they are, and one that lists none withdraws them."""
+        """Read the keys again at intervals, for ever.
+
+        A server that fails leaves the keys as they are, and one that lists none withdraws them.
+        """
         pause_s = self._interval_s
         while True:
             with trio.move_on_after(pause_s):

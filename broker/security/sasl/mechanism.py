@@ -5,7 +5,10 @@ from typing import NamedTuple, Protocol
 
 
 class Rejected(Exception):
-    """The message goes to the client. `detail` goes only to the log, and neither ever holds a secret."""
+    """A failed login.
+
+    The message goes to the client. `detail` goes only to the log, and neither ever holds a secret.
+    """
 
     def __init__(self, message: str, detail: str = "") -> None:
         super().__init__(message)
@@ -33,6 +36,6 @@ class Mechanism(Protocol):
 
 
 def invalid_credentials(mechanism: str, detail: str) -> Rejected:
-    """One answer for every cause, so that its words tell a stranger nothing."""
+    """The rejection of a wrong name or password. It is the same for every cause, so it tells a stranger nothing."""
     message = f"Authentication failed during authentication due to invalid credentials with SASL mechanism {mechanism}"
     return Rejected(message, detail)

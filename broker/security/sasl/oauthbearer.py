@@ -35,7 +35,7 @@ class Validator(Protocol):
     """The times that must not lie ahead."""
 
     async def claims(self, token: str) -> Claims:
-        """Checks all but the times. Raises BadToken."""
+        """Give a token's claims, having checked all but the times. Raises BadToken."""
 
 
 class OAuthBearer:

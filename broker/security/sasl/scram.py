@@ -31,7 +31,7 @@ _FINAL = re.compile(rf"(?P<signed>c={BASE64},r=(?P<nonce>{_NONCE}){_EXTENSIONS})
 
 
 class Credential(msgspec.Struct, frozen=True):
-    """Enough to check a proof, and not enough to make one."""
+    """What the broker stores of a password: enough to check a proof, and not enough to make one."""
 
     salt: bytes
     iterations: int
@@ -56,7 +56,10 @@ def stored_credential(image: MetadataImage, number: int, user: str) -> Credentia
 
 
 class Scram:
-    """Salts and nonces come from the system, never from a seeded generator: they must not be guessable."""
+    """The server's side of SCRAM.
+
+    Salts and nonces come from the system, never from a seeded generator: they must not be guessable.
+    """
 
     def __init__(self, name: str, image: MetadataImage, passwords: Mapping[str, str]) -> None:
         """`passwords` are those of the settings. A credential in the metadata overrides its user's."""

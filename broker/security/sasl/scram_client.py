@@ -21,7 +21,10 @@ class ScramClient:
         self._password = password.encode()
 
     async def prove(self, ask: Callable[[bytes], Awaitable[bytes]]) -> None:
-        """Raises LoginFailed, also if the broker cannot prove that it holds this user's credential."""
+        """Run the client's side of the exchange.
+
+        Raises LoginFailed, also if the broker cannot prove that it holds this user's credential.
+        """
         nonce = secrets.token_hex(16)
         first = f"n={self._user},r={nonce}"
         challenge = _CHALLENGE.fullmatch((await ask(f"n,,{first}".encode())).decode(errors="replace"))

@@ -31,7 +31,7 @@ class _SafeRedirects(urllib.request.HTTPRedirectHandler):
 
 
 def check_url(setting: str, url: str) -> None:
-    """Raises BadSetting."""
+    """Raise BadSetting for an address that may not be read."""
     if not url.lower().startswith(("file:", "http://", "https://")):
         raise BadSetting(f"{setting} must begin with file:, http:// or https://")
     if url.lower().startswith("http") and ("@" in url.split("/")[2] or " " in url or not url.isprintable()):
@@ -46,7 +46,10 @@ def without_query(url: str) -> str:
 async def read_url(
     url: str, form: bytes | None = None, headers: Mapping[str, str] | None = None, tls: ssl.SSLContext | None = None
 ) -> bytes:
-    """With a `form`, it is a POST. Without `tls`, the system's authorities are trusted. Raises Unreadable."""
+    """Read a file or a web address.
+
+    With a `form`, it is a POST. Without `tls`, the system's authorities are trusted. Raises Unreadable.
+    """
     # A thread that a slow server keeps must not count against those that sync the disk.
     limiter = trio.CapacityLimiter(1)
     with trio.move_on_after(_TIMEOUT_S):
