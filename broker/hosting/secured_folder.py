@@ -15,7 +15,7 @@ import msgspec
 from odradek.broker.metadata.store import Store, decoding_entries
 from odradek.broker.security.acls import SECTION
 from odradek.broker.settings.listeners import read_listeners
-from odradek.broker.settings.secured_listeners import lets_strangers_in
+from odradek.broker.settings.secured_listeners import allows_anonymous
 from odradek.broker.settings.setting import BadSetting
 from odradek.broker.settings.values import Settings
 from odradek.coordinator.controller.image import BrokerInfo
@@ -100,7 +100,7 @@ def record_protections(disk: Disk, data_dir: Path, brokers: Iterable[Settings]) 
 def _protections(settings: Settings) -> list[_Protection]:
     """List the protections and whether each holds. A login counts for each listener, as one without opens all."""
     listeners = read_listeners(settings)
-    logins = {listener.name: not lets_strangers_in(settings, listener) for listener in listeners}
+    logins = {listener.name: not allows_anonymous(settings, listener) for listener in listeners}
     return [
         _Protection(_LOGIN, "a login", any(logins.values())),
         *(_Protection(_login_on(name), f"a login on listener {name}", holds) for name, holds in logins.items()),

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from odradek.broker.network.interfaces import ALL_INTERFACES
 from odradek.broker.settings.listeners import ListenerSpec
-from odradek.broker.settings.secured_listeners import lets_strangers_in, mechanisms_of, texts_for
+from odradek.broker.settings.secured_listeners import allows_anonymous, mechanisms_of, texts_for
 from odradek.broker.settings.setting import BadSetting
 from odradek.broker.settings.values import Settings
 
@@ -37,7 +37,7 @@ def security_between_brokers(settings: Settings, listener: str, protocol: str) -
 
 
 def warn_if_open_to_all(settings: Settings, listener: ListenerSpec) -> None:
-    if lets_strangers_in(settings, listener) and not _is_loopback(listener.host):
+    if allows_anonymous(settings, listener) and not _is_loopback(listener.host):
         logging.getLogger("odradek").warning(
             "Listener %s is on %s and asks for no password or certificate: whoever can reach it is let in",
             listener.name,

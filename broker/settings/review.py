@@ -9,7 +9,7 @@ from odradek.broker.settings.listeners import controller_listener_names, read_li
 from odradek.broker.settings.names import closest, dotted, may_be_shown
 from odradek.broker.settings.protections import check_protections, idle_protections
 from odradek.broker.settings.secured_listeners import check_security
-from odradek.broker.settings.security_preset import with_stock_security
+from odradek.broker.settings.security_preset import with_security_preset
 from odradek.broker.settings.security_table import without_prefix
 from odradek.broker.settings.setting import SECRET_NAME, BadSetting, refuse_stray_secret
 from odradek.broker.settings.text import require_decodable
@@ -78,22 +78,22 @@ class Reviewed(NamedTuple):
     warnings: list[str]
 
 
-def review(entries: Iterable[Entry], stock_security: str | None = None) -> Reviewed:
+def review(entries: Iterable[Entry], security_preset: str | None = None) -> Reviewed:
     """Merge the entries, the last one winning. Raises BadSetting with one line that says where the fault is."""
     given = {entry.name: entry for entry in entries}
     for name, entry in given.items():
         if name in BROKER_SETTINGS or without_prefix(name) or listener_limit(name):
             entry.require_decodable()
     config = {name: entry.text.strip() for name, entry in given.items()}
-    if stock_security is not None:
-        config = with_stock_security(config, stock_security)
+    if security_preset is not None:
+        config = with_security_preset(config, security_preset)
     try:
         settings = Settings(config)
         for name in config.keys() & UNUSED_NAMES:
             refuse_stray_secret(name, config[name])
         _refuse_what_we_lack(settings)
-        if stock_security is not None and all(each.protocol == "PLAINTEXT" for each in read_listeners(settings)):
-            raise BadSetting(f"security {stock_security} needs a listener named PLAINTEXT to secure", "listeners")
+        if security_preset is not None and all(each.protocol == "PLAINTEXT" for each in read_listeners(settings)):
+            raise BadSetting(f"security {security_preset} needs a listener named PLAINTEXT to secure", "listeners")
         check_together(settings)
         for name, text in config.items():
             if does_not_apply(name):

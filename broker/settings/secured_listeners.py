@@ -34,9 +34,9 @@ def mechanisms_of(settings: Settings, listener: str) -> list[str]:
     Kerberos is left out. Refusing it protects no less, so the others may go on without it.
     """
     enabled = Settings(texts_for(settings, listener))["sasl.enabled.mechanisms"]
-    if strangers := [name for name in enabled if name.upper() not in (*MECHANISMS, "GSSAPI", "")]:
+    if unknown := [name for name in enabled if name.upper() not in (*MECHANISMS, "GSSAPI", "")]:
         raise BadSetting(
-            f"sasl.enabled.mechanisms names {strangers[0]!r}, and Odradek has {', '.join(MECHANISMS)}",
+            f"sasl.enabled.mechanisms names {unknown[0]!r}, and Odradek has {', '.join(MECHANISMS)}",
             "sasl.enabled.mechanisms",
         )
     return [name.upper() for name in enabled if name.upper() in MECHANISMS]
@@ -74,7 +74,7 @@ def check_security(settings: Settings, listeners: Sequence[ListenerSpec]) -> Non
             )
 
 
-def lets_strangers_in(settings: Settings, listener: ListenerSpec) -> bool:
+def allows_anonymous(settings: Settings, listener: ListenerSpec) -> bool:
     if listener.protocol == "SSL":
         return client_auth_of(settings, listener.name, "SSL") != "required"
     return listener.protocol == "PLAINTEXT"

@@ -31,7 +31,7 @@ class SecurityPreset(msgspec.Struct, frozen=True, kw_only=True):
     users: dict[str, str | None] = {}
 
 
-def with_stock_security(config: Mapping[str, str], protocol: str) -> dict[str, str]:
+def with_security_preset(config: Mapping[str, str], protocol: str) -> dict[str, str]:
     """The listener named PLAINTEXT becomes one of this protocol. Whatever else `config` says is kept."""
     if protocol not in PROTOCOLS:
         raise BadSetting(f"security is {protocol!r}: expected one of {', '.join(PROTOCOLS)}")

@@ -148,10 +148,10 @@ async def _generate(cluster: ClusterClient, to_move: str | None, broker_list: st
         raise Failure(f"broker {absent[0]} is not running: those that are have the ids {sorted(cluster.brokers)}")
     plan = {}
     now = await _current(cluster, [tp for name in names for tp in cluster.partitions_of(name)])
-    for turn, (tp, replicas) in enumerate(now.items()):
+    for position, (tp, replicas) in enumerate(now.items()):
         if len(replicas) > len(brokers):
             raise Failure(f"{tp} has {len(replicas)} replicas, and --broker-list only {len(brokers)}")
-        plan[tp] = [brokers[(turn + step) % len(brokers)] for step in range(len(replicas))]
+        plan[tp] = [brokers[(position + step) % len(brokers)] for step in range(len(replicas))]
     if not as_json:
         note("Save this plan, and give it to --reassignment-json-file with --execute:")
     say(_as_line(plan))

@@ -73,9 +73,11 @@ async def read(command: ReadRecords, harness: Harness) -> list[StoredRecord]:
 
 @performs(WaitForRecords)
 async def wait_for_records(command: WaitForRecords, harness: Harness) -> list[StoredRecord]:
-    counted: dict[Partition, tuple[int, int]] = {}  # up to which offset, and how many: each look reads only what is new
+    counted: dict[
+        Partition, tuple[int, int]
+    ] = {}  # up to which offset, and how many: each attempt reads only what is new
 
-    async def look() -> list[StoredRecord]:
+    async def attempt() -> list[StoredRecord]:
         partitions = _leaders(harness.host, command.topic, command.partition)
         for partition in partitions:
             start, count = counted.get(partition, (command.start, 0))
@@ -96,7 +98,7 @@ async def wait_for_records(command: WaitForRecords, harness: Harness) -> list[St
 
     where = f"topic {command.topic!r}" + ("" if command.partition is None else f" partition {command.partition}")
     return await until(
-        harness, f"{command.count} record{'s' * (command.count != 1)} in {where}", command.timeout_s, look
+        harness, f"{command.count} record{'s' * (command.count != 1)} in {where}", command.timeout_s, attempt
     )
 
 
