@@ -26,17 +26,19 @@ class AbortChecksums:
         self._saved: bytes | None = _EMPTY
 
     def first_mismatch(self, segments: list[Segment]) -> int | None:
-        """The base offset of the first segment whose index has lost or changed an entry."""
+        """The base offset of the first segment whose index has lost or changed an entry, or has one without a CRC."""
         try:
             self._saved = self._directory.disk.read(f"{self._directory.path}/{CHECKSUM_FILE}")
             whole_lines = self._saved.rpartition(b"\n")[0]  # a full disk can end the file inside a number
             expected = {int(base): (int(count), int(crc)) for base, count, crc in parse_lines(whole_lines)}
         except (FileNotFoundError, ValueError):
-            return None
+            expected = {}
         for segment in segments:
             count, crc = expected.get(segment.base_offset, (0, 0))
             if not 0 <= count <= segment.aborts.count or segment.aborts.checksum(count) != crc:
                 self._directory.volume.logger.warning("Rebuilding %r, which fails its CRC", segment.aborts.file.path)
+                return segment.base_offset
+            if count < segment.aborts.count:  # it has grown since, or power loss took the checksums
                 return segment.base_offset
         return None
 

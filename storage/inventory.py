@@ -5,6 +5,7 @@ torn. Both are removed before anything that they list is: a folder's names chang
 listing too much.
 """
 
+import logging
 import zlib
 from contextlib import closing, suppress
 from typing import TypeVar
@@ -76,7 +77,8 @@ class Inventory:
             return None
         body = content.partition(b"\n")[0]
         if not content.startswith(_with_crc(body)):  # the end of a longer one may follow
-            directory.volume.logger.warning("Ignoring %r, which fails its CRC", self.path(name))
+            level = logging.DEBUG if directory.is_new else logging.WARNING  # a crash is expected to tear it
+            directory.volume.logger.log(level, "Ignoring %r, which fails its CRC", self.path(name))
             directory.disk.remove(self.path(name))
             return None
         if name == SEGMENTS_FILE:

@@ -13,6 +13,7 @@ from odradek.broker.metadata.checkpoint import read_checkpoint
 from odradek.broker.metadata.context import BrokerContext
 from odradek.broker.metadata.controller_client import ControllerClient
 from odradek.broker.metadata.store import StoreError
+from odradek.broker.replication.startup_repair import repair_at_start
 from odradek.coordinator.controller.commands import AdoptLogs, Command, LeaveIsr, RaiseEpochs, Verdict
 from odradek.coordinator.controller.image import MetadataImage
 from odradek.storage.directory import METADATA
@@ -62,6 +63,7 @@ class Strays:
         await self._adopt()
         for log in self._log_dir.logs():
             self._repair_topic_id(log)
+        repair_at_start(self._broker, self._log_dir)
         await self._go_past_the_logs()
         # A replica whose folder is set aside starts empty, and must not be elected for what it used to hold.
         image = self._broker.metadata.image

@@ -345,3 +345,12 @@ def test_a_folder_is_set_aside_only_if_it_holds_something(content, kept):
     rig.disk.write(rig.path_of(0, ".log"), content)
     rig.open()
     assert rig.disk.exists("/data/t-0.1-stray") == kept
+
+
+@pytest.mark.parametrize("left", [b"", b"0\n0\n"], ids=["torn", "older"])
+def test_a_transaction_index_without_its_crc_is_not_believed(left):
+    rig, (_, committed, *_) = filled(compact=False, killed=False)
+    rig.disk.write("/data/t-0/transaction-index-checkpoint", left)
+    rig.disk.flip_bit(f"/data/t-0/{rig.files('.txnindex')[0]}", 8 * 9 + 3)
+    rig.open()
+    assert committed_records(rig.log) == committed
