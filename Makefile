@@ -38,7 +38,8 @@ lint: $(VENV)/.installed-dev
 	$(BIN)/lint-imports
 
 docs: $(VENV)/.installed-dev
-	$(BIN)/python -m odradek.broker.settings.reference docs/settings.md
+	$(BIN)/python -m odradek.broker.settings.reference docs/reference/settings.md
+	$(BIN)/python -m tests.coordinator.diagrams
 	$(BIN)/python -m tests.conformance.pages
 
 # Pins the newest releases of everything that the tests use.

@@ -1,4 +1,4 @@
-"""Writes the settings tables into the manual: `python -m odradek.broker.settings.reference docs/settings.md`."""
+"""Writes the tables of settings into the page that it is given. `make docs` runs it."""
 
 import sys
 from collections.abc import Iterable, Iterator

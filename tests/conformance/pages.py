@@ -102,9 +102,9 @@ def main():
     for run in runs:
         print(report(run))
     tables = {
-        "compatibility.md": api_table(),
-        "conformance-checks.md": check_table(),
-        "conformance-reach.md": reach_table(*runs),
+        "reference/apis.md": api_table(),
+        "reference/conformance-checks.md": check_table(),
+        "reference/conformance-reach.md": reach_table(*runs),
     }
     for page, table in tables.items():
         (DOCS / page).write_text(with_table(page, table), encoding="utf-8")

@@ -45,12 +45,12 @@ def test_every_rule_is_a_sentence_of_its_own():
 
 
 def test_the_api_table_is_current():
-    assert pages.is_current("compatibility.md", pages.api_table()), STALE
+    assert pages.is_current("reference/apis.md", pages.api_table()), STALE
 
 
 def test_the_list_of_checks_is_current():
     """Users keep ids in their files of known failures, so a change of one should show in a diff of the manual."""
-    assert pages.is_current("conformance-checks.md", pages.check_table()), STALE
+    assert pages.is_current("reference/conformance-checks.md", pages.check_table()), STALE
 
 
 @pytest.mark.timeout(300)
@@ -66,7 +66,7 @@ def test_a_run_against_three_brokers():
     due = [check.id for check in all_checks() if "4.4" in check.releases and not check.is_long]
     assert [each for each in due if each not in ran] == []
     accounts_for_every_error(pages.provoked_pairs(*runs) | pages.unreached_pairs())
-    assert pages.is_current("conformance-reach.md", pages.reach_table(*runs)), STALE
+    assert pages.is_current("reference/conformance-reach.md", pages.reach_table(*runs)), STALE
 
 
 def declares_what_it_sends(result):

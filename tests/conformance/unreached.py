@@ -1,5 +1,5 @@
 """The errors that an API can answer and no check provokes, each with the reason. Together with what a run provokes,
-they make the table in docs/conformance-reach.md."""
+they make the table in docs/reference/conformance-reach.md."""
 
 _LEADER = "Produce Fetch ListOffsets OffsetForLeaderEpoch DeleteRecords DescribeProducers WriteTxnMarkers"
 _GROUP = (

@@ -11,7 +11,7 @@ from odradek import Cluster
 
 ROOT = Path(__file__).parents[2]
 GUIDES = ("testing", "faults", "testing-brokers", "groups", "transactions")
-PAGES = sorted((ROOT / "docs").glob("*.md"))
+PAGES = sorted((ROOT / "docs").rglob("*.md"))
 
 
 def examples(page):
