@@ -55,6 +55,11 @@ class ReplicaFetcherManager:
             if leader in broker_ids:
                 fetcher.retry_now()
 
+    async def fetch_now(self, partition: Partition) -> None:
+        """Learn the leader's high watermark without waiting for the long poll to end, if the partition is copied."""
+        if fetcher := self._fetcher_of.get(partition):
+            await fetcher.fetch_now()
+
     def stall(self, topic: str | None = None, index: int | None = None) -> None:
         """Copy nothing more of one partition, of one topic or of any, not even a reply on its way."""
         self._stalls.add((topic, index))

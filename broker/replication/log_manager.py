@@ -16,6 +16,7 @@ from odradek.storage.log_dir import LogDir
 from odradek.wire.errors import Refusal
 
 _PARTITIONS_PER_STEP = 50
+_END_OF_TIME_MS = 2**63
 _SHORTEST_INTERVAL_MS = 10  # some of these settings allow 0, which would be a busy loop
 
 _CHECKPOINT_INTERVALS = (
@@ -131,6 +132,10 @@ class LogManager:
                 partition.log.expire_producers(partition.now_at(), expiration_ms, spare=connected)
 
         await self._for_each(expire)
+
+    async def expire_all_producers(self) -> None:
+        """Forget every producer without an open transaction, so that its next batch may have any sequence number."""
+        await self._for_each(lambda partition: partition.log.expire_producers(lambda _: _END_OF_TIME_MS, 0))
 
     def offsets_moved(self) -> None:
         self.checkpoint_due = True

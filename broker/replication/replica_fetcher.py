@@ -82,6 +82,8 @@ class ReplicaFetcher:
         self._broker_epoch = -1
         self._pause_s = 0.0
         self._pause = trio.CancelScope()
+        self._round = trio.CancelScope()
+        self._fetched_now: trio.Event | None = None  # while somebody waits in `fetch_now`
         self._running = trio.CancelScope()
 
     @property
@@ -106,6 +108,13 @@ class ReplicaFetcher:
     def retry_now(self) -> None:
         self._pause_s = 0.0
         self._pause.cancel()
+
+    async def fetch_now(self) -> None:
+        """Abandon the fetch that waits at the leader, and return once one that does not wait has been applied."""
+        if self._fetched_now is None:
+            self._fetched_now = trio.Event()
+        self._round.cancel()
+        await self._fetched_now.wait()
 
     def close(self) -> None:
         self._running.cancel()
@@ -145,10 +154,14 @@ class ReplicaFetcher:
         try:
             while True:
                 await self._until_ready_to_ask()
-                with trio.move_on_after(timeout_s) as timeout:  # fail_after costs twice as much, in every round
+                fetched_now = self._fetched_now
+                with trio.move_on_after(timeout_s) as self._round:  # fail_after costs twice as much, in every round
                     await self._process(await client.request(self._next_request()), client)
-                if timeout.cancelled_caught:
+                if self._round.cancelled_caught:
                     raise trio.TooSlowError
+                if fetched_now is not None and not self._round.cancel_called:
+                    self._fetched_now = None
+                    fetched_now.set()
                 self._pause_s = 0.0
         finally:
             client.close()
@@ -202,7 +215,7 @@ class ReplicaFetcher:
         for topic_id, index in self._forgotten:
             forgotten.setdefault(topic_id, []).append(index)
         self._moved, self._forgotten = dict.fromkeys(self._with_unsaved_start()), {}
-        wait_ms = settings["replica.fetch.wait.max.ms"]
+        wait_ms = settings["replica.fetch.wait.max.ms"] if self._fetched_now is None else 0
         if self._delayed:
             wait_ms = min(wait_ms, math.ceil((min(self._delayed.values()) - trio.current_time()) * 1000))
         return FetchRequest(
