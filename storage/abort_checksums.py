@@ -43,7 +43,7 @@ class AbortChecksums:
         return None
 
     def save(self, segments: list[Segment], recovery_point: int) -> None:
-        """Cover the entries that are synced, and so must be there after any crash."""
+        """Write the CRCs of the entries that are synced, and so must be there after any crash."""
         with suppress(OSError):  # the next flush tries again
             lines = []
             for segment in segments:

@@ -1,4 +1,4 @@
-"""Telling the sound batches of a `.log` file from the damaged ones.
+"""Scans a `.log` file, and tells its sound batches from the damaged ones.
 
 A batch's CRC leaves out four fields. A wrong length fails the CRC all the same, and the magic has one right value. The
 base offset must follow from the batch before, and the leader epoch must be the one in the epoch table.
@@ -36,7 +36,7 @@ class Hole(msgspec.Struct, frozen=True):
     end_offset: int
 
 
-class Placement(msgspec.Struct, frozen=True, kw_only=True):
+class OffsetBounds(msgspec.Struct, frozen=True, kw_only=True):
     """What is known about the offsets of one segment's batches."""
 
     limit: int  # no batch reaches this offset
@@ -44,6 +44,7 @@ class Placement(msgspec.Struct, frozen=True, kw_only=True):
     has_gaps: bool  # compaction may have removed whole batches
     ends_short: bool  # its last batch may end before `end_offset`
     misplaced: int = -1  # the position of a batch that is known to have a wrong base offset
+    flushed_offset: int = 0  # a batch is known to end just below this, so no gap leads past it
 
 
 def is_plain_run(records: bytes, offset: int, epoch: int) -> bool:
@@ -64,31 +65,32 @@ class BatchScan:
     """Reads one file, and finds the next sound batch after each damaged stretch."""
 
     def __init__(
-        self, file: File, size: int, placement: Placement, epochs: LeaderEpochCache | None, chunk_bytes: int
+        self, file: File, size: int, bounds: OffsetBounds, epochs: LeaderEpochCache | None, chunk_bytes: int
     ) -> None:
         self._chunk_bytes = chunk_bytes
         self._file = file
         self._size = size
-        self._placement = placement
+        self._bounds = bounds
         self._epochs = epochs
         self._chunk, self._chunk_at = memoryview(b""), 0
 
     def run(self, position: int, offset: int) -> Iterator[tuple[BatchHeader, memoryview] | Hole]:
         """All from `position` on, which is where the batch with `offset` should start."""
-        placement = self._placement
+        bounds = self._bounds
         while position < self._size:
             found = self._intact(position)
-            if found is None or not self._fits(found[0], position, offset, placement.has_gaps):
+            may_skip = bounds.has_gaps and not (found and offset < bounds.flushed_offset <= found[0].last_offset)
+            if found is None or not self._fits(found[0], position, offset, may_skip):
                 resumed_at, found = self._resume(position, offset, found)
-                end_offset = found[0].base_offset if found else max(placement.end_offset or 0, offset + 1)
+                end_offset = found[0].base_offset if found else max(bounds.end_offset or 0, offset + 1)
                 yield Hole(position, resumed_at, offset, end_offset)
                 if found is None:
                     return
                 position = resumed_at
             yield found
             position, offset = position + found[0].size, found[0].last_offset + 1
-        if placement.end_offset is not None and offset < placement.end_offset and not placement.ends_short:
-            yield Hole(position, position, offset, placement.end_offset)
+        if bounds.end_offset is not None and offset < bounds.end_offset and not bounds.ends_short:
+            yield Hole(position, position, offset, bounds.end_offset)
 
     def _bytes(self, position: int, size: int) -> memoryview:
         at = position - self._chunk_at
@@ -109,15 +111,15 @@ class BatchScan:
         return (header, batch) if has_valid_crc(batch) else None
 
     def _fits(self, header: BatchHeader, position: int, offset: int, may_skip: bool) -> bool:
-        placement = self._placement
-        if position == placement.misplaced or not offset <= header.base_offset <= header.last_offset < placement.limit:
+        bounds = self._bounds
+        if position == bounds.misplaced or not offset <= header.base_offset <= header.last_offset < bounds.limit:
             return False
         if self._epochs is not None and self._epochs.contradicts(header.leader_epoch, header.base_offset):
             return False
         if header.base_offset == offset:
             return True
         # After a gap, only the batch that follows can show that an offset is too high.
-        following = self._header(position + header.size) if position + header.size != placement.misplaced else None
+        following = self._header(position + header.size) if position + header.size != bounds.misplaced else None
         return may_skip and not (following and offset <= following.base_offset <= header.last_offset)
 
     def _resume(
@@ -126,7 +128,7 @@ class BatchScan:
         """The next sound batch and its position, or else the end of the file."""
         for position in self._candidates(bad_at, bad is not None):
             header = self._header(position)
-            plausible = header is not None and offset < header.base_offset < self._placement.limit
+            plausible = header is not None and offset < header.base_offset < self._bounds.limit
             if plausible and (found := self._intact(position)) and self._fits(found[0], position, offset, True):
                 return position, found
         return self._size, None

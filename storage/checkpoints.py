@@ -14,7 +14,7 @@ from odradek.storage.volume import Volume
 Key = tuple[str, int]
 
 
-class Marks(NamedTuple):
+class CheckpointOffsets(NamedTuple):
     """One partition's lines in the four files."""
 
     recovery_point: int = 0
@@ -78,9 +78,12 @@ def _unseal(content: bytes, columns: int) -> _Saved:
 
 
 class Checkpoints:
-    """A saved offset may lag behind its log, but must never be ahead: see `lower`."""
+    """Reads and writes the files. Kafka's counterpart is `OffsetCheckpointFile`.
 
-    def __init__(self, volume: Volume, current: Callable[[], dict[Key, Marks]]) -> None:
+    A saved offset may lag behind its log, but must never be ahead: see `lower`.
+    """
+
+    def __init__(self, volume: Volume, current: Callable[[], dict[Key, CheckpointOffsets]]) -> None:
         self.existed = False  # whether `load` found the recovery points
         self._volume = volume
         self._current = current
@@ -88,20 +91,20 @@ class Checkpoints:
         self._backup_path = f"{volume.path}/{_BACKUP}"
         self._contents: dict[str, list[str]] = {}  # the lines of each file that needs no rewriting
         # Writes overlap, and each is numbered. These are the ones that a power failure could leave on the disk.
-        self._possible: dict[int, dict[Key, Marks]] = {0: {}}
+        self._possible: dict[int, dict[Key, CheckpointOffsets]] = {0: {}}
         self._started = self._installed = 0
 
-    def load(self) -> dict[Key, Marks]:
+    def load(self) -> dict[Key, CheckpointOffsets]:
         backup = self._read(self._backup_path, len(_NAMES))
         self._started = self._installed = (backup and backup.number) or 0
         columns = [self._load_column(at, backup) for at in range(len(_NAMES))]
         self.existed = columns[0] is not None
         keys = dict.fromkeys(key for column in columns for key in column or ())
-        marks = {key: Marks(*((column or {}).get(key, 0) for column in columns)) for key in keys}
-        self._possible = {self._installed: marks}
-        if backup is not None and backup.offsets == {key: list(each) for key, each in marks.items()}:
-            self._contents[self._backup_path] = _backup_lines(marks)
-        return dict(marks)
+        checkpointed = {key: CheckpointOffsets(*((column or {}).get(key, 0) for column in columns)) for key in keys}
+        self._possible = {self._installed: checkpointed}
+        if backup is not None and backup.offsets == {key: list(each) for key, each in checkpointed.items()}:
+            self._contents[self._backup_path] = _backup_lines(checkpointed)
+        return dict(checkpointed)
 
     def _load_column(self, at: int, backup: _Saved | None) -> dict[Key, int] | None:
         """From the file or the backup, whichever was written later."""
@@ -131,13 +134,19 @@ class Checkpoints:
             return None
 
     def saved_recovery_point(self, key: Key) -> int:
-        return min(marks.get(key, Marks()).recovery_point for marks in self._possible.values())
+        """The lowest recovery point that a start could find after a power failure now."""
+        return min(
+            checkpointed.get(key, CheckpointOffsets()).recovery_point for checkpointed in self._possible.values()
+        )
 
-    def lower(self, logs: dict[Key, Marks]) -> None:
-        """Call this before offsets are used again, or a crash would apply the old marks to the new records."""
+    def lower(self, logs: dict[Key, CheckpointOffsets]) -> None:
+        """Write the files at once if a saved offset is above the given one.
+
+        Call this before offsets are used again, or a crash would apply the old checkpoints to the new records.
+        """
         for saved in self._possible.values():
-            for key, marks in logs.items():
-                if key in saved and any(old > new for old, new in zip(saved[key], marks, strict=True)):
+            for key, checkpointed in logs.items():
+                if key in saved and any(old > new for old, new in zip(saved[key], checkpointed, strict=True)):
                     self.write_now()
                     return
 
@@ -155,19 +164,19 @@ class Checkpoints:
 
     def _write(self) -> Generator[list[str], None, None]:
         """Replace the files that have changed. Yields what must be synced before it may go on."""
-        marks = self._current()
+        checkpointed = self._current()
         files = {
-            path: [f"{topic} {index} {m[at]}" for (topic, index), m in marks.items() if m[at] or at == 0]
+            path: [f"{topic} {index} {m[at]}" for (topic, index), m in checkpointed.items() if m[at] or at == 0]
             for at, path in enumerate(self._paths)
         }
-        files[self._backup_path] = _backup_lines(marks)  # last, so that a crash never leaves it the later one
+        files[self._backup_path] = _backup_lines(checkpointed)  # last, so that a crash never leaves it the later one
         if len(self._possible) == 1:
             files = {path: lines for path, lines in files.items() if lines != self._contents.get(path)}
         if not files:
             return
         drafts = self._volume.draft({path: _seal(lines, self._started + 1) for path, lines in files.items()})
         number = self._started = self._started + 1
-        self._possible[number] = marks
+        self._possible[number] = checkpointed
         try:
             yield list(drafts.values())
             if number > self._installed:
@@ -176,12 +185,12 @@ class Checkpoints:
                 self._contents.update(files)
             installed = self._installed if not drafts else 0
             yield [self._volume.path]
-            self._possible = {n: marks for n, marks in self._possible.items() if n >= installed}
+            self._possible = {n: checkpointed for n, checkpointed in self._possible.items() if n >= installed}
         finally:
             if len(drafts) == len(files) and len(self._possible) > 1:
                 self._possible.pop(number, None)  # none of it reached the disk
             self._volume.drop(drafts)
 
 
-def _backup_lines(marks: dict[Key, Marks]) -> list[str]:
-    return [" ".join(map(str, (*key, *each))) for key, each in marks.items()]
+def _backup_lines(checkpointed: dict[Key, CheckpointOffsets]) -> list[str]:
+    return [" ".join(map(str, (*key, *each))) for key, each in checkpointed.items()]

@@ -1,4 +1,4 @@
-"""Compaction: of each key, keep the last committed record.
+"""Compacts a log: keeps the last committed record of each key. Kafka's counterpart is `Cleaner`.
 
 A round notes the latest offset of each key in the dirty part of the log, as far as its memory allows. Then it copies
 the log from its start up to there, without what those records supersede, merging small segments as it goes.
@@ -30,6 +30,7 @@ class _Truncated(Exception):
 
 
 def urgency(log: LogState, now_at: NowAt, removable_below: int) -> float:
+    """How much a log needs compaction: 0 if it is not due, and the higher the sooner."""
     config, segments = log.config, log.segments
     if _is_overdue(log, segments.all[-1], now_at):
         log.roll()
@@ -71,6 +72,7 @@ def _cleanable_end(log: LogState, now_at: NowAt) -> int:
 
 
 async def compact(log: LogState, now_at: NowAt, removable_below: int, pause: Pause, buffer_bytes: int) -> bool:
+    """Run one round. Returns whether the cleaned offset moved."""
     end_offset = _cleanable_end(log, now_at)
     if log.cleaning.running or end_offset <= log.start_offset:
         return False
@@ -98,7 +100,7 @@ class _Round:
         dirty_offset = min(max(log.cleaned_offset, log.start_offset), end_offset)
         latest = OffsetMap(end_offset - dirty_offset, buffer_bytes)
         end_offset = await self._map_keys(latest, dirty_offset, end_offset)
-        sieve = CompactionFilter(
+        batch_filter = CompactionFilter(
             latest=latest,
             end_offset=end_offset,
             producers=log.producers,
@@ -109,12 +111,12 @@ class _Round:
             cleaned_before=log.cleaned_offset,
         )
         for base_offset, upper_bound in self._groups(end_offset):
-            await self._rewrite(sieve, base_offset, upper_bound)
-        # Other replicas take `cleaned_offset` as a promise, so the swaps must outlast a power failure first.
+            await self._rewrite(batch_filter, base_offset, upper_bound)
+        # Other replicas rely on `cleaned_offset`, so the swaps must outlast a power failure first.
         await self._wait(log.directory.volume.sync([log.directory.path]))
         log.cleaned_offset = max(log.cleaned_offset, end_offset)
         log.save_inventory()
-        log.cleaning.leftovers = sieve.leftovers
+        log.cleaning.leftovers = batch_filter.leftovers
 
     async def _wait(self, awaitable: Awaitable[object]) -> None:
         await awaitable
@@ -124,9 +126,10 @@ class _Round:
             raise _Truncated
 
     async def _make_durable(self, end_offset: int) -> None:
-        """A value must not go while a power failure could still take the one that replaces it.
+        """Flush the log and checkpoint its recovery point, up to `end_offset`.
 
-        Recovery also reads a gap above the saved recovery point as a lost tail.
+        A value must not go while a power failure could still take the one that replaces it. Recovery also reads a
+        gap above the saved recovery point as a lost tail.
         """
         log, checkpoints = self._log, self._log.directory.checkpoints
         if log.recovery_point < end_offset:
@@ -180,16 +183,16 @@ class _Round:
                 size, rows = segment.size, segment.offsets.count
         return groups
 
-    async def _rewrite(self, sieve: CompactionFilter, base_offset: int, upper_bound: int) -> None:
+    async def _rewrite(self, batch_filter: CompactionFilter, base_offset: int, upper_bound: int) -> None:
         log, directory = self._log, self._log.directory
-        markers_removed = sieve.markers_removed
+        markers_removed = batch_filter.markers_removed
         draft = log.segments.draft = swap.begin(log, base_offset)
         try:
-            await self._copy(sieve, draft, upper_bound)
+            await self._copy(batch_filter, draft, upper_bound)
             draft.seal()
             await self._wait(directory.volume.sync([draft.file.path, *draft.index_paths()]))
-            # A snapshot that shows a transaction open is a trap once the marker is gone: replay would never end it.
-            lowest_kept = base_offset if sieve.markers_removed == markers_removed else -1
+            # A snapshot that shows a transaction open is wrong once the marker is gone: replay would never end it.
+            lowest_kept = base_offset if batch_filter.markers_removed == markers_removed else -1
             log.snapshots.remove(lambda offset: lowest_kept < offset < upper_bound)
             swap.commit(log, draft, upper_bound)
         except BaseException:
@@ -203,14 +206,16 @@ class _Round:
             log.segments.draft = None
         log.save_abort_checksums()
 
-    async def _copy(self, sieve: CompactionFilter, draft: Segment, upper_bound: int) -> None:
+    async def _copy(self, batch_filter: CompactionFilter, draft: Segment, upper_bound: int) -> None:
         for header, batch, aborted in self._batches(draft.base_offset, upper_bound):
-            if header.base_offset >= sieve.end_offset:
+            if header.base_offset >= batch_filter.end_offset:
                 kept: bytes | bytearray | memoryview | None = batch
             elif header.is_control:
-                kept = sieve.sift_control(header, batch, read_records(batch))
+                kept = batch_filter.filter_control(header, batch, read_records(batch))
             else:
-                kept = sieve.sift_data(header, batch, [] if aborted else await self._latest_in(sieve, batch))
+                kept = batch_filter.filter_data(
+                    header, batch, [] if aborted else await self._latest_in(batch_filter, batch)
+                )
             if kept is not None:
                 header = swap.add(self._log, draft, kept)
                 if aborted and header.is_control and header.record_count:
@@ -218,10 +223,10 @@ class _Round:
             if self._work >= _RECORDS_PER_STEP:
                 await self._wait(self._pause())
 
-    async def _latest_in(self, sieve: CompactionFilter, batch: memoryview) -> list[Record]:
+    async def _latest_in(self, batch_filter: CompactionFilter, batch: memoryview) -> list[Record]:
         latest = []
         for record in read_records(batch):
-            if sieve.is_latest(record):
+            if batch_filter.is_latest(record):
                 latest.append(record)
             self._work += 1
             if self._work >= _RECORDS_PER_STEP:

@@ -1,4 +1,4 @@
-"""What compaction keeps of each batch."""
+"""Decides what compaction keeps of each batch. In Kafka this is part of `Cleaner`."""
 
 from collections.abc import Iterable
 
@@ -21,7 +21,7 @@ class Leftovers(msgspec.Struct):
 
 
 class CompactionFilter(msgspec.Struct):
-    """One round's decisions. It must be shown every batch in order, from the start of the log."""
+    """Makes one round's decisions. It must be shown every batch in order, from the start of the log."""
 
     latest: OffsetMap
     end_offset: int  # `latest` knows the keys up to here, and later records are left alone
@@ -40,12 +40,12 @@ class CompactionFilter(msgspec.Struct):
             return True
         return record.key is not None and record.offset >= self.latest.get(record.key)
 
-    def sift_data(self, header: BatchHeader, batch: Buffer, latest: list[Record]) -> Buffer | None:
-        """`latest` are the batch's records that nothing supersedes. An aborted batch has none."""
+    def filter_data(self, header: BatchHeader, batch: Buffer, latest: list[Record]) -> Buffer | None:
+        """What to keep of a data batch. `latest` are its records that nothing supersedes; an aborted one has none."""
         horizon_ms = None
         # A batch that the round ends inside may hold tombstones whose keys' older values are still there.
         if header.last_offset < self.end_offset and any(record.value is None for record in latest):
-            expired, horizon_ms = self._judge(header, header.last_offset + 1)
+            expired, horizon_ms = self._check_horizon(header, header.last_offset + 1)
             if expired:
                 latest = [record for record in latest if record.value is not None]
         kept = self._keep(header, batch, latest, horizon_ms)
@@ -53,8 +53,8 @@ class CompactionFilter(msgspec.Struct):
             self._with_records.add(header.producer_id)
         return kept
 
-    def sift_control(self, header: BatchHeader, batch: Buffer, records: Iterable[Record]) -> Buffer | None:
-        """A marker's clock starts only when nothing of its transaction is left, not even an empty batch."""
+    def filter_control(self, header: BatchHeader, batch: Buffer, records: Iterable[Record]) -> Buffer | None:
+        """What to keep of a marker. It starts to age only when not even an empty batch of its transaction is left."""
         marker = list(records)
         if not marker:
             return self._keep(header, batch, [], None)
@@ -63,11 +63,11 @@ class CompactionFilter(msgspec.Struct):
             return batch
         # Later keys may have displaced the transaction's records here and not yet on another replica. Whoever copies
         # those records from there still needs the marker from here.
-        expired, horizon_ms = self._judge(header, max(header.last_offset + 1, self.cleaned_before))
+        expired, horizon_ms = self._check_horizon(header, max(header.last_offset + 1, self.cleaned_before))
         self.markers_removed += expired
         return self._keep(header, batch, [] if expired else marker, horizon_ms)
 
-    def _judge(self, header: BatchHeader, all_cleaned_to: int) -> tuple[bool, int | None]:
+    def _check_horizon(self, header: BatchHeader, all_cleaned_to: int) -> tuple[bool, int | None]:
         """Whether the batch's tombstones or marker can go, and the horizon to give it if it has none yet (KIP-534).
 
         Time alone is not enough. A replica that was away would keep the deleted key, or wait for the marker for ever.

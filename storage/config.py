@@ -1,4 +1,4 @@
-"""The topic settings that a log obeys."""
+"""The topic settings that apply to a log. Kafka's counterpart is `LogConfig`."""
 
 from collections.abc import Callable
 from typing import Any, Protocol
@@ -19,7 +19,7 @@ class TopicValues(Protocol):
 
 
 class LogConfig(msgspec.Struct, frozen=True, kw_only=True):
-    """Kafka's names and defaults. `delete` and `compact` are the two halves of `cleanup.policy`."""
+    """The settings, with Kafka's names and defaults. `delete` and `compact` are the two halves of `cleanup.policy`."""
 
     segment_bytes: int = 1 << 30
     segment_ms: int = 7 * _DAY_MS
@@ -59,5 +59,5 @@ class LogConfig(msgspec.Struct, frozen=True, kw_only=True):
 
     @property
     def roll_ms(self) -> int:
-        """The active segment is never compacted, so the greatest compaction lag limits its age too (KIP-354)."""
+        """The age at which a segment rolls. The active one is never compacted, so the lag limits it too (KIP-354)."""
         return min(self.segment_ms, self.max_compaction_lag_ms) if self.compact else self.segment_ms

@@ -3,10 +3,10 @@
 import re
 from itertools import count
 
-from odradek.storage.checkpoints import Checkpoints, Marks
+from odradek.storage.checkpoints import CheckpointOffsets, Checkpoints
 from odradek.storage.disk import Disk
 from odradek.storage.segment import Segment
-from odradek.storage.volume import Guard, Volume
+from odradek.storage.volume import IoErrorHandler, Volume
 from odradek.wire.errors import ErrorCode, Refusal
 from odradek.wire.uuids import uuid_from_text, uuid_text
 
@@ -39,7 +39,7 @@ def free_stray_path(disk: Disk, folder: str, topic: str, index: int) -> str:
 
 
 def read_topic_id(disk: Disk, folder: str) -> bytes | None:
-    """None if the file is missing or torn, as it may be until the log's first flush."""
+    """The id in `partition.metadata`. None if that is missing or torn, as it may be until the log's first flush."""
     try:
         match = re.search(rb"topic_id:\s*([\w-]{22})\s*$", disk.read(f"{folder}/{METADATA}"))
         return uuid_from_text(match[1].decode()) if match else None
@@ -57,10 +57,10 @@ class DirectoryNames:
         self._taken: dict[str, int] = {}
 
     def choose(self, topic: str, index: int) -> str:
-        name, rivals = f"{topic}-{index}", 0
+        name, clashes = f"{topic}-{index}", 0
         while name.lower() in self._taken:
-            rivals += 1
-            name = f"{topic}~{rivals}-{index}"
+            clashes += 1
+            name = f"{topic}~{clashes}-{index}"
         return name
 
     def take(self, name: str) -> None:
@@ -73,7 +73,7 @@ class DirectoryNames:
 
 
 class PartitionDirectory:
-    """It is not on the disk until the partition's first write."""
+    """Creates, renames and removes a partition's folder and segments. It is not on disk until the first write."""
 
     def __init__(
         self,
@@ -107,9 +107,9 @@ class PartitionDirectory:
         self._names.take(name)
         self._name, self.path, self.exists = name, f"{self.volume.path}/{name}", True
 
-    def io(self, all_or_nothing: bool = False) -> Guard:
+    def io(self, all_or_nothing: bool = False) -> IoErrorHandler:
         self.check()
-        return Guard(self.volume, all_or_nothing)
+        return IoErrorHandler(self.volume, all_or_nothing)
 
     def check(self) -> None:
         if self.closed or self.volume.offline:
@@ -117,14 +117,16 @@ class PartitionDirectory:
             raise Refusal(ErrorCode.KAFKA_STORAGE_ERROR, "The partition's log was deleted.")
 
     def check_writable(self, is_marker: bool) -> None:
-        """Markers may use up the reserve: a transaction that cannot end holds back every read_committed consumer."""
+        """Refuse a write on a full disk, unless it is a marker: an open transaction blocks read_committed consumers."""
         self.check()
         if self.volume.full and not is_marker and not self.volume.hold_reserve():
             raise Refusal(ErrorCode.KAFKA_STORAGE_ERROR, "Disk error: No space left on device.")
 
     def create(self) -> None:
         if not self.exists:
-            self.checkpoints.lower({self.key: Marks()})  # an earlier topic of this name may have left marks
+            self.checkpoints.lower(
+                {self.key: CheckpointOffsets()}
+            )  # an earlier topic of this name may have left checkpoints
             name = self._names.choose(*self.key)
             self.disk.make_folder(f"{self.volume.path}/{name}")
             self._settle(name)
@@ -159,10 +161,10 @@ class PartitionDirectory:
 
     def discard(self) -> None:
         number = 0
-        while self.disk.exists(grave := f"{self.volume.path}/{self._name[:200]}.{number:032x}{DELETED_FOLDER}"):
+        while self.disk.exists(renamed := f"{self.volume.path}/{self._name[:200]}.{number:032x}{DELETED_FOLDER}"):
             number += 1
-        self._move_to(grave)
-        self.volume.discard(grave)
+        self._move_to(renamed)
+        self.volume.discard(renamed)
 
     def set_aside(self) -> str:
         """Rename the folder so that it is never loaded or removed. Returns its new path."""
@@ -185,7 +187,7 @@ class PartitionDirectory:
         return segment
 
     def remove_segment(self, segment: Segment) -> None:
-        """The `.log` file goes first. Indexes without it are cleared away at the next start."""
+        """Delete a segment's files, the `.log` first. Indexes without it are cleared away at the next start."""
         segment.close()
         path = segment.file.path
         if segment.size > _QUICK_TO_REMOVE_BYTES:

@@ -1,4 +1,7 @@
-"""Where each leader epoch starts in a log. Replicas compare these to find where their logs part (KIP-101, KIP-279)."""
+"""Records the offset at which each leader epoch starts. Kafka's counterpart is `LeaderEpochFileCache`.
+
+Replicas compare these to find where their logs diverge (KIP-101, KIP-279).
+"""
 
 import zlib
 from bisect import bisect_left, bisect_right
@@ -20,7 +23,7 @@ class EpochStart(NamedTuple):
 
 
 class LeaderEpochCache:
-    """Both columns rise. The file is written only at a flush: recovery finds later entries again in the batches."""
+    """The table of epochs and start offsets, both rising. Recovery finds unflushed entries again in the batches."""
 
     __slots__ = ("complete_below", "entries", "holds_from", "latest_epoch", "log_start_offset", "saved", "saved_at")
 
@@ -37,7 +40,7 @@ class LeaderEpochCache:
 
     @classmethod
     def decode(cls, content: bytes) -> "LeaderEpochCache":
-        """Raises ValueError."""
+        """Parse `leader-epoch-checkpoint`. Raises ValueError."""
         table = cls()
         for epoch, start_offset in parse_lines(content):
             table.assign(int(epoch), int(start_offset))
@@ -48,6 +51,7 @@ class LeaderEpochCache:
         return format_lines(f"{epoch} {start_offset}" for epoch, start_offset in self.entries)
 
     def assign(self, epoch: int, start_offset: int) -> None:
+        """Note that an epoch starts at this offset, and drop the entries that contradict it."""
         if epoch < 0 or (epoch == self.latest_epoch and start_offset >= self.entries[-1].start_offset):
             return
         # An epoch in which nothing was written gives way to the next.

@@ -1,4 +1,4 @@
-"""Getting a log onto the disk for good.
+"""Syncs logs to disk, so that they survive power loss.
 
 A light flush syncs the `.log` files alone, which is all that an acknowledgement needs, and moves `flushed_offset`.
 A full flush also syncs what is derived from them, and moves `recovery_point`: below that, a start checks nothing.
@@ -12,7 +12,7 @@ from odradek.storage.inventory import FLUSHED_FILE
 from odradek.storage.log_state import LogState
 
 
-class _Plan(NamedTuple):
+class _PendingFlush(NamedTuple):
     """What one flush covers. The log goes on growing while the disk works."""
 
     end_offset: int
@@ -26,36 +26,38 @@ class _Plan(NamedTuple):
 
 
 async def flush(log: LogState, full: bool = False) -> None:
+    """Sync what has been appended so far. The flush is full if asked, or if a snapshot is due or unsynced."""
     directory = log.directory
     full = full or log.wants_snapshot or bool(log.snapshots.unsynced)
     with directory.io():
         if not log.segments.all or (not full and log.flushed_offset >= log.end_offset):
             return
-        plan = _plan(log, full)
+        pending = _prepare(log, full)
         try:
-            await directory.volume.sync(plan.files)
+            await directory.volume.sync(pending.files)
             directory.check()
-            if plan.truncations != log.truncations:
+            if pending.truncations != log.truncations:
                 return
-            _install(log, plan)
+            _install(log, pending)
             changes = directory.changes
             if folders := directory.unsynced_paths():
                 await directory.volume.sync(folders)
                 directory.check()
-            _finish(log, plan, changes)
+            _finish(log, pending, changes)
         finally:
             if not directory.closed:
-                directory.volume.drop(plan.drafts)
+                directory.volume.drop(pending.drafts)
 
 
-def _plan(log: LogState, full: bool) -> _Plan:
+def _prepare(log: LogState, full: bool) -> _PendingFlush:
+    """Write out what a flush covers, and list the files to sync."""
     segments = log.segments.all[log.segments.number_of((log.recovery_point if full else log.flushed_offset) - 1) :]
     files = [segment.file.path for segment in segments]
     log.inventory.save_new_epoch(log.flushed_offset, log.epochs)
     if (epoch := log.inventory.saved_epoch) != log.inventory.synced_epoch:
         files.append(log.inventory.path(FLUSHED_FILE))
     if not full:
-        return _Plan(log.end_offset, log.truncations, False, files, epoch, [], None, {})
+        return _PendingFlush(log.end_offset, log.truncations, False, files, epoch, [], None, {})
     for segment in segments:
         segment.spill()
         files += segment.index_paths()
@@ -68,26 +70,26 @@ def _plan(log: LogState, full: bool) -> _Plan:
     if epochs != log.epochs.saved:
         drafts = log.directory.volume.draft({f"{log.directory.path}/{EPOCH_FILE}": epochs})
     files += [*map(log.snapshots.path, snapshots), *drafts.values()]
-    return _Plan(log.end_offset, log.truncations, True, files, epoch, snapshots, epochs, drafts)
+    return _PendingFlush(log.end_offset, log.truncations, True, files, epoch, snapshots, epochs, drafts)
 
 
-def _install(log: LogState, plan: _Plan) -> None:
+def _install(log: LogState, pending: _PendingFlush) -> None:
     # A flush that began later may have finished first. Its table must not be replaced by this older one.
-    if plan.drafts and plan.end_offset >= log.epochs.saved_at:
-        log.directory.volume.install(plan.drafts)
-        log.epochs.saved, log.epochs.saved_at = plan.epochs, plan.end_offset
+    if pending.drafts and pending.end_offset >= log.epochs.saved_at:
+        log.directory.volume.install(pending.drafts)
+        log.epochs.saved, log.epochs.saved_at = pending.epochs, pending.end_offset
         log.directory.changes += 1
 
 
-def _finish(log: LogState, plan: _Plan, changes: int) -> None:
+def _finish(log: LogState, pending: _PendingFlush, changes: int) -> None:
     log.directory.synced_changes, log.directory.is_new = max(changes, log.directory.synced_changes), False
-    if plan.truncations != log.truncations:
+    if pending.truncations != log.truncations:
         return
-    log.flushed_offset = max(log.flushed_offset, plan.end_offset)
-    log.inventory.synced_epoch = plan.epoch
-    if plan.full:
-        log.recovery_point = max(log.recovery_point, plan.end_offset)
-        log.snapshots.unsynced = [offset for offset in log.snapshots.unsynced if offset not in plan.snapshots]
+    log.flushed_offset = max(log.flushed_offset, pending.end_offset)
+    log.inventory.synced_epoch = pending.epoch
+    if pending.full:
+        log.recovery_point = max(log.recovery_point, pending.end_offset)
+        log.snapshots.unsynced = [offset for offset in log.snapshots.unsynced if offset not in pending.snapshots]
         prune_snapshots(log)
         log.save_abort_checksums()
         log.save_inventory()
@@ -102,8 +104,8 @@ def prune_snapshots(log: LogState) -> None:
     log.snapshots.remove(lambda offset: offset not in keep)
 
 
-def _plan_last(log: LogState) -> _Plan | None:
-    """A flush after which a start has nothing to read. None if that is so already."""
+def _prepare_last(log: LogState) -> _PendingFlush | None:
+    """Prepare a flush after which a start has nothing to replay. None if that is so already."""
     if log.segments.active is None:
         return None
     settled = log.recovery_point == log.end_offset and not (log.snapshots.unsynced or log.directory.is_new)
@@ -111,36 +113,36 @@ def _plan_last(log: LogState) -> _Plan | None:
         return None
     log.segments.active.seal()
     log.wants_snapshot = True
-    return _plan(log, full=True)
+    return _prepare(log, full=True)
 
 
 async def flush_together(logs: Sequence[LogState]) -> None:
     """Flush many logs of one folder lightly, in one call of the disk. It works on a full disk too."""
-    plans = [
-        (log, _plan(log, full=False), log.directory.changes)
+    flushes = [
+        (log, _prepare(log, full=False), log.directory.changes)
         for log in logs
         if log.segments.all and log.flushed_offset < log.end_offset and not log.directory.closed
     ]
-    if not plans:
+    if not flushes:
         return
     volume = logs[0].directory.volume
     volume.check()
-    paths = (path for log, plan, _ in plans for path in (*plan.files, *log.directory.unsynced_paths()))
+    paths = (path for log, pending, _ in flushes for path in (*pending.files, *log.directory.unsynced_paths()))
     await volume.sync(list(dict.fromkeys(paths)))
-    for log, plan, changes in plans:
+    for log, pending, changes in flushes:
         if not log.directory.closed:
-            _finish(log, plan, changes)
+            _finish(log, pending, changes)
 
 
 def flush_now(logs: Sequence[LogState]) -> None:
     """Flush many logs in full, blocking, with their syncs side by side."""
-    plans = [(log, plan) for log in logs if (plan := _plan_last(log))]
-    if not plans:
+    flushes = [(log, pending) for log in logs if (pending := _prepare_last(log))]
+    if not flushes:
         return
     volume = logs[0].directory.volume
-    volume.sync_now([path for _, plan in plans for path in plan.files])
-    for log, plan in plans:
-        _install(log, plan)
-    volume.sync_now(list(dict.fromkeys(path for log, _ in plans for path in log.directory.unsynced_paths())))
-    for log, plan in plans:
-        _finish(log, plan, log.directory.changes)
+    volume.sync_now([path for _, pending in flushes for path in pending.files])
+    for log, pending in flushes:
+        _install(log, pending)
+    volume.sync_now(list(dict.fromkeys(path for log, _ in flushes for path in log.directory.unsynced_paths())))
+    for log, pending in flushes:
+        _finish(log, pending, log.directory.changes)

@@ -15,7 +15,7 @@ _PAGE_ROWS = 512
 
 
 class Index:
-    """Only the newest entries are in memory, until there are enough to be worth a write. Look-ups read the file."""
+    """An index file, as Kafka's `OffsetIndex` or `TimeIndex`. New entries wait in memory until they fill 1 KiB."""
 
     __slots__ = ("_layout", "_pending", "_stored", "_summed", "count", "exists", "file")
 

@@ -1,4 +1,4 @@
-"""What a partition's folder should hold, so that a start can tell a lost file from one that was never there.
+"""Records what a partition's folder should hold, so that a start can tell a lost file from one that never was.
 
 Kafka keeps no such record. The files are rewritten in place and seldom synced, and a start does without one that is
 torn. Both are removed before anything that they list is: a folder's names change in order, so no crash leaves them
@@ -46,6 +46,8 @@ class Flushed(msgspec.Struct, frozen=True):
 
 
 class Inventory:
+    """Reads and writes `segment-checkpoint` and `flushed-offset-checkpoint`."""
+
     __slots__ = ("_base_offsets", "_directory", "_flushed_offset", "_saved", "saved_epoch", "synced_epoch")
 
     def __init__(self, directory: PartitionDirectory) -> None:
@@ -114,15 +116,15 @@ class Inventory:
     def save(self, contents: Contents) -> None:
         """Write `segment-checkpoint`, if it has changed."""
         if (base_offsets := [listed.base_offset for listed in contents.segments]) != self._base_offsets:
-            self.withdraw()  # a new name cannot outlast a power failure unless the new segment's name does
+            self.invalidate()  # a new name cannot outlast a power failure unless the new segment's name does
             self._base_offsets = base_offsets
         if (content := _with_crc(msgspec.json.encode(contents))) != self._saved:
             self._saved = None
             self._directory.disk.write(self.path(), content)
             self._saved = content
 
-    def withdraw(self, flushed_too: bool = False) -> None:
-        """Call before segments are removed, replaced or cut, and `save` afterwards."""
+    def invalidate(self, flushed_too: bool = False) -> None:
+        """Remove the list of segments. Call before any is removed, replaced or cut, and `save` afterwards."""
         self._saved = None
         if flushed_too:
             self._flushed_offset, self.saved_epoch, self.synced_epoch = 0, None, None

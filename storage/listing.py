@@ -1,4 +1,4 @@
-"""Finding a partition's segments and snapshots on disk, once what a crash interrupted is finished or cleared away."""
+"""Lists a partition's segments and snapshots, after finishing or removing what a crash interrupted."""
 
 import re
 from bisect import bisect_left
@@ -24,7 +24,7 @@ class Listing(NamedTuple):
 
 
 def list_partition(directory: PartitionDirectory, listed: list[Listed], start_offset: int) -> Listing:
-    """An empty file takes the place of each segment that is lost, so that its offsets are refused, not skipped."""
+    """Open the segments. A lost one is replaced by an empty file, so that its offsets are refused, not skipped."""
     sizes = _sizes(directory)
     if _is_outdated(directory, listed, sizes):
         directory.volume.logger.warning(

@@ -1,6 +1,6 @@
-"""One partition's log: batches in offset order, and what can be derived from them.
+"""One partition's log: appends, reads, truncation and cleaning. Kafka's counterpart is `UnifiedLog`.
 
-    start_offset <= last_stable_offset <= high_watermark <= end_offset
+    start_offset <= last_stable_offset <= high_watermark <= end_offset (the log end offset)
 
 Only `flush` and `compact` ever wait, so nothing can come between a check and the change that it guards.
 """
@@ -39,7 +39,7 @@ class Appended(msgspec.Struct, frozen=True, gc=False):
 
 
 class Log(LogState):
-    """Made by `LogFolder.log`. Every failure is a `Refusal`; those of the disk are KAFKA_STORAGE_ERROR."""
+    """The operations on a log, which `LogDir.log` makes. A failure is a `Refusal`: KAFKA_STORAGE_ERROR for the disk."""
 
     # Writing
 
@@ -96,7 +96,7 @@ class Log(LogState):
         self, header: BatchHeader, batch: Data, base_offset: int, epoch: int, marker: Marker | None, now_ms: int = -1
     ) -> None:
         directory = self.directory
-        if directory.volume.troubled or directory.closed:
+        if directory.volume.is_offline_or_full or directory.closed:
             directory.check_writable(is_marker=marker is not None)
         last_offset = base_offset + header.last_offset_delta
         timestamp = header.max_timestamp if header.max_timestamp >= 0 else now_ms
@@ -118,7 +118,7 @@ class Log(LogState):
             self.inventory.save_new_epoch(self.flushed_offset, self.epochs)
 
     def _allow_gaps(self, segment: Segment) -> None:
-        """A leader that has compacted sends batches with gaps between them. Anywhere else a gap is damage."""
+        """Record durably that a segment may skip offsets, as a compacted leader sends them. Other gaps are damage."""
         segment.check.has_gaps = True
         try:
             self.inventory.save(self._contents())
@@ -128,7 +128,7 @@ class Log(LogState):
             raise
 
     def begin_epoch(self, leader_epoch: int) -> None:
-        """A new leader notes where its epoch starts before it takes a write (KIP-101). This touches no file."""
+        """Note where a new leader's epoch starts, before it takes a write (KIP-101). This touches no file."""
         self.epochs.assign(leader_epoch, self.end_offset)
 
     @property
@@ -181,7 +181,7 @@ class Log(LogState):
             self.restart_at(max(offset, 0))
         else:
             with self.directory.io(), self.directory.disk.sure_of_descriptors():
-                position, end_offset = truncation.place_of_cut(self, offset)
+                position, end_offset = truncation.position_of_cut(self, offset)
             with self.directory.io(all_or_nothing=True):
                 truncation.truncate(self, offset, position, end_offset)
 

@@ -1,4 +1,7 @@
-"""One broker's folder of logs: which partitions it holds, their checkpoints, and whether it was closed cleanly."""
+"""One broker's folder of logs: its partitions, their checkpoints, and whether it was closed cleanly.
+
+In Kafka this is part of `LogManager`.
+"""
 
 import json
 import logging
@@ -9,7 +12,7 @@ from pathlib import PurePath
 from typing import NamedTuple
 
 from odradek.storage import flushing, recovery
-from odradek.storage.checkpoints import Checkpoints, Marks
+from odradek.storage.checkpoints import CheckpointOffsets, Checkpoints
 from odradek.storage.config import LogConfig
 from odradek.storage.directory import (
     ADOPT,
@@ -40,7 +43,10 @@ class StoredPartition(NamedTuple):
 
 
 class LogDir:
-    """`open` it and ask it for logs. Run `tidy` when `on_untidy` calls, `checkpoint` now and then, `close` last."""
+    """Loads, creates and deletes the logs of one folder.
+
+    `open` it and ask it for logs. Run `tidy` when `on_untidy` calls, `checkpoint` now and then, and `close` last.
+    """
 
     def __init__(
         self,
@@ -55,10 +61,10 @@ class LogDir:
         self.clean_shutdown_epoch: int | None = None  # the broker epoch at the last close; None if data may be lost
         self.strays: list[str] = []  # the paths of the folders that `open` found set aside
         self._logs: dict[tuple[str, int], Log] = {}
-        self.missing: dict[tuple[str, int], Marks] = {}  # partitions that are checkpointed but have no folder
+        self.missing: dict[tuple[str, int], CheckpointOffsets] = {}  # checkpointed, but without a folder
         self.stopped_cleanly = False  # the last time
         self._names = DirectoryNames()
-        self._checkpoints = Checkpoints(self.volume, self._marks)
+        self._checkpoints = Checkpoints(self.volume, self._checkpoint_offsets)
         self._unlock: Callable[[], None] | None = None
 
     @property
@@ -113,7 +119,7 @@ class LogDir:
 
     def _load(self) -> None:
         epoch = self._take_clean_marker()
-        marks = self._checkpoints.load()
+        checkpointed = self._checkpoints.load()
         # Neither a clean stop nor a crash of ours leaves logs that the checkpoints have never heard of.
         crashed = epoch is None and self._checkpoints.existed
         for entry in self.disk.entries(self.path):
@@ -122,11 +128,11 @@ class LogDir:
             elif entry.name.endswith(DELETED_FOLDER):
                 self.volume.discard(f"{self.path}/{entry.name}")
             elif entry.is_folder and (key := parse_name(entry.name)):
-                self._load_log(key, entry.name, marks.pop(key, None), crashed)
+                self._load_log(key, entry.name, checkpointed.pop(key, None), crashed)
             elif entry.is_folder and parse_stray_name(entry.name):
                 self.strays.append(f"{self.path}/{entry.name}")
         imported = [log for log in self._logs.values() if log.directory.is_imported]
-        self.missing = {key: known for key, known in marks.items() if any(known)}
+        self.missing = {key: known for key, known in checkpointed.items() if any(known)}
         self.stopped_cleanly = epoch is not None  # after a crash, they may be deleted topics'
         for key, known in self.missing.items() if self.stopped_cleanly else ():
             self.volume.report_damage(self._describe_missing(key, known))
@@ -139,12 +145,12 @@ class LogDir:
         flushing.flush_now(imported)
         if imported or not self._checkpoints.existed:
             self._checkpoints.write_now()
-        self._checkpoints.lower(self._marks())
+        self._checkpoints.lower(self._checkpoint_offsets())
         self.volume.hold_reserve()
         self.clean_shutdown_epoch = None if self.volume.damaged else epoch
         self.volume.damaged = False  # the next start finds again what is not repaired
 
-    def _describe_missing(self, key: tuple[str, int], known: Marks) -> str:
+    def _describe_missing(self, key: tuple[str, int], known: CheckpointOffsets) -> str:
         path = f"{self.path}/{key[0]}-{key[1]}"
         return f"{path!r} is missing, and its log had reached offset {max(known)}"
 
@@ -162,19 +168,19 @@ class LogDir:
                 log.restart_at(log.start_offset)
             flushing.flush_now([log])
 
-    def _load_log(self, key: tuple[str, int], name: str, marks: Marks | None, crashed: bool) -> None:
+    def _load_log(self, key: tuple[str, int], name: str, checkpointed: CheckpointOffsets | None, crashed: bool) -> None:
         path = f"{self.path}/{name}"
         log = self._add(*key, read_topic_id(self.disk, path), LogConfig(), name)
         directory = log.directory
-        directory.is_imported = not crashed and (marks is None or not self._checkpoints.existed)
+        directory.is_imported = not crashed and (checkpointed is None or not self._checkpoints.existed)
         if self.disk.exists(f"{path}/{ADOPT}"):
             directory.awaits_adoption = directory.is_imported = True
-            marks = None  # they are another log's
+            checkpointed = None  # they are another log's
         directory.is_new = crashed  # even an empty segment's name may be unsynced, and the next write goes into it
-        recovery.load(log, marks or Marks(), directory.is_imported)
+        recovery.load(log, checkpointed or CheckpointOffsets(), directory.is_imported)
 
     def _take_clean_marker(self) -> int | None:
-        """The marker goes before anything is loaded, or a crash during this start would pass for a clean stop."""
+        """Read and remove the mark of a clean stop, first of all, or a crash during this start would pass for one."""
         path = f"{self.path}/{CLEAN_SHUTDOWN}"
         content = self.disk.read(path) if self.disk.exists(path) else b""
         self.disk.remove(path)
@@ -201,7 +207,7 @@ class LogDir:
         return self._logs.get((topic, index))
 
     def logs(self) -> list[Log]:
-        """Those that have files."""
+        """The logs that have files."""
         return [log for log in self._logs.values() if log.directory.exists]
 
     def claim(self, log: Log, topic_id: bytes) -> None:
@@ -237,7 +243,7 @@ class LogDir:
         self._forget(log)
 
     def set_aside(self, topic: str, index: int, reason: str) -> None:
-        """Forget a partition, keep its files under another name, and say how to get them back."""
+        """Forget a partition, keep its files under another name, and say how to get them back. An empty one goes."""
         log = self._logs[topic, index]
         log.segments.close()
         if log.directory.exists and not log.end_offset and not log.directory.has_files_to_keep():
@@ -270,7 +276,7 @@ class LogDir:
         with self.volume.io():
             await self._checkpoints.write()
 
-    def _marks(self) -> dict[tuple[str, int], Marks]:
+    def _checkpoint_offsets(self) -> dict[tuple[str, int], CheckpointOffsets]:
         return {key: log.checkpoint_offsets() for key, log in self._logs.items() if log.directory.exists}
 
     def close(self, broker_epoch: int) -> None:

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from odradek.storage.abort_checksums import AbortChecksums
-from odradek.storage.checkpoints import Marks
+from odradek.storage.checkpoints import CheckpointOffsets
 from odradek.storage.compaction_filter import Leftovers
 from odradek.storage.config import LogConfig
 from odradek.storage.directory import PartitionDirectory
@@ -81,14 +81,14 @@ class LogState:
 
     @property
     def last_stable_offset(self) -> int:
-        """read_committed consumers stop here: at the first transaction whose marker is not yet replicated."""
+        """Where read_committed consumers stop: at the first transaction whose marker is not yet replicated."""
         unstable = self.producers.first_unstable_offset
         if unstable is None:
             return self.high_watermark
         return max(self.start_offset, min(unstable, self.high_watermark))
 
     def set_high_watermark(self, offset: int) -> None:
-        """Kept within the log. Whether it may fall is for the caller to say."""
+        """Set the high watermark, kept within the log. Whether it may fall is for the caller to say."""
         if not self.start_offset <= offset <= self.end_offset:
             offset = max(self.start_offset, min(offset, self.end_offset))
         self.high_watermark = offset
@@ -96,7 +96,7 @@ class LogState:
             self.producers.replicated_to(offset)
 
     def advance_start_offset(self, offset: int) -> bool:
-        """Hide the records below `offset` (DeleteRecords). It outlasts a crash after `LogFolder.checkpoint`."""
+        """Hide the records below `offset` (DeleteRecords). It outlasts a crash after `LogDir.checkpoint`."""
         if offset > self.high_watermark:
             raise Refusal(
                 ErrorCode.OFFSET_OUT_OF_RANGE, f"Offset {offset} is past the high watermark, {self.high_watermark}."
@@ -201,8 +201,8 @@ class LogState:
         self.directory.volume.unflushed[self.directory.key] = None
         self.directory.volume.on_untidy()
 
-    def checkpoint_offsets(self) -> Marks:
-        return Marks(self.recovery_point, self.start_offset, self.high_watermark, self.cleaned_offset)
+    def checkpoint_offsets(self) -> CheckpointOffsets:
+        return CheckpointOffsets(self.recovery_point, self.start_offset, self.high_watermark, self.cleaned_offset)
 
     def save_abort_checksums(self) -> None:
         self.abort_checksums.save(self.segments.all, self.recovery_point)

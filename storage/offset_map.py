@@ -1,4 +1,4 @@
-"""The latest offset of each key, in a fixed amount of memory."""
+"""Maps each key to its latest offset, in a fixed amount of memory. Kafka's counterpart is `SkimpyOffsetMap`."""
 
 import mmap
 from hashlib import blake2b

@@ -1,4 +1,7 @@
-"""What a partition remembers of each idempotent producer, and the transactions that are open in it (KIP-98)."""
+"""Tracks each idempotent producer's sequence and open transaction in one partition (KIP-98).
+
+Kafka's counterpart is `ProducerStateManager`.
+"""
 
 from collections import deque
 from collections.abc import Container, Iterable
@@ -58,7 +61,10 @@ class _Awaited(NamedTuple):
 
 
 class Producers:
-    """`check` decides and changes nothing. `apply` changes and refuses nothing, so followers and recovery share it."""
+    """The producers of one partition.
+
+    `check` decides and changes nothing. `apply` changes and refuses nothing, so followers and recovery share it.
+    """
 
     __slots__ = ("_awaited", "_by_id", "_open", "_unreplicated", "first_unstable_offset")
 

@@ -1,4 +1,4 @@
-"""Making everything else agree with the `.log` files: at a start, and after a truncation.
+"""Rebuilds the state of a log from its `.log` files, at a start and after a truncation. Kafka has `LogLoader`.
 
 Both go back to the newest producer snapshot that can be trusted, forget all that was derived after it, and replay the
 batches from there. After a clean stop that snapshot is at the log's end, so there is nothing to replay.
@@ -11,7 +11,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from odradek.storage.batch_check import Hole
-from odradek.storage.checkpoints import Marks
+from odradek.storage.checkpoints import CheckpointOffsets
 from odradek.storage.config import NEVER
 from odradek.storage.epochs import EPOCH_FILE, UNDEFINED, EpochStart, LeaderEpochCache
 from odradek.storage.flushing import prune_snapshots
@@ -30,40 +30,40 @@ _LONGEST_EPOCH_JUMP = 10_000  # elections between one batch and the next
 class _Start(NamedTuple):
     """What a start knows about the batches that it replays."""
 
-    promised: int  # all below this had been synced
+    flushed_offset: int  # all below this had been synced
     imported: bool
     epochs: LeaderEpochCache
     recent_epochs: LeaderEpochCache  # from `flushed-offset-checkpoint`, which also knows those of unsynced batches
 
 
-def load(log: LogState, marks: Marks, imported: bool) -> None:
+def load(log: LogState, checkpointed: CheckpointOffsets, imported: bool) -> None:
     """Open a log that has a folder. An imported one has no known recovery point, and may have been compacted."""
     contents, flushed = log.inventory.load(), log.inventory.load_flushed()
-    is_current = contents is not None and contents.cleaned_offset >= marks.cleaned_offset
+    is_current = contents is not None and contents.cleaned_offset >= checkpointed.cleaned_offset
     listed = contents.segments if contents is not None and is_current else []
-    segments, log.snapshots.offsets, first_unindexed = list_partition(log.directory, listed, marks.start_offset)
-    synced = marks.recovery_point
-    promised = max(synced, flushed.offset, contents.recovery_point if contents else 0)
-    if not segments and promised > marks.start_offset:
-        segments = [log.directory.create_segment(marks.start_offset)]
+    segments, log.snapshots.offsets, first_unindexed = list_partition(log.directory, listed, checkpointed.start_offset)
+    synced = checkpointed.recovery_point
+    flushed_offset = max(synced, flushed.offset, contents.recovery_point if contents else 0)
+    if not segments and flushed_offset > checkpointed.start_offset:
+        segments = [log.directory.create_segment(checkpointed.start_offset)]
     log.segments.replace(0, 0, *segments)
-    log.start_offset = log.end_offset = marks.start_offset
-    log.high_watermark = marks.high_watermark
+    log.start_offset = log.end_offset = checkpointed.start_offset
+    log.high_watermark = checkpointed.high_watermark
     if segments:
         doubts = (synced, first_unindexed, log.abort_checksums.first_mismatch(segments))
         trusted = min(offset for offset in doubts if offset is not None)
         has_epochs = _load_epochs(log, contents)
-        log.start_offset = max(marks.start_offset, segments[0].base_offset)
+        log.start_offset = max(checkpointed.start_offset, segments[0].base_offset)
         known = _known_epochs(log.epochs, synced, flushed)
-        replay(log, trusted if has_epochs else 0, synced, _Start(promised, imported, known, _epochs_in(flushed)))
+        replay(log, trusted if has_epochs else 0, synced, _Start(flushed_offset, imported, known, _epochs_in(flushed)))
         if contents is None and has_epochs:
             log.epochs.holds_from = log.end_offset  # so that the comparison takes no batch for damaged
             if _epochs_match_batches(log):
                 log.epochs.holds_from = 0
         _examine_changed(log)
         log.flushed_offset = log.recovery_point = min(synced, log.end_offset)
-    log.cleaned_offset = min(marks.cleaned_offset, log.end_offset)
-    log.set_high_watermark(marks.high_watermark)
+    log.cleaned_offset = min(checkpointed.cleaned_offset, log.end_offset)
+    log.set_high_watermark(checkpointed.high_watermark)
     prune_snapshots(log)
     log.save_abort_checksums()
     log.save_inventory()
@@ -139,15 +139,16 @@ def _examine_changed(log: LogState) -> None:
 
 
 def replay(log: LogState, trusted: int, synced: int, start: _Start | None = None) -> None:
-    """Derived files are right below `trusted`, and were once on the disk for good below `synced`.
+    """Rebuild the indexes, producer state and epochs from the newest snapshot at or below `trusted`.
 
-    A bad batch that had been synced becomes a hole, and the log keeps its offsets. Any other is a torn tail.
+    All below `synced` had been synced. A bad batch there becomes a hole, and the log keeps its offsets. Any other is
+    a torn tail.
     """
     segments = log.segments.all
     epochs, log.epochs = log.epochs, LeaderEpochCache()
     start = start or _Start(synced, False, _known_epochs(epochs, synced, Flushed()), LeaderEpochCache())
     epochs.truncate_from_end(synced)
-    first, file_size = _go_back(log, trusted, synced)
+    first, file_size = _rewind_to_snapshot(log, trusted, synced)
     rebuilding = log.end_offset < synced
     for number in range(first, len(segments)):
         segment = segments[number]
@@ -158,7 +159,7 @@ def replay(log: LogState, trusted: int, synced: int, start: _Start | None = None
         is_whole = _absorb_segment(log, segment, file_size, start)
         # Power loss can take the end of one segment and spare the next. Compaction leaves gaps too, but only below
         # the recovery point.
-        gap = following is not None and log.end_offset < following and following > start.promised
+        gap = following is not None and log.end_offset < following and following > start.flushed_offset
         if following is None or not is_whole or (gap and not start.imported):
             _cut(log, number, file_size, start.imported)
             following = None
@@ -166,7 +167,7 @@ def replay(log: LogState, trusted: int, synced: int, start: _Start | None = None
         if following is None:
             break
         log.end_offset = following
-    _keep_promised_offsets(log, start)
+    _keep_flushed_offsets(log, start)
     # Compaction may have removed an epoch's first batches, so the table knows better than they do.
     for epoch, start_offset in log.epochs.entries:
         if start_offset >= synced or epoch > epochs.latest_epoch:
@@ -181,11 +182,11 @@ def replay(log: LogState, trusted: int, synced: int, start: _Start | None = None
 def _absorb_segment(log: LogState, segment: Segment, file_size: int, start: _Start) -> bool:
     """Account for the batches after `segment.size`. Returns False if they end in a torn tail."""
     check = segment.check
-    scan = check.scan(file_size, check.closed_at, start.epochs, _CHUNK_BYTES)
+    scan = check.scan(file_size, check.closed_at, start.epochs, _CHUNK_BYTES, start.flushed_offset)
     for found in scan.run(segment.size, segment.end_offset):
         if not isinstance(found, Hole):
             header, batch = found
-            if header.base_offset >= start.promised and not start.imported:
+            if header.base_offset >= start.flushed_offset and not start.imported:
                 is_confirmed = start.recent_epochs.epoch_at(header.base_offset) in (header.leader_epoch, UNDEFINED)
                 if _has_wrong_epoch(log, segment, header, start, is_confirmed):
                     return False
@@ -198,10 +199,10 @@ def _absorb_segment(log: LogState, segment: Segment, file_size: int, start: _Sta
             log.producers.replicated_to(min(log.high_watermark, log.end_offset))
             continue
         is_tail = check.closed_at is None and found.end_position == file_size
-        if not (found.first_offset < start.promised or check.was_missing or (start.imported and not is_tail)):
+        if not (found.first_offset < start.flushed_offset or check.was_missing or (start.imported and not is_tail)):
             return False
         if is_tail:
-            found = replace(found, end_offset=max(found.end_offset, start.promised))
+            found = replace(found, end_offset=max(found.end_offset, start.flushed_offset))
         _step_over(log, segment, found, start.epochs)
     check.needs_replay = check.needs_replay and bool(check.holes)
     return True
@@ -224,7 +225,7 @@ def _has_wrong_epoch(log: LogState, segment: Segment, header: BatchHeader, start
 
 
 def _step_over(log: LogState, segment: Segment, hole: Hole, known: LeaderEpochCache) -> None:
-    """The hole may have held markers, so nobody knows how the transactions that are open here ended."""
+    """Go on after a hole. It may have held markers, so the transactions that are open here are in doubt."""
     check = segment.check
     segment.size = hole.end_position
     segment.end_offset = log.end_offset = hole.end_offset
@@ -239,23 +240,26 @@ def _step_over(log: LogState, segment: Segment, hole: Hole, known: LeaderEpochCa
     check.note(hole)
 
 
-def _keep_promised_offsets(log: LogState, start: _Start) -> None:
-    """No offset that had been synced is given twice. New batches go to a new segment, so a backup can be put back."""
+def _keep_flushed_offsets(log: LogState, start: _Start) -> None:
+    """Move the log end offset past all that had been synced, so that no such offset is given twice.
+
+    New batches go to a new segment, so that a backup of the damaged one can be put back.
+    """
     active = log.segments.all[-1]
-    if log.end_offset < start.promised:
-        _step_over(log, active, Hole(active.size, active.size, log.end_offset, start.promised), start.epochs)
+    if log.end_offset < start.flushed_offset:
+        _step_over(log, active, Hole(active.size, active.size, log.end_offset, start.flushed_offset), start.epochs)
     if active.check.holes:
         _save_derived(log, active, log.end_offset, must_sync=False)
         log.segments.add(log.directory.create_segment(log.end_offset))
 
 
-def _go_back(log: LogState, trusted: int, synced: int) -> tuple[int, int]:
+def _rewind_to_snapshot(log: LogState, trusted: int, synced: int) -> tuple[int, int]:
     """Return to the newest usable snapshot. Gives its segment's number, and the size of that segment's file."""
     lowest = log.segments.all[0].base_offset
     while True:
         offset, log.producers = log.snapshots.newest(lowest, max(trusted, lowest))
         if any(removed <= synced for removed in log.snapshots.remove(offset.__lt__)):
-            log.directory.volume.sync_now([log.directory.path])  # they vouch for indexes that are about to be cut
+            log.directory.volume.sync_now([log.directory.path])  # a start would trust indexes that are about to be cut
         number = log.segments.number_of(offset)
         segment = log.segments.all[number]
         file_size = segment.size
@@ -266,6 +270,7 @@ def _go_back(log: LogState, trusted: int, synced: int) -> tuple[int, int]:
 
 
 def _save_derived(log: LogState, segment: Segment, following: int | None, must_sync: bool) -> None:
+    """Write a replayed segment's indexes, and the snapshot at its end if it is closed."""
     try:
         if following is not None:
             segment.seal()
@@ -295,7 +300,7 @@ def _cut(log: LogState, number: int, file_size: int, imported: bool) -> None:
         directory.volume.logger.warning("Found a torn tail that was not known to be synced: %s", what)
     with suppress(OSError):  # a broker must be able to start on a full disk
         copy_aside(log, segment, [(segment.size, file_size)], suffix)
-    log.inventory.withdraw()
+    log.inventory.invalidate()
     for dropped in reversed(later):
         keep_aside(log, dropped, suffix)
         directory.remove_segment(dropped)
@@ -340,7 +345,7 @@ def lose_unsynced(log: LogState) -> None:
     if not log.segments.all:
         return
     offset = log.flushed_offset
-    log.inventory.withdraw(flushed_too=True)
+    log.inventory.invalidate(flushed_too=True)
     number = log.segments.number_of(offset)
     for dropped in reversed(log.segments.all[number + 1 :]):
         log.directory.remove_segment(dropped)

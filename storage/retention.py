@@ -1,10 +1,11 @@
-"""Deleting whole segments from the start of a log."""
+"""Deletes whole segments from the start of a log, by age, by size, or after DeleteRecords."""
 
 from odradek.storage.config import NowAt
 from odradek.storage.log_state import LogState
 
 
 def apply(log: LogState, now_at: NowAt) -> int:
+    """Delete the expired segments. Returns how many."""
     if log.cleaning.running:
         return 0  # compaction is reading these segments
     count = _count_expired(log, now_at)
@@ -17,7 +18,7 @@ def apply(log: LogState, now_at: NowAt) -> int:
     if unsynced := [log.snapshots.path(offset) for offset in log.snapshots.unsynced if offset <= first_kept]:
         # Wherever a power failure stops the deletion, one of these is all that remembers the earlier producers.
         directory.volume.sync_now([*unsynced, *directory.unsynced_paths()])
-    log.inventory.withdraw()
+    log.inventory.invalidate()
     log.advance_start_offset(first_kept)
     with directory.io(all_or_nothing=True):
         for segment in log.segments.all[:count]:

@@ -1,4 +1,4 @@
-"""Going on without the records in a log's holes, when no replica and no backup has them.
+"""Gives up the records in a log's holes, for when no replica and no backup has them.
 
 Each damaged segment is written again with its sound batches. An empty batch, such as compaction leaves, takes the
 offsets of each hole. So no offset is given twice, and consumers and followers read on.
@@ -30,7 +30,7 @@ class Loss(NamedTuple):
 
 
 def salvage(log: LogState) -> list[Loss]:
-    """This blocks for as long as it takes to copy the damaged segments and replay the log from the first."""
+    """Rewrite each damaged segment without its holes. Blocks while it copies them and replays the log."""
     losses: list[Loss] = []
     log.roll()
     while damaged := log.segments.damaged():
@@ -84,7 +84,7 @@ class _Rewriting:
                 yield batch
 
     def _fill(self, hole: Hole) -> list[Buffer]:
-        """A transaction whose marker was lost gets a new one, or the producer's next would decide it."""
+        """The batches that replace a hole. A lost marker is written again, or the next would decide its transaction."""
         markers: list[bytes] = []
         aborted = []
         for producer in self._producers.all():

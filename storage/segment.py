@@ -290,7 +290,7 @@ class Segment(SegmentFiles):
         return None
 
     def timed_offsets(self, span: Span) -> Iterator[TimedOffset]:
-        """None of a damaged batch."""
+        """The offset and timestamp of each of a batch's records. None of a damaged batch."""
         self.check.examine(span.position, span.position + span.size)
         if self._is_in_hole(span.position):
             return iter(())

@@ -1,11 +1,11 @@
-"""What is known of one segment's soundness: the holes that were found in it, and how to look for more."""
+"""Looks for damage in one segment, and keeps the holes that were found: the offsets that it cannot give."""
 
 from collections.abc import Callable, Iterator
 from struct import Struct
 
 import msgspec
 
-from odradek.storage.batch_check import BatchScan, Hole, Placement
+from odradek.storage.batch_check import BatchScan, Hole, OffsetBounds
 from odradek.storage.epochs import LeaderEpochCache
 from odradek.storage.segment_files import MAX_SPAN, SegmentFiles
 from odradek.storage.volume import Volume
@@ -36,7 +36,7 @@ class Listed(msgspec.Struct, frozen=True, omit_defaults=True):
 
 
 class SegmentCheck:
-    """Without gaps each base offset follows from the batch before. With them, the offset sums stand in for that."""
+    """Checks a segment's batches. Each base offset follows from the batch before, or else the offset sums cover it."""
 
     def __init__(self, segment: SegmentFiles, volume: Volume, is_new: bool) -> None:
         self._segment = segment
@@ -74,7 +74,7 @@ class SegmentCheck:
         )
 
     def forget_from(self, position: int) -> None:
-        """The file is cut here."""
+        """Forget what was known from the position at which the file is cut."""
         self.holes = [hole for hole in self.holes if hole.position < position]
         self.expected, self.offset_sums, self._are_sums_due, self._misplaced = None, None, False, -1
         self.was_missing, self.unchecked_bytes = False, min(self.unchecked_bytes, position)
@@ -105,11 +105,11 @@ class SegmentCheck:
         return f"{self._segment.file.path!r} {what}, so offsets {offsets} are unreadable"
 
     def refusal(self, hole: Hole) -> CorruptBatch:
-        """A client is not told the path."""
+        """The error for a client, which is not told the path."""
         return CorruptBatch(f"Offsets {hole.first_offset} to {hole.end_offset - 1} are damaged on this broker.")
 
     def hole_after(self, offset: int) -> Hole | None:
-        """The first one that holds `offset` or comes after it."""
+        """The first hole that holds `offset` or comes after it."""
         return next((hole for hole in self.holes if hole.end_offset > offset), None)
 
     def note_all_from(self, position: int, offset: int) -> None:
@@ -118,21 +118,29 @@ class SegmentCheck:
 
     # Looking
 
-    def scan(self, size: int, end_offset: int | None, epochs: LeaderEpochCache | None, chunk_bytes: int) -> BatchScan:
+    def scan(
+        self,
+        size: int,
+        end_offset: int | None,
+        epochs: LeaderEpochCache | None,
+        chunk_bytes: int,
+        flushed_offset: int = 0,
+    ) -> BatchScan:
         may_end_short = self.has_gaps and self.expected is None and not self.needs_replay
-        placement = Placement(
+        bounds = OffsetBounds(
             limit=self._segment.base_offset + MAX_SPAN + 1 if end_offset is None else end_offset,
             end_offset=end_offset,
             has_gaps=self.has_gaps,
             ends_short=may_end_short and self.closed_at is not None,
             misplaced=self._misplaced,
+            flushed_offset=flushed_offset if self.closed_at is None else 0,  # compaction may have removed that batch
         )
-        return BatchScan(self._segment.file, size, placement, epochs, chunk_bytes)
+        return BatchScan(self._segment.file, size, bounds, epochs, chunk_bytes)
 
     def examine(self, start: int, stop: int) -> None:
         """Note the holes between two positions."""
         self.check_sums_if_quick()
-        self._step(*self._foothold(start), stop)
+        self._step(*self._indexed_batch_before(start), stop)
 
     def examine_slowly(self) -> Iterator[int]:
         """Note all the holes, in short steps. Yields the bytes that each step has read."""
@@ -166,7 +174,7 @@ class SegmentCheck:
             position = segment.size
         return position, offset
 
-    def _foothold(self, position: int) -> tuple[int, int]:
+    def _indexed_batch_before(self, position: int) -> tuple[int, int]:
         """A batch at or before `position` whose offsets the index confirms: its position and base offset."""
         segment = self._segment
         while (indexed := segment.offsets.floor(1, position)) and 0 < indexed[1] <= position:
@@ -179,7 +187,7 @@ class SegmentCheck:
         return 0, segment.base_offset
 
     def check_sums_if_quick(self) -> None:
-        """A large segment's sums wait for the background check."""
+        """Compare a small segment's offset sums. A large one's wait for the background check."""
         if self._are_sums_due and self._segment.size <= _QUICK_TO_SUM_BYTES:
             for _ in self._check_sums():
                 pass

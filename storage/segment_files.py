@@ -79,6 +79,7 @@ class SegmentFiles:
             raise
 
     def track(self, size: int, last_offset: int, max_timestamp: int, index_interval_bytes: int) -> None:
+        """Count the batch that was last written, and index it if an entry is due."""
         position = self.size
         if max_timestamp > self.max_timestamp:
             self.max_timestamp, self._offset_of_max_timestamp = max_timestamp, last_offset
@@ -107,7 +108,7 @@ class SegmentFiles:
             self.aborts.spill()
 
     def seal(self) -> None:
-        """Kafka takes a closed segment's greatest timestamp from the last entry of its time index."""
+        """Finish the indexes. Kafka takes a closed segment's greatest timestamp from its last time index entry."""
         self._index_time()
         self.spill()
 

@@ -1,4 +1,4 @@
-"""A log's segments in order, and the look-ups that cross them."""
+"""A log's segments in order, and the reads that cross them. Kafka's counterpart is `LogSegments`."""
 
 from bisect import bisect_right
 from collections.abc import Callable
@@ -15,7 +15,7 @@ from odradek.storage.segment import Segment, TimedOffset
 from odradek.wire.errors import ErrorCode, Refusal
 
 _BASE_OFFSET = attrgetter("base_offset")
-_REMEMBERED_PLACES = 64
+_CACHED_POSITIONS = 64
 
 
 class LogSlice(msgspec.Struct):
@@ -53,7 +53,7 @@ class Segments:
         self._epochs = epochs
         # Where recent reads ended. That is where the next one starts, and, if it was a follower's, where the high
         # watermark will be. So readers who keep going never touch an index.
-        self._places: dict[int, tuple[int, int]] = {}
+        self._positions: dict[int, tuple[int, int]] = {}
 
     def add(self, segment: Segment) -> None:
         self.all.append(segment)
@@ -62,7 +62,7 @@ class Segments:
     def replace(self, first: int, last: int, *segments: Segment) -> None:
         self.all[first:last] = segments
         self._link(first, len(segments))
-        self._places.clear()
+        self._positions.clear()
 
     def _link(self, first: int, count: int) -> None:
         self.active = self.all[-1] if self.all else None
@@ -75,7 +75,7 @@ class Segments:
         return bool(self.all) and self.all[self.number_of(segment.base_offset)] is segment
 
     def damaged(self) -> list[Segment]:
-        """Those in which holes have been found."""
+        """The segments in which holes have been found."""
         return [segment for segment in self.all if segment.check.holes]
 
     def close(self) -> None:
@@ -83,29 +83,29 @@ class Segments:
             segment.close()
 
     def number_of(self, offset: int) -> int:
-        """The place in `all` of the segment that covers `offset`."""
+        """The index in `all` of the segment that covers `offset`."""
         return max(0, bisect_right(self.all, offset, key=_BASE_OFFSET) - 1)
 
     def upper_bound(self, number: int) -> int:
         """The first offset that the segment does not cover."""
         return self.all[number + 1].base_offset if number + 1 < len(self.all) else self.all[number].end_offset
 
-    def _place(self, offset: int) -> tuple[int, int]:
+    def _position_of(self, offset: int) -> tuple[int, int]:
         """The segment's number and the position in it of the first batch that ends at or after `offset`."""
         active = self.all[-1]
         if offset >= active.end_offset:
             return len(self.all) - 1, active.size
-        place = self._places.get(offset)
-        if place is None:
+        position = self._positions.get(offset)
+        if position is None:
             number = self.number_of(offset)
-            place = number, self.all[number].position_of(offset)
-            self._remember(offset, place)
-        return place
+            position = number, self.all[number].position_of(offset)
+            self._remember(offset, position)
+        return position
 
-    def _remember(self, offset: int, place: tuple[int, int]) -> None:
-        if len(self._places) >= _REMEMBERED_PLACES:
-            del self._places[next(iter(self._places))]
-        self._places[offset] = place
+    def _remember(self, offset: int, position: tuple[int, int]) -> None:
+        if len(self._positions) >= _CACHED_POSITIONS:
+            del self._positions[next(iter(self._positions))]
+        self._positions[offset] = position
 
     def read(self, offset: int, max_bytes: int, upto: int, at_least_one: bool) -> LogSlice:
         """Read and check the batches. They stop short of damage, and a read that starts at damage is refused."""
@@ -122,15 +122,15 @@ class Segments:
                 if len(found.records) < found.size:
                     raise Refusal(ErrorCode.KAFKA_STORAGE_ERROR, "A segment's file is shorter than it was written.")
                 break
-            self._places.clear()
+            self._positions.clear()
         return found
 
     def locate(self, offset: int, max_bytes: int, upto: int, at_least_one: bool) -> LogSlice:
         """Find the batches without reading them. They stop short of the damage that is known."""
         if not self.all:
             return NOTHING
-        number, start = self._place(offset)
-        last_number, stop = self._place(upto)
+        number, start = self._position_of(offset)
+        last_number, stop = self._position_of(upto)
         while number < last_number and start == self.all[number].size:
             self.all[number].refuse_holes(offset, upto)
             number, start = number + 1, 0
@@ -151,7 +151,7 @@ class Segments:
             if last is None and at_least_one:
                 last = next(segment.spans(start), None)
             if len(segment.check.holes) > holes:
-                self._places.clear()
+                self._positions.clear()
                 return self.locate(offset, max_bytes, upto, at_least_one)
             if last is None:
                 return NOTHING
@@ -162,7 +162,7 @@ class Segments:
     def bytes_between(self, offset: int, upto: int) -> int:
         if not self.all:
             return 0
-        (first, start), (last, stop) = self._place(offset), self._place(upto)
+        (first, start), (last, stop) = self._position_of(offset), self._position_of(upto)
         return max(0, sum(segment.size for segment in self.all[first:last]) + stop - start)
 
     def aborted_between(self, offset: int, upto: int) -> list[AbortedTransaction]:

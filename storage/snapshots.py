@@ -29,16 +29,16 @@ def encode(producers: Producers) -> bytes:
         batches = producer.batches or [WrittenBatch(NO_SEQUENCE, NO_SEQUENCE, -1, -1, -1)]
         for batch in batches:
             timestamp = producer.last_timestamp if batch is batches[-1] else batch.timestamp
-            place = (batch.last_sequence, batch.last_offset, batch.last_offset - batch.base_offset)
+            last_batch = (batch.last_sequence, batch.last_offset, batch.last_offset - batch.base_offset)
             entries.append(
-                _ENTRY.pack(producer.id, producer.epoch, *place, timestamp, producer.coordinator_epoch, start)
+                _ENTRY.pack(producer.id, producer.epoch, *last_batch, timestamp, producer.coordinator_epoch, start)
             )
     body = _COUNT.pack(len(entries)) + b"".join(entries)
     return _PREFIX.pack(_VERSION, iscsi(body)) + body
 
 
 def decode(content: bytes, offset: int) -> Producers:
-    """Raises ValueError."""
+    """Parse a snapshot. Raises ValueError."""
     body = content[_PREFIX.size :]
     count, rest = divmod(len(body) - _COUNT.size, _ENTRY.size)
     if count < 0 or rest or _PREFIX.unpack_from(content) != (_VERSION, iscsi(body)):
@@ -96,8 +96,8 @@ class Snapshots:
                     return self.newest(lowest, offset)
         return lowest, Producers()
 
-    def remove(self, doomed: Callable[[int], bool]) -> list[int]:
-        removed = [offset for offset in self.offsets if doomed(offset)]
+    def remove(self, should_go: Callable[[int], bool]) -> list[int]:
+        removed = [offset for offset in self.offsets if should_go(offset)]
         for offset in removed:
             self._directory.disk.remove(self.path(offset))
             self.offsets.remove(offset)

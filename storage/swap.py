@@ -1,4 +1,4 @@
-"""Putting one compacted segment in the place of several, so that a crash at any step leaves all or nothing.
+"""Replaces several segments with one compacted segment, so that a crash at any step leaves all or nothing.
 
     1. Write and sync `<base>.log.cleaned` and its indexes.        A start deletes these.
     2. Rename the log to `<base>-<end>.log.swap`: the commit.      A start finishes from here.
@@ -24,12 +24,14 @@ _SEGMENT_FILE = re.compile(r"([0-9]{20})\.(?:log|index|timeindex|txnindex)")
 
 
 def begin(log: LogState, base_offset: int) -> Segment:
+    """Create the empty `.cleaned` segment."""
     draft = log.directory.create_segment(base_offset, CLEANED)
     draft.check.has_gaps = True
     return draft
 
 
 def add(log: LogState, draft: Segment, batch: Buffer) -> BatchHeader:
+    """Append a batch to the `.cleaned` segment."""
     header = read_header(batch)
     draft.write(batch)
     draft.check.offset_sums = add_offset(draft.check.offset_sums or (0, 0), draft.size, header.base_offset)
@@ -44,7 +46,7 @@ def commit(log: LogState, draft: Segment, end_offset: int) -> None:
     stem = directory.stem(draft.base_offset)
     swap_path = f"{stem}-{end_offset:020}.log.swap"
     draft.close()
-    log.inventory.withdraw()
+    log.inventory.invalidate()
     disk.rename(draft.file.path, swap_path)
     with directory.io(all_or_nothing=True):
         for old in segments.all[first:last]:

@@ -1,4 +1,4 @@
-"""Cutting the end off a log, or emptying it."""
+"""Truncates a log, or empties it."""
 
 from odradek.storage.epochs import EPOCH_FILE, LeaderEpochCache
 from odradek.storage.log_state import LogState
@@ -6,7 +6,7 @@ from odradek.storage.producers import Producers
 from odradek.storage.recovery import keep_aside, replay
 
 
-def place_of_cut(log: LogState, offset: int) -> tuple[int, int]:
+def position_of_cut(log: LogState, offset: int) -> tuple[int, int]:
     """The position of the batch that holds `offset`, and the end of the one before it. Damage below is refused."""
     segment = log.segments.all[log.segments.number_of(offset)]
     last_kept = segment.last_within(0, position) if (position := segment.position_of(offset)) else None
@@ -15,10 +15,11 @@ def place_of_cut(log: LogState, offset: int) -> tuple[int, int]:
 
 
 def set_aside_from(log: LogState, offset: int) -> list[str]:
+    """Truncate to the start of the segment that holds `offset`, and keep the files. Returns their new paths."""
     segments = log.segments.all[log.segments.number_of(offset) :]
     base_offset, start_offset = segments[0].base_offset, log.start_offset
     log.start_offset = min(start_offset, base_offset)
-    _lower_marks(log, base_offset)
+    _lower_offsets(log, base_offset)
     log.snapshots.remove(base_offset.__lt__)
     paths = [path for segment in reversed(segments) if (path := keep_aside(log, segment))]
     segments[0].file.truncate(0)
@@ -31,14 +32,14 @@ def set_aside_from(log: LogState, offset: int) -> list[str]:
 
 
 def truncate(log: LogState, offset: int, position: int, end_offset: int) -> None:
-    """The order of the steps leaves a log that recovery can read, wherever a crash stops them."""
+    """Cut the log at a position. The order of the steps leaves a log that recovery can read after any crash."""
     directory, segments = log.directory, log.segments
     number = segments.number_of(offset)
     segment = segments.all[number]
     if end_offset < log.start_offset:
         restart(log, min(offset, log.start_offset))
         return
-    _lower_marks(log, end_offset)
+    _lower_offsets(log, end_offset)
     log.snapshots.remove(end_offset.__lt__)
     for dropped in reversed(segments.all[number + 1 :]):
         directory.remove_segment(dropped)
@@ -58,12 +59,13 @@ def truncate(log: LogState, offset: int, position: int, end_offset: int) -> None
 
 
 def restart(log: LogState, offset: int) -> None:
+    """Empty the log, and go on from `offset`."""
     log.start_offset = min(log.start_offset, offset)
-    _lower_marks(log, 0)
+    _lower_offsets(log, 0)
     _empty(log, offset)
 
 
-def _lower_marks(log: LogState, offset: int) -> None:
+def _lower_offsets(log: LogState, offset: int) -> None:
     log.truncations += 1
     log.unconfirmed_epoch_offset = None
     log.flushed_offset = min(log.flushed_offset, offset)
@@ -72,7 +74,7 @@ def _lower_marks(log: LogState, offset: int) -> None:
     log.cleaned_offset = min(log.cleaned_offset, offset)
     log.epochs.saved_at = 0
     log.cleaning.reset()
-    log.inventory.withdraw(flushed_too=True)
+    log.inventory.invalidate(flushed_too=True)
     log.directory.checkpoints.lower({log.directory.key: log.checkpoint_offsets()})
 
 

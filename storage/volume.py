@@ -1,4 +1,4 @@
-"""What the logs of one folder share: a disk, its troubles, and the chores that are waiting for it."""
+"""What the logs of one folder share: the disk, the handling of its errors, and pending removals and flushes."""
 
 import errno
 import logging
@@ -36,7 +36,7 @@ class Volume:
         self.logger = logger
         self.offline: str | None = None
         self.full = False
-        self.troubled = False  # offline or full: the one flag that an append looks at
+        self.is_offline_or_full = False  # the one flag that an append looks at
         self.damaged = False  # data that had been synced was found broken
         self.closed = False
         self.garbage: list[str] = []
@@ -48,9 +48,9 @@ class Volume:
         self._drafts = 0
         self._last_error: int | None = None
 
-    def io(self, all_or_nothing: bool = False) -> "Guard":
+    def io(self, all_or_nothing: bool = False) -> "IoErrorHandler":
         self.check()
-        return Guard(self, all_or_nothing)
+        return IoErrorHandler(self, all_or_nothing)
 
     def check(self) -> None:
         if self.offline or self.closed:
@@ -67,13 +67,13 @@ class Volume:
 
     def go_offline(self, reason: str) -> Refusal:
         if not self.offline:
-            self.offline, self.troubled = reason, True
+            self.offline, self.is_offline_or_full = reason, True
             self.logger.error("%r is offline until the broker restarts: %s", self.path, reason)
             self.on_offline()
         return Refusal(ErrorCode.KAFKA_STORAGE_ERROR, f"The log folder is offline: {reason}.")
 
     def report_damage(self, what: str, folder: str = "", offset: int = -1) -> None:
-        """A broker with damage never claims a clean stop, so the controller prefers the other replicas."""
+        """Log damage. The broker then claims no clean stop, so that the controller prefers the other replicas."""
         self.logger.error("Synced data is damaged: %s", what)
         self.damaged = True
         self.on_damage(folder, offset)
@@ -83,7 +83,7 @@ class Volume:
     def _note_full(self) -> None:
         if not self.full:
             self.logger.error("The disk that holds %r is full: writes are refused until there is room", self.path)
-        self.full = self.troubled = True
+        self.full = self.is_offline_or_full = True
         with suppress(OSError):
             self.disk.remove(f"{self.path}/{_RESERVE}")
 
@@ -98,7 +98,7 @@ class Volume:
         except OSError as error:
             self.refusal(error)
             return not self.full
-        self.full, self.troubled = False, self.offline is not None
+        self.full, self.is_offline_or_full = False, self.offline is not None
         return True
 
     def discard(self, path: str) -> None:
@@ -186,8 +186,8 @@ class Volume:
                 self.disk.remove(draft)
 
 
-class Guard:
-    """Turns an OSError into a Refusal. Where files and memory may have parted ways, it takes the folder offline."""
+class IoErrorHandler:
+    """Turns an OSError into a Refusal. Where files and memory may disagree, it takes the folder offline."""
 
     __slots__ = ("_all_or_nothing", "_descriptors", "_volume")
 

@@ -1,4 +1,4 @@
-"""What a broker does about a log with holes: copy it again from a sound replica, or else say what can be done."""
+"""Repairs a damaged log by copying it from a sound replica, or else logs the remedies. Kafka has no such step."""
 
 from __future__ import annotations
 
@@ -57,14 +57,14 @@ class DamageRepair:
                 self._start_soon(self._checker.check, partition, math.inf)
 
     def _found(self, partition: Partition | None) -> None:
-        """Called in the midst of the read that meets the damage."""
+        """Start to deal with a damaged partition. Called in the midst of the read that meets the damage."""
         if partition is None or not self._is_damaged(partition):
             return
         if self._ready.is_set() and self._has_other_in_sync(partition):
             partition.is_under_repair = True
         if partition not in self._damaged:
             self._damaged[partition] = None
-            self._start_soon(self._look_after, partition)
+            self._start_soon(self._repair, partition)
 
     def _is_damaged(self, partition: Partition) -> bool:
         return bool(partition.log.segments.damaged())
@@ -75,13 +75,13 @@ class DamageRepair:
     def _may_salvage(self, partition: Partition) -> bool:
         return partition.name in self._broker.settings["log.salvage.partitions"]
 
-    async def _look_after(self, partition: Partition) -> None:
-        """Until the log is sound and back in the ISR. What was cut off is kept for as long, in case it is needed."""
+    async def _repair(self, partition: Partition) -> None:
+        """Repair a log, until it is sound and back in the ISR. What was cut off is kept for as long."""
         broker, kept_aside, losses = self._broker, list[str](), partition.log.copied_losses
         await self._ready.wait()
         # Replicas that are only starting may have the records, so they get the time to join the ISR.
-        patience_s = broker.settings["replica.lag.time.max.ms"] / 1000 if len(partition.state.replicas) > 1 else 0
-        salvage_at, told = trio.current_time() + patience_s, 0
+        wait_s = broker.settings["replica.lag.time.max.ms"] / 1000 if len(partition.state.replicas) > 1 else 0
+        salvage_at, told = trio.current_time() + wait_s, 0
         while partition.is_held:
             if self._is_damaged(partition) and self._has_other_in_sync(partition):
                 kept_aside += await self._copy_again(partition)
@@ -113,9 +113,10 @@ class DamageRepair:
                 self._fetchers.update(partition)
 
     async def _copy_again(self, partition: Partition) -> list[str]:
-        """Leave the ISR before cutting, or this replica could be elected and cut the healthy ones down to its size.
+        """Leave the ISR, then set the damaged segments aside so that they are fetched again.
 
-        If the others have left meanwhile, this log may be the best there is, and stays whole.
+        A replica that cut first could be elected, and cut the sound ones down to its size. If the others have left
+        meanwhile, this log may be the best there is, and stays whole.
         """
         broker = self._broker
         partition.is_under_repair = True

@@ -17,7 +17,7 @@ _REMEMBERED_FETCHES = 4096
 
 
 class LogChecker:
-    """Storage reports what it finds, and `DamageRepair` acts on that."""
+    """Reads the logs in the background. Storage reports what it finds, and `DamageRepair` acts on that."""
 
     def __init__(self, broker: BrokerContext, partitions: Callable[[], list[Partition]]) -> None:
         self._broker = broker
@@ -36,7 +36,7 @@ class LogChecker:
                 await trio.sleep(max(size, _BYTES_PER_STEP) / bytes_per_s)
 
     def may_send_unseen(self, partition: Partition, offset: int) -> bool:
-        """Not if the same fetch came a while ago. A consumer that is stuck on a damaged batch asks for it again."""
+        """Whether `sendfile` may serve a fetch. Not if the same came a while ago, as that of a stuck consumer does."""
         key, now = (partition.topic_id, partition.index, offset), trio.current_time()
         if now - self._sent_unseen.setdefault(key, now) >= _STUCK_AFTER_S:
             del self._sent_unseen[key]

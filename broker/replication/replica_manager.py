@@ -135,7 +135,7 @@ class ReplicaManager:
             await self._strays.reconcile()
             async with trio.open_nursery() as self._tasks:
                 self._running = True
-                self._strays.remove_all_without_a_place()
+                self._strays.remove_all_strays()
                 for topic in broker.metadata.image.topics.values():
                     for index in range(len(topic.partitions)):
                         self._apply_state(topic, index)

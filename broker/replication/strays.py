@@ -1,7 +1,7 @@
 """Accounting for the logs that a broker has stored. Kafka's counterpart is `LogManager.isStrayReplica`.
 
-A log is deleted only for a deletion or a move that the metadata records. Any other that has no place on this broker is
-a stray: its folder is renamed and kept, and `odradek adopt` brings it back.
+A log is deleted only for a deletion or a move that the metadata records. Any other that is not a current replica on
+this broker is a stray: its folder is renamed and kept, and `odradek adopt` brings it back.
 """
 
 from __future__ import annotations
@@ -33,7 +33,7 @@ class Strays:
         self._controller = controller
 
     def remove(self, log: Log) -> None:
-        """Delete a log that has no place on this broker, or set it aside."""
+        """Delete a log that is not a current replica on this broker, or set it aside."""
         topic, index = log.directory.key
         if self._log_dir.find(topic, index) is not log:
             return  # a later topic of its name has made room for itself
@@ -43,9 +43,9 @@ class Strays:
             else:
                 self._log_dir.set_aside(topic, index, self._why_it_is_a_stray(log))
 
-    def remove_all_without_a_place(self) -> None:
+    def remove_all_strays(self) -> None:
         for log in self._log_dir.logs():
-            if not self._has_a_place(log):
+            if not self._is_current_replica(log):
                 self.remove(log)
 
     async def reconcile(self) -> None:
@@ -64,14 +64,16 @@ class Strays:
         for log in self._log_dir.logs():
             self._repair_topic_id(log)
         repair_at_start(self._broker, self._log_dir)
-        await self._go_past_the_logs()
+        await self._raise_epochs_above_logs()
         # A replica whose folder is set aside starts empty, and must not be elected for what it used to hold.
         image = self._broker.metadata.image
         emptied = [
             (image.topics[topic].id, index)
             for log in self._log_dir.logs()
             for topic, index in [log.directory.key]
-            if self._is_assigned(log) and not self._has_a_place(log) and not _may_delete(image, self._broker.id, log)
+            if self._is_assigned(log)
+            and not self._is_current_replica(log)
+            and not _may_delete(image, self._broker.id, log)
         ]
         if emptied:
             await self._submit(LeaveIsr(self._broker.id, emptied, lost_data=True))
@@ -80,7 +82,7 @@ class Strays:
         state = self._broker.metadata.image.partition(*log.directory.key)
         return state is not None and self._broker.id in state.replicas
 
-    def _has_a_place(self, log: Log) -> bool:
+    def _is_current_replica(self, log: Log) -> bool:
         return (
             self._is_assigned(log)
             and self._broker.metadata.image.topics[log.directory.key[0]].id == log.directory.topic_id
@@ -148,7 +150,7 @@ class Strays:
                     *(log.directory.path, *log.directory.key, producer.transaction_start),
                 )
 
-    async def _go_past_the_logs(self) -> None:
+    async def _raise_epochs_above_logs(self) -> None:
         """Raise the metadata's leader epochs and next producer id above those in the logs.
 
         The metadata can be older than the logs without a checkpoint that shows it. A producer that was given an id for
@@ -159,7 +161,8 @@ class Strays:
             (image.topics[topic].id, index): log.epochs.latest_epoch
             for log in logs
             for topic, index in [log.directory.key]
-            if self._has_a_place(log) and log.epochs.latest_epoch > image.topics[topic].partitions[index].leader_epoch
+            if self._is_current_replica(log)
+            and log.epochs.latest_epoch > image.topics[topic].partitions[index].leader_epoch
         }
         if ahead:
             self._broker.log.warning(

@@ -130,11 +130,11 @@ def test_the_fields_outside_the_crc_are_checked_too(compact, killed, byte, caplo
 
 
 @FOLDERS
-@pytest.mark.parametrize("place", [0, 1, -1], ids=["first", "middle", "last"])
+@pytest.mark.parametrize("number", [0, 1, -1], ids=["first", "middle", "last"])
 @pytest.mark.parametrize("harm", ["removed with its indexes", "cut between two batches"])
-def test_a_lost_or_short_segment_is_reported_and_its_offsets_are_kept(compact, killed, place, harm, caplog):
+def test_a_lost_or_short_segment_is_reported_and_its_offsets_are_kept(compact, killed, number, harm, caplog):
     rig, (batches, _, _, end_offset) = filled(compact, killed)
-    path = f"/data/t-0/{rig.files('.log')[place]}"
+    path = f"/data/t-0/{rig.files('.log')[number]}"
     content = rig.disk.read(path)
     held = [header for header, _ in iter_batches(content)]
     if harm.startswith("cut"):
@@ -354,3 +354,11 @@ def test_a_transaction_index_without_its_crc_is_not_believed(left):
     rig.disk.flip_bit(f"/data/t-0/{rig.files('.txnindex')[0]}", 8 * 9 + 3)
     rig.open()
     assert committed_records(rig.log) == committed
+
+
+@pytest.mark.parametrize("killed", [False, True])
+def test_the_last_base_offset_is_checked_after_the_list_of_segments_is_lost(killed, caplog):
+    rig, truth = filled(compact=False, killed=killed)
+    rig.disk.remove("/data/t-0/segment-checkpoint")
+    path = f"/data/t-0/{rig.files('.log')[-1]}"
+    check_flip(rig, truth, path, 8 * (rig.disk.read(path).rindex(truth[0][max(truth[0])]) + 6), caplog)

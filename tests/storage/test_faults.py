@@ -60,7 +60,7 @@ def crash_at_every_call(seed, compact, steps, caplog):
 
 
 @POLICIES
-def test_a_crash_at_any_disk_call_loses_nothing_that_was_promised(compact, caplog):
+def test_a_crash_at_any_disk_call_loses_nothing_that_was_flushed(compact, caplog):
     crash_at_every_call(1, compact, 25, caplog)
 
 

@@ -132,7 +132,7 @@ class Workload(Rig):
         self.log.begin_epoch(self.epoch)
 
     def truncate(self):
-        # Only an unclean election cuts what was replicated, and then compaction promises nothing.
+        # Only an unclean election cuts what was replicated, and then compaction guarantees nothing.
         floor = self.replicated if self.config.compact else min(self.end_offset, self.deletable + 4)
         offset = self.random.randint(max(floor, self.end_offset - 25), self.end_offset)
         kept = [written for written in self.history if written.header.last_offset < offset]
