@@ -15,17 +15,12 @@ from odradek.broker.replication.log_checker import LogChecker
 from odradek.broker.replication.partition import Partition, StartSoon
 from odradek.coordinator.controller.commands import LeaveIsr
 from odradek.coordinator.controller.image import NO_LEADER
-from odradek.coordinator.coordinators import OFFSETS_TOPIC, TRANSACTIONS_TOPIC
+from odradek.coordinator.coordinators import INTERNAL_TOPICS
 from odradek.storage.log_dir import LogDir
 from odradek.wire.errors import Refusal
 
 _LOOK_AGAIN_S = 0.1
 _SALVAGE_RETRY_S = 10
-
-_COST_OF_SALVAGE = {
-    OFFSETS_TOPIC: " A group whose last commit was among them goes back to the one before.",
-    TRANSACTIONS_TOPIC: " A transactional id whose last state was among them goes back to the one before.",
-}
 
 
 class DamageRepair:
@@ -159,8 +154,15 @@ class DamageRepair:
         for path, first_offset, end_offset, aborted in losses:
             broker.log.warning(
                 "%s goes on without offsets %d to %d of %r.%s%s",
-                *(partition.name, first_offset, end_offset - 1, path, _COST_OF_SALVAGE.get(partition.topic, "")),
+                *(partition.name, first_offset, end_offset - 1, path, _cost_of_salvage(partition.topic)),
                 f" The transactions that producers {aborted} had open there are aborted." if aborted else "",
             )
         broker.log.warning("%s is salvaged, and can be taken out of log.salvage.partitions.", partition.name)
         partition.wake_everyone()
+
+
+def _cost_of_salvage(topic: str) -> str:
+    """Say what the loss of records means to the clients of the topic's coordinator, if it has one."""
+    if (coordinator := INTERNAL_TOPICS.get(topic)) is None:
+        return ""
+    return f" A {coordinator.key_name} whose last {coordinator.record_name} was among them goes back to the one before."
