@@ -27,11 +27,17 @@ class GroupDescription(Result, frozen=True, kw_only=True):
 
 
 class PartitionLag(Result, frozen=True, kw_only=True):
+    """`lag` is `end` less `committed`, as in Kafka's tool, and null with no commit.
+
+    `unread` counts offsets from the commit or the log's start, and is 0 if only markers and aborted records are left.
+    """
+
     topic: str
     partition: int
     committed: int | None
     end: int
-    lag: int
+    lag: int | None
+    unread: int
 
 
 class DescribeGroup(Command[GroupDescription], kw_only=True):

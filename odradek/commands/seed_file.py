@@ -15,6 +15,7 @@ from typing import Any, TypeVar
 import msgspec
 
 from odradek.broker.settings.setting import as_text
+from odradek.broker.settings.text import decode, require_decodable
 from odradek.commands.groups import Positions
 from odradek.commands.record_text import new_record
 from odradek.commands.records import NewRecord
@@ -41,14 +42,19 @@ def read_seed(path: str | os.PathLike[str]) -> Seed:
         parse = _PARSERS.get(path.suffix.lower())
         if parse is None:
             raise BadSeed("its name must end in .yaml, .yml, .json or .toml")
-        data = path.read_bytes()
-        text = data.decode(json.detect_encoding(data))
+        text = decode(path.read_bytes())
+        if "\0" in text:
+            raise BadSeed("it is neither UTF-8, nor UTF-16 with a byte order mark")
         if not text.strip():
             raise BadSeed("it is empty")
         if text.lstrip().startswith("```"):
             raise BadSeed("it begins with the backticks of a Markdown block: remove them")
         try:
-            return seed_from(parse(text))
+            document = parse(text)
+            require_decodable(repr(document))
+            return seed_from(document)
+        except UnicodeError:
+            raise
         except ValueError as error:
             raise BadSeed(f"{error}{_lookalike_in(text) if parse is not _parse_json else ''}") from None
     except OSError as error:

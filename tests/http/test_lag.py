@@ -30,6 +30,10 @@ def test_a_marker_after_the_last_record_is_lag_but_no_unread_record(cluster):
     cluster.wait_for_zero_lag("g")
     assert (cluster.end_offsets("t"), cluster.lag("g")) == ({0: 4}, 0)
     assert lags_shown(cluster) == (1, {0: 1})
+    for command in ("read-lag", "wait-for-zero-lag"):
+        assert [(one["lag"], one["unread"]) for one in Web(cluster.http_url).do(command, group="g")] == [(1, 0)]
+    (uncommitted,) = Web(cluster.http_url).do("read-lag", group="new", topic="t")
+    assert (uncommitted["lag"], uncommitted["unread"]) == (None, 4)
 
 
 def test_a_commit_ahead_of_the_log_makes_up_for_nothing(cluster):

@@ -46,7 +46,7 @@ class GroupControls(Controls):
     @operation
     def lag(self, group: str, topic: str | None = None) -> Steps[int]:
         """By how many offsets the group's commits are behind, in this topic or in all that it consumes."""
-        return sum(one.lag for one in (yield from self._ask(ReadLag(group=group, topic=topic))))
+        return sum(one.unread for one in (yield from self._ask(ReadLag(group=group, topic=topic))))
 
     @operation
     def wait_for_zero_lag(

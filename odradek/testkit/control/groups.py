@@ -20,6 +20,7 @@ from odradek.commands.groups import (
     WaitForGroup,
     WaitForZeroLag,
 )
+from odradek.commands.lag import partition_lag
 from odradek.coordinator.coordinators import OFFSETS_TOPIC
 from odradek.coordinator.groups.group_type import Group
 from odradek.coordinator.groups.table import GroupTable
@@ -167,12 +168,22 @@ async def _lags(host: Host, group_id: str, only: str | None) -> list[PartitionLa
 
 
 async def _lag(partition: Partition, committed: int | None) -> PartitionLag:
-    """Many clients never commit past a transaction's marker, so where no record is left the lag counts as none."""
-    log = partition.log
-    start, end = max(committed or 0, log.start_offset), log.high_watermark
+    end = partition.log.high_watermark
+    return PartitionLag(
+        topic=partition.topic,
+        partition=partition.index,
+        committed=committed,
+        end=end,
+        lag=partition_lag(committed, end),
+        unread=await _unread(partition, committed, end),
+    )
+
+
+async def _unread(partition: Partition, committed: int | None, end: int) -> int:
+    """The offsets left to read, or 0 if no record is among them: many clients never commit past a marker."""
+    start = max(committed or 0, partition.log.start_offset)
     is_done = start >= end or not await count_records(partition.log, start, end, committed=True, enough=1)
-    lag = 0 if is_done else end - start
-    return PartitionLag(topic=partition.topic, partition=partition.index, committed=committed, end=end, lag=lag)
+    return 0 if is_done else end - start
 
 
 @performs(ReadLag)
@@ -184,7 +195,7 @@ async def read_lag(command: ReadLag, harness: Harness) -> list[PartitionLag]:
 async def wait_for_zero_lag(command: WaitForZeroLag, harness: Harness) -> list[PartitionLag]:
     async def look() -> list[PartitionLag]:
         lags = await _lags(harness.host, command.group, command.topic)
-        behind = [one for one in lags if one.lag]
+        behind = [one for one in lags if one.unread]
         if not behind:
             return lags
         seen = ", ".join(
@@ -195,6 +206,6 @@ async def wait_for_zero_lag(command: WaitForZeroLag, harness: Harness) -> list[P
         members = 0
         with suppress(NotYet):
             members = len((await _description(harness.host, command.group)).members)
-        raise NotYet(f"it is {sum(one.lag for one in behind)} behind: {seen}. Members: {members}")
+        raise NotYet(f"it is {sum(one.unread for one in behind)} behind: {seen}. Members: {members}")
 
     return await until(harness, f"group {command.group!r} to catch up", command.timeout_s, look)

@@ -63,6 +63,13 @@ def test_the_formats_agree_however_they_are_saved(tmp_path, suffix, encoding, ne
     assert read_seed(saved(tmp_path, SEEDS[suffix].replace("\n", newline), suffix.upper(), encoding)) == clean
 
 
+def test_bytes_that_are_not_utf8_matter_only_in_a_value(tmp_path):
+    text = "# Zürich\ntopics:\n  t:\n    records:\n      - value: Bern\n"
+    assert read_seed(saved(tmp_path, text, encoding="latin-1")) == read_seed(saved(tmp_path, text))
+    with pytest.raises(BadSeed, match="line 5 is not UTF-8"):
+        read_seed(saved(tmp_path, text.replace("Bern", "Genève"), encoding="latin-1"))
+
+
 def test_a_cluster_starts_with_its_seed(tmp_path, start_cluster):
     cluster = start_cluster(seed=saved(tmp_path, SEEDS["yaml"]))
     binary, order = cluster.records("orders")
