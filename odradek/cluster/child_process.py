@@ -24,7 +24,7 @@ from odradek.commands.pipe import Cancel, LogLine, Order, Reply, as_line
 
 # -P keeps the working folder, where a user's queue.py may lie, from shadowing the standard library. Our own search
 # path goes last, so that the child finds Odradek wherever we did.
-_PROGRAM = "import sys; sys.path += sys.argv[1:]; from odradek.testkit.control.child import main; main()"
+_PROGRAM = "import sys; sys.path += sys.argv[1:]; from odradek.cli.cluster_child import main; main()"
 _EXIT_WAIT_S = 30
 
 

@@ -17,10 +17,10 @@ import msgspec
 from odradek.broker.settings.setting import as_text
 from odradek.broker.settings.text import decode, require_decodable
 from odradek.commands.groups import Positions
+from odradek.commands.json_text import LOOKALIKES, explained, parse_json
 from odradek.commands.record_text import new_record
 from odradek.commands.records import NewRecord
 from odradek.commands.state import NO_VALUE, Seed, SeedRecord, SeedTopic
-from odradek.testkit.control.json_text import LOOKALIKES, explained, parse_json
 
 T = TypeVar("T")
 

@@ -1,7 +1,4 @@
-"""A host together with all that tests add to it. Commands are performed on this.
-
-Apache Kafka's counterpart is `KafkaClusterTestKit`.
-"""
+"""A host together with all that tests add to it. Commands are performed on this."""
 
 from collections.abc import Mapping
 from functools import partial

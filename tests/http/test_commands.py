@@ -211,7 +211,7 @@ def test_only_harmless_commands_are_cancelled_when_their_sender_leaves():
 
 
 def test_no_http_library_is_loaded_until_the_port_opens():
-    script = "import sys, odradek.cli.serving, odradek.testkit.control.child; print(*sys.modules)"
+    script = "import sys, odradek.cli.serving, odradek.cli.cluster_child; print(*sys.modules)"
     assert not {"hypercorn", "starlette", "prometheus_client"} & set(output_of(sys.executable, "-c", script).split())
 
 

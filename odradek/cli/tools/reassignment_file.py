@@ -11,7 +11,7 @@ import msgspec
 from odradek.broker.settings.text import decode, require_decodable
 from odradek.client.errors import Failure
 from odradek.client.topic_partition import TopicPartition
-from odradek.testkit.control.json_text import explained, parse_json
+from odradek.commands.json_text import explained, parse_json
 
 T = TypeVar("T")
 
