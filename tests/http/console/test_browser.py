@@ -115,3 +115,11 @@ def test_a_secured_cluster_shows_nothing_without_the_token(start_cluster, page):
     page.get_by_label("Token").fill("0123456789abcdef")
     page.keyboard.press("Enter")
     expect(page.get_by_role("link", name="salaries")).to_be_visible()
+
+
+def test_lag_that_is_unknown_is_not_shown_as_zero(cluster, page):
+    cluster.produce("orders", "a")
+    cluster.set_offsets("billing", {"orders": 0})
+    page.route("**/console/api/group", lambda route: route.fulfill(json=route.fetch().json() | {"lag": None}))
+    page.goto(f"{cluster.http_url}/#/group?group=billing")
+    expect(page.get_by_role("img", name="Lag: unknown")).to_be_visible()
