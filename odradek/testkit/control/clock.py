@@ -15,6 +15,8 @@ from odradek.testkit.control.registry import performs
 from odradek.testkit.control.waiting import after_failover
 from odradek.testkit.harness import Harness
 
+_FETCH_TIMEOUT_S = 2  # a fetch takes milliseconds, unless the test has cut the follower off
+
 
 @performs(ReadClock)
 async def read_clock(command: ReadClock, harness: Harness) -> ClockState:
@@ -77,16 +79,18 @@ async def run_cleaner(command: RunCleaner, harness: Harness) -> None:
     host = harness.host
     led = [partition for node in host.nodes() for partition in node.replicas.all() if partition.is_leader]
     await after_failover(lambda: let_writes_land(host, [partition for partition in led if partition.is_leader]))
-    for partition in led:
-        _pass_on_high_watermark(host, partition)
+    with trio.move_on_after(_FETCH_TIMEOUT_S):
+        async with trio.open_nursery() as fetching:
+            for node in host.nodes():
+                fetching.start_soon(_learn_high_watermarks, node, led)
     # A tombstone's time begins only once every replica has compacted past it, which each learns in a second round.
     for node in host.nodes() * min(2, len(host.nodes())):
         await node.replicas.clean_now()
 
 
-def _pass_on_high_watermark(host: Host, leader: Partition) -> None:
-    """Followers clean only below it, and would not hear of it before their long poll ends."""
-    for node in host.nodes() if leader.is_leader else ():
+async def _learn_high_watermarks(node: Node, leaders: list[Partition]) -> None:
+    """Have a broker's followers fetch, since they clean only below the high watermark that they know."""
+    for leader in leaders:
         follower = node.replicas.get(leader.topic, leader.index)
-        if follower and not follower.is_leader and follower.state == leader.state and node.id in leader.state.isr:
-            follower.copy_from_leader(b"", leader.log.high_watermark, leader.log.start_offset)
+        if follower and node.id in leader.state.isr and follower.log.high_watermark < leader.log.high_watermark:
+            await node.replicas.fetchers.fetch_now(follower)

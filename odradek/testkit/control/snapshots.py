@@ -19,8 +19,6 @@ from odradek.testkit.harness import Harness
 from odradek.testkit.restoring import copy_folder, finish_restore, remove_staged_folders, stage_folders
 from odradek.testkit.saved_state import PendingRestore, StoredSnapshot
 
-_END_OF_TIME_MS = 2**63
-
 
 @performs(TakeSnapshot)
 async def take_snapshot(command: TakeSnapshot, harness: Harness) -> Snapshot:
@@ -68,16 +66,11 @@ async def restore_snapshot(command: RestoreSnapshot, harness: Harness) -> None:
             )
         with harness.injector.paused():
             await _go_back(harness, harness.saved.snapshots[command.name], [])
-            _forget_sequences(harness.host)
+            # A connected producer is ahead of the restored logs, and librdkafka takes the gap for a fatal loss of data.
+            for node in harness.host.nodes():
+                await node.replicas.log_manager.expire_all_producers()
 
     await run_to_completion(harness, restore)
-
-
-def _forget_sequences(host: Host) -> None:
-    """A connected producer is ahead of the restored logs, and librdkafka takes the gap for a fatal loss of data."""
-    for node in host.nodes():
-        for partition in node.replicas.all():
-            partition.log.expire_producers(lambda _: _END_OF_TIME_MS, 0)  # which spares open transactions
 
 
 @performs(Reset)
