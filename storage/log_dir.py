@@ -122,6 +122,7 @@ class LogDir:
         checkpointed = self._checkpoints.load()
         # Neither a clean stop nor a crash of ours leaves logs that the checkpoints have never heard of.
         crashed = epoch is None and self._checkpoints.existed
+        set_aside = set()
         for entry in self.disk.entries(self.path):
             if entry.name.endswith(".tmp"):
                 self.disk.remove(f"{self.path}/{entry.name}")
@@ -129,10 +130,12 @@ class LogDir:
                 self.volume.discard(f"{self.path}/{entry.name}")
             elif entry.is_folder and (key := parse_name(entry.name)):
                 self._load_log(key, entry.name, checkpointed.pop(key, None), crashed)
-            elif entry.is_folder and parse_stray_name(entry.name):
+            elif entry.is_folder and (key := parse_stray_name(entry.name)):
                 self.strays.append(f"{self.path}/{entry.name}")
+                if crashed:  # the checkpoints may still list what was set aside
+                    set_aside.add(key)
         imported = [log for log in self._logs.values() if log.directory.is_imported]
-        self.missing = {key: known for key, known in checkpointed.items() if any(known)}
+        self.missing = {key: known for key, known in checkpointed.items() if any(known) and key not in set_aside}
         self.stopped_cleanly = epoch is not None  # after a crash, they may be deleted topics'
         for key, known in self.missing.items() if self.stopped_cleanly else ():
             self.volume.report_damage(self._describe_missing(key, known))

@@ -362,3 +362,12 @@ def test_the_last_base_offset_is_checked_after_the_list_of_segments_is_lost(kill
     rig.disk.remove("/data/t-0/segment-checkpoint")
     path = f"/data/t-0/{rig.files('.log')[-1]}"
     check_flip(rig, truth, path, 8 * (rig.disk.read(path).rindex(truth[0][max(truth[0])]) + 6), caplog)
+
+
+def test_a_partition_that_was_set_aside_before_a_crash_is_not_missing(caplog):
+    rig = Rig()
+    rig.put("a=1")
+    rig.settle()
+    rig.folder.set_aside("t", 0, "it is a stray")
+    rig.crash()
+    assert "is missing" not in caplog.text
