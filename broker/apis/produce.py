@@ -15,11 +15,12 @@ from odradek.broker.apis.helpers.partition_append import (
     ACKS_ALL,
     PartitionAppend,
     append_all,
+    note_rejected,
     refuse_acks,
     verify_transaction,
 )
 from odradek.broker.network.yield_budget import YieldBudget
-from odradek.broker.requests.context import CloseConnection, RequestContext
+from odradek.broker.requests.context import CloseConnection, Delayed, RequestContext
 from odradek.broker.requests.routes import handles
 from odradek.broker.security.access import Operation, Resource
 from odradek.coordinator.controller.image import Topic
@@ -38,8 +39,16 @@ _CATCH_UP_TIMEOUT_S = 1
 _UNKNOWN = (ErrorCode.UNKNOWN_TOPIC_OR_PARTITION, ErrorCode.UNKNOWN_TOPIC_ID)
 
 
-@handles(ProduceRequest)
-async def produce(request: ProduceRequest, context: RequestContext) -> ProduceResponse | None:
+def _note_refusal(request: ProduceRequest, context: RequestContext, code: ErrorCode) -> None:
+    """Treat batches that an interceptor has refused like those that the broker refuses itself."""
+    for sent in request.topic_data:
+        known = context.broker.metadata.image.topics_by_id.get(sent.topic_id)
+        for data in sent.partition_data:
+            note_rejected(context, known.name if known else sent.name, data.index, data.records, code)
+
+
+@handles(ProduceRequest, may_overlap=True, on_refusal=_note_refusal)
+async def produce(request: ProduceRequest, context: RequestContext) -> ProduceResponse | Delayed | None:
     response, writes, has_refused = await _admit(request, context)
     if has_refused and any(write.result.error_code in _UNKNOWN for write in writes):
         # The client may have heard of a new topic before we did. Were its first batch refused and its second, already
@@ -51,12 +60,11 @@ async def produce(request: ProduceRequest, context: RequestContext) -> ProduceRe
         await verify_transaction(context, request.transactional_id, [w for w in writes if not w.result.error_code])
     if not ACKS_ALL <= request.acks <= 1:
         refuse_acks(writes)
-    unsafe = await append_all(writes, request.acks)
+    waiting = await append_all(writes, request.acks)
     if not request.acks:
         _hang_up_if_any_failed(writes)
         return None
-    complete(request, response, writes, unsafe, context)
-    return response
+    return complete(request, response, writes, waiting, context)
 
 
 async def _admit(

@@ -17,12 +17,9 @@ from odradek.broker.network.buffers import Buffers
 from odradek.broker.network.environment import Environment
 from odradek.broker.network.interfaces import Listener
 from odradek.broker.requests.hooks import Hooks
-from odradek.broker.requests.metrics import RequestMetrics
 from odradek.broker.settings.values import Settings
 from odradek.coordinator.controller.image import Endpoint
 from odradek.storage.log_dir import LogDir
-from odradek.testkit.faults.injector import FaultInjector
-from odradek.testkit.findings.connections import CheckedConnections
 
 
 class BoundListener(NamedTuple):
@@ -43,9 +40,6 @@ class Broker:
         folder_path: Path,
         store: Store,
         listeners: Sequence[BoundListener],
-        tap: FaultInjector | None = None,
-        traffic: RequestMetrics | None = None,
-        lookout: CheckedConnections | None = None,
         buffers: Buffers | None = None,
         hooks: Hooks | None = None,
     ) -> None:
@@ -56,9 +50,6 @@ class Broker:
         self.folder_path = folder_path
         self.store = store
         self.listeners = listeners
-        self.tap = tap or FaultInjector()
-        self.traffic = traffic or RequestMetrics()
-        self.lookout = lookout or CheckedConnections()
         self.buffers = buffers or Buffers.of(settings)
         self.hooks = hooks or Hooks()
         self.log = logging.getLogger(f"odradek.broker.{broker_id}")
@@ -126,9 +117,6 @@ class Broker:
             store=self.store,
             tasks=tasks,
             log=self.log,
-            tap=self.tap,
-            traffic=self.traffic,
-            lookout=self.lookout,
             buffers=self.buffers,
             hooks=self.hooks,
         )

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from contextlib import AsyncExitStack, nullcontext
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import msgspec
 import trio
@@ -59,7 +59,6 @@ class Host:
         store: Store | None = None,
         *,
         hooks: Hooks | None = None,
-        instruments: tuple[Any, Any, Any] = (None, None, None),
         around_store: AroundStore = nullcontext,
     ) -> None:
         """`store` takes the place of metadata.sqlite, for a disk that SQLite cannot open."""
@@ -68,7 +67,6 @@ class Host:
         self.brokers: dict[int, HostedBroker] = {}
         self.credentials: TestCredentials | None = None
         self._hooks = hooks
-        self._instruments = instruments
         self._around_store = around_store
         self._store = store
         self._stopping = trio.Event()
@@ -265,7 +263,6 @@ class Host:
             path,
             self.store,
             listeners,
-            *self._instruments,
             self.buffers,
             self._hooks,
         )

@@ -17,18 +17,15 @@ from odradek.broker.metadata.store import Store
 from odradek.broker.network.buffers import Buffers
 from odradek.broker.network.environment import Environment
 from odradek.broker.replication.replica_manager import ReplicaManager
+from odradek.broker.requests.dispatch import serve_own
 from odradek.broker.requests.hooks import Hooks
-from odradek.broker.requests.metrics import RequestMetrics
 from odradek.broker.requests.quotas.table import Quotas
-from odradek.broker.requests.routes import serve_own
 from odradek.broker.requests.services import Services
 from odradek.broker.security.authorizer import Authorizer
 from odradek.broker.server.socket_server import SocketServer
 from odradek.broker.settings.values import Settings
 from odradek.coordinator.controller.image import Endpoint
 from odradek.storage.log_dir import LogDir
-from odradek.testkit.faults.injector import FaultInjector
-from odradek.testkit.findings.connections import CheckedConnections
 
 
 class Node:
@@ -46,9 +43,6 @@ class Node:
         store: Store,
         tasks: trio.Nursery,
         log: logging.Logger,
-        tap: FaultInjector,
-        traffic: RequestMetrics,
-        lookout: CheckedConnections,
         buffers: Buffers,
         hooks: Hooks,
     ) -> None:
@@ -59,7 +53,6 @@ class Node:
         self.log_dir = log_dir
         self.store = store
         self.tasks = tasks
-        self.hooks = hooks
         self.ready = trio.Event()
         self.metadata = MetadataCache(store)
         broker = self.context = BrokerContext(broker_id, cluster_id, endpoints, settings, self.metadata, env, log)
@@ -98,10 +91,9 @@ class Node:
             groups=self.groups,
             transactions=self.transactions,
             ready=self.ready,
-            tap=tap,
-            traffic=traffic,
+            hooks=hooks,
         )
-        self.server: SocketServer = SocketServer(self.services, buffers, lookout, tasks)
+        self.server: SocketServer = SocketServer(self.services, buffers, tasks)
 
     def _has_left(self, connection_id: int) -> bool:
         return self.server.has_left(connection_id)

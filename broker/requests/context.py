@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import logging
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING
 
 from odradek.broker.network.interfaces import ALL_INTERFACES
 from odradek.broker.security.access import DENIED, OPERATIONS_ON, Operation, Resource, ResourceType
@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from odradek.broker.requests.services import Services
     from odradek.broker.requests.session import Session
     from odradek.coordinator.controller.image import BrokerInfo
+    from odradek.wire.declaration import Response
 
 
 class CloseConnection(Exception):
@@ -26,17 +27,27 @@ class CloseConnection(Exception):
         self.level = level
 
 
-class Delayed(Protocol):
-    """All that is left of a request once it has had its effect: a wait, whose outcome goes into the response."""
+class Delayed:
+    """A response that must wait, to a request that has had its effect. Kafka's counterpart is `DelayedOperation`.
+
+    A handler that returns one lets the connection go on to its next request.
+    """
+
+    __slots__ = ()
+
+    response: Response
+    """Complete once `finish` has returned."""
 
     def is_ready(self) -> bool:
-        """If so, `finish` does not wait."""
+        """Whether `finish` would return without waiting."""
+        raise NotImplementedError
 
-    async def finish(self) -> None: ...
+    async def finish(self) -> None:
+        raise NotImplementedError
 
 
 class RequestContext:
-    __slots__ = ("broker", "client_id", "services", "session", "unfinished", "version")
+    __slots__ = ("broker", "client_id", "services", "session", "version")
 
     def __init__(self, services: Services, session: Session, version: int, client_id: str | None) -> None:
         self.broker = services.broker
@@ -44,8 +55,6 @@ class RequestContext:
         self.session = session
         self.version = version
         self.client_id = client_id or ""
-        self.unfinished: Delayed | None = None
-        """A handler that sets this lets the connection go on to its next request. The response is sent after it."""
 
     @property
     def client_host(self) -> str:

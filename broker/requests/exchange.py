@@ -6,13 +6,14 @@ from typing import TYPE_CHECKING, Any
 
 import msgspec
 
+from odradek.broker.network.peer_names import is_a_broker
+
 if TYPE_CHECKING:
     from odradek.broker.requests.context import RequestContext
     from odradek.broker.requests.hooks import Observer
     from odradek.broker.requests.routes import Route
     from odradek.wire.declaration import Request, Response
-    from odradek.wire.errors import MalformedMessage
-    from odradek.wire.frames import RequestHeader
+    from odradek.wire.frames import Buffer, RequestHeader
 
 
 class Exchange(msgspec.Struct, eq=False):
@@ -24,9 +25,12 @@ class Exchange(msgspec.Struct, eq=False):
     """None if the API is not served."""
     received_at: float
     request_bytes: int
+    body: Buffer
+    """All bytes after the client id."""
     request: Request[Any] | None = None
     """None if the version is not served or the body is malformed, and also once the reply is delayed."""
-    problem: MalformedMessage | None = None
+    problem: str | None = None
+    """What is malformed about the body."""
     trailing_bytes: int = 0
     """How many bytes of the frame follow the request."""
     is_large: bool = False
@@ -35,3 +39,26 @@ class Exchange(msgspec.Struct, eq=False):
     """Those that were told of the request, and are yet to hear how it ends."""
     response: Response | None = None
     response_bytes: int = 0
+
+    @property
+    def is_from_broker(self) -> bool:
+        return (self.route is not None and self.route.between_brokers) or is_a_broker(self.header.client_id)
+
+    def delay(self, response: Response) -> None:
+        """Tell the observers that the reply waits, and let go of the request's bytes."""
+        for observer in self.observers:
+            observer.delayed(self, response)
+        self.request, self.body = None, b""
+
+    def complete(self, response: Response | None, frame: list[Buffer]) -> None:
+        """Tell the observers of the reply."""
+        self.response, self.response_bytes = response, sum(map(len, frame))
+        observers, self.observers = self.observers, ()
+        for observer in observers:
+            observer.answered(self)
+
+    def drop(self) -> None:
+        """Tell the observers that no reply will come, unless they have heard the end already."""
+        observers, self.observers = self.observers, ()
+        for observer in observers:
+            observer.dropped(self)

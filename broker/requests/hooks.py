@@ -27,12 +27,16 @@ class Observer(Protocol):
     A subclass overrides the events that it needs. Each `received` is followed by one `answered` or one `dropped`.
     """
 
+    def opened(self, session: Session, broker_id: int) -> None:
+        """A broker has accepted a connection."""
+        return
+
     def received(self, exchange: Exchange) -> None:
         """A request is about to be served. It may be one that could not be decoded."""
         return
 
-    def delayed(self, exchange: Exchange) -> None:
-        """The request has had its effect, and its reply waits. Keep none of its bytes, as no limit counts them."""
+    def delayed(self, exchange: Exchange, response: Response) -> None:
+        """The request has had its effect, and `response` waits. Let go of its bytes, as no limit counts them."""
         return
 
     def answered(self, exchange: Exchange) -> None:
@@ -67,3 +71,7 @@ class Hooks(msgspec.Struct):
 
     observers: list[Observer] = []
     interceptor: Interceptor | None = None
+
+    def observe(self, observer: Observer, on: bool = True) -> None:
+        """Install or remove an observer. It hears the end of those requests, and only those, that it saw arrive."""
+        self.observers = [other for other in self.observers if other is not observer] + [observer] * on

@@ -1,7 +1,5 @@
 """The parts of a broker that handlers delegate to. Kafka passes the same to the constructor of `KafkaApis`."""
 
-from typing import TYPE_CHECKING
-
 import msgspec
 import trio
 
@@ -11,13 +9,10 @@ from odradek.broker.coordination.transaction_coordinator import TransactionCoord
 from odradek.broker.metadata.context import BrokerContext
 from odradek.broker.metadata.controller_client import ControllerClient
 from odradek.broker.replication.replica_manager import ReplicaManager
-from odradek.broker.requests.metrics import RequestMetrics
+from odradek.broker.requests.hooks import Hooks
 from odradek.broker.requests.quotas.table import Quotas
 from odradek.broker.security.authorizer import Authorizer
 from odradek.storage.log_dir import LogDir
-
-if TYPE_CHECKING:
-    from odradek.testkit.faults.injector import FaultInjector
 
 
 class Services(msgspec.Struct, kw_only=True):
@@ -32,7 +27,6 @@ class Services(msgspec.Struct, kw_only=True):
     transactions: TransactionCoordinator
     ready: trio.Event
     """Clients' requests wait for this, so that none sees a cluster without this broker in it."""
-    tap: "FaultInjector"
-    traffic: RequestMetrics
+    hooks: Hooks
     one_large_message: trio.Lock = msgspec.field(default_factory=trio.Lock)
     """Held while a thread works on one. More threads would only take turns from the event loop."""

@@ -12,7 +12,6 @@ from odradek.broker.network.interfaces import Connection
 if TYPE_CHECKING:
     from odradek.broker.network.buffers import ConnectionBuffers
     from odradek.broker.security.sasl.login import Login
-    from odradek.testkit.findings.connections import ConnectionObserver
 
 ANONYMOUS = "User:ANONYMOUS"
 
@@ -38,8 +37,10 @@ class Session(msgspec.Struct, eq=False):
     """Whether a `FileRange` may stand in for the records of a reply."""
     buffers: ConnectionBuffers | None = None
     """None for the calls that a broker makes to itself."""
-    watch: ConnectionObserver | None = None
-    """None unless clients are watched for findings."""
+    arrived_at: float | None = None
+    """When the latest request came, at the latest, if it was left unread while the connection was muted."""
+    is_cut_off: bool = False
+    """Whether the broker has closed the connection of its own accord."""
     on_disconnect: Callable[[], None] | None = None
     warned_of: set[str] = msgspec.field(default_factory=set)
 

@@ -12,7 +12,7 @@ from odradek.broker.network.framing import FrameReader
 from odradek.broker.network.interfaces import Connection, ConnectionFailed, LoginFailed
 from odradek.broker.network.tls import TlsConnection
 from odradek.broker.requests.context import CloseConnection
-from odradek.broker.requests.routes import answer
+from odradek.broker.requests.dispatch import answer, decode
 from odradek.broker.requests.services import Services
 from odradek.broker.requests.session import Session
 from odradek.broker.security.extra import require_library
@@ -60,7 +60,7 @@ class Authenticator:
         return connection if self._context is None else TlsConnection(connection, self._context)
 
     async def admit(self, session: Session, frames: FrameReader) -> None:
-        """Returns when the session has its principal. Raises HangUp or ConnectionFailed."""
+        """Returns when the session has its principal. Raises CloseConnection or ConnectionFailed."""
         if self._mechanisms:
             session.login = Login(session, self._mechanisms, self._settings, self._broker.env.clock)
         with trio.move_on_after(self._settings["connections.max.login.ms"] / 1000):
@@ -108,7 +108,7 @@ class Authenticator:
                 response = await login.authenticate(bytes(payload))
                 login.hang_up_if_failed()  # a bare frame has no way to say why
                 await frames.connection.send([SIZE.pack(len(response.auth_bytes)) + response.auth_bytes])
-            elif isinstance(reply := await answer(self._services, session, payload), list):
+            elif isinstance(reply := await answer(await decode(self._services, session, payload)), list):
                 await frames.connection.send(reply)
             await trio.lowlevel.checkpoint()
 

@@ -1,85 +1,85 @@
-"""The replies of one connection on their way out, in the order of their requests."""
+"""Sends the replies of one connection in the order of their requests.
+
+Kafka's counterpart is the response queue of a `Processor`, which holds one reply for a connection at a time.
+"""
 
 from collections import deque
-from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from typing import NamedTuple, Self
+from typing import Self
 
 import trio
 from trio.lowlevel import ParkingLot
 
 from odradek.broker.network.buffers import SMALL_BYTES, ConnectionBuffers
 from odradek.broker.network.interfaces import Connection, ConnectionFailed
+from odradek.broker.requests.dispatch import DelayedReply
 from odradek.wire.frames import Buffer
 
-_MOST_HELD_BYTES = 16 * 1024
-
-
-class Promise(NamedTuple):
-    """The reply to a request that has had its effect, and now only waits, as a write does for its replicas."""
-
-    is_ready: Callable[[], bool]
-    reply: Callable[[], Awaitable[list[Buffer]]]
+_MOST_BUFFERED_BYTES = 16 * 1024
 
 
 class ReplyQueue:
     """Lets a connection go on to its next request before the last reply has left.
 
     The replies to pipelined requests share one write, since a write costs about as much as a small request. They are
-    held only while the connection's own task keeps running. Should that have to wait, as it does for a long poll, a
-    second task, the courier, gets its turn and sends what is held. The courier also keeps the promises.
+    buffered only while the connection's own task keeps running. Should that have to wait, as it does for a long poll,
+    a second task, the sender, flushes them. The sender also waits for the delayed replies.
     """
 
     def __init__(self, connection: Connection, buffers: ConnectionBuffers, nursery: trio.Nursery) -> None:
-        self.promises: deque[Promise] = deque()  # all later than what is held
+        self.delayed: deque[DelayedReply] = deque()  # all later than what is buffered
         self._connection = connection
         self._buffers = buffers
         self._nursery = nursery
-        self._held = bytearray()
-        self._courier: ParkingLot | None = None  # most connections never need one
-        self._courier_is_awake = self._courier_is_sending = False
-        self._courier_failure: Exception | None = None
-        self._owner = ParkingLot()  # where the connection's own task waits for the courier
+        self._buffered = bytearray()
+        self._sender: ParkingLot | None = None  # most connections never need one
+        self._sender_is_awake = self._is_flushing = False
+        self._sender_failure: Exception | None = None
+        self._owner = ParkingLot()  # where the connection's own task waits for the sender
         self._is_closed = False
 
     async def __aenter__(self) -> Self:
         return self
 
     async def __aexit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
-        """The requests before one that ends the connection are still answered."""
+        """Send what is left: the requests before one that ends the connection are still answered."""
         try:
             if error is None or isinstance(error, Exception):
                 with suppress(ConnectionFailed):
                     await self.send([])
-                if self._courier_failure is not None:
-                    raise self._courier_failure
+                if self._sender_failure is not None:
+                    raise self._sender_failure
         finally:
             self._is_closed = True
-            if self._courier is not None:
-                self._courier.unpark()
+            for reply in self.delayed:
+                reply.exchange.drop()
+            if self._sender is not None:
+                self._sender.unpark()
 
-    def hold(self, reply: list[Buffer]) -> bool:
-        """Take a small reply, to go with the next. If the answer is no, `send` it. Else mind `may_wait`."""
-        if self.promises or len(reply) > 1 or len(self._held) + len(reply[0]) > _MOST_HELD_BYTES:
+    def buffer(self, reply: list[Buffer]) -> bool:
+        """Keep a small reply, to go with the next. Returns False for one that must be given to `send`."""
+        if self.delayed or len(reply) > 1 or len(self._buffered) + len(reply[0]) > _MOST_BUFFERED_BYTES:
             return False
-        self._held += reply[0]
+        self._buffered += reply[0]
         if self._buffers.reply is not None:
             self._buffers.release_reply()
         return True
 
-    def may_wait(self) -> None:
-        """Call before anything that could wait. Calling the courier in vain costs a third of a small request."""
-        if self._held and not self._courier_is_awake:
-            self._call_courier()
+    def flush_soon(self) -> None:
+        """Flush buffered replies before an operation that may block. The sender runs only if it does."""
+        if self._buffered and not self._sender_is_awake:
+            self._wake_sender()
 
-    async def promise(self, promise: Promise, most: int) -> None:
-        self.promises.append(promise)
-        self._call_courier()
-        while len(self.promises) >= most:
+    async def put_delayed(self, reply: DelayedReply, limit: int) -> None:
+        """Queue a delayed reply, and wait while there are `limit` of them."""
+        self.delayed.append(reply)
+        self._wake_sender()
+        while len(self.delayed) >= limit:
             await self._owner.park()
 
-    async def until_promises_are_kept(self) -> None:
-        while self.promises or self._courier_is_sending:
+    async def drained(self) -> None:
+        """Wait until no reply is delayed, and the sender is not writing."""
+        while self.delayed or self._is_flushing:
             await self._owner.park()
 
     async def send(self, reply: list[Buffer]) -> None:
@@ -89,55 +89,55 @@ class ReplyQueue:
             buffers.hold_reply(reply)
         elif buffers.reply is not None:
             buffers.release_reply()
-        if self._courier is not None:
-            await self.until_promises_are_kept()
-        if self._held:
-            held, self._held = self._held, bytearray()
-            reply = [held + reply[0], *reply[1:]] if reply and buffers.reply is None else [held, *reply]
+        if self._sender is not None:
+            await self.drained()
+        if self._buffered:
+            earlier, self._buffered = self._buffered, bytearray()
+            reply = [earlier + reply[0], *reply[1:]] if reply and buffers.reply is None else [earlier, *reply]
         if reply:
             await self._connection.send(reply)
         if buffers.reply is not None:
             buffers.release_reply()
 
-    def _call_courier(self) -> None:
-        self._courier_is_awake = True
-        if self._courier is None:
-            self._courier = ParkingLot()
-            self._nursery.start_soon(self._deliver, self._courier)
+    def _wake_sender(self) -> None:
+        self._sender_is_awake = True
+        if self._sender is None:
+            self._sender = ParkingLot()
+            self._nursery.start_soon(self._run_sender, self._sender)
         else:
-            self._courier.unpark()
+            self._sender.unpark()
 
-    async def _deliver(self, courier: ParkingLot) -> None:
+    async def _run_sender(self, sender: ParkingLot) -> None:
         while not self._is_closed:
-            if not self._held and not self.promises:
-                self._courier_is_awake = False
-                await courier.park()
+            if not self._buffered and not self.delayed:
+                self._sender_is_awake = False
+                await sender.park()
                 continue
             try:
-                if self.promises and (not self._held or self.promises[0].is_ready()):
-                    await self._keep_a_promise()
+                if self.delayed and (not self._buffered or self.delayed[0].delayed.is_ready()):
+                    await self._buffer_first_delayed()
                 else:
-                    await self._send_what_is_held()
+                    await self._flush()
             except Exception as error:
                 if not isinstance(error, ConnectionFailed):
-                    self._courier_failure = error
+                    self._sender_failure = error
                 self._connection.close()  # which is how the connection's own task hears of it
             self._owner.unpark()
 
-    async def _keep_a_promise(self) -> None:
+    async def _buffer_first_delayed(self) -> None:
         try:
-            reply = await self.promises[0].reply()
-            self._held += b"".join(reply)
+            frame = await self.delayed[0].frame()
+            self._buffered += b"".join(frame)
         finally:
-            self.promises.popleft()
+            self.delayed.popleft()
 
-    async def _send_what_is_held(self) -> None:
-        held, self._held, self._courier_is_sending = self._held, bytearray(), True
+    async def _flush(self) -> None:
+        replies, self._buffered, self._is_flushing = self._buffered, bytearray(), True
         buffers = self._buffers.another()
         try:
-            if len(held) > SMALL_BYTES:
-                buffers.hold_reply([held])
-            await self._connection.send([held])
+            if len(replies) > SMALL_BYTES:
+                buffers.hold_reply([replies])
+            await self._connection.send([replies])
         finally:
             buffers.release_reply()
-            self._courier_is_sending = False
+            self._is_flushing = False

@@ -1,4 +1,4 @@
-"""Accepting connections, and answering the requests on each in the order in which they came."""
+"""Accepts connections, and answers the requests on each in order. Kafka's counterpart is `SocketServer`."""
 
 from __future__ import annotations
 
@@ -13,39 +13,37 @@ from odradek.broker.network.framing import FrameReader
 from odradek.broker.network.interfaces import Connection, ConnectionFailed, Listener
 from odradek.broker.network.tcp import CAN_SEND_FILES, TcpConnection
 from odradek.broker.requests.context import CloseConnection
+from odradek.broker.requests.dispatch import DelayedReply, answer, decode
 from odradek.broker.requests.quotas.throttling import pace_connection
-from odradek.broker.requests.routes import answer
 from odradek.broker.requests.services import Services
 from odradek.broker.requests.session import Session
 from odradek.broker.security.setup import about
 from odradek.broker.server.acceptor import Acceptor
 from odradek.broker.server.connection_quotas import ConnectionQuotas
-from odradek.broker.server.reply_queue import Promise, ReplyQueue
+from odradek.broker.server.reply_queue import ReplyQueue
 from odradek.coordinator.controller.image import BROKER_RESOURCE, MetadataDelta
 from odradek.wire.errors import MalformedMessage, UnencodableMessage
 
 if TYPE_CHECKING:
     from odradek.broker.server.authenticator import Authenticator
-    from odradek.testkit.findings.connections import CheckedConnections
 
 # A client that pipelines its requests never has to wait, so it is made to give the others a turn.
 _LONGEST_TURN_S = 0.002
 _LONGEST_SWEEP_INTERVAL_S = 10.0
-_HANG_UPS_REMEMBERED = 10_000
-_PRODUCE = b"\0\0"  # its API key
+_CUT_OFFS_REMEMBERED = 10_000
 
 
 class SocketServer:
-    def __init__(self, services: Services, buffers: Buffers, lookout: CheckedConnections, tasks: trio.Nursery) -> None:
+    def __init__(self, services: Services, buffers: Buffers, tasks: trio.Nursery) -> None:
         self._broker = broker = services.broker
         self._services = services
         self._buffers = buffers
-        self._lookout = lookout
+        self._hooks = services.hooks
         self._tasks = tasks
         self._authenticators: dict[str, Authenticator] = {}
         self.sessions: dict[int, Session] = {}
         self._ids = count(1)
-        self._hung_up_on: dict[int, None] = {}
+        self._cut_off_ids: dict[int, None] = {}
         self._quotas = ConnectionQuotas(broker)
         self._reconfigured = trio.Event()
         broker.metadata.subscribe(self._follow)
@@ -79,20 +77,22 @@ class SocketServer:
                     session.connection.close()
 
     def hang_up_on(self, session: Session) -> None:
-        self._hung_up_on[session.id] = None
-        if len(self._hung_up_on) > _HANG_UPS_REMEMBERED:
-            del self._hung_up_on[next(iter(self._hung_up_on))]
+        session.is_cut_off = True
+        self._cut_off_ids[session.id] = None
+        if len(self._cut_off_ids) > _CUT_OFFS_REMEMBERED:
+            del self._cut_off_ids[next(iter(self._cut_off_ids))]
         if session.connection is not None:
             session.connection.close()
 
     def has_left(self, connection_id: int) -> bool:
-        """Whether a client closed this connection itself, or a test has silenced it. One that we cut off has not."""
-        if connection_id in self._hung_up_on:
+        """Whether a client closed this connection itself, or the interceptor blocks it. One we cut off has not."""
+        if connection_id in self._cut_off_ids:
             return False
         session = self.sessions.get(connection_id)
         if session is None or session.connection is None:
             return True
-        return self._services.tap.is_silenced(session.client_id) or session.connection.peer_has_closed()
+        interceptor = self._hooks.interceptor
+        return (interceptor is not None and interceptor.blocks(session)) or session.connection.peer_has_closed()
 
     def _follow(self, delta: MetadataDelta) -> None:
         if any(kind == BROKER_RESOURCE for kind, _ in delta.configs):
@@ -115,11 +115,10 @@ class SocketServer:
         self.hang_up_on(session)
 
     def _start_session(self, nursery: trio.Nursery, listener: str, accepted: Connection) -> None:
-        gate = self._authenticators.get(listener)
-        connection = gate.wrap(accepted) if gate else accepted
+        authenticator = self._authenticators.get(listener)
+        connection = authenticator.wrap(accepted) if authenticator else accepted
         session = Session(next(self._ids), listener, connection.peer_host, connection.local_host, connection)
         session.active_at = trio.current_time()
-        session.watch = self._lookout.watch(self._broker.id)
         buffers = session.buffers = ConnectionBuffers(self._buffers, partial(self._evict, session))
         if isinstance(accepted, TcpConnection):
             accepted.on_progress = buffers.note_progress
@@ -129,10 +128,12 @@ class SocketServer:
         self._close_surplus_connections()
 
     async def _serve(self, session: Session, connection: Connection, buffers: ConnectionBuffers) -> None:
-        """In trio an uncaught error ends the whole server, so every failure stops here and costs one connection."""
+        """Serve one connection, and catch every failure: in trio an uncaught error ends the whole server."""
         log = self._broker.log
         has_left = False
         try:
+            for observer in self._hooks.observers:
+                observer.opened(session, self._broker.id)
             await self._answer_requests(session, connection, buffers)
             has_left = True
         except ConnectionFailed as failure:
@@ -141,8 +142,9 @@ class SocketServer:
         except (MalformedMessage, CloseConnection) as cause:
             level = cause.level if isinstance(cause, CloseConnection) else CloseConnection.level
             log.log(level, "Closed the connection of %s: %s", session, cause)
-            if session.watch and isinstance(cause, MalformedMessage):
-                session.watch.unreadable(cause)
+            if isinstance(cause, MalformedMessage):
+                for observer in self._hooks.observers:
+                    observer.unreadable(session, cause)
             has_left = connection.peer_has_closed()
             if not has_left:
                 self.hang_up_on(session)
@@ -151,8 +153,8 @@ class SocketServer:
         except Exception:
             log.exception("Closed the connection of %s after an internal error", session)
         finally:
-            if session.watch:
-                session.watch.closed("client" if has_left and session.id not in self._hung_up_on else "broker")
+            for observer in self._hooks.observers:
+                observer.closed(session, "client" if has_left and not session.is_cut_off else "broker")
             connection.close()
             del self.sessions[session.id]
             self._quotas.remove(session)
@@ -161,19 +163,20 @@ class SocketServer:
             session.on_disconnect()
 
     async def _answer_requests(self, session: Session, connection: Connection, buffers: ConnectionBuffers) -> None:
-        """Nothing is read while the outbox is full, so a client that never reads cannot make us buffer."""
-        broker = self._broker
+        """Read and answer requests. None is read while the queue is full, so a client cannot make us buffer."""
+        broker, services = self._broker, self._services
         frames = FrameReader(connection, buffers)
         if allowance := self._services.quotas.of_address(session.client_host):
             await pace_connection(allowance)
-        if gate := self._authenticators.get(session.listener):
-            await gate.admit(session, frames)
+        if authenticator := self._authenticators.get(session.listener):
+            await authenticator.admit(session, frames)
             buffers.release_request()
         login = session.login
         session.sends_files = isinstance(connection, TcpConnection) and CAN_SEND_FILES
         max_bytes: int = broker.settings["socket.request.max.bytes"]
+        max_overlapping: int = broker.settings["max.overlapping.produce.requests"]
         is_pipelined, turn_ends = False, 0.0
-        async with ReplyQueue(connection, buffers, self._tasks) as outbox:
+        async with ReplyQueue(connection, buffers, self._tasks) as replies:
             while (payload := await frames.next_payload(max_bytes)) is not None:
                 now = session.active_at = trio.current_time()
                 if buffers.request is not None:
@@ -181,32 +184,35 @@ class SocketServer:
                 if not is_pipelined:
                     turn_ends = now + _LONGEST_TURN_S
                 elif now > turn_ends:
-                    outbox.may_wait()
+                    replies.flush_soon()
                     await trio.lowlevel.checkpoint()
                     turn_ends = trio.current_time() + _LONGEST_TURN_S
-                if outbox.promises and payload[:2] != _PRODUCE:  # any other request could see that it came early
-                    await outbox.until_promises_are_kept()
-                outbox.may_wait()
-                reply = await answer(self._services, session, payload)
-                del payload  # or a connection that is idle, or does not read, would hold on to its last 50 MB
+                replies.flush_soon()
+                exchange = await decode(services, session, payload)
+                if replies.delayed and not (exchange.route and exchange.route.may_overlap):
+                    await replies.drained()
+                    replies.flush_soon()
+                reply = await answer(exchange)
+                session.arrived_at = None
+                del payload, exchange  # or a connection that is idle, or does not read, would keep its last 50 MB
                 if buffers.request is not None:
                     buffers.release_request()
                 must_pause = session.muted_until or (login is not None and not login.is_settled)
                 is_pipelined = frames.has_whole_frame() and not must_pause
-                if isinstance(reply, Promise):
-                    await outbox.promise(reply, broker.settings["max.overlapping.produce.requests"])
-                elif reply is not None and not (is_pipelined and outbox.hold(reply)):
-                    await outbox.send(reply)
+                if isinstance(reply, DelayedReply):
+                    # No limit on memory counts a delayed response, so a large one gets no company.
+                    await replies.put_delayed(reply, 1 if reply.exchange.is_large else max_overlapping)
+                elif reply is not None and not (is_pipelined and replies.buffer(reply)):
+                    await replies.send(reply)
                 del reply
                 if must_pause:
-                    await outbox.send([])
+                    await replies.send([])
                     await self._pause(session, frames)
 
     async def _pause(self, session: Session, frames: FrameReader) -> None:
         """Serve nothing else while a client waits off its quota, or logs in anew."""
         if session.muted_until:
-            if session.watch:
-                await session.watch.while_muted(frames, session.muted_until)
+            session.arrived_at = await next_arrival(frames, session.active_at, session.muted_until)
             while session.muted_until > trio.current_time() + _LONGEST_SWEEP_INTERVAL_S:
                 await trio.sleep(_LONGEST_SWEEP_INTERVAL_S)
                 if frames.connection.peer_has_closed():  # a debt can last for days, and its session must not
@@ -217,7 +223,7 @@ class SocketServer:
             await self._authenticators[session.listener].readmit(session, frames)
 
     async def _close_idle_connections(self) -> None:
-        """One sweep instead of a timer per request. It also frees the sockets of clients that left a long wait."""
+        """Close idle connections, and those whose clients left a long wait. A sweep is cheaper than timers."""
         while True:
             max_idle_s = self._broker.settings["connections.max.idle.ms"] / 1000
             if max_idle_s < 0:
@@ -232,6 +238,15 @@ class SocketServer:
                 if session.connection.peer_has_closed():
                     session.connection.close()
                 elif idle_s > max_idle_s:
-                    if session.watch:
-                        session.watch.closed("broker")
+                    session.is_cut_off = True
                     session.connection.close()
+
+
+async def next_arrival(frames: FrameReader, last_read_at: float, until: float) -> float | None:
+    """When the next request of a muted connection comes, or None if it does not come before `until`."""
+    if frames.has_whole_frame():
+        return last_read_at  # however late a busy broker gets here
+    with trio.move_on_at(until):
+        await frames.wait_for_bytes()
+        return trio.current_time()
+    return None

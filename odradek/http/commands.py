@@ -43,7 +43,7 @@ async def mount(site: Site) -> None:
         site.add("POST", path_of(shape), _endpoint(site, shape))
     if site.options.watches_clients:
         await perform(WatchClients(), site.harness)
-        if not site.harness.injector.journal.is_on:  # or a test's own limits would be replaced
+        if not site.harness.journal.is_on:  # or a test's own limits would be replaced
             await perform(LimitJournal(), site.harness)
 
 

@@ -62,7 +62,7 @@ class _Scrape:
 
 async def mount(site: Site) -> None:
     host = site.host
-    site.harness.request_metrics.is_on = True
+    site.harness.hooks.observe(site.harness.request_metrics)
     process = ProcessCollector(registry=None)
 
     async def metrics(_: Request) -> Response:

@@ -12,7 +12,9 @@ from odradek.broker.requests.hooks import Hooks
 from odradek.broker.requests.metrics import RequestMetrics
 from odradek.storage.log_dir import LogDir
 from odradek.testkit.faults.injector import FaultInjector
-from odradek.testkit.findings.connections import CheckedConnections
+from odradek.testkit.findings.connections import ConnectionObserver
+from odradek.testkit.journal.journal import Journal
+from odradek.testkit.notifier import Notifier
 from odradek.testkit.restoring import restoring
 from odradek.testkit.saved_state import SavedState
 
@@ -21,17 +23,17 @@ class Harness:
     """Start with `await nursery.start(harness.host.run)`. Its parts outlive the restart of a broker."""
 
     def __init__(self, env: Environment, options: HostOptions, store: Store | None = None) -> None:
-        self.injector = FaultInjector()
+        self.notifier = Notifier()
+        self.journal = Journal()
+        self.injector = FaultInjector(self.journal, self.notifier)
         self.request_metrics = RequestMetrics()
-        self.checker = CheckedConnections()
+        self.connections: ConnectionObserver | None = None
+        """None unless clients are checked for findings."""
         self.saved = SavedState(env.disk, options.path)
         self.stopped_log_dirs: dict[int, LogDir | None] = {}
         """By broker id, as each was when its broker went down: it knows what had been synced."""
-        self.hooks = Hooks()
-        instruments = (self.injector, self.request_metrics, self.checker)
-        self.host = Host(
-            env, options, store, hooks=self.hooks, instruments=instruments, around_store=partial(restoring, self.saved)
-        )
+        self.hooks = Hooks([self.notifier], self.injector)
+        self.host = Host(env, options, store, hooks=self.hooks, around_store=partial(restoring, self.saved))
 
     async def stop(self) -> None:
         """Stop all brokers in good order, for which they must reach one another."""

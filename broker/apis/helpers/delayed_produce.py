@@ -1,17 +1,14 @@
-"""The time between a batch's append and its acknowledgement, in which replicas copy it or the disk syncs it.
+"""Delays the response to a Produce until replicas have its batches, or the disk has. Kafka's is `DelayedProduce`.
 
 Kafka reads nothing more from a producer's connection meanwhile, so each of its requests takes a round of replication.
 Here the next Produce is appended at once, and all that are in flight share a round. The replies keep their order.
 """
 
-from collections.abc import Callable
-from functools import partial
-
 import trio
 
 from odradek.broker.apis.helpers.leader_hints import LeaderHints
 from odradek.broker.apis.helpers.partition_append import PartitionAppend
-from odradek.broker.requests.context import RequestContext
+from odradek.broker.requests.context import Delayed, RequestContext
 from odradek.wire.errors import ErrorCode, Refusal
 from odradek.wire.messages.produce import LeaderIdAndEpoch, NodeEndpoint, ProduceRequest, ProduceResponse
 
@@ -23,45 +20,53 @@ def complete(
     request: ProduceRequest,
     response: ProduceResponse,
     writes: list[PartitionAppend],
-    unsafe: list[PartitionAppend],
+    waiting: list[PartitionAppend],
     context: RequestContext,
-) -> None:
-    """Complete the response now, or leave the call unfinished until the writes that are `unsafe` no longer are."""
-    if unsafe:
+) -> ProduceResponse | Delayed:
+    """Complete the response now, or delay it until the writes that are `waiting` may be acknowledged."""
+    if waiting:
         for write in writes:
             write.records = None  # or a connection would hold on to every request that waits
-        then = partial(_add_leader_hints, response, writes, context)
-        context.unfinished = _DelayedProduce(unsafe, request.acks, request.timeout_ms, then)
-    else:
-        _add_leader_hints(response, writes, context)
+        return DelayedProduce(request, response, writes, waiting, context)
+    _add_leader_hints(response, writes, context)
+    return response
 
 
-class _DelayedProduce:
-    """The writes of one request that are not safe yet. `then` is called once each has its result."""
+class DelayedProduce(Delayed):
+    __slots__ = ("_acks", "_context", "_deadline", "_waiting", "_writes", "response")
 
-    __slots__ = ("_acks", "_deadline", "_then", "_writes")
+    response: ProduceResponse
 
-    def __init__(self, writes: list[PartitionAppend], acks: int, timeout_ms: int, then: Callable[[], None]) -> None:
+    def __init__(
+        self,
+        request: ProduceRequest,
+        response: ProduceResponse,
+        writes: list[PartitionAppend],
+        waiting: list[PartitionAppend],
+        context: RequestContext,
+    ) -> None:
+        self.response = response
         self._writes = writes
-        self._acks = acks
-        self._then = then
-        self._deadline = trio.current_time() + timeout_ms / 1000
+        self._waiting = waiting
+        self._context = context
+        self._acks = request.acks
+        self._deadline = trio.current_time() + request.timeout_ms / 1000
 
     def is_ready(self) -> bool:
-        return all(write.is_acknowledgeable(self._acks) for write in self._writes)
+        return all(write.is_acknowledgeable(self._acks) for write in self._waiting)
 
     async def finish(self) -> None:
-        """All partitions replicate at once, so waiting for each in turn takes no longer than for the slowest."""
+        """Wait for each write in turn. All replicate at once, so that takes no longer than for the slowest."""
         try:
-            for write in self._writes:
+            for write in self._waiting:
                 try:
                     await write.until_acknowledgeable(self._acks, self._deadline)
                 except Refusal as refusal:
                     write.fail(refusal)
         finally:
-            for write in self._writes:
+            for write in self._waiting:
                 write.partition.rejected_batches.unacknowledged.pop(write, None)
-        self._then()
+        _add_leader_hints(self.response, self._writes, self._context)
 
 
 def _add_leader_hints(response: ProduceResponse, writes: list[PartitionAppend], context: RequestContext) -> None:

@@ -309,8 +309,8 @@ class Fetch:
         log, at_least_one = partition.log, not self._has_records
         try:
             # A follower gets a copy: it reads above the high watermark, where a new leader's records may replace
-            # ours. The journal and faults look into the batches.
-            if not self._session.is_follower and self._context.session.sends_files and not self._services.tap.is_on:
+            # ours.
+            if not self._session.is_follower and self._context.session.sends_files:
                 found = log.locate(offset, max_bytes, end, at_least_one)
                 if (lent := self._lend(partition, offset, found)) is not None:
                     return found, lent

@@ -9,6 +9,7 @@ from math import inf
 import trio
 
 from odradek.broker.replication.partition import Partition
+from odradek.broker.replication.rejected_batches import RETRIED_BY_PRODUCERS
 from odradek.broker.replication.verification import VerificationGuard
 from odradek.broker.requests.context import RequestContext
 from odradek.broker.requests.routes import OLD_FORMAT_ADVICE
@@ -100,7 +101,7 @@ class PartitionAppend:
         if code in _WITHOUT_START_OFFSET or isinstance(refusal, BadFraming):
             result.log_start_offset = -1
         if code in _RETRIABLE:
-            self._note_rejected(code)
+            note_rejected(self.context, self.topic, result.index, self.records, code)
         elif isinstance(refusal, InvalidRecords):
             result.record_errors = [
                 BatchIndexAndErrorMessage(batch_index=index, batch_index_error_message=message)
@@ -110,13 +111,6 @@ class PartitionAppend:
             self.context.warn_once(OLD_FORMAT_ADVICE)
         elif isinstance(refusal, BadBatch):
             self.context.warn_once(f"sent a batch that was refused with {code.name}", refusal.reason)
-
-    def _note_rejected(self, code: ErrorCode) -> None:
-        if partition := self.context.services.replicas.get(self.topic, self.result.index):
-            with suppress(Refusal):
-                header, _ = sole_batch(self.records, self.context.version)
-                if header.producer_id >= 0:
-                    partition.rejected_batches.reject(header, self.context.connection_id, code)
 
     def locate(self) -> Partition:
         if self.topic in INTERNAL_TOPICS:
@@ -144,22 +138,22 @@ class PartitionAppend:
             transactions_v2 = context.version >= _FIRST_WITH_TRANSACTIONS_V2
             if self.verified:
                 partition.check_verification(self.guard, header.producer_id, header.producer_epoch)
-        firsts = partition.rejected_batches
+        rejected = partition.rejected_batches
         if (
-            firsts
-            and firsts.overtakes(header, context.connection_id)
+            rejected
+            and rejected.overtakes(header, context.connection_id)
             and partition.log.producers.get(header.producer_id) is None
         ):
-            raise Refusal(firsts.answer_to_gap(header, context.connection_id))
+            raise Refusal(rejected.answer_to_gap(header, context.connection_id))
         try:
             appended = partition.append(header, batch, now_ms, acks == ACKS_ALL, _FROM_A_CLIENT, transactions_v2)
         except Refusal as refusal:
             context.broker.log.debug("%s refuses a batch of the %s: %s", partition.name, context.session, refusal)
             if refusal.code == ErrorCode.OUT_OF_ORDER_SEQUENCE_NUMBER:
-                raise Refusal(firsts.answer_to_gap(header, context.connection_id)) from None
+                raise Refusal(rejected.answer_to_gap(header, context.connection_id)) from None
             raise Refusal(refusal.code) from None  # as in Kafka, the client gets the code alone
         if header.producer_id >= 0:
-            firsts.pop(header.producer_id, None)
+            rejected.pop(header.producer_id, None)
             context.services.replicas.log_manager.producer_connections[header.producer_id] = context.connection_id
         self.leader_epoch, self.end_offset = partition.leader_epoch, appended.end_offset
         result.base_offset = appended.base_offset
@@ -197,6 +191,17 @@ class PartitionAppend:
         partition = self.partition
         await partition.until(lambda: partition.has_synced(self.end_offset, acks == ACKS_ALL), self.leader_epoch, inf)
         await partition.until(lambda: self.is_acknowledgeable(acks), self.leader_epoch, deadline)
+
+
+def note_rejected(context: RequestContext, topic: str, index: int, records: Buffer | None, code: ErrorCode) -> None:
+    """Remember a refused batch, so that its producer's batches in flight cannot overtake its retry."""
+    if partition := context.services.replicas.get(topic, index):
+        with suppress(Refusal):
+            header, _ = sole_batch(records, context.version)
+            if header.producer_id >= 0 and code in RETRIED_BY_PRODUCERS:
+                partition.rejected_batches.reject(header, context.connection_id, code)
+            elif header.producer_id >= 0 and partition.log.producers.get(header.producer_id) is None:
+                partition.rejected_batches.reject(header, context.connection_id)
 
 
 async def verify_transaction(context: RequestContext, transactional_id: str, writes: list[PartitionAppend]) -> None:
@@ -260,7 +265,7 @@ def refuse_acks(writes: list[PartitionAppend]) -> None:
 
 async def append_all(writes: list[PartitionAppend], acks: int) -> list[PartitionAppend]:
     """Returns the writes that are in their logs, but may not be acknowledged yet."""
-    unsafe = []
+    waiting = []
     steps_left = _WRITES_PER_STEP
     record_errors_left = _MAX_RECORD_ERRORS
     for write in writes:
@@ -285,5 +290,5 @@ async def append_all(writes: list[PartitionAppend], acks: int) -> list[Partition
         if header.attributes & COMPRESSION_BITS:
             steps_left = 0  # even a small request can hold many batches that take long to inflate
         if acks and not write.is_acknowledgeable(acks):
-            unsafe.append(write.kept_waiting(header))
-    return unsafe
+            waiting.append(write.kept_waiting(header))
+    return waiting

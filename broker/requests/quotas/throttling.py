@@ -6,20 +6,23 @@ the advice gains nothing (KIP-219).
 
 import math
 import types
-from collections.abc import Awaitable, Callable, Generator
-from typing import Any
+from collections.abc import Generator
+from typing import Any, TypeVar
 
 import trio
 
-from odradek.broker.requests.context import CloseConnection, RequestContext
+from odradek.broker.requests.context import CloseConnection, Delayed, RequestContext
 from odradek.broker.requests.quotas import mutations
 from odradek.broker.requests.quotas.allowance import Allowance
 from odradek.broker.requests.quotas.entities import FETCH_BYTES, MUTATIONS, PRODUCE_BYTES, REQUEST_TIME
+from odradek.broker.requests.routes import Handler
 from odradek.broker.security.access import Operation, Resource
 from odradek.broker.settings.setting import INT_MAX
 from odradek.wire.declaration import Request, Response
 from odradek.wire.messages.fetch import FetchRequest, FetchResponse
 from odradek.wire.messages.produce import ProduceRequest
+
+T = TypeVar("T")
 
 _LONGEST_WAIT_TO_CONNECT_S = 1
 
@@ -40,12 +43,13 @@ class Meter:
             if quota := _volume_quota(request):
                 self._volume = quotas.of_client(quota, context.principal, context.client_id)
 
-    async def serve(self, handler: Callable[[Any, RequestContext], Awaitable[Response | None]]) -> Response | None:
-        response = self._refusal()
+    async def serve(self, handler: Handler) -> Response | Delayed | None:
+        """Run the handler, and charge the request to the client's quotas."""
+        response: Response | Delayed | None = self._refusal()
         if response is None:
             serving = handler(self._request, self._context)
             response = await (serving if self._time is None else self._count_busy_time(serving.__await__()))
-        self._charge(response)
+        self._charge(response.response if isinstance(response, Delayed) else response)
         return response
 
     def _refusal(self) -> Response | None:
@@ -86,7 +90,7 @@ class Meter:
         return self._context.session.request_bytes
 
     @types.coroutine
-    def _count_busy_time(self, steps: Generator[Any, Any, Response | None]) -> Generator[Any, Any, Response | None]:
+    def _count_busy_time(self, steps: Generator[Any, Any, T]) -> Generator[Any, Any, T]:
         """Run the handler step by step, so that the time for which it is parked costs nothing."""
         resumed_with = None
         try:
@@ -95,7 +99,7 @@ class Meter:
                 try:
                     waits_for = steps.send(resumed_with)
                 except StopIteration as finished:
-                    response: Response | None = finished.value
+                    response: T = finished.value
                     return response
                 finally:
                     self._busy_s += trio.current_time() - began

@@ -81,7 +81,7 @@ async def wait_for_fault(command: WaitForFault, harness: Harness) -> FaultState:
     try:
         return await until(harness, f"hit {command.hits} of fault {rule.id}, {rule}", command.timeout_s, look)
     except CommandFailed as error:
-        raise type(error)(f"{error}. {what_clients_sent(harness.injector.journal)}") from None
+        raise type(error)(f"{error}. {what_clients_sent(harness.journal)}") from None
 
 
 @performs(ReleaseFault)

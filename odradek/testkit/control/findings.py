@@ -1,21 +1,20 @@
 """Reading the findings about clients."""
 
-import trio
-
 from odradek.commands.findings import ClearFindings, Finding, ReadFindings, WatchClients
 from odradek.testkit.control.registry import CommandFailed, performs
 from odradek.testkit.findings.checker import ClientChecker
+from odradek.testkit.findings.connections import ConnectionObserver
 from odradek.testkit.harness import Harness
-
-_LONGEST_CATCH_UP_S = 1.0
 
 
 @performs(WatchClients)
 async def watch_clients(command: WatchClients, harness: Harness) -> None:
-    if not command.on:
-        harness.checker.observer = None
-    elif harness.checker.observer is None:
-        harness.checker.begin(harness.host.env.clock)
+    if command.on and harness.connections is None:
+        harness.connections = ConnectionObserver(harness.host.env.clock)
+        harness.hooks.observe(harness.connections)
+    elif not command.on and harness.connections is not None:
+        harness.hooks.observe(harness.connections, on=False)
+        harness.connections = None
 
 
 @performs(ReadFindings)
@@ -33,19 +32,8 @@ async def clear_findings(command: ClearFindings, harness: Harness) -> None:
 
 
 async def _caught_up(harness: Harness) -> ClientChecker:
-    """A client may have gone just now, and its broker not yet have read to the end of its connection."""
-    observer = harness.checker.observer
-    if observer is None:
+    connections = harness.connections
+    if connections is None:
         raise CommandFailed("clients are not being watched")
-    with_duties = set(observer.with_duties())
-    ending = [
-        session.watch
-        for node in harness.host.nodes()
-        for session in node.server.sessions.values()
-        if session.watch and session.watch.conversation in with_duties
-        if session.connection and session.connection.peer_has_closed()
-    ]
-    with trio.move_on_after(_LONGEST_CATCH_UP_S):
-        for watch in ending:
-            await watch.ended.wait()
-    return observer
+    await connections.catch_up()
+    return connections.checker

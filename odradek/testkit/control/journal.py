@@ -24,7 +24,7 @@ class _Query:
     def __init__(self, command: ReadJournal | WaitForRequest, harness: Harness) -> None:
         self._selection = Selection(command, harness.host.brokers)
         self._error = None if command.error is None else error_named(command.error).name
-        if not harness.injector.journal.is_on:
+        if not harness.journal.is_on:
             raise CommandFailed("the journal is off: give it limits above 0")
 
     def takes(self, entry: Entry) -> bool:
@@ -38,7 +38,7 @@ class _Query:
 async def read_journal(command: ReadJournal, harness: Harness) -> list[JournalEntry]:
     query = _Query(command, harness)
     found: list[JournalEntry] = []
-    for seen, entry in enumerate(reversed(list(harness.injector.journal.after(command.since))), 1):
+    for seen, entry in enumerate(reversed(list(harness.journal.after(command.since))), 1):
         if len(found) == command.limit:
             break
         if query.takes(entry):
@@ -50,7 +50,7 @@ async def read_journal(command: ReadJournal, harness: Harness) -> list[JournalEn
 
 @performs(WaitForRequest)
 async def wait_for_request(command: WaitForRequest, harness: Harness) -> JournalEntry:
-    query, journal = _Query(command, harness), harness.injector.journal
+    query, journal = _Query(command, harness), harness.journal
     since, count = command.since, 0
     undecided: list[Entry] = []
 
@@ -75,14 +75,15 @@ async def wait_for_request(command: WaitForRequest, harness: Harness) -> Journal
 
 @performs(ReadTimeline)
 async def read_timeline(command: ReadTimeline, harness: Harness) -> list[str]:
-    return timeline(harness.injector.journal, harness.injector.rules.values(), command.lines)
+    return timeline(harness.journal, harness.injector.rules.values(), command.lines)
 
 
 @performs(ClearJournal)
 async def clear_journal(command: ClearJournal, harness: Harness) -> None:
-    harness.injector.journal.clear()
+    harness.journal.clear()
 
 
 @performs(LimitJournal)
 async def limit_journal(command: LimitJournal, harness: Harness) -> None:
-    harness.injector.limit_journal(command.max_entries, command.max_bytes)
+    harness.journal.limit(command.max_entries, command.max_bytes)
+    harness.hooks.observe(harness.journal, harness.journal.is_on)

@@ -78,13 +78,13 @@ async def perform(command: Command[R], harness: Harness) -> R:
     known_commands()
     await harness.injector.until_resumed()
     if command.test_control or isinstance(command, Produce):
-        harness.injector.journal.note(harness.host.env.clock.now_ms(), _summary(command))
+        harness.journal.note(harness.host.env.clock.now_ms(), _summary(command))
     try:
         result: R = await _PERFORMERS[type(command)](command, harness)
     except (HostError, Refusal, BadSetting, BadField) as error:
         raise CommandFailed(str(error)) from None
     finally:
-        harness.injector.notify()
+        harness.notifier.notify()
     return result
 
 

@@ -79,8 +79,9 @@ async def reset(command: Reset, harness: Harness) -> None:
         with harness.injector.paused():
             await _go_back(harness, None, harness.saved.seeds)
             harness.injector.reset()
-            if harness.checker.observer:
-                harness.checker.observer.clear()
+            harness.journal.clear()
+            if harness.connections:
+                harness.connections.checker.clear()
             await apply_pending_seeds(harness)
 
     await run_to_completion(harness, go_back_and_seed)

@@ -35,7 +35,7 @@ class InTransition(NotYet):
 async def until(harness: Harness, wanted: str, timeout_s: float, look: Callable[[], Awaitable[T]]) -> T:
     """Repeat `look` until it does not raise NotYet, and return its result. Raises WaitTimedOut."""
     try:
-        return await _retry(timeout_s, look, NotYet, harness.injector.next_notification)
+        return await _retry(timeout_s, look, NotYet, harness.notifier.next_notification)
     except NotYet as seen:
         raise WaitTimedOut(f"waited {timeout_s:g} s for {wanted}, but {seen}") from None
 

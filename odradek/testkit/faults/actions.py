@@ -1,4 +1,4 @@
-"""One request on its way through the rules.
+"""Carries out what the rules that match a request say.
 
 Rules nest, the oldest outermost. Each that fires does its part and hands on what is left of the request, so two rules
 on two topics of one Produce both act, and a second rule on the same topic waits until the first is used up.
@@ -8,25 +8,24 @@ from __future__ import annotations
 
 import logging
 from collections.abc import Awaitable, Callable, Sequence
-from contextlib import suppress
 from functools import partial
 from typing import Any
 
 import trio
 from msgspec.structs import replace
 
-from odradek.broker.replication.rejected_batches import RETRIED_BY_PRODUCERS
-from odradek.broker.requests.context import CloseConnection, RequestContext
+from odradek.broker.requests.context import CloseConnection
+from odradek.broker.requests.dispatch import finished
+from odradek.broker.requests.exchange import Exchange
 from odradek.testkit.faults.error_responses import Failure, can_report, fails_whole, with_failure
 from odradek.testkit.faults.items import DESCRIBING_TOPICS, Item, each_partition, items_meant, names_of, without
 from odradek.testkit.faults.layout import request_layout, response_layout
 from odradek.testkit.faults.rule import Rule
 from odradek.wire.declaration import Request
-from odradek.wire.errors import ErrorCode, Refusal
+from odradek.wire.errors import ErrorCode
 from odradek.wire.messages.fetch import FetchRequest, FetchResponse
 from odradek.wire.messages.metadata import MetadataRequest
 from odradek.wire.messages.produce import ProduceRequest
-from odradek.wire.records.validation import sole_batch
 
 Work = Callable[[Any], Awaitable[Any]]
 """From a request to its response."""
@@ -34,15 +33,19 @@ Work = Callable[[Any], Awaitable[Any]]
 _LAST_BYTE_OF_CRC = 20
 
 
-class Passage:
-    def __init__(self, context: RequestContext, on_hit: Callable[[Rule], None]) -> None:
-        self._context = context
-        self._image = context.broker.metadata.image
+class RuleChain:
+    """Applies the rules to one request. Only a rule that fires, and needs the response, waits for a delayed one."""
+
+    def __init__(self, exchange: Exchange, on_hit: Callable[[Rule], None]) -> None:
+        self._exchange = exchange
+        self._context = exchange.context
+        self._image = exchange.context.broker.metadata.image
         self._on_hit = on_hit
         self.throttle_s = 0.0
 
-    async def through(self, rules: Sequence[Rule], work: Work, request: Request[Any]) -> Any:
-        context = self._context
+    async def run(self, rules: Sequence[Rule], work: Work) -> Any:
+        context, request = self._context, self._exchange.request
+        assert request is not None
         rules = [
             rule for rule in rules if rule.selection.takes_request(request.api, context.broker.id, context.client_id)
         ]
@@ -59,7 +62,8 @@ class Passage:
                 return await self._corrupt(rule, await rest(request))
             if rule.fires():
                 self._on_hit(rule)
-                return self._throttle(rule, await self._act(rule, rest, request, selected))
+                response = await self._act(rule, rest, request, selected)
+                return self._throttle(rule, await finished(response)) if rule.spec.throttle_s else response
         return await work(request)
 
     def _selected(self, rule: Rule, request: Request[Any], items: list[Item]) -> list[Item]:
@@ -78,7 +82,7 @@ class Passage:
         if spec.after or spec.disconnect == "after":
             rule.working += 1
             try:
-                response = await rest(request)
+                response: Any = await finished(await rest(request))
             finally:
                 rule.working -= 1
             await _pause(rule)
@@ -87,7 +91,7 @@ class Passage:
             if spec.disconnect:
                 response = None
             elif rule.failure:
-                response = await self._work_on_the_others(rule, rule.failure, rest, request, selected)
+                response = await finished(await self._work_on_the_others(rule, rule.failure, rest, request, selected))
             else:
                 response = await rest(request)
         if spec.disconnect or (rule.failure and isinstance(request, ProduceRequest) and request.acks == 0):
@@ -112,29 +116,19 @@ class Passage:
             if isinstance(request, MetadataRequest) and others is None:
                 return await rest(replace(request, allow_auto_topic_creation=False))
             return await rest(request)
-        if isinstance(request, ProduceRequest):
-            self._keep_first_batches_in_order(rule, request, failure.code)
+        self._report_refusal(rule, request, failure.code)
         return api.response() if others is None else await rest(others)
 
-    def _keep_first_batches_in_order(self, rule: Rule, request: ProduceRequest, code: ErrorCode) -> None:
-        """As for a real refusal: the batches in flight behind one that will be retried get the same answer."""
-        context = self._context
-        for topic in request.topic_data:
-            known = self._image.topics_by_id.get(topic.topic_id)
-            name = known.name if known else topic.name
-            for data in topic.partition_data:
-                partition = context.services.replicas.get(name, data.index)
-                item = {"topic": name, "partition": data.index, "transactional_id": request.transactional_id}
-                if partition is not None and rule.selection.takes_item(item):
-                    with suppress(Refusal):
-                        header, _ = sole_batch(data.records, context.version)
-                        if header.producer_id >= 0 and code in RETRIED_BY_PRODUCERS:
-                            partition.rejected_batches.reject(header, context.connection_id, code)
-                        elif header.producer_id >= 0 and partition.log.producers.get(header.producer_id) is None:
-                            partition.rejected_batches.reject(header, context.connection_id)
+    def _report_refusal(self, rule: Rule, request: Request[Any], code: ErrorCode) -> None:
+        """Tell the broker which items its handler will not see, if it has asked to hear of that."""
+        route = self._exchange.route
+        if route is not None and route.on_refusal is not None:
+            layout = request_layout(request.api, self._context.version)
+            if refused := without(request, layout, self._image, lambda item: not rule.selection.takes_item(item), {}):
+                route.on_refusal(refused, self._context, code)
 
     async def _corrupt(self, rule: Rule, response: FetchResponse) -> Any:
-        """Only a reply that has a batch to spoil counts as a match. The log itself stays sound."""
+        """Spoil the checksum of fetched batches, but not in the log. Only a reply that has one counts as a match."""
         below = response_layout(response.api, self._context.version).below
         assert below is not None
         carrying = [
@@ -154,7 +148,7 @@ class Passage:
         return self._throttle(rule, response)
 
     def _throttle(self, rule: Rule, response: Any) -> Any:
-        """As since KIP-219: the reply goes at once and names the time, for which the connection is then not served."""
+        """Name the throttle time in the reply, which goes at once. The connection then waits that long (KIP-219)."""
         if not rule.spec.throttle_s:
             return response
         self.throttle_s = max(self.throttle_s, rule.spec.throttle_s)

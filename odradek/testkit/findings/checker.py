@@ -1,22 +1,23 @@
-"""The observer is told of all traffic between a cluster and its clients, and passes it to the rules."""
+"""Checks the traffic between a cluster and its clients against the rules, and collects the findings."""
 
 from collections.abc import Callable, Iterator, Mapping
+from typing import Any
 
 from odradek.commands.findings import SEVERITIES, Finding
 from odradek.testkit.findings import kinds
-from odradek.testkit.findings.encoding import check_batches, check_length, check_version
+from odradek.testkit.findings.encoding import check_batches, check_version, report_trailing_bytes
 from odradek.testkit.findings.ledger import Ledger, short
 from odradek.testkit.findings.members import MEMBER_APIS, Members
 from odradek.testkit.findings.pacing import Retries, check_throttle, note_throttle
 from odradek.testkit.findings.sequences import Sequences
 from odradek.testkit.findings.staleness import Staleness
-from odradek.testkit.findings.traffic import Conversation, Exchange, Side
+from odradek.testkit.findings.traffic import Conversation, Exchange, Side, headers_only
 from odradek.testkit.findings.transactions import TRANSACTION_APIS, Transactions
 from odradek.wire.apis import APIS
-from odradek.wire.declaration import Buffer, Response
+from odradek.wire.declaration import Buffer, Request, Response
 from odradek.wire.error_codes import error_codes
 from odradek.wire.errors import ErrorCode, FrameCutOff, MalformedMessage
-from odradek.wire.frames import RequestHeader, read_request_body
+from odradek.wire.frames import RequestHeader, read_request_prefix
 from odradek.wire.messages.api_versions import ApiVersionsRequest, ApiVersionsResponse
 from odradek.wire.messages.produce import ProduceRequest
 
@@ -42,22 +43,44 @@ class ClientChecker:
     def asked(
         self, conversation: Conversation, header: RequestHeader, body: Buffer, max_elements: int | None = None
     ) -> Exchange:
-        """`body` is all after the client id. The exchange has the request, if it can be decoded."""
+        """Decode and check a request that no broker of ours has decoded. `body` is all after the client id."""
+        exchange = self.begin(conversation, header, body)
+        if (api := exchange.api) is not None and header.version in api.versions:
+            try:
+                request, trailing_bytes = read_request_prefix(api, header.version, body, 0, max_elements)
+            except MalformedMessage as problem:
+                self.malformed(exchange, str(problem))
+            else:
+                self.decoded(exchange, request, trailing_bytes)
+        return exchange
+
+    def begin(
+        self, conversation: Conversation, header: RequestHeader, body: Buffer, arrived_at: float | None = None
+    ) -> Exchange:
+        """Check the header of a request. `arrived_at` is when it came, if it was left unread for a while."""
         conversation.client_id = short(header.client_id)
-        asked_at, conversation.arrived_at = conversation.arrived_at or self._now_s(), None
-        exchange = Exchange(conversation, header, body, asked_at, APIS.get(header.api_key))
+        exchange = Exchange(conversation, header, body, arrived_at or self._now_s(), APIS.get(header.api_key))
         check_version(exchange, conversation.advertised or self._advertised, self._ledger)
         if conversation.throttle is not None:
+            exchange.asked_at = max(exchange.asked_at, conversation.throttle.told_at)
             check_throttle(exchange, self._ledger)
-        api = exchange.api
-        if api is None or header.version not in api.versions:
-            return exchange
-        try:
-            request = exchange.request = read_request_body(api, header.version, body, 0, max_elements)
-        except MalformedMessage as problem:
-            self._ledger.add(kinds.MALFORMED_REQUEST, conversation.client_id, exchange.title, f"sent a bad {problem}")
-            return exchange
-        check_length(exchange, self._ledger)
+        return exchange
+
+    def malformed(self, exchange: Exchange, problem: str) -> None:
+        self._ledger.add(
+            kinds.MALFORMED_REQUEST, exchange.conversation.client_id, exchange.title, f"sent a bad {problem}"
+        )
+
+    def skipped(self, exchange: Exchange) -> None:
+        """Note a request that is too large to check. The sequence numbers in it must not look like gaps."""
+        if exchange.api is ProduceRequest.api:
+            self._sequences = Sequences(self._ledger)
+
+    def decoded(self, exchange: Exchange, request: Request[Any], trailing_bytes: int) -> None:
+        """Check the body of a request."""
+        exchange.request, conversation, api = request, exchange.conversation, request.api
+        if trailing_bytes:
+            report_trailing_bytes(exchange, trailing_bytes, self._ledger)
         if isinstance(request, ProduceRequest):
             self._sequences.asked(conversation, request)
         elif isinstance(request, ApiVersionsRequest):
@@ -66,7 +89,14 @@ class ClientChecker:
             self._members.asked(exchange)
         elif api.name in TRANSACTION_APIS:
             self._transactions.asked(exchange)
-        return exchange
+
+    def delayed(self, exchange: Exchange, response: Response) -> None:
+        """Check the batches of a Produce whose reply waits, and keep only their headers."""
+        if isinstance(request := exchange.request, ProduceRequest):
+            if ErrorCode.CORRUPT_MESSAGE in error_codes(response, exchange.header.version):
+                check_batches(exchange, request, self._ledger)
+            exchange.request, exchange.body = headers_only(request)
+            exchange.has_batches = False
 
     def answered(self, exchange: Exchange, response: Response) -> None:
         exchange.response, exchange.answered_at = response, self._now_s()
@@ -78,7 +108,11 @@ class ClientChecker:
         if exchange.errors:
             self._retries.refused(exchange)
             self._staleness.refused(exchange)
-            if isinstance(request, ProduceRequest) and ErrorCode.CORRUPT_MESSAGE in exchange.errors:
+            if (
+                isinstance(request, ProduceRequest)
+                and exchange.has_batches
+                and ErrorCode.CORRUPT_MESSAGE in exchange.errors
+            ):
                 check_batches(exchange, request, self._ledger)
         elif isinstance(response, ApiVersionsResponse):
             exchange.conversation.advertised = versions_in(response)

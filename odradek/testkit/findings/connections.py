@@ -1,71 +1,87 @@
-"""How the brokers of one process feed their clients' traffic to one observer. It outlives a broker's restart."""
+"""Feeds the clients' traffic of all brokers of one process to one `ClientChecker`."""
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import trio
 
 from odradek.broker.network.peer_names import is_a_broker
-from odradek.testkit.findings.traffic import Conversation, Exchange, Side
+from odradek.broker.requests.hooks import Observer, Side
+from odradek.testkit.findings import traffic
 
 if TYPE_CHECKING:
     from odradek.broker.network.environment import Clock
-    from odradek.broker.network.framing import FrameReader
+    from odradek.broker.requests.exchange import Exchange
+    from odradek.broker.requests.session import Session
     from odradek.testkit.findings.checker import ClientChecker
+    from odradek.wire.declaration import Response
     from odradek.wire.errors import MalformedMessage
-    from odradek.wire.frames import RequestHeader
+
+_LONGEST_CATCH_UP_S = 1.0
 
 
-class CheckedConnections:
-    """While there is no observer, a session has no `ConnectionObserver`, and a request costs two looks at that."""
+class _Connection(NamedTuple):
+    conversation: traffic.Conversation
+    ended: trio.Event
 
-    def __init__(self) -> None:
-        self.observer: ClientChecker | None = None
 
-    def begin(self, clock: Clock) -> None:
-        """Start afresh, with no findings."""
+class ConnectionObserver(Observer):
+    """Checks the connections that are opened while it is installed."""
+
+    def __init__(self, clock: Clock) -> None:
         from odradek.broker.apis.api_versions import advertised_versions
         from odradek.testkit.findings.checker import ClientChecker
 
         advertised = {api.api_key: range(api.min_version, api.max_version + 1) for api in advertised_versions()}
-        self.observer = ClientChecker(trio.current_time, clock.now_ms, advertised)
+        self.checker: ClientChecker = ClientChecker(trio.current_time, clock.now_ms, advertised)
+        self._connections: dict[Session, _Connection] = {}
+        self._unanswered: dict[Exchange, traffic.Exchange] = {}
 
-    def watch(self, broker_id: int) -> ConnectionObserver | None:
-        return None if self.observer is None else ConnectionObserver(self, self.observer, Conversation(broker_id))
+    async def catch_up(self) -> None:
+        """Wait for the brokers to read to the end of the connections that clients have just closed."""
+        with_duties = set(self.checker.with_duties())
+        ending = [
+            known.ended
+            for session, known in self._connections.items()
+            if known.conversation in with_duties and session.connection and session.connection.peer_has_closed()
+        ]
+        with trio.move_on_after(_LONGEST_CATCH_UP_S):
+            for ended in ending:
+                await ended.wait()
 
+    def opened(self, session: Session, broker_id: int) -> None:
+        self._connections[session] = _Connection(traffic.Conversation(broker_id), trio.Event())
 
-class ConnectionObserver:
-    """On one connection."""
-
-    def __init__(self, lookout: CheckedConnections, observer: ClientChecker, conversation: Conversation) -> None:
-        self._lookout = lookout
-        self.observer = observer
-        self.conversation = conversation
-        self.ended = trio.Event()
-        self._is_a_broker = self._has_judged_last = False
-
-    def asked(self, header: RequestHeader, body: memoryview, max_elements: int) -> Exchange | None:
-        self._is_a_broker = is_a_broker(header.client_id)
-        if self._is_a_broker or self._lookout.observer is not self.observer:
-            return None
-        exchange = self.observer.asked(self.conversation, header, body, max_elements)
-        self._has_judged_last = exchange.request is None
-        return exchange
-
-    def unreadable(self, problem: MalformedMessage) -> None:
-        if not self._has_judged_last and not self._is_a_broker:
-            self.observer.unreadable(self.conversation, problem)
-
-    async def while_muted(self, frames: FrameReader, until: float) -> None:
-        """A throttled connection is not read, which would make every client look patient."""
-        if (throttle := self.conversation.throttle) and frames.has_whole_frame():
-            self.conversation.arrived_at = throttle.told_at  # at the latest, however late a busy broker gets here
+    def received(self, exchange: Exchange) -> None:
+        session = exchange.context.session
+        if exchange.is_from_broker or (known := self._connections.get(session)) is None:
             return
-        with trio.move_on_at(until):
-            await frames.wait_for_bytes()
-            self.conversation.arrived_at = trio.current_time()
+        seen = self.checker.begin(known.conversation, exchange.header, exchange.body, session.arrived_at)
+        if exchange.problem is not None:
+            self.checker.malformed(seen, exchange.problem)
+        elif exchange.is_large:
+            self.checker.skipped(seen)
+        elif exchange.request is not None:
+            self.checker.decoded(seen, exchange.request, exchange.trailing_bytes)
+            self._unanswered[exchange] = seen
 
-    def closed(self, by: Side) -> None:
-        self.observer.closed(self.conversation, by)
-        self.ended.set()
+    def delayed(self, exchange: Exchange, response: Response) -> None:
+        if seen := self._unanswered.get(exchange):
+            self.checker.delayed(seen, response)
+
+    def answered(self, exchange: Exchange) -> None:
+        if (seen := self._unanswered.pop(exchange, None)) and exchange.response is not None:
+            self.checker.answered(seen, exchange.response)
+
+    def dropped(self, exchange: Exchange) -> None:
+        self._unanswered.pop(exchange, None)
+
+    def unreadable(self, session: Session, problem: MalformedMessage) -> None:
+        if (known := self._connections.get(session)) and not is_a_broker(session.client_id):
+            self.checker.unreadable(known.conversation, problem)
+
+    def closed(self, session: Session, by: Side) -> None:
+        if known := self._connections.pop(session, None):
+            self.checker.closed(known.conversation, by)
+            known.ended.set()

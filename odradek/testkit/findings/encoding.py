@@ -1,13 +1,11 @@
 """Rules on a request's bytes: its version, its length and its batches."""
 
-from bisect import bisect_left
 from collections.abc import Mapping
 
 from odradek.testkit.findings import kinds
 from odradek.testkit.findings.ledger import Ledger
 from odradek.testkit.findings.traffic import Exchange, topic_of
-from odradek.wire.errors import MalformedMessage, Refusal
-from odradek.wire.frames import read_request_body
+from odradek.wire.errors import Refusal
 from odradek.wire.messages.api_versions import ApiVersionsRequest
 from odradek.wire.messages.metadata import MetadataRequest
 from odradek.wire.messages.produce import ProduceRequest
@@ -30,25 +28,14 @@ def check_version(exchange: Exchange, advertised: Mapping[int, range] | None, le
     ledger.add(kind, client, title, f"sent {title}, and the broker advertises {offer}")
 
 
-def check_length(exchange: Exchange, ledger: Ledger) -> None:
-    """Decoders ignore what follows a message, so bytes are left over exactly if a shorter body decodes too."""
-    api, body, version = exchange.api, exchange.body, exchange.header.version
-    assert api is not None
-
-    def is_needed(last_bytes: int) -> bool:
-        try:
-            read_request_body(api, version, body[: len(body) - last_bytes], 0)
-        except MalformedMessage:
-            return True
-        return last_bytes > len(body)
-
-    if is_needed(1):
-        return
-    spare = 1 + bisect_left(range(2, _MOST_BYTES_COUNTED + 1), True, key=is_needed)
+def report_trailing_bytes(exchange: Exchange, spare: int, ledger: Ledger) -> None:
+    """Report the bytes that follow a request, which decoders ignore."""
     kind = kinds.TRAILING_BYTES
     if isinstance(exchange.request, MetadataRequest) and spare == 3 and not exchange.request.topics:
         kind = kind.as_habit_of("librdkafka")  # it writes the length of a compact array in four bytes
-    amount = f"{spare} or more bytes" if spare == _MOST_BYTES_COUNTED else f"{spare} byte{'s' * (spare > 1)}"
+    amount = (
+        f"{_MOST_BYTES_COUNTED} or more bytes" if spare >= _MOST_BYTES_COUNTED else f"{spare} byte{'s' * (spare > 1)}"
+    )
     ledger.add(kind, exchange.conversation.client_id, exchange.title, f"left {amount} after a {exchange.title}")
 
 

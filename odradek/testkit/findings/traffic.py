@@ -4,10 +4,11 @@ from collections.abc import Mapping
 from typing import Any, Literal, NamedTuple
 
 import msgspec
+from msgspec.structs import replace
 
 from odradek.wire.declaration import Api, Buffer, Request, Response
 from odradek.wire.frames import RequestHeader
-from odradek.wire.messages.produce import TopicProduceData, TopicProduceResponse
+from odradek.wire.messages.produce import ProduceRequest, TopicProduceData, TopicProduceResponse
 from odradek.wire.records.batch import HEADER_SIZE, MAGIC, BatchHeader, read_header
 from odradek.wire.uuids import uuid_text
 
@@ -32,8 +33,6 @@ class Conversation(msgspec.Struct, eq=False):
     closed_timestamp: int = 0
     throttle: Throttle | None = None
     throttles_ignored: int = 0
-    arrived_at: float | None = None
-    """When the next request came, if it was left unread for a while."""
 
     @property
     def is_librdkafka(self) -> bool:
@@ -52,6 +51,8 @@ class Exchange(msgspec.Struct, eq=False):
     answered_at: float = 0.0
     errors: tuple[int, ...] = ()
     """The response's error codes, each once."""
+    has_batches: bool = True
+    """False once a Produce is cut down to the headers of its batches."""
 
     @property
     def title(self) -> str:
@@ -61,6 +62,21 @@ class Exchange(msgspec.Struct, eq=False):
 def first_batch(records: Buffer | None) -> BatchHeader | None:
     header = read_header(records) if records and len(records) >= HEADER_SIZE else None
     return header if header and header.magic == MAGIC else None
+
+
+def headers_only(request: ProduceRequest) -> tuple[ProduceRequest, bytes]:
+    """A copy of a Produce that has only the header of each batch, and those headers joined, which a retry repeats."""
+    topics = [
+        replace(
+            topic,
+            partition_data=[
+                replace(data, records=bytes((data.records or b"")[:HEADER_SIZE])) for data in topic.partition_data
+            ],
+        )
+        for topic in request.topic_data
+    ]
+    headers = b"".join(data.records or b"" for topic in topics for data in topic.partition_data)
+    return replace(request, topic_data=topics), headers
 
 
 def topic_of(topic: TopicProduceData | TopicProduceResponse) -> str:

@@ -8,15 +8,15 @@ from __future__ import annotations
 
 from base64 import b64encode
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from functools import cache
 from typing import Any
 
 import msgspec
 from msgspec.structs import replace
 
+from odradek.broker.network.file_range import FileRange
 from odradek.broker.settings.setting import SECRET_NAME
-from odradek.wire.declaration import Fixed, Struct
+from odradek.wire.declaration import Buffer, Fixed, Struct
 from odradek.wire.errors import Refusal
 from odradek.wire.fields import ArrayOf, WireType, declared_fields
 from odradek.wire.records.batch import iter_batches
@@ -26,6 +26,7 @@ MASK = "[hidden]"
 
 # The last two are a forwarded request and its answer, which may hold any of the others.
 _SECRET_FIELDS = ("auth_bytes", "salt", "salted_password", "request_data", "response_data")
+_MOST_BATCHES_COUNTED = 25_000
 _UUID = Fixed("16s")
 
 _encode = msgspec.msgpack.Encoder().encode
@@ -58,13 +59,23 @@ def _scrubbers(shape: type[Struct]) -> tuple[tuple[str, Callable[[Any, Any], Any
     return tuple(scrubbers.items())
 
 
-def _summary(records: Any, _: object) -> dict[str, int]:
+def _summary(records: Any, _: object) -> dict[str, int | None]:
+    return {"count": _count(records or b""), "bytes": len(records or b"")}
+
+
+def _count(records: Buffer | FileRange) -> int | None:
+    """How many records there are, or None if their file cannot be read or counting would hold up other clients."""
     count = 0
-    if isinstance(records, bytes | bytearray | memoryview):  # else they are on their way from a file, unread
-        with suppress(Refusal):  # a producer's batch may be anything
-            for header, _ in iter_batches(records):
-                count += 0 if header.is_control else header.record_count
-    return {"count": count, "bytes": len(records or b"")}
+    try:
+        for seen, (header, _) in enumerate(iter_batches(bytes(records) if isinstance(records, FileRange) else records)):
+            if seen == _MOST_BATCHES_COUNTED:
+                return None
+            count += 0 if header.is_control else header.record_count
+    except OSError:
+        return None
+    except Refusal:  # a producer's batch may be anything
+        pass
+    return count
 
 
 def show(kept: bytes | None, shape: type[Struct], version: int) -> dict[str, Any] | None:

@@ -1,4 +1,4 @@
-"""The journal's entries, in the order in which their requests arrived, and its two bounds."""
+"""Records clients' requests and their responses in the order of arrival, up to a count and a size."""
 
 from __future__ import annotations
 
@@ -9,21 +9,22 @@ from typing import Any
 
 import msgspec
 import trio
+from msgspec.structs import replace
 
-from odradek.broker.requests.context import RequestContext
+from odradek.broker.requests.exchange import Exchange
+from odradek.broker.requests.hooks import Observer
 from odradek.commands.journal import JournalEntry
 from odradek.testkit.faults.items import Item, items_in
-from odradek.testkit.faults.layout import request_layout, response_layout
+from odradek.testkit.faults.layout import Level, request_layout, response_layout
 from odradek.testkit.faults.selection import ROLES, Selection
 from odradek.testkit.journal.bodies import keep, show
-from odradek.wire.declaration import Api, Request, Response, Struct
-from odradek.wire.error_codes import error_codes
-from odradek.wire.errors import ErrorCode
+from odradek.wire.declaration import Api, Struct
 from odradek.wire.messages.fetch import FetchResponse
 
 PENDING = "pending"
 
 _BYTES_AROUND_AN_ENTRY = 500
+_ELEMENTS_OF_A_LARGE_ARRAY = 50
 _SHARE_OF_ONE_BODY = 8  # or one large message would push out all else
 
 
@@ -99,12 +100,13 @@ class Entry(msgspec.Struct, gc=False):
         )
 
 
-class Journal:
+class Journal(Observer):
     def __init__(self) -> None:
         self.is_on = False
         self.entries: deque[Entry | Note] = deque()
         self.size = 0
-        self.dropped = 0
+        self.evicted = 0
+        self._unanswered: dict[Exchange, Entry] = {}
         self._last_id = 0
         self._max_entries = self._max_bytes = 0
 
@@ -115,7 +117,7 @@ class Journal:
 
     def clear(self) -> None:
         self.entries.clear()
-        self.size = self.dropped = 0
+        self.size = self.evicted = 0
 
     def after(self, entry_id: int) -> Iterator[Entry]:
         """The requests with a higher id, oldest first."""
@@ -126,41 +128,52 @@ class Journal:
         if self.is_on:
             self._add(Note(self._last_id + 1, timestamp, text))
 
-    def begin(self, request: Request[Any], context: RequestContext) -> Entry | None:
-        if not self.is_on:
-            return None
-        node = context.broker
-        entry = Entry(
+    def note_fault(self, exchange: Exchange, rule_id: int, action: str) -> None:
+        if entry := self._unanswered.get(exchange):
+            entry.faults.append((rule_id, action))
+
+    def received(self, exchange: Exchange) -> None:
+        request, context = exchange.request, exchange.context
+        if request is None or exchange.is_from_broker:
+            return
+        broker, layout = context.broker, request_layout(request.api, context.version)
+        named = _beginning(request, layout) if exchange.is_large else request
+        entry = self._unanswered[exchange] = Entry(
             self._last_id + 1,
-            node.env.clock.now_ms(),
+            broker.env.clock.now_ms(),
             trio.current_time(),
-            node.id,
+            broker.id,
             context.connection_id,
             context.client_id,
             request.api,
             context.version,
-            _about(items_in(request, request_layout(request.api, context.version), node.metadata.image)),
-            self._body(request),
+            _about(items_in(named, layout, broker.metadata.image)),
+            None if exchange.is_large else self._body(request),
         )
         self._add(entry)
-        return entry
 
-    def end(self, entry: Entry | None, outcome: str, response: Response | None, context: RequestContext) -> None:
-        if entry is None:
-            return
-        entry.outcome = outcome
-        entry.duration_s = round(trio.current_time() - entry.began, 6)
-        if response is None or not self.entries or entry.id < self.entries[0].id:
+    def answered(self, exchange: Exchange) -> None:
+        response, context = exchange.response, exchange.context
+        entry = self._end(exchange, "no reply" if response is None else "answered")
+        if entry is None or response is None or exchange.is_large or not self.entries or entry.id < self.entries[0].id:
             return
         self.size -= entry.size
         entry.response, entry.response_version = self._body(response), context.version
-        entry.errors = tuple(ErrorCode(code).name for code in dict.fromkeys(error_codes(response, context.version)))
         if isinstance(response, FetchResponse) and response.responses:
             # An incremental fetch need not name the partitions that it gets records from.
-            answered = items_in(response, response_layout(response.api, context.version), context.broker.metadata.image)
-            entry.about = _about([*entry.items(), *answered])
+            layout = response_layout(response.api, context.version)
+            entry.about = _about([*entry.items(), *items_in(response, layout, context.broker.metadata.image)])
         self.size += entry.size
         self._trim()
+
+    def dropped(self, exchange: Exchange) -> None:
+        self._end(exchange, "disconnected")
+
+    def _end(self, exchange: Exchange, outcome: str) -> Entry | None:
+        if entry := self._unanswered.pop(exchange, None):
+            entry.outcome = outcome
+            entry.duration_s = round(trio.current_time() - entry.began, 6)
+        return entry
 
     def _body(self, message: Struct) -> bytes | None:
         kept = keep(message)
@@ -175,7 +188,16 @@ class Journal:
     def _trim(self) -> None:
         while len(self.entries) > self._max_entries or self.size > self._max_bytes:
             self.size -= self.entries.popleft().size
-            self.dropped += 1
+            self.evicted += 1
+
+
+def _beginning(node: Struct, level: Level) -> Struct:
+    """A copy with only the first elements of each array. A walk over a large request would hold up other clients."""
+    arrays = {}
+    for field, below in level.arrays.items():
+        elements = (getattr(node, field) or [])[:_ELEMENTS_OF_A_LARGE_ARRAY]
+        arrays[field] = elements if isinstance(below, str) else [_beginning(one, below) for one in elements]
+    return replace(node, **arrays)
 
 
 def _about(items: list[Item]) -> bytes:

@@ -28,7 +28,7 @@ class _Line:
 def timeline(journal: Journal, rules: Iterable[Rule], most: int) -> list[str]:
     lines: list[_Line] = []  # newest first
     routine: Counter[tuple[str, str]] = Counter()
-    left_out = journal.dropped
+    left_out = journal.evicted
     for seen, entry in enumerate(reversed(journal.entries)):
         text = f"test: {entry.text}" if isinstance(entry, Note) else _describe(entry)
         if text is None:
@@ -47,7 +47,7 @@ def timeline(journal: Journal, rules: Iterable[Rule], most: int) -> list[str]:
         shown.append(f"{since_s:7.3f}s  {line.text}" + (f"  ({line.repeats} times)" if line.repeats > 1 else ""))
     if not journal.is_on:
         shown = ["The journal is off."]
-    elif not journal.dropped and not any(isinstance(entry, Entry) for entry in journal.entries):
+    elif not journal.evicted and not any(isinstance(entry, Entry) for entry in journal.entries):
         shown.append("No client sent a request.")
     return shown + _routine_lines(routine) + [_fault_line(rule) for rule in list(rules)[-_FAULTS_SHOWN:]]
 
@@ -56,7 +56,8 @@ def _describe(entry: Entry) -> str | None:
     response = entry.shown_response()
     errors = list(entry.errors)
     body = show(entry.request, entry.api.request, entry.version) if entry.api.name != "Fetch" else response
-    records = sum(summary["count"] for summary in values_of(body, ("records",)))
+    counts = [summary["count"] for summary in values_of(body, ("records",))]
+    records = "uncounted" if None in counts else sum(counts)
     if entry.api.name in _ROUTINE and not (errors or entry.faults or records):
         return None
     what = [f"{_name(entry.client_id)} -> broker {entry.broker}:", entry.api.name, *_subjects(entry)]

@@ -3,12 +3,12 @@
 import pytest
 
 from odradek.broker.network.framing import FrameReader
+from odradek.broker.server.socket_server import next_arrival
 from odradek.testkit.findings import ledger
 from odradek.testkit.findings.checker import ClientChecker
-from odradek.testkit.findings.connections import CheckedConnections, ConnectionObserver
 from odradek.testkit.findings.traffic import Conversation
 from odradek.wire.errors import ErrorCode
-from odradek.wire.frames import read_request_header, request_frame
+from odradek.wire.frames import read_request_header, read_request_prefix, request_frame
 from odradek.wire.messages.add_offsets_to_txn import AddOffsetsToTxnRequest
 from odradek.wire.messages.api_versions import ApiVersionsRequest
 from odradek.wire.messages.end_txn import EndTxnRequest
@@ -29,12 +29,14 @@ class Traffic:
         self.now = 100.0
         self.observer = ClientChecker(lambda: self.now, lambda: int(self.now * 1000))
         self.line = Conversation(1)
+        self.arrived_at = None
 
     def say(self, request, version=None, *, after=0.1, on=None, client="c", **answer):
         self.now += after
         payload = request_frame(request, request.api.max_version if version is None else version, 1, client)[4:]
         header, end = read_request_header(payload)
-        exchange = self.observer.asked(on or self.line, header, payload[end:])
+        exchange = self.observer.begin(on or self.line, header, payload[end:], self.arrived_at)
+        self.observer.decoded(exchange, *read_request_prefix(request.api, header.version, payload, end, None))
         self.observer.answered(exchange, request.api.response(**answer))
 
     def produce(self, sequence, *, epoch=0, error=0, records=1, on=None, after=0.1, throttle_ms=0, version=BY_NAME):
@@ -134,13 +136,13 @@ async def test_a_broker_that_is_late_makes_no_hasty_client_look_patient(traffic,
         async def receive_some(self, max_bytes):
             return request_frame(ApiVersionsRequest(), 0, 1) * 6
 
-    frames, watch = FrameReader(Burst()), ConnectionObserver(CheckedConnections(), traffic.observer, traffic.line)
+    frames = FrameReader(Burst())
     mock_clock.jump(traffic.now)
     for sequence in range(6):
         await frames.next_payload(100)
         traffic.produce(sequence, after=10, throttle_ms=1000)
         mock_clock.jump(11)
-        await watch.while_muted(frames, until=traffic.now + 1)
+        traffic.arrived_at = await next_arrival(frames, traffic.now, until=traffic.now + 1)
     assert traffic.found == ["warning ignored-throttle"]
 
 

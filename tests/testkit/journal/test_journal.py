@@ -82,11 +82,10 @@ def test_it_is_bounded_in_entries_and_in_bytes_and_can_be_turned_off(cluster, ra
         ask(1, "t")
 
 
-async def test_a_host_keeps_nothing_and_bypasses_the_tap_by_default():
+async def test_a_host_keeps_nothing_by_default():
     async with inside() as running:
-        running.harness.injector.serve = None
         assert (await running.produce(batch(b"x"))).error_code == 0
-        assert not running.harness.injector.journal.entries
+        assert not running.harness.journal.entries
 
 
 def test_the_timeline_folds_repeats_counts_routine_and_escapes_names(cluster):
