@@ -1,10 +1,11 @@
 """CreateAcls: add access rules. Each succeeds or fails alone, and one that exists already succeeds."""
 
+from odradek.broker.apis.helpers.acls import close_on_unknown, stored_acls
 from odradek.broker.network.yield_budget import YieldBudget
 from odradek.broker.requests.context import RequestContext
 from odradek.broker.requests.routes import handles
 from odradek.broker.security.access import Operation
-from odradek.broker.security.acls import SECTION, Acl, hang_up_on_unknown, stored_acls
+from odradek.broker.security.acls import SECTION, Acl
 from odradek.coordinator.controller.commands import SetExtras
 from odradek.wire.errors import ErrorCode, Refusal
 from odradek.wire.messages.create_acls import AclCreationResult, CreateAclsRequest, CreateAclsResponse
@@ -25,7 +26,7 @@ async def create_acls(request: CreateAclsRequest, context: RequestContext) -> Cr
         )
         async for c in budget.over(request.creations)
     ]
-    hang_up_on_unknown(acls)
+    close_on_unknown(acls)
     try:
         stored_acls(context, Operation.ALTER)
         if not all(acl.is_concrete for acl in acls):

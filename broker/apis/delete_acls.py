@@ -2,11 +2,12 @@
 
 import trio
 
+from odradek.broker.apis.helpers.acls import close_on_unknown, stored_acls
 from odradek.broker.network.yield_budget import YieldBudget
 from odradek.broker.requests.context import RequestContext
 from odradek.broker.requests.routes import handles
 from odradek.broker.security.access import Operation
-from odradek.broker.security.acls import SECTION, Acl, AclFilter, hang_up_on_unknown, stored_acls, unknown_number
+from odradek.broker.security.acls import SECTION, Acl, AclFilter, unknown_number
 from odradek.coordinator.controller.commands import SetExtras
 from odradek.wire.errors import ErrorCode, Refusal
 from odradek.wire.messages.delete_acls import (
@@ -31,7 +32,7 @@ async def delete_acls(request: DeleteAclsRequest, context: RequestContext) -> De
         )
         async for f in YieldBudget().over(request.filters)
     ]
-    hang_up_on_unknown(filters)
+    close_on_unknown(filters)
     try:
         results = await _delete(filters, context)
     except Refusal as refusal:

@@ -1,9 +1,10 @@
 """DescribeAcls: the access rules that match a filter, grouped by the resource pattern that they guard."""
 
+from odradek.broker.apis.helpers.acls import close_on_unknown, stored_acls
 from odradek.broker.requests.context import RequestContext
 from odradek.broker.requests.routes import handles
 from odradek.broker.security.access import Operation
-from odradek.broker.security.acls import AclFilter, hang_up_on_unknown, stored_acls
+from odradek.broker.security.acls import AclFilter
 from odradek.wire.messages.describe_acls import (
     AclDescription,
     DescribeAclsRequest,
@@ -23,7 +24,7 @@ async def describe_acls(request: DescribeAclsRequest, context: RequestContext) -
         request.operation,
         request.permission_type,
     )
-    hang_up_on_unknown([wanted])
+    close_on_unknown([wanted])
     by_pattern: dict[tuple[int, str, int], list[AclDescription]] = {}
     for acl in filter(wanted.matches, stored_acls(context, Operation.DESCRIBE)):
         by_pattern.setdefault((acl.resource_type, acl.name, acl.pattern_type), []).append(

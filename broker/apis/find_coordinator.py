@@ -7,16 +7,12 @@ from odradek.broker.coordination.partitioning import coordinator_of
 from odradek.broker.network.yield_budget import YieldBudget
 from odradek.broker.requests.context import RequestContext
 from odradek.broker.requests.routes import handles
-from odradek.broker.security.access import Operation, Resource
-from odradek.coordinator.coordinators import OFFSETS_TOPIC, TRANSACTIONS_TOPIC
+from odradek.broker.security.access import Operation, Resource, ResourceType
+from odradek.coordinator.coordinators import COORDINATOR_BY_KEY_TYPE, CoordinatorType
 from odradek.wire.errors import ErrorCode, Refusal
 from odradek.wire.messages.find_coordinator import Coordinator, FindCoordinatorRequest, FindCoordinatorResponse
 
 _SHARE_GROUP = 2  # a key type that is not served
-_KEY_TYPES = {
-    0: (OFFSETS_TOPIC, Resource.group),
-    1: (TRANSACTIONS_TOPIC, Resource.transactional_id),
-}
 
 
 @handles(FindCoordinatorRequest)
@@ -38,11 +34,11 @@ async def find_coordinator(request: FindCoordinatorRequest, context: RequestCont
 
 async def _create_topic_if_needed(key_type: int, keys: list[str], context: RequestContext) -> None:
     """Kafka answers the first call with an error and creates the topic meanwhile. Waiting saves the client a retry."""
-    if key_type not in _KEY_TYPES:
+    if (coordinator := COORDINATOR_BY_KEY_TYPE.get(key_type)) is None:
         return
-    topic, resource = _KEY_TYPES[key_type]
+    topic = coordinator.topic
     if topic not in context.broker.metadata.image.topics and any(
-        context.allows(Operation.DESCRIBE, resource(key)) for key in keys
+        context.allows(Operation.DESCRIBE, _resource(coordinator, key)) for key in keys
     ):
         try:
             await context.services.controller.ensure_internal_topic(topic)
@@ -50,17 +46,20 @@ async def _create_topic_if_needed(key_type: int, keys: list[str], context: Reque
             context.warn_once(f"needs {topic}, which cannot be created yet. {refusal}")
 
 
+def _resource(coordinator: CoordinatorType, key: str) -> Resource:
+    return Resource(ResourceType[coordinator.resource_type], key)
+
+
 def _find(key_type: int, key: str, context: RequestContext) -> Coordinator:
     try:
-        if key_type not in _KEY_TYPES:
+        if (coordinator := COORDINATOR_BY_KEY_TYPE.get(key_type)) is None:
             raise Refusal(ErrorCode.INVALID_REQUEST, f"No coordinator is served for key type {key_type}.")
-        topic, resource = _KEY_TYPES[key_type]
-        context.require(Operation.DESCRIBE, resource(key))
-        broker = coordinator_of(context.broker.metadata.image, topic, key)
+        context.require(Operation.DESCRIBE, _resource(coordinator, key))
+        broker = coordinator_of(context.broker.metadata.image, coordinator.topic, key)
         address = context.address_of(broker)
         if address is None:
             raise Refusal(ErrorCode.COORDINATOR_NOT_AVAILABLE)
     except Refusal as refusal:
-        message = "" if key_type in (*_KEY_TYPES, _SHARE_GROUP) else refusal.message
+        message = "" if key_type in (*COORDINATOR_BY_KEY_TYPE, _SHARE_GROUP) else refusal.message
         return Coordinator(key=key, node_id=-1, port=-1, error_code=refusal.code, error_message=message)
     return Coordinator(key=key, node_id=broker.id, host=address[0], port=address[1])

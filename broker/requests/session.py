@@ -11,7 +11,7 @@ from odradek.broker.network.interfaces import Connection
 
 if TYPE_CHECKING:
     from odradek.broker.network.buffers import ConnectionBuffers
-    from odradek.broker.security.sasl.login import Login
+    from odradek.broker.requests.login import Login
 
 ANONYMOUS = "User:ANONYMOUS"
 

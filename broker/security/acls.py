@@ -1,13 +1,11 @@
 """Access rules as the ACL APIs state them and as the metadata keeps them."""
 
-from collections.abc import Iterable
 from enum import IntEnum
 from ipaddress import ip_network
 from typing import NamedTuple
 
 import msgspec
 
-from odradek.broker.requests.context import CloseConnection, RequestContext
 from odradek.broker.security.access import Operation, Resource, ResourceType
 from odradek.broker.settings.setting import MAX_QUOTED
 from odradek.wire.errors import ErrorCode, Refusal
@@ -110,13 +108,6 @@ class AclFilter(NamedTuple):
         )
 
 
-def hang_up_on_unknown(rules: Iterable[Acl | AclFilter]) -> None:
-    """To Kafka such a request is malformed."""
-    for rule in rules:
-        if 0 in (rule.resource_type, rule.pattern_type, rule.operation, rule.permission):
-            raise CloseConnection("it sent an ACL with an UNKNOWN type, operation or permission")
-
-
 def unknown_number(rule: Acl | AclFilter) -> str | None:
     """Kafka's name for the first part whose number means nothing."""
     parts = {
@@ -126,11 +117,3 @@ def unknown_number(rule: Acl | AclFilter) -> str | None:
         "permissionType": (rule.permission, Permission),
     }
     return next((name for name, (number, kind) in parts.items() if not 0 < number < len(kind)), None)
-
-
-def stored_acls(context: RequestContext, operation: Operation) -> Iterable[Acl]:
-    """Raises Refusal unless the caller may do this to the cluster and ACLs are switched on."""
-    context.require(operation, Resource.cluster(), explain=True)
-    if context.services.authorizer is None:
-        raise Refusal(ErrorCode.SECURITY_DISABLED, "No Authorizer is configured on the broker")
-    return context.services.authorizer.acls.values()

@@ -13,11 +13,11 @@ from odradek.broker.network.interfaces import Connection, ConnectionFailed, Logi
 from odradek.broker.network.tls import TlsConnection
 from odradek.broker.requests.context import CloseConnection
 from odradek.broker.requests.dispatch import answer, decode
+from odradek.broker.requests.login import Login, Offer
 from odradek.broker.requests.services import Services
 from odradek.broker.requests.session import Session
 from odradek.broker.security.extra import require_library
 from odradek.broker.security.jaas import read_options, users_in
-from odradek.broker.security.sasl.login import Login, Offer
 from odradek.broker.security.sasl.mechanism import Mechanism
 from odradek.broker.security.sasl.plain import Plain
 from odradek.broker.security.sasl.scram import Scram

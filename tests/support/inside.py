@@ -49,9 +49,9 @@ class Inside:
 
 
 @asynccontextmanager
-async def inside(brokers=1, config=None, topic_config=None, partitions=1, disk=None):
+async def inside(brokers=1, config=None, topic_config=None, partitions=1, disk=None, path=Path("/data")):
     env = Environment(SystemClock(), Random(1), TcpNetwork(), disk or SimulatedDisk(Random(1)))
-    options = HostOptions(path=Path("/data"), config=_texts(config), brokers=brokers, port=0, throwaway=True)
+    options = HostOptions(path=path, config=_texts(config), brokers=brokers, port=0, throwaway=True)
     harness = Harness(env, options)
     host = harness.host
     with trio.fail_after(60):

@@ -19,6 +19,8 @@ from odradek.testkit.faults.layout import Level, request_layout, response_layout
 from odradek.testkit.faults.selection import ROLES, Selection
 from odradek.testkit.journal.bodies import keep, show
 from odradek.wire.declaration import Api, Struct
+from odradek.wire.error_codes import error_codes
+from odradek.wire.errors import ErrorCode
 from odradek.wire.messages.fetch import FetchResponse
 
 PENDING = "pending"
@@ -155,7 +157,10 @@ class Journal(Observer):
     def answered(self, exchange: Exchange) -> None:
         response, context = exchange.response, exchange.context
         entry = self._end(exchange, "no reply" if response is None else "answered")
-        if entry is None or response is None or exchange.is_large or not self.entries or entry.id < self.entries[0].id:
+        if entry is None or response is None or not self.entries or entry.id < self.entries[0].id:
+            return
+        entry.errors = tuple(ErrorCode(code).name for code in dict.fromkeys(error_codes(response, context.version)))
+        if exchange.is_large:
             return
         self.size -= entry.size
         entry.response, entry.response_version = self._body(response), context.version

@@ -19,8 +19,6 @@ from tests.support.waiting import wait_until
 def stalled(start_cluster):
     """Two partitions with one leader, whose one follower is in the ISR and copies nothing."""
     cluster = start_cluster(brokers=2, config={"replica.fetch.wait.max.ms": 50, "min.insync.replicas": 1})
-    cluster.limit_journal(0)  # the journal and the findings take one request at a time
-    cluster.watch_clients(False)
     topic = TopicDriver(cluster, partitions=2, replicas=2)
     cluster.move_leader("t", 1, to=topic.state.leader)
     follower = cluster.broker(topic.followers[0])
@@ -172,8 +170,6 @@ def test_a_snapshot_of_writes_that_wait_restores_replicas_that_agree(stalled):
 @pytest.mark.parametrize("security", ["SSL", "SASL_SSL"])
 def test_writes_wait_side_by_side_on_a_secured_connection(start_cluster, security):
     cluster = start_cluster(brokers=2, security=security)
-    cluster.limit_journal(0)
-    cluster.watch_clients(False)
     cluster.create_topic("t", 1, 2)
     leader, follower = (cluster.broker(broker) for broker in cluster.partition("t").replicas)
     producer, offsets = Producer(cluster.client_config() | {"batch.num.messages": 1, "linger.ms": 0}), []
