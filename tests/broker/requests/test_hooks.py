@@ -93,7 +93,7 @@ def test_the_same_script_gives_the_same_replies_and_logs_with_every_hook_on_and_
         assert (replies, logs) == run_script(alone, cleanup)
     assert logs[0] == logs[1] != b""
     assert [fault.hits for fault in unmatched] == [0, 0, 0]
-    assert len(observed.requests(api="Produce")) == 96
+    assert len(observed.journal(api="Produce")) == 96
     assert "corrupt-batch" in {finding.kind for finding in observed.findings()}
     observed.clear_findings()
 
