@@ -1,4 +1,4 @@
-"""The Python examples of the manual run as they are printed, and its links lead somewhere."""
+"""The Python examples of the manual run as they are printed, and its links and paths lead somewhere."""
 
 import asyncio
 import re
@@ -10,8 +10,10 @@ import pytest
 from odradek import Cluster
 
 ROOT = Path(__file__).parents[2]
-GUIDES = ("testing", "faults", "testing-brokers", "groups", "transactions")
+GUIDES = ("testing", "faults", "replication", "controller", "groups", "transactions")
 PAGES = sorted((ROOT / "docs").rglob("*.md"))
+MANUAL = (ROOT / "README.md", *ROOT.glob("[a-z]*/README.md"), *PAGES)
+SOURCE_FOLDERS = ("wire", "storage", "coordinator", "broker", "odradek", "tests", "compat_tests", "benchmarks")
 
 
 def examples(page):
@@ -49,7 +51,7 @@ def anchors(page):
 def test_no_link_is_broken():
     broken = [
         f"{page.name}: {target.name}#{anchor}"
-        for page in (ROOT / "README.md", *ROOT.glob("[a-z]*/README.md"), *PAGES)
+        for page in MANUAL
         for target, anchor in local_links(page)
         if not target.exists() or (anchor and anchor not in anchors(target))
     ]
