@@ -70,7 +70,7 @@ async def _answer(
 
 
 def _as_asked(transaction: AddPartitionsToTxnTransaction, code: ErrorCode) -> list[AddPartitionsToTxnTopicResult]:
-    """A verdict on the whole mirrors the request, with its repeats and its empty topics."""
+    """Give every partition one code, mirroring the request with its repeats and its empty topics."""
     return [_result(topic.name, [(index, code) for index in topic.partitions]) for topic in transaction.topics]
 
 

@@ -40,7 +40,10 @@ async def api_versions(request: ApiVersionsRequest, context: RequestContext) -> 
 
 @cache
 def advertised_versions() -> list[ApiVersion]:
-    """Produce is listed from v0, as in Kafka 4: librdkafka before 2.11.1 would otherwise stop compressing."""
+    """The versions that ApiVersions lists.
+
+    Produce is listed from v0, as in Kafka 4: librdkafka before 2.11.1 would otherwise stop compressing.
+    """
     return [
         ApiVersion(
             api_key=key,

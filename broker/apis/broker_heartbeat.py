@@ -11,9 +11,9 @@ from odradek.wire.messages.broker_heartbeat import BrokerHeartbeatRequest, Broke
 @handles(BrokerHeartbeatRequest)
 async def broker_heartbeat(request: BrokerHeartbeatRequest, context: RequestContext) -> BrokerHeartbeatResponse:
     context.require(Operation.CLUSTER_ACTION, Resource.cluster())
-    office = context.services.election.active()
-    context.on_close(partial(office.heartbeats.connection_closed, request.broker_id, context.connection_id))
-    is_caught_up = await office.heartbeat(
+    controller = context.services.election.active()
+    context.on_close(partial(controller.heartbeats.connection_closed, request.broker_id, context.connection_id))
+    is_caught_up = await controller.heartbeat(
         request.broker_id,
         request.broker_epoch,
         request.current_metadata_offset,

@@ -20,12 +20,15 @@ async def consumer_group_heartbeat(
     check_request(request, context.version, context.broker.settings)
     matches = await _match(request, context)
     return await context.services.groups.write(
-        request.group_id, lambda plan: heartbeat(plan, request, caller_of(context), matches)
+        request.group_id, lambda builder: heartbeat(builder, request, caller_of(context), matches)
     )
 
 
 async def _match(request: ConsumerGroupHeartbeatRequest, context: RequestContext) -> Matches | Refusal | None:
-    """A member waits only for its own pattern, which matches no topic that the member may not know of."""
+    """Match the member's pattern against the topics.
+
+    A member waits only for its own pattern, which matches no topic that the member may not know of.
+    """
     groups = context.services.groups
     pattern = pattern_to_match((await groups.runtime.hosted(request.group_id)).state, request)
     if not pattern:

@@ -20,7 +20,7 @@ async def delete_groups(request: DeleteGroupsRequest, context: RequestContext) -
 async def _delete(group_id: str, context: RequestContext) -> DeletableGroupResult:
     try:
         context.require(Operation.DELETE, Resource.group(group_id))
-        await context.services.groups.write(group_id, lambda plan: admin.delete_group(plan, group_id))
+        await context.services.groups.write(group_id, lambda builder: admin.delete_group(builder, group_id))
     except Refusal as refusal:
         return DeletableGroupResult(group_id=group_id, error_code=refusal.code)
     return DeletableGroupResult(group_id=group_id)

@@ -21,7 +21,7 @@ _HIGH_WATERMARK = -1
 
 
 class _Cut:
-    """Made on the leader, and yet to be made on the followers."""
+    """A new log start offset that the leader has, and that the followers are yet to take up."""
 
     def __init__(self, context: RequestContext, topic: str, asked: DeleteRecordsPartition) -> None:
         context.require(Operation.DELETE, Resource.topic(topic))

@@ -73,7 +73,7 @@ def _refuse_malformed(wanted: _Wanted, count: int) -> DeletableTopicResult | Non
 
 
 def _find(context: RequestContext, wanted: _Wanted) -> Topic | DeletableTopicResult:
-    """Whoever may not describe a topic learns neither its name nor whether it exists."""
+    """Find the topic to delete. Whoever may not describe a topic learns neither its name nor whether it exists."""
     image = context.broker.metadata.image
     name, topic_id = wanted
     topic = image.topics_by_id.get(topic_id) if name is None else image.topics.get(name)

@@ -1,6 +1,6 @@
 """DescribeQuorum. There is no Raft here, so the controller is shown as a quorum of one.
 
-Its term is the leader epoch, and the store's revision the high watermark.
+Its epoch is the leader epoch, and the store's revision the high watermark.
 """
 
 from odradek.broker.apis.helpers.describing import admin_timeout_s, standard_message

@@ -33,7 +33,10 @@ async def find_coordinator(request: FindCoordinatorRequest, context: RequestCont
 
 
 async def _create_topic_if_needed(key_type: int, keys: list[str], context: RequestContext) -> None:
-    """Kafka answers the first call with an error and creates the topic meanwhile. Waiting saves the client a retry."""
+    """Create the coordinator's internal topic.
+
+    Kafka answers the first call with an error and creates the topic meanwhile. Waiting saves the client a retry.
+    """
     if (coordinator := COORDINATOR_BY_KEY_TYPE.get(key_type)) is None:
         return
     topic = coordinator.topic

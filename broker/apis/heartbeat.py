@@ -17,7 +17,7 @@ async def heartbeat(request: HeartbeatRequest, context: RequestContext) -> Heart
     caller = caller_of(context)
     try:
         error = await context.services.groups.write(
-            request.group_id, lambda plan: routing.heartbeat(plan, request, caller)
+            request.group_id, lambda builder: routing.heartbeat(builder, request, caller)
         )
     except Refusal as refusal:
         # No session runs while the group loads, so the member may as well carry on.

@@ -1,4 +1,4 @@
-"""JoinGroup: a member of a classic group asks for a place in the next generation, and waits until that is formed."""
+"""JoinGroup: a member of a classic group asks to join the next generation, and waits until that is formed."""
 
 from msgspec.structs import replace
 
@@ -24,7 +24,7 @@ async def join_group(request: JoinGroupRequest, context: RequestContext) -> Join
             raise Refusal(ErrorCode.INVALID_SESSION_TIMEOUT)
         caller = caller_of(context)
         response = await context.services.groups.write(
-            request.group_id, lambda plan: routing.join(plan, request, caller)
+            request.group_id, lambda builder: routing.join(builder, request, caller)
         )
     except Refusal as refusal:
         is_bare = refusal.code == ErrorCode.GROUP_AUTHORIZATION_FAILED or isinstance(refusal, RefusedByConsumerGroup)

@@ -15,7 +15,7 @@ async def leave_group(request: LeaveGroupRequest, context: RequestContext) -> Le
     context.require(Operation.READ, Resource.group(group_id))
     require_group_id(group_id)
     leavers = request.members if context.version >= 3 else [MemberIdentity(member_id=request.member_id)]
-    errors = await context.services.groups.write(group_id, lambda plan: routing.leave(plan, group_id, leavers))
+    errors = await context.services.groups.write(group_id, lambda builder: routing.leave(builder, group_id, leavers))
     if context.version < 3:
         return LeaveGroupResponse(error_code=errors[0])
     return LeaveGroupResponse(

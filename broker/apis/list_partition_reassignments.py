@@ -50,7 +50,7 @@ async def list_partition_reassignments(
 
 
 def _refuse(request: ListPartitionReassignmentsRequest, refusal: Refusal) -> ListPartitionReassignmentsResponse:
-    """Kafka repeats the partitions that were asked for."""
+    """Refuse the request. Kafka repeats the partitions that were asked for."""
     topics = [
         OngoingTopicReassignment(
             name=topic.name,

@@ -107,7 +107,10 @@ def _unknown(name: str) -> MetadataResponseTopic:
 
 
 async def _create(context: RequestContext, names: list[str]) -> None:
-    """Unlike Kafka, wait for the topics: a first reply that already shows them spares the client a retry."""
+    """Create missing topics.
+
+    Unlike Kafka, wait for the topics: a first reply that already shows them spares the client a retry.
+    """
     controller = context.services.controller
     batch_size = max(1, MAX_PARTITIONS_PER_REQUEST // context.broker.settings["num.partitions"])
     with trio.move_on_after(_AUTO_CREATE_TIMEOUT_S):
@@ -138,7 +141,10 @@ def _describe(context: RequestContext, topics: list[Topic]) -> list[MetadataResp
 
 
 def _partitions(context: RequestContext, topic: Topic, reachable: set[int]) -> list[MetadataResponsePartition]:
-    """Replies share this list, so nobody may change it. Building it for 10,000 partitions would hold up all clients."""
+    """A topic's partitions, from a cache.
+
+    Replies share this list, so nobody may change it. Building it for 10,000 partitions would hold up all clients.
+    """
     conditions = (topic.revision, reachable, context.version == 0, context.version >= 6)
     cached = _described.get(topic)
     if cached is None or cached[0] != conditions:

@@ -37,8 +37,8 @@ async def offset_commit(request: OffsetCommitRequest, context: RequestContext) -
     ]
     who = Committer(request.member_id, request.group_instance_id, request.generation_id_or_member_epoch)
 
-    def decide(plan: OutcomeBuilder) -> list[ErrorCode]:
-        return commit(plan, group_id, who, offsets, caller_of(context), request.retention_time_ms)
+    def decide(builder: OutcomeBuilder) -> list[ErrorCode]:
+        return commit(builder, group_id, who, offsets, caller_of(context), request.retention_time_ms)
 
     try:
         errors = await context.services.groups.write(group_id, decide) if offsets else []

@@ -23,7 +23,7 @@ async def offset_delete(request: OffsetDeleteRequest, context: RequestContext) -
     budget = YieldBudget()
     asked = await Vetted.of(context, [(topic.name, topic.partitions) for topic in request.topics])
     doomed = [(topic.name, partition.partition_index) for topic, partition in asked.admitted]
-    errors = await context.services.groups.write(group_id, lambda plan: delete_offsets(plan, group_id, doomed))
+    errors = await context.services.groups.write(group_id, lambda builder: delete_offsets(builder, group_id, doomed))
     return OffsetDeleteResponse(
         topics=[
             OffsetDeleteResponseTopic(

@@ -66,7 +66,7 @@ async def _fetch(
 async def _vet(
     topics: list[OffsetFetchRequestTopics], context: RequestContext
 ) -> tuple[list[OffsetFetchRequestTopics], list[OffsetFetchResponseTopics]]:
-    """A name that is unknown is no error: there is just no offset for it."""
+    """Check the topics that are asked for. A name that is unknown is no error: there is just no offset for it."""
     allowed, refused = [], []
     async for topic in YieldBudget().over(topics):
         try:

@@ -62,7 +62,7 @@ async def produce(request: ProduceRequest, context: RequestContext) -> ProduceRe
         refuse_acks(writes)
     waiting = await append_all(writes, request.acks)
     if not request.acks:
-        _hang_up_if_any_failed(writes)
+        _close_if_any_failed(writes)
         return None
     return complete(request, response, writes, waiting, context)
 
@@ -101,7 +101,7 @@ async def _admit(
 
 
 def _objection(context: RequestContext, sent: TopicProduceData, topic: Topic | None) -> ErrorCode | None:
-    """Authorise first, so that a stranger cannot learn which topics exist."""
+    """The error for a topic, if any. Authorise first, so that a stranger cannot learn which topics exist."""
     if topic is None and context.version >= _FIRST_WITH_TOPIC_IDS:
         return ErrorCode.UNKNOWN_TOPIC_ID
     if not context.allows(Operation.WRITE, Resource.topic(topic.name if topic else sent.name)):
@@ -109,8 +109,11 @@ def _objection(context: RequestContext, sent: TopicProduceData, topic: Topic | N
     return None
 
 
-def _hang_up_if_any_failed(writes: list[PartitionAppend]) -> None:
-    """Losing the connection is the only news that a producer with acks=0 gets. It then refreshes its metadata."""
+def _close_if_any_failed(writes: list[PartitionAppend]) -> None:
+    """Close the connection if a write failed.
+
+    Losing the connection is the only news that a producer with acks=0 gets. It then refreshes its metadata.
+    """
     for write in writes:
         if write.result.error_code:
             code = ErrorCode(write.result.error_code)

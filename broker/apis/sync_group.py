@@ -18,7 +18,7 @@ async def sync_group(request: SyncGroupRequest, context: RequestContext) -> Sync
     require_group_id(request.group_id)
     try:
         return await context.services.groups.write(
-            request.group_id, lambda plan: routing.sync(plan, request, caller_of(context))
+            request.group_id, lambda builder: routing.sync(builder, request, caller_of(context))
         )
     except Refusal as refusal:
         # Older clients treat a loading coordinator as fatal here. On this code they join again, and wait there.

@@ -66,7 +66,7 @@ async def _commit(
     who = Committer(request.member_id, request.group_instance_id, request.generation_id_or_member_epoch)
     producer = Producer(request.producer_id, request.producer_epoch)
     transition = as_transition(
-        lambda plan: commit_in_transaction(plan, group_id, who, offsets, producer, context.version)
+        lambda builder: commit_in_transaction(builder, group_id, who, offsets, producer, context.version)
     )
     return await context.services.transactions.write_offsets(
         request.transactional_id,

@@ -1,1 +1,1 @@
-"""Sockets, frames and the life of one connection."""
+"""TCP, TLS, frames, the limits on buffers, and a client for one connection."""

@@ -39,21 +39,21 @@ class Buffers:
 class ConnectionBuffers:
     """What one connection holds of the `Buffers`: at most a request and a reply."""
 
-    __slots__ = ("_buffers", "_hang_up", "reply", "request")
+    __slots__ = ("_buffers", "_close", "reply", "request")
 
-    def __init__(self, buffers: Buffers, hang_up: Callable[[str], None]) -> None:
-        """`hang_up` closes the connection, and is told why."""
+    def __init__(self, buffers: Buffers, close: Callable[[str], None]) -> None:
+        """`close` closes the connection, and is told why."""
         self._buffers = buffers
-        self._hang_up = hang_up
+        self._close = close
         self.request: Lease | None = None
         self.reply: Lease | None = None
 
     def another(self) -> "ConnectionBuffers":
-        """For a second task that uses the same connection."""
-        return ConnectionBuffers(self._buffers, self._hang_up)
+        """A second set, for another task that uses the same connection."""
+        return ConnectionBuffers(self._buffers, self._close)
 
     def note_progress(self) -> None:
-        """The peer has sent or read some more."""
+        """Note that the peer has sent or read some more."""
         if lease := self.reply or self.request:
             lease.note_progress()
 
@@ -73,7 +73,10 @@ class ConnectionBuffers:
             await pool.acquire(self.request, size, size)
 
     def note_received(self) -> None:
-        """The request stays counted while it is served, but its sender is not to blame for how long that takes."""
+        """Note that the request is complete.
+
+        The request stays counted while it is served, but its sender is not to blame for how long that takes.
+        """
         if self.request is not None:
             self.request.evict = None
 
@@ -100,7 +103,7 @@ class ConnectionBuffers:
         await pool.acquire(self.reply, pool.limit // 2 + 1, 0)
 
     def note_fetched(self, size: int, *, is_all: bool) -> None:
-        """The records read so far. A first batch comes whole, and so can be more than was reserved."""
+        """Count the records read so far. A first batch comes whole, and so can be more than was reserved."""
         if self.reply is not None and (is_all or size > self.reply.size):
             self.reply.resize(size)
 
@@ -122,7 +125,7 @@ class ConnectionBuffers:
             self.reply = None
 
     def _evict_sender(self) -> None:
-        self._hang_up(f"it is slow to send its request, and others need the room ({REQUEST_LIMIT})")
+        self._close(f"it is slow to send its request, and others need the room ({REQUEST_LIMIT})")
 
     def _evict_reader(self) -> None:
-        self._hang_up(f"it is slow to read its reply, and others need the room ({RESPONSE_LIMIT})")
+        self._close(f"it is slow to read its reply, and others need the room ({RESPONSE_LIMIT})")

@@ -24,7 +24,10 @@ class FileRange:
 
     @classmethod
     def of(cls, file: File, position: int, size: int, is_intact: Callable[[], bool]) -> Self | None:
-        """None if the bytes must be read in the usual way, which also reports what is wrong with the file."""
+        """Open a range of a file.
+
+        None if the bytes must be read in the usual way, which also reports what is wrong with the file.
+        """
         try:
             descriptor = file.lend_descriptor() if cls._open < _MOST_OPEN else None
             if descriptor is None:

@@ -1,4 +1,4 @@
-"""Cutting a stream of bytes into frames."""
+"""Cuts a stream of bytes into frames. Kafka's counterpart is `NetworkReceive`."""
 
 from odradek.broker.network.buffers import SMALL_BYTES, ConnectionBuffers
 from odradek.broker.network.interfaces import Connection
@@ -15,7 +15,7 @@ _HTTP_METHODS = (b"GET ", b"POST", b"PUT ", b"HEAD", b"OPTI", b"DELE", b"PATC", 
 
 
 class FrameReader:
-    """Memory follows the bytes received, never the size that a frame announces."""
+    """Reads frames from a connection. Memory follows the bytes received, never the size that a frame announces."""
 
     def __init__(self, connection: Connection, buffers: ConnectionBuffers | None = None) -> None:
         """With `buffers`, a large frame waits for room there, and the caller releases it."""
@@ -29,7 +29,7 @@ class FrameReader:
         return len(unread) >= SIZE.size and len(unread) >= SIZE.size + SIZE.unpack_from(unread)[0]
 
     async def wait_for_bytes(self) -> None:
-        """Until the next frame has begun to arrive, or the peer has closed."""
+        """Wait until the next frame has begun to arrive, or the peer has closed."""
         if not self._unread:
             self._unread = memoryview(await self.connection.receive_some(_READ_BYTES))
 
@@ -54,7 +54,7 @@ class FrameReader:
         return unread[SIZE.size : end]
 
     async def _complete(self, payload: memoryview, size: int) -> memoryview:
-        """The rest goes straight to its place, where a batch can be stamped and from which it is written."""
+        """Read the rest of a frame into its final buffer, where a batch can be stamped and written from."""
         filled, buffers, has_room = len(payload), self._buffers, False
         while filled < size:
             if filled == len(payload):

@@ -38,7 +38,7 @@ class Connection(Protocol):
         """Whether the peer is known to have gone, without reading anything."""
 
     def close(self) -> None:
-        """A task that waits on this connection gets ConnectionFailed."""
+        """Close the connection. A task that waits on this connection gets ConnectionFailed."""
 
 
 class Listener(Protocol):

@@ -37,7 +37,7 @@ class Lease:
         self._moved_at = trio.current_time()
 
     def resize(self, size: int) -> None:
-        """Never waits, and so may take the pool past its limit."""
+        """Change the size at once, even if that takes the pool past its limit."""
         pool, before = self.pool, self.size
         if size == before:
             return
@@ -59,7 +59,10 @@ class _Waiter:
 
 
 class MemoryPool:
-    """An empty pool grants any size, so that a message larger than the limit passes by itself."""
+    """Grants bytes up to a limit.
+
+    An empty pool grants any size, so that a message larger than the limit passes by itself.
+    """
 
     def __init__(self, limit: int) -> None:
         self.limit = limit
@@ -108,7 +111,10 @@ class MemoryPool:
         return not self.used or self.used + size <= self.limit
 
     def _grant(self, lease: Lease, least: int, most: int) -> int:
-        """At most half of what is free, and less while others wait, so that replies shrink before anybody waits."""
+        """How much to grant.
+
+        At most half of what is free, and less while others wait, so that replies shrink before anybody waits.
+        """
         lease.resize(max(least, min(most, (self.limit - self.used) // (2 + len(self.waiting)))))
         return lease.size
 

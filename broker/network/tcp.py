@@ -1,4 +1,4 @@
-"""The real network.
+"""TCP listeners and connections on the machine's own sockets.
 
 Connections use plain non-blocking sockets and ask trio only to wait: trio's own sockets would go through the scheduler
 on every send as well, which doubles the cost of a small request.
@@ -99,7 +99,7 @@ class TcpConnection:
         return await self._receive(self._socket.recv_into, room)
 
     async def _receive(self, receive: Callable[[Room], Received], room: Room) -> Received:
-        """A busy peer has sent more by now, so during its turn we look before we wait."""
+        """Receive some bytes. A busy peer has sent more by now, so during its turn we look before we wait."""
         try:
             if perf_counter() < self._turn_ends:
                 try:
@@ -267,7 +267,7 @@ class TcpListener:
     def connect_past_backlog(self, host: str) -> Connection | None:
         """Connect from this very process while clients wait for descriptors, or return None. Raises OSError.
 
-        Brokers of one process share their listeners with clients, and must not stand in line behind them.
+        Brokers of one process share their listeners with clients, and must not queue behind them.
         """
         if self._accepted is None or self._budget.room() > 0:
             return None

@@ -13,7 +13,7 @@ _NOT_TLS = ("WRONG_VERSION_NUMBER", "UNKNOWN_PROTOCOL", "RECORD_LAYER_FAILURE", 
 
 
 class TlsConnection:
-    """Call `handshake` first. After it, one task may receive while another sends."""
+    """An encrypted connection. Call `handshake` first. After it, one task may receive while another sends."""
 
     def __init__(self, inner: Connection, context: ssl.SSLContext, *, server_name: str | None = None) -> None:
         """A client gives the name that it dialled."""
@@ -26,11 +26,14 @@ class TlsConnection:
 
     @property
     def peer_certificate(self) -> bytes | None:
-        """In DER, and verified."""
+        """The peer's verified certificate, in DER."""
         return self._tls.getpeercert(binary_form=True)
 
     async def handshake(self) -> None:
-        """Raises LoginFailed if either side refuses the other, and ConnectionFailed if the peer just goes away."""
+        """Run the TLS handshake.
+
+        Raises LoginFailed if either side refuses the other, and ConnectionFailed if the peer just goes away.
+        """
         while True:
             try:
                 self._tls.do_handshake()
@@ -80,7 +83,10 @@ class TlsConnection:
         self.inner.close()
 
     async def _fill(self) -> bool:
-        """An end without TLS's closing alert is an end all the same: a frame's size shows if it was cut short."""
+        """Receive more encrypted bytes.
+
+        An end without TLS's closing alert is an end all the same: a frame's size shows if it was cut short.
+        """
         received = await self.inner.receive_some(_READ_BYTES)
         self._incoming.write(received)
         return bool(received)
@@ -91,7 +97,10 @@ class TlsConnection:
 
 
 def _slices(parts: Sequence[Buffer]) -> Iterator[bytearray]:
-    """Small parts share a TLS record, and a large reply is never held encrypted as a whole."""
+    """Cut the parts into TLS records.
+
+    Small parts share a TLS record, and a large reply is never held encrypted as a whole.
+    """
     gathered = bytearray()
     for part in parts:
         view = memoryview(part)

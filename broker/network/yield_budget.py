@@ -1,4 +1,7 @@
-"""One thread serves every client, so a request that names 200,000 things must let the others have turns."""
+"""Lets other tasks run during a walk over many items.
+
+One thread serves every client, so a request that names 200,000 things must let the others have turns.
+"""
 
 from collections.abc import AsyncIterator, Callable, Iterable
 from typing import Generic, Self, TypeVar
@@ -25,7 +28,7 @@ class YieldBudget:
             await trio.lowlevel.checkpoint()
 
     def over(self, items: Iterable[Item]) -> AsyncIterator[Item]:
-        """For `async for`. Other tasks run meanwhile, so the items must be ones that they cannot change."""
+        """Iterate with `async for`. Other tasks run meanwhile, so the items must be ones that they cannot change."""
         return _Budgeted(self, items)
 
     async def map(self, function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
@@ -38,7 +41,10 @@ class YieldBudget:
 
 
 class _Budgeted(Generic[Item]):
-    """Not an async generator, which would have to be closed by whoever leaves its loop early."""
+    """An iterator that yields to other tasks.
+
+    Not an async generator, which would have to be closed by whoever leaves its loop early.
+    """
 
     __slots__ = ("_budget", "_items")
 

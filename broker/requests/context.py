@@ -1,4 +1,4 @@
-"""What a handler may know about the request that it serves."""
+"""What a handler may know about the request that it serves. Kafka's counterpart is `RequestContext`."""
 
 from __future__ import annotations
 
@@ -95,7 +95,10 @@ class RequestContext:
         return authorizer.allows_any(self.principal, self.client_host, operation, kind)
 
     def require(self, operation: Operation, resource: Resource, *, explain: bool = False) -> None:
-        """Some of Kafka's APIs `explain` a denial with a message, and others give only the code."""
+        """Refuse the request unless the operation is allowed.
+
+        Some of Kafka's APIs `explain` a denial with a message, and others give only the code.
+        """
         if not self.allows(operation, resource):
             message = f"{resource.type.name.capitalize()} authorization failed." if explain else None
             raise Refusal(DENIED[resource.type], message)

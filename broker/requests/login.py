@@ -1,4 +1,4 @@
-"""One connection's way through SASL: a handshake that picks the mechanism, then tokens until it decides.
+"""Logs one connection in with SASL. Kafka's counterpart is `SaslServerAuthenticator`.
 
 After SaslHandshake v0 the tokens travel as bare frames, after v1 inside SaslAuthenticate. A login with a lifetime is
 renewed by going the same way again on the same connection (KIP-368).
@@ -51,7 +51,7 @@ class Login:
         self.expects_bare_token = False
 
     def screen(self, api_key: int) -> None:
-        """Hangs up on a request that may not be sent now, before its body is even read."""
+        """Close the connection on a request that may not be sent now, before its body is even read."""
         if self.is_settled:
             if api_key != _HANDSHAKE and trio.current_time() > self._expires_at:
                 raise CloseConnection("its login has expired, and it did not log in again", level=logging.INFO)
@@ -62,8 +62,8 @@ class Login:
     def has_failed(self) -> bool:
         return self._failure is not None
 
-    def hang_up_if_failed(self) -> None:
-        """Called once the reply that says why has been sent."""
+    def close_if_failed(self) -> None:
+        """Close the connection if the login has failed. Call it once the reply that says why has been sent."""
         if self.has_failed:
             raise CloseConnection(f"its login failed: {self._failure}")
 
@@ -77,7 +77,7 @@ class Login:
             return SaslHandshakeResponse(error_code=ErrorCode.UNSUPPORTED_SASL_MECHANISM, mechanisms=offered)
         self._next_step = self._mechanisms[request.mechanism].mechanism.begin
         if self._has_succeeded and request.mechanism != self._mechanism:
-            self._next_step = _hang_up_on_another_mechanism
+            self._next_step = _cut_off_another_mechanism
         self._mechanism = request.mechanism
         self.expects_bare_token = version == 0
         return SaslHandshakeResponse(mechanisms=offered)
@@ -97,7 +97,7 @@ class Login:
             )
 
     def _settle(self, accepted: Accepted) -> int:
-        """Returns the lifetime, which is 0 for none."""
+        """Complete the login, and return its lifetime, which is 0 for none."""
         principal = f"User:{accepted.user}"
         if self._has_succeeded and principal != self._session.principal:
             before, after = (name[:100].replace(":", ".", 1) for name in (self._session.principal, principal))
@@ -118,5 +118,5 @@ class Login:
         await trio.sleep(self._settings["connection.failed.authentication.delay.ms"] / 1000)
 
 
-async def _hang_up_on_another_mechanism(_token: bytes) -> Accepted:
+async def _cut_off_another_mechanism(_token: bytes) -> Accepted:
     raise CloseConnection("it tried to renew its login with another mechanism")

@@ -11,7 +11,10 @@ import msgspec
 
 
 class NotLoaded(Exception):
-    """The clients that come back after a restart may have taken every descriptor. That passes, so try again."""
+    """A handler could not be imported.
+
+    The clients that come back after a restart may have taken every descriptor. That passes, so try again.
+    """
 
 
 class Served(msgspec.Struct, frozen=True):
@@ -22,7 +25,7 @@ class Served(msgspec.Struct, frozen=True):
     """Such an API is not advertised."""
 
     def import_handler(self) -> None:
-        """Raises NotLoaded."""
+        """Import the module of the handler, which registers its route. Raises NotLoaded."""
         try:
             import_module("odradek.broker.apis." + re.sub("(?<=.)(?=[A-Z])", "_", self.name).lower())
         except (OSError, ImportError) as error:  # the second is for a compiled module that cannot be opened

@@ -1,4 +1,4 @@
-"""What a broker knows about one connection."""
+"""What a broker knows about one connection. Kafka's counterpart is `KafkaChannel`."""
 
 from __future__ import annotations
 

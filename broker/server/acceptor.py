@@ -1,4 +1,4 @@
-"""Taking new connections from one listener, as far as the limits allow. Kafka's counterpart is `Acceptor`."""
+"""Takes new connections from one listener, as far as the limits allow. Kafka's counterpart is `Acceptor`."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""What a connection to a secured listener goes through before, and between, its ordinary requests."""
+"""Runs the TLS handshake and the SASL login of a secured listener. Kafka's counterpart is `Authenticator`."""
 
 from __future__ import annotations
 
@@ -60,24 +60,24 @@ class Authenticator:
         return connection if self._context is None else TlsConnection(connection, self._context)
 
     async def admit(self, session: Session, frames: FrameReader) -> None:
-        """Returns when the session has its principal. Raises CloseConnection or ConnectionFailed."""
+        """Log a new connection in, which gives its session a principal. Raises CloseConnection or ConnectionFailed."""
         if self._mechanisms:
             session.login = Login(session, self._mechanisms, self._settings, self._broker.env.clock)
         with trio.move_on_after(self._settings["connections.max.login.ms"] / 1000):
             if isinstance(frames.connection, TlsConnection):
-                await self._shake_hands(session, frames.connection)
+                await self._handshake(session, frames.connection)
             await self._exchange_tokens(session, frames)
             return
-        _hang_up_when_late(session, "log in")
+        _close_as_late(session, "log in")
 
     async def readmit(self, session: Session, frames: FrameReader) -> None:
         """Finish a login that is being renewed, under the same limits as the first."""
         with trio.move_on_after(self._settings["connections.max.login.ms"] / 1000):
             await self._exchange_tokens(session, frames)
             return
-        _hang_up_when_late(session, "log in again")
+        _close_as_late(session, "log in again")
 
-    async def _shake_hands(self, session: Session, connection: TlsConnection) -> None:
+    async def _handshake(self, session: Session, connection: TlsConnection) -> None:
         from odradek.broker.security.principals import subject_of
 
         try:
@@ -98,22 +98,25 @@ class Authenticator:
         login = session.login
         while login is not None and not login.is_settled:
             if login.has_failed:
-                await self._let_it_read_why(frames)
-            login.hang_up_if_failed()
+                await self._delay_close(frames)
+            login.close_if_failed()
             limit = "sasl.server.max.receive.size"
             payload = await frames.next_payload(self._settings[limit], limit)
             if payload is None:
                 raise ConnectionFailed("it left before it had logged in")
             if login.expects_bare_token:
                 response = await login.authenticate(bytes(payload))
-                login.hang_up_if_failed()  # a bare frame has no way to say why
+                login.close_if_failed()  # a bare frame has no way to say why
                 await frames.connection.send([SIZE.pack(len(response.auth_bytes)) + response.auth_bytes])
             elif isinstance(reply := await answer(await decode(self._services, session, payload)), list):
                 await frames.connection.send(reply)
             await trio.lowlevel.checkpoint()
 
-    async def _let_it_read_why(self, frames: FrameReader) -> None:
-        """kafka-python drops a reply that it reads together with the end of the connection, and reports only that."""
+    async def _delay_close(self, frames: FrameReader) -> None:
+        """Give the client time to read why its login failed.
+
+        kafka-python drops a reply that it reads together with the end of the connection, and reports only that.
+        """
         delay_s = self._settings["connection.failed.authentication.delay.ms"] / 1000
         with trio.move_on_after(delay_s), suppress(ConnectionFailed):
             await frames.wait_for_bytes()
@@ -160,7 +163,7 @@ class Authenticator:
         return OAuthBearer(Unsigned(options), broker.env.clock)
 
 
-def _hang_up_when_late(session: Session, deed: str) -> NoReturn:
+def _close_as_late(session: Session, action: str) -> NoReturn:
     if session.login is not None:
-        session.login.hang_up_if_failed()  # the better reason, if the time ran out while it was being told
-    raise CloseConnection(f"it did not {deed} within connections.max.login.ms", level=logging.INFO)
+        session.login.close_if_failed()  # the better reason, if the time ran out while it was being told
+    raise CloseConnection(f"it did not {action} within connections.max.login.ms", level=logging.INFO)

@@ -76,7 +76,7 @@ class SocketServer:
                 if session.connection is not None:
                     session.connection.close()
 
-    def hang_up_on(self, session: Session) -> None:
+    def cut_off(self, session: Session) -> None:
         session.is_cut_off = True
         self._cut_off_ids[session.id] = None
         if len(self._cut_off_ids) > _CUT_OFFS_REMEMBERED:
@@ -112,7 +112,7 @@ class SocketServer:
 
     def _evict(self, session: Session, reason: str) -> None:
         self._broker.log.warning("Closed the connection of %s: %s", session, reason)
-        self.hang_up_on(session)
+        self.cut_off(session)
 
     def _start_session(self, nursery: trio.Nursery, listener: str, accepted: Connection) -> None:
         authenticator = self._authenticators.get(listener)
@@ -147,7 +147,7 @@ class SocketServer:
                     observer.unreadable(session, cause)
             has_left = connection.peer_has_closed()
             if not has_left:
-                self.hang_up_on(session)
+                self.cut_off(session)
         except UnencodableMessage as cause:  # an error message that quotes a name of 32,767 bytes, for one
             log.warning("Closed the connection of %s: its reply cannot be encoded: %s", session, cause)
         except Exception:

@@ -21,7 +21,7 @@ from odradek.cli.transcript import TextTranscript
 from odradek.commands.findings import Finding
 from odradek.testkit.findings.checker import ClientChecker
 from odradek.testkit.proxy.addresses import Address
-from odradek.testkit.proxy.listeners import NoDoor, Proxy
+from odradek.testkit.proxy.listeners import NoPort, Proxy
 
 _LAST_FRAMES_S = 0.2
 
@@ -39,7 +39,7 @@ class Proxying:
 
 def proxy_until_stopped(proxying: Proxying) -> list[Finding]:
     prepare_process()
-    with first_raised_as((NoDoor, ConnectionFailed, HostError), lambda failure: Fatal(str(failure))):
+    with first_raised_as((NoPort, ConnectionFailed, HostError), lambda failure: Fatal(str(failure))):
         findings = trio.run(_run, proxying)
     print_findings(findings)
     return findings

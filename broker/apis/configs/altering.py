@@ -43,7 +43,7 @@ class Change(NamedTuple):
 async def alter(
     context: RequestContext, changes: Sequence[Change], *, replace: bool, validate_only: bool
 ) -> list[Refusal | None]:
-    """Each resource is changed whole or not at all, and succeeds or fails alone."""
+    """Change the settings of resources. Each resource is changed whole or not at all, and succeeds or fails alone."""
     mentions = Counter((change.resource_type, change.name) for change in changes)
     outcomes: list[Refusal | None] = []
     caught_up = False
@@ -86,7 +86,10 @@ def _check_verb(verb: int) -> None:
 async def _apply(
     context: RequestContext, kind: ResourceKind, change: Change, replace: bool, validate_only: bool
 ) -> None:
-    """The controller stores the result only if the overrides are still those that it was worked out from."""
+    """Store one resource's new overrides.
+
+    The controller stores the result only if the overrides are still those that it was worked out from.
+    """
     broker, controller = context.broker, context.services.controller
     for tries_left in reversed(range(_TRIES)):
         _check_alterable(broker, kind, change)
@@ -106,7 +109,10 @@ async def _apply(
 
 
 def _check_alterable(broker: BrokerContext, kind: ResourceKind, change: Change) -> None:
-    """Kafka looks at the operations, then at the name, then at the values, and only then for the topic."""
+    """Refuse a change that is not allowed.
+
+    Kafka looks at the operations, then at the name, then at the values, and only then for the topic.
+    """
     try:
         kind.check_alterable(broker, change.name)
     except Refusal as refusal:
@@ -135,5 +141,5 @@ def _edited(kind: ResourceKind, overrides: Mapping[str, str], edits: Sequence[Ed
 
 
 def _items(text: str) -> dict[str, None]:
-    """As in Kafka, spaces around an item count here, though not when the setting is read."""
+    """Split a list setting. As in Kafka, spaces around an item count here, though not when the setting is read."""
     return dict.fromkeys(filter(None, text.split(",")))

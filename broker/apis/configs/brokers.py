@@ -78,21 +78,27 @@ class Brokers(ResourceKind):
 
 
 def _check_value(setting: Setting, text: str) -> None:
-    """A list of choices may repeat one in a topic's setting, but not in a change to a broker's."""
+    """Refuse a bad value. A list of choices may repeat one in a topic's setting, but not in a change to a broker's."""
     value = setting.parse(text)
     if isinstance(value, tuple) and setting.rule and 0 < len(value) < len(text.rstrip(",").split(",")):
         raise BadSetting(f"Configuration '{setting.name}' values must not be duplicated.", setting.name)
 
 
 def with_kafkas_synonyms(name: str, origins: Iterable[Origin]) -> list[Origin]:
-    """Kafka lists nothing before the first origin of this very name, so no hours unless the milliseconds are set."""
+    """Trim a setting's synonyms to those that Kafka lists.
+
+    Kafka lists nothing before the first origin of this very name, so no hours unless the milliseconds are set.
+    """
     if name in _NOT_SYNONYMS:
         return [origin for origin in origins if origin.name == name]
     return list(dropwhile(lambda origin: origin.name != name, origins))
 
 
 def _may_be_stored(key: str) -> bool:
-    """Like Kafka, we keep a name that nobody knows, as if for a plug-in. But the metadata holds no passwords."""
+    """Whether a setting may go into the metadata.
+
+    Like Kafka, we keep a name that nobody knows, as if for a plug-in. But the metadata holds no passwords.
+    """
     if key in _KNOWN:
         return _KNOWN[key].dynamic
     return listener_limit(key) is not None or (not does_not_apply(key) and not SECRET_NAME.search(key))
@@ -112,7 +118,10 @@ def _entry(name: str, origins: list[Origin]) -> Described:
 
 
 def _require_own_id(broker: BrokerContext, name: str, *, noun: str, expected: str) -> None:
-    """Only the broker itself knows its static settings, so clients send these requests to it."""
+    """Refuse another broker's id.
+
+    Only the broker itself knows its static settings, so clients send these requests to it.
+    """
     if not _ID.fullmatch(name):
         raise Refusal(ErrorCode.INVALID_REQUEST, f"{noun} id must be an integer, but it is: {name[:MAX_QUOTED]}")
     if int(name) != broker.id:

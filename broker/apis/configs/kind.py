@@ -10,7 +10,7 @@ from odradek.wire.errors import ErrorCode, Refusal
 
 
 class ResourceKind:
-    """A kind that Kafka has and that has no settings here. The kinds that have some override these methods."""
+    """A type of resource whose settings can be described and altered. This base has none, and subclasses add them."""
 
     def __init__(self, noun: str) -> None:
         self.noun = noun

@@ -43,7 +43,7 @@ class Topics(ResourceKind):
 
 @lru_cache(maxsize=256)
 def _described(settings: Settings, generation: int, overrides: frozenset[tuple[str, str]]) -> list[Described]:
-    """Most topics have the same overrides as many others."""
+    """Describe a topic's settings, from a cache. Most topics have the same overrides as many others."""
     return [_as_kafka_describes_it(entry) for entry in describe(settings, dict(overrides))]
 
 

@@ -25,14 +25,20 @@ def reachable_brokers(context: RequestContext, *, fenced_too: bool = False) -> l
 
 
 def listed_brokers(context: RequestContext, *, fenced_too: bool = False) -> list[tuple[BrokerInfo, str, int]]:
-    """Never empty: Java's client discards a reply without brokers. So the last one to stop still names itself."""
+    """The brokers that a reply lists.
+
+    Never empty: Java's client discards a reply without brokers. So the last one to stop still names itself.
+    """
     own = context.broker.metadata.image.brokers[context.broker.id]
     address = context.address_of(own)
     return reachable_brokers(context, fenced_too=fenced_too) or ([(own, *address)] if address else [])
 
 
 def broker_for_admin_requests(context: RequestContext, listed: list[tuple[BrokerInfo, str, int]]) -> int:
-    """Clients dial the "controller" that they are told. Any broker will do, so a dead one is never named."""
+    """The broker that a reply names as the controller.
+
+    Clients dial the "controller" that they are told. Any broker will do, so a dead one is never named.
+    """
     live = [broker.id for broker, _, _ in listed if not broker.fenced]
     return next(
         (each for each in (context.broker.metadata.image.controller_id, context.broker.id, *live) if each in live),
@@ -41,10 +47,16 @@ def broker_for_admin_requests(context: RequestContext, listed: list[tuple[Broker
 
 
 def admin_timeout_s(context: RequestContext, timeout_ms: int) -> float:
-    """Zero or less once meant "start it and do not wait", and some clients send that by default."""
+    """How long an admin request may wait.
+
+    Zero or less once meant "start it and do not wait", and some clients send that by default.
+    """
     return (timeout_ms if timeout_ms > 0 else int(context.broker.settings["request.timeout.ms"])) / 1000
 
 
 def standard_message(code: ErrorCode) -> str | None:
-    """Most replies leave a bare code's message null, and the client supplies one. A few APIs spell it out."""
+    """The text of an error code.
+
+    Most replies leave a bare code's message null, and the client supplies one. A few APIs spell it out.
+    """
     return _STANDARD_MESSAGES.get(code)

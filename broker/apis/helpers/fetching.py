@@ -1,4 +1,4 @@
-"""One Fetch request: see what there is, wait until it is enough, and read it."""
+"""Serves one Fetch: sees what there is, waits until it is enough, and reads it. Kafka's wait is `DelayedFetch`."""
 
 from __future__ import annotations
 
@@ -62,7 +62,7 @@ class Fetch:
         self._held_until = math.inf  # by the replication throttle
 
     async def serve(self) -> list[Answer]:
-        """Raises Refusal if the request fails as a whole."""
+        """Answer each partition. Raises Refusal if the request fails as a whole."""
         session = self._session
         has_known_level = 0 <= self._request.isolation_level <= READ_COMMITTED
         if not has_known_level and any(map(self._exists, session.cursors.values())):
@@ -74,7 +74,10 @@ class Fetch:
         return await self._collect()
 
     def _note_follower_positions(self) -> None:
-        """Once for each request: only its arrival proves that the follower is alive and holds what it says."""
+        """Tell the leader how far a follower has got.
+
+        Only the arrival of a request proves that it is alive and holds what it says.
+        """
         in_sync, follower = self._services.replicas.isr_manager, self._session.replica_id
         epoch = self._request.replica_state.replica_epoch
         for cursor in list(self._session.notified):
@@ -137,11 +140,14 @@ class Fetch:
         return partition.log.last_stable_offset if self._committed_only else partition.log.high_watermark
 
     def _seeks_admission(self, partition: Partition) -> bool:
-        """Each fetch of a follower outside the ISR is looked at, even if nothing has changed."""
+        """Whether this is a follower outside the ISR. Each of its fetches is looked at, even if nothing has changed."""
         return self._session.is_follower and self._session.replica_id not in partition.leading().in_sync
 
     def _is_throttled(self, partition: Partition) -> bool:
-        """Never a follower that keeps up, since the high watermark waits for it even before it is admitted."""
+        """Whether the replication throttle applies.
+
+        Never a follower that keeps up, since the high watermark waits for it even before it is admitted.
+        """
         replicas = self._services.replicas
         return (
             self._seeks_admission(partition)
@@ -165,7 +171,7 @@ class Fetch:
                     return
 
     def _is_ready(self) -> bool:
-        """If it is not, every cursor has been left watching its partition."""
+        """Whether there is enough to answer. If not, every cursor is left watching its partition."""
         session = self._session
         available = unknown = 0
         for cursor in list(session.notified):
@@ -206,7 +212,7 @@ class Fetch:
     # Reading
 
     async def _collect(self) -> list[Answer]:
-        """A full fetch hears of every partition, an incremental one only of those with news."""
+        """Read the partitions. A full fetch hears of every partition, an incremental one only of those with news."""
         session = self._session
         answers: list[Answer] = []
         unknown: list[Answer] = []
@@ -238,10 +244,10 @@ class Fetch:
                 buffers.note_fetched(copied, is_all=False)
         if buffers:
             buffers.note_fetched(copied, is_all=True)
-        return answers + self._last_in_line(unknown) if unknown else answers
+        return answers + self._response_order(unknown) if unknown else answers
 
-    def _last_in_line(self, unknown: list[Answer]) -> list[Answer]:
-        """Kafka's order: after all that exist come the unknown ids, and then the rest. A new session keeps it."""
+    def _response_order(self, unknown: list[Answer]) -> list[Answer]:
+        """Sort as Kafka does: partitions that exist, then unknown ids, then the rest. A new session keeps the order."""
         unknown.sort(key=lambda answer: answer[1].error_code != ErrorCode.UNKNOWN_TOPIC_ID)
         if self._is_full:
             for cursor, _ in unknown:
@@ -281,7 +287,10 @@ class Fetch:
     def _read_records(
         self, partition: Partition, position: FetchPartition, end: int, bytes_left: int, data: PartitionData
     ) -> bool:
-        """The first batch of a response comes whole whatever the limits, or a consumer would stall on it (KIP-74)."""
+        """Read one partition's records.
+
+        The first batch of a response comes whole whatever the limits, or a consumer would stall on it (KIP-74).
+        """
         max_bytes = min(position.partition_max_bytes, bytes_left)
         if max_bytes < 0:
             raise Refusal(ErrorCode.UNKNOWN_SERVER_ERROR)  # as Kafka, which too notices only when there are records

@@ -1,4 +1,4 @@
-"""Requests that name many groups."""
+"""Answers the requests that name many groups, one group at a time."""
 
 from collections.abc import Awaitable, Callable, Iterable
 from typing import Protocol, TypeVar
@@ -24,7 +24,7 @@ async def answer_each(
     answer: Callable[[Asked], Awaitable[Answer]],
     bytes_in: Callable[[Answer], int] = lambda _: 0,
 ) -> list[Answer]:
-    """Other clients get a turn between two groups.
+    """Answer for each group. Other clients get a turn between two groups.
 
     A short request can name one large group over and over, so the answer may be no larger than a request may be.
     """
@@ -41,7 +41,7 @@ async def answer_each(
 
 
 def add_authorized_operations(context: RequestContext, groups: Iterable[_Described]) -> None:
-    """What the caller may do to each group that could be described (KIP-430)."""
+    """Add what the caller may do to each group that could be described (KIP-430)."""
     for group in groups:
         if not group.error_code:
             group.authorized_operations = context.authorized_operations(Resource.group(group.group_id))

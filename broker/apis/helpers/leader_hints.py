@@ -1,4 +1,4 @@
-"""Telling a client that came to the wrong broker where the leader is, which saves it a Metadata request (KIP-951)."""
+"""Tells a client that came to the wrong broker where the leader is, which saves it a Metadata request (KIP-951)."""
 
 from typing import NamedTuple
 

@@ -20,7 +20,7 @@ PartitionT = TypeVar("PartitionT", bound=_HasIndex)
 
 
 class TopicAnswer(NamedTuple):
-    """Of the name and the id, a response has only the one that its version carries."""
+    """One topic of a response. Of the name and the id, a response has only the one that its version carries."""
 
     name: str
     topic_id: bytes
@@ -42,7 +42,10 @@ class Vetted(Generic[PartitionT]):
         topics: Iterable[tuple[str | bytes, list[PartitionT]]],
         needs: Sequence[tuple[Operation, Resource]] = (),
     ) -> Self:
-        """Topics go by name or by id. Without all that it `needs`, the caller is refused every partition."""
+        """Sort the partitions of a request.
+
+        Topics go by name or by id. Without all that it `needs`, the caller is refused every partition.
+        """
         self = cls()
         async for key, partitions in YieldBudget().over(topics):
             try:
@@ -61,7 +64,7 @@ class Vetted(Generic[PartitionT]):
         return self
 
     def answers(self, errors: list[ErrorCode]) -> list[TopicAnswer]:
-        """Takes the coordinator's answer for each admitted partition.
+        """The topics of the response, given the coordinator's answer for each admitted partition.
 
         As in Kafka, the refused ones come first, and only then are the entries of a repeated topic merged.
         """
@@ -84,7 +87,10 @@ def _topic_answer(key: str | bytes, errors: list[tuple[int, ErrorCode]]) -> Topi
 
 
 def find_topic(context: RequestContext, key: str | bytes, operation: Operation) -> Topic:
-    """A name is authorised before it is looked up, so that a stranger cannot learn which topics exist."""
+    """Find a topic by name or id.
+
+    A name is authorised before it is looked up, so that a stranger cannot learn which topics exist.
+    """
     image = context.broker.metadata.image
     if isinstance(key, bytes):
         if key not in image.topics_by_id:

@@ -1,4 +1,7 @@
-"""The way of one produced batch: find its partition, verify its transaction, and append it."""
+"""Appends one produced batch: finds its partition, verifies its transaction, and writes it.
+
+Kafka's counterpart is `ReplicaManager.handleProduceAppend`.
+"""
 
 from __future__ import annotations
 
@@ -162,7 +165,10 @@ class PartitionAppend:
         return header
 
     async def rewrite(self) -> tuple[BatchHeader, Buffer]:
-        """On a thread: 140 kB of zstd can be 64 MB of records, which take two seconds to turn into gzip."""
+        """Validate and recompress the batch on a thread.
+
+        140 kB of zstd can be 64 MB of records, which take two seconds to turn into gzip.
+        """
         broker, partition = self.context.broker, self.partition
         async with self.context.services.one_large_message:
             now_ms = broker.env.clock.now_ms()
@@ -180,14 +186,17 @@ class PartitionAppend:
             return False
         return not partition.sync_due_offset or partition.has_synced(self.end_offset, acks_all)
 
-    def kept_waiting(self, header: BatchHeader) -> PartitionAppend:
-        """Call at once after an append that is not safe yet."""
+    def note_unacknowledged(self, header: BatchHeader) -> PartitionAppend:
+        """Register an append that may not be acknowledged yet. Call it with no `await` after the append."""
         if header.producer_id >= 0:
             self.partition.rejected_batches.unacknowledged[self] = header, self.context.connection_id
         return self
 
     async def until_acknowledgeable(self, acks: int, deadline: float) -> None:
-        """The deadline is for replicas alone, as in Kafka: the leader's own sync takes as long as it takes."""
+        """Wait for the disk and the ISR.
+
+        The deadline is for replicas alone, as in Kafka: the leader's own sync takes as long as it takes.
+        """
         partition = self.partition
         await partition.until(lambda: partition.has_synced(self.end_offset, acks == ACKS_ALL), self.leader_epoch, inf)
         await partition.until(lambda: self.is_acknowledgeable(acks), self.leader_epoch, deadline)
@@ -252,7 +261,10 @@ def _for_producer(code: ErrorCode, version: int) -> Refusal:
 
 
 def refuse_acks(writes: list[PartitionAppend]) -> None:
-    """Kafka looks at `acks` late: after the framing of each batch, and after its transaction."""
+    """Fail the writes for an invalid `acks`.
+
+    Kafka looks at `acks` late: after the framing of each batch, and after its transaction.
+    """
     for write in writes:
         if not write.result.error_code:
             try:
@@ -264,7 +276,7 @@ def refuse_acks(writes: list[PartitionAppend]) -> None:
 
 
 async def append_all(writes: list[PartitionAppend], acks: int) -> list[PartitionAppend]:
-    """Returns the writes that are in their logs, but may not be acknowledged yet."""
+    """Append each write, and return those that are in their logs but may not be acknowledged yet."""
     waiting = []
     steps_left = _WRITES_PER_STEP
     record_errors_left = _MAX_RECORD_ERRORS
@@ -290,5 +302,5 @@ async def append_all(writes: list[PartitionAppend], acks: int) -> list[Partition
         if header.attributes & COMPRESSION_BITS:
             steps_left = 0  # even a small request can hold many batches that take long to inflate
         if acks and not write.is_acknowledgeable(acks):
-            waiting.append(write.kept_waiting(header))
+            waiting.append(write.note_unacknowledged(header))
     return waiting

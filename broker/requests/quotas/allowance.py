@@ -23,7 +23,7 @@ class Allowance:
         return self._balance >= self.capacity
 
     def spend(self, amount: float) -> float:
-        """Returns the seconds until the debt is paid, or 0."""
+        """Spend an amount, and return the seconds until the debt is paid, or 0."""
         now = trio.current_time()
         earned = self.rate * (now - self._counted_at) if now > self._counted_at else 0
         self._balance = min(self._balance + earned, self.capacity) - amount

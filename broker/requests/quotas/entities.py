@@ -25,7 +25,10 @@ _WHOLE_NUMBERS = {
 
 
 class Slot(NamedTuple):
-    """Each value has its own key in the metadata, so that two changes to one entity cannot undo each other."""
+    """One quota of one entity.
+
+    Each value has its own key in the metadata, so that two changes to one entity cannot undo each other.
+    """
 
     entity: Entity
     quota: str

@@ -26,7 +26,10 @@ def partitions_named(request: Mutation, image: MetadataImage) -> int:
 
 
 def refusal(request: Mutation, version: int) -> Response | None:
-    """None for the older versions, which lack the error code: their clients are served, and then made to wait."""
+    """The response that refuses a client in debt.
+
+    None for the older versions, which lack the error code: their clients are served, and then made to wait.
+    """
     if isinstance(request, CreateTopicsRequest) and version >= 6:
         return CreateTopicsResponse(
             topics=[CreatableTopicResult(name=t.name, error_code=_CODE, error_message=_MESSAGE) for t in request.topics]

@@ -1,4 +1,4 @@
-"""`node.quotas`: the quotas in force, and what each client has left of them on this broker."""
+"""The quotas in force, and what each client has left of them. Kafka's counterpart is `ClientQuotaManager`."""
 
 from __future__ import annotations
 
@@ -49,7 +49,10 @@ class Quotas:
         return allowance
 
     def _sweep(self) -> None:
-        """Clients choose their ids freely, and a full allowance is the same as none."""
+        """Forget the allowances that are full.
+
+        Clients choose their ids freely, and a full allowance is the same as none.
+        """
         if len(self._allowances) > self._sweep_above:
             self._allowances = {holder: each for holder, each in self._allowances.items() if not each.is_full}
             self._sweep_above = max(_FEWEST_SWEPT, 2 * len(self._allowances))

@@ -1,4 +1,4 @@
-"""Charging a request to its client's quotas.
+"""Charges a request to its client's quotas, as Kafka's `RequestHandlerHelper` does.
 
 The reply leaves at once and says how long to wait. The connection is not read for that long, so a client that ignores
 the advice gains nothing (KIP-219).
@@ -58,7 +58,7 @@ class Meter:
         if volume is None:
             return None
         if isinstance(request, FetchRequest):
-            # One reply must not cost more than a window, or the wait for it would outlast the client's patience.
+            # One reply must not cost more than a window, or the wait for it would outlast the client's timeout.
             request.max_bytes = int(min(request.max_bytes, max(volume.capacity, volume.rate)))
             # Within a session the connection has waited already, and an empty reply would skip an epoch.
             return FetchResponse() if request.session_epoch <= 0 and volume.spend(0) else None
@@ -109,7 +109,7 @@ class Meter:
 
 
 async def pace_connection(allowance: Allowance) -> None:
-    """Hold a new connection back until its address may open one, or hang up if that is too far off (KIP-612)."""
+    """Hold a new connection back until its address may open one, or close it if that is too far off (KIP-612)."""
     wait_s = allowance.spend(1)
     if wait_s > _LONGEST_WAIT_TO_CONNECT_S:
         allowance.spend(-1)
@@ -127,7 +127,10 @@ def _volume_quota(request: Request[Any]) -> str | None:
 
 
 def _is_from_a_broker(request: Request[Any], context: RequestContext) -> bool:
-    """Replication and the coordinators' traffic are never held back. A client can claim this only with the ACL."""
+    """Whether a broker sent this.
+
+    Replication and the coordinators' traffic are never held back. A client can claim this only with the ACL.
+    """
     if isinstance(request, FetchRequest):
         claims_it = (request.replica_state.replica_id if context.version >= 15 else request.replica_id) >= 0
     else:

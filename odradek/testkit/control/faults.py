@@ -118,4 +118,4 @@ async def cap_versions(command: CapVersions, harness: Harness) -> None:
     for node in harness.host.nodes():
         for session in node.server.sessions.values():
             if session.client_id is not None and not is_a_broker(session.client_id):
-                node.server.hang_up_on(session)
+                node.server.cut_off(session)

@@ -104,7 +104,10 @@ class VersionCap:
         return min(api.max_version, self._highest.get(api.name, _NOT_SERVED))
 
     def refusal(self, api: Api, context: RequestContext) -> ApiVersionsResponse | None:
-        """A broker closes the connection on a version that it does not know, unless it is one of ApiVersions."""
+        """Refuse a version above the cap.
+
+        A broker closes the connection on a version that it does not know, unless it is one of ApiVersions.
+        """
         highest = self._highest_of(api)
         if context.version <= highest:
             return None

@@ -11,7 +11,7 @@ from odradek.testkit.findings.members import MEMBER_APIS, Members
 from odradek.testkit.findings.pacing import Retries, check_throttle, note_throttle
 from odradek.testkit.findings.sequences import Sequences
 from odradek.testkit.findings.staleness import Staleness
-from odradek.testkit.findings.traffic import Conversation, Exchange, Side, headers_only
+from odradek.testkit.findings.traffic import ClientConnection, Exchange, Side, headers_only
 from odradek.testkit.findings.transactions import TRANSACTION_APIS, Transactions
 from odradek.wire.apis import APIS
 from odradek.wire.declaration import Buffer, Request, Response
@@ -41,10 +41,10 @@ class ClientChecker:
         self._transactions = Transactions(self._ledger)
 
     def asked(
-        self, conversation: Conversation, header: RequestHeader, body: Buffer, max_elements: int | None = None
+        self, connection: ClientConnection, header: RequestHeader, body: Buffer, max_elements: int | None = None
     ) -> Exchange:
         """Decode and check a request that no broker of ours has decoded. `body` is all after the client id."""
-        exchange = self.begin(conversation, header, body)
+        exchange = self.begin(connection, header, body)
         if (api := exchange.api) is not None and header.version in api.versions:
             try:
                 request, trailing_bytes = read_request_prefix(api, header.version, body, 0, max_elements)
@@ -55,20 +55,20 @@ class ClientChecker:
         return exchange
 
     def begin(
-        self, conversation: Conversation, header: RequestHeader, body: Buffer, arrived_at: float | None = None
+        self, connection: ClientConnection, header: RequestHeader, body: Buffer, arrived_at: float | None = None
     ) -> Exchange:
         """Check the header of a request. `arrived_at` is when it came, if it was left unread for a while."""
-        conversation.client_id = short(header.client_id)
-        exchange = Exchange(conversation, header, body, arrived_at or self._now_s(), APIS.get(header.api_key))
-        check_version(exchange, conversation.advertised or self._advertised, self._ledger)
-        if conversation.throttle is not None:
-            exchange.asked_at = max(exchange.asked_at, conversation.throttle.told_at)
+        connection.client_id = short(header.client_id)
+        exchange = Exchange(connection, header, body, arrived_at or self._now_s(), APIS.get(header.api_key))
+        check_version(exchange, connection.advertised or self._advertised, self._ledger)
+        if connection.throttle is not None:
+            exchange.asked_at = max(exchange.asked_at, connection.throttle.told_at)
             check_throttle(exchange, self._ledger)
         return exchange
 
     def malformed(self, exchange: Exchange, problem: str) -> None:
         self._ledger.add(
-            kinds.MALFORMED_REQUEST, exchange.conversation.client_id, exchange.title, f"sent a bad {problem}"
+            kinds.MALFORMED_REQUEST, exchange.connection.client_id, exchange.title, f"sent a bad {problem}"
         )
 
     def skipped(self, exchange: Exchange) -> None:
@@ -78,13 +78,13 @@ class ClientChecker:
 
     def decoded(self, exchange: Exchange, request: Request[Any], trailing_bytes: int) -> None:
         """Check the body of a request."""
-        exchange.request, conversation, api = request, exchange.conversation, request.api
+        exchange.request, connection, api = request, exchange.connection, request.api
         if trailing_bytes:
             report_trailing_bytes(exchange, trailing_bytes, self._ledger)
         if isinstance(request, ProduceRequest):
-            self._sequences.asked(conversation, request)
+            self._sequences.asked(connection, request)
         elif isinstance(request, ApiVersionsRequest):
-            conversation.software = short(request.client_software_name) or conversation.software
+            connection.software = short(request.client_software_name) or connection.software
         elif api.name in MEMBER_APIS:
             self._members.asked(exchange)
         elif api.name in TRANSACTION_APIS:
@@ -115,24 +115,24 @@ class ClientChecker:
             ):
                 check_batches(exchange, request, self._ledger)
         elif isinstance(response, ApiVersionsResponse):
-            exchange.conversation.advertised = versions_in(response)
+            exchange.connection.advertised = versions_in(response)
         if request.api.name in MEMBER_APIS:
             self._members.answered(exchange)
         elif request.api.name in TRANSACTION_APIS:
             self._transactions.answered(exchange)
 
-    def unreadable(self, conversation: Conversation, problem: MalformedMessage) -> None:
-        """What came is no frame, or has no header."""
+    def unreadable(self, connection: ClientConnection, problem: MalformedMessage) -> None:
+        """Report bytes that are no frame, or have no header."""
         kind = kinds.CUT_OFF_REQUEST if isinstance(problem, FrameCutOff) else kinds.MALFORMED_REQUEST
-        self._ledger.add(kind, conversation.client_id, "frame", f"sent what is no request: {problem}")
+        self._ledger.add(kind, connection.client_id, "frame", f"sent what is no request: {problem}")
 
-    def closed(self, conversation: Conversation, by: Side) -> None:
-        if conversation.closed_by is None:
-            conversation.closed_by, conversation.closed_timestamp = by, self._now_ms()
-            conversation.advertised = None  # the rules may remember the conversation for long
+    def closed(self, connection: ClientConnection, by: Side) -> None:
+        if connection.closed_by is None:
+            connection.closed_by, connection.closed_timestamp = by, self._now_ms()
+            connection.advertised = None  # the rules may remember the connection for long
 
     def findings(self) -> list[Finding]:
-        """The worst first, and then the oldest."""
+        """All findings: the worst first, and then the oldest."""
         ledger = self._ledger.draft()
         self._members.judge(ledger)
         self._transactions.judge(self._now_s(), ledger)
@@ -140,10 +140,10 @@ class ClientChecker:
             ledger.entries.values(), key=lambda found: (-SEVERITIES.index(found.severity), found.first_timestamp)
         )
 
-    def with_duties(self) -> Iterator[Conversation]:
+    def with_unfinished_work(self) -> Iterator[ClientConnection]:
         """The connections whose end could be a finding."""
-        yield from self._members.conversations()
-        yield from self._transactions.conversations()
+        yield from self._members.connections()
+        yield from self._transactions.connections()
 
     def clear(self) -> None:
         self._ledger.entries.clear()

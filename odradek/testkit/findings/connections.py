@@ -21,8 +21,8 @@ if TYPE_CHECKING:
 _LONGEST_CATCH_UP_S = 1.0
 
 
-class _Connection(NamedTuple):
-    conversation: traffic.Conversation
+class _Checked(NamedTuple):
+    connection: traffic.ClientConnection
     ended: trio.Event
 
 
@@ -35,29 +35,29 @@ class ConnectionObserver(Observer):
 
         advertised = {api.api_key: range(api.min_version, api.max_version + 1) for api in advertised_versions()}
         self.checker: ClientChecker = ClientChecker(trio.current_time, clock.now_ms, advertised)
-        self._connections: dict[Session, _Connection] = {}
+        self._connections: dict[Session, _Checked] = {}
         self._unanswered: dict[Exchange, traffic.Exchange] = {}
 
     async def catch_up(self) -> None:
         """Wait for the brokers to read to the end of the connections that clients have just closed."""
-        with_duties = set(self.checker.with_duties())
+        unfinished = set(self.checker.with_unfinished_work())
         ending = [
             known.ended
             for session, known in self._connections.items()
-            if known.conversation in with_duties and session.connection and session.connection.peer_has_closed()
+            if known.connection in unfinished and session.connection and session.connection.peer_has_closed()
         ]
         with trio.move_on_after(_LONGEST_CATCH_UP_S):
             for ended in ending:
                 await ended.wait()
 
     def opened(self, session: Session, broker_id: int) -> None:
-        self._connections[session] = _Connection(traffic.Conversation(broker_id), trio.Event())
+        self._connections[session] = _Checked(traffic.ClientConnection(broker_id), trio.Event())
 
     def received(self, exchange: Exchange) -> None:
         session = exchange.context.session
         if exchange.is_from_broker or (known := self._connections.get(session)) is None:
             return
-        seen = self.checker.begin(known.conversation, exchange.header, exchange.body, session.arrived_at)
+        seen = self.checker.begin(known.connection, exchange.header, exchange.body, session.arrived_at)
         if exchange.problem is not None:
             self.checker.malformed(seen, exchange.problem)
         elif exchange.is_large:
@@ -79,9 +79,9 @@ class ConnectionObserver(Observer):
 
     def unreadable(self, session: Session, problem: MalformedMessage) -> None:
         if (known := self._connections.get(session)) and not is_a_broker(session.client_id):
-            self.checker.unreadable(known.conversation, problem)
+            self.checker.unreadable(known.connection, problem)
 
     def closed(self, session: Session, by: Side) -> None:
         if known := self._connections.pop(session, None):
-            self.checker.closed(known.conversation, by)
+            self.checker.closed(known.connection, by)
             known.ended.set()

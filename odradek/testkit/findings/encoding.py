@@ -15,7 +15,7 @@ _MOST_BYTES_COUNTED = 16
 
 
 def check_version(exchange: Exchange, advertised: Mapping[int, range] | None, ledger: Ledger) -> None:
-    header, title, client = exchange.header, exchange.title, exchange.conversation.client_id
+    header, title, client = exchange.header, exchange.title, exchange.connection.client_id
     if exchange.api is ProduceRequest.api and 0 <= header.version < ProduceRequest.api.min_version:
         ledger.add(kinds.OLD_MESSAGE_FORMAT, client, title, f"sent {title}, which carries message format 0 or 1")
         return
@@ -36,11 +36,14 @@ def report_trailing_bytes(exchange: Exchange, spare: int, ledger: Ledger) -> Non
     amount = (
         f"{_MOST_BYTES_COUNTED} or more bytes" if spare >= _MOST_BYTES_COUNTED else f"{spare} byte{'s' * (spare > 1)}"
     )
-    ledger.add(kind, exchange.conversation.client_id, exchange.title, f"left {amount} after a {exchange.title}")
+    ledger.add(kind, exchange.connection.client_id, exchange.title, f"left {amount} after a {exchange.title}")
 
 
 def check_batches(exchange: Exchange, request: ProduceRequest, ledger: Ledger) -> None:
-    """Run when the broker calls a batch corrupt. Its word alone is not enough: a test may have injected the error."""
+    """Report the batches that are corrupt.
+
+    The broker's word alone is not enough: a test may have injected the error.
+    """
     for topic in request.topic_data:
         for data in topic.partition_data:
             try:
@@ -50,5 +53,5 @@ def check_batches(exchange: Exchange, request: ProduceRequest, ledger: Ledger) -
             if not checks or not all(checks):
                 problem = "with a wrong checksum" if checks else "whose length is wrong"
                 ledger.add(
-                    kinds.CORRUPT_BATCH, exchange.conversation.client_id, topic_of(topic), f"sent a batch {problem}"
+                    kinds.CORRUPT_BATCH, exchange.connection.client_id, topic_of(topic), f"sent a batch {problem}"
                 )

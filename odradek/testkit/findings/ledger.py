@@ -22,7 +22,7 @@ _LONGEST_MESSAGE = 1000
 
 
 def short(name: str | None) -> str:
-    """A name can be 32 KB long. The hash keeps two long ones apart."""
+    """Shorten a name. A name can be 32 KB long. The hash keeps two long ones apart."""
     if name is None or len(name) <= _LONGEST_NAME:
         return name or ""
 
@@ -30,10 +30,13 @@ def short(name: str | None) -> str:
 
 
 class Recent(OrderedDict[K, V], Generic[K, V]):
-    """Forgets what was put longest ago. A rule that has forgotten can miss a mistake, but never invents one."""
+    """A table of bounded size.
+
+    Forgets what was put longest ago. A rule that has forgotten can miss a mistake, but never invents one.
+    """
 
     def put(self, key: K, value: V) -> V | None:
-        """Returns what had to make room."""
+        """Store a value, and return what had to make room."""
         self[key] = value
         self.move_to_end(key)
         return self.popitem(last=False)[1] if len(self) > MAX_REMEMBERED else None

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from odradek.testkit.findings import kinds
 from odradek.testkit.findings.ledger import Ledger, Recent, short
-from odradek.testkit.findings.traffic import Conversation, Exchange
+from odradek.testkit.findings.traffic import ClientConnection, Exchange
 from odradek.wire.errors import ErrorCode
 from odradek.wire.messages.consumer_group_heartbeat import ConsumerGroupHeartbeatRequest
 from odradek.wire.messages.leave_group import LeaveGroupRequest
@@ -20,7 +20,7 @@ MEMBER_APIS = ("JoinGroup", "SyncGroup", "Heartbeat", "LeaveGroup", "ConsumerGro
 class _Member(NamedTuple):
     group: str
     id: str
-    on: Conversation
+    on: ClientConnection
 
 
 class Members:
@@ -29,16 +29,16 @@ class Members:
         self._members: Recent[tuple[str, str], _Member] = Recent()
 
     def asked(self, exchange: Exchange) -> None:
-        """To try to leave is enough: many clients do not wait for the answer."""
+        """Follow a member's request. To try to leave is enough: many clients do not wait for the answer."""
         request: Any = exchange.request
         group = short(request.group_id)
         if isinstance(request, LeaveGroupRequest):
             for member_id in (request.member_id, *(member.member_id for member in request.members)):
                 key = (group, short(member_id))
-                if (member := self._members.pop(key, None)) and member.on.client_id != exchange.conversation.client_id:
+                if (member := self._members.pop(key, None)) and member.on.client_id != exchange.connection.client_id:
                     _judge(member, self._ledger)  # an administrator had to remove it
         elif (member := self._members.pop((group, short(request.member_id)), None)) and not _is_leaving(request):
-            self._members.put((group, member.id), member._replace(on=exchange.conversation))
+            self._members.put((group, member.id), member._replace(on=exchange.connection))
 
     def answered(self, exchange: Exchange) -> None:
         request: Any = exchange.request
@@ -55,11 +55,11 @@ class Members:
         ):
             return  # a static member is meant to stay in the group while it restarts (KIP-345)
         elif _is_joining(request) or (request.api.name == "Heartbeat" and not request.group_instance_id):
-            forgotten = self._members.put((group, member_id), _Member(group, member_id, exchange.conversation))
+            forgotten = self._members.put((group, member_id), _Member(group, member_id, exchange.connection))
             if forgotten:
                 _judge(forgotten, self._ledger)
 
-    def conversations(self) -> Iterator[Conversation]:
+    def connections(self) -> Iterator[ClientConnection]:
         return (member.on for member in self._members.values())
 
     def judge(self, ledger: Ledger) -> None:
@@ -82,7 +82,10 @@ def _is_leaving(request: object) -> bool:
 
 
 def _judge(member: _Member, ledger: Ledger) -> None:
-    """One whose connection the broker cut may have had no way to leave."""
+    """Report a member that has gone without leaving.
+
+    One whose connection the broker cut may have had no way to leave.
+    """
     if member.on.closed_by == "client":
         kind, client_id = kinds.VANISHED_CONSUMER, member.on.client_id
         if "-StreamThread-" in client_id:

@@ -43,8 +43,11 @@ class Retries:
         self._streaks: Recent[tuple[object, ...], _Streak] = Recent()
 
     def refused(self, exchange: Exchange) -> None:
-        """A retry is the same bytes again. Not so a Fetch, whose session moves on: there it is the same errors."""
-        conversation, response = exchange.conversation, exchange.response
+        """Report retries without a pause.
+
+        A retry is the same bytes again. Not so a Fetch, whose session moves on: there it is the same errors.
+        """
+        connection, response = exchange.connection, exchange.response
         if isinstance(response, FetchResponse):
             if any(data.records for topic in response.responses for data in topic.partitions):
                 return
@@ -52,7 +55,7 @@ class Retries:
         else:
             same = crc32(exchange.body)
         # By connection, since the instances of a service often share one client id.
-        key = (conversation, exchange.header.api_key, same)
+        key = (connection, exchange.header.api_key, same)
         last = self._streaks.get(key)
         is_hasty = last is not None and exchange.asked_at - last.refused_at < _SHORTEST_BACKOFF_S
         retries = last.retries + 1 if last and is_hasty else 0
@@ -60,7 +63,7 @@ class Retries:
             assert exchange.api is not None
             error = error_name(exchange.errors[0])
             message = f"retried {exchange.api.name} {retries} times in a row without a pause after {error}"
-            self._ledger.add(kinds.NO_BACKOFF, conversation.client_id, exchange.api.name, message)
+            self._ledger.add(kinds.NO_BACKOFF, connection.client_id, exchange.api.name, message)
             retries = 0
         self._streaks.put(key, _Streak(retries, exchange.answered_at))
 
@@ -78,27 +81,30 @@ def note_throttle(exchange: Exchange) -> None:
     if response is None or throttle_ms < _SHORTEST_THROTTLE_MS:
         return
     if exchange.header.version >= CLIENT_WAITS_SINCE.get(response.api.name, 0):
-        exchange.conversation.throttle = Throttle(response.api, throttle_ms, exchange.answered_at)
+        exchange.connection.throttle = Throttle(response.api, throttle_ms, exchange.answered_at)
 
 
 def check_throttle(exchange: Exchange, ledger: Ledger) -> None:
-    """Requests that were on their way when the throttle came look the same, so it takes more than can be in flight."""
-    conversation = exchange.conversation
-    throttle = conversation.throttle
+    """Report a client that ignores a throttle.
+
+    Requests that were on their way when the throttle came look the same, so it takes more than can be in flight.
+    """
+    connection = exchange.connection
+    throttle = connection.throttle
     assert throttle is not None
     waited_ms = (exchange.asked_at - throttle.told_at) * 1000
     if waited_ms >= throttle.ms / 2:
-        conversation.throttle, conversation.throttles_ignored = None, 0
+        connection.throttle, connection.throttles_ignored = None, 0
         return
-    conversation.throttles_ignored += 1
+    connection.throttles_ignored += 1
     takes_turns = exchange.api is throttle.api and throttle.api.name not in _PIPELINED
-    if conversation.throttles_ignored >= (2 if takes_turns else _IN_FLIGHT):
-        conversation.throttles_ignored = 0
+    if connection.throttles_ignored >= (2 if takes_turns else _IN_FLIGHT):
+        connection.throttles_ignored = 0
         kind = kinds.IGNORED_THROTTLE
         message = f"sent {exchange.title} {waited_ms:.0f} ms into a throttle of {throttle.ms} ms"
         ledger.add(
-            kind.as_habit_of("librdkafka") if conversation.is_librdkafka else kind,
-            conversation.client_id,
+            kind.as_habit_of("librdkafka") if connection.is_librdkafka else kind,
+            connection.client_id,
             throttle.api.name,
             message,
         )

@@ -81,7 +81,7 @@ class Staleness:
         if api == "OffsetCommit" and exchange.asked_at - told.first_at < _COMMITS_IN_FLIGHT_S:
             return
         message = f"went on using {what} in {api} after it was told {ErrorCode(code).name} {told.times} times"
-        self._ledger.add(kind, exchange.conversation.client_id, subject, message)
+        self._ledger.add(kind, exchange.connection.client_id, subject, message)
 
 
 def _names_a_member(request: Any) -> bool:

@@ -21,7 +21,7 @@ class Throttle(NamedTuple):
     told_at: float
 
 
-class Conversation(msgspec.Struct, eq=False):
+class ClientConnection(msgspec.Struct, eq=False):
     """One connection of a client."""
 
     broker: int | str
@@ -40,7 +40,7 @@ class Conversation(msgspec.Struct, eq=False):
 
 
 class Exchange(msgspec.Struct, eq=False):
-    conversation: Conversation
+    connection: ClientConnection
     header: RequestHeader
     body: Buffer
     asked_at: float
@@ -80,5 +80,5 @@ def headers_only(request: ProduceRequest) -> tuple[ProduceRequest, bytes]:
 
 
 def topic_of(topic: TopicProduceData | TopicProduceResponse) -> str:
-    """From v13 a Produce names its topics by id alone."""
+    """A topic's name, or else its id. From v13 a Produce names its topics by id alone."""
     return topic.name or uuid_text(topic.topic_id)

@@ -6,7 +6,7 @@ from typing import Any
 
 from odradek.testkit.findings import kinds
 from odradek.testkit.findings.ledger import Ledger, Recent, short
-from odradek.testkit.findings.traffic import Conversation, Exchange
+from odradek.testkit.findings.traffic import ClientConnection, Exchange
 from odradek.wire.messages.end_txn import EndTxnRequest
 from odradek.wire.messages.init_producer_id import InitProducerIdRequest
 
@@ -21,13 +21,13 @@ class _Producer:
     timeout_s: float = float("inf")
     ended_at: float = float("-inf")
     open_since: float | None = None
-    on: list[Conversation] = field(default_factory=list)
+    on: list[ClientConnection] = field(default_factory=list)
     """The connections that the open transaction has used."""
 
     @property
     def is_gone(self) -> bool:
-        """A connection that the broker cut says nothing either way."""
-        sides = [conversation.closed_by for conversation in self.on]
+        """Whether the producer has gone. A connection that the broker cut says nothing either way."""
+        sides = [connection.closed_by for connection in self.on]
         return "client" in sides and None not in sides
 
 
@@ -37,7 +37,10 @@ class Transactions:
         self._producers: Recent[str, _Producer] = Recent()
 
     def asked(self, exchange: Exchange) -> None:
-        """To try to end it is enough. With a producer id, InitProducerId is a way to abort (KIP-360)."""
+        """Follow a producer's request.
+
+        To try to end it is enough. With a producer id, InitProducerId is a way to abort (KIP-360).
+        """
         request = exchange.request
         if not isinstance(request, EndTxnRequest | InitProducerIdRequest) or not request.transactional_id:
             return
@@ -59,8 +62,8 @@ class Transactions:
             return
         if producer.open_since is None:
             producer.open_since = exchange.answered_at
-        if exchange.conversation not in producer.on:
-            producer.on = [*producer.on[1 - _MOST_CONNECTIONS :], exchange.conversation]
+        if exchange.connection not in producer.on:
+            producer.on = [*producer.on[1 - _MOST_CONNECTIONS :], exchange.connection]
 
     def _producer(self, transactional_id: str) -> _Producer:
         name = short(transactional_id)
@@ -69,8 +72,8 @@ class Transactions:
             _judge(forgotten, float("-inf"), self._ledger)
         return producer
 
-    def conversations(self) -> Iterator[Conversation]:
-        return (conversation for producer in self._producers.values() for conversation in producer.on)
+    def connections(self) -> Iterator[ClientConnection]:
+        return (connection for producer in self._producers.values() for connection in producer.on)
 
     def judge(self, now: float, ledger: Ledger) -> None:
         for producer in self._producers.values():

@@ -73,12 +73,12 @@ def _describe(entry: Entry) -> str | None:
 
 def _subjects(entry: Entry) -> list[str]:
     owners: dict[str, None] = {}
-    places: dict[str, None] = {}
+    partitions: dict[str, None] = {}
     for item in entry.items():
         owners.update({f"{role}={_name(item[role])}": None for role in ("group", "transactional_id") if item[role]})
         if item["topic"]:
-            places[_name(item["topic"]) + ("" if item["partition"] is None else f"[{item['partition']}]")] = None
-    return [_few(list(names)) for names in (owners, places) if names]
+            partitions[_name(item["topic"]) + ("" if item["partition"] is None else f"[{item['partition']}]")] = None
+    return [_few(list(names)) for names in (owners, partitions) if names]
 
 
 def _routine_lines(routine: Counter[tuple[str, str]]) -> list[str]:
@@ -102,13 +102,13 @@ def _few(names: list[str]) -> str:
 
 
 def _name(text: str) -> str:
-    """Clients choose these, so they must not reach a terminal as they are."""
+    """Make a name safe to print. Clients choose these, so they must not reach a terminal as they are."""
     text = text[:_LONGEST_NAME]
     return text if text and text.isprintable() and " " not in text else repr(text)
 
 
 def what_clients_sent(journal: Journal) -> str:
-    """One sentence, for a wait that has failed."""
+    """Say in one sentence what clients sent, for a wait that has failed."""
     if not journal.is_on:
         return "The journal is off"
     counts = Counter(entry.api.name for entry in journal.after(0))

@@ -1,4 +1,4 @@
-"""Every place where a response tells a client where a broker is. A client that learns one would go round the proxy."""
+"""Replaces the brokers' addresses in responses with the proxy's, or a client would go round the proxy."""
 
 from collections.abc import Callable, Iterable
 from typing import Any
@@ -9,7 +9,7 @@ from odradek.wire.messages.api_versions import ApiVersionsResponse
 
 Address = tuple[str, int]
 
-_PLACES: dict[str, Callable[[Any], Iterable[Any]]] = {
+_ADDRESS_HOLDERS: dict[str, Callable[[Any], Iterable[Any]]] = {
     "Metadata": lambda response: response.brokers,
     "DescribeCluster": lambda response: response.brokers,
     "FindCoordinator": lambda response: [response, *response.coordinators],
@@ -19,25 +19,28 @@ _PLACES: dict[str, Callable[[Any], Iterable[Any]]] = {
 }
 
 
-def rewrite(response: Response, stand_in: Callable[[Address], Address]) -> bool:
+def rewrite(response: Response, proxy_address: Callable[[Address], Address]) -> bool:
     """Change the response in place, and say whether anything changed."""
     if isinstance(response, ApiVersionsResponse):
         return _hide_unknown_versions(response)
-    places = _PLACES.get(response.api.name, lambda _: ())(response)
-    named = [place for place in places if place.host and 0 < place.port < 2**16]
-    for place in named:
-        place.host, place.port = stand_in((place.host, place.port))
+    holders = _ADDRESS_HOLDERS.get(response.api.name, lambda _: ())(response)
+    named = [holder for holder in holders if holder.host and 0 < holder.port < 2**16]
+    for holder in named:
+        holder.host, holder.port = proxy_address((holder.host, holder.port))
     return bool(named)
 
 
 def _hide_unknown_versions(response: ApiVersionsResponse) -> bool:
-    """An address in a version newer than our declarations could not be found, so clients are not offered those."""
+    """Offer only the versions that we declare.
+
+    An address in a version newer than our declarations could not be found, so clients are not offered those.
+    """
     changed = False
     for entry in response.api_keys:
         api = APIS.get(entry.api_key)
         if (
             api
-            and (api.name in _PLACES or api is response.api)
+            and (api.name in _ADDRESS_HOLDERS or api is response.api)
             and entry.min_version <= api.max_version < entry.max_version
         ):
             entry.max_version, changed = api.max_version, True

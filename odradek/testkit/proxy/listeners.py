@@ -15,21 +15,21 @@ from odradek.broker.network.interfaces import Connection, ConnectionFailed, List
 from odradek.broker.network.tcp import TcpListener
 from odradek.broker.settings.listeners import address_text
 from odradek.testkit.findings.checker import ClientChecker
-from odradek.testkit.findings.traffic import Conversation
+from odradek.testkit.findings.traffic import ClientConnection
 from odradek.testkit.proxy.addresses import Address
 from odradek.testkit.proxy.relay import Relay, Transcript
 
 if TYPE_CHECKING:
     from odradek.broker.security.client_side import ClientSecurity
 
-MAX_DOORS = 1000
+MAX_PORTS = 1000
 _CONNECT_TIMEOUT_S = 15
 _BUFFERED_BYTES = 256 * 1024 * 1024  # for each direction
 
 log = logging.getLogger("odradek.proxy")
 
 
-class NoDoor(Exception):
+class NoPort(Exception):
     """No port can be had for a broker. The message is one line, meant for the user."""
 
 
@@ -38,7 +38,7 @@ class Proxy:
         self,
         network: Network,
         tasks: trio.Nursery,
-        observer: ClientChecker,
+        checker: ClientChecker,
         transcript: Transcript,
         *,
         host: str,
@@ -49,57 +49,59 @@ class Proxy:
         """Ports count up from `port`, or are any free ones for 0. By default clients are told the host they dialled."""
         self._network = network
         self._tasks = tasks
-        self._observer = observer
+        self._checker = checker
         self._transcript = transcript
         self._host, self._first_port = host, port
         self._advertised_host = advertised_host
         self._security = security
-        self._doors: dict[Address, Listener] = {}
-        self._lines = count(1)
+        self._listeners: dict[Address, Listener] = {}
+        self._connection_ids = count(1)
         self._connecting = 0  # clients whose connection to a broker is yet to be made
         self._buffers = (Buffers(_BUFFERED_BYTES, 0), Buffers(_BUFFERED_BYTES, 0))
 
     def port_for(self, broker: Address) -> int:
-        """Raises NoDoor."""
-        if broker not in self._doors:
-            port = self._first_port and self._first_port + len(self._doors)
-            if len(self._doors) >= MAX_DOORS:
-                raise NoDoor(f"the brokers have more than {MAX_DOORS} addresses")
+        """The proxy's port for a broker, opened on first use. Raises NoPort."""
+        if broker not in self._listeners:
+            port = self._first_port and self._first_port + len(self._listeners)
+            if len(self._listeners) >= MAX_PORTS:
+                raise NoPort(f"the brokers have more than {MAX_PORTS} addresses")
             try:
-                door = self._network.bind(self._host, port)
-                door.listen()
+                listener = self._network.bind(self._host, port)
+                listener.listen()
             except (OSError, OverflowError, UnicodeError) as error:
                 where = address_text(self._host, port)
-                raise NoDoor(f"cannot listen on {where} for {address_text(*broker)}: {error}") from None
-            if isinstance(door, TcpListener):
-                door.owed_descriptors = lambda: self._connecting
-            self._doors[broker] = door
-            self._tasks.start_soon(self._keep, door, broker)
-            log.info("Port %d leads to %s", door.port, address_text(*broker))
-        return self._doors[broker].port
+                raise NoPort(f"cannot listen on {where} for {address_text(*broker)}: {error}") from None
+            if isinstance(listener, TcpListener):
+                listener.owed_descriptors = lambda: self._connecting
+            self._listeners[broker] = listener
+            self._tasks.start_soon(self._accept_on, listener, broker)
+            log.info("Port %d leads to %s", listener.port, address_text(*broker))
+        return self._listeners[broker].port
 
     async def connect(self, broker: Address) -> Connection:
-        """Encrypted and logged in, if the proxy was given the means. Raises ConnectionFailed."""
+        """Connect to a broker, with TLS and a login if the proxy was given the means. Raises ConnectionFailed."""
         with trio.move_on_after(_CONNECT_TIMEOUT_S):
             return (await Client.connect(self._network, *broker, "odradek-proxy", self._security)).connection
         raise ConnectionFailed(f"{address_text(*broker)} did not answer within {_CONNECT_TIMEOUT_S} s")
 
-    async def _keep(self, door: Listener, broker: Address) -> None:
+    async def _accept_on(self, listener: Listener, broker: Address) -> None:
         try:
-            await door.serve(partial(self._accept, broker))
+            await listener.serve(partial(self._accept, broker))
         finally:
-            door.close()
+            listener.close()
 
     def _accept(self, address: Address, client: Connection) -> None:
         self._connecting += 1
         self._tasks.start_soon(self._serve, address, client)
 
     async def _serve(self, address: Address, client: Connection) -> None:
-        """Every failure stops here, and costs one connection."""
-        line, conversation = next(self._lines), Conversation(address_text(*address))
+        """Relay one client's connection. Every failure stops here, and costs one connection."""
+        connection_id, connection = next(self._connection_ids), ClientConnection(address_text(*address))
         host = self._advertised_host or client.local_host
-        relay = Relay(line, conversation, self._observer, self._transcript, lambda other: (host, self.port_for(other)))
-        self._transcript.event(line, f"from {client.peer_host} to {conversation.broker}")
+        relay = Relay(
+            connection_id, connection, self._checker, self._transcript, lambda other: (host, self.port_for(other))
+        )
+        self._transcript.event(connection_id, f"from {client.peer_host} to {connection.broker}")
         try:
             try:
                 broker = await self.connect(address)
@@ -109,10 +111,10 @@ class Proxy:
                 await relay.run(client, broker, *self._buffers)
             finally:
                 broker.close()
-        except* (ConnectionFailed, NoDoor) as failures:
-            log.warning("Closed connection %d: %s", line, failures.exceptions[0])
+        except* (ConnectionFailed, NoPort) as failures:
+            log.warning("Closed connection %d: %s", connection_id, failures.exceptions[0])
         except* Exception:
-            log.exception("Closed connection %d after an internal error", line)
+            log.exception("Closed connection %d after an internal error", connection_id)
         finally:
             client.close()
-            self._observer.closed(conversation, "broker")
+            self._checker.closed(connection, "broker")

@@ -1,4 +1,4 @@
-"""One client's connection, and the connection to a broker that carries it on. Frames pass as they are, if they can."""
+"""Relays frames between a client's connection and one to a broker, unchanged but for brokers' addresses."""
 
 from collections import deque
 from collections.abc import Callable
@@ -13,7 +13,7 @@ from odradek.broker.network.interfaces import Connection, ConnectionFailed
 from odradek.broker.network.tcp import TcpConnection
 from odradek.broker.network.tls import TlsConnection
 from odradek.testkit.findings.checker import ClientChecker
-from odradek.testkit.findings.traffic import Conversation, Exchange, Side
+from odradek.testkit.findings.traffic import ClientConnection, Exchange, Side
 from odradek.testkit.proxy.addresses import Address, rewrite
 from odradek.wire.declaration import Buffer, Response
 from odradek.wire.errors import ErrorCode, MalformedMessage
@@ -26,35 +26,35 @@ from odradek.wire.messages.sasl_handshake import SaslHandshakeResponse
 MAX_FRAME_BYTES = 320 * 1024 * 1024
 _MAX_ELEMENTS = 1_000_000
 _MAX_UNANSWERED = 10_000
-_LAST_WORDS_S = 5
+_DRAIN_S = 5
 _LIMIT = "the proxy's limit"
 _UNSUPPORTED = ErrorCode.UNSUPPORTED_VERSION.to_bytes(2)
 
 
 class Transcript(Protocol):
-    """Is told of all that passes. `line` numbers the client's connection."""
+    """Is told of all that passes. `connection_id` numbers the client's connection."""
 
-    def request(self, line: int, exchange: Exchange) -> None: ...
+    def request(self, connection_id: int, exchange: Exchange) -> None: ...
 
-    def response(self, line: int, exchange: Exchange, size: int) -> None: ...
+    def response(self, connection_id: int, exchange: Exchange, size: int) -> None: ...
 
-    def event(self, line: int, text: str) -> None: ...
+    def event(self, connection_id: int, text: str) -> None: ...
 
 
 class Relay:
     def __init__(
         self,
-        line: int,
-        conversation: Conversation,
-        observer: ClientChecker,
+        connection_id: int,
+        connection: ClientConnection,
+        checker: ClientChecker,
         transcript: Transcript,
-        stand_in: Callable[[Address], Address],
+        proxy_address: Callable[[Address], Address],
     ) -> None:
-        self._line = line
-        self._conversation = conversation
-        self._observer = observer
+        self._connection_id = connection_id
+        self._connection = connection
+        self._checker = checker
         self._transcript = transcript
-        self._stand_in = stand_in
+        self._proxy_address = proxy_address
         self._unanswered: deque[Exchange] = deque(maxlen=_MAX_UNANSWERED)
         self._has_bare_tokens = False
 
@@ -62,17 +62,17 @@ class Relay:
         upward, downward = ConnectionBuffers(requests, self._evict), ConnectionBuffers(responses, self._evict)
         try:
             async with trio.open_nursery() as self._tasks:
-                self._tasks.start_soon(self._carry, "client", client, broker, upward)
-                self._tasks.start_soon(self._carry, "broker", broker, client, downward)
+                self._tasks.start_soon(self._forward, "client", client, broker, upward)
+                self._tasks.start_soon(self._forward, "broker", broker, client, downward)
         finally:
             upward.release()
             downward.release()
 
     def _evict(self, _: str) -> None:
-        self._transcript.event(self._line, "ended by the proxy: a frame has stalled, and others need the room")
+        self._transcript.event(self._connection_id, "ended by the proxy: a frame has stalled, and others need the room")
         self._tasks.cancel_scope.cancel()
 
-    async def _carry(self, side: Side, source: Connection, sink: Connection, buffers: ConnectionBuffers) -> None:
+    async def _forward(self, side: Side, source: Connection, sink: Connection, buffers: ConnectionBuffers) -> None:
         look = self._from_client if side == "client" else self._from_broker
         frames = FrameReader(source, buffers)
         if isinstance(plain := sink.inner if isinstance(sink, TlsConnection) else sink, TcpConnection):
@@ -84,7 +84,7 @@ class Relay:
                     await sink.send(changed or [SIZE.pack(len(payload)), payload])
                 except ConnectionFailed:
                     # The other direction ends the relay, once it has read what the other side said last.
-                    self._tasks.cancel_scope.deadline = trio.current_time() + _LAST_WORDS_S
+                    self._tasks.cancel_scope.deadline = trio.current_time() + _DRAIN_S
                     return
                 del payload, changed
                 buffers.release_request()
@@ -95,28 +95,31 @@ class Relay:
         except MalformedMessage as problem:
             reason = f": {problem}"
             if side == "client":
-                self._observer.unreadable(self._conversation, problem)
-        self._observer.closed(self._conversation, side)
-        self._transcript.event(self._line, f"ended by the {side}{reason}")
+                self._checker.unreadable(self._connection, problem)
+        self._checker.closed(self._connection, side)
+        self._transcript.event(self._connection_id, f"ended by the {side}{reason}")
         self._tasks.cancel_scope.cancel()
 
     def _from_client(self, payload: memoryview) -> None:
         if self._has_bare_tokens and self._is_token(payload):
-            self._transcript.event(self._line, "SASL token from the client")
+            self._transcript.event(self._connection_id, "SASL token from the client")
             return
         try:
             header, header_end = read_request_header(payload)
         except MalformedMessage as problem:
-            self._observer.unreadable(self._conversation, problem)
-            self._transcript.event(self._line, f"{len(payload)} bytes from the client, not decoded")
+            self._checker.unreadable(self._connection, problem)
+            self._transcript.event(self._connection_id, f"{len(payload)} bytes from the client, not decoded")
             return
-        exchange = self._observer.asked(self._conversation, header, payload[header_end:], _MAX_ELEMENTS)
-        self._transcript.request(self._line, exchange)
+        exchange = self._checker.asked(self._connection, header, payload[header_end:], _MAX_ELEMENTS)
+        self._transcript.request(self._connection_id, exchange)
         if not (isinstance(exchange.request, ProduceRequest) and exchange.request.acks == 0):
             self._unanswered.append(exchange)
 
     def _is_token(self, payload: memoryview) -> bool:
-        """After SaslHandshake v0 tokens have no header, and how many follow depends on the mechanism."""
+        """Whether a frame is a SASL token.
+
+        After SaslHandshake v0 tokens have no header, and how many follow depends on the mechanism.
+        """
         try:
             read_request(payload, _MAX_ELEMENTS)
         except MalformedMessage:
@@ -125,24 +128,27 @@ class Relay:
         return False
 
     def _from_broker(self, payload: memoryview) -> list[Buffer] | None:
-        exchange = None if self._has_bare_tokens or len(payload) < SIZE.size else self._asker(payload)
+        exchange = None if self._has_bare_tokens or len(payload) < SIZE.size else self._request_of(payload)
         if exchange is None:
             what = "SASL token" if self._has_bare_tokens else f"{len(payload)} bytes that answer no request"
-            self._transcript.event(self._line, f"{what} from the broker")
+            self._transcript.event(self._connection_id, f"{what} from the broker")
             return None
         response, version = _decoded(exchange, payload)
         changed = None
         if response is not None:
-            if rewrite(response, self._stand_in):
+            if rewrite(response, self._proxy_address):
                 changed = response_frame(response, version, exchange.header.correlation_id)
-            self._observer.answered(exchange, response)
+            self._checker.answered(exchange, response)
             if isinstance(response, SaslHandshakeResponse):
                 self._has_bare_tokens = version == 0 and not response.error_code
-        self._transcript.response(self._line, exchange, len(payload))
+        self._transcript.response(self._connection_id, exchange, len(payload))
         return changed
 
-    def _asker(self, payload: memoryview) -> Exchange | None:
-        """Answers come in order, so the requests before it get none: they were old Produces with acks=0."""
+    def _request_of(self, payload: memoryview) -> Exchange | None:
+        """Find the request that a response answers.
+
+        Answers come in order, so the requests before it get none: they were old Produces with acks=0.
+        """
         (correlation_id,) = SIZE.unpack_from(payload)
         if not any(exchange.header.correlation_id == correlation_id for exchange in self._unanswered):
             return None

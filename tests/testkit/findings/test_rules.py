@@ -6,7 +6,7 @@ from odradek.broker.network.framing import FrameReader
 from odradek.broker.server.socket_server import next_arrival
 from odradek.testkit.findings import ledger
 from odradek.testkit.findings.checker import ClientChecker
-from odradek.testkit.findings.traffic import Conversation
+from odradek.testkit.findings.traffic import ClientConnection
 from odradek.wire.errors import ErrorCode
 from odradek.wire.frames import read_request_header, read_request_prefix, request_frame
 from odradek.wire.messages.add_offsets_to_txn import AddOffsetsToTxnRequest
@@ -27,17 +27,17 @@ from tests.support.partitions import BY_NAME, batch, fetch_request, produce_requ
 class Traffic:
     def __init__(self):
         self.now = 100.0
-        self.observer = ClientChecker(lambda: self.now, lambda: int(self.now * 1000))
-        self.line = Conversation(1)
+        self.checker = ClientChecker(lambda: self.now, lambda: int(self.now * 1000))
+        self.connection = ClientConnection(1)
         self.arrived_at = None
 
     def say(self, request, version=None, *, after=0.1, on=None, client="c", **answer):
         self.now += after
         payload = request_frame(request, request.api.max_version if version is None else version, 1, client)[4:]
         header, end = read_request_header(payload)
-        exchange = self.observer.begin(on or self.line, header, payload[end:], self.arrived_at)
-        self.observer.decoded(exchange, *read_request_prefix(request.api, header.version, payload, end, None))
-        self.observer.answered(exchange, request.api.response(**answer))
+        exchange = self.checker.begin(on or self.connection, header, payload[end:], self.arrived_at)
+        self.checker.decoded(exchange, *read_request_prefix(request.api, header.version, payload, end, None))
+        self.checker.answered(exchange, request.api.response(**answer))
 
     def produce(self, sequence, *, epoch=0, error=0, records=1, on=None, after=0.1, throttle_ms=0, version=BY_NAME):
         data = batch(*[b"v"] * records, producer_id=7, producer_epoch=epoch, base_sequence=sequence)
@@ -47,12 +47,12 @@ class Traffic:
         )
 
     def close(self, by="client"):
-        self.observer.closed(self.line, by)
-        self.line = Conversation(1)
+        self.checker.closed(self.connection, by)
+        self.connection = ClientConnection(1)
 
     @property
     def found(self):
-        return [f"{finding.severity} {finding.kind}" for finding in self.observer.findings()]
+        return [f"{finding.severity} {finding.kind}" for finding in self.checker.findings()]
 
 
 @pytest.fixture
@@ -207,7 +207,7 @@ def test_a_successor_does_not_undo_that_a_transaction_was_left_open(traffic, is_
     begin(traffic)
     if is_gone:
         traffic.close()
-    traffic.say(InitProducerIdRequest(transactional_id="x"), on=Conversation(1))
+    traffic.say(InitProducerIdRequest(transactional_id="x"), on=ClientConnection(1))
     assert traffic.found == found
 
 
@@ -225,8 +225,8 @@ def test_memory_is_bounded_and_a_flood_hides_no_error(traffic, monkeypatch):
         traffic.close()
     traffic.produce(0)
     traffic.produce(2)
-    findings = traffic.observer.findings()
+    findings = traffic.checker.findings()
     assert traffic.found == ["error sequence-gap", *["warning vanished-consumer"] * 6]
     assert sum(finding.count for finding in findings) == 51
     assert max(len(finding.subject) for finding in findings) == 255
-    assert len(list(traffic.observer.with_duties())) == 5
+    assert len(list(traffic.checker.with_unfinished_work())) == 5

@@ -9,7 +9,7 @@ from contextlib import ExitStack
 import pytest
 
 from odradek.testkit.journal.bodies import keep, show
-from odradek.testkit.proxy.addresses import _PLACES, rewrite
+from odradek.testkit.proxy.addresses import _ADDRESS_HOLDERS, rewrite
 from odradek.wire.apis import APIS
 from odradek.wire.fields import ArrayOf, declared_fields
 from odradek.wire.frames import SIZE, request_frame
@@ -70,7 +70,7 @@ def test_every_response_with_a_port_is_rewritten():
         kind = kind.element if isinstance(kind, ArrayOf) else kind
         return isinstance(kind, type) and any(f.name == "port" or has_port(f.type) for f in declared_fields(kind))
 
-    assert {api.name for api in APIS.values() if has_port(api.response)} == _PLACES.keys()
+    assert {api.name for api in APIS.values() if has_port(api.response)} == _ADDRESS_HOLDERS.keys()
 
 
 def test_versions_whose_addresses_cannot_be_read_are_not_offered():
