@@ -60,3 +60,32 @@ def test_no_link_is_broken():
 
 def test_the_readme_links_every_page():
     assert set(PAGES) <= {target for target, _ in local_links(ROOT / "README.md")}
+
+
+def named_paths(text):
+    """Each source path in backticks. In "`folder/`: `a.py`, `b.py`", the files count as that folder's."""
+    for folder, files, name in re.findall(r"`([\w/]+/)`:((?:,?\s`[\w/.]+\.py`)+)|`([^`]+)`", text):
+        if folder:
+            yield from (folder + file for file in re.findall(r"`(.*?)`", files))
+        elif name.startswith(tuple(f"{each}/" for each in SOURCE_FOLDERS)) or re.fullmatch(r"[\w/]+\.(py|c)", name):
+            yield name
+
+
+def missing_paths(text, sources):
+    """A path that does not start at a source folder need only be the end of one that does."""
+    return [
+        name
+        for name in named_paths(text)
+        if not (
+            (ROOT / name).exists()
+            if name.partition("/")[0] in SOURCE_FOLDERS
+            else any(source.endswith(f"/{name}") for source in sources)
+        )
+    ]
+
+
+def test_every_source_path_in_the_manual_exists():
+    sources = [path.as_posix() for folder in SOURCE_FOLDERS for path in (ROOT / folder).rglob("*.*")]
+    planted = "`wire/apis.py` `wire/gone/` `log.py` `gone.py` `storage/`: `log.py`, `apis.py`"
+    assert missing_paths(planted, sources) == ["wire/gone/", "gone.py", "storage/apis.py"]
+    assert [f"{page.name}: {name}" for page in MANUAL for name in missing_paths(prose(page), sources)] == []
