@@ -60,7 +60,7 @@ def followers_never_truncate():
 @broken
 def any_follower_may_join_the_isr():
     def may_join(self, broker, high_watermark, eligible):
-        return self.proposal is None and broker not in self.isr_manager
+        return self.proposal is None and broker not in self.in_sync
 
     return patch.object(LeaderState, "may_join", may_join)
 
