@@ -19,7 +19,7 @@ from odradek.broker.apis.helpers.partition_append import (
     refuse_acks,
     verify_transaction,
 )
-from odradek.broker.network.yield_budget import YieldBudget
+from odradek.broker.network.yield_budget import ITEMS_PER_STEP, YieldBudget
 from odradek.broker.requests.context import CloseConnection, Delayed, RequestContext
 from odradek.broker.requests.routes import handles
 from odradek.broker.security.access import Operation, Resource
@@ -73,7 +73,7 @@ async def _admit(
     """Lay out the response, fail the writes that are refused before any log is looked at, and say if there are any."""
     image, owner = context.broker.metadata.image, request.transactional_id
     may_transact = owner is not None and context.allows(Operation.WRITE, Resource.transactional_id(owner))
-    responses, writes, budget = [], [], YieldBudget()
+    responses, writes = [], []
     has_refused = is_barred = False
     for sent in request.topic_data:
         by_id = context.version >= _FIRST_WITH_TOPIC_IDS
@@ -91,11 +91,12 @@ async def _admit(
                 is_barred = True
             results.append(result)
             writes.append(write)
-            await budget.step()
+            if len(writes) % ITEMS_PER_STEP == 0:
+                await trio.lowlevel.checkpoint()
         if results:
             responses.append(TopicProduceResponse(name=sent.name, topic_id=sent.topic_id, partition_responses=results))
     if is_barred:  # one transactional batch fails the whole request
-        async for write in budget.over(writes):
+        async for write in YieldBudget().over(writes):
             write.fail(Refusal(ErrorCode.TRANSACTIONAL_ID_AUTHORIZATION_FAILED))
     return ProduceResponse(responses=responses), writes, has_refused
 

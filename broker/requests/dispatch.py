@@ -5,6 +5,7 @@ Kafka's counterparts are `KafkaRequestHandler` and `KafkaApis.handle`.
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
@@ -18,6 +19,7 @@ from odradek.broker.requests.quotas.throttling import Meter
 from odradek.broker.requests.routes import OLD_FORMAT_ADVICE, Route, route_to
 from odradek.broker.requests.session import Session
 from odradek.wire.declaration import Api, Request, Response
+from odradek.wire.error_codes import error_codes
 from odradek.wire.errors import ErrorCode, MalformedMessage, Refusal
 from odradek.wire.frames import Buffer, read_request_header, read_request_prefix, response_frame
 from odradek.wire.messages.api_versions import ApiVersion, ApiVersionsRequest, ApiVersionsResponse
@@ -52,7 +54,7 @@ class DelayedReply(NamedTuple):
 
 
 async def decode(services: Services, session: Session, payload: memoryview) -> Exchange:
-    """Read a request. Raises MalformedMessage only for its header: observers hear of a bad body before it counts."""
+    """Read a request. Raises MalformedMessage for a bad header. A bad body is refused by `answer`."""
     header, header_end = read_request_header(payload)
     version, size = header.version, len(payload)
     session.client_id, session.request_bytes = header.client_id, size
@@ -148,6 +150,8 @@ async def _encode(exchange: Exchange, response: Response) -> list[Buffer]:
     else:
         frame = response_frame(response, version, correlation_id)
     if exchange.observers:
+        count: Callable[[], Counter[int]] = partial(Counter, error_codes(response, version))
+        exchange.errors = await _on_a_thread(exchange, count) if exchange.is_large else count()
         exchange.complete(response, frame)
     return frame
 

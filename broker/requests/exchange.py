@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+from types import MappingProxyType
 from typing import TYPE_CHECKING, Any
 
 import msgspec
@@ -14,6 +16,8 @@ if TYPE_CHECKING:
     from odradek.broker.requests.routes import Route
     from odradek.wire.declaration import Request, Response
     from odradek.wire.frames import Buffer, RequestHeader
+
+_NO_ERRORS: Mapping[int, int] = MappingProxyType({})
 
 
 class Exchange(msgspec.Struct, eq=False):
@@ -39,6 +43,8 @@ class Exchange(msgspec.Struct, eq=False):
     """Those that were told of the request, and are yet to hear how it ends."""
     response: Response | None = None
     response_bytes: int = 0
+    errors: Mapping[int, int] = _NO_ERRORS
+    """How often each error code but NONE is in the response, in wire order."""
 
     @property
     def is_from_broker(self) -> bool:

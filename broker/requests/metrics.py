@@ -11,7 +11,6 @@ import trio
 
 from odradek.broker.requests.exchange import Exchange
 from odradek.broker.requests.hooks import Observer
-from odradek.wire.error_codes import error_codes
 
 DURATION_BOUNDS_S = (0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 30)
 
@@ -49,9 +48,8 @@ class RequestMetrics(Observer):
         tally.total_s += duration_s
         tally.bytes_in += exchange.request_bytes
         tally.bytes_out += exchange.response_bytes
-        if exchange.response is not None:
-            for code in error_codes(exchange.response, exchange.context.version):
-                tally.errors[code] += 1
+        if exchange.errors:
+            tally.errors.update(exchange.errors)
 
     def tallies(self) -> dict[Source, Tally]:
         return {Source(*key): self._tallies[key] for key in sorted(self._tallies)}

@@ -23,7 +23,8 @@ class Harness:
     """Start with `await nursery.start(harness.host.run)`. Its parts outlive the restart of a broker."""
 
     def __init__(self, env: Environment, options: HostOptions, store: Store | None = None) -> None:
-        self.notifier = Notifier()
+        self.hooks = Hooks()
+        self.notifier = Notifier(self.hooks)
         self.journal = Journal()
         self.injector = FaultInjector(self.journal, self.notifier)
         self.request_metrics = RequestMetrics()
@@ -32,7 +33,7 @@ class Harness:
         self.saved = SavedState(env.disk, options.path)
         self.stopped_log_dirs: dict[int, LogDir | None] = {}
         """By broker id, as each was when its broker went down: it knows what had been synced."""
-        self.hooks = Hooks([self.notifier], self.injector)
+        self.hooks.interceptor = self.injector
         self.host = Host(env, options, store, hooks=self.hooks, around_store=partial(restoring, self.saved))
 
     async def stop(self) -> None:

@@ -3,17 +3,21 @@
 import trio
 
 from odradek.broker.requests.exchange import Exchange
-from odradek.broker.requests.hooks import Observer
+from odradek.broker.requests.hooks import Hooks, Observer
 
 
 class Notifier(Observer):
-    def __init__(self) -> None:
+    """Installs itself when somebody first waits. Most brokers never get a command that does."""
+
+    def __init__(self, hooks: Hooks) -> None:
+        self._hooks = hooks
         self._event: trio.Event | None = None
 
     def next_notification(self) -> trio.Event:
         """An event that is set when next a client's request comes or goes, a fault fires, or a command is done."""
         if self._event is None:
             self._event = trio.Event()
+            self._hooks.observe(self)
         return self._event
 
     def notify(self) -> None:

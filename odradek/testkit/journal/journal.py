@@ -19,7 +19,6 @@ from odradek.testkit.faults.layout import Level, request_layout, response_layout
 from odradek.testkit.faults.selection import ROLES, Selection
 from odradek.testkit.journal.bodies import keep, show
 from odradek.wire.declaration import Api, Struct
-from odradek.wire.error_codes import error_codes
 from odradek.wire.errors import ErrorCode
 from odradek.wire.messages.fetch import FetchResponse
 
@@ -159,7 +158,7 @@ class Journal(Observer):
         entry = self._end(exchange, "no reply" if response is None else "answered")
         if entry is None or response is None or not self.entries or entry.id < self.entries[0].id:
             return
-        entry.errors = tuple(ErrorCode(code).name for code in dict.fromkeys(error_codes(response, context.version)))
+        entry.errors = tuple(ErrorCode(code).name for code in exchange.errors)
         if exchange.is_large:
             return
         self.size -= entry.size
