@@ -53,8 +53,6 @@ class LogDirFailures:
         del self._leaving[partition]
 
     def give_up(self, reason: str) -> None:
-        """Declare the disk failed. After a failed fsync nobody knows what it holds, and a later success would hide
-        that.
-        """
+        """Declare the disk failed. After a failed fsync nobody knows what it holds, even if a later one works."""
         self._reason = self._reason or reason
         self._failed.set()

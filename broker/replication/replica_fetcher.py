@@ -110,7 +110,7 @@ class ReplicaFetcher:
         self._pause.cancel()
 
     async def fetch_now(self) -> None:
-        """Abandon the fetch that waits at the leader, and return once one that does not wait has been applied."""
+        """Abandon the fetch that waits at the leader, and return after one that does not wait, or once closed."""
         if self._fetched_now is None:
             self._fetched_now = trio.Event()
         self._round.cancel()
@@ -118,6 +118,8 @@ class ReplicaFetcher:
 
     def close(self) -> None:
         self._running.cancel()
+        if self._fetched_now is not None:
+            self._fetched_now.set()
 
     def _ask_for(self, key: _Key) -> None:
         self._forgotten.pop(key, None)

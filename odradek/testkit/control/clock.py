@@ -6,7 +6,6 @@ import trio
 
 from odradek.broker.hosting.host import Host
 from odradek.broker.hosting.node import Node
-from odradek.broker.replication.partition import Partition
 from odradek.commands.state import AdvanceClock, ClockState, ReadClock, RunCleaner
 from odradek.coordinator.controller import commands as controller_commands
 from odradek.storage.config import LogConfig
@@ -82,15 +81,12 @@ async def run_cleaner(command: RunCleaner, harness: Harness) -> None:
     with trio.move_on_after(_FETCH_TIMEOUT_S):
         async with trio.open_nursery() as fetching:
             for node in host.nodes():
-                fetching.start_soon(_learn_high_watermarks, node, led)
+                for leader in led:
+                    # A follower cleans only below the high watermark that it knows.
+                    follower = node.replicas.get(leader.topic, leader.index)
+                    is_behind = follower and follower.log.high_watermark < leader.log.high_watermark
+                    if follower and is_behind and node.id in leader.state.isr:
+                        fetching.start_soon(node.replicas.fetchers.fetch_now, follower)
     # A tombstone's time begins only once every replica has compacted past it, which each learns in a second round.
     for node in host.nodes() * min(2, len(host.nodes())):
         await node.replicas.clean_now()
-
-
-async def _learn_high_watermarks(node: Node, leaders: list[Partition]) -> None:
-    """Have a broker's followers fetch, since they clean only below the high watermark that they know."""
-    for leader in leaders:
-        follower = node.replicas.get(leader.topic, leader.index)
-        if follower and node.id in leader.state.isr and follower.log.high_watermark < leader.log.high_watermark:
-            await node.replicas.fetchers.fetch_now(follower)

@@ -73,9 +73,8 @@ async def read(command: ReadRecords, harness: Harness) -> list[StoredRecord]:
 
 @performs(WaitForRecords)
 async def wait_for_records(command: WaitForRecords, harness: Harness) -> list[StoredRecord]:
-    counted: dict[
-        Partition, tuple[int, int]
-    ] = {}  # up to which offset, and how many: each attempt reads only what is new
+    # Up to which offset, and how many: each attempt reads only what is new.
+    counted: dict[Partition, tuple[int, int]] = {}
 
     async def attempt() -> list[StoredRecord]:
         partitions = _leaders(harness.host, command.topic, command.partition)

@@ -79,7 +79,6 @@ async def reset(command: Reset, harness: Harness) -> None:
         with harness.injector.paused():
             await _go_back(harness, None, harness.saved.seeds)
             harness.injector.reset()
-            harness.journal.clear()
             if harness.connections:
                 harness.connections.checker.clear()
             await apply_pending_seeds(harness)
@@ -106,4 +105,6 @@ async def _go_back(harness: Harness, state: StoredSnapshot | None, seeds: list[S
         harness.stopped_log_dirs.clear()
         await saved.pending_restore.save(pending)
         await finish_restore(saved, host.store)
+        if state is None:  # before the start: a request that comes during it is served after the reset
+            harness.journal.clear()
         await host.start_together([each for each in host.brokers if state is None or each not in state.stopped])
