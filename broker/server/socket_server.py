@@ -200,7 +200,7 @@ class SocketServer:
                 must_pause = session.muted_until or (login is not None and not login.is_settled)
                 is_pipelined = frames.has_whole_frame() and not must_pause
                 if isinstance(reply, DelayedReply):
-                    # No limit on memory counts a delayed response, so a large one gets no company.
+                    # No limit on memory counts a delayed response, so nothing overlaps a large one.
                     await replies.put_delayed(reply, 1 if reply.exchange.is_large else max_overlapping)
                 elif reply is not None and not (is_pipelined and replies.buffer(reply)):
                     await replies.send(reply)

@@ -33,7 +33,6 @@ class Harness:
         self.saved = SavedState(env.disk, options.path)
         self.stopped_log_dirs: dict[int, LogDir | None] = {}
         """By broker id, as each was when its broker went down: it knows what had been synced."""
-        self.hooks.interceptor = self.injector
         self.host = Host(env, options, store, hooks=self.hooks, around_store=partial(restoring, self.saved))
 
     async def stop(self) -> None:
