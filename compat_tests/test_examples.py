@@ -11,7 +11,7 @@ import pytest
 
 from compat_tests.cache import executable
 from compat_tests.clients.builds import node_modules
-from tests.front_door.programs import ODRADEK, run
+from tests.entry_points.programs import ODRADEK, run
 
 pytestmark = [pytest.mark.toolchain, pytest.mark.timeout(900)]
 

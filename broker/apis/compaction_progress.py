@@ -1,4 +1,4 @@
-"""CompactionProgress: how far this broker has compacted its replicas. See `housekeeping/compaction.py` for why."""
+"""CompactionProgress: how far this broker has compacted its replicas. See `replication/log_cleaner.py` for why."""
 
 from odradek.broker.requests.context import RequestContext
 from odradek.broker.requests.routes import handles

@@ -12,7 +12,7 @@ import odradek
 from odradek.http.commands import MAX_BODY_BYTES, is_wait, path_of
 from odradek.http.connections import MAX_CONNECTIONS
 from odradek.testkit.control.registry import known_commands
-from tests.front_door.programs import output_of
+from tests.entry_points.programs import output_of
 from tests.support.partitions import BY_NAME, batch, produce_request
 from tests.support.waiting import wait_until
 from tests.support.web import Web

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from unittest.mock import patch
 
 from odradek.cli import main
-from tests.front_door.programs import ODRADEK
+from tests.entry_points.programs import ODRADEK
 
 
 @dataclass

@@ -78,14 +78,14 @@ class Fetch:
 
         Only the arrival of a request proves that it is alive and holds what it says.
         """
-        in_sync, follower = self._services.replicas.isr_manager, self._session.replica_id
+        isr_manager, follower = self._services.replicas.isr_manager, self._session.replica_id
         epoch = self._request.replica_state.replica_epoch
         for cursor in list(self._session.notified):
             position = cursor.position
             try:
                 partition = self._locate(cursor)
                 if _divergence(partition, position) is None:
-                    in_sync.follower_fetched(
+                    isr_manager.follower_fetched(
                         partition, follower, epoch, position.fetch_offset, position.log_start_offset
                     )
             except Refusal:

@@ -11,7 +11,7 @@ from odradek import Cluster, ClusterError
 from odradek.broker.metadata.sqlite_store import SqliteStore
 from odradek.broker.metadata.store import StoreDamaged
 from odradek.coordinator.controller.history import History, Position
-from tests.front_door.programs import serving
+from tests.entry_points.programs import serving
 
 VALUES = [b"%d" % number for number in range(100)]
 

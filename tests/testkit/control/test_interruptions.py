@@ -28,7 +28,7 @@ from odradek.testkit.control.seeding import resume_seeds
 from odradek.testkit.harness import Harness
 from odradek.testkit.simulated_disk import SimulatedDisk
 from odradek.wire.errors import Refusal
-from tests.front_door.programs import ODRADEK
+from tests.entry_points.programs import ODRADEK
 from tests.support.waiting import wait_until
 
 NUMBERS = [f"{number:0100}" for number in range(4)]

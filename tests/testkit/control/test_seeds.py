@@ -5,7 +5,7 @@ import pytest
 from odradek import Cluster, ClusterError
 from odradek.commands.seed_file import BadSeed, read_seed
 from odradek.testkit.control.registry import CommandFailed, parse_command
-from tests.front_door.programs import ODRADEK, run, serving
+from tests.entry_points.programs import ODRADEK, run, serving
 from tests.support.controls import values
 
 SEEDS = {

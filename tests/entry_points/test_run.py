@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.front_door.programs import ODRADEK, output_of, run
+from tests.entry_points.programs import ODRADEK, output_of, run
 from tests.support.waiting import wait_until
 from tests.support.web import Web
 

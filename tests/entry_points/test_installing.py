@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.front_door.programs import output_of, serving
+from tests.entry_points.programs import output_of, serving
 from tests.support.partitions import BY_NAME, batch, produce_request
 from tests.support.raw import RawClient
 

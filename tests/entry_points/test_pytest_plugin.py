@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.front_door.programs import output_of, run
+from tests.entry_points.programs import output_of, run
 from tests.support.waiting import wait_until
 
 PYTEST = [sys.executable, "-m", "pytest", "-p", "odradek.pytest_plugin", "-p", "no:cacheprovider", "--strict-markers"]

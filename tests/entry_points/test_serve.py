@@ -6,7 +6,7 @@ import pytest
 
 from odradek.cli.logs import printable
 from odradek.wire.messages.metadata import MetadataRequest
-from tests.front_door.programs import ODRADEK, run, serving
+from tests.entry_points.programs import ODRADEK, run, serving
 from tests.support.partitions import BY_NAME, batch, produce_request
 from tests.support.raw import RawClient
 

@@ -13,7 +13,7 @@ from click.testing import CliRunner
 
 from odradek.cli import main
 from odradek.cli.detached_records import Record, path_key, read_records, write_record
-from tests.front_door.programs import ODRADEK, run
+from tests.entry_points.programs import ODRADEK, run
 from tests.support.web import Web
 
 TOKEN = "a-token-of-some-length"

@@ -4,8 +4,8 @@ import sys
 
 import pytest
 
-from tests.front_door.programs import output_of, run
-from tests.front_door.test_installing import copy_of_the_project
+from tests.entry_points.programs import output_of, run
+from tests.entry_points.test_installing import copy_of_the_project
 
 pytestmark = [pytest.mark.toolchain, pytest.mark.timeout(900)]
 

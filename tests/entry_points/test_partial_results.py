@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from odradek.wire.errors import ErrorCode
-from tests.front_door.programs import serving
+from tests.entry_points.programs import serving
 from tests.support.command_line import CommandLine
 
 IMPATIENT = "--timeout-ms 50 --timeout 0.5"

@@ -9,7 +9,7 @@ from textwrap import dedent
 
 import pytest
 
-from tests.front_door.programs import output_of
+from tests.entry_points.programs import output_of
 from tests.support.waiting import wait_until
 
 posix_only = pytest.mark.skipif(sys.platform == "win32", reason="forks or sends Unix signals")

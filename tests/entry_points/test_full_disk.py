@@ -10,7 +10,7 @@ import pytest
 from confluent_kafka import Producer
 from confluent_kafka.admin import AdminClient, AlterConfigOpType, ConfigEntry, ConfigResource, NewTopic
 
-from tests.front_door.programs import ODRADEK, serving
+from tests.entry_points.programs import ODRADEK, serving
 from tests.support.waiting import wait_until
 
 pytestmark = pytest.mark.toolchain

@@ -11,7 +11,7 @@ import pytest
 from odradek.client.addresses import parse_addresses
 from odradek.wire.records.build import build_batch
 from odradek.wire.records.record import Record
-from tests.front_door.programs import output_of
+from tests.entry_points.programs import output_of
 from tests.support.command_line import CommandLine
 
 

@@ -15,8 +15,8 @@ import pytest
 import yaml
 
 from odradek.wire.messages.metadata import MetadataRequest
-from tests.front_door.programs import output_of, run
-from tests.front_door.test_namespaces import CLIENT
+from tests.entry_points.programs import output_of, run
+from tests.entry_points.test_namespaces import CLIENT
 from tests.support.raw import RawClient
 from tests.support.waiting import wait_until
 

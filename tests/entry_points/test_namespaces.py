@@ -6,7 +6,7 @@ from contextlib import ExitStack
 
 import pytest
 
-from tests.front_door.programs import ODRADEK, output_of, serving
+from tests.entry_points.programs import ODRADEK, output_of, serving
 
 pytestmark = [pytest.mark.toolchain, pytest.mark.skipif(sys.platform != "linux", reason="needs network namespaces")]
 

@@ -14,7 +14,7 @@ from odradek.broker.requests import served
 from odradek.broker.requests.routes import routes
 from odradek.broker.requests.served import SERVED
 from odradek.wire.messages.list_groups import ListGroupsRequest
-from tests.front_door.programs import output_of
+from tests.entry_points.programs import output_of
 from tests.support.inside import inside
 
 # It looks when the brokers are ready, which is before the remaining handlers are imported.
