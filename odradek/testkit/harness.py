@@ -26,7 +26,7 @@ class Harness:
         self.hooks = Hooks()
         self.notifier = Notifier(self.hooks)
         self.journal = Journal()
-        self.injector = FaultInjector(self.journal, self.notifier)
+        self.injector = FaultInjector(self.hooks, self.journal, self.notifier)
         self.request_metrics = RequestMetrics()
         self.connections: ConnectionObserver | None = None
         """None unless clients are checked for findings."""

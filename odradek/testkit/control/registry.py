@@ -76,7 +76,7 @@ def parse_command(name: str, arguments: bytes | msgspec.Raw) -> Command[Any]:
 async def perform(command: Command[R], harness: Harness) -> R:
     """Carry out a command and return its result. Raises CommandFailed."""
     known_commands()
-    harness.hooks.interceptor = harness.injector  # a broker that gets no command needs none
+    harness.injector.install()  # before any rule, which must also catch the long polls that began earlier
     await harness.injector.until_resumed()
     if command.test_control or isinstance(command, Produce):
         harness.journal.note(harness.host.env.clock.now_ms(), _summary(command))

@@ -15,7 +15,7 @@ import trio
 
 from odradek.broker.requests.context import CloseConnection, Delayed
 from odradek.broker.requests.exchange import Exchange
-from odradek.broker.requests.hooks import Interceptor, Proceed
+from odradek.broker.requests.hooks import Hooks, Interceptor, Proceed
 from odradek.broker.requests.session import Session
 from odradek.commands.faults import AddFault
 from odradek.testkit.faults.actions import RuleChain
@@ -33,8 +33,9 @@ _ENDED_RULES_KEPT = 1000
 
 
 class FaultInjector(Interceptor):
-    def __init__(self, journal: Journal, notifier: Notifier) -> None:
-        """Both are told of each fault that fires."""
+    def __init__(self, hooks: Hooks, journal: Journal, notifier: Notifier) -> None:
+        """The journal and the notifier are told of each fault that fires."""
+        self._hooks = hooks
         self._journal = journal
         self._notifier = notifier
         self.rules: dict[int, Rule] = {}
@@ -48,11 +49,16 @@ class FaultInjector(Interceptor):
 
     # Switching
 
+    def install(self) -> None:
+        """Intercept requests from here on. A broker that no test controls is spared the cost."""
+        self._hooks.interceptor = self
+
     def add_rule(self, spec: AddFault, broker_ids: Collection[int], *, silences: bool = False) -> Rule:
         """Add a fault. Raises BadField."""
         rule = Rule(self._last_rule_id + 1, spec, Selection(spec, broker_ids), silences=silences)
         if sum(other.is_active for other in self.rules.values()) >= MAX_ACTIVE_RULES:
             raise BadField("id", f"{MAX_ACTIVE_RULES} faults are active already, which is the most")
+        self.install()
         self._last_rule_id = rule.id
         self.rules[rule.id] = rule
         ended = [other for other in self.rules.values() if not other.is_active and not other.held]
@@ -67,6 +73,7 @@ class FaultInjector(Interceptor):
         self._review()
 
     def cap_versions(self, cap: VersionCap | None) -> None:
+        self.install()
         self._cap = cap
 
     def reset(self) -> None:
@@ -77,6 +84,7 @@ class FaultInjector(Interceptor):
     @contextmanager
     def paused(self) -> Iterator[None]:
         """Make new requests and commands wait, so that none meets a cluster that is half put together."""
+        self.install()
         resumed = self._resumed = trio.Event()
         try:
             yield

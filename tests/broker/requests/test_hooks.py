@@ -126,7 +126,6 @@ def observe_all(harness):
     recorder = Recorder()
     for observer in (harness.journal, harness.request_metrics, ConnectionObserver(harness.host.env.clock), recorder):
         harness.hooks.observe(observer)
-    harness.hooks.interceptor = harness.injector
     harness.injector.add_rule(AddFault(client_id="nobody", hold=True), harness.host.brokers)
     return recorder
 
