@@ -83,9 +83,7 @@ async def answer(exchange: Exchange) -> list[Buffer] | DelayedReply | None:
     services = context.services
     hooks = services.hooks
     if hooks.observers:
-        exchange.observers = tuple(hooks.observers)
-        for observer in exchange.observers:
-            observer.received(exchange)
+        exchange.begin(hooks.observers)
     try:
         if route is None or request is None:
             return await _encode(exchange, _refuse_undecoded(exchange))

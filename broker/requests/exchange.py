@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any
 
 import msgspec
 
 from odradek.broker.network.peer_names import is_a_broker
+from odradek.broker.requests.hooks import Observer, tell
 
 if TYPE_CHECKING:
     from odradek.broker.requests.context import RequestContext
-    from odradek.broker.requests.hooks import Observer
     from odradek.broker.requests.routes import Route
     from odradek.wire.declaration import Request, Response
     from odradek.wire.frames import Buffer, RequestHeader
@@ -50,21 +50,23 @@ class Exchange(msgspec.Struct, eq=False):
     def is_from_broker(self) -> bool:
         return (self.route is not None and self.route.between_brokers) or is_a_broker(self.header.client_id)
 
+    def begin(self, observers: Iterable[Observer]) -> None:
+        """Tell the observers of the request."""
+        self.observers = tuple(observers)
+        tell(self.observers, self.context.broker.log, lambda observer: observer.received(self))
+
     def delay(self, response: Response) -> None:
         """Tell the observers that the reply waits, and let go of the request's bytes."""
-        for observer in self.observers:
-            observer.delayed(self, response)
+        tell(self.observers, self.context.broker.log, lambda observer: observer.delayed(self, response))
         self.request, self.body = None, b""
 
     def complete(self, response: Response | None, frame: list[Buffer]) -> None:
         """Tell the observers of the reply."""
         self.response, self.response_bytes = response, sum(map(len, frame))
         observers, self.observers = self.observers, ()
-        for observer in observers:
-            observer.answered(self)
+        tell(observers, self.context.broker.log, lambda observer: observer.answered(self))
 
     def drop(self) -> None:
         """Tell the observers that no reply will come, unless they have heard the end already."""
         observers, self.observers = self.observers, ()
-        for observer in observers:
-            observer.dropped(self)
+        tell(observers, self.context.broker.log, lambda observer: observer.dropped(self))

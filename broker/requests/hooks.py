@@ -5,12 +5,14 @@ A request takes the same path whether or not any hook is installed.
 
 from __future__ import annotations
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterable
 from typing import TYPE_CHECKING, Any, Literal, Protocol
 
 import msgspec
 
 if TYPE_CHECKING:
+    import logging
+
     from odradek.broker.requests.context import Delayed
     from odradek.broker.requests.exchange import Exchange
     from odradek.broker.requests.session import Session
@@ -54,6 +56,15 @@ class Observer(Protocol):
     def closed(self, session: Session, by: Side) -> None:
         """The connection has ended."""
         return
+
+
+def tell(observers: Iterable[Observer], log: logging.Logger, event: Callable[[Observer], None]) -> None:
+    """Give an event to each observer. One that fails is logged, and costs neither the request nor the broker."""
+    for observer in observers:
+        try:
+            event(observer)
+        except Exception:
+            log.exception("An internal error in the observer %s", type(observer).__name__)
 
 
 class Interceptor(Protocol):

@@ -14,6 +14,7 @@ from odradek.broker.network.interfaces import Connection, ConnectionFailed, List
 from odradek.broker.network.tcp import CAN_SEND_FILES, TcpConnection
 from odradek.broker.requests.context import CloseConnection
 from odradek.broker.requests.dispatch import DelayedReply, answer, decode
+from odradek.broker.requests.hooks import Side, tell
 from odradek.broker.requests.quotas.throttling import pace_connection
 from odradek.broker.requests.services import Services
 from odradek.broker.requests.session import Session
@@ -132,8 +133,7 @@ class SocketServer:
         log = self._broker.log
         has_left = False
         try:
-            for observer in self._hooks.observers:
-                observer.opened(session, self._broker.id)
+            tell(self._hooks.observers, log, lambda observer: observer.opened(session, self._broker.id))
             await self._answer_requests(session, connection, buffers)
             has_left = True
         except ConnectionFailed as failure:
@@ -143,8 +143,8 @@ class SocketServer:
             level = cause.level if isinstance(cause, CloseConnection) else CloseConnection.level
             log.log(level, "Closed the connection of %s: %s", session, cause)
             if isinstance(cause, MalformedMessage):
-                for observer in self._hooks.observers:
-                    observer.unreadable(session, cause)
+                problem = cause
+                tell(self._hooks.observers, log, lambda observer: observer.unreadable(session, problem))
             has_left = connection.peer_has_closed()
             if not has_left:
                 self.cut_off(session)
@@ -153,8 +153,8 @@ class SocketServer:
         except Exception:
             log.exception("Closed the connection of %s after an internal error", session)
         finally:
-            for observer in self._hooks.observers:
-                observer.closed(session, "client" if has_left and not session.is_cut_off else "broker")
+            by: Side = "client" if has_left and not session.is_cut_off else "broker"
+            tell(self._hooks.observers, log, lambda observer: observer.closed(session, by))
             connection.close()
             del self.sessions[session.id]
             self._quotas.remove(session)

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
+from odradek.broker.requests.hooks import Side
 from odradek.commands.findings import SEVERITIES, Finding
 from odradek.testkit.findings import kinds
 from odradek.testkit.findings.encoding import check_batches, check_version, report_trailing_bytes
@@ -11,7 +12,7 @@ from odradek.testkit.findings.members import MEMBER_APIS, Members
 from odradek.testkit.findings.pacing import Retries, check_throttle, note_throttle
 from odradek.testkit.findings.sequences import Sequences
 from odradek.testkit.findings.staleness import Staleness
-from odradek.testkit.findings.traffic import ClientConnection, Exchange, Side, headers_only
+from odradek.testkit.findings.traffic import ClientConnection, Exchange, headers_only
 from odradek.testkit.findings.transactions import TRANSACTION_APIS, Transactions
 from odradek.wire.apis import APIS
 from odradek.wire.declaration import Buffer, Request, Response

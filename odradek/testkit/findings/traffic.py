@@ -1,18 +1,17 @@
 """What the rules look at: a connection, and one request on it with its response."""
 
 from collections.abc import Mapping
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 import msgspec
 from msgspec.structs import replace
 
+from odradek.broker.requests.hooks import Side
 from odradek.wire.declaration import Api, Buffer, Request, Response
 from odradek.wire.frames import RequestHeader
 from odradek.wire.messages.produce import ProduceRequest, TopicProduceData, TopicProduceResponse
 from odradek.wire.records.batch import HEADER_SIZE, MAGIC, BatchHeader, read_header
 from odradek.wire.uuids import uuid_text
-
-Side = Literal["client", "broker"]
 
 
 class Throttle(NamedTuple):

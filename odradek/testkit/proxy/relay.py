@@ -12,8 +12,9 @@ from odradek.broker.network.framing import FrameReader
 from odradek.broker.network.interfaces import Connection, ConnectionFailed
 from odradek.broker.network.tcp import TcpConnection
 from odradek.broker.network.tls import TlsConnection
+from odradek.broker.requests.hooks import Side
 from odradek.testkit.findings.checker import ClientChecker
-from odradek.testkit.findings.traffic import ClientConnection, Exchange, Side
+from odradek.testkit.findings.traffic import ClientConnection, Exchange
 from odradek.testkit.proxy.addresses import Address, rewrite
 from odradek.wire.declaration import Buffer, Response
 from odradek.wire.errors import ErrorCode, MalformedMessage

@@ -145,6 +145,18 @@ async def test_writes_that_wait_keep_no_bytes_and_are_dropped_with_their_broker(
         assert [entry.outcome for entry in cluster.harness.journal.after(0)] == ["disconnected"] * waiting
 
 
+@pytest.mark.parametrize("event", ["opened", "received", "delayed", "answered", "closed"])
+async def test_an_observer_that_fails_is_logged_and_costs_no_request_and_no_other_observer(event, caplog):
+    broken = type("Broken", (Observer,), {event: lambda *arguments: 1 / 0})()
+    async with inside(brokers=2) as cluster:
+        cluster.harness.hooks.observe(broken)
+        recorder = observe_all(cluster.harness)
+        assert (await cluster.produce(batch(b"v"))).base_offset == 0
+        await until(lambda: "An internal error in the observer Broken" in caplog.text)
+        assert (await cluster.produce(batch(b"v"))).base_offset == 1
+        assert recorder.events == ["received", "delayed", "answered"] * 2
+
+
 async def test_an_observed_request_with_many_elements_is_decoded_on_a_thread_and_not_walked():
     async with inside() as cluster:
         recorder, request = observe_all(cluster.harness), produce_request("t", batch(b"v"))
