@@ -1,4 +1,12 @@
-"""Command-line options of compat_tests. pytest reads options only from the conftest.py at the root."""
+"""What all tests share. pytest reads command-line options only from the conftest.py at the root."""
+
+import signal
+
+
+def pytest_configure():
+    """A shell's background job ignores Ctrl-C, and so would each program that a test starts and interrupts."""
+    if signal.getsignal(signal.SIGINT) == signal.SIG_IGN:
+        signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def pytest_addoption(parser):
