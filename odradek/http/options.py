@@ -10,7 +10,7 @@ from odradek.broker.hosting.host import Host
 from odradek.broker.settings.listeners import read_listeners
 
 MIN_TOKEN_LENGTH = 16
-INSTALL_ADVICE = "HTTP needs more packages: pip install 'odradek[http]'"
+INSTALL_ADVICE = "HTTP needs more packages: pip install '.[http]' in Odradek's checkout"
 
 _TOKEN = re.compile(r"[!-~]+")
 

@@ -140,7 +140,7 @@ def test_without_the_extra_there_is_no_url_and_death_by_signal_is_reported_as_by
 
 def test_a_missing_extra_says_what_to_install(tmp_path):
     done = run(*WITHOUT_THE_EXTRA, "serve", "--port", 0, "--http-port", 0, cwd=tmp_path)
-    assert done.returncode == 1 and "pip install 'odradek[http]'" in done.stderr
+    assert done.returncode == 1 and "pip install '.[http]'" in done.stderr
     assert not list(tmp_path.iterdir())
 
 
