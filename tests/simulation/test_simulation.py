@@ -23,6 +23,7 @@ SHOWN_BY = {
 }
 # These need a rare meeting of faults even so.
 RARELY_SHOWN = {
+    "any_living_replica_may_lead",
     "a_crashed_broker_is_trusted",
     "a_new_leader_reports_its_stale_end",
     "records_are_read_without_the_check",
