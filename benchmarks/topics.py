@@ -17,6 +17,7 @@ from odradek.wire.messages.delete_topics import DeleteTopicsRequest
 from odradek.wire.messages.metadata import MetadataRequest, MetadataRequestTopic
 from tests.support.raw import RawClient
 
+_MOST_PARTITIONS_ASKED = 100  # Kafka opens a topic's partitions in no order, so a load must wait for each
 _numbers = count(1)
 
 
@@ -49,7 +50,7 @@ def create_topic(
         if address is None:
             return None
         with RawClient(address) as client:
-            for index in (0, partitions - 1):
+            for index in range(partitions) if partitions <= _MOST_PARTITIONS_ASKED else (0, partitions - 1):
                 response = client.request(fetch_request(topic.name, 0, max_wait_ms=0, index=index), VERSION)
                 if response.responses[0].partitions[0].error_code:
                     return None
