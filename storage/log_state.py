@@ -146,15 +146,18 @@ class LogState:
 
     # Reading
 
-    def read(self, offset: int, max_bytes: int, upto: int, at_least_one: bool = True) -> LogSlice:
+    def read(
+        self, offset: int, max_bytes: int, upto: int, at_least_one: bool = True, located: LogSlice | None = None
+    ) -> LogSlice:
         """Read and check whole batches, from the one that holds `offset` to before `upto`, within one segment.
 
         They stop short of damage. A read that starts at damage is refused with CORRUPT_MESSAGE.
+        `located` is what `locate` has just returned for the same arguments, and saves searching again.
         """
         if not self._has_records(offset, upto):
             return NOTHING
         with self.directory.io():
-            return self.segments.read(offset, max_bytes, upto, at_least_one)
+            return self.segments.read(offset, max_bytes, upto, at_least_one, located)
 
     def locate(self, offset: int, max_bytes: int, upto: int, at_least_one: bool = True) -> LogSlice:
         """Find what `read` would, but neither read nor check it. Use the slice before anything can change the log."""

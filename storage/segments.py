@@ -107,10 +107,13 @@ class Segments:
             del self._positions[next(iter(self._positions))]
         self._positions[offset] = position
 
-    def read(self, offset: int, max_bytes: int, upto: int, at_least_one: bool) -> LogSlice:
+    def read(
+        self, offset: int, max_bytes: int, upto: int, at_least_one: bool, located: LogSlice | None = None
+    ) -> LogSlice:
         """Read and check the batches. They stop short of damage, and a read that starts at damage is refused."""
         epochs = self._epochs()
-        while (found := self.locate(offset, max_bytes, upto, at_least_one)).segment is not None:
+        found = located or self.locate(offset, max_bytes, upto, at_least_one)
+        while found.segment is not None:
             check, end = found.segment.check, found.position + found.size
             holes = len(check.holes)
             check.check_sums_if_quick()
@@ -123,6 +126,7 @@ class Segments:
                     raise Refusal(ErrorCode.KAFKA_STORAGE_ERROR, "A segment's file is shorter than it was written.")
                 break
             self._positions.clear()
+            found = self.locate(offset, max_bytes, upto, at_least_one)
         return found
 
     def locate(self, offset: int, max_bytes: int, upto: int, at_least_one: bool) -> LogSlice:

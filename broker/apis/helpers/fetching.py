@@ -316,14 +316,15 @@ class Fetch:
 
     def _find_records(self, partition: Partition, offset: int, max_bytes: int, end: int) -> tuple[LogSlice, Buffer]:
         log, at_least_one = partition.log, not self._has_records
+        located = None
         try:
             # A follower gets a copy: it reads above the high watermark, where a new leader's records may replace
             # ours.
             if not self._session.is_follower and self._context.session.sends_files:
-                found = log.locate(offset, max_bytes, end, at_least_one)
-                if (lent := self._lend(partition, offset, found)) is not None:
-                    return found, lent
-            found = log.read(offset, max_bytes, end, at_least_one)
+                located = log.locate(offset, max_bytes, end, at_least_one)
+                if (lent := self._lend(partition, offset, located)) is not None:
+                    return located, lent
+            found = log.read(offset, max_bytes, end, at_least_one, located)
         except CorruptBatch:
             if partition.is_under_repair:
                 raise Refusal(ErrorCode.NOT_LEADER_OR_FOLLOWER) from None  # a sound replica is about to take over
