@@ -208,6 +208,11 @@ class Log(LogState):
         """Forget the producers that have been silent for too long, but for the ids in `spare`."""
         self.producers.expire(now_at, expiration_ms, spare)
 
+    def expire_all_producers(self) -> None:
+        """Forget every producer without an open transaction, so that its next batch may have any sequence number."""
+        end_of_time_ms = 2**63
+        self.expire_producers(lambda _: end_of_time_ms, 0)
+
     def compaction_urgency(self, now_at: NowAt, removable_below: int) -> float:
         """0 if compaction is not due; otherwise the higher, the sooner. May roll, for `max.compaction.lag.ms`."""
         if not self.config.compact or not self.segments.all or self.segments.damaged():

@@ -16,7 +16,6 @@ from odradek.storage.log_dir import LogDir
 from odradek.wire.errors import Refusal
 
 _PARTITIONS_PER_STEP = 50
-_END_OF_TIME_MS = 2**63
 _SHORTEST_INTERVAL_MS = 10  # some of these settings allow 0, which would be a busy loop
 
 _CHECKPOINT_INTERVALS = (
@@ -134,8 +133,7 @@ class LogManager:
         await self._for_each(expire)
 
     async def expire_all_producers(self) -> None:
-        """Forget every producer without an open transaction, so that its next batch may have any sequence number."""
-        await self._for_each(lambda partition: partition.log.expire_producers(lambda _: _END_OF_TIME_MS, 0))
+        await self._for_each(lambda partition: partition.log.expire_all_producers())
 
     def offsets_moved(self) -> None:
         self.checkpoint_due = True

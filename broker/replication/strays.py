@@ -23,7 +23,6 @@ from odradek.wire.errors import ErrorCode, Refusal
 from odradek.wire.uuids import random_uuid, uuid_text
 
 _LARGEST_PRODUCER_ID: Final = 2**62  # a client can make one up, and must not use up the rest
-_END_OF_TIME_MS: Final = 2**63
 
 
 class Strays:
@@ -132,7 +131,7 @@ class Strays:
                 continue
             for log in logs:
                 # Its producers' ids may belong to others here, whose first batches would pass for repeats.
-                log.expire_producers(lambda _: _END_OF_TIME_MS, 0)
+                log.expire_all_producers()
                 with log.directory.io():
                     log.snapshots.remove(lambda _: True)
                 self._log_dir.claim(log, verdict.topic_id)
