@@ -13,6 +13,7 @@ from fastcrc.crc32 import iscsi
 from odradek.storage.disk import File
 from odradek.storage.epochs import LeaderEpochCache
 from odradek.wire.records.batch import (
+    ATTRIBUTES_AT,
     HEADER_SIZE,
     LOG_OVERHEAD,
     MAGIC,
@@ -23,7 +24,6 @@ from odradek.wire.records.batch import (
 )
 
 _START = Struct(">qiibI2xi")  # of a batch: base offset, length, leader epoch, magic, CRC, last offset delta
-_COVERED_FROM = 21
 _CHUNK_BYTES = 256 << 10
 
 
@@ -55,7 +55,7 @@ def is_plain_run(records: bytes, offset: int, epoch: int) -> bool:
         end = at + LOG_OVERHEAD + length
         if base_offset != offset or leader_epoch != epoch or magic != MAGIC or end < at + HEADER_SIZE:
             return False
-        if iscsi(view[at + _COVERED_FROM : end]) != crc:
+        if iscsi(view[at + ATTRIBUTES_AT : end]) != crc:
             return False
         at, offset = end, offset + delta + 1
     return at == size

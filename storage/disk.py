@@ -13,6 +13,8 @@ T = TypeVar("T")
 StrPath = str | PurePath
 Data = bytes | bytearray | memoryview
 
+MOST_LENT_DESCRIPTORS = 64  # from `File.lend_descriptor`, at one time in the whole process
+
 
 class Entry(NamedTuple):
     """One name in a folder."""

@@ -15,7 +15,7 @@ from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 from odradek.storage.descriptors import RESERVE, RESERVED_DESCRIPTORS, is_out_of_descriptors
-from odradek.storage.disk import Data, Entry, File, StrPath, T
+from odradek.storage.disk import MOST_LENT_DESCRIPTORS, Data, Entry, File, StrPath, T
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
@@ -25,13 +25,12 @@ Offload = Callable[[Callable[[], Any]], Awaitable[Any]]
 _BINARY = getattr(os, "O_BINARY", 0)
 _PARALLEL_SYNCS = 16
 _FREEING_THREADS = 8
-_MOST_LENT = 64
 
 
 def descriptors_for_storage() -> int:
     """The descriptors that connections should leave to a `LocalDisk`. With fewer it works more slowly."""
     open_files = _share_of_descriptors()
-    lent = min(_MOST_LENT, open_files // 2)
+    lent = min(MOST_LENT_DESCRIPTORS, open_files // 2)
     on_threads = min(_PARALLEL_SYNCS + _FREEING_THREADS, open_files // 4)
     return open_files + lent + on_threads + RESERVED_DESCRIPTORS
 

@@ -4,9 +4,7 @@ import os
 from collections.abc import Callable
 from typing import ClassVar, Self
 
-from odradek.storage.disk import File
-
-_MOST_OPEN = 64
+from odradek.storage.disk import MOST_LENT_DESCRIPTORS, File
 
 
 class FileRange:
@@ -29,7 +27,7 @@ class FileRange:
         None if the bytes must be read in the usual way, which also reports what is wrong with the file.
         """
         try:
-            descriptor = file.lend_descriptor() if cls._open < _MOST_OPEN else None
+            descriptor = file.lend_descriptor() if cls._open < MOST_LENT_DESCRIPTORS else None
             if descriptor is None:
                 return None
             lent = cls(descriptor, position, size, is_intact)

@@ -25,7 +25,7 @@ HEADER_SIZE = _HEADER.size
 LOG_OVERHEAD = 12  # the base offset and the length, which the length does not count
 MAGIC_AT = 16  # the same in every message format
 _CRC_AT = 17
-_ATTRIBUTES_AT = 21
+ATTRIBUTES_AT = 21  # where the bytes that the CRC covers begin
 
 MAGIC = 2
 NO_TIMESTAMP = -1
@@ -123,12 +123,12 @@ def iter_batches(buffer: Buffer) -> Iterator[tuple[BatchHeader, memoryview]]:
 
 def compute_crc(batch: Buffer) -> int:
     """The CRC-32C that exactly one whole batch should carry."""
-    return iscsi(memoryview(batch)[_ATTRIBUTES_AT:])
+    return iscsi(memoryview(batch)[ATTRIBUTES_AT:])
 
 
 def starts_with_transactional_batch(records: Buffer) -> bool:
     """Whether the records start with a whole transactional batch. Of any other batch this reads a single byte."""
-    if len(records) < HEADER_SIZE or not records[_ATTRIBUTES_AT + 1] & TRANSACTIONAL:
+    if len(records) < HEADER_SIZE or not records[ATTRIBUTES_AT + 1] & TRANSACTIONAL:
         return False
     return records[MAGIC_AT] == MAGIC and read_header(records).size <= len(records)
 
