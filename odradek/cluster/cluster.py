@@ -23,6 +23,7 @@ from odradek.cluster.controls.services import ServiceControls
 from odradek.cluster.controls.state import SeedSource, StateControls, load_seed
 from odradek.cluster.errors import ClusterError
 from odradek.cluster.operation import Channel, Steps, operation
+from odradek.cluster.running_server import RunningServer
 from odradek.commands.cluster import (
     AddBroker,
     ClusterDescription,
@@ -105,6 +106,23 @@ class Cluster(
         )
         self._description: ClusterDescription | None = None
         self._http_url: str | None = None
+        self._server: RunningServer | None = None
+
+    @classmethod
+    def attach(cls, url: str | None = None, *, token: str | None = None) -> Self:
+        """Return a handle on an `odradek serve` that runs already, by its HTTP address. `stop` leaves it running.
+
+        The defaults are ODRADEK_URL and, for the server that this names, ODRADEK_TOKEN, as `odradek run` sets them.
+        """
+        named = os.environ.get("ODRADEK_URL")
+        if not (url := url or named):
+            raise ClusterError("give the server's HTTP address, or set ODRADEK_URL")
+        if token is None and url == named:
+            token = os.environ.get("ODRADEK_TOKEN")
+        cluster = cls()
+        cluster._server = RunningServer(url, token)
+        cluster.start()
+        return cluster
 
     def __enter__(self) -> Self:
         if not self._channel:
@@ -138,6 +156,11 @@ class Cluster(
         """Start the brokers, and return when every one serves clients."""
         if self._channel:
             raise ClusterError("the cluster is running already")
+        if self._server:
+            channel = Channel(self._server, 0)
+            self._description = yield from channel.ask(DescribeCluster())
+            self._channel, self._http_url = channel, self._server.url
+            return
         child = shared_child()
         channel = Channel(child, child.new_id())
         try:
@@ -153,12 +176,12 @@ class Cluster(
     def stop(self) -> Steps[None]:
         """Stop the brokers, and remove the data unless it is in a `data_dir`. Does nothing if none is running."""
         channel, self._channel, self._http_url = self._channel, None, None
-        if channel is None or channel.child.inherited:
+        if channel is None or channel.transport.inherited or self._server:
             return
         try:
             yield from channel.ask(StopCluster())
         except ClusterError:
-            if channel.child.alive:
+            if channel.transport.alive:
                 raise
             if self._start.data_dir is None:
                 shutil.rmtree(self.data_dir, ignore_errors=True)

@@ -11,11 +11,10 @@ import threading
 from collections.abc import Callable, Generator
 from contextlib import suppress
 from functools import update_wrapper
-from typing import Any, Concatenate, Generic, NamedTuple, ParamSpec, Self, TypeVar, overload
+from typing import Any, Concatenate, Generic, NamedTuple, ParamSpec, Protocol, Self, TypeVar, overload
 
 import msgspec
 
-from odradek.cluster.child_process import ChildProcess
 from odradek.cluster.errors import ClusterError, ClusterTimeout
 from odradek.commands.base import Command, result_type
 from odradek.commands.pipe import Reply
@@ -24,10 +23,22 @@ P = ParamSpec("P")
 R = TypeVar("R")
 
 
-class Channel(NamedTuple):
-    """Sends commands to one cluster of one child process."""
+class Transport(Protocol):
+    """Carries commands to where they are performed: the child process, or a server that runs already."""
 
-    child: ChildProcess
+    inherited: bool
+    """Whether it belongs to the process that this one was forked from."""
+
+    @property
+    def alive(self) -> bool: ...
+    def send(self, cluster: int, command: Command[Any], on_reply: Callable[[Reply], None]) -> int: ...
+    def cancel(self, order_id: int) -> None: ...
+
+
+class Channel(NamedTuple):
+    """Sends commands to one cluster."""
+
+    transport: Transport
     cluster: int
 
     def ask(self, command: Command[R]) -> "Steps[R]":
@@ -96,12 +107,12 @@ def _block_for(channel: Channel, command: Command[Any]) -> Reply:
         replies.append(reply)
         answered.set()
 
-    order = channel.child.send(channel.cluster, command, on_reply)
+    order = channel.transport.send(channel.cluster, command, on_reply)
     try:
         while not answered.wait(1):  # on Windows, Ctrl-C cannot break a wait that has no end
             pass
     finally:
-        channel.child.cancel(order)
+        channel.transport.cancel(order)
     return replies[0]
 
 
@@ -114,11 +125,11 @@ async def _wait_for(channel: Channel, command: Command[Any]) -> Reply:
         with suppress(RuntimeError):  # the loop has ended meanwhile
             call_in_loop(answered.set)
 
-    order = channel.child.send(channel.cluster, command, on_reply)
+    order = channel.transport.send(channel.cluster, command, on_reply)
     try:
         await answered.wait()
     finally:
-        channel.child.cancel(order)
+        channel.transport.cancel(order)
     return replies[0]
 
 

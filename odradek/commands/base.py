@@ -1,5 +1,6 @@
 """The base class of all commands."""
 
+import re
 from typing import Any, ClassVar, Generic, TypeVar, get_args
 
 import msgspec
@@ -14,6 +15,11 @@ class Command(msgspec.Struct, Generic[R], kw_only=True, forbid_unknown_fields=Tr
     """Whether it can disturb clients or lose data. A command that cannot must say so."""
     over_http: ClassVar[bool] = True
     """False for one that only the process that started the cluster may give."""
+
+
+def path_of(shape: type[Command[Any]]) -> str:
+    """The command's HTTP route."""
+    return "/v1/" + re.sub(r"(?<!^)(?=[A-Z])", "-", shape.__name__).lower()
 
 
 def result_type(command: Command[Any] | type[Command[Any]]) -> Any:

@@ -21,6 +21,8 @@ class ClusterDescription(msgspec.Struct, frozen=True, kw_only=True):
     data_dir: str
     controller: int | None
     brokers: list[BrokerDescription]
+    schema_registry_url: str | None = None
+    """None while the registry's port is not open."""
 
 
 class PartitionDescription(msgspec.Struct, frozen=True, kw_only=True):

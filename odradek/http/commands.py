@@ -11,7 +11,7 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 
 from odradek.broker.settings.text import decode, require_decodable
-from odradek.commands.base import Command
+from odradek.commands.base import Command, path_of
 from odradek.commands.findings import WatchClients
 from odradek.commands.journal import LimitJournal
 from odradek.commands.records import ReadRecords
@@ -26,10 +26,6 @@ T = TypeVar("T")
 _FIELD = re.compile(r"(?:(?:unknown|required) field `(?P<name>.*?)`)?(?: - at (?:`key` in )?`\$(?P<path>.*)`)?$", re.S)
 # How a command that is refused for one of its fields begins its message: "records[2].partition: there is no ...".
 _BLAMED = re.compile(r"(?P<path>(?P<name>\w+)[^\s:]*): ")
-
-
-def path_of(shape: type[Command[Any]]) -> str:
-    return "/v1/" + re.sub(r"(?<!^)(?=[A-Z])", "-", shape.__name__).lower()
 
 
 def is_wait(shape: type[Command[Any]]) -> bool:

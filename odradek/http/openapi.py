@@ -9,9 +9,9 @@ import msgspec
 from starlette.requests import Request
 from starlette.responses import Response
 
-from odradek.commands.base import Command, result_type
+from odradek.commands.base import Command, path_of, result_type
 from odradek.http import health, metrics
-from odradek.http.commands import is_wait, path_of
+from odradek.http.commands import is_wait
 from odradek.http.replies import Problem, json_reply
 from odradek.http.site import Site
 from odradek.testkit.control.registry import known_commands

@@ -9,7 +9,8 @@ from pathlib import Path
 import pytest
 
 import odradek
-from odradek.http.commands import is_wait, path_of
+from odradek.commands.base import path_of
+from odradek.http.commands import is_wait
 from odradek.http.connections import MAX_CONNECTIONS
 from odradek.http.exchange import MAX_BODY_BYTES
 from odradek.testkit.control.registry import known_commands

@@ -1,7 +1,7 @@
 import pytest
 
 import odradek
-from odradek.http.commands import path_of
+from odradek.commands.base import path_of
 from odradek.testkit.control.registry import known_commands
 from tests.support.web import Web
 

@@ -111,7 +111,7 @@ class Service:
         try:
             yield from self._channel.ask(StopService(service=self._id))
         except ClusterError:
-            if self._cluster._channel is self._channel and self._channel.child.alive:
+            if self._cluster._channel is self._channel and self._channel.transport.alive:
                 raise
 
 

@@ -34,6 +34,7 @@ async def describe_cluster(command: DescribeCluster, harness: Harness) -> Cluste
         data_dir=str(host.options.path),
         controller=controller,
         brokers=[_describe(host, broker_id) for broker_id in host.brokers],
+        schema_registry_url=harness.registry_environment.get("SCHEMA_REGISTRY_URL"),
     )
 
 
