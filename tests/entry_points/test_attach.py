@@ -36,11 +36,11 @@ def test_it_commands_the_server_and_leaves_it_running(server):
 
 
 async def test_a_wait_holds_up_no_other_command_and_can_be_cancelled(server):
-    async with Cluster.attach(server.http_url.removeprefix("http://"), token=TOKEN) as cluster:
-        async with trio.open_nursery() as nursery:
-            nursery.start_soon(cluster.wait_for_records.aio, "never")
-            assert "orders" in await cluster.topics.aio()
-            nursery.cancel_scope.cancel()
+    cluster = Cluster.attach(server.http_url.removeprefix("http://"), token=TOKEN)
+    async with cluster, trio.open_nursery() as nursery:
+        nursery.start_soon(cluster.wait_for_records.aio, "never")
+        assert "orders" in await cluster.topics.aio()
+        nursery.cancel_scope.cancel()
 
 
 def test_the_variables_of_odradek_run_are_the_default(server, monkeypatch):
