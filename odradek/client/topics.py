@@ -6,6 +6,7 @@ from contextlib import suppress
 import trio
 
 from odradek.client.cluster_client import ClusterClient
+from odradek.client.configs import ConfigResource, ResourceType, change_config
 from odradek.client.errors import Unreachable, check
 from odradek.wire.errors import ErrorCode
 from odradek.wire.messages.create_partitions import (
@@ -27,17 +28,9 @@ from odradek.wire.messages.describe_configs import (
     DescribeConfigsResource,
     DescribeConfigsResponse,
 )
-from odradek.wire.messages.incremental_alter_configs import (
-    AlterableConfig,
-    AlterConfigsResource,
-    IncrementalAlterConfigsRequest,
-    IncrementalAlterConfigsResponse,
-)
 from odradek.wire.messages.metadata import MetadataRequest, MetadataRequestTopic
 
-_TOPIC_RESOURCE = 2
 _SET_ON_THE_TOPIC = 1
-_SET, _DELETE = 0, 1
 _SPREAD_S = 3
 
 Replicas = Sequence[list[int]]  # broker ids for each partition
@@ -94,17 +87,7 @@ async def grow_topic(cluster: ClusterClient, name: str, partitions: int, new_rep
 
 async def alter_config(cluster: ClusterClient, name: str, changes: Config) -> None:
     """Change a topic's settings. None puts a setting back to the broker's."""
-
-    def read(response: IncrementalAlterConfigsResponse) -> None:
-        for result in response.responses:
-            check(result.error_code, f"topic {name!r}", result.error_message)
-
-    configs = [
-        AlterableConfig(name=key, value=value, config_operation=_DELETE if value is None else _SET)
-        for key, value in changes.items()
-    ]
-    resource = AlterConfigsResource(resource_type=_TOPIC_RESOURCE, resource_name=name, configs=configs)
-    await cluster.at_controller(IncrementalAlterConfigsRequest(resources=[resource]), read)
+    await change_config(cluster, ConfigResource(ResourceType.TOPIC, name), changes)
 
 
 async def read_configs(cluster: ClusterClient, names: Sequence[str], defaults_too: bool = False) -> dict[str, Config]:
@@ -121,7 +104,7 @@ async def read_configs(cluster: ClusterClient, names: Sequence[str], defaults_to
         return configs
 
     resources = [
-        DescribeConfigsResource(resource_type=_TOPIC_RESOURCE, resource_name=name, configuration_keys=None)
+        DescribeConfigsResource(resource_type=ResourceType.TOPIC, resource_name=name, configuration_keys=None)
         for name in names
     ]
     return await cluster.at_controller(DescribeConfigsRequest(resources=resources), read) if names else {}
