@@ -1,0 +1,63 @@
+"""The settings that one group can have for itself, even before it exists. Kafka's counterpart is `GroupConfig`."""
+
+from typing import Any, NamedTuple
+
+from msgspec.structs import replace
+
+from odradek.broker.settings.broker_table import BROKER_SETTINGS
+from odradek.broker.settings.setting import Kind, Rule, Setting, at_least, one_of
+from odradek.broker.settings.share_table import OFFSET_RESET
+
+
+class GroupSetting(NamedTuple):
+    """A setting of groups, with the names of the broker's settings that give it a default and bounds."""
+
+    setting: Setting
+    inherits: str | None = None
+    lowest: str | None = None
+    highest: str | None = None
+
+
+def _bounded(name: str, rule: Rule | None = None) -> GroupSetting:
+    """Make the row of `kind.x`, for which the broker has `group.kind.x`, `group.kind.min.x` and `group.kind.max.x`."""
+    kind, _, rest = name.partition(".")
+    inherited = BROKER_SETTINGS[f"group.{name}"]
+    setting = replace(inherited, name=name, rule=rule or inherited.rule, dynamic=True)
+    return GroupSetting(setting, inherited.name, f"group.{kind}.min.{rest}", f"group.{kind}.max.{rest}")
+
+
+def _own(name: str, kind: Kind, default: Any, doc: str, rule: Rule | None = None) -> GroupSetting:
+    return GroupSetting(Setting(name, kind, default, doc, rule, dynamic=True))
+
+
+# fmt: off
+_CONSUMER = (
+    _bounded("consumer.assignment.interval.ms"),
+    _bounded("consumer.heartbeat.interval.ms"),
+    _bounded("consumer.session.timeout.ms"),
+)
+
+_SHARE = (
+    _bounded("share.assignment.interval.ms"),
+    _bounded("share.heartbeat.interval.ms"),
+    _bounded("share.session.timeout.ms"),
+    _bounded("share.record.lock.duration.ms", at_least(1000)),
+    _bounded("share.delivery.count.limit", at_least(2)),
+    _bounded("share.partition.max.record.locks", at_least(100)),
+    _own("share.auto.offset.reset", Kind.STRING, "latest",
+         "Where the group starts in a partition that it has not read before.", OFFSET_RESET),
+    _own("share.isolation.level", Kind.STRING, "read_uncommitted",
+         "Whether the group gets the records of open and aborted transactions.",
+         one_of("read_committed", "read_uncommitted")),
+    _own("share.renew.acknowledge.enable", Kind.BOOLEAN, True, "Whether a member may renew its lock on a record."),
+)
+# fmt: on
+
+GROUP_SETTINGS = {row.setting.name: row for row in (*_CONSUMER, *_SHARE)}
+
+HEARTBEATS_AND_SESSIONS = tuple(
+    (name, name.replace("heartbeat.interval", "session.timeout"))
+    for name in GROUP_SETTINGS
+    if name.endswith(".heartbeat.interval.ms")
+)
+"""For each type of group, the two settings of which the first must be less than the second."""
