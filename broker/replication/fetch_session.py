@@ -12,7 +12,7 @@ from itertools import count
 import trio
 
 from odradek.broker.replication.partition import Partition, Watcher
-from odradek.wire.messages.fetch import FetchPartition, FetchRequest
+from odradek.wire.messages.fetch import UNKNOWN_HIGH_WATERMARK, FetchPartition, FetchRequest
 
 NO_SESSION = 0
 OPENING_EPOCH = 0
@@ -99,6 +99,8 @@ class FetchSession:
                 cursor = self.cursors.get(key)
                 if cursor is None:
                     cursor = self.cursors[key] = Cursor(self, topic.topic, topic.topic_id, position)
+                elif position.high_watermark == UNKNOWN_HIGH_WATERMARK and self.is_follower:
+                    cursor.sent_high_watermark = cursor.sent_start_offset = -1  # it has not used what it was sent
                 cursor.position, cursor.checked_by = position, None
                 self.notified[cursor] = None
 

@@ -24,6 +24,8 @@ from odradek.broker.replication.throttle import ReplicationQuota
 from odradek.broker.replication.truncation import restart_within_leader, truncate_to_common_history
 from odradek.wire.errors import ErrorCode, Refusal
 from odradek.wire.messages.fetch import (
+    UNKNOWN_HIGH_WATERMARK,
+    UNSTATED_HIGH_WATERMARK,
     FetchPartition,
     FetchRequest,
     FetchResponse,
@@ -46,6 +48,7 @@ class _FetchState(msgspec.Struct, eq=False):
     partition: Partition
     leader_epoch: int
     asked: bool = False
+    """Until then it takes nothing from a reply. A session tells each change once, so it asks to be told again."""
     is_behind: bool = True  # the leader's high watermark, as far as we know
     saved_start_offset: int = 0
     pause_s: float = 0.0
@@ -251,7 +254,7 @@ class ReplicaFetcher:
         )
 
     def _position(self, state: _FetchState) -> FetchPartition:
-        state.asked = True
+        has_heard_all, state.asked = state.asked, True
         log, max_bytes = state.partition.log, self._broker.settings["replica.fetch.max.bytes"]
         if self._is_throttled(state):
             max_bytes = min(max_bytes, self._throttle.bytes_per_s)
@@ -262,6 +265,7 @@ class ReplicaFetcher:
             last_fetched_epoch=log.epochs.latest_epoch,
             log_start_offset=state.start_offset(),
             partition_max_bytes=max_bytes,
+            high_watermark=UNSTATED_HIGH_WATERMARK if has_heard_all else UNKNOWN_HIGH_WATERMARK,
         )
 
     async def _process(self, response: FetchResponse, client: Client) -> None:
@@ -316,6 +320,7 @@ class ReplicaFetcher:
             raise Refusal(ErrorCode(data.error_code))
         if data.diverging_epoch.end_offset >= 0:
             truncate_to_common_history(self._broker, partition, data.diverging_epoch)
+            state.asked = False  # the high watermark of this reply is of no use to a log that diverges
         else:
             assert not isinstance(data.records, list)
             partition.copy_from_leader(data.records or b"", data.high_watermark, data.log_start_offset)

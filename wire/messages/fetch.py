@@ -32,6 +32,10 @@ from odradek.wire.declaration import (
 )
 from odradek.wire.uuids import ZERO_UUID
 
+# What a follower may say of the high watermark that it knows (KIP-1166).
+UNKNOWN_HIGH_WATERMARK = -1
+UNSTATED_HIGH_WATERMARK = 2**63 - 1
+
 
 class ReplicaState(Struct, kw_only=True, frozen=True):  # type: ignore[misc]
     replica_id: BrokerId = -1
@@ -46,7 +50,7 @@ class FetchPartition(Struct, kw_only=True):
     log_start_offset: Annotated[Int64, Since(5)] = -1
     partition_max_bytes: Int32 = 0
     replica_directory_id: Annotated[Uuid, Since(17), Tag(0)] = ZERO_UUID
-    high_watermark: Annotated[Int64, Since(18), Tag(1)] = 2**63 - 1
+    high_watermark: Annotated[Int64, Since(18), Tag(1)] = UNSTATED_HIGH_WATERMARK
 
 
 class FetchTopic(Struct, kw_only=True):

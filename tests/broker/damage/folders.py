@@ -1,5 +1,6 @@
 """A data folder with every kind of file in it, and what its brokers serve."""
 
+import logging
 import shutil
 from contextlib import asynccontextmanager, suppress
 from random import Random
@@ -101,6 +102,13 @@ class Brokers:
             for each in self.replicas()
         )
 
+    def log_state(self):
+        """Say what a case that has timed out was waiting for."""
+        for each in self.replicas():
+            log = each.log
+            where = (log.high_watermark, log.end_offset, log.segments.damaged(), each.is_under_repair)
+            logging.getLogger(__name__).error("%s %s %s", log.directory.path, each.state, where)
+
     async def ask(self, topic, request, version, answer=lambda response: response, broker=None):
         """Ask the topic's leader until it answers, or is known to be unable to."""
         while True:
@@ -199,7 +207,12 @@ async def running(path, brokers, config=None, **options):
         with trio.fail_after(40):
             async with trio.open_nursery() as nursery:
                 await nursery.start(harness.host.run)
-                yield Brokers(harness)
+                cluster = Brokers(harness)
+                try:
+                    yield cluster
+                except trio.Cancelled:
+                    cluster.log_state()
+                    raise
                 await harness.stop()
     except ExceptionGroup as group:
         failure = group.exceptions[0]
