@@ -5,6 +5,7 @@ from msgspec.structs import replace
 from odradek.broker.settings.connection_limits import HOSTS_WITH_COUNTS
 from odradek.broker.settings.security_table import ACCESS, SASL, TLS
 from odradek.broker.settings.setting import INT_MAX, LONG_MAX, Kind, Rule, Setting, at_least, between, one_of, some_of
+from odradek.broker.settings.share_table import SHARE_GROUPS
 from odradek.broker.settings.topic_table import TOPIC_SETTINGS
 from odradek.broker.settings.zookeeper_table import ZOOKEEPER_SECURITY
 
@@ -261,6 +262,7 @@ SECTIONS = {
     "Retention, compaction and checkpoints": _HOUSEKEEPING,
     "Groups and offsets": _GROUPS,
     "Groups of the consumer protocol": _CONSUMER_GROUPS,
+    "Share groups": SHARE_GROUPS,
     "Producers and transactions": _TRANSACTIONS,
     "Replication": _REPLICATION,
     "Controller and ZooKeeper": _CONTROLLER,

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from odradek.broker.settings.broker_table import BROKER_SETTINGS, SECTIONS
+from odradek.broker.settings.group_table import GROUP_SETTINGS
 from odradek.broker.settings.setting import INT_MAX, LONG_MAX, Setting, as_text
 from odradek.broker.settings.topic_table import TOPIC_SETTINGS
 from odradek.broker.settings.unused import KEPT_WITHOUT_EFFECT
@@ -22,6 +23,15 @@ def _lines() -> Iterator[str]:
     yield from _table(
         ("Topic setting", "Broker setting", "Default", "Meaning"),
         ((f"`{row.name}`", _inherits(row), _default(row), _meaning(row)) for row in TOPIC_SETTINGS.values()),
+    )
+    yield from ("", "## Group settings", "")
+    yield "A group can be given these at any time, even before it exists. The broker's settings bound them."
+    yield from _table(
+        ("Group setting", "Broker setting", "Default", "Meaning"),
+        (
+            (f"`{name}`", f"`{row.inherits}`" if row.inherits else "", _default(row.setting), _meaning(row.setting))
+            for name, row in GROUP_SETTINGS.items()
+        ),
     )
     yield from ("", "## Broker settings")
     for title, rows in SECTIONS.items():

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from odradek.broker.settings.broker_table import BROKER_SETTINGS
 from odradek.broker.settings.connection_limits import check_connection_limits, listener_limit
+from odradek.broker.settings.group_table import GROUP_SETTINGS, HEARTBEATS_AND_SESSIONS
 from odradek.broker.settings.listeners import controller_listener_names, read_listeners
 from odradek.broker.settings.names import closest, dotted, may_be_shown
 from odradek.broker.settings.protections import check_protections, idle_protections
@@ -50,11 +51,9 @@ _IN_ORDER = (
     ("log.cleaner.min.compaction.lag.ms", "log.cleaner.max.compaction.lag.ms"),
     ("group.min.session.timeout.ms", "group.max.session.timeout.ms"),
     ("replica.fetch.wait.max.ms", "replica.lag.time.max.ms"),
-    *(
-        (f"group.consumer.{lower}{name}", f"group.consumer.{upper}{name}")
-        for name in ("session.timeout.ms", "heartbeat.interval.ms", "assignment.interval.ms")
-        for lower, upper in (("min.", ""), ("", "max."))
-    ),
+    ("group.share.max.size", "group.share.max.share.sessions"),
+    *((row.lowest, row.inherits) for row in GROUP_SETTINGS.values() if row.lowest and row.inherits),
+    *((row.inherits, row.highest) for row in GROUP_SETTINGS.values() if row.inherits and row.highest),
 )
 
 
@@ -113,9 +112,10 @@ def check_together(settings: Settings) -> None:
         if settings[lower] > settings[upper]:
             blamed = upper if settings.is_set(upper) else lower
             raise BadSetting(f"{lower} ({settings[lower]}) must not exceed {upper} ({settings[upper]})", blamed)
-    heartbeat, session = "group.consumer.heartbeat.interval.ms", "group.consumer.session.timeout.ms"
-    if settings[heartbeat] >= settings[session]:
-        raise BadSetting(f"{heartbeat} must be less than {session}", session if settings.is_set(session) else heartbeat)
+    for heartbeat, session in (map("group.{}".format, pair) for pair in HEARTBEATS_AND_SESSIONS):
+        if settings[heartbeat] >= settings[session]:
+            blamed = session if settings.is_set(session) else heartbeat
+            raise BadSetting(f"{heartbeat} must be less than {session}", blamed)
     if settings["log.retention.ms"] == 0:
         name = next(settings.origins("log.retention.ms")).name
         raise BadSetting(f"{name} must be -1, for no limit, or at least 1", name)

@@ -28,6 +28,10 @@ _NOT_APPLICABLE = frozenset({
     "replica.socket.receive.buffer.bytes", "server.max.startup.time.ms", "socket.connection.setup.timeout.max.ms",
     "socket.connection.setup.timeout.ms", "socket.listen.backlog.size", "socket.receive.buffer.bytes",
     "socket.send.buffer.bytes", "transaction.state.log.load.buffer.size",
+    "group.share.assignor.offload.enable", "share.coordinator.append.linger.ms",
+    "share.coordinator.cached.buffer.max.bytes", "share.coordinator.load.buffer.size",
+    "share.coordinator.state.topic.compression.codec", "share.coordinator.threads",
+    "share.fetch.purgatory.purge.interval.requests",
     # Intervals of polling, where our timers fire at the very time.
     "add.partitions.to.txn.retry.backoff.ms", "transaction.abort.timed.out.transaction.cleanup.interval.ms",
     "transaction.remove.expired.transaction.cleanup.interval.ms",
@@ -35,6 +39,7 @@ _NOT_APPLICABLE = frozenset({
     "controller.listener.names", "controller.socket.timeout.ms", "early.start.listeners", "process.roles",
     "unstable.api.versions.enable", "unstable.feature.versions.enable",
     # Java plug-ins.
+    "group.share.dlq.manager.class.name", "group.share.persister.class.name",
     "alter.config.policy.class.name", "client.quota.callback.class", "create.topic.policy.class.name",
     "metric.reporters", "principal.builder.class", "security.providers", "telemetry.max.bytes",
     # Features that we lack. Those that protect something stop the start when they are switched on.
@@ -47,9 +52,9 @@ _NOT_APPLICABLE = frozenset({
 _NOT_APPLICABLE_FAMILIES = (
     "alter.log.dirs.replication.quota.", "config.providers", "confluent.", "controller.performance.",
     "controller.quorum.", "controller.quota.", "delegation.token.", "errors.deadletterqueue.",
-    "group.share.", "group.streams.", "internal.metadata.", "kafka.csv.metrics.", "kafka.metrics.", "listener.name.",
+    "group.streams.", "internal.metadata.", "kafka.csv.metrics.", "kafka.metrics.", "listener.name.",
     "metadata.log.", "metadata.max.", "metrics.", "password.encoder.", "remote.fetch.",
-    "remote.list.", "remote.log.", "replication.quota.", "rlmm.config.", "rsm.config.", "sasl.", "share.", "ssl.",
+    "remote.list.", "remote.log.", "replication.quota.", "rlmm.config.", "rsm.config.", "sasl.", "ssl.",
 )
 
 # Kafka lets these change while it runs. Its reassignment tool sets the last, and tutorials practise on the threads.

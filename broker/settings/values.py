@@ -5,6 +5,7 @@ from enum import IntEnum
 from typing import Any, NamedTuple
 
 from odradek.broker.settings.broker_table import BROKER_SETTINGS
+from odradek.broker.settings.group_table import GROUP_SETTINGS
 from odradek.broker.settings.setting import BadSetting, Setting, as_text
 from odradek.broker.settings.topic_table import TOPIC_SETTINGS
 
@@ -14,6 +15,7 @@ TopicSettings = Mapping[str, Any]
 
 _DEFAULTS = {name: row.default for name, row in BROKER_SETTINGS.items()}
 _DYNAMIC = {name: row for name, row in BROKER_SETTINGS.items() if row.dynamic}
+_OF_GROUPS = {name: row.setting for name, row in GROUP_SETTINGS.items()}
 _WITH_SYNONYMS = [row for row in BROKER_SETTINGS.values() if row.falls_back_to]
 
 
@@ -72,6 +74,21 @@ class Settings:
             name: self._values[row.falls_back_to[0][0]] if row.falls_back_to else row.default
             for name, row in TOPIC_SETTINGS.items()
         }
+        self._group_defaults = {
+            name: self._values[row.inherits] if row.inherits else row.setting.default
+            for name, row in GROUP_SETTINGS.items()
+        }
+
+    def for_group(self, overrides: Mapping[str, str]) -> Mapping[str, Any]:
+        """The values for a group with these overrides. Each is held to the broker's bounds, which may have moved."""
+        if not overrides:
+            return self._group_defaults
+        values = dict(self._group_defaults)
+        for name, value in _usable(_OF_GROUPS, overrides).items():
+            row = GROUP_SETTINGS[name]
+            value = max(value, self[row.lowest]) if row.lowest else value
+            values[name] = min(value, self[row.highest]) if row.highest else value
+        return values
 
     def for_topic(self, overrides: Mapping[str, str]) -> TopicSettings:
         """The values for a topic with these overrides. Topics that have none share one mapping."""

@@ -5,7 +5,8 @@ from collections.abc import Iterable, Set
 from odradek.coordinator.controller.image import MetadataImage
 from odradek.coordinator.groups.classic.group import ClassicGroup
 from odradek.coordinator.groups.classic.states import State
-from odradek.coordinator.groups.consumer.group import ConsumerGroup, Partition, by_topic
+from odradek.coordinator.groups.consumer.group import ConsumerGroup
+from odradek.coordinator.groups.modern import Partition, by_topic
 from odradek.coordinator.groups.table import GroupTable
 from odradek.wire.messages import consumer_group_describe as consumer
 from odradek.wire.messages.describe_groups import DescribedGroup, DescribedGroupMember

@@ -14,7 +14,8 @@ from odradek.coordinator.groups.log_format import decode_record, encode_record
 from odradek.coordinator.groups.outcome_builder import OutcomeBuilder
 from odradek.coordinator.groups.records import Entry
 from odradek.coordinator.groups.sessions import ClientGone, SessionChanged, SessionTimeout
-from odradek.coordinator.groups.table import BrokerSettings, GroupTable, OffsetsGroupCreated
+from odradek.coordinator.groups.settings import BrokerSettings
+from odradek.coordinator.groups.table import GroupTable, OffsetsGroupCreated
 from odradek.coordinator.offsets import expiry
 from odradek.coordinator.offsets.records import OffsetCommitKey, OffsetsCommitted
 from odradek.coordinator.outcome import Now, Outcome

@@ -1,13 +1,14 @@
 """All that one partition of `__consumer_offsets` holds, and what transitions may look at besides."""
 
-from collections.abc import Callable
-from typing import Any, Protocol
+from collections.abc import Callable, Mapping
+from typing import Any
 
 import msgspec
 
 from odradek.coordinator.controller.image import MetadataImage
 from odradek.coordinator.groups.group_type import G, Group, GroupType, GroupTypes
 from odradek.coordinator.groups.sessions import Session, SessionTimeout
+from odradek.coordinator.groups.settings import BrokerSettings, group_settings
 from odradek.coordinator.offsets.table import OffsetTable
 from odradek.wire.errors import ErrorCode, Refusal
 
@@ -16,10 +17,6 @@ class OffsetsGroupCreated(msgspec.Struct, frozen=True):
     """A commit makes a group for its offsets, even if it then stores none."""
 
     group_id: str
-
-
-class BrokerSettings(Protocol):
-    def __getitem__(self, name: str, /) -> Any: ...
 
 
 class GroupTable:
@@ -44,6 +41,9 @@ class GroupTable:
         if not isinstance(group, group_class):
             raise Refusal(ErrorCode.GROUP_ID_NOT_FOUND, f"Group {group_id} is not a {group_class.kind} group.")
         return group
+
+    def settings_of(self, group_id: str) -> Mapping[str, Any]:
+        return group_settings(self.settings, self.image(), group_id)
 
     def type_of(self, group: Group) -> GroupType[Any]:
         return self.types.by_kind[group.kind]

@@ -125,7 +125,9 @@ def assert_same_roles(shape, fields, common):
     ours = {plain(field.name): field for field in declared_fields(shape)}
     for theirs in fields:
         if field := ours.get(plain(theirs["name"])):
-            assert ENTITY_TYPES.get(field.role) == theirs.get("entityType"), f"{shape.__name__}.{field.name}"
+            is_unmarked = "ShareGroupState" in shape.__name__ and field.name == "group_id"  # in Kafka's schemas
+            entity_type = "groupId" if is_unmarked else theirs.get("entityType")
+            assert ENTITY_TYPES.get(field.role) == entity_type, f"{shape.__name__}.{field.name}"
             kind = field.type.element if isinstance(field.type, ArrayOf) else field.type
             if isinstance(kind, type):
                 assert_same_roles(kind, theirs.get("fields") or common[theirs["type"].removeprefix("[]")], common)

@@ -1,24 +1,16 @@
-"""The settings of groups. They apply to the consumer protocol, and can be set before the group exists (KIP-848)."""
+"""The settings of groups. Each applies to one type of group, and can be set before the group exists (KIP-848)."""
 
 from collections.abc import Collection, Mapping
 
-from msgspec.structs import replace
-
-from odradek.broker.apis.configs.kind import ResourceKind
+from odradek.broker.apis.configs.kind import ResourceKind, default_of_list
 from odradek.broker.metadata.context import BrokerContext
 from odradek.broker.security.access import Resource
-from odradek.broker.settings.broker_table import BROKER_SETTINGS
-from odradek.broker.settings.setting import MAX_QUOTED, BadSetting, as_text, between
+from odradek.broker.settings.group_table import GROUP_SETTINGS, HEARTBEATS_AND_SESSIONS, GroupSetting
+from odradek.broker.settings.setting import MAX_QUOTED, BadSetting, as_text
 from odradek.broker.settings.topic import Described
-from odradek.broker.settings.values import Origin, Source
-from odradek.coordinator.groups.consumer.settings import GROUP_RESOURCE
+from odradek.broker.settings.values import Origin, Settings, Source
+from odradek.coordinator.groups.settings import GROUP_RESOURCE
 from odradek.wire.errors import ErrorCode, Refusal
-
-_HEARTBEAT, _SESSION = "consumer.heartbeat.interval.ms", "consumer.session.timeout.ms"
-_SETTINGS = {
-    name: replace(BROKER_SETTINGS[f"group.{name}"], name=name, dynamic=True)
-    for name in ("consumer.assignment.interval.ms", _HEARTBEAT, _SESSION)
-}
 
 
 class Groups(ResourceKind):
@@ -31,25 +23,42 @@ class Groups(ResourceKind):
     def describe(self, broker: BrokerContext, name: str, keys: Collection[str]) -> list[Described]:
         described = super().describe(broker, name, keys)
         overrides = broker.metadata.image.configs.get((GROUP_RESOURCE, name), {})
-        for key, setting in _SETTINGS.items():
+        values = broker.settings.for_group(overrides)
+        for key, row in GROUP_SETTINGS.items():
+            if row.setting.internal and key not in overrides:
+                continue
             origins = [Origin(key, overrides[key], Source.GROUP)] if key in overrides else []
-            origins += broker.settings.origins(f"group.{key}")
-            value = as_text(setting.parse(origins[0].text or ""))
-            described.append(Described(key, value, origins[0].source, origins, setting))
+            origins += broker.settings.origins(row.inherits) if row.inherits else ()
+            source = origins[0].source if origins else Source.DEFAULT
+            described.append(Described(key, as_text(values[key]), source, origins, row.setting))
         return described
 
+    def list_default(self, key: str, verb: str) -> tuple[str, ...]:
+        return default_of_list(GROUP_SETTINGS[key].setting if key in GROUP_SETTINGS else None, key, verb)
+
     def validate(self, broker: BrokerContext, name: str, before: Mapping[str, str], after: Mapping[str, str]) -> None:
-        values = {key: broker.settings[f"group.{key}"] for key in _SETTINGS}
         for key, text in after.items():
-            if key not in _SETTINGS:
+            if key not in GROUP_SETTINGS:
                 raise Refusal(ErrorCode.INVALID_CONFIG, f"Unknown group config name: {key[:MAX_QUOTED]}")
-            tail = key.removeprefix("consumer.")
-            bounds = between(
-                broker.settings[f"group.consumer.min.{tail}"], broker.settings[f"group.consumer.max.{tail}"]
-            )
-            try:
-                values[key] = replace(_SETTINGS[key], rule=bounds).parse(text)
-            except BadSetting as error:
-                raise Refusal(ErrorCode.INVALID_CONFIG, str(error)) from None
-        if values[_SESSION] <= values[_HEARTBEAT]:
-            raise Refusal(ErrorCode.INVALID_CONFIG, f"{_SESSION} must be greater than {_HEARTBEAT}")
+            if objection := _objection(GROUP_SETTINGS[key], text, broker.settings):
+                raise Refusal(ErrorCode.INVALID_CONFIG, objection)
+        values = broker.settings.for_group(after)
+        for heartbeat, session in HEARTBEATS_AND_SESSIONS:
+            if values[session] <= values[heartbeat]:
+                raise Refusal(ErrorCode.INVALID_CONFIG, f"{session} must be greater than {heartbeat}")
+
+
+def _objection(row: GroupSetting, text: str, settings: Settings) -> str | None:
+    """Return the reason against a value, in Kafka's words."""
+    try:
+        value = row.setting.parse(text)
+    except BadSetting as error:
+        return str(error)
+    name, lowest, highest = row.setting.name, row.lowest and settings[row.lowest], row.highest and settings[row.highest]
+    if row.lowest and row.highest and not lowest <= value <= highest:
+        return f"{name} must be in the range {lowest} to {highest} inclusive."
+    if row.lowest and value < lowest:
+        return f"{name} must be greater than or equal to {lowest}"
+    if row.highest and value > highest:
+        return f"{name} must be less than or equal to {highest}"
+    return None

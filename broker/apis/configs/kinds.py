@@ -5,7 +5,7 @@ from odradek.broker.apis.configs.groups import Groups
 from odradek.broker.apis.configs.kind import ResourceKind
 from odradek.broker.apis.configs.topics import Topics
 from odradek.coordinator.controller.image import BROKER_RESOURCE, TOPIC_RESOURCE
-from odradek.coordinator.groups.consumer.settings import GROUP_RESOURCE
+from odradek.coordinator.groups.settings import GROUP_RESOURCE
 
 BROKER_LOGGER_RESOURCE = 8
 CLIENT_METRICS_RESOURCE = 16

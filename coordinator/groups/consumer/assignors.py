@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 
 import msgspec
 
-from odradek.coordinator.groups.consumer.group import Partition
+from odradek.coordinator.groups.modern import Partition
 
 # Each pass over unlike subscriptions only improves the balance, so stopping early is safe.
 _MAX_PASSES = 10

@@ -10,8 +10,9 @@ from typing import Any
 import msgspec
 
 from odradek.coordinator.groups.consumer import records
-from odradek.coordinator.groups.consumer.group import ConsumerGroup, Member, Partition, by_topic
+from odradek.coordinator.groups.consumer.group import ConsumerGroup, Member
 from odradek.coordinator.groups.consumer.replay import replay
+from odradek.coordinator.groups.modern import Partition, by_topic
 from odradek.coordinator.groups.outcome_builder import OutcomeBuilder
 
 

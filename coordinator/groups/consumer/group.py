@@ -8,7 +8,7 @@ Kafka's counterpart is `ConsumerGroup`.
 
 import copy
 from collections import Counter
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from typing import ClassVar
 
 import msgspec
@@ -16,13 +16,10 @@ import msgspec
 from odradek.coordinator.groups.consumer.records import ClassicMemberMetadata, ConsumerGroupMemberMetadataValue
 from odradek.coordinator.groups.consumer.states import MemberState, State
 from odradek.coordinator.groups.embedded import CONSUMER_PROTOCOL_TYPE
+from odradek.coordinator.groups.modern import FIRST_EPOCH, Partition
 from odradek.coordinator.groups.rebalance_history import Rebalance
 from odradek.wire.errors import ErrorCode, Refusal
 
-Partition = tuple[bytes, int]
-"""A topic id and an index."""
-
-FIRST_EPOCH = 1
 NO_PROFILE = ConsumerGroupMemberMetadataValue(
     instance_id=None, rack_id=None, server_assignor=None, classic_member_metadata=None
 )
@@ -121,11 +118,3 @@ class ConsumerGroup:
         """Return the assignor that most members ask for. A tie goes to the one that the broker lists first."""
         votes = Counter(member.profile.server_assignor for member in self.members.values())
         return max(available, key=lambda name: votes[name])
-
-
-def by_topic(partitions: Iterable[Partition]) -> dict[bytes, list[int]]:
-    """Group partitions by topic id, sorted, so that the same assignment always gives the same bytes."""
-    indexes: dict[bytes, list[int]] = {}
-    for topic_id, index in sorted(partitions):
-        indexes.setdefault(topic_id, []).append(index)
-    return indexes

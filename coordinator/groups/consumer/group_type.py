@@ -5,8 +5,9 @@ from collections.abc import Iterable
 from odradek.coordinator.controller.image import MetadataImage
 from odradek.coordinator.groups.consumer import classic_members, membership, records, replay, target
 from odradek.coordinator.groups.consumer.draft import Draft, RebalanceTimeout
-from odradek.coordinator.groups.consumer.group import ConsumerGroup, by_topic
+from odradek.coordinator.groups.consumer.group import ConsumerGroup
 from odradek.coordinator.groups.group_type import GroupType, MemberSummary
+from odradek.coordinator.groups.modern import by_topic
 from odradek.coordinator.groups.outcome_builder import Caller, OutcomeBuilder
 from odradek.coordinator.offsets.commit import Committer
 from odradek.wire.errors import ErrorCode, Refusal

@@ -5,13 +5,14 @@ A field that is null has not changed since the member's last heartbeat, and an a
 
 from odradek.coordinator.groups.consumer import membership, migration, target
 from odradek.coordinator.groups.consumer.draft import Draft
-from odradek.coordinator.groups.consumer.group import ConsumerGroup, Member, Partition, by_topic
+from odradek.coordinator.groups.consumer.group import ConsumerGroup, Member
 from odradek.coordinator.groups.consumer.reconcile import reconcile
 from odradek.coordinator.groups.consumer.records import ConsumerGroupMemberMetadataValue
-from odradek.coordinator.groups.consumer.settings import setting_ms
-from odradek.coordinator.groups.consumer.states import JOIN_EPOCH, LEAVE_EPOCH, STATIC_LEAVE_EPOCH
+from odradek.coordinator.groups.consumer.states import STATIC_LEAVE_EPOCH
+from odradek.coordinator.groups.modern import JOIN_EPOCH, LEAVE_EPOCH, Partition, by_topic
 from odradek.coordinator.groups.outcome_builder import Caller, OutcomeBuilder
-from odradek.coordinator.groups.table import BrokerSettings, GroupTable
+from odradek.coordinator.groups.settings import BrokerSettings
+from odradek.coordinator.groups.table import GroupTable
 from odradek.wire.errors import ErrorCode, Refusal
 from odradek.wire.messages.consumer_group_heartbeat import (
     Assignment,
@@ -58,7 +59,7 @@ def heartbeat(
     return ConsumerGroupHeartbeatResponse(
         member_id=member_id,
         member_epoch=member.epoch,
-        heartbeat_interval_ms=setting_ms(builder, request.group_id, "heartbeat.interval.ms"),
+        heartbeat_interval_ms=builder.table.settings_of(request.group_id)["consumer.heartbeat.interval.ms"],
         assignment=assignment if must_tell else None,
     )
 

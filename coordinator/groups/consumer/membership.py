@@ -5,8 +5,8 @@ from msgspec.structs import replace
 from odradek.coordinator.groups.consumer import migration, target
 from odradek.coordinator.groups.consumer.draft import Draft, RebalanceTimeout
 from odradek.coordinator.groups.consumer.group import ConsumerGroup, Member
-from odradek.coordinator.groups.consumer.settings import setting_ms
-from odradek.coordinator.groups.consumer.states import JOIN_EPOCH, STATIC_LEAVE_EPOCH, MemberState
+from odradek.coordinator.groups.consumer.states import STATIC_LEAVE_EPOCH, MemberState
+from odradek.coordinator.groups.modern import JOIN_EPOCH
 from odradek.coordinator.groups.outcome_builder import OutcomeBuilder
 from odradek.coordinator.groups.sessions import Contact
 from odradek.wire.errors import ErrorCode, Refusal
@@ -21,8 +21,8 @@ def check_room(draft: Draft, member_id: str) -> None:
 def keep_alive(builder: OutcomeBuilder, group_id: str, member: Member, contact: Contact) -> None:
     """Renew the session. A classic member chooses its session timeout. For the others the broker does."""
     classic = member.classic
-    timeout_ms = classic.session_timeout_ms if classic else setting_ms(builder, group_id, "session.timeout.ms")
-    builder.keep_alive(group_id, member.id, timeout_ms, contact)
+    timeout_ms = builder.table.settings_of(group_id)["consumer.session.timeout.ms"]
+    builder.keep_alive(group_id, member.id, classic.session_timeout_ms if classic else timeout_ms, contact)
 
 
 def take_over(draft: Draft, old: Member, member_id: str) -> None:

@@ -17,14 +17,7 @@ from odradek.coordinator.groups.classic.replay import Downgraded, MemberUpdated
 from odradek.coordinator.groups.classic.states import State
 from odradek.coordinator.groups.consumer import target
 from odradek.coordinator.groups.consumer.draft import Draft
-from odradek.coordinator.groups.consumer.group import (
-    FIRST_EPOCH,
-    NO_PROFILE,
-    ConsumerGroup,
-    Member,
-    Partition,
-    by_topic,
-)
+from odradek.coordinator.groups.consumer.group import NO_PROFILE, ConsumerGroup, Member
 from odradek.coordinator.groups.consumer.records import (
     ClassicMemberMetadata,
     ClassicProtocol,
@@ -38,6 +31,7 @@ from odradek.coordinator.groups.embedded import (
     read_subscription,
     write_assignment,
 )
+from odradek.coordinator.groups.modern import FIRST_EPOCH, Partition, by_topic
 from odradek.coordinator.groups.outcome_builder import OutcomeBuilder
 from odradek.wire.errors import ErrorCode, Refusal
 from odradek.wire.messages.consumer_protocol import (

@@ -12,8 +12,9 @@ from msgspec.structs import replace
 
 from odradek.coordinator.controller.image import MetadataImage
 from odradek.coordinator.groups.consumer.draft import Draft, RebalanceTimeout
-from odradek.coordinator.groups.consumer.group import ConsumerGroup, Member, Partition
+from odradek.coordinator.groups.consumer.group import ConsumerGroup, Member
 from odradek.coordinator.groups.consumer.states import MemberState
+from odradek.coordinator.groups.modern import Partition
 
 
 def reconcile(draft: Draft, member_id: str, owned: Set[Partition] | None, *, has_new_topics: bool) -> Member:

@@ -11,8 +11,9 @@ import msgspec
 from msgspec.structs import replace
 
 from odradek.coordinator.groups.consumer import records
-from odradek.coordinator.groups.consumer.group import ConsumerGroup, Member, Partition
+from odradek.coordinator.groups.consumer.group import ConsumerGroup, Member
 from odradek.coordinator.groups.consumer.states import MemberState
+from odradek.coordinator.groups.modern import Partition
 from odradek.coordinator.groups.rebalance_history import with_rebalance
 
 

@@ -2,8 +2,6 @@
 
 from enum import IntEnum, StrEnum
 
-JOIN_EPOCH = 0
-LEAVE_EPOCH = -1
 STATIC_LEAVE_EPOCH = -2  # a static member has stopped, and its partitions wait for its return
 
 

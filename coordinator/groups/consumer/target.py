@@ -1,10 +1,8 @@
 """Raises the group's epoch, and works out the target assignment. Kafka's counterpart is `TargetAssignmentBuilder`."""
 
-from hashlib import blake2b
-
 import msgspec
 
-from odradek.coordinator.controller.image import MetadataImage, Topic
+from odradek.coordinator.controller.image import MetadataImage
 from odradek.coordinator.groups.consumer.assignors import ASSIGNORS, Subscriber
 from odradek.coordinator.groups.consumer.draft import Draft
 from odradek.coordinator.groups.consumer.group import NO_PROFILE, ConsumerGroup
@@ -13,7 +11,7 @@ from odradek.coordinator.groups.consumer.records import (
     ConsumerGroupRegularExpressionValue,
 )
 from odradek.coordinator.groups.consumer.replay import PatternMatched, RebalanceCaused, TopicsChecked
-from odradek.coordinator.groups.consumer.settings import setting_ms
+from odradek.coordinator.groups.modern import existing_topics, topics_hash
 
 
 class Matches(msgspec.Struct, frozen=True):
@@ -81,14 +79,15 @@ def is_target_due(draft: Draft) -> bool:
     group, builder = draft.group, draft.builder
     if group.assignment_epoch == group.epoch:
         return False
-    return not 0 <= builder.now.ms - group.assigned_at_ms < setting_ms(builder, group.id, "assignment.interval.ms")
+    interval_ms: int = builder.table.settings_of(group.id)["consumer.assignment.interval.ms"]
+    return not 0 <= builder.now.ms - group.assigned_at_ms < interval_ms
 
 
 def update_target(draft: Draft) -> None:
     if not is_target_due(draft):
         return
     group, builder = draft.group, draft.builder
-    topics = {topic.name: topic for topic in _subscribed(group, builder.table.image())}
+    topics = {topic.name: topic for topic in existing_topics(group.subscribed_topics(), builder.table.image())}
     ids: dict[frozenset[str], frozenset[bytes]] = {}
     subscribers = []
     for member in group.members.values():
@@ -142,10 +141,5 @@ def _check_topics(draft: Draft) -> str | None:
     return None if _topics_hash(group, image) == group.topics_hash else "a subscribed topic changed"
 
 
-def _subscribed(group: ConsumerGroup, image: MetadataImage) -> list[Topic]:
-    return [image.topics[name] for name in sorted(group.subscribed_topics()) if name in image.topics]
-
-
 def _topics_hash(group: ConsumerGroup, image: MetadataImage) -> int:
-    facts = b"".join(topic.id + len(topic.partitions).to_bytes(4) for topic in _subscribed(group, image))
-    return int.from_bytes(blake2b(facts, digest_size=8).digest(), signed=True) if facts else 0
+    return topics_hash(group.subscribed_topics(), image)

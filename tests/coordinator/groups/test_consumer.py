@@ -1,9 +1,9 @@
 import pytest
 
 from odradek.coordinator.groups import admin
-from odradek.coordinator.groups.consumer.settings import GROUP_RESOURCE
 from odradek.coordinator.groups.consumer.states import State
 from odradek.coordinator.groups.consumer.target import Matches
+from odradek.coordinator.groups.settings import GROUP_RESOURCE
 from odradek.wire.errors import ErrorCode
 from tests.coordinator.groups.bench import Bench, refused
 from tests.support.group_requests import REBALANCE_MS, assigned
