@@ -1,9 +1,9 @@
-"""Registers, unfences and fences brokers. Kafka's counterpart is `ClusterControlManager`."""
+"""Registers, unfences, fences and forgets brokers. Kafka's counterpart is `ClusterControlManager`."""
 
 from msgspec.structs import replace
 
 from odradek.coordinator.controller import records
-from odradek.coordinator.controller.commands import LeaveIsr
+from odradek.coordinator.controller.commands import LeaveIsr, UnregisterBroker
 from odradek.coordinator.controller.draft import Draft
 from odradek.coordinator.controller.image import BrokerInfo
 from odradek.coordinator.controller.internal_topics import grow_internal_topics
@@ -52,6 +52,20 @@ def unfence(draft: Draft, broker_id: int, epoch: int) -> None:
         draft.put_broker(replace(broker, fenced=False))
         settle_all(draft)
         grow_internal_topics(draft)
+
+
+def unregister(draft: Draft, command: UnregisterBroker) -> None:
+    """Forget a broker. It stays among the replicas, but a broker that brings its id again is not trusted with them."""
+    broker = draft.brokers.get(command.broker_id)
+    if broker is None or broker.epoch != command.epoch:
+        return
+    if broker.id == draft.image.controller_id:  # the others find the controller through its registration
+        raise Refusal(ErrorCode.INVALID_REQUEST, f"Broker {broker.id} is the controller. Stop it first.")
+    del draft.brokers[broker.id]
+    for topic, index, state in draft.partitions():
+        if broker.id in state.replicas:
+            draft.update_partition(topic, index, settle(draft, topic, distrust(state, broker.id)))
+    draft.delete(records.broker_key(broker.id))
 
 
 def leave_isr(draft: Draft, command: LeaveIsr) -> None:

@@ -141,6 +141,33 @@ class RaiseEpochs(_Command, frozen=True):
     next_producer_id: int
 
 
+class FeatureUpdate(msgspec.Struct, frozen=True):
+    name: str
+    level: int
+    upgrade_type: int
+
+
+class UpdateFeatures(_Command, frozen=True):
+    """Change the levels of features, all or none."""
+
+    updates: list[FeatureUpdate]
+    validate_only: bool = False
+
+
+class UnregisterBroker(_Command, frozen=True):
+    """Forget one incarnation of a broker."""
+
+    broker_id: int
+    epoch: int
+
+
+class SetTokenExpiry(_Command, frozen=True):
+    """Move the expiry of a delegation token, which the submitter has checked."""
+
+    token_id: str
+    expiry_ms: int
+
+
 class CatchUp(_Command, frozen=True):
     """Change nothing. The reply carries the controller's revision."""
 
@@ -159,6 +186,9 @@ Command = (
     | LeaveIsr
     | AdoptLogs
     | RaiseEpochs
+    | UpdateFeatures
+    | UnregisterBroker
+    | SetTokenExpiry
     | CatchUp
 )
 

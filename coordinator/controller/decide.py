@@ -8,9 +8,11 @@ from odradek.coordinator.controller import (
     brokers,
     commands,
     elections,
+    features,
     internal_topics,
     reassignments,
     records,
+    tokens,
     topics,
 )
 from odradek.coordinator.controller.commands import Command, Verdict
@@ -43,6 +45,12 @@ def decide(draft: Draft, command: Command) -> list[Verdict]:
             internal_topics.create_internal_topic(draft, command)
         case commands.LeaveIsr():
             brokers.leave_isr(draft, command)
+        case commands.UnregisterBroker():
+            brokers.unregister(draft, command)
+        case commands.UpdateFeatures():
+            features.update_features(draft, command)
+        case commands.SetTokenExpiry():
+            tokens.set_expiry(draft, command)
         case commands.SetConfigs():
             _set_configs(draft, command)
         case commands.SetExtras():
@@ -109,3 +117,5 @@ def _advance_clock(draft: Draft, command: commands.AdvanceClock) -> None:
     # The list stays sorted by time, even if this controller's clock is behind the last one's.
     at_ms = max(draft.now_ms, advances[-1].at_ms) if advances else draft.now_ms
     draft.put(records.advance_key(len(advances)), Advance(command.step_ms, at_ms, ends, command.token))
+    # A token that has been expired for a whole interval would have met a check meanwhile.
+    tokens.remove_expired(draft, command.step_ms - draft.policy.token_check_interval_ms)

@@ -18,4 +18,5 @@ class Policy(msgspec.Struct, frozen=True):
     replication_factor: int = 1
     min_isr: int = 1  # for topics without an override, like the next one
     unclean_election: bool = False
+    token_check_interval_ms: int = 3_600_000
     internal_topics: dict[str, InternalTopicPolicy] = {}
