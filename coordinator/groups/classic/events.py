@@ -2,12 +2,15 @@
 
 import msgspec
 
+from odradek.coordinator.groups.rebalance_history import Client
+
 
 class RebalanceNeeded(msgspec.Struct, frozen=True):
     """Move the group to PreparingRebalance, unless it is there."""
 
     group_id: str
     reason: str
+    clients: tuple[Client, ...] = ()
 
 
 class TryCompleteJoin(msgspec.Struct, frozen=True):

@@ -5,6 +5,7 @@ from odradek.coordinator.groups.classic.events import RebalanceNeeded, TryComple
 from odradek.coordinator.groups.classic.group import ClassicGroup
 from odradek.coordinator.groups.classic.states import State
 from odradek.coordinator.groups.outcome_builder import Caller, OutcomeBuilder
+from odradek.coordinator.groups.rebalance_history import clients_of
 from odradek.coordinator.groups.sessions import Contact
 from odradek.wire.errors import ErrorCode
 from odradek.wire.messages.heartbeat import HeartbeatRequest
@@ -30,7 +31,7 @@ def on_session_timeout(builder: OutcomeBuilder, group: ClassicGroup, member_id: 
         builder.keep_alive(group.id, member_id, member.session_timeout_ms)
         return
     rebalance.drop(builder, group, member_id)
-    builder.follow_ups.append(RebalanceNeeded(group.id, f"the session of {member_id} timed out"))
+    builder.follow_ups.append(RebalanceNeeded(group.id, f"the session of {member_id} timed out", clients_of([member])))
 
 
 def on_loaded(builder: OutcomeBuilder, group: ClassicGroup) -> None:

@@ -11,6 +11,7 @@ from odradek.coordinator.groups.classic.records import GroupMetadataKey
 from odradek.coordinator.groups.classic.replay import MemberJoined, MemberUpdated, PendingMemberAdded
 from odradek.coordinator.groups.classic.states import State
 from odradek.coordinator.groups.outcome_builder import Caller, OutcomeBuilder
+from odradek.coordinator.groups.rebalance_history import clients_of
 from odradek.coordinator.groups.sessions import SessionTimeout
 from odradek.coordinator.outcome import Parked
 from odradek.wire.errors import ErrorCode, Refusal
@@ -147,7 +148,10 @@ def _park(
     builder.keep_alive(group.id, member.id, member.session_timeout_ms, caller.contact)
     if member.id in group.new_members or (member.id not in group.members and replaces is None):
         builder.schedule(SessionTimeout(group.id, member.id), _NEW_MEMBER_JOIN_TIMEOUT_MS)
-    builder.follow_ups.append(RebalanceNeeded(group.id, reason))
+    if group.state is State.PREPARING and member.id in group.members:
+        builder.follow_ups.append(TryCompleteJoin(group.id))  # it answers the rebalance, and is no cause of it
+    else:
+        builder.follow_ups.append(RebalanceNeeded(group.id, reason, clients_of([member])))
     return Parked(InJoin(group.id, member.id))
 
 

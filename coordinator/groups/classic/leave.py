@@ -6,6 +6,7 @@ from odradek.coordinator.groups.classic import rebalance
 from odradek.coordinator.groups.classic.events import RebalanceNeeded
 from odradek.coordinator.groups.classic.group import ClassicGroup
 from odradek.coordinator.groups.outcome_builder import OutcomeBuilder
+from odradek.coordinator.groups.rebalance_history import clients_of
 from odradek.wire.errors import ErrorCode, Refusal
 from odradek.wire.messages.leave_group import MemberIdentity
 
@@ -24,7 +25,8 @@ def leave(builder: OutcomeBuilder, group: ClassicGroup, leavers: list[MemberIden
         rebalance.drop(builder, group, member_id)
         errors.append(ErrorCode.NONE)
     if gone:
-        builder.follow_ups.append(RebalanceNeeded(group.id, f"{', '.join(gone)} left"))
+        clients = clients_of(group.members[member_id] for member_id in gone if member_id in group.members)
+        builder.follow_ups.append(RebalanceNeeded(group.id, f"{', '.join(gone)} left", clients))
     return errors
 
 

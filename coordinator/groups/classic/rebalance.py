@@ -18,10 +18,12 @@ from odradek.coordinator.groups.classic.replay import (
     JoinCompleted,
     MemberDropped,
     ParkedReleased,
+    RebalanceCaused,
     RebalancePrepared,
 )
 from odradek.coordinator.groups.classic.states import NEXT_STATES, State
 from odradek.coordinator.groups.outcome_builder import OutcomeBuilder
+from odradek.coordinator.groups.rebalance_history import clients_of
 from odradek.coordinator.outcome import Reply
 from odradek.wire.errors import ErrorCode
 from odradek.wire.messages.join_group import JoinGroupResponse, JoinGroupResponseMember
@@ -33,6 +35,8 @@ def on_event(builder: OutcomeBuilder, group: ClassicGroup, event: Event) -> None
         case RebalanceNeeded():
             if State.PREPARING in NEXT_STATES[group.state]:
                 _prepare_rebalance(builder, group, event.reason)
+            if group.members or group.state is not State.EMPTY:
+                builder.changes.append(RebalanceCaused(group.id, event.reason, builder.now.ms, event.clients))
             builder.follow_ups.append(TryCompleteJoin(group.id))
         case TryCompleteJoin():
             if group.state is State.PREPARING and _have_all_joined(group):
@@ -128,6 +132,8 @@ def _complete_join(builder: OutcomeBuilder, group: ClassicGroup) -> None:
             members.append(member)
         else:
             drop(builder, group, member.id)
+            reason = f"{member.id} did not join again in time"
+            builder.changes.append(RebalanceCaused(group.id, reason, builder.now.ms, clients_of([member])))
     builder.cancel(JoinDeadline(group.id))
     if not members:
         record = empty_record(group.protocol_type, group.generation + 1, builder.now.ms)
@@ -162,4 +168,6 @@ def _drop_unsynced(builder: OutcomeBuilder, group: ClassicGroup) -> None:
     for member_id in group.unsynced:
         drop(builder, group, member_id)
     if group.unsynced:
-        builder.follow_ups.append(RebalanceNeeded(group.id, f"{', '.join(group.unsynced)} did not sync in time"))
+        clients = clients_of(group.members[member_id] for member_id in group.unsynced)
+        reason = f"{', '.join(group.unsynced)} did not sync in time"
+        builder.follow_ups.append(RebalanceNeeded(group.id, reason, clients))

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from odradek.coordinator.groups.classic.group import ClassicGroup, Member
 from odradek.coordinator.groups.classic.records import GroupMetadataValue
 from odradek.coordinator.groups.classic.states import NEXT_STATES, State
-from odradek.coordinator.groups.rebalance_history import with_rebalance
+from odradek.coordinator.groups.rebalance_history import Client, with_rebalance
 
 
 class _Change(msgspec.Struct, frozen=True):
@@ -51,6 +51,14 @@ class RebalancePrepared(_Change, frozen=True):
     initial_delay_left_ms: int | None
 
 
+class RebalanceCaused(_Change, frozen=True):
+    """A cause of the rebalance that is being prepared, be it the first or a later one."""
+
+    reason: str
+    at_ms: int
+    clients: tuple[Client, ...]
+
+
 class InitialDelayExtended(_Change, frozen=True):
     left_ms: int
 
@@ -74,6 +82,7 @@ Change = (
     | ParkedReleased
     | Downgraded
     | RebalancePrepared
+    | RebalanceCaused
     | InitialDelayExtended
     | JoinCompleted
     | SyncArrived
@@ -133,6 +142,9 @@ def apply(group: ClassicGroup, change: Change) -> None:
             group.was_downgraded = True
         case RebalancePrepared():
             _prepare_rebalance(group, change)
+        case RebalanceCaused():
+            cause = change.reason, change.at_ms, change.clients
+            group.rebalances = with_rebalance(group.rebalances, group.generation + 1, *cause)
         case InitialDelayExtended():
             group.initial_delay_left_ms, group.grew = change.left_ms, False
         case JoinCompleted():
@@ -158,7 +170,6 @@ def _prepare_rebalance(group: ClassicGroup, change: RebalancePrepared) -> None:
     group.syncing, group.unsynced = {}, {}
     group.initial_delay_left_ms, group.grew = change.initial_delay_left_ms, False
     group.rebalance_reason = change.reason
-    group.rebalances = with_rebalance(group.rebalances, group.generation + 1, change.reason)
 
 
 def _complete_join(group: ClassicGroup, change: JoinCompleted) -> None:

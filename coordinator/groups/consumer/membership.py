@@ -8,6 +8,7 @@ from odradek.coordinator.groups.consumer.group import ConsumerGroup, Member
 from odradek.coordinator.groups.consumer.states import STATIC_LEAVE_EPOCH, MemberState
 from odradek.coordinator.groups.modern import JOIN_EPOCH
 from odradek.coordinator.groups.outcome_builder import OutcomeBuilder
+from odradek.coordinator.groups.rebalance_history import clients_of
 from odradek.coordinator.groups.sessions import Contact
 from odradek.wire.errors import ErrorCode, Refusal
 
@@ -47,14 +48,15 @@ def leave_temporarily(draft: Draft, member: Member) -> None:
 
 def remove(draft: Draft, member_ids: list[str], reason: str) -> None:
     """Remove the members and raise the epoch, so that the next heartbeat reassigns their partitions."""
+    clients = clients_of(draft.group.members[member_id].profile for member_id in member_ids)
     for member_id in member_ids:
         draft.erase_member(member_id)
         draft.builder.end_session(draft.group.id, member_id)
     target.forget_unused_patterns(draft)
     if migration.can_downgrade(draft):
-        migration.downgrade(draft, rebalance_reason=reason)
+        migration.downgrade(draft, reason, clients)
     else:
-        target.raise_epoch(draft, reason)
+        target.raise_epoch(draft, reason, clients)
 
 
 def on_loaded(builder: OutcomeBuilder, group: ConsumerGroup) -> None:

@@ -33,6 +33,7 @@ from odradek.coordinator.groups.embedded import (
 )
 from odradek.coordinator.groups.modern import FIRST_EPOCH, Partition, by_topic
 from odradek.coordinator.groups.outcome_builder import OutcomeBuilder
+from odradek.coordinator.groups.rebalance_history import Client
 from odradek.wire.errors import ErrorCode, Refusal
 from odradek.wire.messages.consumer_protocol import (
     ConsumerProtocolAssignment,
@@ -125,7 +126,7 @@ def needs_no_rebalance(group: ConsumerGroup) -> bool:
     )
 
 
-def downgrade(draft: Draft, rebalance_reason: str | None) -> None:
+def downgrade(draft: Draft, rebalance_reason: str | None, clients: tuple[Client, ...] = ()) -> None:
     """Turn a consumer group into a classic one. The last epoch that a member can know becomes the generation."""
     builder, group = draft.builder, draft.group
     members = [_as_classic(group, member, builder.table.image()) for member in group.members.values()]
@@ -144,7 +145,7 @@ def downgrade(draft: Draft, rebalance_reason: str | None) -> None:
     builder.changes += [MemberUpdated(group.id, member) for member in members]
     builder.changes.append(Downgraded(group.id))
     if rebalance_reason is not None:
-        builder.follow_ups.append(RebalanceNeeded(group.id, rebalance_reason))
+        builder.follow_ups.append(RebalanceNeeded(group.id, rebalance_reason, clients))
 
 
 def profile_of(

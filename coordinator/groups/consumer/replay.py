@@ -13,8 +13,12 @@ from msgspec.structs import replace
 from odradek.coordinator.groups.consumer import records
 from odradek.coordinator.groups.consumer.group import ConsumerGroup, Member
 from odradek.coordinator.groups.consumer.states import MemberState
+<<<<<<< Updated upstream
 from odradek.coordinator.groups.modern import Partition
 from odradek.coordinator.groups.rebalance_history import with_rebalance
+=======
+from odradek.coordinator.groups.rebalance_history import Client, with_rebalance
+>>>>>>> Stashed changes
 
 
 class _Change(msgspec.Struct, frozen=True):
@@ -37,6 +41,8 @@ class ToldToRejoin(_Change, frozen=True):
 
 class RebalanceCaused(_Change, frozen=True):
     reason: str
+    at_ms: int
+    clients: tuple[Client, ...]
 
 
 class Upgraded(_Change, frozen=True):
@@ -90,7 +96,8 @@ def apply(group: ConsumerGroup, change: Change) -> None:
                 group.told_protocols.pop(change.member_id, None)
         case RebalanceCaused():
             group.rebalance_reason = change.reason
-            group.rebalances = with_rebalance(group.rebalances, group.epoch, change.reason)
+            cause = change.reason, change.at_ms, change.clients
+            group.rebalances = with_rebalance(group.rebalances, group.epoch, *cause)
         case Upgraded():
             group.told_protocols = dict.fromkeys(change.member_ids, change.protocol)
         case _:

@@ -11,7 +11,12 @@ from odradek.coordinator.groups.consumer.records import (
     ConsumerGroupRegularExpressionValue,
 )
 from odradek.coordinator.groups.consumer.replay import PatternMatched, RebalanceCaused, TopicsChecked
+<<<<<<< Updated upstream
 from odradek.coordinator.groups.modern import existing_topics, topics_hash
+=======
+from odradek.coordinator.groups.consumer.settings import setting_ms
+from odradek.coordinator.groups.rebalance_history import Client, clients_of
+>>>>>>> Stashed changes
 
 
 class Matches(msgspec.Struct, frozen=True):
@@ -42,15 +47,16 @@ def update_member(
             reason = f"{member_id} changed its subscription" if known else f"{member_id} joined"
         elif draft.group.assignor(assignors) != assignor:
             reason = f"{member_id} asked for another assignor"
-    reason = reason or _check_topics(draft)
     if reason:
+        raise_epoch(draft, reason, clients_of([profile]))
+    elif reason := _check_topics(draft):
         raise_epoch(draft, reason)
     return has_new_topics or (known is not None and known.pattern != draft.group.members[member_id].pattern)
 
 
-def raise_epoch(draft: Draft, reason: str) -> None:
+def raise_epoch(draft: Draft, reason: str, clients: tuple[Client, ...] = ()) -> None:
     draft.put_epoch(draft.group.epoch + 1, _topics_hash(draft.group, draft.builder.table.image()))
-    draft.builder.changes.append(RebalanceCaused(draft.group.id, reason))
+    draft.builder.changes.append(RebalanceCaused(draft.group.id, reason, draft.builder.now.ms, clients))
     if not draft.group.members:
         draft.put_assignment_epoch(draft.group.epoch, 0)
 
