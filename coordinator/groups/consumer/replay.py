@@ -13,12 +13,8 @@ from msgspec.structs import replace
 from odradek.coordinator.groups.consumer import records
 from odradek.coordinator.groups.consumer.group import ConsumerGroup, Member
 from odradek.coordinator.groups.consumer.states import MemberState
-<<<<<<< Updated upstream
 from odradek.coordinator.groups.modern import Partition
-from odradek.coordinator.groups.rebalance_history import with_rebalance
-=======
 from odradek.coordinator.groups.rebalance_history import Client, with_rebalance
->>>>>>> Stashed changes
 
 
 class _Change(msgspec.Struct, frozen=True):

@@ -11,12 +11,8 @@ from odradek.coordinator.groups.consumer.records import (
     ConsumerGroupRegularExpressionValue,
 )
 from odradek.coordinator.groups.consumer.replay import PatternMatched, RebalanceCaused, TopicsChecked
-<<<<<<< Updated upstream
 from odradek.coordinator.groups.modern import existing_topics, topics_hash
-=======
-from odradek.coordinator.groups.consumer.settings import setting_ms
 from odradek.coordinator.groups.rebalance_history import Client, clients_of
->>>>>>> Stashed changes
 
 
 class Matches(msgspec.Struct, frozen=True):
