@@ -18,9 +18,7 @@ from odradek.wire.messages.list_transactions import ListTransactionsRequest, Lis
 
 _STATES = {state.label: state for state in State}
 
-# Work is counted in steps of the pattern matcher. Other clients get a turn every few milliseconds of it.
-_STEPS_PER_TURN = 500_000
-_STEPS_PER_ID = 500
+_IDS_PER_TURN = 1000
 
 
 @handles(ListTransactionsRequest)
@@ -28,16 +26,14 @@ async def list_transactions(request: ListTransactionsRequest, context: RequestCo
     matches = WholeNameMatcher(request.transactional_id_pattern) if request.transactional_id_pattern else None
     is_wanted = _filter_of(request, context.services.transactions.runtime.now())
     listed = []
-    steps = 0
-    for one in filter(is_wanted, await context.services.transactions.describe_all()):
-        if context.allows(Operation.DESCRIBE, Resource.transactional_id(one.id)) and (not matches or matches(one.id)):
+    for count, one in enumerate(filter(is_wanted, await context.services.transactions.describe_all()), start=1):
+        may_see = context.allows(Operation.DESCRIBE, Resource.transactional_id(one.id))
+        if may_see and (not matches or await matches(one.id)):
             state = one.state.label
             listed.append(
                 TransactionState(transactional_id=one.id, producer_id=one.producer_id, transaction_state=state)
             )
-        steps += _STEPS_PER_ID + (matches.size * len(one.id) if matches else 0)
-        if steps > _STEPS_PER_TURN:
-            steps = 0
+        if count % _IDS_PER_TURN == 0:
             await trio.lowlevel.checkpoint()
     unknown = [name for name in dict.fromkeys(request.state_filters) if name not in _STATES]
     return ListTransactionsResponse(unknown_state_filters=unknown, transaction_states=listed)

@@ -1,19 +1,15 @@
 """Which topics a subscription's pattern matches (KIP-848).
 
 Linear time is not enough when a large pattern meets thousands of topics, so the work is done outside the state machine,
-with a turn for other clients after every few names, and no name is matched against a pattern twice.
+with turns for other clients, and no name is matched against a pattern twice.
 """
 
 from collections.abc import Callable
-
-import trio
 
 from odradek.broker.coordination.patterns import WholeNameMatcher
 from odradek.coordinator.controller.image import MetadataImage
 
 _REMEMBERED_PATTERNS = 1024
-_STEPS_PER_YIELD = 100_000  # at most a millisecond or two
-_STEPS_PER_CALL = 500
 
 
 class TopicMatcher:
@@ -47,13 +43,4 @@ class TopicMatcher:
 
 async def _matching(pattern: str, names: list[str]) -> list[str]:
     matches = WholeNameMatcher(pattern)
-    matched = []
-    steps = 0
-    for name in names:
-        if matches(name):
-            matched.append(name)
-        steps += _STEPS_PER_CALL + matches.size * len(name)
-        if steps >= _STEPS_PER_YIELD:
-            steps = 0
-            await trio.lowlevel.checkpoint()
-    return matched
+    return [name for name in names if await matches(name)]

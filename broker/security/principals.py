@@ -4,12 +4,14 @@ Kafka's counterpart is SslPrincipalMapper. A rule gives the name that it gives t
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from typing import Any, NamedTuple
 
-import re2
 from cryptography import x509
 
+from odradek.broker.patterns.pattern import Pattern, finish
+from odradek.broker.patterns.syntax import BadPattern
 from odradek.broker.settings.setting import BadSetting
 
 _SETTING = "ssl.principal.mapping.rules"
@@ -19,23 +21,29 @@ _IN_REPLACEMENT = re.compile(r"\\(?P<escaped>.)|\$\{(?P<name>\w+)\}|\$(?P<digits
 _IN_PATTERN = re.compile(r"\\Q.*?(?:\\E|$)|\\.|\[\^?\]?(?P<set>(?:\\.|[^\\\]])*)\]|\(\?[A-Za-z-]+|.", re.DOTALL)
 _LINE_ENDS = re.compile("[\n\r\x85\u2028\u2029]")  # Java's . and $ heed them all, and RE2's only the first
 _KEYWORDS = ("CN", "L", "ST", "O", "OU", "C", "STREET", "DC", "UID")
+_MAX_STEPS = 200_000  # for one subject, which its client chooses. One of 200 characters takes about 5,000
+
+
+class _TooCostly(Exception):
+    pass
 
 
 class _Rule(NamedTuple):
-    pattern: Any
-    """A client chooses its subject, so RE2 does the matching."""
+    whole: Pattern
+    pattern: Pattern
     replacement: list[str | int]
     """Text, and the numbers of groups."""
     case: str
 
-    def apply(self, subject: str) -> str:
+    def apply(self, subject: str, spend: Callable[[int], None]) -> str:
         """Java's replaceAll: each match within the subject is replaced, even an empty one at its end."""
         name, copied, at = "", 0, 0
-        while at <= len(subject) and (match := self.pattern.search(subject, at)):
-            name += subject[copied : match.start()]
-            name += "".join(part if isinstance(part, str) else match[part] or "" for part in self.replacement)
-            copied = match.end()
-            at = copied if match[0] else copied + 1
+        while at <= len(subject) and (slots := finish(self.pattern.search(subject, at), spend)):
+            groups = [subject[start:end] for start, end in zip(slots[::2], slots[1::2], strict=True)]
+            name += subject[copied : slots[0]]
+            name += "".join(part if isinstance(part, str) else groups[part] for part in self.replacement)
+            copied = slots[1]
+            at = copied if groups[0] else copied + 1
         name += subject[copied:]
         return name.lower() if self.case == "L" else name.upper() if self.case == "U" else name
 
@@ -53,37 +61,45 @@ class PrincipalRules:
                 self._rules.append(None)
             else:
                 pattern = _compile(rule[1])
-                self._rules.append(_Rule(pattern, list(_parts_of(rule[2], pattern)), rule[3]))
+                whole = Pattern(rule[1], whole=True)
+                self._rules.append(_Rule(whole, pattern, list(_parts_of(rule[2], pattern)), rule[3]))
             at = rule.end()
 
     def user_name(self, subject: str) -> str | None:
-        """The user name that the first matching rule gives, or None if no rule applies."""
-        for rule in self._rules:
-            if rule is None:
-                return subject
-            if not _LINE_ENDS.search(subject) and rule.pattern.fullmatch(subject):
-                return rule.apply(subject)
+        """The user name that the first matching rule gives, or None if no rule applies in time."""
+        steps_left = _MAX_STEPS
+
+        def spend(steps: int) -> None:
+            nonlocal steps_left
+            steps_left -= steps
+            if steps_left < 0:
+                raise _TooCostly
+
+        with suppress(_TooCostly):
+            for rule in self._rules:
+                if rule is None:
+                    return subject
+                if not _LINE_ENDS.search(subject) and finish(rule.whole.test(subject), spend):
+                    return rule.apply(subject, spend)
         return None
 
 
-def _compile(pattern: str) -> Any:
+def _compile(pattern: str) -> Pattern:
     for token in _IN_PATTERN.finditer(pattern):
         nests_sets = re.search(r"\[|&&", re.sub(r"\\.", "_", token["set"] or ""))
         if nests_sets or token[0] == r"\v" or (token[0].startswith("(?") and "U" in token[0]):
             raise BadSetting(f"{_SETTING} holds {token[0]!r}, which means one thing to Java and another to RE2")
-    options = re2.Options()
-    options.log_errors = False
     try:
-        return re2.compile(pattern, options)
-    except re2.error:
-        raise BadSetting(f"{_SETTING} holds {pattern!r}, which RE2 cannot read") from None
+        return Pattern(pattern, captures=True)
+    except BadPattern as reason:
+        raise BadSetting(f"{_SETTING} holds {pattern!r}, which RE2 cannot read: {reason}") from None
 
 
-def _parts_of(replacement: str, pattern: Any) -> Iterator[str | int]:
+def _parts_of(replacement: str, pattern: Pattern) -> Iterator[str | int]:
     """Where Kafka would fail every login, because a `$` names no group, this raises BadSetting."""
     for token in _IN_REPLACEMENT.finditer(replacement):
-        if token["name"] in pattern.groupindex:
-            yield pattern.groupindex[token["name"]]
+        if token["name"] in pattern.group_numbers:
+            yield pattern.group_numbers[token["name"]]
         elif (digits := token["digits"]) and (pattern.groups or digits[0] == "0"):
             # The number takes as many digits as still name a group. If one is too many, Kafka keeps it all as text.
             size = sum(int(digits[: end + 1]) <= pattern.groups for end in range(len(digits)))

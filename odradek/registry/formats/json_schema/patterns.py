@@ -1,24 +1,22 @@
 """Match a schema's regular expressions in bounded time.
 
-Python's `re` can take years on `(a+)+$`, and stops every thread of the process meanwhile. RE2 takes linear time. For
-what it lacks, such as lookahead, `regex` stands in, which has a timeout. Both let other threads run.
+Python's `re` can take years on `(a+)+$`, and stops every thread of the process meanwhile. Our own engine takes linear
+time. For what it lacks, such as lookahead, `regex` stands in, which has a timeout. Both let other threads run.
 """
 
 import math
 import re
 from collections.abc import Callable
 
-import re2
 import regex
 
+from odradek.broker.patterns.pattern import Pattern, finish
+from odradek.broker.patterns.syntax import BadPattern
 from odradek.registry.formats.errors import InvalidSchema
 from odradek.registry.formats.json_text import excerpt
 from odradek.registry.formats.limits import MAX_PATTERN_LENGTH, MAX_PATTERN_SECONDS, Budget, PastLimit
 
-_OPTIONS = re2.Options()
-_OPTIONS.log_errors = False
-_OPTIONS.never_capture = True
-_OPTIONS.max_mem = 2 * 1024 * 1024
+_MATCH_STEPS_PER_STEP = 100
 _LEAST_COUNT = re.compile(r"\{(\d+)")
 _IGNORES_SPACES = re.compile(r"\(\?[\w-]*x")  # a count could then be written so that it is not found
 
@@ -32,7 +30,7 @@ class Patterns:
 
     def search(self, pattern: str, text: str) -> bool:
         self._budget.spend(3)
-        return self.compile(pattern)(text) is not None
+        return bool(self.compile(pattern)(text))
 
     def compile(self, pattern: str) -> Callable[[str], object]:
         if pattern not in self._compiled:
@@ -41,16 +39,15 @@ class Patterns:
             self._budget.spend(100 + len(pattern))
             try:
                 self._compiled[pattern] = self._linear(pattern)
-            except re2.error:
+            except BadPattern:
                 self._compiled[pattern] = self._backtracking(pattern)
         return self._compiled[pattern]
 
     def _linear(self, pattern: str) -> Callable[[str], object]:
-        compiled = re2.compile(pattern, _OPTIONS)
+        compiled = Pattern(pattern)
 
         def search(text: str) -> object:
-            self._budget.spend(len(text) * compiled.programsize // 1000)  # the worst case
-            return compiled.search(text)
+            return finish(compiled.test(text), lambda steps: self._budget.spend(steps // _MATCH_STEPS_PER_STEP))
 
         return search
 
