@@ -1,0 +1,36 @@
+"""What the five share state APIs have in common. Brokers send them, so each needs CLUSTER_ACTION."""
+
+from typing import Any
+
+from odradek.broker.network.yield_budget import YieldBudget
+from odradek.broker.requests.context import RequestContext
+from odradek.broker.security.access import Operation, Resource
+from odradek.coordinator.share_state import operations
+from odradek.coordinator.share_state.key import SharePartitionKey
+from odradek.wire.errors import ErrorCode, Refusal
+
+
+async def results_of(
+    operation: operations.Operation, request: Any, context: RequestContext, topic_result: type, partition_result: type
+) -> list[Any]:
+    """Perform the operation on each share-partition of the request, and return the results by topic."""
+    asked, budget = {}, YieldBudget()
+    async for topic in budget.over(request.topics):
+        async for data in budget.over(topic.partitions):
+            asked[SharePartitionKey(request.group_id, topic.topic_id, data.partition)] = data
+    # Kafka answers a request with an empty part with nothing at all, unless it initialises.
+    has_empty_topic = operation is not operations.initialize and not all(topic.partitions for topic in request.topics)
+    if not context.allows(Operation.CLUSTER_ACTION, Resource.cluster()):
+        results = dict.fromkeys(asked, Refusal(ErrorCode.CLUSTER_AUTHORIZATION_FAILED))
+    elif not request.group_id or has_empty_topic:
+        return []
+    else:
+        results = await context.services.share_state.perform(operation, asked)
+    topics: dict[bytes, list[Any]] = {}
+    async for key in budget.over(asked):
+        result = results[key]
+        if isinstance(result, Refusal):
+            message = result.message or result.code.name
+            result = partition_result(partition=key.partition, error_code=result.code, error_message=message)
+        topics.setdefault(key.topic_id, []).append(result)
+    return [topic_result(topic_id=topic_id, partitions=partitions) for topic_id, partitions in topics.items()]
