@@ -6,6 +6,7 @@ import msgspec
 
 OFFSETS_TOPIC: Final = "__consumer_offsets"
 TRANSACTIONS_TOPIC: Final = "__transaction_state"
+SHARE_STATE_TOPIC: Final = "__share_group_state"
 
 
 class CoordinatorType(msgspec.Struct, frozen=True, kw_only=True):
@@ -44,8 +45,19 @@ TRANSACTION_COORDINATOR: Final = CoordinatorType(
     topic_configs={"compression.type": "uncompressed", "unclean.leader.election.enable": "false"},
     record_name="state",
 )
+SHARE_COORDINATOR: Final = CoordinatorType(
+    name="share",
+    key_name="share-partition",
+    key_type=2,
+    resource_type="CLUSTER",
+    topic=SHARE_STATE_TOPIC,
+    settings_prefix="share.coordinator.state.topic",
+    min_isr_setting="share.coordinator.state.topic.min.isr",
+    topic_configs={"cleanup.policy": "delete", "compression.type": "producer", "retention.ms": "-1"},
+    record_name="update",
+)
 
-COORDINATORS: Final = (GROUP_COORDINATOR, TRANSACTION_COORDINATOR)
+COORDINATORS: Final = (GROUP_COORDINATOR, TRANSACTION_COORDINATOR, SHARE_COORDINATOR)
 
 INTERNAL_TOPICS: Final = {each.topic: each for each in COORDINATORS}
 COORDINATOR_BY_NAME: Final = {each.name: each for each in COORDINATORS}

@@ -4,9 +4,10 @@ from base64 import b64encode
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from odradek.coordinator.coordinators import OFFSETS_TOPIC, TRANSACTIONS_TOPIC
+from odradek.coordinator.coordinators import OFFSETS_TOPIC, SHARE_STATE_TOPIC, TRANSACTIONS_TOPIC
 from odradek.coordinator.groups.log_format import decode_entry
 from odradek.coordinator.groups.records import Entry
+from odradek.coordinator.share_state import log_format as share_log_format
 from odradek.coordinator.transactions.log_format import TransactionLogKey, TransactionLogValue
 from odradek.coordinator.transactions.states import State
 from odradek.wire.codec import decode
@@ -42,6 +43,7 @@ def _decode_transaction(key: bytes, value: bytes | None) -> Entry | None:
 DECODERS: dict[str, Callable[[bytes, bytes | None], Entry | None]] = {
     OFFSETS_TOPIC: decode_entry,
     TRANSACTIONS_TOPIC: _decode_transaction,
+    SHARE_STATE_TOPIC: share_log_format.decode_entry,
 }
 
 

@@ -27,6 +27,8 @@ HOT_APIS = frozenset(
         *("Heartbeat", "ConsumerGroupHeartbeat", "OffsetCommit", "OffsetFetch", "ListOffsets", "FindCoordinator"),
         # For every transaction.
         *("AddPartitionsToTxn", "AddOffsetsToTxn", "TxnOffsetCommit", "EndTxn", "WriteTxnMarkers"),
+        # From every member of a share group on a timer, and between brokers for each acknowledgement.
+        *("ShareGroupHeartbeat", "WriteShareGroupState"),
         # From every broker on a timer.
         "BrokerHeartbeat",
     }

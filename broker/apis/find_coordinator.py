@@ -8,11 +8,12 @@ from odradek.broker.network.yield_budget import YieldBudget
 from odradek.broker.requests.context import RequestContext
 from odradek.broker.requests.routes import handles
 from odradek.broker.security.access import Operation, Resource, ResourceType
-from odradek.coordinator.coordinators import COORDINATOR_BY_KEY_TYPE, CoordinatorType
+from odradek.coordinator.coordinators import COORDINATOR_BY_KEY_TYPE, SHARE_COORDINATOR, CoordinatorType
+from odradek.coordinator.share_state.key import SharePartitionKey
 from odradek.wire.errors import ErrorCode, Refusal
 from odradek.wire.messages.find_coordinator import Coordinator, FindCoordinatorRequest, FindCoordinatorResponse
 
-_SHARE_GROUP = 2  # a key type that is not served
+_SHARE_KEYS_SINCE = 6
 
 
 @handles(FindCoordinatorRequest)
@@ -40,29 +41,44 @@ async def _create_topic_if_needed(key_type: int, keys: list[str], context: Reque
     if (coordinator := COORDINATOR_BY_KEY_TYPE.get(key_type)) is None:
         return
     topic = coordinator.topic
-    if topic not in context.broker.metadata.image.topics and any(
-        context.allows(Operation.DESCRIBE, _resource(coordinator, key)) for key in keys
-    ):
+    if topic not in context.broker.metadata.image.topics and any(_is_valid(coordinator, key, context) for key in keys):
         try:
             await context.services.controller.ensure_internal_topic(topic)
         except Refusal as refusal:
             context.warn_once(f"needs {topic}, which cannot be created yet. {refusal}")
 
 
-def _resource(coordinator: CoordinatorType, key: str) -> Resource:
-    return Resource(ResourceType[coordinator.resource_type], key)
+def _checked(coordinator: CoordinatorType, key: str, context: RequestContext) -> str:
+    """Return the key as it is hashed. Refuses one that is malformed, or that the client may not ask for."""
+    if coordinator is not SHARE_COORDINATOR:
+        context.require(Operation.DESCRIBE, Resource(ResourceType[coordinator.resource_type], key))
+        return key
+    if context.version < _SHARE_KEYS_SINCE:
+        raise Refusal(ErrorCode.INVALID_REQUEST)
+    context.require(Operation.CLUSTER_ACTION, Resource.cluster())
+    try:
+        return SharePartitionKey.parse(key).text
+    except ValueError:
+        raise Refusal(ErrorCode.INVALID_REQUEST) from None
+
+
+def _is_valid(coordinator: CoordinatorType, key: str, context: RequestContext) -> bool:
+    try:
+        _checked(coordinator, key, context)
+    except Refusal:
+        return False
+    return True
 
 
 def _find(key_type: int, key: str, context: RequestContext) -> Coordinator:
     try:
         if (coordinator := COORDINATOR_BY_KEY_TYPE.get(key_type)) is None:
             raise Refusal(ErrorCode.INVALID_REQUEST, f"No coordinator is served for key type {key_type}.")
-        context.require(Operation.DESCRIBE, _resource(coordinator, key))
-        broker = coordinator_of(context.broker.metadata.image, coordinator.topic, key)
+        broker = coordinator_of(context.broker.metadata.image, coordinator.topic, _checked(coordinator, key, context))
         address = context.address_of(broker)
         if address is None:
             raise Refusal(ErrorCode.COORDINATOR_NOT_AVAILABLE)
     except Refusal as refusal:
-        message = "" if key_type in (*COORDINATOR_BY_KEY_TYPE, _SHARE_GROUP) else refusal.message
+        message = "" if key_type in COORDINATOR_BY_KEY_TYPE else refusal.message
         return Coordinator(key=key, node_id=-1, port=-1, error_code=refusal.code, error_message=message)
     return Coordinator(key=key, node_id=broker.id, host=address[0], port=address[1])

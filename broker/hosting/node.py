@@ -7,6 +7,7 @@ import trio
 
 from odradek.broker.controller.election import ControllerElection
 from odradek.broker.coordination.group_coordinator import GroupCoordinator
+from odradek.broker.coordination.share_coordinator import ShareCoordinator
 from odradek.broker.coordination.transaction_coordinator import TransactionCoordinator
 from odradek.broker.metadata.cache import MetadataCache
 from odradek.broker.metadata.checkpoint import CheckpointWriter
@@ -79,7 +80,8 @@ class Node:
         self.transactions = TransactionCoordinator(
             broker, self.replicas, self.controller, self.peers, self.groups, self._has_left
         )
-        self.coordinators = (self.groups, self.transactions)  # one for each row of `COORDINATORS`
+        self.share_state = ShareCoordinator(broker, self.replicas, self.controller, self.peers)
+        self.coordinators = (self.groups, self.transactions, self.share_state)  # one for each row of `COORDINATORS`
         self.services: Services = Services(
             broker=broker,
             authorizer=self.authorizer,
@@ -90,6 +92,7 @@ class Node:
             log_dir=log_dir,
             groups=self.groups,
             transactions=self.transactions,
+            share_state=self.share_state,
             ready=self.ready,
             hooks=hooks,
         )

@@ -92,6 +92,11 @@ SERVED = {
     69: Served("ConsumerGroupDescribe", 0, 1),
     74: Served("ListConfigResources", 0, 1),
     75: Served("DescribeTopicPartitions", 0, 0),
+    83: Served("InitializeShareGroupState", 0, 0),
+    84: Served("ReadShareGroupState", 0, 0),
+    85: Served("WriteShareGroupState", 0, 1),
+    86: Served("DeleteShareGroupState", 0, 0),
+    87: Served("ReadShareGroupStateSummary", 0, 1),
     1000: Served("ReplicaLogEnds", 0, 0, between_brokers=True),
     1010: Served("CompactionProgress", 0, 0, between_brokers=True),
 }

@@ -5,6 +5,7 @@ import trio
 
 from odradek.broker.controller.election import ControllerElection
 from odradek.broker.coordination.group_coordinator import GroupCoordinator
+from odradek.broker.coordination.share_coordinator import ShareCoordinator
 from odradek.broker.coordination.transaction_coordinator import TransactionCoordinator
 from odradek.broker.metadata.context import BrokerContext
 from odradek.broker.metadata.controller_client import ControllerClient
@@ -25,6 +26,7 @@ class Services(msgspec.Struct, kw_only=True):
     log_dir: LogDir
     groups: GroupCoordinator
     transactions: TransactionCoordinator
+    share_state: ShareCoordinator
     ready: trio.Event
     """Clients' requests wait for this, so that none sees a cluster without this broker in it."""
     hooks: Hooks

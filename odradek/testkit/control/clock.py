@@ -48,6 +48,7 @@ async def _settle_coordinators(host: Host) -> None:
         await node.transactions.settle_ageing()
     for node in host.nodes():
         await node.groups.runtime.settle_ageing()
+        await node.share_state.runtime.settle_ageing()
 
 
 def _log_end_offsets(harness: Harness) -> dict[tuple[bytes, int], int]:
