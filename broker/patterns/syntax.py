@@ -94,7 +94,7 @@ class Compiler:
                 self._item()
         if len(self._open) > 1:
             raise BadPattern("missing )")
-        self.program = [*self._open[0].close(), (Op.MATCH, None)]
+        self.program: Program = [*self._open[0].close(), (Op.MATCH, None)]
 
     def _read(self, form: re.Pattern[str]) -> re.Match[str] | None:
         if found := form.match(self._text, self._at):
