@@ -1,23 +1,24 @@
-"""Keys and certificates, from the PEM and PKCS#12 stores that Kafka's settings name."""
+"""Keys and certificates, from the PEM, PKCS#12 and JKS stores that Kafka's settings name."""
 
 import base64
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from cryptography import x509
 from cryptography.exceptions import UnsupportedAlgorithm
 from cryptography.hazmat.primitives.asymmetric.types import PrivateKeyTypes
-from cryptography.hazmat.primitives.serialization import load_pem_private_key, pkcs12
+from cryptography.hazmat.primitives.serialization import load_der_private_key, load_pem_private_key, pkcs12
 
+from odradek.broker.security.extra import require_library
 from odradek.broker.settings.setting import BadSetting
 from odradek.broker.settings.text import decode, require_decodable
 from odradek.broker.settings.values import Settings
 
 _MAX_STORE_BYTES = 16 * 1024 * 1024
-_JAVA_ONLY_MAGIC = (b"\xfe\xed\xfe\xed", b"\xce\xce\xce\xce")
+_JKS_MAGIC = (b"\xfe\xed\xfe\xed", b"\xce\xce\xce\xce")  # JKS and JCEKS
 _PEM_BLOCK = re.compile(r"-----BEGIN ([A-Z0-9 ]+)-----(.*?)-----END \1-----", re.DOTALL)
 
 
@@ -36,6 +37,8 @@ def read_identity(settings: Settings) -> Identity | None:
     if path is None:
         return None
     data = _read_store("ssl.keystore.location", path)
+    if data.startswith(_JKS_MAGIC):
+        return _jks_identity(f"the key store {path}", data, settings)
     if text := _as_pem(f"the key store {path}", data):
         return _pem_identity(f"the key store {path}", text, settings)
     key, certificates = _open_pkcs12(f"the key store {path}", data, settings, "ssl.keystore.password")
@@ -52,7 +55,9 @@ def read_authorities(settings: Settings) -> list[x509.Certificate] | None:
         return None
     else:
         what, data = f"the trust store {path}", _read_store("ssl.truststore.location", path)
-        if text := _as_pem(what, data):
+        if data.startswith(_JKS_MAGIC):
+            certificates = _jks_certificates(what, data, settings)
+        elif text := _as_pem(what, data):
             certificates = _pem_certificates(what, text)
         else:
             _, certificates = _open_pkcs12(what, data, settings, "ssl.truststore.password")
@@ -69,11 +74,6 @@ def _read_store(setting: str, path: str) -> bytes:
         raise BadSetting(f"cannot read {setting} {path}: {getattr(error, 'strerror', error)}") from None
     if len(data) > _MAX_STORE_BYTES:
         raise BadSetting(f"{setting} {path} is larger than 16 MiB, and so no key store")
-    if data.startswith(_JAVA_ONLY_MAGIC):
-        raise BadSetting(
-            f"{setting} {path} is in Java's old JKS format. Convert it: "
-            f"keytool -importkeystore -srckeystore {path} -destkeystore store.p12 -deststoretype pkcs12"
-        )
     return data
 
 
@@ -119,9 +119,47 @@ def _open_pkcs12(
     what: str, data: bytes, settings: Settings, password_setting: str
 ) -> tuple[PrivateKeyTypes | None, list[x509.Certificate]]:
     password = settings[password_setting]
-    with _reading(f"{what} is neither PEM nor PKCS#12, or {password_setting} is {'wrong' if password else 'missing'}"):
+    with _reading(f"{what} is not PEM, PKCS#12 or JKS, or {password_setting} is {'wrong' if password else 'missing'}"):
         key, own, others = pkcs12.load_key_and_certificates(data, password.encode() if password else None)
     return key, [own, *others] if own else others
+
+
+def _open_jks(what: str, data: bytes, settings: Settings, password_setting: str) -> Any:
+    """As in Java, the password only proves that the store is whole, and that check is left out without one."""
+    require_library("jks", "A JKS store")
+    import jks
+
+    try:
+        return jks.KeyStore.loads(data, settings[password_setting], try_decrypt_keys=False)
+    except jks.KeystoreSignatureException:
+        raise BadSetting(f"{what} is damaged, or {password_setting} is wrong") from None
+    except Exception:  # the library passes on whatever its parsers raise
+        raise BadSetting(f"{what} is a damaged JKS store") from None
+
+
+def _jks_identity(what: str, data: bytes, settings: Settings) -> Identity:
+    entry = next(iter(_open_jks(what, data, settings, "ssl.keystore.password").private_keys.values()), None)
+    if entry is None:
+        raise BadSetting(f"{what} holds no private key")
+    password = settings["ssl.key.password"] or settings["ssl.keystore.password"]
+    try:
+        entry.decrypt(password or "")
+    except Exception:
+        fault = "wrong" if settings["ssl.key.password"] else "missing"
+        raise BadSetting(f"the key in {what} is damaged, or ssl.key.password is {fault}") from None
+    with _reading(f"the key in {what} is damaged"):
+        key = load_der_private_key(entry.pkey_pkcs8, None)
+        chain = [x509.load_der_x509_certificate(der) for _, der in entry.cert_chain]
+    return _identity(what, key, chain)
+
+
+def _jks_certificates(what: str, data: bytes, settings: Settings) -> list[x509.Certificate]:
+    """Java also trusts the first certificate of each key, so one store can serve as both."""
+    store = _open_jks(what, data, settings, "ssl.truststore.password")
+    trusted = [entry.cert for entry in store.certs.values()]
+    trusted += [der for entry in store.private_keys.values() for _, der in entry.cert_chain[:1]]
+    with _reading(f"a certificate in {what} is damaged"):
+        return [x509.load_der_x509_certificate(der) for der in trusted]
 
 
 def _identity(what: str, key: PrivateKeyTypes | None, certificates: list[x509.Certificate]) -> Identity:

@@ -1,13 +1,15 @@
 """Reading `listeners`, `advertised.listeners` and the settings that give each listener its protocol."""
 
 import re
+from ipaddress import ip_address
 
 import msgspec
 
-from odradek.broker.settings.setting import BadSetting
+from odradek.broker.settings.setting import BadSetting, refuse_stray_secret
 from odradek.broker.settings.values import Settings
 
-_PROTOCOLS = ("PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL")
+PROTOCOLS = ("PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL")
+ALL_HOSTS = ("", "0.0.0.0", "::")
 _ENTRY = re.compile(r"([\w-]+)://(?:\[([0-9A-Za-z:.%]+)\]|([0-9A-Za-z._-]*)):([0-9]{1,5})", re.ASCII)
 
 
@@ -23,6 +25,14 @@ class ListenerSpec(msgspec.Struct, frozen=True):
 
 def address_text(host: str, port: int) -> str:
     return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
+
+
+def is_loopback(host: str) -> bool:
+    """Whether a host is this machine's own, judged without a look-up."""
+    try:
+        return ip_address(host).is_loopback
+    except ValueError:
+        return host.lower() == "localhost"
 
 
 def controller_listener_names(settings: Settings) -> list[str]:
@@ -70,8 +80,14 @@ def first_client_listener(settings: Settings, listeners: list[ListenerSpec]) -> 
 
 
 def _entries(settings: Settings, setting: str) -> dict[str, tuple[str, int]]:
+    return parse_listeners(setting, ",".join(settings[setting] or ()))
+
+
+def parse_listeners(setting: str, value: str) -> dict[str, tuple[str, int]]:
+    """Hosts and ports by listener name. Raises BadSetting."""
+    refuse_stray_secret(setting, value)
     entries: dict[str, tuple[str, int]] = {}
-    for text in filter(None, settings[setting] or ()):
+    for text in dict.fromkeys(filter(None, map(str.strip, value.split(",")))):
         match = _ENTRY.fullmatch(text)
         if not match or int(match[4]) > 65535:
             raise BadSetting(
@@ -86,11 +102,11 @@ def _entries(settings: Settings, setting: str) -> dict[str, tuple[str, int]]:
 
 def _protocol(settings: Settings, listener: str) -> str:
     setting = "listener.security.protocol.map"
-    protocols = {name: name for name in _PROTOCOLS}
+    protocols = {name: name for name in PROTOCOLS}
     for pair in filter(str.strip, settings[setting].split(",")):
         name, _, protocol = (part.strip().upper() for part in pair.partition(":"))
-        if protocol not in _PROTOCOLS:
-            raise BadSetting(f"{setting} holds {pair!r}: expected NAME: and one of {', '.join(_PROTOCOLS)}", setting)
+        if protocol not in PROTOCOLS:
+            raise BadSetting(f"{setting} holds {pair!r}: expected NAME: and one of {', '.join(PROTOCOLS)}", setting)
         protocols[name] = protocol
     if listener not in protocols:
         raise BadSetting(f"listener {listener} has no protocol: add {listener}:PLAINTEXT to {setting}", "listeners")

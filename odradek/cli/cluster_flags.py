@@ -256,9 +256,9 @@ def _read_token(name: str) -> str:
 def _read_file(name: str | None) -> list[Entry]:
     if name is None:
         return []
-    from odradek.broker.settings.properties import read_properties
+    from odradek.broker.settings.properties import read_settings
 
-    return read_properties(Path(name))
+    return list(read_settings(Path(name)))
 
 
 def _read_user_file(name: str | None) -> dict[str, str | None]:

@@ -32,5 +32,5 @@ command_config_option = click.option(
     metavar="FILE",
     callback=_read,
     envvar="ODRADEK_COMMAND_CONFIG",
-    help="A Java client's properties file, for a broker that needs TLS or SASL.",
+    help="A client's properties file, Java's or librdkafka's, for a broker that needs TLS or SASL.",
 )

@@ -31,6 +31,8 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
+_CLOCK_SLACK_S = 2
+
 
 class Serving(msgspec.Struct, frozen=True, kw_only=True):
     config: dict[str, str]
@@ -76,6 +78,7 @@ def run_hosting(main: Callable[[], Awaitable[T]]) -> T:
 @asynccontextmanager
 async def started(serving: Serving) -> AsyncIterator[Ready]:
     """Run a cluster during the block. Leaving it stops the brokers in good order. Cancelling it is a crash."""
+    remove_ready_file(serving.ready_file)
     if serving.http:
         from odradek.http.opening import check_options
 
@@ -227,6 +230,23 @@ def _facts(ready: Ready) -> dict[str, object]:
     if ready.schema_registry_url:
         facts["schema_registry_url"] = ready.schema_registry_url
     return facts
+
+
+def remove_ready_file(path: Path | None) -> None:
+    """Remove the ready file of a process that was killed, or whoever waits for ours would read the old address."""
+    if path is None or not path.is_file():
+        return
+    import psutil
+
+    with suppress(OSError, ValueError, KeyError, TypeError, OverflowError):  # not a ready file, so not ours to remove
+        pid = json.loads(path.read_bytes())["pid"]
+        with suppress(psutil.Error):
+            owner = psutil.Process(pid)
+            # A later process may have got the same id, as in each start of a container.
+            is_older = owner.create_time() <= path.stat().st_mtime + _CLOCK_SLACK_S
+            if pid != os.getpid() and is_older and owner.status() != psutil.STATUS_ZOMBIE:
+                return
+        path.unlink()
 
 
 @contextmanager

@@ -73,8 +73,8 @@ def test_pem_may_stand_in_the_settings_on_one_line():
         (PEM, "", "no private key"),
         (ISSUED.private_key_pem.bytes() + STRANGER, "", "no certificate for its private key"),
         (BOTH[:-120] + BOTH[-60:], "", "damaged"),
-        (b"\xfe\xed\xfe\xed\0\0\0\2", "", "keytool -importkeystore"),
-        (b"", "", "neither PEM nor PKCS#12"),
+        (b"\xfe\xed\xfe\xed\0\0\0\2", "", "damaged JKS store"),
+        (b"", "", "not PEM, PKCS#12 or JKS"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )

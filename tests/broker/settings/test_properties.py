@@ -1,7 +1,7 @@
 import pytest
 
 from odradek.broker.security.client_side import ClientSecurity
-from odradek.broker.settings.properties import read_properties
+from odradek.broker.settings.properties import read_properties, read_settings
 from odradek.broker.settings.review import review
 from odradek.broker.settings.setting import BadSetting
 
@@ -14,15 +14,26 @@ def read(tmp_path):
     def read(data):
         path = tmp_path / "server.properties"
         path.write_bytes(data)
-        return [(name, text, place.removeprefix(f"{path} line ")) for name, text, place in read_properties(path)]
+        return [(name, text, place.removeprefix(f"{path} line ")) for name, text, place in read_settings(path)]
 
     return read
 
 
-@pytest.mark.parametrize("newline", ["\n", "\r\n", "\r", "\r\r\n", " \t\n"])
+@pytest.mark.parametrize("newline", ["\n", "\r\n", "\r", "\r\r\n"])
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_a_file_reads_the_same_however_it_was_saved(read, encoding, newline):
     assert read(FILE.replace("\n", newline).encode(encoding)) == EXPECTED
+
+
+def test_spaces_at_the_ends_of_lines_matter_only_after_a_backslash(read):
+    assert read(FILE.replace(",\\\n    ", ",").replace("\n", " \t\n").encode())[1][1] == "A://:1,B://:2"
+    assert read(b"a=b\\ \nc=d") == [("a", "b", "1"), ("c", "d", "2")]
+    with pytest.raises(BadSetting, match=r"line 4: a space after the \\ ends the value of listeners"):
+        read(FILE.replace("\n", " \t\n").encode())
+
+
+def test_a_comment_after_a_lone_backslash_stays_a_comment(read):
+    assert read(b"\\\n#a=b\nc=d") == [("c", "d", "3")]
 
 
 def test_bytes_that_are_not_utf8_matter_only_in_a_value_that_is_used(tmp_path):
