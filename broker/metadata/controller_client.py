@@ -16,7 +16,9 @@ from odradek.broker.metadata.isr_proposals import IsrProposals
 from odradek.broker.metadata.lifecycle import NO_EPOCH, BrokerLifecycle, CannotJoin
 from odradek.broker.metadata.peers import Peers
 from odradek.broker.metadata.store import Store
+from odradek.broker.network.occasional import OccasionalWarning
 from odradek.broker.network.yield_budget import YieldBudget
+from odradek.broker.settings.replica_shortage import shortage_of
 from odradek.coordinator.controller.commands import (
     AdvanceClock,
     CatchUp,
@@ -27,6 +29,7 @@ from odradek.coordinator.controller.commands import (
     Verdict,
 )
 from odradek.coordinator.controller.image import NO_LEADER, BrokerInfo, MetadataDelta, Topic
+from odradek.coordinator.coordinators import INTERNAL_TOPICS
 from odradek.wire.errors import ErrorCode, Refusal
 from odradek.wire.messages.allocate_producer_ids import AllocateProducerIdsRequest
 from odradek.wire.messages.envelope import EnvelopeRequest
@@ -46,6 +49,7 @@ class ControllerClient:
         """`clean_shutdown_epoch` is the broker epoch in which it last stopped, unless data may have been lost."""
         self._broker = broker
         self._peers = peers
+        self._shortages = OccasionalWarning(broker.log)
         incarnation = random_uuid(broker.env.random)
         self.registration = BrokerInfo(
             broker.id, NO_EPOCH, broker.endpoints, broker.settings["broker.rack"], incarnation=incarnation
@@ -143,6 +147,11 @@ class ControllerClient:
             try:
                 await self.submit(CreateInternalTopic(name, random_uuid(self._broker.env.random)), timeout_s)
             except Refusal as refusal:
+                brokers = len(self._broker.metadata.image.brokers)
+                if name in INTERNAL_TOPICS and (
+                    why := shortage_of(self._broker.settings, INTERNAL_TOPICS[name], brokers)
+                ):
+                    self._shortages.log("%s", why)
                 raise Refusal(ErrorCode.COORDINATOR_NOT_AVAILABLE, f"Cannot create {name}: {refusal}") from refusal
         if name not in topics:
             raise Refusal(ErrorCode.COORDINATOR_NOT_AVAILABLE, f"{name} was deleted.")

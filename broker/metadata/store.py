@@ -25,10 +25,18 @@ DAMAGE_REMEDY: Final = (
     "put back a sound copy, or stop every broker, take the damaged metadata away (in ZooKeeper: back up, then "
     "deleteall <chroot>/odradek) and start each once with --recover-metadata"
 )
+WITHOUT_ZOOKEEPER: Final = (
+    "The brokers of one process need no ZooKeeper: remove zookeeper.connect, or pass --set zookeeper.connect= "
+    "(with --brokers N for several)"
+)
 
 
 class StoreError(Exception):
     """The store cannot be used. The message is one line, meant for the user."""
+
+
+class StoreUnreachable(StoreError):
+    """No connection to the store could be made."""
 
 
 class StoreDamaged(StoreError):

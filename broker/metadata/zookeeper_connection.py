@@ -16,7 +16,7 @@ from typing import Any, Final, NamedTuple
 
 import trio
 
-from odradek.broker.metadata.store import StoreError
+from odradek.broker.metadata.store import StoreError, StoreUnreachable
 from odradek.broker.metadata.zookeeper_settings import INSTALL_HINT, Server, ZooKeeperSecurity
 
 try:
@@ -26,7 +26,7 @@ try:
     from kazoo.protocol.states import KazooState, KeeperState
     from kazoo.security import CREATOR_ALL_ACL, OPEN_ACL_UNSAFE
 except ImportError as error:
-    raise StoreError(f"zookeeper.connect needs kazoo: {INSTALL_HINT}") from error
+    raise StoreUnreachable(f"zookeeper.connect needs kazoo: {INSTALL_HINT}") from error
 
 __all__ = ["CREATOR_ALL_ACL", "OPEN_ACL_UNSAFE", "Connection", "Interrupted", "ZNode", "exceptions"]
 

@@ -2,6 +2,7 @@
 
 ```
 cluster              its id and the layout's format
+broker-ids           its version counts the ids that were generated for brokers
 controller           ephemeral: whoever creates it is the controller
 epoch                raised along with that; each write checks this node's version
 log/<revision>       one commit, never changed
@@ -47,6 +48,7 @@ class Paths:
     def __init__(self, chroot: str) -> None:
         self.root = f"{chroot}/odradek"
         self.cluster = f"{self.root}/cluster"
+        self.broker_ids = f"{self.root}/broker-ids"
         self.controller = f"{self.root}/controller"
         self.epoch = f"{self.root}/epoch"
         self.log = f"{self.root}/log"
@@ -143,6 +145,15 @@ async def _found(session: ZooKeeperSession, paths: Paths, cluster_id: str, move_
     founding.create(paths.commit(revision), EMPTY_COMMIT)  # each commit checks that the one before it is there
     if await session.applied(founding) and move_from:
         log.warning("Moved the metadata of cluster %s to ZooKeeper at %s", cluster_id, session.hosts)
+
+
+async def count_up(connection: Connection, paths: Paths) -> int:
+    """Return the next number for a broker id. It is the version of a node, which each write raises."""
+    await _create_chroot(connection, paths.root.rpartition("/")[0])
+    for path in (paths.root, paths.broker_ids):
+        await _create(connection, path, b"")
+    version: int = (await connection.call(lambda client: client.set_async(paths.broker_ids, b""))).version
+    return version
 
 
 async def _create_chroot(connection: Connection, path: str) -> None:

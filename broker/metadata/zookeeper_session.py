@@ -11,7 +11,7 @@ from typing import Any, Final, TypeVar
 
 import trio
 
-from odradek.broker.metadata.store import StoreError
+from odradek.broker.metadata.store import StoreError, StoreUnreachable
 from odradek.broker.metadata.zookeeper_connection import Connection, Interrupted, ZNode, exceptions
 from odradek.broker.metadata.zookeeper_settings import Server, ZooKeeperSecurity, log
 
@@ -45,7 +45,7 @@ class ZooKeeperSession:
             return
         reasons = "; ".join(dict.fromkeys(self._failures.get(server, _SILENCE) for server in self._servers))
         message = f"cannot reach ZooKeeper at {self.hosts} (zookeeper.connect) within {timeout_s:g} s: {reasons}"
-        raise StoreError(message)
+        raise StoreUnreachable(message)
 
     async def stay_connected(self, check: Callable[[Connection], Awaitable[None]]) -> None:
         """Replace each connection that ends. Raises what `check` raises about the new one."""

@@ -10,6 +10,7 @@ from ipaddress import ip_address
 from typing import Final, NamedTuple
 from urllib.parse import urlsplit
 
+from odradek.broker.metadata.store import WITHOUT_ZOOKEEPER
 from odradek.broker.security.extra import require_library
 from odradek.broker.settings.listeners import address_text
 from odradek.broker.settings.setting import BadSetting, as_text
@@ -94,7 +95,8 @@ def read_security(settings: Settings, protocols: Iterable[str]) -> ZooKeeperSecu
     if is_secured and remote and not closes_nodes:
         raise BadSetting(
             f"this cluster is secured, but whoever reaches ZooKeeper at {remote[0]} could read and change its "
-            f"credentials and ACLs: {'remove zookeeper.set.acl=false' if has_login else f'set {login}'}"
+            f"credentials and ACLs: {'remove zookeeper.set.acl=false' if has_login else f'set {login}'}. "
+            f"{WITHOUT_ZOOKEEPER}"
         )
     if is_secured and remote and not tls:
         log.warning("Credentials and ACLs travel to ZooKeeper unencrypted: set zookeeper.ssl.client.enable")

@@ -45,19 +45,16 @@ class ClientSecurity:
             self._credentials = read_credentials(self.mechanism, settings)
         if self.protocol.endswith("SSL"):
             require_library("cryptography", "TLS")
-            from odradek.broker.security.tls_contexts import client_context
+            from odradek.broker.security.tls_contexts import client_context, follow_librdkafka
 
             self._context = client_context(settings)
+            follow_librdkafka(self._context, properties)
 
     @classmethod
     def from_file(cls, path: Path) -> Self:
-        from odradek.broker.settings.properties import read_properties
+        from odradek.broker.security.client_file import read_client_file
 
-        given = {entry.name: entry for entry in read_properties(path)}
-        for name, entry in given.items():
-            if name in PER_LISTENER or name in _ALSO_USED:
-                entry.require_decodable()
-        properties = {name: entry.text for name, entry in given.items()}
+        properties = read_client_file(path, _ALSO_USED)
         try:
             return cls(properties)
         except BadSetting as error:

@@ -5,11 +5,10 @@ from __future__ import annotations
 import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
-from ipaddress import ip_address
 from typing import TYPE_CHECKING
 
 from odradek.broker.network.interfaces import ALL_INTERFACES
-from odradek.broker.settings.listeners import ListenerSpec
+from odradek.broker.settings.listeners import ListenerSpec, is_loopback
 from odradek.broker.settings.secured_listeners import allows_anonymous, mechanisms_of, texts_for
 from odradek.broker.settings.setting import BadSetting
 from odradek.broker.settings.values import Settings
@@ -37,19 +36,12 @@ def security_between_brokers(settings: Settings, listener: str, protocol: str) -
 
 
 def warn_if_open_to_all(settings: Settings, listener: ListenerSpec) -> None:
-    if allows_anonymous(settings, listener) and not _is_loopback(listener.host):
+    if allows_anonymous(settings, listener) and not is_loopback(listener.host):
         logging.getLogger("odradek").warning(
             "Listener %s is on %s and asks for no password or certificate: whoever can reach it is let in",
             listener.name,
             "all interfaces" if listener.host in ALL_INTERFACES else listener.host,
         )
-
-
-def _is_loopback(host: str) -> bool:
-    try:
-        return ip_address(host).is_loopback
-    except ValueError:
-        return host.lower() == "localhost"
 
 
 @contextmanager

@@ -4,6 +4,7 @@ import re
 import secrets
 import ssl
 import tempfile
+from collections.abc import Mapping
 from pathlib import Path
 
 from cryptography.hazmat.primitives.serialization import BestAvailableEncryption, Encoding, PrivateFormat
@@ -40,6 +41,18 @@ def client_context(settings: Settings) -> ssl.SSLContext:
     context.check_hostname = bool(settings["ssl.endpoint.identification.algorithm"])
     _configure(context, settings, read_identity(settings))
     return context
+
+
+def follow_librdkafka(context: ssl.SSLContext, properties: Mapping[str, str]) -> None:
+    """Apply the two settings of librdkafka for which the Java client has none."""
+    if properties.get("enable.ssl.certificate.verification", "").lower() in ("false", "f", "0"):
+        context.check_hostname = False
+        context.verify_mode = ssl.CERT_NONE
+    try:
+        if ciphers := properties.get("openssl.cipher.list"):
+            context.set_ciphers(ciphers)
+    except ssl.SSLError:
+        raise BadSetting("ssl.cipher.suites names no suite that OpenSSL has") from None
 
 
 def _configure(context: ssl.SSLContext, settings: Settings, identity: Identity | None) -> None:

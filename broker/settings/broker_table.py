@@ -1,5 +1,7 @@
 """Every broker setting that has an effect here. Those of Kafka's that have none are in `unused.py`."""
 
+import re
+
 from msgspec.structs import replace
 
 from odradek.broker.settings.connection_limits import HOSTS_WITH_COUNTS
@@ -20,8 +22,12 @@ _ASSIGNORS = Rule(_SOME_ASSIGNORS.summary, lambda names: _SOME_ASSIGNORS.objecti
 
 # fmt: off
 _IDENTITY = (
-    Setting("broker.id", Kind.INT, 1, "The id of this broker. With `--brokers N`, the others take the next ids.",
-            at_least(0), falls_back_to=(("node.id", 1),)),
+    Setting("cluster.id", Kind.STRING, None, "The id of a new cluster. Unset, a random one. A folder keeps its id.",
+            Rule("one word", lambda text: None if re.fullmatch(r"[!-~]{1,255}", text) else "Expected an ASCII word"),
+            internal=True, ours=True),
+    Setting("broker.id", Kind.INT, 1,
+            "The id of this broker. With `--brokers N`, the others take the next ids. -1 takes the data folder's, "
+            "or a new one from 1001.", at_least(-1), falls_back_to=(("node.id", 1),)),
     Setting("node.id", Kind.INT, 1, "Another name for `broker.id`.", at_least(0)),
     Setting("broker.rack", Kind.STRING, None, "The broker's rack. A partition's replicas are spread over racks."),
     Setting("log.dirs", Kind.LIST, None, "The data folder, unless `--data-dir` is given. Only one is supported.",

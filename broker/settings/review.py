@@ -6,6 +6,7 @@ from typing import NamedTuple
 from odradek.broker.settings.broker_table import BROKER_SETTINGS
 from odradek.broker.settings.connection_limits import check_connection_limits, listener_limit
 from odradek.broker.settings.group_table import GROUP_SETTINGS, HEARTBEATS_AND_SESSIONS
+from odradek.broker.settings.implied import with_implied
 from odradek.broker.settings.listeners import controller_listener_names, read_listeners
 from odradek.broker.settings.names import closest, dotted, may_be_shown
 from odradek.broker.settings.protections import check_protections, idle_protections
@@ -84,9 +85,10 @@ def review(entries: Iterable[Entry], security_preset: str | None = None) -> Revi
         if name in BROKER_SETTINGS or without_prefix(name) or listener_limit(name):
             entry.require_decodable()
     config = {name: entry.text.strip() for name, entry in given.items()}
-    if security_preset is not None:
-        config = with_security_preset(config, security_preset)
     try:
+        config = with_implied(config)
+        if security_preset is not None:
+            config = with_security_preset(config, security_preset)
         settings = Settings(config)
         for name in config.keys() & UNUSED_NAMES:
             refuse_stray_secret(name, config[name])

@@ -14,21 +14,21 @@ def _in_any_case(*choices: str) -> Rule:
     return Rule(rule.summary, lambda value: None if value.upper() in known else rule.objection(value))
 
 
-_STORE_TYPES = _in_any_case("PEM", "PKCS12", "JKS")
+_STORE_TYPES = _in_any_case("PEM", "PKCS12", "JKS", "JCEKS")
 
 # fmt: off
 TLS = (
-    Setting("ssl.keystore.location", Kind.STRING, None, "A PEM or PKCS#12 file with the key and its certificates."),
+    Setting("ssl.keystore.location", Kind.STRING, None, "A PEM, PKCS#12 or JKS file with the key and its chain."),
     Setting("ssl.keystore.type", Kind.STRING, "JKS", "Not needed: a store's format is read from it.", _STORE_TYPES),
-    Setting("ssl.keystore.password", Kind.PASSWORD, None, "The password of a PKCS#12 key store."),
-    Setting("ssl.key.password", Kind.PASSWORD, None, "The password of an encrypted PEM key."),
+    Setting("ssl.keystore.password", Kind.PASSWORD, None, "The password of a PKCS#12 or JKS key store."),
+    Setting("ssl.key.password", Kind.PASSWORD, None, "The password of an encrypted PEM key, or of a JKS store's key."),
     Setting("ssl.keystore.key", Kind.PASSWORD, None, "The key as PEM text, in place of a key store."),
     Setting("ssl.keystore.certificate.chain", Kind.PASSWORD, None, "The certificates of that key as PEM text."),
     Setting("ssl.truststore.location", Kind.STRING, None,
-            "A PEM or PKCS#12 file with the authorities to trust. `ssl.client.auth` needs one. "
+            "A PEM, PKCS#12 or JKS file with the authorities to trust. `ssl.client.auth` needs one. "
             "Unset, a client trusts the system's."),
     Setting("ssl.truststore.type", Kind.STRING, "JKS", "Not needed: a store's format is read from it.", _STORE_TYPES),
-    Setting("ssl.truststore.password", Kind.PASSWORD, None, "The password of a PKCS#12 trust store."),
+    Setting("ssl.truststore.password", Kind.PASSWORD, None, "The password of a PKCS#12 or JKS trust store."),
     Setting("ssl.truststore.certificates", Kind.PASSWORD, None, "The authorities as PEM text, in place of a store."),
     Setting("ssl.client.auth", Kind.STRING, "none",
             "Whether clients show a certificate. A SASL_SSL listener heeds only its own, prefixed value.",

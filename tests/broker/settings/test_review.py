@@ -79,7 +79,7 @@ def test_a_file_full_of_unknown_names_gives_few_warnings():
         (["listeners=PLAINTEXT://:1,plaintext://:2"], "twice"),
         (["listeners=OUTSIDE://:1"], "add OUTSIDE:PLAINTEXT"),
         (["advertised.listeners=PLAINTEXT://0.0.0.0:9092"], "no client can connect"),
-        (["advertised.listeners=OUTSIDE://kafka:9092"], "not in listeners"),
+        (["listeners=PLAINTEXT://:9092", "advertised.listeners=OUTSIDE://kafka:9092"], "not in listeners"),
         (["inter.broker.listener.name=INSIDE"], "the listeners are PLAINTEXT"),
         # Protection and clustering that we lack.
         (["listener.security.protocol.map=A:sasl_plaintext", "listeners=A://:1"], "needs sasl.enabled.mechanisms"),
