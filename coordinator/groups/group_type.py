@@ -125,7 +125,7 @@ class GroupType(ABC, Generic[G]):
         raise Refusal(ErrorCode.GROUP_ID_NOT_FOUND)
 
     def check_transactional_commit(
-        self, group: G, who: Committer, partitions: Iterable[tuple[bytes, int]], version: int
+        self, builder: OutcomeBuilder, group: G, who: Committer, partitions: Iterable[tuple[bytes, int]], version: int
     ) -> None:
         """Refuse a TxnOffsetCommit that names a member that is not current."""
         raise Refusal(ErrorCode.GROUP_ID_NOT_FOUND)

@@ -69,7 +69,8 @@ def commit_in_transaction(
             raise Refusal(ErrorCode.GROUP_ID_NOT_FOUND if version >= 6 else ErrorCode.ILLEGAL_GENERATION)
         builder.changes.append(OffsetsGroupCreated(group_id))
     elif who.generation >= 0 or not group.is_empty:
-        builder.table.type_of(group).check_transactional_commit(group, who, _storable(builder, offsets), version)
+        partitions = _storable(builder, offsets)
+        builder.table.type_of(group).check_transactional_commit(builder, group, who, partitions, version)
     builder.transaction = producer
     return store(builder, group_id, offsets)
 

@@ -67,7 +67,12 @@ class ClassicGroupType(GroupType[ClassicGroup]):
         builder.keep_alive(group.id, member.id, member.session_timeout_ms, caller.contact)
 
     def check_transactional_commit(
-        self, group: ClassicGroup, who: Committer, partitions: Iterable[tuple[bytes, int]], version: int
+        self,
+        builder: OutcomeBuilder,
+        group: ClassicGroup,
+        who: Committer,
+        partitions: Iterable[tuple[bytes, int]],
+        version: int,
     ) -> None:
         if not who.is_anonymous:
             group.current_member(who.member_id, who.instance_id, who.generation)

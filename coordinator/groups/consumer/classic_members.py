@@ -6,12 +6,13 @@ moves it a step, its SyncGroup fetches the result, and its Heartbeat tells it to
 
 from odradek.coordinator.groups.classic import join as classic_join
 from odradek.coordinator.groups.consumer import membership, migration, target
-from odradek.coordinator.groups.consumer.draft import Draft, RebalanceTimeout
+from odradek.coordinator.groups.consumer.draft import Draft
 from odradek.coordinator.groups.consumer.group import ConsumerGroup, Member
 from odradek.coordinator.groups.consumer.reconcile import reconcile, wanted_by
 from odradek.coordinator.groups.consumer.replay import ToldToRejoin
 from odradek.coordinator.groups.consumer.states import MemberState
 from odradek.coordinator.groups.embedded import CONSUMER_PROTOCOL_TYPE, read_subscription
+from odradek.coordinator.groups.handover import RebalanceTimeout
 from odradek.coordinator.groups.outcome_builder import Caller, OutcomeBuilder
 from odradek.wire.errors import ErrorCode, Refusal
 from odradek.wire.messages.heartbeat import HeartbeatRequest

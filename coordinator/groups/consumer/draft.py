@@ -1,32 +1,16 @@
-"""A consumer group as it will be once the outcome's records so far are written.
-
-One heartbeat can change a subscription, raise the epoch, set a new target and move the member towards it. Each step
-must see the one before, and none may touch the real group, so each record is replayed on a copy. The copy is made at
-the first record: a heartbeat that changes nothing costs nothing.
-"""
-
-from typing import Any
-
-import msgspec
+"""The records that a transition writes for a consumer group."""
 
 from odradek.coordinator.groups.consumer import records
 from odradek.coordinator.groups.consumer.group import ConsumerGroup, Member
 from odradek.coordinator.groups.consumer.replay import replay
+from odradek.coordinator.groups.handover import GroupDraft, RebalanceTimeout
 from odradek.coordinator.groups.modern import Partition, by_topic
 from odradek.coordinator.groups.outcome_builder import OutcomeBuilder
 
 
-class RebalanceTimeout(msgspec.Struct, frozen=True):
-    """The rebalance timeout has passed while the group waited for this member to let go, to rejoin or to sync."""
-
-    group_id: str
-    member_id: str
-
-
-class Draft:
+class Draft(GroupDraft[ConsumerGroup]):
     def __init__(self, builder: OutcomeBuilder, group: ConsumerGroup) -> None:
-        self.builder = builder
-        self.group = self.original = group
+        super().__init__(builder, group, replay)
 
     def put_epoch(self, epoch: int, topics_hash: int) -> None:
         value = records.ConsumerGroupMetadataValue(epoch=epoch, metadata_hash=topics_hash)
@@ -77,12 +61,6 @@ class Draft:
             self.put_matches(pattern, None)
         self._write(records.ConsumerGroupTargetAssignmentMetadataKey(group_id=self.group.id), None)
         self.builder.write(records.ConsumerGroupMetadataKey(group_id=self.group.id), None)
-
-    def _write(self, key: records.Key, value: Any) -> None:
-        if self.group is self.original:
-            self.group = self.group.copy()
-        replay(self.group, key, value)
-        self.builder.write(key, value)
 
 
 def _stored(epochs: dict[Partition, int]) -> list[records.TopicPartitions]:

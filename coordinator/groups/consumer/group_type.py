@@ -4,9 +4,10 @@ from collections.abc import Iterable
 
 from odradek.coordinator.controller.image import MetadataImage
 from odradek.coordinator.groups.consumer import classic_members, membership, records, replay, target
-from odradek.coordinator.groups.consumer.draft import Draft, RebalanceTimeout
+from odradek.coordinator.groups.consumer.draft import Draft
 from odradek.coordinator.groups.consumer.group import ConsumerGroup
 from odradek.coordinator.groups.group_type import GroupType, MemberSummary
+from odradek.coordinator.groups.handover import RebalanceTimeout, is_stale_commit
 from odradek.coordinator.groups.modern import by_topic
 from odradek.coordinator.groups.outcome_builder import Caller, OutcomeBuilder
 from odradek.coordinator.offsets.commit import Committer
@@ -67,7 +68,12 @@ class ConsumerGroupType(GroupType[ConsumerGroup]):
         _check_member_epoch(group, who, partitions, ErrorCode.STALE_MEMBER_EPOCH)
 
     def check_transactional_commit(
-        self, group: ConsumerGroup, who: Committer, partitions: Iterable[tuple[bytes, int]], version: int
+        self,
+        builder: OutcomeBuilder,
+        group: ConsumerGroup,
+        who: Committer,
+        partitions: Iterable[tuple[bytes, int]],
+        version: int,
     ) -> None:
         if who != Committer():
             stale = ErrorCode.STALE_MEMBER_EPOCH if version >= 6 else ErrorCode.ILLEGAL_GENERATION
@@ -82,12 +88,7 @@ class ConsumerGroupType(GroupType[ConsumerGroup]):
 def _check_member_epoch(
     group: ConsumerGroup, who: Committer, partitions: Iterable[tuple[bytes, int]], stale: ErrorCode
 ) -> None:
-    """Refuse a stale epoch. A commit may cross a heartbeat, so one will do for partitions held since (KIP-1251)."""
     member = group.member(who.member_id)
-    if who.generation == member.epoch:
-        return
-    held = member.held()
-    if who.generation > member.epoch or any(
-        held.get(partition, member.epoch) > who.generation for partition in partitions
-    ):
+    held_since = (member.assigned.get(partition, member.revoking.get(partition)) for partition in partitions)
+    if is_stale_commit(who.generation, member.epoch, held_since):
         raise Refusal(ErrorCode.ILLEGAL_GENERATION if member.classic else stale)

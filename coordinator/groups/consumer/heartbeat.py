@@ -8,7 +8,7 @@ from odradek.coordinator.groups.consumer.draft import Draft
 from odradek.coordinator.groups.consumer.group import ConsumerGroup, Member
 from odradek.coordinator.groups.consumer.reconcile import reconcile
 from odradek.coordinator.groups.consumer.records import ConsumerGroupMemberMetadataValue
-from odradek.coordinator.groups.consumer.states import STATIC_LEAVE_EPOCH
+from odradek.coordinator.groups.handover import STATIC_LEAVE_EPOCH
 from odradek.coordinator.groups.modern import JOIN_EPOCH, LEAVE_EPOCH, Partition, by_topic
 from odradek.coordinator.groups.outcome_builder import Caller, OutcomeBuilder
 from odradek.coordinator.groups.settings import BrokerSettings

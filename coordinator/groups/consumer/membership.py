@@ -3,9 +3,10 @@
 from msgspec.structs import replace
 
 from odradek.coordinator.groups.consumer import migration, target
-from odradek.coordinator.groups.consumer.draft import Draft, RebalanceTimeout
+from odradek.coordinator.groups.consumer.draft import Draft
 from odradek.coordinator.groups.consumer.group import ConsumerGroup, Member
-from odradek.coordinator.groups.consumer.states import STATIC_LEAVE_EPOCH, MemberState
+from odradek.coordinator.groups.consumer.states import MemberState
+from odradek.coordinator.groups.handover import STATIC_LEAVE_EPOCH, RebalanceTimeout
 from odradek.coordinator.groups.modern import JOIN_EPOCH
 from odradek.coordinator.groups.outcome_builder import OutcomeBuilder
 from odradek.coordinator.groups.rebalance_history import clients_of

@@ -11,9 +11,10 @@ from collections.abc import Set
 from msgspec.structs import replace
 
 from odradek.coordinator.controller.image import MetadataImage
-from odradek.coordinator.groups.consumer.draft import Draft, RebalanceTimeout
+from odradek.coordinator.groups.consumer.draft import Draft
 from odradek.coordinator.groups.consumer.group import ConsumerGroup, Member
 from odradek.coordinator.groups.consumer.states import MemberState
+from odradek.coordinator.groups.handover import RebalanceTimeout
 from odradek.coordinator.groups.modern import Partition
 
 

@@ -105,8 +105,7 @@ def _replay_profile(
 ) -> None:
     member = group.members.get(member_id) or Member(id=member_id)
     _count(group, member, -1)
-    if member.profile.instance_id is not None and group.static_members.get(member.profile.instance_id) == member_id:
-        del group.static_members[member.profile.instance_id]
+    group.index_instance(member_id, member.profile.instance_id, profile.instance_id if profile else None)
     if profile is None:
         _release(group, member)
         group.members.pop(member_id, None)
@@ -114,8 +113,6 @@ def _replay_profile(
         return
     member = group.members[member_id] = replace(member, profile=profile)
     _count(group, member, 1)
-    if profile.instance_id is not None:
-        group.static_members[profile.instance_id] = member_id
 
 
 def _replay_assignment(

@@ -2,8 +2,6 @@
 
 from enum import IntEnum, StrEnum
 
-STATIC_LEAVE_EPOCH = -2  # a static member has stopped, and its partitions wait for its return
-
 
 class State(StrEnum):
     """The state of a group. It is never stored, as it follows from the epochs."""
