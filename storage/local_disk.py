@@ -1,7 +1,7 @@
 """The `Disk` of the real file system, with a bounded cache of open files, for Linux, macOS and Windows."""
 
 # Paths stay strings here: a Path costs more to build than most of these calls cost to make.
-# ruff: noqa: PTH101, PTH103, PTH105, PTH108, PTH110, PTH112, PTH114, PTH116, PTH123
+# ruff: noqa: PTH101, PTH103, PTH110, PTH112, PTH114, PTH116, PTH123
 
 import errno
 import os
@@ -29,6 +29,9 @@ _PARALLEL_SYNCS = 16
 _FREEING_THREADS = 8
 # For this many it pays to sync the whole file system, though that waits for other programs' files too.
 _MANY_PATHS = 2000
+_SHARING_PAUSES_S = (0.001, 0.004, 0.015, 0.03, 0.05, 0.1, 0.2, 0.2, 0.4, 0.5, 0.5)
+_HELD_BY_ANOTHER = (5, 32, 33, 145)  # Windows's codes: access denied, sharing and lock violation, folder not empty
+_CANNOT_SYNC_FOLDERS = (errno.EINVAL, errno.ENOTSUP, errno.EBADF)
 
 
 def descriptors_for_storage() -> int:
@@ -56,10 +59,10 @@ class LocalDisk:
         return _LocalFile(os.fspath(path), self._descriptors)
 
     def read(self, path: StrPath) -> bytes:
-        return RESERVE.run(partial(_read, path))
+        return RESERVE.run(partial(_when_free, _read, path))
 
     def write(self, path: StrPath, data: Data) -> None:
-        RESERVE.run(partial(_write, path, data))
+        RESERVE.run(partial(_when_free, _write, path, data))
 
     def exists(self, path: StrPath) -> bool:
         return os.path.exists(path)
@@ -79,7 +82,7 @@ class LocalDisk:
 
     def rename(self, source: StrPath, target: StrPath) -> None:
         with self._not_syncing, self._freed_aside(target):
-            os.replace(source, target)
+            _when_free(os.replace, source, target)
 
     @contextmanager
     def _freed_aside(self, path: StrPath) -> Iterator[None]:
@@ -110,9 +113,9 @@ class LocalDisk:
     def remove(self, path: StrPath) -> None:
         with self._not_syncing, suppress(FileNotFoundError):
             if os.path.isdir(path) and not os.path.islink(path):
-                RESERVE.run(partial(shutil.rmtree, path))
+                RESERVE.run(partial(_when_free, shutil.rmtree, path))
             else:
-                os.unlink(path)
+                _when_free(os.unlink, path)
 
     def sync(self, paths: Sequence[StrPath]) -> None:
         if not self.durable:
@@ -156,9 +159,19 @@ class LocalDisk:
             return  # Windows cannot open a folder, and journals its names unasked
         # A descriptor of its own, because the event loop may close the shared ones at any moment.
         with self._not_syncing, suppress(FileNotFoundError):
-            descriptor = os.open(path, os.O_RDWR if os.name == "nt" else os.O_RDONLY)
+            try:
+                descriptor = _when_free(os.open, path, os.O_RDWR if os.name == "nt" else os.O_RDONLY)
+            except PermissionError:
+                if not os.path.isdir(path):
+                    raise
+                _sync_unreadable_folder(path)
+                return
             try:
                 _fsync(descriptor)
+            except OSError as error:
+                # Some network file systems and the shared folders of virtual machines sync only files.
+                if error.errno not in _CANNOT_SYNC_FOLDERS or not os.path.isdir(path):
+                    raise
             finally:
                 os.close(descriptor)
 
@@ -209,7 +222,7 @@ class _Descriptors:
     def open(self, path: str, flags: int) -> int:
         if len(self.holders) >= self.limit:
             next(iter(self.holders)).close()
-        call = partial(os.open, path, flags | _BINARY, 0o666)
+        call = partial(_when_free, os.open, path, flags | _BINARY, 0o666)
         while self.holders:
             try:
                 return call()
@@ -274,6 +287,25 @@ class _LocalFile:
             del self._descriptors.holders[self]
             os.close(descriptor)
             RESERVE.refill()  # before a connection can take it
+
+
+def _when_free(call: Callable[..., T], *arguments: Any) -> T:
+    """Make a call, and repeat it for 2 s while Windows says that another program, such as a scanner, has the file."""
+    for pause_s in _SHARING_PAUSES_S:
+        try:
+            return call(*arguments)
+        except OSError as error:
+            is_from_open = os.name == "nt" and isinstance(error, PermissionError)  # which drops Windows's own code
+            if getattr(error, "winerror", None) not in _HELD_BY_ANOTHER and not is_from_open:
+                raise
+        threading.Event().wait(pause_s)
+    return call(*arguments)
+
+
+def _sync_unreadable_folder(path: StrPath) -> None:
+    """Only a reader can sync a folder. If we cannot write to it either, as with mode 711, it has no change of ours."""
+    if sys.platform != "win32" and os.access(path, os.W_OK):
+        os.sync()
 
 
 def _read(path: StrPath) -> bytes:
