@@ -4,7 +4,7 @@ import re
 from itertools import count
 
 from odradek.storage.checkpoints import CheckpointOffsets, Checkpoints
-from odradek.storage.disk import Disk
+from odradek.storage.disk import Disk, names_a_device
 from odradek.storage.segment import Segment
 from odradek.storage.volume import IoErrorHandler, Volume
 from odradek.wire.errors import ErrorCode, Refusal
@@ -15,7 +15,7 @@ DELETED_FILE = ".deleted"
 
 METADATA = "partition.metadata"
 ADOPT = "to-be-adopted"  # an empty file, there from `odradek adopt` until the metadata knows the partition
-_NAME = re.compile(r"([A-Za-z0-9._-]+)(?:~[0-9]+)?-(0|[1-9][0-9]*)")
+_NAME = re.compile(r"~?([A-Za-z0-9._-]+)(?:~[0-9]+)?-(0|[1-9][0-9]*)")
 _STRAY_NAME = re.compile(r"(.+)\.[0-9a-f]+-stray")  # Kafka's have this form too
 _LONGEST_NAME = 255
 _QUICK_TO_REMOVE_BYTES = 1 << 20
@@ -31,10 +31,15 @@ def parse_stray_name(name: str) -> tuple[str, int] | None:
     return parse_name(match[1]) if match else None
 
 
+def _stem_of(topic: str) -> str:
+    """The start of a folder's name. Windows takes `aux.events-0` for a device, so it is `~aux.events-0` everywhere."""
+    return f"~{topic}" if names_a_device(f"{topic}-0") else topic
+
+
 def free_stray_path(disk: Disk, folder: str, topic: str, index: int) -> str:
     """`orders-0.1-stray`, or the first after it that is free. The longest topic names lose their ends."""
     endings = (f"-{index}.{number}-stray" for number in count(1))
-    paths = (f"{folder}/{topic[: _LONGEST_NAME - len(ending)]}{ending}" for ending in endings)
+    paths = (f"{folder}/{_stem_of(topic)[: _LONGEST_NAME - len(ending)]}{ending}" for ending in endings)
     return next(path for path in paths if not disk.exists(path))
 
 
@@ -57,10 +62,10 @@ class DirectoryNames:
         self._taken: dict[str, int] = {}
 
     def choose(self, topic: str, index: int) -> str:
-        name, clashes = f"{topic}-{index}", 0
+        name, clashes = f"{_stem_of(topic)}-{index}", 0
         while name.lower() in self._taken:
             clashes += 1
-            name = f"{topic}~{clashes}-{index}"
+            name = f"{_stem_of(topic)}~{clashes}-{index}"
         return name
 
     def take(self, name: str) -> None:

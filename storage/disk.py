@@ -4,6 +4,7 @@ Calls are synchronous, since they end in the page cache. The slow ones, `sync` a
 to run under `offload`. Every failure is an `OSError`.
 """
 
+import re
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from pathlib import PurePath
@@ -91,3 +92,8 @@ class Disk(Protocol):
 
     async def offload(self, work: Callable[[], T]) -> T:
         """Run slow calls where they hold up nobody else."""
+
+
+def names_a_device(name: str) -> bool:
+    """Whether Windows takes a file or folder of this name for a device, whatever follows its first dot."""
+    return re.fullmatch(r"con|prn|aux|nul|com[0-9]|lpt[0-9]", name.partition(".")[0].lower()) is not None

@@ -48,7 +48,7 @@ class Connection(Protocol):
 
 
 class Listener(Protocol):
-    """A bound port. It refuses connections unless it is being served, so a stopped broker keeps its port."""
+    """A bound port. It refuses connections unless it is being served, and a stopped broker comes back on it."""
 
     @property
     def port(self) -> int: ...

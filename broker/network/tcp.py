@@ -21,6 +21,7 @@ from odradek.broker.network.interfaces import (
     Selector,
 )
 from odradek.broker.network.occasional import OccasionalWarning
+from odradek.broker.network.port_sharing import OF_THIS_SYSTEM, PortRules
 from odradek.broker.network.tcp_connection import TcpConnection
 
 log = logging.getLogger("odradek.network")
@@ -35,12 +36,13 @@ _TRIES_FOR_A_FREE_PORT = 20
 
 
 class TcpNetwork:
-    def __init__(self, budget: SocketBudget = SOCKETS_OF_THE_PROCESS) -> None:
+    def __init__(self, budget: SocketBudget = SOCKETS_OF_THE_PROCESS, rules: PortRules = OF_THIS_SYSTEM) -> None:
         self.budget = budget
+        self._rules = rules
         self._listeners: WeakSet[TcpListener] = WeakSet()
 
     def bind(self, host: str, port: int) -> Listener:
-        listener = TcpListener(host, port, self.budget)
+        listener = TcpListener(host, port, self.budget, self._rules)
         self._listeners.add(listener)
         return listener
 
@@ -48,6 +50,9 @@ class TcpNetwork:
         address = "127.0.0.1" if host == "localhost" else host  # resolving a name costs a thread
         try:
             for listener in self._listeners:
+                if listener.port == port and listener.is_stopped_at(address):
+                    # Asking the system would take 2 s on Windows.
+                    raise ConnectionRefusedError(errno.ECONNREFUSED, "its broker is not running")
                 if listener.port == port and (connection := listener.connect_past_backlog(address)):
                     return connection
             stream = await trio.open_tcp_stream(address, port)
@@ -76,26 +81,42 @@ class TcpListener:
     IPv6 are both served wherever the machine has them.
     """
 
-    def __init__(self, host: str, port: int, budget: SocketBudget) -> None:
+    def __init__(self, host: str, port: int, budget: SocketBudget, rules: PortRules) -> None:
         self.is_protected: Callable[[], bool] = lambda: False
         """Whether it may still accept when other listeners have run out of descriptors."""
         self.owed_descriptors: Callable[[], int] = lambda: 0
         """How many more its connections are about to need."""
+        self._host = host
         self._budget = budget
+        self._rules = rules
+        self._is_stopped = False
         self._accepted: Callable[[Connection], None] | None = None
         self._shortages = OccasionalWarning(log)
         self._addresses = _addresses_of(host)
         for tries_left in reversed(range(_TRIES_FOR_A_FREE_PORT)):
             try:
-                self._sockets = _bind_all(self._addresses, port)
+                self._sockets = self._bind(port)
                 break
             except OSError as error:  # a port that is free for IPv4 can be taken for IPv6
                 if port or error.errno != errno.EADDRINUSE or not tries_left:
                     raise
         self.port: int = self._sockets[0].getsockname()[1]
 
+    def _bind(self, port: int) -> list[socket.socket]:
+        if port and self._rules.lets_addresses_overlap:
+            _require_free(_addresses_of("localhost" if self._host in ALL_INTERFACES else "0.0.0.0"), port)
+        return _bind_all(self._addresses, port)
+
+    def is_stopped_at(self, host: str) -> bool:
+        """Whether a connection to this host would come to this listener, and it has stopped listening."""
+        ours = {self._host, *(address for _, address in self._addresses)}
+        if self._is_stopped and self._host in ALL_INTERFACES:
+            ours |= {"127.0.0.1", "::1", socket.gethostname()}
+        return self._is_stopped and host in ours
+
     def listen(self) -> None:
-        self._sockets = self._sockets or _bind_all(self._addresses, self.port)
+        self._sockets = self._sockets or self._bind(self.port)
+        self._is_stopped = False
         for bound in self._sockets:
             bound.listen(_BACKLOG)
             self._budget.open.add(bound)
@@ -156,10 +177,13 @@ class TcpListener:
 
     def stop_listening(self) -> None:
         self.close()
-        with suppress(OSError):  # `listen` tries again, and reports it
-            self._sockets = _bind_all(self._addresses, self.port)
+        self._is_stopped = True
+        if not self._rules.drops_unless_listening:  # or clients would wait for their timeout
+            with suppress(OSError):  # `listen` tries again, and reports it
+                self._sockets = _bind_all(self._addresses, self.port)
 
     def close(self) -> None:
+        self._is_stopped = False
         for bound in self._sockets:
             bound.close()
             self._budget.open.discard(bound)
@@ -173,6 +197,16 @@ def _addresses_of(host: str) -> list[tuple[socket.AddressFamily, str]]:
         return [(socket.AF_INET, "127.0.0.1"), (socket.AF_INET6, "::1")]
     found = socket.getaddrinfo(host, None, type=socket.SOCK_STREAM)
     return list(dict.fromkeys((family, str(address[0])) for family, _, _, _, address in found))
+
+
+def _require_free(addresses: list[tuple[socket.AddressFamily, str]], port: int) -> None:
+    """Raise OSError if the port is in use at one of these addresses. Nothing listens there meanwhile."""
+    for family, address in addresses:
+        try:
+            _bind(family, address, port).close()
+        except OSError as error:
+            if error.errno == errno.EADDRINUSE:
+                raise
 
 
 def _bind_all(addresses: list[tuple[socket.AddressFamily, str]], port: int) -> list[socket.socket]:

@@ -14,6 +14,7 @@ import os
 import re
 import secrets
 import socket
+import sys
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -30,7 +31,7 @@ from odradek.broker.settings.secured_listeners import client_auth_of, mechanisms
 from odradek.broker.settings.security_preset import ADMIN, BROKER, SecurityPreset
 from odradek.broker.settings.setting import BadSetting
 from odradek.broker.settings.values import Settings
-from odradek.storage.disk import Disk
+from odradek.storage.disk import Disk, names_a_device
 
 if TYPE_CHECKING:
     import trustme
@@ -214,6 +215,8 @@ def _check_users(users: Mapping[str, str | None]) -> None:
             )
         if user.lower() in taken or (user.lower() == ADMIN and user != ADMIN):
             raise BadSetting(f"the user name {user!r} is taken")
+        if sys.platform == "win32" and names_a_device(user):
+            raise BadSetting(f"the user name {user!r} cannot name a file on Windows")
         if password is not None and not (password and password.isprintable()):
             raise BadSetting(f"the password of {user!r} is empty or holds a control character")
         taken.add(user.lower())
