@@ -17,7 +17,7 @@ from odradek.broker.hosting.ports import Binding, bind_listeners
 from odradek.broker.hosting.preferred_leaders import restore_preferred_leaders
 from odradek.broker.hosting.secured_folder import DowngradeCheck, record_protections
 from odradek.broker.hosting.startup_barrier import StartupBarrier
-from odradek.broker.hosting.store_opening import AroundStore, StoreOpener
+from odradek.broker.hosting.store_opening import AroundStore, StoreOpener, zookeeper_is_optional
 from odradek.broker.metadata.store import Store
 from odradek.broker.network.buffers import Buffers
 from odradek.broker.network.environment import Environment
@@ -208,7 +208,8 @@ class Host:
             check_preset(options.security)
         opened = open_data_folder(disk, options.path, recovers=options.recovers_metadata)
         self._folder = self._resources.enter_context(opened)
-        broker_ids = choose_broker_ids(options, self._folder)
+        with zookeeper_is_optional(self._folder):
+            broker_ids = await choose_broker_ids(options, self._folder)
         self._first_id = broker_ids[0]
         configs = {broker_id: options.broker_config.get(broker_id, {}) for broker_id in broker_ids}
         bindings = {broker_id: self._bind(broker_id, own) for broker_id, own in configs.items()}

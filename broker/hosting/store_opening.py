@@ -1,8 +1,8 @@
 """Opening a data folder's metadata store, and refusing one that is damaged or older than the logs."""
 
 import logging
-from collections.abc import Callable
-from contextlib import AbstractAsyncContextManager, AsyncExitStack, closing
+from collections.abc import Callable, Iterator
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, closing, contextmanager
 from itertools import count
 from pathlib import Path
 
@@ -14,7 +14,7 @@ from odradek.broker.hosting.options import HostOptions
 from odradek.broker.hosting.secured_folder import DowngradeCheck
 from odradek.broker.metadata.recovering import newest_unknown, read_checkpoints, restore
 from odradek.broker.metadata.sqlite_store import SqliteStore
-from odradek.broker.metadata.store import WENT_BACK_REMEDY, Store, StoreDamaged
+from odradek.broker.metadata.store import WENT_BACK_REMEDY, WITHOUT_ZOOKEEPER, Store, StoreDamaged, StoreUnreachable
 from odradek.broker.network.environment import Environment
 from odradek.broker.settings.values import Settings
 from odradek.wire.uuids import random_uuid, uuid_text
@@ -26,6 +26,17 @@ AroundStore = Callable[[Store], AbstractAsyncContextManager[object]]
 
 Whoever changes the folder while no broker runs can finish there what a crash interrupted.
 """
+
+
+@contextmanager
+def zookeeper_is_optional(folder: DataFolder) -> Iterator[None]:
+    """Say how to go on if no ZooKeeper answers, unless the folder's metadata is there."""
+    try:
+        yield
+    except StoreUnreachable as error:
+        if folder.identity and folder.identity.metadata == "zookeeper":
+            raise
+        raise StoreUnreachable(f"{error}. {WITHOUT_ZOOKEEPER}") from None
 
 
 class StoreOpener:
@@ -54,10 +65,12 @@ class StoreOpener:
         A new folder's is recorded here already, or a crash would leave files in a folder that is not ours.
         """
         folder, settings, known_id = self._folder, Settings(self._options.config), self._cluster_id()
-        cluster_id = known_id or uuid_text(random_uuid(self._env.random))
+        _check_cluster_id(settings, known_id, f"the data folder {folder.path}")
+        cluster_id = known_id or settings["cluster.id"] or uuid_text(random_uuid(self._env.random))
         identity = Identity(FORMAT, cluster_id=cluster_id, broker_ids=broker_ids, metadata="sqlite")
         if settings["zookeeper.connect"]:
-            return await self._open_zookeeper(identity, known_id is None, settings, protocols)
+            with zookeeper_is_optional(folder):
+                return await self._open_zookeeper(identity, known_id is None, settings, protocols)
         if folder.identity and folder.identity.metadata == "zookeeper":
             raise FolderRefused(f"the data folder {folder.path} keeps its metadata in ZooKeeper: set zookeeper.connect")
         if not folder.broker_ids():
@@ -107,6 +120,7 @@ class StoreOpener:
             )
         )
         where = f"the metadata in ZooKeeper at {settings['zookeeper.connect']}"
+        _check_cluster_id(settings, store.cluster_id, where)
         # A ZooKeeper that was restored names the last controller until its session has timed out.
         await self._check(store, where, WENT_BACK_REMEDY, timeout_s=2 * timeout_ms / 1000)
         if self._recovers:  # leave the controller election to a broker that started with this one and has a newer copy
@@ -166,3 +180,8 @@ class StoreOpener:
             if await restore(store, checkpoints[path], self._env.clock.now_ms(), timeout_s):
                 log.warning("Rebuilt %s from %s. Restart the clients that were running", where, path)
         await self._downgrade.check_metadata(store)
+
+
+def _check_cluster_id(settings: Settings, found: str | None, where: str) -> None:
+    if found and settings["cluster.id"] not in (None, found):
+        raise FolderRefused(f"{where} belongs to the cluster {found}, and cluster.id is {settings['cluster.id']}")
