@@ -58,8 +58,8 @@ def decode_internal(topic: str, key: bytes | None, value: bytes | None) -> Inter
     version = int.from_bytes((value or b"")[:2])
     return InternalRecord(
         type(entry.key).__name__.removesuffix("Key"),
-        {"type": int.from_bytes(key[:2]), "data": _fields(entry.key, 0)},
-        None if entry.value is None else {"version": version, "data": _fields(entry.value, version)},
+        {"type": int.from_bytes(key[:2]), "data": stored_fields(entry.key, 0)},
+        None if entry.value is None else {"version": version, "data": stored_fields(entry.value, version)},
     )
 
 
@@ -68,7 +68,7 @@ def camel_case(name: str) -> str:
     return first + "".join(map(str.title, rest))
 
 
-def _fields(struct: Struct, version: int) -> dict[str, Any]:
+def stored_fields(struct: Struct, version: int) -> dict[str, Any]:
     """Return the fields that were stored. A tagged field at its default was not."""
     return {
         camel_case(field.name): _plain(getattr(struct, field.name), field.type, version)
@@ -79,7 +79,7 @@ def _fields(struct: Struct, version: int) -> dict[str, Any]:
 
 def _plain(value: Any, wire_type: WireType, version: int) -> Any:
     if isinstance(value, Struct):
-        return _fields(value, version)
+        return stored_fields(value, version)
     if isinstance(value, list) and isinstance(wire_type, ArrayOf):
         return [_plain(element, wire_type.element, version) for element in value]
     if isinstance(value, bytes):
