@@ -40,6 +40,8 @@ class Instance:
         """Whether it has exited or is being killed. No request of its own is served after that."""
         self.is_paused = False
         self.was_killed = False
+        self.stays_down_s = 0.0
+        """How long the supervisor leaves it dead after a kill."""
         self.was_stopped = False
         self.status: int | None = None
         self.started_at = trio.current_time()

@@ -125,8 +125,7 @@ class Service:
             self.exits.append((instance.name, instance.status))
         if not self.program.restart:
             return
-        if not instance.was_killed:
-            await trio.sleep(self._next_backoff_s(instance))
+        await trio.sleep(instance.stays_down_s if instance.was_killed else self._next_backoff_s(instance))
         async with self._lock:
             is_wanted = self.instances.get(instance.number) is instance and instance not in self._left_down
             if is_wanted and not self.is_stopped:

@@ -199,6 +199,19 @@ def test_an_added_instance_joins_and_leaves_as_many_as_the_test_wants(cluster, w
 
 
 @slow
+def test_instances_join_together_and_one_takes_over_before_a_killed_one_is_back(cluster):
+    follow(cluster, "kill-before@worker:OffsetCommit:g:1")
+    cluster.produce("orders", "a")
+    with cluster.service(python(WORKER, "heartbeat.interval.ms=100"), name="worker", instances=2):
+        cluster.wait_for_zero_lag("g", "orders")
+    events = read_trace(cluster).events
+    killed, successor = [event for event in events if event.api == "OffsetCommit"][:2]
+    synced = [event for event in events[: events.index(killed)] if event.api == "SyncGroup" and not event.errors]
+    assert sorted(event.instance for event in synced) == [1, 2]
+    assert (successor.instance, successor.start) == (3 - killed.instance, 1)
+
+
+@slow
 def test_a_zombie_carries_on_beside_its_successor(cluster):
     follow(cluster, "zombie@worker:OffsetCommit:g:1")
     cluster.produce("orders", "a")

@@ -91,6 +91,8 @@ class Effects:
                     self._recovery.expect_retry(call.client.who, call.event.api)
 
     async def _kill(self, fault: str, instance: Instance, work: Callable[[], Awaitable[Any]]) -> Any:
+        if len(instance.service.running()) > 1:
+            instance.stays_down_s = LATE_S  # or chance would decide whether the others take over its partitions
         if later := KILL_LATER.fullmatch(fault):
             self._meanwhile(partial(_kill_after, instance, int(later[1]) / 1000))
             return await work()

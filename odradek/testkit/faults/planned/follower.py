@@ -19,13 +19,16 @@ from odradek.commands.plans import KILL_AT_WORK, KILL_LATER, STOP, BadPlan, Even
 from odradek.testkit.control.registry import WaitTimedOut
 from odradek.testkit.faults.actions import Work
 from odradek.testkit.faults.planned.effects import NAMED_FAULTS, Effects, is_a_fault
+from odradek.testkit.faults.planned.first_joins import FirstJoins
 from odradek.testkit.faults.planned.recovery import Recovery
 from odradek.testkit.faults.planned.schema_registry import REGISTRY_ERRORS, registry_faults, registry_rule
 from odradek.testkit.faults.planned.tracer import Call, Tracer
 from odradek.testkit.harness import Harness
+from odradek.testkit.services.instance import dropped_if_killed
 from odradek.testkit.services.service import Service
 from odradek.wire.declaration import Request
 from odradek.wire.messages.fetch import FetchRequest
+from odradek.wire.messages.join_group import JoinGroupRequest
 
 if TYPE_CHECKING:
     from odradek.registry.api.call import Call as RegistryCall
@@ -60,6 +63,7 @@ class PlanFollower:
         self._is_cut_short = False
         self._timed_out_wait: str | None = None
         self._internal_errors: dict[str, None] = {}
+        self._first_joins = FirstJoins()
         self._tracer = Tracer(harness.host)
         self._recovery = Recovery(harness.services)
         self._effects = Effects(harness, self._tracer, self._recovery)
@@ -138,6 +142,9 @@ class PlanFollower:
             work = partial(_given, response)
         if (call := self._tracer.call_of(exchange, request, client, spans)) is None:
             return await work(request)
+        if self._is_patient and client.instance and isinstance(request, JoinGroupRequest) and request.member_id:
+            with dropped_if_killed(exchange.context.session):
+                await self._first_joins.wait_for_the_others(client.instance)
         work = partial(self._work, call, work)
         for number, fault in self.reach(call.event):
             work = partial(self._effects.strike, number, fault, call, work)
