@@ -1,6 +1,7 @@
 """ConsumerGroupHeartbeat: all that a member of a consumer group (KIP-848) says to its coordinator."""
 
 from odradek.broker.apis.helpers.callers import caller_of
+from odradek.broker.coordination.patterns import WholeNameMatcher
 from odradek.broker.requests.context import RequestContext
 from odradek.broker.requests.routes import handles
 from odradek.broker.security.access import Operation, Resource
@@ -34,6 +35,9 @@ async def _match(request: ConsumerGroupHeartbeatRequest, context: RequestContext
     if not pattern:
         return None
     try:
+        if context.broker.settings["strict"] and not groups.deferred_matching.is_ready(request.group_id, pattern):
+            WholeNameMatcher(pattern)  # a bad one is refused at once
+            return None
         topics, revision = await groups.matcher.match(pattern)
     except Refusal as refusal:
         return refusal

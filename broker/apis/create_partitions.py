@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from odradek.broker.apis.helpers.describing import admin_timeout_s
+from odradek.broker.apis.helpers.describing import topic_change_timeout_s
 from odradek.broker.network.yield_budget import YieldBudget
 from odradek.broker.requests.context import RequestContext
 from odradek.broker.requests.routes import handles
@@ -29,7 +29,9 @@ async def create_partitions(request: CreatePartitionsRequest, context: RequestCo
     if topics := [_more_partitions(topic) async for topic in budget.over(request.topics) if topic.name not in refused]:
         command = CreatePartitions(topics, request.validate_only)
         try:
-            verdicts += await context.services.controller.submit(command, admin_timeout_s(context, request.timeout_ms))
+            verdicts += await context.services.controller.submit(
+                command, topic_change_timeout_s(context, request.timeout_ms)
+            )
         except Refusal as refusal:
             verdicts = [Verdict.refused(refusal, topic.name) async for topic in budget.over(request.topics)]
     return CreatePartitionsResponse(

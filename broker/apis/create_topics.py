@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from odradek.broker.apis.helpers.describing import admin_timeout_s
+from odradek.broker.apis.helpers.describing import topic_change_timeout_s
 from odradek.broker.network.yield_budget import YieldBudget
 from odradek.broker.requests.context import RequestContext
 from odradek.broker.requests.routes import handles
@@ -30,7 +30,7 @@ async def create_topics(request: CreateTopicsRequest, context: RequestContext) -
     try:
         command = CreateTopics(topics, request.validate_only)
         verdicts = (
-            await context.services.controller.submit(command, admin_timeout_s(context, request.timeout_ms))
+            await context.services.controller.submit(command, topic_change_timeout_s(context, request.timeout_ms))
             if topics
             else []
         )

@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from odradek.broker.apis.helpers.describing import admin_timeout_s, standard_message
+from odradek.broker.apis.helpers.describing import standard_message, topic_change_timeout_s
 from odradek.broker.network.yield_budget import YieldBudget
 from odradek.broker.requests.context import RequestContext
 from odradek.broker.requests.routes import handles
@@ -22,7 +22,7 @@ async def delete_topics(request: DeleteTopicsRequest, context: RequestContext) -
     wanted += [(name, ZERO_UUID) for name in request.topic_names]
     try:
         return DeleteTopicsResponse(
-            responses=await _delete(context, wanted, admin_timeout_s(context, request.timeout_ms))
+            responses=await _delete(context, wanted, topic_change_timeout_s(context, request.timeout_ms))
         )
     except Refusal as refusal:
         return DeleteTopicsResponse(

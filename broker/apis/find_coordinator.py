@@ -19,8 +19,9 @@ _SHARE_KEYS_SINCE = 6
 @handles(FindCoordinatorRequest)
 async def find_coordinator(request: FindCoordinatorRequest, context: RequestContext) -> FindCoordinatorResponse:
     keys = request.coordinator_keys if context.version >= 4 else [request.key]
-    await _create_topic_if_needed(request.key_type, keys, context)
-    found = await YieldBudget().map(lambda key: _find(request.key_type, key, context), keys)
+    is_new = await _create_topic_if_needed(request.key_type, keys, context)
+    must_retry = is_new and context.broker.settings["strict"]
+    found = await YieldBudget().map(lambda key: _find(request.key_type, key, context, must_retry), keys)
     if context.version >= 4:
         return FindCoordinatorResponse(coordinators=found)
     [only] = found
@@ -33,19 +34,21 @@ async def find_coordinator(request: FindCoordinatorRequest, context: RequestCont
     )
 
 
-async def _create_topic_if_needed(key_type: int, keys: list[str], context: RequestContext) -> None:
-    """Create the coordinator's internal topic.
+async def _create_topic_if_needed(key_type: int, keys: list[str], context: RequestContext) -> bool:
+    """Create the coordinator's internal topic, and return whether it was missing.
 
     Kafka answers the first call with an error and creates the topic meanwhile. Waiting saves the client a retry.
     """
     if (coordinator := COORDINATOR_BY_KEY_TYPE.get(key_type)) is None:
-        return
+        return False
     topic = coordinator.topic
-    if topic not in context.broker.metadata.image.topics and any(_is_valid(coordinator, key, context) for key in keys):
+    is_missing = topic not in context.broker.metadata.image.topics
+    if is_missing and any(_is_valid(coordinator, key, context) for key in keys):
         try:
             await context.services.controller.ensure_internal_topic(topic)
         except Refusal as refusal:
             context.warn_once(f"needs {topic}, which cannot be created yet. {refusal}")
+    return is_missing
 
 
 def _checked(coordinator: CoordinatorType, key: str, context: RequestContext) -> str:
@@ -70,13 +73,13 @@ def _is_valid(coordinator: CoordinatorType, key: str, context: RequestContext) -
     return True
 
 
-def _find(key_type: int, key: str, context: RequestContext) -> Coordinator:
+def _find(key_type: int, key: str, context: RequestContext, must_retry: bool) -> Coordinator:
     try:
         if (coordinator := COORDINATOR_BY_KEY_TYPE.get(key_type)) is None:
             raise Refusal(ErrorCode.INVALID_REQUEST, f"No coordinator is served for key type {key_type}.")
         broker = coordinator_of(context.broker.metadata.image, coordinator.topic, _checked(coordinator, key, context))
         address = context.address_of(broker)
-        if address is None:
+        if address is None or must_retry:
             raise Refusal(ErrorCode.COORDINATOR_NOT_AVAILABLE)
     except Refusal as refusal:
         message = "" if key_type in COORDINATOR_BY_KEY_TYPE else refusal.message

@@ -96,6 +96,8 @@ async def _by_name(context: RequestContext, names: Collection[str], may_create: 
             denied = [name for name in missing if not context.allows(Operation.CREATE, Resource.topic(name))]
             codes |= dict.fromkeys(denied, ErrorCode.TOPIC_AUTHORIZATION_FAILED)
         await _create(context, [name for name in missing if name not in codes and not name_problem(name)])
+        if context.broker.settings["strict"]:
+            known = {name: known[name] for name in allowed.keys() - missing if name in known}
     topics = _describe(context, [known[name] for name in allowed if name in known and name not in codes])
     topics += await budget.map(_unknown, [name for name in allowed if name not in known and name not in codes])
     return topics + [MetadataResponseTopic(error_code=code, name=name) for name, code in codes.items()]

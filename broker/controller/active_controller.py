@@ -20,6 +20,7 @@ from odradek.coordinator.controller.commands import Command, ElectLeaders, Reply
 from odradek.coordinator.controller.decide import announce, decide, take_over
 from odradek.coordinator.controller.draft import Draft
 from odradek.coordinator.controller.image import BrokerInfo
+from odradek.coordinator.controller.leadership import settle_all
 from odradek.wire.errors import ErrorCode, Refusal
 
 
@@ -40,6 +41,10 @@ class ActiveController:
     async def run(self, own: ControllerClient) -> None:
         """Take over, register this broker if need be, and then serve until a commit fails."""
         predecessor, silence_s = self._broker.metadata.image.controller_id, own.controller_silence_s()
+        settings = self._broker.settings
+        earlier = self._broker.metadata.image.brokers.get(self._broker.id)
+        if settings["strict"] and own.broker_epoch < 0 and earlier and not earlier.fenced:
+            await trio.sleep(settings["broker.session.timeout.ms"] / 1000)  # that of our earlier incarnation
         try:
             await self.writer.execute_now(partial(self._begin_epoch, own))
             self._broker.log.info(
@@ -49,6 +54,8 @@ class ActiveController:
             self._tasks.start_soon(self._recover_partitions)
             if self._broker.settings["auto.leader.rebalance.enable"]:
                 self._tasks.start_soon(self._rebalance_leaders)
+            if settings["strict"]:
+                self._tasks.start_soon(self._elect_unclean_leaders)
             await self.writer.run()
         except (Rejected, Unknown) as failure:
             self.failure = failure
@@ -81,6 +88,8 @@ class ActiveController:
         def register_unless_taken(draft: Draft) -> int:
             holder = draft.brokers.get(newcomer.id)
             is_taken = newcomer.id == self._broker.id or self.heartbeats.is_connected(newcomer.id)
+            if holder and self._broker.settings["strict"]:
+                is_taken |= not holder.fenced
             if holder and holder.incarnation != newcomer.incarnation and is_taken:
                 raise Refusal(ErrorCode.DUPLICATE_BROKER_REGISTRATION)
             return brokers.register(draft, newcomer, clean_shutdown_epoch)
@@ -102,6 +111,12 @@ class ActiveController:
     async def _recover_partitions(self) -> None:
         with suppress(Refusal):  # the epoch is over
             await self.unclean_recovery.run()
+
+    async def _elect_unclean_leaders(self) -> None:
+        with suppress(Refusal):
+            while True:
+                await trio.sleep(self._broker.settings["unclean.leader.election.interval.ms"] / 1000)
+                await self.writer.execute(settle_all)
 
     async def _rebalance_leaders(self) -> None:
         with suppress(Refusal):

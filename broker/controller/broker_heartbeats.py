@@ -98,7 +98,7 @@ class BrokerHeartbeats:
             await self._fence(session, f"no heartbeat kept it alive for {self._timeout_s:g} s")
 
     async def _probe(self, session: _Session) -> None:
-        for pause_s in _PROBE_PAUSES_S:
+        for pause_s in () if self._broker.settings["strict"] else _PROBE_PAUSES_S:
             await trio.sleep(pause_s)
             if session.connection_id is not None or not self._is_unfenced(session):
                 return

@@ -13,6 +13,7 @@ def policy_from(settings: Settings) -> Policy:
         replication_factor=settings["default.replication.factor"],
         min_isr=settings["min.insync.replicas"],
         unclean_election=settings["unclean.leader.election.enable"],
+        defers_unclean_election=settings["strict"],
         internal_topics={each.topic: _internal_topic(settings, each) for each in COORDINATORS},
     )
 

@@ -102,8 +102,10 @@ class MetadataWriter:
         """Settle all partitions again if a commit has changed the default minimum ISR or unclean elections."""
         policy = policy_from(self._broker.settings)
         if policy != self._policy:
+            is_deferred = policy.defers_unclean_election and policy.unclean_election > self._policy.unclean_election
             self._policy = policy
-            await self.execute_now(settle_all)
+            if not is_deferred:
+                await self.execute_now(settle_all)
 
 
 def _decide(job: _Job, draft: Draft) -> object:

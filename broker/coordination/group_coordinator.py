@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, TypeVar
 
 import trio
 
+from odradek.broker.coordination.deferred_matching import DeferredMatching
 from odradek.broker.coordination.runtime import CoordinatorRuntime
 from odradek.broker.coordination.topic_matching import TopicMatcher
 from odradek.broker.metadata.context import BrokerContext
@@ -37,6 +38,7 @@ class GroupCoordinator:
         self._broker = broker
         self._replicas = replicas
         self.matcher = TopicMatcher(lambda: broker.metadata.image)
+        self.deferred_matching = DeferredMatching()
         self.runtime = CoordinatorRuntime(
             broker,
             replicas.on_leadership,

@@ -155,7 +155,7 @@ class CoordinatorRuntime(Generic[State]):
         if hosted is None:
             raise Refusal(ErrorCode.NOT_COORDINATOR)
         if not hosted.loaded.is_set():
-            with trio.move_on_after(_WAIT_FOR_LOAD_S):
+            with trio.move_on_after(0 if self._broker.settings["strict"] else _WAIT_FOR_LOAD_S):
                 await hosted.loaded.wait()
             if not hosted.loaded.is_set():
                 raise Refusal(ErrorCode.COORDINATOR_LOAD_IN_PROGRESS)

@@ -25,7 +25,7 @@ from odradek.coordinator.outcome import Now, Outcome, Producer
 from odradek.coordinator.transactions import ending
 from odradek.coordinator.transactions.add_partitions import add_partitions, partitions_in_transaction
 from odradek.coordinator.transactions.init_producer import init_producer
-from odradek.coordinator.transactions.shard import PartitionsAdded, ProducerSeen, TransactionShard
+from odradek.coordinator.transactions.shard import PartitionsAdded, ProducerSeen, Sweeps, TransactionShard
 from odradek.coordinator.transactions.transaction import (
     NeedsProducerId,
     SendMarkers,
@@ -64,11 +64,18 @@ class TransactionCoordinator:
         self._has_left = has_left
         self.producer_ids = ProducerIds(controller.allocate_producer_ids)
         self.markers = MarkerWriter(broker, replicas, groups.runtime)
+        self._is_strict: bool = broker.settings["strict"]
+        sweeps = Sweeps()
+        if self._is_strict:
+            sweeps = Sweeps(
+                broker.settings["transaction.abort.timed.out.transaction.cleanup.interval.ms"],
+                broker.settings["transaction.remove.expired.transaction.cleanup.interval.ms"],
+            )
         self.runtime: CoordinatorRuntime[TransactionShard] = CoordinatorRuntime(
             broker,
             replicas.on_leadership,
             TRANSACTIONS_TOPIC,
-            lambda: TransactionShard(broker.settings["transactional.id.expiration.ms"], self._is_connected),
+            lambda: TransactionShard(broker.settings["transactional.id.expiration.ms"], self._is_connected, sweeps),
             write_timeout_ms=lambda: broker.settings["request.timeout.ms"],
             # A decision is a little longer than the record before it, and refusing it would block readers for good.
             obeys_max_message_bytes=False,
@@ -120,7 +127,7 @@ class TransactionCoordinator:
                 return outcome
             return replace(outcome, changes=(PartitionsAdded(transactional_id, connection_id),))
 
-        await self._write(transactional_id, transition)
+        await self._write(transactional_id, transition, is_for_a_write=connection_id is None)
 
     async def answer_leader(
         self, transactional_id: str, producer: Producer, partitions: list[TopicPartition], add: bool
@@ -277,15 +284,16 @@ class TransactionCoordinator:
     def _is_connected(self, connection_id: int) -> bool:
         return not self._has_left(connection_id)
 
-    async def _write(self, transactional_id: str, transition: Transition[T]) -> T:
+    async def _write(self, transactional_id: str, transition: Transition[T], *, is_for_a_write: bool = False) -> T:
         if not transactional_id:
             raise Refusal(ErrorCode.INVALID_REQUEST)
         try:
             return await self._write_once(transactional_id, transition)
         except Refusal as refusal:
-            if refusal.code != ErrorCode.CONCURRENT_TRANSACTIONS:
+            if refusal.code != ErrorCode.CONCURRENT_TRANSACTIONS or (self._is_strict and not is_for_a_write):
                 raise
-        # The last transaction's markers usually land much sooner than a client would come back.
+        # The last transaction's markers usually land much sooner than a client would come back. Kafka waits for them
+        # only where a write adds its own partition.
         with trio.move_on_after(self._broker.settings["add.partitions.to.txn.retry.backoff.max.ms"] / 1000):
             await self._until_completed(transactional_id)
         return await self._write_once(transactional_id, transition)

@@ -154,7 +154,8 @@ class Host:
             for broker_id in broker_ids:
                 starting.start_soon(self.start_broker, broker_id, barrier)
         if len(broker_ids) > 1:
-            await restore_preferred_leaders(self.best_informed())
+            if not self.best_informed().settings["strict"]:
+                await restore_preferred_leaders(self.best_informed())
             await self.settle()
 
     async def start_broker(self, broker_id: int, barrier: StartupBarrier | None = None) -> None:

@@ -1,5 +1,6 @@
 """Registers a broker, sends its heartbeats, and has it fenced before it stops. Kafka has `BrokerLifecycleManager`."""
 
+import math
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
@@ -78,12 +79,13 @@ class BrokerLifecycle:
         """Register, and wait until the cache shows it, so that nothing acts on what an earlier incarnation led."""
         request = _registration_request(self._broker.cluster_id, registration, clean_shutdown_epoch)
         # The controller holds on to an earlier incarnation until its connection closes or its session times out.
-        deadline = trio.current_time() + 1.5 * self._session_s
+        deadline = math.inf
         while code := (response := await self._channel.call(partial(self._send_registration, request))).error_code:
             if code == ErrorCode.CLUSTER_AUTHORIZATION_FAILED:
                 raise CannotJoin(f"the ACLs deny broker {self._broker.id} ClusterAction: name its user in super.users")
             if code != ErrorCode.DUPLICATE_BROKER_REGISTRATION:
                 raise CannotJoin(f"the controller refused broker {self._broker.id}: {ErrorCode(code).name}")
+            deadline = min(deadline, trio.current_time() + 1.5 * self._session_s)
             if trio.current_time() > deadline:
                 raise CannotJoin(self.id_is_taken())
             await trio.sleep(_DUPLICATE_PAUSE_S)

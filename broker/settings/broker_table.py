@@ -8,6 +8,7 @@ from odradek.broker.settings.connection_limits import HOSTS_WITH_COUNTS
 from odradek.broker.settings.security_table import ACCESS, SASL, TLS
 from odradek.broker.settings.setting import INT_MAX, LONG_MAX, Kind, Rule, Setting, at_least, between, one_of, some_of
 from odradek.broker.settings.share_table import SHARE_GROUPS
+from odradek.broker.settings.strict_table import STRICT_SETTINGS
 from odradek.broker.settings.topic_table import TOPIC_SETTINGS
 from odradek.broker.settings.zookeeper_table import ZOOKEEPER_SECURITY
 
@@ -273,6 +274,7 @@ SECTIONS = {
     "Replication": _REPLICATION,
     "Controller and ZooKeeper": _CONTROLLER,
     "Login, TLS and ACLs of ZooKeeper": ZOOKEEPER_SECURITY,
+    "Waits and retries": STRICT_SETTINGS,
 }
 
 BROKER_SETTINGS = {row.name: row for section in (*SECTIONS.values(), TOPIC_DEFAULTS) for row in section}

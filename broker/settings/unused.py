@@ -33,8 +33,7 @@ _NOT_APPLICABLE = frozenset({
     "share.coordinator.state.topic.compression.codec", "share.coordinator.threads",
     "share.fetch.purgatory.purge.interval.requests",
     # Intervals of polling, where our timers fire at the very time.
-    "add.partitions.to.txn.retry.backoff.ms", "transaction.abort.timed.out.transaction.cleanup.interval.ms",
-    "transaction.remove.expired.transaction.cleanup.interval.ms",
+    "add.partitions.to.txn.retry.backoff.ms",
     # KRaft.
     "controller.listener.names", "controller.socket.timeout.ms", "early.start.listeners", "process.roles",
     "unstable.api.versions.enable", "unstable.feature.versions.enable",
@@ -45,7 +44,7 @@ _NOT_APPLICABLE = frozenset({
     # Features that we lack. Those that protect something stop the start when they are switched on.
     "cordoned.log.dirs", "follower.fetch.last.tiered.offset.enable",
     "group.coordinator.rebalance.protocols",
-    "transaction.two.phase.commit.enable", "unclean.leader.election.interval.ms",
+    "transaction.two.phase.commit.enable",
     "zookeeper.clientCnxnSocket", "zookeeper.ssl.crl.enable", "zookeeper.ssl.ocsp.enable",
 })
 

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from odradek.broker.settings.broker_table import BROKER_SETTINGS
 from odradek.broker.settings.group_table import GROUP_SETTINGS
 from odradek.broker.settings.setting import BadSetting, Setting, as_text
+from odradek.broker.settings.strict_table import STRICT_VALUES
 from odradek.broker.settings.topic_table import TOPIC_SETTINGS
 
 # A topic's parsed values by topic-level name, such as `retention.ms`.
@@ -47,6 +48,8 @@ class Settings:
     def __init__(self, overrides: Mapping[str, str] | None = None) -> None:
         """Raises BadSetting for a bad value. A name that is not in the table has no effect."""
         self.static = dict(overrides or {})
+        if BROKER_SETTINGS["strict"].parse(self.static.get("strict", "false")):
+            self.static = STRICT_VALUES | self.static
         self._texts: dict[Source, Mapping[str, str]] = {Source.STATIC: self.static}
         self._static_values = {
             name: BROKER_SETTINGS[name].parse(text) for name, text in self.static.items() if name in BROKER_SETTINGS

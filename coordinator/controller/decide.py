@@ -90,8 +90,9 @@ def _set_configs(draft: Draft, command: commands.SetConfigs) -> None:
     after = {name: value for name, value in merged.items() if value is not None}
     if command.expected not in (None, before) and after != before:
         raise Refusal(ErrorCode.INVALID_UPDATE_VERSION, "The configs were changed by somebody else meanwhile.")
+    was_unclean = topic and draft.allows_unclean_election(topic)
     draft.put_overrides(command.resource_type, command.name, after)
-    if topic:
+    if topic and (was_unclean or not (draft.policy.defers_unclean_election and draft.allows_unclean_election(topic))):
         settle_topic(draft, topic)  # a lower minimum ISR ends the ELR; unclean election revives partitions
 
 

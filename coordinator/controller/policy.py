@@ -18,5 +18,6 @@ class Policy(msgspec.Struct, frozen=True):
     replication_factor: int = 1
     min_isr: int = 1  # for topics without an override, like the next one
     unclean_election: bool = False
+    defers_unclean_election: bool = False  # switching it on elects nobody yet
     token_check_interval_ms: int = 3_600_000
     internal_topics: dict[str, InternalTopicPolicy] = {}

@@ -36,8 +36,18 @@ class Countdown(msgspec.Struct, frozen=True):
     since_monotonic_ms: int
 
 
+class Sweeps(msgspec.Struct, frozen=True):
+    """How often overdue transactions and ids are looked for. With 1, each is dealt with on time."""
+
+    timeout_ms: int = 1
+    expiry_ms: int = 1
+
+
 class TransactionShard:
-    def __init__(self, id_expiration_ms: int, is_connected: Callable[[int], bool]) -> None:
+    def __init__(
+        self, id_expiration_ms: int, is_connected: Callable[[int], bool], sweeps: Sweeps | None = None
+    ) -> None:
+        self._sweeps = sweeps or Sweeps()
         self.transactions: dict[str, Transaction] = {}
         self._connections: dict[str, int] = {}
         self._added_on: dict[str, int] = {}
@@ -113,7 +123,9 @@ class TransactionShard:
     def _deadline(self, countdown: Countdown) -> AgeingTimer:
         current = self.transactions[countdown.id]
         allowed_ms = current.timeout_ms if current.state is State.ONGOING else self._id_expiration_ms
-        return AgeingTimer(CheckTimeout(current.id), countdown.since_ageing_ms + allowed_ms)
+        sweep_ms = self._sweeps.timeout_ms if current.state is State.ONGOING else self._sweeps.expiry_ms
+        due_ms = countdown.since_ageing_ms + allowed_ms
+        return AgeingTimer(CheckTimeout(current.id), due_ms + -due_ms % sweep_ms)
 
 
 def _resume_countdown(current: Transaction, now: Now) -> Countdown:

@@ -72,6 +72,7 @@ class Cluster(
         port: int | None = None,
         security: Literal["SASL_SSL", "SASL_PLAINTEXT", "SSL"] | None = None,
         users: Mapping[str, str | None] | None = None,
+        strict: bool = False,
         fail_on_findings: Severity | None = None,
         ignore_findings: str | Iterable[str] = (),
     ) -> None:
@@ -84,6 +85,7 @@ class Cluster(
         `port`: the first broker's, the others taking the next ones. By default free ports, unless `listeners` is set.
         `security`: a protocol to demand of clients, with a throwaway CA and users. See `client_config`.
         `users`: passwords by name, None for a random one. By default alice and bob. There is always an admin.
+        `strict`: make clients wait and retry wherever Kafka does, such as for a topic that is being created.
         `fail_on_findings`: "note", "warning" or "error". The `with` block then ends with `assert_no_findings`.
         `ignore_findings`: the kinds that `fail_on_findings` does not fail on, such as "duplicate-write".
         """
@@ -97,7 +99,7 @@ class Cluster(
         self._start = StartCluster(
             seeds=[load_seed(source) for source in (topics and {"topics": topics}, seed) if source],
             brokers=brokers,
-            config=_texts(config),
+            config=_texts(config) | ({"strict": "true"} if strict else {}),
             broker_config={broker_id: _texts(own) for broker_id, own in (broker_config or {}).items()},
             data_dir=None if data_dir is None else str(Path(data_dir).absolute()),
             port=port,

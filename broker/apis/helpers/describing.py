@@ -2,7 +2,7 @@
 
 from odradek.broker.requests.context import RequestContext
 from odradek.coordinator.controller.image import BrokerInfo
-from odradek.wire.errors import ErrorCode
+from odradek.wire.errors import ErrorCode, Refusal
 
 _STANDARD_MESSAGES = {
     ErrorCode.UNKNOWN_TOPIC_OR_PARTITION: "This server does not host this topic-partition.",
@@ -44,6 +44,13 @@ def broker_for_admin_requests(context: RequestContext, listed: list[tuple[Broker
         (each for each in (context.broker.metadata.image.controller_id, context.broker.id, *live) if each in live),
         context.broker.id,
     )
+
+
+def topic_change_timeout_s(context: RequestContext, timeout_ms: int) -> float:
+    """How long a change of topics may wait. Kafka finds one with no time overdue, and so do we under `strict`."""
+    if timeout_ms <= 0 and context.broker.settings["strict"]:
+        raise Refusal(ErrorCode.REQUEST_TIMED_OUT)
+    return admin_timeout_s(context, timeout_ms)
 
 
 def admin_timeout_s(context: RequestContext, timeout_ms: int) -> float:
