@@ -18,6 +18,7 @@ from odradek.broker.metadata.peers import Peers
 from odradek.broker.network.interfaces import ConnectionFailed
 from odradek.broker.network.yield_budget import ITEMS_PER_STEP, YieldBudget
 from odradek.coordinator.coordinators import SHARE_STATE_TOPIC
+from odradek.coordinator.groups.modern import Partition
 from odradek.coordinator.share_state.key import SharePartitionKey
 from odradek.wire.errors import ErrorCode, Refusal
 from odradek.wire.messages import delete_share_group_state as deletes
@@ -31,8 +32,6 @@ _FIRST_PAUSE_S = 0.02
 _LONGEST_PAUSE_S = 1.0
 _TRANSIT_S = 2  # on top of the coordinator's own time limit
 _PASSING = (ErrorCode.NOT_COORDINATOR, ErrorCode.COORDINATOR_LOAD_IN_PROGRESS, ErrorCode.COORDINATOR_NOT_AVAILABLE)
-
-Partition = tuple[bytes, int]
 
 
 class _Api(NamedTuple):
@@ -62,6 +61,10 @@ class _Call(msgspec.Struct, eq=False):
     data: Any
     done: trio.Event = msgspec.field(default_factory=trio.Event)
     result: Any = None  # stays None if no answer came
+
+
+class _Unanswered(Refusal):
+    pass
 
 
 class Persister:
@@ -110,13 +113,14 @@ class Persister:
     # For a group's coordinator. These return a result or a `Refusal` for each partition.
 
     async def initialize(
-        self, group_id: str, state_epoch: int, start_offsets: Mapping[Partition, int]
+        self, group_id: str, state_epoch: int, start_offsets: Mapping[Partition, int], *, retry_unanswered: bool
     ) -> dict[Partition, initializes.PartitionResult | Refusal]:
+        """Start partitions afresh. A request that got no answer may arrive after its retry, and do so once more."""
         asked = {
             partition: initializes.PartitionData(partition=partition[1], state_epoch=state_epoch, start_offset=offset)
             for partition, offset in start_offsets.items()
         }
-        return await self._ask_each(_INITIALIZE, group_id, asked)
+        return await self._ask_each(_INITIALIZE, group_id, asked, retry_unanswered)
 
     async def delete(
         self, group_id: str, partitions: list[Partition]
@@ -130,12 +134,15 @@ class Persister:
         asked = {partition: summaries.PartitionData(partition=partition[1]) for partition in partitions}
         return await self._ask_each(_SUMMARY, group_id, asked)
 
-    async def _ask_each(self, api: _Api, group_id: str, asked: Mapping[Partition, Any]) -> dict[Partition, Any]:
+    async def _ask_each(
+        self, api: _Api, group_id: str, asked: Mapping[Partition, Any], retry_unanswered: bool = True
+    ) -> dict[Partition, Any]:
         results: dict[Partition, Any] = dict.fromkeys(asked)
 
         async def ask(partition: Partition) -> None:
             try:
-                results[partition] = await self._ask(api, SharePartitionKey(group_id, *partition), asked[partition])
+                key = SharePartitionKey(group_id, *partition)
+                results[partition] = await self._ask(api, key, asked[partition], retry_unanswered)
             except Refusal as refusal:
                 results[partition] = refusal
 
@@ -144,7 +151,7 @@ class Persister:
                 nursery.start_soon(ask, partition)
         return results
 
-    async def _ask(self, api: _Api, key: SharePartitionKey, data: Any) -> Any:
+    async def _ask(self, api: _Api, key: SharePartitionKey, data: Any, retry_unanswered: bool = True) -> Any:
         if not key.group_id:  # the coordinator would answer with nothing
             raise Refusal(ErrorCode.INVALID_GROUP_ID)
         pause_s, reason = _FIRST_PAUSE_S, "it did not answer"
@@ -156,6 +163,8 @@ class Persister:
                     # The coordinator may not have heard yet of a partition that this broker knows.
                     is_behind = refusal.code == ErrorCode.UNKNOWN_TOPIC_OR_PARTITION and self._exists(key)
                     if refusal.code not in _PASSING and not is_behind:
+                        raise
+                    if isinstance(refusal, _Unanswered) and not retry_unanswered:
                         raise
                     reason = str(refusal)
                 await trio.sleep(pause_s)
@@ -182,7 +191,7 @@ class Persister:
         finally:
             queue.pop(call, None)  # what was given up must not be sent later
         if call.result is None:
-            raise Refusal(ErrorCode.COORDINATOR_NOT_AVAILABLE, f"Broker {route.broker_id} did not answer.")
+            raise _Unanswered(ErrorCode.COORDINATOR_NOT_AVAILABLE, f"Broker {route.broker_id} did not answer.")
         if call.result.error_code:
             raise Refusal(ErrorCode(call.result.error_code), call.result.error_message)
         return call.result

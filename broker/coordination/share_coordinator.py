@@ -14,6 +14,7 @@ import trio
 from odradek.broker.coordination.hosted_shard import HostedShard
 from odradek.broker.coordination.persister import Persister
 from odradek.broker.coordination.runtime import CoordinatorRuntime
+from odradek.broker.coordination.share_positions import SharePositions
 from odradek.broker.metadata.context import BrokerContext
 from odradek.broker.metadata.controller_client import ControllerClient
 from odradek.broker.metadata.peers import Peers
@@ -37,6 +38,7 @@ class ShareCoordinator:
         self._broker = broker
         self.persister = Persister(broker, controller, peers)
         """For reaching the coordinator of a share-partition, which need not be this one."""
+        self.positions = SharePositions(broker, self.persister, peers)
         self.runtime = CoordinatorRuntime(
             broker,
             replicas.on_leadership,
