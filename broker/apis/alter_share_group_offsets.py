@@ -23,7 +23,7 @@ async def alter_share_group_offsets(
     request: AlterShareGroupOffsetsRequest, context: RequestContext
 ) -> AlterShareGroupOffsetsResponse:
     require_feature(context, SHARE_VERSION)
-    context.require(Operation.READ, Resource.group(request.group_id))
+    context.require(Operation.READ, Resource.group(request.group_id), explain=True)
     require_group_id(request.group_id)
     topics: dict[str, AlterShareGroupOffsetsResponseTopic] = {}
     start_offsets: dict[Partition, int] = {}
@@ -40,7 +40,7 @@ async def alter_share_group_offsets(
                 answer := AlterShareGroupOffsetsResponsePartition(partition_index=each.partition_index)
             )
             if not is_allowed:
-                _fail(answer, Refusal(ErrorCode.TOPIC_AUTHORIZATION_FAILED))
+                _fail(answer, Refusal(ErrorCode.TOPIC_AUTHORIZATION_FAILED, "Topic authorization failed."))
             elif topic.topic_id == ZERO_UUID or image.partition(name, each.partition_index) is None:
                 _fail(answer, Refusal(ErrorCode.UNKNOWN_TOPIC_OR_PARTITION))
             else:

@@ -21,7 +21,7 @@ async def delete_share_group_offsets(
     request: DeleteShareGroupOffsetsRequest, context: RequestContext
 ) -> DeleteShareGroupOffsetsResponse:
     require_feature(context, SHARE_VERSION)
-    context.require(Operation.DELETE, Resource.group(request.group_id))
+    context.require(Operation.DELETE, Resource.group(request.group_id), explain=True)
     require_group_id(request.group_id)
     answers, allowed, budget = [], [], YieldBudget()
     async for name in budget.over(dict.fromkeys(topic.topic_name for topic in request.topics)):

@@ -79,7 +79,11 @@ async def _describe_topics(
     topics = []
     async for name in budget.over(asked):
         topic = DescribeShareGroupOffsetsResponseTopic(topic_name=name, topic_id=ids.get(name, ZERO_UUID))
-        otherwise = Refusal(ErrorCode.TOPIC_AUTHORIZATION_FAILED) if name in denied else Position()
+        otherwise = (
+            Refusal(ErrorCode.TOPIC_AUTHORIZATION_FAILED, "Topic authorization failed.")
+            if name in denied
+            else Position()
+        )
         async for index in budget.over(asked[name]):
             topic.partitions.append(_answer(index, positions.get((topic.topic_id, index), otherwise)))
         topics.append(topic)

@@ -21,7 +21,7 @@ async def results_of(
     # Kafka answers a request with an empty part with nothing at all, unless it initialises.
     has_empty_topic = operation is not operations.initialize and not all(topic.partitions for topic in request.topics)
     if not context.allows(Operation.CLUSTER_ACTION, Resource.cluster()):
-        results = dict.fromkeys(asked, Refusal(ErrorCode.CLUSTER_AUTHORIZATION_FAILED))
+        results = dict.fromkeys(asked, Refusal(ErrorCode.CLUSTER_AUTHORIZATION_FAILED, "Cluster authorization failed."))
     elif not request.group_id or has_empty_topic:
         return []
     else:
