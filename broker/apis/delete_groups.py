@@ -1,10 +1,9 @@
-"""DeleteGroups: remove groups that have no members, and their offsets with them."""
+"""DeleteGroups: remove groups that have no members, and their offsets or share state with them."""
 
 from odradek.broker.apis.helpers.group_by_group import answer_each
 from odradek.broker.requests.context import RequestContext
 from odradek.broker.requests.routes import handles
 from odradek.broker.security.access import Operation, Resource
-from odradek.coordinator.groups import admin
 from odradek.wire.errors import Refusal
 from odradek.wire.messages.delete_groups import DeletableGroupResult, DeleteGroupsRequest, DeleteGroupsResponse
 
@@ -20,7 +19,7 @@ async def delete_groups(request: DeleteGroupsRequest, context: RequestContext) -
 async def _delete(group_id: str, context: RequestContext) -> DeletableGroupResult:
     try:
         context.require(Operation.DELETE, Resource.group(group_id))
-        await context.services.groups.write(group_id, lambda builder: admin.delete_group(builder, group_id))
+        await context.services.groups.share.delete_group(group_id)
     except Refusal as refusal:
         return DeletableGroupResult(group_id=group_id, error_code=refusal.code)
     return DeletableGroupResult(group_id=group_id)

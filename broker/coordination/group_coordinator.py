@@ -12,7 +12,9 @@ from typing import TYPE_CHECKING, TypeVar
 import trio
 
 from odradek.broker.coordination.deferred_matching import DeferredMatching
+from odradek.broker.coordination.persister import Persister
 from odradek.broker.coordination.runtime import CoordinatorRuntime
+from odradek.broker.coordination.share_groups import ShareGroups
 from odradek.broker.coordination.topic_matching import TopicMatcher
 from odradek.broker.metadata.context import BrokerContext
 from odradek.broker.replication.replica_manager import ReplicaManager
@@ -34,17 +36,19 @@ T = TypeVar("T")
 
 
 class GroupCoordinator:
-    def __init__(self, broker: BrokerContext, replicas: ReplicaManager) -> None:
+    def __init__(self, broker: BrokerContext, replicas: ReplicaManager, persister: Persister) -> None:
         self._broker = broker
         self._replicas = replicas
         self.matcher = TopicMatcher(lambda: broker.metadata.image)
         self.deferred_matching = DeferredMatching()
+        self.share = ShareGroups(broker, self.write, persister)
         self.runtime = CoordinatorRuntime(
             broker,
             replicas.on_leadership,
             OFFSETS_TOPIC,
             partial(RESERVE.run, self._new_shard),  # clients may have taken the descriptors that its import needs
             write_timeout_ms=lambda: broker.settings["offsets.commit.timeout.ms"],
+            perform=lambda _, initialization: self.share.initialize(initialization),
         )
 
     async def run(self, task_status: trio.TaskStatus[None] = trio.TASK_STATUS_IGNORED) -> None:

@@ -76,11 +76,11 @@ class Node:
         self.replicas = ReplicaManager(
             broker, log_dir, self.controller, self.peers, ready=self.ready, has_left=self._has_left
         )
-        self.groups = GroupCoordinator(broker, self.replicas)
+        self.share_state = ShareCoordinator(broker, self.replicas, self.controller, self.peers)
+        self.groups = GroupCoordinator(broker, self.replicas, self.share_state.persister)
         self.transactions = TransactionCoordinator(
             broker, self.replicas, self.controller, self.peers, self.groups, self._has_left
         )
-        self.share_state = ShareCoordinator(broker, self.replicas, self.controller, self.peers)
         self.coordinators = (self.groups, self.transactions, self.share_state)  # one for each row of `COORDINATORS`
         self.services: Services = Services(
             broker=broker,

@@ -3,8 +3,10 @@
 from odradek.coordinator.groups.classic.group_type import ClassicGroupType
 from odradek.coordinator.groups.consumer.group_type import ConsumerGroupType
 from odradek.coordinator.groups.group_type import GroupTypes
+from odradek.coordinator.groups.share.group_type import ShareGroupType
 
 GROUP_TYPES = GroupTypes(
     ClassicGroupType(),
     ConsumerGroupType(),
+    ShareGroupType(),
 )

@@ -76,6 +76,8 @@ class GroupType(ABC, Generic[G]):
     """The classes that `on_event` takes. Each has a `group_id`."""
     is_only_offsets_when_empty = False
     """Whether an empty group expires with its last offset, and a JoinGroup may replace it with a classic group."""
+    has_offsets = True
+    """Whether offsets can be committed for the group."""
 
     # State
 
@@ -104,6 +106,9 @@ class GroupType(ABC, Generic[G]):
     def on_event(self, builder: OutcomeBuilder, group: G, event: Any) -> None:
         """Handle one of the type's timers or follow-ups."""
         raise NotImplementedError
+
+    def on_topics_deleted(self, builder: OutcomeBuilder, group: G) -> None:
+        """Drop what the group keeps about topics that are gone, apart from its offsets."""
 
     @abstractmethod
     def on_session_timeout(self, builder: OutcomeBuilder, group: G, member_id: str, *, is_gone: bool) -> None:

@@ -45,7 +45,7 @@ def decode_record(key: bytes, value: bytes | None, types: GroupTypes = GROUP_TYP
 
 
 def decode_entry(key: bytes, value: bytes | None, types: GroupTypes = GROUP_TYPES) -> Entry | None:
-    """Decode a record. Returns None for a type that is not in the table, such as a share group's from Kafka."""
+    """Decode a record. Returns None for a type that is not in the table, such as a later release's."""
     number = int.from_bytes(key[:2])
     kind = _OFFSET_COMMIT if number in _OFFSET_COMMIT_NUMBERS else types.record_by_number.get(number)
     if kind is None:

@@ -39,6 +39,7 @@ class OutcomeBuilder:
         self.changes: list[Any] = []
         self.timers: list[Timer] = []
         self.replies: list[Reply] = []
+        self.effects: list[Any] = []
         self.follow_ups: list[Hashable] = []
         self.transaction: Producer | None = None
         self.atomic = False
@@ -71,6 +72,7 @@ class OutcomeBuilder:
             changes=self.changes,
             timers=self.timers,
             replies=self.replies,
+            effects=self.effects,
             follow_ups=self.follow_ups,
             transaction=self.transaction,
             atomic=self.atomic,

@@ -42,6 +42,13 @@ class GroupTable:
             raise Refusal(ErrorCode.GROUP_ID_NOT_FOUND, f"Group {group_id} is not a {group_class.kind} group.")
         return group
 
+    def group_with_offsets(self, group_id: str) -> Group | None:
+        """Return the group if it exists. Refuses one of a type that commits no offsets."""
+        group = self.groups.get(group_id)
+        if group is not None and not self.type_of(group).has_offsets:
+            raise Refusal(ErrorCode.GROUP_ID_NOT_FOUND, f"Group {group_id} is a {group.kind} group.")
+        return group
+
     def settings_of(self, group_id: str) -> Mapping[str, Any]:
         return group_settings(self.settings, self.image(), group_id)
 

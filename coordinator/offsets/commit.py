@@ -44,7 +44,7 @@ def commit(
     retention_ms: int = -1,
 ) -> list[ErrorCode]:
     """Handle an OffsetCommit, and return an error code for each offset. A refusal holds for them all."""
-    group = builder.table.groups.get(group_id)
+    group = builder.table.group_with_offsets(group_id)
     if group is None:
         if who.generation >= 0:
             raise Refusal(ErrorCode.GROUP_ID_NOT_FOUND if caller.version >= 9 else ErrorCode.ILLEGAL_GENERATION)
@@ -63,7 +63,7 @@ def commit_in_transaction(
 
     Naming the member fences a worker that has lost its partitions (KIP-447). Older producers cannot, and are trusted.
     """
-    group = builder.table.groups.get(group_id)
+    group = builder.table.group_with_offsets(group_id)
     if group is None:
         if who.generation >= 0:
             raise Refusal(ErrorCode.GROUP_ID_NOT_FOUND if version >= 6 else ErrorCode.ILLEGAL_GENERATION)

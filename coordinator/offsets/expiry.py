@@ -58,7 +58,8 @@ def on_event(builder: OutcomeBuilder, event: Event) -> None:
                 builder.schedule(Sweep(group_id, tuple(table.offsets.topics(group_id)), by_age=True), 0)
         case TopicsDeleted():
             deleted = set(event.names)
-            for group_id in table.groups:
+            for group_id, each in table.groups.items():
+                table.type_of(each).on_topics_deleted(builder, each)
                 if topics := [topic for topic in table.offsets.topics(group_id) if topic in deleted]:
                     builder.schedule(Sweep(group_id, tuple(topics), by_age=False, deleted_at=event.position), 0)
         case Sweep():

@@ -19,7 +19,7 @@ class MemberDescription(Result, frozen=True, kw_only=True):
 
 class GroupDescription(Result, frozen=True, kw_only=True):
     id: str
-    protocol: str  # the type of the group: "classic" or "consumer"
+    protocol: str  # the type of the group: "classic", "consumer", "share" or "streams"
     state: str
     generation: int
     members: list[MemberDescription]
