@@ -57,7 +57,9 @@ def test_a_reassignment_is_generated_executed_and_verified(odradek, observer, tm
     )
     (wanted := tmp_path / "topics.json").write_text(json.dumps({"version": 1, "topics": [{"topic": name}]}))
     plan = tmp_path / "plan.json"
-    plan.write_bytes(odradek(f"topics --generate --broker-list {target} --topics-to-move-json-file", wanted).data)
+    plan.write_bytes(
+        odradek(f"topics --generate --json --broker-list {target} --topics-to-move-json-file", wanted).data
+    )
     assert "would undo it" in odradek("topics --execute --wait --reassignment-json-file", plan).text
     assert odradek("topics reassign --verify --json --reassignment-json-file", plan).json[0]["state"] == "done"
     assert observer.partitions(name)[0].replicas == [target]
@@ -176,7 +178,7 @@ def test_a_groups_offsets_are_committed_described_reset_and_deleted(odradek, obs
 
     odradek(f"groups --delete --group {group} --topic {topic}")
     assert odradek(f"groups describe {group} --json").json[0]["offsets"] == []
-    ended = odradek(f"groups --delete --group {unique('absent')} --group {other}", status=1)
+    ended = odradek(f"groups delete {unique('absent')} {other}", status=1)
     assert "does not exist" in ended.errors and ended.text == f"Deleted group {other}.\n"
     assert "does not exist" in odradek(f"groups describe {other}", status=1).errors
 

@@ -180,6 +180,11 @@ class ClusterClient:
 
         return await self.retrying(attempt)
 
+    def coordinator_of(self, group: str) -> tuple[int | None, Address]:
+        """The id and address of the broker that has last answered for this group."""
+        address = self._coordinators[group]
+        return next((broker for broker, at in self.brokers.items() if at == address), None), address
+
     async def look_up(self, names: Iterable[str] | None, create: bool = False) -> dict[str, MetadataResponseTopic]:
         """Fetch, once, the metadata of those topics that exist, or of all for None.
 

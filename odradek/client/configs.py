@@ -18,6 +18,7 @@ from odradek.wire.messages.incremental_alter_configs import (
     IncrementalAlterConfigsRequest,
     IncrementalAlterConfigsResponse,
 )
+from odradek.wire.messages.list_config_resources import ListConfigResourcesRequest, ListConfigResourcesResponse
 
 _SET, _DELETE = 0, 1
 
@@ -94,3 +95,14 @@ async def _ask_owner(cluster: ClusterClient, resource: ConfigResource, request: 
     if resource.name not in addresses:
         raise Failure(f"{resource} is not running: those that are have the ids {sorted(cluster.brokers)}")
     return await cluster.ask(addresses[resource.name], request)
+
+
+async def configured_names(cluster: ClusterClient, kind: ResourceType) -> list[str]:
+    """The groups or subscriptions that have settings. A broker too old to list them has none."""
+
+    def read(response: ListConfigResourcesResponse) -> list[str]:
+        check(response.error_code, "listing settings")
+        return sorted(one.resource_name for one in response.config_resources if one.resource_type == kind)
+
+    request = ListConfigResourcesRequest(resource_types=[kind])
+    return await cluster.at_controller(request, read) if cluster.serves(request.api) else []

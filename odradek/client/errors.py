@@ -46,9 +46,11 @@ _EXPLANATIONS: dict[int, str] = {
 class Failure(Exception):
     """An error that ends the work. The text is for the user."""
 
-    def __init__(self, text: str, code: int = ErrorCode.NONE) -> None:
+    def __init__(self, text: str, code: int = ErrorCode.NONE, message: str | None = None) -> None:
         super().__init__(text)
         self.code = code
+        self.message = message
+        """In the broker's own words, if it gave any."""
 
 
 class RetriableError(Failure):
@@ -63,7 +65,7 @@ def failure_of(code: int, subject: str, message: str | None = None, also_retriab
     name = _NAMES.get(code, f"error {code}")
     reason = message or _EXPLANATIONS.get(code)
     kind = RetriableError if code in RETRIABLE or code in also_retriable else Failure
-    return kind(f"{subject}: {reason.rstrip('.')} ({name})" if reason else f"{subject}: {name}", code)
+    return kind(f"{subject}: {reason.rstrip('.')} ({name})" if reason else f"{subject}: {name}", code, message)
 
 
 def check(code: int, subject: str, message: str | None = None, also_retriable: Collection[int] = ()) -> None:

@@ -27,6 +27,8 @@ class Chunk(NamedTuple):
     tp: TopicPartition
     records: list[Record]
     next_offset: int  # past any markers and aborted records that follow
+    has_append_times: bool = False  # whether the broker gave the records their timestamps
+    delivery_count: int | None = None  # in a share group
 
 
 class Fetcher:
@@ -122,20 +124,25 @@ class Fetcher:
         position = sent = self._positions[tp]
         end = self.ends[tp] if self.ends is not None else 2**63
         records: list[Record] = []
+        has_append_times = False
         try:
             for header, batch in iter_batches(answer.records or b""):
                 if not has_valid_crc(batch):
                     raise CorruptBatch(f"The batch at offset {header.base_offset} fails its CRC")
                 if not aborted.hide(header):
+                    if records and header.has_log_append_time != has_append_times:
+                        yield Chunk(tp, records, position, has_append_times)
+                        records, sent = [], position
+                    has_append_times = header.has_log_append_time
                     records += [one for one in read_records(batch, _MAX_INFLATED_BYTES) if position <= one.offset < end]
                 position = min(max(position, header.last_offset + 1), end)
                 if len(records) >= _CHUNK_RECORDS or header.compression:  # which may have inflated a thousandfold
-                    yield Chunk(tp, records, position)
+                    yield Chunk(tp, records, position, has_append_times)
                     records, sent = [], position
                 if position == end:
                     break
         except CorruptBatch as error:
-            yield Chunk(tp, records, position)
+            yield Chunk(tp, records, position, has_append_times)
             raise Failure(f"{tp}: {error.message}") from None
         if position > sent:
-            yield Chunk(tp, records, position)
+            yield Chunk(tp, records, position, has_append_times)

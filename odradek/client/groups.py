@@ -11,7 +11,11 @@ from odradek.client.topic_partition import TopicPartition, by_topic
 from odradek.coordinator.coordinators import OFFSETS_TOPIC
 from odradek.coordinator.groups.embedded import CONSUMER_PROTOCOL_TYPE
 from odradek.wire.errors import ErrorCode
-from odradek.wire.messages.consumer_group_describe import ConsumerGroupDescribeRequest, ConsumerGroupDescribeResponse
+from odradek.wire.messages.consumer_group_describe import (
+    Assignment,
+    ConsumerGroupDescribeRequest,
+    ConsumerGroupDescribeResponse,
+)
 from odradek.wire.messages.delete_groups import DeleteGroupsRequest, DeleteGroupsResponse
 from odradek.wire.messages.describe_groups import DescribeGroupsRequest, DescribeGroupsResponse
 from odradek.wire.messages.list_groups import ListedGroup, ListGroupsRequest
@@ -31,6 +35,11 @@ class Member(NamedTuple):
     client_id: str
     host: str
     partitions: list[TopicPartition]
+    epoch: int | None = None
+    target: Sequence[TopicPartition] = ()
+    """The partitions that it is to have when the rebalance is over."""
+    is_upgraded: bool | None = None
+    """In a group of the consumer protocol, False for a member that speaks the classic one."""
 
 
 class Group(NamedTuple):
@@ -39,6 +48,8 @@ class Group(NamedTuple):
     state: str
     assignor: str
     members: list[Member]
+    epoch: int | None = None
+    assignment_epoch: int | None = None
 
 
 async def list_groups(cluster: ClusterClient) -> list[ListedGroup]:
@@ -107,16 +118,20 @@ def _consumer_group(name: str, response: ConsumerGroupDescribeResponse) -> Group
                     one.instance_id,
                     one.client_id,
                     one.client_host,
-                    [
-                        TopicPartition(topic.topic_name, at)
-                        for topic in one.assignment.topic_partitions
-                        for at in topic.partitions
-                    ],
+                    _partitions_in(one.assignment),
+                    one.member_epoch,
+                    _partitions_in(one.target_assignment),
+                    None if one.member_type < 0 else one.member_type == 1,
                 )
                 for one in group.members
             ]
-            return Group(name, "consumer", group.group_state, group.assignor_name, members)
+            epochs = group.group_epoch, group.assignment_epoch
+            return Group(name, "consumer", group.group_state, group.assignor_name, members, *epochs)
     return None
+
+
+def _partitions_in(assignment: Assignment) -> list[TopicPartition]:
+    return [TopicPartition(topic.topic_name, at) for topic in assignment.topic_partitions for at in topic.partitions]
 
 
 async def require_group(cluster: ClusterClient, name: str) -> Group:

@@ -9,6 +9,7 @@ from odradek.client.errors import Failure
 from odradek.client.groups import describe_group
 from odradek.client.offsets import EARLIEST, LATEST, Offsets, committed_offsets, offsets_at
 from odradek.client.topic_partition import TopicPartition
+from odradek.wire.errors import ErrorCode
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -19,6 +20,12 @@ class Target:
     offset: int | None = None
     shift: int | None = None
     offsets: Mapping[TopicPartition, int] | None = None
+
+
+class GroupIsActive(Failure):
+    def __init__(self, text: str, state: str) -> None:
+        super().__init__(text, ErrorCode.NON_EMPTY_GROUP)
+        self.state = state
 
 
 class ResetPlan(NamedTuple):
@@ -36,7 +43,9 @@ async def plan_reset(
     """
     found = await describe_group(cluster, group)
     if found and (count := len(found.members)):
-        raise Failure(f"group {group!r} has {count:,} member{'s' * (count != 1)}: stop its consumers first")
+        raise GroupIsActive(
+            f"group {group!r} has {count:,} member{'s' * (count != 1)}: stop its consumers first", found.state
+        )
     old = await committed_offsets(cluster, group)
     return ResetPlan(old, await new_offsets(cluster, group, old, partitions, target), found is None)
 

@@ -1,6 +1,7 @@
 """Offsets in a partition's log, and those that a group has committed."""
 
 from collections.abc import Iterable, Mapping
+from typing import NamedTuple
 
 from odradek.client.addresses import Address
 from odradek.client.cluster_client import ClusterClient
@@ -18,6 +19,11 @@ from odradek.wire.messages.offset_fetch import OffsetFetchRequest, OffsetFetchRe
 EARLIEST, LATEST = -2, -1
 
 Offsets = dict[TopicPartition, int]
+
+
+class Commit(NamedTuple):
+    offset: int
+    leader_epoch: int | None
 
 
 async def offsets_at(
@@ -54,21 +60,25 @@ async def offsets_at(
 
 
 async def committed_offsets(cluster: ClusterClient, group: str, stable: bool = False) -> Offsets:
+    return {tp: commit.offset for tp, commit in (await commits_of(cluster, group, stable)).items()}
+
+
+async def commits_of(cluster: ClusterClient, group: str, stable: bool = False) -> dict[TopicPartition, Commit]:
     """Fetch a group's committed offsets.
 
     `stable` waits for transactions that have committed offsets and not yet ended (KIP-447).
     """
 
-    def read(response: OffsetFetchResponse) -> Offsets:
+    def read(response: OffsetFetchResponse) -> dict[TopicPartition, Commit]:
         check(response.error_code, f"group {group!r}")
-        offsets = {}
+        commits = {}
         for topic in response.topics:
             for answer in topic.partitions:
-                tp = TopicPartition(topic.name, answer.partition_index)
+                tp, epoch = TopicPartition(topic.name, answer.partition_index), answer.committed_leader_epoch
                 check(answer.error_code, f"group {group!r}, {tp}")
                 if answer.committed_offset >= 0:
-                    offsets[tp] = answer.committed_offset
-        return offsets
+                    commits[tp] = Commit(answer.committed_offset, epoch if epoch >= 0 else None)
+        return commits
 
     request = OffsetFetchRequest(group_id=group, topics=None, require_stable=stable)
     return await cluster.at_coordinator(group, request, read)

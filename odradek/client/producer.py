@@ -52,9 +52,10 @@ class Producer:
         self._due: set[TopicPartition] = set()
         self._keyless_bytes = random.randrange(2**16) * _STICKY_BYTES
 
-    async def open_topic(self, topic: str) -> None:
-        """Look up a topic's partitions. The broker creates the topic, if it does that for producers."""
+    async def open_topic(self, topic: str) -> bool:
+        """Look up a topic's partitions, and say whether the broker has created it, as it may do for producers."""
         cluster = self._cluster
+        is_new = topic not in await cluster.existing([topic])
 
         async def attempt() -> None:
             if topic not in await cluster.look_up([topic], create=True):
@@ -62,9 +63,11 @@ class Producer:
                 kind = RetriableError if await self._may_create_topics() else Failure
                 raise kind(f"topic {topic!r} does not exist: create it with `odradek topics create`")
 
-        await cluster.retrying(attempt)
+        if is_new:
+            await cluster.retrying(attempt)
         if self._id < 0:
             await cluster.retrying(self._get_id)
+        return is_new
 
     async def _may_create_topics(self) -> bool:
         """True if the broker does not tell."""

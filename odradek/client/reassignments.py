@@ -1,10 +1,11 @@
 """Moving partitions between brokers (KIP-455)."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from odradek.client.cluster_client import ClusterClient
 from odradek.client.errors import Failure, RetriableError, check, failure_of
 from odradek.client.topic_partition import TopicPartition, by_topic
+from odradek.wire.errors import ErrorCode
 from odradek.wire.messages.alter_partition_reassignments import (
     AlterPartitionReassignmentsRequest,
     AlterPartitionReassignmentsResponse,
@@ -16,6 +17,8 @@ from odradek.wire.messages.list_partition_reassignments import (
     ListPartitionReassignmentsResponse,
     OngoingPartitionReassignment,
 )
+
+Moves = dict[TopicPartition, OngoingPartitionReassignment]
 
 
 async def reassign(
@@ -49,8 +52,8 @@ async def reassign(
     return await cluster.at_controller(request, read)
 
 
-async def moves_under_way(cluster: ClusterClient) -> dict[TopicPartition, OngoingPartitionReassignment]:
-    def read(response: ListPartitionReassignmentsResponse) -> dict[TopicPartition, OngoingPartitionReassignment]:
+async def moves_under_way(cluster: ClusterClient) -> Moves:
+    def read(response: ListPartitionReassignmentsResponse) -> Moves:
         check(response.error_code, "listing reassignments", response.error_message)
         return {
             TopicPartition(topic.name, move.partition_index): move
@@ -59,3 +62,18 @@ async def moves_under_way(cluster: ClusterClient) -> dict[TopicPartition, Ongoin
         }
 
     return await cluster.at_controller(ListPartitionReassignmentsRequest(timeout_ms=cluster.broker_timeout_ms), read)
+
+
+async def visible_moves(cluster: ClusterClient) -> Moves | None:
+    """The moves under way, or None if the broker is too old to list them or this user may not."""
+    try:
+        return await moves_under_way(cluster) if cluster.serves(ListPartitionReassignmentsRequest.api) else None
+    except Failure as failure:
+        if failure.code != ErrorCode.CLUSTER_AUTHORIZATION_FAILED:
+            raise
+        return None
+
+
+def replication_factor(replicas: Sequence[int], move: OngoingPartitionReassignment | None) -> int:
+    """How many replicas a partition has, without those that a move is still filling."""
+    return len(set(replicas) - set(move.adding_replicas if move else ()))

@@ -8,6 +8,7 @@ import trio
 from odradek.client.cluster_client import ClusterClient
 from odradek.client.configs import ConfigResource, ResourceType, change_config
 from odradek.client.errors import Unreachable, check
+from odradek.client.topic_partition import TopicPartition
 from odradek.wire.errors import ErrorCode
 from odradek.wire.messages.create_partitions import (
     CreatePartitionsAssignment,
@@ -26,7 +27,13 @@ from odradek.wire.messages.delete_topics import DeleteTopicsRequest, DeleteTopic
 from odradek.wire.messages.describe_configs import (
     DescribeConfigsRequest,
     DescribeConfigsResource,
+    DescribeConfigsResourceResult,
     DescribeConfigsResponse,
+)
+from odradek.wire.messages.describe_topic_partitions import (
+    DescribeTopicPartitionsRequest,
+    DescribeTopicPartitionsResponsePartition,
+    TopicRequest,
 )
 from odradek.wire.messages.metadata import MetadataRequest, MetadataRequestTopic
 
@@ -92,15 +99,28 @@ async def alter_config(cluster: ClusterClient, name: str, changes: Config) -> No
 
 async def read_configs(cluster: ClusterClient, names: Sequence[str], defaults_too: bool = False) -> dict[str, Config]:
     """Read the settings of topics. Leaves out a topic whose settings we may not see, or that has just gone."""
+    return {
+        name: {
+            one.name: one.value
+            for one in sorted(entries, key=lambda it: it.name)
+            if defaults_too or one.config_source == _SET_ON_THE_TOPIC
+        }
+        for name, entries in (await read_config_entries(cluster, names)).items()
+    }
+
+
+async def read_config_entries(
+    cluster: ClusterClient, names: Sequence[str]
+) -> dict[str, list[DescribeConfigsResourceResult]]:
+    """The same, as the broker gives them."""
     hidden = (ErrorCode.TOPIC_AUTHORIZATION_FAILED, ErrorCode.UNKNOWN_TOPIC_OR_PARTITION)
 
-    def read(response: DescribeConfigsResponse) -> dict[str, Config]:
+    def read(response: DescribeConfigsResponse) -> dict[str, list[DescribeConfigsResourceResult]]:
         configs = {}
         for result in response.results:
             if result.error_code not in hidden:
                 check(result.error_code, f"topic {result.resource_name!r}", result.error_message)
-                shown = [one for one in result.configs if defaults_too or one.config_source == _SET_ON_THE_TOPIC]
-                configs[result.resource_name] = {one.name: one.value for one in sorted(shown, key=lambda it: it.name)}
+                configs[result.resource_name] = result.configs
         return configs
 
     resources = [
@@ -108,6 +128,22 @@ async def read_configs(cluster: ClusterClient, names: Sequence[str], defaults_to
         for name in names
     ]
     return await cluster.at_controller(DescribeConfigsRequest(resources=resources), read) if names else {}
+
+
+async def describe_partitions(
+    cluster: ClusterClient, names: Sequence[str]
+) -> dict[TopicPartition, DescribeTopicPartitionsResponsePartition]:
+    """The partitions of topics with their eligible leader replicas, or nothing from a broker that has none."""
+    found: dict[TopicPartition, DescribeTopicPartitionsResponsePartition] = {}
+    cursor, rest = None, sorted(names)
+    while rest and cluster.serves(DescribeTopicPartitionsRequest.api):
+        request = DescribeTopicPartitionsRequest(topics=[TopicRequest(name=name) for name in rest], cursor=cursor)
+        page = await cluster.at_controller(request, lambda response: response)
+        for topic in page.topics:
+            found |= {TopicPartition(topic.name or "", one.partition_index): one for one in topic.partitions}
+        cursor = page.next_cursor
+        rest = [name for name in rest if cursor and name >= cursor.topic_name]
+    return found
 
 
 async def _until_shown(cluster: ClusterClient, name: str, is_right: Callable[[int], bool]) -> None:

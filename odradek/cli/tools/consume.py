@@ -27,23 +27,21 @@ from odradek.cli.tools.flags import (
     read_time,
     schema_registry_option,
 )
-from odradek.cli.tools.record_json import as_document
+from odradek.cli.tools.record_json import as_document, with_json_values
 from odradek.cli.tools.record_text import Fields, console_layout, formatter_layout, template_layout
 from odradek.cli.tools.running import connected
-from odradek.cli.tools.spelling import Tool
+from odradek.cli.tools.spelling import Tool, prints_like_kafka
 from odradek.cli.tools.terminal import Progress, json_lines, note, progress, write
 from odradek.client.cluster_client import ClusterClient
 from odradek.client.consumer import Consumer, Reading
 from odradek.client.fetcher import Chunk
 from odradek.client.idle_timeout import until_idle
 from odradek.client.offsets import EARLIEST, LATEST
-from odradek.client.topic_partition import TopicPartition
-from odradek.wire.records.record import Record
 
 if TYPE_CHECKING:
     from odradek.cli.tools.record_decoding import Decoder
 
-Render = Callable[[TopicPartition, list[Record]], bytes]
+Render = Callable[[Chunk], bytes]
 
 _NAMED_OFFSETS = {"earliest": EARLIEST, "beginning": EARLIEST, "start": EARLIEST, "latest": LATEST, "end": LATEST}
 _ISOLATION_LEVELS = ["read_uncommitted", "read_committed"]
@@ -52,7 +50,7 @@ _TIME_TO_FINISH_A_WRITE_S = 0.5
 _PIPE_CHECK_INTERVAL_S = 0.25
 
 
-@click.command(cls=Tool)
+@click.command(cls=Tool, own_flags="--from-time --exit-at-end --json --json-values --format --schema-registry")
 @click.argument("names", metavar="[TOPIC]...", nargs=-1, **TOPIC_NAMES)
 @click.option("--topic", "-t", multiple=True, metavar="TOPIC", help="The same as the argument.", **TOPIC_NAMES)
 @click.option("--include", "--whitelist", metavar="REGEX", help="All topics that match, and those made later.")
@@ -66,6 +64,7 @@ _PIPE_CHECK_INTERVAL_S = 0.25
 @click.option("--timeout-ms", type=click.IntRange(0, INT32_MAX), metavar="MS", help="Stop when none came for so long.")
 @click.option("--isolation-level", type=click.Choice(_ISOLATION_LEVELS), help="Default: read_committed, as in kcat.")
 @click.option("--json", "as_json", is_flag=True, help="Print each record whole, as a line that `produce --json` reads.")
+@click.option("--json-values", is_flag=True, help="As --json, with keys and values that are JSON left as JSON, for jq.")
 @click.option("--format", "-f", metavar="TEXT", help=r"Such as '%t %p %o %d %k %h %v\n'.")
 @schema_registry_option
 @click.option("--formatter", metavar="CLASS", help="One of Kafka's formatters for the internal topics.")
@@ -80,6 +79,7 @@ async def consume(cluster: ClusterClient, **flags: Any) -> None:
     The records of __consumer_offsets and __transaction_state are decoded. On a terminal, control characters are shown
     as escapes.
     """
+    flags["as_json"] |= flags["json_values"]
     properties = cluster.properties | flags["consumer_property"]
     reading, render = _reading(flags, properties), _renderer(flags, cluster.timeout_s)
     for name in sorted(flags["consumer_property"].keys() - _CLIENT_PROPERTIES | flags["property"].keys()):
@@ -105,6 +105,9 @@ async def consume(cluster: ClusterClient, **flags: Any) -> None:
             if consumer.commit_failure:
                 note(str(consumer.commit_failure))
             raise
+        finally:
+            if prints_like_kafka():
+                note(f"Processed a total of {printer.printed} messages")
     if consumer.commit_failure:
         raise consumer.commit_failure
 
@@ -152,15 +155,17 @@ def _renderer(flags: dict[str, Any], timeout_s: float) -> Render:
     decoder = _decoder(flags, timeout_s) if names_a_registry(flags) else None
     if flags["as_json"]:
         document = decoder.as_document if decoder else as_document
-        return lambda tp, records: json_lines([document(tp, record) for record in records])
+        if flags["json_values"]:
+            return lambda chunk: json_lines([with_json_values(document(chunk.tp, one)) for one in chunk.records])
+        return lambda chunk: json_lines([document(chunk.tp, record) for record in chunk.records])
     fields = Fields(properties, sys.stdout.isatty())
     if flags["format"] is not None:
         layout = template_layout(flags["format"], fields)
     else:
         layout = formatter or console_layout(properties, fields)
     if decoder:
-        return lambda tp, records: b"".join([layout(tp, decoder.as_text(tp, record)) for record in records])
-    return lambda tp, records: b"".join([layout(tp, record) for record in records])
+        return lambda chunk: b"".join([layout(chunk, decoder.as_text(chunk.tp, record)) for record in chunk.records])
+    return lambda chunk: b"".join([layout(chunk, record) for record in chunk.records])
 
 
 def _decoder(flags: dict[str, Any], timeout_s: float) -> "Decoder":
@@ -177,6 +182,7 @@ def _decoder(flags: dict[str, Any], timeout_s: float) -> "Decoder":
 class _Printer:
     def __init__(self, consumer: Consumer, render: Render, limit: int | None, bar: Progress) -> None:
         self.scope = trio.CancelScope()
+        self.printed = 0
         self._consumer, self._render, self._bar = consumer, render, bar
         self._left = INT64_MAX if limit is None or limit < 0 else limit
         self._waiting = trio.CancelScope()
@@ -200,7 +206,7 @@ class _Printer:
         """Threads do the work, so that heartbeats and Ctrl-C go on while a registry is slow or a pager waits."""
         records = chunk.records[: self._left]
         next_offset = chunk.next_offset if len(records) == len(chunk.records) else records[-1].offset + 1
-        data = await trio.to_thread.run_sync(self._render, chunk.tp, records, abandon_on_cancel=True)
+        data = await trio.to_thread.run_sync(self._render, chunk._replace(records=records), abandon_on_cancel=True)
         written = threading.Event()
 
         def print_them() -> None:
@@ -215,6 +221,7 @@ class _Printer:
         finally:
             if written.is_set():
                 self._consumer.delivered(chunk.tp, next_offset)
+                self.printed += len(records)
         self._bar.update(self._consumer.offsets_done, self._consumer.offsets_due)
         self._left -= len(records)
         if not self._left:

@@ -2,41 +2,45 @@
 
 import os
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import click
 
+from odradek.cli.tools.like_kafka import dump_log as like_kafka
 from odradek.cli.tools.log_files import (
     KINDS,
     Batch,
     Damage,
     Entry,
     base_offset_of,
+    batch_fields,
+    field_text,
     kind_of,
+    labelled,
     read_index,
     read_segment,
     read_snapshot,
 )
 from odradek.cli.tools.record_json import record_with_decoded
 from odradek.cli.tools.running import Failures, ending_cleanly
-from odradek.cli.tools.spelling import Tool
+from odradek.cli.tools.spelling import Tool, prints_like_kafka
 from odradek.cli.tools.terminal import json_lines, progress, say, write
 from odradek.client.errors import Failure
 from odradek.coordinator.coordinators import OFFSETS_TOPIC, TRANSACTIONS_TOPIC
-from odradek.coordinator.internal_records import camel_case
 from odradek.storage.segment_files import LOG
 from odradek.storage.snapshots import SNAPSHOT
 from odradek.wire.records.batch import CorruptBatch
 from odradek.wire.records.control import read_marker
 from odradek.wire.records.record import Record
 
-_KAFKAS_NAMES = {"create_time": "CreateTime", "log_append_time": "LogAppendTime"}
+# The internal topic that each flag decodes records as.
+_DECODERS = {"offsets_decoder": OFFSETS_TOPIC, "transaction_log_decoder": TRANSACTIONS_TOPIC}
 
 
-@click.command("dump-log", cls=Tool)
+@click.command("dump-log", cls=Tool, own_flags="--check --json")
 @click.argument("paths", metavar="[FILE|FOLDER]...", nargs=-1, type=click.Path())
 @click.option("--files", multiple=True, metavar="A,B", type=click.Path(), help="The same as the arguments.")
 @click.option("--print-data-log", is_flag=True, help="Print each record with its key, value and headers.")
@@ -44,9 +48,9 @@ _KAFKAS_NAMES = {"create_time": "CreateTime", "log_append_time": "LogAppendTime"
 @click.option("--skip-record-metadata", is_flag=True, help="Leave out those offsets, times and sizes.")
 @click.option("--offsets-decoder", is_flag=True, help="Decode as __consumer_offsets, whatever the folder's name.")
 @click.option("--transaction-log-decoder", is_flag=True, help="The same for __transaction_state.")
-@click.option(
-    "--check", "--verify-index-only", "--index-sanity-check", is_flag=True, help="Read everything, print only damage."
-)
+@click.option("--check", is_flag=True, help="Read everything, print only damage.")
+@click.option("--verify-index-only", is_flag=True, hidden=True)
+@click.option("--index-sanity-check", is_flag=True, hidden=True)
 @click.option("--json", "as_json", is_flag=True, help="Print a line of JSON for each batch, record, entry and damage.")
 def dump_log(**flags: Any) -> None:
     """Print segments, indexes and producer snapshots, ours or Kafka's.
@@ -56,6 +60,8 @@ def dump_log(**flags: Any) -> None:
     names = [name for text in (*flags["files"], *flags["paths"]) for name in _split(text)]
     if not names:
         raise click.UsageError("Name a file or a folder, as an argument or with --files.")
+    if not prints_like_kafka():
+        flags["check"] |= flags["verify_index_only"] or flags["index_sanity_check"]
     failures = Failures()
     with ending_cleanly(), progress("Reading", is_wanted=flags["check"] or not sys.stdout.isatty()) as bar:
         sizes = _files(names, failures)
@@ -64,6 +70,9 @@ def dump_log(**flags: Any) -> None:
             if not flags["as_json"] and not flags["check"]:
                 say(f"Dumping {path}")
             with failures.alone():
+                if prints_like_kafka():
+                    _print_like_kafka(path, flags, failures)
+                    continue
                 for found in _read(path, flags):
                     bar.update(done + found.position, total)
                     _print(path, found, flags, failures)
@@ -106,7 +115,7 @@ def _is_log_file(path: Path) -> bool:
 
 
 def _wants_data(flags: dict[str, Any]) -> bool:
-    return any(flags[name] for name in ("print_data_log", "offsets_decoder", "transaction_log_decoder"))
+    return any(flags[name] for name in ("print_data_log", *_DECODERS))
 
 
 def _read(path: Path, flags: dict[str, Any]) -> Iterator[Batch | Entry | Damage]:
@@ -124,62 +133,60 @@ def _print(path: Path, found: Batch | Entry | Damage, flags: dict[str, Any], fai
     lines: list[tuple[str, dict[str, Any]]]
     if isinstance(found, Damage):
         failures.fail(Failure(f"{path} is damaged at byte {found.position}: {found.problem}"))
-        lines = [("damage", found._asdict())] if flags["as_json"] else []
+        lines = [("damage", {"position": found.position, "problem": found.problem})] if flags["as_json"] else []
     elif flags["check"]:
         return
     elif isinstance(found, Entry):
         lines = [("entry", found.fields)]
     else:
-        topic = _topic_of(path, flags) if found.records else ""
-        lines = [("batch", _batch_fields(found))]
+        topic = _decoded_as(flags) or path.absolute().parent.name.rpartition("-")[0]
+        lines = [("batch", batch_fields(found))]
         lines += [("record", _record_fields(found, record, topic, flags)) for record in found.records]
     if flags["as_json"]:
         name = os.fsencode(path).decode(errors="replace")
         write(json_lines([{"file": name, "type": kind, **fields} for kind, fields in lines]))
     else:
-        say(*("| " * (kind == "record") + _as_text(fields) for kind, fields in lines))
+        say(*("| " * (kind == "record") + labelled(fields) for kind, fields in lines))
 
 
-def _topic_of(path: Path, flags: dict[str, Any]) -> str:
-    if flags["offsets_decoder"] or flags["transaction_log_decoder"]:
-        return OFFSETS_TOPIC if flags["offsets_decoder"] else TRANSACTIONS_TOPIC
-    return path.absolute().parent.name.rpartition("-")[0]
+def _print_like_kafka(path: Path, flags: dict[str, Any], failures: Failures) -> None:
+    wanted = like_kafka.Wanted(
+        records=flags["deep_iteration"] or _wants_data(flags),
+        metadata=not flags["skip_record_metadata"],
+        data=_wants_data(flags),
+        decoded_as=_decoded_as(flags),
+        index_entries=not flags["verify_index_only"],
+        sanity_check=flags["index_sanity_check"],
+    )
+
+    def put(lines: Iterable[str]) -> None:
+        write("".join(f"{line}\n" for line in lines).encode(errors="replace"))
+
+    is_index = kind_of(path) != LOG
+    put(
+        like_kafka.opening_lines(
+            path, wanted, not is_index or not any(isinstance(one, Damage) for one in _read(path, flags))
+        )
+    )
+    for found in _read(path, flags):
+        if isinstance(found, Damage):
+            if found.unreadable_bytes:
+                put([f"Found {found.unreadable_bytes} invalid bytes at the end of {path.name}"])
+            _print(path, found, flags, failures)
+        elif isinstance(found, Entry):
+            put(like_kafka.entry_lines(path, found, wanted))
+        else:
+            put(like_kafka.batch_lines(found, wanted))
 
 
-def _time_field(batch: Batch) -> str:
-    return "log_append_time" if batch.header.has_log_append_time else "create_time"
-
-
-def _batch_fields(batch: Batch) -> dict[str, Any]:
-    header, codec = batch.header, "unknown"
-    with suppress(CorruptBatch):
-        codec = header.compression.name.lower()
-    return {
-        "base_offset": header.base_offset,
-        "last_offset": header.last_offset,
-        "count": header.record_count,
-        "base_sequence": header.base_sequence,
-        "last_sequence": header.last_sequence,
-        "producer_id": header.producer_id,
-        "producer_epoch": header.producer_epoch,
-        "partition_leader_epoch": header.leader_epoch,
-        "is_transactional": header.is_transactional,
-        "is_control": header.is_control,
-        "delete_horizon_ms": header.delete_horizon_ms,
-        "position": batch.position,
-        _time_field(batch): header.max_timestamp,
-        "size": header.size,
-        "magic": header.magic,
-        "compresscodec": codec,
-        "crc": header.crc,
-        "isvalid": batch.is_valid,
-    }
+def _decoded_as(flags: dict[str, Any]) -> str | None:
+    return next((topic for flag, topic in _DECODERS.items() if flags[flag]), None)
 
 
 def _record_fields(batch: Batch, record: Record, topic: str, flags: dict[str, Any]) -> dict[str, Any]:
     fields: dict[str, Any] = {}
     if not flags["skip_record_metadata"]:
-        fields = {"offset": record.offset, _time_field(batch): record.timestamp}
+        fields = {"offset": record.offset, batch.time_field: record.timestamp}
         fields["key_size"], fields["value_size"] = (-1 if it is None else len(it) for it in (record.key, record.value))
     if batch.header.is_control:
         with suppress(CorruptBatch):  # KRaft's metadata log has control records of its own
@@ -191,18 +198,8 @@ def _record_fields(batch: Batch, record: Record, topic: str, flags: dict[str, An
         if flags["as_json"]:
             return fields | {name: part for name, part in whole.items() if name not in ("offset", "timestamp")}
         if record.headers:
-            fields["headers"] = ",".join(f"{name}:{_text(value)}" for name, value in record.headers)
+            fields["headers"] = ",".join(f"{name}:{field_text(value)}" for name, value in record.headers)
         if "decoded" in whole:
             return fields | {"payload": json_lines([whole["decoded"]]).decode().strip()}
         fields |= ({} if record.key is None else {"key": record.key}) | {"payload": record.value}
     return fields
-
-
-def _as_text(fields: dict[str, Any]) -> str:
-    return " ".join(f"{_KAFKAS_NAMES.get(name) or camel_case(name)}: {_text(value)}" for name, value in fields.items())
-
-
-def _text(value: object) -> str:
-    if isinstance(value, bytes):
-        return value.decode(errors="backslashreplace")
-    return "null" if value is None else str(value).lower() if isinstance(value, bool) else str(value)

@@ -1,61 +1,41 @@
 """`odradek groups`: lists, describes, resets and deletes groups, as Kafka's ConsumerGroupCommand does."""
 
 import sys
-from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import click
 import trio
 
-from odradek.cli.tools.completion import GROUP_NAMES, TOPIC_NAMES
-from odradek.cli.tools.flags import INT64_MAX, json_option, names_from, read_time
-from odradek.cli.tools.running import Failures, connected
-from odradek.cli.tools.spelling import ToolWithVerbs
-from odradek.cli.tools.terminal import Row, counted, note, progress, say, say_json, show, table
-from odradek.client.cluster_client import ClusterClient
-from odradek.client.errors import Failure
-from odradek.client.groups import (
-    Group,
-    delete_group,
-    delete_offsets,
-    describe_group,
-    list_groups,
-    require_all_coordinators,
-    require_group,
+from odradek.cli.tools.asking import confirm, yes_option
+from odradek.cli.tools.flags import json_option
+from odradek.cli.tools.group_choice import (
+    all_groups,
+    chosen_groups,
+    chosen_partitions,
+    group_options,
+    topic_option,
+    type_of,
 )
-from odradek.client.offsets import EARLIEST, LATEST, Offsets, commit_offsets, committed_offsets, offsets_at
+from odradek.cli.tools.like_kafka import groups as like_kafka
+from odradek.cli.tools.reset_offsets import reset_offsets
+from odradek.cli.tools.running import Failures, connected
+from odradek.cli.tools.spelling import ToolWithVerbs, prints_like_kafka
+from odradek.cli.tools.terminal import Row, counted, progress, say, say_json, show, table
+from odradek.client.cluster_client import ClusterClient
+from odradek.client.errors import Failure, failure_of
+from odradek.client.groups import Group, delete_group, delete_offsets, describe_group
+from odradek.client.offset_reset import still_there
+from odradek.client.offsets import LATEST, Commit, Offsets, commits_of, offsets_at
 from odradek.client.topic_partition import TopicPartition, by_topic
 from odradek.commands.lag import partition_lag, total_lag
-from odradek.wire.messages.list_groups import ListedGroup
+from odradek.wire.errors import ErrorCode
 
 _GROUPS_AT_ONCE = 8
-_TARGETS = ("to_earliest", "to_latest", "to_current", "to_offset", "shift_by", "to_datetime")
+
+Commits = dict[TopicPartition, Commit]
 
 
-def _group_names(command: Callable[..., None]) -> Callable[..., None]:
-    click.option("--all-groups", is_flag=True, help="Every group.")(json_option(command))
-    click.option("--group", "-g", multiple=True, metavar="GROUP", help="The same as the argument.", **GROUP_NAMES)(
-        command
-    )
-    return click.argument("names", metavar="[GROUP]...", nargs=-1, **GROUP_NAMES)(command)
-
-
-def _read_topics(_: click.Context, __: click.Parameter, texts: Sequence[str]) -> list[tuple[str, list[int]]]:
-    topics = []
-    for text in texts:
-        name, colon, indexes = text.partition(":")
-        if not name or (colon and not all(each.strip().isdecimal() and len(each) < 10 for each in indexes.split(","))):
-            raise click.BadParameter(f"expected TOPIC or TOPIC:0,1,2, got {text!r}")
-        topics.append((name, [int(each) for each in indexes.split(",")] if colon else []))
-    return topics
-
-
-_topics = click.option(
-    "--topic", "-t", multiple=True, metavar="TOPIC[:0,1]", callback=_read_topics, help="Its offsets.", **TOPIC_NAMES
-)
-
-
-@click.group(cls=ToolWithVerbs)
+@click.group(cls=ToolWithVerbs, own_flags="--json --yes")
 def groups() -> None:
     """List, describe, reset and delete consumer groups.
 
@@ -63,30 +43,7 @@ def groups() -> None:
     """
 
 
-async def _listed(cluster: ClusterClient, failures: Failures) -> list[ListedGroup]:
-    listed = await list_groups(cluster)
-    with failures.alone():
-        await require_all_coordinators(cluster)
-    return listed
-
-
-async def _chosen(cluster: ClusterClient, flags: dict[str, Any], failures: Failures) -> list[str]:
-    names = names_from(flags["names"], flags["group"], "group", required=not flags["all_groups"])
-    if names and flags["all_groups"]:
-        raise click.UsageError("Name groups or give --all-groups, not both.")
-    await cluster.open()
-    return names or [group.group_id for group in await _listed(cluster, failures)]
-
-
-async def _partitions(cluster: ClusterClient, topics: list[tuple[str, list[int]]]) -> list[TopicPartition]:
-    await cluster.require(name for name, _ in topics)
-    return sorted({tp for name, indexes in topics for tp in cluster.partitions_of(name, indexes)})
-
-
-async def _still_there(cluster: ClusterClient, partitions: Iterable[TopicPartition]) -> list[TopicPartition]:
-    listed = sorted(set(partitions))
-    found = await cluster.existing(tp.topic for tp in listed)
-    return [at for at in listed if at.topic in found and at.partition < len(found[at.topic].partitions)]
+groups.add_command(reset_offsets)
 
 
 @groups.command("list")
@@ -101,13 +58,19 @@ async def list_(cluster: ClusterClient, **flags: Any) -> None:
     types = kinds & {"classic", "consumer", "share", "streams"}
     await cluster.open()
     failures = Failures()
-    rows = [
-        {"group": one.group_id, "type": kind, "protocol": one.protocol_type, "state": one.group_state}
-        for one in await _listed(cluster, failures)
-        if (kind := one.group_type.lower() or "classic") in (types or [kind])
+    listed = [
+        one
+        for one in await all_groups(cluster, flags, failures)
+        if type_of(one) in (types or [type_of(one)])
         and one.group_state.lower() in (kinds - types or [one.group_state.lower()])
     ]
-    if flags["as_json"] or flags["state"] or flags["type"] or sys.stdout.isatty():
+    rows = [
+        {"group": one.group_id, "type": type_of(one), "protocol": one.protocol_type, "state": one.group_state}
+        for one in listed
+    ]
+    if prints_like_kafka():
+        like_kafka.print_list(listed, flags["type"], flags["state"])
+    elif flags["as_json"] or flags["state"] or flags["type"] or sys.stdout.isatty():
         show(rows, flags["as_json"], "There are no groups.")
     else:
         say(*(row["group"] for row in rows))
@@ -115,7 +78,7 @@ async def list_(cluster: ClusterClient, **flags: Any) -> None:
 
 
 @groups.command()
-@_group_names
+@group_options
 @click.option("--offsets", is_flag=True, help="Show offsets and lag, as by default.")
 @click.option("--members", is_flag=True, help="Show members and their partitions.")
 @click.option("--state", is_flag=True, help="Show only the summary.")
@@ -124,38 +87,52 @@ async def list_(cluster: ClusterClient, **flags: Any) -> None:
 async def describe(cluster: ClusterClient, **flags: Any) -> None:
     """Show each partition's committed offset, lag and owner."""
     failures = Failures()
-    names = await _chosen(cluster, flags, failures)
-    found: dict[str, tuple[Group, Offsets]] = {}
+    names = await chosen_groups(cluster, flags, failures)
+    found: dict[str, tuple[Group, Commits]] = {}
     waiting = iter(names)
 
     async def ask() -> None:
         for name in waiting:
             with failures.alone():
-                group = await (describe_group if flags["all_groups"] else require_group)(cluster, name)
-                if group:
-                    found[name] = group, await committed_offsets(cluster, name)
+                if group := await describe_group(cluster, name):
+                    found[name] = group, await commits_of(cluster, name)
+                elif not flags["all_groups"]:
+                    if prints_like_kafka():
+                        like_kafka.print_missing(name)
+                    raise failure_of(ErrorCode.GROUP_ID_NOT_FOUND, f"group {name!r}")
             bar.update(len(found), len(names))
 
     with progress("Describing") as bar:
         async with trio.open_nursery() as nursery:
             for _ in range(_GROUPS_AT_ONCE):
                 nursery.start_soon(ask)
-    partitions = await _still_there(cluster, (tp for each in found.values() for tp in _partitions_of(*each)))
+    partitions = await still_there(cluster, (tp for each in found.values() for tp in _partitions_of(*each)))
     led, _ = cluster.by_leader(partitions)
     ends = await offsets_at(cluster, (tp for own in led.values() for tp in own), LATEST)
     described = [_described(*found[name], ends) for name in names if name in found]
+    shows_offsets = flags["offsets"] or not (flags["members"] or flags["state"])
     if flags["as_json"]:
         say_json(described)
+    elif not prints_like_kafka():
+        _print_descriptions(described, shows_offsets, flags["members"])
     else:
-        _print_descriptions(described, flags["offsets"] or not (flags["members"] or flags["state"]), flags["members"])
+        for _, (group, commits) in sorted(found.items()):
+            like_kafka.note_state(group)
+            if shows_offsets:
+                like_kafka.print_offsets(group, commits, ends, flags["verbose"])
+            elif flags["members"]:
+                like_kafka.print_members(group, flags["verbose"])
+            else:
+                like_kafka.print_state(cluster, group, flags["verbose"])
     failures.exit()
 
 
-def _partitions_of(group: Group, committed: Offsets) -> list[TopicPartition]:
-    return sorted({*committed, *(tp for member in group.members for tp in member.partitions)})
+def _partitions_of(group: Group, commits: Commits) -> list[TopicPartition]:
+    return sorted({*commits, *(tp for member in group.members for tp in member.partitions)})
 
 
-def _described(group: Group, committed: Offsets, ends: Offsets) -> Row:
+def _described(group: Group, commits: Commits, ends: Offsets) -> Row:
+    committed = {tp: commit.offset for tp, commit in commits.items()}
     owners = {tp: member for member in group.members for tp in member.partitions}
     offsets: list[Row] = [
         tp._asdict()
@@ -167,7 +144,7 @@ def _described(group: Group, committed: Offsets, ends: Offsets) -> Row:
             "host": owners[tp].host if tp in owners else None,
             "member": owners[tp].id if tp in owners else None,
         }
-        for tp in _partitions_of(group, committed)
+        for tp in _partitions_of(group, commits)
     ]
     members = [
         {"member": member.id, "instance_id": member.instance_id, "client_id": member.client_id, "host": member.host}
@@ -196,68 +173,10 @@ def _assignment_text(assignment: dict[str, list[int]]) -> str:
     return " ".join(f"{topic}:{','.join(map(str, indexes))}" for topic, indexes in assignment.items())
 
 
-@groups.command("reset-offsets")
-@_group_names
-@_topics
-@click.option("--all-topics", is_flag=True, help="Every partition that the group has an offset for.")
-@click.option("--to-earliest", is_flag=True, help="To the start of each log.")
-@click.option("--to-latest", is_flag=True, help="To the end.")
-@click.option("--to-current", is_flag=True, help="To where it is, or the end if that is nowhere.")
-@click.option("--to-offset", type=click.IntRange(0, INT64_MAX), metavar="N", help="To this offset.")
-@click.option("--shift-by", type=int, metavar="N", help="Forward, or back if negative.")
-@click.option(
-    "--to-datetime", "--by-duration", metavar="TIME", callback=read_time, help="2026-01-31T12:00:00Z, 15m or PT15M."
-)
-@click.option("--dry-run", is_flag=True, help="Only show the new offsets, as by default.")
-@click.option("--execute", is_flag=True, help="Commit them.")
-@connected()
-async def reset_offsets(cluster: ClusterClient, **flags: Any) -> None:
-    """Move a stopped group's offsets. Nothing changes without --execute."""
-    if len([name for name in _TARGETS if flags[name] is not None and flags[name] is not False]) != 1:
-        raise click.UsageError(f"Give just one of {', '.join('--' + name.replace('_', '-') for name in _TARGETS)}.")
-    if bool(flags["topic"]) == flags["all_topics"]:
-        raise click.UsageError("Give either --topic or --all-topics.")
-    if flags["dry_run"] and flags["execute"]:
-        raise click.UsageError("--dry-run and --execute exclude each other.")
-    rows, failures = [], Failures()
-    for name in await _chosen(cluster, flags, failures):
-        with failures.alone():
-            rows += await _reset(cluster, name, flags)
-    if rows or flags["as_json"]:
-        show(rows, flags["as_json"], "")
-    if rows and not flags["execute"]:
-        note("This was a dry run. Add --execute to commit these offsets.")
-    failures.exit()
-
-
-async def _reset(cluster: ClusterClient, name: str, flags: dict[str, Any]) -> list[Row]:
-    group = await describe_group(cluster, name)
-    if group and group.members:
-        raise Failure(f"group {name!r} has {counted(len(group.members), 'member')}: stop its consumers first")
-    old = await committed_offsets(cluster, name)
-    partitions = await (_partitions(cluster, flags["topic"]) if flags["topic"] else _still_there(cluster, old))
-    if not partitions:
-        raise Failure(f"group {name!r} has no offsets: name a topic with --topic")
-    starts, ends = await offsets_at(cluster, partitions, EARLIEST), await offsets_at(cluster, partitions, LATEST)
-    if flags["to_datetime"] is not None:
-        wanted = await offsets_at(cluster, partitions, flags["to_datetime"])
-    elif flags["to_offset"] is not None:
-        wanted = dict.fromkeys(partitions, flags["to_offset"])
-    elif flags["shift_by"] is not None:
-        if missing := [tp for tp in partitions if tp not in old]:
-            raise Failure(f"group {name!r} has no offset to shift in {missing[0]}")
-        wanted = {tp: old[tp] + flags["shift_by"] for tp in partitions}
-    else:
-        wanted = starts if flags["to_earliest"] else ends | old if flags["to_current"] else ends
-    new = {tp: max(starts[tp], min(wanted[tp], ends[tp])) for tp in partitions}
-    if flags["execute"]:
-        await commit_offsets(cluster, name, new)
-    return [{"group": name, **at._asdict(), "old_offset": old.get(at), "new_offset": new[at]} for at in partitions]
-
-
 @groups.command()
-@_group_names
-@_topics
+@group_options
+@topic_option
+@yes_option
 @connected()
 async def delete(cluster: ClusterClient, **flags: Any) -> None:
     """Delete stopped groups, or with --topic only their offsets there."""
@@ -265,8 +184,9 @@ async def delete(cluster: ClusterClient, **flags: Any) -> None:
 
 
 @groups.command("delete-offsets")
-@_group_names
-@_topics
+@group_options
+@topic_option
+@yes_option
 @connected()
 async def delete_offsets_(cluster: ClusterClient, **flags: Any) -> None:
     """The same as `delete --topic`."""
@@ -277,20 +197,24 @@ async def delete_offsets_(cluster: ClusterClient, **flags: Any) -> None:
 
 async def _delete(cluster: ClusterClient, flags: dict[str, Any]) -> None:
     failures = Failures()
-    names = await _chosen(cluster, flags, failures)
-    partitions = await _partitions(cluster, flags["topic"])
+    names = await chosen_groups(cluster, flags, failures)
+    partitions = await chosen_partitions(cluster, flags["topic"])
     topics = [topic for topic, _ in by_topic(partitions)]
-    rows = []
+    if flags["all_groups"] and not flags["yes"]:
+        await confirm(f"Delete {'the offsets of ' * bool(topics)}{counted(len(names), 'group')}?", names)
+    outcomes: dict[str, Failure | None] = {}
     for name in names:
         with failures.alone():
             await (delete_offsets(cluster, name, partitions) if partitions else delete_group(cluster, name))
-            rows.append({"group": name, "result": "deleted"} | ({"topics": topics} if topics else {}))
-            if not flags["as_json"]:
-                say(
-                    f"Deleted the offsets of group {name} in {', '.join(topics)}."
-                    if topics
-                    else f"Deleted group {name}."
-                )
+        outcomes[name] = failures.latest
+        if prints_like_kafka():
+            if partitions:
+                like_kafka.print_deleted_offsets(name, partitions, outcomes[name])
+        elif not flags["as_json"] and not outcomes[name]:
+            say(f"Deleted the offsets of group {name} in {', '.join(topics)}." if topics else f"Deleted group {name}.")
     if flags["as_json"]:
-        say_json(rows)
+        done = {"result": "deleted"} | ({"topics": topics} if topics else {})
+        say_json([{"group": name} | done for name, failure in outcomes.items() if not failure])
+    elif prints_like_kafka() and not partitions:
+        like_kafka.print_deleted(outcomes, "consumer")
     failures.exit()

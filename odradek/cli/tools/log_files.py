@@ -1,11 +1,13 @@
 """A partition's files, ours or Kafka's, read as they are. Nothing is repaired or written, and damage is reported."""
 
-from collections.abc import Iterator
-from contextlib import ExitStack
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
+from odradek.coordinator.internal_records import camel_case
 from odradek.storage import snapshots
+from odradek.storage.producers import WrittenBatch
 from odradek.storage.segment_files import LAYOUTS, LOG, OFFSET_INDEX, TIME_INDEX, TRANSACTION_INDEX
 from odradek.wire.records.batch import (
     HEADER_SIZE,
@@ -23,11 +25,13 @@ KINDS = (LOG, *LAYOUTS, snapshots.SNAPSHOT)
 
 _MAX_INFLATED_BYTES = 512 * 1024 * 1024
 _PAGE_BYTES = 1024 * 1024
+_KAFKAS_NAMES = {"create_time": "CreateTime", "log_append_time": "LogAppendTime"}
 
 
 class Damage(NamedTuple):
     position: int
     problem: str
+    unreadable_bytes: int = 0  # from there to the end
 
 
 class Batch(NamedTuple):
@@ -37,10 +41,15 @@ class Batch(NamedTuple):
     is_valid: bool
     records: list[Record]
 
+    @property
+    def time_field(self) -> str:
+        return "log_append_time" if self.header.has_log_append_time else "create_time"
+
 
 class Entry(NamedTuple):
     position: int
     fields: dict[str, Any]
+    batches: Sequence[WrittenBatch] = ()  # those that a snapshot has of a producer
 
 
 def base_offset_of(path: Path) -> int | None:
@@ -72,7 +81,7 @@ def _headers(file: BinaryIO, at: int = 0) -> Iterator[tuple[int, BatchHeader] | 
             yield at, header
             at += header.size
             continue
-        yield Damage(at, f"{problem}: {size - at} bytes are unreadable")
+        yield Damage(at, f"{problem}: {size - at} bytes are unreadable", size - at)
         return
 
 
@@ -174,4 +183,43 @@ def read_snapshot(path: Path) -> Iterator[Entry | Damage]:
             "last_sequence": producer.last_sequence,
             "last_offset": producer.last_offset,
         }
-        yield Entry(0, fields)
+        yield Entry(0, fields, producer.batches)
+
+
+def batch_fields(batch: Batch) -> dict[str, Any]:
+    header, codec = batch.header, "unknown"
+    with suppress(CorruptBatch):
+        codec = header.compression.name.lower()
+    return {
+        "base_offset": header.base_offset,
+        "last_offset": header.last_offset,
+        "count": header.record_count,
+        "base_sequence": header.base_sequence,
+        "last_sequence": header.last_sequence,
+        "producer_id": header.producer_id,
+        "producer_epoch": header.producer_epoch,
+        "partition_leader_epoch": header.leader_epoch,
+        "is_transactional": header.is_transactional,
+        "is_control": header.is_control,
+        "delete_horizon_ms": header.delete_horizon_ms,
+        "position": batch.position,
+        batch.time_field: header.max_timestamp,
+        "size": header.size,
+        "magic": header.magic,
+        "compresscodec": codec,
+        "crc": header.crc,
+        "isvalid": batch.is_valid,
+    }
+
+
+def labelled(fields: dict[str, Any]) -> str:
+    """Fields as one line, under the names that Kafka's tool gives them."""
+    return " ".join(
+        f"{_KAFKAS_NAMES.get(name) or camel_case(name)}: {field_text(value)}" for name, value in fields.items()
+    )
+
+
+def field_text(value: object) -> str:
+    if isinstance(value, bytes):
+        return value.decode(errors="backslashreplace")
+    return "null" if value is None else str(value).lower() if isinstance(value, bool) else str(value)

@@ -1,12 +1,11 @@
 """`odradek produce`: writes lines as records, as Kafka's ConsoleProducer does."""
 
-import math
 import os
 import stat
 import sys
 import time
-from collections.abc import Callable
-from contextlib import ExitStack, suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from random import Random
 from typing import TYPE_CHECKING, Any
@@ -18,25 +17,25 @@ from odradek.cli.tools.completion import TOPIC_NAMES
 from odradek.cli.tools.flags import (
     INT32_MAX,
     as_typed,
-    is_true,
     names_a_registry,
     names_from,
     pairs_option,
     schema_registry_option,
-    unescaped,
 )
-from odradek.cli.tools.input_lines import Lines
-from odradek.cli.tools.record_json import Incoming, from_line
+from odradek.cli.tools.input_lines import MAX_LINE_BYTES, Lines
+from odradek.cli.tools.line_parser import line_parser
+from odradek.cli.tools.record_json import Incoming
+from odradek.cli.tools.record_router import Router
 from odradek.cli.tools.running import connected
 from odradek.cli.tools.spelling import Tool
 from odradek.cli.tools.terminal import counted, note, progress
+from odradek.cli.tools.user_files import read_bytes
 from odradek.client.cluster_client import ClusterClient
 from odradek.client.errors import Failure, RetriableError
 from odradek.client.producer import Producer
-from odradek.client.topics import read_configs
 from odradek.wire.records.compression import Compression
 from odradek.wire.records.partitioner import PARTITIONERS
-from odradek.wire.records.record import Header, Record
+from odradek.wire.records.record import Header
 
 if TYPE_CHECKING:
     from odradek.cli.tools.record_encoding import Encoder
@@ -75,7 +74,16 @@ def _schema_options(command: Callable[..., None]) -> Callable[..., None]:
 @click.argument("name", metavar="[TOPIC]", required=False, **TOPIC_NAMES)
 @click.option("--topic", "-t", metavar="TOPIC", help="The same as the argument.", **TOPIC_NAMES)
 @click.option("--file", "-f", default="-", metavar="FILE", type=click.Path(), help="Read this, not standard input.")
-@click.option("--json", "as_json", is_flag=True, help="Each line is a record in JSON, as `consume --json` prints them.")
+@click.option(
+    "--whole-file",
+    multiple=True,
+    metavar="FILE",
+    type=click.Path(),
+    help="Send this file, or - for a pipe, as one record.",
+)
+@click.option(
+    "--json", "as_json", is_flag=True, help="Each line is a record, as `consume --json` or `kcat -J` prints it."
+)
 @click.option("--key", "-k", metavar="KEY", help="For each record that has none of its own.")
 @click.option("--key-separator", "-K", metavar="TEXT", help="Each line is a key, this, and a value.")
 @click.option("--header", "-H", multiple=True, metavar="NAME=VALUE", callback=_read_headers, help="For each record.")
@@ -89,7 +97,7 @@ def _schema_options(command: Callable[..., None]) -> Callable[..., None]:
     "--acks", "--request-required-acks", type=click.Choice(list(_ACKS)), metavar="all|1", help="Default: all."
 )
 @click.option("--encoding", metavar="NAME", callback=_read_encoding, help="Of the input. Default: UTF-8 or UTF-16.")
-@click.option("--raw", is_flag=True, help="Send all bytes between line feeds as they are, and empty lines too.")
+@click.option("--raw", is_flag=True, help="Still split at line feeds, but change no byte and keep empty lines.")
 @_schema_options
 @pairs_option("--property", "--reader-property", help="As for Kafka's console producer, such as parse.key=true.")
 @pairs_option("--producer-property", "--command-property", help="acks, compression.type or client.id.")
@@ -105,27 +113,62 @@ async def produce(cluster: ClusterClient, **flags: Any) -> None:
     topics = names_from(given[0], given[1], "topic", required=not flags["as_json"])
     if len(topics) > 1:
         raise click.UsageError("Name one topic. A file to read goes after --file.")
-    parse, encoder = _line_parser(flags), _encoder(flags, cluster.timeout_s)
+    parse, encoder = line_parser(flags), _encoder(flags, cluster.timeout_s)
     producer = _producer(cluster, flags)
+    router = Router(cluster, producer, encoder, next(iter(topics), None), flags)
+    if flags["whole_file"]:
+        await _send_files(cluster, router, producer, flags["whole_file"])
+    else:
+        await _send_lines(cluster, router, producer, parse, flags)
+    if sys.stderr.isatty() or not producer.written:  # an empty input is often what a failed command has left
+        note(f"Wrote {counted(producer.written, 'record')}.")
+
+
+@contextmanager
+def _telling_how_far(producer: Producer) -> Iterator[None]:
+    try:
+        yield
+    except Failure as failure:
+        raise type(failure)(f"{failure}. Acknowledged so far: {counted(producer.written, 'record')}.") from None
+
+
+async def _send_files(cluster: ClusterClient, router: Router, producer: Producer, names: Sequence[str]) -> None:
+    """The first file is read first, so that a wrong name creates no topic."""
+    for number, name in enumerate(names):
+        with _telling_how_far(producer):
+            value = await trio.to_thread.run_sync(read_bytes, name, MAX_LINE_BYTES, abandon_on_cancel=True)
+            if not number:
+                await cluster.open()
+                await router.open()
+            try:
+                await router.add(Incoming(None, value, []), time.time_ns() // 1_000_000)
+            except ValueError as error:
+                raise Failure(f"{name}: {error}") from None
+            await _flush(producer)
+
+
+async def _send_lines(
+    cluster: ClusterClient,
+    router: Router,
+    producer: Producer,
+    parse: Callable[[bytes], Incoming],
+    flags: dict[str, Any],
+) -> None:
+    name = flags["file"]
     with ExitStack() as stack:
         try:
-            stream = (
-                sys.stdin.buffer if flags["file"] == "-" else stack.enter_context(Path(flags["file"]).open("rb", 0))
-            )
+            stream = sys.stdin.buffer if name == "-" else stack.enter_context(Path(name).open("rb", 0))
         except OSError as error:
-            raise Failure(f"cannot read {flags['file']}: {error.strerror}") from None
-        lines = Lines(stream, "input" if flags["file"] == "-" else flags["file"], flags["encoding"], flags["raw"])
+            raise Failure(f"cannot read {name}: {error.strerror}") from None
+        lines = Lines(stream, "input" if name == "-" else name, flags["encoding"], flags["raw"], flags["as_json"])
         await cluster.open()
-        router = _Router(cluster, producer, encoder, next(iter(topics), None), flags)
         await router.open()
         if stream.isatty():
             note("Type one record on each line, and end with Ctrl-D or Ctrl-C.")
-        try:
+        with _telling_how_far(producer):
             await _send_all(lines, _size_of(stream), parse, router, producer)
-        except Failure as failure:
-            raise type(failure)(f"{failure}. Acknowledged so far: {counted(producer.written, 'record')}.") from None
-    if sys.stderr.isatty() or not producer.written:  # an empty input is often what a failed command has left
-        note(f"Wrote {counted(producer.written, 'record')}.")
+    if lines.has_split_binary:
+        note(f"The binary input was split into {counted(producer.written, 'record')}. --whole-file sends it as one.")
 
 
 def _encoder(flags: dict[str, Any], timeout_s: float) -> "Encoder | None":
@@ -152,127 +195,6 @@ def _producer(cluster: ClusterClient, flags: dict[str, Any]) -> Producer:
     return Producer(cluster, Random(), Compression[codec.upper()], _ACKS[acks])
 
 
-def _line_parser(flags: dict[str, Any]) -> Callable[[bytes], Incoming]:
-    """A line is [headers TAB] [key TAB] value, as for Kafka's console producer. The parser raises ValueError."""
-    properties = flags["property"]
-
-    def separator(name: str, default: str, flag: str | None = None) -> bytes:
-        text = properties.pop(name, default)
-        if not (text := text if flag is None else flag):
-            raise click.UsageError(f"{name} is empty.")
-        return as_typed(unescaped(text))
-
-    has_key = is_true(properties, "parse.key") or flags["key_separator"] is not None
-    has_headers, is_lenient = is_true(properties, "parse.headers"), is_true(properties, "ignore.error")
-    after_key, after_headers = (
-        separator("key.separator", "\t", flags["key_separator"]),
-        separator("headers.delimiter", "\t"),
-    )
-    between_headers, in_header = separator("headers.separator", ","), separator("headers.key.separator", ":")
-    marker = properties.pop("null.marker", flags["null_marker"])
-    null = None if marker is None else as_typed(marker)
-    if flags["as_json"]:
-        if has_key or has_headers or null is not None:
-            raise click.UsageError("With --json, keys, headers and nulls are in the JSON.")
-        return from_line
-
-    def cut(text: bytes, at: bytes, what: str) -> tuple[bytes | None, bytes]:
-        before, found, after = text.partition(at)
-        if not found and not is_lenient:
-            raise ValueError(f"it has no {at.decode(errors='replace')!r} after {what}")
-        return (None if before == null else before, after) if found else (None, text)
-
-    def parse(line: bytes) -> Incoming:
-        listed, line = cut(line, after_headers, "the headers") if has_headers else (None, line)
-        key, line = cut(line, after_key, "the key") if has_key else (None, line)
-        headers: list[Header] = []
-        for pair in listed.split(between_headers) if listed else ():
-            name, value = cut(pair, in_header, "a header's name")
-            text = (value if name is None else name).decode(errors="surrogateescape")
-            headers.append((text, None if name is None or value == null else value))
-        return Incoming(key, None if line == null else line, headers)
-
-    return parse
-
-
-class _Router:
-    """Fills in what a line leaves open, and queues the record."""
-
-    def __init__(
-        self,
-        cluster: ClusterClient,
-        producer: Producer,
-        encoder: "Encoder | None",
-        topic: str | None,
-        flags: dict[str, Any],
-    ) -> None:
-        self._cluster, self._producer, self._encoder, self._topic = cluster, producer, encoder, topic
-        self._key = None if flags["key"] is None else as_typed(flags["key"])
-        self._headers, self._partition = flags["header"], flags["partition"]
-        self._partition_for_key = PARTITIONERS[flags["partitioner"]]
-        self._counts: dict[str, int] = {}
-        self._retentions_ms: dict[str, float] = {}
-        self._has_folded = False
-
-    async def open(self, topic: str | None = None) -> None:
-        if topic := topic or self._topic:
-            if self._encoder:
-                await trio.to_thread.run_sync(self._encoder.open, topic, abandon_on_cancel=True)
-            await self._producer.open_topic(topic)
-            self._cluster.partitions_of(topic, [] if self._partition is None else [self._partition])
-            self._counts[topic] = len(self._cluster.topics[topic].partitions)
-
-    async def add(self, incoming: Incoming, now_ms: int) -> None:
-        """Queue one record. Raises ValueError."""
-        if not (topic := self._topic or incoming.topic):
-            raise ValueError('it has no "topic", and the command names none')
-        if topic not in self._counts:
-            await self.open(topic)
-        count, partition = self._counts[topic], incoming.partition if self._partition is None else self._partition
-        if partition is not None and partition >= count:
-            if not incoming.is_copy:
-                raise ValueError(f"topic {topic!r} has no partition {partition}: its last is {count - 1}")
-            if not self._has_folded:
-                note(f"Topic {topic} has only {counted(count, 'partition')}: those of the source will share them.")
-            partition, self._has_folded = partition % count, True
-        if incoming.key is None and self._key is not None:
-            as_json = None if incoming.as_json is None else {"key": self._key} | incoming.as_json
-            incoming = incoming._replace(key=self._key, as_json=as_json)
-        if self._encoder:
-            incoming = self._encoder.encode(topic, incoming)
-        elif incoming.decoded_parts:
-            raise ValueError(f"its {incoming.decoded_parts[0]} was decoded: to encode it again, give --schema-registry")
-        key = incoming.key
-        if partition is None and key is not None:
-            partition = self._partition_for_key(key, count)
-        timestamp = now_ms if incoming.timestamp is None else incoming.timestamp
-        if 0 <= timestamp < now_ms:
-            await self._warn_if_expired(topic, now_ms - timestamp)
-        self._producer.add(topic, Record(key, incoming.value, incoming.headers + self._headers, timestamp), partition)
-
-    async def _warn_if_expired(self, topic: str, age_ms: int) -> None:
-        """A copy of old records is acknowledged, looks whole, and is gone at the broker's next check."""
-        if topic not in self._retentions_ms:
-            self._retentions_ms[topic] = await _retention_ms(self._cluster, topic)
-        if age_ms > self._retentions_ms[topic]:
-            note(
-                f"Some records are older than the retention.ms of topic {topic}, and may be deleted at once. "
-                f"To keep them: odradek topics alter {topic} --config retention.ms=-1"
-            )
-            self._retentions_ms[topic] = math.inf
-
-
-async def _retention_ms(cluster: ClusterClient, topic: str) -> float:
-    """Infinite where a record's own timestamp cannot get it deleted, or the broker does not tell."""
-    with suppress(Failure, ValueError):
-        config = (await read_configs(cluster, [topic], defaults_too=True)).get(topic, {})
-        retention_ms = int(config.get("retention.ms") or -1)
-        is_deleted = "delete" in (config.get("cleanup.policy") or "")
-        if retention_ms >= 0 and is_deleted and config.get("message.timestamp.type") != "LogAppendTime":
-            return retention_ms
-    return math.inf
-
-
 def _size_of(stream: Any) -> int | None:
     with suppress(OSError):
         status = os.fstat(stream.fileno())
@@ -281,7 +203,7 @@ def _size_of(stream: Any) -> int | None:
 
 
 async def _send_all(
-    lines: Lines, size: int | None, parse: Callable[[bytes], Incoming], router: _Router, producer: Producer
+    lines: Lines, size: int | None, parse: Callable[[bytes], Incoming], router: Router, producer: Producer
 ) -> None:
     """At a bad line, all before it are written and none after it."""
     reads = iter(lines)

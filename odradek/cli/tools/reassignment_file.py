@@ -1,21 +1,22 @@
 """The two JSON files of kafka-reassign-partitions.sh."""
 
 import json
-import sys
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
 
 import msgspec
 
-from odradek.broker.settings.text import decode, require_decodable
+from odradek.broker.settings.text import require_decodable
+from odradek.cli.tools.user_files import read_text
 from odradek.client.errors import Failure
+from odradek.client.log_dirs import Replica
 from odradek.client.topic_partition import TopicPartition
 from odradek.commands.json_text import explained, parse_json
 
 T = TypeVar("T")
 
-_MAX_FILE_BYTES = 64 * 1024 * 1024
+Plan = dict[TopicPartition, list[int]]
+
 _Number = Annotated[int, msgspec.Meta(ge=0, le=2**31 - 1)]
 
 
@@ -40,8 +41,10 @@ class _TopicsToMove(msgspec.Struct):
     version: Literal[1] = 1
 
 
-def read_plan(name: str) -> dict[TopicPartition, list[int]]:
-    targets = {}
+def read_plan(name: str) -> tuple[Plan, dict[Replica, str]]:
+    """Each partition's brokers, and the folders that are named for some replicas."""
+    targets: Plan = {}
+    folders: dict[Replica, str] = {}
     for move in _read(name, _Plan).partitions:
         tp = TopicPartition(move.topic.strip(), move.partition)  # no legal name has a space
         if tp in targets:
@@ -49,9 +52,12 @@ def read_plan(name: str) -> dict[TopicPartition, list[int]]:
         if len(set(move.replicas)) < len(move.replicas):
             raise Failure(f"{name}: {tp} has the same broker twice")
         if set(move.log_dirs) - {"any"}:
-            raise Failure(f'{name}: {tp} names a log folder, and we move only between brokers: write "any"')
+            if len(move.log_dirs) != len(move.replicas):
+                raise Failure(f'{name}: {tp} needs one of "log_dirs" for each of its "replicas"')
+            pairs = zip(move.replicas, map(str.strip, move.log_dirs), strict=True)
+            folders |= {Replica(tp, broker): folder for broker, folder in pairs if folder != "any"}
         targets[tp] = move.replicas
-    return targets
+    return targets, folders
 
 
 def read_topics_to_move(name: str) -> list[str]:
@@ -64,19 +70,16 @@ def plan_document(targets: Mapping[TopicPartition, list[int]]) -> dict[str, Any]
 
 def _read(name: str, shape: type[T]) -> T:
     try:
-        with sys.stdin.buffer if name == "-" else Path(name).open("rb") as file:
-            data = file.read(_MAX_FILE_BYTES + 1)
-        if len(data) > _MAX_FILE_BYTES:
-            raise ValueError(f"it is larger than {_MAX_FILE_BYTES >> 20} MiB")
-        text = decode(data).rstrip("\x1a")  # DOS's end of file
-        document = msgspec.convert(parse_json(text), shape, strict=False)
+        document = msgspec.convert(parse_json(read_text(name)), shape, strict=False)
         require_decodable(repr(document))
         return document
-    except OSError as error:
-        raise Failure(f"cannot read {name}: {error.strerror}") from None
     except UnicodeError as error:
         raise Failure(f"{name} must be saved as UTF-8: {error}") from None
     except json.JSONDecodeError as error:
+        if error.doc.startswith("Current partition replica assignment"):
+            raise Failure(
+                f"{name} has all that was printed: keep just one plan's line, or generate with --json"
+            ) from None
         raise Failure(f"{name} {explained(error)}") from None
     except (ValueError, msgspec.ValidationError, RecursionError) as error:
         raise Failure(f"{name}: {error}") from None

@@ -3,6 +3,7 @@
 Bytes that are not UTF-8 go in a field whose name ends in `_base64`, as in seed files and over HTTP.
 """
 
+from contextlib import suppress
 from datetime import datetime
 from typing import Annotated, Any, NamedTuple
 
@@ -67,6 +68,20 @@ _decode_line = msgspec.json.Decoder(_Line, strict=False).decode  # which takes "
 
 def as_document(tp: TopicPartition, record: Record) -> dict[str, Any]:
     return tp._asdict() | record_with_decoded(tp.topic, record)
+
+
+def with_json_values(document: dict[str, Any]) -> dict[str, Any]:
+    """A record whose key and value stand as JSON, if they are an object or a list, and not as text that holds it.
+
+    They stay as they were written, but for line breaks, so that `produce --json` sends the same bytes.
+    """
+    for part in ("key", "value"):
+        text = document.get(part)
+        if isinstance(text, str) and text.lstrip(" \t\r\n")[:1] in ("{", "[") and f"{part}_schema_id" not in document:
+            with suppress(msgspec.DecodeError, RecursionError):
+                parsed = msgspec.json.decode(text, type=Raw)
+                document[part] = Raw(msgspec.json.format(parsed, indent=-1)) if "\n" in text or "\r" in text else parsed
+    return document
 
 
 def record_with_decoded(topic: str, record: Record) -> dict[str, Any]:

@@ -32,10 +32,13 @@ def read_timeout(_: click.Context, __: click.Parameter, seconds: float) -> float
     return seconds
 
 
-def connected(*, broker_list: bool = True) -> Callable[[Work], Callable[..., None]]:
+def connected(
+    *, broker_list: bool = True, before: Callable[[dict[str, Any]], None] = lambda _: None
+) -> Callable[[Work], Callable[..., None]]:
     """Turns an async function that takes a `ClusterClient` and flags into a command's callback.
 
-    The `ClusterClient` is not open yet, so that the function can first check its flags.
+    The `ClusterClient` is not open yet, so that the function can first check its flags. `before` gets the
+    flags while no event loop runs, and so may wait for the keyboard.
     """
     flags = [
         click.option(
@@ -61,6 +64,7 @@ def connected(*, broker_list: bool = True) -> Callable[[Work], Callable[..., Non
         def callback(bootstrap: list[Address], security: Any, timeout: float, **own: Any) -> None:
             cluster = ClusterClient(TcpNetwork(), bootstrap, security, timeout, note)
             with ending_cleanly():
+                before(own)
                 if number := trio.run(_until_signalled, functools.partial(work, **own), cluster):
                     sys.exit(_BY_SIGNAL + number)
 
@@ -122,6 +126,8 @@ class Failures:
 
     def __init__(self) -> None:
         self._has_failed = False
+        self.latest: Failure | None = None
+        """Why the last piece of work in `alone` failed, if it did."""
 
     def fail(self, failure: Failure) -> None:
         note(f"Error: {failure}")
@@ -129,11 +135,13 @@ class Failures:
 
     @contextmanager
     def alone(self) -> Iterator[None]:
+        self.latest = None
         try:
             yield
         except Unreachable:
             raise
         except Failure as failure:
+            self.latest = failure
             self.fail(failure)
 
     def exit(self) -> None:

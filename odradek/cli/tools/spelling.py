@@ -2,11 +2,15 @@
 
 What Kafka's tools take today is taken as it is. What they no longer take, or what a web page has mangled, is answered
 with the corrected command and not run: a guess should not delete a topic.
+
+A command line that has only Kafka's flags may come from a script that was written for Kafka's tool. If its output goes
+to a pipe or a file, it gets that tool's output.
 """
 
 import re
 import shlex
-from collections.abc import Iterable, Iterator, Mapping
+import sys
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 import click
@@ -19,6 +23,8 @@ _SYNONYMS = dict.fromkeys(
 _GONE = {"--zookeeper": True, "--new-consumer": False}  # whether each took a value
 _DASHES = str.maketrans(dict.fromkeys("\u2010\u2011\u2012\u2013\u2014\u2015\u2212", "-"))
 _CURLY_QUOTES = "\u201c\u201d\u2018\u2019"
+_OPTIONAL_VALUES = ("--state", "--type")  # which we read as a flag and an argument
+_IS_KAFKAS, _FLAGS = "odradek.is_kafkas_command_line", "odradek.flags"
 
 
 class _Word(NamedTuple):
@@ -98,9 +104,35 @@ class Misspelt(click.ClickException):
     exit_code = 2
 
 
+def prints_like_kafka() -> bool:
+    """Whether the running command is to print what Kafka's tool would."""
+    return click.get_current_context().meta.get(_IS_KAFKAS, False) and not sys.stdout.isatty()
+
+
+def given_flags() -> list[str]:
+    """The flags of the running verb in their order, which click does not keep."""
+    flags: list[str] = click.get_current_context().meta[_FLAGS]
+    return flags
+
+
+def _are_kafkas(words: list[_Word], own_flags: Collection[str]) -> bool:
+    """Kafka's tools have no arguments and no short flags. Which broker is asked makes no difference."""
+    return all(
+        (word.text.startswith("--") and word.text not in own_flags) or word.text == "-b" or before in _OPTIONAL_VALUES
+        for before, word in zip(["", *(word.text for word in words)], words, strict=False)
+    )
+
+
 class Tool(click.Command):
+    def __init__(self, *arguments: Any, own_flags: str = "", **options: Any) -> None:
+        """`own_flags` lists the long flags that Kafka's tool lacks."""
+        super().__init__(*arguments, **options)
+        self.own_flags = own_flags.split()
+
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        return super().parse_args(ctx, _flat(_checked_words(ctx, args, _flags_of([self]))))
+        words = _checked_words(ctx, args, _flags_of([self]))
+        ctx.meta[_IS_KAFKAS] = _are_kafkas(words, self.own_flags)
+        return super().parse_args(ctx, _flat(words))
 
 
 class ToolWithVerbs(click.Group):
@@ -109,19 +141,27 @@ class ToolWithVerbs(click.Group):
     A verb may stand anywhere, and as a flag: `topics --topic a --create` is `topics create --topic a`.
     """
 
-    def __init__(self, *arguments: Any, implied_by: Mapping[str, str] | None = None, **options: Any) -> None:
-        """`implied_by` gives the flags that only one verb has, and that so stand for it."""
+    def __init__(
+        self, *arguments: Any, implied_by: Mapping[str, str] | None = None, own_flags: str = "", **options: Any
+    ) -> None:
+        """`implied_by` gives the flags that stand for a verb which is a tool of its own in Kafka.
+
+        `own_flags` lists the long flags that Kafka's tool lacks.
+        """
         super().__init__(*arguments, **options)
         self._implied_by = implied_by or {}
+        self.own_flags = own_flags.split()
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         as_flags = {f"--{verb}": verb for verb in self.commands}
         words = _checked_words(ctx, args, _flags_of(self.commands.values()) | dict.fromkeys(as_flags, False))
         first_argument = next((word for word in words if not word.text.startswith("-")), None)
         flagged = [word for word in words if word.text in as_flags]
+        is_kafkas_verb = True
         if first_argument and first_argument.text in self.commands and (first_argument is words[0] or not flagged):
             words.remove(first_argument)
             verb = first_argument.text
+            is_kafkas_verb = verb in self._implied_by.values()
         elif implied := [self._implied_by[word.text] for word in words if word.text in self._implied_by]:
             verb = implied[0]
         elif len(flagged) == 1:
@@ -131,4 +171,6 @@ class ToolWithVerbs(click.Group):
             return super().parse_args(ctx, args)
         else:
             raise click.UsageError(f"Say what to do, with just one of: {', '.join(self.commands)}.", ctx)
+        ctx.meta[_IS_KAFKAS] = is_kafkas_verb and _are_kafkas(words, self.own_flags)
+        ctx.meta[_FLAGS] = [word.text for word in words]
         return super().parse_args(ctx, [verb, *_flat(words)])

@@ -1,4 +1,4 @@
-"""`odradek topics`: creates, lists, describes, alters and deletes topics, as Kafka's TopicCommand does."""
+"""`odradek topics`: creates, lists, describes, alters, empties and deletes topics, as Kafka's TopicCommand does."""
 
 import re
 import sys
@@ -7,15 +7,19 @@ from typing import Any
 
 import click
 
+from odradek.cli.tools.asking import confirm, yes_option
 from odradek.cli.tools.completion import TOPIC_NAMES
 from odradek.cli.tools.flags import INT32_MAX, json_option, names_from, pairs_option, read_pattern
+from odradek.cli.tools.like_kafka import topics as like_kafka
 from odradek.cli.tools.reassign import IMPLIED_BY, reassign
 from odradek.cli.tools.running import Failures, connected
-from odradek.cli.tools.spelling import ToolWithVerbs
+from odradek.cli.tools.spelling import ToolWithVerbs, prints_like_kafka
 from odradek.cli.tools.terminal import Row, counted, note, say, say_json, show, table
 from odradek.client.cluster_client import ClusterClient
 from odradek.client.errors import Failure, failure_of
 from odradek.client.offsets import EARLIEST, LATEST, Offsets, offsets_at
+from odradek.client.reassignments import Moves, replication_factor, visible_moves
+from odradek.client.records import empty_topic
 from odradek.client.topic_partition import TopicPartition
 from odradek.client.topics import Config, alter_config, create_topic, delete_topic, grow_topic, read_configs
 from odradek.wire.errors import ErrorCode
@@ -23,12 +27,12 @@ from odradek.wire.messages.metadata import MetadataResponsePartition, MetadataRe
 from odradek.wire.uuids import ZERO_UUID, uuid_text
 
 _NAME = re.compile(r"[A-Za-z0-9._-]+")
-# Whether a partition is in this trouble, given its topic's min.insync.replicas.
-_TROUBLES: dict[str, Callable[[MetadataResponsePartition, int], bool]] = {
-    "under_replicated_partitions": lambda partition, _: len(partition.isr_nodes) < len(partition.replica_nodes),
-    "unavailable_partitions": lambda partition, _: partition.leader_id < 0,
-    "under_min_isr_partitions": lambda partition, least: len(partition.isr_nodes) < least or partition.leader_id < 0,
-    "at_min_isr_partitions": lambda partition, least: len(partition.isr_nodes) == least,
+# Whether a partition is in this trouble, given its replication factor and its topic's min.insync.replicas.
+_TROUBLES: dict[str, Callable[[MetadataResponsePartition, int, int], bool]] = {
+    "under_replicated_partitions": lambda one, factor, _: len(one.isr_nodes) < factor,
+    "unavailable_partitions": lambda one, _, __: one.leader_id < 0,
+    "under_min_isr_partitions": lambda one, _, least: len(one.isr_nodes) < least or one.leader_id < 0,
+    "at_min_isr_partitions": lambda one, _, least: len(one.isr_nodes) == least,
 }
 
 
@@ -58,9 +62,9 @@ _if_exists = click.option("--if-exists", is_flag=True, help="A missing topic is 
 _exclude_internal = click.option("--exclude-internal", is_flag=True, help="Leave out Kafka's own topics.")
 
 
-@click.group(cls=ToolWithVerbs, implied_by=IMPLIED_BY)
+@click.group(cls=ToolWithVerbs, implied_by=IMPLIED_BY, own_flags="--json --yes --wait --partition")
 def topics() -> None:
-    """Create, list, describe, alter, delete and reassign topics.
+    """Create, list, describe, alter, empty, delete and reassign topics.
 
     A verb may also be a flag, as for kafka-topics.sh: `odradek topics --create --topic orders`. But for `create`, a
     TOPIC that is no legal name is a regular expression.
@@ -70,11 +74,20 @@ def topics() -> None:
 topics.add_command(reassign)
 
 
+class _Failures(Failures):
+    def fail(self, failure: Failure) -> None:
+        if prints_like_kafka():
+            like_kafka.print_failure(failure)
+        super().fail(failure)
+
+
 async def _matching(
     cluster: ClusterClient, wanted: Sequence[str], failures: Failures | None, internal: bool
 ) -> list[str]:
     """What is missing goes into `failures`. `internal` says whether a pattern, or no name at all, takes in those."""
     patterns = {text: read_pattern(text) for text in wanted if not _NAME.fullmatch(text)}
+    if internal and prints_like_kafka():  # there a dot matches any character, which only a reader can afford
+        patterns |= {text: read_pattern(text) for text in wanted if "." in text}
     await cluster.open()
     found = await cluster.existing(wanted if wanted and not patterns else None)
     candidates = sorted(name for name, topic in found.items() if internal or not topic.is_internal)
@@ -82,7 +95,9 @@ async def _matching(
     for text in wanted:
         matches = list(filter(patterns[text].fullmatch, candidates)) if text in patterns else [text] * (text in found)
         if failures and not matches:
-            failures.fail(failure_of(ErrorCode.UNKNOWN_TOPIC_OR_PARTITION, f"topic {text!r}"))
+            failure = failure_of(ErrorCode.UNKNOWN_TOPIC_OR_PARTITION, f"topic {text!r}")
+            failure.message = like_kafka.missing_topic(text)
+            failures.fail(failure)
         names += matches
     return list(dict.fromkeys(names))
 
@@ -92,7 +107,7 @@ def _summary(topic: MetadataResponseTopic) -> dict[str, Any]:
     return {"topic": topic.name, "partitions": len(topic.partitions), "replication_factor": replicas}
 
 
-class _Changes(Failures):
+class _Changes(_Failures):
     def __init__(self, as_json: bool) -> None:
         super().__init__()
         self._rows: list[Row] | None = [] if as_json else None
@@ -100,7 +115,7 @@ class _Changes(Failures):
     def done(self, name: str, result: str) -> None:
         if self._rows is not None:
             self._rows.append({"topic": name, "result": result})
-        else:
+        elif result in ("created", "emptied") or not prints_like_kafka():
             say(f"Topic {name} exists already." if result == "exists" else f"{result.title()} topic {name}.")
 
     def exit(self) -> None:
@@ -128,6 +143,8 @@ async def create(cluster: ClusterClient, **flags: Any) -> None:
     await cluster.open()
     changes = _Changes(flags["as_json"])
     for name in names:
+        if prints_like_kafka():
+            like_kafka.warn_of_collisions(name)
         with changes.alone():
             try:
                 await create_topic(cluster, name, partitions, factor, replicas, flags["config"])
@@ -150,7 +167,7 @@ async def list_topics(cluster: ClusterClient, **flags: Any) -> None:
     if flags["as_json"] or sys.stdout.isatty():
         show([_summary(cluster.topics[name]) for name in names], flags["as_json"], "There are no topics.")
     else:
-        say(*names)
+        say(*names or [""] * prints_like_kafka())
 
 
 @topics.command()
@@ -167,7 +184,7 @@ async def list_topics(cluster: ClusterClient, **flags: Any) -> None:
 @connected()
 async def describe(cluster: ClusterClient, **flags: Any) -> None:
     """Show settings, leaders, replicas, the ISR and offsets."""
-    failures = Failures()
+    failures = _Failures()
     wanted = names_from(flags["names"], flags["topic"], "topic", required=False)
     names = await _matching(cluster, wanted, None if flags["if_exists"] else failures, not flags["exclude_internal"])
     configs = await read_configs(cluster, names)
@@ -176,9 +193,14 @@ async def describe(cluster: ClusterClient, **flags: Any) -> None:
             if name not in configs:
                 failures.fail(Failure(f"topic {name!r} is left out: the broker does not show its settings"))
         names = [name for name in names if name in configs]
-    if flags["topics_with_overrides"]:
-        names = [name for name in names if configs.get(name)]
-    chosen = await _partitions_in(cluster, names, [test for flag, test in _TROUBLES.items() if flags[flag]])
+    troubles, only_overrides = [flag for flag in _TROUBLES if flags[flag]], flags["topics_with_overrides"]
+    moves = (await visible_moves(cluster) or {}) if troubles or prints_like_kafka() else {}
+    chosen = await _partitions_in(cluster, names, troubles, moves)
+    if prints_like_kafka():
+        await like_kafka.print_descriptions(cluster, names, chosen, moves, not troubles, only_overrides)
+        failures.exit()
+        return
+    chosen = {name: own for name, own in chosen.items() if configs.get(name) or not only_overrides}
     led, _ = cluster.by_leader(TopicPartition(name, one.partition_index) for name, own in chosen.items() for one in own)
     partitions = [tp for own in led.values() for tp in own]
     starts, ends = await offsets_at(cluster, partitions, EARLIEST), await offsets_at(cluster, partitions, LATEST)
@@ -193,7 +215,7 @@ async def describe(cluster: ClusterClient, **flags: Any) -> None:
 
 
 async def _partitions_in(
-    cluster: ClusterClient, names: list[str], troubles: list[Callable[[MetadataResponsePartition, int], bool]]
+    cluster: ClusterClient, names: list[str], troubles: list[str], moves: Moves
 ) -> dict[str, list[MetadataResponsePartition]]:
     if not troubles:
         return {name: cluster.topics[name].partitions for name in names}
@@ -201,8 +223,10 @@ async def _partitions_in(
     chosen: dict[str, list[MetadataResponsePartition]] = {}
     for name in names:
         least = int(configs.get(name, {}).get("min.insync.replicas") or 1)
-        if own := [one for one in cluster.topics[name].partitions if any(test(one, least) for test in troubles)]:
-            chosen[name] = own
+        for one in cluster.topics[name].partitions:
+            factor = replication_factor(one.replica_nodes, moves.get(TopicPartition(name, one.partition_index)))
+            if any(_TROUBLES[trouble](one, factor, least) for trouble in troubles):
+                chosen.setdefault(name, []).append(one)
     return chosen
 
 
@@ -280,13 +304,38 @@ async def alter(cluster: ClusterClient, **flags: Any) -> None:
 @topics.command()
 @_topic_names
 @_if_exists
+@yes_option
 @connected()
 async def delete(cluster: ClusterClient, **flags: Any) -> None:
     """Delete topics with all their records. A pattern never matches an internal topic."""
     changes = _Changes(flags["as_json"])
-    wanted = names_from(flags["names"], flags["topic"], "topic")
-    for name in await _matching(cluster, wanted, None if flags["if_exists"] else changes, internal=False):
+    for name in await _confirmed(cluster, flags, changes, "Delete"):
         with changes.alone():
             await delete_topic(cluster, name)
             changes.done(name, "deleted")
     changes.exit()
+
+
+@topics.command()
+@_topic_names
+@click.option("--partition", "-p", multiple=True, type=click.IntRange(0, INT32_MAX), metavar="N", help="Only this one.")
+@_if_exists
+@yes_option
+@connected()
+async def empty(cluster: ClusterClient, **flags: Any) -> None:
+    """Delete all records of topics. Their settings stay, and their offsets count on."""
+    changes = _Changes(flags["as_json"])
+    for name in await _confirmed(cluster, flags, changes, "Delete the records of"):
+        with changes.alone():
+            await empty_topic(cluster, name, flags["partition"])
+            changes.done(name, "emptied")
+    changes.exit()
+
+
+async def _confirmed(cluster: ClusterClient, flags: dict[str, Any], changes: _Changes, verb: str) -> list[str]:
+    """The topics to delete or empty. The user is asked first if a pattern has chosen any."""
+    wanted = names_from(flags["names"], flags["topic"], "topic")
+    names = await _matching(cluster, wanted, None if flags["if_exists"] else changes, internal=False)
+    if not flags["yes"] and not set(names) <= set(wanted):
+        await confirm(f"{verb} {counted(len(names), 'topic')}?", names)
+    return names
