@@ -5,7 +5,21 @@ from importlib import import_module
 import click
 
 _COMMANDS = ("serve", "run", "explore", "stop", "adopt", "proxy", "registry", "conform")
-_TOOLS = ("topics", "produce", "consume", "groups", "schemas", "dump-log", "completion")
+_TOOLS = (
+    "topics",
+    "produce",
+    "consume",
+    "groups",
+    "configs",
+    "acls",
+    "users",
+    "quotas",
+    "status",
+    "faults",
+    "schemas",
+    "dump-log",
+    "completion",
+)
 
 
 class _Commands(click.Group):
