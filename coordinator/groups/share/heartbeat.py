@@ -6,7 +6,7 @@ partitions at its next heartbeat.
 
 from msgspec.structs import replace
 
-from odradek.coordinator.groups.modern import JOIN_EPOCH, LEAVE_EPOCH, by_topic, existing_topics, topics_hash
+from odradek.coordinator.groups.modern import JOIN_EPOCH, LEAVE_EPOCH, Partition, by_topic, existing_topics, topics_hash
 from odradek.coordinator.groups.outcome_builder import Caller, OutcomeBuilder
 from odradek.coordinator.groups.sessions import Contact
 from odradek.coordinator.groups.share import state_partitions
@@ -45,9 +45,11 @@ def heartbeat(
         return ShareGroupHeartbeatResponse(member_id=request.member_id, member_epoch=LEAVE_EPOCH)
     before, group_epoch = _admit(draft, request), draft.group.epoch
     _update_member(draft, before, _profile(before.profile, request, caller))
-    _follow_topics(draft, has_new_epoch=draft.group.epoch != group_epoch)
+    lacking = _follow_topics(draft, has_new_epoch=draft.group.epoch != group_epoch)
     _update_targets(draft)
     member = _reconcile(draft, before.id, has_new_epoch=draft.group.epoch != group_epoch)
+    if lacking:
+        state_partitions.initialize_new(draft, lacking)
     keep_alive(builder, request.group_id, member, caller.contact)
     response = ShareGroupHeartbeatResponse(
         member_id=member.id,
@@ -103,12 +105,12 @@ def _update_member(draft: Draft, member: Member, profile: ShareGroupMemberMetada
         draft.raise_epoch(f"{member.id} {verb}", [draft.group.members[member.id]])
 
 
-def _follow_topics(draft: Draft, *, has_new_epoch: bool) -> None:
-    """Raise the epoch if there is something new to assign, and have state made for the partitions that lack it."""
+def _follow_topics(draft: Draft, *, has_new_epoch: bool) -> list[Partition]:
+    """Raise the epoch if there is something new to assign, and return the partitions that lack state."""
     group = draft.group
     is_waiting = group.partitions.initializing or group.partitions.deleting
     if group.topics_checked_at == draft.image.revision and not has_new_epoch and not is_waiting:
-        return
+        return []
     draft.builder.changes.append(TopicsChecked(group.id, draft.image.revision))
     lacking = state_partitions.uninitialized(draft)
     if not has_new_epoch:
@@ -119,8 +121,7 @@ def _follow_topics(draft: Draft, *, has_new_epoch: bool) -> None:
         elif not group.partitions.initializing.isdisjoint(lacking):
             # The higher epoch fences the earlier request, which may yet arrive and would start the partition afresh.
             draft.raise_epoch("the share coordinator is asked again")
-    if lacking:
-        state_partitions.initialize_new(draft, lacking)
+    return lacking
 
 
 def _has_unassigned(draft: Draft) -> bool:
