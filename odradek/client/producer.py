@@ -1,6 +1,7 @@
 """An idempotent producer. Each partition has one batch under way, which is sent again as it is until it is answered."""
 
 from collections import deque
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from itertools import islice
 from random import Random
@@ -46,6 +47,8 @@ class _PartitionQueue:
 class Producer:
     def __init__(self, cluster: ClusterClient, random: Random, compression: Compression, acks: int = -1) -> None:
         self.written = 0
+        self.on_written: Callable[[list[Record], PartitionProduceResponse], None] = lambda *_: None
+        """Hears of the records of each batch that is acknowledged."""
         self._cluster, self._compression, self._acks = cluster, compression, acks
         self._id, self._epoch = -1, 0
         self._queues: dict[TopicPartition, _PartitionQueue] = {}
@@ -141,8 +144,7 @@ class Producer:
         if answer is None:
             return RetriableError(f"{tp}: the broker's answer left it out")
         if answer.error_code in (ErrorCode.NONE, ErrorCode.DUPLICATE_SEQUENCE_NUMBER):
-            for _ in range(queue.count):
-                queue.waiting.popleft()
+            self.on_written([queue.waiting.popleft() for _ in range(queue.count)], answer)
             self.written += queue.count
             queue.sequence, queue.batch = (queue.sequence + queue.count) % 2**31, None
             if not queue.waiting:
