@@ -9,9 +9,8 @@ from __future__ import annotations
 
 from itertools import count
 
-import trio
-
 from odradek.broker.replication.partition import Partition, Watcher
+from odradek.broker.replication.waits import Waiters, wake_all
 from odradek.wire.messages.fetch import UNKNOWN_HIGH_WATERMARK, FetchPartition, FetchRequest
 
 NO_SESSION = 0
@@ -90,7 +89,7 @@ class FetchSession:
         self.cursors: dict[_Key, Cursor] = {}
         self.notified: dict[Cursor, None] = {}  # those that may have something to report
         self.turns = count()  # the cursor with the lowest is served first
-        self.waiters = trio.lowlevel.ParkingLot()
+        self.waiters: Waiters = {}
 
     def update(self, request: FetchRequest) -> None:
         for topic in request.topics:
@@ -113,7 +112,7 @@ class FetchSession:
 
     def wake(self) -> None:
         if self.waiters:
-            self.waiters.unpark_all()
+            wake_all(self.waiters)
 
     def close(self) -> None:
         self.is_closed = True

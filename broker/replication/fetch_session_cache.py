@@ -8,7 +8,6 @@ import trio
 
 from odradek.broker.metadata.context import BrokerContext
 from odradek.broker.replication.fetch_session import CLOSING_EPOCH, NO_SESSION, OPENING_EPOCH, FetchSession, next_epoch
-from odradek.broker.replication.fetch_timeouts import FetchTimeouts
 from odradek.broker.replication.leader_state import UNKNOWN
 from odradek.broker.replication.partition import Partition
 from odradek.wire.errors import ErrorCode, Refusal
@@ -22,7 +21,6 @@ _SHORTEST_WAIT_S = 0.002
 class FetchSessionCache:
     def __init__(self, broker: BrokerContext) -> None:
         self._broker = broker
-        self.timeouts = FetchTimeouts()
         self._sessions: OrderedDict[int, FetchSession] = OrderedDict()  # the least recently used first
         self._of_follower: dict[int, FetchSession] = {}
         self._expected: dict[int, dict[Partition, float]] = {}  # follower -> what it has yet to ask for, since when

@@ -60,7 +60,7 @@ class ReplicaManager:
         self._callbacks: dict[str, list[LeadershipCallback]] = {}
         self._running = False
         self._stopped = trio.Event()
-        self._deadlines = Deadlines()
+        self.deadlines = Deadlines()
         self._strays = Strays(broker, log_dir, controller)
         self.isr_manager = IsrManager(broker, controller, self._start_soon)
         self.fetch_sessions = FetchSessionCache(broker)
@@ -146,11 +146,10 @@ class ReplicaManager:
                         self._apply_state(topic, index)
                 broker.metadata.subscribe(self._on_delta)
                 for part in (
-                    self._deadlines,
+                    self.deadlines,
                     self.isr_manager,
                     self.log_flusher,
                     self.log_manager,
-                    self.fetch_sessions.timeouts,
                 ):
                     self._tasks.start_soon(part.run)
                 self._tasks.start_soon(self._leave_if_the_disk_fails)
@@ -242,7 +241,7 @@ class ReplicaManager:
                 self.log_dir_failures.give_up(f"{topic.name}-{index} cannot be opened: {refusal.message}")
                 return
             partition = Partition(
-                self._broker, topic.name, topic.id, index, log, config, self._partition_callbacks, self._deadlines
+                self._broker, topic.name, topic.id, index, log, config, self._partition_callbacks, self.deadlines
             )
             self._topics.setdefault(topic.name, {})[index] = partition
         earlier = partition.leader_state

@@ -12,6 +12,7 @@ from odradek.broker.network.file_range import FileRange
 from odradek.broker.replication.fetch_session import CLOSING_EPOCH, NO_SESSION, OPENING_EPOCH, Cursor, FetchSession
 from odradek.broker.replication.partition import Partition
 from odradek.broker.replication.replica_selector import NO_PREFERENCE, preferred_replica, selects_by_rack
+from odradek.broker.replication.waits import tick_after
 from odradek.broker.requests.context import RequestContext
 from odradek.broker.security.access import Operation, Resource
 from odradek.storage.segments import LogSlice
@@ -172,13 +173,14 @@ class Fetch:
     # Waiting
 
     async def _wait(self) -> None:
-        session, sessions = self._session, self._services.replicas.fetch_sessions
+        session, replicas = self._session, self._services.replicas
         started = trio.current_time()
-        deadline = sessions.timeouts.tick_after(started, self._request.max_wait_ms / 1000)
+        deadline = tick_after(started, self._request.max_wait_ms / 1000)
         while True:
             if session.is_follower:
-                deadline = min(deadline, started + sessions.longest_wait_s(session.replica_id), self._held_until)
-            await sessions.timeouts.wait(session, deadline)
+                longest_s = replicas.fetch_sessions.longest_wait_s(session.replica_id)
+                deadline = min(deadline, started + longest_s, self._held_until)
+            await replicas.deadlines.wait(session.waiters, deadline)
             if trio.current_time() >= deadline or self._is_ready():
                 return
 

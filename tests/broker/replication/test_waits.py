@@ -1,6 +1,7 @@
+import pytest
 import trio
 
-from odradek.broker.replication.waits import Deadlines, wake_all
+from odradek.broker.replication.waits import Deadlines, tick_after, wake_all
 
 
 async def test_each_wait_ends_at_its_own_deadline_or_when_woken_or_cancelled(autojump_clock):
@@ -23,3 +24,29 @@ async def test_each_wait_ends_at_its_own_deadline_or_when_woken_or_cancelled(aut
         nursery.cancel_scope.cancel()
     assert ended == [("early", 2), ("early", 3), ("cancelled", 4), ("woken", 6), ("woken", 9)]
     assert not waiters
+
+
+@pytest.mark.parametrize("wait_ms", [1, 10, 500, 30_000, 2**31 - 1])
+async def test_a_wait_in_ticks_ends_no_sooner_than_asked_and_hardly_later(wait_ms, nursery, autojump_clock):
+    deadlines, wait_s = Deadlines(), wait_ms / 1000
+    nursery.start_soon(deadlines.run)
+    await trio.sleep(0.12345)
+    began = trio.current_time()
+    await deadlines.wait({}, tick_after(began, wait_s))
+    assert wait_s <= trio.current_time() - began <= wait_s + min(wait_s / 100, 0.008)
+
+
+async def test_one_that_is_woken_leaves_the_others_of_its_tick_waiting(nursery, autojump_clock):
+    deadlines, ended_at, sessions = Deadlines(), [], [{}, {}, {}]
+
+    async def wait(waiters):
+        await deadlines.wait(waiters, 2.0)
+        ended_at.append(trio.current_time())
+
+    nursery.start_soon(deadlines.run)
+    async with trio.open_nursery() as waits:
+        for waiters in sessions:
+            waits.start_soon(wait, waiters)
+        await trio.sleep(1)
+        wake_all(sessions[1])
+    assert ended_at == [1.0, 2.0, 2.0]
