@@ -1,5 +1,6 @@
 import java.util.List;
 import java.util.Properties;
+import java.util.TreeMap;
 import org.apache.kafka.common.serialization.Serdes;
 import org.apache.kafka.streams.KafkaStreams;
 import org.apache.kafka.streams.StreamsBuilder;
@@ -9,7 +10,7 @@ import org.apache.kafka.streams.kstream.Named;
 
 /** Kafka Streams: counts words, exactly once. Arguments: source topic, sink topic, then settings as name=value. */
 public class WordCount {
-    public static void main(String[] arguments) {
+    public static void main(String[] arguments) throws InterruptedException {
         var settings = new Properties();
         settings.put("processing.guarantee", "exactly_once_v2");
         settings.put("default.key.serde", Serdes.StringSerde.class);
@@ -35,6 +36,23 @@ public class WordCount {
             Runtime.getRuntime().halt(1);
             return null;
         });
+        Runtime.getRuntime().addShutdownHook(new Thread(streams::close));
         streams.start();
+
+        // With an endpoint, it prints where an interactive query for each partition would go.
+        while (settings.containsKey("application.server")) {
+            if (streams.state() == KafkaStreams.State.RUNNING) {
+                var owners = new TreeMap<Integer, Integer>();
+                for (var instance : streams.streamsMetadataForStore("counts")) {
+                    for (var partition : instance.topicPartitions()) {
+                        if (partition.topic().endsWith("-repartition")) {
+                            owners.put(partition.partition(), instance.port());
+                        }
+                    }
+                }
+                System.out.println(owners);
+            }
+            Thread.sleep(200);
+        }
     }
 }
