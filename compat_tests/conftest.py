@@ -17,6 +17,8 @@ SETTINGS = {
     "group.min.session.timeout.ms": 1000,
     "group.consumer.min.session.timeout.ms": 1000,
     "group.consumer.min.heartbeat.interval.ms": 100,
+    "group.streams.min.session.timeout.ms": 1000,
+    "group.streams.min.heartbeat.interval.ms": 100,
 }
 
 

@@ -3,16 +3,16 @@
 from collections import Counter
 
 from odradek.broker.apis.helpers.describing import topic_change_timeout_s
+from odradek.broker.apis.helpers.new_topics import new_topic
 from odradek.broker.network.yield_budget import YieldBudget
 from odradek.broker.requests.context import RequestContext
 from odradek.broker.requests.routes import handles
 from odradek.broker.security.access import Operation, Resource
-from odradek.broker.settings.topic import describe, validate_topic_overrides
+from odradek.broker.settings.topic import describe
 from odradek.coordinator.controller.commands import CreateTopics, NewTopic, Verdict
 from odradek.coordinator.controller.topic_names import METADATA_TOPIC
 from odradek.wire.errors import ErrorCode, Refusal
 from odradek.wire.messages.create_topics import (
-    CreatableTopic,
     CreatableTopicConfigs,
     CreatableTopicResult,
     CreateTopicsRequest,
@@ -26,7 +26,7 @@ _Described = dict[tuple[tuple[str, str], ...], list[CreatableTopicConfigs]]
 async def create_topics(request: CreateTopicsRequest, context: RequestContext) -> CreateTopicsResponse:
     budget = YieldBudget()
     refused = await _refuse_early(request, context)
-    topics = [_new_topic(topic) async for topic in budget.over(request.topics) if topic.name not in refused]
+    topics = [new_topic(topic) async for topic in budget.over(request.topics) if topic.name not in refused]
     try:
         command = CreateTopics(topics, request.validate_only)
         verdicts = (
@@ -62,24 +62,6 @@ async def _refuse_early(request: CreateTopicsRequest, context: RequestContext) -
                     name, code=ErrorCode.TOPIC_AUTHORIZATION_FAILED, message="Authorization failed."
                 )
     return refused
-
-
-def _new_topic(topic: CreatableTopic) -> NewTopic:
-    overrides = {config.name: config.value for config in topic.configs}
-    config_error = None
-    try:
-        if overrides:
-            validate_topic_overrides(overrides)
-    except Refusal as refusal:
-        config_error, overrides = refusal.message or "", {}
-    return NewTopic(
-        topic.name,
-        topic.num_partitions,
-        topic.replication_factor,
-        {name: value for name, value in overrides.items() if value is not None},
-        [(assignment.partition_index, assignment.broker_ids) for assignment in topic.assignments],
-        config_error=config_error,
-    )
 
 
 def _success(context: RequestContext, topic: NewTopic, verdict: Verdict, described: _Described) -> CreatableTopicResult:

@@ -99,9 +99,12 @@ SERVED = {
     85: Served("WriteShareGroupState", 0, 1),
     86: Served("DeleteShareGroupState", 0, 0),
     87: Served("ReadShareGroupStateSummary", 0, 1),
+    88: Served("StreamsGroupHeartbeat", 0, 1),
+    89: Served("StreamsGroupDescribe", 0, 1),
     90: Served("DescribeShareGroupOffsets", 0, 1),
     91: Served("AlterShareGroupOffsets", 0, 0),
     92: Served("DeleteShareGroupOffsets", 0, 0),
+    93: Served("StreamsGroupTopologyDescriptionUpdate", 0, 0),
     1000: Served("ReplicaLogEnds", 0, 0, between_brokers=True),
     1010: Served("CompactionProgress", 0, 0, between_brokers=True),
 }

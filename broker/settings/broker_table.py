@@ -8,6 +8,7 @@ from odradek.broker.settings.connection_limits import HOSTS_WITH_COUNTS
 from odradek.broker.settings.security_table import ACCESS, SASL, TLS
 from odradek.broker.settings.setting import INT_MAX, LONG_MAX, Kind, Rule, Setting, at_least, between, one_of, some_of
 from odradek.broker.settings.share_table import SHARE_GROUPS
+from odradek.broker.settings.streams_table import STREAMS_GROUPS
 from odradek.broker.settings.strict_table import STRICT_SETTINGS
 from odradek.broker.settings.topic_table import TOPIC_SETTINGS
 from odradek.broker.settings.zookeeper_table import ZOOKEEPER_SECURITY
@@ -270,6 +271,7 @@ SECTIONS = {
     "Groups and offsets": _GROUPS,
     "Groups of the consumer protocol": _CONSUMER_GROUPS,
     "Share groups": SHARE_GROUPS,
+    "Streams groups": STREAMS_GROUPS,
     "Producers and transactions": _TRANSACTIONS,
     "Replication": _REPLICATION,
     "Controller and ZooKeeper": _CONTROLLER,

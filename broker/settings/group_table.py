@@ -26,6 +26,13 @@ def _bounded(name: str, rule: Rule | None = None) -> GroupSetting:
     return GroupSetting(setting, inherited.name, f"group.{kind}.min.{rest}", f"group.{kind}.max.{rest}")
 
 
+def _inherited(name: str, lowest: str | None = None, highest: str | None = None) -> GroupSetting:
+    """Make the row of `kind.x`, for which the broker has `group.kind.x` and at most one bound."""
+    return GroupSetting(
+        replace(BROKER_SETTINGS[f"group.{name}"], name=name, dynamic=True), f"group.{name}", lowest, highest
+    )
+
+
 def _own(name: str, kind: Kind, default: Any, doc: str, rule: Rule | None = None) -> GroupSetting:
     return GroupSetting(Setting(name, kind, default, doc, rule, dynamic=True))
 
@@ -51,9 +58,25 @@ _SHARE = (
          one_of("read_committed", "read_uncommitted")),
     _own("share.renew.acknowledge.enable", Kind.BOOLEAN, True, "Whether a member may renew its lock on a record."),
 )
+
+_STREAMS = (
+    _bounded("streams.assignment.interval.ms"),
+    _bounded("streams.heartbeat.interval.ms"),
+    _bounded("streams.session.timeout.ms"),
+    _inherited("streams.initial.rebalance.delay.ms"),
+    _inherited("streams.num.standby.replicas", highest="group.streams.max.standby.replicas"),
+    _inherited("streams.rack.aware.assignment.tags"),
+    _own("streams.assignor.name", Kind.STRING, "sticky", "The assignor of the group's tasks.",
+         one_of("sticky"))._replace(inherits="group.streams.assignors"),
+    GroupSetting(Setting("streams.assignor.offload.enable", Kind.BOOLEAN, True,
+                         "It has no effect, as in Kafka 4.4.", dynamic=True, internal=True)),
+    _inherited("streams.task.offset.interval.ms", lowest="group.streams.min.task.offset.interval.ms"),
+    _inherited("streams.acceptable.recovery.lag"),
+    _inherited("streams.num.warmup.replicas", highest="group.streams.max.warmup.replicas"),
+)
 # fmt: on
 
-GROUP_SETTINGS = {row.setting.name: row for row in (*_CONSUMER, *_SHARE)}
+GROUP_SETTINGS = {row.setting.name: row for row in (*_CONSUMER, *_SHARE, *_STREAMS)}
 
 HEARTBEATS_AND_SESSIONS = tuple(
     (name, name.replace("heartbeat.interval", "session.timeout"))

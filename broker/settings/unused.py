@@ -32,6 +32,7 @@ _NOT_APPLICABLE = frozenset({
     "share.coordinator.cached.buffer.max.bytes", "share.coordinator.load.buffer.size",
     "share.coordinator.state.topic.compression.codec", "share.coordinator.threads",
     "share.fetch.purgatory.purge.interval.requests",
+    "group.streams.assignor.offload.enable",
     # Intervals of polling, where our timers fire at the very time.
     "add.partitions.to.txn.retry.backoff.ms",
     # KRaft.
@@ -51,7 +52,7 @@ _NOT_APPLICABLE = frozenset({
 _NOT_APPLICABLE_FAMILIES = (
     "alter.log.dirs.replication.quota.", "config.providers", "confluent.", "controller.performance.",
     "controller.quorum.", "controller.quota.", "delegation.token.", "errors.deadletterqueue.",
-    "group.streams.", "internal.metadata.", "kafka.csv.metrics.", "kafka.metrics.", "listener.name.",
+    "internal.metadata.", "kafka.csv.metrics.", "kafka.metrics.", "listener.name.",
     "metadata.log.", "metadata.max.", "metrics.", "password.encoder.", "remote.fetch.",
     "remote.list.", "remote.log.", "replication.quota.", "rlmm.config.", "rsm.config.", "sasl.", "ssl.",
 )

@@ -25,6 +25,7 @@ TOOLS = {
     "producer-perf-test": "ProducerPerformance",
     "reassign-partitions": "reassign.ReassignPartitionsCommand",
     "replica-verification": "ReplicaVerificationTool",
+    "streams-groups": "streams.StreamsGroupCommand",
     "topics": "TopicCommand",
     "transactions": "TransactionsCommand",
 }

@@ -108,6 +108,14 @@ def _about_groups(topic_id):
             "subscribed_topic_names": ["seen"],
             "topic_partitions": [],
         },
+        "StreamsGroupHeartbeat": {
+            **member,
+            "rebalance_timeout_ms": 1000,
+            "topology": {"subtopologies": [{"source_topics": ["seen"]}]},
+            **{f"{role}_tasks": [] for role in ("active", "standby", "warmup")},
+        },
+        "StreamsGroupDescribe": {"group_ids": ["g"], "include_authorized_operations": True},
+        "StreamsGroupTopologyDescriptionUpdate": member,
         "ConsumerGroupDescribe": {"group_ids": ["g"], "include_authorized_operations": True},
     }
 

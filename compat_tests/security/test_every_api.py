@@ -86,7 +86,14 @@ def test_rights_to_all_but_the_topics(secured, admin, requests, transcript):
         acl("member", Operation.ALL, "g", ResourceType.GROUP),
         acl("member", Operation.ALL, "x", ResourceType.TRANSACTIONAL_ID),
     )
-    about_both = ("OffsetCommit", "OffsetFetch", "OffsetDelete", "TxnOffsetCommit", "AddPartitionsToTxn")
+    about_both = (
+        "StreamsGroupHeartbeat",
+        "OffsetCommit",
+        "OffsetFetch",
+        "OffsetDelete",
+        "TxnOffsetCommit",
+        "AddPartitionsToTxn",
+    )
     apis = [api for api in GUARDED if api.name in (*about_both, "ConsumerGroupHeartbeat", "DescribeGroups")]
     with logged_in(secured.address("SASL"), "member", PASSWORD) as client:
         walk(transcript, client, requests, apis, VERDICTS)

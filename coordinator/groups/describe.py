@@ -23,7 +23,8 @@ def list_groups(table: GroupTable, states: Set[str], kinds: Set[str]) -> list[Li
     listed = []
     for group in table.groups.values():
         state = group.state.value
-        if (not states or state.lower() in states) and (not kinds or group.kind in kinds):
+        spellings = (state.lower(), state.lower().replace("notready", "not_ready"))  # Kafka knows only the second
+        if (not states or not states.isdisjoint(spellings)) and (not kinds or group.kind in kinds):
             listed.append(
                 ListedGroup(
                     group_id=group.id, protocol_type=group.protocol_type, group_state=state, group_type=group.kind

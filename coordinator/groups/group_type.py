@@ -59,6 +59,8 @@ class MemberSummary(NamedTuple):
     client_id: str
     instance_id: str | None
     assignment: dict[str, list[int]]  # by topic name
+    active_tasks: tuple[str, ...] = ()  # in a streams group, like the next
+    standby_tasks: tuple[str, ...] = ()
 
 
 G = TypeVar("G", bound=Group)
@@ -161,7 +163,7 @@ class GroupType(ABC, Generic[G]):
         raise Refusal(ErrorCode.UNKNOWN_MEMBER_ID)
 
     def leave(self, builder: OutcomeBuilder, group: G, leavers: list[MemberIdentity]) -> list[ErrorCode]:
-        raise Refusal(ErrorCode.UNKNOWN_MEMBER_ID)
+        return [ErrorCode.UNKNOWN_MEMBER_ID] * len(leavers)
 
 
 class GroupTypes:

@@ -8,7 +8,7 @@ from odradek.wire.errors import ErrorCode, Refusal
 
 def delete_offsets(builder: OutcomeBuilder, group_id: str, partitions: list[tuple[str, int]]) -> list[ErrorCode]:
     group = builder.table.group_with_offsets(group_id) or builder.table.group(group_id)
-    if not group.is_empty and group.protocol_type != CONSUMER_PROTOCOL_TYPE:
+    if not group.is_empty and group.kind == "classic" and group.protocol_type != CONSUMER_PROTOCOL_TYPE:
         raise Refusal(ErrorCode.NON_EMPTY_GROUP)  # there is no telling what its members read
     subscribed = group.subscribed_topics()
     errors = []

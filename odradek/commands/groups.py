@@ -15,6 +15,8 @@ class MemberDescription(Result, frozen=True, kw_only=True):
     client_id: str
     instance_id: str | None
     assignment: dict[str, list[int]]
+    active_tasks: tuple[str, ...] = ()  # in a streams group, like the next. "1_0" is partition 0 of subtopology 1
+    standby_tasks: tuple[str, ...] = ()
 
 
 class GroupDescription(Result, frozen=True, kw_only=True):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from contextlib import closing, suppress
+from typing import Any
 
 from odradek.conformance.probe import Probe
 from odradek.conformance.verdicts import CouldNotRun, Failed, NotSupported
@@ -16,11 +17,17 @@ from odradek.wire.messages.delete_topics import DeleteTopicsRequest, DeleteTopic
 from odradek.wire.messages.describe_groups import DescribeGroupsRequest
 from odradek.wire.messages.init_producer_id import InitProducerIdRequest
 from odradek.wire.messages.leave_group import LeaveGroupRequest, MemberIdentity
+from odradek.wire.messages.streams_group_describe import StreamsGroupDescribeRequest
+from odradek.wire.messages.streams_group_heartbeat import StreamsGroupHeartbeatRequest
 
 _TOPIC_IS_GONE = (ErrorCode.NONE, ErrorCode.UNKNOWN_TOPIC_OR_PARTITION, ErrorCode.INVALID_TOPIC_EXCEPTION)
 _GROUP_IS_GONE = (ErrorCode.NONE, ErrorCode.GROUP_ID_NOT_FOUND)
 # Other refusals of an undo are those that the change itself met, so there is nothing to take back.
 _NOT_UNDONE = (ErrorCode.REQUEST_TIMED_OUT, ErrorCode.NOT_CONTROLLER)
+_DESCRIBE_AND_HEARTBEAT: tuple[tuple[Any, Any], ...] = (
+    (ConsumerGroupDescribeRequest, ConsumerGroupHeartbeatRequest),
+    (StreamsGroupDescribeRequest, StreamsGroupHeartbeatRequest),
+)
 
 
 async def remove_created(new_probe: Callable[[], Probe]) -> None:
@@ -68,12 +75,9 @@ async def _evict_members(t: Probe, names: list[str], broker: int) -> None:
         for member in group.members if group.group_id in names else ():
             who = [MemberIdentity(member_id=member.member_id)]
             await t.ask(LeaveGroupRequest(group_id=group.group_id, member_id=member.member_id, members=who), broker)
-    if t.target.serves(ConsumerGroupDescribeRequest.api):
-        for described in (await t.ask(ConsumerGroupDescribeRequest(group_ids=names), broker)).groups:
-            for each in described.members if described.group_id in names else ():
-                await t.ask(
-                    ConsumerGroupHeartbeatRequest(
-                        group_id=described.group_id, member_id=each.member_id, member_epoch=-1
-                    ),
-                    broker,
-                )
+    for describe, heartbeat in _DESCRIBE_AND_HEARTBEAT:
+        if t.target.serves(describe.api):
+            for described in (await t.ask(describe(group_ids=names), broker)).groups:
+                for each in described.members if described.group_id in names else ():
+                    leave = heartbeat(group_id=described.group_id, member_id=each.member_id, member_epoch=-1)
+                    await t.ask(leave, broker)

@@ -7,13 +7,14 @@ from itertools import pairwise
 from os.path import commonprefix
 from typing import Literal, NamedTuple
 
+from odradek.commands.heartbeat_apis import HEARTBEAT_APIS
 from odradek.commands.plans import KILL_AT_WORK, STOP, Event, PlannedFault, Step, with_any_ending
 from odradek.commands.registry_apis import REGISTRY_APIS
 
 Place = Literal["first with work behind it", "first", "first in another sequence", "second", "last"]
 
 # Timers send these, so only the first is at the same place in every run.
-PERIODIC = ("ConsumerGroupHeartbeat", "FindCoordinator", "Heartbeat", "Metadata")
+PERIODIC = (*HEARTBEAT_APIS, "FindCoordinator", "Heartbeat", "Metadata")
 _RESULTS = ("Produce", "OffsetCommit", "TxnOffsetCommit", "EndTxn", STOP)
 _SHORTEST_WORK_MS, _LONGEST_WORK_MS = 10, 1500
 

@@ -9,6 +9,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Protocol
 
+from odradek.commands.heartbeat_apis import HEARTBEAT_APIS
 from odradek.commands.plans import AFTER, KILL_LATER, LASTING, STOP, Plan, PlannedFault
 from odradek.commands.registry_apis import REGISTRY_APIS
 from odradek.explore.points import Names, Place, Point, points_in
@@ -29,7 +30,7 @@ _BY_API = {
     "InitProducerId": 0.35,
     "JoinGroup": 0.3,
     "SyncGroup": 0.3,
-    "ConsumerGroupHeartbeat": 0.25,
+    **dict.fromkeys(HEARTBEAT_APIS, 0.25),
     "Heartbeat": 0.25,
     "FindCoordinator": 0.25,
     "Metadata": 0.2,

@@ -4,7 +4,8 @@ they make the table in docs/reference/conformance-reach.md."""
 _LEADER = "Produce Fetch ListOffsets OffsetForLeaderEpoch DeleteRecords DescribeProducers WriteTxnMarkers"
 _GROUP = (
     "JoinGroup SyncGroup Heartbeat LeaveGroup DescribeGroups DeleteGroups OffsetCommit OffsetFetch OffsetDelete "
-    "TxnOffsetCommit ConsumerGroupHeartbeat ConsumerGroupDescribe"
+    "TxnOffsetCommit ConsumerGroupHeartbeat ConsumerGroupDescribe "
+    "StreamsGroupHeartbeat StreamsGroupDescribe StreamsGroupTopologyDescriptionUpdate"
 )
 _TRANSACTION = "InitProducerId AddPartitionsToTxn AddOffsetsToTxn EndTxn DescribeTransactions"
 _CONTROLLER = (
@@ -37,7 +38,10 @@ UNREACHED = {
     },
     "Takes a broker that was started with other settings": {
         "TOPIC_DELETION_DISABLED": "DeleteTopics",
-        "GROUP_MAX_SIZE_REACHED": "JoinGroup ConsumerGroupHeartbeat",
+        "GROUP_MAX_SIZE_REACHED": "JoinGroup ConsumerGroupHeartbeat StreamsGroupHeartbeat",
+        **dict.fromkeys(
+            ("INVALID_REQUEST", "STREAMS_TOPOLOGY_DESCRIPTION_UPDATE_FAILED"), "StreamsGroupTopologyDescriptionUpdate"
+        ),
         "LISTENER_NOT_FOUND": "Metadata",
     },
     "Stands for an uncaught exception or an oversized internal record, and is no rule": {

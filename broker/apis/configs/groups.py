@@ -6,7 +6,7 @@ from odradek.broker.apis.configs.kind import ResourceKind, default_of_list
 from odradek.broker.metadata.context import BrokerContext
 from odradek.broker.security.access import Resource
 from odradek.broker.settings.group_table import GROUP_SETTINGS, HEARTBEATS_AND_SESSIONS, GroupSetting
-from odradek.broker.settings.setting import MAX_QUOTED, BadSetting, as_text
+from odradek.broker.settings.setting import MAX_QUOTED, BadSetting, Kind, as_text
 from odradek.broker.settings.topic import Described
 from odradek.broker.settings.values import Origin, Settings, Source
 from odradek.coordinator.groups.settings import GROUP_RESOURCE
@@ -55,6 +55,8 @@ def _objection(row: GroupSetting, text: str, settings: Settings) -> str | None:
     except BadSetting as error:
         return str(error)
     name, lowest, highest = row.setting.name, row.lowest and settings[row.lowest], row.highest and settings[row.highest]
+    if row.setting.kind is Kind.LIST and 0 < len(value) <= text.count(","):
+        return f"{name} must not contain duplicate values."
     if row.lowest and row.highest and not lowest <= value <= highest:
         return f"{name} must be in the range {lowest} to {highest} inclusive."
     if row.lowest and value < lowest:

@@ -16,10 +16,13 @@ from odradek.conformance.drivers.rules import (
     needs_no_cluster_rights,
     possible_user,
 )
+from odradek.conformance.drivers.streams import StreamThread, describe_streams
+from odradek.conformance.drivers.streams import reading as subtopology_reading
 from odradek.conformance.drivers.topics import add_partitions, creatable, create, delete, new_topic, topic_name
 from odradek.conformance.probe import Probe
 from odradek.wire.errors import ErrorCode
 from odradek.wire.messages.describe_topic_partitions import DescribeTopicPartitionsRequest, TopicRequest
+from odradek.wire.messages.streams_group_topology_description_update import StreamsGroupTopologyDescriptionUpdateRequest
 
 _TOPIC, _GROUP, _TRANSACTION = ResourceType.TOPIC, ResourceType.GROUP, ResourceType.TRANSACTIONAL_ID
 _NO_TOPIC = ErrorCode.TOPIC_AUTHORIZATION_FAILED
@@ -155,6 +158,33 @@ async def consumer_group(t: Probe) -> None:
     group, partition = await _forbidden_group(t)
     t.expect(await Consumer(group, partition.topic).join(), _NO_GROUP)
     t.expect(await describe_consumers(group), _NO_GROUP)
+
+
+@check(
+    "StreamsGroupHeartbeat",
+    "StreamsGroupDescribe",
+    "StreamsGroupTopologyDescriptionUpdate",
+    needs=A_USER,
+    only="4.4",
+    broker_wide=True,
+)
+async def streams_group(t: Probe) -> None:
+    """A forbidden streams group gets GROUP_AUTHORIZATION_FAILED."""
+    group, partition = await _forbidden_group(t)
+    t.expect(await StreamThread(group, subtopology_reading(partition.topic)).join(), _NO_GROUP)
+    t.expect(await describe_streams(group), _NO_GROUP)
+    t.expect(await group.ask(StreamsGroupTopologyDescriptionUpdateRequest(group_id=group.name)), _NO_GROUP)
+
+
+@check("StreamsGroupHeartbeat", "StreamsGroupDescribe", needs=A_USER, only="4.4", broker_wide=True)
+async def topic_of_a_topology(t: Probe) -> None:
+    """A topology with a forbidden topic can be neither brought nor described: TOPIC_AUTHORIZATION_FAILED."""
+    user, group, topic = await possible_user(t), await new_group(t), await new_topic(t)
+    thread = StreamThread(group, subtopology_reading(topic))
+    t.given(await thread.join(), "join a streams group")
+    await become_restricted(t, user, (_TOPIC, topic.name), allowed=((_GROUP, group.name),))
+    t.expect(await thread.join(), _NO_TOPIC)
+    t.expect(await describe_streams(group), _NO_TOPIC, topology=None, members=[])
 
 
 @check(

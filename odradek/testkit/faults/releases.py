@@ -62,7 +62,7 @@ _RAISED = """
 4.0   Produce=12 ListOffsets=10 Metadata=13 DescribeGroups=6 EndTxn=5 TxnOffsetCommit=5 DescribeCluster=2
       ConsumerGroupHeartbeat=1 ConsumerGroupDescribe=1
 4.1   Produce=13 Fetch=18 AlterPartitionReassignments=1 ListTransactions=2 ListConfigResources=1
-4.2   ListOffsets=11 OffsetCommit=10 OffsetFetch=10 WriteTxnMarkers=2
+4.2   ListOffsets=11 OffsetCommit=10 OffsetFetch=10 WriteTxnMarkers=2 StreamsGroupHeartbeat=0 StreamsGroupDescribe=0
 4.3   DescribeLogDirs=5
 """
 _OURS = "4.4"

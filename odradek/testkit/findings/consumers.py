@@ -1,4 +1,4 @@
-"""Follows each member of a consumer group: what it owns, and how long it may go without a poll."""
+"""Follows each member of a consumer or streams group: what it owns, and how long it may go without a poll."""
 
 from collections.abc import Callable, Iterable
 from math import inf
@@ -7,17 +7,24 @@ from typing import Any
 import msgspec
 
 from odradek.coordinator.groups.embedded import CONSUMER_PROTOCOL_TYPE, read_assignment, read_subscription
+from odradek.coordinator.groups.streams.topology import inputs_of
 from odradek.testkit.findings.ledger import Recent, short
 from odradek.testkit.findings.traffic import ClientConnection, Exchange
 from odradek.wire.messages.consumer_group_heartbeat import ConsumerGroupHeartbeatRequest, ConsumerGroupHeartbeatResponse
 from odradek.wire.messages.join_group import JoinGroupRequest, JoinGroupResponse
+from odradek.wire.messages.streams_group_heartbeat import (
+    StreamsGroupHeartbeatRequest,
+    StreamsGroupHeartbeatResponse,
+    TaskIds,
+)
 from odradek.wire.messages.sync_group import SyncGroupRequest, SyncGroupResponse
 
 Partitions = dict[str | bytes, frozenset[int]]
-"""By the topic's name in a classic group, and by its id under KIP-848."""
+"""By the topic's name in a classic or streams group, and by its id under KIP-848."""
 
 _LATE_S = 0.5
 _RETRIES_END_S = 5.0
+_MOST_INPUTS = 1000  # topics of a topology, for the same reason as the next
 _MOST_BYTES_READ = 16 * 1024  # of a subscription or an assignment: a longer one would hold up other clients
 
 
@@ -38,6 +45,8 @@ class Consumer(msgspec.Struct):
     """Those assigned, and those that it has yet to give up. None if that is not known."""
     brought: Partitions | None = None
     """What it still owned when it last joined, as under cooperative rebalancing (KIP-429)."""
+    inputs: dict[str, list[str]] = {}
+    """In a streams group, the topics that the tasks of each subtopology read."""
     committed_on: ClientConnection | None = None
     committed_at: float = -inf
     advanced_at: tuple[float, float] = (-inf, -inf)
@@ -47,6 +56,17 @@ class Consumer(msgspec.Struct):
 
     def note_failed_commit(self, at: float) -> None:
         self.may_retry_until = max(self.may_retry_until, at + _RETRIES_END_S)
+
+    def note_partitions(self, reported: Partitions | None, told: Partitions | None, at: float) -> None:
+        """Follow what a heartbeat says that the member has, and what its answer assigns. None is no news."""
+        if self.owned is None:
+            return
+        if reported is not None:
+            self.owned = _union(reported, self.assigned)
+        if told is not None:
+            if told and not self.assigned:
+                self.assigned_at = at
+            self.assigned, self.owned = told, _union(self.owned, told)
 
 
 class Consumers:
@@ -72,6 +92,8 @@ class Consumers:
         request, response = exchange.request, exchange.response
         if isinstance(request, ConsumerGroupHeartbeatRequest) and isinstance(response, ConsumerGroupHeartbeatResponse):
             self._heartbeat(exchange, request, response)
+        elif isinstance(request, StreamsGroupHeartbeatRequest) and isinstance(response, StreamsGroupHeartbeatResponse):
+            self._streams_heartbeat(exchange, request, response)
         elif exchange.errors:
             return
         elif isinstance(request, JoinGroupRequest) and isinstance(response, JoinGroupResponse):
@@ -103,8 +125,34 @@ class Consumers:
     def _heartbeat(
         self, exchange: Exchange, request: ConsumerGroupHeartbeatRequest, response: ConsumerGroupHeartbeatResponse
     ) -> None:
+        if consumer := self._heard_from(exchange, request, response):
+            reported, told = request.topic_partitions, response.assignment
+            consumer.note_partitions(
+                None if reported is None else _by_topic(reported, "topic_id"),
+                None if told is None else _by_topic(told.topic_partitions, "topic_id"),
+                exchange.answered_at,
+            )
+
+    def _streams_heartbeat(
+        self, exchange: Exchange, request: StreamsGroupHeartbeatRequest, response: StreamsGroupHeartbeatResponse
+    ) -> None:
+        if consumer := self._heard_from(exchange, request, response):
+            if request.topology is not None:
+                consumer.inputs = {each.subtopology_id: inputs_of(each) for each in request.topology.subtopologies}
+                if sum(map(len, consumer.inputs.values())) > _MOST_INPUTS:
+                    consumer.inputs, consumer.owned = {}, None
+            reported, told = (_read_by(each.active_tasks, consumer.inputs) for each in (request, response))
+            consumer.note_partitions(reported, told, exchange.answered_at)
+
+    def _heard_from(
+        self,
+        exchange: Exchange,
+        request: ConsumerGroupHeartbeatRequest | StreamsGroupHeartbeatRequest,
+        response: ConsumerGroupHeartbeatResponse | StreamsGroupHeartbeatResponse,
+    ) -> Consumer | None:
+        """Return the member that has joined or stayed with this heartbeat, if it has been followed since it joined."""
         if request.member_epoch < 0 or exchange.errors:
-            return
+            return None
         member_id = response.member_id or request.member_id
         if request.member_epoch == 0:
             was_fenced = self.pop(request.group_id, member_id) is not None
@@ -113,15 +161,9 @@ class Consumers:
             if was_fenced:  # the commits that it had queued go out with its new epoch
                 joined.note_failed_commit(exchange.answered_at)
         if (consumer := self.get(request.group_id, member_id)) is None or consumer.owned is None:
-            return
+            return None
         consumer.on, consumer.heartbeat_s = exchange.connection, response.heartbeat_interval_ms / 1000 + _LATE_S
-        if request.topic_partitions is not None:
-            consumer.owned = _union(_by_topic(request.topic_partitions, "topic_id"), consumer.assigned)
-        if response.assignment is not None:
-            assigned = _by_topic(response.assignment.topic_partitions, "topic_id")
-            if assigned and not consumer.assigned:
-                consumer.assigned_at = exchange.answered_at
-            consumer.assigned, consumer.owned = assigned, _union(consumer.owned, assigned)
+        return consumer
 
     def _member(self, exchange: Exchange, group_id: str, member_id: str, rebalance_timeout_ms: int) -> Consumer:
         key = (short(group_id), short(member_id))
@@ -140,6 +182,15 @@ def _by_topic(topics: Iterable[Any], field: str) -> Partitions:
         if topic.partitions:
             indexes.setdefault(getattr(topic, field), set()).update(topic.partitions)
     return {topic: frozenset(each) for topic, each in indexes.items()}
+
+
+def _read_by(tasks: list[TaskIds] | None, inputs: dict[str, list[str]]) -> Partitions | None:
+    if tasks is None:
+        return None
+    partitions: Partitions = {}
+    for subtopology, indexes in _by_topic(tasks, "subtopology_id").items():
+        partitions |= dict.fromkeys(inputs.get(str(subtopology), ()), indexes)
+    return partitions
 
 
 def _union(some: Partitions, others: Partitions) -> Partitions:

@@ -7,14 +7,14 @@ findings are read, and is withdrawn if the member comes back.
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+from odradek.commands.heartbeat_apis import HEARTBEAT_APIS
 from odradek.testkit.findings import kinds
 from odradek.testkit.findings.ledger import Ledger, Recent, short
 from odradek.testkit.findings.traffic import ClientConnection, Exchange
 from odradek.wire.errors import ErrorCode
-from odradek.wire.messages.consumer_group_heartbeat import ConsumerGroupHeartbeatRequest
 from odradek.wire.messages.leave_group import LeaveGroupRequest
 
-MEMBER_APIS = ("JoinGroup", "SyncGroup", "Heartbeat", "LeaveGroup", "ConsumerGroupHeartbeat")
+MEMBER_APIS = ("JoinGroup", "SyncGroup", "Heartbeat", "LeaveGroup", *HEARTBEAT_APIS)
 
 
 class _Member(NamedTuple):
@@ -72,13 +72,13 @@ class Members:
 
 
 def _is_joining(request: Any) -> bool:
-    if isinstance(request, ConsumerGroupHeartbeatRequest):
-        return request.member_epoch == 0
+    if request.api.name in HEARTBEAT_APIS:
+        return bool(request.member_epoch == 0)
     return bool(request.api.name == "JoinGroup")
 
 
-def _is_leaving(request: object) -> bool:
-    return isinstance(request, ConsumerGroupHeartbeatRequest) and request.member_epoch < 0
+def _is_leaving(request: Any) -> bool:
+    return request.api.name in HEARTBEAT_APIS and request.member_epoch < 0
 
 
 def _judge(member: _Member, ledger: Ledger) -> None:

@@ -2,6 +2,7 @@
 
 from typing import Any, NamedTuple
 
+from odradek.commands.heartbeat_apis import HEARTBEAT_APIS
 from odradek.testkit.findings import kinds
 from odradek.testkit.findings.kinds import Kind
 from odradek.testkit.findings.ledger import Ledger, Recent, short
@@ -47,7 +48,7 @@ class Staleness:
                 what = f"member id {member!r} of group {group!r}"
                 if generation is not None:
                     what = f"generation {generation} and {what}"
-                if not (generation == 0 and request.api.name == "ConsumerGroupHeartbeat"):  # which is to join again
+                if not (generation == 0 and request.api.name in HEARTBEAT_APIS):  # which is to join again
                     self._count(exchange, kinds.STALE_GENERATION, group, what, code)
             elif code in _PRODUCER_IS_OUT:
                 producer_id = _first(request, "producer_id", "v3_and_below_producer_id")

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 
+from odradek.commands.heartbeat_apis import HEARTBEAT_APIS
 from odradek.testkit.findings.commits import Commits
 from odradek.testkit.findings.consumers import Consumers
 from odradek.testkit.findings.duplicates import Duplicates
@@ -28,8 +29,8 @@ class WorkRules:
         """Each step after the names of its APIs."""
         self.on_response: list[tuple[Iterable[str], Step]] = [
             (_COMMIT_APIS, commits.answered),
-            (["JoinGroup", "SyncGroup", "ConsumerGroupHeartbeat"], consumers.answered),
-            (["Heartbeat", "ConsumerGroupHeartbeat"], self.polling.answered),
+            (["JoinGroup", "SyncGroup", *HEARTBEAT_APIS], consumers.answered),
+            (["Heartbeat", *HEARTBEAT_APIS], self.polling.answered),
             (["Fetch"], self._reads.answered),
         ]
 

@@ -5,13 +5,15 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
+from odradek.commands.heartbeat_apis import HEARTBEAT_APIS
 from odradek.coordinator.groups.embedded import read_assignment
 from odradek.testkit.journal.bodies import values_of
 from odradek.testkit.journal.entries import PENDING, Entry
+from odradek.wire.messages.streams_group_heartbeat import StatusCode
 from odradek.wire.uuids import uuid_text
 
 # What a healthy client sends all the time. Unless it met an error or a fault, or got something, it is only counted.
-_ROUTINE = ("ApiVersions", "ConsumerGroupHeartbeat", "Fetch", "FindCoordinator", "Heartbeat", "Metadata")
+_ROUTINE = ("ApiVersions", *HEARTBEAT_APIS, "Fetch", "FindCoordinator", "Heartbeat", "Metadata")
 _NAMES_SHOWN = 4
 _LONGEST_NAME = 60
 
@@ -31,8 +33,8 @@ def describe(entry: Entry) -> str | None:
     """The line for a request, or None if it is routine."""
     api = entry.api.name
     records = _record_count(entry)
-    assignment = _assignment(entry)
-    if api in _ROUTINE and not (entry.errors or entry.faults or assignment) and records == 0:
+    assignment, statuses = _assignment(entry), _statuses(entry)
+    if api in _ROUTINE and not (entry.errors or entry.faults or assignment or statuses) and records == 0:
         return None
     what = [f"{sender(entry)} -> broker {entry.broker}:", api, *_subjects(entry)]
     if records != 0:
@@ -46,7 +48,7 @@ def describe(entry: Entry) -> str | None:
         what.append("commit" if request.committed else "abort")
     outcome = _few(entry.errors) or {"answered": "ok", PENDING: "not answered yet"}.get(entry.outcome, entry.outcome)
     faults = "".join(f"  [fault {id_}: {action}]" for id_, action in entry.faults)
-    return f"{' '.join(what)}: {outcome}{assignment and f', assigned {assignment}'}{faults}"
+    return f"{' '.join(what)}: {outcome}{statuses}{assignment and f', assigned {assignment}'}{faults}"
 
 
 def sender(entry: Entry) -> str:
@@ -107,6 +109,8 @@ def _record_count(entry: Entry) -> int | None:
 def _assignment(entry: Entry) -> str:
     """The partitions that a response gives to a consumer, or no text if it is no such response."""
     api = entry.api.name
+    if api == "StreamsGroupHeartbeat":
+        return _tasks(entry)
     response = entry.response() if api in ("SyncGroup", "ConsumerGroupHeartbeat") and not entry.errors else None
     if response is None or response.assignment is None:
         return ""
@@ -120,6 +124,25 @@ def _assignment(entry: Entry) -> str:
     else:
         return ""
     return _few(f"{safe_name(name)}[{_runs(indexes)}]" for name, indexes in topics if indexes) or "nothing"
+
+
+def _tasks(entry: Entry) -> str:
+    """The tasks that a response gives to a member of a streams group, by subtopology."""
+    if entry.errors or (response := entry.response()) is None or response.active_tasks is None:
+        return ""
+    active, standby = (
+        _few(f"{safe_name(each.subtopology_id)}_[{_runs(each.partitions)}]" for each in tasks or ())
+        for tasks in (response.active_tasks, response.standby_tasks)
+    )
+    roles = [f"{role} {tasks}" for role, tasks in (("active", active), ("standby", standby)) if tasks]
+    return " and ".join(roles) or "nothing"
+
+
+def _statuses(entry: Entry) -> str:
+    """What a response says is wrong with a streams group. That an assignment is put off for a moment is routine."""
+    response = entry.response() if entry.api.name == "StreamsGroupHeartbeat" else None
+    codes = {each.status_code for each in (response and response.status) or ()} - {StatusCode.ASSIGNMENT_DELAYED}
+    return "".join(f", {known.name}" for known in StatusCode if known in codes)
 
 
 def _runs(indexes: list[int]) -> str:

@@ -4,16 +4,17 @@ from collections import defaultdict
 from collections.abc import Collection
 from contextlib import suppress
 from functools import partial
+from typing import Any
 
 import trio
 
 from odradek.broker.hosting.host import Host
 from odradek.broker.hosting.node import Node
 from odradek.broker.requests.exchange import Exchange
+from odradek.commands.heartbeat_apis import HEARTBEAT_APIS
 from odradek.coordinator.groups.outcome_builder import OutcomeBuilder
 from odradek.coordinator.groups.sessions import ClientGone
 from odradek.wire.errors import Refusal
-from odradek.wire.messages.consumer_group_heartbeat import ConsumerGroupHeartbeatRequest
 from odradek.wire.messages.join_group import JoinGroupRequest
 
 _CALLER_WAITS_S = 1
@@ -31,11 +32,11 @@ class Memberships:
 
     def note(self, exchange: Exchange) -> None:
         """Learn from one of the instance's requests, and from its response if it has one yet."""
-        request = exchange.request
-        if isinstance(request, JoinGroupRequest | ConsumerGroupHeartbeatRequest):
+        request: Any = exchange.request
+        if isinstance(request, JoinGroupRequest) or (request is not None and request.api.name in HEARTBEAT_APIS):
             member_ids = (request.member_id, getattr(exchange.response, "member_id", None))
             self._member_ids[request.group_id].update(filter(None, member_ids))
-            if request.group_instance_id if isinstance(request, JoinGroupRequest) else request.instance_id:
+            if getattr(request, "group_instance_id", None) or getattr(request, "instance_id", None):
                 self._static_groups.add(request.group_id)
 
     async def end(self, connections: Connections, *, keeps_static: bool = False) -> None:

@@ -116,7 +116,6 @@ def test_the_requests_of_other_types_are_refused_and_write_nothing(members):
         (ErrorCode.INCONSISTENT_GROUP_PROTOCOL, bench.join),
         (ErrorCode.UNKNOWN_MEMBER_ID, lambda: bench.sync("a", 7)),
         (ErrorCode.UNKNOWN_MEMBER_ID, lambda: bench.heartbeat("a", 7)),
-        (ErrorCode.UNKNOWN_MEMBER_ID, lambda: bench.leave("a")),
         (ErrorCode.GROUP_ID_NOT_FOUND, lambda: bench.beat("a", 0)),
         (ErrorCode.GROUP_ID_NOT_FOUND, lambda: bench.commit(6, "a", 7)),
         (ErrorCode.GROUP_ID_NOT_FOUND, lambda: describe.describe_classic_group(bench.shard, "g")),
@@ -124,6 +123,7 @@ def test_the_requests_of_other_types_are_refused_and_write_nothing(members):
     ]:
         with refused(code):
             request()
+    assert bench.leave("a") == ErrorCode.UNKNOWN_MEMBER_ID
     assert (len(bench.log), type(bench.group)) == (written, TinyGroup)
 
 

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 
 import trio
 
+from odradek.commands.heartbeat_apis import HEARTBEAT_APIS
 from odradek.testkit.services.instance import Instance
 from odradek.testkit.services.supervisor import Services
 
@@ -22,7 +23,7 @@ _RETRY_S = 1.5  # clients back off for up to a second
 REJOIN_S = 4.0
 """Members learn of a rebalance from a heartbeat, by default every 3 s."""
 
-_ROUTINE = ("ApiVersions", "ConsumerGroupHeartbeat", "Heartbeat", "Metadata")
+_ROUTINE = ("ApiVersions", *HEARTBEAT_APIS, "Heartbeat", "Metadata")
 _AT_WORK = ("Fetch", "Produce")
 
 

@@ -6,6 +6,7 @@ waited in vain for its followers.
 
 from typing import Any
 
+from odradek.commands.heartbeat_apis import HEARTBEAT_APIS
 from odradek.commands.plans import AFTER, LASTING
 from odradek.wire.declaration import Request
 from odradek.wire.messages.fetch import FetchRequest
@@ -26,9 +27,9 @@ _REPLICATION = (
 )
 
 _BY_API: dict[str, tuple[str, ...]] = {
+    **dict.fromkeys(HEARTBEAT_APIS, _COORDINATOR),
     "AddOffsetsToTxn": _TRANSACTION,
     "AddPartitionsToTxn": _TRANSACTION,
-    "ConsumerGroupHeartbeat": _COORDINATOR,
     "CreatePartitions": ("NOT_CONTROLLER",),
     "CreateTopics": ("NOT_CONTROLLER", "REQUEST_TIMED_OUT" + AFTER),
     "DeleteGroups": _COORDINATOR,

@@ -9,6 +9,7 @@ import trio
 
 from odradek.broker.hosting.host import Host
 from odradek.broker.requests.exchange import Exchange
+from odradek.commands.heartbeat_apis import HEARTBEAT_APIS
 from odradek.commands.plans import KILL_AT_WORK, Event, Span
 from odradek.coordinator.controller.image import MetadataImage
 from odradek.coordinator.coordinators import INTERNAL_TOPICS, OFFSETS_TOPIC, TRANSACTIONS_TOPIC
@@ -33,7 +34,7 @@ _OPENING_A_CONNECTION = ("ApiVersions", "SaslHandshake", "SaslAuthenticate")
 _IN_A_TRANSACTION = ("AddPartitionsToTxn", "AddOffsetsToTxn", "Produce", "TxnOffsetCommit", "EndTxn")
 _BETWEEN_FETCH_AND_COMMIT = ("Fetch", "OffsetCommit", *_IN_A_TRANSACTION)
 _ONLY_IN_KAFKAJS = "RoundRobinAssigner"  # it does not tell its name
-_JOINS = ("JoinGroup", "ConsumerGroupHeartbeat")
+_JOINS = ("JoinGroup", *HEARTBEAT_APIS)
 
 
 @dataclass(eq=False)
