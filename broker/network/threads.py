@@ -13,7 +13,8 @@ T = TypeVar("T")
 async def run_on_thread(work: Callable[[], T]) -> T:
     """Like `trio.to_thread.run_sync`, without its pass through the scheduler first. Each synced write waits here.
 
-    That takes a call from 49 to 35 µs of CPU. A cancellation waits for the work to end. The work cannot call back into trio.
+    That takes a call from 49 to 35 µs of CPU. A cancellation waits for the work to end.
+    The work cannot call back into trio.
     """
     await checkpoint_if_cancelled()
     task, token, limiter = current_task(), current_trio_token(), trio.to_thread.current_default_thread_limiter()
