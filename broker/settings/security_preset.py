@@ -21,7 +21,13 @@ _DEFAULTS = {
     "allow.everyone.if.no.acl.found": "true",
     "allow.everyone.to.administer.cluster": "false",
 }
-_NAME_LISTENERS = ("listeners", "advertised.listeners", "inter.broker.listener.name", "security.inter.broker.protocol")
+_NAME_LISTENERS = (
+    "listeners",
+    "advertised.listeners",
+    "inter.broker.listener.name",
+    "security.inter.broker.protocol",
+    "bootstrap.listener.name",
+)
 
 
 class SecurityPreset(msgspec.Struct, frozen=True, kw_only=True):

@@ -42,7 +42,16 @@ NOT_NEEDED = (
 )
 # Outside the broker, a module must be named itself.
 AROUND_THE_BROKER = {
-    "odradek.cli": ("cluster_flags", "logs", "serve", "serving", "temporary_folder"),
+    "odradek.cli": (
+        "cluster_flags",
+        "declared",
+        "logs",
+        "serve",
+        "serving",
+        "sources",
+        "stale_ready_file",
+        "temporary_folder",
+    ),
     "odradek.commands": ("registry_apis",),
     "odradek.testkit": ("harness", "intent_file", "notifier", "restoring", "saved_state"),
 }

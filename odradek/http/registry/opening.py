@@ -29,8 +29,11 @@ def require_installed() -> None:
         raise HostError(INSTALL_ADVICE)
 
 
-async def serve_registry(harness: Harness, port: int, task_status: trio.TaskStatus[str]) -> None:
-    """Serve beside the brokers until cancelled. `url = await nursery.start(...)` may raise HostError."""
+async def serve_registry(harness: Harness, port: int, task_status: trio.TaskStatus[str], is_open: bool = False) -> None:
+    """Serve beside the brokers until cancelled. `url = await nursery.start(...)` may raise HostError.
+
+    With `is_open` it asks for no login, as the registry of a compose file does not, even if the brokers do.
+    """
     host = harness.host
 
     @cache  # at the first request, so that a port that nobody uses costs next to nothing
@@ -40,7 +43,9 @@ async def serve_registry(harness: Harness, port: int, task_status: trio.TaskStat
         from odradek.testkit.schemas.hosted import registry_of
         from odradek.testkit.schemas.watching import watched
 
-        return RegistryApplication(registry_of(harness).store, HostUsers(host), partial(watched, harness))
+        return RegistryApplication(
+            registry_of(harness).store, None if is_open else HostUsers(host), partial(watched, harness)
+        )
 
     async with trio.open_nursery() as nursery:
         url = await nursery.start(serve_port, host.env.network, port, host.buffers, application)
