@@ -7,7 +7,7 @@ from odradek.broker.settings.setting import INT_MAX, Kind, Setting, between
 from odradek.broker.settings.values import Settings
 
 GENERATED_ID = -1
-_OLD_ADDRESS = ("host.name", "port", "advertised.host.name", "advertised.port")
+OLD_ADDRESS = ("host.name", "port", "advertised.host.name", "advertised.port")
 _MAP = "listener.security.protocol.map"
 
 
@@ -20,7 +20,7 @@ def with_implied(config: Mapping[str, str]) -> dict[str, str]:
         advertised = parse_listeners("advertised.listeners", full.get("advertised.listeners", ""))
         if advertised.keys() - {"PLAINTEXT"}:  # Kafka's one default listener would not do
             full |= listeners_from_advertised(full, "localhost")
-        elif any(name in full for name in _OLD_ADDRESS):
+        elif any(name in full for name in OLD_ADDRESS):
             full = with_old_address(full, "localhost")
     return full
 
@@ -46,7 +46,7 @@ def listeners_from_advertised(config: Mapping[str, str], host: str) -> dict[str,
 
 def with_old_address(config: Mapping[str, str], host: str) -> dict[str, str]:
     """Turn `host.name`, `port` and their advertised twins into listeners, as Kafka 2.8 does. `host` is the default."""
-    full = {name: text for name, text in config.items() if name not in _OLD_ADDRESS}
+    full = {name: text for name, text in config.items() if name not in OLD_ADDRESS}
     host_name, told_name = config.get("host.name"), config.get("advertised.host.name")
     port, told_port = (_port(config, name) for name in ("port", "advertised.port"))
     full.setdefault("listeners", f"PLAINTEXT://{address_text(host_name or host, 9092 if port is None else port)}")

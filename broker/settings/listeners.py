@@ -67,6 +67,9 @@ def read_listeners(settings: Settings) -> list[ListenerSpec]:
         setting = "inter.broker.listener.name"
         setting = setting if settings[setting] else "security.inter.broker.protocol"
         raise BadSetting(f"{setting} is {settings[setting]!r}, but the listeners are {', '.join(bound)}", setting)
+    if (name := settings["bootstrap.listener.name"]) and name.upper() not in bound:
+        setting = "bootstrap.listener.name"
+        raise BadSetting(f"{setting} is {name!r}, but the listeners are {', '.join(bound)}", setting)
     return [
         ListenerSpec(name, _protocol(settings, name), host, port, advertised.get(name))
         for name, (host, port) in bound.items()
@@ -75,6 +78,8 @@ def read_listeners(settings: Settings) -> list[ListenerSpec]:
 
 def first_client_listener(settings: Settings, listeners: list[ListenerSpec]) -> ListenerSpec:
     """The listener that `--port` and `bootstrap_servers` mean: the first that is not set aside for brokers."""
+    if name := settings["bootstrap.listener.name"]:
+        return next(listener for listener in listeners if listener.name == name.upper())
     between_brokers = (settings["inter.broker.listener.name"] or "").upper()
     return next((listener for listener in listeners if listener.name != between_brokers), listeners[0])
 

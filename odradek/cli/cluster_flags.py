@@ -13,12 +13,14 @@ import click
 import msgspec
 
 from odradek.broker.settings.broker_table import BROKER_SETTINGS
-from odradek.broker.settings.review import Entry, review
+from odradek.broker.settings.review import Entry
 from odradek.broker.settings.security_preset import PROTOCOLS
 from odradek.broker.settings.setting import BadSetting
 from odradek.broker.settings.text import decode, require_decodable
 from odradek.broker.settings.values import Settings
 from odradek.cli.logs import FORMATS, LEVELS, Fatal, log, log_to_stderr
+from odradek.cli.sources import Gathered, Sources, is_compose_file
+from odradek.cli.stale_ready_file import remove_if_stale
 
 if TYPE_CHECKING:
     from odradek.cli.serving import Serving
@@ -61,7 +63,19 @@ def _read_users(_: click.Context, __: click.Parameter, users: tuple[str, ...]) -
 def cluster_flags(*, port: str, data_dir: str, log_level: str) -> Callable[[F], F]:
     """Gives a command the fields of `Flags`. The arguments are what it does by default."""
     flags = [
-        click.argument("properties", metavar="[server.properties]", required=False),
+        click.argument("files", metavar="[server.properties | compose.yaml...]", nargs=-1),
+        click.option(
+            "--from-env",
+            is_flag=True,
+            help="Read KAFKA_* variables as the Docker images of Kafka do. They beat the file.",
+        ),
+        click.option(
+            "--compose-service",
+            "compose_services",
+            multiple=True,
+            metavar="NAME",
+            help="Of a compose file, stand in only for the services named so.",
+        ),
         click.option("--port", type=_PORT, metavar="N", help=f"The first broker's port: {port}."),
         click.option("--data-dir", metavar="DIR", help=f"Where data is kept: {data_dir}."),
         click.option("--ephemeral", is_flag=True, help="Keep data in a temporary folder, and remove it at the end."),
@@ -71,6 +85,7 @@ def cluster_flags(*, port: str, data_dir: str, log_level: str) -> Callable[[F], 
         click.option(
             "--set", "sets", multiple=True, metavar="KEY=VALUE", callback=_read_sets, help="A Kafka broker setting."
         ),
+        click.option("--strict", is_flag=True, help="Make clients wait and retry wherever Kafka does."),
         click.option(
             "--topic",
             "topics",
@@ -99,6 +114,7 @@ def cluster_flags(*, port: str, data_dir: str, log_level: str) -> Callable[[F], 
             metavar="FILE",
             help="More users, as lines of NAME:PASSWORD. This keeps their passwords out of the process list.",
         ),
+        click.option("--jaas-file", metavar="FILE", help="The SASL logins. Default: the file that KAFKA_OPTS names."),
         click.option(
             "--seed", metavar="FILE", help="Add the topics, records and offsets of a YAML, JSON or TOML file."
         ),
@@ -139,16 +155,20 @@ def cluster_flags(*, port: str, data_dir: str, log_level: str) -> Callable[[F], 
 
 
 class Flags(msgspec.Struct, kw_only=True):
-    properties: str | None
+    files: tuple[str, ...]
+    from_env: bool
+    compose_services: tuple[str, ...]
     port: int | None
     data_dir: str | None
     ephemeral: bool
     brokers: int | None
     sets: list[Entry]
+    strict: bool
     topics: dict[str, int]
     security: str | None
     users: dict[str, str | None]
     user_file: str | None
+    jaas_file: str | None
     seed: str | None
     ready_file: str | None
     http_port: int | None
@@ -162,10 +182,11 @@ class Flags(msgspec.Struct, kw_only=True):
 
     def serving(self) -> Serving:
         """Check the flags, start logging, and read the files that they name."""
+        remove_if_stale(self.ready_file)
         if self.ephemeral and self.data_dir is not None:
             raise click.UsageError("--ephemeral and --data-dir exclude each other")
         # An unset shell variable, which must not mean "here", "everywhere" or "no token".
-        for name in ("data_dir", "seed", "http_host", "http_token_file", "user_file"):
+        for name in ("data_dir", "seed", "http_host", "http_token_file", "user_file", "jaas_file"):
             if getattr(self, name) == "":
                 raise click.UsageError(f"--{name.replace('_', '-')} is empty")
         if self.http_port is None and self.qualifies_http:
@@ -174,32 +195,53 @@ class Flags(msgspec.Struct, kw_only=True):
             raise click.UsageError(f"{'--user' if self.users else '--user-file'} needs --security")
         log_to_stderr(self.log_level, self.log_format)
         try:
-            config, warnings = review([*_read_file(self.properties), *self.sets], self.security)
+            gathered = self._gather()
             from_file = _read_user_file(self.user_file)
         except BadSetting as error:
             raise Fatal(str(error)) from None
         users = from_file | {
             name: from_file.get(name) if given is None else given for name, given in self.users.items()
         }
-        for warning in warnings:
+        for warning in dict.fromkeys(gathered.warnings):
             log.warning("%s", warning)
 
         with _collector_paused():
             from odradek.broker.settings.security_preset import SecurityPreset
             from odradek.cli.serving import Serving
 
+        registry = gathered.registry
         return Serving(
-            config=config,
-            data_dir=None if self.ephemeral else _data_dir(self.data_dir, config),
+            config=gathered.config,
+            broker_config=gathered.broker_config,
+            data_dir=None if self.ephemeral else _data_dir(self.data_dir, gathered.config),
             brokers=self.brokers,
-            port=self.port,
+            port=None if gathered.broker_config else self.port,
             topics=self.topics,
+            declared_topics={name: topic for name, topic in gathered.topics.items() if name not in self.topics},
             seed=_read_seed(self.seed) if self.seed else None,
             ready_file=Path(self.ready_file) if self.ready_file else None,
             http=self._http(),
-            registry_port=self.registry_port,
+            registry_port=registry.port if registry and self.registry_port is None else self.registry_port,
+            declared_registry=registry,
             security=SecurityPreset(protocol=self.security, users=users) if self.security else None,
         )
+
+    def _gather(self) -> Gathered:
+        sets = [*self.sets, Entry("strict", "true", "--strict")] if self.strict else self.sets
+        sources = Sources(sets=sets, security=self.security, jaas_file=self.jaas_file)
+        if self.files and all(map(is_compose_file, self.files)):
+            if self.from_env:
+                raise click.UsageError("--from-env and a compose file exclude each other: the file has the variables")
+            gathered = sources.from_compose(self.files, self.compose_services, self.port)
+            if gathered.broker_config and self.brokers not in (None, len(gathered.broker_config)):
+                raise click.UsageError(f"--brokers is {self.brokers}, and the file has {len(gathered.broker_config)}")
+            return gathered
+        if len(self.files) > 1:
+            raise click.UsageError("give one properties file, or compose files whose names end in .yaml or .yml")
+        if self.compose_services:
+            raise click.UsageError("--compose-service needs a compose file")
+        name = next(iter(self.files), None)
+        return sources.from_environment(name) if self.from_env else sources.from_properties(name)
 
     @property
     def qualifies_http(self) -> bool:
@@ -251,14 +293,6 @@ def _read_token(name: str) -> str:
         return require_decodable(decode(data)).strip()
     except UnicodeError as error:
         raise Fatal(f"the token file {name}: {error}") from None
-
-
-def _read_file(name: str | None) -> list[Entry]:
-    if name is None:
-        return []
-    from odradek.broker.settings.properties import read_settings
-
-    return list(read_settings(Path(name)))
 
 
 def _read_user_file(name: str | None) -> dict[str, str | None]:

@@ -75,9 +75,9 @@ def throwaway_serving(flags: Flags) -> "Serving":
     flags.ephemeral = flags.ephemeral or flags.data_dir is None
     if flags.http_port is None and (is_installed() or flags.qualifies_http):
         flags.http_port = 0
-    if flags.registry_port is None and registry.is_installed():
-        flags.registry_port = 0
     serving = replace(flags.serving(), makes_up_token=True)
+    if serving.registry_port is None and registry.is_installed():
+        serving = replace(serving, registry_port=0)
     if flags.port is None and "listeners" not in serving.config:
         serving = replace(serving, port=0)
     if flags.ephemeral and serving.config.keys() & {"log.dirs", "log.dir"}:

@@ -22,7 +22,8 @@ from odradek.cli.cluster_flags import Flags, cluster_flags
 def serve(detach: bool, log_file: str | None, recover_metadata: bool, **given: Any) -> None:
     """Run a broker, or several, until Ctrl-C or SIGTERM.
 
-    Flags beat --set, which beats the file. --set and --topic can be repeated.
+    The file is Kafka's server.properties, or a compose file whose Kafka, ZooKeeper and registry services it then
+    stands in for. Flags beat --set, which beats the file. --set and --topic can be repeated.
     """
     if log_file is not None and not detach:
         raise click.UsageError("--log-file needs --detach: in the foreground, logs go to standard error")

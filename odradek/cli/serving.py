@@ -7,6 +7,7 @@ import os
 import signal
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping
 from contextlib import asynccontextmanager, contextmanager, nullcontext, suppress
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
@@ -20,18 +21,18 @@ from odradek.broker.hosting.process import import_handlers, prepare_process
 from odradek.broker.network.environment import Environment
 from odradek.broker.network.interfaces import ALL_INTERFACES
 from odradek.broker.settings.listeners import address_text
+from odradek.broker.settings.replica_shortage import shortages
 from odradek.broker.settings.security_preset import SecurityPreset
+from odradek.cli.declared import DeclaredRegistry, create_topics, set_compatibility
 from odradek.cli.logs import Fatal, announce, log
 from odradek.cli.temporary_folder import guarded_throwaway_folder
 from odradek.testkit.harness import Harness
 
 if TYPE_CHECKING:
-    from odradek.commands.state import Seed
+    from odradek.commands.state import Seed, SeedTopic
     from odradek.http.options import HttpOptions
 
 T = TypeVar("T")
-
-_CLOCK_SLACK_S = 2
 
 
 class Serving(msgspec.Struct, frozen=True, kw_only=True):
@@ -42,7 +43,10 @@ class Serving(msgspec.Struct, frozen=True, kw_only=True):
     topics: dict[str, int]
     ready_file: Path | None
     http: HttpOptions | None
+    broker_config: dict[int, dict[str, str]] = {}  # of every broker, or of none
+    declared_topics: dict[str, SeedTopic] = {}
     registry_port: int | None = None
+    declared_registry: DeclaredRegistry | None = None
     security: SecurityPreset | None = None
     seed: Seed | None = None
     recovers_metadata: bool = False
@@ -78,13 +82,12 @@ def run_hosting(main: Callable[[], Awaitable[T]]) -> T:
 @asynccontextmanager
 async def started(serving: Serving) -> AsyncIterator[Ready]:
     """Run a cluster during the block. Leaving it stops the brokers in good order. Cancelling it is a crash."""
-    remove_ready_file(serving.ready_file)
     if serving.http:
         from odradek.http.opening import check_options
 
         check_options(serving.http)
     if serving.registry_port is not None:
-        from odradek.http.registry.opening import require_installed, serve_registry
+        from odradek.http.registry.opening import require_installed
 
         require_installed()
     throwaway = serving.data_dir is None
@@ -92,6 +95,8 @@ async def started(serving: Serving) -> AsyncIterator[Ready]:
         options = HostOptions(
             path=path,
             config=serving.config,
+            broker_config=serving.broker_config,
+            broker_ids=list(serving.broker_config),
             brokers=serving.brokers,
             port=serving.port,
             security=serving.security,
@@ -104,12 +109,14 @@ async def started(serving: Serving) -> AsyncIterator[Ready]:
             try:
                 async with trio.open_nursery() as tasks:
                     tasks.start_soon(harness.host.raise_when_every_disk_has_failed)
+                    _warn_of_shortages(harness.host)
+                    await create_topics(harness, serving.declared_topics, tasks)
                     if serving.topics or serving.seed or harness.saved.pending_seeds.value:
                         await _apply_topics_and_seeds(
                             harness, serving
                         )  # first, so that a healthy cluster has its topics
                     if serving.registry_port is not None:
-                        await tasks.start(serve_registry, harness, serving.registry_port)
+                        await _open_registry(harness, serving.registry_port, serving.declared_registry, tasks)
                     ready = await _open_http(harness, serving, tasks)
                     tasks.start_soon(import_handlers)
                     with ready_file(serving.ready_file, _facts(ready)):
@@ -117,6 +124,21 @@ async def started(serving: Serving) -> AsyncIterator[Ready]:
                     tasks.cancel_scope.cancel()
             finally:
                 await harness.stop()
+
+
+def _warn_of_shortages(host: Host) -> None:
+    settings = next(iter(host.brokers.values())).broker.settings
+    if not settings["zookeeper.connect"]:  # else more brokers may come
+        for warning in shortages(settings, len(host.brokers)):
+            log.warning("%s", warning)
+
+
+async def _open_registry(harness: Harness, port: int, declared: DeclaredRegistry | None, tasks: trio.Nursery) -> None:
+    from odradek.http.registry.opening import serve_registry
+
+    if declared and declared.compatibility:
+        await set_compatibility(harness, declared.compatibility)
+    await tasks.start(partial(serve_registry, harness, port, is_open=bool(declared and declared.is_open)))
 
 
 async def _apply_topics_and_seeds(harness: Harness, serving: Serving) -> None:
@@ -230,23 +252,6 @@ def _facts(ready: Ready) -> dict[str, object]:
     if ready.schema_registry_url:
         facts["schema_registry_url"] = ready.schema_registry_url
     return facts
-
-
-def remove_ready_file(path: Path | None) -> None:
-    """Remove the ready file of a process that was killed, or whoever waits for ours would read the old address."""
-    if path is None or not path.is_file():
-        return
-    import psutil
-
-    with suppress(OSError, ValueError, KeyError, TypeError, OverflowError):  # not a ready file, so not ours to remove
-        pid = json.loads(path.read_bytes())["pid"]
-        with suppress(psutil.Error):
-            owner = psutil.Process(pid)
-            # A later process may have got the same id, as in each start of a container.
-            is_older = owner.create_time() <= path.stat().st_mtime + _CLOCK_SLACK_S
-            if pid != os.getpid() and is_older and owner.status() != psutil.STATUS_ZOMBIE:
-                return
-        path.unlink()
 
 
 @contextmanager

@@ -1,0 +1,1 @@
+"""Standing in for the Kafka, ZooKeeper and registry services of a compose file."""
