@@ -10,6 +10,7 @@ from odradek.cli.bootstrap import read_addresses
 from odradek.cli.command_config import command_config_option
 from odradek.cli.findings import fail_on_option, ignore_option
 from odradek.cli.logs import log_to_stderr
+from odradek.cli.stale_ready_file import remove_if_stale
 
 if TYPE_CHECKING:
     from odradek.broker.security.client_side import ClientSecurity
@@ -68,6 +69,7 @@ def proxy(
 
     With --command-config the proxy encrypts and logs in, and its clients connect in plaintext.
     """
+    remove_if_stale(ready_file)
     if not host:
         raise click.UsageError("--host is empty")  # an unset shell variable, which must not mean "everywhere"
     from odradek.cli.proxying import Proxying, proxy_until_stopped

@@ -11,6 +11,7 @@ from odradek.broker.settings.setting import BadSetting
 from odradek.cli.bootstrap import read_addresses
 from odradek.cli.command_config import command_config_option
 from odradek.cli.logs import FORMATS, Fatal, log_to_stderr
+from odradek.cli.stale_ready_file import remove_if_stale
 
 if TYPE_CHECKING:
     from odradek.broker.security.client_side import ClientSecurity
@@ -47,6 +48,7 @@ def registry(
     from odradek.cli.registry_alone import Alone, serve_alone
     from odradek.cli.serving import run_hosting
 
+    remove_if_stale(ready_file)
     log_to_stderr("info", log_format)
     passwords = None if user_file is None else _read_passwords(user_file)
     alone = Alone(brokers, port, topic, security, passwords, Path(ready_file) if ready_file else None)
