@@ -9,6 +9,11 @@ consume     Read `topics` from the start as a member of `group`, committed recor
 transform   As a member of `group`, copy `source` to `sink` with the values in upper case, never stopping. Records and
             offsets go into transactions under `transactional_id`. Every third is aborted, and its records sent again.
 follow      Like consume, but of one `topic` and outside any group. confluent-kafka only.
+work        As a member of the share group `group`, read `topic`, never stopping, and outlive errors that pass. Each key
+            is an order: accept, reject, release, or release-once. For each poll print `got`, the offset, delivery
+            count and acknowledge type of each record, and `since`, a time in ms before they can have been fetched.
+            Acknowledge after `pause_ms`, and print the time as `confirmed` if the broker agrees. The share consumers
+            of confluent-kafka, Java and franz-go only.
 administer  Create `new_topic` (3 partitions, compacted), grow `topic` to 8 partitions and set its retention.ms to
             7200000, and delete `old_topic` and `old_group`.
 describe    Print `brokers` (a count), `topics`, `groups`, the `partitions` and `retention_ms` of `topic`, and the sum

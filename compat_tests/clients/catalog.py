@@ -44,6 +44,11 @@ def _java(release):
     return program
 
 
+def _java_share():
+    classes = java_classes(HERE / "java" / "Job.java", HERE / "java_share" / "ShareWorker.java")
+    return java_command("ShareWorker", extra_classpath=[classes]), {}
+
+
 def _go(library):
     return lambda: ([go_program(), library], {})
 
@@ -59,6 +64,8 @@ OLD_KAFKA_PYTHON = Client("kafka-python-2.0.2", _python("kafka_python", "kafka-p
 KCAT = Client("kcat", _python("kcat"))
 JAVA = Client("java", _java(NEWEST))
 OLD_JAVA = Client(f"java-{OLDEST}", _java(OLDEST))  # speaks the transaction protocol from before KIP-890
+CONFLUENT_SHARE = Client("confluent-kafka", _python("confluent_share"), needs_toolchain=False)
+JAVA_SHARE = Client("java", _java_share)
 FRANZ_GO = Client("franz-go", _go("franz-go"))
 SARAMA = Client("sarama", _go("sarama"))
 KAFKA_GO = Client("kafka-go", _go("kafka-go"))

@@ -11,7 +11,7 @@ import (
 
 var franzVerbs = map[string]func(Job){
 	"produce": franzProduce, "consume": franzConsume, "transform": franzTransform,
-	"administer": franzAdminister, "describe": franzDescribe,
+	"administer": franzAdminister, "describe": franzDescribe, "work": franzWork,
 }
 
 var franzCodecs = map[string]kgo.CompressionCodec{

@@ -17,6 +17,7 @@ type Job struct {
 	Records         [][2]string
 	Topics          []string
 	Count           int
+	PauseMs         int `json:"pause_ms"`
 	Topic, Group    string
 	Source, Sink    string
 	TransactionalID string `json:"transactional_id"`

@@ -14,7 +14,7 @@ public class Job {
     public Map<String, String> config = Map.of(), consumerConfig = Map.of(), codecs;
     public List<String> topics;
     public List<List<String>> records;
-    public long count = Long.MAX_VALUE;
+    public long count = Long.MAX_VALUE, pauseMs;
 
     static Job read(String path) throws IOException {
         return JSON.readValue(new File(path), Job.class);
