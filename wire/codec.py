@@ -29,6 +29,8 @@ HOT_APIS = frozenset(
         *("AddPartitionsToTxn", "AddOffsetsToTxn", "TxnOffsetCommit", "EndTxn", "WriteTxnMarkers"),
         # From every member of a share group on a timer, and between brokers for each acknowledgement.
         *("ShareGroupHeartbeat", "WriteShareGroupState"),
+        # For every poll of a share consumer.
+        *("ShareFetch", "ShareAcknowledge"),
         # From every broker on a timer.
         "BrokerHeartbeat",
     }

@@ -8,6 +8,7 @@ from benchmarks.loads.delivery import Delivery
 from benchmarks.loads.load import Load
 from benchmarks.loads.one_partition import BulkFetch, Writes
 from benchmarks.loads.producers import Producers
+from benchmarks.loads.sharing import Sharing
 from benchmarks.loads.transactions import Transactions
 from benchmarks.servers import Server
 
@@ -19,6 +20,9 @@ LOADS: dict[str, Callable[[Server, int], Load]] = {
     "delivery": Delivery,
     "commits": Commits,
     "transactions": Transactions,
+    "share": Sharing,
+    "share-partitions": partial(Sharing, partitions=12),
+    "share-commits": partial(Sharing, max_records=10, commits=True),
     "lone-producer": partial(Producers, producers=1),
     "large-batches": partial(Writes, records=256, value_bytes=1024),
     "small-batches": partial(Writes, records=150, value_bytes=100),

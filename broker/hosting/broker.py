@@ -127,7 +127,7 @@ class Broker:
         # Other brokers may need this one, as their controller, before it is ready for clients.
         node.tasks.start_soon(node.server.run, {endpoint.listener: listener for endpoint, listener in self.listeners})
         node.tasks.start_soon(node.election.run)
-        for part in (node.controller, node.replicas, *node.coordinators):
+        for part in (node.controller, node.replicas, *node.coordinators, node.share_partitions):
             await node.tasks.start(part.run)
         node.tasks.start_soon(node.metadata_checkpoint.run)
         await node.controller.until_unfenced()

@@ -25,6 +25,7 @@ from odradek.broker.requests.services import Services
 from odradek.broker.security.authorizer import Authorizer
 from odradek.broker.server.socket_server import SocketServer
 from odradek.broker.settings.values import Settings
+from odradek.broker.sharing.manager import SharePartitionManager
 from odradek.coordinator.controller.image import Endpoint
 from odradek.storage.log_dir import LogDir
 
@@ -82,6 +83,9 @@ class Node:
             broker, self.replicas, self.controller, self.peers, self.groups, self._has_left
         )
         self.coordinators = (self.groups, self.transactions, self.share_state)  # one for each row of `COORDINATORS`
+        self.share_partitions = SharePartitionManager(
+            broker, self.replicas, self.share_state.persister, self.controller, self.peers
+        )
         self.services: Services = Services(
             broker=broker,
             authorizer=self.authorizer,
@@ -93,6 +97,7 @@ class Node:
             groups=self.groups,
             transactions=self.transactions,
             share_state=self.share_state,
+            share_partitions=self.share_partitions,
             ready=self.ready,
             hooks=hooks,
         )

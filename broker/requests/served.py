@@ -94,6 +94,8 @@ SERVED = {
     75: Served("DescribeTopicPartitions", 0, 0),
     76: Served("ShareGroupHeartbeat", 1, 1),
     77: Served("ShareGroupDescribe", 1, 1),
+    78: Served("ShareFetch", 1, 2),
+    79: Served("ShareAcknowledge", 1, 2),
     83: Served("InitializeShareGroupState", 0, 0),
     84: Served("ReadShareGroupState", 0, 0),
     85: Served("WriteShareGroupState", 0, 1),

@@ -13,6 +13,7 @@ from odradek.broker.replication.replica_manager import ReplicaManager
 from odradek.broker.requests.hooks import Hooks
 from odradek.broker.requests.quotas.table import Quotas
 from odradek.broker.security.authorizer import Authorizer
+from odradek.broker.sharing.manager import SharePartitionManager
 from odradek.storage.log_dir import LogDir
 
 
@@ -27,6 +28,7 @@ class Services(msgspec.Struct, kw_only=True):
     groups: GroupCoordinator
     transactions: TransactionCoordinator
     share_state: ShareCoordinator
+    share_partitions: SharePartitionManager
     ready: trio.Event
     """Clients' requests wait for this, so that none sees a cluster without this broker in it."""
     hooks: Hooks

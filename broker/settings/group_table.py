@@ -37,6 +37,10 @@ def _own(name: str, kind: Kind, default: Any, doc: str, rule: Rule | None = None
     return GroupSetting(Setting(name, kind, default, doc, rule, dynamic=True))
 
 
+_NOT_INTERNAL = Rule(
+    "not starting with __", lambda name: "DLQ topic name must not start with '__'" if name.startswith("__") else None
+)
+
 # fmt: off
 _CONSUMER = (
     _bounded("consumer.assignment.interval.ms"),
@@ -57,6 +61,10 @@ _SHARE = (
          "Whether the group gets the records of open and aborted transactions.",
          one_of("read_committed", "read_uncommitted")),
     _own("share.renew.acknowledge.enable", Kind.BOOLEAN, True, "Whether a member may renew its lock on a record."),
+    _own("errors.deadletterqueue.topic.name", Kind.STRING, "",
+         "The topic that gets a record for each that the share group rejects or delivers too often.", _NOT_INTERNAL),
+    _own("errors.deadletterqueue.copy.record.enable", Kind.BOOLEAN, False,
+         "Whether a dead letter has the record's key and value, besides the headers that say where it is."),
 )
 
 _STREAMS = (

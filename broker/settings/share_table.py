@@ -42,6 +42,11 @@ SHARE_GROUPS = (
     Setting("group.share.initialize.retry.interval.ms", Kind.INT, 30_000,
             "How long a group waits for the share coordinator to take on new partitions before it asks again. "
             "At least `offsets.commit.timeout.ms`.", at_least(1), internal=True),
+    Setting("errors.deadletterqueue.topic.name.prefix", Kind.STRING, "dlq.",
+            "What the name of a share group's dead-letter topic must start with.", dynamic=True),
+    Setting("errors.deadletterqueue.auto.create.topics.enable", Kind.BOOLEAN, False,
+            "Create a share group's dead-letter topic when it is first needed.", dynamic=True),
+
     Setting("share.coordinator.write.timeout.ms", Kind.INT, 5000,
             "How long the share coordinator waits for its write to be replicated.", at_least(1)),
     Setting("share.coordinator.snapshot.update.records.per.snapshot", Kind.INT, 500,

@@ -130,7 +130,7 @@ _ROWS = (
     _row("remote.log.copy.disable", Kind.BOOLEAN, False, _TIERING),
     _row("remote.log.delete.on.disable", Kind.BOOLEAN, False, _TIERING),
     _row("errors.deadletterqueue.group.enable", Kind.BOOLEAN, False,
-         "For share groups, which are not available, so it has no effect."),
+         "Let share groups write their dead letters to this topic."),
 )
 # fmt: on
 

@@ -51,7 +51,7 @@ _NOT_APPLICABLE = frozenset({
 
 _NOT_APPLICABLE_FAMILIES = (
     "alter.log.dirs.replication.quota.", "config.providers", "confluent.", "controller.performance.",
-    "controller.quorum.", "controller.quota.", "delegation.token.", "errors.deadletterqueue.",
+    "controller.quorum.", "controller.quota.", "delegation.token.",
     "internal.metadata.", "kafka.csv.metrics.", "kafka.metrics.", "listener.name.",
     "metadata.log.", "metadata.max.", "metrics.", "password.encoder.", "remote.fetch.",
     "remote.list.", "remote.log.", "replication.quota.", "rlmm.config.", "rsm.config.", "sasl.", "ssl.",

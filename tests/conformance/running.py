@@ -23,6 +23,7 @@ TIMEOUT_S = 60
 # Spares the checks that wait for a timer most of their waiting. Kafka takes these too.
 SHORT_TIMERS = {
     "group.min.session.timeout.ms": 1000,
+    "group.share.min.record.lock.duration.ms": 1000,
     "log.cleaner.backoff.ms": 500,
 }
 

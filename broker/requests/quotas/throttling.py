@@ -21,6 +21,7 @@ from odradek.broker.settings.setting import INT_MAX
 from odradek.wire.declaration import Request, Response
 from odradek.wire.messages.fetch import FetchRequest, FetchResponse
 from odradek.wire.messages.produce import ProduceRequest
+from odradek.wire.messages.share_fetch import ShareFetchRequest, ShareFetchResponse
 
 T = TypeVar("T")
 
@@ -57,9 +58,10 @@ class Meter:
         request, volume = self._request, self._volume
         if volume is None:
             return None
-        if isinstance(request, FetchRequest):
+        if isinstance(request, FetchRequest | ShareFetchRequest):
             # One reply must not cost more than a window, or the wait for it would outlast the client's timeout.
             request.max_bytes = int(min(request.max_bytes, max(volume.capacity, volume.rate)))
+        if isinstance(request, FetchRequest):
             # Within a session the connection has waited already, and an empty reply would skip an epoch.
             return FetchResponse() if request.session_epoch <= 0 and volume.spend(0) else None
         if isinstance(request, mutations.REQUESTS):
@@ -81,7 +83,7 @@ class Meter:
                 response.throttle_time_ms = wait_ms  # type: ignore[attr-defined]
 
     def _amount(self, response: Response | None) -> int:
-        if isinstance(response, FetchResponse):
+        if isinstance(response, FetchResponse | ShareFetchResponse):
             return sum(_size(data.records) for topic in response.responses for data in topic.partitions)
         if isinstance(self._request, mutations.REQUESTS):
             return abs(
@@ -121,7 +123,7 @@ async def pace_connection(allowance: Allowance) -> None:
 def _volume_quota(request: Request[Any]) -> str | None:
     if isinstance(request, ProduceRequest):
         return PRODUCE_BYTES
-    if isinstance(request, FetchRequest):
+    if isinstance(request, FetchRequest | ShareFetchRequest):
         return FETCH_BYTES
     return MUTATIONS if isinstance(request, mutations.REQUESTS) else None
 

@@ -39,6 +39,8 @@ async def advance_clock(command: AdvanceClock, harness: Harness) -> ClockState:
         await node.groups.clock_jumped(step_ms, partial(_is_gone, harness, node))
     # Transactions come first, since an open one holds back the cleaner and its group's offsets.
     await after_failover(partial(_settle_coordinators, host))
+    for node in host.nodes():
+        await node.share_partitions.settle()
     await run_cleaner(RunCleaner(), harness)
     return await read_clock(ReadClock(), harness)
 

@@ -15,6 +15,8 @@ _ADDRESS_HOLDERS: dict[str, Callable[[Any], Iterable[Any]]] = {
     "FindCoordinator": lambda response: [response, *response.coordinators],
     "Produce": lambda response: response.node_endpoints,  # a hint of the new leader, KIP-951
     "Fetch": lambda response: response.node_endpoints,
+    "ShareFetch": lambda response: response.node_endpoints,
+    "ShareAcknowledge": lambda response: response.node_endpoints,
     "DescribeQuorum": lambda response: [listener for node in response.nodes for listener in node.listeners],
 }
 
