@@ -94,6 +94,10 @@ class CoordinatorRuntime(Generic[State]):
         """Return the partitions led here, loaded or not."""
         return sorted(self._hosted)
 
+    def loaded(self) -> dict[int, State]:
+        """Return the loaded shards by partition, for an observer, which waits neither for loads nor for replication."""
+        return {index: hosted.state for index, hosted in self._hosted.items() if hosted.is_active}
+
     async def write(self, key: str | int, transition: Callable[[State, Now], Outcome[T]]) -> T:
         """Run a transition on the key's shard, and return its response once the log is replicated."""
         hosted = self._active(key) or await self.hosted(key)

@@ -18,7 +18,7 @@ from odradek.broker.network.environment import Environment
 from odradek.broker.network.interfaces import Listener
 from odradek.broker.requests.hooks import Hooks
 from odradek.broker.settings.values import Settings
-from odradek.coordinator.controller.image import Endpoint
+from odradek.coordinator.controller.image import Endpoint, MetadataImage
 from odradek.storage.log_dir import LogDir
 
 
@@ -55,6 +55,8 @@ class Broker:
         self.log = logging.getLogger(f"odradek.broker.{broker_id}")
         self.node: Node | None = None
         """None unless it runs."""
+        self.last_image = MetadataImage()
+        """What it knew of the cluster when it last went down."""
         self._is_clean_stop = False
         self._ended = trio.Event()
 
@@ -81,6 +83,7 @@ class Broker:
                 listener.stop_listening()
             if self.node is not None:
                 self.node.peers.close()
+                self.last_image = self.node.metadata.image
             log_dir.abandon()
             self.node = None
             self._ended.set()

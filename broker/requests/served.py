@@ -109,4 +109,8 @@ SERVED = {
     93: Served("StreamsGroupTopologyDescriptionUpdate", 0, 0),
     1000: Served("ReplicaLogEnds", 0, 0, between_brokers=True),
     1010: Served("CompactionProgress", 0, 0, between_brokers=True),
+    1020: Served("InspectPartitions", 0, 0, between_brokers=True),
+    1021: Served("InspectRecords", 0, 0, between_brokers=True),
+    1022: Served("InspectGroups", 0, 0, between_brokers=True),
+    1023: Served("InspectTransactions", 0, 0, between_brokers=True),
 }

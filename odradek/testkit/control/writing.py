@@ -136,7 +136,10 @@ def _batch_limit(host: Host, topic: str) -> int:
 
 
 async def _append(host: Host, topic: str, index: int, batch: bytes) -> tuple[int, int]:
-    node = leading_node(host, topic_named(host, topic), index)
+    known = topic_named(host, topic)
+    leader = known.partitions[index].leader
+    is_elsewhere = leader >= 0 and leader not in host.brokers
+    node = host.best_informed() if is_elsewhere else leading_node(host, known, index)
     data = PartitionProduceData(index=index, records=batch)
     request = ProduceRequest(
         transactional_id=None,
@@ -144,7 +147,7 @@ async def _append(host: Host, topic: str, index: int, batch: bytes) -> tuple[int
         timeout_ms=_REPLICATION_TIMEOUT_MS,
         topic_data=[TopicProduceData(name=topic, partition_data=[data])],
     )
-    response = await node.peers.request(node.id, request, _LAST_VERSION_WITH_NAMES)
+    response = await node.peers.request(leader, request, _LAST_VERSION_WITH_NAMES)
     result = response.responses[0].partition_responses[0]
     if result.error_code:
         causes = [error.batch_index_error_message for error in result.record_errors[:1]]
