@@ -12,11 +12,13 @@ if TYPE_CHECKING:
     from odradek.cluster.controls.records import Record
     from odradek.cluster.controls.services import Service
     from odradek.cluster.errors import ClusterError, ClusterTimeout
+    from odradek.commands.client_metrics import ClientMetric
     from odradek.commands.findings import Finding
     from odradek.commands.journal import JournalEntry
 
 __all__ = [
     "BrokerHandle",
+    "ClientMetric",
     "Cluster",
     "ClusterError",
     "ClusterTimeout",
@@ -29,6 +31,7 @@ __all__ = [
 
 _HOMES = {
     "BrokerHandle": "cluster.broker_handle",
+    "ClientMetric": "commands.client_metrics",
     "Cluster": "cluster.cluster",
     "ClusterError": "cluster.errors",
     "ClusterTimeout": "cluster.errors",

@@ -6,6 +6,7 @@ from functools import cache
 from odradek.broker.requests.context import RequestContext
 from odradek.broker.requests.routes import handles
 from odradek.broker.requests.served import SERVED
+from odradek.coordinator.controller.features import FEATURES, feature_level
 from odradek.wire.errors import ErrorCode
 from odradek.wire.messages.api_versions import (
     ApiVersion,
@@ -16,9 +17,7 @@ from odradek.wire.messages.api_versions import (
 )
 from odradek.wire.messages.produce import ProduceRequest
 
-# Clients learn here that they may use the group protocol of KIP-848 and the transaction protocol of KIP-890.
-FEATURE_LEVELS = {"group.version": 1, "transaction.version": 2, "eligible.leader.replicas.version": 1}
-
+_TELEMETRY = ("GetTelemetrySubscriptions", "PushTelemetry")
 _SOFTWARE_NAME = re.compile(r"[a-zA-Z0-9](?:[a-zA-Z0-9\-.]*[a-zA-Z0-9])?")
 
 
@@ -26,23 +25,31 @@ _SOFTWARE_NAME = re.compile(r"[a-zA-Z0-9](?:[a-zA-Z0-9\-.]*[a-zA-Z0-9])?")
 async def api_versions(request: ApiVersionsRequest, context: RequestContext) -> ApiVersionsResponse:
     if error := _check(request, context):
         return ApiVersionsResponse(error_code=error)
-    levels = FEATURE_LEVELS.items()
-    supported = [SupportedFeatureKey(name=name, min_version=0, max_version=level) for name, level in levels]
+    if context.version >= 3:
+        context.session.client_software = request.client_software_name, request.client_software_version
+    image = context.broker.metadata.image
     return ApiVersionsResponse(
-        api_keys=advertised_versions(),
-        supported_features=supported if context.version >= 4 else [],  # older clients fail on a minimum of 0
-        finalized_features_epoch=context.broker.metadata.image.revision,
+        api_keys=advertised_versions(with_telemetry=bool(context.services.client_metrics.subscriptions)),
+        supported_features=[
+            SupportedFeatureKey(name=name, min_version=feature.lowest, max_version=feature.highest)
+            for name, feature in FEATURES.items()
+            if feature.lowest > 0 or context.version >= 4  # older clients fail on a minimum of 0
+        ],
+        finalized_features_epoch=image.revision,
         finalized_features=[
-            FinalizedFeatureKey(name=name, min_version_level=level, max_version_level=level) for name, level in levels
+            FinalizedFeatureKey(name=name, min_version_level=level, max_version_level=level)
+            for name in FEATURES
+            if (level := feature_level(image, name))
         ],
     )
 
 
 @cache
-def advertised_versions() -> list[ApiVersion]:
+def advertised_versions(*, with_telemetry: bool = True) -> list[ApiVersion]:
     """The versions that ApiVersions lists.
 
-    Produce is listed from v0, as in Kafka 4: librdkafka before 2.11.1 would otherwise stop compressing.
+    Produce is listed from v0, as in Kafka 4: librdkafka before 2.11.1 would otherwise stop compressing. Kafka lists
+    the APIs of telemetry only if a plug-in takes the metrics, and we only if a subscription asks for some.
     """
     return [
         ApiVersion(
@@ -51,7 +58,7 @@ def advertised_versions() -> list[ApiVersion]:
             max_version=row.max_version,
         )
         for key, row in SERVED.items()
-        if not row.between_brokers
+        if not row.between_brokers and (with_telemetry or row.name not in _TELEMETRY)
     ]
 
 

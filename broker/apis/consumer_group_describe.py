@@ -1,10 +1,12 @@
 """ConsumerGroupDescribe: the epochs, members and assignments of consumer groups (KIP-848)."""
 
+from odradek.broker.apis.helpers.features import require_feature
 from odradek.broker.apis.helpers.group_by_group import add_authorized_operations, answer_each
 from odradek.broker.coordination.group_coordinator import require_group_id
 from odradek.broker.requests.context import RequestContext
 from odradek.broker.requests.routes import handles
 from odradek.broker.security.access import Operation, Resource
+from odradek.coordinator.controller.features import GROUP_VERSION
 from odradek.coordinator.groups import describe
 from odradek.wire.codec import encode
 from odradek.wire.errors import ErrorCode, Refusal
@@ -27,6 +29,7 @@ async def consumer_group_describe(
 
 async def _describe(group_id: str, context: RequestContext) -> DescribedGroup:
     try:
+        require_feature(context, GROUP_VERSION)
         context.require(Operation.DESCRIBE, Resource.group(group_id))
         require_group_id(group_id)
         group = await context.services.groups.runtime.read(

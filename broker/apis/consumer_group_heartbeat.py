@@ -1,10 +1,12 @@
 """ConsumerGroupHeartbeat: all that a member of a consumer group (KIP-848) says to its coordinator."""
 
 from odradek.broker.apis.helpers.callers import caller_of
+from odradek.broker.apis.helpers.features import require_feature
 from odradek.broker.coordination.patterns import WholeNameMatcher
 from odradek.broker.requests.context import RequestContext
 from odradek.broker.requests.routes import handles
 from odradek.broker.security.access import Operation, Resource
+from odradek.coordinator.controller.features import GROUP_VERSION
 from odradek.coordinator.groups.consumer.heartbeat import check_request, heartbeat, pattern_to_match
 from odradek.coordinator.groups.consumer.target import Matches
 from odradek.wire.errors import Refusal
@@ -15,6 +17,7 @@ from odradek.wire.messages.consumer_group_heartbeat import ConsumerGroupHeartbea
 async def consumer_group_heartbeat(
     request: ConsumerGroupHeartbeatRequest, context: RequestContext
 ) -> ConsumerGroupHeartbeatResponse:
+    require_feature(context, GROUP_VERSION)
     context.require(Operation.READ, Resource.group(request.group_id))
     for name in request.subscribed_topic_names or ():
         context.require(Operation.DESCRIBE, Resource.topic(name))

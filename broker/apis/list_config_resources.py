@@ -1,8 +1,9 @@
 """ListConfigResources names what has settings (KIP-1142). Version 0 lists only subscriptions to client metrics."""
 
-from odradek.broker.apis.configs.kinds import CLIENT_METRICS_RESOURCE, KINDS
+from odradek.broker.apis.configs.kinds import KINDS
 from odradek.broker.requests.context import RequestContext
 from odradek.broker.requests.routes import handles
+from odradek.broker.requests.telemetry.subscriptions import CLIENT_METRICS_RESOURCE
 from odradek.broker.security.access import Operation, Resource
 from odradek.wire.errors import ErrorCode, Refusal
 from odradek.wire.messages.list_config_resources import (

@@ -1,6 +1,7 @@
 """The controller for the length of one epoch. Kafka's counterpart is `QuorumController`.
 
-It owns the writer, and the tasks that act unasked: fencing silent brokers, unclean recovery and preferred elections.
+It owns the writer, and the tasks that act unasked: fencing silent brokers, unclean recovery, preferred elections
+and the removal of expired delegation tokens.
 """
 
 from contextlib import suppress
@@ -15,7 +16,7 @@ from odradek.broker.metadata.context import BrokerContext
 from odradek.broker.metadata.controller_client import ControllerClient
 from odradek.broker.metadata.peers import Peers
 from odradek.broker.metadata.store import ControllerEpoch, Rejected, Store, Unknown
-from odradek.coordinator.controller import brokers
+from odradek.coordinator.controller import brokers, tokens
 from odradek.coordinator.controller.commands import Command, ElectLeaders, Reply
 from odradek.coordinator.controller.decide import announce, decide, take_over
 from odradek.coordinator.controller.draft import Draft
@@ -56,6 +57,8 @@ class ActiveController:
                 self._tasks.start_soon(self._rebalance_leaders)
             if settings["strict"]:
                 self._tasks.start_soon(self._elect_unclean_leaders)
+            if self._broker.settings["delegation.token.secret.key"]:
+                self._tasks.start_soon(self._remove_expired_tokens)
             await self.writer.run()
         except (Rejected, Unknown) as failure:
             self.failure = failure
@@ -123,3 +126,9 @@ class ActiveController:
             while True:
                 await trio.sleep(self._broker.settings["leader.imbalance.check.interval.seconds"])
                 await self.execute(ElectLeaders(None))
+
+    async def _remove_expired_tokens(self) -> None:
+        with suppress(Refusal):
+            while True:
+                await trio.sleep(self._broker.settings["delegation.token.expiry.check.interval.ms"] / 1000)
+                await self.writer.execute(tokens.remove_expired)

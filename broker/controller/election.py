@@ -50,7 +50,9 @@ class ControllerElection:
             self._standing.cancel()
 
     def _on_delta(self, delta: MetadataDelta) -> None:
-        if self._active:
+        if self._client.is_unregistered:  # no broker could find it
+            self._standing.cancel()
+        elif self._active:
             self._active.unclean_recovery.on_delta(delta)
 
     async def run(self) -> None:
@@ -59,6 +61,8 @@ class ControllerElection:
         while True:
             while not self._may_stand.is_set():
                 await self._may_stand.wait()
+            if self._client.is_unregistered:
+                await trio.sleep_forever()
             with trio.CancelScope() as self._standing:
                 await self._stand()
 

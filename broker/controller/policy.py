@@ -14,6 +14,7 @@ def policy_from(settings: Settings) -> Policy:
         min_isr=settings["min.insync.replicas"],
         unclean_election=settings["unclean.leader.election.enable"],
         defers_unclean_election=settings["strict"],
+        token_check_interval_ms=settings["delegation.token.expiry.check.interval.ms"],
         internal_topics={each.topic: _internal_topic(settings, each) for each in COORDINATORS},
     )
 

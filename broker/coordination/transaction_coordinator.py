@@ -20,6 +20,7 @@ from odradek.broker.metadata.controller_client import ControllerClient
 from odradek.broker.metadata.peers import Peers
 from odradek.broker.network.client import ConnectionFailed
 from odradek.broker.replication.replica_manager import ReplicaManager
+from odradek.coordinator.controller.features import TRANSACTION_VERSION, feature_level
 from odradek.coordinator.coordinators import OFFSETS_TOPIC, TRANSACTIONS_TOPIC
 from odradek.coordinator.outcome import Now, Outcome, Producer
 from odradek.coordinator.transactions import ending
@@ -75,7 +76,12 @@ class TransactionCoordinator:
             broker,
             replicas.on_leadership,
             TRANSACTIONS_TOPIC,
-            lambda: TransactionShard(broker.settings["transactional.id.expiration.ms"], self._is_connected, sweeps),
+            lambda: TransactionShard(
+                broker.settings["transactional.id.expiration.ms"],
+                self._is_connected,
+                sweeps,
+                has_tags=lambda: feature_level(broker.metadata.image, TRANSACTION_VERSION) >= 1,
+            ),
             write_timeout_ms=lambda: broker.settings["request.timeout.ms"],
             # A decision is a little longer than the record before it, and refusing it would block readers for good.
             obeys_max_message_bytes=False,

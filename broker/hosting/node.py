@@ -22,7 +22,9 @@ from odradek.broker.requests.dispatch import serve_own
 from odradek.broker.requests.hooks import Hooks
 from odradek.broker.requests.quotas.table import Quotas
 from odradek.broker.requests.services import Services
+from odradek.broker.requests.telemetry.manager import ClientMetricsManager
 from odradek.broker.security.authorizer import Authorizer
+from odradek.broker.security.delegation_tokens import DelegationTokens
 from odradek.broker.server.socket_server import SocketServer
 from odradek.broker.settings.values import Settings
 from odradek.broker.sharing.manager import SharePartitionManager
@@ -63,6 +65,10 @@ class Node:
         if settings["authorizer.class.name"]:
             self.authorizer = Authorizer(settings, self.metadata.image, log)
             self.metadata.subscribe(self.authorizer.follow)
+        tokens = DelegationTokens(settings, self.metadata.image, env.clock)
+        self.metadata.subscribe(tokens.follow)
+        client_metrics = ClientMetricsManager(self.metadata.image, self._has_left)
+        self.metadata.subscribe(client_metrics.follow)
         # The two lambdas and `_has_left` are the places where a lower layer calls a higher one.
         self.peers = Peers(broker, lambda request, version: serve_own(self.services, request, version))
         self.controller = ControllerClient(
@@ -89,7 +95,9 @@ class Node:
         self.services: Services = Services(
             broker=broker,
             authorizer=self.authorizer,
+            tokens=tokens,
             quotas=Quotas(broker),
+            client_metrics=client_metrics,
             controller=self.controller,
             election=self.election,
             replicas=self.replicas,

@@ -63,6 +63,10 @@ class ControllerClient:
     def broker_epoch(self) -> int:
         return self._lifecycle.epoch
 
+    @property
+    def is_unregistered(self) -> bool:
+        return self._lifecycle.is_unregistered
+
     def controller_silence_s(self) -> float:
         return self._lifecycle.controller_silence_s()
 

@@ -58,6 +58,16 @@ class BrokerLifecycle:
     def is_fenced(self) -> bool:
         return not self._broker.metadata.image.is_live(self._broker.id)
 
+    @property
+    def is_unregistered(self) -> bool:
+        """Whether UnregisterBroker has removed this incarnation."""
+        return self.epoch != NO_EPOCH and self._broker.id not in self._broker.metadata.image.brokers
+
+    @property
+    def _is_registered(self) -> bool:
+        registered = self._broker.metadata.image.brokers.get(self._broker.id)
+        return registered is not None and registered.epoch == self.epoch
+
     def controller_silence_s(self) -> float:
         """How long the controller in our cache has left us without an answer. 0 if it has yet to give its first."""
         controller_id, answered_at = self._last_answer
@@ -97,12 +107,15 @@ class BrokerLifecycle:
 
     async def keep_alive(self) -> None:
         """Send heartbeats. Returns only if another process takes this broker's id."""
-        while self._broker.metadata.image.brokers[self._broker.id].epoch == self.epoch:
+        while self._is_registered:
             with self._channel.until_next_controller():
                 try:
                     await self._beat()
                 finally:
                     self._disconnect()
+        if self.is_unregistered:
+            self._broker.log.warning("Broker %d was unregistered, and leads nothing until it restarts", self._broker.id)
+            await self._broker.metadata.until(lambda: not self.is_unregistered)
 
     def id_is_taken(self) -> str:
         holder = self._broker.metadata.image.brokers[self._broker.id].endpoints[0]
@@ -128,7 +141,7 @@ class BrokerLifecycle:
             raise CannotJoin(f"broker {self._broker.id} cannot log in to broker {controller_id}: {failure}") from None
 
     async def _beat(self) -> None:
-        while self._broker.metadata.image.brokers[self._broker.id].epoch == self.epoch:
+        while self._is_registered:
             self._pause = trio.CancelScope()  # made first: what happens during the request cuts the pause short
             await self._channel.call(self._send_heartbeat)
             with self._pause, trio.move_on_after(self._interval_s):

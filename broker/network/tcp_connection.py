@@ -49,7 +49,9 @@ class TcpConnection:
             connected.setblocking(False)
             connected.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             self.local_host: str = connected.getsockname()[0]
-            self.peer_host: str = connected.getpeername()[0]
+            peer = connected.getpeername()
+            self.peer_host: str = peer[0]
+            self.peer_port: int = peer[1]
         except OSError:
             connected.close()
             raise

@@ -81,12 +81,24 @@ class Interceptor(Protocol):
         """Whether it holds back all requests of this connection, so that the client counts as gone."""
 
 
+class TelemetryPush(msgspec.Struct, frozen=True):
+    """Metrics that a broker has accepted from a client. `data` is OpenTelemetry's `MetricsData`, uncompressed."""
+
+    received_ms: int
+    broker_id: int
+    client_id: str
+    client_instance_id: bytes
+    data: bytes
+
+
 class Hooks(msgspec.Struct):
     """What is installed on the brokers of one process. It may change while they run, and outlives their restarts."""
 
     observers: list[Observer] = []
     """Replaced and never changed, as each request holds on to the list."""
     interceptor: Interceptor | None = None
+    telemetry_exporter: Callable[[TelemetryPush], None] | None = None
+    """Takes the place of the plug-in to which Kafka hands the clients' metrics."""
 
     def observe(self, observer: Observer, on: bool = True) -> None:
         """Install or remove an observer. It hears the end of those requests, and only those, that it saw arrive."""

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import logging
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, NamedTuple
 
 import trio
@@ -45,6 +45,7 @@ class Login:
         self._next_step: Step | None = None
         self._has_succeeded = False
         self._expires_at = math.inf
+        self._token_has_expired: Callable[[], bool] | None = None
         self._failure: str | None = None
         self.is_settled = False
         """The client is logged in, and no exchange is under way."""
@@ -53,10 +54,18 @@ class Login:
     def screen(self, api_key: int) -> None:
         """Close the connection on a request that may not be sent now, before its body is even read."""
         if self.is_settled:
-            if api_key != _HANDSHAKE and trio.current_time() > self._expires_at:
+            if api_key != _HANDSHAKE and self._has_expired():
                 raise CloseConnection("its login has expired, and it did not log in again", level=logging.INFO)
         elif api_key not in ((_HANDSHAKE, _API_VERSIONS) if self._next_step is None else (_AUTHENTICATE,)):
             raise CloseConnection(f"it sent API key {api_key} without having logged in; check security.protocol")
+
+    def _has_expired(self) -> bool:
+        return trio.current_time() > self._expires_at or bool(self._token_has_expired and self._token_has_expired())
+
+    @property
+    def is_by_token(self) -> bool:
+        """Whether the client has logged in with a delegation token."""
+        return self._token_has_expired is not None
 
     @property
     def has_failed(self) -> bool:
@@ -103,6 +112,7 @@ class Login:
             before, after = (name[:100].replace(":", ".", 1) for name in (self._session.principal, principal))
             raise Rejected(f"Cannot change principals during re-authentication from {before}: {after}")
         self._session.principal = principal
+        self._token_has_expired = accepted.token_has_expired
         self._next_step = None
         self._has_succeeded = self.is_settled = True
         self.expects_bare_token = False

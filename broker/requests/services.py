@@ -12,7 +12,9 @@ from odradek.broker.metadata.controller_client import ControllerClient
 from odradek.broker.replication.replica_manager import ReplicaManager
 from odradek.broker.requests.hooks import Hooks
 from odradek.broker.requests.quotas.table import Quotas
+from odradek.broker.requests.telemetry.manager import ClientMetricsManager
 from odradek.broker.security.authorizer import Authorizer
+from odradek.broker.security.delegation_tokens import DelegationTokens
 from odradek.broker.sharing.manager import SharePartitionManager
 from odradek.storage.log_dir import LogDir
 
@@ -20,7 +22,9 @@ from odradek.storage.log_dir import LogDir
 class Services(msgspec.Struct, kw_only=True):
     broker: BrokerContext
     authorizer: Authorizer | None
+    tokens: DelegationTokens
     quotas: Quotas
+    client_metrics: ClientMetricsManager
     controller: ControllerClient
     election: ControllerElection
     replicas: ReplicaManager

@@ -39,6 +39,9 @@ class Session(msgspec.Struct, eq=False):
     """A client that is over its quota is not read until then."""
     client_id: str | None = None
     """As given in the latest request."""
+    client_software: tuple[str, str] = ("unknown", "unknown")
+    """The name and version that it gave in ApiVersions."""
+    client_port: int | None = None
     request_bytes: int = 0
     """The size of the latest request."""
     active_at: float = 0.0

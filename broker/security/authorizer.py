@@ -23,6 +23,8 @@ _IMPLIED_BY = {
 }
 # What a client asks of the cluster in order to use topics. The other operations on it are an administrator's.
 _EVERYDAY = (Operation.CREATE, Operation.DELETE, Operation.IDEMPOTENT_WRITE)
+# Whoever may create or describe another user's token can log in as that user.
+_ADMINISTERED = (ResourceType.CLUSTER, ResourceType.USER, ResourceType.DELEGATION_TOKEN)
 
 _Question = tuple[str, str, Operation, ResourceType, str | None]  # principal and host first; no name stands for any
 
@@ -73,7 +75,7 @@ class Authorizer:
     def _decide(self, principal: str, host: str, operation: Operation, resource: Resource) -> bool:
         rules = self._rules_on(resource)
         if not rules:
-            administers = resource.type == ResourceType.CLUSTER and operation not in _EVERYDAY
+            administers = resource.type in _ADMINISTERED and operation not in _EVERYDAY
             return self._open_by_default and (self._all_may_administer or not administers)
         allowed = False
         for acl in _concerning(rules, principal, host):

@@ -138,7 +138,7 @@ class Authenticator:
         # Nobody could store a credential before the brokers have logged in to each other, so theirs counts as it is.
         if self._listener == self._broker.inter_broker_listener and options.get("username") and options.get("password"):
             users.setdefault(options["username"], options["password"])
-        return Scram(name, self._broker.metadata.image, users)
+        return Scram(name, self._broker.metadata.image, users, self._services.tokens)
 
     def _oauthbearer(self, settings: Settings, options: dict[str, str], where: str) -> Mechanism:
         require_library("jwt", "OAUTHBEARER")

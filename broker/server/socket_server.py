@@ -132,6 +132,7 @@ class SocketServer:
         buffers = session.buffers = ConnectionBuffers(self._buffers, partial(self._evict, session))
         if isinstance(accepted, TcpConnection):
             accepted.on_progress = buffers.note_progress
+            session.client_port = accepted.peer_port
         self.sessions[session.id] = session
         self._quotas.add(session)
         nursery.start_soon(self._serve, session, accepted, connection, buffers)

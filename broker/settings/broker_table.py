@@ -5,7 +5,7 @@ import re
 from msgspec.structs import replace
 
 from odradek.broker.settings.connection_limits import HOSTS_WITH_COUNTS
-from odradek.broker.settings.security_table import ACCESS, SASL, TLS
+from odradek.broker.settings.security_table import ACCESS, SASL, TLS, TOKENS
 from odradek.broker.settings.setting import INT_MAX, LONG_MAX, Kind, Rule, Setting, at_least, between, one_of, some_of
 from odradek.broker.settings.share_table import SHARE_GROUPS
 from odradek.broker.settings.streams_table import STREAMS_GROUPS
@@ -52,6 +52,8 @@ _NETWORK = (
             internal=True, ours=True),
     Setting("socket.request.max.bytes", Kind.INT, 100 * _MIB,
             "A larger request closes its connection.", at_least(1)),
+    Setting("telemetry.max.bytes", Kind.INT, 1024 * 1024,
+            "The largest push of client metrics, compressed or not.", at_least(1)),
     Setting("socket.request.max.elements", Kind.INT, 200_000,
             "A request whose arrays hold more elements in all closes its connection.", at_least(1), ours=True),
     Setting("max.overlapping.produce.requests", Kind.INT, 16,
@@ -268,6 +270,7 @@ SECTIONS = {
     "Network": _NETWORK,
     "TLS": TLS,
     "SASL": SASL,
+    "Delegation tokens": TOKENS,
     "Security between brokers, ACLs and quotas": ACCESS,
     "Topics and fetching": _TOPICS,
     "Retention, compaction and checkpoints": _HOUSEKEEPING,

@@ -71,6 +71,17 @@ SASL = (
     Setting("sasl.oauthbearer.scope", Kind.STRING, None, "The scope that it asks that server for."),
 )
 
+TOKENS = (
+    Setting("delegation.token.secret.key", Kind.PASSWORD, None,
+            "Switches delegation tokens on. All brokers need the same, and another one voids every token's HMAC."),
+    Setting("delegation.token.expiry.time.ms", Kind.LONG, 86_400_000,
+            "How long a token lasts unless it is renewed.", at_least(1)),
+    Setting("delegation.token.max.lifetime.ms", Kind.LONG, 604_800_000,
+            "How long a token lasts at most, with all renewals.", at_least(1)),
+    Setting("delegation.token.expiry.check.interval.ms", Kind.LONG, 3_600_000,
+            "How often the controller removes expired tokens.", at_least(1)),
+)
+
 ACCESS = (
     Setting("security.inter.broker.protocol", Kind.STRING, "PLAINTEXT",
             "Brokers use the listener of this name among themselves, in place of `inter.broker.listener.name`.",
@@ -82,8 +93,8 @@ ACCESS = (
     Setting("super.users", Kind.STRING, None, "Principals that may do everything, separated by semicolons."),
     Setting("allow.everyone.if.no.acl.found", Kind.BOOLEAN, False, "Whether a resource with no ACL is open to all."),
     Setting("allow.everyone.to.administer.cluster", Kind.BOOLEAN, True,
-            "Whether that also opens credentials, ACLs, quotas, broker settings and the APIs between brokers. "
-            "`--security` turns it off.", ours=True),
+            "Whether that also opens credentials, other users' tokens, ACLs, quotas, broker settings and the APIs "
+            "between brokers. `--security` turns it off.", ours=True),
     Setting("allow.security.downgrade", Kind.BOOLEAN, False,
             "Whether a data folder that has run with TLS, SASL or an authorizer may start without.", ours=True),
     Setting("quota.window.num", Kind.INT, 11,

@@ -41,7 +41,7 @@ _NOT_APPLICABLE = frozenset({
     # Java plug-ins.
     "group.share.dlq.manager.class.name", "group.share.persister.class.name",
     "alter.config.policy.class.name", "client.quota.callback.class", "create.topic.policy.class.name",
-    "metric.reporters", "principal.builder.class", "security.providers", "telemetry.max.bytes",
+    "metric.reporters", "principal.builder.class", "security.providers",
     # Features that we lack. Those that protect something stop the start when they are switched on.
     "cordoned.log.dirs", "follower.fetch.last.tiered.offset.enable",
     "group.coordinator.rebalance.protocols",
@@ -51,7 +51,7 @@ _NOT_APPLICABLE = frozenset({
 
 _NOT_APPLICABLE_FAMILIES = (
     "alter.log.dirs.replication.quota.", "config.providers", "confluent.", "controller.performance.",
-    "controller.quorum.", "controller.quota.", "delegation.token.",
+    "controller.quorum.", "controller.quota.",
     "internal.metadata.", "kafka.csv.metrics.", "kafka.metrics.", "listener.name.",
     "metadata.log.", "metadata.max.", "metrics.", "password.encoder.", "remote.fetch.",
     "remote.list.", "remote.log.", "replication.quota.", "rlmm.config.", "rsm.config.", "sasl.", "ssl.",
@@ -73,6 +73,20 @@ KEPT_WITHOUT_EFFECT = {
         ("replica.alter.log.dirs.io.max.bytes.per.second", Kind.LONG, LONG_MAX, 0),
     )
 }
+# These time the renewal of a Java broker's own login. Kafka lets them change for one broker, and not for all at once.
+LOGIN_TIMERS = {
+    name: Setting(name, kind, default, "Kept for Kafka's tools. It has no effect.", dynamic=True)
+    for name, kind, default in (
+        ("sasl.kerberos.min.time.before.relogin", Kind.LONG, 60_000),
+        ("sasl.kerberos.ticket.renew.jitter", Kind.DOUBLE, 0.05),
+        ("sasl.kerberos.ticket.renew.window.factor", Kind.DOUBLE, 0.8),
+        ("sasl.login.refresh.buffer.seconds", Kind.SHORT, 300),
+        ("sasl.login.refresh.min.period.seconds", Kind.SHORT, 60),
+        ("sasl.login.refresh.window.factor", Kind.DOUBLE, 0.8),
+        ("sasl.login.refresh.window.jitter", Kind.DOUBLE, 0.05),
+    )
+}
+KEPT_WITHOUT_EFFECT |= LOGIN_TIMERS
 # fmt: on
 
 UNUSED_NAMES = sorted({*_NOT_APPLICABLE, *KEPT_WITHOUT_EFFECT})

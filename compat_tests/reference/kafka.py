@@ -2,7 +2,7 @@
 
 import socket
 import struct
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from compat_tests.ports import free_ports
@@ -19,7 +19,7 @@ class ReferenceKafka(LocalServer):
 
     `config` is laid over each broker's settings. In its values `{port}`, `{second_port}`, `{controller_port}` and
     `{id}` stand for that broker's own, so that it can replace the listeners. Readiness is asked on `{port}`, so keep
-    that plaintext. Data goes to a temporary folder unless `folder` is given.
+    that plaintext. Data goes to a temporary folder unless `folder` is given. `plug_ins` go on the class path.
     """
 
     def __init__(
@@ -31,6 +31,7 @@ class ReferenceKafka(LocalServer):
         folder: Path | None = None,
         port: int | None = None,
         quick_start: bool = False,
+        plug_ins: Sequence[Path] = (),
     ) -> None:
         super().__init__(folder, "reference-kafka")
         self.release = release
@@ -42,6 +43,7 @@ class ReferenceKafka(LocalServer):
         self.processes: dict[int, Process] = {}
         self._config = config or {}
         self._quick_start = quick_start
+        self._plug_ins = plug_ins
         self._controller_id = 1 if brokers == 1 else _CONTROLLER_ID
 
     def log_folder(self, node_id: int) -> Path:
@@ -78,7 +80,12 @@ class ReferenceKafka(LocalServer):
             arguments = ("format", "--cluster-id", _CLUSTER_ID, "--config", file)
             Process(java_command("kafka.tools.StorageTool", *arguments, release=self.release), log).finish()
         command = java_command(
-            "kafka.Kafka", file, release=self.release, options=("-Xms1g", "-Xmx1g"), quick_start=self._quick_start
+            "kafka.Kafka",
+            file,
+            release=self.release,
+            options=("-Xms1g", "-Xmx1g"),
+            quick_start=self._quick_start,
+            extra_classpath=self._plug_ins,
         )
         return Process(command, log)
 

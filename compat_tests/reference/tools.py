@@ -7,6 +7,7 @@ from compat_tests.reference.artifacts import NEWEST, java_command
 TOOLS = {
     "acls": "AclCommand",
     "broker-api-versions": "BrokerApiVersionsCommand",
+    "client-metrics": "ClientMetricsCommand",
     "cluster": "ClusterTool",
     "configs": "ConfigCommand",
     "console-consumer": "consumer.ConsoleConsumer",
@@ -14,6 +15,7 @@ TOOLS = {
     "console-share-consumer": "consumer.ConsoleShareConsumer",
     "consumer-groups": "consumer.group.ConsumerGroupCommand",
     "consumer-perf-test": "ConsumerPerformance",
+    "delegation-tokens": "DelegationTokenCommand",
     "delete-records": "DeleteRecordsCommand",
     "dump-log": "DumpLogSegments",
     "e2e-latency": "EndToEndLatency",

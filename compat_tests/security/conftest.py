@@ -7,6 +7,7 @@ import odradek
 from compat_tests.reference import ReferenceKafka
 from compat_tests.security.secured import PASSWORD, Secured
 from compat_tests.security.transcript import Transcript
+from compat_tests.telemetry.exporter import EXPORTER_SETTINGS, exporter_classes
 from odradek.wire.messages.alter_user_scram_credentials import AlterUserScramCredentialsRequest
 from tests.support.logins import scram_upsertion, wait_for_scram_users
 from tests.support.raw import RawClient
@@ -22,7 +23,12 @@ def secured(pytestconfig, tmp_path_factory):
         if pytestconfig.getoption("reference_kafka"):
             settings["listeners"] += ",CONTROLLER://127.0.0.1:{controller_port}"
             kafka = ReferenceKafka(
-                1, settings, folder=secured.folder, port=secured.ports["PLAINTEXT"], quick_start=True
+                1,
+                settings | EXPORTER_SETTINGS,
+                folder=secured.folder,
+                port=secured.ports["PLAINTEXT"],
+                quick_start=True,
+                plug_ins=[exporter_classes()],
             )
             with pytest.MonkeyPatch.context() as patch:
                 allowed = f"-Dorg.apache.kafka.sasl.oauthbearer.allowed.urls={(secured.folder / 'keys.json').as_uri()}"

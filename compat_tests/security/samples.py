@@ -20,8 +20,10 @@ VERSIONS = {
     "WriteTxnMarkers": (1,),
     **dict.fromkeys(("DescribeAcls", "CreateAcls", "DeleteAcls", "DescribeConfigs"), (1,)),
     **dict.fromkeys(("AlterReplicaLogDirs", "DescribeLogDirs"), (1,)),
+    **{f"{verb}DelegationToken": (1,) for verb in ("Renew", "Expire", "Describe")},
+    "CreateDelegationToken": (3,),  # the first that can name another owner
 }
-NEED_NO_ACL = ("ApiVersions", "SaslHandshake", "SaslAuthenticate")
+NEED_NO_ACL = ("ApiVersions", "SaslHandshake", "SaslAuthenticate", "GetTelemetrySubscriptions", "PushTelemetry")
 NAMES = ("seen", "absent")
 
 
@@ -160,6 +162,12 @@ def _about_the_cluster():
         "AlterClientQuotas": {"entries": [quota]},
         "DescribeUserScramCredentials": {"users": [{"name": "alice"}]},
         "AlterUserScramCredentials": {"deletions": [{"name": "alice", "mechanism": 1}]},
+        "CreateDelegationToken": {"owner_principal_type": "User", "owner_principal_name": "alice"},
+        "RenewDelegationToken": {"hmac": b"guessed"},
+        "ExpireDelegationToken": {"hmac": b"guessed"},
+        "DescribeDelegationToken": {"owners": None},
+        "UpdateFeatures": {"feature_updates": [{"feature": "group.version", "max_version_level": 1}]},
+        "UnregisterBroker": {"broker_id": 7},
         "DescribeQuorum": {"topics": [{"topic_name": "__cluster_metadata", "partitions": [{}]}]},
         "DescribeCluster": {"include_cluster_authorized_operations": True},
     }

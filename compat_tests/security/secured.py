@@ -65,6 +65,7 @@ class Secured:
             "listener.security.protocol.map": ",".join(f"{name}:{protocol}" for name, protocol in protocols.items()),
             "authorizer.class.name": "org.apache.kafka.metadata.authorizer.StandardAuthorizer",
             "super.users": "User:ANONYMOUS;User:alice",
+            "delegation.token.secret.key": "the-brokers-own-secret",
             "quota.window.num": 2,
             "connection.failed.authentication.delay.ms": 10,
             "sasl.enabled.mechanisms": ",".join(MECHANISMS),

@@ -11,7 +11,7 @@ from compat_tests.security.secured import PASSWORD
 from odradek.broker.security.client_settings import Access, client_settings
 from tests.support.logins import set_acls
 
-NEED_AN_OPEN_BROKER = {"acls.without-an-authorizer", "sasl.handshake-without-sasl"}
+NEED_AN_OPEN_BROKER = {"acls.without-an-authorizer", "sasl.handshake-without-sasl", "tokens.without-a-login"}
 
 
 @pytest.mark.soak
@@ -21,7 +21,9 @@ def test_over_sasl_ssl(secured, admin, tmp_path):
     settings, report = tmp_path / "client.properties", tmp_path / "report.json"
     settings.write_text(javaproperties.dumps(client_settings("java", secured.address("SECURE"), access)))
     areas = [
-        word for area in ("acls", "cluster-rights", "rights", "sasl", "scram", "quotas") for word in ("--only", area)
+        word
+        for area in ("acls", "cluster-rights", "rights", "sasl", "scram", "tokens", "quotas")
+        for word in ("--only", area)
     ]
     command = [sys.executable, "-m", "odradek", "conform", "--command-config", settings]
     command += ["--bootstrap-server", secured.address("SECURE")]

@@ -29,14 +29,15 @@ class Feature(NamedTuple):
     lowest: int
     highest: int
     initial: int
-    fixed_because: str | None = None
-    """Why it stays at its initial level, where Kafka would change it."""
+    no_way_down: str | None = None
+    """Why its level cannot be lowered."""
 
 
 FEATURES: Final = {
     ELR_VERSION: Feature(0, 1, 1, "Elections always rely on eligible leader replicas."),
     GROUP_VERSION: Feature(0, 1, 1),  # 1: the consumer protocol of KIP-848
-    KRAFT_VERSION: Feature(0, 1, 0, "There is no KRaft quorum whose voters could change."),
+    # 1: voters can change, which only the quorum's own APIs could tell. Kafka's tool raises it along with the others.
+    KRAFT_VERSION: Feature(0, 1, 0, "Can't downgrade the version of this feature."),
     METADATA_VERSION: Feature(7, 33, 33),  # from 3.3-IV3 to 4.4-IV2
     SHARE_VERSION: Feature(0, 2, 2),  # 1: share groups; 2: their dead-letter topics
     STREAMS_VERSION: Feature(0, 1, 1),  # 1: streams groups
@@ -98,4 +99,4 @@ def _reason_against(image: MetadataImage, update: FeatureUpdate) -> str | None:
         )
     if level > current and not is_upgrade:
         return "Can't downgrade to a newer version."
-    return feature.fixed_because if level != current else None
+    return feature.no_way_down if level < current else None

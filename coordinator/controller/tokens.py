@@ -31,8 +31,9 @@ class Token(msgspec.Struct, frozen=True):
     expiry_ms: int
     max_ms: int
 
-    def involves(self, principal: str) -> bool:
-        return principal in (self.owner, self.requester) or principal in self.renewers
+    @property
+    def principals(self) -> tuple[str, ...]:
+        return (self.owner, self.requester, *self.renewers)
 
 
 decode_token: Final = msgspec.msgpack.Decoder(Token).decode

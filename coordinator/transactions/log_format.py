@@ -38,7 +38,8 @@ class TransactionLogValue(Struct, kw_only=True):
     client_transaction_version: Annotated[Int16, Since(1), Tag(2)] = 0
 
 
-def encode(record: Transaction | IdExpired) -> tuple[bytes, bytes | None]:
+def encode(record: Transaction | IdExpired, *, has_tags: bool = True) -> tuple[bytes, bytes | None]:
+    """Encode a record. Without `has_tags` it gets version 0, unless that would lose what a tagged field says."""
     key = _encode_key(record.id)
     if isinstance(record, IdExpired):
         return key, None
@@ -56,7 +57,8 @@ def encode(record: Transaction | IdExpired) -> tuple[bytes, bytes | None]:
         transaction_start_timestamp_ms=record.started_ms,
         client_transaction_version=record.version,
     )
-    return key, _versioned(value, _VALUE_VERSION)
+    needs_tags = record.version or (record.previous_producer_id, record.next_producer_id) != (NO_PRODUCER_ID,) * 2
+    return key, _versioned(value, _VALUE_VERSION if has_tags or needs_tags else 0)
 
 
 def decode(key: bytes, value: bytes | None) -> Transaction | IdExpired | None:

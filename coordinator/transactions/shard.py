@@ -45,9 +45,16 @@ class Sweeps(msgspec.Struct, frozen=True):
 
 class TransactionShard:
     def __init__(
-        self, id_expiration_ms: int, is_connected: Callable[[int], bool], sweeps: Sweeps | None = None
+        self,
+        id_expiration_ms: int,
+        is_connected: Callable[[int], bool],
+        sweeps: Sweeps | None = None,
+        *,
+        has_tags: Callable[[], bool] = lambda: True,
     ) -> None:
+        """`has_tags` tells whether `transaction.version` allows tagged fields in the log."""
         self._sweeps = sweeps or Sweeps()
+        self._has_tags = has_tags
         self.transactions: dict[str, Transaction] = {}
         self._connections: dict[str, int] = {}
         self._added_on: dict[str, int] = {}
@@ -56,7 +63,7 @@ class TransactionShard:
         self._is_connected = is_connected
 
     def encode(self, record: Transaction | IdExpired) -> list[tuple[bytes, bytes | None]]:
-        return [log_format.encode(record)]
+        return [log_format.encode(record, has_tags=self._has_tags())]
 
     def decode(self, key: bytes, value: bytes | None) -> Transaction | IdExpired | None:
         return log_format.decode(key, value)

@@ -32,6 +32,8 @@ def show(value: object, version: int | None = None) -> str:
 
 
 def show_field(name: str, value: object, version: int | None = None) -> str:
+    if name == "hmac" and value:  # it is the password of a delegation token
+        return "[hidden]"
     return error_name(value) if name.endswith("error_code") and isinstance(value, int) else show(value, version)
 
 

@@ -16,6 +16,7 @@ from odradek.storage.log_dir import LogDir
 from odradek.testkit.notifier import Notifier
 from odradek.testkit.restoring import restoring
 from odradek.testkit.saved_state import SavedState
+from odradek.testkit.telemetry.pushes import KeptPushes
 
 if TYPE_CHECKING:
     from odradek.commands.faults import AddFault
@@ -31,7 +32,8 @@ class Harness:
     """Start with `await nursery.start(harness.host.run)`. Its parts outlive the restart of a broker."""
 
     def __init__(self, env: Environment, options: HostOptions, store: Store | None = None) -> None:
-        self.hooks = Hooks()
+        self.client_metrics = KeptPushes()
+        self.hooks = Hooks(telemetry_exporter=self.client_metrics.add)
         self.notifier = Notifier(self.hooks)
         self.request_metrics = RequestMetrics()
         self.connections: ConnectionObserver | None = None

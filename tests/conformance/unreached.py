@@ -10,7 +10,8 @@ _GROUP = (
 _TRANSACTION = "InitProducerId AddPartitionsToTxn AddOffsetsToTxn EndTxn DescribeTransactions"
 _CONTROLLER = (
     "CreateTopics DeleteTopics CreatePartitions AlterConfigs IncrementalAlterConfigs ElectLeaders "
-    "AlterPartitionReassignments"
+    "AlterPartitionReassignments UpdateFeatures UnregisterBroker CreateDelegationToken RenewDelegationToken "
+    "ExpireDelegationToken"
 )
 
 # By reason and code, the APIs. A pair that some check does provoke counts as provoked.
@@ -38,6 +39,9 @@ UNREACHED = {
     },
     "Takes a broker that was started with other settings": {
         "TOPIC_DELETION_DISABLED": "DeleteTopics",
+        "DELEGATION_TOKEN_AUTH_DISABLED": (
+            "CreateDelegationToken RenewDelegationToken ExpireDelegationToken DescribeDelegationToken"
+        ),
         "GROUP_MAX_SIZE_REACHED": "JoinGroup ConsumerGroupHeartbeat StreamsGroupHeartbeat",
         **dict.fromkeys(
             ("INVALID_REQUEST", "STREAMS_TOPOLOGY_DESCRIPTION_UPDATE_FAILED"), "StreamsGroupTopologyDescriptionUpdate"
@@ -54,6 +58,5 @@ UNREACHED = {
 
 # Codes that the broker names and no client sees.
 BETWEEN_BROKERS = (
-    "STALE_BROKER_EPOCH INELIGIBLE_REPLICA INVALID_UPDATE_VERSION DUPLICATE_BROKER_REGISTRATION "
-    "INCONSISTENT_CLUSTER_ID INVALID_REGISTRATION"
+    "STALE_BROKER_EPOCH INELIGIBLE_REPLICA DUPLICATE_BROKER_REGISTRATION INCONSISTENT_CLUSTER_ID INVALID_REGISTRATION"
 )

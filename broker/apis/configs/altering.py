@@ -17,7 +17,7 @@ from odradek.coordinator.controller.commands import SetConfigs
 from odradek.coordinator.controller.image import BROKER_RESOURCE, TOPIC_RESOURCE
 from odradek.wire.errors import ErrorCode, Refusal
 
-_MAX_VALUE_BYTES = 32767  # what a string of the protocol can hold, and so what DescribeConfigs can give back
+MAX_VALUE_BYTES = 32767  # what a string of the protocol can hold, and so what DescribeConfigs can give back
 _TRIES = 100
 
 
@@ -134,8 +134,8 @@ def _edited(kind: ResourceKind, overrides: Mapping[str, str], edits: Sequence[Ed
             default = kind.list_default(key, Verb(verb).name)
             items, given = _items(edited.get(key, ",".join(default))), _items(value) if value else {"": None}
             value = ",".join(items | given if verb == Verb.APPEND else (item for item in items if item not in given))
-        if len(value.encode(errors="replace")) > _MAX_VALUE_BYTES:
-            raise Refusal(ErrorCode.INVALID_CONFIG, f"A value holds at most {_MAX_VALUE_BYTES} bytes.")
+        if len(value.encode(errors="replace")) > MAX_VALUE_BYTES:
+            raise Refusal(ErrorCode.INVALID_CONFIG, f"A value holds at most {MAX_VALUE_BYTES} bytes.")
         edited[key] = value
     return edited
 

@@ -29,7 +29,7 @@ def listed_brokers(context: RequestContext, *, fenced_too: bool = False) -> list
 
     Never empty: Java's client discards a reply without brokers. So the last one to stop still names itself.
     """
-    own = context.broker.metadata.image.brokers[context.broker.id]
+    own = context.broker.metadata.image.brokers.get(context.broker.id, context.services.controller.registration)
     address = context.address_of(own)
     return reachable_brokers(context, fenced_too=fenced_too) or ([(own, *address)] if address else [])
 

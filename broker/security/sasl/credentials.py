@@ -35,7 +35,8 @@ def read_credentials(mechanism: str, settings: Settings) -> Credentials:
         raise BadSetting(f'{mechanism} needs username="..." and password="..." in sasl.jaas.config')
     if mechanism == "PLAIN":
         return _Plain(options["username"], options["password"])
-    return ScramClient(mechanism, options["username"], options["password"])
+    is_token = options.get("tokenauth", "").lower() == "true"
+    return ScramClient(mechanism, options["username"], options["password"], is_token=is_token)
 
 
 class _Plain:

@@ -19,6 +19,8 @@ class Accepted(NamedTuple):
     user: str
     reply: bytes = b""
     expires_at_ms: int | None = None
+    token_has_expired: Callable[[], bool] | None = None
+    """Set for a login by a delegation token, whose time is up sooner if a test advances the clock."""
 
 
 class Challenge(NamedTuple):

@@ -10,16 +10,18 @@ import hmac
 import re
 import secrets
 from collections.abc import Mapping
-from functools import partial
+from functools import lru_cache, partial
 
 import msgspec
 
+from odradek.broker.security.delegation_tokens import DelegationTokens
 from odradek.broker.security.sasl.mechanism import Accepted, Challenge, Rejected, invalid_credentials
 from odradek.coordinator.controller.image import MetadataImage
 
 NUMBERS = {"SCRAM-SHA-256": 1, "SCRAM-SHA-512": 2}
 HASHES = {1: "sha256", 2: "sha512"}
 MIN_ITERATIONS, MAX_ITERATIONS = 4096, 16384
+_MOST_DERIVED = 4096  # credentials that are kept, as each takes milliseconds to derive from its password
 
 # Nothing backtracks. A repeated group is atomic rather than possessive, which Python 3.11.2 (Debian 12) gets wrong.
 _NAME = r"(?>(?:[^\0=,]++|=2C|=3D)+)"
@@ -61,32 +63,34 @@ class Scram:
     Salts and nonces come from the system, never from a seeded generator: they must not be guessable.
     """
 
-    def __init__(self, name: str, image: MetadataImage, passwords: Mapping[str, str]) -> None:
+    def __init__(self, name: str, image: MetadataImage, passwords: Mapping[str, str], tokens: DelegationTokens) -> None:
         """`passwords` are those of the settings. A credential in the metadata overrides its user's."""
         self._name = name
         self._number = NUMBERS[name]
         self._hash = HASHES[self._number]
         self._image = image
         self._passwords = passwords
-        self._derived: dict[str, Credential] = {}
+        self._tokens = tokens
+        self._credential_for = lru_cache(maxsize=_MOST_DERIVED)(self._derive)
 
     async def begin(self, token: bytes) -> Challenge:
         first = self._parse(_FIRST, token)
         user = first["user"].replace("=2C", ",").replace("=3D", "=")
-        credential = stored_credential(self._image, self._number, user) or self._from_settings(user)
-        if credential is None or ",tokenauth=true" in first["bare"].lower():
-            raise invalid_credentials(self._name, "unknown user, or a delegation token")
+        extensions = dict(pair.split("=", 1) for pair in first["bare"].split(",")[2:])
+        is_token = extensions.get("tokenauth", "").lower() == "true"
+        credential = self._of_token(user) if is_token else self._of_user(user)
         if first["acts_as"] not in (None, first["user"]):
             raise Rejected(
                 "Authentication failed: Client requested an authorization id that is different from username"
             )
         nonce = first["nonce"] + secrets.token_hex(16)
         challenge = f"r={nonce},s={base64.b64encode(credential.salt).decode()},i={credential.iterations}"
-        return Challenge(
-            challenge.encode(), partial(self._end, user, credential, nonce, f"{first['bare']},{challenge}")
-        )
+        said = f"{first['bare']},{challenge}"
+        return Challenge(challenge.encode(), partial(self._end, user, is_token, credential, nonce, said))
 
-    async def _end(self, user: str, credential: Credential, nonce: str, said: str, token: bytes) -> Accepted:
+    async def _end(
+        self, user: str, is_token: bool, credential: Credential, nonce: str, said: str, token: bytes
+    ) -> Accepted:
         final = self._parse(_FINAL, token)
         if not final["nonce"].endswith(nonce):
             raise invalid_credentials(self._name, "wrong nonce")
@@ -97,7 +101,18 @@ class Scram:
         is_right = hmac.compare_digest(hashlib.new(self._hash, client_key).digest(), credential.stored_key)
         if not is_right or len(proof) != len(signature):
             raise invalid_credentials(self._name, f"wrong password for {user!r}")
-        return Accepted(user, b"v=" + base64.b64encode(hmac.digest(credential.server_key, transcript, self._hash)))
+        reply = b"v=" + base64.b64encode(hmac.digest(credential.server_key, transcript, self._hash))
+        return self._accept_token(user, reply) if is_token else Accepted(user, reply)
+
+    def _accept_token(self, token_id: str, reply: bytes) -> Accepted:
+        """Log in as the token's owner, until the expiry that the token has now."""
+        tokens = self._tokens
+        token = tokens.with_id(token_id)
+        if token is None or token.expiry_ms < tokens.now_ms():
+            raise invalid_credentials(self._name, f"the delegation token {token_id!r} has expired")
+        expiry_ms = token.expiry_ms
+        owner = token.owner.removeprefix("User:")
+        return Accepted(owner, reply, tokens.real_ms(expiry_ms), lambda: expiry_ms < tokens.now_ms())
 
     def _parse(self, grammar: re.Pattern[str], token: bytes) -> re.Match[str]:
         match = grammar.fullmatch(token.decode(errors="replace"))
@@ -105,9 +120,21 @@ class Scram:
             raise invalid_credentials(self._name, "malformed SCRAM message")
         return match
 
-    def _from_settings(self, user: str) -> Credential | None:
-        if user in self._passwords and user not in self._derived:
-            salt = secrets.token_bytes(16)
-            salted = hashlib.pbkdf2_hmac(self._hash, self._passwords[user].encode(), salt, MIN_ITERATIONS)
-            self._derived[user] = make_credential(self._number, salt, MIN_ITERATIONS, salted)
-        return self._derived.get(user)
+    def _of_user(self, user: str) -> Credential:
+        if stored := stored_credential(self._image, self._number, user):
+            return stored
+        if user not in self._passwords:
+            raise invalid_credentials(self._name, "unknown user")
+        return self._credential_for(user, self._passwords[user].encode())
+
+    def _of_token(self, token_id: str) -> Credential:
+        """A delegation token's id stands for the user name, and its HMAC in base64 for the password."""
+        if self._tokens.with_id(token_id) is None:
+            raise invalid_credentials(self._name, "unknown delegation token")
+        return self._credential_for(token_id, base64.b64encode(self._tokens.hmac_of(token_id)))
+
+    def _derive(self, _user: str, password: bytes) -> Credential:
+        """Salt a password. The user is part of the cache's key, so that equal passwords do not show as equal salts."""
+        salt = secrets.token_bytes(16)
+        salted = hashlib.pbkdf2_hmac(self._hash, password, salt, MIN_ITERATIONS)
+        return make_credential(self._number, salt, MIN_ITERATIONS, salted)

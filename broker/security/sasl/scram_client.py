@@ -15,7 +15,9 @@ _CHALLENGE = re.compile(rf"r=(?P<nonce>[^,]+),s=(?P<salt>{BASE64}),i=(?P<iterati
 
 
 class ScramClient:
-    def __init__(self, mechanism: str, user: str, password: str) -> None:
+    def __init__(self, mechanism: str, user: str, password: str, *, is_token: bool = False) -> None:
+        """For a delegation token, the user is its id and the password its HMAC in base64."""
+        self._extensions = ",tokenauth=true" if is_token else ""
         self._number = NUMBERS[mechanism]
         self._user = user.replace("=", "=3D").replace(",", "=2C")
         self._password = password.encode()
@@ -26,7 +28,7 @@ class ScramClient:
         Raises LoginFailed, also if the broker cannot prove that it holds this user's credential.
         """
         nonce = secrets.token_hex(16)
-        first = f"n={self._user},r={nonce}"
+        first = f"n={self._user},r={nonce}{self._extensions}"
         challenge = _CHALLENGE.fullmatch((await ask(f"n,,{first}".encode())).decode(errors="replace"))
         if challenge is None or not challenge["nonce"].startswith(nonce):
             raise LoginFailed("the broker's SCRAM challenge is malformed, or does not repeat our nonce")

@@ -28,6 +28,7 @@ class User(NamedTuple):
     name: str
     password: str
     mechanism: str
+    is_token: bool = False
 
 
 def sasl_of(t: Probe) -> ClientSecurity:
@@ -84,7 +85,8 @@ async def new_user(t: Probe, *mechanisms: str) -> User:
 
 
 def security_of(t: Probe, user: User) -> ClientSecurity:
-    jaas = write_options(user.mechanism, {"username": user.name, "password": user.password})
+    options = {"username": user.name, "password": user.password} | ({"tokenauth": "true"} if user.is_token else {})
+    jaas = write_options(user.mechanism, options)
     return ClientSecurity(sasl_of(t).properties | {"sasl.mechanism": user.mechanism, "sasl.jaas.config": jaas})
 
 

@@ -80,7 +80,8 @@ class HostUsers:
     async def _scram_accepts(self, mechanism: str, passwords: Mapping[str, str], name: str, password: str) -> bool:
         if not self._host.nodes():
             raise RegistryError(Code.STORE_ERROR, "No broker is running, so no password can be checked")
-        step: Step = Scram(mechanism, self._host.best_informed().metadata.image, passwords).begin
+        node = self._host.best_informed()
+        step: Step = Scram(mechanism, node.metadata.image, passwords, node.services.tokens).begin
 
         async def ask(token: bytes) -> bytes:
             nonlocal step

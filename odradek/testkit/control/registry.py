@@ -19,6 +19,7 @@ R = TypeVar("R")
 Performer = TypeVar("Performer", bound=Callable[[Any, Harness], Awaitable[Any]])
 
 _MODULES = (
+    "client_metrics",
     "clock",
     "faults",
     "findings",

@@ -112,4 +112,5 @@ async def _go_back(harness: Harness, state: StoredSnapshot | None, seeds: list[S
         await finish_restore(saved, host.store)
         if state is None:  # before the start: a request that comes during it is served after the reset
             harness.journal.clear()
+            harness.client_metrics.clear()
         await host.start_together([each for each in host.brokers if state is None or each not in state.stopped])

@@ -25,7 +25,7 @@ from odradek.wire.uuids import uuid_text
 MASK = "[hidden]"
 
 # The last two are a forwarded request and its answer, which may hold any of the others.
-_SECRET_FIELDS = ("auth_bytes", "salt", "salted_password", "request_data", "response_data")
+_SECRET_FIELDS = ("auth_bytes", "hmac", "salt", "salted_password", "request_data", "response_data")
 _UUID = Fixed("16s")
 
 _encode = msgspec.msgpack.Encoder().encode

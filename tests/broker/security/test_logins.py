@@ -84,7 +84,7 @@ async def test_scram_takes_a_password_as_it_is_typed(start_cluster):
     [(b"r=", b"r=x", "nonce"), (b"i=4096", b"i=1", "iterations"), (b"v=", b"v=A", "signature")],
 )
 async def test_our_scram_client_checks_the_broker(true, false, said):
-    step = Scram("SCRAM-SHA-256", MetadataImage(), {"a,b=c": "secret"}).begin
+    step = Scram("SCRAM-SHA-256", MetadataImage(), {"a,b=c": "secret"}, tokens=None).begin
 
     async def ask(token):
         nonlocal step

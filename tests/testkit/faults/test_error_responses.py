@@ -10,7 +10,9 @@ from odradek.wire.messages.metadata import MetadataRequest
 from tests.support.raw import RawClient
 
 SERVED = {route.api.name: route.api for route in routes().values() if not route.between_brokers}
-OF_ONE_ITEM = ErrorCode.DELEGATION_TOKEN_EXPIRED  # no handler gives it, so wherever it shows, a fault put it
+OF_ONE_ITEM = (
+    ErrorCode.DELEGATION_TOKEN_EXPIRED
+)  # no handler gives it without a login, so wherever it shows, a fault put it
 TOPICS = ("orders", "refunds")
 TOPIC_FIELDS = ("name", "topic", "topic_name", "topic_names", "resource_name")
 PARTITION_FIELDS = ("index", "partition", "partition_index", "partition_id", "partitions", "partition_indexes")

@@ -33,7 +33,7 @@ def test_a_cap_is_enforced_hides_newer_features_and_can_be_lifted(cluster, raw):
     with pytest.raises(ConnectionError):
         raw.request(HELLO, 0)
     ranges, features = served(cluster, 3)
-    assert (ranges[MetadataRequest.api.key], features) == ((0, 4), [])
+    assert (ranges[MetadataRequest.api.key], features) == ((0, 4), ["metadata.version"])
     assert ConsumerGroupHeartbeatRequest.api.key not in ranges
     with RawClient(cluster.bootstrap_servers) as client:
         client.send(HELLO, 5)
@@ -49,3 +49,10 @@ def test_a_cap_that_cannot_work_is_refused(cluster):
     for cap, field in [(("0.10",), "release"), ((None, {"Produce": 2}), "apis"), ((None, {"Prod": 3}), "apis")]:
         with pytest.raises(ClusterError, match=f"^{field}: "):
             cluster.cap_versions(*cap)
+
+
+def test_a_release_has_the_feature_levels_of_its_time(cluster):
+    cluster.cap_versions("4.0")
+    with RawClient(cluster.bootstrap_servers) as client:
+        finalized = {each.name: each.max_version_level for each in client.request(HELLO, 4).finalized_features}
+    assert finalized == {"metadata.version": 25, "group.version": 1, "transaction.version": 2}
