@@ -25,6 +25,7 @@ from odradek.wire.messages.alter_user_scram_credentials import (
 from odradek.wire.messages.api_versions import ApiVersionsRequest
 from odradek.wire.messages.find_coordinator import FindCoordinatorRequest
 from odradek.wire.messages.init_producer_id import InitProducerIdRequest
+from odradek.wire.uuids import ZERO_UUID, uuid_text
 from tests.support.raw import RawClient
 from tests.support.waiting import wait_until
 
@@ -191,6 +192,9 @@ def _wake_coordinators(address):
                 lambda request=request: not any(each.error_code for each in client.request(request, 4).coordinators),
                 120,
             )
+        keys = [f"{key}:{uuid_text(ZERO_UUID)}:0" for key in range(500)]
+        request = FindCoordinatorRequest(key_type=2, coordinator_keys=keys)
+        wait_until(lambda: not any(each.error_code for each in client.request(request, 6).coordinators), 120)
 
 
 @contextmanager

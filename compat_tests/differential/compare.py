@@ -38,12 +38,24 @@ UNORDERED = {
     "ListTransactions": ("transaction_states", "unknown_state_filters"),
     "Metadata": ("topics", "partitions"),
     "Produce": ("responses", "partition_responses"),
+    **dict.fromkeys(
+        (
+            *(f"{verb}ShareGroupState" for verb in ("Initialize", "Read", "Write", "Delete")),
+            "ReadShareGroupStateSummary",
+        ),
+        ("results", "partitions"),
+    ),
+    **dict.fromkeys(("DeleteShareGroupOffsets", "ShareAcknowledge", "ShareFetch"), ("responses", "partitions")),
+    "AlterShareGroupOffsets": ("responses",),
+    "DescribeShareGroupOffsets": ("topics", "partitions"),
+    "ShareGroupDescribe": ("groups", "members", "topic_partitions", "partitions", "subscribed_topic_names"),
+    "ShareGroupHeartbeat": ("topic_partitions", "partitions"),
     "WriteTxnMarkers": ("markers", "topics", "partitions"),
 }
 _KEYS = (
     *("name", "topic", "topic_name", "topic_id", "group_id", "member_id", "transactional_id", "user", "api_key"),
     *("resource_type", "resource_name", "index", "partition_index", "partition_id", "producer_id", "key"),
-    *("entity", "entity_type", "mechanism"),
+    *("entity", "entity_type", "mechanism", "partition"),
 )
 ABSENT = "(absent)"
 _STATIC = 4  # the source of a setting that a broker was started with, such as its port or its folder

@@ -134,6 +134,9 @@ def _remove_all(side, steps):
     for group in side.ask("ConsumerGroupDescribe", 0, group_ids=list(GROUPS)).groups:
         for member in group.members:
             side.ask("ConsumerGroupHeartbeat", 0, group_id=group.group_id, member_id=member.member_id, member_epoch=-1)
+    for group in side.ask("ShareGroupDescribe", 1, group_ids=list(GROUPS)).groups:
+        for member in group.members:
+            side.ask("ShareGroupHeartbeat", 1, group_id=group.group_id, member_id=member.member_id, member_epoch=-1)
     known = [{"member_id": symbol} for symbol in side.symbols.real if "~" in symbol]
     for group in side.ask("DescribeGroups", 5, groups=list(GROUPS)).groups:
         members = [{"member_id": member.member_id} for member in group.members]

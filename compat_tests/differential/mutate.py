@@ -27,6 +27,8 @@ _SHARED_WHEN_EMPTY = {"DescribeGroups": "groups", "DescribeTopicPartitions": "to
 
 
 def mutated(sound, api, version, random):
+    if api.name == "DescribeShareGroupOffsets":
+        return sound  # Kafka takes half a minute over a partition that does not exist
     body = deepcopy(sound)
     spots = [spot for spot in _spots(body, api.request, version) if spot[1].name != _SHARED_WHEN_EMPTY.get(api.name)]
     if spots:

@@ -22,7 +22,11 @@ _LATEST_REPLY_S = 8
 
 
 class Side:
-    _group_settings = (("consumer.assignment.interval.ms", "0"),)
+    _group_settings = (
+        *(("consumer.assignment.interval.ms", "0"), ("share.assignment.interval.ms", "0")),
+        *(("share.session.timeout.ms", "60000"), ("share.record.lock.duration.ms", "60000")),
+        ("share.auto.offset.reset", "earliest"),
+    )
 
     def __init__(self, address, prefix, base_ms):
         self.address = address
@@ -58,6 +62,8 @@ class Side:
             self._settle_metadata(step, response)
         elif step.api == "Metadata" and step.body.get("allow_auto_topic_creation", True):
             self._settle_auto_creation(step)
+        elif step.api in ("ShareGroupHeartbeat", "AlterShareGroupOffsets") and not getattr(response, "error_code", 1):
+            self._settle_share_state(step, response)
         return response if isinstance(response, str) else self.symbols.answer(step, response)
 
     def _response(self, step):
@@ -107,6 +113,22 @@ class Side:
         if any("#" + each["name"][1:] not in self.symbols.real for each in topics):
             self.catch_up()
             self._learn_topic_ids()
+
+    def _settle_share_state(self, step, response):
+        """A group notes only after the answer that its new partitions have their state."""
+        if step.api == "AlterShareGroupOffsets":
+            topics = response.responses
+        elif response.member_epoch > 0:
+            [group] = self.ask("ShareGroupDescribe", 1, group_ids=[step.body["group_id"]]).groups
+            names = [{"name": name} for member in group.members for name in member.subscribed_topic_names]
+            topics = self.ask("Metadata", 12, topics=names, allow_auto_topic_creation=False).topics
+        else:
+            return
+        due, asked = _sound_partitions(topics), [{"group_id": step.body["group_id"], "topics": None}]
+        with suppress(TimeoutError):
+            for _ in _until(_LATEST_REPLY_S):
+                if due <= _sound_partitions(self.ask("DescribeShareGroupOffsets", 0, groups=asked).groups[0].topics):
+                    return
 
     def _learn_topic_ids(self):
         topics = [{"name": name} for name in TOPICS]
@@ -162,6 +184,12 @@ class KafkaSide(Side):
     def tidy(self, groups):
         super().tidy(groups)
         self._set_barrier({"remove": True})
+
+
+def _sound_partitions(topics):
+    return {
+        (topic.topic_id, each.partition_index) for topic in topics for each in topic.partitions if not each.error_code
+    }
 
 
 def _until(limit_s=_LONGEST_WAIT_S):

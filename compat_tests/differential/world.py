@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 from compat_tests.differential.comparison import GROUPS
 from compat_tests.differential.script import nodes, topic_of, values_of
+from compat_tests.differential.share_world import ShareWorld
 
 TRANSACTIONAL_IDS = ("@x", "@y")
 
@@ -41,6 +42,7 @@ class World:
         self.members = {}
         self.producers = {}
         self.sessions = {}
+        self.shares = ShareWorld()
         self.last_produce = None
         self.may_recompress = False
         self.session_versions = random.choice((range(7, 13), range(13, 99)))  # by name or by id
@@ -94,6 +96,8 @@ class World:
         self.may_recompress |= step.api != "Produce" and "compression.type" in values_of(step.body, "name")
         if isinstance(answer, dict) and (learner := getattr(self, f"_after_{step.api}", None)):
             learner(step.body, answer)
+        if isinstance(answer, dict):
+            self.shares.learn(step, answer)
 
     def _after_CreateTopics(self, body, answer):
         for asked in body["topics"] if not body.get("validate_only") else ():

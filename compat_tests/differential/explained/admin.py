@@ -45,15 +45,6 @@ def the_quorum_is_no_raft_log(found, _):
     )
 
 
-@explains("FindCoordinator", "Share groups are not served")
-def no_share_coordinator(found, _):
-    return (
-        found.step.body["key_type"] == 2
-        and found.path.endswith("error_code")
-        and found.ours == ErrorCode.INVALID_REQUEST
-    )
-
-
 @explains("IncrementalAlterConfigs", "An unknown operation in IncrementalAlterConfigs", diverges=True)
 def unknown_config_operation(found, _):
     """Kafka takes a resource's edits in hash order, so either broker may first meet a bad APPEND or SUBTRACT."""

@@ -3,7 +3,7 @@
 A body may have the fields of all versions. A theme says how often each move is made.
 """
 
-from compat_tests.differential.moves import cluster, consumers, groups, offsets, records, topics, transactions
+from compat_tests.differential.moves import cluster, consumers, groups, offsets, records, shares, topics, transactions
 
 _TOPIC_CHANGES = {topics.create_topics: 0.3, topics.create_partitions: 0.2, topics.delete_topics: 0.15}
 _OFFSETS = {offsets.offset_commit: 10, offsets.offset_fetch: 10, offsets.offset_delete: 2}
@@ -35,6 +35,34 @@ THEMES = {
         consumers.heartbeat: 15,
         consumers.describe: 6,
         **_IN_TRANSACTIONS,
+    },
+    "share groups": {
+        **_TOPIC_CHANGES,
+        **dict.fromkeys((groups.describe_groups, groups.list_groups, groups.delete_groups, consumers.describe), 1),
+        **dict.fromkeys((offsets.offset_fetch, offsets.offset_delete, records.produce), 1),
+        offsets.offset_commit: 0.3,
+        shares.heartbeat: 20,
+        shares.leave: 10,
+        shares.describe: 8,
+        shares.describe_offsets: 8,
+        shares.alter_offsets: 5,
+        shares.delete_offsets: 3,
+    },
+    "share state": {
+        **_TOPIC_CHANGES,
+        shares.initialize_state: 4,
+        shares.write_state: 20,
+        shares.read_state: 12,
+        shares.read_summary: 6,
+        shares.delete_state: 1,
+    },
+    "share consumers": {
+        records.produce: 12,
+        records.delete_records: 0.3,
+        shares.heartbeat: 4,
+        shares.fetch: 20,
+        shares.acknowledge: 12,
+        shares.describe_offsets: 3,
     },
     "transactions": {
         **_TOPIC_CHANGES,

@@ -1,0 +1,56 @@
+"""What the generator knows of a script's share groups. Like the rest of the world, it need not be right."""
+
+from odradek.wire.errors import ErrorCode
+
+_SESSION_IS_GONE = (ErrorCode.SHARE_SESSION_NOT_FOUND, ErrorCode.INVALID_SHARE_SESSION_EPOCH)
+_RENEW = 4
+
+
+class ShareWorld:
+    def __init__(self):
+        self.epochs = {}  # by group and member
+        self.sessions = {}  # the next epoch, by member
+        self.fetching = {}  # the partitions of each member's session
+        self.loaded = set()
+        self.held = {}  # ranges of offsets, by member, topic id and partition
+
+    def learn(self, step, answer):
+        if step.api == "ShareGroupHeartbeat":
+            self._after_heartbeat((step.body["group_id"], step.body["member_id"]), answer)
+        elif step.api in ("ShareFetch", "ShareAcknowledge"):
+            self._after_session_request(step, step.body["member_id"], answer)
+
+    def _after_heartbeat(self, member, answer):
+        if answer["error_code"] == ErrorCode.UNKNOWN_MEMBER_ID or answer["member_epoch"] == -1:
+            self.epochs.pop(member, None)
+        elif not answer["error_code"]:
+            self.epochs[member] = answer["member_epoch"]
+
+    def _after_session_request(self, step, member, answer):
+        epoch = step.body["share_session_epoch"]
+        if answer["error_code"] in _SESSION_IS_GONE or epoch == -1:
+            self.sessions.pop(member, None)
+            self.fetching.pop(member, None)
+        elif not answer["error_code"]:
+            self.sessions[member] = epoch + 1
+            asked = dict(_partitions(step.body["topics"]))
+            if step.api == "ShareFetch":
+                self.fetching[member] = list(asked)
+            for place, partition in asked.items():
+                for batch in partition.get("acknowledgement_batches", ()):
+                    if _RENEW not in batch["acknowledge_types"]:
+                        self._let_go((member, *place), batch["first_offset"], batch["last_offset"])
+        for place, partition in _partitions(answer["responses"]):
+            if acquired := [
+                (each["first_offset"], each["last_offset"]) for each in partition.get("acquired_records", ())
+            ]:
+                self.loaded.add(place)
+                self.held[member, *place] = sorted({*self.held.get((member, *place), ()), *acquired})
+
+    def _let_go(self, key, first, last):
+        pieces = [piece for a, b in self.held.get(key, ()) for piece in ((a, min(b, first - 1)), (max(a, last + 1), b))]
+        self.held[key] = [(a, b) for a, b in pieces if a <= b]
+
+
+def _partitions(topics):
+    return [((topic["topic_id"], each["partition_index"]), each) for topic in topics for each in topic["partitions"]]
