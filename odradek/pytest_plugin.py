@@ -5,12 +5,13 @@ Every pytest run in an environment with Odradek imports this, so the rest is imp
 
 from __future__ import annotations
 
+import os
 import sys
 import warnings
 from collections.abc import Callable, Generator, Iterator
 from contextlib import ExitStack, nullcontext
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import pytest
 
@@ -27,7 +28,18 @@ _replaying: list[Replay] = []  # that of the running test, if it has one
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
-    group = parser.getgroup("odradek", "Kafka faults")
+    group = parser.getgroup("odradek", "Kafka")
+    group.addoption(
+        "--kafka-bootstrap-server",
+        metavar="ADDRESS",
+        help="Run the tests, one at a time, on this Kafka. Those that need Odradek's controls are skipped.",
+    )
+    group.addoption(
+        "--kafka-command-config",
+        metavar="FILE",
+        help="A client's properties file, if that Kafka needs TLS or SASL. Default: ODRADEK_COMMAND_CONFIG.",
+    )
+    group.addoption("--kafka-strict", action="store_true", help="Make clients wait and retry wherever Kafka does.")
     group.addoption(
         "--kafka-explore",
         action="store_true",
@@ -54,6 +66,10 @@ def pytest_configure(config: pytest.Config) -> None:
     options = config.option
     if not 0 < options.kafka_explore_seconds < 1e6:
         raise pytest.UsageError("--kafka-explore-seconds must be above 0 and below 1000000")
+    if options.kafka_bootstrap_server is not None:
+        _configure_for_any_kafka(config)
+    elif options.kafka_command_config is not None:
+        raise pytest.UsageError("--kafka-command-config needs --kafka-bootstrap-server")
     if options.kafka_replay is not None:
         from odradek.commands.plans import BadPlan, parse_plan
 
@@ -71,18 +87,51 @@ def pytest_configure(config: pytest.Config) -> None:
         config.pluginmanager.register(Explorer(options.kafka_explore_seconds), _EXPLORER)
 
 
+def _configure_for_any_kafka(config: pytest.Config) -> None:
+    from odradek.client.addresses import parse_addresses
+
+    options = config.option
+    if options.kafka_explore or options.kafka_replay is not None:
+        raise pytest.UsageError("--kafka-explore and --kafka-replay need Odradek's own brokers")
+    try:
+        parse_addresses(options.kafka_bootstrap_server)
+    except ValueError as error:
+        raise pytest.UsageError(f"--kafka-bootstrap-server: {error}") from None
+    if name := options.kafka_command_config or os.environ.get("ODRADEK_COMMAND_CONFIG"):
+        options.kafka_command_config = str(config.invocation_params.dir / name)
+    if hasattr(options, "numprocesses"):  # pytest-xdist, whose workers would meet in topics of the same name
+        options.numprocesses, options.dist, options.tx = 0, "no", []
+
+
+def pytest_report_header(config: pytest.Config) -> str | None:
+    address = config.option.kafka_bootstrap_server
+    return f"odradek: the tests use the Kafka at {address}, one at a time" if address else None
+
+
+def _new_cluster(config: pytest.Config, /, *arguments: Any, **options: Any) -> Cluster:
+    if (address := config.option.kafka_bootstrap_server) is None:
+        from odradek.cluster.cluster import Cluster
+
+        return Cluster(*arguments, **{"strict": config.option.kafka_strict, **options})
+    from odradek.cluster.external import ExternalCluster
+
+    def skip(need: str) -> NoReturn:
+        __tracebackhide__ = True
+        pytest.skip(f"needs {need}: not possible on the Kafka at {address}")
+
+    return ExternalCluster(address, config.option.kafka_command_config, skip, *arguments, **options)
+
+
 @pytest.fixture
 def kafka_cluster(request: pytest.FixtureRequest) -> Iterator[Cluster]:
     """A fresh Kafka cluster for this test. `@pytest.mark.kafka_cluster(...)` takes the arguments of `Cluster`.
 
     Its address is in KAFKA_BOOTSTRAP_SERVERS meanwhile.
     """
-    from odradek.cluster.cluster import Cluster
-
     global _last_test_with_own_cluster
     _last_test_with_own_cluster = _tests_begun
     item, config = request.node, request.config
-    with Cluster(**_options(item)) as cluster, ExitStack() as meanwhile:
+    with _new_cluster(config, **_options(item)) as cluster, ExitStack() as meanwhile:
         meanwhile.enter_context(pytest.MonkeyPatch.context()).setenv(
             "KAFKA_BOOTSTRAP_SERVERS", cluster.bootstrap_servers
         )
@@ -109,12 +158,11 @@ def _plan_of(item: pytest.Item) -> str | None:
 
 
 @pytest.fixture(scope="session")
-def kafka_cluster_factory() -> Iterator[Callable[..., Cluster]]:
+def kafka_cluster_factory(pytestconfig: pytest.Config) -> Iterator[Callable[..., Cluster]]:
     """Starts a cluster from the arguments of `Cluster`. It runs until its `with` block or the session ends."""
-    from odradek.cluster.cluster import Cluster
 
     def start(*arguments: Any, **options: Any) -> Cluster:
-        cluster = running.enter_context(Cluster(*arguments, **options))
+        cluster = running.enter_context(_new_cluster(pytestconfig, *arguments, **options))
         _made_by_factory.append((cluster, _tests_begun))
         return cluster
 

@@ -92,6 +92,16 @@ class Host:
         finally:
             self._ended.set()
 
+    async def run_without_brokers(self, task_status: trio.TaskStatus[None] = trio.TASK_STATUS_IGNORED) -> None:
+        """Run only `tasks`, until `stop`. It touches no folder and no port."""
+        try:
+            async with trio.open_nursery() as self._tasks:
+                task_status.started()
+                await self._stopping.wait()
+                self._tasks.cancel_scope.cancel()
+        finally:
+            self._ended.set()
+
     async def stop(self) -> None:
         self._stopping.set()
         await self._ended.wait()

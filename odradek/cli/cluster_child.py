@@ -7,10 +7,10 @@ import sys
 import tempfile
 import threading
 from collections.abc import Callable
-from contextlib import nullcontext, suppress
+from contextlib import AsyncExitStack, nullcontext, suppress
 from pathlib import Path
 from queue import SimpleQueue
-from typing import BinaryIO
+from typing import TYPE_CHECKING, BinaryIO
 
 import msgspec
 import trio
@@ -27,6 +27,7 @@ from odradek.commands.findings import WatchClients
 from odradek.commands.journal import LimitJournal
 from odradek.commands.pipe import (
     Cancel,
+    LeaveKafka,
     LogLine,
     Order,
     Reply,
@@ -35,18 +36,24 @@ from odradek.commands.pipe import (
     StartCluster,
     Started,
     StopCluster,
+    SuperviseServices,
+    UseKafka,
     as_line,
 )
 from odradek.commands.state import ApplySeed
 from odradek.http.opening import serve_http
 from odradek.http.options import HttpOptions
-from odradek.testkit.control.registry import CommandFailed, WaitTimedOut, parse_command, perform
+from odradek.testkit.control.registry import CommandFailed, NeedsControl, WaitTimedOut, parse_command, perform
 from odradek.testkit.control.seeding import resume_seeds
 from odradek.testkit.harness import Harness
+
+if TYPE_CHECKING:
+    from odradek.testkit.external.kafka import ExternalKafka
 
 log = logging.getLogger("odradek.cluster")
 
 _FREE_PORT_ON_LOOPBACK = "PLAINTEXT://127.0.0.1:0"
+_STARTS = (StartCluster.__name__, UseKafka.__name__, SuperviseServices.__name__)
 
 
 class _Cluster:
@@ -54,6 +61,8 @@ class _Cluster:
 
     def __init__(self) -> None:
         self.harness: Harness | None = None  # None until it has started
+        self.external: ExternalKafka | None = None  # where its commands go, if the brokers are not ours
+        self.left_behind: list[str] = []
         self.scope = trio.CancelScope()
         self.http: trio.Nursery | None = None  # ends with the host
         self.opening_registry = trio.Lock()
@@ -82,6 +91,19 @@ class _Cluster:
             if url and port and not url.endswith(f":{port}"):
                 raise CommandFailed(f"the schema registry is served already, at {url}")
             return url or await self.http.start(serve_registry, self.harness, port)
+
+    async def perform(self, order: Order) -> object:
+        assert self.harness is not None
+        opens = {ServeHttp.__name__: self.serve_http, ServeRegistry.__name__: self.serve_registry}.get(order.command)
+        if self.external is not None:
+            from odradek.testkit.external.using import perform_outside
+
+            if opens:
+                raise NeedsControl("the HTTP port" if opens == self.serve_http else "the schema registry")
+            return await perform_outside(parse_command(order.command, order.arguments), self.external)
+        if opens:
+            return await opens(order.arguments)
+        return await perform(parse_command(order.command, order.arguments), self.harness)
 
     async def stop(self) -> None:
         if self.harness is None:
@@ -112,7 +134,7 @@ class Child:
             if scope := self._orders.get(message.id):
                 scope.cancel()
             return
-        if message.command == StartCluster.__name__:  # here, so that an order to stop it cannot overtake this one
+        if message.command in _STARTS:  # here, so that an order to stop it cannot overtake this one
             self._clusters[message.cluster] = _Cluster()
         self._orders[message.id] = trio.CancelScope()
         self._tasks.start_soon(self._perform, message)
@@ -123,6 +145,7 @@ class Child:
             reply = Reply(order.id, msgspec.Raw(msgspec.json.encode(await self._result_of(order))))
         except (CommandFailed, HostError, BadSetting) as error:
             reply = Reply(order.id, error=str(error), timed_out=isinstance(error, WaitTimedOut))
+            reply.needs_control = isinstance(error, NeedsControl)
         except Exception as error:
             log.exception("%s failed with an internal error", order.command)
             reply = Reply(order.id, error=f"{order.command} failed with an internal error: {error!r}")
@@ -131,15 +154,17 @@ class Child:
 
     async def _result_of(self, order: Order) -> object:
         cluster = self._clusters.get(order.cluster)
-        if order.command == StopCluster.__name__:
+        if order.command in (StopCluster.__name__, LeaveKafka.__name__):
             if cluster is not None:
                 await cluster.stop()
                 self._clusters.pop(order.cluster, None)
-            return None
+            return cluster.left_behind if cluster and order.command == LeaveKafka.__name__ else None
         if cluster is None:
             raise CommandFailed("the cluster is not running")
-        if order.command == StartCluster.__name__:
+        if order.command in _STARTS:
             try:
+                if order.command != StartCluster.__name__:
+                    return await self._tasks.start(self._host_without_brokers, cluster, order)
                 return await self._start(cluster, order.arguments)
             except Exception:
                 cluster.ended.set()
@@ -150,11 +175,7 @@ class Child:
             cluster.commands.add(scope)
             try:
                 with scope:
-                    if order.command == ServeHttp.__name__:
-                        return await cluster.serve_http(order.arguments)
-                    if order.command == ServeRegistry.__name__:
-                        return await cluster.serve_registry(order.arguments)
-                    return await perform(parse_command(order.command, order.arguments), cluster.harness)
+                    return await cluster.perform(order)
             finally:
                 cluster.commands.discard(scope)
         raise CommandFailed(cluster.why_ended)
@@ -221,6 +242,41 @@ class Child:
                 command.cancel()
         if cluster.harness is None:  # stopped while it started
             task_status.started()
+
+    async def _host_without_brokers(
+        self, cluster: _Cluster, order: Order, task_status: trio.TaskStatus[object]
+    ) -> None:
+        """Supervise a cluster's services, and for `UseKafka` perform its other commands on that Kafka."""
+        from odradek.testkit.external.using import describe, using_kafka
+
+        harness, result = Harness(Environment.real(durable=False), HostOptions(path=Path(os.devnull))), None
+        try:
+            with cluster.scope:
+                async with AsyncExitStack() as stack:
+                    if order.command == UseKafka.__name__:
+                        use = msgspec.json.decode(order.arguments, type=UseKafka)
+                        logging.getLogger("odradek").setLevel(max(use.log_level, 1))
+                        cluster.external = await stack.enter_async_context(
+                            using_kafka(use, harness, cluster.left_behind)
+                        )
+                        result = await describe(cluster.external)
+                    else:
+                        harness.program_environment = msgspec.json.decode(order.arguments, type=SuperviseServices).env
+                    await perform(LimitJournal(), harness)
+                    async with trio.open_nursery() as nursery:
+                        await nursery.start(harness.host.run_without_brokers)
+                        cluster.harness = harness
+                        task_status.started(result)
+                    for command in cluster.commands:  # before the tidying, which must be the last to change anything
+                        command.cancel()
+        except Exception:
+            if cluster.harness is None:
+                raise
+            log.exception("Tidying up has failed")
+        finally:
+            cluster.ended.set()
+        if cluster.harness is None:
+            raise CommandFailed(cluster.why_ended)
 
 
 class _LogForwarder(logging.Handler):

@@ -22,7 +22,13 @@ class BrokerHandle:
         self._channel = channel
         self.id = description.id
         self.address = description.address
-        self.log_dir = Path(description.log_dir)
+        self._log_dir = description.log_dir
+
+    @property
+    def log_dir(self) -> Path:
+        if self._channel.on_missing_control:
+            self._channel.on_missing_control("the brokers' files")
+        return Path(self._log_dir)
 
     def __repr__(self) -> str:
         return f"<broker {self.id} at {self.address}>"

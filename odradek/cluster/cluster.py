@@ -40,7 +40,7 @@ from odradek.commands.cluster import (
     WaitForIsr,
 )
 from odradek.commands.findings import SEVERITIES, Severity, kinds_named
-from odradek.commands.pipe import ServeHttp, StartCluster, StopCluster
+from odradek.commands.pipe import ServeHttp, StartCluster, StopCluster, SuperviseServices
 
 Config = Mapping[str, object]
 
@@ -108,7 +108,9 @@ class Cluster(
         )
         self._description: ClusterDescription | None = None
         self._http_url: str | None = None
+        self._start_warnings: list[str] = []
         self._server: RunningServer | None = None
+        self._own_supervisor: Channel | None = None
 
     @classmethod
     def attach(cls, url: str | None = None, *, token: str | None = None) -> Self:
@@ -158,34 +160,52 @@ class Cluster(
         """Start the brokers, and return when every one serves clients."""
         if self._channel:
             raise ClusterError("the cluster is running already")
+        self._channel = yield from self._begin()
+        for warning in self._start_warnings:
+            warnings.warn(warning, stacklevel=4)
+
+    def _begin(self) -> Steps[Channel]:
         if self._server:
             channel = Channel(self._server, 0)
             self._description = yield from channel.ask(DescribeCluster())
-            self._channel, self._http_url = channel, self._server.url
-            return
+            self._http_url = self._server.url
+            return channel
         child = shared_child()
         channel = Channel(child, child.new_id())
-        try:
-            started = yield from channel.ask(self._start)
-        except GeneratorExit:  # interrupted, and perhaps too late to keep it from starting
-            child.send(channel.cluster, StopCluster(), lambda _: None)
-            raise
-        self._channel, self._description = channel, started.description
-        for warning in started.warnings:
-            warnings.warn(warning, stacklevel=4)
+        started = yield from channel.open(self._start)
+        self._description = started.description
+        self._start_warnings = started.warnings
+        return channel
+
+    def _supervisor(self) -> Steps[Channel]:
+        """No server runs programs for its HTTP port, so the services of an attached one run in our own child."""
+        if self._running.transport is not self._server:
+            return self._running
+        if self._own_supervisor is None:
+            now = yield from self._ask(DescribeCluster())
+            found = {"KAFKA_BOOTSTRAP_SERVERS": now.bootstrap_servers, "SCHEMA_REGISTRY_URL": now.schema_registry_url}
+            child = shared_child()
+            channel = Channel(child, child.new_id())
+            yield from channel.open(SuperviseServices(env={name: text for name, text in found.items() if text}))
+            if self._own_supervisor:  # another task was quicker
+                yield from channel.ask(StopCluster())
+            self._own_supervisor = self._own_supervisor or channel
+        return self._own_supervisor
 
     @operation
     def stop(self) -> Steps[None]:
         """Stop the brokers, and remove the data unless it is in a `data_dir`. Does nothing if none is running."""
         channel, self._channel, self._http_url = self._channel, None, None
-        if channel is None or channel.transport.inherited or self._server:
+        if self._server:
+            channel, self._own_supervisor = self._own_supervisor, None
+        if channel is None or channel.transport.inherited:
             return
         try:
             yield from channel.ask(StopCluster())
         except ClusterError:
             if channel.transport.alive:
                 raise
-            if self._start.data_dir is None:
+            if self._start.data_dir is None and not self._server:
                 shutil.rmtree(self.data_dir, ignore_errors=True)
 
     @property

@@ -17,7 +17,7 @@ import msgspec
 
 from odradek.cluster.errors import ClusterError, ClusterTimeout
 from odradek.commands.base import Command, result_type
-from odradek.commands.pipe import Reply
+from odradek.commands.pipe import Reply, StopCluster
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -40,13 +40,24 @@ class Channel(NamedTuple):
 
     transport: Transport
     cluster: int
+    on_missing_control: Callable[[str], object] | None = None
 
     def ask(self, command: Command[R]) -> "Steps[R]":
         reply = yield self, command
         if reply.error is not None:
+            if reply.needs_control and self.on_missing_control:
+                self.on_missing_control(reply.error)
             raise (ClusterTimeout if reply.timed_out else ClusterError)(reply.error)
         result: R = msgspec.json.decode(reply.result, type=result_type(command))
         return result
+
+    def open(self, command: Command[R]) -> "Steps[R]":
+        """Ask for a cluster to be started."""
+        try:
+            return (yield from self.ask(command))
+        except GeneratorExit:  # interrupted, and perhaps too late to keep it from starting
+            self.transport.send(self.cluster, StopCluster(), lambda _: None)
+            raise
 
 
 Steps = Generator[tuple[Channel, Command[Any]], Reply, R]

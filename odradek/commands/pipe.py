@@ -24,6 +24,27 @@ class StartCluster(Command[Started], kw_only=True):
     security: SecurityPreset | None = None
 
 
+class UseKafka(Command[ClusterDescription], kw_only=True):
+    """In place of `StartCluster`: perform the commands on a Kafka that runs already, if it has what the test needs."""
+
+    bootstrap_servers: str
+    command_config: str | None
+    brokers: int
+    config: dict[str, str]
+    seeds: list[Seed]
+    log_level: int
+
+
+class LeaveKafka(Command[list[str]], kw_only=True):
+    """As `StopCluster`. The result says what was left behind."""
+
+
+class SuperviseServices(Command[None], kw_only=True):
+    """In place of `StartCluster`: run only services, which get these variables."""
+
+    env: dict[str, str]
+
+
 class ServeHttp(Command[str], kw_only=True):
     """The result is the URL."""
 
@@ -62,6 +83,8 @@ class Reply(msgspec.Struct, tag=True):
     result: msgspec.Raw = msgspec.Raw(b"null")
     error: str | None = None
     timed_out: bool = False
+    needs_control: bool = False
+    """The command works only on our own brokers, and `error` says what it needs."""
 
 
 class LogLine(msgspec.Struct, tag=True):

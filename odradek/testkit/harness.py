@@ -42,6 +42,8 @@ class Harness:
         """The schema registry, once it has been used."""
         self.registry_environment: dict[str, str] = {}
         """The variables by which a program finds the registry, once its port is open."""
+        self.program_environment: dict[str, str] = {}
+        """The variables by which a service finds brokers that are not this host's."""
         self.registry_hooks: list[Callable[[Call], Awaitable[AddFault | None]]] = []
         """Each is asked for a fault to apply to one request to the registry."""
         self.saved = SavedState(env.disk, options.path)

@@ -1,7 +1,9 @@
 """`Cluster.attach`: a handle on a server that runs already."""
 
 import socket
+import sys
 
+import psutil
 import pytest
 import trio
 
@@ -41,6 +43,15 @@ async def test_a_wait_holds_up_no_other_command_and_can_be_cancelled(server):
         nursery.start_soon(cluster.wait_for_records.aio, "never")
         assert "orders" in await cluster.topics.aio()
         nursery.cancel_scope.cancel()
+
+
+def test_its_services_run_on_our_side_and_end_with_the_handle(server):
+    program = "import os, time; print(os.environ['KAFKA_BOOTSTRAP_SERVERS']); time.sleep(60)"
+    with Cluster.attach(server.http_url, token=TOKEN) as cluster:
+        service = cluster.service([sys.executable, "-c", program])
+        assert service.wait_for_output(":") == server.bootstrap_servers
+        (instance,) = service.instances()
+    assert not psutil.pid_exists(instance.pid)
 
 
 def test_the_variables_of_odradek_run_are_the_default(server, monkeypatch):

@@ -116,6 +116,10 @@ class Service:
 
 
 class ServiceControls(Controls):
+    def _supervisor(self) -> Steps[Channel]:
+        """The channel to the process that runs the services."""
+        raise NotImplementedError
+
     @operation
     def service(
         self,
@@ -152,7 +156,7 @@ class ServiceControls(Controls):
             restart=restart,
             stop_timeout_s=seconds(stop_timeout),
         )
-        channel = self._running
+        channel = yield from self._supervisor()
         return Service(self, channel, (yield from channel.ask(start)))
 
 

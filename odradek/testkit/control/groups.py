@@ -1,6 +1,5 @@
 """Commands on consumer groups: their state, their offsets and their lag."""
 
-from contextlib import suppress
 from functools import partial
 
 from odradek.broker.hosting.host import Host
@@ -25,6 +24,7 @@ from odradek.commands.lag import partition_lag
 from odradek.coordinator.coordinators import OFFSETS_TOPIC
 from odradek.coordinator.groups.group_type import Group
 from odradek.coordinator.groups.table import GroupTable
+from odradek.testkit.control.group_waits import until_commit, until_group, until_zero_lag
 from odradek.testkit.control.locating import (
     UnknownKey,
     coordinating_node,
@@ -34,12 +34,10 @@ from odradek.testkit.control.locating import (
     topic_named,
 )
 from odradek.testkit.control.registry import CommandFailed, performs
-from odradek.testkit.control.waiting import NotYet, after_failover, until
+from odradek.testkit.control.waiting import NotYet, after_failover
 from odradek.testkit.harness import Harness
 
 Offsets = dict[str, dict[int, int]]
-
-_PARTITIONS_SHOWN = 5
 
 
 def _group(table: GroupTable, group_id: str) -> Group:
@@ -73,26 +71,7 @@ async def describe_group(command: DescribeGroup, harness: Harness) -> GroupDescr
 
 @performs(WaitForGroup)
 async def wait_for_group(command: WaitForGroup, harness: Harness) -> GroupDescription:
-    state = "Stable" if command.members else "Empty"
-
-    async def look() -> GroupDescription:
-        try:
-            group = await _description(harness.host, command.group)
-        except UnknownKey:
-            if command.members:
-                raise
-            # An empty group without offsets is soon removed, and at once by a long jump of the clock.
-            return GroupDescription(
-                id=command.group, protocol="classic", state="Dead", generation=0, members=[], rebalance_reason=""
-            )
-        if (group.state, len(group.members)) == (state, command.members):
-            return group
-        clients = sorted(member.client_id for member in group.members)
-        seen = f"it is {group.state} with {len(clients)}" + (f", of the clients {clients[:10]}" if clients else "")
-        raise NotYet(seen + (f". Its last rebalance: {group.rebalance_reason!r}" if group.rebalance_reason else ""))
-
-    wanted = f"group {command.group!r} to be {state} with {command.members} member{'s' * (command.members != 1)}"
-    return await until(harness, wanted, command.timeout_s, look)
+    return await until_group(command, harness, partial(_description, harness.host, command.group))
 
 
 @performs(ForceRebalance)
@@ -128,18 +107,11 @@ async def read_offsets(command: ReadOffsets, harness: Harness) -> Offsets:
 
 @performs(WaitForCommit)
 async def wait_for_commit(command: WaitForCommit, harness: Harness) -> int:
-    async def look() -> int:
+    async def offsets() -> Offsets:
         indexes_of(topic_named(harness.host, command.topic), command.partition)
-        offsets = await committed_offsets(harness.host, command.group)
-        committed = offsets.get(command.topic, {}).get(command.partition)
-        if committed is None:
-            raise NotYet("it has no commit there" if offsets else "it has committed nothing")
-        if committed < command.offset:
-            raise NotYet(f"it is committed at {committed}")
-        return committed
+        return await committed_offsets(harness.host, command.group)
 
-    wanted = f"group {command.group!r} to commit offset {command.offset} of {command.topic}-{command.partition}"
-    return await until(harness, wanted, command.timeout_s, look)
+    return await until_commit(command, harness, offsets)
 
 
 def resolve(host: Host, positions: Positions) -> dict[tuple[str, int], int]:
@@ -210,19 +182,5 @@ async def read_lag(command: ReadLag, harness: Harness) -> list[PartitionLag]:
 
 @performs(WaitForZeroLag)
 async def wait_for_zero_lag(command: WaitForZeroLag, harness: Harness) -> list[PartitionLag]:
-    async def look() -> list[PartitionLag]:
-        lags = await _lags(harness.host, command.group, command.topic)
-        behind = [one for one in lags if one.unread]
-        if not behind:
-            return lags
-        seen = ", ".join(
-            f"{one.topic}-{one.partition} ends at {one.end} and "
-            + ("has no commit" if one.committed is None else f"is committed at {one.committed}")
-            for one in behind[:_PARTITIONS_SHOWN]
-        )
-        members = 0
-        with suppress(NotYet):
-            members = len((await _description(harness.host, command.group)).members)
-        raise NotYet(f"it is {sum(one.unread for one in behind)} behind: {seen}. Members: {members}")
-
-    return await until(harness, f"group {command.group!r} to catch up", command.timeout_s, look)
+    lags = partial(_lags, harness.host, command.group, command.topic)
+    return await until_zero_lag(command, harness, lags, partial(_description, harness.host, command.group))

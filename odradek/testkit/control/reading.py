@@ -1,7 +1,8 @@
 """Commands that read records straight from the leaders' logs."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import aclosing
+from itertools import islice
 
 import trio
 
@@ -33,27 +34,54 @@ def _leaders(host: Host, name: str, index: int | None) -> list[Partition]:
     return [leading_replica(host, topic, each) for each in indexes_of(topic, index)]
 
 
+class Found:
+    """The records of one result, up to a count and a size."""
+
+    def __init__(self, limit: int | None) -> None:
+        self.records: list[StoredRecord] = []
+        self._limit = limit
+        self._size = 0
+
+    def add(self, index: int, records: Iterable[Record]) -> bool:
+        """Take records of one partition, and return whether there is room for more."""
+        for record in islice(records, None if self._limit is None else self._limit - len(self.records)):
+            self.records.append(_stored(index, record))
+            self._size += _size_of(record)
+        if len(self.records) != self._limit and self._size > MAX_RESULT_BYTES:
+            raise CommandFailed(f"limit: the records exceed {MAX_RESULT_BYTES >> 20} MiB, so read fewer at once")
+        return len(self.records) != self._limit
+
+
+class QuietWatch:
+    def __init__(self, command: WaitForQuiet) -> None:
+        if command.quiet_s >= command.timeout_s:
+            raise CommandFailed(f"{command.quiet_s:g} s of quiet do not fit into a timeout of {command.timeout_s:g} s")
+        self._quiet_s = command.quiet_s
+        self._ends: list[int] = []
+        self._since = 0.0
+
+    def check(self, ends: list[int], held_back: list[int]) -> None:
+        """Raise NotYet unless the partitions have had these ends for long enough, and no transaction is open."""
+        if ends != self._ends:
+            self._ends, self._since = ends, trio.current_time()
+        if held_back:
+            raise NotYet(f"a transaction is open in partitions {held_back}")
+        if (quiet_s := trio.current_time() - self._since) < self._quiet_s:
+            raise NotYet(f"its last write was {quiet_s:.2f} s ago")
+
+
 async def _read(
     partitions: list[Partition], start_of: Callable[[int], int], committed: bool, limit: int | None
 ) -> list[StoredRecord]:
-    found: list[StoredRecord] = []
-    size = 0
+    found = Found(limit)
     for partition in partitions:
         first = max(start_of(partition.index), partition.log.start_offset)
         batches = data_batches(partition.log, first, visible_end(partition.log, committed), committed)
         async with aclosing(batches):
             async for _, batch in batches:
-                for record in read_records(batch):
-                    if len(found) == limit:
-                        return found
-                    if record.offset >= first:
-                        found.append(_stored(partition.index, record))
-                        size += _size_of(record)
-                if size > MAX_RESULT_BYTES:
-                    raise CommandFailed(
-                        f"limit: the records exceed {MAX_RESULT_BYTES >> 20} MiB, so read fewer at once"
-                    )
-    return found
+                if not found.add(partition.index, [one for one in read_records(batch) if one.offset >= first]):
+                    return found.records
+    return found.records
 
 
 def _size_of(record: Record) -> int:
@@ -109,34 +137,22 @@ async def wait_for_records(command: WaitForRecords, harness: Harness) -> list[St
             if (total := len(records)) >= command.count:
                 return records
             counted.clear()  # some were deleted meanwhile
-        open_in = _held_back(partitions, command.committed)
-        raise NotYet(f"it has {total}" + (f", and an open transaction holds back partitions {open_in}" * bool(open_in)))
+        raise too_few(total, _held_back(partitions, command.committed))
 
-    wanted = f"{command.count} record{'s' * (command.count != 1)} in {_place(command)}"
-    return await _decoded(harness, command.topic, await until(harness, wanted, command.timeout_s, attempt))
+    return await _decoded(harness, command.topic, await until(harness, wanted_by(command), command.timeout_s, attempt))
 
 
 @performs(WaitForQuiet)
 async def wait_for_quiet(command: WaitForQuiet, harness: Harness) -> list[StoredRecord]:
-    if command.quiet_s >= command.timeout_s:
-        raise CommandFailed(f"{command.quiet_s:g} s of quiet do not fit into a timeout of {command.timeout_s:g} s")
-    last_ends: list[int] = []
-    quiet_since = 0.0
+    watch = QuietWatch(command)
 
     async def attempt() -> list[StoredRecord]:
-        nonlocal last_ends, quiet_since
         partitions = _leaders(harness.host, command.topic, command.partition)
-        if (ends := [partition.log.end_offset for partition in partitions]) != last_ends:
-            last_ends, quiet_since = ends, trio.current_time()
-        if open_in := _held_back(partitions, command.committed):
-            raise NotYet(f"a transaction is open in partitions {open_in}")
-        if (quiet_s := trio.current_time() - quiet_since) < command.quiet_s:
-            raise NotYet(f"its last write was {quiet_s:.2f} s ago")
+        watch.check([partition.log.end_offset for partition in partitions], _held_back(partitions, command.committed))
         await let_writes_land(harness.host, partitions)
         return await _read(partitions, lambda _: 0, command.committed, None)
 
-    wanted = f"{command.quiet_s:g} s of quiet in {_place(command)}"
-    return await _decoded(harness, command.topic, await until(harness, wanted, command.timeout_s, attempt))
+    return await _decoded(harness, command.topic, await until(harness, wanted_by(command), command.timeout_s, attempt))
 
 
 def _held_back(partitions: list[Partition], committed: bool) -> list[int]:
@@ -144,8 +160,15 @@ def _held_back(partitions: list[Partition], committed: bool) -> list[int]:
     return [one.index for one in partitions if visible_end(one.log, committed) < one.log.high_watermark]
 
 
-def _place(command: WaitForRecords | WaitForQuiet) -> str:
-    return f"topic {command.topic!r}" + ("" if command.partition is None else f" partition {command.partition}")
+def wanted_by(command: WaitForRecords | WaitForQuiet) -> str:
+    place = f"topic {command.topic!r}" + ("" if command.partition is None else f" partition {command.partition}")
+    if isinstance(command, WaitForQuiet):
+        return f"{command.quiet_s:g} s of quiet in {place}"
+    return f"{command.count} record{'s' * (command.count != 1)} in {place}"
+
+
+def too_few(count: int, held_back: list[int]) -> NotYet:
+    return NotYet(f"it has {count}" + f", and an open transaction holds back partitions {held_back}" * bool(held_back))
 
 
 @performs(ReadLogOffsets)

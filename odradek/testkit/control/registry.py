@@ -46,6 +46,10 @@ class WaitTimedOut(CommandFailed):
     """A wait has run out. The message says what was seen instead."""
 
 
+class NeedsControl(CommandFailed):
+    """The command works only on our own brokers, and the test uses others. The message says what it needs."""
+
+
 def performs(shape: type[Command[Any]]) -> Callable[[Performer], Performer]:
     """Register the function that carries out this command."""
 

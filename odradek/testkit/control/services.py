@@ -28,7 +28,8 @@ _LAST_LINES_SHOWN = 3
 
 @performs(StartService)
 async def start_service(command: StartService, harness: Harness) -> StartedService:
-    env = harness.registry_environment | {os.fsdecode(name): os.fsdecode(text) for name, text in command.env}
+    env = harness.registry_environment | harness.program_environment
+    env |= {os.fsdecode(name): os.fsdecode(text) for name, text in command.env}
     if harness.host.credentials:
         env["ODRADEK_COMMAND_CONFIG"] = str(harness.host.credentials.command_config)
     program = Program(

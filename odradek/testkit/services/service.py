@@ -43,6 +43,11 @@ class Service:
         self._backoff_s: dict[int, float] = {}
         self._lock = trio.Lock()
 
+    @property
+    def runs(self) -> int:
+        """How many instances it has started in all."""
+        return self._starts.total()
+
     def running(self) -> list[Instance]:
         return [instance for instance in self.instances.values() if not instance.is_gone]
 
