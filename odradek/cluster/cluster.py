@@ -13,6 +13,7 @@ from odradek.broker.settings.setting import as_text
 from odradek.cluster.broker_handle import BrokerHandle
 from odradek.cluster.child_process import shared_child
 from odradek.cluster.controls.base import Duration, seconds
+from odradek.cluster.controls.client_metrics import ClientMetricControls
 from odradek.cluster.controls.faults import FaultControls
 from odradek.cluster.controls.findings import FindingControls
 from odradek.cluster.controls.groups import GroupControls
@@ -50,6 +51,7 @@ class Cluster(
     GroupControls,
     FaultControls,
     JournalControls,
+    ClientMetricControls,
     FindingControls,
     ServiceControls,
     SchemaControls,
