@@ -5,6 +5,7 @@ In Kafka's clients this is the work of NetworkClient and Metadata.
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, TypeVar
 
@@ -79,6 +80,12 @@ class ClusterClient:
         for clients in self._idle.values():
             while clients:
                 clients.pop().close()
+
+    def with_own_connections(self) -> ClusterClient:
+        """A copy for requests that must keep to their connection. It needs closing too."""
+        other = copy.copy(self)
+        other._idle = {}
+        return other
 
     def serves(self, api: Api) -> bool:
         return api.key in self._served

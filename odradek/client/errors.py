@@ -37,7 +37,7 @@ _EXPLANATIONS: dict[int, str] = {
     ErrorCode.INVALID_TOPIC_EXCEPTION: "the name is not legal, or the topic is internal",
     ErrorCode.NON_EMPTY_GROUP: "it has members, so stop its consumers first",
     ErrorCode.GROUP_SUBSCRIBED_TO_TOPIC: "the group still reads this topic, so stop its consumers first",
-    ErrorCode.INCONSISTENT_GROUP_PROTOCOL: "its members use neither the range nor the roundrobin assignor",
+    ErrorCode.INCONSISTENT_GROUP_PROTOCOL: "it is no consumer group, or its members use neither range nor roundrobin",
     ErrorCode.MESSAGE_TOO_LARGE: "a record is larger than the topic's max.message.bytes",
     ErrorCode.NOT_ENOUGH_REPLICAS: "fewer replicas are in sync than min.insync.replicas",
 }

@@ -18,7 +18,7 @@ from odradek.wire.records.record import Record, read_records
 
 _MAX_WAIT_MS = 500
 _PARTITION_BYTES, _RESPONSE_BYTES = 1024 * 1024, 16 * 1024 * 1024
-_MAX_INFLATED_BYTES = 512 * 1024 * 1024
+MAX_INFLATED_BYTES = 512 * 1024 * 1024
 _CHUNK_RECORDS = 2000
 _LOOK_FOR_LEADERS_S = 1
 
@@ -134,7 +134,7 @@ class Fetcher:
                         yield Chunk(tp, records, position, has_append_times)
                         records, sent = [], position
                     has_append_times = header.has_log_append_time
-                    records += [one for one in read_records(batch, _MAX_INFLATED_BYTES) if position <= one.offset < end]
+                    records += [one for one in read_records(batch, MAX_INFLATED_BYTES) if position <= one.offset < end]
                 position = min(max(position, header.last_offset + 1), end)
                 if len(records) >= _CHUNK_RECORDS or header.compression:  # which may have inflated a thousandfold
                     yield Chunk(tp, records, position, has_append_times)

@@ -1,8 +1,8 @@
-"""Looking at groups of both protocols from outside, and deleting them."""
+"""Looking at groups of every type from outside, and deleting them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from odradek.client.cluster_client import ClusterClient
 from odradek.client.errors import Failure, check, failure_of
@@ -10,6 +10,7 @@ from odradek.client.membership import assigned_partitions
 from odradek.client.topic_partition import TopicPartition, by_topic
 from odradek.coordinator.coordinators import OFFSETS_TOPIC
 from odradek.coordinator.groups.embedded import CONSUMER_PROTOCOL_TYPE
+from odradek.wire.declaration import Request
 from odradek.wire.errors import ErrorCode
 from odradek.wire.messages.consumer_group_describe import (
     Assignment,
@@ -24,6 +25,11 @@ from odradek.wire.messages.offset_delete import (
     OffsetDeleteRequestPartition,
     OffsetDeleteRequestTopic,
     OffsetDeleteResponse,
+)
+from odradek.wire.messages.share_group_describe import Assignment as ShareAssignment
+from odradek.wire.messages.share_group_describe import (
+    ShareGroupDescribeRequest,
+    ShareGroupDescribeResponse,
 )
 
 _NO_SUCH_GROUP = (ErrorCode.GROUP_ID_NOT_FOUND, ErrorCode.UNSUPPORTED_VERSION)
@@ -80,11 +86,15 @@ async def require_all_coordinators(cluster: ClusterClient) -> None:
 
 
 async def describe_group(cluster: ClusterClient, name: str) -> Group | None:
-    """Describe a group of either protocol, or give None. Each protocol's request knows only its own groups."""
+    """Describe a group of any type, or give None. Each type's request knows only its own groups."""
+    questions: list[tuple[Request[Any], Callable[[str, Any], Group | None]]] = [
+        (ConsumerGroupDescribeRequest(group_ids=[name]), _consumer_group),
+        (ShareGroupDescribeRequest(group_ids=[name]), _share_group),
+    ]
     group = await cluster.at_coordinator(name, DescribeGroupsRequest(groups=[name]), partial(_classic_group, name))
-    if group is None and cluster.serves(ConsumerGroupDescribeRequest.api):
-        request = ConsumerGroupDescribeRequest(group_ids=[name])
-        return await cluster.at_coordinator(name, request, partial(_consumer_group, name))
+    for request, read in questions:
+        if group is None and cluster.serves(request.api):
+            group = await cluster.at_coordinator(name, request, partial(read, name))
     return group
 
 
@@ -130,7 +140,27 @@ def _consumer_group(name: str, response: ConsumerGroupDescribeResponse) -> Group
     return None
 
 
-def _partitions_in(assignment: Assignment) -> list[TopicPartition]:
+def _share_group(name: str, response: ShareGroupDescribeResponse) -> Group | None:
+    for group in response.groups:
+        if group.error_code not in _NO_SUCH_GROUP:
+            check(group.error_code, f"group {name!r}", group.error_message)
+            members = [
+                Member(
+                    one.member_id,
+                    None,
+                    one.client_id,
+                    one.client_host,
+                    _partitions_in(one.assignment),
+                    one.member_epoch,
+                )
+                for one in group.members
+            ]
+            epochs = group.group_epoch, group.assignment_epoch
+            return Group(name, "share", group.group_state, group.assignor_name, members, *epochs)
+    return None
+
+
+def _partitions_in(assignment: Assignment | ShareAssignment) -> list[TopicPartition]:
     return [TopicPartition(topic.topic_name, at) for topic in assignment.topic_partitions for at in topic.partitions]
 
 

@@ -7,7 +7,8 @@ from typing import NamedTuple
 from odradek.client.cluster_client import ClusterClient
 from odradek.client.errors import Failure
 from odradek.client.groups import describe_group
-from odradek.client.offsets import EARLIEST, LATEST, Offsets, committed_offsets, offsets_at
+from odradek.client.offsets import EARLIEST, LATEST, Offsets, commit_offsets, committed_offsets, offsets_at
+from odradek.client.share_offsets import alter_share_offsets, share_positions
 from odradek.client.topic_partition import TopicPartition
 from odradek.wire.errors import ErrorCode
 
@@ -32,22 +33,35 @@ class ResetPlan(NamedTuple):
     old: Offsets
     new: Offsets
     creates_group: bool
+    is_share: bool = False
 
 
 async def plan_reset(
-    cluster: ClusterClient, group: str, partitions: Sequence[TopicPartition], target: Target
+    cluster: ClusterClient, group: str, partitions: Sequence[TopicPartition], target: Target, is_share: bool = False
 ) -> ResetPlan:
-    """Plan a reset of a stopped group, which `commit_offsets` then carries out.
+    """Plan a reset of a stopped group, which `carry_out` then carries out.
 
     With no `partitions`, it is of those that the target names, or else of all that the group has an offset for.
+    `is_share` says that a group which does not exist is to be a share group.
     """
     found = await describe_group(cluster, group)
     if found and (count := len(found.members)):
         raise GroupIsActive(
             f"group {group!r} has {count:,} member{'s' * (count != 1)}: stop its consumers first", found.state
         )
-    old = await committed_offsets(cluster, group)
-    return ResetPlan(old, await new_offsets(cluster, group, old, partitions, target), found is None)
+    if is_share and found and found.type != "share":
+        raise Failure(f"group {group!r} is not a share group")
+    if is_share := found.type == "share" if found else is_share:
+        positions = await share_positions(cluster, group) if found else {}
+        old = {tp: at.start_offset for tp, at in positions.items() if at.start_offset is not None}
+        partitions = partitions or list(target.offsets or ()) or await still_there(cluster, positions)
+    else:
+        old = await committed_offsets(cluster, group)
+    return ResetPlan(old, await new_offsets(cluster, group, old, partitions, target), found is None, is_share)
+
+
+async def carry_out(cluster: ClusterClient, group: str, plan: ResetPlan) -> None:
+    await (alter_share_offsets if plan.is_share else commit_offsets)(cluster, group, plan.new)
 
 
 async def new_offsets(

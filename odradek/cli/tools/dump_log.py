@@ -29,7 +29,7 @@ from odradek.cli.tools.running import Failures, ending_cleanly
 from odradek.cli.tools.spelling import Tool, prints_like_kafka
 from odradek.cli.tools.terminal import json_lines, progress, say, write
 from odradek.client.errors import Failure
-from odradek.coordinator.coordinators import OFFSETS_TOPIC, TRANSACTIONS_TOPIC
+from odradek.coordinator.coordinators import OFFSETS_TOPIC, SHARE_STATE_TOPIC, TRANSACTIONS_TOPIC
 from odradek.storage.segment_files import LOG
 from odradek.storage.snapshots import SNAPSHOT
 from odradek.wire.records.batch import CorruptBatch
@@ -37,7 +37,11 @@ from odradek.wire.records.control import read_marker
 from odradek.wire.records.record import Record
 
 # The internal topic that each flag decodes records as.
-_DECODERS = {"offsets_decoder": OFFSETS_TOPIC, "transaction_log_decoder": TRANSACTIONS_TOPIC}
+_DECODERS = {
+    "offsets_decoder": OFFSETS_TOPIC,
+    "transaction_log_decoder": TRANSACTIONS_TOPIC,
+    "share_group_state_decoder": SHARE_STATE_TOPIC,
+}
 
 
 @click.command("dump-log", cls=Tool, own_flags="--check --json")
@@ -48,6 +52,7 @@ _DECODERS = {"offsets_decoder": OFFSETS_TOPIC, "transaction_log_decoder": TRANSA
 @click.option("--skip-record-metadata", is_flag=True, help="Leave out those offsets, times and sizes.")
 @click.option("--offsets-decoder", is_flag=True, help="Decode as __consumer_offsets, whatever the folder's name.")
 @click.option("--transaction-log-decoder", is_flag=True, help="The same for __transaction_state.")
+@click.option("--share-group-state-decoder", is_flag=True, help="The same for __share_group_state.")
 @click.option("--check", is_flag=True, help="Read everything, print only damage.")
 @click.option("--verify-index-only", is_flag=True, hidden=True)
 @click.option("--index-sanity-check", is_flag=True, hidden=True)

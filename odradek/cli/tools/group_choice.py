@@ -14,8 +14,11 @@ from odradek.client.groups import list_groups, require_all_coordinators
 from odradek.client.topic_partition import TopicPartition
 from odradek.wire.messages.list_groups import ListedGroup
 
+share_option = click.option("--share", is_flag=True, help="Only share groups, as for kafka-share-groups.sh.")
+
 
 def group_options(command: Callable[..., None]) -> Callable[..., None]:
+    share_option(command)
     click.option("--all-groups", is_flag=True, help="Every group.")(json_option(command))
     click.option("--group", "-g", multiple=True, metavar="GROUP", help="The same as the argument.", **GROUP_NAMES)(
         command
@@ -47,6 +50,8 @@ async def all_groups(cluster: ClusterClient, flags: dict[str, Any], failures: Fa
     listed = await list_groups(cluster)
     with failures.alone():
         await require_all_coordinators(cluster)
+    if flags["share"]:
+        return [one for one in listed if type_of(one) == "share"]
     if prints_like_kafka():
         return [
             one for one in listed if type_of(one) in ("classic", "consumer") and one.protocol_type in ("", "consumer")

@@ -1,7 +1,8 @@
 """`odradek groups`: lists, describes, resets and deletes groups, as Kafka's ConsumerGroupCommand does."""
 
 import sys
-from typing import Any
+from collections import Counter
+from typing import Any, NamedTuple
 
 import click
 import trio
@@ -13,10 +14,12 @@ from odradek.cli.tools.group_choice import (
     chosen_groups,
     chosen_partitions,
     group_options,
+    share_option,
     topic_option,
     type_of,
 )
 from odradek.cli.tools.like_kafka import groups as like_kafka
+from odradek.cli.tools.like_kafka import share_groups as like_kafkas_share_tool
 from odradek.cli.tools.reset_offsets import reset_offsets
 from odradek.cli.tools.running import Failures, connected
 from odradek.cli.tools.spelling import ToolWithVerbs, prints_like_kafka
@@ -26,18 +29,27 @@ from odradek.client.errors import Failure, failure_of
 from odradek.client.groups import Group, delete_group, delete_offsets, describe_group
 from odradek.client.offset_reset import still_there
 from odradek.client.offsets import LATEST, Commit, Offsets, commits_of, offsets_at
+from odradek.client.share_offsets import SharePosition, delete_share_offsets, share_positions
 from odradek.client.topic_partition import TopicPartition, by_topic
 from odradek.commands.lag import partition_lag, total_lag
 from odradek.wire.errors import ErrorCode
 
 _GROUPS_AT_ONCE = 8
 
-Commits = dict[TopicPartition, Commit]
+
+class _Found(NamedTuple):
+    group: Group
+    commits: dict[TopicPartition, Commit]
+    positions: dict[TopicPartition, SharePosition]  # what a share group has in place of commits
+
+    @property
+    def partitions(self) -> list[TopicPartition]:
+        return sorted({*self.commits, *self.positions, *(tp for one in self.group.members for tp in one.partitions)})
 
 
 @click.group(cls=ToolWithVerbs, own_flags="--json --yes")
 def groups() -> None:
-    """List, describe, reset and delete consumer groups.
+    """List, describe, reset and delete groups of consumers, share consumers or streams.
 
     A verb may also be a flag, as for kafka-consumer-groups.sh: `odradek groups --describe --group billing`.
     """
@@ -48,8 +60,9 @@ groups.add_command(reset_offsets)
 
 @groups.command("list")
 @click.option("--state", is_flag=True, help="Show each group's state in a pipe too. Arguments choose states.")
-@click.option("--type", is_flag=True, help="The same for its type: classic or consumer.")
+@click.option("--type", is_flag=True, help="The same for its type: classic, consumer, share or streams.")
 @click.argument("kinds", metavar="[STATE|TYPE]...", nargs=-1)
+@share_option
 @json_option
 @connected()
 async def list_(cluster: ClusterClient, **flags: Any) -> None:
@@ -68,7 +81,9 @@ async def list_(cluster: ClusterClient, **flags: Any) -> None:
         {"group": one.group_id, "type": type_of(one), "protocol": one.protocol_type, "state": one.group_state}
         for one in listed
     ]
-    if prints_like_kafka():
+    if prints_like_kafka() and flags["share"] and flags["state"]:
+        like_kafkas_share_tool.print_states(listed)
+    elif prints_like_kafka():
         like_kafka.print_list(listed, flags["type"], flags["state"])
     elif flags["as_json"] or flags["state"] or flags["type"] or sys.stdout.isatty():
         show(rows, flags["as_json"], "There are no groups.")
@@ -88,53 +103,69 @@ async def describe(cluster: ClusterClient, **flags: Any) -> None:
     """Show each partition's committed offset, lag and owner."""
     failures = Failures()
     names = await chosen_groups(cluster, flags, failures)
-    found: dict[str, tuple[Group, Commits]] = {}
+    found: dict[str, _Found] = {}
     waiting = iter(names)
 
     async def ask() -> None:
         for name in waiting:
             with failures.alone():
-                if group := await describe_group(cluster, name):
-                    found[name] = group, await commits_of(cluster, name)
-                elif not flags["all_groups"]:
-                    if prints_like_kafka():
-                        like_kafka.print_missing(name)
-                    raise failure_of(ErrorCode.GROUP_ID_NOT_FOUND, f"group {name!r}")
+                if each := await _find(cluster, name, flags):
+                    found[name] = each
             bar.update(len(found), len(names))
 
     with progress("Describing") as bar:
         async with trio.open_nursery() as nursery:
             for _ in range(_GROUPS_AT_ONCE):
                 nursery.start_soon(ask)
-    partitions = await still_there(cluster, (tp for each in found.values() for tp in _partitions_of(*each)))
-    led, _ = cluster.by_leader(partitions)
+    led, _ = cluster.by_leader(await still_there(cluster, (tp for each in found.values() for tp in each.partitions)))
     ends = await offsets_at(cluster, (tp for own in led.values() for tp in own), LATEST)
-    described = [_described(*found[name], ends) for name in names if name in found]
-    shows_offsets = flags["offsets"] or not (flags["members"] or flags["state"])
+    flags["offsets"] |= not (flags["members"] or flags["state"])
+    described = [_described(found[name], ends) for name in names if name in found]
     if flags["as_json"]:
         say_json(described)
-    elif not prints_like_kafka():
-        _print_descriptions(described, shows_offsets, flags["members"])
+    elif prints_like_kafka():
+        for name in sorted(found):
+            _describe_like_kafka(cluster, found[name], ends, flags)
     else:
-        for _, (group, commits) in sorted(found.items()):
-            like_kafka.note_state(group)
-            if shows_offsets:
-                like_kafka.print_offsets(group, commits, ends, flags["verbose"])
-            elif flags["members"]:
-                like_kafka.print_members(group, flags["verbose"])
-            else:
-                like_kafka.print_state(cluster, group, flags["verbose"])
+        _print_descriptions(described, flags["offsets"], flags["members"])
     failures.exit()
 
 
-def _partitions_of(group: Group, commits: Commits) -> list[TopicPartition]:
-    return sorted({*commits, *(tp for member in group.members for tp in member.partitions)})
+async def _find(cluster: ClusterClient, name: str, flags: dict[str, Any]) -> _Found | None:
+    group = await describe_group(cluster, name)
+    if group and group.type == "share":
+        return _Found(group, {}, await share_positions(cluster, name))
+    if group and flags["share"]:
+        raise Failure(f"group {name!r} is not a share group")
+    if group:
+        return _Found(group, await commits_of(cluster, name), {})
+    if flags["all_groups"]:  # it has gone since it was listed
+        return None
+    if prints_like_kafka():
+        like_kafka.print_missing(name, "share" if flags["share"] else "consumer")
+    raise failure_of(ErrorCode.GROUP_ID_NOT_FOUND, f"group {name!r}")
 
 
-def _described(group: Group, commits: Commits, ends: Offsets) -> Row:
-    committed = {tp: commit.offset for tp, commit in commits.items()}
-    owners = {tp: member for member in group.members for tp in member.partitions}
-    offsets: list[Row] = [
+def _describe_like_kafka(cluster: ClusterClient, found: _Found, ends: Offsets, flags: dict[str, Any]) -> None:
+    group, verbose = found.group, flags["verbose"]
+    tool = like_kafkas_share_tool if group.type == "share" else like_kafka
+    if group.type != "share" or not flags["offsets"]:
+        like_kafka.note_state(group)
+    if not flags["offsets"]:
+        if flags["members"]:
+            tool.print_members(group, verbose)
+        else:
+            tool.print_state(cluster, group, verbose)
+    elif group.type == "share":
+        like_kafkas_share_tool.print_offsets(group, found.positions, verbose)
+    else:
+        like_kafka.print_offsets(group, found.commits, ends, verbose)
+
+
+def _consumer_offsets(found: _Found, ends: Offsets) -> tuple[list[Row], int | None]:
+    committed = {tp: commit.offset for tp, commit in found.commits.items()}
+    owners = {tp: member for member in found.group.members for tp in member.partitions}
+    rows: list[Row] = [
         tp._asdict()
         | {
             "current_offset": committed.get(tp),
@@ -144,15 +175,33 @@ def _described(group: Group, commits: Commits, ends: Offsets) -> Row:
             "host": owners[tp].host if tp in owners else None,
             "member": owners[tp].id if tp in owners else None,
         }
-        for tp in _partitions_of(group, commits)
+        for tp in found.partitions
     ]
+    return rows, total_lag((row["current_offset"], row["log_end_offset"]) for row in rows)
+
+
+def _share_offsets(found: _Found, ends: Offsets) -> tuple[list[Row], int | None]:
+    """The broker counts the lag, since records after the start offset may be done with already."""
+    sharers = Counter(tp for member in found.group.members for tp in member.partitions)
+    rows: list[Row] = []
+    for tp in found.partitions:
+        start, _, lag = found.positions.get(tp, (None, None, None))
+        rows.append(
+            tp._asdict() | {"start_offset": start, "log_end_offset": ends.get(tp), "lag": lag, "members": sharers[tp]}
+        )
+    lags = [row["lag"] for row in rows if row["log_end_offset"] != 0]
+    return rows, None if None in lags else sum(lags)
+
+
+def _described(found: _Found, ends: Offsets) -> Row:
+    group = found.group
+    offsets, lag = (_share_offsets if group.type == "share" else _consumer_offsets)(found, ends)
     members = [
         {"member": member.id, "instance_id": member.instance_id, "client_id": member.client_id, "host": member.host}
         | {"assignment": {topic: [at.partition for at in own] for topic, own in by_topic(sorted(member.partitions))}}
         for member in group.members
     ]
     summary = {"group": group.id, "type": group.type, "state": group.state, "assignor": group.assignor or None}
-    lag = total_lag((row["current_offset"], row["log_end_offset"]) for row in offsets)
     return summary | {"lag": lag, "members": members, "offsets": offsets}
 
 
@@ -204,11 +253,25 @@ async def _delete(cluster: ClusterClient, flags: dict[str, Any]) -> None:
         await confirm(f"Delete {'the offsets of ' * bool(topics)}{counted(len(names), 'group')}?", names)
     outcomes: dict[str, Failure | None] = {}
     for name in names:
+        is_share = flags["share"]
         with failures.alone():
-            await (delete_offsets(cluster, name, partitions) if partitions else delete_group(cluster, name))
+            group = await describe_group(cluster, name) if partitions or is_share else None
+            if is_share and group and group.type != "share":
+                raise Failure(f"group {name!r} is not a share group")
+            is_share |= group is not None and group.type == "share"
+            if not partitions:
+                await delete_group(cluster, name)
+            elif not is_share:
+                await delete_offsets(cluster, name, partitions)
+            elif any(indexes for _, indexes in flags["topic"]):
+                raise Failure(f"group {name!r} is a share group, which forgets only whole topics")
+            else:
+                await delete_share_offsets(cluster, name, topics)
         outcomes[name] = failures.latest
         if prints_like_kafka():
-            if partitions:
+            if partitions and is_share:
+                like_kafkas_share_tool.print_deleted_offsets(topics, outcomes[name])
+            elif partitions:
                 like_kafka.print_deleted_offsets(name, partitions, outcomes[name])
         elif not flags["as_json"] and not outcomes[name]:
             say(f"Deleted the offsets of group {name} in {', '.join(topics)}." if topics else f"Deleted group {name}.")
@@ -216,5 +279,5 @@ async def _delete(cluster: ClusterClient, flags: dict[str, Any]) -> None:
         done = {"result": "deleted"} | ({"topics": topics} if topics else {})
         say_json([{"group": name} | done for name, failure in outcomes.items() if not failure])
     elif prints_like_kafka() and not partitions:
-        like_kafka.print_deleted(outcomes, "consumer")
+        like_kafka.print_deleted(outcomes, "share" if flags["share"] else "consumer")
     failures.exit()

@@ -14,7 +14,7 @@ from odradek.cli.tools.like_kafka.java import double_text, float_text
 from odradek.cli.tools.spelling import prints_like_kafka
 from odradek.cli.tools.terminal import json_lines
 from odradek.client.fetcher import Chunk
-from odradek.coordinator.coordinators import OFFSETS_TOPIC, TRANSACTIONS_TOPIC
+from odradek.coordinator.coordinators import OFFSETS_TOPIC, SHARE_STATE_TOPIC, TRANSACTIONS_TOPIC
 from odradek.coordinator.internal_records import decode_internal
 from odradek.wire.records.record import Record
 
@@ -33,6 +33,8 @@ _FORMATTERS = {
     "GroupMetadataMessageFormatter": (OFFSETS_TOPIC, "GroupMetadata"),
     "ConsumerGroupMessageFormatter": (OFFSETS_TOPIC, "ConsumerGroup"),
     "TransactionLogMessageFormatter": (TRANSACTIONS_TOPIC, "TransactionLog"),
+    "ShareGroupMessageFormatter": (OFFSETS_TOPIC, "ShareGroup"),
+    "ShareGroupStateMessageFormatter": (SHARE_STATE_TOPIC, "Share"),
 }
 
 

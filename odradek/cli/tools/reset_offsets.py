@@ -14,8 +14,8 @@ from odradek.cli.tools.spelling import prints_like_kafka
 from odradek.cli.tools.terminal import note, show
 from odradek.client.cluster_client import ClusterClient
 from odradek.client.errors import Failure
-from odradek.client.offset_reset import GroupIsActive, ResetPlan, Target, plan_reset
-from odradek.client.offsets import EARLIEST, LATEST, Offsets, commit_offsets
+from odradek.client.offset_reset import GroupIsActive, ResetPlan, Target, carry_out, plan_reset
+from odradek.client.offsets import EARLIEST, LATEST, Offsets
 from odradek.client.topic_partition import TopicPartition
 
 _TARGETS = ("to_earliest", "to_latest", "to_current", "to_offset", "shift_by", "to_datetime", "from_file")
@@ -51,7 +51,7 @@ async def reset_offsets(cluster: ClusterClient, **flags: Any) -> None:
             try:
                 plans[name] = await _reset(cluster, name, partitions, in_file, flags)
             except GroupIsActive as failure:
-                if prints_like_kafka() and not flags["export"]:
+                if prints_like_kafka() and not (flags["export"] or flags["share"]):
                     like_kafka.print_active(name, failure)
                     active.append(name)
                 raise
@@ -102,14 +102,15 @@ async def _reset(
         partitions = sorted(offsets)
     else:
         raise Failure(f"{flags['from_file']} has no offsets for group {name!r}")
-    plan = await plan_reset(cluster, name, partitions, target)
+    plan = await plan_reset(cluster, name, partitions, target, flags["share"])
     for tp, wanted in (target.offsets or {}).items():
         if plan.new[tp] != wanted:
             note(f"Group {name}: {tp} has no offset {wanted}, and the nearest is {plan.new[tp]}.")
     if flags["execute"]:
-        await commit_offsets(cluster, name, plan.new)
+        await carry_out(cluster, name, plan)
     if plan.creates_group:
-        note(f"Created group {name}." if flags["execute"] else f"Group {name} does not exist: --execute creates it.")
+        group = f"{'share ' * plan.is_share}group {name}"
+        note(f"Created {group}." if flags["execute"] else f"There is no {group}: --execute creates it.")
     return plan
 
 

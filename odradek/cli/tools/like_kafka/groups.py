@@ -104,9 +104,9 @@ def print_state(cluster: ClusterClient, group: Group, verbose: bool) -> None:
     put("\n" + columns([*headings, ("#MEMBERS", 0)], [[*row, *epochs, len(group.members)]]))
 
 
-def print_missing(name: str) -> None:
+def print_missing(name: str, kind: str) -> None:
     cause = f"org.apache.kafka.common.errors.GroupIdNotFoundException: Group {name} not found."
-    put(f"\nError: Executing consumer group command failed due to {cause}\n")
+    put(f"\nError: Executing {kind} group command failed due to {cause}\n")
 
 
 def print_active(name: str, failure: GroupIsActive) -> None:
