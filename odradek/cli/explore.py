@@ -2,7 +2,7 @@
 
 import shlex
 import sys
-from typing import Any
+from typing import Any, TextIO
 
 import click
 
@@ -36,6 +36,12 @@ def _read_services(_: click.Context, __: click.Parameter, commands: tuple[str, .
 @click.option("--instances", type=click.IntRange(min=1), default=1, metavar="N", help="Of each service. Default: 1.")
 @click.option("--seconds", type=click.FloatRange(min=0), metavar="N", help="How long to search. Default: 60.")
 @click.option("--replay", metavar="PLAN", help="Run the tests once, with the faults of a plan that was printed.")
+@click.option(
+    "--timeline",
+    type=click.File("w", encoding="utf-8", lazy=True),
+    metavar="FILE",
+    help="Save the picture of the failing run here, as HTML.",
+)
 @cluster_flags(port="any, unless listeners is set", data_dir="a temporary folder", log_level="warning")
 @env_option
 def explore(
@@ -45,6 +51,7 @@ def explore(
     instances: int,
     seconds: float | None,
     replay: str | None,
+    timeline: TextIO | None,
     **given: Any,
 ) -> None:
     """Run tests again and again with faults, to find those that a service does not survive.
@@ -60,6 +67,7 @@ def explore(
     if flags.data_dir is not None or flags.no_journal:
         raise click.UsageError("each run needs a new cluster with a journal: leave out --data-dir and --no-journal")
     runner = CommandRunner(throwaway_serving(flags), command, names, services, instances)
+    runner.draws_failures = timeline is not None
     seconds = search.DEFAULT_SECONDS if seconds is None else seconds
     if replay is not None:
         try:
@@ -72,6 +80,7 @@ def explore(
             click.echo(line, err=True)
         if run.was_ended:
             click.echo(f"The command hung, and was ended after {run.seconds:.0f} s.", err=True)
+        _save(run.picture, timeline)
         sys.exit(0 if run.has_passed else _FAILED)
 
     verdict = search.explore(runner, seconds)
@@ -83,5 +92,12 @@ def explore(
         again = shlex.join(["odradek", "explore", "--replay", plan, *sys.argv[sys.argv.index("explore") + 1 :]])
         pin = "run that command among your tests" if services else f'POST /v1/follow-plan {{"plan": "{plan}"}}'
         click.echo(f"FAILED {shlex.join(command)}: {report.accusation(verdict, again, pin)}\n")
+        _save(verdict.failure.run.picture, timeline)
     click.echo(f"{shlex.join(command)}: {report.summary(verdict)}")
     sys.exit({"passed": 0, "failed": _FAILED}.get(verdict.outcome, _NOT_EXPLORED))
+
+
+def _save(picture: str, file: TextIO | None) -> None:
+    if picture and file is not None:
+        file.write(picture)
+        click.echo(f"Its picture is in {file.name}")

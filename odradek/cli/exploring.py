@@ -2,6 +2,7 @@
 
 import math
 import os
+import shlex
 import signal
 import sys
 from collections import deque
@@ -15,7 +16,7 @@ import trio
 from odradek.cli.around import environment_for
 from odradek.cli.logs import Fatal, printable
 from odradek.cli.serving import Ready, Serving, run_hosting, started, stop_signals
-from odradek.commands.journal import LimitJournal, ReadTimeline
+from odradek.commands.journal import DrawTimeline, LimitJournal, ReadTimeline
 from odradek.commands.plans import BadPlan, FollowPlan, Plan, ReadTrace, plan_text
 from odradek.explore.runs import TIMELINE_LINES, Run
 from odradek.testkit.control.registry import CommandFailed, perform
@@ -37,6 +38,7 @@ class CommandRunner:
         self._names = names
         self._services = services
         self._instances = instances
+        self.draws_failures = False
 
     def __call__(self, plan: Plan, limit_s: float | None) -> Run:
         """Only the ordinary run shows its output."""
@@ -109,12 +111,14 @@ class CommandRunner:
         finally:
             await tests.aclose()
         around = trace.strikes[0].entry if trace.strikes else None
+        drawing = DrawTimeline(title=f"{shlex.join(self._command)} under {plan_text(plan) or 'no faults'}")
         return Run(
             plan=plan,
             has_passed=status == 0,
             seconds=monotonic() - began,
             trace=trace,
             timeline=await perform(ReadTimeline(lines=TIMELINE_LINES, around=around), ready.harness),
+            picture=await perform(drawing, ready.harness) if self.draws_failures and status != 0 else "",
             failure="\n".join([f"exit status {status}", *output] if status else output),
             was_ended=status is None,
         )

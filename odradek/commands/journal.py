@@ -72,6 +72,48 @@ class ReadTimeline(Command[list[str]], kw_only=True):
     around: Count | None = None
 
 
+class Mark(Result, frozen=True, kw_only=True):
+    """Something in a lane, from `start` to `end` in milliseconds since 1970.
+
+    `kind` is "write", "read", "commit", "request", "error", "fault", "event", "output" or "rebalance", or for a
+    transaction "committed", "aborted" or "unfinished".
+    """
+
+    kind: str
+    start: int
+    end: int
+    text: str
+
+
+class Lane(Result, frozen=True, kw_only=True):
+    """What one client id, one instance of a service or the test did."""
+
+    name: str
+    marks: list[Mark]
+
+
+class Lanes(Result, frozen=True, kw_only=True):
+    """`routine` counts the requests that have no mark, and `left_out` the entries that the journal has dropped."""
+
+    lanes: list[Lane]
+    routine: int
+    left_out: int
+
+
+class ReadLanes(Command[Lanes], kw_only=True):
+    """The whole journal with a lane for each client, its rebalances and its transactions."""
+
+    test_control = False
+
+
+class DrawTimeline(Command[str], kw_only=True):
+    """The journal's lanes as a picture: the text of an HTML file that needs no other."""
+
+    test_control = False
+
+    title: str = "Kafka timeline"
+
+
 class ClearJournal(Command[None], kw_only=True):
     """Forget all entries. Ids go on rising."""
 

@@ -25,6 +25,7 @@ from odradek.commands.plans import Plan, Trace, plan_text
 from odradek.explore import report
 from odradek.explore.client_faults import is_librdkafka
 from odradek.explore.hangs import Watchdog
+from odradek.explore.pytest_pictures import save_picture
 from odradek.explore.ranking import LikeliestFirst, Strategy
 from odradek.explore.runs import TIMELINE_LINES, Run
 from odradek.explore.search import Verdict, explore
@@ -38,8 +39,10 @@ _TEARDOWN_S = 20
 class _Attempt:
     """One run of the item. The fixture `kafka_cluster` hands it the cluster."""
 
-    def __init__(self, plan: Plan, limit_s: float | None) -> None:
+    def __init__(self, plan: Plan, limit_s: float | None, picture_title: str | None) -> None:
         self.plan = plan
+        self.picture = ""
+        self._picture_title = picture_title
         self.watchdog = None if limit_s is None else Watchdog(limit_s, self._end_cluster)
         self.trace: Trace | None = None
         self.timeline: list[str] = []
@@ -58,6 +61,8 @@ class _Attempt:
                 self.trace = read_trace(cluster)
                 if self.trace.strikes:
                     self.timeline = cluster.timeline(TIMELINE_LINES, around=self.trace.strikes[0].entry).splitlines()
+                    if self._picture_title and (self.error or (self.watchdog and self.watchdog.has_fired)):
+                        self.picture = cluster.timeline_html(f"{self._picture_title} under {plan_text(self.plan)}")
 
     def _end_cluster(self) -> None:
         """Keep what a hanging run has shown, and end all that it could be waiting for in the cluster."""
@@ -154,7 +159,8 @@ class _ItemRunner:
         return run
 
     def _run(self, plan: Plan, limit_s: float | None) -> Run:
-        attempt = self._explorer.attempt = _Attempt(plan, limit_s)
+        title = self._item.nodeid if self._item.config.getoption("kafka_timelines", None) else None
+        attempt = self._explorer.attempt = _Attempt(plan, limit_s, title)
         began = monotonic()
         try:
             with nullcontext() if limit_s is None else warnings.catch_warnings(record=True):
@@ -173,6 +179,7 @@ class _ItemRunner:
             seconds=monotonic() - began,
             trace=attempt.trace,
             timeline=attempt.timeline,
+            picture=attempt.picture,
             failure="" if failed is None or was_ended else _failure_text(self._item, failed, attempt.error),
             was_ended=was_ended,
             has_timed_out=isinstance(attempt.error, _TIMEOUTS),
@@ -232,6 +239,8 @@ def _with_verdict(
         text = report.accusation(
             verdict, shlex.join(["pytest", test, "--kafka-replay", plan]), f'@pytest.mark.kafka_replay("{plan}")'
         )
+        if picture := verdict.failure.run.picture:
+            text += f"\n{save_picture(item, picture)}"
         failing = pytest.CallInfo.from_call(partial(pytest.fail, text, pytrace=False), "call")
         call = [pytest.TestReport.from_item_and_call(item, failing)]
         call[0].sections = []

@@ -17,6 +17,8 @@ class Run:
     """None if the cluster was not there to be asked."""
     timeline: list[str] = field(default_factory=list)
     """Around the first fault."""
+    picture: str = ""
+    """The timeline of a failed run as HTML, if that was asked for."""
     failure: str = ""
     """What the test said."""
     was_ended: bool = False

@@ -185,7 +185,8 @@ def test_the_command_line_goes_by_the_exit_status(tmp_path):
         tests = [sys.executable, "-c", f"import shop; shop.order({is_idempotent})"]
         return run(*ODRADEK, "explore", "--topic=orders", "--seconds=0.1", *flags, "--", *tests, cwd=tmp_path)
 
-    flawed = explore(False)
+    flawed = explore(False, "--timeline=failure.html")
+    assert "shop -&gt; broker 1: Produce orders[0]" in (tmp_path / "failure.html").read_text()
     assert flawed.returncode == 1 and f"Replay: odradek explore --replay {LOST_REPLY} --topic" in flawed.stdout
     assert explore(False, "--replay", LOST_REPLY).returncode == 1
     assert explore(True, "--replay", LOST_REPLY).returncode == 0

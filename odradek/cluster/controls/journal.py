@@ -9,6 +9,7 @@ from odradek.commands.journal import (
     DEFAULT_MAX_BYTES,
     DEFAULT_MAX_ENTRIES,
     ClearJournal,
+    DrawTimeline,
     JournalEntry,
     LimitJournal,
     ReadJournal,
@@ -89,6 +90,11 @@ class JournalControls(Controls):
     def timeline(self, lines: int = 40, *, around: int | None = None) -> Steps[str]:
         """The end of the journal, or the part `around` an entry id, as text, and how often each fault fired."""
         return "\n".join((yield from self._ask(ReadTimeline(lines=lines, around=around))))
+
+    @operation
+    def timeline_html(self, title: str = "Kafka timeline") -> Steps[str]:
+        """The whole journal as a picture with a lane for each client: the text of an HTML file that needs no other."""
+        return (yield from self._ask(DrawTimeline(title=title)))
 
     @operation
     def clear_journal(self) -> Steps[None]:

@@ -4,9 +4,12 @@ import trio
 
 from odradek.commands.journal import (
     ClearJournal,
+    DrawTimeline,
     JournalEntry,
+    Lanes,
     LimitJournal,
     ReadJournal,
+    ReadLanes,
     ReadTimeline,
     WaitForRequest,
 )
@@ -16,10 +19,17 @@ from odradek.testkit.faults.registry_requests import http_failure
 from odradek.testkit.faults.selection import Selection, error_named
 from odradek.testkit.harness import Harness
 from odradek.testkit.journal.entries import PENDING, Entry
+from odradek.testkit.journal.lanes import lanes_of
+from odradek.testkit.journal.picture import page
 from odradek.testkit.journal.registry_entries import RegistryEntry
 from odradek.testkit.journal.timeline import timeline, what_clients_sent
 
 _ENTRIES_PER_STEP = 200  # then clients get a turn
+
+
+def _require_journal(harness: Harness) -> None:
+    if not harness.journal.is_on:
+        raise CommandFailed("the journal is off: give it limits above 0")
 
 
 class _Query:
@@ -28,8 +38,7 @@ class _Query:
         self._error = None
         if command.error is not None:
             self._error = str(command.error) if http_failure(command.error) else error_named(command.error).name
-        if not harness.journal.is_on:
-            raise CommandFailed("the journal is off: give it limits above 0")
+        _require_journal(harness)
 
     def takes(self, entry: Entry | RegistryEntry) -> bool:
         return entry.is_in(self._selection) and (not self._error or self._error in entry.errors)
@@ -82,6 +91,17 @@ async def wait_for_request(command: WaitForRequest, harness: Harness) -> Journal
 @performs(ReadTimeline)
 async def read_timeline(command: ReadTimeline, harness: Harness) -> list[str]:
     return timeline(harness.journal, harness.injector.rules.values(), command.lines, command.around)
+
+
+@performs(ReadLanes)
+async def read_lanes(command: ReadLanes, harness: Harness) -> Lanes:
+    _require_journal(harness)
+    return await lanes_of(harness.journal)
+
+
+@performs(DrawTimeline)
+async def draw_timeline(command: DrawTimeline, harness: Harness) -> str:
+    return page(await read_lanes(ReadLanes(), harness), command.title)
 
 
 @performs(ClearJournal)
