@@ -9,11 +9,12 @@ import pytest
 
 from compat_tests.librdkafka_mock import mock_cluster
 from compat_tests.reference import NEWEST, OLDEST, ReferenceKafka
+from compat_tests.telemetry.exporter import EXPORTER_SETTINGS, exporter_classes
 from odradek.broker.security.client_settings import Access, client_settings
 from odradek.broker.security.client_side import ClientSecurity
 from odradek.broker.security.jaas import write_options
 from odradek.conformance.results import Outcome
-from tests.conformance.running import SHORT_TIMERS, grade, grade_odradek, report, running_odradek
+from tests.conformance.running import SHORT_TIMERS, TOKEN_SETTINGS, grade, grade_odradek, report, running_odradek
 
 KAFKA_SETTINGS = SHORT_TIMERS | {
     "transaction.abort.timed.out.transaction.cleanup.interval.ms": 500,
@@ -49,10 +50,14 @@ def secured_settings(brokers):
 @contextmanager
 def running_kafka(release, brokers, is_secured):
     """Kafka syncs files for each partition that it makes or deletes, and a run has thousands. So it gets no disk."""
-    settings = KAFKA_SETTINGS | (secured_settings(brokers) if is_secured else {})
+    settings = KAFKA_SETTINGS | (secured_settings(brokers) | TOKEN_SETTINGS if is_secured else {})
+    plug_ins = [exporter_classes()] if release == NEWEST else []
+    settings |= EXPORTER_SETTINGS if plug_ins else {}
     with (
         TemporaryDirectory(dir=IN_MEMORY) as folder,
-        ReferenceKafka(brokers, settings, release=release, folder=Path(folder), quick_start=True) as kafka,
+        ReferenceKafka(
+            brokers, settings, release=release, folder=Path(folder), quick_start=True, plug_ins=plug_ins
+        ) as kafka,
     ):
         if is_secured:
             address = f"127.0.0.1:{kafka.second_ports[1]}"

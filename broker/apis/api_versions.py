@@ -5,7 +5,7 @@ from functools import cache
 
 from odradek.broker.requests.context import RequestContext
 from odradek.broker.requests.routes import handles
-from odradek.broker.requests.served import SERVED
+from odradek.broker.requests.served import SERVED, TELEMETRY_APIS
 from odradek.coordinator.controller.features import FEATURES, feature_level
 from odradek.wire.errors import ErrorCode
 from odradek.wire.messages.api_versions import (
@@ -17,7 +17,6 @@ from odradek.wire.messages.api_versions import (
 )
 from odradek.wire.messages.produce import ProduceRequest
 
-_TELEMETRY = ("GetTelemetrySubscriptions", "PushTelemetry")
 _SOFTWARE_NAME = re.compile(r"[a-zA-Z0-9](?:[a-zA-Z0-9\-.]*[a-zA-Z0-9])?")
 
 
@@ -58,7 +57,7 @@ def advertised_versions(*, with_telemetry: bool = True) -> list[ApiVersion]:
             max_version=row.max_version,
         )
         for key, row in SERVED.items()
-        if not row.between_brokers and (with_telemetry or row.name not in _TELEMETRY)
+        if not row.between_brokers and (with_telemetry or row.name not in TELEMETRY_APIS)
     ]
 
 

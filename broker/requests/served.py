@@ -33,6 +33,8 @@ class Served(msgspec.Struct, frozen=True):
             raise NotLoaded(f"the handler of {self.name} cannot be loaded: {error}") from error
 
 
+TELEMETRY_APIS = ("GetTelemetrySubscriptions", "PushTelemetry")
+
 SERVED = {
     0: Served("Produce", 3, 13),
     1: Served("Fetch", 4, 18),

@@ -26,13 +26,15 @@ SHORT_TIMERS = {
     "group.share.min.record.lock.duration.ms": 1000,
     "log.cleaner.backoff.ms": 500,
 }
+TOKEN_SETTINGS = {"delegation.token.secret.key": "the-brokers-own-secret"}
 
 
 @contextmanager
 def running_odradek(brokers=1, is_secured=False):
     """Its address, and what logs in there. If secured it has SASL, and gives a user only what the ACLs allow."""
-    config = SHORT_TIMERS | ({"allow.everyone.if.no.acl.found": False} if is_secured else {})
+    config = SHORT_TIMERS | ({"allow.everyone.if.no.acl.found": False} | TOKEN_SETTINGS if is_secured else {})
     with odradek.Cluster(brokers=brokers, config=config, security="SASL_PLAINTEXT" if is_secured else None) as cluster:
+        cluster.subscribe_to_client_metrics(match={"client_id": "nobody"})  # so that telemetry is advertised
         yield cluster.bootstrap_servers, ClientSecurity(cluster.client_config("java")) if is_secured else None
 
 

@@ -10,7 +10,16 @@ import pytest
 from odradek import Cluster
 
 ROOT = Path(__file__).parents[2]
-GUIDES = ("testing", "faults", "schema-registry", "replication", "controller", "groups", "transactions")
+GUIDES = (
+    "testing",
+    "client-metrics",
+    "faults",
+    "schema-registry",
+    "replication",
+    "controller",
+    "groups",
+    "transactions",
+)
 PAGES = sorted((ROOT / "docs").rglob("*.md"))
 MANUAL = (ROOT / "README.md", *ROOT.glob("[a-z]*/README.md"), *PAGES)
 SOURCE_FOLDERS = ("wire", "storage", "coordinator", "broker", "odradek", "tests", "compat_tests", "benchmarks")

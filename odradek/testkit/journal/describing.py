@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
+from odradek.broker.requests.served import TELEMETRY_APIS
 from odradek.commands.heartbeat_apis import HEARTBEAT_APIS
 from odradek.coordinator.groups.embedded import read_assignment
 from odradek.testkit.journal.bodies import values_of
@@ -13,7 +14,7 @@ from odradek.wire.messages.streams_group_heartbeat import StatusCode
 from odradek.wire.uuids import uuid_text
 
 # What a healthy client sends all the time. Unless it met an error or a fault, or got something, it is only counted.
-_ROUTINE = ("ApiVersions", *HEARTBEAT_APIS, "Fetch", "FindCoordinator", "Heartbeat", "Metadata")
+_ROUTINE = ("ApiVersions", *HEARTBEAT_APIS, "Fetch", "FindCoordinator", "Heartbeat", "Metadata", *TELEMETRY_APIS)
 _NAMES_SHOWN = 4
 _LONGEST_NAME = 60
 

@@ -9,6 +9,7 @@ import trio
 
 from odradek.broker.hosting.host import Host
 from odradek.broker.requests.exchange import Exchange
+from odradek.broker.requests.served import TELEMETRY_APIS
 from odradek.commands.heartbeat_apis import HEARTBEAT_APIS
 from odradek.commands.plans import KILL_AT_WORK, Event, Span
 from odradek.coordinator.controller.image import MetadataImage
@@ -122,9 +123,9 @@ class Tracer:
         return [other for other in self._clients.values() if other.groups and other.instance is None]
 
     def call_of(self, exchange: Exchange, request: Request[Any], client: Client, spans: list[Span]) -> Call | None:
-        """Describe a request, unless it is part of opening a connection. `spans` are those that a Fetch got."""
+        """Describe a request, unless it opens a connection or is telemetry. `spans` are those that a Fetch got."""
         api, context = request.api.name, exchange.context
-        if api in _OPENING_A_CONNECTION:
+        if api in _OPENING_A_CONNECTION or api in TELEMETRY_APIS:
             return None
         image = context.broker.metadata.image
         items = [] if spans else items_in(request, request_layout(request.api, context.version), image)
