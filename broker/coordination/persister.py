@@ -176,6 +176,7 @@ class Persister:
         return topic is not None and key.partition < len(topic.partitions)
 
     async def _attempt(self, api: _Api, call: _Call) -> Any:
+        await trio.lowlevel.checkpoint_if_cancelled()  # a broker that is stopping starts no more tasks
         metadata = self._broker.metadata
         if SHARE_STATE_TOPIC not in metadata.image.topics:
             async with self._creating_topic:
