@@ -222,8 +222,9 @@ def test_a_zombie_carries_on_beside_its_successor(cluster):
 
 
 @slow
-def test_a_rebalance_comes_right_behind_the_records(cluster):
-    follow(cluster, "rebalance@shop:Fetch:orders:1")
+@pytest.mark.parametrize(("fault", "news"), [("rebalance", "REBALANCE_IN_PROGRESS"), ("evict", "UNKNOWN_MEMBER_ID")])
+def test_the_news_of_a_rebalance_comes_right_behind_the_records(cluster, fault, news):
+    follow(cluster, f"{fault}@shop:Fetch:orders:1")
     cluster.produce("orders", "a")
     consumer, revoked = (
         client(Consumer, cluster, group_id="g", auto_offset_reset="earliest", heartbeat_interval_ms=200),
@@ -233,7 +234,7 @@ def test_a_rebalance_comes_right_behind_the_records(cluster):
     wait_until(lambda: [consumer.poll(0.05), revoked][1])
     consumer.close()
     apis = [event.errors or event.api for event in read_trace(cluster).events if event.errors or event.spans]
-    assert apis[apis.index("Fetch") + 1] == ["REBALANCE_IN_PROGRESS"]
+    assert apis[apis.index("Fetch") + 1] == [news]
     assert read_trace(cluster).internal_errors == []
 
 

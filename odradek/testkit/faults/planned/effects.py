@@ -220,22 +220,24 @@ class Effects:
 
     # Groups and transactions
 
-    async def _rebalance(self, call: Call) -> None:
-        """Begin a rebalance. Fetched records wait for a heartbeat, so that the news of it comes right behind them."""
+    async def _members_to_disturb(self, call: Call) -> list[Client]:
+        """Fetched records first wait for a classic member's heartbeat, so that the news comes right behind them."""
         members = self._tracer.members_behind(call.client)
-        if call.event.api == "Fetch":
+        if call.event.api == "Fetch" and any(call.client.groups.values()):
             heartbeat = self._awaited_heartbeats[call.client] = trio.Event()
             with trio.move_on_after(LATE_S), dropped_if_killed(call.exchange.context.session):
                 await heartbeat.wait()
         self._recovery.expect_rejoin([member.who for member in members])
+        return members
+
+    async def _rebalance(self, call: Call) -> None:
+        members = await self._members_to_disturb(call)
         for group in {group for member in members for group, is_classic in member.groups.items() if is_classic}:
             with suppress(*_OVERTAKEN):
                 await coordinating_node(self._host, "group", group).groups.force_rebalance(group, "a planned fault")
 
     async def _evict(self, call: Call) -> None:
-        members = self._tracer.members_behind(call.client)
-        self._recovery.expect_rejoin([member.who for member in members])
-        for member in members:
+        for member in await self._members_to_disturb(call):
             await member.memberships.end([])
 
     async def _time_out_transaction(self, call: Call) -> None:
