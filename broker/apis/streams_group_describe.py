@@ -1,10 +1,12 @@
 """StreamsGroupDescribe: the topologies, members and tasks of streams groups (KIP-1071)."""
 
+from odradek.broker.apis.helpers.features import require_feature
 from odradek.broker.apis.helpers.group_by_group import add_authorized_operations, answer_each
 from odradek.broker.coordination.group_coordinator import require_group_id
 from odradek.broker.requests.context import RequestContext
 from odradek.broker.requests.routes import handles
 from odradek.broker.security.access import Operation, Resource
+from odradek.coordinator.controller.features import STREAMS_VERSION
 from odradek.coordinator.groups.streams.describe import describe
 from odradek.coordinator.groups.streams.topology import topics_named_in
 from odradek.wire.codec import encode
@@ -33,6 +35,7 @@ async def streams_group_describe(
 
 async def _describe(group_id: str, context: RequestContext, *, with_description: bool) -> DescribedGroup:
     try:
+        require_feature(context, STREAMS_VERSION)
         context.require(Operation.DESCRIBE, Resource.group(group_id))
         require_group_id(group_id)
         group = await context.services.groups.runtime.read(

@@ -6,11 +6,13 @@ The coordinator works out which internal topics are missing, and this handler cr
 from msgspec.structs import replace
 
 from odradek.broker.apis.helpers.callers import caller_of
+from odradek.broker.apis.helpers.features import require_feature
 from odradek.broker.apis.helpers.new_topics import new_topic
 from odradek.broker.requests.context import RequestContext
 from odradek.broker.requests.routes import handles
 from odradek.broker.security.access import Operation, Resource
 from odradek.coordinator.controller.commands import CreateTopics, Verdict
+from odradek.coordinator.controller.features import STREAMS_VERSION
 from odradek.coordinator.groups.streams.heartbeat import heartbeat
 from odradek.coordinator.groups.streams.topology import topics_named_in
 from odradek.coordinator.groups.streams.validation import MAX_QUOTED, check_request, check_topic_names
@@ -31,6 +33,7 @@ _FAILURES_SHOWN = 3
 async def streams_group_heartbeat(
     request: StreamsGroupHeartbeatRequest, context: RequestContext
 ) -> StreamsGroupHeartbeatResponse:
+    require_feature(context, STREAMS_VERSION)
     context.require(Operation.READ, Resource.group(request.group_id))
     if request.topology is not None:
         names = topics_named_in(request.topology.subtopologies)
