@@ -53,6 +53,9 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         help="How long to search for each test. Default: 60.",
     )
     group.addoption("--kafka-replay", metavar="PLAN", help="Run with the faults of a plan that the explorer printed.")
+    group.addoption(
+        "--kafka-timelines", metavar="FOLDER", help="Save the timeline of each failed test here, as a picture in HTML."
+    )
 
 
 def pytest_configure(config: pytest.Config) -> None:
@@ -240,13 +243,23 @@ def pytest_runtest_makereport(item: pytest.Item) -> Generator[None, Any, None]:
     if clusters:
         from odradek.cluster.errors import ClusterError
 
-        for cluster in clusters:
+        for number, cluster in enumerate(clusters):
             try:
                 text = cluster.timeline()
+                if _saves_pictures(item.config):
+                    from odradek.explore.pytest_pictures import save_picture
+
+                    text += f"\n{save_picture(item, cluster.timeline_html(item.nodeid), number)}"
             except ClusterError:  # the test has stopped it
                 continue
             where = f" of {cluster.bootstrap_servers}" if len(clusters) > 1 else ""
             report.sections.append((f"Kafka timeline{where}", text))
+
+
+def _saves_pictures(config: pytest.Config) -> bool:
+    """Of its runs with faults, the explorer saves the one that it reports."""
+    explorer = config.pluginmanager.get_plugin(_EXPLORER)
+    return bool(config.option.kafka_timelines) and not (explorer and explorer.attempt and explorer.attempt.watchdog)
 
 
 def _clusters_of(item: pytest.Item) -> list[Cluster]:

@@ -142,8 +142,11 @@ def test_mistakes_that_would_pass_in_silence_are_warned_of(run_pytest):
 
 @slow
 def test_each_test_gets_one_verdict_under_xdist_and_a_failure_can_be_replayed_and_pinned(run_pytest, tmp_path):
-    done = run_pytest(SUITE, "--kafka-explore", "--kafka-explore-seconds=0.1", "-n1", "--junitxml=report.xml")
+    options = ("--kafka-explore-seconds=0.1", "-n1", "--junitxml=report.xml", "--kafka-timelines=explored")
+    done = run_pytest(SUITE, "--kafka-explore", *options)
     assert "1 failed, 4 passed" in done.stdout, done.stdout
+    (picture,) = (tmp_path / "explored").iterdir()
+    assert f"Its picture is in {picture}" in done.stdout and f"test_flawed under {LOST_REPLY}" in picture.read_text()
     for line in (
         "passes on a calm cluster, and fails 3 times of 3 when",
         "the reply to the 1st Produce (orders) of the client 'shop' is lost.",
@@ -162,7 +165,8 @@ def test_each_test_gets_one_verdict_under_xdist_and_a_failure_can_be_replayed_an
     _, *replay = shlex.split(re.search("Replay: (.*)", done.stdout)[1])
     assert "assert offsets == [0]" in (again := run_pytest(SUITE, *replay)).stdout and again.returncode == 1
     pinned = SUITE.replace("class TestShop", re.search("Pin it: (.*)", done.stdout)[1] + "\nclass TestShop")
-    assert "1 failed, 4 passed" in run_pytest(pinned).stdout
+    assert "1 failed, 4 passed" in run_pytest(pinned, "--kafka-timelines=pinned").stdout
+    assert [f"fault: {LOST_REPLY}" in each.read_text() for each in (tmp_path / "pinned").iterdir()] == [True]
 
 
 @slow
