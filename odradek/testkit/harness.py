@@ -16,7 +16,6 @@ from odradek.storage.log_dir import LogDir
 from odradek.testkit.notifier import Notifier
 from odradek.testkit.restoring import restoring
 from odradek.testkit.saved_state import SavedState
-from odradek.testkit.telemetry.pushes import KeptPushes
 
 if TYPE_CHECKING:
     from odradek.commands.faults import AddFault
@@ -26,14 +25,14 @@ if TYPE_CHECKING:
     from odradek.testkit.journal.journal import Journal
     from odradek.testkit.schemas.hosted import HostedRegistry
     from odradek.testkit.services.supervisor import Services
+    from odradek.testkit.telemetry.pushes import KeptPushes
 
 
 class Harness:
     """Start with `await nursery.start(harness.host.run)`. Its parts outlive the restart of a broker."""
 
     def __init__(self, env: Environment, options: HostOptions, store: Store | None = None) -> None:
-        self.client_metrics = KeptPushes()
-        self.hooks = Hooks(telemetry_exporter=self.client_metrics.add)
+        self.hooks = Hooks(telemetry_exporter=lambda push: self.client_metrics.add(push))
         self.notifier = Notifier(self.hooks)
         self.request_metrics = RequestMetrics()
         self.connections: ConnectionObserver | None = None
@@ -51,13 +50,19 @@ class Harness:
         """By broker id, as each was when its broker went down: it knows what had been synced."""
         self.host = Host(env, options, store, hooks=self.hooks, around_store=partial(restoring, self.saved))
 
-    # A plain `serve` uses none of these three, and starts sooner without their modules.
+    # A plain `serve` uses none of these, and starts sooner without their modules.
 
     @cached_property
     def journal(self) -> "Journal":
         from odradek.testkit.journal.journal import Journal
 
         return Journal()
+
+    @cached_property
+    def client_metrics(self) -> "KeptPushes":
+        from odradek.testkit.telemetry.pushes import KeptPushes
+
+        return KeptPushes()
 
     @cached_property
     def injector(self) -> "FaultInjector":

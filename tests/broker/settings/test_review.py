@@ -69,6 +69,7 @@ def test_a_file_full_of_unknown_names_gives_few_warnings():
         (["num.partitions=0"], "must be at least 1"),
         (["num.partitions=3 # three"], "a comment needs a line of its own"),
         (['log.dirs="/data"'], "without quotes"),
+        (["broker.rack=a delegation.token.secret.key=hunter2"], "holds a private key or a secret setting"),
         (["log.dirs="], "names no folder"),
         (["log.retention.hours=0"], "log.retention.hours must be -1"),
         (["broker.id=1", "node.id=2"], "they differ"),
