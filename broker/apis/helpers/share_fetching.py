@@ -6,6 +6,7 @@ import trio
 
 from odradek.broker.apis.helpers.share_requests import check_partition, topic_name
 from odradek.broker.replication.record_reader import visible_end
+from odradek.broker.replication.waits import Waiters, tick_after, wake_all
 from odradek.broker.requests.context import RequestContext
 from odradek.broker.sharing.leader import SharePartitionLeader
 from odradek.broker.sharing.sessions import ShareSession, TopicIdPartition
@@ -28,7 +29,7 @@ class ShareFetch:
         self._min_bytes = min(request.min_bytes, self._max_bytes)
         self._answers: Answers = {}
         self._leaders: dict[TopicIdPartition, SharePartitionLeader] = {}
-        self._woken: trio.Event | None = None
+        self._waiters: Waiters = {}
 
     async def serve(self) -> Answers:
         """Answer the partitions that failed, and those that could be read. Raises Refusal for the whole request."""
@@ -97,24 +98,23 @@ class ShareFetch:
             for leader in self._leaders.values()
             for watchers in (leader.watchers, leader.partition.consumers_watching)
         ]
+        deadline = tick_after(trio.current_time(), self._request.max_wait_ms / 1000)
+        # Kafka lets a fetch wait to its end even when all its partitions have failed meanwhile.
+        outwaits_failures = self._context.broker.settings["strict"]
         try:
-            with trio.move_on_after(self._request.max_wait_ms / 1000):
-                while True:
-                    self._woken = trio.Event()
-                    for watchers in watched:
-                        watchers[self] = None
-                    await self._woken.wait()
-                    # Kafka lets a fetch wait to its end even when all its partitions have failed meanwhile.
-                    if self._is_ready() and (self._leaders or not self._context.broker.settings["strict"]):
-                        return
+            while trio.current_time() < deadline:
+                for watchers in watched:
+                    watchers[self] = None
+                await self._context.services.replicas.deadlines.wait(self._waiters, deadline)
+                if self._is_ready() and (self._leaders or not outwaits_failures):
+                    return
         finally:
             for watchers in watched:
                 watchers.pop(self, None)
 
     def notify(self) -> None:
         """Wake the fetch: the log has grown, or records have been released or have left the flight."""
-        assert self._woken is not None
-        self._woken.set()
+        wake_all(self._waiters)
 
     def note_news(self) -> None:
         """Do nothing: only followers are told of news that does not end a wait."""
