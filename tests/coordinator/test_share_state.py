@@ -1,0 +1,33 @@
+"""The merging of a share-partition's batches, against one that goes offset by offset."""
+
+from itertools import pairwise
+from random import Random
+
+from odradek.coordinator.share_state.batches import combine
+from tests.support.share_groups import batch
+
+
+def by_offset(batches, start_offset):
+    states = {}
+    for each in batches:
+        for offset in range(max(each.first_offset, start_offset), each.last_offset + 1):
+            states[offset] = max(states.get(offset, (0, 0)), (each.delivery_count, each.delivery_state))
+    return states
+
+
+def test_merged_batches_say_the_same_in_the_fewest_words_whatever_their_order():
+    random = Random(0)
+    for _ in range(500):
+        firsts = [random.randrange(25) for _ in range(random.randrange(8))]
+        batches = [
+            batch(at, at + random.randint(-1, 9), random.choice([0, 2, 4]), random.randint(1, 2)) for at in firsts
+        ]
+        start_offset = random.randint(-1, 15)
+        merged = combine(batches, start_offset)
+        assert by_offset(merged, -1) == by_offset(batches, start_offset)
+        assert all(each.first_offset <= each.last_offset for each in merged)
+        for one, other in pairwise(merged):
+            is_alike = (one.delivery_state, one.delivery_count) == (other.delivery_state, other.delivery_count)
+            assert one.last_offset + is_alike < other.first_offset
+        random.shuffle(batches)
+        assert combine(combine(batches[:3], -1) + batches[3:], start_offset) == merged
