@@ -8,6 +8,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import trio
+from msgspec.structs import replace
 
 from odradek.broker.network.interfaces import ConnectionFailed
 from odradek.broker.requests.context import CloseConnection
@@ -37,6 +38,7 @@ R = TypeVar("R")
 
 _MOST_EVENTS = 20_000
 _LOOK_AGAIN_S = 0.02
+_SHORT_POLL_MS = 50
 
 _TROUBLE = (
     *("AddFault", "FollowPlan", "SilenceClient", "ForceRebalance", "FenceProducer"),
@@ -136,6 +138,8 @@ class PlanFollower:
         work: Work = partial(self._effects.through_outages, exchange, proceed)
         spans: list[Span] = []
         if isinstance(request, FetchRequest):  # whether it is a step shows only in its reply
+            if self._recovery.is_rejoining(client.who):  # or what it reads again would wait behind this long poll
+                request = replace(request, max_wait_ms=min(request.max_wait_ms, _SHORT_POLL_MS))
             response = await finished(await work(request))
             if not (spans := self._tracer.fetched(exchange, request, response, client)):
                 return response

@@ -24,6 +24,7 @@ REJOIN_S = 4.0
 """Members learn of a rebalance from a heartbeat, by default every 3 s."""
 
 _ROUTINE = ("ApiVersions", *HEARTBEAT_APIS, "Heartbeat", "Metadata")
+_REJOINED = ("SyncGroup", "OffsetFetch")
 _AT_WORK = ("Fetch", "Produce")
 
 
@@ -65,8 +66,12 @@ class Recovery:
         self._expected.append(_Expectation([who], [[api]], trio.current_time() + _RETRY_S))
 
     def expect_rejoin(self, who: Collection[str]) -> None:
-        apis: list[Collection[str]] = [("SyncGroup", "OffsetFetch"), ("Fetch",)]
+        apis: list[Collection[str]] = [_REJOINED, ("Fetch",)]
         self._expected.append(_Expectation(who, apis, trio.current_time() + REJOIN_S))
+
+    def is_rejoining(self, who: str) -> bool:
+        now = trio.current_time()
+        return any(who in one.who and _REJOINED in one.apis and now < one.deadline for one in self._expected)
 
     def is_at_work(self, instance: Instance) -> bool:
         return instance in self._at_work
