@@ -29,6 +29,7 @@ TOOLS = {
     "reassign-partitions": "reassign.ReassignPartitionsCommand",
     "replica-verification": "ReplicaVerificationTool",
     "streams-groups": "streams.StreamsGroupCommand",
+    "share-groups": "consumer.group.ShareGroupCommand",
     "topics": "TopicCommand",
     "transactions": "TransactionsCommand",
 }

@@ -31,6 +31,7 @@ def samples(topic_id):
     """Lists of requests by API name."""
     requests = {api.name: api.request for api in APIS.values()}
     data = _about_partitions(topic_id) | _about_groups(topic_id) | _about_transactions(topic_id) | _about_the_cluster()
+    data |= _about_share_groups(topic_id)
     return {
         name: [_build(requests[name], each) for each in (fields if isinstance(fields, list) else [fields])]
         for name, fields in data.items()
@@ -119,6 +120,24 @@ def _about_groups(topic_id):
         "StreamsGroupDescribe": {"group_ids": ["g"], "include_authorized_operations": True},
         "StreamsGroupTopologyDescriptionUpdate": member,
         "ConsumerGroupDescribe": {"group_ids": ["g"], "include_authorized_operations": True},
+    }
+
+
+def _about_share_groups(topic_id):
+    def named(**fields):
+        return {"group_id": "g", "topics": [{"topic_name": name, **fields} for name in NAMES]}
+
+    state = {"group_id": "g", "topics": _topics(topic_id, partitions=[{}])}
+    return {
+        "ShareFetch": {**state, "member_id": "m", "max_records": 1, "batch_size": 1},
+        "ShareAcknowledge": {**state, "member_id": "m", "share_session_epoch": 1},
+        "ShareGroupHeartbeat": {"group_id": "g", "member_id": "m", "subscribed_topic_names": ["seen"]},
+        "ShareGroupDescribe": {"group_ids": ["g"], "include_authorized_operations": True},
+        "DescribeShareGroupOffsets": {"groups": [named(partitions=[0]), {"group_id": "g", "topics": None}]},
+        "AlterShareGroupOffsets": named(partitions=[{}]),
+        "DeleteShareGroupOffsets": named(),
+        **{f"{verb}ShareGroupState": state for verb in ("Initialize", "Read", "Write", "Delete")},
+        "ReadShareGroupStateSummary": state,
     }
 
 

@@ -36,7 +36,7 @@ def requests(secured):
 
 def walk(transcript, client, requests, apis, only=None):
     for api in apis:
-        for version in sorted({*VERSIONS.get(api.name, (0,)), api.max_version}):
+        for version in sorted({*VERSIONS.get(api.name, (api.min_version,)), api.max_version}):
             for request in requests[api.name]:
                 assert transcript.ask(f"{api.name} v{version}", client, request, version, only)
     transcript.check()
@@ -93,6 +93,8 @@ def test_rights_to_all_but_the_topics(secured, admin, requests, transcript):
         "OffsetDelete",
         "TxnOffsetCommit",
         "AddPartitionsToTxn",
+        "ShareGroupHeartbeat",
+        "DescribeShareGroupOffsets",
     )
     apis = [api for api in GUARDED if api.name in (*about_both, "ConsumerGroupHeartbeat", "DescribeGroups")]
     with logged_in(secured.address("SASL"), "member", PASSWORD) as client:

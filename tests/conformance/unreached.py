@@ -4,8 +4,13 @@ they make the table in docs/reference/conformance-reach.md."""
 _LEADER = "Produce Fetch ListOffsets OffsetForLeaderEpoch DeleteRecords DescribeProducers WriteTxnMarkers"
 _GROUP = (
     "JoinGroup SyncGroup Heartbeat LeaveGroup DescribeGroups DeleteGroups OffsetCommit OffsetFetch OffsetDelete "
-    "TxnOffsetCommit ConsumerGroupHeartbeat ConsumerGroupDescribe "
+    "TxnOffsetCommit ConsumerGroupHeartbeat ConsumerGroupDescribe ShareGroupHeartbeat ShareGroupDescribe "
+    "DescribeShareGroupOffsets AlterShareGroupOffsets DeleteShareGroupOffsets "
     "StreamsGroupHeartbeat StreamsGroupDescribe StreamsGroupTopologyDescriptionUpdate"
+)
+_SHARE_STATE = (
+    "InitializeShareGroupState ReadShareGroupState WriteShareGroupState DeleteShareGroupState "
+    "ReadShareGroupStateSummary"
 )
 _TRANSACTION = "InitProducerId AddPartitionsToTxn AddOffsetsToTxn EndTxn DescribeTransactions"
 _CONTROLLER = (
@@ -17,8 +22,8 @@ _CONTROLLER = (
 # By reason and code, the APIs. A pair that some check does provoke counts as provoked.
 UNREACHED = {
     "Lasts only while a coordinator starts, moves or finishes a transaction; the runner asks again, as clients do": {
-        "COORDINATOR_LOAD_IN_PROGRESS": f"{_GROUP} {_TRANSACTION} ListGroups ListTransactions",
-        "COORDINATOR_NOT_AVAILABLE": f"{_GROUP} {_TRANSACTION} FindCoordinator",
+        "COORDINATOR_LOAD_IN_PROGRESS": f"{_GROUP} {_TRANSACTION} {_SHARE_STATE} ListGroups ListTransactions",
+        "COORDINATOR_NOT_AVAILABLE": f"{_GROUP} {_TRANSACTION} {_SHARE_STATE} FindCoordinator",
         "CONCURRENT_TRANSACTIONS": "InitProducerId AddPartitionsToTxn AddOffsetsToTxn EndTxn Produce TxnOffsetCommit",
     },
     "Takes a broker that is down, slow or cut off": {
@@ -27,7 +32,7 @@ UNREACHED = {
         "REQUEST_TIMED_OUT": f"Produce DeleteRecords WriteTxnMarkers {_CONTROLLER}",
         "NOT_CONTROLLER": _CONTROLLER,
         "NETWORK_EXCEPTION": "Produce",
-        "LEADER_NOT_AVAILABLE": "Metadata ListOffsets",
+        "LEADER_NOT_AVAILABLE": "Metadata ListOffsets DescribeShareGroupOffsets",
         "REPLICA_NOT_AVAILABLE": "Metadata",
         "OFFSET_NOT_AVAILABLE": "ListOffsets",
         "PREFERRED_LEADER_NOT_AVAILABLE": "ElectLeaders",
@@ -42,7 +47,7 @@ UNREACHED = {
         "DELEGATION_TOKEN_AUTH_DISABLED": (
             "CreateDelegationToken RenewDelegationToken ExpireDelegationToken DescribeDelegationToken"
         ),
-        "GROUP_MAX_SIZE_REACHED": "JoinGroup ConsumerGroupHeartbeat StreamsGroupHeartbeat",
+        "GROUP_MAX_SIZE_REACHED": "JoinGroup ConsumerGroupHeartbeat ShareGroupHeartbeat StreamsGroupHeartbeat",
         **dict.fromkeys(
             ("INVALID_REQUEST", "STREAMS_TOPOLOGY_DESCRIPTION_UPDATE_FAILED"), "StreamsGroupTopologyDescriptionUpdate"
         ),
