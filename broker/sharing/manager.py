@@ -38,6 +38,7 @@ class SharePartitionManager:
     ) -> None:
         self._broker = broker
         self._replicas = replicas
+        self._has_stopped = False
         self.sessions = ShareSessions(broker.settings)
         self.settings = ShareSettings(broker)
         self._groups: dict[str, dict[TopicIdPartition, SharePartitionLeader]] = {}
@@ -56,7 +57,10 @@ class SharePartitionManager:
         async with trio.open_nursery() as self._tasks:
             self._broker.metadata.subscribe(self._on_metadata)
             task_status.started()
-            await self._around.timers.run()
+            try:
+                await self._around.timers.run()
+            finally:
+                self._has_stopped = True
 
     # Share partitions
 
@@ -132,7 +136,8 @@ class SharePartitionManager:
     # Events
 
     def _start_soon(self, task: Callable[..., Awaitable[object]], *arguments: object) -> None:
-        self._tasks.start_soon(task, *arguments)
+        if not self._has_stopped:  # connections end while the broker stops, and may outlast this part
+            self._tasks.start_soon(task, *arguments)
 
     def _on_metadata(self, delta: MetadataDelta) -> None:
         if delta.extras and not self.settings.level:
