@@ -112,13 +112,13 @@ class MoveLeader(Command[int], kw_only=True):
 class FindCoordinator(Command[int], kw_only=True):
     test_control = False
 
-    kind: Literal["group", "transaction"]
-    key: str
+    kind: Literal["group", "transaction", "share"]
+    key: str  # for "share", GROUP:TOPIC:PARTITION
 
 
 class MoveCoordinator(Command[int], kw_only=True):
-    kind: Literal["group", "transaction"]
-    key: str
+    kind: Literal["group", "transaction", "share"]
+    key: str  # for "share", GROUP:TOPIC:PARTITION
     to: int | None = None
 
 

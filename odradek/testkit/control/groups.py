@@ -133,6 +133,8 @@ async def commit(host: Host, group_id: str, offsets: dict[tuple[str, int], int])
         await host.best_informed().controller.ensure_internal_topic(OFFSETS_TOPIC)
         await host.settle()
         await coordinating_node(host, "group", group_id).groups.set_offsets(group_id, offsets)
+        for node in host.nodes():
+            node.share_partitions.forget_group(group_id)
 
 
 @performs(SetOffsets)

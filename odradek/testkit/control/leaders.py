@@ -1,10 +1,14 @@
 """Commands that move leadership. A coordinator is the leader of a partition of an internal topic."""
 
+import re
+
 from odradek.broker.coordination.partitioning import partition_of
 from odradek.broker.hosting.host import Host
 from odradek.commands.cluster import FindCoordinator, MoveCoordinator, MoveLeader
 from odradek.coordinator.controller import commands as controller_commands
 from odradek.coordinator.coordinators import COORDINATOR_BY_NAME
+from odradek.coordinator.share_state.key import SharePartitionKey
+from odradek.testkit.control.locating import indexes_of, topic_named
 from odradek.testkit.control.registry import CommandFailed, performs
 from odradek.testkit.control.topics import partition_now
 from odradek.testkit.harness import Harness
@@ -33,7 +37,17 @@ async def move_leader(command: MoveLeader, harness: Harness) -> int:
 async def _partition_of(command: FindCoordinator | MoveCoordinator, host: Host) -> tuple[str, int]:
     topic = await host.best_informed().controller.ensure_internal_topic(COORDINATOR_BY_NAME[command.kind].topic)
     await host.settle()
-    return topic.name, partition_of(command.key, len(topic.partitions))
+    key = _share_key(host, command.key) if command.kind == "share" else command.key
+    return topic.name, partition_of(key, len(topic.partitions))
+
+
+def _share_key(host: Host, text: str) -> str:
+    """Return the share coordinator's key, which has the topic's id where a command has its name."""
+    if (match := re.fullmatch(r"(.+):([^:]+):([0-9]{1,9})", text, re.DOTALL)) is None:
+        raise CommandFailed(f"key: expected GROUP:TOPIC:PARTITION, not {text!r}")
+    topic = topic_named(host, match[2])
+    [index] = indexes_of(topic, int(match[3]))
+    return SharePartitionKey(match[1], topic.id, index).text
 
 
 @performs(FindCoordinator)
