@@ -1,7 +1,6 @@
 """AlterShareGroupOffsets: start an empty share group afresh at given offsets. A missing group is created."""
 
 from odradek.broker.apis.helpers.features import require_feature
-from odradek.broker.coordination.group_coordinator import require_group_id
 from odradek.broker.network.yield_budget import YieldBudget
 from odradek.broker.requests.context import RequestContext
 from odradek.broker.requests.routes import handles
@@ -24,7 +23,8 @@ async def alter_share_group_offsets(
 ) -> AlterShareGroupOffsetsResponse:
     require_feature(context, SHARE_VERSION)
     context.require(Operation.READ, Resource.group(request.group_id), explain=True)
-    require_group_id(request.group_id)
+    if not request.group_id:
+        raise Refusal(ErrorCode.INVALID_GROUP_ID, "The group id is invalid.")
     topics: dict[str, AlterShareGroupOffsetsResponseTopic] = {}
     start_offsets: dict[Partition, int] = {}
     budget = YieldBudget()

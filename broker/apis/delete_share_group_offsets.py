@@ -1,7 +1,6 @@
 """DeleteShareGroupOffsets: make an empty share group forget topics, so that `share.auto.offset.reset` applies again."""
 
 from odradek.broker.apis.helpers.features import require_feature
-from odradek.broker.coordination.group_coordinator import require_group_id
 from odradek.broker.network.yield_budget import YieldBudget
 from odradek.broker.requests.context import RequestContext
 from odradek.broker.requests.routes import handles
@@ -22,7 +21,8 @@ async def delete_share_group_offsets(
 ) -> DeleteShareGroupOffsetsResponse:
     require_feature(context, SHARE_VERSION)
     context.require(Operation.DELETE, Resource.group(request.group_id), explain=True)
-    require_group_id(request.group_id)
+    if not request.group_id:
+        raise Refusal(ErrorCode.INVALID_GROUP_ID, "The group id is invalid.")
     answers, allowed, budget = [], [], YieldBudget()
     async for name in budget.over(dict.fromkeys(topic.topic_name for topic in request.topics)):
         if context.allows(Operation.READ, Resource.topic(name)):

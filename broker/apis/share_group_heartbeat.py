@@ -21,7 +21,7 @@ async def share_group_heartbeat(
     require_feature(context, SHARE_VERSION)
     context.require(Operation.READ, Resource.group(request.group_id))
     if not 0 < len(request.member_id) <= _MAX_MEMBER_ID_LENGTH:
-        raise Refusal(ErrorCode.INVALID_REQUEST, f"A member id has 1 to {_MAX_MEMBER_ID_LENGTH} characters.")
+        raise Refusal(ErrorCode.INVALID_REQUEST)
     async for name in YieldBudget().over(request.subscribed_topic_names or ()):
         context.require(Operation.DESCRIBE, Resource.topic(name))
     check_request(request)
