@@ -9,7 +9,7 @@ from odradek.wire.fields import ArrayOf
 # Changing these would start a timer, reach what other scripts use, make the client a broker or create much.
 _LEFT_ALONE = (
     *("timeout_ms", "session_timeout_ms", "rebalance_timeout_ms", "transaction_timeout_ms", "max_wait_ms"),
-    *("retention_time_ms", "duration_filter", "allow_auto_topic_creation", "replica_id", "replica_state"),
+    *("retention_time_ms", "batch_size", "duration_filter", "allow_auto_topic_creation", "replica_id", "replica_state"),
     *("group_id", "groups_names", "resource_name", "entity", "entity_name", "records", "metadata"),
     *(
         "num_partitions",

@@ -31,20 +31,23 @@ class ShareWorld:
         if answer["error_code"] in _SESSION_IS_GONE or epoch == -1:
             self.sessions.pop(member, None)
             self.fetching.pop(member, None)
+            self.loaded.clear()
         elif not answer["error_code"]:
             self.sessions[member] = epoch + 1
             asked = dict(_partitions(step.body["topics"]))
             if step.api == "ShareFetch":
                 self.fetching[member] = list(asked)
+                self.loaded.update(asked)
             for place, partition in asked.items():
                 for batch in partition.get("acknowledgement_batches", ()):
                     if _RENEW not in batch["acknowledge_types"]:
                         self._let_go((member, *place), batch["first_offset"], batch["last_offset"])
         for place, partition in _partitions(answer["responses"]):
+            if partition["error_code"]:
+                self.loaded.discard(place)
             if acquired := [
                 (each["first_offset"], each["last_offset"]) for each in partition.get("acquired_records", ())
             ]:
-                self.loaded.add(place)
                 self.held[member, *place] = sorted({*self.held.get((member, *place), ()), *acquired})
 
     def _let_go(self, key, first, last):

@@ -57,8 +57,7 @@ THEMES = {
         shares.delete_state: 1,
     },
     "share consumers": {
-        records.produce: 12,
-        records.delete_records: 0.3,
+        shares.produce: 12,
         shares.heartbeat: 4,
         shares.fetch: 20,
         shares.acknowledge: 12,

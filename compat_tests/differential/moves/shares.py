@@ -1,5 +1,7 @@
 """Share groups: their members and offsets, the share coordinator, and fetching and acknowledging."""
 
+from compat_tests.differential.moves import records
+
 _MEMBERS = ("m1", "m1", "m2", "m3")
 _STATE_GROUP = "@state"  # which has no members, so that no leader has its state in memory
 _GAP, _ACCEPT, _RELEASE, _REJECT, _RENEW = range(5)
@@ -54,7 +56,11 @@ def alter_offsets(world):
     topics = [
         {
             "topic_name": topic,
-            "partitions": [{"partition_index": index, "start_offset": world.offset(topic, index)} for index in indexes],
+            "partitions": [
+                {"partition_index": index, "start_offset": world.offset(topic, index)}
+                for index in indexes
+                if index >= 0 or world.chance(0.1)
+            ],
         }
         for topic, indexes in world.topic_partitions()
     ]
@@ -141,7 +147,20 @@ def _acknowledgements(world, held, types):
     return batches
 
 
+def produce(world):
+    """Always with an answer, since a hang-up would end the share sessions, and Kafka only the latest of them."""
+    api, body = records.produce(world)
+    return api, body | {"acks": -1}
+
+
 def fetch(world):
+    if not world.shares.epochs and world.chance(0.8):  # a join gives the partitions their state
+        return "ShareGroupHeartbeat", {
+            "group_id": "@g",
+            "member_id": "m1",
+            "member_epoch": 0,
+            "subscribed_topic_names": ["@a", "@b"],
+        }
     member, topic = world.pick("m1", "m2"), world.pick("@a", "@a", "@b")
     place = world.topic_id(topic), world.index(topic)
     body = _session(world, member)
@@ -164,6 +183,8 @@ def fetch(world):
 
 def acknowledge(world):
     holdings = [key for key, held in world.shares.held.items() if held]
+    if not holdings and world.chance(0.9):
+        return fetch(world)
     holder, topic_id, index = world.pick(*holdings or [("m1", "#a", 0)])
     is_renewing = world.chance(0.15)
     types = (_ACCEPT, _RELEASE, _RELEASE, _REJECT, *[_RENEW] * 4 * is_renewing)
