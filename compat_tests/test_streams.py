@@ -8,10 +8,11 @@ from pathlib import Path
 
 import pytest
 
+import odradek
 from compat_tests.clients.builds import java_classes
 from compat_tests.observer import unique
 from compat_tests.process import Process
-from compat_tests.reference import java_command
+from compat_tests.reference import java_command, run_tool
 from compat_tests.workload import sizes
 from odradek.coordinator.groups.streams.tasks import tasks_in
 from tests.support.streams import Coordinator, set_group_settings
@@ -19,10 +20,11 @@ from tests.support.streams import Coordinator, set_group_settings
 pytestmark = pytest.mark.toolchain
 
 SOURCE = Path(__file__).parent / "applications" / "WordCount.java"
+IN_MEMORY_PLUG_IN = "org.apache.kafka.server.streams.InMemoryTopologyDescriptionPlugin"
 
 
-def word_count(address, application, source, sink, folder, settings):
-    settings = {"bootstrap.servers": address, "application.id": application, "state.dir": folder / "state"} | settings
+def word_count(application, source, sink, folder, settings):
+    settings = {"application.id": application} | settings
     arguments = [source, sink, *(f"{name}={value}" for name, value in settings.items())]
     # RocksDB unpacks its library into the temporary folder, and a killed JVM leaves it there.
     options = [f"-Djava.io.tmpdir={folder}"]
@@ -46,10 +48,12 @@ def test_counts_are_right_and_outlive_the_local_state(server, observer, tmp_path
     application = unique("word-count")
     repartition = f"{application}-words-repartition"
     settings = {
+        "bootstrap.servers": server.bootstrap_servers,
+        "state.dir": tmp_path / "state",
         "repartition.purge.interval.ms": 200,
         "group.instance.id": "only",  # or the second run waits for the first one's session to time out
     }
-    command = word_count(server.bootstrap_servers, application, source, sink, tmp_path, settings)
+    command = word_count(application, source, sink, tmp_path, settings)
     chance = random.Random(lines)
     expected = Counter()
 
@@ -79,8 +83,12 @@ def test_counts_are_right_while_instances_come_and_go(server, observer, tmp_path
 
     def start(port):
         (folder := tmp_path / str(port)).mkdir()
-        settings = {"group.protocol": "streams", "application.server": f"localhost:{port}"}
-        command = word_count(address, application, source, sink, folder, settings)
+        settings = {
+            "bootstrap.servers": address,
+            "group.protocol": "streams",
+            "application.server": f"localhost:{port}",
+        }
+        command = word_count(application, source, sink, folder, settings)
         return running.enter_context(Process(command, folder / "streams.log", output=folder / "owners"))
 
     def write_lines():
@@ -121,3 +129,33 @@ def test_counts_are_right_while_instances_come_and_go(server, observer, tmp_path
         assert counts_in(third.until(all_counted, "it had counted every word", 120)) == each_step_once(expected)
 
     assert observer.topic_setting(f"{application}-counts-changelog", "cleanup.policy") == "compact"
+
+
+@pytest.mark.soak
+def test_as_a_service_it_gives_no_findings_and_describes_its_topology(tmp_path):
+    config = {
+        "group.streams.min.heartbeat.interval.ms": 200,
+        "group.streams.heartbeat.interval.ms": 200,
+        "group.streams.num.standby.replicas": 1,
+        "group.streams.topology.description.plugin.class": IN_MEMORY_PLUG_IN,
+    }
+    command = word_count("app", "lines", "counts", tmp_path, {"group.protocol": "streams", "num.stream.threads": 2})
+    with odradek.Cluster(config=config) as cluster:
+        cluster.create_topic("lines", partitions=4)
+        cluster.create_topic("counts")
+
+        def count_with(threads):
+            for partition in range(4):
+                cluster.produce("lines", "one two three", partition=partition)
+            cluster.wait_for_group("app", threads, timeout=120)
+            cluster.wait_for_zero_lag("app", timeout=120)
+
+        with cluster.service(command, instances=2) as service:
+            count_with(4)
+            service.kill()
+            count_with(4)
+            service.scale(1)
+            count_with(2)
+            arguments = ("--bootstrap-server", cluster.bootstrap_servers, "--describe", "--group", "app", "--topology")
+            assert "Processor: count (stores: [counts])" in run_tool("streams-groups", *arguments)
+        assert cluster.findings("warning") == []

@@ -1,3 +1,4 @@
+import java.nio.file.Files;
 import java.util.List;
 import java.util.Properties;
 import java.util.TreeMap;
@@ -10,8 +11,10 @@ import org.apache.kafka.streams.kstream.Named;
 
 /** Kafka Streams: counts words, exactly once. Arguments: source topic, sink topic, then settings as name=value. */
 public class WordCount {
-    public static void main(String[] arguments) throws InterruptedException {
+    public static void main(String[] arguments) throws Exception {
         var settings = new Properties();
+        settings.put("bootstrap.servers", System.getenv().getOrDefault("KAFKA_BOOTSTRAP_SERVERS", ""));
+        settings.put("state.dir", Files.createTempDirectory("state").toString());
         settings.put("processing.guarantee", "exactly_once_v2");
         settings.put("default.key.serde", Serdes.StringSerde.class);
         settings.put("default.value.serde", Serdes.StringSerde.class);
