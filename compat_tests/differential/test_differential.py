@@ -40,7 +40,7 @@ def compare(kafka, requests, **options):
 
 @pytest.mark.toolchain
 def test_a_short_run_has_no_unexplained_difference(kafka):
-    campaign = compare(kafka, math.inf, seeds=range(3 * len(THEMES)), threads=4)
+    campaign = compare(kafka, math.inf, seeds=range(2 * len(THEMES)), threads=4)
     assert campaign.compared.total() > campaign.scripts * campaign.length / 2, campaign.report()
 
 

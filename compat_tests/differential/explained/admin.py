@@ -9,14 +9,7 @@ from odradek.wire.errors import ErrorCode
 
 # By API key: OffsetCommit, the APIs that create and delete topics, those of ACLs, DescribeConfigs and DescribeLogDirs.
 _OLDER_VERSIONS = {8: 1, **dict.fromkeys((19, 20, 29, 30, 31, 32, 35), 0)}
-_NOT_SERVED = {
-    "delegation tokens": range(38, 42),
-    "feature updates": (57,),
-    "client telemetry": (71, 72),
-    "share groups": (*range(76, 80), *range(83, 88), *range(90, 93)),
-    "streams groups": (88, 89, 93),
-    "the KRaft quorum and its members": (64, 80, 81, 82, 94),
-}
+_NOT_SERVED = (80, 81, 82, 94)  # they manage a KRaft quorum
 _UNLISTED_BY_KAFKA = (
     *("zookeeper.", "super.users", "allow.everyone.if.no.acl.found"),
     *("leader.replication.throttled.rate", "follower.replication.throttled.rate"),
@@ -24,17 +17,10 @@ _UNLISTED_BY_KAFKA = (
 
 
 @explains("ApiVersions", "not advertised")
-def apis_and_features_that_are_not_served(found, _):
+def apis_that_are_not_served(found, _):
     if found.path == "api_keys.min_version":
         return found.ours == _OLDER_VERSIONS.get(found.ours_around["api_key"])
-    if only_kafka_has(found, "api_keys"):
-        return any(found.kafka["api_key"] in keys for keys in _NOT_SERVED.values())
-    return only_kafka_has(found, "features") and found.kafka["name"].partition(".")[0] in (
-        "metadata",
-        "kraft",
-        "share",
-        "streams",
-    )
+    return only_kafka_has(found, "api_keys") and found.kafka["api_key"] in _NOT_SERVED
 
 
 @explains("DescribeQuorum", "The controller is the sole voter")
@@ -75,7 +61,7 @@ def settings_without_an_effect(found, _):
         return False
     name, resource_type = found.kafka["name"], found.kafka_around["resource_type"]
     if resource_type == 32:
-        return name.startswith(("share.", "streams.", "errors.deadletterqueue.", "consumer.assignor.offload.enable"))
+        return name.endswith(".assignor.offload.enable")
     if resource_type != 4:
         return False
     if name in BROKER_SETTINGS:  # both list an internal one only if they were started with it

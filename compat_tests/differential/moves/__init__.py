@@ -86,7 +86,7 @@ THEMES = {
     "administration": {
         **dict.fromkeys((topics.metadata, topics.describe_topic_partitions, topics.describe_configs), 14),
         **dict.fromkeys((topics.create_topics, topics.create_partitions, topics.alter_configs), 4),
-        topics.try_broker_settings: 3,
+        **dict.fromkeys((topics.try_broker_settings, topics.try_group_settings), 3),
         **dict.fromkeys((topics.delete_topics, topics.list_config_resources), 1),
         **dict.fromkeys((cluster.api_versions, cluster.find_coordinator, cluster.describe_cluster), 5),
         **dict.fromkeys((cluster.describe_quorum, cluster.describe_log_dirs, cluster.alter_replica_log_dirs), 3),

@@ -40,6 +40,17 @@ _BROKER_SETTINGS = {
     "auto.create.topics.enable": ("false",),
     "no.such.setting": ("1",),
 }
+_GROUP_SETTINGS = {
+    "consumer.session.timeout.ms": ("50000", "1000"),
+    "share.heartbeat.interval.ms": ("6000", "15001"),
+    "share.record.lock.duration.ms": ("15000", "14999"),
+    "share.delivery.count.limit": ("2", "11"),
+    "share.partition.max.record.locks": ("4000", "4001"),
+    "share.auto.offset.reset": ("latest", "none", "by_duration:PT1H", "by_duration:p1dt-1,5s", "by_duration:P1DT"),
+    "share.isolation.level": ("read_committed", "READ_COMMITTED"),
+    "share.renew.acknowledge.enable": ("False", "no"),
+    "errors.deadletterqueue.topic.name": ("dlq.a", "__a"),
+}
 
 
 def _setting(world, table=_SETTINGS):
@@ -144,7 +155,7 @@ def describe_configs(world):
             }
         )
     if world.chance(0.1):
-        keys = [world.pick("consumer.session.timeout.ms", "consumer.heartbeat.interval.ms")]
+        keys = world.pick(None, [world.pick(*_GROUP_SETTINGS)])
         resources.append({"resource_type": _GROUP, "resource_name": world.pick("@g", ""), "configuration_keys": keys})
     body = {"resources": resources, "include_synonyms": world.chance(0.5), "include_documentation": world.chance(0.1)}
     return "DescribeConfigs", body
@@ -174,6 +185,12 @@ def try_broker_settings(world):
     for config in configs:
         config["config_operation"] = world.pick(0, 0, 0, 1, 2, 3)
     return "IncrementalAlterConfigs", body
+
+
+def try_group_settings(world):
+    config = _setting(world, _GROUP_SETTINGS) | {"config_operation": world.pick(0, 0, 0, 1, 2)}
+    resource = {"resource_type": _GROUP, "resource_name": "@g", "configs": [config]}
+    return "IncrementalAlterConfigs", {"resources": [resource], "validate_only": True}
 
 
 def set_log_settings(world):
