@@ -48,9 +48,10 @@ class CommandLine:
         self.address = address
         self.environment = {"KAFKA_BOOTSTRAP_SERVERS": address, **environment}
 
-    def __call__(self, *words, feed=b"", status=0, terminal=False):
-        """A first argument with spaces in it is several words."""
-        buffers = io.BytesIO(feed), _Terminal() if terminal else io.BytesIO(), io.BytesIO()
+    def __call__(self, *words, feed=b"", status=0, terminal=False, typed=None):
+        """A first argument with spaces in it is several words. With `typed`, a person is at the keyboard."""
+        keyboard = io.BytesIO if typed is None else _Terminal
+        buffers = keyboard(typed or feed), _Terminal() if terminal else io.BytesIO(), keyboard()
         stdin, stdout, stderr = (io.TextIOWrapper(each, "utf-8", write_through=True) for each in buffers)
         with patch.multiple(sys, stdin=stdin, stdout=stdout, stderr=stderr), patch.dict(os.environ, self.environment):
             try:

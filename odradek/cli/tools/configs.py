@@ -33,7 +33,7 @@ _RESOURCES = {
     "groups": ResourceType.GROUP,
     "client-metrics": ResourceType.CLIENT_METRICS,
 }
-_QUOTA_KINDS = {"users": USER, "clients": CLIENT_ID, "ips": IP}
+_QUOTA_KINDS = {"clients": CLIENT_ID, "users": USER, "ips": IP}
 _DEFAULT = ""  # as the name of an entity
 _SOURCES = {1: "topic", 2: "broker", 3: "all brokers", 4: "static", 5: "default", 7: "subscription", 8: "group"}
 

@@ -34,9 +34,13 @@ from odradek.cli.tools.spelling import Tool, prints_like_kafka
 from odradek.cli.tools.terminal import Progress, json_lines, note, progress, write
 from odradek.client.cluster_client import ClusterClient
 from odradek.client.consumer import Consumer, Reading
+from odradek.client.errors import Failure
 from odradek.client.fetcher import Chunk
+from odradek.client.groups import describe_group
 from odradek.client.idle_timeout import until_idle
 from odradek.client.offsets import EARLIEST, LATEST
+from odradek.client.share_consumer import ShareConsumer
+from odradek.client.share_session import Outcome
 
 if TYPE_CHECKING:
     from odradek.cli.tools.record_decoding import Decoder
@@ -46,6 +50,7 @@ Render = Callable[[Chunk], bytes]
 _NAMED_OFFSETS = {"earliest": EARLIEST, "beginning": EARLIEST, "start": EARLIEST, "latest": LATEST, "end": LATEST}
 _ISOLATION_LEVELS = ["read_uncommitted", "read_committed"]
 _CLIENT_PROPERTIES = {"group.id", "client.id", "isolation.level", "auto.offset.reset", "exclude.internal.topics"}
+_DEFAULT_SHARE_GROUP = "console-share-consumer"
 _TIME_TO_FINISH_A_WRITE_S = 0.5
 _PIPE_CHECK_INTERVAL_S = 0.25
 
@@ -56,6 +61,9 @@ _PIPE_CHECK_INTERVAL_S = 0.25
 @click.option("--include", "--whitelist", metavar="REGEX", help="All topics that match, and those made later.")
 @click.option("--partition", "-p", multiple=True, type=click.IntRange(0, INT32_MAX), metavar="N", help="Only this one.")
 @click.option("--group", "-g", metavar="GROUP", help="Join it, go on from its offsets, and commit.", **GROUP_NAMES)
+@click.option("--share", is_flag=True, help="The group is a share group. Default: console-share-consumer.")
+@click.option("--release", is_flag=True, help="With --share: give each printed record back, for another delivery.")
+@click.option("--reject", is_flag=True, help="With --share: mark each printed record as one that cannot be processed.")
 @click.option("--from-beginning", is_flag=True, help="Start at the oldest record. Default: only new ones.")
 @click.option("--offset", "-o", metavar="N|-N|earliest|latest", help="Start here, or N before each partition's end.")
 @click.option("--from-time", metavar="TIME", callback=read_time, help="Start at 2026-01-31T12:00:00Z, or 15m ago.")
@@ -76,11 +84,11 @@ _PIPE_CHECK_INTERVAL_S = 0.25
 async def consume(cluster: ClusterClient, **flags: Any) -> None:
     """Print records, and wait for more.
 
-    The records of __consumer_offsets and __transaction_state are decoded. On a terminal, control characters are shown
-    as escapes.
+    The records of the internal topics are decoded. On a terminal, control characters are shown as escapes.
     """
     flags["as_json"] |= flags["json_values"]
     properties = cluster.properties | flags["consumer_property"]
+    _check_sharing(flags)
     reading, render = _reading(flags, properties), _renderer(flags, cluster.timeout_s)
     for name in sorted(flags["consumer_property"].keys() - _CLIENT_PROPERTIES | flags["property"].keys()):
         note(f"The property {name} has no effect here.")
@@ -88,16 +96,23 @@ async def consume(cluster: ClusterClient, **flags: Any) -> None:
     await cluster.open()
     if flags["max_messages"] == 0:
         return
-    consumer = Consumer(cluster, reading)
+    limit = None if flags["max_messages"] in (None, -1) else flags["max_messages"]
+    idle_s = None if flags["timeout_ms"] is None else flags["timeout_ms"] / 1000
+    consumer: Consumer | ShareConsumer
+    if flags["share"]:
+        consumer = await _share_consumer(cluster, reading, limit, flags)
+        idle, idle_s = consumer.until_idle, 0 if reading.stop_at_end else idle_s
+    else:
+        consumer = Consumer(cluster, reading)
+        idle = partial(until_idle, consumer, cluster, reading)
     # Records that scroll by on the terminal would tear a bar apart, and are progress enough.
     with progress("Consuming", is_wanted=not sys.stdout.isatty()) as bar:
-        printer = _Printer(consumer, render, flags["max_messages"], bar)
+        printer = _Printer(consumer, render, limit, bar)
         try:
             async with trio.open_nursery() as nursery:
                 nursery.start_soon(_stop_on_closed_pipe)
-                if flags["timeout_ms"] is not None:
-                    idle = partial(until_idle, consumer, cluster, reading, flags["timeout_ms"] / 1000)
-                    nursery.start_soon(printer.stop_after, idle)
+                if idle_s is not None:
+                    nursery.start_soon(printer.stop_after, partial(idle, idle_s))
                 with printer.scope:
                     await consumer.run(printer.deliver)
                 nursery.cancel_scope.cancel()
@@ -110,6 +125,31 @@ async def consume(cluster: ClusterClient, **flags: Any) -> None:
                 note(f"Processed a total of {printer.printed} messages")
     if consumer.commit_failure:
         raise consumer.commit_failure
+
+
+def _check_sharing(flags: dict[str, Any]) -> None:
+    if flags["release"] + flags["reject"] > flags["share"]:
+        raise click.UsageError("--release and --reject exclude each other, and need --share.")
+    starts = flags["from_beginning"] or flags["offset"] is not None or flags["from_time"] is not None
+    if flags["share"] and (starts or flags["isolation_level"]):
+        raise click.UsageError(
+            "Where a share group starts and what it sees are its own settings: share.auto.offset.reset and "
+            "share.isolation.level, for `odradek configs alter --group`. `groups reset-offsets --share` moves it."
+        )
+    if flags["share"] and (flags["include"] or flags["partition"]):
+        raise click.UsageError("A share group reads whole topics, by name.")
+
+
+async def _share_consumer(
+    cluster: ClusterClient, reading: Reading, limit: int | None, flags: dict[str, Any]
+) -> ShareConsumer:
+    name = reading.group or _DEFAULT_SHARE_GROUP
+    if (group := await describe_group(cluster, name)) is None:
+        note(f"Share group {name} is new. Unless its share.auto.offset.reset says otherwise, it gets only new records.")
+    elif group.type != "share":
+        raise Failure(f"group {name!r} is not a share group")
+    outcome = Outcome.RELEASE if flags["release"] else Outcome.REJECT if flags["reject"] else Outcome.ACCEPT
+    return ShareConsumer(cluster, name, reading.topics, outcome, limit)
 
 
 def _reading(flags: dict[str, Any], properties: dict[str, str]) -> Reading:
@@ -180,11 +220,11 @@ def _decoder(flags: dict[str, Any], timeout_s: float) -> "Decoder":
 
 
 class _Printer:
-    def __init__(self, consumer: Consumer, render: Render, limit: int | None, bar: Progress) -> None:
+    def __init__(self, consumer: Consumer | ShareConsumer, render: Render, limit: int | None, bar: Progress) -> None:
         self.scope = trio.CancelScope()
         self.printed = 0
         self._consumer, self._render, self._bar = consumer, render, bar
-        self._left = INT64_MAX if limit is None or limit < 0 else limit
+        self._left = INT64_MAX if limit is None else limit
         self._waiting = trio.CancelScope()
         self._printing = trio.Lock()
 

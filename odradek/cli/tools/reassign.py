@@ -93,6 +93,8 @@ async def _execute(cluster: ClusterClient, plan: Plan, folders: Folders, flags: 
     before, failures = await _current(cluster, list(plan)), Failures()
     moves = await reassignments.moves_under_way(cluster)
     if moves and not flags["additional"]:
+        if prints_like_kafka():
+            like_kafka.print_busy()
         raise Failure("other moves are under way: --list shows them, and --additional starts these anyway")
     for tp in moves.keys() & before.keys():
         before[tp] = [broker for broker in moves[tp].replicas if broker not in moves[tp].adding_replicas]

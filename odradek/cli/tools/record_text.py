@@ -15,7 +15,7 @@ from odradek.cli.tools.spelling import prints_like_kafka
 from odradek.cli.tools.terminal import json_lines
 from odradek.client.fetcher import Chunk
 from odradek.coordinator.coordinators import OFFSETS_TOPIC, SHARE_STATE_TOPIC, TRANSACTIONS_TOPIC
-from odradek.coordinator.internal_records import decode_internal
+from odradek.coordinator.internal_records import InternalRecord, decode_internal
 from odradek.wire.records.record import Record
 
 Layout = Callable[[Chunk, Record], bytes]
@@ -59,10 +59,18 @@ def formatter_layout(name: str) -> Layout | None:
 
     def layout(_: Chunk, record: Record) -> bytes:
         decoded = decode_internal(topic, record.key, record.value)
-        is_shown = decoded is not None and decoded.kind.startswith(kind)
-        return json_lines([{"key": decoded.key, "value": decoded.value}])[:end] if decoded and is_shown else b""
+        if decoded is None or not decoded.kind.startswith(kind):
+            return b""
+        value = decoded.value and with_named_state(decoded, decoded.value)
+        return json_lines([{"key": decoded.key, "value": value}])[:end]
 
     return layout
+
+
+def with_named_state(decoded: InternalRecord, value: dict[str, Any]) -> dict[str, Any]:
+    """A record's value as Kafka's tools show it, with a transaction's state by name."""
+    state = decoded.as_json().get("state")
+    return value | {"data": value["data"] | {"transactionStatus": state}} if state else value
 
 
 def _separator(properties: dict[str, str], name: str, default: str) -> bytes:

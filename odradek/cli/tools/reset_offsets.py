@@ -15,7 +15,7 @@ from odradek.cli.tools.terminal import note, show
 from odradek.client.cluster_client import ClusterClient
 from odradek.client.errors import Failure
 from odradek.client.offset_reset import GroupIsActive, ResetPlan, Target, carry_out, plan_reset
-from odradek.client.offsets import EARLIEST, LATEST, Offsets
+from odradek.client.offsets import EARLIEST, LATEST, Offsets, offsets_at
 from odradek.client.topic_partition import TopicPartition
 
 _TARGETS = ("to_earliest", "to_latest", "to_current", "to_offset", "shift_by", "to_datetime", "from_file")
@@ -106,6 +106,8 @@ async def _reset(
     for tp, wanted in (target.offsets or {}).items():
         if plan.new[tp] != wanted:
             note(f"Group {name}: {tp} has no offset {wanted}, and the nearest is {plan.new[tp]}.")
+    if flags["to_datetime"] is not None and prints_like_kafka() and not flags["export"]:  # it would spoil the CSV
+        like_kafka.warn_of_ends(plan.new, await offsets_at(cluster, plan.new, LATEST))
     if flags["execute"]:
         await carry_out(cluster, name, plan)
     if plan.creates_group:

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from odradek.cli.tools.log_files import Batch, Entry, base_offset_of, batch_fields, kind_of, labelled
+from odradek.cli.tools.record_text import with_named_state
 from odradek.coordinator.groups.embedded import CONSUMER_PROTOCOL_TYPE
 from odradek.coordinator.internal_records import decode_internal, stored_fields
 from odradek.storage.producers import SEQUENCES
@@ -36,11 +37,14 @@ def opening_lines(path: Path, wanted: Wanted, is_sound: bool) -> Iterator[str]:
     if kind == LOG:
         yield f"Log starting offset: {base}"
     elif kind in (OFFSET_INDEX, TIME_INDEX):
-        if not (content := path.read_bytes()):
+        content = path.read_bytes()
+        if not content and kind == OFFSET_INDEX:
             yield f"{path} is empty."
         elif wanted.sanity_check:
             yield from [f"{path} passed sanity check."] * is_sound
-        elif wanted.index_entries and not content.strip(b"\0"):  # the padding of a live index counts as one entry
+        elif (
+            wanted.index_entries and content and not content.strip(b"\0")
+        ):  # the padding of a live index counts as one entry
             yield f"offset: {base} position: 0" if kind == OFFSET_INDEX else f"timestamp: 0 offset: {base}"
 
 
@@ -101,9 +105,7 @@ def _contents(record: Record, topic: str | None) -> dict[str, Any]:
     key = msgspec.json.encode(decoded.key | {"type": str(decoded.key["type"])})
     if decoded.value is None:
         return {"key": key, "payload": "<DELETE>"}
-    data = decoded.value["data"]
-    if state := decoded.as_json().get("state"):
-        data["transactionStatus"] = state
+    data = with_named_state(decoded, decoded.value)["data"]
     for member in data.get("members", ()) if data.get("protocolType") == CONSUMER_PROTOCOL_TYPE else ():
         for name, kind_of_part in (
             ("subscription", ConsumerProtocolSubscription),

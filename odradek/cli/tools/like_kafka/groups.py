@@ -82,8 +82,7 @@ def print_members(group: Group, verbose: bool) -> None:
         now, later = assignment_text(one.partitions) or None, assignment_text(one.target) or None
         upgraded = [None if one.is_upgraded is None else str(one.is_upgraded).lower()] * is_migrating
         rows.append([*row, one.epoch, now, group.assignment_epoch, later, *upgraded] if verbose else [*row, ""])
-    if rows:
-        put("\n" + columns(headings, rows))
+    put("\n" + columns(headings, rows))
 
 
 def assignment_text(partitions: Iterable[TopicPartition]) -> str:
@@ -112,6 +111,12 @@ def print_missing(name: str, kind: str) -> None:
 def print_active(name: str, failure: GroupIsActive) -> None:
     rule = f"Assignments can only be reset if the group '{name}' is inactive"
     put(f"\nError: {rule}, but the current state is {failure.state}.\n")
+
+
+def warn_of_ends(new: Offsets, ends: Offsets) -> None:
+    """Name the partitions that have no record from the wanted time on."""
+    for tp in hash_order(tp for tp in new if new[tp] == ends[tp]):
+        put(f"\nWarn: Partition {tp.partition} from topic {tp.topic} is empty. Falling back to latest known offset.\n")
 
 
 def in_print_order(offsets: Mapping[str, Offsets]) -> dict[str, Offsets]:

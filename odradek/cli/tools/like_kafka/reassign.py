@@ -40,6 +40,14 @@ async def print_proposal(cluster: ClusterClient, now: Plan, plan: Plan) -> None:
     put(f"Proposed partition reassignment configuration\n{_plan_line(plan, {})}")
 
 
+def print_busy() -> None:
+    put(
+        "Cannot execute because there is an existing partition assignment.  Use --additional to override this and "
+        "create a new partition assignment in addition to the existing one. The --additional flag can also be used to "
+        "change the throttle by resubmitting the current reassignment.\n"
+    )
+
+
 async def print_rollback(cluster: ClusterClient, now: Plan, throttle: int | None) -> None:
     put(f"Current partition replica assignment\n\n{await _current_line(cluster, now)}\n")
     put("Save this to use as the --reassignment-json-file option during rollback\n")
