@@ -10,8 +10,10 @@ from odradek.client.membership import assigned_partitions
 from odradek.client.topic_partition import TopicPartition, by_topic
 from odradek.coordinator.coordinators import OFFSETS_TOPIC
 from odradek.coordinator.groups.embedded import CONSUMER_PROTOCOL_TYPE
+from odradek.coordinator.groups.streams.tasks import tasks_in
 from odradek.wire.declaration import Request
 from odradek.wire.errors import ErrorCode
+from odradek.wire.messages import streams_group_describe as streams
 from odradek.wire.messages.consumer_group_describe import (
     Assignment,
     ConsumerGroupDescribeRequest,
@@ -46,6 +48,8 @@ class Member(NamedTuple):
     """The partitions that it is to have when the rebalance is over."""
     is_upgraded: bool | None = None
     """In a group of the consumer protocol, False for a member that speaks the classic one."""
+    tasks: dict[str, list[str]] | None = None
+    """In a streams group, its active and its standby tasks. `partitions` are those that the active ones read."""
 
 
 class Group(NamedTuple):
@@ -95,6 +99,8 @@ async def describe_group(cluster: ClusterClient, name: str) -> Group | None:
     for request, read in questions:
         if group is None and cluster.serves(request.api):
             group = await cluster.at_coordinator(name, request, partial(read, name))
+    if group is None and cluster.serves(streams.StreamsGroupDescribeRequest.api):
+        group = await _streams_group(cluster, name)
     return group
 
 
@@ -162,6 +168,51 @@ def _share_group(name: str, response: ShareGroupDescribeResponse) -> Group | Non
 
 def _partitions_in(assignment: Assignment | ShareAssignment) -> list[TopicPartition]:
     return [TopicPartition(topic.topic_name, at) for topic in assignment.topic_partitions for at in topic.partitions]
+
+
+async def _streams_group(cluster: ClusterClient, name: str) -> Group | None:
+    def read(response: streams.StreamsGroupDescribeResponse) -> streams.DescribedGroup | None:
+        for group in response.groups:
+            if group.error_code not in _NO_SUCH_GROUP:
+                check(group.error_code, f"group {name!r}", group.error_message)
+                return group
+        return None
+
+    group = await cluster.at_coordinator(name, streams.StreamsGroupDescribeRequest(group_ids=[name]), read)
+    if group is None:
+        return None
+    inputs = {
+        each.subtopology_id: [*each.source_topics, *(topic.name for topic in each.repartition_source_topics)]
+        for each in (group.topology and group.topology.subtopologies) or ()
+    }
+    topics = await cluster.existing(sorted({topic for names in inputs.values() for topic in names}))
+
+    def read_by(assignment: streams.Assignment) -> list[TopicPartition]:
+        return [
+            TopicPartition(topic, task.partition)
+            for task in sorted(tasks_in(assignment.active_tasks))
+            for topic in inputs.get(task.subtopology, ())
+            if topic in topics and task.partition < len(topics[topic].partitions)  # some inputs may have fewer
+        ]
+
+    members = [
+        Member(
+            one.member_id,
+            one.instance_id,
+            one.client_id,
+            one.client_host,
+            read_by(one.assignment),
+            one.member_epoch,
+            read_by(one.target_assignment),
+            tasks={
+                "active_tasks": [str(task) for task in sorted(tasks_in(one.assignment.active_tasks))],
+                "standby_tasks": [str(task) for task in sorted(tasks_in(one.assignment.standby_tasks))],
+            },
+        )
+        for one in group.members
+    ]
+    epochs = group.group_epoch, group.assignment_epoch
+    return Group(name, "streams", group.group_state, group.assignor_name or "", members, *epochs)
 
 
 async def require_group(cluster: ClusterClient, name: str) -> Group:

@@ -199,6 +199,7 @@ def _described(found: _Found, ends: Offsets) -> Row:
     members = [
         {"member": member.id, "instance_id": member.instance_id, "client_id": member.client_id, "host": member.host}
         | {"assignment": {topic: [at.partition for at in own] for topic, own in by_topic(sorted(member.partitions))}}
+        | (member.tasks or {})
         for member in group.members
     ]
     summary = {"group": group.id, "type": group.type, "state": group.state, "assignor": group.assignor or None}
