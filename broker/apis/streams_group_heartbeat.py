@@ -9,6 +9,7 @@ from odradek.broker.apis.helpers.callers import caller_of
 from odradek.broker.apis.helpers.features import require_feature
 from odradek.broker.apis.helpers.new_topics import new_topic
 from odradek.broker.requests.context import RequestContext
+from odradek.broker.requests.quotas.entities import MUTATIONS
 from odradek.broker.requests.routes import handles
 from odradek.broker.security.access import Operation, Resource
 from odradek.coordinator.controller.commands import CreateTopics, Verdict
@@ -60,11 +61,7 @@ async def _create(topics: list[TopicInfo], context: RequestContext) -> str | Non
         denied = [topic.name for topic in topics if not context.allows(Operation.CREATE, Resource.topic(topic.name))]
         if denied:
             return f"Unauthorized to CREATE on topics {', '.join(denied)[:MAX_QUOTED]}"
-    command = CreateTopics([new_topic(_creatable(topic)) for topic in topics])
-    try:
-        verdicts = await context.services.controller.submit(command, _CREATE_TIMEOUT_S)
-    except Refusal as refusal:
-        verdicts = [Verdict.refused(refusal, topic.name) for topic in topics]
+    verdicts = await _submit(topics, context)
     failed = [each for each in verdicts if each.code not in (ErrorCode.NONE, ErrorCode.TOPIC_ALREADY_EXISTS)]
     if not failed:
         return None
@@ -73,6 +70,21 @@ async def _create(topics: list[TopicInfo], context: RequestContext) -> str | Non
     )
     more = len(failed) - _FAILURES_SHOWN
     return f"Creation failed: {shown}" + (f" and {more} more" if more > 0 else "")
+
+
+async def _submit(topics: list[TopicInfo], context: RequestContext) -> list[Verdict]:
+    """Ask the controller, within the member's quota on new partitions (KIP-599)."""
+    quota = context.services.quotas.of_client(MUTATIONS, context.principal, context.client_id)
+    try:
+        if quota is not None and quota.spend(0):
+            raise Refusal(ErrorCode.THROTTLING_QUOTA_EXCEEDED, "The throttling quota has been exceeded.")
+        command = CreateTopics([new_topic(_creatable(topic)) for topic in topics])
+        verdicts = await context.services.controller.submit(command, _CREATE_TIMEOUT_S)
+    except Refusal as refusal:
+        return [Verdict.refused(refusal, topic.name) for topic in topics]
+    if quota is not None:
+        quota.spend(sum(each.partitions for each in verdicts if not each.code))
+    return verdicts
 
 
 def _creatable(topic: TopicInfo) -> CreatableTopic:

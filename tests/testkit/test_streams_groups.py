@@ -12,7 +12,7 @@ from odradek.wire.messages.offset_commit import (
 from odradek.wire.messages.streams_group_heartbeat import KeyValue
 from tests.support.command_line import CommandLine
 from tests.support.configs import feature_update
-from tests.support.logins import acl, set_acls
+from tests.support.logins import acl, set_acls, set_quota
 from tests.support.streams import Coordinator, Thread, counting, tasks
 from tests.support.waiting import wait_until
 from tests.testkit.services.test_members import TELLS_ADDRESS, address_of
@@ -157,3 +157,11 @@ def test_streams_version_0_switches_the_protocol_off(coordinator):
     assert not coordinator.request(feature_update({"streams.version": 0}, upgrade_type=2)).error_code
     assert coordinator.thread("a", counting()).join().error_code == ErrorCode.UNSUPPORTED_VERSION
     assert coordinator.describe().error_code == ErrorCode.UNSUPPORTED_VERSION
+
+
+def test_internal_topics_count_towards_the_members_quota(cluster, coordinator):
+    set_quota(coordinator, {"client-id": "app"}, controller_mutation_rate=0.001)
+    (created,) = coordinator.thread("a", counting()).join().status
+    (refused,) = Thread(coordinator.request, "a", counting(changelog="other"), "h").join().status
+    assert created.status_detail == "Internal topics are missing: changelog"
+    assert refused.status_detail.endswith("Creation failed: other (The throttling quota has been exceeded.).")

@@ -10,7 +10,8 @@ from collections.abc import Iterable, Iterator
 from typing import Protocol
 
 from odradek.coordinator.controller.image import MetadataImage
-from odradek.coordinator.groups.streams.tasks import Task
+from odradek.coordinator.groups.modern import existing_topics
+from odradek.coordinator.groups.streams.tasks import Task, task_ids
 from odradek.wire.messages.streams_group_heartbeat import Subtopology, TopicInfo
 
 
@@ -33,11 +34,11 @@ class Topology:
     def partitions_of(self, tasks: Iterable[Task], image: MetadataImage) -> dict[str, list[int]]:
         """Return the partitions that the tasks read, by topic. Some inputs may have fewer than there are tasks."""
         partitions: dict[str, list[int]] = {}
-        for task in sorted(tasks):
-            if subtopology := self.subtopologies.get(task.subtopology):
-                for topic in dict.fromkeys(inputs_of(subtopology)):
-                    if image.partition(topic, task.partition) is not None:
-                        partitions.setdefault(topic, []).append(task.partition)
+        for each in task_ids(tasks):
+            subtopology = self.subtopologies.get(each.subtopology_id)
+            for topic in existing_topics(set(inputs_of(subtopology)), image) if subtopology else ():
+                if indexes := [index for index in each.partitions if index < len(topic.partitions)]:
+                    partitions.setdefault(topic.name, []).extend(indexes)
         return partitions
 
 
