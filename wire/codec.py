@@ -25,6 +25,7 @@ HOT_APIS = frozenset(
         *("InitProducerId", "JoinGroup", "SyncGroup"),
         # From every consumer on a timer, or after each poll. Lag monitors ask for offsets as often.
         *("Heartbeat", "ConsumerGroupHeartbeat", "OffsetCommit", "OffsetFetch", "ListOffsets", "FindCoordinator"),
+        "StreamsGroupHeartbeat",  # from every stream thread on a timer
         # For every transaction.
         *("AddPartitionsToTxn", "AddOffsetsToTxn", "TxnOffsetCommit", "EndTxn", "WriteTxnMarkers"),
         # From every member of a share group on a timer, and between brokers for each acknowledgement.
