@@ -71,7 +71,7 @@ async def _open_session(
 ) -> ShareSession:
     shares = context.services.share_partitions
     try:
-        session = shares.open_session(group_id, member_id, context.connection_id)
+        session = shares.sessions.open(group_id, member_id, context.connection_id)
     except Refusal:
         await trio.sleep(max(request.max_wait_ms, 0) / 1000)  # or the client would ask again at once
         raise
@@ -85,6 +85,8 @@ def _update_partitions(session: ShareSession, request: ShareFetchRequest, contex
     for topic in request.topics:
         for partition in topic.partitions:
             if (key := (topic.topic_id, partition.partition_index)) not in session.partitions:
+                if len(session.partitions) >= context.broker.settings["socket.request.max.elements"]:
+                    raise Refusal(ErrorCode.INVALID_REQUEST, "A session is limited by socket.request.max.elements.")
                 session.partitions[key] = SessionPartition(topic_name(context, key[0]), must_be_answered=not is_opening)
     for forgotten in () if is_opening else request.forgotten_topics_data:
         for index in forgotten.partitions:

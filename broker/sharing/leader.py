@@ -24,6 +24,7 @@ from odradek.coordinator.share_state.key import SharePartitionKey
 from odradek.wire.errors import ErrorCode, Refusal
 from odradek.wire.messages.share_acknowledge import AcknowledgementBatch
 from odradek.wire.messages.write_share_group_state import StateBatch
+from odradek.wire.records.batch import CorruptBatch
 
 _RETRY_S = 0.5
 
@@ -124,12 +125,15 @@ class SharePartitionLeader:
 
     # What members do
 
-    def acquire(self, member_id: str, demand: Demand, max_bytes: int, at_least_one: bool) -> reading.Acquired:
+    def acquire(self, member_id: str, demand: Demand, room: reading.Room) -> reading.Acquired:
         rules = self.rules
         lock = Lock(member_id, self.now_ms() + rules.lock_duration_ms)
-        records, acquired = reading.acquire(
-            self.state, self.partition.log, rules, demand, lock, max_bytes, at_least_one
-        )
+        try:
+            records, acquired = reading.acquire(self.state, self.partition, rules, demand, lock, room)
+        except CorruptBatch:
+            if self.partition.is_under_repair:
+                raise Refusal(ErrorCode.NOT_LEADER_OR_FOLLOWER) from None  # a sound replica is about to take over
+            raise
         if acquired:
             self._expire_by(lock.expires_at_ms)
         return records, acquired

@@ -42,7 +42,7 @@ class SharePartitionManager:
         self.sessions = ShareSessions(broker.settings)
         self.settings = ShareSettings(broker)
         self._groups: dict[str, dict[TopicIdPartition, SharePartitionLeader]] = {}
-        self._groups_of_connections: dict[int, dict[str, None]] = {}
+        self._groups_left: dict[int, dict[str, None]] = {}  # by the connection on which a session has ended
         self._around = Surroundings(
             broker=broker,
             settings=self.settings,
@@ -105,24 +105,20 @@ class SharePartitionManager:
 
     # Sessions
 
-    def open_session(self, group_id: str, member_id: str, connection_id: int) -> ShareSession:
-        """The caller must report the end of the connection to `connection_closed`."""
-        session = self.sessions.open(group_id, member_id, connection_id)
-        self._groups_of_connections.setdefault(connection_id, {})[group_id] = None
-        return session
-
     def close_session(self, session: ShareSession) -> list[StateWrite]:
         """End a session, and release the member's records in its partitions."""
         if not self.sessions.is_open(session):
             return []
         self.sessions.remove(session)
+        if session.group_id in self._groups:
+            self._groups_left.setdefault(session.connection_id, {})[session.group_id] = None
         leaders = (self.get(session.group_id, topic_partition) for topic_partition in session.partitions)
         return [write for leader in leaders if leader and (write := leader.release(session.member_id))]
 
     def connection_closed(self, connection_id: int) -> None:
         for session in self.sessions.of_connection(connection_id):
             self.close_session(session)
-        for group_id in self._groups_of_connections.pop(connection_id, ()):
+        for group_id in self._groups_left.pop(connection_id, ()):
             if not self.sessions.has_group(group_id):
                 self._start_soon(self._unload_if_unused, group_id)
 

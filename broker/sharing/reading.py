@@ -1,7 +1,9 @@
 """Finds a share partition's records in the log. Kafka's counterpart is `ShareFetchUtils`."""
 
-from functools import partial
+from typing import NamedTuple
 
+from odradek.broker.replication.lending import lend
+from odradek.broker.replication.log_checker import LogChecker
 from odradek.broker.replication.offset_lookup import EARLIEST, LATEST, look_up
 from odradek.broker.replication.partition import Partition
 from odradek.broker.replication.record_reader import visible_end
@@ -11,12 +13,16 @@ from odradek.coordinator.share_partition.in_flight import Lock
 from odradek.coordinator.share_partition.partition import SharePartition
 from odradek.coordinator.share_partition.rules import Rules
 from odradek.storage.log import Log
+from odradek.storage.producers import AbortedTransaction
+from odradek.storage.segment import Segment, Span
+from odradek.storage.segments import LogSlice
+from odradek.wire.declaration import Buffer
 from odradek.wire.errors import ErrorCode, Refusal
 from odradek.wire.messages.share_fetch import AcquiredRecords
 from odradek.wire.records.batch import iter_batches
 from odradek.wire.records.isolation import AbortedTransactions
 
-Acquired = tuple[bytes, list[AcquiredRecords]]
+Acquired = tuple[Buffer, list[AcquiredRecords]]
 """Whole record batches, and the offsets in them that are the member's."""
 
 
@@ -31,44 +37,85 @@ def first_start_offset(partition: Partition, offset_reset: str, now_ms: int) -> 
     return found.offset
 
 
+class Room(NamedTuple):
+    """What a reply has left for one partition's records."""
+
+    max_bytes: int
+    at_least_one: bool
+    """Whether the first batch comes whole whatever its size (KIP-74)."""
+    checker: LogChecker | None
+    """Given if the connection can send a part of a file."""
+
+
 def acquire(
-    state: SharePartition, log: Log, rules: Rules, demand: Demand, lock: Lock, max_bytes: int, at_least_one: bool
+    state: SharePartition, partition: Partition, rules: Rules, demand: Demand, lock: Lock, room: Room
 ) -> Acquired:
-    """Acquire records within the next `max_bytes` of the log. Only their batches are read, and before any is locked."""
+    """Acquire as many records as fit. Only their batches are read, and before any is locked."""
+    log = partition.log
     end = visible_end(log, rules.read_committed)
-    batch_at = partial(_batch_at, log, end)
     while (offset := state.next_fetch_offset(rules)) is not None and offset < end:
         if offset < log.start_offset:
             state.follow_log_start(log.start_offset)
             break
-        if (batch_first := batch_at(offset)[0]) > offset:
-            state.skip(offset, batch_first - 1)
+        batches = _Batches(log, offset, end)
+        if batches.first_offset > offset:
+            state.skip(offset, batches.first_offset - 1)
             continue
-        readable = log.locate(offset, max_bytes, end, at_least_one)
-        if not readable.size:
+        if not (chosen := choose(state.in_flight, rules, demand, offset, batches.end - 1, batches.at)):
             break
-        if not (chosen := choose(state.in_flight, rules, demand, offset, readable.next_offset - 1, batch_at)):
-            break
-        stop = batch_at(chosen[-1].last)[1] + 1
-        found = log.read(offset, max_bytes, stop, at_least_one)
-        if found.next_offset < stop:
-            end = found.next_offset  # the read has come upon damage, and the records before it can be served
-            continue
-        records = found.data()
-        aborted = _aborted_batches(log, records, offset, stop) if rules.read_committed else []
-        acquired = state.acquire(chosen, lock, aborted)
-        return _batches_around(acquired, records) if aborted else records, acquired
+        found = batches.through(last := chosen[-1].last, room)
+        if found.next_offset > last:
+            aborted = log.aborted_between(offset, found.next_offset) if rules.read_committed else []
+            if room.checker and not aborted and (lent := lend(room.checker, partition, offset, found)) is not None:
+                return lent, state.acquire(chosen, lock)
+            found = log.read(offset, found.size, found.next_offset, room.at_least_one, found)
+            if found.next_offset > last:
+                acquired = state.acquire(chosen, lock, _aborted_batches(aborted, found.data()))
+                return _batches_around(acquired, found.data()) if aborted else found.data(), acquired
+        end = found.next_offset  # the rest does not fit, or is damaged, so choose again
     return b"", []
 
 
-def _batch_at(log: Log, end: int, offset: int) -> tuple[int, int]:
-    """The offsets of the first batch that ends at or after `offset`, or `end` twice if there is none before that."""
-    found = log.locate(offset, 0, end)
-    if found.segment is None:
-        return end, end
-    with log.directory.io():
-        span = next(found.segment.spans(found.position))
-    return span.base_offset, span.last_offset
+class _Batches:
+    """Where the record batches from an offset on lie, as far as one read can go. Each is looked up only once."""
+
+    def __init__(self, log: Log, offset: int, end: int) -> None:
+        self._log = log
+        self._offset = offset
+        self._visible_end = self.first_offset = self.end = end
+        first = log.locate(offset, 0, end)
+        self._segment = segment = first.segment
+        if segment is not None:
+            self._first = self._latest = self._span(segment, first.position)
+            self.first_offset = self._first.base_offset
+            self.end = min(end, log.segments.upper_bound(log.segments.number_of(segment.base_offset)))
+            if segment.check.holes:
+                self.end = log.locate(offset, segment.size, end).next_offset
+
+    def at(self, offset: int) -> tuple[int, int]:
+        """The offsets of the first batch that ends at or after `offset`, or `end` twice if there is none."""
+        span = self._find(offset)
+        return (span.base_offset, span.last_offset) if span else (self.end, self.end)
+
+    def through(self, offset: int, room: Room) -> LogSlice:
+        """The batches up to the one with `offset`, or as many of them as fit."""
+        start = self._first.position
+        if (last := self._find(offset)) and (size := last.position + last.size - start) <= room.max_bytes:
+            return LogSlice(self._segment, start, size, last.last_offset + 1)
+        end = last.last_offset + 1 if last else self.end
+        return self._log.locate(self._offset, room.max_bytes, end, room.at_least_one)
+
+    def _find(self, offset: int) -> Span | None:
+        if not self._latest.base_offset <= offset <= self._latest.last_offset:
+            found = self._log.locate(offset, 0, self._visible_end)
+            if found.segment is None or found.segment is not self._segment:
+                return None
+            self._latest = self._span(found.segment, found.position)
+        return self._latest
+
+    def _span(self, segment: Segment, position: int) -> Span:
+        with self._log.directory.io():
+            return next(segment.spans(position))
 
 
 def _batches_around(acquired: list[AcquiredRecords], records: bytes) -> bytes:
@@ -79,11 +126,11 @@ def _batches_around(acquired: list[AcquiredRecords], records: bytes) -> bytes:
     )
 
 
-def _aborted_batches(log: Log, records: bytes, offset: int, stop: int) -> list[tuple[int, int]]:
+def _aborted_batches(transactions: list[AbortedTransaction], records: bytes) -> list[tuple[int, int]]:
     """The offsets of the aborted records. Markers are not among them: a client acknowledges those as gaps."""
-    if not (found := log.aborted_between(offset, stop)):
+    if not transactions:
         return []
-    aborted = AbortedTransactions((one.producer_id, one.first_offset) for one in found)
+    aborted = AbortedTransactions((one.producer_id, one.first_offset) for one in transactions)
     return [
         (header.base_offset, header.last_offset)
         for header, _ in iter_batches(records)

@@ -5,10 +5,12 @@ from __future__ import annotations
 import trio
 
 from odradek.broker.apis.helpers.share_requests import check_partition, topic_name
+from odradek.broker.network.file_range import FileRange
 from odradek.broker.replication.record_reader import visible_end
 from odradek.broker.replication.waits import Waiters, tick_after, wake_all
 from odradek.broker.requests.context import RequestContext
 from odradek.broker.sharing.leader import SharePartitionLeader
+from odradek.broker.sharing.reading import Room
 from odradek.broker.sharing.sessions import ShareSession, TopicIdPartition
 from odradek.coordinator.share_partition.acquiring import Demand
 from odradek.wire.errors import ErrorCode, Refusal
@@ -122,28 +124,30 @@ class ShareFetch:
     # Acquiring
 
     async def _collect(self) -> None:
-        request, bytes_left = self._request, self._max_bytes
-        if buffers := self._context.session.buffers:
-            room = buffers.room_for_fetch(bytes_left, is_follower=False)
-            bytes_left = await buffers.reserve_fetch(bytes_left, is_follower=False) if room is None else room
+        request, max_bytes, connection = self._request, self._max_bytes, self._context.session
+        if buffers := connection.buffers:
+            free = buffers.room_for_fetch(max_bytes, is_follower=False)
+            max_bytes = await buffers.reserve_fetch(max_bytes, is_follower=False) if free is None else free
         if not self._shares.sessions.is_open(self._session):
             return  # it ended during the wait, and nothing would release these records before their locks ran out
+        checker = self._context.services.replicas.log_manager.checker if connection.sends_files else None
         offsets = self._fetch_offsets()
-        records_left, size = request.max_records, 0
+        records_left, size, copied = request.max_records, 0, 0
         for key in offsets:
-            demand = Demand(records_left, request.batch_size, request.share_acquire_mode == _RECORD_LIMIT)
             answer = self._answers[key] = PartitionData(partition_index=key[1])
-            if bytes_left < 0:
+            if max_bytes < 0:
                 answer.error_code = ErrorCode.UNKNOWN_SERVER_ERROR  # as Kafka
             elif records_left > 0:
-                max_bytes = max(0, min(bytes_left // len(offsets), bytes_left - size))
+                demand = Demand(records_left, request.batch_size, request.share_acquire_mode == _RECORD_LIMIT)
+                room = Room(max(0, min(max_bytes // len(offsets), max_bytes - size)), not size, checker)
                 try:
-                    answer.records, answer.acquired_records = self._leaders[key].acquire(
-                        self._session.member_id, demand, max_bytes, at_least_one=not size
-                    )
+                    records, acquired = self._leaders[key].acquire(self._session.member_id, demand, room)
                 except Refusal as refusal:
-                    self._fail(key, refusal)
-                records_left -= sum(each.last_offset - each.first_offset + 1 for each in answer.acquired_records)
-                size += len(answer.records)
+                    answer.error_code = refusal.code
+                    continue
+                answer.records, answer.acquired_records = records, acquired
+                records_left -= sum(each.last_offset - each.first_offset + 1 for each in acquired)
+                size += len(records)
+                copied += 0 if isinstance(records, FileRange) else len(records)
         if buffers:
-            buffers.hold_fetch(size, is_follower=False)
+            buffers.hold_fetch(copied, is_follower=False)

@@ -1,4 +1,4 @@
-"""What the conformance checks cannot provoke: the clock, crashes, failovers, compaction and a broker's own settings."""
+"""What the conformance checks cannot provoke: the clock, crashes, failovers, damage and the settings of a broker."""
 
 import select
 import time
@@ -6,9 +6,13 @@ import time
 import pytest
 
 from odradek.wire.errors import ErrorCode
+from odradek.wire.messages.metadata import MetadataRequest
+from odradek.wire.messages.update_features import FeatureUpdateKey, UpdateFeaturesRequest
 from tests.support.logins import set_quota
+from tests.support.partitions import values_in
+from tests.support.proxy import RunningProxy
 from tests.support.raw import RawClient
-from tests.support.share_consumers import ACCEPT, GAP, REJECT, RELEASE, RENEW, Queue, acks, acquired_in
+from tests.support.share_consumers import ACCEPT, GAP, REJECT, RELEASE, RENEW, Queue, ShareConsumer, acks, acquired_in
 from tests.support.share_groups import AT_ONCE
 from tests.support.waiting import wait_until
 
@@ -186,3 +190,62 @@ def test_the_consumer_quota_throttles_and_takes_no_acquired_record_away(queue):
         set_quota(admin, {"client-id": "raw"}, consumer_byte_rate=1000.0)
         response = consumer.fetch()
     assert (acquired_in(response), response.throttle_time_ms // 1000) == ([(0, 0, 1)], 5)
+
+
+def test_the_feature_level_switches_off_dead_letters_and_then_share_groups(queue):
+    cluster, group = queue("a", settings=DEAD_LETTERS, config=AUTO_CREATE)
+
+    def lower_to(level):
+        update = FeatureUpdateKey(feature="share.version", max_version_level=level, upgrade_type=2)
+        assert group.ask(UpdateFeaturesRequest(feature_updates=[update])).error_code == 0
+
+    with group.consumer() as consumer:
+        assert consumer.take() == [(0, 0, 1)]
+        lower_to(1)
+        assert consumer.acknowledge(acks(0, 0, REJECT)) == 0
+        assert (group.lag(), "dlq.jobs" in cluster.topics()) == (0, False)
+        lower_to(0)
+        assert consumer.fetch().error_code == ErrorCode.UNSUPPORTED_VERSION
+
+
+def test_a_fetch_stops_at_a_segment_s_end_and_at_its_byte_limit(queue):
+    """The large batches go by sendfile."""
+    cluster, group = queue(topic_config={"internal.segment.bytes": 250_000})
+    values = [bytes([number]) * 70_000 for number in range(7)]
+    for value in values:
+        cluster.produce("jobs", value)
+    got = []
+    with group.consumer() as consumer:
+        for max_bytes, expected in ((150_000, (0, 1, 1)), (10**6, (2, 2, 1)), (10**6, (3, 5, 1)), (1, (6, 6, 1))):
+            response = consumer.fetch(max_bytes=max_bytes)
+            assert acquired_in(response) == [expected]
+            got += values_in(response.responses[0].partitions[0].records)
+    assert got == values
+
+
+def test_the_records_before_damage_are_delivered_and_none_of_it_is_acquired(queue):
+    cluster, group = queue()
+    for value in (b"first", b"second", b"third"):
+        cluster.produce("jobs", value)
+    (segment,) = (cluster.brokers[0].log_dir / "jobs-0").glob("*.log")
+    with segment.open("r+b") as file:
+        file.seek(segment.read_bytes().index(b"second"))
+        file.write(b"S")
+    with group.consumer() as consumer:
+        assert consumer.take() == [(0, 0, 1)]
+        response = consumer.fetch()
+        assert (response.responses[0].partitions[0].error_code, acquired_in(response)) == (
+            ErrorCode.CORRUPT_MESSAGE,
+            [],
+        )
+
+
+@pytest.mark.toolchain
+def test_the_proxy_puts_its_own_address_into_a_leader_hint(queue, tmp_path):
+    cluster, group = queue(brokers=2)
+    leader = cluster.partition("jobs").leader
+    with RunningProxy(tmp_path, cluster.bootstrap_servers) as proxy, RawClient(proxy.address) as client:
+        doors = {each.node_id: each.port for each in client.request(MetadataRequest(topics=[])).brokers}
+        (other,) = (port for broker, port in doors.items() if broker != leader)
+        with ShareConsumer(f"127.0.0.1:{other}", group.id, group.topic_id) as consumer:
+            assert [each.port for each in consumer.fetch().node_endpoints] == [doors[leader]]
