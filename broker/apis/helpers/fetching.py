@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import math
 from operator import attrgetter
-from typing import cast
 
 import trio
 
 from odradek.broker.network.file_range import FileRange
 from odradek.broker.replication.fetch_session import CLOSING_EPOCH, NO_SESSION, OPENING_EPOCH, Cursor, FetchSession
+from odradek.broker.replication.lending import lend
 from odradek.broker.replication.partition import Partition
 from odradek.broker.replication.replica_selector import NO_PREFERENCE, preferred_replica, selects_by_rack
 from odradek.broker.replication.waits import tick_after
@@ -33,7 +33,6 @@ DEBUGGING_CONSUMER = -2  # may read from any replica
 _FIRST_TO_READ_FROM_FOLLOWERS = 11
 _BYTES_PER_STEP = 4 << 20  # then other clients get a turn
 _BYTES_PER_PARTITION = 8 << 10  # looking at a partition costs about as much as reading this
-_SMALLEST_FILE_RANGE = 64 << 10  # below this a copy costs less than the calls that avoid it
 
 _TURN = attrgetter("turn")
 
@@ -338,7 +337,7 @@ class Fetch:
             # ours.
             if not self._session.is_follower and self._context.session.sends_files:
                 located = log.locate(offset, max_bytes, end, at_least_one)
-                if (lent := self._lend(partition, offset, located)) is not None:
+                if (lent := lend(self._services.replicas.log_manager.checker, partition, offset, located)) is not None:
                     return located, lent
             found = log.read(offset, max_bytes, end, at_least_one, located)
         except CorruptBatch:
@@ -346,16 +345,6 @@ class Fetch:
                 raise Refusal(ErrorCode.NOT_LEADER_OR_FOLLOWER) from None  # a sound replica is about to take over
             raise
         return found, found.data()
-
-    def _lend(self, partition: Partition, offset: int, found: LogSlice) -> Buffer | None:
-        """Leave large reads to `sendfile`. The codec passes them on unseen, and asks only for their length."""
-        if found.size < _SMALLEST_FILE_RANGE or found.file is None or not found.was_checked:
-            return None
-        if not self._services.replicas.log_manager.checker.may_send_unseen(partition, offset, found.next_offset):
-            return None
-        log, truncations = partition.log, partition.log.truncations
-        lent = FileRange.of(found.file, found.position, found.size, lambda: log.truncations == truncations)
-        return cast("Buffer | None", lent)
 
 
 def _divergence(partition: Partition, position: FetchPartition) -> EpochEndOffset | None:
