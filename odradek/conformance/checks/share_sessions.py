@@ -1,8 +1,10 @@
 """The share session that a member has with each leader, and what its end does to the member's records (KIP-932)."""
 
+from odradek.broker.security.access import ResourceType
 from odradek.conformance.check import check
 from odradek.conformance.drivers.batches import batch
-from odradek.conformance.drivers.partitions import missing_partition
+from odradek.conformance.drivers.partitions import Partition, missing_partition
+from odradek.conformance.drivers.rules import A_USER_WITHOUT_RIGHTS, become_restricted, possible_user
 from odradek.conformance.drivers.share_consumers import (
     ACCEPT,
     CLOSE,
@@ -13,6 +15,7 @@ from odradek.conformance.drivers.share_consumers import (
     queue_of,
     share_consumer,
 )
+from odradek.conformance.drivers.topics import new_topic
 from odradek.conformance.probe import Probe
 from odradek.wire.errors import ErrorCode
 from odradek.wire.messages.share_fetch import ForgottenTopic
@@ -84,3 +87,17 @@ async def reopening_keeps_locks(t: Probe) -> None:
     consumer = await holding(t)
     await consumer.expect_nothing(share_session_epoch=OPEN)
     t.expect(await consumer.acknowledge(acks(0, 3, ACCEPT)))
+
+
+@check("ShareFetch", "ShareAcknowledge", needs=A_USER_WITHOUT_RIGHTS, only="4.4", broker_wide=True)
+async def rights(t: Probe) -> None:
+    """Without READ on the group a request fails as a whole, and without READ on the topic its partitions do."""
+    user, partition = await possible_user(t), Partition(t, await new_topic(t), 0)
+    forbidden, allowed = t.name("group"), t.name("group")
+    denied = ((ResourceType.GROUP, forbidden), (ResourceType.TOPIC, partition.name))
+    await become_restricted(t, user, *denied, allowed=((ResourceType.GROUP, allowed),))
+    outsider, member = await share_consumer(forbidden, partition), await share_consumer(allowed, partition)
+    t.expect(await outsider.send_fetch(), ErrorCode.GROUP_AUTHORIZATION_FAILED)
+    t.expect(await outsider.send_acknowledge(share_session_epoch=1), ErrorCode.GROUP_AUTHORIZATION_FAILED)
+    t.expect(await member.fetch(), ErrorCode.TOPIC_AUTHORIZATION_FAILED)
+    t.expect(await member.acknowledge(acks(0, 0, ACCEPT)), ErrorCode.TOPIC_AUTHORIZATION_FAILED)

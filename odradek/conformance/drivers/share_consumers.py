@@ -11,8 +11,9 @@ from odradek.conformance.drivers.batches import batch
 from odradek.conformance.drivers.configs import DELETE, FROM_GROUP, GROUP, SET, Resource
 from odradek.conformance.drivers.groups import new_group
 from odradek.conformance.drivers.partitions import Partition, new_partition
+from odradek.conformance.drivers.share_groups import settled_member
 from odradek.conformance.probe import Probe
-from odradek.conformance.verdicts import CouldNotRun, NotSupported
+from odradek.conformance.verdicts import CouldNotRun
 from odradek.wire.errors import ErrorCode
 from odradek.wire.messages import share_acknowledge, share_fetch
 from odradek.wire.messages.share_acknowledge import (
@@ -23,7 +24,6 @@ from odradek.wire.messages.share_acknowledge import (
     ShareAcknowledgeResponse,
 )
 from odradek.wire.messages.share_fetch import FetchPartition, FetchTopic, ShareFetchRequest, ShareFetchResponse
-from odradek.wire.messages.share_group_heartbeat import ShareGroupHeartbeatRequest
 from odradek.wire.uuids import uuid_text
 
 GAP, ACCEPT, RELEASE, REJECT, RENEW = range(5)
@@ -137,18 +137,8 @@ async def share_group(partition: Partition, settings: dict[str, str] | None = No
     t.given(await resource.change(*((SET, name, value) for name, value in wanted.items())), "configure a share group")
     await resource.until_overrides(dict(wanted), FROM_GROUP)
 
-    consumer = await share_consumer(group.name, partition)
-    identity: dict[str, Any] = {"group_id": group.name, "member_id": consumer.id}
-    t.created.undo.append(Undo(ShareGroupHeartbeatRequest(**identity, member_epoch=-1), group.broker))
-    request = ShareGroupHeartbeatRequest(**identity, subscribed_topic_names=[partition.name])
-    async for _ in t.attempts():  # partitions are assigned once the share coordinator has state for them
-        response = await group.ask(request)
-        if response.error_code == ErrorCode.UNSUPPORTED_VERSION:
-            raise NotSupported("the target advertises share groups but has them switched off")
-        if (assignment := t.given(response, "join a share group").assignment) and assignment.topic_partitions:
-            return consumer
-        request = ShareGroupHeartbeatRequest(**identity, member_epoch=response.member_epoch)
-    raise CouldNotRun("the member of a share group was assigned nothing")
+    await settled_member(group, partition.topic)  # partitions are assigned once they have state
+    return await share_consumer(group.name, partition)
 
 
 async def queue_of(t: Probe, *sizes: int, settings: dict[str, str] | None = None) -> ShareConsumer:
