@@ -16,12 +16,13 @@ from benchmarks.rival import Rival
 from benchmarks.servers import allow_bytecode
 from odradek.wire import twins
 
-# The first five share one Kafka.
+# The first six share one Kafka.
 SECTIONS = (
     "traffic",
     "one_partition",
     "synced",
     "real_clients",
+    "share_groups",
     "in_tests",
     "secured",
     "three_brokers",

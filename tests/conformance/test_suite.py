@@ -89,7 +89,7 @@ def accounts_for_every_error(pairs):
     }
     assert named - NOT_ANSWERED - pairs.keys() == set()
     folders = ("broker/apis", "broker/controller", "broker/coordination", "broker/metadata", "broker/requests")
-    folders += ("broker/replication", "coordinator", "storage", "wire/records")
+    folders += ("broker/replication", "broker/sharing", "coordinator", "storage", "wire/records")
     assert all((ROOT / folder / "__init__.py").exists() for folder in folders)
     anywhere = {code for folder in folders for path in (ROOT / folder).rglob("*.py") for code in codes_in(path)}
     assert anywhere - {code for _, code in pairs} - set(BETWEEN_BROKERS.split()) == set()

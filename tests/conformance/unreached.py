@@ -8,6 +8,7 @@ _GROUP = (
     "DescribeShareGroupOffsets AlterShareGroupOffsets DeleteShareGroupOffsets "
     "StreamsGroupHeartbeat StreamsGroupDescribe StreamsGroupTopologyDescriptionUpdate"
 )
+_SHARING = "ShareFetch ShareAcknowledge"
 _SHARE_STATE = (
     "InitializeShareGroupState ReadShareGroupState WriteShareGroupState DeleteShareGroupState "
     "ReadShareGroupStateSummary"
@@ -23,13 +24,14 @@ _CONTROLLER = (
 UNREACHED = {
     "Lasts only while a coordinator starts, moves or finishes a transaction; the runner asks again, as clients do": {
         "COORDINATOR_LOAD_IN_PROGRESS": f"{_GROUP} {_TRANSACTION} {_SHARE_STATE} ListGroups ListTransactions",
-        "COORDINATOR_NOT_AVAILABLE": f"{_GROUP} {_TRANSACTION} {_SHARE_STATE} FindCoordinator",
+        "COORDINATOR_NOT_AVAILABLE": f"{_GROUP} {_TRANSACTION} {_SHARE_STATE} {_SHARING} FindCoordinator",
         "CONCURRENT_TRANSACTIONS": "InitProducerId AddPartitionsToTxn AddOffsetsToTxn EndTxn Produce TxnOffsetCommit",
     },
     "Takes a broker that is down, slow or cut off": {
         "NOT_ENOUGH_REPLICAS": "Produce WriteTxnMarkers",
         "NOT_ENOUGH_REPLICAS_AFTER_APPEND": "Produce WriteTxnMarkers",
         "REQUEST_TIMED_OUT": f"Produce DeleteRecords WriteTxnMarkers {_CONTROLLER}",
+        "NOT_LEADER_OR_FOLLOWER": "ShareAcknowledge",
         "NOT_CONTROLLER": _CONTROLLER,
         "NETWORK_EXCEPTION": "Produce",
         "LEADER_NOT_AVAILABLE": "Metadata ListOffsets DescribeShareGroupOffsets",
@@ -39,8 +41,8 @@ UNREACHED = {
         "ELIGIBLE_LEADERS_NOT_AVAILABLE": "ElectLeaders",
     },
     "Takes a failing or damaged disk": {
-        "KAFKA_STORAGE_ERROR": f"{_LEADER} DescribeLogDirs AlterReplicaLogDirs",
-        "CORRUPT_MESSAGE": "Fetch",
+        "KAFKA_STORAGE_ERROR": f"{_LEADER} DescribeLogDirs AlterReplicaLogDirs ShareFetch",
+        "CORRUPT_MESSAGE": "Fetch ShareFetch",
     },
     "Takes a broker that was started with other settings": {
         "TOPIC_DELETION_DISABLED": "DeleteTopics",
@@ -51,12 +53,13 @@ UNREACHED = {
         **dict.fromkeys(
             ("INVALID_REQUEST", "STREAMS_TOPOLOGY_DESCRIPTION_UPDATE_FAILED"), "StreamsGroupTopologyDescriptionUpdate"
         ),
+        "SHARE_SESSION_LIMIT_REACHED": "ShareFetch",
         "LISTENER_NOT_FOUND": "Metadata",
     },
     "Stands for an uncaught exception or an oversized internal record, and is no rule": {
         "UNKNOWN_SERVER_ERROR": (
             "Metadata Fetch Produce ListOffsets JoinGroup SyncGroup OffsetCommit TxnOffsetCommit WriteTxnMarkers "
-            "CreateAcls"
+            "CreateAcls ShareFetch"
         ),
     },
 }
