@@ -3,12 +3,14 @@
 import json
 import re
 import signal
+import subprocess
 import time
 from contextlib import closing
 
 import pytest
 from confluent_kafka import Consumer, Producer, TopicPartition
 
+from compat_tests.cache import executable
 from compat_tests.observer import unique
 from compat_tests.reference import run_tool
 from tests.support.command_line import CommandLine
@@ -243,3 +245,17 @@ def test_dump_log_reads_the_brokers_files_as_kafkas_tool_does(odradek, observer,
     assert batches(ours) == batches(run_tool("dump-log", "--files", segment)) != []
     assert re.findall(r"payload: (\d+)", ours) == numbers(300).decode().split()
     assert odradek("dump-log --check", segment.parent).text == ""
+
+
+@pytest.mark.toolchain
+def test_a_copy_from_kcats_json_loses_nothing(odradek, observer):
+    source, copy = (observer.create_topic(stem, 1) for stem in ("source", "copy"))
+    producer = Producer(observer.config)
+    contents = [None, b"", bytes(range(256)), "é\u2028\r\n".encode(), b'{"payload": 1.10}', b"null"]
+    for at, value in enumerate(contents):
+        producer.produce(source, value, contents[at - 1], headers=[("twice", value), ("twice", b"again")])
+    assert producer.flush(30) == 0
+    command = [executable("kcat"), "-b", odradek.address, "-C", "-t", source, "-e", "-J"]
+    odradek(f"produce {copy} --json", feed=subprocess.run(command, capture_output=True, check=True, timeout=60).stdout)
+    original, copied = (odradek(f"consume {topic} -e --json").text.replace(topic, "") for topic in (source, copy))
+    assert copied == original and len(original.splitlines()) == len(contents)

@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from odradek.client.cluster_client import ClusterClient
-from odradek.client.errors import Failure, check, failure_of
+from odradek.client.errors import Failure, check
 from odradek.client.membership import assigned_partitions
 from odradek.client.topic_partition import TopicPartition, by_topic
 from odradek.coordinator.coordinators import OFFSETS_TOPIC
@@ -213,12 +213,6 @@ async def _streams_group(cluster: ClusterClient, name: str) -> Group | None:
     ]
     epochs = group.group_epoch, group.assignment_epoch
     return Group(name, "streams", group.group_state, group.assignor_name or "", members, *epochs)
-
-
-async def require_group(cluster: ClusterClient, name: str) -> Group:
-    if (group := await describe_group(cluster, name)) is None:
-        raise failure_of(ErrorCode.GROUP_ID_NOT_FOUND, f"group {name!r}")
-    return group
 
 
 async def delete_group(cluster: ClusterClient, name: str) -> None:

@@ -71,7 +71,7 @@ def test_exported_offsets_are_restored(odradek, cluster, tmp_path):
     [
         b'\xef\xbb\xbf\r\n"t" , 0 , 12 ,\r\n,,\r\n',
         "Offset\tTopic\tPartition\n12\tt\t0\n".encode("utf-16"),
-        b"TOPIC;PARTITION;NEW-OFFSET\rt;0;12\x1a",
+        b"sep=;\rTOPIC;PARTITION;NEW-OFFSET\rt;0;12\x1a",
     ],
 )
 def test_an_offsets_file_as_people_save_it(tmp_path, data):

@@ -1,5 +1,6 @@
 """The flags by which the verbs of `odradek groups` choose groups and partitions."""
 
+import re
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -52,7 +53,7 @@ async def all_groups(cluster: ClusterClient, flags: dict[str, Any], failures: Fa
         await require_all_coordinators(cluster)
     if flags["share"]:
         return [one for one in listed if type_of(one) == "share"]
-    if prints_like_kafka():
+    if prints_like_kafka() and not re.search("(?i)share|streams", " ".join(flags.get("kinds", ()))):
         return [
             one for one in listed if type_of(one) in ("classic", "consumer") and one.protocol_type in ("", "consumer")
         ]

@@ -60,6 +60,8 @@ def read_offsets(name: str) -> dict[str | None, Offsets]:
 def _rows(name: str) -> Iterator[tuple[int, list[str]]]:
     """The numbered rows that are not empty. A spreadsheet may have put semicolons or tabs for the commas."""
     lines = LINE_END.split(read_text(name))
+    if lines[0].lower().startswith("sep="):  # a hint for Excel
+        lines[0] = ""
     first = next((line for line in lines if line.strip(",; \t")), "")
     reader = csv.reader((line + "\n" for line in lines), delimiter=max(",;\t", key=first.count), skipinitialspace=True)
     try:
