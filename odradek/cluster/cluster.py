@@ -304,17 +304,31 @@ class Cluster(
         return (yield from self._ask(MoveLeader(topic=topic, index=index, to=to)))
 
     @operation
-    def coordinator(self, *, group: str | None = None, transactional_id: str | None = None) -> Steps[int]:
-        """The id of the broker that coordinates this group or transactional id."""
-        kind, key = _coordinator_key(group, transactional_id)
+    def coordinator(
+        self,
+        *,
+        group: str | None = None,
+        transactional_id: str | None = None,
+        share_partition: tuple[str, int] | None = None,
+    ) -> Steps[int]:
+        """The id of the broker that coordinates this group or transactional id.
+
+        With `share_partition`, a topic and an index, it is the one that keeps a share group's state there.
+        """
+        kind, key = _coordinator_key(group, transactional_id, share_partition)
         return (yield from self._ask(FindCoordinator(kind=kind, key=key)))
 
     @operation
     def move_coordinator(
-        self, *, group: str | None = None, transactional_id: str | None = None, to: int | None = None
+        self,
+        *,
+        group: str | None = None,
+        transactional_id: str | None = None,
+        share_partition: tuple[str, int] | None = None,
+        to: int | None = None,
     ) -> Steps[int]:
         """Make another broker the coordinator of this group or transactional id, and return its id."""
-        kind, key = _coordinator_key(group, transactional_id)
+        kind, key = _coordinator_key(group, transactional_id, share_partition)
         return (yield from self._ask(MoveCoordinator(kind=kind, key=key, to=to)))
 
     @operation
@@ -338,9 +352,14 @@ def _texts(config: Config | None) -> dict[str, str]:
     return {name: text for name, value in (config or {}).items() if (text := as_text(value)) is not None}
 
 
-def _coordinator_key(group: str | None, transactional_id: str | None) -> tuple[Literal["group", "transaction"], str]:
+def _coordinator_key(
+    group: str | None, transactional_id: str | None, share_partition: tuple[str, int] | None
+) -> tuple[Literal["group", "transaction", "share"], str]:
     if group is not None and transactional_id is None:
-        return "group", group
-    if transactional_id is not None and group is None:
+        if share_partition is None:
+            return "group", group
+        topic, index = share_partition
+        return "share", f"{group}:{topic}:{index}"
+    if transactional_id is not None and group is None and share_partition is None:
         return "transaction", transactional_id
-    raise TypeError("give either group or transactional_id")
+    raise TypeError("give either group or transactional_id, and share_partition only with group")
