@@ -237,6 +237,9 @@ _CONTROLLER = (
             "elects the best log among those that are back.", at_least(0), ours=True),
     Setting("zookeeper.connect", Kind.STRING, None,
             "host:port,...[/chroot] of the ZooKeeper that holds the metadata of a cluster of several processes."),
+    Setting("internal.topics.start.small", Kind.BOOLEAN, False,
+            "With ZooKeeper too, an internal topic whose replication factor is not set starts on the brokers that "
+            "run, and gains replicas as more come.", internal=True, ours=True),
     Setting("zookeeper.session.timeout.ms", Kind.INT, 6000,
             "A controller that ZooKeeper has not heard from for this long is replaced.", between(1, INT_MAX)),
     Setting("zookeeper.connection.timeout.ms", Kind.INT, None,
