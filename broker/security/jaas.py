@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from odradek.broker.settings.setting import BadSetting
 
-_GAP = r"(?>(?:[\s\u200b\ufeff\x1a]++|//[^\n]*+|/\*.*?\*/)*)"
+_GAP = r"(?>(?:[\s\u200b\ufeff\x1a]++|//[^\n]*+|/\*.*?(?:\*/|\Z))*)"
 _WORD = r"""(?:"(?>(?:[^"\\]++|\\.)*)"|'(?>(?:[^'\\]++|\\.)*)'|[^\s=;"']++)"""
 _OPTION = re.compile(rf"{_GAP}({_WORD}){_GAP}={_GAP}({_WORD})", re.DOTALL)
 _HEAD = re.compile(rf"{_GAP}([\w.$]++){_GAP}(?:required|requisite|sufficient|optional)\b", re.IGNORECASE | re.DOTALL)

@@ -6,13 +6,21 @@ from odradek.broker.settings.values import Settings
 from odradek.coordinator.coordinators import COORDINATORS, CoordinatorType
 
 
+def starts_small(settings: Settings, coordinator: CoordinatorType) -> bool:
+    """Whether the coordinator's topic makes do with the brokers that run.
+
+    With ZooKeeper nobody knows how many brokers are still to come, so Kafka's defaults hold unless told otherwise.
+    """
+    may = not settings["zookeeper.connect"] or settings["internal.topics.start.small"]
+    return may and not settings.is_set(f"{coordinator.settings_prefix}.replication.factor")
+
+
 def shortage_of(settings: Settings, coordinator: CoordinatorType, brokers: int) -> str | None:
     """Say why the coordinator's topic cannot be made on this many brokers, if it cannot."""
     name = f"{coordinator.settings_prefix}.replication.factor"
-    is_fixed = settings.is_set(name) or settings["zookeeper.connect"]
-    if not is_fixed or settings[name] <= brokers:
+    if starts_small(settings, coordinator) or settings[name] <= brokers:
         return None
-    return _advice(f"Every {coordinator.key_name} hangs, since {coordinator.topic}", settings, name, brokers)
+    return _advice(f"Every {coordinator.name} hangs, since {coordinator.topic}", settings, name, brokers)
 
 
 def shortages(settings: Settings, brokers: int) -> Iterator[str]:

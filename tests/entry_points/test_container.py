@@ -15,7 +15,7 @@ import pytest
 import yaml
 
 from odradek.wire.messages.metadata import MetadataRequest
-from tests.entry_points.programs import output_of, run
+from tests.entry_points.programs import output_of, run, serving
 from tests.entry_points.test_namespaces import CLIENT
 from tests.support.raw import RawClient
 from tests.support.waiting import wait_until
@@ -123,6 +123,19 @@ def test_the_host_and_other_containers_are_each_told_an_address_that_works(place
             printed = output_of(*places[place], sys.executable, "-c", CLIENT, address, place, timeout=100)
             assert printed.split() == [told, place]
     assert (tmp_path / "data/odradek.json").exists()
+
+
+def test_health_checks_that_call_kafkas_tools_pass_only_while_the_broker_runs(tmp_path):
+    def check(tool, *words):
+        if not (link := tmp_path / tool).exists():
+            link.symlink_to(ROOT / "docker/kafka-tool")
+        address = server.ready["bootstrap_servers"]
+        return run(link, *words, "--bootstrap-server", address, env=os.environ | {"PATH": PATH}).returncode
+
+    with serving(tmp_path, "--ephemeral", "--port", 0) as server:
+        assert check("kafka-topics.sh", "--list") == check("kafka-broker-api-versions") == 0
+        assert check("kafka-cluster.sh", "cluster-id") == 0
+    assert check("kafka-broker-api-versions", "--timeout", 0.2) != 0
 
 
 def test_the_steps_of_the_ci_job_start_and_stop_a_broker(tmp_path):

@@ -76,7 +76,7 @@ def _has_kafka_image(service: Service) -> bool:
 def _runs_broker(service: Service) -> bool:
     """Kafka's images also serve for one-off jobs, such as creating topics, under a command of their own."""
     command = command_of(service)
-    if _STARTS_A_BROKER.search(command) or (not command and image_of(service)):
+    if not command or _STARTS_A_BROKER.search(command):
         return True
     return not _RUNS_A_TOOL.search(command) and (_is_described(service) or repository_of(service).endswith("odradek"))
 

@@ -1,5 +1,6 @@
 """What Bitnami's image adds: the prefix KAFKA_CFG_, users from variables, and key stores under fixed names."""
 
+import hashlib
 import posixpath
 import re
 from collections.abc import Mapping
@@ -11,7 +12,6 @@ from odradek.broker.settings.setting import BadSetting
 from odradek.cli.images.container import Container
 
 SETTINGS_FILE = "/bitnami/kafka/config/server.properties"
-DATA_FOLDER = "/bitnami/kafka/data"
 RENAMED = {
     "KAFKA_LOGS_DIRS": "log.dirs",
     "KAFKA_SEGMENT_BYTES": "log.segment.bytes",
@@ -115,7 +115,9 @@ def _read_users(container: Container, listeners: list[ListenerSpec]) -> None:
             f"{container.where('KAFKA_CLIENT_PASSWORDS')}: expected one for each of KAFKA_CLIENT_USERS"
         ) from None
     broker = container.take("KAFKA_INTER_BROKER_USER", _DEFAULT_USER)
-    broker_password = container.take("KAFKA_INTER_BROKER_PASSWORD", _DEFAULT_PASSWORD)
+    broker_password = container.take("KAFKA_INTER_BROKER_PASSWORD") or users.get(broker)
+    if not broker_password:  # the image's default would let anybody in. All brokers arrive at this one
+        broker_password = hashlib.sha256(f"{names} {passwords}".encode(errors="replace")).hexdigest()
     between_brokers = container.text_of("inter.broker.listener.name") or container.text_of(
         "security.inter.broker.protocol"
     )
@@ -133,7 +135,7 @@ def _read_users(container: Container, listeners: list[ListenerSpec]) -> None:
     if has_default:
         container.warnings.append(
             "A user has the password that is the default of Bitnami's image, which everybody knows: "
-            "set KAFKA_CLIENT_PASSWORDS and KAFKA_INTER_BROKER_PASSWORD"
+            "set KAFKA_CLIENT_PASSWORDS"
         )
 
 

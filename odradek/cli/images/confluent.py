@@ -4,7 +4,6 @@ from odradek.broker.settings.properties import INVISIBLE
 from odradek.cli.images.container import Container
 
 SETTINGS_FILE = "/mnt/shared/config/server.properties"
-DATA_FOLDER = "/var/lib/kafka/data"
 
 # confluentinc/confluent-local starts without any variable.
 LOCAL_DEFAULTS = {

@@ -35,8 +35,11 @@ def read_container(container: Container, beneath: Iterable[Entry] = (), host: st
     for variable in _ID_VARIABLES:
         container.put_default("cluster.id", container.take(variable), variable)
     _add_beneath(container, beneath, host, derives_listeners=not is_bitnami and not is_whole)
-    if container.text_of("zookeeper.connect") and "node.id" not in container.entries:
-        container.put_default("broker.id", str(GENERATED_ID))
+    if container.text_of("zookeeper.connect"):
+        # Two of the images give the internal topics 1 replica and two give them 3. This serves the users of both.
+        container.put_default("internal.topics.start.small", "true")
+        if "node.id" not in container.entries:
+            container.put_default("broker.id", str(GENERATED_ID))
     if not is_whole:
         confluent.read_secrets(container)
     if is_bitnami:

@@ -6,8 +6,6 @@ from odradek.broker.settings.setting import BadSetting
 from odradek.cli.images.container import Container
 from odradek.commands.state import SeedTopic
 
-DATA_VOLUME = "/kafka"
-
 _COMMANDS = ("HOSTNAME_COMMAND", "PORT_COMMAND", "BROKER_ID_COMMAND", "RACK_COMMAND", "CUSTOM_INIT_SCRIPT")
 _IN_PLACE_OF_OUTPUT = {"_{HOSTNAME_COMMAND}": "localhost", "_{PORT_COMMAND}": "0"}  # 0 advertises the port bound
 _TOPIC = re.compile(r"([^:]+)(?::([0-9]{1,9})?(?::([0-9]{1,4})?(?::([^:]*))?)?)?")
