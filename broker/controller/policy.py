@@ -1,5 +1,6 @@
 """Reads the controller's `Policy` from the settings of the broker that is the controller."""
 
+from odradek.broker.settings.replica_shortage import starts_small
 from odradek.broker.settings.values import Settings
 from odradek.coordinator.controller.policy import InternalTopicPolicy, Policy
 from odradek.coordinator.coordinators import COORDINATORS, CoordinatorType
@@ -29,8 +30,7 @@ def _internal_topic(settings: Settings, coordinator: CoordinatorType) -> Interna
         replication_factor=settings[f"{prefix}.replication.factor"],
         configs={"cleanup.policy": "compact", segment_setting: str(segment_bytes), **coordinator.topic_configs},
         min_isr=settings[min_isr_setting] if min_isr_setting else None,
-        # With ZooKeeper nobody knows how many brokers are still to come, so Kafka's defaults hold.
-        starts_small=factor_is_open and not settings["zookeeper.connect"],
+        starts_small=starts_small(settings, coordinator),
         grows=factor_is_open,
         min_isr_follows=not (min_isr_setting and settings.is_set(min_isr_setting)),
     )
