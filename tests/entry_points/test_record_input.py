@@ -98,6 +98,7 @@ def test_a_share_group_gets_each_record_until_it_is_accepted(odradek, cluster):
     assert odradek("groups list").lines == ["plain"]
 
 
+@pytest.mark.toolchain  # slow
 def test_a_share_consumer_follows_a_leader_and_leaves(start_cluster):
     cluster = start_cluster(brokers=2)
     cluster.create_topic("jobs", partitions=1, replication_factor=2)
