@@ -119,6 +119,9 @@ def test_needs_a_control(kafka_cluster):
     with pytest.raises(Exception):
         kafka_cluster.snapshot()
 
+def test_fails(kafka_cluster):
+    assert kafka_cluster.topics()
+
 def test_of_the_factory(kafka_cluster_factory):
     assert list(kafka_cluster_factory(topics=["kept"]).topics()) == ["kept"]
 """
@@ -128,6 +131,9 @@ def test_of_the_factory(kafka_cluster_factory):
 def test_pytest_runs_one_test_at_a_time_and_gives_the_reason_for_a_skip(shared, tmp_path):
     (tmp_path / "test_suite.py").write_text(SUITE)
     options = ["-p", "xdist.plugin", "-n", 2, "-rs", "--kafka-bootstrap-server", shared.bootstrap_servers]
+    options += ["--kafka-timelines", "pictures"]
     done = run(*PYTEST, *options, cwd=tmp_path, env=os.environ | {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"})
-    assert "3 passed, 1 skipped" in done.stdout and "needs to take snapshot" in done.stdout, done.stdout + done.stderr
+    assert "1 failed, 3 passed, 1 skipped" in done.stdout and "needs to take snapshot" in done.stdout, (
+        done.stdout + done.stderr
+    )
     assert list(shared.topics()) == ["theirs"]

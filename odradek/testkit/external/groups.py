@@ -46,8 +46,9 @@ async def _description(kafka: ExternalKafka, name: str) -> GroupDescription:
         )
         for member in group.members
     ]
+    generation = -1 if group.epoch is None else group.epoch
     return GroupDescription(
-        id=name, protocol=group.type, state=group.state, generation=-1, members=members, rebalance_reason=""
+        id=name, protocol=group.type, state=group.state, generation=generation, members=members, rebalance_reason=""
     )
 
 

@@ -20,7 +20,7 @@ from odradek.client.errors import Failure
 from odradek.commands.base import Command
 from odradek.commands.cluster import BrokerDescription, ClusterDescription
 from odradek.commands.fields import DEFAULT_TIMEOUT_S
-from odradek.commands.journal import ReadTimeline
+from odradek.commands.journal import DrawTimeline, ReadTimeline
 from odradek.commands.pipe import UseKafka
 from odradek.commands.state import ApplySeed
 from odradek.testkit.control.registry import CommandFailed, NeedsControl, WaitTimedOut, perform
@@ -110,7 +110,7 @@ async def perform_outside(command: Command[Any], kafka: ExternalKafka) -> object
         command = replace(command, timeout_s=timeout_s + _SESSION_S * _awaits_a_session(harness, timeout_s))
     if isinstance(command, ReadTimeline):
         return [line for line in await perform(command, harness) if line != "No client sent a request."]
-    if not command.over_http:  # those on services
+    if isinstance(command, DrawTimeline) or not command.over_http:  # the latter are those on services
         return await perform(command, harness)
     if (performer := PERFORMERS.get(type(command))) is None:
         raise NeedsControl("to " + re.sub(r"(?<!^)(?=[A-Z])", " ", type(command).__name__).lower())
