@@ -32,6 +32,7 @@ from odradek.wire.uuids import ZERO_UUID
 
 # Short, since the client may need the rest of the reply to find a new leader. It asks again for what is missing.
 _AUTO_CREATE_TIMEOUT_S: Final = 2
+_KAFKAS_CREATION_S: Final = 0.2
 
 _described: WeakKeyDictionary[Topic, tuple[object, list[MetadataResponsePartition]]] = WeakKeyDictionary()
 
@@ -95,9 +96,11 @@ async def _by_name(context: RequestContext, names: Collection[str], may_create: 
         if not context.allows(Operation.CREATE, Resource.cluster()):
             denied = [name for name in missing if not context.allows(Operation.CREATE, Resource.topic(name))]
             codes |= dict.fromkeys(denied, ErrorCode.TOPIC_AUTHORIZATION_FAILED)
-        await _create(context, [name for name in missing if name not in codes and not name_problem(name)])
+        new = [name for name in missing if name not in codes and not name_problem(name)]
         if context.broker.settings["strict"]:
-            known = {name: known[name] for name in allowed.keys() - missing if name in known}
+            context.services.tasks.start_soon(_create_later, context, new)
+        else:
+            await _create(context, new)
     topics = _describe(context, [known[name] for name in allowed if name in known and name not in codes])
     topics += await budget.map(_unknown, [name for name in allowed if name not in known and name not in codes])
     return topics + [MetadataResponseTopic(error_code=code, name=name) for name, code in codes.items()]
@@ -106,6 +109,12 @@ async def _by_name(context: RequestContext, names: Collection[str], may_create: 
 def _unknown(name: str) -> MetadataResponseTopic:
     code = ErrorCode.INVALID_TOPIC_EXCEPTION if name_problem(name) else ErrorCode.UNKNOWN_TOPIC_OR_PARTITION
     return MetadataResponseTopic(error_code=code, name=name, is_internal=name in INTERNAL_TOPICS)
+
+
+async def _create_later(context: RequestContext, names: list[str]) -> None:
+    """Create topics in the background, as Kafka does. librdkafka asks twice in a row, and must be refused twice."""
+    await trio.sleep(_KAFKAS_CREATION_S)
+    await _create(context, names)
 
 
 async def _create(context: RequestContext, names: list[str]) -> None:

@@ -108,6 +108,7 @@ class Node:
             share_partitions=self.share_partitions,
             ready=self.ready,
             hooks=hooks,
+            tasks=tasks,
         )
         self.server: SocketServer = SocketServer(self.services, buffers, tasks)
 

@@ -36,5 +36,7 @@ class Services(msgspec.Struct, kw_only=True):
     ready: trio.Event
     """Clients' requests wait for this, so that none sees a cluster without this broker in it."""
     hooks: Hooks
+    tasks: trio.Nursery
+    """For work that outlasts its request. It ends with the broker."""
     one_large_message: trio.Lock = msgspec.field(default_factory=trio.Lock)
     """Held while a thread works on one. More threads would only take turns from the event loop."""

@@ -43,7 +43,10 @@ def test_the_defaults_are_kafkas_and_a_given_value_wins():
 
 def test_a_topic_or_coordinator_that_is_being_created_shows_only_on_a_retry(raw):
     metadata = MetadataRequest(topics=[MetadataRequestTopic(name="new")], allow_auto_topic_creation=True)
-    assert [raw.request(metadata).topics[0].error_code for _ in range(2)] == [ErrorCode.UNKNOWN_TOPIC_OR_PARTITION, 0]
+    raw.send(metadata)
+    raw.send(metadata)  # as librdkafka's list_topics does
+    assert [raw.receive().topics[0].error_code for _ in range(2)] == [ErrorCode.UNKNOWN_TOPIC_OR_PARTITION] * 2
+    wait_until(lambda: raw.request(metadata).topics[0].partitions)
     find = FindCoordinatorRequest(coordinator_keys=["g"])
     assert [raw.request(find).coordinators[0].error_code for _ in range(2)] == [ErrorCode.COORDINATOR_NOT_AVAILABLE, 0]
 
