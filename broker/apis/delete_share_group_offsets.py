@@ -24,7 +24,7 @@ async def delete_share_group_offsets(
     if not request.group_id:
         raise Refusal(ErrorCode.INVALID_GROUP_ID, "The group id is invalid.")
     answers, allowed, budget = [], [], YieldBudget()
-    async for name in budget.over(dict.fromkeys(topic.topic_name for topic in request.topics)):
+    async for name in budget.over(topic.topic_name for topic in request.topics):
         if context.allows(Operation.READ, Resource.topic(name)):
             allowed.append(name)
         else:
@@ -36,10 +36,9 @@ async def delete_share_group_offsets(
     failures = await context.services.groups.share.delete_offsets(request.group_id, set(ids.values()))
     if failures is None:  # Kafka says nothing of the topics then
         return DeleteShareGroupOffsetsResponse(responses=answers)
+    answers += [_answer(name, id_, failures[id_]) for name, id_ in ids.items() if id_ in failures]
     async for name in budget.over(allowed):
-        if ids.get(name) in failures:
-            answers.append(_answer(name, ids[name], failures[ids[name]]))
-        else:
+        if ids.get(name) not in failures:
             message = (
                 "There is no offset information to delete."
                 if name in ids
