@@ -64,6 +64,10 @@ class Side:
             self._settle_auto_creation(step)
         elif step.api in ("ShareGroupHeartbeat", "AlterShareGroupOffsets") and not getattr(response, "error_code", 1):
             self._settle_share_state(step, response)
+        elif step.body.get("share_session_epoch") == -1:
+            # Kafka releases the member's records after it has answered. These take the same way to the coordinator.
+            for _ in range(3):
+                self.ask("DescribeShareGroupOffsets", 0, groups=[{"group_id": "@g", "topics": None}])
         return response if isinstance(response, str) else self.symbols.answer(step, response)
 
     def _response(self, step):

@@ -5,7 +5,7 @@ from functools import cache
 from hashlib import md5
 
 from compat_tests.differential.batches import build_records, describe_records
-from compat_tests.differential.script import BY_NAME, UNKNOWN_ID, fields_of
+from compat_tests.differential.script import BY_NAME, UNKNOWN_ID, fields_of, values_of
 from odradek.wire.fields import ArrayOf
 from odradek.wire.uuids import ZERO_UUID
 
@@ -149,6 +149,10 @@ class Symbols:
         return self._symbols[kind, value]
 
     def _topic(self, value, step):
+        if "Share" in step.api:  # these echo ids that no topic has, in any order
+            for symbol in values_of(step.body, "topic_id"):
+                if value == md5(symbol.encode()).digest():
+                    return symbol
         return "" if value == ZERO_UUID else self._symbols.get(("topic", value), UNKNOWN_ID)
 
     def _member(self, value, step):
