@@ -50,6 +50,8 @@ UNORDERED = {
     "DescribeShareGroupOffsets": ("topics", "partitions"),
     "ShareGroupDescribe": ("groups", "members", "topic_partitions", "partitions", "subscribed_topic_names"),
     "ShareGroupHeartbeat": ("topic_partitions", "partitions"),
+    "StreamsGroupDescribe": ("groups", "members"),
+    "StreamsGroupHeartbeat": ("partitions_by_user_endpoint", "active_partitions", "standby_partitions"),
     "WriteTxnMarkers": ("markers", "topics", "partitions"),
 }
 _KEYS = (

@@ -9,6 +9,7 @@ from compat_tests.differential.compare import differences
 from compat_tests.differential.explained import explanation_of
 from compat_tests.differential.script import NEVER_ENDS, STILL_PARKED, Step, Steps, nodes, values_of
 from compat_tests.differential.side import CAN_PARK, TOPICS, KafkaSide, Side
+from odradek.coordinator.groups.streams.tasks import tasks_in
 
 GROUPS = ("@g", "@h")
 
@@ -106,12 +107,26 @@ class Comparison:
         kafka, ours = ([side.symbols.real.get(each, each) for each in ids] for side in self.sides)
         return [*map(sorted(kafka).index, kafka)] != [*map(sorted(ours).index, ours)]
 
+    def _broke_a_tie_differently(self, group_id):
+        """Among equally loaded members, Kafka's sticky assignor follows the order of its hash tables."""
+        targets = [
+            {member.member_id: member.target_assignment for member in group.members}
+            for side in self.sides
+            for group in side.ask("StreamsGroupDescribe", 0, group_ids=[group_id]).groups
+        ]
+        kafka, ours = (sorted(len(tasks_in(each.active_tasks)) for each in side.values()) for side in targets)
+        return targets[0] != targets[1] and len(ours) > 1 and kafka == ours
+
     def _judge(self, step, kafka, ours):
         self.steps.kafka[step.number], self.steps.ours[step.number] = kafka, ours
         if step.api == "ConsumerGroupHeartbeat" or (self.steps.views and step.api in ("JoinGroup", "LeaveGroup")):
             self.steps.views[step.number] = self._view(step.body["group_id"])
         if self._has_random_order(self.steps.views.get(step.number, {}).get("members", ())):
             self.ending = "random member ids decide the assignment"
+            return step, kafka
+        is_streams = step.api == "StreamsGroupHeartbeat" and values_of([kafka, ours], "error_code") == [0, 0]
+        if is_streams and self._broke_a_tie_differently(step.body["group_id"]):
+            self.ending = "a tie decides the assignment of tasks"
             return step, kafka
         self.compared[step.api, step.version] += 1
         if kafka == ours == NEVER_ENDS:
@@ -131,12 +146,10 @@ def _remove_all(side, steps):
         side.ask("Fetch", 7, session_id=symbol, session_epoch=-1)
     for name in {step.body.get("transactional_id") for step in steps if step.api == "InitProducerId"} - {None, ""}:
         side.ask("InitProducerId", 0, transactional_id=name, transaction_timeout_ms=60_000)
-    for group in side.ask("ConsumerGroupDescribe", 0, group_ids=list(GROUPS)).groups:
-        for member in group.members:
-            side.ask("ConsumerGroupHeartbeat", 0, group_id=group.group_id, member_id=member.member_id, member_epoch=-1)
-    for group in side.ask("ShareGroupDescribe", 1, group_ids=list(GROUPS)).groups:
-        for member in group.members:
-            side.ask("ShareGroupHeartbeat", 1, group_id=group.group_id, member_id=member.member_id, member_epoch=-1)
+    for kind in ("Consumer", "Share", "Streams"):
+        for group in side.ask(f"{kind}GroupDescribe", 1, group_ids=list(GROUPS)).groups:
+            for each in group.members:
+                side.ask(f"{kind}GroupHeartbeat", 1, group_id=group.group_id, member_id=each.member_id, member_epoch=-1)
     known = [{"member_id": symbol} for symbol in side.symbols.real if "~" in symbol]
     for group in side.ask("DescribeGroups", 5, groups=list(GROUPS)).groups:
         members = [{"member_id": member.member_id} for member in group.members]

@@ -8,6 +8,7 @@ from compat_tests.differential.script import HUNG_UP, NEVER_ENDS, NO_REPLY, Step
 from compat_tests.differential.symbols import Symbols
 from odradek.wire.errors import ErrorCode
 from odradek.wire.messages.api_versions import ApiVersionsRequest
+from odradek.wire.messages.streams_group_heartbeat import StatusCode
 from tests.support.raw import RawClient
 
 CAN_PARK = ("JoinGroup", "SyncGroup")
@@ -26,6 +27,9 @@ class Side:
         *(("consumer.assignment.interval.ms", "0"), ("share.assignment.interval.ms", "0")),
         *(("share.session.timeout.ms", "60000"), ("share.record.lock.duration.ms", "60000")),
         ("share.auto.offset.reset", "earliest"),
+        ("streams.assignment.interval.ms", "0"),
+        ("streams.initial.rebalance.delay.ms", "0"),
+        ("streams.num.standby.replicas", "0"),
     )
 
     def __init__(self, address, prefix, base_ms):
@@ -61,7 +65,9 @@ class Side:
         elif step.api in CHANGES_METADATA and not step.body.get("validate_only"):
             self._settle_metadata(step, response)
         elif step.api == "Metadata" and step.body.get("allow_auto_topic_creation", True):
-            self._settle_auto_creation(step)
+            self._settle_auto_creation(values_of(step.body, "name"))
+        elif step.api == "StreamsGroupHeartbeat":
+            self._settle_internal_topics(response)
         elif step.api in ("ShareGroupHeartbeat", "AlterShareGroupOffsets") and not getattr(response, "error_code", 1):
             self._settle_share_state(step, response)
         elif step.body.get("share_session_epoch") == -1:
@@ -106,9 +112,15 @@ class Side:
             if step.api in ("CreateTopics", "DeleteTopics"):
                 self._learn_topic_ids()
 
-    def _settle_auto_creation(self, step):
+    def _settle_internal_topics(self, response):
+        for status in getattr(response, "status", None) or ():
+            if status.status_code == StatusCode.MISSING_INTERNAL_TOPICS and "failed" not in status.status_detail:
+                names = status.status_detail.replace(self.symbols.prefix, "@").partition(": ")[2]
+                self._settle_auto_creation(names.split(", "))
+
+    def _settle_auto_creation(self, names):
         """Kafka answers first, and creates the topic then."""
-        topics = [{"name": name} for name in values_of(step.body, "name") if name in TOPICS]
+        topics = [{"name": name} for name in names if name in TOPICS]
         with suppress(TimeoutError):
             for _ in _until(_LATEST_REPLY_S):
                 found = self.ask("Metadata", 12, topics=topics, allow_auto_topic_creation=False).topics

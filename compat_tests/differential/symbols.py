@@ -16,7 +16,13 @@ _UNBOUND_NUMBERS = 2_000_000_000
 _SCRIPT_TIME_MS = 100_000
 
 _TIMES = ("timestamp", "log_append_time_ms", "last_timestamp", "transaction_start_time_ms")
-_MESSAGES = ("error_message", "batch_index_error_message", "acknowledge_error_message", "documentation")
+_MESSAGES = (
+    "error_message",
+    "batch_index_error_message",
+    "acknowledge_error_message",
+    "documentation",
+    "status_detail",
+)
 # Facts of the machine and the run. All that is compared is whether there is one.
 _LOCAL = (
     *("host", "port", "cluster_id", "client_host", "log_dir", "total_bytes", "usable_bytes"),

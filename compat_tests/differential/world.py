@@ -43,6 +43,7 @@ class World:
         self.producers = {}
         self.sessions = {}
         self.shares = ShareWorld()
+        self.topologies = {}
         self.last_produce = None
         self.may_recompress = False
         self.session_versions = random.choice((range(7, 13), range(13, 99)))  # by name or by id
@@ -185,6 +186,14 @@ class World:
             )
             if answer["assignment"] is not None:
                 member.owned = answer["assignment"]["topic_partitions"]
+
+    def _after_StreamsGroupHeartbeat(self, body, answer):
+        """A member's `owned` has its tasks, as pairs of a role and a list."""
+        is_assigned = answer["active_tasks"] is not None
+        owned = [(role, answer[role]) for role in ("active_tasks", "standby_tasks")]
+        self._after_ConsumerGroupHeartbeat(
+            body, answer | {"assignment": {"topic_partitions": owned} if is_assigned else None}
+        )
 
     def _forget(self, member_id):
         self.members = {key: member for key, member in self.members.items() if member.id != member_id}

@@ -3,7 +3,17 @@
 A body may have the fields of all versions. A theme says how often each move is made.
 """
 
-from compat_tests.differential.moves import cluster, consumers, groups, offsets, records, shares, topics, transactions
+from compat_tests.differential.moves import (
+    cluster,
+    consumers,
+    groups,
+    offsets,
+    records,
+    shares,
+    streams,
+    topics,
+    transactions,
+)
 
 _TOPIC_CHANGES = {topics.create_topics: 0.3, topics.create_partitions: 0.2, topics.delete_topics: 0.15}
 _OFFSETS = {offsets.offset_commit: 10, offsets.offset_fetch: 10, offsets.offset_delete: 2}
@@ -62,6 +72,16 @@ THEMES = {
         shares.fetch: 20,
         shares.acknowledge: 12,
         shares.describe_offsets: 3,
+    },
+    "streams groups": {
+        **_TOPIC_CHANGES,
+        **_OFFSETS,
+        **_IN_TRANSACTIONS,
+        **dict.fromkeys((groups.describe_groups, groups.list_groups, groups.delete_groups, consumers.describe), 1),
+        **dict.fromkeys((groups.heartbeat, groups.leave, streams.send_description), 0.5),
+        streams.heartbeat: 60,
+        streams.describe: 10,
+        streams.set_standbys: 2,
     },
     "transactions": {
         **_TOPIC_CHANGES,
