@@ -25,9 +25,10 @@ from tests.simulation.sabotage import BROKEN_RULES
 @click.option("--trace", is_flag=True, help="Print the faults and the brokers' logs.")
 @click.option("--break", "rule", type=click.Choice(list(BROKEN_RULES)), help="Break this rule, to see it caught.")
 @click.option("--fault", "favoured", multiple=True, type=click.Choice(FAULTS), help="Strike with this one often.")
-def main(first, seeds, brokers, jobs, trace, rule, favoured):
-    run = partial(simulate, brokers=brokers, broken_rule=rule, favoured=favoured)
-    failed, exposed, faults, acks = [], [], Counter(), 0
+@click.option("--shares", is_flag=True, help="Give every seed a share group, and not only every fifth.")
+def main(first, seeds, brokers, jobs, trace, rule, favoured, shares):
+    run = partial(simulate, brokers=brokers, broken_rule=rule, favoured=favoured, shares=shares)
+    failed, exposed, faults, acks, deliveries = [], [], Counter(), 0, 0
     with Pool(min(jobs, seeds)) as pool:
         for result in pool.imap(run, range(first, first + seeds)):
             if trace:
@@ -36,11 +37,12 @@ def main(first, seeds, brokers, jobs, trace, rule, favoured):
                 click.echo(f"seed {result.seed}: {violation.promise}: {violation.detail}")
             faults += result.faults
             acks += result.acks
+            deliveries += result.deliveries
             failed += [result.seed] * bool(result.violations)
             exposed += [result.seed] * bool(result.old_protocol)
     for name, count in sorted(faults.items()):
         click.echo(f"{count:7} {name}")
-    click.echo(f"{seeds} seeds, {faults.total()} faults, {acks} acknowledged writes")
+    click.echo(f"{seeds} seeds, {faults.total()} faults, {acks} acknowledged writes, {deliveries} share deliveries")
     click.echo(f"Seeds where a delayed EndTxn decided a transaction whose coordinator had moved: {exposed or 'none'}")
     click.echo(f"Seeds with a violation: {failed or 'none'}")
     sys.exit(1 if failed else 0)

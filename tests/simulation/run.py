@@ -21,6 +21,7 @@ from tests.simulation.nemesis import Nemesis
 from tests.simulation.readers import EARLIEST, Reader, follow, offset_at, watch_end_offsets
 from tests.simulation.routing import Router
 from tests.simulation.sabotage import BROKEN_RULES
+from tests.simulation.sharers import Sharer, configure, is_drained, read_lags
 from tests.simulation.topics import COMPACTED, PARTITIONS, partitions_of
 from tests.simulation.trace import Trace
 from tests.simulation.world import World
@@ -35,6 +36,7 @@ from tests.simulation.writers import (
 STORMS = 3
 MIN_ACKS = 10
 PATIENCE_S = 40
+_SHARERS = 5  # on four partitions, so each partition has two
 MEMBER_KINDS = ClassicMember, ConsumerMember
 
 
@@ -45,22 +47,28 @@ class Result(NamedTuple):
     digest: str
     faults: Counter[str]
     acks: int
+    deliveries: int
     lines: list[str]
 
 
-def simulate(seed, brokers=None, broken_rule=None, favoured=()):
-    """By default most seeds have three brokers, and every fourth has one to spare for reassignments."""
+def simulate(seed, brokers=None, broken_rule=None, favoured=(), shares=False):
+    """By default most seeds have three brokers, and every fourth has one to spare for reassignments.
+
+    Every fifth has a share group, and with `shares` each has.
+    """
+    sharers = _SHARERS if shares or seed % 5 == 0 else 0
     brokers = brokers or (4 if seed % 4 == 0 else 3)
     trace = Trace()
     with _rare_collections(), _repeatable(seed, trace), BROKEN_RULES[broken_rule]() if broken_rule else nullcontext():
         clock = trio.testing.MockClock(autojump_threshold=0)
-        world, faults, violations = trio.run(_main, seed, brokers, favoured, trace, clock=clock)
+        world, faults, violations = trio.run(_main, seed, brokers, favoured, sharers, trace, clock=clock)
     violations += [Violation("no_internal_error", line) for line in trace.internal_errors]
     violations += check(world.history, MIN_ACKS)
+    violations += world.deliveries.check(world.history)
     acks = sum(send.outcome is Outcome.OK for send in world.history.all(Send))
     old_protocol = [violation for violation in violations if violation.is_old_protocol]
     violations = [violation for violation in violations if not violation.is_old_protocol]
-    return Result(seed, violations, old_protocol, trace.digest, faults, acks, trace.lines)
+    return Result(seed, violations, old_protocol, trace.digest, faults, acks, len(world.deliveries.made), trace.lines)
 
 
 @contextmanager
@@ -88,14 +96,14 @@ def _repeatable(seed, trace):
         log.setLevel(level)
 
 
-async def _main(seed, brokers, favoured, trace):
+async def _main(seed, brokers, favoured, sharers, trace):
     failures = []
     try:
         async with trio.open_nursery() as tasks:
             world = World(seed, brokers, tasks, trace)
             nemesis, inspector = Nemesis(world, favoured), Inspector(world)
             try:
-                await _scenario(world, nemesis, inspector)
+                await _scenario(world, nemesis, inspector, sharers)
             finally:
                 for machine in world.machines.values():
                     machine.crash()
@@ -105,13 +113,17 @@ async def _main(seed, brokers, favoured, trace):
     return world, nemesis.struck, world.violations + failures
 
 
-async def _scenario(world, nemesis, inspector):
+async def _scenario(world, nemesis, inspector, sharers):
     with trio.fail_after(PATIENCE_S):
         await world.start()
+        if sharers:
+            await configure(world)
     world.tasks.start_soon(inspector.run)
     groups = [[kind(world, f"{kind.GROUP_ID}-{number}") for number in (1, 2)] for kind in MEMBER_KINDS]
     for member in chain(*groups):
         world.tasks.start_soon(member.run)
+    for number in range(sharers):
+        world.tasks.start_soon(Sharer(world, f"sharer-{number}").run)
     async with trio.open_nursery() as copier, trio.open_nursery() as clients:
         copier.start_soon(copy_exactly_once, world, "copier")
         clients.start_soon(write_idempotently, world, "writer-1")
@@ -134,6 +146,10 @@ async def _scenario(world, nemesis, inspector):
         copier.cancel_scope.cancel()
     with _in_time(world, "each group should settle with one owner for each partition"):
         await world.until(lambda: all(map(is_settled, groups)))
+    if sharers:
+        with _in_time(world, "the share group should finish with every record"):
+            await world.until(lambda: is_drained(world))
+            await read_lags(world, Router(world, "lag-reader"))
     with _in_time(world, "every partition should be readable up to its high watermark"):
         await _read_everything(world)
     with _in_time(world, "each flipped bit in a segment should be found, and the replica repaired"):

@@ -5,15 +5,24 @@ python -m tests.simulation --break followers_never_truncate --seeds 20
 
 from unittest.mock import patch
 
+from msgspec.structs import replace
+
 from odradek.broker.apis import list_offsets
+from odradek.broker.coordination import share_coordinator
+from odradek.broker.coordination.persister import Persister
 from odradek.broker.coordination.runtime import CoordinatorRuntime
 from odradek.broker.replication.damage_repair import DamageRepair
 from odradek.broker.replication.leader_state import LeaderState
 from odradek.broker.replication.partition import Partition
+from odradek.broker.sharing.leader import SharePartitionLeader
 from odradek.coordinator.controller import brokers, leadership, recovery
 from odradek.coordinator.groups.classic.group import ClassicGroup
 from odradek.coordinator.groups.consumer import group_type as consumer_group_type
 from odradek.coordinator.groups.consumer import reconcile
+from odradek.coordinator.share_partition import partition as share_partition
+from odradek.coordinator.share_partition.states import RecordState
+from odradek.coordinator.share_state.log_format import ShareUpdateKey
+from odradek.coordinator.share_state.shard import ShareShard
 from odradek.coordinator.transactions.shard import TransactionShard
 from odradek.storage import producers, segments
 from odradek.storage.compaction_filter import CompactionFilter
@@ -147,3 +156,57 @@ def an_end_txn_is_taken_from_any_connection():
 @broken
 def the_cleaner_drops_tombstones_and_keeps_what_they_deleted():
     return patch.object(CompactionFilter, "is_latest", lambda self, record: record.value is not None)
+
+
+# Share groups
+
+
+@broken
+def share_acknowledgements_are_confirmed_but_not_stored():
+    async def write(self, key, **changes):
+        return
+
+    return patch.object(Persister, "write", write)
+
+
+@broken
+def share_updates_are_not_loaded():
+    def decode(self, key, value):
+        record = honest(self, key, value)
+        return None if isinstance(record.key, ShareUpdateKey) else record
+
+    honest = ShareShard.decode
+    return patch.object(ShareShard, "decode", decode)
+
+
+@broken
+def share_state_is_pruned_while_in_use():
+    async def prune(hosted, effect):
+        hosted.partition.delete_before(hosted.partition.log.high_watermark)
+
+    return patch.object(share_coordinator, "_prune", prune)
+
+
+def _with_rules(**changes):
+    honest = SharePartitionLeader.rules.fget
+    return patch.object(SharePartitionLeader, "rules", property(lambda self: replace(honest(self), **changes)))
+
+
+@broken
+def share_locks_end_early():
+    return _with_rules(lock_duration_ms=300)
+
+
+@broken
+def share_deliveries_have_a_higher_limit():
+    return _with_rules(delivery_count_limit=8)
+
+
+@broken
+def share_groups_get_aborted_records():
+    return _with_rules(read_committed=False)
+
+
+@broken
+def share_releases_count_as_acceptance():
+    return patch.object(share_partition, "state_after", lambda *arguments, **keywords: RecordState.ACKNOWLEDGED)

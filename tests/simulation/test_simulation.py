@@ -28,6 +28,8 @@ RARELY_SHOWN = {
     "a_new_leader_reports_its_stale_end",
     "records_are_read_without_the_check",
     "an_end_txn_is_taken_from_any_connection",
+    "share_updates_are_not_loaded",
+    "share_state_is_pruned_while_in_use",
 }
 
 
@@ -59,7 +61,8 @@ def test_a_seed_replays_exactly_here_and_in_another_process():
 )
 def test_a_broken_rule_is_caught(rule):
     """By a promise: a crash would show only that the sabotage no longer fits the code."""
-    results = (simulate(seed, broken_rule=rule, favoured=[SHOWN_BY.get(rule)]) for seed in range(400))
+    options = {"broken_rule": rule, "favoured": [SHOWN_BY.get(rule)], "shares": rule.startswith("share_")}
+    results = (simulate(seed, **options) for seed in range(400))
     promises = (violation.promise for result in results for violation in result.violations)
     assert any(promise not in ("no_crash", "no_internal_error") for promise in promises)
 

@@ -10,6 +10,7 @@ from odradek.coordinator.controller.commands import CreateTopics, NewTopic
 from odradek.wire.errors import Refusal
 from tests.history.checker import Violation
 from tests.history.events import History
+from tests.simulation.deliveries import DELIVERY_LIMIT, LOCK_S, Deliveries
 from tests.simulation.machine import Machine, WallClock
 from tests.simulation.network import Fabric
 from tests.simulation.store import StoreService
@@ -30,6 +31,21 @@ SETTINGS = {
     "group.consumer.session.timeout.ms": "3000",
     "group.consumer.min.heartbeat.interval.ms": "500",
     "group.consumer.heartbeat.interval.ms": "700",
+    "group.share.min.session.timeout.ms": "1000",
+    "group.share.session.timeout.ms": "3000",
+    "group.share.min.heartbeat.interval.ms": "500",
+    "group.share.heartbeat.interval.ms": "700",
+    "group.share.min.record.lock.duration.ms": "1000",
+    "group.share.record.lock.duration.ms": str(round(LOCK_S * 1000)),
+    "group.share.delivery.count.limit": str(DELIVERY_LIMIT),
+    "group.share.initialize.retry.interval.ms": "3000",
+    "share.coordinator.state.topic.num.partitions": "1",
+    "share.coordinator.state.topic.replication.factor": "3",
+    "share.coordinator.state.topic.min.isr": "2",
+    "share.coordinator.state.topic.prune.interval.ms": "2000",
+    "share.coordinator.cold.partition.snapshot.interval.ms": "3000",
+    "share.coordinator.snapshot.update.records.per.snapshot": "8",
+    "share.coordinator.write.timeout.ms": "1000",
     "offsets.commit.timeout.ms": "1000",
     "request.timeout.ms": "2000",
     "broker.heartbeat.interval.ms": "700",
@@ -64,6 +80,7 @@ class World:
         self.trace = trace
         self.clock = WallClock()  # the clients'
         self.history = History()
+        self.deliveries = Deliveries()
         self.violations = []
         self.fabric = Fabric(self.random, trace)
         self.store = StoreService(SqliteStore(None), self.random, tasks)

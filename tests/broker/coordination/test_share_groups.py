@@ -2,6 +2,7 @@
 
 import pytest
 
+from odradek import ClusterError
 from odradek.coordinator.coordinators import SHARE_STATE_TOPIC
 from odradek.coordinator.internal_records import decode_internal
 from odradek.wire.errors import ErrorCode
@@ -42,7 +43,11 @@ def test_members_and_state_outlast_a_crash_and_come_back_with_a_snapshot(cluster
     cluster.broker(1).start()
     assert (group.read().start_offset, group.read().state_batches) == (9, [])
     assert group.assigned() == [0, 1]
+    with pytest.raises(ClusterError, match="not empty"):
+        cluster.set_offsets("g", {"jobs": 0})
     group.leave()
+    cluster.set_offsets("g", {"jobs": {0: 1}})
+    assert group.read().start_offset == 1
     assert group.ask(DeleteGroupsRequest(groups_names=["g"]), lambda answer: answer.results[0]).error_code == 0
     assert group.read().error_code == ErrorCode.INVALID_REQUEST
     cluster.restore(snapshot)
@@ -69,15 +74,16 @@ def test_the_log_is_pruned_up_to_the_oldest_snapshot_in_use(cluster, group):
 
 
 def test_a_group_works_across_brokers_and_through_their_failure(start_cluster):
-    cluster = start_cluster(brokers=3, config=AT_ONCE)
+    cluster = start_cluster(brokers=3, config=AT_ONCE | {"share.coordinator.state.topic.num.partitions": 3})
     cluster.create_topic("jobs", partitions=3, replication_factor=3)
     cluster.produce("jobs", *range(10), partition=1)
     group = ShareGroup(cluster.broker(1).address, "jobs")
     cluster.move_coordinator(group="g", to=1)
     assert group.alter(4, index=1) == 0
-    cluster.move_leader(SHARE_STATE_TOPIC, to=2)
+    cluster.move_coordinator(group="g", share_partition=("jobs", 1), to=2)
     cluster.move_leader("jobs", 1, to=3)
     assert group.write(batch(6, 7, ACKNOWLEDGED), index=1, start_offset=4, delivery_complete_count=2) == 0
+    assert cluster.coordinator(group="g", share_partition=("jobs", 1)) == 2
     assert group.read(1, leader_epoch=5).error_code == 0
     cluster.broker(2).kill()
     assert group.positions() == {1: (4, 4)}
