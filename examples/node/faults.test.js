@@ -5,7 +5,7 @@ const { beforeEach, test } = require("node:test");
 const { Kafka, Partitioners, logLevel } = require("kafkajs");
 
 const { KAFKA_BOOTSTRAP_SERVERS, ODRADEK_URL } = process.env;
-assert.ok(ODRADEK_URL, "run this under `odradek run`, with odradek[http] installed");
+assert.ok(ODRADEK_URL, "run this under `odradek run`, with Odradek's extra http installed");
 
 async function odradek(command, fields = {}) {
   const response = await fetch(`${ODRADEK_URL}/v1/${command}`, {

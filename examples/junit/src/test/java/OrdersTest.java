@@ -20,7 +20,7 @@ class OrdersTest {
 
     @BeforeEach
     void loseTheFirstReply() throws Exception {
-        assertNotNull(ODRADEK_URL, "run this under `odradek run`, with odradek[http] installed");
+        assertNotNull(ODRADEK_URL, "run this under `odradek run`, with Odradek's extra http installed");
         odradek("reset", "{}");
         odradek("create-topic", """
             {"name": "orders"}""");
