@@ -105,7 +105,7 @@ def ending_cleanly() -> Iterator[None]:
         error = raised
         while isinstance(error, BaseExceptionGroup):
             error = error.exceptions[0]
-        if isinstance(error, KeyboardInterrupt):
+        if isinstance(error, KeyboardInterrupt | click.Abort):
             sys.exit(_BY_SIGNAL + signal.SIGINT)
         if isinstance(error, OSError) and _is_closed_pipe(error):
             sys.exit(_BY_SIGNAL + _SIGPIPE)
