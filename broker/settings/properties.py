@@ -72,8 +72,8 @@ def _check_source(entry: Entry, source: str, *, is_followed_by_indent: bool) -> 
     # Java drops a lone backslash, which would silently turn C:\kafka\data into C:kafkadata.
     if name in _PATH_SETTINGS and re.search(r"\\(?!u[0-9a-fA-F]{4})\w", source.replace("\\\\", "")):
         raise BadSetting(f"{location}: a single \\ is an escape in this file; write the path in {name} with / or \\\\")
-    if is_followed_by_indent and (name in BROKER_SETTINGS or without_prefix(name)):  # noqa: SIM102
-        if _SPACE_AFTER_BACKSLASH.search(source):
-            raise BadSetting(f"{location}: a space after the \\ ends the value of {name} there: remove the space")
+    is_setting = name in BROKER_SETTINGS or without_prefix(name)
+    if is_setting and is_followed_by_indent and _SPACE_AFTER_BACKSLASH.search(source):
+        raise BadSetting(f"{location}: a space after the \\ ends the value of {name} there: remove the space")
     if source.count("-----BEGIN") > source.count("-----END"):
         raise BadSetting(f"{location}: PEM text needs a \\ as the last character of each of its lines but the last")
