@@ -38,6 +38,8 @@ def mutated(sound, api, version, random):
             options.append(None)
         if options:
             node[field.name] = random.choice(options)
+    if api.name == "ShareFetch":  # which of several partitions Kafka serves first is not compared
+        body["forgotten_topics_data"] = sound["forgotten_topics_data"]
     # Two batches for one partition end the script, so they are kept rare. With acks=0 no answer would show why.
     is_doubled = api.name == "Produce" and len(set(partitions := partitions_written(body))) < len(partitions)
     if is_doubled and (body["acks"] == 0 or random.random() < 0.9):

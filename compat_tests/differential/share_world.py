@@ -10,7 +10,7 @@ class ShareWorld:
     def __init__(self):
         self.epochs = {}  # by group and member
         self.sessions = {}  # the next epoch, by member
-        self.fetching = {}  # the partitions of each member's session
+        self.fetching = {}  # the partitions that each member's session may have
         self.loaded = set()
         self.held = {}  # ranges of offsets, by member, topic id and partition
 
@@ -30,13 +30,12 @@ class ShareWorld:
         epoch = step.body["share_session_epoch"]
         if answer["error_code"] in _SESSION_IS_GONE or epoch == -1:
             self.sessions.pop(member, None)
-            self.fetching.pop(member, None)
             self.loaded.clear()
         elif not answer["error_code"]:
             self.sessions[member] = epoch + 1
             asked = dict(_partitions(step.body["topics"]))
             if step.api == "ShareFetch":
-                self.fetching[member] = list(asked)
+                self.fetching[member] = list(dict.fromkeys([*self.fetching.get(member, ()), *asked]))
                 self.loaded.update(asked)
             for place, partition in asked.items():
                 for batch in partition.get("acknowledgement_batches", ()):
