@@ -149,3 +149,22 @@ def test_the_tools_and_the_controls_retry(cluster):
     odradek("produce new", feed=b"one teapot\n")
     cluster.set_offsets("billing", {"new": "latest"})
     assert (cluster.lag("billing"), len(cluster.records("new"))) == (0, 1)
+
+
+def test_the_next_transaction_is_refused_at_once_while_markers_are_written():
+    config = {"add.partitions.to.txn.retry.backoff.max.ms": 600_000}
+    with Cluster(2, config, strict=True, topics={"t": {"replication_factor": 2}}) as cluster:
+        cluster.coordinator(transactional_id="tx")
+        producer = RawTransactions(cluster.broker(1).address, protocol=OLDER)
+        producer.init()
+        producer.write("t", b"one teapot")
+        cluster.broker(3 - cluster.partition("t").leader).stall("t")
+        assert producer.end(commit=True) == ErrorCode.NONE
+        assert producer.add("t") == [ErrorCode.CONCURRENT_TRANSACTIONS]
+
+
+def test_a_restart_of_all_brokers_elects_no_preferred_leaders(tmp_path):
+    with Cluster(2, data_dir=tmp_path, topics={"t": {"partitions": 2, "replication_factor": 2}}) as cluster:
+        cluster.broker(1).stop()
+    with Cluster(data_dir=tmp_path, strict=True) as cluster:
+        assert [cluster.partition("t", index).leader for index in range(2)] == [2, 2]
