@@ -20,12 +20,16 @@ class Query(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
     pass
 
 
+class Control(Query):
+    """A change that can disturb clients or lose data, and so follows the rule for test controls."""
+
+
 class Listing(Query, kw_only=True):
     filter: Needle = ""
     page: Natural = 0
 
     def matching(self, names: Iterable[str]) -> list[str]:
-        needle = self.filter.casefold()
+        needle = self.filter.strip().casefold()
         return [name for name in names if needle in name.casefold()]
 
 

@@ -1,145 +1,133 @@
-"""The record browser's query: one page of a topic, its partitions merged by time."""
+"""Queries on records: a page of them, one whole, a download, and the partition of a key."""
 
-import codecs
-import heapq
-from typing import Annotated
+from contextlib import aclosing
 
 import msgspec
 import trio
 
-from odradek.broker.replication.partition import Partition
-from odradek.broker.replication.record_reader import transaction_outcome
 from odradek.commands.record_json import record_as_json
 from odradek.coordinator.internal_records import decode_internal
-from odradek.http.console.cursor import Cursor, holds
-from odradek.http.console.decoding import Decoding, Part, Parts, names_a_schema
-from odradek.http.console.paging import PAGE_SIZE, Json, Natural, Needle, Query, TimeSlice
-from odradek.http.console.topics import leader_here
+from odradek.http.console.content import content
+from odradek.http.console.decoding import Part
+from odradek.http.console.paging import Json, Natural, Query
+from odradek.http.console.search import Browse, Cut, Found, Search
+from odradek.http.console.survey import Survey, Unavailable
 from odradek.http.site import Site
-from odradek.testkit.control.locating import indexes_of, topic_named
-from odradek.wire.records.batch import BatchHeader
-from odradek.wire.records.record import Record
+from odradek.wire.records.partitioner import PARTITIONERS
 
-_SEARCH_S = 0.25  # then the page gets what was found, and asks for more if it still wants it
-_DECODED_AT_ONCE = 200
-_PREVIEW_BYTES = 2048
-_WHOLE_BYTES = 1024 * 1024
-_PREVIEW_HEADERS = 20
-_WHOLE_HEADERS = 1000
-_NOT_CONTROLS = b"\t\n\r" + bytes(range(32, 256))
+_PREVIEW_BYTES, _WHOLE_BYTES = 2048, 1024 * 1024
+_PREVIEW_HEADERS, _WHOLE_HEADERS = 20, 1000
+_REPLY_BYTES = 4 * 1024 * 1024
+_KEY_SEARCH_S = 2
+_KEY_SAMPLE = 200
 
 
-class Browse(Query, kw_only=True):
-    """A query for a page of records.
-
-    It starts at `offset` or `timestamp`, or else at one end. `resume` is the `next` of the page before.
-
-    `since` is the `ends` of an earlier page, and leaves out all that was there then.
-    """
-
+class OfRecord(Query, kw_only=True):
     topic: str
-    partition: Natural | None = None
-    backwards: bool = False
-    offset: Natural | None = None
-    timestamp: Natural | None = None
-    resume: dict[Natural, Natural] | None = None
-    since: dict[Natural, Natural] = {}
-    filter: Needle = ""
-    limit: Annotated[int, msgspec.Meta(ge=1, le=PAGE_SIZE)] = PAGE_SIZE
+    partition: Natural
+    offset: Natural
 
 
-def _cursor(partition: Partition, query: Browse) -> Cursor:
-    log = partition.log
-    low, high = max(log.start_offset, query.since.get(partition.index, 0)), log.high_watermark
-    start = query.offset
-    if query.resume is not None:
-        start = query.resume.get(partition.index, low if query.backwards else high)
-    elif query.timestamp is not None:
-        found = log.offset_for_time(query.timestamp)
-        start = found.offset if found else high
-    if start is not None:
-        low, high = (low, min(high, start)) if query.backwards else (max(low, start), high)
-    return Cursor(partition, low, high, query.backwards)
+class OfKey(Query, kw_only=True):
+    topic: str
+    key: bytes | None = None
 
 
 async def browse(query: Browse, site: Site) -> Json:
-    topic, time_slice = topic_named(site.host, query.topic), TimeSlice()
-    waiting: list[tuple[int, int, Cursor]] = []
-    ends, unreadable, began = {}, 0, trio.current_time()
-    for index in indexes_of(topic, query.partition):
-        await time_slice.yield_if_used()
-        if (partition := leader_here(site.host, topic, index)) is None:
-            unreadable += 1
-            continue
-        ends[index] = partition.log.high_watermark
-        cursor = _cursor(partition, query)
-        if (rank := cursor.rank()) is not None:
-            cursor.forget()
-            heapq.heappush(waiting, (rank, index, cursor))
+    search, now_ms = Search(query, site), site.host.env.clock.now_ms()
+    await search.place()
+    rows = [_shown(search, found, _PREVIEW_BYTES, _PREVIEW_HEADERS) async for found in search.records()]
+    return search.as_json() | {"rows": rows, "now": now_ms}
 
-    # Every page pays for placing the cursors, so with very many of them it searches for longer.
-    deadline = trio.current_time() + max(_SEARCH_S, 2 * (trio.current_time() - began))
-    needle = query.filter.encode(errors="replace").lower()
-    # Without a registry, a number that starts with a zero byte is not taken for a schema's id.
-    decoding = Decoding(site.harness, query.topic) if site.harness.has_schemas else None
-    rows: list[Json] = []
-    while waiting and len(rows) < query.limit:
-        _, index, cursor = heapq.heappop(waiting)
-        before = cursor.position
-        if (record := cursor.step(needle, names_a_schema if decoding else None)) and cursor.header:
-            parts: Parts = None, None
-            if decoding and names_a_schema(record):
-                ahead = _DECODED_AT_ONCE if needle else query.limit - len(rows) - 1
-                parts = await decoding.take(index, record, cursor.following(ahead))
-            if holds(record, needle) or any(part and part.json and needle in part.json.lower() for part in parts):
-                rows.append(_shown(cursor.partition, cursor.header, record, parts, whole=query.limit == 1))
-        if (rank := cursor.rank()) is not None:
-            heapq.heappush(waiting, (rank, index, cursor))
-        if cursor.position != before and trio.current_time() > deadline:  # never without progress
-            break
-        await time_slice.yield_if_used()
+
+async def record(query: OfRecord, site: Site) -> Json:
+    """One record, or under `absent` why there is none."""
+    index, offset = query.partition, query.offset
+    search = Search(Browse(topic=query.topic, partition=index, offset=offset, until={index: offset + 1}), site)
+    await search.place()
+    rows = [_shown(search, found, _WHOLE_BYTES, _WHOLE_HEADERS) async for found in search.records()]
+    if search.missing:
+        raise Unavailable(f"Partition {index} cannot be read: {search.missing[index]}.")
+    log = search.logs[index]
+    if rows:
+        return rows[0] | {"stable": log.last_stable_offset}
+    if offset < log.start_offset:
+        return {"absent": f"It was deleted: the partition starts at offset {log.start_offset}."}
+    if offset >= log.high_watermark:
+        return {"absent": f"The partition has only reached offset {log.high_watermark}, its high watermark."}
+    return {"absent": "Compaction has removed it, or the offset is that of a transaction's marker."}
+
+
+async def export(query: Browse, site: Site) -> Json:
+    """Whole records as lines of JSON, which `odradek produce --json` reads."""
+    search, lines = Search(query, site), bytearray()
+    await search.place()
+    async with aclosing(search.records()) as records:
+        async for found in records:
+            line = {"topic": query.topic, "partition": found.partition} | record_as_json(found.record, exact_names=True)
+            parts = zip(("key", "value"), found.decoded, strict=True)
+            if decoded := {name: msgspec.Raw(part.json) for name, part in parts if part and part.json}:
+                line["decoded"] = decoded
+            lines += msgspec.json.encode(line) + b"\n"
+            if len(lines) > _REPLY_BYTES:
+                break
+    return search.as_json() | {"lines": lines.decode(), "count": lines.count(b"\n")}
+
+
+async def placement(query: OfKey, site: Site) -> Json:
+    """Where a new record belongs: the partitions that have its key, and what the topic's producers would choose."""
+    survey = Survey(site.host)
+    if query.topic not in survey.image.topics:
+        return {"exists": False, "similar": survey.similar_topics(query.topic)}
+    count = len(survey.topic(query.topic).partitions)
+    if query.key is None or count == 1:
+        return {"exists": True, "partitions": count}
+    same_key, is_complete = await _newest(site, query.topic, query.key)
+    keyed = [] if same_key else [one for one in (await _newest(site, query.topic))[0] if one[0]]
     return {
-        "rows": rows,
-        "next": {index: cursor.position for _, index, cursor in waiting} or None,
-        "left": sum(cursor.high - cursor.low for _, _, cursor in waiting),
-        "ends": ends,
-        "unreadable": unreadable,
+        "exists": True,
+        "partitions": count,
+        "found_in": sorted({index for _, index in same_key}),
+        "is_complete": is_complete,
+        "choices": {name: choose(query.key, count) for name, choose in PARTITIONERS.items()},
+        "fitting": [name for name, choose in PARTITIONERS.items() if all(choose(k, count) == at for k, at in keyed)],
+        "has_keys": bool(keyed),
     }
 
 
-def _shown(partition: Partition, header: BatchHeader, record: Record, parts: Parts, whole: bool) -> Json:
-    most = _WHOLE_BYTES if whole else _PREVIEW_BYTES
-    internal = decode_internal(partition.topic, record.key, record.value)
-    headers = record.headers[: _WHOLE_HEADERS if whole else _PREVIEW_HEADERS]
-    cut = msgspec.structs.replace(record, headers=[(name[:_PREVIEW_BYTES], value) for name, value in headers])
-    return record_as_json(cut, lambda name, data: {name: _content(data, most)}) | {
-        "partition": partition.index,
-        "decoded": internal and _content(msgspec.json.encode(internal.as_json()), most),
-        "key_decoded": _decoded(parts[0], most),
-        "value_decoded": _decoded(parts[1], most),
+async def _newest(site: Site, topic: str, key: bytes | None = None) -> tuple[list[tuple[bytes, int]], bool]:
+    """The keys and partitions of the newest records, and whether the search covered the whole topic."""
+    deadline = trio.current_time() + _KEY_SEARCH_S
+    keys: list[tuple[bytes, int]] = []
+    cut: Cut | None = None
+    while True:
+        search = Search(
+            Browse(topic=topic, backwards=True, from_newest=True, cut=cut, key=key, limit=_KEY_SAMPLE), site
+        )
+        await search.place()
+        keys += [(found.record.key or b"", found.partition) async for found in search.records()]
+        if not search.left or len(keys) >= _KEY_SAMPLE or trio.current_time() > deadline:
+            return keys, not search.left and not search.missing
+        cut = search.end
+
+
+def _shown(search: Search, found: Found, most_bytes: int, most_headers: int) -> Json:
+    record = found.record
+    internal = decode_internal(search.topic.name, record.key, record.value)
+    headers = [(name[:most_bytes], value) for name, value in record.headers[:most_headers]]
+    cut = msgspec.structs.replace(record, headers=headers)
+    still_open = search.logs[found.partition].open_transactions if found.outcome == "uncommitted" else []
+    return record_as_json(cut, lambda name, data: {name: content(data, most_bytes)}) | {
+        "partition": found.partition,
+        "decoded": internal and content(msgspec.json.encode(internal.as_json()), most_bytes),
+        "key_decoded": _decoded(found.decoded[0], most_bytes),
+        "value_decoded": _decoded(found.decoded[1], most_bytes),
         "header_count": len(record.headers),
-        "producer_id": header.producer_id,
-        "transaction": transaction_outcome(partition.log, header),
+        "has_exact_names": all(name == name.encode(errors="replace").decode() for name, _ in headers),
+        "transaction": found.outcome,
+        "transaction_start": next((it.first_offset for it in still_open if it.producer_id == found.producer_id), None),
     }
 
 
-def _decoded(part: Part | None, most: int) -> Json | None:
-    return (
-        None
-        if part is None
-        else {"schema_id": part.schema_id, "content": _content(part.json, most), "error": part.error}
-    )
-
-
-def _content(data: bytes | None, most: int) -> Json | None:
-    """Text if it is UTF-8 with no control character but white space, or else base64."""
-    if data is None:
-        return None
-    head, is_cut = bytes(data[:most]), len(data) > most
-    content: Json = {"size": len(data), "is_cut": is_cut}
-    if not head.translate(None, _NOT_CONTROLS):
-        try:
-            return content | {"text": codecs.getincrementaldecoder("utf-8")().decode(head, final=not is_cut)}
-        except UnicodeDecodeError:
-            pass
-    return content | {"base64": head}
+def _decoded(part: Part | None, most_bytes: int) -> Json | None:
+    return part and {"schema_id": part.schema_id, "content": content(part.json, most_bytes), "error": part.error}

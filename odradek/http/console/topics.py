@@ -1,62 +1,93 @@
 """Queries on topics: their partitions, offsets and settings."""
 
-from odradek.broker.hosting.host import Host
-from odradek.broker.replication.partition import Partition
+from typing import Literal
+
 from odradek.broker.settings.topic import describe
-from odradek.coordinator.controller.image import Topic
+from odradek.coordinator.controller.image import PartitionState, Topic
 from odradek.coordinator.coordinators import INTERNAL_TOPICS
-from odradek.http.console.paging import Json, Listing, TimeSlice, page_of
+from odradek.http.console.paging import Json, Listing, Query, TimeSlice, page_of
+from odradek.http.console.survey import Survey, Unavailable, partitions_of
 from odradek.http.site import Site
-from odradek.testkit.control.locating import topic_named
+
+Trouble = Literal["offline", "under_replicated"]
 
 
-class OfTopic(Listing, kw_only=True):
+class OfTopic(Query, kw_only=True):
     topic: str
 
 
-def leader_here(host: Host, topic: Topic, index: int) -> Partition | None:
-    """A partition's leader, or None if it has none in this process. The console does not wait for one."""
-    hosted = host.brokers.get(topic.partitions[index].leader) if index < len(topic.partitions) else None
-    partition = hosted.node.replicas.get(topic.name, index) if hosted and hosted.node else None
-    return partition if partition and partition.is_leader else None
+class OfPartitions(Listing, kw_only=True):
+    """Those of one topic or of all, and perhaps `only` those in one kind of trouble."""
+
+    topic: str | None = None
+    only: Trouble | None = None
+
+
+def troubles_of(survey: Survey, state: PartitionState) -> dict[Trouble, bool]:
+    return {
+        "offline": survey.leader_of(state) is None,
+        "under_replicated": len(survey.in_sync(state)) < len(state.replicas),
+    }
+
+
+async def count_troubles(survey: Survey, topics: list[Topic]) -> dict[Trouble, int | None]:
+    """How many partitions are in each kind of trouble. Unknown if that depends on brokers that nobody can ask."""
+    if any(survey.state_of(broker_id) == "unknown" for broker_id in survey.image.brokers):
+        return {"offline": None, "under_replicated": None}
+    counts: dict[Trouble, int] = {"offline": 0, "under_replicated": 0}
+    time_slice = TimeSlice()
+    for topic in topics:
+        for state in topic.partitions:
+            for trouble, has_it in troubles_of(survey, state).items():
+                counts[trouble] += has_it
+            await time_slice.yield_if_used()
+    return {**counts}
 
 
 async def topics(query: Listing, site: Site) -> Json:
-    known, time_slice = site.host.best_informed().metadata.image.topics, TimeSlice()
+    survey = Survey(site.host)
+    known = survey.image.topics
     names, paging = page_of(sorted(query.matching(known), key=lambda name: (name in INTERNAL_TOPICS, name)), query.page)
+    shown = [known[name] for name in names]
+    await survey.probe()
+    logs = await survey.logs(partitions_of(shown))
     rows = []
-    for topic in [known[name] for name in names]:
-        offsets = size = 0
-        for index in range(len(topic.partitions)):
-            if partition := leader_here(site.host, topic, index):
-                offsets += partition.log.high_watermark - partition.log.start_offset
-                size += partition.log.size_bytes
-            await time_slice.yield_if_used()
-        rows.append(
-            {
-                "name": topic.name,
-                "is_internal": topic.name in INTERNAL_TOPICS,
-                "partitions": len(topic.partitions),
-                "replicas": len(topic.partitions[0].replicas),
-                "under_replicated": sum(len(state.isr) < len(state.replicas) for state in topic.partitions),
-                "offline": sum(state.leader < 0 for state in topic.partitions),
-                "offsets": offsets,
-                "bytes": size,
-            }
-        )
+    for topic in shown:
+        own = [logs.get((topic.name, index)) for index in range(len(topic.partitions))]
+        read = [log for log in own if log and not isinstance(log, Unavailable)]
+        is_whole = len(read) == len(own)
+        row = {
+            "name": topic.name,
+            "is_internal": topic.is_internal,
+            "partitions": len(own),
+            "replicas": len(topic.partitions[0].replicas),
+            "offsets": sum(log.high_watermark - log.start_offset for log in read) if is_whole else None,
+            "bytes": sum(log.size_bytes for log in read) if is_whole else None,
+        }
+        rows.append(row | {"troubles": await count_troubles(survey, [topic])})
     return paging | {"rows": rows}
 
 
-async def partitions(query: OfTopic, site: Site) -> Json:
-    topic = topic_named(site.host, query.topic)
-    indexes, paging = page_of(range(len(topic.partitions)), query.page)
+async def partitions(query: OfPartitions, site: Site) -> Json:
+    survey, time_slice = Survey(site.host), TimeSlice()
+    known = survey.image.topics
+    chosen = [known[name] for name in sorted(known)] if query.topic is None else [survey.topic(query.topic)]
+    await survey.probe()
+    listed = []
+    for topic, index in partitions_of(chosen):
+        if query.only is None or troubles_of(survey, topic.partitions[index])[query.only]:
+            listed.append((topic, index))
+        await time_slice.yield_if_used()
+    shown, paging = page_of(listed, query.page)
+    logs = await survey.logs(shown)
     rows = []
-    for index in indexes:
-        state = topic.partitions[index]
-        row: Json = {"index": index, "leader": state.leader, "epoch": state.leader_epoch}
-        row |= {"replicas": state.replicas, "isr": state.isr}
-        if partition := leader_here(site.host, topic, index):
-            log = partition.log
+    for topic, index in shown:
+        state, log = topic.partitions[index], logs[topic.name, index]
+        row: Json = {"topic": topic.name, "index": index, "leader": survey.leader_of(state)}
+        row |= {"epoch": state.leader_epoch, "replicas": state.replicas, "isr": survey.in_sync(state)}
+        if isinstance(log, Unavailable):
+            row["cause"] = str(log)
+        else:
             row |= {"start": log.start_offset, "stable": log.last_stable_offset, "watermark": log.high_watermark}
             row |= {"end": log.end_offset, "bytes": log.size_bytes}
         rows.append(row)
@@ -64,6 +95,6 @@ async def partitions(query: OfTopic, site: Site) -> Json:
 
 
 async def settings(query: OfTopic, site: Site) -> list[Json]:
-    node, topic = site.host.best_informed(), topic_named(site.host, query.topic)
+    topic, node = Survey(site.host).topic(query.topic), site.host.best_informed()
     described = describe(node.settings, node.metadata.image.topic_overrides(topic.name))
     return [{"name": one.name, "value": one.value, "source": one.source.name.lower()} for one in described]

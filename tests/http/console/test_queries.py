@@ -4,6 +4,7 @@ from functools import partial
 import pytest
 from confluent_kafka import Consumer, Producer
 
+from odradek.http.console import routes
 from tests.support.waiting import wait_until
 from tests.support.web import Web
 
@@ -24,11 +25,12 @@ def web(cluster):
 
 
 def walk(web, **fields):
-    rows, resume = [], None
+    rows, fields = [], {"topic": "t", "from_newest": fields.get("backwards", False)} | fields
     while True:
-        page = query(web, "records", topic="t", resume=resume, **fields)
+        page = query(web, "records", **fields)
         rows += page["rows"]
-        if (resume := page["next"]) is None:
+        fields["cut"] = page["end"]
+        if not page["left"]:
             return rows
 
 
@@ -54,9 +56,9 @@ def test_pages_merge_partitions_by_time_with_no_gap_or_repeat(cluster, web, batc
 
 def test_a_tail_gets_only_what_is_new(cluster, web):
     cluster.produce("t", "old")
-    ends = query(web, "records", topic="t", backwards=True)["ends"]
+    newest = query(web, "records", topic="t", backwards=True, from_newest=True)["begin"]
     cluster.produce("t", "new", "newer")
-    assert values(walk(web, backwards=True, since=ends)) == ["newer", "new"]
+    assert values(walk(web, cut=newest)) == ["new", "newer"]
 
 
 def test_gaps_left_by_compaction_are_crossed_both_ways(cluster, web):
@@ -72,8 +74,8 @@ def test_binary_and_long_values(cluster, web):
     cluster.produce("t", b"\x00\x01", b"\xff", "€" * 1000)
     control, invalid, long = (row["value"] for row in walk(web))
     assert (control["base64"], invalid["base64"]) == ("AAE=", "/w==")
-    assert long == {"size": 3000, "is_cut": True, "text": "€" * 682}
-    assert values(walk(web, offset=2, limit=1)) == ["€" * 1000]
+    assert long == {"size": 3000, "is_cut": True, "text": "€" * 682, "is_json": False}
+    assert values([query(web, "record", topic="t", partition=0, offset=2)]) == ["€" * 1000]
 
 
 def test_transactions_are_marked_and_listed(cluster, web):
@@ -86,7 +88,8 @@ def test_transactions_are_marked_and_listed(cluster, web):
         producer.flush(30)
         end(30)
     assert [row["transaction"] for row in walk(web)] == ["committed", "aborted", "uncommitted"]
-    assert [(row["id"], row["partitions"]) for row in query(web, "transactions")["rows"]] == [("pay", {"t": [0]})]
+    (row,) = query(web, "transactions")["rows"]
+    assert (row["transactional_id"], row["topics"]) == ("pay", [{"topic": "t", "partitions": [0]}])
 
     later = Producer({"bootstrap.servers": cluster.bootstrap_servers, "transactional.id": "later"})
     later.init_transactions(30)
@@ -109,12 +112,14 @@ def test_a_group_has_its_lag_owners_and_rebalances(cluster, web, protocol):
     web.do("wait-for-group", group="g", members=0)
 
     assert group["positions"]["rows"] == [
-        {"topic": "t", "partition": 0, "committed": 1, "end": 3, "lag": 2, "owner": "me"}
+        {"topic": "t", "partition": 0, "committed": 1, "end": 3, "lag": 2, "deleted_unread": 0, "owners": ["me"]}
     ]
     assert group["rebalances"][0]["generation"] == group["generation"]
     left, *earlier = query(web, "group", group="g")["rebalances"]
     assert earlier == group["rebalances"]
     assert "left" in left["reason"]
+    assert [client["id"] for client in left["clients"]] == ["me"]
+    assert left["timestamp"] >= earlier[0]["timestamp"] > 0
     assert [(row["id"], row["lag"]) for row in query(web, "groups")["rows"]] == [("g", 2)]
     decoded = query(web, "records", topic="__consumer_offsets")["rows"][0]["decoded"]
     assert json.loads(decoded["text"])["kind"] == "OffsetCommit"
@@ -134,5 +139,10 @@ def test_the_files_are_public_and_every_query_needs_the_token(start_cluster):
     web = Web(start_cluster().serve_http(token="0123456789abcdef"))
     assert "default-src 'none'" in web.get("/").headers["Content-Security-Policy"]
     assert web.get("/console/views/records.js").headers["Content-Type"].startswith("text/javascript")
-    names = ["traffic", "brokers", "transactions", "topics", "partitions", "settings", "records", "groups", "group"]
-    assert {send(web, name).status for name in names} == {401}
+    assert {send(web, name).status for name in routes._QUERIES | routes._CHANGES} == {401}
+
+
+def test_a_folder_that_lasts_takes_only_changes_that_lose_nothing(start_cluster, tmp_path):
+    web = Web(start_cluster(data_dir=tmp_path).http_url)
+    allowed = {name for name in routes._CHANGES if send(web, name).status != 403}
+    assert allowed == {"create-topic", "write-record"}

@@ -2,38 +2,36 @@
 
 import { h } from "./dom.js";
 import { bytes } from "./format.js";
+import { badge } from "./widgets.js";
 
 const MAX_COLOURED = 100_000;
 const MAX_INDENT = 40;
-const TOKEN = /"(?:[^"\\]|\\.)*"(?:\s*:)?|\{\s*\}|\[\s*\]|[{}[\],]|[^\s{}[\],"]+/g;
+const PREVIEW_OCTETS = 64;
+const TOKEN = /"[^"\\]*(?:\\.?[^"\\]*)*"?(?:\s*:)?|\{\s*\}|\[\s*\]|[{}[\],]|[^\s{}[\],"]+/g;
 
-const octets = (base64) => Uint8Array.from(atob(base64), (character) => character.charCodeAt(0));
-const hex = (data) => Array.from(data, (octet) => octet.toString(16).padStart(2, "0")).join(" ");
+export const octets = (base64) => Uint8Array.from(atob(base64), (character) => character.charCodeAt(0));
+export const hex = (data) => Array.from(data, (octet) => octet.toString(16).padStart(2, "0")).join(" ");
+export const toBase64 = (data) => btoa(Array.from(data, (octet) => String.fromCharCode(octet)).join(""));
 
-function isJson(text) {
-  try {
-    return text.length <= MAX_COLOURED && typeof JSON.parse(text) === "object";
-  } catch {
-    return false;
-  }
-}
-
-// From the tokens, not from the parsed value, which would round long numbers and drop repeated keys.
+// From the tokens, not from the parsed value, which would round long numbers and drop repeated keys. It may be cut.
 export function json(text, indented = true) {
   let depth = 0;
   const newline = (otherwise) => (indented ? `\n${"  ".repeat(Math.min(depth, MAX_INDENT))}` : otherwise);
-  const part = h("span");
-  for (const token of text.match(TOKEN)) {
+  const pieces = [];
+  for (const token of text.match(TOKEN) ?? []) {
     if (token === "{" || token === "[") {
       depth += 1;
-      part.append(token + newline(""));
+      pieces.push([token + newline("")]);
     } else if (token === "}" || token === "]") {
       depth -= 1;
-      part.append(newline("") + token);
-    } else if (token === ",") part.append(token + newline(" "));
-    else if (token.endsWith(":")) part.append(h("span.accent", null, token), " ");
-    else part.append(h(token.startsWith('"') ? "span.good" : "span.warn", null, token));
+      pieces.push([newline("") + token]);
+    } else if (token === ",") pieces.push([token + newline(" ")]);
+    else if (/"\s*:$/.test(token)) pieces.push([token, "accent"], [" "]);
+    else pieces.push([token, token.startsWith('"') ? "good" : "warn"]);
   }
+  if (text.length > MAX_COLOURED) return pieces.map(([piece]) => piece).join("");
+  const part = h("span");
+  for (const [piece, tone] of pieces) part.append(tone ? h(`span.${tone}`, null, piece) : piece);
   return part;
 }
 
@@ -47,16 +45,19 @@ function dump(data) {
   return lines.join("\n");
 }
 
-export function preview(content) {
-  if (!content?.size) return h("code.quiet", null, content ? "empty" : "null");
-  if (content.base64) return h("code.quiet", null, `0x ${hex(octets(content.base64).subarray(0, 64))}`);
-  return h("code", null, isJson(content.text) ? json(content.text, false) : content.text);
+// One line for a list. What is not content is a badge, so that no text can be taken for it.
+export function preview(content, whenNull) {
+  if (!content?.size) return badge(content ? "empty" : whenNull);
+  if (content.base64) return h("code.quiet", null, `0x ${hex(octets(content.base64).subarray(0, PREVIEW_OCTETS))}${content.size > PREVIEW_OCTETS ? " …" : ""}`);
+  return h("code", { title: content.size < 200 && content.text }, content.is_json ? json(content.text, false) : content.text);
 }
 
-export function section(title, content) {
-  if (!content) return h("h3", null, `${title} · null`);
-  const kind = content.base64 ? "binary" : isJson(content.text) ? "JSON" : "text";
+export function section(title, content, whenNull = "null") {
+  if (!content) return [h("h3", null, title, " ", badge(whenNull))];
+  const kind = content.base64 ? "binary" : content.is_json ? "JSON" : "text";
   const body = kind === "binary" ? dump(octets(content.base64)) : kind === "JSON" ? json(content.text) : content.text;
-  const heading = `${title} · ${kind} · ${bytes(content.size)}${content.is_cut ? " · only its start is shown" : ""}`;
-  return [h("h3", null, heading), h("pre", null, body)];
+  return [
+    h("h3", null, title, ` · ${kind} · ${bytes(content.size)} `, content.is_cut && badge("only its start is shown", "warn")),
+    content.size > 0 && h(kind === "binary" ? "pre.dump" : "pre", null, body),
+  ];
 }

@@ -13,16 +13,16 @@ export function h(tag, attributes, ...children) {
   return element;
 }
 
-const present = (children) => children.flat(Infinity).filter((child) => child != null && child !== false);
+const present = (children) => children.flat(Infinity).filter((child) => child != null && child !== false && child !== "");
 
 // Replace the children. A live view must not take the keyboard's focus away, so it goes to the same control again.
 export function fill(parent, ...children) {
-  const identify = (element) => element.getAttribute("href") ?? element.getAttribute("aria-label") ?? element.textContent;
+  const identify = (one) => one.dataset.key ?? one.getAttribute("href") ?? one.getAttribute("aria-label") ?? one.textContent;
   const focused = parent.contains(document.activeElement) && document.activeElement;
+  const twins = () => [...parent.querySelectorAll("a, button, summary")].filter((one) => identify(one) === identify(focused));
+  const place = focused && twins().indexOf(focused);
   parent.replaceChildren(...present(children));
-  if (!focused) return;
-  const twin = [...parent.querySelectorAll("a, button, summary")].find((one) => identify(one) === identify(focused));
-  (focused.isConnected ? focused : twin)?.focus({ preventScroll: true });
+  if (focused) (focused.isConnected ? focused : twins()[place])?.focus({ preventScroll: true });
 }
 
 // Names go in the query part, where any character can be escaped and ".." means nothing.

@@ -1,29 +1,39 @@
 // The pieces that views are made of.
 
-import { repeat } from "./api.js";
-import { fill, h, href, link } from "./dom.js";
+import { h, href, link } from "./dom.js";
 import { count, ranges } from "./format.js";
 
 export const badge = (text, tone = "quiet") => h(`span.badge.${tone}`, null, text);
 export const code = (text) => h("code", null, text);
 export const empty = (text) => h("p.empty", null, text);
-export const number = (text) => (text === "" || text == null ? undefined : Number(text));
+export const warning = (...content) => h("p.notice.warn", null, content);
+export const paragraph = (...content) => h("p", null, content);
+export const unknown = (cause) => h("span.quiet", { title: cause }, "unknown");
+export const known = (value, format = count) => (value == null ? unknown() : format(value));
 export const topicLink = (topic) => link(topic, "records", { topic });
-export const assignment = (byTopic) =>
-  Object.entries(byTopic).map(([topic, indexes]) => h("div", null, topicLink(topic), " ", ranges(indexes)));
+export const assignment = (entries) => entries.map(([topic, indexes]) => h("div", null, topicLink(topic), " ", ranges(indexes)));
 
+export const heading = (title, ...actions) => h("header", null, h("h1", null, title), h("div.actions", null, actions));
+
+export function tabs(view, label, titles, parameters) {
+  const tab = ([name, title]) => h("a", { href: href(name, parameters), "aria-current": name === view.name && "page" }, title);
+  return h("nav.tabs", { "aria-label": label }, Object.entries(titles).map(tab));
+}
+
+// Each entry is a label, a value, and perhaps a tone and a link.
 export function tiles(entries) {
-  const tile = ([label, value, tone]) => h("div.card.tile", null, h("span", null, label), h("strong", { class: tone }, value));
+  const tile = ([label, value, tone, target]) =>
+    h(target ? "a.card.tile" : "div.card.tile", { href: target }, h("span", null, label), h("strong", { class: tone }, value));
   return h("div.tiles", null, entries.map(tile));
 }
 
 // `columns` maps each title to what makes its cell. A title that begins with # is of numbers.
 export function table(rows, columns, whenEmpty) {
   if (!rows.length) return h("div.card", null, empty(whenEmpty));
-  const cells = (tag, content) =>
-    Object.keys(columns).map((title) => h(title.startsWith("#") ? `${tag}.number` : tag, null, content(title)));
+  const cells = (tag, content) => Object.keys(columns).map((title) =>
+    h(title.startsWith("#") ? `${tag}.number` : tag, { "data-title": title.replace("#", "") }, content(title)));
   const head = h("tr", null, cells("th", (title) => title.replace("#", "")));
-  const body = rows.map((row) => h("tr", null, cells("td", (title) => columns[title](row))));
+  const body = rows.map((row) => h("tr", null, cells("td", (title) => h("div", null, columns[title](row)))));
   return h("div.card", null, h("table", null, h("thead", null, head), h("tbody", null, body)));
 }
 
@@ -37,66 +47,17 @@ export function pager(view, { page, size, total }, parameter = "page") {
     page < last && [to("Next", page + 1), to("Last", last)]);
 }
 
-// A row that opens. Its inside is made only then.
-export function openable(cells, inside) {
-  const row = h("details.row", null, h("summary", null, cells.map((cell) => h("span", null, cell))));
+// A row that opens. Its inside is made only then. `key` tells it from rows that look the same.
+export function openable(key, cells, inside) {
+  const row = h("details.row", null, h("summary", { "data-key": key }, cells.map((cell) => h("span", null, cell))));
   row.addEventListener("toggle", () => row.append(h("div", null, inside())), { once: true });
   return row;
 }
 
 export const headings = (titles) => h("div.head", null, titles.map((title) => h("span", null, title)));
 
-// A part that keeps itself up to date. It leaves alone what has not changed, a selection, and a click under way.
-export function live(view, load, draw) {
-  const part = h("div", null, empty("Loading…"));
-  let shown;
-  repeat(view, async () => {
-    const data = await load().catch((error) => {
-      if (!shown) fill(part);
-      throw error;
-    });
-    const text = JSON.stringify(data);
-    const isSelecting = !getSelection().isCollapsed && part.contains(getSelection().anchorNode);
-    if (text !== shown && !isSelecting && !part.matches(":active")) {
-      fill(part, draw(data));
-      shown = text;
-    }
-  });
-  return part;
-}
+export const partitionsText = (indexes) => `${indexes.length > 1 ? "partitions" : "partition"} ${ranges(indexes)}`;
 
-export function field(label, name, { width, tag = "input", ...attributes } = {}) {
-  return h("label", { class: width }, label, h(tag, { name, autocomplete: "off", spellcheck: "false", ...attributes }));
-}
-
-export function choice(label, name, options, chosen) {
-  const items = Object.entries(options).map(([value, text]) => h("option", { value, selected: value === chosen }, text));
-  return h("label", null, label, h("select", { name }, items));
-}
-
-// What `submit` returns or throws is shown under the fields.
-export function form(tag, children, submit) {
-  const outcome = h("p.notice", { role: "status" });
-  async function onsubmit(event) {
-    event.preventDefault();
-    try {
-      outcome.textContent = (await submit(Object.fromEntries(new FormData(event.target)))) ?? "";
-      outcome.className = "notice good";
-    } catch (error) {
-      outcome.textContent = error.message;
-      outcome.className = "notice bad";
-    }
-  }
-  return h(tag, { onsubmit }, children, outcome);
-}
-
-export const submitButton = (text) => h("button", { type: "submit" }, text);
-
-// A form whose fields become the view's link.
-export function search(view, fields, kept = {}, ...extras) {
-  return form("form", [fields, submitButton("Search"), extras], (values) => view.go(href(view.name, { ...kept, ...values })));
-}
-
-export const filterField = (view, placeholder) =>
-  field("Filter", "filter", { width: "wide", type: "search", placeholder, value: view.parameters.filter });
-export const listing = ({ parameters }) => ({ filter: parameters.filter, page: number(parameters.page) });
+// Says that a list may lack what some coordinators know.
+export const missingCoordinators = (what, missing) => missing.length > 0 &&
+  warning(`Some ${what} may be missing, as not every coordinator is available: ${missing.map((one) => one.cause).join("; ")}.`);

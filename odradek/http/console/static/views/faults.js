@@ -1,11 +1,13 @@
-import { command, query } from "../api.js";
+import { command, query, read } from "../api.js";
 import { h } from "../dom.js";
-import { count } from "../format.js";
-import { badge, choice, field, form, live, number, submitButton, table } from "../widgets.js";
+import { count, errorOf } from "../format.js";
+import { button, choice, field, form, number, show, submitButton } from "../forms.js";
+import { live } from "../live.js";
+import { badge, table } from "../widgets.js";
 
 // Each action: its title, and the fields of add-fault that it makes from the form.
 const ACTIONS = {
-  error: ["Answer an error", (values) => ({ error: values.error.trim() })],
+  error: ["Answer an error", (values) => ({ error: errorOf(values.error) })],
   delay: ["Delay", (values) => ({ delay_s: Number(values.seconds) })],
   throttle: ["Throttle", (values) => ({ throttle_s: Number(values.seconds) })],
   hold: ["Hold", () => ({ hold: true })],
@@ -24,13 +26,13 @@ async function add(values) {
 }
 
 function faultForm() {
-  const error = field("Error", "error", { width: "wide", value: "NOT_LEADER_OR_FOLLOWER" });
-  const seconds = field("Seconds", "seconds", { width: "wide", type: "number", step: "any", min: 0, value: 1 });
+  const error = field("Error", "error", { width: "wide", required: true, placeholder: "a name or a number", value: "NOT_LEADER_OR_FOLLOWER" });
+  const seconds = field("Seconds", "seconds", { width: "wide", type: "number", step: "any", min: 0, required: true, value: 1 });
   const action = choice("Action", "action", Object.fromEntries(Object.entries(ACTIONS).map(([name, [title]]) => [name, title])));
-  seconds.hidden = true;
+  show(seconds, false);
   action.addEventListener("change", ({ target }) => {
-    error.hidden = target.value !== "error";
-    seconds.hidden = !["delay", "throttle"].includes(target.value);
+    show(error, target.value === "error");
+    show(seconds, ["delay", "throttle"].includes(target.value));
   });
   return form("form.card.padded", [
     Object.entries(NAMES).map(([name, label]) => field(label, name, { placeholder: "any" })),
@@ -40,21 +42,20 @@ function faultForm() {
 }
 
 export function faults(view) {
-  const button = (title, name, id) =>
-    h("button", { type: "button", "aria-label": `${title} fault ${id}`, onclick: () => view.attempt(() => command(name, { id })) }, title);
+  const action = (title, name, id) => button(title, () => view.act(() => command(name, { id })), `${title} fault ${id}`);
   const off = h("p.notice.warn", { hidden: true }, "This data folder lasts, so adding a fault needs --allow-test-controls.");
-  view.attempt(async () => (off.hidden = (await query("traffic")).test_controls));
+  view.attempt(async () => (off.hidden = (await query("about")).test_controls));
   return [
     h("h1", null, "Faults"),
-    live(view, () => command("list-faults"), (rows) => table(rows, {
+    live(view, () => read("list-faults"), (rows) => table(rows, {
       Id: (one) => one.id,
       Rule: (one) => one.rule,
       State: (one) => (one.active ? badge("active", "warn") : badge("spent")),
       "#Matched": (one) => count(one.matches),
       "#Fired": (one) => count(one.hits),
       "#Held": (one) => count(one.held),
-      "#Actions": (one) => [one.held > 0 && button("Release", "release-fault", one.id), " ", button("Remove", "remove-fault", one.id)],
-    }, "No faults: the cluster behaves.")),
+      "#Actions": (one) => [one.held > 0 && action("Release", "release-fault", one.id), action("Remove", "remove-fault", one.id)],
+    }, "No faults are in force.")),
     h("h2", null, "Add a fault"), off, faultForm(),
   ];
 }

@@ -1,73 +1,97 @@
-import { query } from "../api.js";
+import { change, query } from "../api.js";
 import { chart, remember } from "../chart.js";
-import { h, link } from "../dom.js";
-import { count } from "../format.js";
-import { assignment, badge, code, filterField, listing, live, number, pager, search, table, tiles, topicLink } from "../widgets.js";
+import { h, href, link } from "../dom.js";
+import { count, counted, time } from "../format.js";
+import { button, controlButton, filterField, listing, number, search } from "../forms.js";
+import { live } from "../live.js";
+import { assignment, badge, code, heading, known, missingCoordinators, pager, paragraph, table, tiles, topicLink, unknown, warning } from "../widgets.js";
 
 const TOPICS_SHOWN = 5;
 const lagText = (lag) => (lag === null ? "unknown" : count(lag));
 const toneOf = (state) => ({ Stable: "good", Empty: "quiet", Dead: "quiet" })[state] ?? "warn";
+const deleted = (one) => one.deleted_unread > 0 && badge(`${count(one.deleted_unread)} deleted unread`, "bad");
 
 // The list of groups samples too, so a group's chart has a past when it is opened.
-const lags = new Map();
-function sample(id, lag) {
-  if (!lags.has(id)) lags.set(id, []);
-  remember(lags.get(id), { at: Date.now() / 1000, lag });
-  return lags.get(id);
-}
+const sample = (cluster, id, lag) => remember(`${cluster} lag ${id}`, { lag });
 
 export function groups(view) {
   async function load() {
     const page = await query("groups", listing(view));
-    for (const one of page.rows) sample(one.id, one.lag);
+    for (const one of page.rows) sample(page.cluster_id, one.id, one.lag);
     return page;
   }
+  const nothing = view.parameters.filter ? "No group matches." : "No groups.";
   return [h("h1", null, "Groups"), search(view, filterField(view, "Part of a name")), live(view, load, (page) => [
+    missingCoordinators("groups", page.missing),
     table(page.rows, {
       Group: (one) => link(one.id || "(no name)", "group", { group: one.id }),
       State: (one) => badge(one.state, toneOf(one.state)),
       Protocol: (one) => one.protocol,
-      Topics: ({ topics }) => [topics.slice(0, TOPICS_SHOWN).map((name) => [topicLink(name), " "]), topics.length > TOPICS_SHOWN && "…"],
+      Topics: ({ topics }) => [topics.slice(0, TOPICS_SHOWN).map((name) => [topicLink(name), " "]), topics.length > TOPICS_SHOWN && `and ${topics.length - TOPICS_SHOWN} more`],
       "#Members": (one) => count(one.members),
-      "#Lag": (one) => lagText(one.lag),
-    }, "No groups."),
+      "#Lag": (one) => [deleted(one), known(one.lag)],
+    }, page.missing.length ? "The coordinators that are available have none." : nothing),
     pager(view, page),
   ])];
 }
 
-const positions = (rows) => table(rows, {
+const positions = (rows, isShared) => table(rows, {
   Partition: ({ topic, partition, committed }) =>
-    link(`${topic}-${partition}`, "records", { topic, partition, from: "offset", at: Math.max(committed ?? 0, 0) }),
-  Owner: (one) => one.owner ?? "–",
-  "#Committed": (one) => count(one.committed),
-  "#End": (one) => count(one.end),
-  "#Lag": (one) => h(one.lag ? "span.warn" : "span", null, lagText(one.lag)),
-}, "It has committed nothing.");
+    link(`${topic}-${partition}`, "records", { topic, partition, from: "offset", at: committed ?? 0 }),
+  [isShared ? "Members" : "Owner"]: (one) => one.owners.join(", ") || "–",
+  [isShared ? "#Start offset" : "#Committed"]: (one) => (one.committed === null ? h("span.quiet", null, "none") : count(one.committed)),
+  "#End": (one) => (one.end === null ? unknown(one.cause) : count(one.end)),
+  "#Lag": (one) => [deleted(one), h(one.lag ? "span.warn" : "span", null, known(one.lag)), one.cause && h("div.quiet", null, one.cause)],
+}, "It has no offsets.");
 
 const members = (rows) => table(rows, {
   Client: (one) => one.client_id,
   Member: (one) => code(one.id),
   Instance: (one) => one.instance_id ?? "–",
-  Assignment: (one) => assignment(one.assignment),
+  Assignment: (one) => assignment(one.assignment.map((topic) => [topic.name, topic.partitions])),
 }, "No members.");
+
+const rebalances = (rows, unit) => table(rows, {
+  When: (one) => (one.timestamp < 0 ? unknown() : h("span.unbroken", null, time(one.timestamp))),
+  [`To ${unit.toLowerCase()}`]: (one) => one.generation,
+  Who: (one) => (one.clients.length ? one.clients.map((client) => h("div", null, client.id, h("span.quiet", null, ` at ${client.host.replace("/", "")}`))) : "–"),
+  Why: (one) => one.reason,
+}, "None under this coordinator.");
+
+function details(view, one) {
+  const unit = one.protocol === "classic" ? "Generation" : "Epoch";
+  return [
+    one.deleted_unread > 0 && warning(`${counted(one.deleted_unread, "offset")} were deleted before this group read them. They count in its lag, and it will never get them.`),
+    tiles([["State", one.state, toneOf(one.state)], ["Protocol", one.protocol], [unit, one.generation], ["Members", count(one.members.total)]]),
+    h("h2", null, "Partitions, furthest behind first"), positions(one.positions.rows, one.protocol === "share"), pager(view, one.positions),
+    h("h2", null, "Members"), members(one.members.rows), pager(view, one.members, "members_page"),
+    h("h2", null, "Causes of rebalances, newest first"), rebalances(one.rebalances, unit),
+  ];
+}
 
 export function group(view) {
   const { group: id = "", page, members_page } = view.parameters;
-  async function load() {
-    const found = await query("group", { group: id, page: number(page), members_page: number(members_page) });
-    return { ...found, samples: sample(id, found.lag) };
+  const lag = h("div.charts");
+  let cluster;
+  function draw(value) {
+    if (cluster) lag.replaceChildren(chart("Lag", sample(cluster, id, value), "lag", lagText, "warn"));
   }
-  return [h("h1", null, id), live(view, load, (one) => [
-    tiles([
-      ["State", one.state, toneOf(one.state)],
-      ["Protocol", one.protocol],
-      [one.protocol === "classic" ? "Generation" : "Epoch", one.generation],
-      ["Members", count(one.members.total)],
-    ]),
-    chart("Lag", one.samples, "lag", lagText, "warn"),
-    h("h2", null, "Partitions, furthest behind first"), positions(one.positions.rows), pager(view, one.positions),
-    h("h2", null, "Members"), members(one.members.rows), pager(view, one.members, "members_page"),
-    h("h2", null, "Rebalances"),
-    table(one.rebalances, { "To generation": (each) => each.generation, Why: (each) => each.reason }, "None under this coordinator."),
-  ])];
+  async function load() {
+    const found = await query("group", { group: id, page: number(page), members_page: number(members_page) }).catch((error) => {
+      draw(null);
+      throw error;
+    });
+    cluster = found.cluster_id;
+    draw(found.lag);
+    return found;
+  }
+  const remove = () => ({
+    title: `Delete the group ${id}?`, action: "Delete the group", destroys: true,
+    content: paragraph("Its offsets go with it, so its consumers will start as new ones do. This cannot be undone."),
+    submit: () => change("delete-group", { group: id }).then(() => view.go(href("groups"), `Deleted ${id}.`)),
+  });
+  return [
+    heading(id, button("Reset offsets", () => view.go(href("reset", { group: id }))), controlButton(view, "Delete", remove)),
+    lag, live(view, load, (one) => details(view, one)),
+  ];
 }

@@ -1,127 +1,206 @@
-import { query, repeat } from "../api.js";
-import { preview, section } from "../content.js";
-import { fill, h, href, link } from "../dom.js";
-import { count, time } from "../format.js";
-import { badge, choice, empty, field, filterField, headings, live, number, openable, search, table } from "../widgets.js";
+// The record browser: a search, and either a page of what it finds or the live tail.
+
+import { query } from "../api.js";
+import { fill, h, href } from "../dom.js";
+import { count, parseTime, time } from "../format.js";
+import { button, choice, control, field, filterField, form, number, submitButton } from "../forms.js";
+import { reasonToPause, repeat } from "../live.js";
+import { empty, warning } from "../widgets.js";
+import { download } from "./download.js";
+import { cutText, parseCut, RecordList } from "./record_list.js";
 import { topicHeading } from "./topics.js";
 
 const PAGE = 50;
-const MAX_ROWS = 500;
-const TONES = { committed: "good", uncommitted: "warn", aborted: "bad" };
+const TAIL_ROWS = 500;
 const STARTS = { "": "Newest", oldest: "Oldest", offset: "Offset", time: "Time" };
+const ANEW = "The topic was deleted and made anew.";
+const CUT_BACK = "The log was cut back, so records that were listed are gone.";
 
-const mark = (one) => one.transaction && badge(one.transaction, TONES[one.transaction]);
-
-// What a schema cannot decode is shown as its bytes, with the reason.
-function part(title, topic, bytes, decoded) {
-  if (!decoded) return section(title, bytes);
-  if (decoded.error) return [section(title, bytes), h("p.notice.warn.reason", null, `Not decoded with schema ${decoded.schema_id}: ${decoded.error}`)];
-  const [heading, body] = section(title, { ...decoded.content, size: bytes.size });
-  heading.append(" · decoded with ", link(`schema ${decoded.schema_id}`, "schema", { id: decoded.schema_id, subject: `${topic}-${title.toLowerCase()}` }));
-  return [heading, body];
+// A value under “At” always counts: twelve digits or more are milliseconds, and fewer an offset.
+function startOf({ from = "", at = "" }) {
+  if (!at.trim() || from === "offset" || from === "time") return from;
+  return /^\d{1,11}$/.test(at.trim()) ? "offset" : "time";
 }
 
-const brief = (bytes, decoded) => [decoded?.error && badge("not decoded", "warn"), preview(decoded?.content ?? bytes)];
-
-const inside = (topic, one) => [
-  one.decoded && section("Decoded", one.decoded),
-  part("Key", topic, one.key, one.key_decoded),
-  part("Value", topic, one.value, one.value_decoded),
-  one.header_count > 0 && [
-    h("h3", null, `Headers · ${one.headers.length} of ${one.header_count}`),
-    table(one.headers, { Name: (header) => header.name, Value: (header) => preview(header.value) }),
-  ],
-];
-
-function row(topic, one) {
-  const { partition, offset } = one;
-  const cells = [partition, offset, h("span.quiet", null, time(one.timestamp)), brief(one.key, one.key_decoded), brief(one.decoded ?? one.value, one.value_decoded), mark(one)];
-  const element = openable(cells, () => [inside(topic, one), h("h3", null, link("Link to the whole record", "record", { topic, partition, offset }))]);
-  element.dataset.transaction = one.transaction;
-  return element;
-}
-
-function request({ topic, partition, filter, from, at = "" }) {
-  const fields = { topic, filter, partition: number(partition), backwards: !from };
-  if (from === "offset") {
-    if (!/^\d+$/.test(at.trim())) throw new Error("Give the offset under “At”, as a whole number.");
-    fields.offset = Number(at);
-  } else if (from === "time") {
-    fields.timestamp = /^\d+$/.test(at.trim()) ? Number(at) : Date.parse(at.trim().replace(" ", "T"));
-    if (isNaN(fields.timestamp)) throw new Error("Give the time under “At”, as 2030-01-31 14:05 or in milliseconds.");
-  }
-  return fields;
+function request(parameters) {
+  const { topic, partition, filter, field, at = "", tail } = parameters;
+  const fields = { topic, filter, field, partition: number(partition) };
+  const from = tail ? "" : startOf(parameters);
+  if (from === "time") return { ...fields, timestamp: parseTime(at) };
+  if (from !== "offset") return { ...fields, from_newest: !from };
+  if (!/^\d{1,15}$/.test(at.trim())) throw new Error("Give the offset under “At”, as a whole number.");
+  return { ...fields, offset: Number(at) };
 }
 
 // The broker searches for a moment and says where it stopped, so a long search shows progress and ends with the view.
-async function gather(view, fields, progress) {
-  const first = await query("records", fields);
-  let page = first;
+async function gather(view, fields, status) {
+  let page = await query("records", fields);
+  const { begin, is_anew, now } = page;
   const rows = [...page.rows];
-  while (page.next && rows.length < PAGE && view.isOpen) {
-    progress(`Searching… ${count(page.left)} offsets to go`);
-    page = await query("records", { ...fields, resume: page.next });
+  while (page.left && rows.length < PAGE && view.isOpen) {
+    fill(status, `Searching… ${count(rows.length)} found, ${count(page.left)} offsets to go`);
+    page = await query("records", { ...fields, cut: page.end, topic_id: page.topic_id, limit: PAGE - rows.length });
+    if (page.is_anew) throw new Error(ANEW);
+    for (const index in page.begin) begin[index] ??= page.begin[index];
     rows.push(...page.rows);
   }
-  return { ...page, rows, ends: first.ends };
+  const [low, high] = fields.backwards ? [page.end, begin] : [begin, page.end];
+  return { rows, low, high, is_anew, now, topic_id: page.topic_id, logs: page.logs, missing: page.missing, open: new Set() };
+}
+
+const lossIn = (page) => (page.is_anew ? ANEW : Object.values(page.logs).some((log) => log.was_cut_back) && CUT_BACK);
+
+class Browser {
+  constructor(view) {
+    this.view = view;
+    this.list = new RecordList(view);
+    this.status = h("span", { role: "status" });
+    this.events = h("div");
+    this.nothing = h("div");
+    this.isNewestFirst = Boolean(view.parameters.tail) || !startOf(view.parameters);
+    this.sides = Object.fromEntries(["newer", "older"].map((side) => [side, button(side === "older" ? "Older" : "Newer", () => this.turn(side))]));
+    for (const side in this.sides) this.sides[side].disabled = true;
+    this.list.card.append(this.nothing);
+  }
+
+  turn(side) {
+    const { older, newer, id, tail, ...kept } = this.view.parameters;
+    const { low, high, topic_id } = this.list.state;
+    this.view.go(href("records", { ...kept, [side]: cutText(side === "older" ? low : high), id: topic_id }));
+  }
+
+  report(...more) {
+    const { filter, field, older, newer } = this.view.parameters;
+    const { rows, missing } = this.list.state;
+    for (const side in this.sides) this.sides[side].disabled = !this.list.has(side);
+    const { timestamp } = request(this.view.parameters);
+    const text = [`${count(rows.length)} shown`, timestamp != null && !older && !newer && `from ${time(timestamp)} local time`, ...more].filter(Boolean).join(" · ");
+    if (this.status.textContent !== text) fill(this.status, text);
+    const what = older ? "No older record" : newer ? "No newer record" : "No record";
+    const where = missing.length ? " in the partitions that can be read" : "";
+    const why = filter?.trim() || field?.trim() ? `${what} matches${where}.` : `${what} is here${where}.`;
+    if (this.nothing.textContent !== (rows.length ? "" : why)) fill(this.nothing, !rows.length && empty(why));
+  }
+
+  // What a poll finds. Rows that could not be checked are dimmed.
+  async poll(fields) {
+    const { high, topic_id } = this.list.state;
+    const page = await query("records", { ...request(this.view.parameters), cut: high, topic_id, ...fields }).catch((error) => {
+      this.list.card.classList.add("stale");
+      throw error;
+    });
+    this.list.card.classList.remove("stale");
+    return page;
+  }
+}
+
+// One page, which stays as it is. Only its marks and its buttons follow the topic.
+function showPage(browser) {
+  const { view, list, status } = browser;
+  const { older, newer, id } = view.parameters;
+  const retry = button("Try again", () => view.attempt(load));
+  async function load() {
+    retry.hidden = true;
+    try {
+      const backwards = older ? true : !newer && browser.isNewestFirst;
+      const cut = older || newer ? parseCut(older || newer) : undefined;
+      const state = await gather(view, { ...request(view.parameters), backwards, cut, topic_id: id }, status);
+      if (state.is_anew) return view.isOpen && restart(ANEW);
+      if (backwards !== browser.isNewestFirst) state.rows.reverse();
+      if (view.isOpen) show((view.saved.page = state));
+    } catch (error) {
+      retry.hidden = false;
+      fill(status, "Not loaded");
+      throw error;
+    }
+  }
+  function restart(why) {
+    const { older, newer, id, ...kept } = view.parameters;
+    view.go(href("records", kept), `${why} The list starts again.`);
+  }
+  function show(state) {
+    list.show(state);
+    browser.report();
+    repeat(view, async () => {
+      const page = await browser.poll({ limit: 0 });
+      if (lossIn(page)) return view.isOpen && restart(lossIn(page));
+      await list.update(page);
+      browser.report();
+    });
+  }
+  retry.hidden = true;
+  if (view.saved.page) show(view.saved.page);
+  else view.attempt(load);
+  return retry;
+}
+
+// The newest page, and then each record that follows it. A tail that cannot keep up falls behind, and says so.
+function showTail(browser) {
+  const { view, list, status } = browser;
+  const skip = button("Skip to the newest", () => view.go(location.hash));
+  let hasBegun = false;
+  async function begin() {
+    list.show(await gather(view, { ...request(view.parameters), backwards: true }, status));
+    hasBegun = true;
+    browser.report("following");
+  }
+  async function follow() {
+    const limit = reasonToPause(list.body) ? 0 : TAIL_ROWS;
+    const page = await browser.poll({ limit, timestamp: list.state.now });
+    const pause = reasonToPause(list.body); // a row may have been opened meanwhile
+    if (lossIn(page) && !pause) {
+      fill(browser.events, warning(`${lossIn(page)} The list starts again.`));
+      hasBegun = false;
+      return begin();
+    }
+    if (lossIn(page)) return browser.report(pause, lossIn(page));
+    if (!pause) {
+      for (const index in page.begin) list.state.low[index] ??= page.begin[index];
+      list.prepend(page.rows.reverse(), page.end, TAIL_ROWS);
+    }
+    await list.update(page);
+    skip.hidden = !page.left;
+    const isFull = list.state.rows.length === TAIL_ROWS;
+    browser.report(isFull && "earlier ones are under Older", pause ?? "following", page.left && `${count(page.left)} offsets behind`);
+  }
+  skip.hidden = browser.sides.newer.hidden = true;
+  repeat(view, () => (hasBegun ? follow() : begin()));
+  return skip;
+}
+
+function searchForm(view) {
+  const { topic, partition, at, tail, field: jsonField } = view.parameters;
+  const from = choice("Start from", "from", STARTS, tail ? "" : startOf(view.parameters));
+  const where = field("At", "at", { placeholder: "offset or time", value: tail ? "" : at });
+  let isChosen = ["offset", "time"].includes(control(from).value) && !at;
+  control(from).addEventListener("change", ({ target }) => {
+    isChosen = ["offset", "time"].includes(target.value);
+    if (!isChosen) control(where).value = "";
+  });
+  control(where).addEventListener("input", ({ target }) => {
+    if (!isChosen) control(from).value = startOf({ at: target.value });
+  });
+  const go = (values) => view.go(href("records", { topic, ...values }));
+  const toggle = button("Live tail", () => go({ ...Object.fromEntries(new FormData(element)), from: "", at: "", tail: tail ? null : 1 }));
+  toggle.ariaPressed = Boolean(tail);
+  const element = form("form", [
+    filterField(view, "Text in a key, value or header"),
+    field("JSON field", "field", { width: "half", type: "search", placeholder: "customer.id = 7", value: jsonField }),
+    field("Partition", "partition", { width: "narrow", type: "number", min: 0, placeholder: "all", value: partition }),
+    from, where, submitButton("Search"), toggle,
+  ], (values) => go({ ...values, tail: values.from ? null : tail }));
+  from.classList.add("narrow");
+  return element;
 }
 
 export function records(view) {
-  const { topic, partition, from, at, tail, filter } = view.parameters;
-  const list = h("div");
-  const status = h("span", { role: "status" });
-  const more = h("button", { type: "button", hidden: true, onclick: () => view.attempt(extend) }, "More");
-  const load = (extra) => gather(view, { ...request(view.parameters), ...extra }, (text) => fill(status, text));
-  const elements = (page) => page.rows.map((one) => row(topic, one));
-  let last;
-
-  function report(page) {
-    last = page;
-    more.hidden = Boolean(tail) || !page.next;
-    const unreadable = page.unreadable ? ` · ${count(page.unreadable)} partitions have no leader in this process` : "";
-    fill(status, `${count(list.children.length)} shown${tail ? " · following" : ""}${unreadable}`);
-  }
-
-  async function extend() {
-    more.hidden = true;
-    const page = await load({ resume: last?.next });
-    list.append(...elements(page));
-    while (list.children.length > MAX_ROWS) list.firstChild.remove();
-    report(page);
-  }
-
-  // Only the newest page of what has arrived, so the tail keeps up with any producer. It rests while a row is open.
-  async function follow() {
-    if (list.querySelector("[open]")) return fill(status, "Paused while a record is open");
-    const marksMayChange = list.querySelector("[data-transaction=uncommitted]");
-    const page = await load({ since: marksMayChange ? undefined : last?.ends });
-    if (marksMayChange || page.next) fill(list, elements(page));
-    else list.prepend(...elements(page));
-    while (list.children.length > MAX_ROWS) list.lastChild.remove();
-    report(page);
-  }
-
-  if (tail) repeat(view, follow);
-  else view.attempt(extend);
-  const toggle = () => view.go(href("records", { topic, partition, filter, tail: tail ? null : 1 }));
+  const browser = new Browser(view);
+  const { list, sides, status, events } = browser;
+  const extra = view.parameters.tail ? showTail(browser) : showPage(browser);
+  const save = () => download(view, { ...request(view.parameters), from_newest: false }, view.parameters.topic);
+  const order = browser.isNewestFirst ? [sides.newer, sides.older] : [sides.older, sides.newer];
   return [
-    topicHeading(view),
-    search(view, [
-      filterField(view, "Text in a key, value or header"),
-      field("Partition", "partition", { type: "number", min: 0, placeholder: "all", value: partition }),
-      choice("Start from", "from", STARTS, from),
-      field("At", "at", { placeholder: "offset or time", value: at }),
-    ], { topic }, h("button", { type: "button", "aria-pressed": String(Boolean(tail)), onclick: toggle }, "Live tail")),
-    h("div.card.records", null, headings(["Partition", "Offset", "Time", "Key", "Value", "Transaction"]), list),
-    h("div.pager", null, status, more),
+    topicHeading(view), searchForm(view), events, list.notices, list.card,
+    h("div.pager.sticky", null, status, extra, button("Download", () => view.act(save)), order),
   ];
-}
-
-export function record(view) {
-  const { topic, partition, offset } = view.parameters;
-  const load = async () => (await query("records", { topic, partition: number(partition), offset: number(offset), limit: 1 })).rows[0] ?? null;
-  return [topicHeading(view), live(view, load, (one) => h("div.card.padded", null,
-    one?.offset === number(offset) && one
-      ? [`Partition ${one.partition} · offset ${one.offset} · ${time(one.timestamp)} (${one.timestamp}) `, mark(one), inside(topic, one)]
-      : empty("There is no record at this offset.")))];
 }

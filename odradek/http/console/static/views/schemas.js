@@ -1,6 +1,8 @@
 import { query } from "../api.js";
 import { h, href, link } from "../dom.js";
-import { badge, code, empty, field, filterField, form, listing, live, number, pager, search, submitButton, table, tiles } from "../widgets.js";
+import { field, filterField, form, listing, number, search, submitButton } from "../forms.js";
+import { live } from "../live.js";
+import { badge, code, empty, pager, table, tiles } from "../widgets.js";
 
 const SIGNS = { "+": "ins.good", "-": "del.bad", " ": "span" };
 

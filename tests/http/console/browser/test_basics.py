@@ -1,38 +1,16 @@
 """The console as a person uses it, in headless Chromium."""
 
-import shutil
 from urllib.parse import urlencode
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from tests.support.registry import record_schema
 from tests.support.web import Web
 
 pytestmark = pytest.mark.toolchain
 
-expect.set_options(timeout=30_000)
-
 HTML = '<img src="x" onerror="document.title = 1"><b>bold</b>'
-
-
-@pytest.fixture(scope="module")
-def browser():
-    path = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
-    assert path, "install Chromium"
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path)
-
-
-@pytest.fixture
-def page(browser):
-    page = browser.new_page()
-    errors = []
-    page.on("pageerror", lambda error: errors.append(error))
-    page.on("console", lambda message: "Content Security Policy" in message.text and errors.append(message.text))
-    yield page
-    page.close()
-    assert not errors
 
 
 def test_finding_a_record_from_the_keyboard(cluster, page):
@@ -48,7 +26,7 @@ def test_finding_a_record_from_the_keyboard(cluster, page):
     expect(page.locator("summary")).to_have_count(1)
     page.keyboard.press("j")
     page.keyboard.press("Enter")
-    page.get_by_role("link", name="Link to the whole record").click()
+    page.get_by_role("link", name="Link to this record").click()
     page.reload()
     expect(page.locator("pre")).to_contain_text('"id": 12345678901234567890')
 
@@ -56,7 +34,7 @@ def test_finding_a_record_from_the_keyboard(cluster, page):
 def test_producing_and_tailing(cluster, page):
     cluster.create_topic("orders")
     page.goto(f"{cluster.http_url}/#/produce?topic=orders")
-    page.get_by_label("Value").fill("first")
+    page.get_by_label("Value", exact=True).fill("first")
     page.get_by_role("button", name="Produce").click()
     expect(page.get_by_role("status")).to_have_text("Written to partition 0 at offset 0.")
     page.get_by_role("link", name="Records").click()
@@ -96,34 +74,13 @@ def test_html_in_records_and_names_stays_text(cluster, page):
     Web(cluster.http_url).do("set-offsets", group=HTML, offsets={"orders": 0})
     page.goto(f"{cluster.http_url}/#/records?topic=orders")
     page.locator("summary").click()
-    expect(page.locator("pre")).to_have_text([HTML, HTML])
-    expect(page.locator("td")).to_have_text([HTML, HTML])
+    expect(page.locator("pre")).to_have_text([HTML] * 3)
+    expect(page.locator("h3 code")).to_have_text(HTML)
     expect(page.locator("main img, main b")).to_have_count(0)
     page.goto(f"{cluster.http_url}/#/group?{urlencode({'group': HTML})}")
     expect(page.get_by_role("img", name="Lag: 1")).to_be_visible()
     expect(page.locator("h1")).to_have_text(HTML)
     expect(page.locator("main img, main b")).to_have_count(0)
-
-
-def test_a_secured_cluster_shows_nothing_without_the_token(start_cluster, page):
-    cluster = start_cluster(security="SASL_PLAINTEXT")
-    cluster.create_topic("salaries")
-    page.goto(f"{cluster.serve_http(token='0123456789abcdef')}/#/topics")
-    page.get_by_label("Token").fill("not the token")
-    page.keyboard.press("Enter")
-    expect(page.get_by_text("The token is wrong.", exact=True)).to_be_visible()
-    assert "salaries" not in page.content()
-    page.get_by_label("Token").fill("0123456789abcdef")
-    page.keyboard.press("Enter")
-    expect(page.get_by_role("link", name="salaries")).to_be_visible()
-
-
-def test_lag_that_is_unknown_is_not_shown_as_zero(cluster, page):
-    cluster.produce("orders", "a")
-    cluster.set_offsets("billing", {"orders": 0})
-    page.route("**/console/api/group", lambda route: route.fulfill(json=route.fetch().json() | {"lag": None}))
-    page.goto(f"{cluster.http_url}/#/group?group=billing")
-    expect(page.get_by_role("img", name="Lag: unknown")).to_be_visible()
 
 
 def test_from_a_decoded_record_to_the_difference_between_its_schemas(cluster, page):

@@ -1,0 +1,45 @@
+"""What a person does on a page."""
+
+from playwright.sync_api import expect
+
+
+def button(scope, name):
+    return scope.get_by_role("button", name=name, exact=True)
+
+
+def confirm(page, opener, action, **fields):
+    """Press a button, fill in its dialog, and confirm."""
+    button(page.locator("main"), opener).click()
+    dialog = page.get_by_role("dialog")
+    for label, value in fields.items():
+        dialog.get_by_label(label.replace("_", " ")).fill(str(value))
+    button(dialog, action).click()
+    expect(dialog).to_have_count(0)
+
+
+def sees(page, text):
+    expect(page.get_by_text(text).first).to_be_visible()
+
+
+def listed(page):
+    """The partition and offset of each row, once the page has loaded."""
+    expect(page.locator(".pager [role=status]")).to_contain_text("shown")
+    keys = page.locator("summary").evaluate_all("rows => rows.map((row) => row.dataset.key)")
+    return [tuple(map(int, key.split(":"))) for key in keys]
+
+
+def turn(page, side):
+    button(page, side).click()
+    return listed(page)
+
+
+def to_the_end(page, side):
+    rows = []
+    while button(page, side).is_enabled():
+        rows += turn(page, side)
+    return rows
+
+
+def search(page, text, label="Filter"):
+    page.get_by_label(label).fill(text)
+    page.keyboard.press("Enter")
