@@ -57,7 +57,14 @@ def _inspect(shard: GroupTable, group: Group, with_members: bool) -> InspectedGr
 
 def _member(member: MemberSummary) -> InspectedMember:
     topics = [AssignedTopic(name=name, partitions=indexes) for name, indexes in member.assignment.items()]
-    return InspectedMember(id=member.id, client_id=member.client_id, instance_id=member.instance_id, assignment=topics)
+    return InspectedMember(
+        id=member.id,
+        client_id=member.client_id,
+        instance_id=member.instance_id,
+        assignment=topics,
+        active_tasks=list(member.active_tasks),
+        standby_tasks=list(member.standby_tasks),
+    )
 
 
 def _cause(rebalance: Rebalance) -> RebalanceCause:

@@ -11,11 +11,14 @@ from odradek.storage.log import Log
 from odradek.wire.errors import Refusal
 from odradek.wire.messages.inspect_partitions import (
     AskedPartition,
+    Delivery,
     InspectedPartition,
     InspectPartitionsRequest,
     InspectPartitionsResponse,
     OpenTransaction,
 )
+
+_MOST_DELIVERIES = 20
 
 
 @handles(InspectPartitionsRequest)
@@ -27,6 +30,8 @@ async def inspect_partitions(request: InspectPartitionsRequest, context: Request
             partitions.append(_inspect(leader_log(context, asked.topic_id, asked.index), asked, request))
         except Refusal as refusal:
             partitions.append(InspectedPartition(error_code=refusal.code))
+        if request.share_group is not None:
+            _add_deliveries(partitions[-1], request.share_group, asked, context)
         if request.timestamp >= 0 or asked.low < asked.high:
             await trio.lowlevel.checkpoint()  # it read the log
     return InspectPartitionsResponse(partitions=partitions)
@@ -47,6 +52,24 @@ def _inspect(log: Log, asked: AskedPartition, request: InspectPartitionsRequest)
     if batches := read_range(log, asked.low, asked.high, 1, request.backwards):
         inspected.next_timestamp = first_timestamp(batches[0][0], request.backwards)
     return inspected
+
+
+def _add_deliveries(inspected: InspectedPartition, group: str, asked: AskedPartition, context: RequestContext) -> None:
+    leader = context.services.share_partitions.get(group, (asked.topic_id, asked.index))
+    if leader is None or not leader.is_loaded:
+        return
+    runs = leader.state.in_flight.runs
+    inspected.deliveries_left_out = max(len(runs) - _MOST_DELIVERIES, 0)
+    inspected.deliveries = [
+        Delivery(
+            first=run.first,
+            last=run.last,
+            state=run.state.name,
+            delivery_count=run.delivery_count,
+            member_id=run.lock.member_id if run.lock else "",
+        )
+        for run in runs[:_MOST_DELIVERIES]
+    ]
 
 
 def _open_transactions(log: Log) -> list[OpenTransaction]:

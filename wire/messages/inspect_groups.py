@@ -21,6 +21,8 @@ class InspectedMember(Struct, kw_only=True):
     client_id: str = ""
     instance_id: str | None = None
     assignment: list[AssignedTopic] = []
+    active_tasks: list[str] = []
+    standby_tasks: list[str] = []
 
 
 class CommittedTopic(Struct, kw_only=True):

@@ -19,6 +19,7 @@ class InspectPartitionsRequest(Request["InspectPartitionsResponse"], kw_only=Tru
     partitions: list[AskedPartition] = []
     backwards: bool = False
     timestamp: Int64 = -1  # for `offset_for_time`
+    share_group: str | None = None  # for `deliveries`
 
 
 class OpenTransaction(Struct, kw_only=True):
@@ -27,6 +28,16 @@ class OpenTransaction(Struct, kw_only=True):
     coordinator_epoch: Int32 = 0
     first_offset: Int64 = 0
     last_timestamp: Int64 = 0
+
+
+class Delivery(Struct, kw_only=True):
+    """Offsets that a share group has in flight, in one state."""
+
+    first: Int64 = 0
+    last: Int64 = 0
+    state: str = ""
+    delivery_count: Int16 = 0
+    member_id: str = ""  # of the holder of their lock
 
 
 class InspectedPartition(Struct, kw_only=True):
@@ -39,6 +50,8 @@ class InspectedPartition(Struct, kw_only=True):
     offset_for_time: Int64 = -1  # the high watermark if no record is that late
     next_timestamp: Int64 = -1  # of the batch that InspectRecords would give first
     open_transactions: list[OpenTransaction] = []
+    deliveries: list[Delivery] | None = None  # null unless the share partition is loaded
+    deliveries_left_out: Int32 = 0
 
 
 @answers(InspectPartitionsRequest)

@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal
 import msgspec
 
 from odradek.client import groups, offset_reset, offsets, records, topics
+from odradek.client.cluster_client import version_to_send
 from odradek.client.configs import ConfigResource, ResourceType, change_config
 from odradek.client.topic_partition import TopicPartition
 from odradek.commands.fields import Index, Name
@@ -15,6 +16,8 @@ from odradek.http.console.survey import Survey, Unavailable
 from odradek.http.site import Site
 from odradek.testkit.control.registry import perform
 from odradek.testkit.host_client import HostClient
+from odradek.wire.codec import decode, encode
+from odradek.wire.declaration import Request, ResponseT
 
 Text = Annotated[str, msgspec.Meta(max_length=8000)]
 PartitionCount = Annotated[int, msgspec.Meta(ge=1, le=2**31 - 1)]
@@ -143,15 +146,24 @@ async def reset_offsets(change: ResetOffsets, site: Site) -> None:
     if (found := await groups.describe_group(client, change.group)) and found.members:
         raise Unavailable("The group has members: stop its consumers first.")
     new = {TopicPartition(topic, index): offset for topic, index, offset in change.offsets}
-    await offsets.commit_offsets(client, change.group, new)
+    plan = offset_reset.ResetPlan({}, new, creates_group=not found, is_share=bool(found and found.type == "share"))
+    await offset_reset.carry_out(client, change.group, plan)
 
 
 async def delete_group(change: OnGroup, site: Site) -> None:
     await groups.delete_group(await client_of(site), change.group)
 
 
+class _AsOnTheWire(HostClient):
+    """A broker takes its own requests undecoded, and the tools fill in the fields of every version at once."""
+
+    async def _ask(self, broker_id: int | None, request: Request[ResponseT]) -> ResponseT:
+        version = version_to_send(request.api, request.api.versions)
+        return await super()._ask(broker_id, decode(type(request), version, encode(request, version)))
+
+
 async def client_of(site: Site) -> HostClient:
-    client = HostClient(site.host)
+    client = _AsOnTheWire(site.host)
     await client.open()
     return client
 

@@ -1,12 +1,15 @@
 """Queries on groups: members, lag, and the causes of rebalances."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from odradek.broker.coordination.partitioning import partition_of
 from odradek.commands.lag import partition_lag, total_lag
 from odradek.coordinator.coordinators import OFFSETS_TOPIC
+from odradek.http.console import group_types
+from odradek.http.console.group_types import SharePositions
 from odradek.http.console.paging import Json, Listing, Natural, Query, TimeSlice, page_of
-from odradek.http.console.survey import Survey, Unavailable, by_cause
+from odradek.http.console.survey import Inspected, Survey, Unavailable, by_cause, partitions_of
 from odradek.http.site import Site
 from odradek.wire.messages.inspect_groups import InspectedGroup, InspectGroupsRequest
 
@@ -15,6 +18,24 @@ class OfGroup(Query, kw_only=True):
     group: str
     page: Natural = 0
     members_page: Natural = 0
+
+
+class Positions(NamedTuple):
+    rows: list[Json]
+    cause: str | None
+    """Why the group's offsets are unknown, if they are."""
+
+    def summary(self) -> Json:
+        # As far as lag goes, a share group has committed up to its end less its lag.
+        reached = (
+            (None if None in (row["lag"], row["end"]) else row["end"] - row["lag"], row["end"]) for row in self.rows
+        )
+        return {
+            "topics": list(dict.fromkeys(row["topic"] for row in self.rows)),
+            "lag": total_lag(reached) if self.rows and not self.cause else None,
+            "deleted_unread": sum(row["deleted_unread"] or 0 for row in self.rows),
+            "offsets_cause": self.cause,
+        }
 
 
 async def groups(query: Listing, site: Site) -> Json:
@@ -28,8 +49,7 @@ async def groups(query: Listing, site: Site) -> Json:
             "protocol": one.kind,
             "state": one.state,
             "members": one.member_count,
-            "topics": list(dict.fromkeys(row["topic"] for row in positions)),
-            **_totals(positions),
+            **positions.summary(),
         }
         for one, positions in zip(found, await _positions(survey, found), strict=True)
     ]
@@ -45,19 +65,20 @@ async def group(query: OfGroup, site: Site) -> Json:
         for topic in member.assignment:
             for index in topic.partitions:
                 owners.setdefault((topic.name, index), []).append(member.client_id)
-    shown, paging = page_of(sorted(positions, key=lambda row: -(row["lag"] or 0)), query.page)
+    shown, paging = page_of(sorted(positions.rows, key=lambda row: -(row["lag"] or 0)), query.page)
     members, members_paging = page_of(one.members, query.members_page)
     return {
         "cluster_id": site.host.cluster_id,
         "state": one.state,
         "protocol": one.kind,
         "generation": one.epoch,
-        "topics": list(dict.fromkeys(row["topic"] for row in positions)),
-        **_totals(positions),
+        **positions.summary(),
         "members": members_paging | {"rows": members},
         "positions": paging
         | {"rows": [row | {"owners": owners.get((row["topic"], row["partition"]), [])} for row in shown]},
         "rebalances": one.rebalances[::-1],
+        "deliveries": await group_types.deliveries(survey, one, list(shown)) if one.kind == "share" else None,
+        "topology": await group_types.topology(survey, one.id) if one.kind == "streams" else None,
     }
 
 
@@ -81,41 +102,43 @@ async def _inspect(
     return [found[name] for name in names if name in found], missing
 
 
-def _commits(survey: Survey, group: InspectedGroup) -> dict[tuple[str, int], int | None]:
-    """The group's offset in each partition that it subscribes to or has committed."""
+def _offsets(
+    survey: Survey, group: InspectedGroup, shared: SharePositions | Unavailable
+) -> dict[tuple[str, int], Json]:
+    """The group's offset in each partition that it subscribes to or has one for."""
     image = survey.image
-    subscribed = [image.topics[name] for name in group.subscribed_topics if name in image.topics]
-    commits: dict[tuple[str, int], int | None] = {
-        (topic.name, index): None for topic in subscribed for index in range(len(topic.partitions))
-    }
+    subscribed = partitions_of(image.topics[name] for name in group.subscribed_topics if name in image.topics)
+    none: Json = {"committed": None} | ({"offset_cause": str(shared)} if isinstance(shared, Unavailable) else {})
+    found = {(topic.name, index): none for topic, index in subscribed}
     for topic in group.committed:
         for index, offset in zip(topic.partitions, topic.offsets, strict=True):
-            if image.partition(topic.name, index):
-                commits[topic.name, index] = offset if offset >= 0 else None
-    return dict(sorted(commits.items()))
+            found[topic.name, index] = {"committed": offset if offset >= 0 else None}
+    if not isinstance(shared, Unavailable):
+        found |= shared
+    return {at: found[at] for at in sorted(found) if image.partition(*at)}
 
 
-async def _positions(survey: Survey, groups: list[InspectedGroup]) -> list[list[Json]]:
-    """For each group, where it is in each of its partitions."""
-    commits, time_slice = [_commits(survey, group) for group in groups], TimeSlice()
-    logs = await survey.logs((survey.image.topics[name], index) for name, index in set().union(*commits))
-    positions: list[list[Json]] = []
-    for own in commits:
-        positions.append([])
-        for (name, index), committed in own.items():
-            row: Json = {"topic": name, "partition": index, "committed": committed}
-            if isinstance(log := logs[name, index], Unavailable):
-                row |= {"end": None, "lag": None, "deleted_unread": None, "cause": str(log)}
-            else:
-                row |= {"end": log.high_watermark, "lag": partition_lag(committed, log.high_watermark)}
-                row["deleted_unread"] = None if committed is None else max(log.start_offset - committed, 0)
-            positions[-1].append(row)
+async def _positions(survey: Survey, groups: list[InspectedGroup]) -> list[Positions]:
+    """For each group, where it is in each of its partitions. A share group brings its own lag."""
+    shared = await group_types.share_positions(survey, [group.id for group in groups if group.kind == "share"])
+    offsets = [_offsets(survey, group, shared.get(group.id, {})) for group in groups]
+    logs = await survey.logs((survey.image.topics[name], index) for name, index in set().union(*offsets))
+    positions, time_slice = [], TimeSlice()
+    for group, own in zip(groups, offsets, strict=True):
+        rows = []
+        for (name, index), offset in own.items():
+            rows.append({"topic": name, "partition": index} | _behind(offset, logs[name, index]))
             await time_slice.yield_if_used()
+        positions.append(
+            Positions(rows, str(cause) if isinstance(cause := shared.get(group.id), Unavailable) else None)
+        )
     return positions
 
 
-def _totals(positions: list[Json]) -> Json:
-    return {
-        "lag": total_lag((row["committed"], row["end"]) for row in positions) if positions else None,
-        "deleted_unread": sum(row["deleted_unread"] or 0 for row in positions),
-    }
+def _behind(offset: Json, log: Inspected) -> Json:
+    """What a group lags by beyond all that the log holds was deleted unread."""
+    if isinstance(log, Unavailable):
+        return offset | {"end": None, "lag": None, "deleted_unread": None, "cause": str(log)}
+    lag = offset.get("lag", partition_lag(offset["committed"], log.high_watermark))
+    deleted = None if lag is None else max(lag - (log.high_watermark - log.start_offset), 0)
+    return offset | {"end": log.high_watermark, "lag": lag, "deleted_unread": deleted}

@@ -21,7 +21,8 @@ from odradek.http.site import Endpoint, Site
 from odradek.registry.errors import RegistryError
 from odradek.testkit.control.registry import CommandFailed
 from odradek.testkit.control.waiting import NotYet
-from odradek.wire.errors import Refusal
+from odradek.testkit.journal import picture
+from odradek.wire.errors import Refusal, UnencodableMessage
 
 _STATIC = Path(__file__).with_name("static")
 _MEDIA_TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
@@ -80,18 +81,19 @@ _CHANGES: dict[str, tuple[type[Query], Answer]] = {
 
 
 async def mount(site: Site) -> None:
-    site.add("GET", "/", _file("index.html"), public=True)
+    site.add("GET", "/", _file(_STATIC / "index.html"), public=True)
     for path in sorted(_STATIC.rglob("*.*")):
         if path.suffix in _MEDIA_TYPES and path.name != "index.html":
             name = path.relative_to(_STATIC).as_posix()
-            site.add("GET", f"/console/{name}", _file(name), public=True)
+            site.add("GET", f"/console/{name}", _file(path), public=True)
+    for path in (picture.SCRIPT, picture.STYLE):
+        site.add("GET", f"/console/{path.name}", _file(path), public=True)
     for name, (shape, answer) in (_QUERIES | _CHANGES).items():
         site.add("POST", f"/console/api/{name}", _query(site, shape, answer))
 
 
-def _file(name: str) -> Endpoint:
+def _file(path: Path) -> Endpoint:
     async def endpoint(request: Request) -> Response:
-        path = _STATIC / name
         return Response(path.read_bytes(), 200, {"Content-Security-Policy": _POLICY}, _MEDIA_TYPES[path.suffix])
 
     return endpoint
@@ -104,7 +106,16 @@ def _query(site: Site, shape: type[Query], answer: Answer) -> Endpoint:
         query = parse_body(shape, await read_body(request))
         try:
             result = await answer(query, site)
-        except (CommandFailed, Failure, HostError, NotYet, Refusal, RegistryError, Unavailable) as error:
+        except (
+            CommandFailed,
+            Failure,
+            HostError,
+            NotYet,
+            Refusal,
+            RegistryError,
+            Unavailable,
+            UnencodableMessage,
+        ) as error:
             raise HttpError("refused", str(error)) from None
         if result is None:  # a change, which the page's next query must see
             await site.host.settle()

@@ -111,7 +111,12 @@ class Survey:
             raise Unavailable(f"there is no leader, as broker {leader} is {state}")
 
     async def inspect(
-        self, asked: Sequence[AskedPartition], *, backwards: bool = False, timestamp: int | None = None
+        self,
+        asked: Sequence[AskedPartition],
+        *,
+        backwards: bool = False,
+        timestamp: int | None = None,
+        share_group: str | None = None,
     ) -> list[Inspected]:
         """Ask each leader about its partitions. The answers are in the order asked."""
         answers: list[Inspected] = [Unavailable("the topic was deleted")] * len(asked)
@@ -124,6 +129,7 @@ class Survey:
             request = InspectPartitionsRequest(
                 partitions=[asked[place] for place in places[leader]],
                 backwards=backwards,
+                share_group=share_group,
                 timestamp=-1 if timestamp is None else timestamp,
             )
             try:

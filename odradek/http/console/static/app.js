@@ -14,6 +14,7 @@ import { record } from "./views/record.js";
 import { records } from "./views/records.js";
 import { reset } from "./views/reset.js";
 import { schema, subject, subjects } from "./views/schemas.js";
+import { timeline } from "./views/timeline.js";
 import { partitions, settings, topics } from "./views/topics.js";
 import { transactions } from "./views/transactions.js";
 import { empty } from "./widgets.js";
@@ -24,13 +25,13 @@ const MENU = {
   Topics: { topics, records, record, partitions, settings, produce },
   Groups: { groups, group, reset },
   Transactions: { transactions },
-  Journal: { journal },
+  Journal: { journal, timeline },
   Findings: { findings },
   Faults: { faults },
   Schemas: { subjects, subject, schema },
   Access: { acls, users, quotas },
 };
-const OF_THIS_PROCESS = { brokers: "Traffic is", journal: "Requests are", findings: "Findings are", faults: "Faults are" };
+const OF_THIS_PROCESS = { brokers: "Traffic is", journal: "Requests are", timeline: "Requests are", findings: "Findings are", faults: "Faults are" };
 const SILENT_S = 4;
 const ENTRIES_KEPT = 30;
 

@@ -32,3 +32,10 @@ export function href(view, parameters = {}) {
 }
 
 export const link = (text, view, parameters) => h("a", { href: href(view, parameters) }, text);
+
+// Has the browser save these parts as one file.
+export function save(parts, name) {
+  const target = URL.createObjectURL(new Blob(parts, { type: "application/octet-stream" }));
+  h("a", { href: target, download: name }).click();
+  setTimeout(() => URL.revokeObjectURL(target), 60_000);
+}

@@ -10,7 +10,11 @@ import odradek
 
 expect.set_options(timeout=30_000)
 
-SMALL = {"offsets.topic.num.partitions": 3, "transaction.state.log.num.partitions": 3}
+SMALL = {
+    "offsets.topic.num.partitions": 3,
+    "transaction.state.log.num.partitions": 3,
+    "share.coordinator.state.topic.num.partitions": 3,
+}
 
 
 @pytest.fixture(scope="package")

@@ -1,5 +1,8 @@
 """What a person does on a page."""
 
+import os
+from pathlib import Path
+
 from playwright.sync_api import expect
 
 
@@ -43,3 +46,14 @@ def to_the_end(page, side):
 def search(page, text, label="Filter"):
     page.get_by_label(label).fill(text)
     page.keyboard.press("Enter")
+
+
+def shot(page, name):
+    """Check that the page fits a phone and a laptop. If ODRADEK_SCREENSHOTS names a folder, save its pictures there."""
+    folder = os.environ.get("ODRADEK_SCREENSHOTS")
+    for width in (390, 1280):
+        page.set_viewport_size({"width": width, "height": 800})
+        assert page.evaluate("document.documentElement.scrollWidth") <= width, name
+        for theme in ("dark", "light") if folder else ():
+            page.emulate_media(color_scheme=theme)
+            page.screenshot(path=Path(folder) / f"{width}-{theme}" / f"{name}.png")

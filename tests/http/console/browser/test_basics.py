@@ -5,6 +5,8 @@ from urllib.parse import urlencode
 import pytest
 from playwright.sync_api import expect
 
+from tests.support.partitions import BY_NAME, batch, produce_request
+from tests.support.raw import RawClient
 from tests.support.registry import record_schema
 from tests.support.web import Web
 
@@ -107,3 +109,19 @@ def test_from_a_decoded_record_to_the_difference_between_its_schemas(cluster, pa
     expect(page.locator("main img, main b")).to_have_count(0)
     page.keyboard.press("8")
     expect(page.locator("tbody td")).to_have_text(["orders-value", "AVRO", "BACKWARD", "2", "2"])
+
+
+def test_the_timeline_is_drawn_and_saved_as_a_page_of_its_own(cluster, page, tmp_path):
+    cluster.create_topic("t")
+    with RawClient(cluster.bootstrap_servers, client_id="<b>x</b>") as client:
+        client.request(produce_request("t", batch(b"a")), BY_NAME)
+    page.goto(f"{cluster.http_url}/#/journal")
+    page.get_by_role("link", name="Timeline").click()
+    with page.expect_download() as download:
+        page.get_by_role("button", name="Save").click()
+    download.value.save_as(tmp_path / "timeline.html")
+    for url in (page.url, (tmp_path / "timeline.html").as_uri()):
+        page.goto(url)
+        page.locator(".lane", has_text="<b>x</b>").locator(".mark.write").click()
+        expect(page.locator(".details .chosen")).to_contain_text("Produce")
+        expect(page.locator(".lanes b")).to_have_count(0)

@@ -5,7 +5,7 @@ from confluent_kafka import Producer
 from confluent_kafka.admin import AdminClient
 from playwright.sync_api import expect
 
-from odradek.wire.records.partitioner import librdkafka_partition_for_key, partition_for_key
+from odradek.wire.records.partitioner import PARTITIONERS, librdkafka_partition_for_key, partition_for_key
 from tests.http.console.browser.pages import button, confirm, sees
 from tests.support.raw_transactions import OLDER, RawTransactions
 from tests.support.registry import record_schema
@@ -71,13 +71,19 @@ def test_the_fault_form_takes_a_number_and_explains_each_refusal(cluster, page, 
 def test_a_tombstone_goes_to_the_partition_that_has_its_key(cluster, page, visit):
     cluster.create_topic("t", partitions=7)
     theirs, javas = librdkafka_partition_for_key(b"ann", 7), partition_for_key(b"ann", 7)
+    new = next(
+        key
+        for key in (b"%d" % n for n in range(99))
+        if len({theirs, *(it(key, 7) for it in PARTITIONERS.values())}) == 3
+    )
     assert theirs != javas
     producer = Producer({"bootstrap.servers": cluster.bootstrap_servers})
     producer.produce("t", b"x", b"ann")
     assert producer.flush(30) == 0
+    producer.close()
     visit(cluster, "produce", topic="t")
     field(page, "Value as").select_option("Tombstone")
-    for key in (b"ann", b"a new key"):
+    for key in (b"ann", new):
         field(page, "Key").fill(key.decode())
         button(page, "Produce").click()
         sees(page, f"Written to partition {librdkafka_partition_for_key(key, 7)} at")
@@ -205,7 +211,10 @@ def test_an_open_and_a_hanging_transaction_are_aborted(cluster, page, visit):
 
 
 def test_acls_users_and_quotas_on_a_secured_cluster(start_cluster, page, visit):
-    authorizer = {"authorizer.class.name": "org.apache.kafka.metadata.authorizer.StandardAuthorizer"}
+    authorizer = {
+        "authorizer.class.name": "org.apache.kafka.metadata.authorizer.StandardAuthorizer",
+        "allow.everyone.if.no.acl.found": False,
+    }
     cluster = start_cluster(brokers=2, security="SASL_PLAINTEXT", config=authorizer)
     cluster.create_topic("salaries")
     visit(cluster.serve_http(token=TOKEN), "topics")

@@ -1,7 +1,7 @@
 // Saves the records that a search finds as a file with one line of JSON for each.
 
 import { query } from "../api.js";
-import { h } from "../dom.js";
+import { save } from "../dom.js";
 import { bytes, count, counted } from "../format.js";
 import { partitionsText } from "../widgets.js";
 
@@ -29,8 +29,6 @@ export async function download(view, fields, name) {
   } finally {
     view.announce("");
   }
-  const target = URL.createObjectURL(new Blob(parts, { type: "application/jsonl" }));
-  h("a", { href: target, download: `${name}.jsonl` }).click();
-  setTimeout(() => URL.revokeObjectURL(target), 60_000);
+  save(parts, `${name}.jsonl`);
   view.announce(`Saved ${counted(records, "record")}.`);
 }

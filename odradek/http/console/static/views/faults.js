@@ -35,7 +35,7 @@ function faultForm() {
     show(seconds, ["delay", "throttle"].includes(target.value));
   });
   return form("form.card.padded", [
-    Object.entries(NAMES).map(([name, label]) => field(label, name, { placeholder: "any" })),
+    Object.entries(NAMES).map(([name, label]) => field(label, name, { placeholder: "any", value: name === "api" ? "Produce" : "" })),
     Object.entries(NUMBERS).map(([name, label]) => field(label, name, { type: "number", step: "any", min: 0, placeholder: "any" })),
     action, error, seconds, submitButton("Add fault"),
   ], add);

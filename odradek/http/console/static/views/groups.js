@@ -5,6 +5,7 @@ import { count, counted, time } from "../format.js";
 import { button, controlButton, filterField, listing, number, search } from "../forms.js";
 import { live } from "../live.js";
 import { assignment, badge, code, heading, known, missingCoordinators, pager, paragraph, table, tiles, topicLink, unknown, warning } from "../widgets.js";
+import { deliveries, TASK_COLUMNS, topology } from "./group_types.js";
 
 const TOPICS_SHOWN = 5;
 const lagText = (lag) => (lag === null ? "unknown" : count(lag));
@@ -35,20 +36,21 @@ export function groups(view) {
   ])];
 }
 
-const positions = (rows, isShared) => table(rows, {
+const positions = (rows, isShared, cause) => table(rows, {
   Partition: ({ topic, partition, committed }) =>
     link(`${topic}-${partition}`, "records", { topic, partition, from: "offset", at: committed ?? 0 }),
   [isShared ? "Members" : "Owner"]: (one) => one.owners.join(", ") || "–",
-  [isShared ? "#Start offset" : "#Committed"]: (one) => (one.committed === null ? h("span.quiet", null, "none") : count(one.committed)),
+  [isShared ? "#Stored start offset" : "#Committed"]: (one) => (one.offset_cause ? unknown(one.offset_cause) : one.committed === null ? h("span.quiet", null, "none") : count(one.committed)),
   "#End": (one) => (one.end === null ? unknown(one.cause) : count(one.end)),
   "#Lag": (one) => [deleted(one), h(one.lag ? "span.warn" : "span", null, known(one.lag)), one.cause && h("div.quiet", null, one.cause)],
-}, "It has no offsets.");
+}, cause ? `Its offsets are unknown: ${cause}.` : "It has no offsets.");
 
-const members = (rows) => table(rows, {
+const members = (rows, hasTasks) => table(rows, {
   Client: (one) => one.client_id,
   Member: (one) => code(one.id),
   Instance: (one) => one.instance_id ?? "–",
   Assignment: (one) => assignment(one.assignment.map((topic) => [topic.name, topic.partitions])),
+  ...(hasTasks && TASK_COLUMNS),
 }, "No members.");
 
 const rebalances = (rows, unit) => table(rows, {
@@ -61,10 +63,12 @@ const rebalances = (rows, unit) => table(rows, {
 function details(view, one) {
   const unit = one.protocol === "classic" ? "Generation" : "Epoch";
   return [
-    one.deleted_unread > 0 && warning(`${counted(one.deleted_unread, "offset")} were deleted before this group read them. They count in its lag, and it will never get them.`),
+    one.deleted_unread > 0 && warning(`${counted(one.deleted_unread, "offset")} ${one.deleted_unread > 1 ? "were" : "was"} deleted before this group read them. They count in its lag, and it will never get them.`),
     tiles([["State", one.state, toneOf(one.state)], ["Protocol", one.protocol], [unit, one.generation], ["Members", count(one.members.total)]]),
-    h("h2", null, "Partitions, furthest behind first"), positions(one.positions.rows, one.protocol === "share"), pager(view, one.positions),
-    h("h2", null, "Members"), members(one.members.rows), pager(view, one.members, "members_page"),
+    h("h2", null, "Partitions, furthest behind first"), positions(one.positions.rows, one.protocol === "share", one.offsets_cause), pager(view, one.positions),
+    one.deliveries && deliveries(one.deliveries),
+    h("h2", null, "Members"), members(one.members.rows, one.protocol === "streams"), pager(view, one.members, "members_page"),
+    one.topology && topology(one.topology),
     h("h2", null, "Causes of rebalances, newest first"), rebalances(one.rebalances, unit),
   ];
 }

@@ -6,7 +6,7 @@ import { h } from "../dom.js";
 import { count, errorOf, time } from "../format.js";
 import { field, search } from "../forms.js";
 import { live } from "../live.js";
-import { badge, code, empty, headings, openable, table } from "../widgets.js";
+import { badge, code, empty, headings, openable, table, tabs } from "../widgets.js";
 
 const JOURNAL_ROWS = 100;
 const SELECTORS = { api: "API", client_id: "Client id", topic: "Topic", group: "Group", error: "Error" };
@@ -25,6 +25,8 @@ function entry(one) {
   ], () => [h("h3", null, [`Broker ${one.broker}`, `connection ${one.connection}`, one.client_id, ...about].join(" · ")), body("Request", one.request), body("Response", one.response)]);
 }
 
+export const journalTabs = (view) => tabs(view, "Journal", { journal: "Requests", timeline: "Timeline" });
+
 export function journal(view) {
   const selection = Object.fromEntries(Object.keys(SELECTORS).map((name) => [name, view.parameters[name]]));
   const load = () => read("read-journal", { ...selection, error: selection.error && errorOf(selection.error), limit: JOURNAL_ROWS });
@@ -32,6 +34,7 @@ export function journal(view) {
     headings(["Time", "API", "Client", "About", "Took", "Outcome"]), entries.length ? entries.toReversed().map(entry) : empty("No such request."));
   return [
     h("h1", null, "Journal"),
+    journalTabs(view),
     search(view, Object.entries(SELECTORS).map(([name, label]) => field(label, name, { placeholder: "any", value: selection[name] }))),
     live(view, load, draw),
     h("div.pager", null, `The last ${JOURNAL_ROWS} requests that fit. It pauses while one is open.`),
