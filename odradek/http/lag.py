@@ -9,8 +9,6 @@ from odradek.broker.hosting.host import Host
 from odradek.broker.hosting.node import Node
 from odradek.broker.network.interfaces import ConnectionFailed
 from odradek.commands.lag import total_lag
-from odradek.coordinator.groups.table import GroupTable
-from odradek.wire.errors import Refusal
 from odradek.wire.messages.list_offsets import ListOffsetsPartition, ListOffsetsRequest, ListOffsetsTopic
 
 _LATEST = -1
@@ -21,7 +19,7 @@ Ends = defaultdict[str, dict[int, int]]
 
 async def lag_by_group_and_topic(host: Host) -> dict[tuple[str, str], int]:
     """The lag over the partitions that have a commit. It is left out if a leader does not answer, as it is unknown."""
-    shards = [shard for node in host.nodes() for shard in await loaded_shards(node) if shard.groups]
+    shards = [shard for node in host.nodes() for shard in node.groups.runtime.loaded().values() if shard.groups]
     if not shards:
         return {}
     ends = await high_watermarks(host)
@@ -40,18 +38,6 @@ async def lag_by_group_and_topic(host: Host) -> dict[tuple[str, str], int]:
                     lags[group, topic] = lag
         await trio.lowlevel.checkpoint()  # a million offsets must not hold up the clients in one piece
     return lags
-
-
-async def loaded_shards(node: Node) -> list[GroupTable]:
-    """The group shards that a broker has loaded, without waiting.
-
-    A scrape is wanted most when loading or replication is stuck.
-    """
-    shards: list[GroupTable] = []
-    for index in node.groups.runtime.indexes():
-        with suppress(Refusal), trio.move_on_after(0):
-            shards.append((await node.groups.runtime.hosted(index)).state)
-    return shards
 
 
 async def high_watermarks(host: Host) -> Ends:
