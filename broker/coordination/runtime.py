@@ -26,6 +26,7 @@ from odradek.wire.errors import ErrorCode, Refusal
 if TYPE_CHECKING:
     from odradek.broker.replication.partition import Partition
     from odradek.coordinator.controller.image import MetadataDelta
+    from odradek.coordinator.share_state.key import SharePartitionKey
 
 T = TypeVar("T")
 
@@ -84,7 +85,7 @@ class CoordinatorRuntime(Generic[State]):
         ageing = self._broker.metadata.image.ageing
         return Now(self._broker.env.clock.now_ms(), ageing.skew_since, int(trio.current_time() * 1000), ageing.total_ms)
 
-    def index_of(self, key: str) -> int:
+    def index_of(self, key: str | SharePartitionKey) -> int:
         topic = self._broker.metadata.image.topics.get(self.topic)
         if topic is None:
             raise Refusal(ErrorCode.NOT_COORDINATOR)
