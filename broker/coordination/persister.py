@@ -181,7 +181,7 @@ class Persister:
         if SHARE_STATE_TOPIC not in metadata.image.topics:
             async with self._creating_topic:
                 await self._controller.ensure_internal_topic(SHARE_STATE_TOPIC)
-        route = _Route(api, call.key.group_id, coordinator_of(metadata.image, SHARE_STATE_TOPIC, call.key.text).id)
+        route = _Route(api, call.key.group_id, coordinator_of(metadata.image, SHARE_STATE_TOPIC, call.key).id)
         if route not in self._queues:
             self._queues[route] = {}
             self.tasks.start_soon(self._drain, route)
@@ -211,6 +211,8 @@ class Persister:
                 for call in queue:  # they would fare no better, and their coordinator may have moved
                     call.done.set()
                 queue.clear()
+            except Exception:  # in trio this would end the broker
+                self._broker.log.exception("A request for the state of share group %r failed.", route.group_id)
             for call in calls.values():
                 call.done.set()
         del self._queues[route]

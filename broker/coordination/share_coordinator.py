@@ -64,7 +64,7 @@ class ShareCoordinator:
         by_shard: dict[int, list[SharePartitionKey]] = {}
         async for key in YieldBudget().over(asked):
             try:
-                by_shard.setdefault(self.runtime.index_of(key.text), []).append(key)
+                by_shard.setdefault(self.runtime.index_of(key), []).append(key)
             except Refusal as refusal:
                 results[key] = refusal
 

@@ -1,9 +1,11 @@
-"""The merging of a share-partition's batches, against one that goes offset by offset."""
+"""A share-partition's key, and the merging of its batches against one that goes offset by offset."""
 
 from itertools import pairwise
 from random import Random
 
+from odradek.broker.coordination.partitioning import partition_of
 from odradek.coordinator.share_state.batches import combine
+from odradek.coordinator.share_state.key import SharePartitionKey
 from tests.support.share_groups import batch
 
 
@@ -31,3 +33,12 @@ def test_merged_batches_say_the_same_in_the_fewest_words_whatever_their_order():
             assert one.last_offset + is_alike < other.first_offset
         random.shuffle(batches)
         assert combine(combine(batches[:3], -1) + batches[3:], start_offset) == merged
+
+
+def test_a_share_partition_is_kept_where_the_hash_of_its_key_says():
+    random = Random(0)
+    for group_id in ("g", "a:b", "\U0001f9f5" * 20):
+        for index in range(20):
+            key = SharePartitionKey(group_id, random.randbytes(16), index)
+            assert partition_of(key, 50) == partition_of(key.text, 50)
+            assert SharePartitionKey.parse(key.text) == key
