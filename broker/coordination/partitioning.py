@@ -22,7 +22,7 @@ def java_hash_code(text: str) -> int:
 def _share_hash_code(key: SharePartitionKey) -> int:
     """Return the hash of the key's text. The group id's is cached, as one request can name it with many partitions."""
     rest = key._replace(group_id="").text
-    code = java_hash_code(key.group_id) * 31 ** len(rest) + java_hash_code(rest)
+    code: int = java_hash_code(key.group_id) * 31 ** len(rest) + java_hash_code(rest)
     return (code - _INT32_MIN) % (1 << 32) + _INT32_MIN
 
 
