@@ -207,11 +207,11 @@ async def remove(cluster: ClusterClient, **flags: Any) -> None:
     if not rules and flags["operation"]:  # Kafka's tool would overlook it, and remove every rule
         raise click.UsageError("--operation needs --allow-principal or --deny-principal.")
     await cluster.open()
-    found = await _matching(
-        cluster, [AclFilter(*rule) for rule in rules] or [one.all_rules for one in _patterns(flags)]
-    )
-    if not flags["force"] and not set(found) <= set(rules):
-        await confirm(f"Remove {counted(len(found), 'ACL')}?", [" ".join(_row(acl).values()) for acl in found])
-    removed = await delete_acls(cluster, found) if found else []
+    filters = [AclFilter(*rule) for rule in rules] or [pattern.all_rules for pattern in _patterns(flags)]
+    if not flags["force"] and not (rules and all(rule.is_concrete for rule in rules)):
+        found = await _matching(cluster, filters)
+        if await confirm(f"Remove {counted(len(found), 'ACL')}?", [" ".join(_row(acl).values()) for acl in found]):
+            filters = [AclFilter(*acl) for acl in found]  # and none that has been added since
+    removed = await delete_acls(cluster, filters)
     if not prints_like_kafka():
         _report("Removed", removed, flags["as_json"], "No ACL matches, so none was removed.")

@@ -14,10 +14,10 @@ _MOST_SHOWN = 40
 yes_option = click.option("--yes", "-y", is_flag=True, help="Do not ask first, as happens on a terminal.")
 
 
-async def confirm(question: str, names: Sequence[str]) -> None:
-    """Show the names and ask. Raises Failure for any answer but yes. Without a terminal nobody is there to ask."""
+async def confirm(question: str, names: Sequence[str]) -> bool:
+    """Show the names and ask. Raises Failure for any answer but yes, and gives False if nobody is there to ask."""
     if not names or not (sys.stdin.isatty() and sys.stderr.isatty()):
-        return
+        return False
     for name in names[:_MOST_SHOWN]:
         note(f"  {name}")
     if len(names) > _MOST_SHOWN:
@@ -28,3 +28,4 @@ async def confirm(question: str, names: Sequence[str]) -> None:
     answer = await trio.to_thread.run_sync(keyboard.readline, abandon_on_cancel=True)
     if answer.strip().lower() not in (b"y", b"yes"):
         raise Failure("nothing was deleted")
+    return True
