@@ -3,11 +3,14 @@
 Its epoch is the leader epoch, and the store's revision the high watermark.
 """
 
+from uuid import NAMESPACE_OID, uuid5
+
 from odradek.broker.apis.helpers.describing import admin_timeout_s, standard_message
 from odradek.broker.network.yield_budget import YieldBudget
 from odradek.broker.requests.context import RequestContext
 from odradek.broker.requests.routes import handles
 from odradek.broker.security.access import Operation, Resource
+from odradek.coordinator.controller.features import KRAFT_VERSION, feature_level
 from odradek.coordinator.controller.topic_names import METADATA_TOPIC
 from odradek.wire.errors import ErrorCode
 from odradek.wire.messages.describe_quorum import (
@@ -37,6 +40,8 @@ async def describe_quorum(request: DescribeQuorumRequest, context: RequestContex
         last_fetch_timestamp=now_ms,
         last_caught_up_timestamp=now_ms,
     )
+    if feature_level(image, KRAFT_VERSION) >= 1:  # a voter is then known by its directory too (KIP-853)
+        voter.replica_directory_id = uuid5(NAMESPACE_OID, f"{context.broker.cluster_id}/{image.controller_id}").bytes
     quorum = ResponsePartitionData(
         leader_id=image.controller_id,
         leader_epoch=image.controller_epoch,

@@ -1,6 +1,9 @@
 """Names that are right for some Kafka and have no effect here, so that they are not reported as mistakes."""
 
+import re
 import sys
+
+from msgspec.structs import replace
 
 from odradek.broker.settings.broker_table import BROKER_SETTINGS
 from odradek.broker.settings.setting import LONG_MAX, Kind, Setting, at_least
@@ -94,6 +97,12 @@ UNUSED_NAMES = sorted({*_NOT_APPLICABLE, *KEPT_WITHOUT_EFFECT})
 
 _KINDS_BY_ENDING = {"enable": Kind.BOOLEAN} | dict.fromkeys(("bytes", "ms", "requests", "size", "threads"), Kind.LONG)
 _PLUG_IN_FAMILIES = ("config.providers", "confluent.", "listener.name.", "rlmm.config.", "rsm.config.")
+
+
+def login_timer(name: str) -> Setting | None:
+    """The row of one of `LOGIN_TIMERS`, also under the prefix of a listener."""
+    row = LOGIN_TIMERS.get(re.sub(r"^listener\.name\.[^.]*\.", "", name))
+    return row and replace(row, name=name)
 
 
 def check_unused_value(name: str, text: str) -> None:

@@ -92,6 +92,9 @@ def test_altering_the_timers_of_logins(admin, transcript):
     transcript.ask("no number", admin, alteration(BROKER, "1", {name: "soon"}))
     for name in LOGIN_TIMERS:
         transcript.ask(f"{name} below 0", admin, replace(alteration(BROKER, "1", {name: "-1"}), validate_only=True))
+    for broker in ("", "1"):
+        prefixed = alteration(BROKER, broker, {"listener.name.sasl.sasl.login.refresh.buffer.seconds": "5"})
+        transcript.ask(f"for a listener of {broker!r}", admin, replace(prefixed, validate_only=True))
     wanted = {name: "0.5" if "." in default else "100" for name, default in defaults.items()}
     transcript.ask("for one", admin, alteration(BROKER, "1", wanted))
     wait_until(lambda: values() == wanted, 10)

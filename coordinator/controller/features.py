@@ -36,7 +36,7 @@ class Feature(NamedTuple):
 FEATURES: Final = {
     ELR_VERSION: Feature(0, 1, 1, "Elections always rely on eligible leader replicas."),
     GROUP_VERSION: Feature(0, 1, 1),  # 1: the consumer protocol of KIP-848
-    # 1: voters can change, which only the quorum's own APIs could tell. Kafka's tool raises it along with the others.
+    # 1: DescribeQuorum gives each voter's directory id
     KRAFT_VERSION: Feature(0, 1, 0, "Can't downgrade the version of this feature."),
     METADATA_VERSION: Feature(7, 33, 33),  # from 3.3-IV3 to 4.4-IV2
     SHARE_VERSION: Feature(0, 2, 2),  # 1: share groups; 2: their dead-letter topics

@@ -12,7 +12,7 @@ from odradek.broker.settings.connection_limits import check_changed_limits, list
 from odradek.broker.settings.review import check_together
 from odradek.broker.settings.setting import MAX_QUOTED, SECRET_NAME, BadSetting, Kind, Setting, as_text
 from odradek.broker.settings.topic import Described
-from odradek.broker.settings.unused import KEPT_WITHOUT_EFFECT, LOGIN_TIMERS, does_not_apply
+from odradek.broker.settings.unused import KEPT_WITHOUT_EFFECT, does_not_apply, login_timer
 from odradek.broker.settings.values import Origin, Settings, Source
 from odradek.coordinator.controller.image import BROKER_RESOURCE
 from odradek.wire.errors import ErrorCode, Refusal
@@ -62,13 +62,13 @@ class Brokers(ResourceKind):
             raise Refusal(ErrorCode.INVALID_REQUEST, f"Cannot update these configs dynamically: [{names}]")
         try:
             for key in changed:
-                if key in _KNOWN:
-                    _check_value(_KNOWN[key], changed[key])
+                if setting := _KNOWN.get(key) or login_timer(key):
+                    _check_value(setting, changed[key])
             check_changed_limits(changed)
             check_together(_as_it_would_be(broker, name, after))
         except BadSetting as error:
             raise Refusal(ErrorCode.INVALID_REQUEST, str(error)) from None
-        if not name and (timers := ", ".join(key for key in changed if key in LOGIN_TIMERS)):
+        if not name and (timers := ", ".join(key for key in changed if login_timer(key))):
             message = f"Cannot update these configs at default cluster level, broker id must be specified: [{timers}]"
             raise Refusal(ErrorCode.INVALID_REQUEST, message)
         # The controller decides who stays electable by this number, so all brokers must agree on it (KIP-966).
@@ -104,11 +104,11 @@ def _may_be_stored(key: str) -> bool:
     """
     if key in _KNOWN:
         return _KNOWN[key].dynamic
-    return listener_limit(key) is not None or (not does_not_apply(key) and not SECRET_NAME.search(key))
+    return bool(listener_limit(key) or login_timer(key)) or (not does_not_apply(key) and not SECRET_NAME.search(key))
 
 
 def _entry(name: str, origins: list[Origin]) -> Described:
-    setting = _KNOWN.get(name) or listener_limit(name)
+    setting = _KNOWN.get(name) or listener_limit(name) or login_timer(name)
     if name in KEPT_WITHOUT_EFFECT:
         origins = [*origins, Origin(name, as_text(KEPT_WITHOUT_EFFECT[name].default), Source.DEFAULT)]
     if not origins:

@@ -7,6 +7,7 @@ from odradek.wire.errors import ErrorCode
 from odradek.wire.messages.describe_cluster import DescribeClusterRequest
 from odradek.wire.messages.metadata import MetadataRequest
 from odradek.wire.messages.unregister_broker import UnregisterBrokerRequest
+from tests.broker.metadata.requests import quorum
 from tests.support.configs import DOWNGRADE, feature_levels, feature_update, set_feature
 from tests.support.raw import RawClient
 from tests.support.waiting import wait_until
@@ -14,7 +15,10 @@ from tests.support.waiting import wait_until
 
 def test_levels_outlive_a_restart_and_two_cannot_be_lowered(cluster, raw):
     set_feature(raw, "group.version", 0)
-    set_feature(raw, "kraft.version", 1)
+    for level in (0, 1):
+        set_feature(raw, "kraft.version", level)
+        (voter,) = raw.request(quorum()).topics[0].partitions[0].current_voters
+        assert any(voter.replica_directory_id) == level
     levels = feature_levels(raw)
     for name in ("eligible.leader.replicas.version", "kraft.version"):
         assert raw.request(feature_update({name: 0}, DOWNGRADE)).error_code == ErrorCode.INVALID_UPDATE_VERSION
