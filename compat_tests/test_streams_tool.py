@@ -29,7 +29,7 @@ def test_it_describes_resets_and_deletes_a_group(server, observer):
         coordinator.settle(first)
         second.join()
         coordinator.settle(first, second)
-        assert tool("--describe", "--members", "--verbose") == [
+        assert sorted(tool("--describe", "--members", "--verbose")) == [  # Kafka has them in the order of a hash table
             "GROUP TARGET-ASSIGNMENT-EPOCH TOPOLOGY-EPOCH MEMBER MEMBER-PROTOCOL MEMBER-EPOCH PROCESS CLIENT-ID "
             "ASSIGNMENTS",
             "app 4 0 a streams 4 a client ACTIVE: 0:[0]; STANDBY: 0:[1]; TARGET-ACTIVE: 0:[0]; TARGET-STANDBY: 0:[1];",
