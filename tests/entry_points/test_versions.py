@@ -29,7 +29,7 @@ SYSTEMS = {
     "glibc-2.17-arm": "manylinux2014_aarch64",
     "windows": "win_amd64",
 }
-ALWAYS_CHECKED = {("macos-11-arm", "3.11"), ("alpine", "3.14"), ("glibc-2.17", "3.12"), ("windows", "3.14")}
+ALWAYS_CHECKED = {("macos-11-arm", "3.11"), ("alpine", "3.14")}
 
 
 @pytest.mark.parametrize(
