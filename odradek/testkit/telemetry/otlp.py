@@ -28,12 +28,14 @@ _VALUES = {
 _FIELD = c.Sequence("key" / _NUMBER, c.Switch(c.this.key & 7, _VALUES, default=c.Error))
 _MESSAGE = c.FocusedSeq("fields", "fields" / c.GreedyRange(_FIELD), c.Terminated)
 _DELTA_TEMPORALITY = 1
+# Each point repeats its metric's name and the client's labels, so a small push could decode to gigabytes.
+_MOST_GROWTH = 64
 
 Kind = Literal["gauge", "sum", "delta", "other"]
 
 
 class NotOtlp(ValueError):
-    """The bytes are no Protocol Buffers message."""
+    """The bytes are no Protocol Buffers message, or one that no client would send."""
 
 
 class Point(NamedTuple):
@@ -67,12 +69,17 @@ class _Message:
 
 def read_points(data: bytes, prefix: str = "") -> Iterator[Point]:
     """Yield the data points of the metrics whose names start with `prefix`. Raises NotOtlp."""
+    room = _MOST_GROWTH * len(data)
     for resource_metrics in _Message(data).messages(1):
-        shared = _labels(_Message(resource_metrics.last(1) or b""), 1)
+        resource = resource_metrics.last(1) or b""
+        shared = _labels(_Message(resource), 1)
         for scope_metrics in resource_metrics.messages(2):
             for metric in scope_metrics.messages(2):
                 if (name := metric.text(1)).startswith(prefix):
-                    yield from _points(name, metric, shared)
+                    for point in _points(name, metric, shared):
+                        if (room := room - len(name) - len(resource)) < 0:
+                            raise NotOtlp
+                        yield point
 
 
 def _points(name: str, metric: _Message, shared: dict[str, Label]) -> Iterator[Point]:

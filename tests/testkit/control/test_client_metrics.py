@@ -85,6 +85,7 @@ def test_every_kind_of_value_is_read_and_outlives_a_broker_but_not_a_reset(clust
     cluster.subscribe_to_client_metrics()
     labels = label(7, b"node", b"\x18" + b"\xff" * 9 + b"\x01") + label(7, b"up", b"\x10\x01")
     push(cluster, b"\x0a\x7fcut off")
+    push(cluster, metrics_data((b"repeated" * 500, nested(5, nested(1) * 500))))
     push(
         cluster,
         metrics_data(
