@@ -60,8 +60,9 @@ class _Message:
     def last(self, number: int, wire_type: int = _DELIMITED) -> Any:
         return next(reversed(self.all(number, wire_type)), None)
 
-    def messages(self, number: int) -> Iterator["_Message"]:
-        return map(_Message, self.all(number))
+    def messages(self, number: int, holding: bytes = b"") -> Iterator["_Message"]:
+        """The messages in a field. Those that lack `holding` are passed over, which is far quicker than parsing."""
+        return (_Message(data) for data in self.all(number) if holding in data)
 
     def text(self, number: int) -> str:
         return str(self.last(number) or b"", errors="replace")
@@ -69,12 +70,12 @@ class _Message:
 
 def read_points(data: bytes, prefix: str = "") -> Iterator[Point]:
     """Yield the data points of the metrics whose names start with `prefix`. Raises NotOtlp."""
-    room = _MOST_GROWTH * len(data)
-    for resource_metrics in _Message(data).messages(1):
+    room, wanted = _MOST_GROWTH * len(data), prefix.encode()
+    for resource_metrics in _Message(data).messages(1, wanted):
         resource = resource_metrics.last(1) or b""
         shared = _labels(_Message(resource), 1)
-        for scope_metrics in resource_metrics.messages(2):
-            for metric in scope_metrics.messages(2):
+        for scope_metrics in resource_metrics.messages(2, wanted):
+            for metric in scope_metrics.messages(2, wanted):
                 if (name := metric.text(1)).startswith(prefix):
                     for point in _points(name, metric, shared):
                         if (room := room - len(name) - len(resource)) < 0:
