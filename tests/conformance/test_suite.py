@@ -21,6 +21,7 @@ FOR_SETTING_UP = {"ApiVersions", "Metadata", "FindCoordinator", "CreateTopics", 
 # A handler names these only to translate them, or to tell what happened inside.
 NOT_ANSWERED = {
     ("StreamsGroupHeartbeat", "TOPIC_ALREADY_EXISTS"),
+    ("StreamsGroupHeartbeat", "THROTTLING_QUOTA_EXCEEDED"),
     ("Metadata", "TOPIC_ALREADY_EXISTS"),
     ("AlterReplicaLogDirs", "NOT_LEADER_OR_FOLLOWER"),
     ("OffsetCommit", "MESSAGE_TOO_LARGE"),
