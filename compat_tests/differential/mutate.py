@@ -10,7 +10,7 @@ from odradek.wire.fields import ArrayOf
 _LEFT_ALONE = (
     *("timeout_ms", "session_timeout_ms", "rebalance_timeout_ms", "transaction_timeout_ms", "max_wait_ms"),
     *("retention_time_ms", "batch_size", "duration_filter", "allow_auto_topic_creation", "replica_id", "replica_state"),
-    *("group_id", "groups_names", "resource_name", "entity", "entity_name", "records", "metadata"),
+    *("group_id", "groups_names", "resource_name", "entity", "entity_name", "records", "metadata", "broker_id"),
     *(
         "num_partitions",
         "count",
@@ -21,7 +21,7 @@ _LEFT_ALONE = (
         "replica_directory_id",
     ),
 )
-_BROKER = 4
+_SHARED_RESOURCES = {4, 16}  # all scripts share the broker, and its subscriptions to client metrics
 # There an empty name is a group like any other, and null means every topic.
 _SHARED_WHEN_EMPTY = {"DescribeGroups": "groups", "DescribeTopicPartitions": "topics", "AlterConfigs": "resources"}
 
@@ -44,8 +44,9 @@ def mutated(sound, api, version, random):
     is_doubled = api.name == "Produce" and len(set(partitions := partitions_written(body))) < len(partitions)
     if is_doubled and (body["acks"] == 0 or random.random() < 0.9):
         return sound
-    if not body.get("validate_only") and sound.get("validate_only") and _BROKER in values_of(body, "resource_type"):
-        return sound  # all scripts share the broker
+    is_shared = api.name == "UpdateFeatures" or not _SHARED_RESOURCES.isdisjoint(values_of(body, "resource_type"))
+    if is_shared and sound.get("validate_only") and not body.get("validate_only"):
+        return sound
     return body
 
 

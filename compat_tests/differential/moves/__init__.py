@@ -6,6 +6,7 @@ A body may have the fields of all versions. A theme says how often each move is 
 from compat_tests.differential.moves import (
     cluster,
     consumers,
+    features,
     groups,
     offsets,
     records,
@@ -113,5 +114,7 @@ THEMES = {
         **dict.fromkeys((cluster.elect_leaders, cluster.reassign, cluster.list_reassignments), 3),
         **dict.fromkeys((cluster.acls, cluster.sasl, cluster.describe_quotas, cluster.describe_credentials), 3),
         **dict.fromkeys((cluster.alter_quotas, cluster.alter_credentials), 1.5),
+        **dict.fromkeys((features.update_features, features.try_subscription, features.tokens), 4),
+        features.unregister_nobody: 1,
     },
 }
