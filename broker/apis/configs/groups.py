@@ -27,8 +27,11 @@ class Groups(ResourceKind):
         for key, row in GROUP_SETTINGS.items():
             if row.setting.internal and key not in overrides:
                 continue
-            origins = [Origin(key, overrides[key], Source.GROUP)] if key in overrides else []
-            origins += broker.settings.origins(row.inherits) if row.inherits else ()
+            origins = [Origin(key, as_text(values[key]), Source.GROUP)] if key in overrides else []
+            if row.inherits:
+                origins += broker.settings.origins(row.inherits)
+            elif row.setting.default is not None:
+                origins.append(Origin(key, as_text(row.setting.default), Source.DEFAULT))
             source = origins[0].source if origins else Source.DEFAULT
             described.append(Described(key, as_text(values[key]), source, origins, row.setting))
         return described
