@@ -6,7 +6,7 @@ from typing import Any
 from odradek.broker.security.access import ResourceType
 from odradek.conformance.check import check
 from odradek.conformance.created_resources import Topic
-from odradek.conformance.drivers.configs import FROM_GROUP, GROUP, SET, Resource
+from odradek.conformance.drivers.configs import FROM_DEFAULT, FROM_GROUP, GROUP, SET, Resource
 from odradek.conformance.drivers.consumers import Consumer, describe_consumers, partitions_of
 from odradek.conformance.drivers.groups import new_group
 from odradek.conformance.drivers.partitions import shared_partition
@@ -187,6 +187,8 @@ async def own_settings(t: Probe) -> None:
     interval_ms = t.setting("group.share.max.heartbeat.interval.ms", 15_000)
     wanted: dict[str, str | None] = {"share.heartbeat.interval.ms": str(interval_ms)}
     wanted["share.auto.offset.reset"] = "by_duration:P1DT2H0.5S"
+    level = await settings.entry("share.isolation.level", include_synonyms=True)
+    t.expect(t.only(level.synonyms), name=level.name, value="read_uncommitted", source=FROM_DEFAULT)
     for name, value in wanted.items():
         await settings.set_for_now(name, value or "")
     await settings.until_overrides(wanted, FROM_GROUP)
