@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from operator import attrgetter
+from typing import Literal
 
 import msgspec
 import trio
@@ -36,6 +37,10 @@ _FOR_CLIENTS = {
     ErrorCode.UNKNOWN_TOPIC_OR_PARTITION: ErrorCode.UNKNOWN_TOPIC_OR_PARTITION,
 }
 
+Cause = Literal["acknowledged", "lock expired", "session ended"]
+LockObserver = Callable[["SharePartitionLeader", list[Run], Cause], None]
+"""Hears of records whose lock is about to end. They still have it, and have their next state."""
+
 
 class Surroundings(msgspec.Struct, frozen=True, kw_only=True):
     """What all the share partitions of a broker use."""
@@ -47,6 +52,7 @@ class Surroundings(msgspec.Struct, frozen=True, kw_only=True):
     timers: Timers[SharePartitionLeader]
     start_soon: StartSoon
     forget: Callable[[SharePartitionLeader], None]
+    on_unlocking: LockObserver
 
 
 class StateWrite:
@@ -143,17 +149,17 @@ class SharePartitionLeader:
         rules, now_ms = self.rules, self.now_ms()
         changing = self.state.acknowledge(member_id, batches, rules, now_ms)
         self._expire_by(now_ms + rules.lock_duration_ms)  # a renewed lock is the first if the duration was lowered
-        return self._store(changing)
+        return self._unlock(changing, "acknowledged")
 
     def release(self, member_id: str) -> StateWrite | None:
         """Give back all that a member holds."""
         self.state.end_locks_of(member_id, self.now_ms())
-        return self._store(self.state.expire_locks(self.rules, self.now_ms()))
+        return self._unlock(self.state.expire_locks(self.rules, self.now_ms()), "session ended")
 
     # Locks
 
     def expire_locks(self) -> None:
-        if write := self._store(self.state.expire_locks(self.rules, self.now_ms())):
+        if write := self._unlock(self.state.expire_locks(self.rules, self.now_ms()), "lock expired"):
             write.has_expired_locks = True
         self._timer_at_ms = None
         if (next_ms := self.state.next_expiry_ms()) is not None:
@@ -164,6 +170,10 @@ class SharePartitionLeader:
         if (self._timer_at_ms is None or at_ms < self._timer_at_ms) and not self.closed_by:
             self._timer_at_ms = at_ms
             self._around.timers.set(self, trio.current_time() + (at_ms - self.now_ms() + 1) / 1000)
+
+    def _unlock(self, runs: list[Run], cause: Cause) -> StateWrite | None:
+        self._around.on_unlocking(self, runs, cause)
+        return self._store(runs)
 
     # Storing
 

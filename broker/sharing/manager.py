@@ -13,10 +13,11 @@ from odradek.broker.metadata.peers import Peers
 from odradek.broker.network.timers import Timers
 from odradek.broker.replication.replica_manager import ReplicaManager
 from odradek.broker.sharing.dead_letters import DeadLetterWriter
-from odradek.broker.sharing.leader import SharePartitionLeader, StateWrite, Surroundings
+from odradek.broker.sharing.leader import Cause, LockObserver, SharePartitionLeader, StateWrite, Surroundings
 from odradek.broker.sharing.sessions import ShareSession, ShareSessions, TopicIdPartition
 from odradek.broker.sharing.settings import ShareSettings
 from odradek.coordinator.controller.image import MetadataDelta
+from odradek.coordinator.share_partition.in_flight import Run
 from odradek.coordinator.share_state.key import SharePartitionKey
 from odradek.wire.errors import ErrorCode, Refusal
 
@@ -39,6 +40,8 @@ class SharePartitionManager:
         self._broker = broker
         self._replicas = replicas
         self._has_stopped = False
+        self.lock_observer: LockObserver | None = None
+        """Set by the test kit, for its findings."""
         self.sessions = ShareSessions(broker.settings)
         self.settings = ShareSettings(broker)
         self._groups: dict[str, dict[TopicIdPartition, SharePartitionLeader]] = {}
@@ -51,6 +54,7 @@ class SharePartitionManager:
             timers=Timers(SharePartitionLeader.expire_locks),
             start_soon=self._start_soon,
             forget=self._forget,
+            on_unlocking=self._on_unlocking,
         )
 
     async def run(self, task_status: trio.TaskStatus[None] = trio.TASK_STATUS_IGNORED) -> None:
@@ -134,6 +138,10 @@ class SharePartitionManager:
     def _start_soon(self, task: Callable[..., Awaitable[object]], *arguments: object) -> None:
         if not self._has_stopped:  # connections end while the broker stops, and may outlast this part
             self._tasks.start_soon(task, *arguments)
+
+    def _on_unlocking(self, leader: SharePartitionLeader, runs: list[Run], cause: Cause) -> None:
+        if self.lock_observer is not None:
+            self.lock_observer(leader, runs, cause)
 
     def _on_metadata(self, delta: MetadataDelta) -> None:
         if delta.extras and not self.settings.level:

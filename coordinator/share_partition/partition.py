@@ -86,6 +86,14 @@ class SharePartition:
             in_flight.drop_complete()
         return ranges
 
+    def undo_acquiring(self, member_id: str, ranges: Iterable[AcquiredRecords]) -> None:
+        """Take back records that their member was never sent, as when a test's fault fails the fetch."""
+        for acquired in ranges:
+            for run in self.in_flight.isolate(acquired.first_offset, acquired.last_offset):
+                if run.lock and run.lock.member_id == member_id and run.next_state is None:
+                    run.state, run.lock = RecordState.AVAILABLE, None
+                    run.delivery_count -= 1
+
     # Changes that must be stored
 
     def acknowledge(
