@@ -94,7 +94,7 @@ def _update_partitions(session: ShareSession, request: ShareFetchRequest, contex
 
 
 def _news(session: ShareSession, answers: Answers) -> Answers:
-    """Leave out the partitions of which the member would learn nothing. Those with records go to the back."""
+    """Leave out the partitions of which the member would learn nothing."""
     news = {}
     for key, answer in answers.items():
         if (partition := session.partitions.get(key)) is None:
@@ -102,6 +102,4 @@ def _news(session: ShareSession, answers: Answers) -> Answers:
         if answer.records or answer.error_code or partition.must_be_answered:
             news[key] = answer
         partition.must_be_answered = bool(answer.error_code)
-        if answer.records:
-            session.partitions[key] = session.partitions.pop(key)
     return news

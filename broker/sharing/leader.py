@@ -135,7 +135,7 @@ class SharePartitionLeader:
         rules = self.rules
         lock = Lock(member_id, self.now_ms() + rules.lock_duration_ms)
         try:
-            records, acquired = reading.acquire(self.state, self.partition, rules, demand, lock, room)
+            records, acquired = reading.acquire(self.state, self.partition.log, rules, demand, lock, room)
         except CorruptBatch:
             if self.partition.is_under_repair:
                 raise Refusal(ErrorCode.NOT_LEADER_OR_FOLLOWER) from None  # a sound replica is about to take over

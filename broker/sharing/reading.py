@@ -2,8 +2,6 @@
 
 from typing import NamedTuple
 
-from odradek.broker.replication.lending import lend
-from odradek.broker.replication.log_checker import LogChecker
 from odradek.broker.replication.offset_lookup import EARLIEST, LATEST, look_up
 from odradek.broker.replication.partition import Partition
 from odradek.broker.replication.record_reader import visible_end
@@ -13,16 +11,14 @@ from odradek.coordinator.share_partition.in_flight import Lock
 from odradek.coordinator.share_partition.partition import SharePartition
 from odradek.coordinator.share_partition.rules import Rules
 from odradek.storage.log import Log
-from odradek.storage.producers import AbortedTransaction
 from odradek.storage.segment import Segment, Span
 from odradek.storage.segments import LogSlice
-from odradek.wire.declaration import Buffer
 from odradek.wire.errors import ErrorCode, Refusal
 from odradek.wire.messages.share_fetch import AcquiredRecords
 from odradek.wire.records.batch import iter_batches
 from odradek.wire.records.isolation import AbortedTransactions
 
-Acquired = tuple[Buffer, list[AcquiredRecords]]
+Acquired = tuple[bytes, list[AcquiredRecords]]
 """Whole record batches, and the offsets in them that are the member's."""
 
 
@@ -43,15 +39,10 @@ class Room(NamedTuple):
     max_bytes: int
     at_least_one: bool
     """Whether the first batch comes whole whatever its size (KIP-74)."""
-    checker: LogChecker | None
-    """Given if the connection can send a part of a file."""
 
 
-def acquire(
-    state: SharePartition, partition: Partition, rules: Rules, demand: Demand, lock: Lock, room: Room
-) -> Acquired:
+def acquire(state: SharePartition, log: Log, rules: Rules, demand: Demand, lock: Lock, room: Room) -> Acquired:
     """Acquire as many records as fit. Only their batches are read, and before any is locked."""
-    log = partition.log
     end = visible_end(log, rules.read_committed)
     while (offset := state.next_fetch_offset(rules)) is not None and offset < end:
         if offset < log.start_offset:
@@ -65,14 +56,13 @@ def acquire(
             break
         found = batches.through(last := chosen[-1].last, room)
         if found.next_offset > last:
-            aborted = log.aborted_between(offset, found.next_offset) if rules.read_committed else []
-            if room.checker and not aborted and (lent := lend(room.checker, partition, offset, found)) is not None:
-                return lent, state.acquire(chosen, lock)
             found = log.read(offset, found.size, found.next_offset, room.at_least_one, found)
-            if found.next_offset > last:
-                acquired = state.acquire(chosen, lock, _aborted_batches(aborted, found.data()))
-                return _batches_around(acquired, found.data()) if aborted else found.data(), acquired
-        end = found.next_offset  # the rest does not fit, or is damaged, so choose again
+        if found.next_offset <= last:
+            end = found.next_offset  # the rest does not fit, or is damaged, so choose again
+            continue
+        aborted = _aborted_batches(log, offset, found) if rules.read_committed else []
+        acquired = state.acquire(chosen, lock, aborted)
+        return _batches_around(acquired, found.data()) if aborted else found.data(), acquired
     return b"", []
 
 
@@ -126,13 +116,13 @@ def _batches_around(acquired: list[AcquiredRecords], records: bytes) -> bytes:
     )
 
 
-def _aborted_batches(transactions: list[AbortedTransaction], records: bytes) -> list[tuple[int, int]]:
+def _aborted_batches(log: Log, offset: int, found: LogSlice) -> list[tuple[int, int]]:
     """The offsets of the aborted records. Markers are not among them: a client acknowledges those as gaps."""
-    if not transactions:
+    if not (transactions := log.aborted_between(offset, found.next_offset)):
         return []
     aborted = AbortedTransactions((one.producer_id, one.first_offset) for one in transactions)
     return [
         (header.base_offset, header.last_offset)
-        for header, _ in iter_batches(records)
+        for header, _ in iter_batches(found.data())
         if aborted.hide(header) and not header.is_control
     ]

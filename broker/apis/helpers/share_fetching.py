@@ -5,7 +5,6 @@ from __future__ import annotations
 import trio
 
 from odradek.broker.apis.helpers.share_requests import check_partition, topic_name
-from odradek.broker.network.file_range import FileRange
 from odradek.broker.replication.record_reader import visible_end
 from odradek.broker.replication.waits import Waiters, tick_after, wake_all
 from odradek.broker.requests.context import RequestContext
@@ -53,10 +52,9 @@ class ShareFetch:
                 self._fail(key, refusal)
         if readable and request.share_acquire_mode not in (_BATCH_OPTIMIZED, _RECORD_LIMIT):
             raise Refusal(ErrorCode.UNKNOWN_SERVER_ERROR)  # as Kafka
-        if not readable or not request.max_records or not self._max_bytes:
+        if not request.max_records or not self._max_bytes:
             return
-        first = max(request.share_session_epoch, 0) % len(readable)  # each partition has its turn to come first
-        for topic, key in readable[first:] + readable[:first]:
+        for topic, key in readable:
             try:
                 self._leaders[key] = self._shares.load(session.group_id, topic, key)
             except Refusal as refusal:
@@ -124,30 +122,30 @@ class ShareFetch:
     # Acquiring
 
     async def _collect(self) -> None:
-        request, max_bytes, connection = self._request, self._max_bytes, self._context.session
-        if buffers := connection.buffers:
+        request, session, max_bytes = self._request, self._session, self._max_bytes
+        if buffers := self._context.session.buffers:
             free = buffers.room_for_fetch(max_bytes, is_follower=False)
             max_bytes = await buffers.reserve_fetch(max_bytes, is_follower=False) if free is None else free
-        if not self._shares.sessions.is_open(self._session):
+        if not self._shares.sessions.is_open(session):
             return  # it ended during the wait, and nothing would release these records before their locks ran out
-        checker = self._context.services.replicas.log_manager.checker if connection.sends_files else None
         offsets = self._fetch_offsets()
-        records_left, size, copied = request.max_records, 0, 0
+        records_left, size = request.max_records, 0
         for key in offsets:
             answer = self._answers[key] = PartitionData(partition_index=key[1])
             if max_bytes < 0:
                 answer.error_code = ErrorCode.UNKNOWN_SERVER_ERROR  # as Kafka
             elif records_left > 0:
                 demand = Demand(records_left, request.batch_size, request.share_acquire_mode == _RECORD_LIMIT)
-                room = Room(max(0, min(max_bytes // len(offsets), max_bytes - size)), not size, checker)
+                room = Room(max(0, min(max_bytes // len(offsets), max_bytes - size)), at_least_one=not size)
                 try:
-                    records, acquired = self._leaders[key].acquire(self._session.member_id, demand, room)
+                    records, acquired = self._leaders[key].acquire(session.member_id, demand, room)
                 except Refusal as refusal:
                     answer.error_code = refusal.code
                     continue
                 answer.records, answer.acquired_records = records, acquired
                 records_left -= sum(each.last_offset - each.first_offset + 1 for each in acquired)
                 size += len(records)
-                copied += 0 if isinstance(records, FileRange) else len(records)
+                if acquired and key in session.partitions:  # to the back, so that it cannot starve the others
+                    session.partitions[key] = session.partitions.pop(key)
         if buffers:
-            buffers.hold_fetch(copied, is_follower=False)
+            buffers.hold_fetch(size, is_follower=False)

@@ -7,6 +7,7 @@ import pytest
 
 from odradek.wire.errors import ErrorCode
 from odradek.wire.messages.metadata import MetadataRequest
+from odradek.wire.messages.share_fetch import FetchPartition, FetchTopic
 from odradek.wire.messages.update_features import FeatureUpdateKey, UpdateFeaturesRequest
 from tests.support.logins import set_quota
 from tests.support.partitions import values_in
@@ -209,14 +210,13 @@ def test_the_feature_level_switches_off_dead_letters_and_then_share_groups(queue
 
 
 def test_a_fetch_stops_at_a_segment_s_end_and_at_its_byte_limit(queue):
-    """The large batches go by sendfile."""
-    cluster, group = queue(topic_config={"internal.segment.bytes": 250_000})
-    values = [bytes([number]) * 70_000 for number in range(7)]
+    cluster, group = queue(topic_config={"internal.segment.bytes": 2500})
+    values = [bytes([number]) * 700 for number in range(7)]
     for value in values:
         cluster.produce("jobs", value)
     got = []
     with group.consumer() as consumer:
-        for max_bytes, expected in ((150_000, (0, 1, 1)), (10**6, (2, 2, 1)), (10**6, (3, 5, 1)), (1, (6, 6, 1))):
+        for max_bytes, expected in ((1600, (0, 1, 1)), (10**6, (2, 2, 1)), (10**6, (3, 5, 1)), (1, (6, 6, 1))):
             response = consumer.fetch(max_bytes=max_bytes)
             assert acquired_in(response) == [expected]
             got += values_in(response.responses[0].partitions[0].records)
@@ -249,3 +249,26 @@ def test_the_proxy_puts_its_own_address_into_a_leader_hint(queue, tmp_path):
         (other,) = (port for broker, port in doors.items() if broker != leader)
         with ShareConsumer(f"127.0.0.1:{other}", group.id, group.topic_id) as consumer:
             assert [each.port for each in consumer.fetch().node_endpoints] == [doors[leader]]
+
+
+@pytest.mark.parametrize("commits", [False, True])
+def test_partitions_with_a_backlog_take_turns(start_cluster, commits):
+    """Whether or not every other epoch of the session goes to a ShareAcknowledge."""
+    cluster = start_cluster(config=AT_ONCE)
+    cluster.create_topic("jobs", 2)
+    group = Queue(cluster, "jobs")
+    both = [FetchTopic(topic_id=group.topic_id, partitions=[FetchPartition(partition_index=each) for each in (0, 1)])]
+    with group.consumer() as consumer:
+        for index in (0, 1):  # so that both are loaded
+            cluster.produce("jobs", "first", partition=index)
+            assert consumer.take(topics=both) == [(0, 0, 1)]
+        for index in (0, 1):
+            cluster.produce("jobs", *"abcd", partition=index)
+        served = []
+        for _ in range(4):
+            (topic,) = consumer.fetch(topics=[], max_records=1, share_acquire_mode=1).responses
+            served += [each.partition_index for each in topic.partitions if each.acquired_records]
+            if commits:
+                consumer.send_acknowledge()
+                consumer.receive()
+    assert served == [0, 1, 0, 1]
