@@ -3,7 +3,7 @@
 from odradek.broker.security.access import ResourceType
 from odradek.conformance.check import check
 from odradek.conformance.drivers.batches import batch
-from odradek.conformance.drivers.partitions import Partition, missing_partition
+from odradek.conformance.drivers.partitions import Partition, shared_partition
 from odradek.conformance.drivers.rules import A_USER_WITHOUT_RIGHTS, become_restricted, possible_user
 from odradek.conformance.drivers.share_consumers import (
     ACCEPT,
@@ -24,7 +24,7 @@ from odradek.wire.messages.share_fetch import ForgottenTopic
 @check("ShareFetch", "ShareAcknowledge", only="4.4")
 async def epochs(t: Probe) -> None:
     """Only a fetch with epoch 0 opens a session, and the requests of both APIs then count on from 1."""
-    consumer = await share_consumer(t.name("group"), missing_partition(t))
+    consumer = await share_consumer(t.name("group"), (await shared_partition(t)).sibling(9999))
     for send in (consumer.send_fetch, consumer.send_acknowledge):
         for epoch in (1, CLOSE):
             t.expect(await send(share_session_epoch=epoch), ErrorCode.SHARE_SESSION_NOT_FOUND)
@@ -39,7 +39,7 @@ async def epochs(t: Probe) -> None:
 @check("ShareFetch", "ShareAcknowledge", only="4.4")
 async def identity(t: Probe) -> None:
     """A null group id, or a member id that is null, empty or longer than 36 characters, gets INVALID_REQUEST."""
-    consumer = await share_consumer(t.name("group"), missing_partition(t))
+    consumer = await share_consumer(t.name("group"), (await shared_partition(t)).sibling(9999))
     for send in (consumer.send_fetch, consumer.send_acknowledge):
         for fields in ({"group_id": None}, {"member_id": None}, {"member_id": ""}, {"member_id": "m" * 37}):
             t.expect(await send(**fields), ErrorCode.INVALID_REQUEST)
