@@ -85,7 +85,7 @@ async def group(query: OfGroup, site: Site) -> Json:
 async def inspect_group(survey: Survey, name: str) -> InspectedGroup:
     found, missing = await _inspect(survey, [name], with_members=True)
     for shard, cause in missing.items():
-        raise Unavailable(f"The group's coordinator is not available. It leads {OFFSETS_TOPIC}-{shard}, and {cause}.")
+        raise Unavailable(f"The group's coordinator is not available: for {OFFSETS_TOPIC}-{shard}, {cause}.")
     if not found:
         raise Unavailable(f"There is no group {name!r}.")
     return found[0]

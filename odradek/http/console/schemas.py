@@ -28,7 +28,7 @@ async def subjects(query: Listing, site: Site) -> Json:
         rows = [_summary(lookups.version_of(catalog, name, LATEST)) | _level(catalog, name) for name in names]
         return place | {"rows": rows}
 
-    if not site.harness.has_schemas:
+    if not _has_schemas(site):
         return page_of([], 0)[1] | {"rows": []}
     return await registry_of(site.harness).store.compute(look)
 
@@ -55,7 +55,7 @@ async def subject(query: OfSubject, site: Site) -> Json:
         difference = _difference(old_lines[:_MOST_LINES], lines[:_MOST_LINES])
         return shown | {"difference": difference, "is_cut": max(len(lines), len(old_lines)) > _MOST_LINES}
 
-    if not site.harness.has_schemas:
+    if not _has_schemas(site):
         raise subject_not_found(query.subject)
     found, chosen, other = await registry_of(site.harness).store.compute(look)
     return found | await trio.to_thread.run_sync(texts)
@@ -67,9 +67,14 @@ async def by_id(query: OfId, site: Site) -> Json:
             return _summary(lookups.version_by_id(catalog, int(query.id), query.subject))
         return _summary(lookups.version_by_guid(catalog, query.id))
 
-    if not site.harness.has_schemas:
+    if not _has_schemas(site):
         raise schema_not_found(query.id)
     return await registry_of(site.harness).store.read(look)
+
+
+def _has_schemas(site: Site) -> bool:
+    site.host.best_informed()  # which refuses if no broker runs: whether there are any is then unknown
+    return site.harness.has_schemas
 
 
 def _summary(version: SchemaVersion) -> Json:

@@ -40,11 +40,12 @@ const menu = document.querySelector("nav");
 const waiting = h("p.notice.bad", { role: "alert" });
 const visited = new Map(); // what each entry of the history showed, for Back and Forward
 let current;
+let about; // the last answer, so that a caveat does not move the page after it is drawn
 
 function open(name, parameters, draw, saved = {}) {
   if (current) current.isOpen = false;
   document.querySelectorAll("dialog").forEach((dialog) => dialog.close());
-  const [problem, outcome, caveat] = [h("p.notice.bad", { role: "alert" }), h("p.notice.good", { role: "status" }), h("p.notice.warn")];
+  const [problem, outcome, caveat] = [h("p.notice.bad", { role: "alert" }), h("p.notice.good", { role: "status" }), h("p.notice.warn", null, about && caveatOf(name, about))];
   const failures = new Map(); // only its own success takes a message away, not that of some other part
   async function attempt(work, key = work) {
     try {
@@ -64,7 +65,8 @@ function open(name, parameters, draw, saved = {}) {
   document.title = `${main.querySelector("h1").textContent} · Odradek`;
   (main.querySelector("[autofocus]") ?? main).focus({ preventScroll: true });
   scrollTo(0, scroll);
-  if (name !== "sign-in") repeat(view, async () => setText(caveat, caveatOf(name, await query("about"))));
+  if (name === "sign-in") return;
+  repeat(view, async () => setText(caveat, caveatOf(name, (about = await query("about")))));
 }
 
 function setText(element, text) {

@@ -59,5 +59,5 @@ export const headings = (titles) => h("div.head", null, titles.map((title) => h(
 export const partitionsText = (indexes) => `${indexes.length > 1 ? "partitions" : "partition"} ${ranges(indexes)}`;
 
 // Says that a list may lack what some coordinators know.
-export const missingCoordinators = (what, missing) => missing.length > 0 &&
-  warning(`Some ${what} may be missing, as not every coordinator is available: ${missing.map((one) => one.cause).join("; ")}.`);
+export const missingCoordinators = (what, topic, missing) => missing.length > 0 &&
+  warning(`Some ${what} may be missing.`, missing.map(({ cause, partitions }) => ` For ${partitionsText(partitions)} of ${topic}, ${cause}.`));

@@ -28,6 +28,8 @@ def test_the_only_broker_is_killed_and_started_again(cluster, page, visit):
     expect(page.locator("td:last-child")).to_have_text(["unknown", "unknown"])
     page.keyboard.press("2")
     expect(page.get_by_role("link", name="2 without a leader")).to_be_visible()
+    page.keyboard.press("8")
+    expect(page.get_by_role("alert")).to_have_text("No broker is running.")
     page.keyboard.press("1")
     button(page, "Start broker 1").click()
     expect(page.locator("tbody .badge")).to_have_text(["running", "controller"])

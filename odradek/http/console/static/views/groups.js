@@ -23,7 +23,7 @@ export function groups(view) {
   }
   const nothing = view.parameters.filter ? "No group matches." : "No groups.";
   return [h("h1", null, "Groups"), search(view, filterField(view, "Part of a name")), live(view, load, (page) => [
-    missingCoordinators("groups", page.missing),
+    missingCoordinators("groups", "__consumer_offsets", page.missing),
     table(page.rows, {
       Group: (one) => link(one.id || "(no name)", "group", { group: one.id }),
       State: (one) => badge(one.state, toneOf(one.state)),

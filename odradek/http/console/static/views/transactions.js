@@ -47,7 +47,7 @@ export const transactions = (view) => [
   h("h1", null, "Open transactions"),
   search(view, filterField(view, "Part of a transactional id")),
   live(view, () => query("transactions", listing(view)), (page) => [
-    missingCoordinators("transactions", page.missing),
+    missingCoordinators("transactions", "__transaction_state", page.missing),
     page.unread_partitions > 0 && warning("A transaction may hang unseen in ", link(counted(page.unread_partitions, "partition"), "partitions", { only: "offline" }), " that cannot be read."),
     open(view, page),
     pager(view, page),
