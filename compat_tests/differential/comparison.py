@@ -7,7 +7,7 @@ from secrets import token_hex
 
 from compat_tests.differential.compare import differences
 from compat_tests.differential.explained import explanation_of
-from compat_tests.differential.script import NEVER_ENDS, STILL_PARKED, Step, Steps, nodes, values_of
+from compat_tests.differential.script import HUNG_UP, NEVER_ENDS, STILL_PARKED, Step, Steps, nodes, values_of
 from compat_tests.differential.side import CAN_PARK, TOPICS, KafkaSide, Side
 from odradek.coordinator.groups.streams.tasks import tasks_in
 
@@ -131,6 +131,8 @@ class Comparison:
         self.compared[step.api, step.version] += 1
         if kafka == ours == NEVER_ENDS:
             self.ending = "a forged marker keeps both coordinators from ending a transaction"
+        if kafka == ours == HUNG_UP and any(earlier.api == "ShareFetch" for earlier in self.steps):
+            self.ending = "a hang-up ends all the connection's share sessions, and on Kafka only the latest"
         for difference in differences(step, kafka, ours):
             if explanation := explanation_of(difference, self.steps):
                 self.explained[explanation.name] += 1

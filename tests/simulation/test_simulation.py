@@ -31,6 +31,12 @@ RARELY_SHOWN = {
     "share_updates_are_not_loaded",
     "share_state_is_pruned_while_in_use",
 }
+# The quick tier has time for only two of the rules of share groups.
+IN_THE_SOAK = RARELY_SHOWN | {
+    "share_locks_end_early",
+    "share_deliveries_have_a_higher_limit",
+    "share_groups_get_aborted_records",
+}
 
 
 def assert_sound(result):
@@ -57,7 +63,7 @@ def test_a_seed_replays_exactly_here_and_in_another_process():
 
 @pytest.mark.timeout(1200)
 @pytest.mark.parametrize(
-    "rule", [pytest.param(rule, marks=[pytest.mark.soak] * (rule in RARELY_SHOWN)) for rule in BROKEN_RULES]
+    "rule", [pytest.param(rule, marks=[pytest.mark.soak] * (rule in IN_THE_SOAK)) for rule in BROKEN_RULES]
 )
 def test_a_broken_rule_is_caught(rule):
     """By a promise: a crash would show only that the sabotage no longer fits the code."""
