@@ -32,6 +32,7 @@ class PartitionLag(Result, frozen=True, kw_only=True):
     """`lag` is `end` less `committed`, as in Kafka's tool, and null with no commit.
 
     `unread` counts offsets from the commit or the log's start, and is 0 if only markers and aborted records are left.
+    For a share group `committed` is the start offset, and neither count has the later records that are done with.
     """
 
     topic: str
@@ -61,7 +62,7 @@ class WaitForGroup(Command[GroupDescription], kw_only=True):
 
 
 class ReadOffsets(Command[dict[str, dict[int, int]]], kw_only=True):
-    """A group's committed offsets, by topic and partition."""
+    """A group's committed offsets, or a share group's start offsets, by topic and partition."""
 
     test_control = False
 
@@ -69,10 +70,14 @@ class ReadOffsets(Command[dict[str, dict[int, int]]], kw_only=True):
 
 
 class SetOffsets(Command[None], kw_only=True):
-    """Commit offsets for a group, whether or not it has members. A member keeps its position until it is reassigned."""
+    """Commit offsets for a group, whether or not it has members. A member keeps its position until it is reassigned.
+
+    A share group must have no members, and gets them as its start offsets. With `share`, a new group is a share group.
+    """
 
     group: Name
     offsets: Positions
+    share: bool = False
 
 
 class ReadLag(Command[list[PartitionLag]], kw_only=True):
@@ -85,7 +90,7 @@ class ReadLag(Command[list[PartitionLag]], kw_only=True):
 
 
 class WaitForZeroLag(Command[list[PartitionLag]], kw_only=True):
-    """Wait until a group has committed past every record."""
+    """Wait until a group has committed past every record, or a share group is done with each."""
 
     test_control = False
 

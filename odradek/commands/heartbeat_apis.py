@@ -3,4 +3,4 @@
 In each, member epoch 0 joins and a negative one leaves.
 """
 
-HEARTBEAT_APIS = ("ConsumerGroupHeartbeat", "StreamsGroupHeartbeat")
+HEARTBEAT_APIS = ("ConsumerGroupHeartbeat", "ShareGroupHeartbeat", "StreamsGroupHeartbeat")

@@ -17,6 +17,8 @@ from odradek.commands.fields import Result
 STOP = "Stop"
 """In place of an API: the test stops a service."""
 
+FETCHES = ("Fetch", "ShareFetch")
+
 AFTER = "-after"
 """Ends the name of an error that comes although the work was done."""
 
@@ -107,7 +109,11 @@ class Span(msgspec.Struct, frozen=True):
 
 
 class Event(msgspec.Struct, kw_only=True):
-    """One occurrence of a step. A Fetch is one only if it got records."""
+    """One occurrence of a step. A Fetch or a ShareFetch is one only if it got records.
+
+    The acknowledgements in a ShareFetch are a step of their own, a ShareAcknowledge, as timing decides which API a
+    client sends them in.
+    """
 
     at_s: float
     who: str
@@ -123,7 +129,7 @@ class Event(msgspec.Struct, kw_only=True):
     software: str = ""
     """The client library and its version, if it told them."""
     spans: list[Span] = []
-    """What was fetched, written or committed."""
+    """What was fetched, written, committed or acknowledged."""
     errors: list[str] = []
     is_answered: bool = False
     is_idempotent: bool = False

@@ -77,8 +77,8 @@ def _lookalike_in(text: str) -> str:
 def seed_from(document: object, folder: Path = Path()) -> Seed:
     """The files of its schemas are sought in `folder`."""
     given = _mapping(document, "the top")
-    if strangers := [name for name in given if name not in ("topics", "offsets", "schemas")]:
-        raise BadSeed(f"unknown section {strangers[0]!r}: a seed has topics, offsets and schemas")
+    if strangers := [name for name in given if name not in ("topics", "offsets", "share_offsets", "schemas")]:
+        raise BadSeed(f"unknown section {strangers[0]!r}: a seed has topics, offsets, share_offsets and schemas")
     topics = given.get("topics")
     if isinstance(topics, list | tuple) and all(isinstance(name, str) for name in topics):
         topics = dict.fromkeys(topics)
@@ -89,11 +89,11 @@ def seed_from(document: object, folder: Path = Path()) -> Seed:
     seed = Seed(
         schemas=schemas,
         topics={name: _topic(name, topic, schemas, folder) for name, topic in _mapping(topics, "topics").items()},
-        offsets={
-            group: _positions(positions, f"offsets.{group}")
-            for group, positions in _mapping(given.get("offsets"), "offsets").items()
-        },
+        offsets=_by_group(given.get("offsets"), "offsets"),
+        share_offsets=_by_group(given.get("share_offsets"), "share_offsets"),
     )
+    if both := sorted(seed.offsets.keys() & seed.share_offsets.keys()):
+        raise BadSeed(f"share_offsets.{both[0]}: the group is under offsets too, and can be of only one type")
     try:
         msgspec.json.encode(seed)
     except UnicodeEncodeError as error:
@@ -171,6 +171,10 @@ def _timestamp(given: str | datetime, where: str) -> int:
     if not isinstance(moment, datetime) or moment.tzinfo is None:
         raise BadSeed(f"{where}: expected milliseconds, or a time with a zone like 2026-01-31T12:00:00Z, not {given!r}")
     return round(moment.timestamp() * 1000)
+
+
+def _by_group(given: object, section: str) -> dict[str, Positions]:
+    return {group: _positions(positions, f"{section}.{group}") for group, positions in _mapping(given, section).items()}
 
 
 def _positions(given: object, where: str) -> Positions:

@@ -60,10 +60,11 @@ class SeedTopic(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
 
 
 class Seed(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
-    """Topics by name, offsets by group, and schemas by subject."""
+    """Topics by name, offsets by group, start offsets by share group, and schemas by subject."""
 
     topics: dict[Name, SeedTopic] = {}
     offsets: dict[Name, Positions] = {}
+    share_offsets: dict[Name, Positions] = {}
     schemas: dict[Name, SeedSubject] = {}
 
 

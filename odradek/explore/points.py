@@ -8,14 +8,14 @@ from os.path import commonprefix
 from typing import Literal, NamedTuple
 
 from odradek.commands.heartbeat_apis import HEARTBEAT_APIS
-from odradek.commands.plans import KILL_AT_WORK, STOP, Event, PlannedFault, Step, with_any_ending
+from odradek.commands.plans import FETCHES, KILL_AT_WORK, STOP, Event, PlannedFault, Step, with_any_ending
 from odradek.commands.registry_apis import REGISTRY_APIS
 
 Place = Literal["first with work behind it", "first", "first in another sequence", "second", "last"]
 
 # Timers send these, so only the first is at the same place in every run.
 PERIODIC = (*HEARTBEAT_APIS, "FindCoordinator", "Heartbeat", "Metadata")
-_RESULTS = ("Produce", "OffsetCommit", "TxnOffsetCommit", "EndTxn", STOP)
+_RESULTS = ("Produce", "OffsetCommit", "TxnOffsetCommit", "ShareAcknowledge", "EndTxn", STOP)
 _SHORTEST_WORK_MS, _LONGEST_WORK_MS = 10, 1500
 
 
@@ -107,7 +107,7 @@ def _steps_before(events: Sequence[Event]) -> list[str | None]:
     before = []
     for event in events:
         before.append(latest.get(event.who))
-        if event.api in (*_RESULTS, "Fetch"):
+        if event.api in (*_RESULTS, *FETCHES):
             latest[event.who] = event.api
     return before
 

@@ -18,9 +18,11 @@ from odradek.explore.runs import Run
 _BY_API = {
     "Produce": 1.0,
     "OffsetCommit": 1.0,
+    "ShareAcknowledge": 1.0,
     "EndTxn": 0.95,
     STOP: 0.9,
     "Fetch": 0.85,
+    "ShareFetch": 0.85,
     **dict.fromkeys(REGISTRY_APIS, 0.8),  # their errors reach the service's code, from a serializer
     "TxnOffsetCommit": 0.75,
     "AddOffsetsToTxn": 0.55,
@@ -46,6 +48,7 @@ _BY_FAULT = {
     "kill-after": ("dies after", 0.95),
     "lose-reply": (_FAILS_THOUGH_DONE, 0.85),
     "transaction-timeout": ("is fenced", 0.85),
+    "expire-locks": ("loses its locks", 0.9),
     "evict": ("is evicted", 0.8),
     "zombie": ("has a zombie", 0.8),
     "add-instance": ("shares its partitions", 0.7),
@@ -69,6 +72,10 @@ _SAFE_TO_REPEAT = {
     ("Fetch", _FAILS): 0.5,
     ("Fetch", _FAILS_THOUGH_DONE): 0.5,
     ("OffsetCommit", _FAILS_THOUGH_DONE): 0.6,
+    ("ShareAcknowledge", _FAILS_THOUGH_DONE): 0.6,
+    ("ShareFetch", "dies after"): 0.8,
+    ("ShareFetch", _FAILS): 0.5,
+    ("ShareFetch", _FAILS_THOUGH_DONE): 0.5,
 }
 _INSIDE_A_TRANSACTION = 0.6  # it is aborted wherever the service dies, and a write in it is idempotent
 

@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 
-from odradek.commands.plans import AFTER, KILL_LATER, LASTING, STOP, Event, PlannedFault, Span
+from odradek.commands.plans import AFTER, FETCHES, KILL_LATER, LASTING, STOP, Event, PlannedFault, Span
 from odradek.explore.runs import Run
 
 _COMMITS = ("OffsetCommit", "TxnOffsetCommit")
+_WITH_OFFSETS = (*FETCHES, "ShareAcknowledge")
 _SPANS_SHOWN = 3
 
 _TOLD = {
@@ -23,6 +24,7 @@ _TOLD = {
     "unknown-topic": "{who} is told for 1 s that the new topic {subject} does not exist",
     "rebalance": "a rebalance begins at the {request} of {who}{since}",
     "evict": "{who} is evicted from its group and carries on, at its {request}{since}",
+    "expire-locks": "the locks of {who} run out at its {request}",
     "transaction-timeout": "the transaction of {who} times out at its {request}",
     "add-instance": "one more instance of {who} joins at its {request}{since}",
     "zombie": "an instance of {who} freezes at its {request}{since}, is replaced, and then carries on as a zombie",
@@ -42,12 +44,12 @@ def _fault(planned: PlannedFault, events: Sequence[Event], index: int) -> str:
     who = _printable(event.who) if event.instance else f"the client {event.who!r}"
     request = f"{_ordinal(planned.nth)} {event.api}"
     if event.spans and event.api not in _COMMITS:
-        request += f" ({_spans(event.spans) if event.api == 'Fetch' else _printable(event.spans[0].topic)})"
-    fetch = next((one for one in reversed(events[:index]) if one.api == "Fetch" and _is_same(one, event)), None)
-    since = f" after it fetched {_spans(fetch.spans)}" if fetch and event.api != "Fetch" else ""
+        request += f" ({_spans(event.spans) if event.api in _WITH_OFFSETS else _printable(event.spans[0].topic)})"
+    fetch = next((one for one in reversed(events[:index]) if one.api in FETCHES and _is_same(one, event)), None)
+    since = f" after it fetched {_spans(fetch.spans)}" if fetch and event.api not in _WITH_OFFSETS else ""
     if event.api == STOP:
         return f"{who} is killed{since}, just before the test stops it, and starts again"
-    if (fault, event.api) == ("kill-after", "Fetch"):
+    if fault == "kill-after" and event.api in FETCHES:
         return f"{who} is killed just before the reply to its {request} arrives"
     if later := KILL_LATER.fullmatch(fault):
         return f"{who} is killed {later[1]} ms after it fetched {_spans(event.spans)}"
@@ -64,6 +66,7 @@ def _consequences(run: Run) -> Iterator[str]:
     event, first_index = run.events[index], run.struck[0][1]
     later = run.events[index + 1 :]
     is_kill = planned.fault.startswith("kill-")
+    yield from _share_consequences(run.events, first_index, index, planned.fault)
     again = _read_again(run.events, first_index)
     if again:
         is_alone = all(one.instance == event.instance for one in run.events if one.who == event.who)
@@ -84,9 +87,43 @@ def _consequences(run: Run) -> Iterator[str]:
             yield "It was stored, and it writes without idempotence. Does a retry store it twice, or out of order?"
         elif not is_stored and not event.is_transactional:
             yield "Those records were not stored. Is a failed send noticed, and sent again in its order?"
-    refused = [one for one in run.events[index:] if one.errors and one.api in (*_COMMITS, "EndTxn", "Produce")]
+    refused = [
+        one
+        for one in run.events[index:]
+        if one.errors and one.api in (*_COMMITS, "EndTxn", "Produce", "ShareAcknowledge")
+    ]
     if refused := [one for one in refused if one.errors != [planned.fault.removesuffix(AFTER).removesuffix(LASTING)]]:
         yield f"Its {refused[0].api} was refused with {', '.join(refused[0].errors)}."
+
+
+def _share_consequences(events: Sequence[Event], first_index: int, index: int, fault: str) -> Iterator[str]:
+    """What became of the records that a share consumer had acquired when the faults began."""
+    event = events[index]
+    fetches = [(at, one) for at, one in enumerate(events) if one.api == "ShareFetch"]
+    before = [span for at, one in fetches if at <= first_index for span in one.spans]
+    after = [
+        span for at, one in fetches if at > first_index and one.is_answered and not one.errors for span in one.spans
+    ]
+    if again := _overlaps(before, after):
+        yield f"The share group delivered {_spans(again)} again. Is the work safe to repeat?"
+    elif event.api == "ShareFetch" and not any(one.api == "ShareAcknowledge" for one in events):
+        yield (
+            f"Nothing was acknowledged, and {_spans(event.spans)} did not come again. "
+            "Is the group's share.auto.offset.reset earliest?"
+        )
+    done = [one for one in events[: index + (fault == "kill-after")] if one.api == "ShareAcknowledge"]
+    if fault.startswith("kill-") and done and _is_same(done[-1], event) and not _overlaps(done[-1].spans, after):
+        yield f"It had acknowledged {_spans(done[-1].spans)}, which did not come again. Was the work on that done?"
+
+
+def _overlaps(some: Sequence[Span], others: Sequence[Span]) -> list[Span]:
+    both = (
+        Span(one.topic, one.partition, max(one.first, other.first), min(one.last, other.last))
+        for one in some
+        for other in others
+        if (one.topic, one.partition) == (other.topic, other.partition)
+    )
+    return list(dict.fromkeys(span for span in both if span.first <= span.last))
 
 
 def _exits(run: Run) -> Iterator[str]:

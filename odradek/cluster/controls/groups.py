@@ -35,7 +35,7 @@ class GroupControls(Controls):
 
     @operation
     def offsets(self, group: str) -> Steps[dict[str, dict[int, int]]]:
-        """What the group has committed, by topic and partition."""
+        """What the group has committed, by topic and partition. For a share group, its first offsets not done with."""
         return (yield from self._ask(ReadOffsets(group=group)))
 
     @operation
@@ -52,10 +52,16 @@ class GroupControls(Controls):
         return (yield from self._ask(command))
 
     @operation
-    def set_offsets(self, group: str, offsets: Mapping[str, Position | Mapping[int, Position]]) -> Steps[None]:
-        """Commit for the group: `{"orders": {0: 5}, "refunds": "latest"}`. Members notice when they are reassigned."""
+    def set_offsets(
+        self, group: str, offsets: Mapping[str, Position | Mapping[int, Position]], *, share: bool = False
+    ) -> Steps[None]:
+        """Commit for the group: `{"orders": {0: 5}, "refunds": "latest"}`. Members notice when they are reassigned.
+
+        A share group must have no members. `share=True` makes one that does not exist yet, which would otherwise
+        start at the end of each partition.
+        """
         plain = {topic: dict(given) if isinstance(given, Mapping) else given for topic, given in offsets.items()}
-        yield from self._ask(SetOffsets(group=group, offsets=plain))
+        yield from self._ask(SetOffsets(group=group, offsets=plain, share=share))
 
     @operation
     def lag(self, group: str, topic: str | None = None) -> Steps[int]:

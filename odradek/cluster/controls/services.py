@@ -62,9 +62,10 @@ class Service:
 
     @operation
     def kill(self, instance: int | None = None, *, restart: bool | None = None) -> Steps[None]:
-        """Send SIGKILL to all its processes, drop its held requests, and end its sessions in consumer groups.
+        """Send SIGKILL to all its processes, drop its held requests, and end its sessions in groups.
 
-        It has been started again when this returns. With `restart=False` it stays down until `restart()`.
+        When this returns, the records that it held as a share consumer are released, and it has been started again.
+        With `restart=False` it stays down until `restart()`.
         """
         yield from self._channel.ask(KillInstances(service=self._id, instance=instance, restart=restart))
 

@@ -11,6 +11,10 @@ from odradek.testkit.harness import Harness
 Describe = Callable[[], Awaitable[GroupDescription]]
 
 _PARTITIONS_SHOWN = 5
+_STARTS_AT_THE_END = (
+    '. By default a share group skips the records from before its first fetch: call set_offsets with "earliest" and '
+    "share=True before it starts"
+)
 
 
 async def until_group(command: WaitForGroup, harness: Harness, describe: Describe) -> GroupDescription:
@@ -68,9 +72,12 @@ async def until_zero_lag(
             + ("has no commit" if one.committed is None else f"is committed at {one.committed}")
             for one in behind[:_PARTITIONS_SHOWN]
         )
-        members = 0
+        members, hint = 0, ""
         with suppress(NotYet):
-            members = len((await describe()).members)
-        raise NotYet(f"it is {sum(one.unread for one in behind)} behind: {seen}. Members: {members}")
+            group = await describe()
+            members = len(group.members)
+            if group.protocol == "share" and any(one.committed is None for one in behind):
+                hint = _STARTS_AT_THE_END
+        raise NotYet(f"it is {sum(one.unread for one in behind)} behind: {seen}. Members: {members}{hint}")
 
     return await until(harness, f"group {command.group!r} to catch up", command.timeout_s, look)

@@ -34,6 +34,7 @@ from odradek.testkit.control.locating import (
     topic_named,
 )
 from odradek.testkit.control.registry import CommandFailed, performs
+from odradek.testkit.control.share_groups import set_start_offsets, share_lag, share_progress
 from odradek.testkit.control.waiting import NotYet, after_failover
 from odradek.testkit.harness import Harness
 
@@ -95,6 +96,8 @@ async def committed_offsets(host: Host, group_id: str) -> Offsets:
 
     if OFFSETS_TOPIC not in host.best_informed().metadata.image.topics:
         return {}
+    if (progress := await share_progress(host, group_id)) is not None:
+        return {topic: {index: one.start_offset for index, one in each.items()} for topic, each in progress.items()}
     runtime = coordinating_node(host, "group", group_id).groups.runtime
     await let_writes_land(host, [(await runtime.hosted(group_id)).partition])
     return await runtime.read(group_id, query)
@@ -128,18 +131,20 @@ def resolve(host: Host, positions: Positions) -> dict[tuple[str, int], int]:
     return offsets
 
 
-async def commit(host: Host, group_id: str, offsets: dict[tuple[str, int], int]) -> None:
+async def commit(host: Host, group_id: str, offsets: dict[tuple[str, int], int], *, share: bool = False) -> None:
     if offsets:
         await host.best_informed().controller.ensure_internal_topic(OFFSETS_TOPIC)
         await host.settle()
-        await coordinating_node(host, "group", group_id).groups.set_offsets(group_id, offsets)
-        for node in host.nodes():
-            node.share_partitions.forget_group(group_id)
+        if share or await share_progress(host, group_id) is not None:
+            await set_start_offsets(host, group_id, offsets)
+        else:
+            await coordinating_node(host, "group", group_id).groups.set_offsets(group_id, offsets)
 
 
 @performs(SetOffsets)
 async def set_offsets(command: SetOffsets, harness: Harness) -> None:
-    await after_failover(lambda: commit(harness.host, command.group, resolve(harness.host, command.offsets)))
+    host = harness.host
+    await after_failover(lambda: commit(host, command.group, resolve(host, command.offsets), share=command.share))
 
 
 async def _lags(host: Host, group_id: str, only: str | None) -> list[PartitionLag]:
@@ -155,6 +160,8 @@ async def _lags(host: Host, group_id: str, only: str | None) -> list[PartitionLa
     topics = [topic_named(host, name) for name in names]
     partitions = [leading_replica(host, topic, index) for topic in topics for index in indexes_of(topic, None)]
     await let_writes_land(host, partitions)
+    if (progress := await share_progress(host, group_id)) is not None:
+        return [await share_lag(host, group_id, one, progress.get(one.topic, {}).get(one.index)) for one in partitions]
     return [await _lag(one, committed.get(one.topic, {}).get(one.index)) for one in partitions]
 
 

@@ -25,7 +25,7 @@ from odradek.commands.state import ApplySeed, Seed, SeedTopic
 from odradek.coordinator.controller.commands import SetConfigs
 from odradek.coordinator.controller.image import TOPIC_RESOURCE
 from odradek.coordinator.controller.topics import USE_DEFAULT
-from odradek.coordinator.coordinators import OFFSETS_TOPIC
+from odradek.coordinator.coordinators import OFFSETS_TOPIC, SHARE_STATE_TOPIC
 from odradek.storage.flushing import flush_together
 from odradek.testkit.control.completion import run_to_completion
 from odradek.testkit.control.groups import commit, committed_offsets, resolve
@@ -122,7 +122,7 @@ async def _find_missing(harness: Harness, seed: Seed) -> BegunSeed:
 
 async def _apply(harness: Harness, begun: BegunSeed, waiting: list[Seed], is_resumed: bool = False) -> None:
     """Apply a seed. One that fails stays pending if it may leave a topic half filled, which would pass for seeded."""
-    if not is_resumed and (begun.seed.topics or begun.seed.offsets):
+    if not is_resumed and (begun.seed.topics or begun.seed.offsets or begun.seed.share_offsets):
         await harness.saved.pending_seeds.save(PendingSeeds(begun=begun, waiting=waiting))
     may_have_written = is_resumed
     try:
@@ -155,8 +155,8 @@ async def _prepare(harness: Harness, begun: BegunSeed) -> dict[str, ByPartition]
                 count = min(topic.partitions, len(await after_failover(partial(_leaders, host, name))))
                 by_topic[name] = await partition_records(topic.records, count, host, "records", topic.partitioner)
                 await check(host, name, by_topic[name])
-    for group, positions in begun.seed.offsets.items():
-        with _at(f"offsets.{group}"):
+    for section, group, positions in _group_positions(begun.seed):
+        with _at(f"{section}.{group}"):
             await after_failover(partial(_check_positions, host, positions))
     return by_topic
 
@@ -169,12 +169,12 @@ async def _fill(host: Host, begun: BegunSeed, by_topic: dict[str, ByPartition]) 
             progress = await after_failover(partial(_progress, host, name, begun.producer_id))
             await write(host, name, records, begun.producer_id, progress.written)
             await after_failover(partial(_until_replicated, host, name, list(progress.written)))
-    for group, positions in begun.seed.offsets.items():
-        with _at(f"offsets.{group}"):
-            await after_failover(partial(_commit_missing, host, group, positions))
+    for section, group, positions in _group_positions(begun.seed):
+        with _at(f"{section}.{group}"):
+            await after_failover(partial(_commit_missing, host, group, positions, section == "share_offsets"))
     if host.env.disk.durable:
         with _at("topics"):
-            await _flush(host, {*by_topic, OFFSETS_TOPIC})
+            await _flush(host, {*by_topic, OFFSETS_TOPIC, SHARE_STATE_TOPIC})
 
 
 async def _flush(host: Host, topics: set[str]) -> None:
@@ -255,14 +255,19 @@ async def _until_replicated(host: Host, name: str, indexes: list[int]) -> None:
         await partition.replicated(partition.log.end_offset, partition.leader_epoch, _REPLICATION_TIMEOUT_S)
 
 
+def _group_positions(seed: Seed) -> Iterator[tuple[str, str, Positions]]:
+    for section, groups in (("offsets", seed.offsets), ("share_offsets", seed.share_offsets)):
+        yield from ((section, group, positions) for group, positions in groups.items())
+
+
 async def _check_positions(host: Host, positions: Positions) -> None:
     resolve(host, positions)
 
 
-async def _commit_missing(host: Host, group: str, positions: Positions) -> None:
+async def _commit_missing(host: Host, group: str, positions: Positions, share: bool) -> None:
     known = await committed_offsets(host, group)
     wanted = resolve(host, positions)
-    await commit(host, group, {key: wanted[key] for key in wanted if key[1] not in known.get(key[0], ())})
+    await commit(host, group, {key: wanted[key] for key in wanted if key[1] not in known.get(key[0], ())}, share=share)
 
 
 @contextmanager

@@ -14,6 +14,7 @@ from typing import Any
 import trio
 from msgspec.structs import replace
 
+from odradek.broker.apis.helpers.share_requests import ShareRequest
 from odradek.broker.requests.context import CloseConnection
 from odradek.broker.requests.dispatch import finished
 from odradek.broker.requests.exchange import Exchange
@@ -21,12 +22,14 @@ from odradek.testkit.faults.error_responses import Failure, can_report, fails_wh
 from odradek.testkit.faults.items import DESCRIBING_TOPICS, Item, each_partition, items_meant, names_of, without
 from odradek.testkit.faults.layout import request_layout, response_layout
 from odradek.testkit.faults.rule import Rule
+from odradek.testkit.faults.share_errors import ShareFailure, able_to_fail, acknowledged_in, without_acknowledgements
 from odradek.testkit.services.instance import dropped_if_killed
 from odradek.wire.declaration import Request
 from odradek.wire.errors import ErrorCode
 from odradek.wire.messages.fetch import FetchRequest, FetchResponse
 from odradek.wire.messages.metadata import MetadataRequest
 from odradek.wire.messages.produce import ProduceRequest
+from odradek.wire.messages.share_fetch import ShareFetchRequest, ShareFetchResponse
 
 Work = Callable[[Any], Awaitable[Any]]
 """From a request to its response."""
@@ -44,8 +47,11 @@ class RuleChain:
         self._on_hit = on_hit
         self.throttle_s = 0.0
 
-    async def run(self, rules: Sequence[Rule], work: Work) -> Any:
+    async def run(self, rules: Sequence[Rule], work: Work, *, is_served: bool = False) -> Any:
+        """With `is_served`, `work` only hands over a fetch's reply, and its acknowledgements can no longer fail."""
         context, request = self._context, self._exchange.request
+        if is_served and isinstance(request, ShareFetchRequest):
+            request = without_acknowledgements(request, acknowledged_in(request))
         assert request is not None
         rules = [
             rule for rule in rules if rule.selection.takes_request(request.api, context.broker.id, context.client_id)
@@ -68,13 +74,15 @@ class RuleChain:
         return await work(request)
 
     def _selected(self, rule: Rule, request: Request[Any], items: list[Item]) -> list[Item]:
-        if rule.spec.corrupt and not isinstance(request, FetchRequest):
+        if rule.spec.corrupt and not isinstance(request, FetchRequest | ShareFetchRequest):
             return []
         if "partition" in rule.selection.names and isinstance(request, DESCRIBING_TOPICS):
             items = list(each_partition(items, self._image))
         selected = [item for item in items if rule.selection.takes_item(item)]
         if rule.failure is None:
             return selected
+        if isinstance(request, ShareRequest):
+            return able_to_fail(request, selected, rule.failure)
         layout = response_layout(request.api, self._context.version)
         return [item for item in selected if can_report(layout, item, rule.failure)]
 
@@ -98,6 +106,8 @@ class RuleChain:
         if spec.disconnect or (rule.failure and isinstance(request, ProduceRequest) and request.acks == 0):
             # A failed write with acks=0 has no reply to carry its error, so Kafka closes the connection.
             raise CloseConnection(f"fault {rule.id} fired: {rule}", level=logging.INFO)
+        if rule.failure and isinstance(request, ShareRequest):
+            return await ShareFailure(request, self._context, selected, rule.failure).put_into(response)
         if rule.failure:
             layout = response_layout(request.api, self._context.version)
             return with_failure(response, layout, selected, rule.failure, self._image)
@@ -108,6 +118,8 @@ class RuleChain:
     ) -> Any:
         """The response to those items of a request that are not to fail."""
         api, version = request.api, self._context.version
+        if isinstance(request, ShareRequest):
+            return await ShareFailure(request, self._context, selected, failure).work_on_the_rest(rest)
         if fails_whole(response_layout(api, version), selected, failure):
             return api.response()
         if isinstance(request, FetchRequest):  # its session must see all of it, and an error ends a long poll
@@ -128,16 +140,19 @@ class RuleChain:
             if refused := without(request, layout, self._image, lambda item: not rule.selection.takes_item(item), {}):
                 route.on_refusal(refused, self._context, code)
 
-    async def _corrupt(self, rule: Rule, response: FetchResponse) -> Any:
+    async def _corrupt(self, rule: Rule, response: FetchResponse | ShareFetchResponse) -> Any:
         """Spoil the checksum of fetched batches, but not in the log. Only a reply that has one counts as a match."""
         below = response_layout(response.api, self._context.version).below
         assert below is not None
+        above = {"group": getattr(self._exchange.request, "group_id", None)}
         carrying = [
             data
             for topic in response.responses
             for data in topic.partitions
             if data.records
-            and rule.selection.takes_item(names_of(topic, below[1], self._image, {"partition": data.partition_index}))
+            and rule.selection.takes_item(
+                names_of(topic, below[1], self._image, above | {"partition": data.partition_index})
+            )
         ]
         if not carrying or not rule.fires():
             return response

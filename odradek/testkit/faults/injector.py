@@ -28,6 +28,7 @@ from odradek.testkit.services.instance import drop_if_killed, dropped_if_killed
 from odradek.wire.declaration import Request, Response
 from odradek.wire.messages.api_versions import ApiVersionsResponse
 from odradek.wire.messages.fetch import FetchResponse
+from odradek.wire.messages.share_fetch import ShareFetchResponse
 
 if TYPE_CHECKING:
     from odradek.commands.base import Command
@@ -149,7 +150,7 @@ class FaultInjector(Interceptor):
         if self._last_rule_id > newest_rule and _has_records(response):
             # A long poll that began before a rule must not slip records past it.
             late = [rule for rule in self._active if rule.id > newest_rule]
-            response = await self._apply(late, partial(_done_already, response), exchange)
+            response = await self._apply(late, partial(_done_already, response), exchange, is_served=True)
         if isinstance(response, Delayed):
             is_silenced = partial(self.is_silenced, context.client_id)
             return _Silenceable(response, is_silenced, partial(self._hold_while_silenced, exchange))
@@ -159,9 +160,11 @@ class FaultInjector(Interceptor):
             return self._cap.applied_to(response)
         return response
 
-    async def _apply(self, rules: list[Rule], proceed: Proceed, exchange: Exchange) -> Response | Delayed | None:
+    async def _apply(
+        self, rules: list[Rule], proceed: Proceed, exchange: Exchange, *, is_served: bool = False
+    ) -> Response | Delayed | None:
         chain = RuleChain(exchange, partial(self._note_hit, exchange))
-        response: Response | Delayed | None = await chain.run(rules, proceed)
+        response: Response | Delayed | None = await chain.run(rules, proceed, is_served=is_served)
         if chain.throttle_s:
             self._throttled_until[exchange.context.session] = trio.current_time() + chain.throttle_s
         return response
@@ -206,7 +209,7 @@ class _Silenceable(Delayed):
 
 
 def _has_records(response: object) -> bool:
-    return isinstance(response, FetchResponse) and any(
+    return isinstance(response, FetchResponse | ShareFetchResponse) and any(
         data.records for topic in response.responses for data in topic.partitions
     )
 

@@ -8,7 +8,9 @@ from typing import Any, TypeVar
 
 from msgspec.structs import replace
 
+from odradek.broker.apis.helpers.share_requests import ShareRequest
 from odradek.broker.requests.context import RequestContext
+from odradek.broker.sharing.sessions import CLOSING_EPOCH, OPENING_EPOCH, ShareSession
 from odradek.coordinator.controller.image import TOPIC_RESOURCE, MetadataImage
 from odradek.testkit.faults.layout import Level, request_layout, roles_in
 from odradek.wire.declaration import Api, Request, Struct
@@ -16,6 +18,7 @@ from odradek.wire.messages.describe_log_dirs import DescribeLogDirsRequest
 from odradek.wire.messages.describe_topic_partitions import DescribeTopicPartitionsRequest
 from odradek.wire.messages.fetch import FetchRequest
 from odradek.wire.messages.metadata import MetadataRequest
+from odradek.wire.messages.share_fetch import ShareFetchRequest
 from odradek.wire.uuids import ZERO_UUID
 
 Item = dict[str, Any]
@@ -35,6 +38,8 @@ _ROLE_OF_KEY = {0: "group", 1: "transactional_id"}
 def selectable_by(api: Api) -> frozenset[str]:
     """The roles that some version of the request can name."""
     roles = set().union(*(roles_in(request_layout(api, version)) for version in api.versions))
+    if "topic_id" in roles:
+        roles.add("topic")
     if "key" in roles:
         roles.update(_ROLE_OF_KEY.values())
     if "resource_name" in roles:
@@ -100,6 +105,8 @@ def items_meant(request: Request[Any], context: RequestContext) -> list[Item]:
     items = items_in(request, request_layout(request.api, context.version), image)
     if isinstance(request, FetchRequest):
         return _with_session(request, context, items)
+    if isinstance(request, ShareFetchRequest):
+        return _with_share_session(request, context, items)
     if isinstance(request, DescribeLogDirsRequest):
         return [{**item, "log_dir": context.services.log_dir.path} for item in items]
     if isinstance(request, DESCRIBING_TOPICS) and not request.topics:
@@ -124,6 +131,27 @@ def _with_session(request: FetchRequest, context: RequestContext, named: list[It
         if (name or topic) and (name, topic_id, index) not in forgotten:
             item = {"topic": topic.name if topic else name, "topic_id": topic_id, "partition": index}
             items.setdefault((item["topic"], index), item)
+    return list(items.values()) or named
+
+
+def share_session(request: ShareRequest, context: RequestContext) -> ShareSession | None:
+    sessions = context.services.share_partitions.sessions.of_connection(context.connection_id)
+    return next(
+        (one for one in sessions if (one.group_id, one.member_id) == (request.group_id, request.member_id)), None
+    )
+
+
+def _with_share_session(request: ShareFetchRequest, context: RequestContext, named: list[Item]) -> list[Item]:
+    """A ShareFetch names only the partitions that it adds to its session, or acknowledges."""
+    session = share_session(request, context)
+    if session is None or request.is_renew_ack or request.share_session_epoch in (OPENING_EPOCH, CLOSING_EPOCH):
+        return named
+    forgotten = {(topic.topic_id, index) for topic in request.forgotten_topics_data for index in topic.partitions}
+    items = {(item["topic_id"], item["partition"]): item for item in named if "partition" in item}
+    for (topic_id, index), partition in session.partitions.items():
+        if (topic_id, index) not in forgotten:
+            item = {"group": session.group_id, "topic": partition.topic, "topic_id": topic_id, "partition": index}
+            items.setdefault((topic_id, index), item)
     return list(items.values()) or named
 
 

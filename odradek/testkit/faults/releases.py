@@ -74,7 +74,11 @@ _RAISED = """
 4.0   Produce=12 ListOffsets=10 Metadata=13 DescribeGroups=6 EndTxn=5 TxnOffsetCommit=5 DescribeCluster=2
       ConsumerGroupHeartbeat=1 ConsumerGroupDescribe=1 UpdateFeatures=2
 4.1   Produce=13 Fetch=18 AlterPartitionReassignments=1 ListTransactions=2 ListConfigResources=1
+      ShareGroupHeartbeat=1 ShareGroupDescribe=1 ShareFetch=1 ShareAcknowledge=1 InitializeShareGroupState=0
+      ReadShareGroupState=0 WriteShareGroupState=0 DeleteShareGroupState=0 ReadShareGroupStateSummary=0
+      DescribeShareGroupOffsets=0 AlterShareGroupOffsets=0 DeleteShareGroupOffsets=0
 4.2   ListOffsets=11 OffsetCommit=10 OffsetFetch=10 WriteTxnMarkers=2 StreamsGroupHeartbeat=0 StreamsGroupDescribe=0
+      ShareFetch=2 ShareAcknowledge=2 WriteShareGroupState=1 ReadShareGroupStateSummary=1 DescribeShareGroupOffsets=1
 4.3   DescribeLogDirs=5
 """
 # The highest level of each feature, at the release that raised it. Features came with KRaft, which 3.3 made ready.

@@ -13,6 +13,7 @@ from odradek.testkit.faults.selection import BadField, Selection, error_named
 from odradek.wire.errors import ErrorCode
 from odradek.wire.messages.api_versions import ApiVersionsRequest
 from odradek.wire.messages.fetch import FetchRequest
+from odradek.wire.messages.share_fetch import ShareFetchRequest
 
 
 class Rule:
@@ -102,10 +103,16 @@ class Rule:
         apis = self.selection.apis
         if self.spec.throttle_s and self.selection.registry_apis:
             raise BadField("throttle_s", "the schema registry has no throttle: give the error 429")
-        if self.spec.corrupt and apis not in (None, [FetchRequest.api]):
-            raise BadField("corrupt", "only the replies to Fetch hold batches")
-        if self.spec.corrupt and (
-            role := next((r for r in ("group", "transactional_id") if r in self.selection.names), None)
+        if (
+            self.spec.corrupt
+            and apis is not None
+            and not (apis and set(apis) <= {FetchRequest.api, ShareFetchRequest.api})
+        ):
+            raise BadField("corrupt", "only the replies to Fetch and ShareFetch hold batches")
+        if (
+            self.spec.corrupt
+            and apis is None
+            and (role := next((r for r in ("group", "transactional_id") if r in self.selection.names), None))
         ):
             raise BadField(role, f"Fetch cannot be selected by {role}: select its consumer by client_id")
         if self.failure and apis is None:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from odradek.broker.hosting.host import Host
     from odradek.broker.hosting.node import Node
+    from odradek.broker.sharing.leader import LockObserver
     from odradek.coordinator.controller.image import Topic
     from odradek.coordinator.offsets.table import Commit
     from odradek.storage.log import Log
@@ -40,6 +41,11 @@ class ClusterFacts:
                 partition = node.replicas.get(topic, index)
                 return partition.log if partition else None
         return None
+
+    def observe_locks(self, broker_id: int | str, observer: LockObserver) -> None:
+        """Hear of the acquisition locks that end on this broker, until it stops."""
+        if node := self._node(broker_id):
+            node.share_partitions.lock_observer = observer
 
     def _node(self, broker_id: int | str) -> Node | None:
         hosted = self._host.brokers.get(broker_id) if isinstance(broker_id, int) else None

@@ -47,6 +47,14 @@ UNOWNED_COMMIT = Kind(
     "unowned-commit", "warning", "It overwrites the owner's offset: forget a partition's offsets when it is revoked."
 )
 DUPLICATE_WRITE = Kind("duplicate-write", "warning", "Set enable.idempotence=true, and the broker drops a repeat.")
+EXPIRED_LOCK = Kind(
+    "expired-lock", "warning", "They are delivered again: acknowledge or renew sooner, or fetch fewer records at once."
+)
+DELIVERY_LIMIT = Kind(
+    "delivery-limit-reached",
+    "warning",
+    "The group skips it for good: reject it, or give the group a dead-letter topic.",
+)
 SLOW_POLL = Kind(
     "max-poll-exceeded", "warning", "Its records will be read again: do less between polls, or raise the interval."
 )

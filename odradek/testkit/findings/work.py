@@ -8,6 +8,7 @@ from odradek.testkit.findings.consumers import Consumers
 from odradek.testkit.findings.duplicates import Duplicates
 from odradek.testkit.findings.facts import ClusterFacts
 from odradek.testkit.findings.ledger import Ledger
+from odradek.testkit.findings.locks import Locks
 from odradek.testkit.findings.members import MEMBER_APIS
 from odradek.testkit.findings.polling import Polling
 from odradek.testkit.findings.reads import Reads
@@ -25,6 +26,7 @@ class WorkRules:
         self.on_request: list[tuple[Iterable[str], Step]] = [
             (_COMMIT_APIS, commits.asked),
             (MEMBER_APIS, self.polling.asked),
+            (["ShareFetch"], Locks(ledger, facts).asked),
         ]
         """Each step after the names of its APIs."""
         self.on_response: list[tuple[Iterable[str], Step]] = [

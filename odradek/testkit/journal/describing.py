@@ -6,10 +6,12 @@ from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from odradek.broker.requests.served import TELEMETRY_APIS
+from odradek.broker.sharing.sessions import CLOSING_EPOCH
 from odradek.commands.heartbeat_apis import HEARTBEAT_APIS
 from odradek.coordinator.groups.embedded import read_assignment
 from odradek.testkit.journal.bodies import values_of
 from odradek.testkit.journal.entries import PENDING, Entry
+from odradek.testkit.journal.shares import SHARE_APIS, ShareRange, acknowledged, acquired, type_name
 from odradek.wire.messages.streams_group_heartbeat import StatusCode
 from odradek.wire.uuids import uuid_text
 
@@ -33,6 +35,8 @@ class OffsetRange(NamedTuple):
 def describe(entry: Entry) -> str | None:
     """The line for a request, or None if it is routine."""
     api = entry.api.name
+    if api in SHARE_APIS:
+        return _describe_share(entry)
     records = _record_count(entry)
     assignment, statuses = _assignment(entry), _statuses(entry)
     if api in _ROUTINE and not (entry.errors or entry.faults or assignment or statuses) and records == 0:
@@ -47,9 +51,39 @@ def describe(entry: Entry) -> str | None:
             what.append(f"at {_few(shown)}")
     if api == "EndTxn" and (request := entry.request()):
         what.append("commit" if request.committed else "abort")
-    outcome = _few(entry.errors) or {"answered": "ok", PENDING: "not answered yet"}.get(entry.outcome, entry.outcome)
-    faults = "".join(f"  [fault {id_}: {action}]" for id_, action in entry.faults)
-    return f"{' '.join(what)}: {outcome}{statuses}{assignment and f', assigned {assignment}'}{faults}"
+    return f"{' '.join(what)}: {_outcome(entry)}{statuses}{assignment and f', assigned {assignment}'}{_faults(entry)}"
+
+
+def _describe_share(entry: Entry) -> str | None:
+    """The line for a ShareFetch or a ShareAcknowledge. A fetch that neither acknowledges nor acquires is routine."""
+
+    def offsets(each: ShareRange) -> OffsetRange:
+        return OffsetRange(_topic_name(entry, "", each.topic_id), each.partition, each.first, each.last)
+
+    request = entry.request()
+    said = [f"{type_name(each.detail)} {offsets(each)}" for each in (acknowledged(request) if request else ())]
+    got = [f"{offsets(each)} (delivery {each.detail})" for each in acquired_ranges(entry)]
+    closes = request is not None and request.share_session_epoch == CLOSING_EPOCH
+    if entry.api.name == "ShareFetch" and request and not (said or got or closes or entry.errors or entry.faults):
+        return None
+    subjects = _subjects(entry)
+    what = [f"{sender(entry)} -> broker {entry.broker}:", entry.api.name, *(subjects[:1] if said or got else subjects)]
+    done = [_few(said, separator=", ")] * bool(said) + ["closes its session"] * closes
+    acquisitions = f", acquired {_few(got, separator=', ')}" if got else ""
+    return f"{', '.join([' '.join(what), *done])}: {_outcome(entry)}{acquisitions}{_faults(entry)}"
+
+
+def acquired_ranges(entry: Entry) -> list[ShareRange]:
+    response = entry.response() if entry.api.name == "ShareFetch" else None
+    return acquired(response) if response else []
+
+
+def _outcome(entry: Entry) -> str:
+    return _few(entry.errors) or {"answered": "ok", PENDING: "not answered yet"}.get(entry.outcome, entry.outcome)
+
+
+def _faults(entry: Entry) -> str:
+    return "".join(f"  [fault {id_}: {action}]" for id_, action in entry.faults)
 
 
 def sender(entry: Entry) -> str:
@@ -112,11 +146,11 @@ def _assignment(entry: Entry) -> str:
     api = entry.api.name
     if api == "StreamsGroupHeartbeat":
         return _tasks(entry)
-    response = entry.response() if api in ("SyncGroup", "ConsumerGroupHeartbeat") and not entry.errors else None
+    response = entry.response() if api in ("SyncGroup", *HEARTBEAT_APIS) and not entry.errors else None
     if response is None or response.assignment is None:
         return ""
     topics: list[tuple[str, list[int]]]
-    if api == "ConsumerGroupHeartbeat":
+    if api in HEARTBEAT_APIS:
         topics = [
             (_topic_name(entry, "", one.topic_id), one.partitions) for one in response.assignment.topic_partitions
         ]
@@ -179,9 +213,9 @@ def _topic_name(entry: Entry, name: str, topic_id: Any) -> str:
     return name or entry.topic_names.get(topic_id) or uuid_text(topic_id)
 
 
-def _few(names: Iterable[str], most: int = _NAMES_SHOWN) -> str:
+def _few(names: Iterable[str], most: int = _NAMES_SHOWN, separator: str = ",") -> str:
     names = list(names)
-    return ",".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
+    return separator.join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
 
 
 def safe_name(text: str) -> str:

@@ -16,8 +16,10 @@ from odradek.testkit.journal.forms import Form
 from odradek.wire.declaration import Api
 from odradek.wire.frames import SIZE, read_request_body, read_response
 from odradek.wire.messages.fetch import FetchResponse
+from odradek.wire.messages.share_fetch import ShareFetchResponse
 
 PENDING = "pending"
+WITH_RECORDS = (FetchResponse, ShareFetchResponse)
 BYTES_AROUND_AN_ENTRY = 550
 
 
@@ -85,15 +87,16 @@ class Entry(msgspec.Struct, gc=False):
 
     def items(self) -> list[Item]:
         """What it is about, with each of `ROLES`."""
-        return self._items(self.request(), self.response() if self.api.response is FetchResponse else None)
+        return self._items(self.request(), self.response() if self.api.response in WITH_RECORDS else None)
 
     def _items(self, request: Any, response: Any) -> list[Item]:
         image = MetadataImage(topics_by_id={id_: Topic(name, id_, []) for id_, name in self.topic_names.items()})
         items = [] if request is None else items_in(request, request_layout(self.api, self.version), image)
         items += self._kept_items()
-        if isinstance(response, FetchResponse) and response.responses:
+        if isinstance(response, WITH_RECORDS) and response.responses:
             # An incremental fetch need not name the partitions that it gets records from.
-            items += items_in(response, response_layout(self.api, self.version), image)
+            above = {"group": items[0].get("group")} if items else {}
+            items += items_in(response, response_layout(self.api, self.version), image, above)
         return _as_items(_distinct_names(items))
 
     def keep_items(self, items: list[Item]) -> None:

@@ -15,7 +15,7 @@ Way: TypeAlias = tuple[str, "Way | None"]
 """The field that leads towards structures with a topic id, and the way on. It is empty if the id is right here."""
 
 # Their responses have topics that the requests need not name.
-_NAMING_MORE_TOPICS = ("Fetch", "ConsumerGroupHeartbeat")
+_NAMING_MORE_TOPICS = ("Fetch", "ShareFetch", "ConsumerGroupHeartbeat", "ShareGroupHeartbeat")
 
 
 class Form(msgspec.Struct, frozen=True):

@@ -15,12 +15,12 @@ from odradek.broker.requests.hooks import Observer
 from odradek.broker.requests.session import Session
 from odradek.testkit.faults.items import items_in
 from odradek.testkit.faults.layout import Level, request_layout, response_layout
-from odradek.testkit.journal.entries import BYTES_AROUND_AN_ENTRY, Entry, Note
+from odradek.testkit.journal.entries import BYTES_AROUND_AN_ENTRY, WITH_RECORDS, Entry, Note
 from odradek.testkit.journal.forms import form_of, note_names
 from odradek.testkit.journal.registry_entries import RegistryEntry
+from odradek.testkit.journal.shares import acknowledge_errors
 from odradek.wire.declaration import Struct
 from odradek.wire.errors import ErrorCode
-from odradek.wire.messages.fetch import FetchResponse
 
 _BYTES_OF_A_TOPIC_NAME = 150  # its place in a table: the name itself is the metadata's
 _ELEMENTS_OF_A_LARGE_ARRAY = 50
@@ -133,6 +133,8 @@ class Journal(Observer):
             return
         if exchange.errors:
             entry.errors = tuple(ErrorCode(code).name for code in exchange.errors)
+        if refused := acknowledge_errors(response):
+            entry.errors = tuple(dict.fromkeys((*entry.errors, *refused)))
         if exchange.is_large:
             return
         context, form, size_before = exchange.context, entry.form, entry.size
@@ -144,7 +146,7 @@ class Journal(Observer):
                 known = len(entry.topic_names)
                 note_names(response, way, context.broker.metadata.image.topics_by_id, entry.topic_names)
                 entry.size += (len(entry.topic_names) - known) * _BYTES_OF_A_TOPIC_NAME
-        elif isinstance(response, FetchResponse):
+        elif isinstance(response, WITH_RECORDS):
             layout = response_layout(entry.api, entry.version)
             entry.keep_items(items_in(response, layout, context.broker.metadata.image))
         self.size += entry.size - size_before

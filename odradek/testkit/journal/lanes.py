@@ -5,7 +5,7 @@ from collections import defaultdict
 import trio
 
 from odradek.commands.journal import Lane, Lanes, Mark
-from odradek.testkit.journal.describing import describe, safe_name, sender
+from odradek.testkit.journal.describing import acquired_ranges, describe, safe_name, sender
 from odradek.testkit.journal.entries import Entry, Note
 from odradek.testkit.journal.journal import Journal
 from odradek.testkit.journal.registry_entries import RegistryEntry
@@ -63,6 +63,8 @@ class _Sorter:
             kind = "fault"
         elif set(entry.errors) - {"MEMBER_ID_REQUIRED", "REBALANCE_IN_PROGRESS"} or entry.outcome == "disconnected":
             kind = "error"
+        elif api == "ShareFetch" and not acquired_ranges(entry):  # it is here for its acknowledgements
+            kind = "commit"
         elif api.endswith("GroupHeartbeat"):  # which is not routine when it brings an assignment (KIP-848)
             kind = "rebalance"
         # Only a fault is drawn with its length. A long poll is drawn where it got its records.

@@ -14,9 +14,10 @@ from odradek.testkit.faults.rule import Rule
 from odradek.testkit.journal.describing import describe, safe_name, sender
 from odradek.testkit.journal.entries import Entry, Note
 from odradek.testkit.journal.journal import Journal, Output
+from odradek.testkit.journal.shares import SHARE_APIS
 
 # These wait for what other requests do, so they are shown when they are answered.
-_WAITING = ("Fetch", "JoinGroup", "SyncGroup")
+_WAITING = ("Fetch", "ShareFetch", "JoinGroup", "SyncGroup")
 _FAULTS_SHOWN = 10
 
 
@@ -113,8 +114,10 @@ def _lines_before(
 
 
 def _keeps_order(entry: Entry | Note) -> bool:
-    """Whether no line may be folded past this one: it is a note, or records were written or read."""
-    return isinstance(entry, Note) or (entry.api.name in ("Produce", "Fetch") and not (entry.errors or entry.faults))
+    """Whether no line may be folded past this one: it is a note, or records were written, read or acknowledged."""
+    return isinstance(entry, Note) or (
+        entry.api.name in ("Produce", "Fetch", *SHARE_APIS) and not (entry.errors or entry.faults)
+    )
 
 
 def _repeated(lines: list[_Line], text: str) -> _Line | None:

@@ -159,6 +159,10 @@ class Instance:
         for _, session in self._sessions():
             if session.connection is not None:
                 session.connection.close()
+        for node, connection_id in self._last_connections:  # or a ShareFetch that waits would keep its records locked
+            node.share_partitions.connection_closed(connection_id)
+        for node in {node for node, _ in self._last_connections}.intersection(self._host.nodes()):
+            await node.share_partitions.settle()
         await self.memberships.end(self._last_connections, keeps_static=self._keeps_static_members)
 
     def _sessions(self) -> list[tuple[Node, Session]]:

@@ -8,7 +8,7 @@ from odradek.testkit.findings import kinds
 from tests.support.raw import RawClient
 from tests.testkit.findings.mistakes import MISTAKES, add_a_byte, just_go
 from tests.testkit.findings.well_behaved import WELL_BEHAVED
-from tests.testkit.findings.workers import KINDS_ABOUT_WORK
+from tests.testkit.findings.workers import KINDS_ABOUT_LOCKS, KINDS_ABOUT_WORK
 
 
 def make(mistake, cluster):
@@ -18,7 +18,7 @@ def make(mistake, cluster):
 
 def test_every_kind_has_a_client_that_provokes_it():
     known = {f"{kind.severity} {kind.name}" for kind in vars(kinds).values() if isinstance(kind, kinds.Kind)}
-    assert known <= MISTAKES.keys() | {f"warning {kind}" for kind in KINDS_ABOUT_WORK}
+    assert known <= MISTAKES.keys() | {f"warning {kind}" for kind in (*KINDS_ABOUT_WORK, *KINDS_ABOUT_LOCKS)}
     assert {name.split()[1] for name in known} == set(FINDING_KINDS)
 
 

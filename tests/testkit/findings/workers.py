@@ -11,6 +11,7 @@ import kafka
 from tests.support.waiting import wait_until
 
 KINDS_ABOUT_WORK = ("backward-commit", "commit-past-end", "unowned-commit", "duplicate-write", "max-poll-exceeded")
+KINDS_ABOUT_LOCKS = ("expired-lock", "delivery-limit-reached")  # tests/testkit/shares provokes them
 
 QUICK_GROUPS = {
     "group.min.session.timeout.ms": 100,

@@ -10,13 +10,14 @@ from typing import Any
 
 import trio
 
+from odradek.broker.apis.helpers.share_requests import ShareRequest
 from odradek.broker.coordination.partitioning import partition_of
 from odradek.broker.hosting.errors import HostError
-from odradek.broker.requests.context import CloseConnection
+from odradek.broker.requests.context import CloseConnection, RequestContext
 from odradek.broker.requests.exchange import Exchange
 from odradek.commands.cluster import MoveLeader
 from odradek.commands.faults import AddFault
-from odradek.commands.plans import AFTER, KILL_LATER, LASTING
+from odradek.commands.plans import AFTER, FETCHES, KILL_LATER, LASTING
 from odradek.coordinator.outcome import Now, Outcome
 from odradek.coordinator.transactions.ending import abort_and_fence
 from odradek.coordinator.transactions.shard import TransactionShard
@@ -29,9 +30,14 @@ from odradek.testkit.faults.planned.recovery import REJOIN_S, Recovery
 from odradek.testkit.faults.planned.tracer import TO_LEADERS, Call, Client, Tracer
 from odradek.testkit.faults.rule import Rule
 from odradek.testkit.faults.selection import Selection
+from odradek.testkit.faults.share_errors import acknowledged_in
 from odradek.testkit.harness import Harness
+from odradek.testkit.journal.shares import acknowledge_errors
 from odradek.testkit.services.instance import Instance, dropped_if_killed
+from odradek.wire.declaration import Response
+from odradek.wire.error_codes import error_codes
 from odradek.wire.errors import ErrorCode, Refusal
+from odradek.wire.messages.share_fetch import ShareFetchRequest
 
 # With a client's back-off on top, each of these is over within 2 s.
 LATE_S = 1.5
@@ -79,8 +85,8 @@ class Effects:
             if fault in _BEFORE_THE_WORK:
                 with suppress(*_OVERTAKEN):
                     await _BEFORE_THE_WORK[fault](self, call)
-                if call.event.api == "Fetch":  # its reply is there already, and has not met the outage
-                    return await self.through_outages(call.exchange, work, request)
+                if call.event.api in FETCHES:  # its reply is there already, and has not met the outage
+                    return await self.through_outages(call.exchange, work, request, is_served=True)
                 return await work(request)
             if fault.startswith("kill-"):
                 return await self._kill(fault, _instance(call), partial(work, request))
@@ -88,7 +94,7 @@ class Effects:
                 return await self._fail(fault, call, work)
             finally:
                 if not fault.startswith("late-"):
-                    self._recovery.expect_retry(call.client.who, call.event.api)
+                    self._recovery.expect_retry(call.client.who, _retried(call))
 
     async def _kill(self, fault: str, instance: Instance, work: Callable[[], Awaitable[Any]]) -> Any:
         if len(instance.service.running()) > 1:
@@ -111,11 +117,11 @@ class Effects:
         rule = self._rule(self._striking, self._spec(fault, call))
         if fault.endswith(LASTING):
             self._begin_outage(call, [rule])
-        return await self._apply([rule], call.exchange, work)
+        return await self._apply([rule], call.exchange, work, is_served=call.event.api in FETCHES)
 
-    async def through_outages(self, exchange: Exchange, work: Work, request: Any) -> Any:
+    async def through_outages(self, exchange: Exchange, work: Work, request: Any, *, is_served: bool = False) -> Any:
         """Serve a request under the faults that last."""
-        return await (self._apply(self._lasting, exchange, work) if self._lasting else work(request))
+        return await (self._apply(self._lasting, exchange, work, is_served) if self._lasting else work(request))
 
     async def before_heartbeat(self, client: Client) -> None:
         if (awaited := self._awaited_heartbeats.pop(client, None)) is not None:
@@ -141,7 +147,7 @@ class Effects:
     # Errors
 
     def _spec(self, fault: str, call: Call) -> AddFault:
-        api = call.event.api
+        api = call.request.api.name
         if fault in ON_THE_NETWORK:
             return AddFault(api=api, **ON_THE_NETWORK[fault])
         topic = call.event.spans[0].topic if api in TO_LEADERS and call.event.spans else None
@@ -150,17 +156,21 @@ class Effects:
     def _rule(self, number: int, spec: AddFault) -> Rule:
         return Rule(number, spec, Selection(spec, self._host.brokers))
 
-    async def _apply(self, rules: list[Rule], exchange: Exchange, work: Work) -> Any:
+    async def _apply(self, rules: list[Rule], exchange: Exchange, work: Work, is_served: bool) -> Any:
         def note(rule: Rule) -> None:
             self._harness.journal.note_fault(exchange, rule.id, rule.action)
 
-        return await RuleChain(exchange, note).run(rules, work)
+        response = await RuleChain(exchange, note).run(rules, work, is_served=is_served)
+        request = exchange.request
+        if isinstance(request, ShareRequest) and not is_served and _refuses_acknowledgements(request, response):
+            await _end_locks(request, exchange.context)  # few clients send them again, and a lock lasts 30 s
+        return response
 
     def _begin_outage(self, call: Call, rules: list[Rule]) -> None:
         async def end() -> None:
             await trio.sleep(_OUTAGE_S)
             self._lasting = [rule for rule in self._lasting if rule not in rules]
-            self._recovery.expect_retry(call.client.who, call.event.api)
+            self._recovery.expect_retry(call.client.who, _retried(call))
 
         self._lasting = [*self._lasting, *rules]
         self._meanwhile(end)
@@ -204,7 +214,7 @@ class Effects:
 
     async def _move(self, call: Call, topic: str, index: int) -> None:
         await move_leader(MoveLeader(topic=topic, index=index), self._harness)
-        self._recovery.expect_retry(call.client.who, call.event.api)
+        self._recovery.expect_retry(call.client.who, _retried(call))
 
     async def _restart_broker(self, broker_id: int) -> None:
         """Stop and start a broker, between two of the test's commands."""
@@ -239,6 +249,11 @@ class Effects:
     async def _evict(self, call: Call) -> None:
         for member in await self._members_to_disturb(call):
             await member.memberships.end([])
+
+    async def _expire_locks(self, call: Call) -> None:
+        assert isinstance(call.request, ShareRequest)
+        await _end_locks(call.request, call.exchange.context)
+        self._recovery.expect_retry(call.client.who, "ShareFetch")
 
     async def _time_out_transaction(self, call: Call) -> None:
         assert call.transactional_id is not None
@@ -303,6 +318,7 @@ class Effects:
 _BEFORE_THE_WORK: dict[str, Callable[[Effects, Call], Awaitable[None]]] = {
     "add-instance": Effects._add_instance,
     "evict": Effects._evict,
+    "expire-locks": Effects._expire_locks,
     "move-coordinator": Effects._move_coordinator,
     "move-leader": Effects._move_leader,
     "no-coordinator": Effects._lose_coordinator,
@@ -327,6 +343,25 @@ def is_a_fault(name: str) -> bool:
 def _instance(call: Call) -> Instance:
     assert call.client.instance is not None
     return call.client.instance
+
+
+def _retried(call: Call) -> str:
+    """The API that shows a client to be at work again. Records whose acknowledgement failed are fetched anew."""
+    return "ShareFetch" if call.event.api == "ShareAcknowledge" else call.event.api
+
+
+def _refuses_acknowledgements(request: ShareRequest, response: Response) -> bool:
+    errors = acknowledge_errors(response) if isinstance(request, ShareFetchRequest) else any(error_codes(response))
+    return bool(errors and acknowledged_in(request))
+
+
+async def _end_locks(request: ShareRequest, context: RequestContext) -> None:
+    """Release all that a member holds on this broker. That is no finding, as the member was not late."""
+    shares = context.services.share_partitions
+    for leader in shares.all():
+        if leader.key.group_id == request.group_id:
+            leader.release(request.member_id or "")
+    await shares.settle()
 
 
 async def _kill_after(instance: Instance, delay_s: float) -> None:

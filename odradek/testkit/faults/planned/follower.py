@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import trio
 from msgspec.structs import replace
 
+from odradek.broker.apis.helpers.share_requests import ShareRequest
 from odradek.broker.network.interfaces import ConnectionFailed
 from odradek.broker.requests.context import CloseConnection
 from odradek.broker.requests.dispatch import finished
@@ -23,13 +24,16 @@ from odradek.testkit.faults.planned.effects import NAMED_FAULTS, Effects, is_a_f
 from odradek.testkit.faults.planned.first_joins import FirstJoins
 from odradek.testkit.faults.planned.recovery import Recovery
 from odradek.testkit.faults.planned.schema_registry import REGISTRY_ERRORS, registry_faults, registry_rule
-from odradek.testkit.faults.planned.tracer import Call, Tracer
+from odradek.testkit.faults.planned.spans import shared
+from odradek.testkit.faults.planned.tracer import Call, Client, Tracer
 from odradek.testkit.harness import Harness
+from odradek.testkit.journal.shares import ShareRange, acknowledged, acquired
 from odradek.testkit.services.instance import dropped_if_killed
 from odradek.testkit.services.service import Service
 from odradek.wire.declaration import Request
 from odradek.wire.messages.fetch import FetchRequest
 from odradek.wire.messages.join_group import JoinGroupRequest
+from odradek.wire.messages.share_fetch import ShareFetchRequest
 
 if TYPE_CHECKING:
     from odradek.registry.api.call import Call as RegistryCall
@@ -136,6 +140,8 @@ class PlanFollower:
         if api == "Heartbeat":
             await self._effects.before_heartbeat(client)
         work: Work = partial(self._effects.through_outages, exchange, proceed)
+        if isinstance(request, ShareRequest):
+            return await self._serve_share(exchange, client, work, request)
         spans: list[Span] = []
         if isinstance(request, FetchRequest):  # whether it is a step shows only in its reply
             if self._recovery.is_rejoining(client.who):  # or what it reads again would wait behind this long poll
@@ -149,12 +155,30 @@ class PlanFollower:
         if self._is_patient and client.instance and isinstance(request, JoinGroupRequest) and request.member_id:
             with dropped_if_killed(exchange.context.session):
                 await self._first_joins.wait_for_the_others(client.instance)
+        return await self._take_step(call, work, request)
+
+    async def _serve_share(self, exchange: Exchange, client: Client, work: Work, request: ShareRequest) -> Any:
+        """Serve a request that is up to two steps: its acknowledgements, and then the records that it acquires."""
+
+        async def step(api: str, ranges: list[ShareRange], work: Work, request: ShareRequest) -> Any:
+            spans = shared(ranges, exchange.context.broker.metadata.image)
+            call = self._tracer.call_of(exchange, request, client, spans, api) if spans else None
+            return await (self._take_step(call, work, request) if call else work(request))
+
+        async def fetch(request: ShareRequest) -> Any:
+            response: Any = await finished(await work(request))
+            return await step("ShareFetch", acquired(response), partial(_given, response), request)
+
+        rest = fetch if isinstance(request, ShareFetchRequest) else work
+        return await step("ShareAcknowledge", acknowledged(request), rest, request)
+
+    async def _take_step(self, call: Call, work: Work, request: Request[Any]) -> Any:
         work = partial(self._work, call, work)
         for number, fault in self.reach(call.event):
             work = partial(self._effects.strike, number, fault, call, work)
         response = await finished(await work(request))
         self._tracer.note_reply(call, response)
-        self._recovery.note_step(api)
+        self._recovery.note_step(call.event.api)
         return response
 
     async def around_command(self, command: Command[R], perform: Callable[[], Awaitable[R]]) -> R:

@@ -25,7 +25,7 @@ REJOIN_S = 4.0
 
 _ROUTINE = ("ApiVersions", *HEARTBEAT_APIS, "Heartbeat", "Metadata")
 _REJOINED = ("SyncGroup", "OffsetFetch")
-_AT_WORK = ("Fetch", "Produce")
+_AT_WORK = ("Fetch", "ShareFetch", "Produce")
 
 
 @dataclass

@@ -13,6 +13,7 @@ from odradek.wire.messages.fetch import FetchRequest
 from odradek.wire.messages.init_producer_id import InitProducerIdRequest
 from odradek.wire.messages.offset_fetch import OffsetFetchRequest
 from odradek.wire.messages.produce import ProduceRequest
+from odradek.wire.messages.share_fetch import ShareFetchRequest
 
 _NO_COORDINATOR = ("NOT_COORDINATOR", "COORDINATOR_NOT_AVAILABLE")
 _COORDINATOR = (*_NO_COORDINATOR, "COORDINATOR_LOAD_IN_PROGRESS")
@@ -48,6 +49,12 @@ _BY_API: dict[str, tuple[str, ...]] = {
     "OffsetFetch": ("NOT_COORDINATOR", "COORDINATOR_LOAD_IN_PROGRESS"),
     "OffsetForLeaderEpoch": _LEADER,
     "Produce": _LEADER,
+    # A broker that has lost the leadership has unloaded the share partition, and says that it does not know it.
+    "ShareAcknowledge": (
+        *("NOT_LEADER_OR_FOLLOWER", "UNKNOWN_TOPIC_OR_PARTITION", "SHARE_SESSION_NOT_FOUND"),
+        *("COORDINATOR_NOT_AVAILABLE", "COORDINATOR_NOT_AVAILABLE" + AFTER),
+    ),
+    "ShareFetch": (*_LEADER, "UNKNOWN_TOPIC_ID"),
     "SyncGroup": _NO_COORDINATOR,
     "TxnOffsetCommit": _COORDINATOR_WRITE,
 }
@@ -57,9 +64,12 @@ _FIRST_WITH_STORAGE_ERROR = {"Produce": 4, "Fetch": 6}  # before, Kafka says NOT
 _LIST_OFFSETS_WITH_NOT_AVAILABLE = 5
 
 
-def retriable_errors(request: Request[Any], version: int) -> list[str]:
-    """Those that this very request could get, given its version and what it asks for."""
-    api = request.api.name
+def retriable_errors(request: Request[Any], version: int, step: str | None = None) -> list[str]:
+    """Those that this very request could get, given its version and what it asks for.
+
+    `step` is ShareAcknowledge for the acknowledgements in a ShareFetch.
+    """
+    api = step or request.api.name
     errors = list(_BY_API.get(api, ()))
     if version < _FIRST_WITH_STORAGE_ERROR.get(api, 0):
         errors.remove("KAFKA_STORAGE_ERROR")
@@ -74,6 +84,8 @@ def retriable_errors(request: Request[Any], version: int) -> list[str]:
                 errors += ["FENCED_LEADER_EPOCH", "UNKNOWN_LEADER_EPOCH"]
             if request.session_epoch > 0:
                 errors.append("FETCH_SESSION_ID_NOT_FOUND")
+        case ShareFetchRequest() if api == "ShareFetch" and request.share_session_epoch > 0:
+            errors.append("SHARE_SESSION_NOT_FOUND")
         case OffsetFetchRequest(require_stable=True):
             errors.append("UNSTABLE_OFFSET_COMMIT")
         case InitProducerIdRequest(transactional_id=None):

@@ -6,6 +6,7 @@ from typing import Any
 
 from odradek.commands.plans import Span
 from odradek.coordinator.controller.image import MetadataImage
+from odradek.testkit.journal.shares import ShareRange
 from odradek.wire.declaration import Request
 from odradek.wire.errors import Refusal
 from odradek.wire.messages.fetch import FetchRequest, FetchResponse
@@ -75,6 +76,10 @@ def committed(request: Request[Any], image: MetadataImage) -> list[Span]:
         for topic in request.topics
         for one in topic.partitions
     ]
+
+
+def shared(ranges: list[ShareRange], image: MetadataImage) -> list[Span]:
+    return [Span(_name("", each.topic_id, image), each.partition, each.first, each.last) for each in ranges]
 
 
 def _headers(records: Any) -> Iterator[BatchHeader]:

@@ -11,7 +11,7 @@ from odradek.broker.hosting.host import Host
 from odradek.broker.requests.exchange import Exchange
 from odradek.broker.requests.served import TELEMETRY_APIS
 from odradek.commands.heartbeat_apis import HEARTBEAT_APIS
-from odradek.commands.plans import KILL_AT_WORK, Event, Span
+from odradek.commands.plans import FETCHES, KILL_AT_WORK, Event, Span
 from odradek.coordinator.controller.image import MetadataImage
 from odradek.coordinator.coordinators import INTERNAL_TOPICS, OFFSETS_TOPIC, TRANSACTIONS_TOPIC
 from odradek.coordinator.groups.embedded import read_assignment
@@ -19,6 +19,7 @@ from odradek.testkit.faults.items import Item, items_in
 from odradek.testkit.faults.layout import request_layout
 from odradek.testkit.faults.planned.retriable import retriable_errors
 from odradek.testkit.faults.planned.spans import Positions, committed, fetched, is_idempotent, sent, written
+from odradek.testkit.journal.shares import SHARE_APIS, acknowledge_errors
 from odradek.testkit.services.instance import Instance, instance_of
 from odradek.testkit.services.memberships import Memberships
 from odradek.wire.declaration import Request, Response
@@ -28,9 +29,10 @@ from odradek.wire.messages.api_versions import ApiVersionsRequest
 from odradek.wire.messages.fetch import FetchRequest, FetchResponse
 from odradek.wire.messages.join_group import JoinGroupRequest
 from odradek.wire.messages.produce import ProduceRequest, ProduceResponse
+from odradek.wire.messages.share_fetch import ShareFetchResponse
 from odradek.wire.messages.sync_group import SyncGroupResponse
 
-TO_LEADERS = ("Produce", "Fetch", "ListOffsets")
+TO_LEADERS = ("Produce", "Fetch", "ListOffsets", *SHARE_APIS)
 _OPENING_A_CONNECTION = ("ApiVersions", "SaslHandshake", "SaslAuthenticate")
 _IN_A_TRANSACTION = ("AddPartitionsToTxn", "AddOffsetsToTxn", "Produce", "TxnOffsetCommit", "EndTxn")
 _BETWEEN_FETCH_AND_COMMIT = ("Fetch", "OffsetCommit", *_IN_A_TRANSACTION)
@@ -47,6 +49,8 @@ class Client:
     memberships: Memberships
     groups: dict[str, bool] = field(default_factory=dict)
     """Those that it has joined, each with whether it did so by the classic protocol."""
+    is_in_a_share_group: bool = False
+    """Such a group is not among `groups`: to be evicted from it, or to see it rebalance, takes no record away."""
     software: str = ""
     assignment: Event | None = None
     """Its latest SyncGroup."""
@@ -110,7 +114,8 @@ class Tracer:
         return {name: one for name, one in self.open_transactions.items() if one.instance and one.instance.is_gone}
 
     def has_joined(self, instance: Instance) -> bool:
-        return instance in self._clients and bool(self._clients[instance].groups)
+        client = self._clients.get(instance)
+        return client is not None and (bool(client.groups) or client.is_in_a_share_group)
 
     def has_synced(self, instance: Instance) -> bool:
         """Whether a classic group has given it an assignment, if only an empty one."""
@@ -122,13 +127,18 @@ class Tracer:
             return [client] if client.groups else []
         return [other for other in self._clients.values() if other.groups and other.instance is None]
 
-    def call_of(self, exchange: Exchange, request: Request[Any], client: Client, spans: list[Span]) -> Call | None:
-        """Describe a request, unless it opens a connection or is telemetry. `spans` are those that a Fetch got."""
-        api, context = request.api.name, exchange.context
+    def call_of(
+        self, exchange: Exchange, request: Request[Any], client: Client, spans: list[Span], step: str | None = None
+    ) -> Call | None:
+        """Describe a request, unless it opens a connection or is telemetry.
+
+        `spans` are those that it fetched or acknowledges. `step` is given where that is not the request's API.
+        """
+        api, context = step or request.api.name, exchange.context
         if api in _OPENING_A_CONNECTION or api in TELEMETRY_APIS:
             return None
         image = context.broker.metadata.image
-        items = [] if spans else items_in(request, request_layout(request.api, context.version), image)
+        items = [] if api == "Fetch" else items_in(request, request_layout(request.api, context.version), image)
         group, transactional_id = _first(items, "group"), _first(items, "transactional_id")
         topics = [span.topic for span in spans] or [item["topic"] for item in items if item.get("topic")]
         event = self.event_of(client.who, api, client.instance)
@@ -146,7 +156,9 @@ class Tracer:
             client.topics.update(topics)
         event.faults = self._faults_at(call, image)
         client.connections.add((context.broker.id, context.connection_id))
-        if api in _JOINS and group:
+        if api == "ShareGroupHeartbeat":
+            client.is_in_a_share_group = True
+        elif api in _JOINS and group:
             client.groups[group] = api == "JoinGroup"
         return call
 
@@ -182,6 +194,8 @@ class Tracer:
         if response is not None:
             codes = dict.fromkeys(error_codes(response, call.exchange.context.version))
             call.event.errors = [ErrorCode(code).name for code in codes if code]
+            if isinstance(response, ShareFetchResponse) and call.event.api == "ShareAcknowledge":
+                call.event.errors = call.event.errors if response.error_code else acknowledge_errors(response)
 
     def _faults_at(self, call: Call, image: MetadataImage) -> list[str]:
         api, instance = call.event.api, call.client.instance
@@ -194,10 +208,12 @@ class Tracer:
             # Some clients give up if their bootstrap fails. That is for a supervisor to mend, and this one has none.
             return ["late-reply", *["unknown-topic"] * bool(call.new_topics)]
         faults = ["lose-reply", "late-reply", "restart-broker"]
-        if api != "Fetch":  # which changes nothing, so that it is all one whether it arrived
+        if api not in FETCHES:  # they are steps only once they have arrived and got records
             faults += ["lose-request", "late-request"]
-        faults += retriable_errors(call.request, context.version)
-        if api in ("Produce", "Fetch") and call.event.spans:
+        faults += retriable_errors(call.request, context.version, api)
+        if api in SHARE_APIS:
+            faults.append("expire-locks")
+        if api in ("Produce", "Fetch", *SHARE_APIS) and call.event.spans:
             state = image.partition(call.event.spans[0].topic, call.event.spans[0].partition)
             faults += ["no-leader", *["move-leader"] * (state is not None and len(state.isr) > 1)]
         if call.coordinator:
@@ -213,7 +229,7 @@ class Tracer:
             faults += ["evict", *["rebalance"] * any(any(member.groups.values()) for member in members)]
         if instance and not instance.service.is_stopped:
             if instance.service.program.restart:
-                faults += [KILL_AT_WORK if api == "Fetch" else "kill-before", "kill-after"]
+                faults += [KILL_AT_WORK if api in FETCHES else "kill-before", "kill-after"]
             if instance.service.has_several and api in _BETWEEN_FETCH_AND_COMMIT:
                 faults += ["add-instance", "zombie"]
         return faults

@@ -1,0 +1,48 @@
+"""Real share consumers cause no finding by themselves, and the two about locks when their service does."""
+
+import pytest
+
+import odradek
+from compat_tests.clients.catalog import Launcher
+from compat_tests.test_share_consumers import every_client
+from tests.testkit.shares.queues import QUICK
+
+pytestmark = pytest.mark.toolchain
+
+
+@every_client
+def test_only_what_the_worker_does_wrong_is_found(tmp_path, client):
+    with (
+        odradek.Cluster(topics=["jobs"], config=QUICK) as cluster,
+        Launcher(cluster.bootstrap_servers, tmp_path) as launcher,
+    ):
+
+        def order(*keys):
+            for key in keys:
+                cluster.produce("jobs", "1", key=key)
+            cluster.wait_for_zero_lag("g", timeout=60)
+
+        cluster.set_offsets("g", {"jobs": "earliest"}, share=True)
+        launcher.start(client, "work", topic="jobs", group="g", pause_ms=0)
+        order("accept", "reject", "release-once")
+        for api, action in [
+            ("ShareFetch", {"error": "NOT_LEADER_OR_FOLLOWER", "times": 12}),
+            ("ShareFetch", {"error": "SHARE_SESSION_NOT_FOUND", "times": 1}),
+            ("ShareFetch", {"throttle": 0.1, "times": 3}),
+            ("ShareAcknowledge", {"disconnect": "before", "times": 1}),
+            ("ShareGroupHeartbeat", {"error": "UNKNOWN_MEMBER_ID", "times": 1}),
+            ("ShareGroupHeartbeat", {"error": "NOT_COORDINATOR", "times": 2}),
+        ]:
+            with cluster.fault(api, **action) as fault:
+                order("accept")
+                fault.wait(action["times"])
+        cluster.broker(1).restart()
+        order("accept")
+        assert cluster.findings("warning") == [], cluster.timeline(100)
+
+        order("release")
+        with cluster.fault("ShareAcknowledge", hold=True) as fault:
+            cluster.produce("jobs", "1", key="accept")
+            fault.wait()
+            cluster.clock.advance(31)
+        assert [each.kind for each in cluster.findings("warning")] == ["delivery-limit-reached", "expired-lock"]
