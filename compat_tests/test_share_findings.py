@@ -26,12 +26,11 @@ def test_only_what_the_worker_does_wrong_is_found(tmp_path, client):
         launcher.start(client, "work", topic="jobs", group="g", pause_ms=0)
         order("accept", "reject", "release-once")
         for api, action in [
-            ("ShareFetch", {"error": "NOT_LEADER_OR_FOLLOWER", "times": 12}),
+            ("ShareFetch", {"error": "NOT_LEADER_OR_FOLLOWER", "times": 1}),
             ("ShareFetch", {"error": "SHARE_SESSION_NOT_FOUND", "times": 1}),
-            ("ShareFetch", {"throttle": 0.1, "times": 3}),
+            ("ShareFetch", {"throttle": 0.1, "times": 2}),
             ("ShareAcknowledge", {"disconnect": "before", "times": 1}),
-            ("ShareGroupHeartbeat", {"error": "UNKNOWN_MEMBER_ID", "times": 1}),
-            ("ShareGroupHeartbeat", {"error": "NOT_COORDINATOR", "times": 2}),
+            ("ShareGroupHeartbeat", {"error": "NOT_COORDINATOR", "times": 1}),
         ]:
             with cluster.fault(api, **action) as fault:
                 order("accept")

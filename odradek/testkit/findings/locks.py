@@ -13,6 +13,7 @@ from odradek.testkit.findings import kinds
 from odradek.testkit.findings.facts import ClusterFacts
 from odradek.testkit.findings.ledger import Ledger, Recent, short
 from odradek.testkit.findings.traffic import Exchange
+from odradek.wire.errors import ErrorCode
 
 if TYPE_CHECKING:
     from odradek.broker.sharing.leader import Cause, SharePartitionLeader
@@ -29,6 +30,7 @@ class Locks:
     def __init__(self, ledger: Ledger, facts: ClusterFacts) -> None:
         self._ledger, self._facts = ledger, facts
         self._client_ids: Recent[tuple[str, str], str] = Recent()  # by group and member
+        self._fenced: Recent[tuple[str, str], bool] = Recent()
 
     def asked(self, exchange: Exchange) -> None:
         """Note whose ShareFetch this is, and listen to its broker, which may have restarted."""
@@ -36,9 +38,14 @@ class Locks:
         self._client_ids.put((short(request.group_id), short(request.member_id)), exchange.connection.client_id)
         self._facts.observe_locks(exchange.connection.broker, self._unlocking)
 
+    def heartbeat_answered(self, exchange: Exchange) -> None:
+        request: Any = exchange.request
+        if ErrorCode.UNKNOWN_MEMBER_ID in exchange.errors or ErrorCode.FENCED_MEMBER_EPOCH in exchange.errors:
+            self._fenced.put((short(request.group_id), short(request.member_id)), True)
+
     def _unlocking(self, leader: SharePartitionLeader, runs: list[Run], cause: Cause) -> None:
         group, rules = short(leader.key.group_id), leader.rules
-        expired: dict[str, Run] = {}  # the first of each client
+        expired: dict[tuple[str, str], Run] = {}  # the first of each member, and its client id
         for run in runs:
             is_given_up = (
                 run.delivery_count >= rules.delivery_count_limit
@@ -50,7 +57,7 @@ class Locks:
             if (client_id := self._client_ids.get((group, run.lock.member_id))) is None:
                 continue
             if cause == "lock expired":
-                expired.setdefault(client_id, run)
+                expired.setdefault((run.lock.member_id, client_id), run)
             if is_given_up:
                 kind = kinds.DELIVERY_LIMIT
                 if run.next_state is RecordState.ARCHIVING:
@@ -60,12 +67,15 @@ class Locks:
                     f"{group!r} allows, and {_LAST_DELIVERY[cause]}"
                 )
                 self._ledger.add(kind, client_id, group, message)
-        for client_id, run in expired.items():
+        for (member_id, client_id), run in expired.items():
+            kind = kinds.EXPIRED_LOCK
+            if self._fenced.pop((group, member_id), False):  # franz-go then drops the reply to the fetch under way
+                kind = kind._replace(severity="note", advice="Its client may have dropped them when it had to rejoin.")
             message = (
                 f"did not acknowledge {_offsets(leader, run)} within the {rules.lock_duration_ms} ms "
                 f"of its lock in share group {group!r}"
             )
-            self._ledger.add(kinds.EXPIRED_LOCK, client_id, group, message)
+            self._ledger.add(kind, client_id, group, message)
 
 
 def _offsets(leader: SharePartitionLeader, run: Run) -> str:

@@ -21,12 +21,13 @@ class WorkRules:
     def __init__(self, ledger: Ledger, now_ms: Callable[[], int], facts: ClusterFacts) -> None:
         consumers, self._reads = Consumers(now_ms), Reads(facts)
         commits = Commits(ledger, facts, consumers, self._reads)
+        locks = Locks(ledger, facts)
         self.polling = Polling(ledger, now_ms, consumers, facts, self._reads)
         self.duplicates = Duplicates(ledger, facts)
         self.on_request: list[tuple[Iterable[str], Step]] = [
             (_COMMIT_APIS, commits.asked),
             (MEMBER_APIS, self.polling.asked),
-            (["ShareFetch"], Locks(ledger, facts).asked),
+            (["ShareFetch"], locks.asked),
         ]
         """Each step after the names of its APIs."""
         self.on_response: list[tuple[Iterable[str], Step]] = [
@@ -34,6 +35,7 @@ class WorkRules:
             (["JoinGroup", "SyncGroup", *HEARTBEAT_APIS], consumers.answered),
             (["Heartbeat", *HEARTBEAT_APIS], self.polling.answered),
             (["Fetch"], self._reads.answered),
+            (["ShareGroupHeartbeat"], locks.heartbeat_answered),
         ]
 
     def forget_logs(self) -> None:

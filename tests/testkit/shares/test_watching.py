@@ -53,6 +53,16 @@ def test_a_lock_that_runs_out_is_found(cluster, hire):
     assert "offsets 0 to 2 of jobs-0 within the 30000 ms" in finding.message
 
 
+def test_the_first_lock_to_run_out_after_a_member_had_to_rejoin_is_a_note(cluster, hire):
+    worker = hire()
+    messages = take(worker)
+    cluster.fault("ShareGroupHeartbeat", error="UNKNOWN_MEMBER_ID", times=1)
+    cluster.wait_for_request("ShareGroupHeartbeat", error="UNKNOWN_MEMBER_ID")
+    cluster.clock.advance(31)
+    assert [(each.kind, each.severity) for each in cluster.findings()] == [("expired-lock", "note")]
+    settle(worker, messages)
+
+
 def test_a_renewed_lock_and_those_of_a_lost_leader_are_no_finding(cluster):
     with raw_worker(cluster) as worker:
         worker.take()
