@@ -1,6 +1,6 @@
 """The lag of every group that this process coordinates."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from contextlib import suppress
 
 import trio
@@ -9,6 +9,8 @@ from odradek.broker.hosting.host import Host
 from odradek.broker.hosting.node import Node
 from odradek.broker.network.interfaces import ConnectionFailed
 from odradek.commands.lag import total_lag
+from odradek.coordinator.share_state.shard import ShareShard
+from odradek.testkit.share_progress import progress_in
 from odradek.wire.messages.list_offsets import ListOffsetsPartition, ListOffsetsRequest, ListOffsetsTopic
 
 _LATEST = -1
@@ -20,10 +22,13 @@ Ends = defaultdict[str, dict[int, int]]
 async def lag_by_group_and_topic(host: Host) -> dict[tuple[str, str], int]:
     """The lag over the partitions that have a commit. It is left out if a leader does not answer, as it is unknown."""
     shards = [shard for node in host.nodes() for shard in node.groups.runtime.loaded().values() if shard.groups]
-    if not shards:
+    share_shards = [
+        shard for node in host.nodes() for shard in node.share_state.runtime.loaded().values() if shard.states
+    ]
+    if not (shards or share_shards):
         return {}
     ends = await high_watermarks(host)
-    lags = {}
+    lags = await _share_lags(share_shards, ends)
     for shard in shards:
         image = shard.image()
         for group in shard.groups:
@@ -38,6 +43,22 @@ async def lag_by_group_and_topic(host: Host) -> dict[tuple[str, str], int]:
                     lags[group, topic] = lag
         await trio.lowlevel.checkpoint()  # a million offsets must not hold up the clients in one piece
     return lags
+
+
+async def _share_lags(shards: list[ShareShard], ends: Ends) -> dict[tuple[str, str], int]:
+    """The lag of share groups, over the partitions whose state this process coordinates."""
+    lags: Counter[tuple[str, str]] = Counter()
+    unknown = set()
+    for shard in shards:
+        topics = shard.image().topics_by_id
+        for key in shard.states:
+            if (topic := topics.get(key.topic_id)) and (progress := progress_in(key, shard)):
+                if (end := ends.get(topic.name, {}).get(key.partition)) is None:
+                    unknown.add((key.group_id, topic.name))
+                else:
+                    lags[key.group_id, topic.name] += progress.lag(end)
+        await trio.lowlevel.checkpoint()
+    return {key: lag for key, lag in lags.items() if key not in unknown}
 
 
 async def high_watermarks(host: Host) -> Ends:

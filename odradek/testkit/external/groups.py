@@ -3,10 +3,12 @@
 from functools import partial
 
 import trio
+from msgspec.structs import replace
 
 from odradek.client import groups
 from odradek.client.errors import Failure
 from odradek.client.offsets import Offsets, commit_offsets, committed_offsets
+from odradek.client.share_offsets import SharePosition, alter_share_offsets, share_positions
 from odradek.client.topic_partition import TopicPartition, by_topic
 from odradek.commands.groups import (
     DescribeGroup,
@@ -62,9 +64,17 @@ async def wait_for_group(command: WaitForGroup, kafka: ExternalKafka) -> GroupDe
     return await until_group(command, kafka.harness, partial(_description, kafka, command.group))
 
 
+async def _share_positions(kafka: ExternalKafka, name: str) -> dict[TopicPartition, SharePosition] | None:
+    """None if there is no share group of that name."""
+    group = await groups.describe_group(kafka.client, name)
+    return await share_positions(kafka.client, name) if group and group.type == "share" else None
+
+
 async def commits_of(kafka: ExternalKafka, group: str, patience_s: float = 0) -> Offsets:
     """`patience_s` is how long to wait for the offsets of a transaction that is ending."""
     kafka.ownership.named_groups.add(group)
+    if (positions := await _share_positions(kafka, group)) is not None:
+        return {tp: one.start_offset for tp, one in positions.items() if one.start_offset is not None}
     with trio.move_on_after(patience_s):
         return await committed_offsets(kafka.client, group, stable=True)
     return await committed_offsets(kafka.client, group)
@@ -101,12 +111,15 @@ async def resolve(kafka: ExternalKafka, positions: Positions) -> Offsets:
     return offsets
 
 
-async def commit(kafka: ExternalKafka, group: str, offsets: Offsets) -> None:
+async def commit(kafka: ExternalKafka, group: str, offsets: Offsets, *, share: bool = False) -> None:
     if not offsets:
         return
     await kafka.ownership.claim_group(group)
     try:
-        await commit_offsets(kafka.client, group, offsets)
+        if share or await _share_positions(kafka, group) is not None:
+            await alter_share_offsets(kafka.client, group, offsets)
+        else:
+            await commit_offsets(kafka.client, group, offsets)
     except Failure as failure:
         if failure.code in (ErrorCode.UNKNOWN_MEMBER_ID, ErrorCode.REBALANCE_IN_PROGRESS):
             raise NeedsControl("to set the offsets of a group that has members") from None
@@ -115,7 +128,7 @@ async def commit(kafka: ExternalKafka, group: str, offsets: Offsets) -> None:
 
 @performs_outside(SetOffsets)
 async def set_offsets(command: SetOffsets, kafka: ExternalKafka) -> None:
-    await commit(kafka, command.group, await resolve(kafka, command.offsets))
+    await commit(kafka, command.group, await resolve(kafka, command.offsets), share=command.share)
 
 
 async def _lags(kafka: ExternalKafka, group: str, only: str | None, patience_s: float = 0) -> list[PartitionLag]:
@@ -130,6 +143,11 @@ async def _lags(kafka: ExternalKafka, group: str, only: str | None, patience_s: 
     for name in names:
         bounds = await bounds_of(kafka, name, None, patience_s)
         lags += [await _lag(kafka, bounds, tp, committed.get(tp)) for tp in bounds.starts]
+    positions = await _share_positions(kafka, group) or {}
+    for at, one in enumerate(lags):
+        position = positions.get(TopicPartition(one.topic, one.partition))
+        if position and position.lag is not None:  # it leaves out the later records that are done with
+            lags[at] = replace(one, lag=position.lag, unread=max(0, min(one.unread, position.lag)))
     return lags
 
 

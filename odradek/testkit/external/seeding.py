@@ -16,7 +16,7 @@ async def apply_seed(command: ApplySeed, kafka: ExternalKafka) -> None:
         raise NeedsControl("the schema registry")
     # Whatever is somebody else's is refused before anything is made.
     missing = [name for name in seed.topics if not await ownership.has_topic(name)]
-    for group in seed.offsets:
+    for group in (*seed.offsets, *seed.share_offsets):
         await ownership.check_group(group)
     for name, topic in seed.topics.items():
         if name in missing:
@@ -25,9 +25,9 @@ async def apply_seed(command: ApplySeed, kafka: ExternalKafka) -> None:
             await create_topic(CreateTopic(name=name, config=config, exist_ok=False, **counts), kafka)
         if topic.records and not any((await bounds_of(kafka, name, None)).ends.values()):
             await write(kafka, name, topic.records, topic.partitioner)
-    for group, positions in seed.offsets.items():
+    for group, positions in (seed.offsets | seed.share_offsets).items():
         known, wanted = await commits_of(kafka, group), await resolve(kafka, positions)
-        await commit(kafka, group, {tp: wanted[tp] for tp in wanted.keys() - known})
+        await commit(kafka, group, {tp: wanted[tp] for tp in wanted.keys() - known}, share=group in seed.share_offsets)
     if command.on_reset:
         kafka.seeds.append(seed)
 
