@@ -5,6 +5,7 @@ from collections import Counter
 import trio
 
 from odradek.broker.settings.listeners import address_text
+from odradek.coordinator.controller.features import FEATURES, feature_level
 from odradek.http.console.paging import Json, Query, TimeSlice
 from odradek.http.console.survey import Survey
 from odradek.http.console.topics import count_troubles
@@ -70,6 +71,7 @@ async def brokers(query: Query, site: Site) -> Json:
         "cluster_id": host.cluster_id,
         "bootstrap_servers": host.bootstrap_servers,
         "brokers": rows,
+        "features": {name: feature_level(image, name) for name in FEATURES},
         "topics": len(topics),
         "partitions": leaders.total(),
         "troubles": await count_troubles(survey, topics),

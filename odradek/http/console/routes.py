@@ -10,7 +10,7 @@ from starlette.responses import Response
 from odradek.broker.hosting.errors import HostError
 from odradek.client.errors import Failure
 from odradek.http.commands import parse_body
-from odradek.http.console import access, changes, cluster, groups, records, topics, transactions
+from odradek.http.console import access, changes, client_metrics, cluster, groups, records, tokens, topics, transactions
 from odradek.http.console.paging import Control, Listing, Query
 from odradek.http.console.schema_queries import OfId, OfSubject, answered_by
 from odradek.http.console.search import Browse
@@ -57,6 +57,9 @@ _QUERIES: dict[str, tuple[type[Query], Answer]] = {
     "acls": (Listing, access.acls),
     "users": (Listing, access.users),
     "quotas": (Listing, access.quotas),
+    "tokens": (Listing, tokens.tokens),
+    "telemetry": (Listing, client_metrics.clients),
+    "pushed": (client_metrics.OfInstance, client_metrics.values),
     "subjects": (Listing, answered_by("subjects")),
     "subject": (OfSubject, answered_by("subject")),
     "schema": (OfId, answered_by("by_id")),

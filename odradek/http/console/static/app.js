@@ -4,8 +4,9 @@ import { query, silence } from "./api.js";
 import { fill, h, href } from "./dom.js";
 import { field, form, submitButton } from "./forms.js";
 import { repeat } from "./live.js";
-import { acls, quotas, users } from "./views/access.js";
+import { acls, quotas, tokens, users } from "./views/access.js";
 import { brokers } from "./views/brokers.js";
+import { pushed, telemetry } from "./views/client_metrics.js";
 import { faults } from "./views/faults.js";
 import { group, groups } from "./views/groups.js";
 import { findings, journal } from "./views/inspection.js";
@@ -21,7 +22,7 @@ import { empty } from "./widgets.js";
 
 // Each entry of the menu, and the views under it. The first is the one that it opens.
 const MENU = {
-  Brokers: { brokers },
+  Brokers: { brokers, telemetry, pushed },
   Topics: { topics, records, record, partitions, settings, produce },
   Groups: { groups, group, reset },
   Transactions: { transactions },
@@ -29,9 +30,9 @@ const MENU = {
   Findings: { findings },
   Faults: { faults },
   Schemas: { subjects, subject, schema },
-  Access: { acls, users, quotas },
+  Access: { acls, users, tokens, quotas },
 };
-const OF_THIS_PROCESS = { brokers: "Traffic is", journal: "Requests are", timeline: "Requests are", findings: "Findings are", faults: "Faults are" };
+const OF_THIS_PROCESS = { brokers: "Traffic is", journal: "Requests are", timeline: "Requests are", findings: "Findings are", telemetry: "Pushes are", faults: "Faults are" };
 const SILENT_S = 4;
 const ENTRIES_KEPT = 30;
 

@@ -1,13 +1,13 @@
-// Who may do what, and how much: ACLs, SCRAM users and quotas.
+// Who may do what, and how much: ACLs, SCRAM users, delegation tokens and quotas.
 
 import { change, query } from "../api.js";
 import { h } from "../dom.js";
-import { count } from "../format.js";
+import { count, time } from "../format.js";
 import { choice, controlButton, field, filterField, listing, number, search } from "../forms.js";
 import { live } from "../live.js";
 import { badge, code, empty, heading, pager, paragraph, table, tabs } from "../widgets.js";
 
-const TABS = { acls: "ACLs", users: "Users", quotas: "Quotas" };
+const TABS = { acls: "ACLs", users: "Users", tokens: "Tokens", quotas: "Quotas" };
 const MECHANISMS = ["SCRAM-SHA-256", "SCRAM-SHA-512"];
 const QUOTAS = ["producer_byte_rate", "consumer_byte_rate", "request_percentage", "controller_mutation_rate", "connection_creation_rate"];
 const ENTITY = { user: "User", "client-id": "Client id", ip: "IP address" };
@@ -87,6 +87,16 @@ export const users = (view) => list(view, controlButton(view, "Add a user", setP
     ],
   }, nothing(view, "No SCRAM users.")),
 ]);
+
+export const tokens = (view) => list(view, null, "Part of an id or a principal", (page) => table(page.rows, {
+  "Token id": (one) => code(one.id),
+  Owner: (one) => one.owner,
+  Requester: (one) => one.requester,
+  Renewers: (one) => one.renewers.map((renewer) => h("div", null, renewer)),
+  Issued: (one) => time(one.issued),
+  Expires: (one) => [time(one.expires), " ", one.has_expired && badge("expired", "bad")],
+  "At the latest": (one) => time(one.latest_expiry),
+}, nothing(view, "No delegation tokens.")));
 
 function setQuota(known) {
   const amount = field("Value", "value", { type: "number", step: "any", min: 0, required: true, value: known?.value });

@@ -1,6 +1,6 @@
 import { command, query } from "../api.js";
 import { chart, remember } from "../chart.js";
-import { h, href } from "../dom.js";
+import { h, href, link } from "../dom.js";
 import { bytes, count } from "../format.js";
 import { button, controlButton } from "../forms.js";
 import { live } from "../live.js";
@@ -59,6 +59,7 @@ function summary(view, cluster) {
       "#Replicas": (one) => count(one.replicas),
       ...(cluster.brokers.some((one) => one.can_be_controlled) && { "#Actions": (one) => one.can_be_controlled && switchOf(view, one) }),
     }, "No broker has registered."),
+    h("p.quiet", null, "Features: ", Object.entries(cluster.features).map(([name, level]) => [code(`${name}=${level}`), " "])),
   ];
 }
 
@@ -67,4 +68,5 @@ export const brokers = (view) => [
   live(view, () => query("brokers"), (cluster) => summary(view, cluster)),
   h("h2", null, "Clients' traffic"),
   live(view, sample, charts),
+  paragraph(link("The metrics that clients push", "telemetry")),
 ];
