@@ -21,7 +21,8 @@ def test_it_describes_resets_and_deletes_a_group(server, observer):
         """Its lines, with single spaces and the names as they were before they were made unique."""
         text = run_tool("streams-groups", "--bootstrap-server", address, "--group", group, *arguments)
         text = text.replace(group, "app").replace(source, "orders")
-        return [" ".join(line.split()) for line in text.splitlines() if line.strip()]
+        first, *rest = (" ".join(line.split()) for line in text.splitlines() if line.strip())
+        return [first, *sorted(rest)]  # rows come in the order of a hash table
 
     with Coordinator(address, group, "client") as coordinator:
         first, second = (coordinator.thread(name, counting(source, changelog)) for name in "ab")
@@ -29,7 +30,7 @@ def test_it_describes_resets_and_deletes_a_group(server, observer):
         coordinator.settle(first)
         second.join()
         coordinator.settle(first, second)
-        assert sorted(tool("--describe", "--members", "--verbose")) == [  # Kafka has them in the order of a hash table
+        assert tool("--describe", "--members", "--verbose") == [
             "GROUP TARGET-ASSIGNMENT-EPOCH TOPOLOGY-EPOCH MEMBER MEMBER-PROTOCOL MEMBER-EPOCH PROCESS CLIENT-ID "
             "ASSIGNMENTS",
             "app 4 0 a streams 4 a client ACTIVE: 0:[0]; STANDBY: 0:[1]; TARGET-ACTIVE: 0:[0]; TARGET-STANDBY: 0:[1];",
