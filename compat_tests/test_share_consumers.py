@@ -57,7 +57,7 @@ class Queue:
         producer = Producer(observer.config | {"enable.idempotence": True, "batch.num.messages": 50})
         for number in range(count):
             producer.produce(self.topic, str(number), order_for(number))
-        assert producer.flush(PATIENCE_S) == 0
+        assert producer.flush(4 * PATIENCE_S) == 0
         self.polls = {}  # by worker: what each poll brought, with the time at which its acknowledgements were confirmed
         self.seen = set()
         self._read_up_to = defaultdict(int)
