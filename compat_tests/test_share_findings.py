@@ -4,10 +4,29 @@ import pytest
 
 import odradek
 from compat_tests.clients.catalog import Launcher
+from compat_tests.reference import run_tool
 from compat_tests.test_share_consumers import every_client
-from tests.testkit.shares.queues import QUICK
+from tests.testkit.shares.queues import QUICK, SEED
 
 pytestmark = pytest.mark.toolchain
+
+
+def test_a_java_consumer_that_closes_has_left_its_group():
+    with odradek.Cluster(config=QUICK, seed=SEED) as cluster:
+        run_tool(
+            "console-share-consumer",
+            *(
+                "--bootstrap-server",
+                cluster.bootstrap_servers,
+                "--topic",
+                "jobs",
+                "--group",
+                "g",
+                "--max-messages",
+                "3",
+            ),
+        )
+        assert (cluster.lag("g"), cluster.group("g").members, cluster.findings("warning")) == (0, [], [])
 
 
 @every_client

@@ -53,8 +53,8 @@ def test_work_that_is_not_safe_to_repeat_is_found(explore):
     ("mode", "seconds"),
     [
         pytest.param("explicit", 6, marks=pytest.mark.toolchain),
-        pytest.param("explicit", 130, marks=pytest.mark.soak),
-        pytest.param("implicit", 130, marks=pytest.mark.soak),
+        pytest.param("explicit", 130, marks=[pytest.mark.soak, pytest.mark.timeout(300)]),
+        pytest.param("implicit", 130, marks=[pytest.mark.soak, pytest.mark.timeout(300)]),
     ],
 )
 def test_its_twin_is_not_accused(explore, mode, seconds):

@@ -6,9 +6,10 @@ import pytest
 from confluent_kafka import Producer
 
 from odradek import ClusterError
+from tests.entry_points.test_any_kafka import use
 from tests.support.share_consumers import ACCEPT, REJECT, RELEASE, Queue, acks
 from tests.support.web import Web
-from tests.testkit.shares.queues import SEED, deliveries, raw_worker, settle, take
+from tests.testkit.shares.queues import QUICK, SEED, deliveries, raw_worker, settle, take
 
 HANGS = """
 import os, time
@@ -35,6 +36,7 @@ def test_lag_leaves_out_the_records_that_are_done_with(cluster):
     cluster.wait_for_zero_lag("g", timeout=0)
 
 
+@pytest.mark.toolchain
 def test_aborted_records_are_no_lag_for_a_group_that_reads_committed_ones(cluster):
     cluster.set_offsets("g", {"jobs": "latest"})
     producer = Producer({"bootstrap.servers": cluster.bootstrap_servers, "transactional.id": "t"})
@@ -58,6 +60,15 @@ def test_a_group_that_began_at_the_end_is_told_of_it(cluster, hire):
         cluster.wait_for_zero_lag("g", timeout=0)
     with pytest.raises(ClusterError, match="has members"):
         cluster.set_offsets("g", {"jobs": 0})
+
+
+def test_on_another_kafka_a_seed_makes_the_group_and_lag_follows_it(start_cluster):
+    other = start_cluster(config=QUICK)
+    with use(other, seed=SEED) as cluster, raw_worker(other) as worker:
+        worker.take()
+        assert (cluster.group("g").protocol, cluster.offsets("g"), cluster.lag("g")) == ("share", {"jobs": {0: 0}}, 3)
+        worker.acknowledge(acks(0, 2, ACCEPT, RELEASE, REJECT))
+        assert cluster.lag("g") == 1
 
 
 def test_only_a_new_group_or_a_share_group_gets_start_offsets(cluster):
@@ -89,6 +100,7 @@ def test_a_snapshot_keeps_each_record_s_state_and_a_reset_goes_back_to_the_seed(
     cluster.wait_for_zero_lag("g")
 
 
+@pytest.mark.toolchain
 def test_a_killed_service_leaves_its_group_and_its_records_at_once(cluster):
     with cluster.service([sys.executable, "-c", HANGS]) as service, raw_worker(cluster) as other:
         service.wait_for_output("holding")

@@ -129,6 +129,7 @@ def test_each_release_has_its_share_fetch(cluster):
         assert [each.max_version for each in served if each.api_key == ShareFetchRequest.api.key] == expected
 
 
+@pytest.mark.toolchain
 def test_acknowledgements_follow_the_share_coordinator(start_cluster):
     cluster = start_cluster(brokers=3, config=QUICK, seed=SEED)
     with raw_worker(cluster, cluster.broker(cluster.partition("jobs").leader).address) as worker:
