@@ -5,6 +5,12 @@ import pytest
 from confluent_kafka import Consumer, Producer
 
 from odradek.http.console import routes
+from odradek.wire.errors import ErrorCode
+from odradek.wire.messages.inspect_groups import InspectGroupsRequest
+from odradek.wire.messages.inspect_partitions import InspectPartitionsRequest
+from odradek.wire.messages.inspect_records import InspectRecordsRequest
+from odradek.wire.messages.inspect_transactions import InspectTransactionsRequest
+from tests.support.raw import RawClient
 from tests.support.waiting import wait_until
 from tests.support.web import Web
 
@@ -146,3 +152,18 @@ def test_a_folder_that_lasts_takes_only_changes_that_lose_nothing(start_cluster,
     web = Web(start_cluster(data_dir=tmp_path).http_url)
     allowed = {name for name in routes._CHANGES if send(web, name).status != 403}
     assert allowed == {"create-topic", "write-record"}
+
+
+def test_the_consoles_requests_to_brokers_are_refused_to_a_client_without_cluster_action(start_cluster):
+    authorizer = "org.apache.kafka.metadata.authorizer.StandardAuthorizer"
+    cluster = start_cluster(config={"authorizer.class.name": authorizer})
+    requests = [
+        InspectPartitionsRequest(),
+        InspectRecordsRequest(),
+        InspectGroupsRequest(),
+        InspectTransactionsRequest(),
+    ]
+    with RawClient(cluster.bootstrap_servers) as client:
+        assert {client.request(request, 0).error_code for request in requests} == {
+            ErrorCode.CLUSTER_AUTHORIZATION_FAILED
+        }

@@ -73,6 +73,7 @@ export function ask({ title, content, action, submit, destroys = false }) {
   const confirm = submitButton(action);
   const cancel = button("Cancel", () => dialog.close());
   confirm.classList.toggle("danger", destroys);
+  cancel.autofocus = destroys; // so that a second Enter destroys nothing
   async function finish(values) {
     cancel.disabled = true;
     resolve((await Promise.resolve().then(() => submit(values)).finally(() => (cancel.disabled = false))) ?? true);

@@ -150,7 +150,9 @@ def test_the_life_of_a_topic(cluster, page, visit):
     assert cluster.topics()["t"].config == {"max.message.bytes": "5000"}
 
     cluster.produce("t", "a", "b", partition=2)
-    confirm(page, "Empty", "Cancel")
+    button(page, "Empty").press("Enter")
+    expect(button(page, "Cancel")).to_be_focused()
+    page.keyboard.press("Enter")
     assert len(cluster.records("t")) == 2
     confirm(page, "Empty", "Delete the records")
     assert cluster.start_offsets("t") == {0: 0, 1: 0, 2: 2}

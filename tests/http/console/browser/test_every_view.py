@@ -54,6 +54,8 @@ VIEWS = {
     "subject?subject=users-value": ("AVRO", "AVRO"),
     "acls": ("no authorizer", "no authorizer"),
     "users": ("No SCRAM users", "No SCRAM users"),
+    "tokens": ("No delegation tokens", "No delegation tokens"),
+    "telemetry": ("Pushes are of this process only", "Pushes are of this process only"),
     "quotas": ("No quotas", "No quotas"),
 }
 

@@ -60,6 +60,7 @@ def test_a_leader_that_is_stopped_for_one_page_loses_no_record(pair, page, visit
     rows += turn(page, "Newer")
     sees(page, "Records of partition 0 are missing: there is no leader")
     leader.start()
+    sees(page, "were missing when this list was loaded")
     rows += to_the_end(page, "Newer")
     assert len(rows) == len(set(rows)) == 360
 

@@ -31,7 +31,7 @@ export class RecordList {
     this.#view = view;
   }
 
-  // `state` is { rows, low, high, topic_id, logs, missing, open }. It is plain data, which Back can show again.
+  // `state` is { rows, low, high, topic_id, logs, missing, lacked, open }. It is plain data, which Back can show again.
   show(state) {
     this.state = state;
     this.#elements.clear();
@@ -90,7 +90,7 @@ export class RecordList {
   }
 
   #redraw() {
-    const { rows, logs, missing } = this.state;
+    const { rows, logs, missing, lacked } = this.state;
     for (const one of rows) {
       const cell = this.#elements.get(one).firstChild.lastChild;
       const fresh = h("span", null, marks(one, logs[one.partition]));
@@ -100,11 +100,13 @@ export class RecordList {
     this.card.style.setProperty("--key", Math.min(widest, WIDEST_KEY));
     this.card.classList.toggle("marked", Boolean(this.body.querySelector("summary > :last-child .badge")));
     const unstable = Object.entries(logs).filter(([, log]) => log.stable < log.watermark).map(([index, log]) => `${count(log.stable)} in partition ${index}`);
-    const text = JSON.stringify([missing, unstable]);
+    const regained = lacked.filter((index) => index in logs && !missing.some((one) => one.partitions.includes(index)));
+    const text = JSON.stringify([missing, regained, unstable]);
     if (text === this.#noticesShown) return;
     this.#noticesShown = text;
     fill(this.notices,
       missing.map(({ cause, partitions }) => warning(`Records of ${partitionsText(partitions)} are missing: ${cause}. They keep their place, and are listed once they can be read.`)),
+      regained.length > 0 && warning(`Records of ${partitionsText(regained)} were missing when this list was loaded. Turn the page for them, or search again.`),
       unstable.length > 0 && h("p.quiet", null, "An ", link("open transaction", "transactions"), " holds read_committed consumers at the last stable offset: ",
         unstable.slice(0, UNSTABLE_SHOWN).join(", "), unstable.length > UNSTABLE_SHOWN ? `, and in ${unstable.length - UNSTABLE_SHOWN} more.` : "."));
   }

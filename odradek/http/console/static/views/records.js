@@ -45,7 +45,8 @@ async function gather(view, fields, status) {
     rows.push(...page.rows);
   }
   const [low, high] = fields.backwards ? [page.end, begin] : [begin, page.end];
-  return { rows, low, high, is_anew, now, topic_id: page.topic_id, logs: page.logs, missing: page.missing, open: new Set() };
+  const { topic_id, logs, missing } = page;
+  return { rows, low, high, is_anew, now, topic_id, logs, missing, lacked: missing.flatMap((one) => one.partitions), open: new Set() };
 }
 
 const lossIn = (page) => (page.is_anew ? ANEW : Object.values(page.logs).some((log) => log.was_cut_back) && CUT_BACK);
@@ -184,7 +185,7 @@ function searchForm(view) {
   const toggle = button("Live tail", () => go({ ...Object.fromEntries(new FormData(element)), from: "", at: "", tail: tail ? null : 1 }));
   toggle.ariaPressed = Boolean(tail);
   const element = form("form", [
-    filterField(view, "Text in a key, value or header"),
+    filterField(view, "Key, value or header"),
     field("JSON field", "field", { width: "half", type: "search", placeholder: "customer.id = 7", value: jsonField }),
     field("Partition", "partition", { width: "narrow", type: "number", min: 0, placeholder: "all", value: partition }),
     from, where, submitButton("Search"), toggle,
