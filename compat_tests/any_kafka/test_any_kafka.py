@@ -36,7 +36,6 @@ def test_they_pass_on_a_shared_cluster_and_leave_it_as_it_was(start, runs):
     def contents():
         asked = (
             "topics list --exclude-internal",
-            "groups list",
             "groups describe theirs",
             "consume theirs --exit-at-end",
         )

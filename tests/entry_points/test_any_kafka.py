@@ -2,8 +2,10 @@
 
 import os
 import sys
+from contextlib import closing
 
 import pytest
+from confluent_kafka import Consumer
 
 from odradek import Cluster, ClusterError
 from odradek.cluster.external import ExternalCluster
@@ -47,7 +49,7 @@ def test_what_exists_already_is_refused_before_anything_is_made(shared):
             with pytest.raises(ClusterError, match="exists already"):
                 change()
         assert list(cluster.topics()) == ["mine"]
-        with pytest.warns(UserWarning, match="'their-group' was there before"):
+        with pytest.warns(UserWarning, match="'their-group' reads topics that this test did not make"):
             cluster.stop()
     assert list(shared.topics()) == ["theirs"]
 
@@ -66,6 +68,37 @@ def test_what_others_make_during_a_test_stays(shared):
     assert [str(each.message).split("'")[1] for each in warned] == ["replaced", "theirs", "meanwhile"]
     assert list(shared.topics()) == ["meanwhile", "replaced", "theirs"]
     assert (shared.offsets("my-group"), list(shared.offsets("new-group"))) == ({}, ["meanwhile"])
+
+
+def test_a_group_that_the_fixture_did_not_make_keeps_its_members_and_is_not_deleted(shared):
+    cluster = use(shared, topics=["mine"])
+    cluster.start()
+    cluster.produce("mine", "a")
+    settings = {"group.id": "audit", "auto.offset.reset": "earliest", "group.protocol": "consumer"}
+    with closing(Consumer(shared.client_config() | settings)) as somebody_else:
+        somebody_else.subscribe(["mine", "not-yet-made"])
+        while (record := somebody_else.poll(1)) is None or record.error():
+            pass
+        (member,) = cluster.wait_for_group("audit").members
+        cluster.stop()
+        assert [each.id for each in shared.group("audit").members] == [member.id]
+    # It holds nothing now, so a test may use its name, but only for the test's own topics.
+    with use(shared, seed={"topics": {"mine": 1}, "offsets": {"audit": {"mine": 0}}}) as cluster:
+        with pytest.raises(ClusterError, match="exists already"):
+            cluster.set_offsets("audit", {"theirs": 0})
+        with pytest.warns(UserWarning, match="'theirs' was there before"):
+            cluster.stop()
+    assert (shared.group("audit").state, shared.offsets("audit")) == ("Empty", {})
+
+
+def test_a_share_group_of_somebody_else_is_refused_and_our_own_is_deleted(shared):
+    shared.set_offsets("workers", {"theirs": 1}, share=True)
+    with pytest.raises(ClusterError, match="exists already"):
+        use(shared, seed={"topics": {"mine": 1}, "share_offsets": {"workers": {"mine": 0}}}).start()
+    with use(shared, seed={"topics": {"mine": 1}, "share_offsets": {"ours": {"mine": 0}}}) as cluster:
+        assert cluster.group("ours").protocol == "share"
+    with pytest.raises(ClusterError, match="no group"):
+        shared.group("ours")
 
 
 def test_a_seed_that_fails_leaves_nothing(shared):

@@ -7,8 +7,8 @@ from msgspec.structs import replace
 
 from odradek.client import groups
 from odradek.client.errors import Failure
-from odradek.client.offsets import Offsets, commit_offsets, committed_offsets
-from odradek.client.share_offsets import SharePosition, alter_share_offsets, share_positions
+from odradek.client.offsets import Offsets, committed_offsets
+from odradek.client.share_offsets import SharePosition, share_positions
 from odradek.client.topic_partition import TopicPartition, by_topic
 from odradek.commands.groups import (
     DescribeGroup,
@@ -114,12 +114,8 @@ async def resolve(kafka: ExternalKafka, positions: Positions) -> Offsets:
 async def commit(kafka: ExternalKafka, group: str, offsets: Offsets, *, share: bool = False) -> None:
     if not offsets:
         return
-    await kafka.ownership.claim_group(group)
     try:
-        if share or await _share_positions(kafka, group) is not None:
-            await alter_share_offsets(kafka.client, group, offsets)
-        else:
-            await commit_offsets(kafka.client, group, offsets)
+        await kafka.ownership.commit(group, offsets, share=share)
     except Failure as failure:
         if failure.code in (ErrorCode.UNKNOWN_MEMBER_ID, ErrorCode.REBALANCE_IN_PROGRESS):
             raise NeedsControl("to set the offsets of a group that has members") from None

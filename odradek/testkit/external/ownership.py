@@ -1,6 +1,7 @@
 """What a test has made on a shared Kafka. It may change only that, and only that is deleted after it."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Iterable, Mapping
+from contextlib import suppress
 from typing import Self
 
 import trio
@@ -8,35 +9,31 @@ import trio
 from odradek.client.cluster_client import ClusterClient
 from odradek.client.errors import Failure, RetriableError, check
 from odradek.client.groups import Group, delete_group, describe_group, list_groups
-from odradek.client.offsets import committed_offsets
+from odradek.client.offsets import Offsets, commit_offsets, committed_offsets
+from odradek.client.share_offsets import alter_share_offsets, share_positions
 from odradek.client.topics import create_topic, delete_topic
 from odradek.testkit.control.registry import CommandFailed
 from odradek.wire.errors import ErrorCode
 from odradek.wire.messages.leave_group import LeaveGroupRequest, LeaveGroupResponse, MemberIdentity
 
-_OF_OTHER_GROUPS = (ErrorCode.GROUP_AUTHORIZATION_FAILED, ErrorCode.UNSUPPORTED_VERSION)
-
 
 class Ownership:
-    """A topic is the test's if a command made it.
+    """A topic or a group is the test's if one of its commands made it. The protocol tells no maker of any other."""
 
-    A group is the test's if a command made it, or if it is new and reads nothing but the test's topics, whose deletion
-    takes all its offsets anyway.
-    """
-
-    def __init__(self, client: ClusterClient, earlier_topics: set[str], earlier_groups: set[str]) -> None:
+    def __init__(self, client: ClusterClient, earlier_topics: set[str], busy_groups: set[str]) -> None:
+        """`busy_groups` had members before the test."""
         self._client = client
-        self.earlier_topics, self.earlier_groups = earlier_topics, earlier_groups
+        self.earlier_topics, self.busy_groups = earlier_topics, busy_groups
         self.named_topics: set[str] = set()
         self.named_groups: set[str] = set()
         """Those that the test's commands have asked about."""
+        self.topics_ever: set[str] = set()
+        self.groups: set[str] = set()
         self._topic_ids: dict[str, bytes | None] = {}
-        self._topics_ever: set[str] = set()
-        self._groups: set[str] = set()
 
     @classmethod
     async def from_now(cls, client: ClusterClient) -> Self:
-        return cls(client, set(await client.existing(None)), {group.group_id for group in await list_groups(client)})
+        return cls(client, set(await client.existing(None)), await groups_with_members(client))
 
     async def create_topic(self, name: str, partitions: int, replicas: int, config: Mapping[str, str]) -> None:
         with trio.CancelScope(shield=True):  # or one that was made would not be known
@@ -47,7 +44,7 @@ class Ownership:
                     raise _not_ours("topic", name) from None
                 raise
             self._topic_ids[name] = None
-            self._topics_ever.add(name)
+            self.topics_ever.add(name)
             self._topic_ids[name] = await self._client.retrying(lambda: self._id_of_new(name))
 
     async def _id_of_new(self, name: str) -> bytes:
@@ -67,42 +64,42 @@ class Ownership:
             await delete_topic(self._client, name)
         self._topic_ids.pop(name, None)
 
-    async def check_group(self, name: str) -> None:
-        """Raise CommandFailed if it exists and is not the test's."""
+    async def check_group(self, name: str, topics: Iterable[str]) -> Group | None:
+        """The group, if it exists. Raises CommandFailed if the test may not set its offsets in these topics.
+
+        Of a group that a client made, it may set only offsets that go with the test's topics, and only if there are no
+        others. Kafka keeps such a group for a while after the test, with nothing in it.
+        """
         self.named_groups.add(name)
         group = await describe_group(self._client, name)
-        if group and not await self._owns(group):
-            raise _not_ours("group", name)
+        if group and name not in self.groups:
+            others = {*topics, *await topics_read_by(self._client, group)} - self._topic_ids.keys()
+            if name in self.busy_groups or await self._existing(others):
+                raise _not_ours("group", name)
+        return group
 
-    async def claim_group(self, name: str) -> None:
-        await self.check_group(name)
-        self._groups.add(name)
+    async def commit(self, name: str, offsets: Offsets, *, share: bool) -> None:
+        """`share` is for a group that does not exist yet."""
+        group = await self.check_group(name, {tp.topic for tp in offsets})
+        is_share = share or (group and group.type == "share")
+        with trio.CancelScope(shield=True):  # or one that was made would not be known
+            await (alter_share_offsets if is_share else commit_offsets)(self._client, name, offsets)
+            if group is None:
+                self.groups.add(name)
 
-    async def _owns(self, group: Group) -> bool:
-        if group.id in self._groups or group.id in self.earlier_groups:
-            return group.id in self._groups
-        assigned = [tp for member in group.members for tp in member.partitions]
-        topics = {tp.topic for tp in (*assigned, *await committed_offsets(self._client, group.id))}
-        return topics <= self._topics_ever and bool(topics or group.id in self.named_groups)
+    async def _existing(self, topics: Collection[str]) -> Collection[str]:
+        return await self._client.existing(sorted(topics)) if topics else ()
 
     async def delete_all(self) -> list[str]:
         """Delete what is the test's, and return a sentence for each thing that is left behind."""
         remarks: list[str] = []
-        try:
-            found = {group.group_id for group in await list_groups(self._client)} - self.earlier_groups
-        except Failure as failure:
-            found = set()
-            remarks.append(f"Groups may be left behind: {failure}")
-        for name in sorted(found | self._groups):  # first, as their offsets show whose they are
+        for name in sorted(self.groups):
             try:
-                if (group := await describe_group(self._client, name)) and await self._owns(group):
+                if group := await describe_group(self._client, name):
                     await self._delete_group(group)
-                elif group and name in self.named_groups:
-                    remarks.append(f"The group {name!r} is left behind, as it reads topics that this test did not make")
             except Failure as failure:
-                if failure.code not in _OF_OTHER_GROUPS or name in self._groups:
-                    remarks.append(f"The group {name!r} is left behind: {failure}")
-        self._groups.clear()
+                remarks.append(f"The group {name!r} is left behind: {failure}")
+        self.groups.clear()
         for name in list(self._topic_ids):
             try:
                 await self.delete_topic(name)
@@ -129,21 +126,33 @@ class Ownership:
                 raise
 
     async def remarks_on_others(self) -> list[str]:
-        """A sentence for each topic or group that the test has asked about, and that is not its own."""
-        remarks = [
-            f"The {kind} {name!r} was there before this test, which may have seen what others put there"
-            for kind, names in (
-                ("topic", self.named_topics & self.earlier_topics - self._topics_ever),
-                ("group", self.named_groups & self.earlier_groups),
-            )
-            for name in sorted(names)
-        ]
-        try:
-            appeared = await self._client.existing(sorted(self.named_topics - self.earlier_topics - self._topics_ever))
-        except Failure:
-            return remarks
-        advice = "is left behind, as a client made it. Name it in the marker's `topics`, and it is deleted"
-        return remarks + [f"The topic {name!r} {advice}" for name in appeared]
+        """A sentence for each topic or group that the test has asked about, and that holds what is not the test's."""
+        others = sorted(self.named_topics - self.topics_ever)
+        seen = "was there before this test, which may have seen what others put there"
+        left = "is left behind, as a client made it. Name it in the marker's `topics`, and it is deleted"
+        remarks = [f"The topic {name!r} {seen}" for name in others if name in self.earlier_topics]
+        with suppress(Failure):
+            appeared = await self._existing(set(others) - self.earlier_topics)
+            remarks += [f"The topic {name!r} {left}" for name in appeared]
+            for name in sorted(self.named_groups):
+                if name in self.busy_groups:
+                    remarks.append(f"The group {name!r} {seen}")
+                elif (group := await describe_group(self._client, name)) and (
+                    await topics_read_by(self._client, group) - self.topics_ever
+                ):
+                    remarks.append(f"The group {name!r} reads topics that this test did not make, and is left as it is")
+        return remarks
+
+
+async def groups_with_members(client: ClusterClient) -> set[str]:
+    """Before Kafka 2.6 a list has no states, and all groups count."""
+    return {group.group_id for group in await list_groups(client) if group.group_state not in ("Empty", "Dead")}
+
+
+async def topics_read_by(client: ClusterClient, group: Group) -> set[str]:
+    assigned = [tp for member in group.members for tp in member.partitions]
+    offsets = await (share_positions if group.type == "share" else committed_offsets)(client, group.id)
+    return {tp.topic for tp in (*assigned, *offsets)}
 
 
 def _not_ours(kind: str, name: str) -> CommandFailed:

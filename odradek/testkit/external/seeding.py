@@ -16,8 +16,8 @@ async def apply_seed(command: ApplySeed, kafka: ExternalKafka) -> None:
         raise NeedsControl("the schema registry")
     # Whatever is somebody else's is refused before anything is made.
     missing = [name for name in seed.topics if not await ownership.has_topic(name)]
-    for group in (*seed.offsets, *seed.share_offsets):
-        await ownership.check_group(group)
+    for group, positions in (seed.offsets | seed.share_offsets).items():
+        await ownership.check_group(group, positions)
     for name, topic in seed.topics.items():
         if name in missing:
             config = ({"retention.ms": "-1"} if topic.records else {}) | topic.config

@@ -27,14 +27,14 @@ from odradek.testkit.control.registry import CommandFailed, NeedsControl, WaitTi
 from odradek.testkit.external import seeding
 from odradek.testkit.external.kafka import PERFORMERS, ExternalKafka
 from odradek.testkit.external.ownership import Ownership
+from odradek.testkit.external.sessions import SESSION_S, wait_for_sessions_to_end
 from odradek.testkit.harness import Harness
 from odradek.wire.messages.metadata import MetadataRequest
 
 log = logging.getLogger("odradek.cluster")
 
-_SESSION_S = 45  # the default of Java's and librdkafka's consumers
 _LAST_LOOK_S = 10
-_TIDYING_S = 120
+_TIDYING_S = 120 + SESSION_S
 
 
 @asynccontextmanager
@@ -65,6 +65,7 @@ async def using_kafka(use: UseKafka, harness: Harness, remarks: list[str]) -> As
             yield kafka
         finally:
             with trio.move_on_after(_TIDYING_S, shield=True) as tidying:
+                remarks += await wait_for_sessions_to_end(kafka)  # while their assignments show what they read
                 remarks += await ownership.delete_all()
                 remarks += await ownership.remarks_on_others()
             if tidying.cancelled_caught:
@@ -107,7 +108,7 @@ async def perform_outside(command: Command[Any], kafka: ExternalKafka) -> object
     harness = kafka.harness
     if timeout_s := getattr(command, "timeout_s", None):
         # A dead member keeps its partitions for its whole session here, and a test must not fail of that.
-        command = replace(command, timeout_s=timeout_s + _SESSION_S * _awaits_a_session(harness, timeout_s))
+        command = replace(command, timeout_s=timeout_s + SESSION_S * _awaits_a_session(harness, timeout_s))
     if isinstance(command, ReadTimeline):
         return [line for line in await perform(command, harness) if line != "No client sent a request."]
     if isinstance(command, DrawTimeline) or not command.over_http:  # the latter are those on services
