@@ -13,7 +13,7 @@ COPY docker/server.properties /etc/odradek/server.properties
 # For the health checks that were written for Kafka's images.
 RUN apt-get update && apt-get install --yes --no-install-recommends netcat-openbsd && rm -r /var/lib/apt/lists
 COPY docker/kafka-tool /opt/kafka/bin/
-RUN for tool in topics consumer-groups console-producer console-consumer broker-api-versions cluster; do \
+RUN for tool in topics consumer-groups console-producer console-consumer configs acls broker-api-versions cluster; do \
         ln -s kafka-tool /opt/kafka/bin/kafka-$tool && ln -s kafka-tool /opt/kafka/bin/kafka-$tool.sh; \
     done && mkdir -p /opt/bitnami/kafka && ln -s /opt/kafka/bin /opt/bitnami/kafka/bin
 ENV PATH="/opt/odradek/bin:/opt/kafka/bin:$PATH"

@@ -27,9 +27,12 @@ def read_properties(path: Path) -> list[Entry]:
 
     Raises BadSetting if the file cannot be read, or if Java would cut a setting short. See `Entry.require_decodable`.
     """
+    return _parse(read_text(path, "a properties file"), str(path))
+
+
+def _parse(text: str, path: str) -> list[Entry]:
     entries = []
     line = 1
-    text = read_text(path, "a properties file")
     try:
         for found in _LOGICAL_LINE.finditer(text):
             for name, value in javaproperties.loads(_CONTINUATION.sub(r"\1", found[0])).items():
@@ -43,7 +46,11 @@ def read_properties(path: Path) -> list[Entry]:
 
 def read_settings(path: Path) -> Iterator[Entry]:
     """The file's properties without the space around them, which Kafka trims too. Raises BadSetting."""
-    for name, text, location in read_properties(path):
+    return parse_settings(read_text(path, "a properties file"), str(path))
+
+
+def parse_settings(content: str, path: str) -> Iterator[Entry]:
+    for name, text, location in _parse(content, path):
         if name := name.strip(INVISIBLE):
             is_secret = SECRET_NAME.search(name) and not name.endswith("jaas.config")
             yield Entry(name, text if is_secret else text.strip(INVISIBLE), location)

@@ -1,5 +1,7 @@
 """Reading compose files. The expected values of the format's own rules are what `docker compose config` prints."""
 
+import json
+
 import pytest
 
 from odradek.broker.settings.setting import BadSetting
@@ -119,6 +121,63 @@ def test_a_mounted_server_properties_lies_under_the_variables(brokers, write):
     write("num.partitions=2\nbroker.rack=a\nlog.dirs=/var/x", "config/server.properties")
     config = brokers(f"{KAFKA}    volumes: [./config:/mnt/shared/config]\n    environment: [KAFKA_BROKER_RACK=b]")[1]
     assert (config["num.partitions"], config["broker.rack"], config.get("log.dirs")) == ("2", "b", None)
+
+
+SECURED = "listeners=SASL_PLAINTEXT://:9092\nnum.partitions=7\n"
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        "volumes: ['./s.properties:/opt/kafka/config/server.properties']",
+        "volumes: ['./s.properties:/opt/bitnami/kafka/config/server.properties']",
+        "volumes: ['./s.properties:/etc/kafka/docker/server.properties']",
+        "configs: [{source: inline, target: /mnt/shared/config/server.properties}]",
+        "volumes: ['.:/my']\n    command: kafka-server-start /my/s.properties",
+        "volumes: ['.:/my']\n    working_dir: /my\n    command: [bin/kafka-server-start.sh, -daemon, s.properties]",
+        "environment: {L: 'SASL_PLAINTEXT://:9092'}\n    entrypoint: [sh, -c]\n    command:\n    - |\n"
+        "      # it's a comment\n      touch ran && exec kafka-server-start.sh config/server.properties \\\n"
+        '        --override "listeners=$${L}" --override=num.partitions=7\n      echo --override num.partitions=8',
+        "command: bash -c 'kafka-server-start x --override listeners=SASL_PLAINTEXT://:1 --override num.partitions=7'",
+    ],
+)
+def test_settings_outside_the_variables_are_taken_so_that_a_login_is_not_lost(brokers, write, lines):
+    write(SECURED, "s.properties")
+    (config,) = brokers(f"{KAFKA}    {lines}\nconfigs:\n  inline:\n    content: {json.dumps(SECURED)}").values()
+    assert (config["listeners"], config["num.partitions"]) == ("SASL_PLAINTEXT://localhost:0", "7")
+
+
+def test_a_settings_file_that_no_image_reads_is_named(write):
+    file = write(f"{KAFKA}    volumes: ['./s.properties:/etc/kafka/server.properties']")
+    assert "    Mounted and not read: /etc/kafka/server.properties" in stand_in_for([file], (), None).report
+
+
+def test_a_command_whose_settings_cannot_be_followed_is_refused(brokers):
+    ours = "services:\n  k:\n    image: odradek\n    command: "
+    assert brokers(f"{ours}--set num.partitions=7")[1]["num.partitions"] == "7"
+    with pytest.raises(BadSetting, match="it has --security"):
+        brokers(f"{ours}[--security, SASL_SSL]")
+    with pytest.raises(BadSetting, match="comes from another command"):
+        brokers(f"{KAFKA}    command: sh -c 'kafka-server-start x --override broker.rack=$$(hostname)'")
+
+
+@pytest.mark.parametrize("command", ["/scripts/run.sh", "start-kafka-connect", "zookeeper-server-start z.properties"])
+def test_another_job_on_kafkas_image_is_no_broker(brokers, command):
+    assert list(brokers(f"{KAFKA}  job:\n    image: apache/kafka\n    command: {command}")) == [1]
+
+
+def test_a_registry_that_asks_for_a_certificate_is_not_open(write):
+    registry = (
+        "  r:\n    image: cp-schema-registry\n    environment: [SCHEMA_REGISTRY_SSL_CLIENT_AUTHENTICATION=REQUIRED]"
+    )
+    assert not stand_in_for([write(KAFKA + registry)], (), None).registry.is_open
+
+
+@pytest.mark.parametrize("password", ["*hunter2", "!hunter2!x"])
+def test_a_password_that_yaml_misreads_is_not_shown(brokers, password):
+    with pytest.raises(BadSetting, match="line 5") as raised:
+        brokers(f"{KAFKA}    environment:\n      KAFKA_SSL_KEY_PASSWORD: {password}")
+    assert "hunter2" not in str(raised.value)
 
 
 def test_of_two_clusters_one_must_be_chosen(brokers):

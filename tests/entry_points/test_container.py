@@ -134,7 +134,7 @@ def test_health_checks_that_call_kafkas_tools_pass_only_while_the_broker_runs(tm
 
     with serving(tmp_path, "--ephemeral", "--port", 0) as server:
         assert check("kafka-topics.sh", "--list") == check("kafka-broker-api-versions") == 0
-        assert check("kafka-cluster.sh", "cluster-id") == 0
+        assert check("kafka-cluster.sh", "cluster-id") == check("kafka-configs", "--describe", "--broker", 1) == 0
     assert check("kafka-broker-api-versions", "--timeout", 0.2) != 0
 
 

@@ -19,7 +19,7 @@ _IMAGES: dict[Image, re.Pattern[str]] = {
 _OTHER_BROKER = re.compile(r"(^|/)(kafka|odradek)$")
 _REGISTRY = re.compile(r"(^|/)(cp-)?schema-registry$")
 _DESCRIBES_A_BROKER = re.compile(r"KAFKA_(CFG_)?((ADVERTISED_)?LISTENERS|ADVERTISED_HOST_NAME|PROCESS_ROLES)")
-_STARTS_A_BROKER = re.compile(r"docker/(run|launch)|run\.sh|kafka-server-start|start-kafka")
+_STARTS_A_BROKER = re.compile(r"docker/(run|launch)|(^|\s|/kafka)/run\.sh|kafka-server-start|start-kafka\.sh")
 _RUNS_A_TOOL = re.compile(r"kafka-(topics|console|configs|acls|consumer)|connect-|mirror-maker|zookeeper-|\bcub\b")
 
 
@@ -38,7 +38,7 @@ def find_roles(project: Project, chosen: Collection[str]) -> Roles:
     profiles = set(project.interpolate.variables.get("COMPOSE_PROFILES", "").replace(",", " ").split())
     active = [each for each in project.services if (each.name in chosen if chosen else _is_active(each, profiles))]
     registries = [service for service in active if _REGISTRY.search(repository_of(service))]
-    zookeepers = [service for service in active if "zookeeper" in repository_of(service).rpartition("/")[2]]
+    zookeepers = list(filter(_is_zookeeper, active))
     rest = [service for service in active if service not in (*registries, *zookeepers)]
     brokers = [service for service in rest if _has_kafka_image(service) and _runs_broker(service)]
     if chosen or not brokers:  # an application may share the broker's env_file, so a known image counts first
@@ -67,6 +67,12 @@ def command_of(service: Service) -> str:
 def _is_active(service: Service, profiles: set[str]) -> bool:
     own = _unless_faulty(lambda each: each.texts("profiles"), service)
     return not own or bool(profiles & {*own, "*"})
+
+
+def _is_zookeeper(service: Service) -> bool:
+    if _has_kafka_image(service):
+        return "zookeeper-server-start" in (command := command_of(service)) and not _STARTS_A_BROKER.search(command)
+    return "zookeeper" in repository_of(service).rpartition("/")[2]
 
 
 def _has_kafka_image(service: Service) -> bool:

@@ -13,6 +13,7 @@ from odradek.broker.settings.setting import BadSetting
 from odradek.cli.compose.env_file import read_env_file
 from odradek.cli.compose.interpolation import Interpolator
 from odradek.cli.compose.yaml_tree import Replacing
+from odradek.cli.images.container import is_file
 
 _PORTS = r"([0-9]{1,5})(?:-([0-9]{1,5}))?"
 _SHORT_PORT = re.compile(rf"(?:(?:(.*):)?(?:{_PORTS})?:)?{_PORTS}(?:/(\w+))?")
@@ -51,6 +52,11 @@ class Service:
                 if value is not None:
                     return " ".join(_text(layer, word) for word in _as_list(value))
         return ""
+
+    def words(self, field: str) -> list[str]:
+        """The items of a list such as `command`, or its text as the only item. A later file replaces them."""
+        with self._explained(field):
+            return [_text(layer, word) for value, layer in self._values(field)[-1:] for word in _as_list(value)]
 
     def texts(self, field: str) -> list[str]:
         with self._explained(field):
@@ -103,12 +109,19 @@ class Service:
                         ports[port].append(published)
         return ports
 
-    def find(self, path: str) -> Path | None:
-        """The file on the host that a volume, a secret or a config puts at this path of the container."""
+    def find(self, path: str) -> str | None:
+        """The name of the file or text that a volume, a secret or a config puts at this path of the container."""
         found = self._mounted(path)
-        with suppress(OSError, ValueError):
-            return found if isinstance(found, Path) and found.is_file() else None
-        return None
+        if isinstance(found, str):
+            return f"{self.place}, {path}"
+        return str(found) if found and is_file(found) else None
+
+    @property
+    def mount_points(self) -> list[str]:
+        return list(self._mounts)
+
+    def absolute(self, path: str) -> str:
+        return posixpath.normpath(posixpath.join(self.text("working_dir"), path))
 
     def require(self, path: str) -> Path:
         found = self._mounted(path)
@@ -122,7 +135,7 @@ class Service:
 
     def _mounted(self, path: str) -> Path | str | None:
         """A path on the host, or the text that the compose file itself gives."""
-        inner, rest = posixpath.normpath(path), ""
+        inner, rest = self.absolute(path), ""
         while inner not in self._mounts:
             inner, name = posixpath.split(inner)
             if not name:

@@ -1,6 +1,7 @@
 """Works out the brokers and the registry that stand in for a compose project, and says what was taken and left."""
 
 import os
+import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import count
@@ -13,12 +14,17 @@ from odradek.cli.compose.addresses import Moved, move_files, move_listeners, pub
 from odradek.cli.compose.project import Project
 from odradek.cli.compose.roles import command_of, find_roles, image_of, repository_of
 from odradek.cli.compose.service import Service
+from odradek.cli.compose.start_command import read_start
 from odradek.cli.declared import DeclaredRegistry
 from odradek.cli.images import confluent
 from odradek.cli.images.container import Container
 from odradek.cli.images.reading import left_unused, read_container
 
 _MAX_REPLICAS = 100
+_SETTINGS_FILE = re.compile(r"/(server|kafka|broker)[^/]*\.properties$")
+_LOGIN_VARIABLES = tuple(
+    f"SCHEMA_REGISTRY_{name}" for name in ("AUTHENTICATION_METHOD", "SSL_CLIENT_AUTHENTICATION", "SSL_CLIENT_AUTH")
+)
 _LEVEL_VARIABLES = ("SCHEMA_REGISTRY_SCHEMA_COMPATIBILITY_LEVEL", "SCHEMA_REGISTRY_AVRO_COMPATIBILITY_LEVEL")
 
 
@@ -75,6 +81,7 @@ def _read(service: Service) -> Container:
     defaults = confluent.LOCAL_DEFAULTS if repository_of(service).endswith("confluent-local") else {}
     container = Container(defaults | service.variables, service, image_of(service), service.place)
     if "controller" not in (container.variables.get(f"KAFKA_{infix}PROCESS_ROLES") for infix in ("", "CFG_")):
+        container.start = read_start(service)
         read_container(container)
     else:  # its settings would not do for a broker
         container.put("process.roles", "controller")
@@ -145,8 +152,11 @@ def _describe(
     yield from _listing(
         "  Left unused", [*left_unused(container), *sorted(container.entries.keys() & {"log.dirs", "log.dir"})]
     )
+    unread = [path for path in service.mount_points if path != service.absolute(container.settings_file)]
+    yield from _listing("  Mounted and not read", list(filter(_SETTINGS_FILE.search, unread)))
     if command_of(service):
-        yield "    Its command is not run"
+        gives_settings = container.start.overrides or container.settings_file == container.start.settings_file != ""
+        yield "    Its command is not run" + (", but the settings that it gives are taken" if gives_settings else "")
 
 
 def _registry(service: Service, report: list[str], *, is_anywhere: bool) -> DeclaredRegistry:
@@ -157,7 +167,9 @@ def _registry(service: Service, report: list[str], *, is_anywhere: bool) -> Decl
     if service.text("network_mode") != "host":
         port = published_port(service.ports[port])[1] if port in service.ports else 0
     level = next(filter(None, (variables.get(variable, "").strip() for variable in _LEVEL_VARIABLES)), None)
-    asks_for_login = variables.get("SCHEMA_REGISTRY_AUTHENTICATION_METHOD", "").upper() not in ("", "NONE")
+    asks_for_login = any(
+        variables.get(name, "").strip().upper() not in ("", "NONE", "FALSE", "REQUESTED") for name in _LOGIN_VARIABLES
+    )
     registry = DeclaredRegistry(port=0 if is_anywhere else port, compatibility=level, is_open=not asks_for_login)
     report.append(
         f"  {service.name}: the schema registry, on {f'port {registry.port}' if registry.port else 'a free port'}"

@@ -11,6 +11,8 @@ from odradek.broker.settings.setting import BadSetting
 
 _MAX_MERGED_KEYS = 1_000_000
 _INTEGER = re.compile(r"[-+]?(0[xX][0-9a-fA-F]{1,15}|0[oO]?[0-7]{1,20}|0[bB][01]{1,63}|0|[1-9][0-9]{0,18})")
+# A password without quotes is taken for one of these if it begins with *, & or !.
+_QUOTED_NAME = re.compile(r"(?:(?<=alias)|(?<=anchor)|(?<=handle)) '[^']*'")
 _DECIMAL = re.compile(r"[-+]?[0-9]{1,6}\.[0-9]{1,9}")
 
 
@@ -29,7 +31,8 @@ def read_tree(path: Path) -> dict[str, Any]:
         tree = _Builder().build(root) if root else None
     except yaml.MarkedYAMLError as error:
         line = f" line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        raise BadSetting(f"{path}{line}: {' '.join(filter(None, (error.context, error.problem)))}") from None
+        problem = " ".join(filter(None, (error.context, error.problem)))
+        raise BadSetting(f"{path}{line}: {_QUOTED_NAME.sub('', problem)}") from None
     except yaml.YAMLError:
         raise BadSetting(f"{path} holds a control character, which YAML forbids") from None
     except RecursionError:

@@ -11,7 +11,6 @@ from odradek.broker.settings.listeners import ListenerSpec
 from odradek.broker.settings.setting import BadSetting
 from odradek.cli.images.container import Container
 
-SETTINGS_FILE = "/bitnami/kafka/config/server.properties"
 RENAMED = {
     "KAFKA_LOGS_DIRS": "log.dirs",
     "KAFKA_SEGMENT_BYTES": "log.segment.bytes",
@@ -32,6 +31,8 @@ _MAY_BE_IN_A_FILE = re.compile(
     r"KAFKA_((INTER_BROKER|ZOOKEEPER)_(USER|PASSWORD)|CLIENT_(USERS|PASSWORDS)|CERTIFICATE_PASSWORD|OPTS"
     r"|KRAFT_CLUSTER_ID|ZOOKEEPER_TLS_(KEY|TRUST)STORE_PASSWORD)(?=_FILE$)"
 )
+# Variables of the image itself that look like a misspelt setting.
+_OWN = re.compile(r"KAFKA_(ZOOKEEPER_(PROTOCOL|TLS_\w+)|TLS_\w+_CLIENT_AUTH)")
 _SIGNS = (
     *(f"KAFKA_CFG_{name}" for name in ("LISTENERS", "ADVERTISED_LISTENERS", "ZOOKEEPER_CONNECT", "PROCESS_ROLES")),
     *("KAFKA_CLIENT_USERS", "KAFKA_CLIENT_PASSWORDS", "KAFKA_CERTIFICATE_PASSWORD", "KAFKA_ENABLE_KRAFT"),
@@ -47,6 +48,10 @@ def is_meant(variables: Mapping[str, str]) -> bool:
 
 def is_alias(variable: str) -> bool:
     return variable in RENAMED or bool(_ALIASES.fullmatch(variable))
+
+
+def is_own(variable: str) -> bool:
+    return bool(_OWN.fullmatch(variable))
 
 
 def read_variables_from_files(container: Container) -> None:

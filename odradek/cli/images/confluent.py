@@ -3,8 +3,6 @@
 from odradek.broker.settings.properties import INVISIBLE
 from odradek.cli.images.container import Container
 
-SETTINGS_FILE = "/mnt/shared/config/server.properties"
-
 # confluentinc/confluent-local starts without any variable.
 LOCAL_DEFAULTS = {
     "KAFKA_LISTENERS": "PLAINTEXT://:29092,CONTROLLER://:29093,PLAINTEXT_HOST://:9092",

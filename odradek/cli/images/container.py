@@ -1,8 +1,8 @@
 """What an image's start script sees, and the settings that it has worked out so far."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Literal, Protocol
+from typing import Literal, NamedTuple, Protocol
 
 from odradek.broker.settings.listeners import ListenerSpec, parse_listeners, read_listeners
 from odradek.broker.settings.properties import read_text
@@ -21,24 +21,39 @@ _ABOUT_LISTENERS = (
 
 
 class Files(Protocol):
-    def find(self, path: str) -> Path | None:
-        """Where this process finds a file of the container, or None if there is none."""
+    def find(self, path: str) -> str | None:
+        """The name by which the user knows a file of the container, or None if there is no such file."""
 
     def read(self, path: str) -> str:
         """The text of a file of the container. Raises BadSetting."""
 
 
+def is_file(path: Path) -> bool:
+    try:
+        return path.is_file()
+    except (OSError, ValueError):
+        return False
+
+
 class OwnFiles:
     """The files of a process that is itself in the container, or in none."""
 
-    def find(self, path: str) -> Path | None:
-        try:
-            return Path(path) if Path(path).is_file() else None
-        except (OSError, ValueError):
-            return None
+    def __init__(self, *, is_in_image: bool) -> None:
+        self._is_in_image = is_in_image
+
+    def find(self, path: str) -> str | None:
+        """Outside our image, /opt holds a Kafka that is installed there, whose settings and data are not for us."""
+        return path if is_file(Path(path)) and (self._is_in_image or not path.startswith("/opt/")) else None
 
     def read(self, path: str) -> str:
         return read_text(Path(path), "a text file")
+
+
+class Start(NamedTuple):
+    """What a command that starts the broker in place of the image's script gives it."""
+
+    settings_file: str = ""
+    overrides: Sequence[Entry] = ()
 
 
 class Container:
@@ -48,6 +63,9 @@ class Container:
         self.files = files
         self.image = image
         self.place = place
+        self.start = Start()
+        self.settings_file = ""
+        """The mounted file that has been read, by its path in the container."""
         self.entries: dict[str, Entry] = {}
         self.topics: dict[str, SeedTopic] = {}
         self.taken: set[str] = set()

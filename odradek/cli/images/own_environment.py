@@ -23,7 +23,7 @@ def read_environment(variables: Mapping[str, str], file_entries: Sequence[Entry]
     # A listener that nobody has spelled out is open to other machines only if the file's are, as in our image.
     bound = parse_listeners("listeners", beneath["listeners"].text) if "listeners" in beneath else {}
     is_open = any(host in ALL_HOSTS for host, _ in bound.values())
-    container = Container(variables, OwnFiles())
+    container = Container(variables, OwnFiles(is_in_image=_OTHER_DATA_FOLDERS in variables))
     read_container(container, beneath.values(), "" if is_open else "localhost")
     return container
 

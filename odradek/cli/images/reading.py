@@ -7,7 +7,7 @@ import javaproperties
 
 from odradek.broker.security.jaas_file import LOGIN_CONFIG
 from odradek.broker.settings.implied import GENERATED_ID, OLD_ADDRESS, listeners_from_advertised, with_old_address
-from odradek.broker.settings.properties import INVISIBLE, read_settings
+from odradek.broker.settings.properties import INVISIBLE, parse_settings
 from odradek.broker.settings.review import Entry
 from odradek.broker.settings.setting import BadSetting
 from odradek.cli.images import bitnami, confluent, wurstmeister
@@ -16,6 +16,13 @@ from odradek.cli.images.names import is_for_kafka, is_setting, setting_of
 
 # With any of these, the variables describe the whole broker, and so replace the listeners of a settings file.
 _PLACE_A_BROKER = {"listeners", "advertised.listeners", "zookeeper.connect", "process.roles", *OLD_ADDRESS}
+_FILES_IN_PLACE_OF_VARIABLES = ("/bitnami/kafka/config/server.properties",)
+_FILES_UNDER_VARIABLES = (
+    "/mnt/shared/config/server.properties",  # Apache
+    "/opt/bitnami/kafka/config/server.properties",
+    "/opt/kafka/config/server.properties",  # wurstmeister
+)
+_FILES_FOR_NO_VARIABLES = ("/etc/kafka/docker/server.properties",)  # Apache
 _ID_VARIABLES = ("KAFKA_KRAFT_CLUSTER_ID", "CLUSTER_ID")
 
 
@@ -29,9 +36,13 @@ def read_container(container: Container, beneath: Iterable[Entry] = (), host: st
         bitnami.read_variables_from_files(container)
     wurstmeister.replace_commands(container)
     container.topics = wurstmeister.declared_topics(container)
-    is_whole = _read_mounted_file(container)
+    is_whole = _read_first_file(container, container.start.settings_file, *_FILES_IN_PLACE_OF_VARIABLES)
     if not is_whole:
-        _read_settings(container)
+        _read_first_file(container, *_FILES_UNDER_VARIABLES)
+        _read_settings(container, is_bitnami=is_bitnami)
+    if not container.entries:
+        _read_first_file(container, *_FILES_FOR_NO_VARIABLES)
+    container.entries |= {entry.name: entry for entry in container.start.overrides}
     for variable in _ID_VARIABLES:
         container.put_default("cluster.id", container.take(variable), variable)
     _add_beneath(container, beneath, host, derives_listeners=not is_bitnami and not is_whole)
@@ -57,17 +68,22 @@ def left_unused(container: Container) -> list[str]:
     )
 
 
-def _read_mounted_file(container: Container) -> bool:
-    """Read the server.properties that was mounted for the image, and return whether variables are then passed over."""
-    for path, is_whole in ((bitnami.SETTINGS_FILE, True), (confluent.SETTINGS_FILE, False)):
-        if found := container.files.find(path):
-            container.entries |= {entry.name: entry for entry in read_settings(found)}
-            return is_whole
+def _read_first_file(container: Container, *paths: str) -> bool:
+    """Read the first of these settings files that is mounted, and return whether there is one."""
+    for path in filter(None, paths):
+        if name := container.files.find(path):
+            container.entries |= {entry.name: entry for entry in parse_settings(container.files.read(path), name)}
+            container.settings_file = path
+            return True
     return False
 
 
-def _read_settings(container: Container) -> None:
-    variables = [variable for variable, text in container.variables.items() if is_for_kafka(variable, text)]
+def _read_settings(container: Container, *, is_bitnami: bool) -> None:
+    variables = [
+        variable
+        for variable, text in container.variables.items()
+        if is_for_kafka(variable, text) and not (is_bitnami and bitnami.is_own(variable))
+    ]
     ranks = {variable: _rank(container, variable) for variable in variables if variable not in container.taken}
     listed = (
         container.variables[each] for each in variables if setting_of(each).endswith(("listeners", "protocol.map"))
