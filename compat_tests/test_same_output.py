@@ -201,6 +201,8 @@ def test_produce_and_consume(tools, client_file):
         same("produce", f"--topic typed --compression-codec gzip {others} {properties}", feed=feed)
     written = [(one["key"], one["value"], one["headers"]) for one in odradek("consume typed -e --json").records]
     assert written == written[:3] * 4
+    same("produce", "--topic blank --timeout 100000", feed=b"a\n\n \r\nb\n")
+    assert [one["value"] for one in odradek("consume blank -e --json").records] == ["a", "", " ", "b"] * 2
 
     odradek("produce read --raw -k é -H h=1 -H none", feed=b"tea\n\n\xff\x1b\\\n")
     odradek("produce read --json", feed=b'{"value": null}\n')
@@ -227,6 +229,14 @@ def test_produce_and_consume(tools, client_file):
         same("consume", f"{start} {flags}")
     same("consume", "--topic read --partition 0 --offset 2 --max-messages 1")
     same("consume", "--include 'rea.' --from-beginning --max-messages 2 --group reader", undo="groups delete reader")
+
+    for _ in range(2):  # neither commits, so each reads the same
+        same(
+            "consume",
+            "--topic read --from-beginning --max-messages 1 --group peek --command-property enable.auto.commit=false",
+        )
+    assert tools.cluster.offsets("peek") == {}
+    odradek("groups delete peek", status=None)
 
     numbers = {"Short": ("h", [-1]), "Integer": ("i", [2**31 - 1]), "Long": ("q", [-(2**63)])}
     fractions = [0.1, -0.0, 1.0, 1e7, 1234567.9, 1.5e-4, 3.4e38, float("inf"), float("nan")]

@@ -46,9 +46,14 @@ def read_client_file(path: Path, also_used: Collection[str]) -> dict[str, str]:
     if is_librdkafka and "ssl.cipher.suites" in properties:
         properties["openssl.cipher.list"] = properties.pop("ssl.cipher.suites")  # it has OpenSSL's spelling
     try:
-        return _with_login(_with_java_names(properties))
+        return as_java_properties(properties)
     except BadSetting as error:
         raise BadSetting(f"{path}: {error}") from None
+
+
+def as_java_properties(given: dict[str, str]) -> dict[str, str]:
+    """Raises BadSetting."""
+    return _with_login(_with_java_names(given))
 
 
 def _plain_entries(path: Path) -> Iterator[Entry]:

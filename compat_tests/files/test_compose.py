@@ -18,6 +18,7 @@ from cryptography.hazmat.primitives.serialization import Encoding, PrivateFormat
 
 from compat_tests.ports import free_ports
 from tests.entry_points.programs import ODRADEK, output_of, serving
+from tests.support.command_line import CommandLine
 from tests.support.waiting import wait_until
 
 ALICE = {"sasl.username": "alice", "sasl.password": "alice-secret"}
@@ -135,6 +136,33 @@ def test_bitnamis_users_log_in(folder, ports, mechanism):
     assert server.ready["bootstrap_servers"] == f"localhost:{ports[0]}"
     assert addresses(metadata) == {0: ("localhost", ports[0])}
     assert len(metadata.topics["trip"].partitions) == 2
+
+
+@pytest.mark.toolchain
+def test_bitnamis_pem_files_are_found_and_a_client_needs_a_certificate(tmp_path, ports):
+    authority, certs = trustme.CA(), tmp_path / "certs"
+    certs.mkdir()
+    own, client = authority.issue_cert("localhost"), authority.issue_cert("client")
+    own.cert_chain_pems[0].write_to_path(certs / "kafka.keystore.pem")
+    own.private_key_pem.write_to_path(certs / "kafka.keystore.key")
+    authority.cert_pem.write_to_path(certs / "kafka.truststore.pem")
+    client.private_key_and_cert_chain_pem.write_to_path(tmp_path / "client.pem")
+    variables = {
+        "KAFKA_CFG_LISTENERS": "SSL://:9092",
+        "KAFKA_CFG_ADVERTISED_LISTENERS": f"SSL://localhost:{ports[0]}",
+        "KAFKA_CFG_INTER_BROKER_LISTENER_NAME": "SSL",
+        "KAFKA_TLS_TYPE": "PEM",
+    }
+    service = {"image": "bitnami/kafka", "ports": [f"{ports[0]}:9092"], "environment": variables}
+    service["volumes"] = ["./certs:/opt/bitnami/kafka/config/certs:ro"]
+    (tmp_path / "compose.yaml").write_text(yaml.safe_dump({"services": {"kafka": service}}))
+    anonymous = {"security.protocol": "SSL", "ssl.ca.location": str(certs / "kafka.truststore.pem")}
+    identity = dict.fromkeys(("ssl.key.location", "ssl.certificate.location"), str(tmp_path / "client.pem"))
+    with serving(tmp_path, "compose.yaml", "--ephemeral") as server:
+        assert "trip" in round_trip(ports[0], anonymous | identity).topics
+        flags = [f"--command-property={name}={text}" for name, text in anonymous.items()]
+        refused = CommandLine(server.ready["bootstrap_servers"])("consume trip -e --timeout 1", *flags, status=None)
+        assert refused.status and not refused.data
 
 
 def test_wurstmeisters_topics_are_made_and_its_command_is_not_run(folder, ports):

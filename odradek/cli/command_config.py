@@ -25,6 +25,21 @@ def _read(_: click.Context, __: click.Parameter, name: str | None) -> ClientSecu
         raise click.BadParameter(printable(str(error))) from None
 
 
+def with_security_properties(security: ClientSecurity | None, pairs: dict[str, str]) -> ClientSecurity | None:
+    """Move the properties of TLS and SASL out of `pairs`, and lay them over those of the file."""
+    from odradek.broker.security.client_file import as_java_properties
+    from odradek.broker.security.client_side import ClientSecurity
+
+    names = [name for name in pairs if name.startswith(("security.protocol", "ssl.", "sasl."))]
+    if not names:
+        return security
+    given = (security.properties if security else {}) | {name: pairs.pop(name) for name in names}
+    try:
+        return ClientSecurity(as_java_properties(given))
+    except BadSetting as error:
+        raise click.UsageError(printable(str(error))) from None
+
+
 # Gives the command an argument `security`, to pass on to `Client.connect`.
 command_config_option = click.option(
     "--command-config",

@@ -23,12 +23,15 @@ _TIME_TO_LEAVE_S = 5
 class Reading:
     topics: Sequence[str]
     pattern: re.Pattern[str] | None = None
+    matches_internal: bool = False
     partitions: Sequence[int] = ()
     group: str | None = None
     start_time: int = LATEST  # or EARLIEST, or ms
     start_offset: int | None = None  # a negative one counts back from the end
     stop_at_end: bool = False
     committed_only: bool = False
+    commits: bool = True
+    """Whether a member of a group commits what it has delivered."""
 
 
 class Consumer:
@@ -79,7 +82,8 @@ class Consumer:
             await self._member.leave()
 
     def _uncommitted(self) -> Offsets:
-        return {tp: offset for tp, offset in self.positions.items() if self._committed.get(tp) != offset}
+        positions = self.positions if self._reading.commits else {}
+        return {tp: offset for tp, offset in positions.items() if self._committed.get(tp) != offset}
 
     async def _commit(self) -> None:
         moved = self._uncommitted()
@@ -106,11 +110,11 @@ class Consumer:
 
     async def topic_sizes(self) -> dict[str, int]:
         """The number of partitions of each topic to read that exists."""
-        names, pattern = self._reading.topics, self._reading.pattern
+        names, pattern, matches_internal = self._reading.topics, self._reading.pattern, self._reading.matches_internal
         return {
             name: len(topic.partitions)
             for name, topic in (await self._cluster.existing(None if pattern else names)).items()
-            if name in names or (pattern and not topic.is_internal and pattern.fullmatch(name))
+            if name in names or (pattern and pattern.fullmatch(name) and (matches_internal or not topic.is_internal))
         }
 
     async def _shape(self) -> object:

@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from odradek import Cluster
 from tests.support.command_line import CommandLine
 from tests.support.waiting import wait_until
 
@@ -30,6 +31,57 @@ def test_a_binary_message_is_never_split_in_silence(odradek, cluster, tmp_path):
     assert values(cluster, "t") == [b"\xef\xbb\xbf\r\n", PROTOBUF, b"", PROTOBUF[1:]]
     assert "cannot read" in odradek("produce other --whole-file", tmp_path / "absent", status=1).errors
     assert "other" not in cluster.topics()
+
+
+def test_a_binary_message_that_is_utf8_by_chance_is_not_split_in_silence(odradek):
+    assert "--whole-file" in odradek("produce t", feed=PROTOBUF.replace(b"\xff", b"")).errors
+    assert odradek("produce t", feed=b"a\x01b\nc\x01d\n").errors == ""
+
+
+def test_a_script_for_kafkas_producer_keeps_its_blank_lines_and_its_milliseconds(odradek, cluster):
+    odradek("produce --topic theirs --timeout 100000", feed=b"a\n\n \nb\n")
+    odradek("produce ours", feed=b"a\n\n \nb\n")
+    assert (values(cluster, "theirs"), values(cluster, "ours")) == ([b"a", b"", b" ", b"b"], [b"a", b"b"])
+
+
+def test_a_consumer_that_is_told_not_to_commit_leaves_the_group_where_it_was(odradek, cluster, tmp_path):
+    cluster.produce("t", "a", "b")
+    cluster.set_offsets("g", {"t": 1})
+    (file := tmp_path / "client.properties").write_text("enable.auto.commit=false\n")
+    for flags in (["--consumer-property", "enable.auto.commit=false"], ["--command-config", file]):
+        ended = odradek("consume t -g g -e", *flags)
+        assert (ended.text, ended.errors, cluster.offsets("g")) == ("b\n", "", {"t": {0: 1}})
+
+
+def test_a_pattern_takes_in_internal_topics_if_it_is_told_to(odradek, cluster):
+    cluster.produce("t", "a")
+    cluster.set_offsets("g", {"t": 1})
+    for excluded, topics in [("true", {"t"}), ("false", {"t", "__consumer_offsets"})]:
+        read = odradek(f"consume --include .* -e --json --consumer-property exclude.internal.topics={excluded}")
+        assert {record["topic"] for record in read.records} == topics
+
+
+def test_tls_and_a_login_may_be_given_as_properties(odradek, cluster):
+    odradek("produce t --timeout 0.2 --producer-property security.protocol=SSL", feed=b"secret\n", status=None)
+    assert "t" not in cluster.topics()
+    with Cluster(security="SASL_PLAINTEXT") as secured:
+        odradek, login = CommandLine(secured.bootstrap_servers), secured.client_config("java")
+        flags = [word for pair in login.items() for word in ("--command-property", "=".join(pair))]
+        odradek("produce t", *flags, feed=b"a\n")
+        assert odradek("consume t -e", *flags).text == "a\n"
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "configs --zookeeper localhost:1 --alter --user a --add-config SCRAM-SHA-256=[password=hunter2]",
+        "consume --new-consumer --property print.key=true --consumer-property=ssl.key.password=hunter2",
+        "users set a hunter2",
+    ],
+)
+def test_a_wrong_command_line_is_answered_without_its_password(words):
+    errors = CommandLine("localhost:1")(words, status=2).errors
+    assert "hunter2" not in errors and ("print.key=true" in errors) == ("print.key" in words)
 
 
 def test_only_a_new_topic_or_group_is_said_to_be_created(odradek):

@@ -49,7 +49,10 @@ Render = Callable[[Chunk], bytes]
 
 _NAMED_OFFSETS = {"earliest": EARLIEST, "beginning": EARLIEST, "start": EARLIEST, "latest": LATEST, "end": LATEST}
 _ISOLATION_LEVELS = ["read_uncommitted", "read_committed"]
-_CLIENT_PROPERTIES = {"group.id", "client.id", "isolation.level", "auto.offset.reset", "exclude.internal.topics"}
+_CLIENT_PROPERTIES = {
+    *("group.id", "client.id", "isolation.level", "auto.offset.reset"),
+    *("enable.auto.commit", "exclude.internal.topics"),
+}
 _DEFAULT_SHARE_GROUP = "console-share-consumer"
 _TIME_TO_FINISH_A_WRITE_S = 0.5
 _PIPE_CHECK_INTERVAL_S = 0.25
@@ -175,12 +178,14 @@ def _reading(flags: dict[str, Any], properties: dict[str, str]) -> Reading:
     return Reading(
         topics=topics,
         pattern=read_pattern(flags["include"]) if flags["include"] else None,
+        matches_internal=not is_true(dict(properties), "exclude.internal.topics", default=True),
         partitions=flags["partition"],
         group=group,
         start_time=when if when is not None else EARLIEST if from_start else LATEST,
         start_offset=None if offset is None else int(offset),
         stop_at_end=flags["exit_at_end"],
         committed_only=isolation == "read_committed",
+        commits=is_true(dict(properties), "enable.auto.commit", default=True),
     )
 
 

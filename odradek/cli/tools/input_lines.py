@@ -23,10 +23,12 @@ NOT_TEXT_ADVICE = "name its encoding, as in --encoding cp1252, or send a binary 
 class Lines:
     """Gives the numbered lines that each read completes, in UTF-8 unless `is_raw`. Iterating blocks.
 
-    Text may end its lines in any way and start with a byte order mark, and its blank lines are dropped.
+    Text may end its lines in any way and start with a byte order mark, and its blank lines are dropped unless
+    `keeps_blank_lines` is set.
     """
 
     def __init__(self, stream: Any, name: str, encoding: str | None, is_raw: bool, is_json: bool = False) -> None:
+        self.keeps_blank_lines = False
         self.bytes_read = 0
         self.has_split_binary = False
         self.name = name
@@ -48,6 +50,8 @@ class Lines:
             if len(unfinished) > MAX_LINE_BYTES:
                 raise Failure(f"{self.name} line {self._number + 1} is longer than {MAX_LINE_BYTES >> 20} MiB")
         if unfinished:
+            if not self._is_raw and self._number:  # a binary message can be UTF-8 by chance
+                self.has_split_binary = bool(_CONTROL_BYTE.search(unfinished))
             yield from self._numbered([bytes(unfinished)])
 
     def _reads(self) -> Iterator[bytes]:
@@ -101,7 +105,7 @@ class Lines:
             self._number += 1
             if not self._is_raw:
                 line = line.removeprefix(codecs.BOM_UTF8)  # where files were joined
-                if not line.strip(b" \t\f\x1a"):  # the last is DOS's end of file
+                if not (self.keeps_blank_lines or line.strip(b" \t\f\x1a")):  # the last is DOS's end of file
                     continue
                 if self._checks_text and (b"\0" in line or _UNDECODABLE in line):
                     yield found

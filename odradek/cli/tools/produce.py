@@ -27,7 +27,7 @@ from odradek.cli.tools.line_parser import line_parser
 from odradek.cli.tools.record_json import Incoming
 from odradek.cli.tools.record_router import Router
 from odradek.cli.tools.running import connected
-from odradek.cli.tools.spelling import Tool
+from odradek.cli.tools.spelling import Tool, is_kafkas_command_line
 from odradek.cli.tools.terminal import counted, note, progress
 from odradek.cli.tools.user_files import read_bytes
 from odradek.client.cluster_client import ClusterClient
@@ -161,6 +161,7 @@ async def _send_lines(
         except OSError as error:
             raise Failure(f"cannot read {name}: {error.strerror}") from None
         lines = Lines(stream, "input" if name == "-" else name, flags["encoding"], flags["raw"], flags["as_json"])
+        lines.keeps_blank_lines = is_kafkas_command_line() and not stream.isatty()
         await cluster.open()
         await router.open()
         if stream.isatty():

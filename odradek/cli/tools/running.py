@@ -13,7 +13,8 @@ import trio
 
 from odradek.broker.network.tcp import TcpNetwork
 from odradek.cli.bootstrap import read_addresses
-from odradek.cli.command_config import command_config_option
+from odradek.cli.command_config import command_config_option, with_security_properties
+from odradek.cli.tools.spelling import is_kafkas_command_line
 from odradek.cli.tools.terminal import note
 from odradek.client.addresses import Address
 from odradek.client.cluster_client import ClusterClient
@@ -22,12 +23,14 @@ from odradek.client.errors import Failure, Unreachable
 FAILED, UNREACHABLE = 1, 3  # click has 2, for a wrong command line
 _BY_SIGNAL = 128  # plus its number, as in a shell
 _SIGPIPE = 13
+_DEFAULT_TIMEOUT_S = 30.0
+_LEAST_MILLISECONDS = 1000
 
 Work = Callable[..., Awaitable[None]]
 
 
 def read_timeout(_: click.Context, __: click.Parameter, seconds: float) -> float:
-    if not 0 < seconds <= 86400:
+    if not 0 < seconds <= 86400 * (1000 if is_kafkas_command_line() else 1):
         raise click.BadParameter("expected more than 0 and at most 86400 seconds")
     return seconds
 
@@ -52,7 +55,7 @@ def connected(
         command_config_option,
         click.option(
             "--timeout",
-            default=30.0,
+            default=_DEFAULT_TIMEOUT_S,
             metavar="SECONDS",
             callback=read_timeout,
             help="How long to keep trying while a leader or a coordinator is away. Default: 30.",
@@ -62,6 +65,10 @@ def connected(
     def decorate(work: Work) -> Callable[..., None]:
         @functools.wraps(work)
         def callback(bootstrap: list[Address], security: Any, timeout: float, **own: Any) -> None:
+            if pairs := own.get("producer_property") or own.get("consumer_property"):
+                security = with_security_properties(security, pairs)
+            if is_kafkas_command_line() and timeout >= _LEAST_MILLISECONDS:
+                timeout = max(timeout / 1000, _DEFAULT_TIMEOUT_S)  # to the console producer it is only a linger
             cluster = ClusterClient(TcpNetwork(), bootstrap, security, timeout, note)
             with ending_cleanly():
                 before(own)

@@ -23,6 +23,9 @@ _SYNONYMS = dict.fromkeys(
 _GONE = {"--zookeeper": True, "--new-consumer": False}  # whether each took a value
 _DASHES = str.maketrans(dict.fromkeys("\u2010\u2011\u2012\u2013\u2014\u2015\u2212", "-"))
 _CURLY_QUOTES = "\u201c\u201d\u2018\u2019"
+_SECRET = re.compile(
+    r"((?:password|secret|jaas\.config|user\.info|\.key)=(?!(?:true|false)$)).*", re.DOTALL | re.IGNORECASE
+)
 _OPTIONAL_VALUES = ("--state", "--type")  # which we read as a flag and an argument
 _IS_KAFKAS, _FLAGS = "odradek.is_kafkas_command_line", "odradek.flags"
 
@@ -87,13 +90,17 @@ def _checked_words(context: click.Context, arguments: list[str], flags: Mapping[
 def _in_todays_form(words: list[_Word]) -> Iterator[str]:
     names_a_broker = any(word.text in ("--bootstrap-server", "-b") for word in words)
     for text, value in words:
-        value = [each.strip(_CURLY_QUOTES) for each in value]
+        value = [_SECRET.sub(_masked, each.strip(_CURLY_QUOTES)) for each in value]
         if text == "--zookeeper" and not names_a_broker:
             hosts = "".join(value).partition("/")[0].split(",")
             brokers = (f"{re.sub(r':[0-9]*$', '', host) or 'localhost'}:9092" for host in hosts)
             yield from ("--bootstrap-server", ",".join(dict.fromkeys(brokers)))
         elif text not in _GONE:
             yield from (text, *value)
+
+
+def _masked(secret: re.Match[str]) -> str:
+    return f"{secret[1]}..." + "]" * secret[0].endswith("]")
 
 
 def _flat(words: Iterable[_Word]) -> list[str]:
@@ -104,9 +111,13 @@ class Misspelt(click.ClickException):
     exit_code = 2
 
 
+def is_kafkas_command_line() -> bool:
+    return bool(click.get_current_context().meta.get(_IS_KAFKAS))
+
+
 def prints_like_kafka() -> bool:
     """Whether the running command is to print what Kafka's tool would."""
-    return click.get_current_context().meta.get(_IS_KAFKAS, False) and not sys.stdout.isatty()
+    return is_kafkas_command_line() and not sys.stdout.isatty()
 
 
 def given_flags() -> list[str]:

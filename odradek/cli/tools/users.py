@@ -49,6 +49,7 @@ async def list_(cluster: ClusterClient, **flags: Any) -> None:
 
 @users.command("set")
 @click.argument("name", metavar="[USER]", required=False)
+@click.argument("stray", metavar="", nargs=-1)  # click would quote it in its refusal
 @click.option("--password-file", metavar="FILE", help="It holds the password alone. Default: ask, or read a pipe.")
 @click.option("--user-file", metavar="FILE", help="Lines of NAME:PASSWORD, as for `serve`, in place of USER.")
 @_mechanism
@@ -82,6 +83,8 @@ async def set_(cluster: ClusterClient, **flags: Any) -> None:
 
 def _passwords(flags: dict[str, Any]) -> dict[str, str | None]:
     name, file = flags["name"], flags["password_file"]
+    if flags["stray"]:
+        raise click.UsageError("Name one user. The password comes from the prompt, a pipe or --password-file.")
     if flags["user_file"] is not None:
         if name is not None or file is not None:
             raise click.UsageError("--user-file has the names and the passwords.")

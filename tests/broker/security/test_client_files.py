@@ -1,6 +1,7 @@
 """`--command-config` takes librdkafka's files as well as Java's."""
 
 import pytest
+import trustme
 
 from odradek.broker.security.client_side import ClientSecurity
 from odradek.broker.security.jaas import read_options
@@ -37,6 +38,17 @@ def test_librdkafkas_unsigned_token(read):
 def test_a_check_that_we_lack_is_not_passed_over(read):
     with pytest.raises(BadSetting, match="revoked"):
         read("security.protocol=ssl", "ssl.crl.location=crl.pem")
+
+
+def test_librdkafkas_folder_of_authorities_and_its_list_of_ciphers(read, tmp_path):
+    tls = ("security.protocol=ssl", f"ssl.ca.location={tmp_path}")
+    with pytest.raises(BadSetting, match="openssl rehash"):
+        read(*tls)
+    (authority := trustme.CA()).cert_pem.write_to_path(tmp_path / "0123abcd.0")
+    security = read(*tls, "ssl.cipher.suites=ECDHE+AESGCM")
+    assert security.properties["ssl.truststore.certificates"].encode() == authority.cert_pem.bytes()
+    with pytest.raises(BadSetting, match="names no suite"):
+        read(*tls, "ssl.cipher.suites=NONSENSE")
 
 
 def test_a_java_file_without_a_login_takes_that_of_the_jaas_file(read, tmp_path, monkeypatch):
