@@ -39,7 +39,7 @@ async def _match(request: ConsumerGroupHeartbeatRequest, context: RequestContext
         return None
     try:
         if context.broker.settings["strict"] and not groups.deferred_matching.is_ready(request.group_id, pattern):
-            WholeNameMatcher(pattern)  # a bad one is refused at once
+            await WholeNameMatcher.of(pattern)  # a bad one is refused at once
             return None
         topics, revision = await groups.matcher.match(pattern)
     except Refusal as refusal:

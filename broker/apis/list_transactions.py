@@ -23,7 +23,8 @@ _IDS_PER_TURN = 1000
 
 @handles(ListTransactionsRequest)
 async def list_transactions(request: ListTransactionsRequest, context: RequestContext) -> ListTransactionsResponse:
-    matches = WholeNameMatcher(request.transactional_id_pattern) if request.transactional_id_pattern else None
+    pattern = request.transactional_id_pattern
+    matches = await WholeNameMatcher.of(pattern) if pattern else None
     is_wanted = _filter_of(request, context.services.transactions.runtime.now())
     listed = []
     for count, one in enumerate(filter(is_wanted, await context.services.transactions.describe_all()), start=1):

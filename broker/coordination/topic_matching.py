@@ -42,5 +42,5 @@ class TopicMatcher:
 
 
 async def _matching(pattern: str, names: list[str]) -> list[str]:
-    matches = WholeNameMatcher(pattern)
+    matches = await WholeNameMatcher.of(pattern)
     return [name for name in names if await matches(name)]

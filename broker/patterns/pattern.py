@@ -1,23 +1,17 @@
-"""Runs a pattern's program over a text, following all its ways at once, so that no character is read twice.
+"""Runs a pattern's program over a text, following all its ways at once, so that no character is read twice."""
 
-A match is a generator that yields the steps that it has taken, and returns its result. A step takes about a quarter of
-a microsecond. So the caller decides when to give other clients a turn, or to give up.
-"""
-
-from collections.abc import Callable, Generator, Iterable
-from typing import TypeVar
+from collections.abc import Callable, Iterable
 
 from odradek.broker.patterns.characters import PERL_CLASSES
-from odradek.broker.patterns.syntax import Compiler, Op
+from odradek.broker.patterns.syntax import Compiler, Op, Program
+from odradek.broker.patterns.work import Work, finish
 
-T = TypeVar("T")
-
-Work = Generator[int, None, T]
 Slots = tuple[int, ...]
 """Where each group begins and ends, or -1."""
 _Thread = tuple[int, Slots]
 
 _CHARACTERS_PER_YIELD = 4096
+_INSTRUCTIONS_PER_YIELD = 1024
 _MOST_REMEMBERED = 200_000
 _STEPS_PER_CHARACTER = 8
 
@@ -36,11 +30,16 @@ _MATCHED, _FAILED = _State(frozenset(), "", True), _State(frozenset(), "", False
 
 
 class Pattern:
-    def __init__(self, text: str, *, whole: bool = False, captures: bool = False) -> None:
-        """With `whole`, `test` asks whether all of a text matches. `search` needs `captures`. Raises BadPattern."""
-        compiled = Compiler(text, captures=captures)
-        self.groups, self.group_numbers = compiled.groups, compiled.group_numbers
-        self._program = compiled.program
+    def __init__(
+        self, text: str, *, whole: bool = False, captures: bool = False, program: Program | None = None
+    ) -> None:
+        """With `whole`, `test` asks whether all of a text matches. `search` needs `captures`. Raises BadPattern.
+
+        The text is compiled at once, unless `compiling` has made its `program`.
+        """
+        compiler = Compiler(text, captures=captures)
+        self._program = program or finish(compiler.run())
+        self.groups, self.group_numbers = compiler.groups, compiler.group_numbers
         self._steps_in_classes = len(text) // 20  # one instruction can name hundreds of classes
         self._whole = whole
         self._states: dict[tuple[frozenset[int], str], _State] = {}
@@ -68,8 +67,7 @@ class Pattern:
             elif not threads:
                 break
             character = text[at : at + 1]
-            waiting, steps = self._follow(threads, text[at - 1 : at], character, at)
-            yield steps
+            waiting = yield from self._follow(threads, text[at - 1 : at], character, at)
             threads = []
             for index, slots in waiting:
                 op, characters = self._program[index]
@@ -83,7 +81,7 @@ class Pattern:
     def _advance(self, state: _State, character: str) -> Work[_State]:
         """Work out where a character leads. The empty text stands for the end."""
         program = self._program
-        waiting, steps = self._follow([(index, ()) for index in state.reached], state.before, character, 0)
+        waiting = yield from self._follow([(index, ()) for index in state.reached], state.before, character, 0)
         takers = [index for index, _ in waiting if program[index][0] is Op.TAKE]
         if len(takers) < len(waiting) and not (self._whole and character):
             following = _MATCHED
@@ -95,7 +93,7 @@ class Pattern:
             following = self._state(frozenset(reached), kind) if reached else _FAILED
         state.following[character] = following
         self._remembered += 1
-        yield 2 * steps
+        yield _STEPS_PER_CHARACTER + self._steps_in_classes + len(waiting)
         return following
 
     def _state(self, reached: frozenset[int], before: str) -> _State:
@@ -108,8 +106,8 @@ class Pattern:
             self._remembered += len(reached) + 10
         return self._states[reached, before]
 
-    def _follow(self, threads: Iterable[_Thread], before: str, after: str, at: int) -> tuple[list[_Thread], int]:
-        """Run threads until each needs a character or has matched. Returns them by preference, and the steps taken."""
+    def _follow(self, threads: Iterable[_Thread], before: str, after: str, at: int) -> Work[list[_Thread]]:
+        """Run threads until each needs a character or has matched. Returns them by preference."""
         waiting: list[_Thread] = []
         seen: set[int] = set()
         stack = list(threads)[::-1]
@@ -118,6 +116,8 @@ class Pattern:
             if index in seen:
                 continue
             seen.add(index)
+            if not len(seen) % _INSTRUCTIONS_PER_YIELD:
+                yield _INSTRUCTIONS_PER_YIELD
             op, argument = self._program[index]
             if op is Op.JUMP:
                 for distance in argument[::-1]:
@@ -128,7 +128,13 @@ class Pattern:
                 waiting.append(thread)
             elif _PLACES[argument](before, after):
                 stack.append((index + 1, slots))
-        return waiting, _STEPS_PER_CHARACTER + self._steps_in_classes + len(seen)
+        yield _STEPS_PER_CHARACTER + self._steps_in_classes + len(seen) % _INSTRUCTIONS_PER_YIELD
+        return waiting
+
+
+def compiling(text: str) -> Work[Pattern]:
+    """Make a pattern for whole texts. A large one takes some tenths of a second. Raises BadPattern."""
+    return Pattern(text, whole=True, program=(yield from Compiler(text, captures=False).run()))
 
 
 def _is_word(character: str) -> bool:
@@ -143,13 +149,3 @@ _PLACES: dict[str, Callable[[str, str], bool]] = {
     "b": lambda before, after: _is_word(before) != _is_word(after),
     "B": lambda before, after: _is_word(before) == _is_word(after),
 }
-
-
-def finish(work: Work[T], spend: Callable[[int], object]) -> T:
-    """Run a match to its end. `spend` hears of the steps, and may raise to end it."""
-    try:
-        while True:
-            spend(next(work))
-    except StopIteration as done:
-        result: T = done.value
-        return result

@@ -18,11 +18,13 @@ from odradek.broker.patterns.characters import (
     Ranges,
     unicode_class,
 )
+from odradek.broker.patterns.work import Work
 
 MAX_LENGTH = 32_767
 MAX_COPIED_INSTRUCTIONS = 20_000
 _MAX_COUNT = 1000
 _MAX_DEPTH = 200
+_STEPS_PER_CHARACTER = 10
 
 
 class BadPattern(Exception):
@@ -78,23 +80,29 @@ class _Group:
 
 
 class Compiler:
-    """Reads one pattern. Raises BadPattern."""
+    """Reads one pattern."""
 
     def __init__(self, text: str, *, captures: bool) -> None:
-        if len(text) > MAX_LENGTH:
-            raise BadPattern(f"it has more than {MAX_LENGTH:,} characters")
         self.groups = 0
         self.group_numbers: dict[str, int] = {}
         self._text, self._at = text, 0
         self._captures = captures
         self._copied = 0
         self._open = [_Group(0 if captures else None, frozenset())]
-        while self._at < len(text):
+
+    def run(self) -> Work[Program]:
+        """Raises BadPattern."""
+        if len(self._text) > MAX_LENGTH:
+            raise BadPattern(f"it has more than {MAX_LENGTH:,} characters")
+        while self._at < len(self._text):
+            start = self._at
             if not self._repetition():
                 self._item()
+            parts = self._open[-1].parts
+            yield _STEPS_PER_CHARACTER * (self._at - start) + (len(parts[-1]) // 4 if parts else 0)
         if len(self._open) > 1:
             raise BadPattern("missing )")
-        self.program: Program = [*self._open[0].close(), (Op.MATCH, None)]
+        return [*self._open[0].close(), (Op.MATCH, None)]
 
     def _read(self, form: re.Pattern[str]) -> re.Match[str] | None:
         if found := form.match(self._text, self._at):

@@ -10,8 +10,9 @@ from typing import Any, NamedTuple
 
 from cryptography import x509
 
-from odradek.broker.patterns.pattern import Pattern, finish
+from odradek.broker.patterns.pattern import Pattern
 from odradek.broker.patterns.syntax import BadPattern
+from odradek.broker.patterns.work import finish
 from odradek.broker.settings.setting import BadSetting
 
 _SETTING = "ssl.principal.mapping.rules"

@@ -6,8 +6,9 @@ import pytest
 import trio
 
 from odradek.broker.coordination.patterns import WholeNameMatcher
-from odradek.broker.patterns.pattern import Pattern, finish
+from odradek.broker.patterns.pattern import Pattern
 from odradek.broker.patterns.syntax import BadPattern
+from odradek.broker.patterns.work import finish
 
 SYNTAX = r"""
 \d \W \s \b \B \A \z \. \n \x61 \x{e9} \141 \0 \1 \Z \e \pL \p{Lu} \P{Greek} \p{^Ll} \p{Any} \p{None}
@@ -16,10 +17,6 @@ SYNTAX = r"""
 """
 PIECES = [*"aabbKé.||(())**++??^$-_ \n]{}", *SYNTAX.split()]
 LETTERS = "aaabbAkK\N{KELVIN SIGN}éÉλ1._- \n"
-
-
-def result(work):
-    return finish(work, lambda _: None)
 
 
 @pytest.mark.parametrize("count", [1500, pytest.param(100_000, marks=pytest.mark.soak)])
@@ -43,8 +40,8 @@ def test_it_accepts_and_matches_what_re2_does(count):
             name = "".join(random.choices(LETTERS if r"\B" not in text else "ab -", k=random.randint(0, 4)))
             found = theirs.search(name)
             spans = found and tuple(end for group in range(theirs.groups + 1) for end in found.span(group))
-            assert result(whole.test(name)) == bool(theirs.fullmatch(name)), (text, name)
-            assert (result(anywhere.test(name)), result(anywhere.search(name))) == (bool(found), spans), (text, name)
+            assert finish(whole.test(name)) == bool(theirs.fullmatch(name)), (text, name)
+            assert (finish(anywhere.test(name)), finish(anywhere.search(name))) == (bool(found), spans), (text, name)
             matches += bool(found)
     assert matches > count / 2
 
@@ -52,7 +49,7 @@ def test_it_accepts_and_matches_what_re2_does(count):
 def test_a_list_of_a_thousand_names_fits():
     names = [f"billing.invoices.{number}" for number in range(1000)]
     pattern = Pattern("|".join(name.replace(".", r"\.") for name in names), whole=True)
-    assert [result(pattern.test(name)) for name in (names[0], names[-1], names[-1] + "0")] == [True, True, False]
+    assert [finish(pattern.test(name)) for name in (names[0], names[-1], names[-1] + "0")] == [True, True, False]
 
 
 @pytest.mark.parametrize("text", ["a" * 32_768, "((a{1000}){1000}){1000}", "(" * 201 + ")" * 201, "(?<n>a)(?P<n>b)"])
@@ -68,7 +65,16 @@ def test_the_steps_grow_with_the_text_and_no_faster():
     assert sum(steps) < 3000 * 30
 
 
-async def test_other_tasks_run_within_the_match_of_one_name():
+@pytest.mark.parametrize(
+    ("text", "name"),
+    [
+        ("(?:[ab]?){1000}" * 2, "a" * 20),
+        ("(?:" + "a" * 10_000 + "){0}", ""),
+        ("(?:(?:a?){1000}){9}" + "b?" * 100, "aaa"),
+    ],
+    ids=["many characters", "compiling", "large states"],
+)
+async def test_other_tasks_run_within_the_work_for_one_name(text, name):
     turns = 0
 
     async def count():
@@ -79,6 +85,6 @@ async def test_other_tasks_run_within_the_match_of_one_name():
 
     async with trio.open_nursery() as nursery:
         nursery.start_soon(count)
-        assert await WholeNameMatcher("(?:[ab]?){1000}" * 2)("a" * 20)
+        assert await (await WholeNameMatcher.of(text))(name)
         nursery.cancel_scope.cancel()
     assert turns >= 15

@@ -74,7 +74,7 @@ def _read_pattern(pair: str) -> tuple[str, WholeNameMatcher]:
     parts = [part.strip() for part in pair.rstrip("=").split("=")]  # Java's `split` drops empty parts at the end
     if len(parts) == 2 and parts[0] in ClientAttributes._fields:
         with suppress(Refusal):
-            return parts[0], WholeNameMatcher(parts[1])
+            return parts[0], WholeNameMatcher.of_setting(parts[1])
     raise Refusal(ErrorCode.INVALID_CONFIG, f"Illegal client matching pattern: {pair[:MAX_QUOTED]}")
 
 

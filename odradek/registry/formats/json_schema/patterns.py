@@ -10,8 +10,9 @@ from collections.abc import Callable
 
 import regex
 
-from odradek.broker.patterns.pattern import Pattern, finish
+from odradek.broker.patterns.pattern import Pattern
 from odradek.broker.patterns.syntax import BadPattern
+from odradek.broker.patterns.work import finish
 from odradek.registry.formats.errors import InvalidSchema
 from odradek.registry.formats.json_text import excerpt
 from odradek.registry.formats.limits import MAX_PATTERN_LENGTH, MAX_PATTERN_SECONDS, Budget, PastLimit
