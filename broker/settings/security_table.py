@@ -5,7 +5,11 @@ import re
 from odradek.broker.settings.setting import Kind, Rule, Setting, at_least, one_of
 
 MECHANISMS = ("PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512", "OAUTHBEARER")
-AUTHORIZERS = ("org.apache.kafka.metadata.authorizer.StandardAuthorizer", "kafka.security.authorizer.AclAuthorizer")
+AUTHORIZERS = (
+    "org.apache.kafka.metadata.authorizer.StandardAuthorizer",
+    "kafka.security.authorizer.AclAuthorizer",
+    "kafka.security.auth.SimpleAclAuthorizer",  # its name up to Kafka 2
+)
 
 
 def _in_any_case(*choices: str) -> Rule:

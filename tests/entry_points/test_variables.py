@@ -11,6 +11,7 @@ from odradek.broker.security.jaas import read_options
 from odradek.broker.settings.review import Entry
 from odradek.broker.settings.setting import BadSetting
 from odradek.cli.images import own_environment
+from odradek.cli.images.container import OwnFiles
 from odradek.cli.sources import Sources
 from odradek.cli.stale_ready_file import remove_if_stale
 from odradek.wire.messages.find_coordinator import FindCoordinatorRequest
@@ -134,6 +135,17 @@ def test_data_goes_to_a_volume_that_was_mounted_for_another_image(monkeypatch, t
     assert folder(in_image) == str(tmp_path)
 
 
+def test_the_settings_of_a_kafka_that_is_installed_on_the_host_are_not_read(monkeypatch):
+    path = "/opt/kafka/config/server.properties"
+    monkeypatch.setattr("pathlib.Path.is_file", lambda _: True)
+    assert (OwnFiles(is_in_image=False).find(path), OwnFiles(is_in_image=True).find(path)) == (None, path)
+
+
+def test_the_authorizer_may_have_its_name_of_kafka_2(gather):
+    name = "kafka.security.auth.SimpleAclAuthorizer"
+    assert gather(KAFKA_AUTHORIZER_CLASS_NAME=name).config["authorizer.class.name"] == name
+
+
 def test_bitnamis_default_password_lets_nobody_in_once_the_clients_have_their_own(gather):
     listeners = {
         "KAFKA_CFG_LISTENERS": "INTERNAL://:1",
@@ -144,6 +156,14 @@ def test_bitnamis_default_password_lets_nobody_in_once_the_clients_have_their_ow
     options = read_options(config["listener.name.internal.plain.sasl.jaas.config"])
     assert (options["user_a"], options["user_b"], options["user_user"]) == ("p", "q", options["password"])
     assert "bitnami" not in str(config)
+
+
+def test_bitnamis_login_to_zookeeper_may_come_from_a_file(gather, tmp_path):
+    (file := tmp_path / "password").write_bytes(b"\xef\xbb\xbfhush\r\n")
+    login = {"KAFKA_ZOOKEEPER_USER": "kafka", "KAFKA_ZOOKEEPER_PASSWORD_FILE": str(file)}
+    login |= {"KAFKA_ZOOKEEPER_TLS_KEYSTORE_PASSWORD": "no slip", "KAFKA_TLS_SSL_CLIENT_AUTH": "required"}
+    config = gather(KAFKA_CFG_ZOOKEEPER_CONNECT="localhost:1", KAFKA_ZOOKEEPER_PROTOCOL="SASL", **login).config
+    assert (config["zookeeper.sasl.username"], config["zookeeper.sasl.password"]) == ("kafka", "hush")
 
 
 def test_a_jaas_file_gives_each_listener_and_zookeeper_its_login(gather, tmp_path):
