@@ -34,7 +34,7 @@ from odradek.testkit.control.locating import (
     topic_named,
 )
 from odradek.testkit.control.registry import CommandFailed, performs
-from odradek.testkit.control.share_groups import set_start_offsets, share_lag, share_progress
+from odradek.testkit.control.share_groups import require_assignments, set_start_offsets, share_lag, share_progress
 from odradek.testkit.control.waiting import NotYet, after_failover
 from odradek.testkit.harness import Harness
 
@@ -72,7 +72,15 @@ async def describe_group(command: DescribeGroup, harness: Harness) -> GroupDescr
 
 @performs(WaitForGroup)
 async def wait_for_group(command: WaitForGroup, harness: Harness) -> GroupDescription:
-    return await until_group(command, harness, partial(_description, harness.host, command.group))
+    async def describe() -> GroupDescription:
+        group = await _description(harness.host, command.group)
+        if group.protocol != "share" or len(group.members) != command.members:
+            return group
+        runtime = coordinating_node(harness.host, "group", group.id).groups.runtime
+        await runtime.read(group.id, partial(require_assignments, group.id))
+        return await _description(harness.host, group.id)
+
+    return await until_group(command, harness, describe)
 
 
 @performs(ForceRebalance)

@@ -1,4 +1,4 @@
-"""The offsets and the lag of a share group. Its start offset in a partition stands for a commit."""
+"""The assignments, offsets and lag of a share group. Its start offset in a partition stands for a commit."""
 
 from contextlib import aclosing
 from functools import partial
@@ -14,6 +14,7 @@ from odradek.coordinator.share_state.key import SharePartitionKey
 from odradek.storage.log import Log
 from odradek.testkit.control.locating import coordinating_node, leading_node, topic_named
 from odradek.testkit.control.registry import CommandFailed
+from odradek.testkit.control.waiting import NotYet
 from odradek.testkit.share_progress import ShareProgress, progress_in
 from odradek.wire.errors import ErrorCode, Refusal
 from odradek.wire.records.record import read_records
@@ -41,6 +42,14 @@ async def share_progress(host: Host, group_id: str) -> Progress | None:
         if found := await runtime.read(key.text, partial(progress_in, key)):
             progress.setdefault(name, {})[index] = found
     return progress
+
+
+def require_assignments(group_id: str, table: GroupTable) -> None:
+    """Raise NotYet while a member of a share group has yet to hear of its partitions. The group is Stable before."""
+    group = table.groups.get(group_id)
+    for member in group.members.values() if isinstance(group, ShareGroup) else ():
+        if not member.assigned and not table.image().topics.keys().isdisjoint(member.profile.subscribed_topic_names):
+            raise NotYet(f"its member {member.id!r} has no partitions yet")
 
 
 async def share_lag(host: Host, group_id: str, partition: Partition, progress: ShareProgress | None) -> PartitionLag:
@@ -80,7 +89,7 @@ async def set_start_offsets(host: Host, group_id: str, offsets: dict[tuple[str, 
         failures = await coordinating_node(host, "group", group_id).groups.share.alter_offsets(group_id, by_id)
     except Refusal as refusal:
         if refusal.code == ErrorCode.NON_EMPTY_GROUP:
-            raise CommandFailed(f"share group {group_id!r} has members: set its offsets while it has none") from None
+            raise CommandFailed(f"share group {group_id!r} is not empty: stop its members first") from None
         raise
     for failure in failures.values():
         raise failure

@@ -8,6 +8,8 @@ from confluent_kafka import Producer
 from odradek import ClusterError
 from tests.entry_points.test_any_kafka import use
 from tests.support.share_consumers import ACCEPT, REJECT, RELEASE, Queue, acks
+from tests.support.share_groups import ShareGroup
+from tests.support.waiting import wait_until
 from tests.support.web import Web
 from tests.testkit.shares.queues import QUICK, SEED, deliveries, raw_worker, settle, take
 
@@ -58,7 +60,7 @@ def test_a_group_that_began_at_the_end_is_told_of_it(cluster, hire):
     assert cluster.wait_for_group("g").protocol == "share"
     with pytest.raises(TimeoutError, match="skips the records from before its first fetch"):
         cluster.wait_for_zero_lag("g", timeout=0)
-    with pytest.raises(ClusterError, match="has members"):
+    with pytest.raises(ClusterError, match="not empty"):
         cluster.set_offsets("g", {"jobs": 0})
 
 
@@ -69,6 +71,15 @@ def test_on_another_kafka_a_seed_makes_the_group_and_lag_follows_it(start_cluste
         assert (cluster.group("g").protocol, cluster.offsets("g"), cluster.lag("g")) == ("share", {"jobs": {0: 0}}, 3)
         worker.acknowledge(acks(0, 2, ACCEPT, RELEASE, REJECT))
         assert cluster.lag("g") == 1
+
+
+def test_the_wait_for_a_group_lasts_until_its_members_have_partitions(cluster):
+    group = ShareGroup(cluster.bootstrap_servers, "jobs", "new")
+    group.heartbeat()
+    with pytest.raises(TimeoutError, match="has no partitions yet"):
+        cluster.wait_for_group("new", timeout=0)
+    wait_until(lambda: group.heartbeat().assignment)
+    assert cluster.wait_for_group("new").members[0].assignment == {"jobs": [0]}
 
 
 def test_only_a_new_group_or_a_share_group_gets_start_offsets(cluster):
