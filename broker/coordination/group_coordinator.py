@@ -72,17 +72,11 @@ class GroupCoordinator:
         await self.write(group_id, lambda builder: admin.force_rebalance(builder, group_id, reason))
 
     async def set_offsets(self, group_id: str, offsets: Mapping[tuple[str, int], int]) -> None:
-        """Commit by topic name and partition, whether or not the group has members. A share group must have none."""
+        """Commit by topic name and partition, whether or not the group has members."""
         image = self._broker.metadata.image
         for topic, index in offsets:
             if image.partition(topic, index) is None:
                 raise Refusal(ErrorCode.UNKNOWN_TOPIC_OR_PARTITION, f"There is no partition {index} of {topic!r}.")
-        group = (await self.runtime.hosted(group_id)).state.groups.get(group_id)
-        if group is not None and group.kind == "share":
-            start_offsets = {(image.topics[topic].id, index): offset for (topic, index), offset in offsets.items()}
-            for failure in (await self.share.alter_offsets(group_id, start_offsets)).values():
-                raise failure
-            return
         new = [
             NewOffsets(
                 topic,

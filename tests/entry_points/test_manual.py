@@ -12,6 +12,7 @@ from odradek import Cluster
 ROOT = Path(__file__).parents[2]
 GUIDES = (
     "testing",
+    "testing-share-consumers",
     "client-metrics",
     "faults",
     "schema-registry",
