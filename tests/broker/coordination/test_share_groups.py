@@ -43,7 +43,7 @@ def test_members_and_state_outlast_a_crash_and_come_back_with_a_snapshot(cluster
     cluster.broker(1).start()
     assert (group.read().start_offset, group.read().state_batches) == (9, [])
     assert group.assigned() == [0, 1]
-    with pytest.raises(ClusterError, match="has members"):
+    with pytest.raises(ClusterError, match="not empty"):
         cluster.set_offsets("g", {"jobs": 0})
     group.leave()
     cluster.set_offsets("g", {"jobs": {0: 1}})
