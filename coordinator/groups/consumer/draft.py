@@ -3,7 +3,8 @@
 from odradek.coordinator.groups.consumer import records
 from odradek.coordinator.groups.consumer.group import ConsumerGroup, Member
 from odradek.coordinator.groups.consumer.replay import replay
-from odradek.coordinator.groups.handover import GroupDraft, RebalanceTimeout
+from odradek.coordinator.groups.draft import GroupDraft
+from odradek.coordinator.groups.handover import RebalanceTimeout
 from odradek.coordinator.groups.modern import Partition, by_topic
 from odradek.coordinator.groups.outcome_builder import OutcomeBuilder
 

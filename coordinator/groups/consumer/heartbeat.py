@@ -9,7 +9,7 @@ from odradek.coordinator.groups.consumer.group import ConsumerGroup, Member
 from odradek.coordinator.groups.consumer.reconcile import reconcile
 from odradek.coordinator.groups.consumer.records import ConsumerGroupMemberMetadataValue
 from odradek.coordinator.groups.handover import STATIC_LEAVE_EPOCH
-from odradek.coordinator.groups.modern import JOIN_EPOCH, LEAVE_EPOCH, Partition, by_topic
+from odradek.coordinator.groups.modern import JOIN_EPOCH, LEAVE_EPOCH, Partition, by_topic, refuse_blank
 from odradek.coordinator.groups.outcome_builder import Caller, OutcomeBuilder
 from odradek.coordinator.groups.settings import BrokerSettings
 from odradek.coordinator.groups.table import GroupTable
@@ -66,7 +66,10 @@ def heartbeat(
 
 def check_request(request: ConsumerGroupHeartbeatRequest, version: int, settings: BrokerSettings) -> None:
     """Refuse a request that is wrong whatever state the group is in."""
-    if error := _validation_error(request, version):
+    may_lack_id = version == 0 and request.member_epoch in (JOIN_EPOCH, STATIC_LEAVE_EPOCH)
+    member_id = None if may_lack_id else request.member_id
+    refuse_blank(MemberId=member_id, GroupId=request.group_id, InstanceId=request.instance_id, RackId=request.rack_id)
+    if error := _validation_error(request):
         raise Refusal(ErrorCode.INVALID_REQUEST, error)
     assignors = settings["group.consumer.assignors"]
     if request.server_assignor not in (None, *assignors):
@@ -86,18 +89,8 @@ def pattern_to_match(table: GroupTable, request: ConsumerGroupHeartbeatRequest) 
     return pattern if pattern and group.matched_at.get(pattern) != table.image().revision else ""
 
 
-def _validation_error(request: ConsumerGroupHeartbeatRequest, version: int) -> str | None:
+def _validation_error(request: ConsumerGroupHeartbeatRequest) -> str | None:
     is_joining = request.member_epoch == JOIN_EPOCH
-    may_lack_id = version == 0 and request.member_epoch in (JOIN_EPOCH, STATIC_LEAVE_EPOCH)
-    names = {
-        "MemberId": None if may_lack_id else request.member_id,
-        "GroupId": request.group_id,
-        "InstanceId": request.instance_id,
-        "RackId": request.rack_id,
-    }
-    for field, name in names.items():
-        if name is not None and not name.strip():
-            return f"{field} is empty."
     if request.member_epoch < STATIC_LEAVE_EPOCH:
         return f"MemberEpoch {request.member_epoch} has no meaning."
     if request.member_epoch == STATIC_LEAVE_EPOCH and request.instance_id is None:

@@ -13,8 +13,7 @@ from msgspec.structs import replace
 from odradek.coordinator.groups.consumer import records
 from odradek.coordinator.groups.consumer.group import ConsumerGroup, Member
 from odradek.coordinator.groups.consumer.states import MemberState
-from odradek.coordinator.groups.modern import Partition
-from odradek.coordinator.groups.rebalance_history import Client, with_rebalance
+from odradek.coordinator.groups.modern import Partition, RebalanceCaused
 
 
 class _Change(msgspec.Struct, frozen=True):
@@ -33,12 +32,6 @@ class PatternMatched(_Change, frozen=True):
 class ToldToRejoin(_Change, frozen=True):
     member_id: str
     is_told: bool
-
-
-class RebalanceCaused(_Change, frozen=True):
-    reason: str
-    at_ms: int
-    clients: tuple[Client, ...]
 
 
 class Upgraded(_Change, frozen=True):
@@ -91,9 +84,7 @@ def apply(group: ConsumerGroup, change: Change) -> None:
             else:
                 group.told_protocols.pop(change.member_id, None)
         case RebalanceCaused():
-            group.rebalance_reason = change.reason
-            cause = change.reason, change.at_ms, change.clients
-            group.rebalances = with_rebalance(group.rebalances, group.epoch, *cause)
+            group.note_rebalance(change)
         case Upgraded():
             group.told_protocols = dict.fromkeys(change.member_ids, change.protocol)
         case _:

@@ -10,8 +10,8 @@ from odradek.coordinator.groups.consumer.records import (
     ConsumerGroupMemberMetadataValue,
     ConsumerGroupRegularExpressionValue,
 )
-from odradek.coordinator.groups.consumer.replay import PatternMatched, RebalanceCaused, TopicsChecked
-from odradek.coordinator.groups.modern import existing_topics, topics_hash
+from odradek.coordinator.groups.consumer.replay import PatternMatched, TopicsChecked
+from odradek.coordinator.groups.modern import RebalanceCaused, existing_topics, topics_hash
 from odradek.coordinator.groups.rebalance_history import Client, clients_of
 
 

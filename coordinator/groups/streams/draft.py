@@ -2,7 +2,8 @@
 
 from collections.abc import Iterable, Mapping
 
-from odradek.coordinator.groups.handover import GroupDraft, RebalanceTimeout
+from odradek.coordinator.groups.draft import GroupDraft
+from odradek.coordinator.groups.handover import RebalanceTimeout
 from odradek.coordinator.groups.outcome_builder import OutcomeBuilder
 from odradek.coordinator.groups.streams import records, replay
 from odradek.coordinator.groups.streams.group import Member, StreamsGroup

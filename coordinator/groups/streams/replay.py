@@ -8,7 +8,7 @@ from typing import Any, assert_never
 import msgspec
 from msgspec.structs import replace
 
-from odradek.coordinator.groups.rebalance_history import Client, with_rebalance
+from odradek.coordinator.groups.modern import RebalanceCaused
 from odradek.coordinator.groups.streams import records
 from odradek.coordinator.groups.streams.group import NO_TOPOLOGY, Member, MemberState, StreamsGroup, TaskOffsets
 from odradek.coordinator.groups.streams.internal_topics import ConfiguredTopology
@@ -49,12 +49,6 @@ class DescriptionRequested(_Change, frozen=True):
 
 class DescriptionReceived(_Change, frozen=True):
     description: TopologyDescription
-
-
-class RebalanceCaused(_Change, frozen=True):
-    reason: str
-    at_ms: int
-    clients: tuple[Client, ...]
 
 
 Change = (
@@ -111,10 +105,7 @@ def apply(group: StreamsGroup, change: Change) -> None:
         case DescriptionReceived():
             group.description = change.description
         case RebalanceCaused():
-            group.rebalance_reason = change.reason
-            group.rebalances = with_rebalance(
-                group.rebalances, group.epoch, change.reason, change.at_ms, change.clients
-            )
+            group.note_rebalance(change)
         case _:
             assert_never(change)
 

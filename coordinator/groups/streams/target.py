@@ -2,13 +2,13 @@
 
 import msgspec
 
-from odradek.coordinator.groups.modern import topics_hash
+from odradek.coordinator.groups.modern import RebalanceCaused, topics_hash
 from odradek.coordinator.groups.rebalance_history import Client
 from odradek.coordinator.groups.streams import assignor
 from odradek.coordinator.groups.streams.draft import Draft
 from odradek.coordinator.groups.streams.group import NO_OFFSETS, NO_TOPOLOGY
 from odradek.coordinator.groups.streams.internal_topics import ConfiguredTopology, configure
-from odradek.coordinator.groups.streams.replay import InitialDelayChanged, RebalanceCaused, TopicsChecked
+from odradek.coordinator.groups.streams.replay import InitialDelayChanged, TopicsChecked
 from odradek.wire.messages.streams_group_heartbeat import Status, StatusCode
 
 _STANDBYS, _TAGS = "num.standby.replicas", "rack.aware.assignment.tags"

@@ -7,7 +7,7 @@ from typing import TypeVar
 from odradek.coordinator.controller.topic_names import name_problem
 from odradek.coordinator.coordinators import INTERNAL_TOPICS
 from odradek.coordinator.groups.handover import STATIC_LEAVE_EPOCH
-from odradek.coordinator.groups.modern import JOIN_EPOCH
+from odradek.coordinator.groups.modern import JOIN_EPOCH, refuse_blank
 from odradek.coordinator.groups.streams.tasks import Task
 from odradek.wire.errors import ErrorCode, Refusal
 from odradek.wire.messages.streams_group_heartbeat import StreamsGroupHeartbeatRequest, Subtopology, Topology
@@ -27,6 +27,11 @@ def check_topic_names(names: list[str]) -> None:
 
 
 def check_request(request: StreamsGroupHeartbeatRequest) -> None:
+    if request.topology and any(each.source_topic_regex for each in request.topology.subtopologies):
+        raise Refusal(ErrorCode.INVALID_REQUEST, "Regular expressions for source topics are not supported yet.")
+    refuse_blank(
+        MemberId=request.member_id, GroupId=request.group_id, InstanceId=request.instance_id, RackId=request.rack_id
+    )
     if error := _request_error(request):
         raise Refusal(ErrorCode.INVALID_REQUEST, error)
     if request.topology and (error := _topology_error(request.topology)):
@@ -34,17 +39,6 @@ def check_request(request: StreamsGroupHeartbeatRequest) -> None:
 
 
 def _request_error(request: StreamsGroupHeartbeatRequest) -> str | None:
-    if request.topology and any(each.source_topic_regex for each in request.topology.subtopologies):
-        return "Regular expressions for source topics are not supported yet."
-    names = {
-        "MemberId": request.member_id,
-        "GroupId": request.group_id,
-        "InstanceId": request.instance_id,
-        "RackId": request.rack_id,
-    }
-    for field, name in names.items():
-        if name is not None and not name.strip():
-            return f"{field} can't be empty."
     owned = (request.active_tasks, request.standby_tasks, request.warmup_tasks)
     if request.member_epoch == JOIN_EPOCH:
         if request.rebalance_timeout_ms == -1:
