@@ -7,13 +7,12 @@ from tempfile import TemporaryDirectory
 
 import pytest
 
-from compat_tests.librdkafka_mock import mock_cluster
 from compat_tests.reference import NEWEST, OLDEST, ReferenceKafka
 from compat_tests.telemetry.exporter import EXPORTER_SETTINGS, exporter_classes
 from odradek.broker.security.client_settings import Access, client_settings
 from odradek.broker.security.client_side import ClientSecurity
 from odradek.broker.security.jaas import write_options
-from odradek.conformance.results import Outcome
+from odradek.conformance.verdicts import Outcome
 from tests.conformance.running import SHORT_TIMERS, TOKEN_SETTINGS, grade, grade_odradek, report, running_odradek
 
 KAFKA_SETTINGS = SHORT_TIMERS | {
@@ -48,9 +47,9 @@ def secured_settings(brokers):
 
 
 @contextmanager
-def running_kafka(release, brokers, is_secured):
+def running_kafka(release, brokers, is_secured, extra=None):
     """Kafka syncs files for each partition that it makes or deletes, and a run has thousands. So it gets no disk."""
-    settings = KAFKA_SETTINGS | (secured_settings(brokers) | TOKEN_SETTINGS if is_secured else {})
+    settings = KAFKA_SETTINGS | (secured_settings(brokers) | TOKEN_SETTINGS if is_secured else {}) | (extra or {})
     plug_ins = [exporter_classes()] if release == NEWEST else []
     settings |= EXPORTER_SETTINGS if plug_ins else {}
     with (
@@ -100,14 +99,3 @@ def test_kafka_passes_at_every_version(release, brokers, is_secured):
 def test_odradek_passes_at_every_version(brokers, is_secured):
     with running_odradek(brokers, is_secured) as (address, security):
         assert_passes(grade_odradek(address, security=security, jobs=JOBS, long=brokers == 1))
-
-
-def test_the_mock_cluster_of_librdkafka_gets_a_mixed_grade():
-    """A real target with no CreateTopics, which stores batches without looking at them."""
-    with mock_cluster() as address:
-        run = grade(address, "produce.acks-one", "records.bad-crc", "log.delete-records", quick=True)
-    assert {result.check.id: result.outcome for result in run.results} == {
-        "produce.acks-one": Outcome.PASS,
-        "records.bad-crc": Outcome.FAIL,
-        "log.delete-records": Outcome.NOT_SUPPORTED,
-    }, report(run)

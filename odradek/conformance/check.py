@@ -15,6 +15,7 @@ from dataclasses import dataclass
 
 from odradek.conformance.needs import Need
 from odradek.conformance.probe import Probe
+from odradek.conformance.settings import Premise, premises_of
 
 Body = Callable[[Probe], Awaitable[None]]
 
@@ -45,6 +46,10 @@ class Check:
         """What it takes besides APIs."""
         flags = ["--broker-wide"] * self.is_broker_wide + ["--long"] * self.is_long
         return [f"{self.brokers} brokers"] * (self.brokers > 1) + flags
+
+    @property
+    def premises(self) -> list[Premise]:
+        return list(premises_of(self.id, *(need.api.name for need in (*self.subjects, *self.needs))))
 
     @property
     def area(self) -> str:

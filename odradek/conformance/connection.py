@@ -13,7 +13,16 @@ from odradek.broker.security.client_side import ClientSecurity
 from odradek.conformance.display import show
 from odradek.conformance.needs import Need
 from odradek.conformance.target import Target
-from odradek.conformance.verdicts import Disconnected, Failed, Hung, NoConnection, NotSupported
+from odradek.conformance.verdicts import (
+    SPARE_BYTES,
+    Difference,
+    Disconnected,
+    Failed,
+    Hung,
+    Malformed,
+    NoConnection,
+    NotSupported,
+)
 from odradek.wire.declaration import Api, Request, ResponseT
 from odradek.wire.error_codes import error_codes
 from odradek.wire.errors import ErrorCode, MalformedMessage
@@ -39,6 +48,9 @@ class TargetClient:
         self.timeout_s = timeout_s
         self.pinned = pinned
         self.exchanges: list[Exchange[Any]] = []
+        self.altered: dict[Exchange[Any] | None, bytes] = {}
+        """What was written in place of a prepared request, or under None without one."""
+        self.saw_a_close = False
         self._needs = {need.api: need for need in needs}
         self._connections: list[Connection] = []
         self._connection_to: dict[int, Connection] = {}
@@ -105,6 +117,8 @@ class Connection:
         self._owner = owner
         self._broker = broker
         self._client = client
+        self._prepared = b""
+        """The frames of the requests that are prepared and not yet written."""
 
     async def ask(self, request: Request[ResponseT], version: int | None = None, *, once: bool = False) -> ResponseT:
         """Send and wait for the answer. Unless `once`, ask again for as long as a coordinator is not ready."""
@@ -135,16 +149,26 @@ class Connection:
             request, version, self.client_id, is_answered=is_answered, correlation_id=correlation_id
         )
         self._owner.exchanges.append(exchange)
+        self._prepared += frame
         return exchange, frame[SIZE.size :]
 
     async def write(self, data: bytes) -> None:
+        self._note_write(data)
         try:
             with trio.fail_after(self._owner.timeout_s):
                 await self._client.connection.send([data])
         except trio.TooSlowError:
             raise Hung(f"the target read nothing for {self._owner.timeout_s:g} s") from None
         except ConnectionFailed as failure:
-            raise Failed(str(failure)) from None
+            raise Disconnected(str(failure)) from None
+
+    def _note_write(self, data: bytes) -> None:
+        if self._prepared.startswith(data):
+            self._prepared = self._prepared[len(data) :]
+        elif self._prepared:
+            self._owner.altered[self._owner.exchanges[-1]], self._prepared = data, b""
+        else:
+            self._owner.altered[None] = data[: SIZE.size]  # the rest can be a token with the user's password
 
     async def answer_to(self, exchange: Exchange[ResponseT], extra_s: float = 0) -> ResponseT:
         """Read the answer to `exchange`, which must be the oldest in flight. It may be held for `extra_s`."""
@@ -152,24 +176,31 @@ class Connection:
         assert oldest is exchange
         self._owner.exchanges.remove(exchange)  # a failure shows the exchange that ended last
         self._owner.exchanges.append(exchange)
+        self._owner.altered.pop(None, None)
         api, timeout_s = exchange.request.api, self._owner.timeout_s + extra_s
+        if api.name == "JoinGroup":
+            timeout_s += (self._owner.target.number("group.initial.rebalance.delay.ms") or 0) / 1000
         try:
             with trio.fail_after(timeout_s):
                 payload = await self._client.next_payload()
             if payload is None:
+                self._owner.saw_a_close = True
                 raise Disconnected(f"the target closed the connection instead of answering {api.name}")
             response = exchange.read_response(payload)
         except trio.TooSlowError:
             raise Hung(f"no answer to {api.name} within {timeout_s:g} s") from None
         except ConnectionFailed as failure:
+            self._owner.saw_a_close = True
             raise Disconnected(f"no answer to {api.name}: {failure}") from None
         except MalformedMessage as problem:
-            raise Failed(f"the answer to {api.name} is malformed: {problem}") from None
+            raise Malformed(f"the answer to {api.name} is malformed: {problem}") from None
         if api in self._owner.pinned:
             # Some clients refuse spare bytes. An answer has them if it can still be read without its last one.
             with suppress(MalformedMessage):
                 read_response(api.response, exchange.version, payload[:-1])
-                raise Failed(f"the answer to {api.name} has bytes after its last field")
+                raise Failed(
+                    f"the answer to {api.name} has bytes after its last field", Difference(api.name, SPARE_BYTES)
+                )
         return response
 
     async def bare_frame(self) -> bytes:
@@ -196,11 +227,14 @@ class Connection:
 
     async def expect_closed(self) -> None:
         """Fail unless the target closes the connection without sending more."""
+        self._owner.saw_a_close = True
         try:
             with trio.fail_after(self._owner.timeout_s):
                 received = await self._client.connection.receive_some(1024)
         except trio.TooSlowError:
-            raise Hung(f"expected the connection to close, but it was open after {self._owner.timeout_s:g} s") from None
+            raise Failed(
+                f"expected the connection to close, but it was open after {self._owner.timeout_s:g} s"
+            ) from None
         except ConnectionFailed:
             return
         if received:

@@ -4,10 +4,12 @@ from collections.abc import Callable
 from typing import Any
 
 from odradek.conformance.display import show
+from odradek.wire.errors import ErrorCode
 
 
 class Matcher:
-    def __init__(self, text: str, accepts: Callable[[Any], bool]) -> None:
+    def __init__(self, text: str, accepts: Callable[[Any], bool], options: tuple[object, ...] = ()) -> None:
+        self.options = options
         self._text = text
         self._accepts = accepts
 
@@ -19,11 +21,19 @@ class Matcher:
 
 
 def one_of(*options: object) -> Matcher:
-    return Matcher(" or ".join(map(show, options)), lambda received: received in options)
+    return Matcher(" or ".join(map(show, options)), lambda received: received in options, options)
 
 
 def other_than(*options: object) -> Matcher:
     return Matcher(f"anything but {' or '.join(map(show, options))}", lambda received: received not in options)
+
+
+def holds_error_codes(expected: object) -> bool:
+    if isinstance(expected, Matcher):
+        expected = expected.options
+    return (
+        any(map(holds_error_codes, expected)) if isinstance(expected, list | tuple) else isinstance(expected, ErrorCode)
+    )
 
 
 def at_least(bound: float) -> Matcher:

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import groupby
 
 from odradek.conformance.retired import RETIRED
 from odradek.wire.apis import APIS, Api
@@ -39,3 +40,15 @@ class Need:
 def span(versions: Sequence[int]) -> str:
     """Show a run of versions as "v3" or "v3-7"."""
     return f"v{versions[0]}" if len(versions) == 1 else f"v{versions[0]}-{versions[-1]}"
+
+
+def spans(versions: Iterable[tuple[str, int]]) -> str:
+    """Show versions of APIs as "Fetch v4-6 v9, Produce v3"."""
+    by_api: dict[str, set[int]] = {}
+    for api, version in versions:
+        by_api.setdefault(api, set()).add(version)
+    parts = []
+    for api, numbers in by_api.items():
+        runs = groupby(enumerate(sorted(numbers)), lambda pair: pair[1] - pair[0])
+        parts.append(" ".join([api, *(span([number for _, number in run]) for _, run in runs)]))
+    return ", ".join(parts)

@@ -1,41 +1,26 @@
-"""Runs checks side by side, each at every version, and lets no target stop the run."""
+"""Runs checks side by side, and when the target dies, finds the check that killed it."""
 
 import itertools
-import math
 import secrets
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import closing, nullcontext
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 
 import trio
 
+from odradek.conformance.attempts import CheckRun, Pinned, unrun, versions_to_run
 from odradek.conformance.check import Check
-from odradek.conformance.cleanup import remove_created
-from odradek.conformance.created_resources import CreatedResources
-from odradek.conformance.display import plain, show
-from odradek.conformance.probe import Probe
-from odradek.conformance.results import Attempt, Outcome, Result, Run
+from odradek.conformance.display import plain
+from odradek.conformance.levels.stakes import DEATH
+from odradek.conformance.liveness import Liveness
+from odradek.conformance.options import Options
+from odradek.conformance.results import Attempt, Death, Result, Run
 from odradek.conformance.target import Target
-from odradek.conformance.verdicts import CouldNotRun, Failed, Hung, NoConnection, NotSupported
-from odradek.wire.apis import Api
+from odradek.conformance.target_process import TargetProcess
+from odradek.conformance.verdicts import CouldNotRun, NotSupported, Outcome
 
-_EARLIER_REQUESTS_SHOWN = 12
-# A check that keeps getting answers, none of them the last, ends after this many timeouts and its broker's timers.
-_TIMEOUTS_PER_ATTEMPT = 8
-_LONGEST_TIMER_S = 120
-
-
-@dataclass(frozen=True)
-class Options:
-    release: str | None = None
-    broker_wide: bool = False
-    long: bool = False
-    quick: bool = False
-    """Only the oldest and the newest version of each check."""
-    jobs: int = 12
-    timeout_s: float = 15
-    prefix: str = "odradek-conform"
-    known_failures: Mapping[str, str] = field(default_factory=dict)
+# These send bytes that are no request, and are the likeliest to kill a target. They come last, and one at a time.
+_RISKY_AREA = "framing"
+_SURVIVALS = 4
 
 
 async def run_checks(
@@ -47,145 +32,178 @@ async def run_checks(
 ) -> Run:
     """Run the checks. Cancelling `stop` ends them, they clean up, and the run is returned all the same."""
     started = trio.current_time()
-    run = Run(target, options.release)
-    run.results = [Result(check, known_failure=options.known_failures.get(check.id)) for check in checks]
-    ended: set[str] = set()
-
-    def note(result: Result) -> None:
-        ended.add(result.check.id)
-        on_result(result)
-
-    with stop or trio.CancelScope() as scope:
-        await _survey_and_run(run, options, note)
+    run = Run(target, options)
+    async with trio.open_nursery() as tasks:
+        command = options.target_command
+        process = TargetProcess(command, target, options.timeout_s, tasks) if command else None
+        runner = _Runner(run, process, on_result)
+        try:
+            with stop or trio.CancelScope() as scope:
+                await runner.run_all(checks)
+        except CouldNotRun as problem:
+            run.unreachable = plain(str(problem))
+        finally:
+            runner.liveness.close()
+            if process is not None:
+                await process.stop()
     run.was_interrupted = scope.cancel_called
-    for result in run.results if run.was_interrupted else ():
-        if result.check.id not in ended:
-            result.attempts.append(Attempt({}, Outcome.COULD_NOT_RUN, "the run was interrupted"))
+    left_out = Attempt({}, Outcome.COULD_NOT_RUN, run.unreachable or "the run was interrupted")
+    run.results = [runner.ended.get(check.id) or runner.new_result(check, left_out) for check in checks]
     run.seconds = trio.current_time() - started
     return run
 
 
-async def _survey_and_run(run: Run, options: Options, on_result: Callable[[Result], None]) -> None:
-    try:
-        await run.target.survey(options.timeout_s)
-    except CouldNotRun as problem:
-        run.unreachable = plain(str(problem))
-        for result in run.results:
-            result.attempts.append(Attempt({}, Outcome.COULD_NOT_RUN, run.unreachable))
-    else:
-        runner = _Runner(run, options, on_result)
-        async with trio.open_nursery() as nursery:
-            for result in run.results:
-                nursery.start_soon(runner.run_check, result)
-                await trio.lowlevel.checkpoint()  # so that they queue in order
-
-
 class _Runner:
-    def __init__(self, run: Run, options: Options, on_result: Callable[[Result], None]) -> None:
+    def __init__(self, run: Run, process: TargetProcess | None, on_result: Callable[[Result], None]) -> None:
+        self.ended: dict[str, Result] = {}
+        self.liveness = Liveness(run.target, run.options.timeout_s)
         self._run = run
         self._target = run.target
-        self._options = options
+        self._options = run.options
+        self._process = process
         self._on_result = on_result
-        self._prefix = f"{options.prefix}-{secrets.token_hex(4)}"
+        self._prefix = f"{run.options.prefix}-{secrets.token_hex(4)}"
         self._numbers = itertools.count(1)
-        self._jobs = trio.CapacityLimiter(options.jobs)
+        self._checks: Sequence[Check] = ()
+        self._versions: dict[str, list[Pinned]] = {}
+        self._is_fresh = True
+        """Whether no check has run since the target was started."""
 
-    async def run_check(self, result: Result) -> None:
-        check = result.check
-        try:
-            runs = self._versions_to_run(check)
-        except (NotSupported, CouldNotRun) as problem:
-            result.attempts.append(Attempt({}, _outcome_of(problem), str(problem)))
-        else:
-            # A slow check queues like the others, since a cold broker can stall for longer than its timers. Then it
-            # only waits, and so does not count as a job, unless the user asked for one thing at a time.
-            if check.is_slow:
-                async with self._jobs:
-                    pass
-            async with nullcontext() if check.is_slow and self._options.jobs > 1 else self._jobs:
-                started = trio.current_time()
-                await self._run_versions(result, runs)
-                result.seconds = trio.current_time() - started
-        result.attempts.sort(key=lambda attempt: list(attempt.versions.values()), reverse=True)
+    async def run_all(self, checks: Sequence[Check]) -> None:
+        """Raises CouldNotRun if the target cannot be reached, or dies for good."""
+        self._checks = checks
+        await self._start_target()
+        for check in checks:
+            try:
+                self._versions[check.id] = versions_to_run(check, self._target, self._options)
+            except (NotSupported, CouldNotRun) as problem:
+                self._end(self.new_result(check, unrun(problem)))
+        together = [check for check in self._unfinished(checks) if check.area != _RISKY_AREA]
+        while self._options.jobs > 1 and len(together := self._unfinished(together)) > 1:
+            if death := await self._run_side_by_side(together):
+                await self._explain(death, [check for name in death.suspects for check in together if check.id == name])
+        for check in sorted(self._unfinished(checks), key=lambda check: check.area == _RISKY_AREA):
+            await self._run_alone(check)
+
+    def new_result(self, check: Check, *attempts: Attempt) -> Result:
+        baseline = self._options.baseline
+        before = None if baseline is None else baseline.outcomes.get(check.id, {})
+        return Result(check, list(attempts), known_failure=self._options.known_failures.get(check.id), before=before)
+
+    def _unfinished(self, checks: Sequence[Check]) -> list[Check]:
+        return [check for check in checks if check.id not in self.ended]
+
+    def _end(self, result: Result) -> None:
+        self.ended[result.check.id] = result
         self._on_result(result)
 
-    def _versions_to_run(self, check: Check) -> list[dict[Api, int]]:
-        """The versions of each run, newest first. Several subjects step down together."""
-        if self._options.release not in (None, *check.releases):
-            raise NotSupported(f"Kafka {self._options.release} does not have this rule")
-        for need in (*check.subjects, *check.needs):
-            if not self._target.versions(need):
-                raise NotSupported(f"the target does not advertise {need}")
-        if len(self._target.brokers) < check.brokers:
-            raise CouldNotRun(f"it takes {check.brokers} brokers")
-        if check.is_broker_wide and not self._options.broker_wide:
-            raise CouldNotRun("it may change broker-wide state, which takes --broker-wide")
-        if check.is_long and not self._options.long:
-            raise CouldNotRun("it can last minutes, which takes --long")
-        served = {need.api: self._target.versions(need)[::-1] for need in check.subjects}
-        steps = range(max(map(len, served.values())))
-        return [
-            {api: versions[min(step, len(versions) - 1)] for api, versions in served.items()}
-            for step in steps
-            if not self._options.quick or step in (steps[0], steps[-1])
-        ]
+    async def _start_target(self) -> None:
+        self.liveness.close()
+        await (self._target.survey(self._options.timeout_s) if self._process is None else self._process.start())
+        self.liveness, self._is_fresh = Liveness(self._target, self._options.timeout_s), True
+        await self.liveness.begin()
 
-    async def _run_versions(self, result: Result, runs: list[dict[Api, int]]) -> None:
-        timeout_s = self._options.timeout_s
-        created = CreatedResources(self._prefix, self._numbers, len(runs))
+    async def _revive(self) -> None:
+        """Start the target again if it has died."""
+        if self.liveness.lost.is_set():
+            if self._process is None:
+                raise CouldNotRun("the target had died; with --target-command it is started again")
+            await self._start_target()
+
+    async def _death(self, suspects: list[str]) -> Death:
+        fate, output = await self._process.post_mortem() if self._process else ("", [])
+        return Death(f"its process {fate}" if fate else self.liveness.symptom, suspects, output)
+
+    def _check_run(self, check: Check) -> CheckRun:
+        self._is_fresh = False
+        return CheckRun(self.new_result(check), self._target, self._options, self.liveness, self._prefix, self._numbers)
+
+    async def _run_check(self, running: CheckRun, *, is_alone: bool = False) -> None:
+        runs = self._versions[running.result.check.id]
+        if self._options.quick and len(runs) > 2:
+            every, runs = runs, [runs[0], runs[-1]]
+            left_out = {each for pinned in every for each in pinned.items()} - runs[0].items() - runs[1].items()
+            running.result.passed_over = {(api.name, version) for api, version in left_out}
         try:
-            if result.check.is_slow:
-                async with trio.open_nursery() as nursery:
-                    for pinned in runs:
-                        nursery.start_soon(self._attempt, result, created, pinned)
-            else:
-                for pinned in runs:
-                    if not await self._attempt(result, created, pinned):
-                        break
+            await running.run(runs, is_alone=is_alone)
         finally:
-            with trio.move_on_after(2 * timeout_s) as removal:
-                removal.shield = True  # Ctrl-C leaves nothing behind either
-                await remove_created(lambda: Probe(self._target, created, timeout_s))
-            self._run.left_behind += created.left
+            self._run.left_behind += running.created.left
 
-    async def _attempt(self, result: Result, created: CreatedResources, pinned: dict[Api, int]) -> bool:
-        """Whether to go on to the next version: not after a timeout, which each of them would cost again."""
-        check, options = result.check, self._options
-        attempt = Attempt({api.name: version for api, version in pinned.items()}, Outcome.PASS)
-        limit_s = _TIMEOUTS_PER_ATTEMPT * options.timeout_s + (_LONGEST_TIMER_S if check.is_slow else 0)
-        probe = Probe(
-            self._target, created, options.timeout_s, pinned=pinned, needs=check.needs, release=options.release
-        )
-        started = trio.current_time()
-        try:
-            with closing(probe), trio.move_on_after(math.inf if check.is_long else limit_s) as limit:
-                await check.body(probe)
-            if limit.cancelled_caught:
-                raise Hung(f"the check did not end within {limit_s:g} s")
-        except Exception as problem:
-            _explain(attempt, problem, probe)
-            result.had_no_connection |= isinstance(problem, NoConnection)
-        result.attempts.append(attempt)
-        result.provoked |= probe.provoked
-        result.sent |= {(exchange.request.api.name, exchange.version) for exchange in probe.exchanges}
-        return attempt.outcome is Outcome.PASS or trio.current_time() - started < options.timeout_s
+    async def _run_side_by_side(self, checks: Sequence[Check]) -> Death | None:
+        """Run until all have ended or the target dies. What was running at its death has no result."""
+        await self._revive()
+        jobs = trio.CapacityLimiter(self._options.jobs)
+        begun: list[CheckRun] = []
+
+        async def run_in_turn(check: Check) -> None:
+            # A slow check queues like the others, since a cold broker can stall for longer than its timers. Then it
+            # only waits, and so does not count as a job.
+            if check.is_slow:
+                async with jobs:
+                    pass
+            async with nullcontext() if check.is_slow else jobs:
+                begun.append(running := self._check_run(check))
+                await self._run_check(running)
+                if self.liveness.lost.is_set():
+                    nursery.cancel_scope.cancel()
+                else:
+                    self._end(running.result)
+
+        async with trio.open_nursery() as nursery:
+            for check in checks:
+                nursery.start_soon(run_in_turn, check)
+                await trio.lowlevel.checkpoint()  # so that they queue in order
+        if not self.liveness.lost.is_set():
+            return None
+        begun.sort(key=lambda each: each.result.check.is_slow)
+        return await self._death([check.id for check in self._unfinished([each.result.check for each in begun])])
+
+    async def _explain(self, death: Death, suspects: list[Check]) -> None:
+        """Run the suspects again by halves, until one kills the target alone."""
+        self._run.unexplained_deaths.append(death)
+        while suspects:
+            count = (len(suspects) + 1) // 2
+            batch, suspects = suspects[:count], suspects[count:]
+            if count > 1:
+                if await self._run_side_by_side(batch):
+                    suspects = self._unfinished(batch)
+            elif await self._run_alone(batch[0]):
+                self._run.unexplained_deaths.remove(death)
+                await self._run_the_like_of(self.ended[batch[0].id])
+                return
+
+    async def _run_the_like_of(self, killer: Result) -> None:
+        """Run the checks of the same API alone while they kill the target too, which saves a search for each."""
+        api, survived = killer.deciding.request.partition(" ")[0], 0
+        for check in self._unfinished(self._checks):
+            if survived < _SURVIVALS and any(need.api.name == api for need in (*check.subjects, *check.needs)):
+                survived = 0 if await self._run_alone(check) else survived + 1
+
+    async def _run_alone(self, check: Check) -> bool:
+        """Whether the check kills the target. It must do so on a fresh one, where there can be one."""
+        await self._revive()
+        is_certain = self._is_fresh or self._process is None
+        await self._run_check(running := self._check_run(check), is_alone=True)
+        if not self.liveness.lost.is_set():
+            self._end(running.result)
+            return False
+        death = await self._death([check.id])
+        if is_certain:
+            self._end(_as_the_killer(running, death))
+        elif not await self._run_alone(check):
+            self._run.unexplained_deaths.append(death)
+            return False
+        return True
 
 
-def _outcome_of(problem: Exception) -> Outcome:
-    if isinstance(problem, NotSupported):
-        return Outcome.NOT_SUPPORTED
-    return Outcome.COULD_NOT_RUN if isinstance(problem, CouldNotRun) else Outcome.FAIL
-
-
-def _explain(attempt: Attempt, problem: Exception, probe: Probe) -> None:
-    attempt.outcome = _outcome_of(problem)
-    if isinstance(problem, Failed | NotSupported | CouldNotRun):
-        attempt.reason = plain(str(problem))
-    else:  # a check reads answers as Kafka shapes them, and a missing entry or an unreadable batch ends up here
-        attempt.reason = plain(f"the answer is not what the check can read: {problem!r}")
-    if probe.exchanges and attempt.outcome is not Outcome.NOT_SUPPORTED:
-        *earlier, last = probe.exchanges
-        attempt.request = plain(f"{last.request.api.name} v{last.version} {show(last.request, last.version)}")
-        attempt.response = "" if last.response is None else plain(show(last.response, last.version))
-        names = [name for name, _ in itertools.groupby(each.request.api.name for each in earlier)]
-        attempt.earlier = names[-_EARLIER_REQUESTS_SHOWN:]
+def _as_the_killer(running: CheckRun, death: Death) -> Result:
+    result, when = running.result, ""
+    # The versions of a slow check run together, so none of them can be cleared.
+    fatal = result.attempts if result.check.is_slow else running.fatal
+    if not fatal:
+        fatal, when = result.attempts, " when what the check had made was removed"
+    for attempt in fatal:
+        attempt.outcome, attempt.cause, attempt.output = Outcome.FAIL, DEATH, death.output
+        attempt.reason = f"the target died{when}: {death.symptom}"
+    result.had_no_connection = False
+    return result

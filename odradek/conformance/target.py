@@ -1,6 +1,6 @@
 """The broker under test: how to reach it, and what it says about itself."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
 import trio
@@ -22,7 +22,14 @@ _BROKER_RESOURCE = 4
 
 
 class Target:
-    def __init__(self, network: Network, bootstrap: Sequence[Address], security: ClientSecurity | None = None) -> None:
+    def __init__(
+        self,
+        network: Network,
+        bootstrap: Sequence[Address],
+        security: ClientSecurity | None = None,
+        settings: Mapping[str, str] | None = None,
+    ) -> None:
+        """`settings` are those that the user states, for a target that does not tell them."""
         self.security = security
         self.network = network
         self.bootstrap = bootstrap
@@ -32,8 +39,13 @@ class Target:
         self.controller = -1
         """The broker that gets every request with no leader or coordinator of its own."""
         self.cluster_id: str | None = None
-        self.settings: dict[str, str] = {}
-        """Those of one broker, if it tells. Checks fall back on Kafka's defaults."""
+        self._stated = dict(settings or {})
+        self.settings = dict(self._stated)
+        """Those of one broker, as far as it tells them or the user has."""
+
+    def number(self, setting: str) -> int | None:
+        text = self.settings.get(setting, "")
+        return int(text) if text.isascii() and text.isdigit() and len(text) < 20 else None
 
     async def connect(self, address: Address, security: ClientSecurity | None = None) -> Client:
         """Connect and log in, by default as the run's own user. Raises ConnectionFailed."""
@@ -90,4 +102,5 @@ class Target:
                 resource_type=_BROKER_RESOURCE, resource_name=str(self.controller), configuration_keys=None
             )
             results = (await client.request(DescribeConfigsRequest(resources=[broker]))).results
-            self.settings = {each.name: each.value for result in results for each in result.configs if each.value}
+            told = {each.name: each.value for result in results for each in result.configs if each.value}
+            self.settings = told | self._stated

@@ -9,7 +9,8 @@ from pathlib import Path
 from odradek.broker.apis.api_versions import advertised_versions
 from odradek.conformance.catalog import all_checks
 from odradek.conformance.needs import span
-from odradek.conformance.results import Outcome
+from odradek.conformance.reports.text import level_in_words
+from odradek.conformance.verdicts import Outcome
 from odradek.wire.apis import APIS
 from tests.conformance.running import grade_odradek, report, running_odradek
 from tests.conformance.unreached import UNREACHED
@@ -34,12 +35,12 @@ def api_table():
 def check_table():
     lines = []
     for area, checks in groupby(all_checks(), lambda check: check.area):
-        lines += ["", f"## {area}", "", "| Check | Rule | Runs at |", "|---|---|---|"]
+        lines += ["", f"## {area}", "", "| Check | Rule | At worst a failure | Runs at |", "|---|---|---|---|"]
         for check in checks:
             notes = [", ".join(map(str, check.subjects))]
             notes += [f"Kafka {check.releases[0]} only"] * (len(check.releases) == 1)
             notes += [f"`{each}`" if each.startswith("--") else each for each in check.conditions]
-            lines.append(f"| `{check.id}` | {check.rule} | {'; '.join(notes)} |")
+            lines.append(f"| `{check.id}` | {check.rule} | {level_in_words(check)} | {'; '.join(notes)} |")
     return "\n".join(lines).strip()
 
 

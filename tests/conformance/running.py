@@ -11,8 +11,9 @@ from odradek.broker.security.client_side import ClientSecurity
 from odradek.client.addresses import parse_addresses
 from odradek.conformance.catalog import select
 from odradek.conformance.known_failures import read_known_failures
+from odradek.conformance.options import Options
 from odradek.conformance.reports.text import closing_lines
-from odradek.conformance.runner import Options, run_checks
+from odradek.conformance.runner import run_checks
 from odradek.conformance.target import Target
 
 KNOWN_FAILURES = Path(__file__).with_name("known-failures.txt")

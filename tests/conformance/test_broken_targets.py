@@ -11,7 +11,7 @@ import trio.testing
 
 from odradek.broker.network.interfaces import ConnectionFailed
 from odradek.broker.network.tcp import TcpNetwork
-from odradek.conformance.results import Outcome
+from odradek.conformance.verdicts import Outcome
 from odradek.wire.errors import ErrorCode
 from odradek.wire.frames import SIZE
 from odradek.wire.messages.metadata import MetadataRequest

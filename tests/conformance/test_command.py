@@ -16,12 +16,13 @@ from odradek.cli.conform import conform
 from odradek.client.addresses import parse_addresses
 from odradek.conformance.catalog import all_checks, select
 from odradek.conformance.known_failures import read_known_failures
+from odradek.conformance.options import Options
 from odradek.conformance.reports.as_html import as_html
 from odradek.conformance.reports.as_json import as_json
 from odradek.conformance.reports.as_junit import as_junit
-from odradek.conformance.results import Outcome
-from odradek.conformance.runner import Options, run_checks
+from odradek.conformance.runner import run_checks
 from odradek.conformance.target import Target
+from odradek.conformance.verdicts import Outcome
 from odradek.wire.messages.create_topics import CreatableTopic, CreateTopicsRequest
 from odradek.wire.messages.list_groups import ListGroupsRequest
 from odradek.wire.messages.metadata import MetadataRequest

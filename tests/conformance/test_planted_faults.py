@@ -4,7 +4,7 @@ import pytest
 
 import odradek
 from odradek.conformance.drivers.batches import altered
-from odradek.conformance.results import Outcome
+from odradek.conformance.verdicts import Outcome
 from odradek.wire.errors import ErrorCode
 from odradek.wire.frames import SIZE
 from odradek.wire.records.batch import iter_batches, read_header

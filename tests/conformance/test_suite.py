@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from odradek.conformance.catalog import all_checks
-from odradek.conformance.results import Outcome
+from odradek.conformance.verdicts import Outcome
 from odradek.wire.errors import ErrorCode
 from tests.conformance import pages
 from tests.conformance.running import report

@@ -10,7 +10,7 @@ from odradek.conformance.drivers.partitions import shared_partition
 from odradek.conformance.drivers.topics import look_up, missing_topic, new_topic, topic_name
 from odradek.conformance.matching import SOME_TEXT, at_least, between, including, one_of, other_than
 from odradek.conformance.probe import Probe
-from odradek.conformance.verdicts import CouldNotRun, Failed, NoConnection, NotSupported
+from odradek.conformance.verdicts import Failed, NoConnection, NotSupported
 from odradek.wire.errors import ErrorCode
 from odradek.wire.messages import describe_topic_partitions
 from odradek.wire.messages.describe_topic_partitions import (
@@ -32,11 +32,6 @@ async def _names(t: Probe, topics: list[MetadataRequestTopic] | None) -> list[st
 
 async def _exists(t: Probe, name: str) -> bool:
     return name in await _names(t, None if t.version(MetadataRequest) else [])
-
-
-def _needs_auto_creation(t: Probe) -> None:
-    if t.target.settings.get("auto.create.topics.enable") == "false":
-        raise CouldNotRun("auto.create.topics.enable is off")
 
 
 def _page_request(*names: str, **fields: Any) -> DescribeTopicPartitionsRequest:
@@ -138,7 +133,6 @@ async def one_unknown_among_known(t: Probe) -> None:
 @check("Metadata")
 async def auto_creation(t: Probe) -> None:
     """Asking for a topic creates it if the request allows that, as every request below v4 does."""
-    _needs_auto_creation(t)
     name = topic_name(t)
     await t.eventually(lambda: look_up(t, name, may_create=True), partitions=other_than([]))
 

@@ -6,12 +6,13 @@ import trio
 
 from odradek.conformance.check import check
 from odradek.conformance.drivers.batches import batch
-from odradek.conformance.drivers.groups import LONG_MS, new_group, short_ms
+from odradek.conformance.drivers.groups import new_group, short_ms
 from odradek.conformance.drivers.partitions import LATEST, READ_COMMITTED, Partition, new_partition, shared_partition
 from odradek.conformance.drivers.producers import (
     Idempotent,
     Transactional,
     fenced,
+    long_transaction_ms,
     new_idempotent,
     new_transactional,
     unknown_transactional,
@@ -90,7 +91,7 @@ async def zombie_cannot_bump(t: Probe) -> None:
 async def init_aborts(t: Probe) -> None:
     """A restart aborts the open transaction, and answers CONCURRENT_TRANSACTIONS until it has."""
     producer, partition = await _open(t)
-    request = InitProducerIdRequest(transactional_id=producer.name, transaction_timeout_ms=LONG_MS)
+    request = InitProducerIdRequest(transactional_id=producer.name, transaction_timeout_ms=long_transaction_ms(t))
     t.equal(
         "first answer",
         (await t.ask(request, producer.broker, once=True)).error_code,
@@ -307,7 +308,9 @@ async def describe_states(t: Probe) -> None:
     """A transaction is described as Empty, Ongoing with its start, and CompleteCommit or CompleteAbort."""
     producer, partition = await new_transactional(t), await new_partition(t)
     described = t.expect(await producer.describe(), transaction_state="Empty", transaction_start_time_ms=-1, topics=[])
-    t.expect(described, producer_id=producer.id, producer_epoch=producer.epoch, transaction_timeout_ms=LONG_MS)
+    t.expect(
+        described, producer_id=producer.id, producer_epoch=producer.epoch, transaction_timeout_ms=long_transaction_ms(t)
+    )
     for commit, state in ((True, "CompleteCommit"), (False, "CompleteAbort")):
         await producer.write(partition)
         t.expect(await producer.describe(), transaction_state="Ongoing", transaction_start_time_ms=at_least(1))

@@ -5,7 +5,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from odradek.conformance.verdicts import Failed
+from odradek.conformance.verdicts import BAD_CRC, Difference, Failed
 from odradek.wire.messages import fetch
 from odradek.wire.records.batch import HEADER_SIZE, BatchHeader, has_valid_crc, iter_batches, read_header, seal
 from odradek.wire.records.build import build_batch
@@ -39,7 +39,7 @@ def batches_in(fetched: fetch.PartitionData) -> list[tuple[BatchHeader, bytes]]:
     found = [(header, bytes(data)) for header, data in iter_batches(fetched.records or b"")]
     for header, data in found:
         if not has_valid_crc(data):
-            raise Failed(f"the batch at offset {header.base_offset} has a wrong CRC")
+            raise Failed(f"the batch at offset {header.base_offset} has a wrong CRC", Difference("Fetch", BAD_CRC))
     return found
 
 

@@ -8,6 +8,7 @@ from typing import Any
 from odradek.conformance.created_resources import Undo
 from odradek.conformance.drivers.topics import Configs, new_topic
 from odradek.conformance.probe import Probe
+from odradek.conformance.settings import topic_overrides
 from odradek.wire.messages import alter_configs, incremental_alter_configs
 from odradek.wire.messages.alter_configs import AlterConfigsRequest
 from odradek.wire.messages.describe_configs import (
@@ -46,7 +47,13 @@ class Resource:
         }
 
     async def until_overrides(self, expected: Configs, source: int = FROM_TOPIC) -> None:
-        await self.t.becomes("overrides", lambda: self.values_from(source), expected)
+        """Those that every topic of the run is given do not count, unless they are expected."""
+        usual = topic_overrides(self.t.target.settings).items() - expected.items()
+
+        async def overrides() -> Configs:
+            return {key: value for key, value in (await self.values_from(source)).items() if (key, value) not in usual}
+
+        await self.t.becomes("overrides", overrides, expected)
 
     def replacement(self, configs: Configs) -> alter_configs.AlterConfigsResource:
         listed = [alter_configs.AlterableConfig(name=name, value=value) for name, value in configs.items()]

@@ -186,7 +186,7 @@ class Member:
         self._t = group.t
         self._protocol: str | None = None
         usual: dict[str, Any] = {
-            "session_timeout_ms": LONG_MS,
+            "session_timeout_ms": long_session_ms(group.t),
             "rebalance_timeout_ms": LONG_MS,
             "protocol_type": "consumer",
             "protocols": offering("range"),
@@ -307,6 +307,12 @@ def metadata_limit_bytes(t: Probe) -> int:
 def short_ms(t: Probe) -> int:
     """A timeout that a check waits for. It must not run out between two steps, so a slow target gets a longer one."""
     return min(max(int(t.timeout_s * 400), 6000), LONG_MS // 4)
+
+
+def long_session_ms(t: Probe) -> int:
+    """The session timeout within the target's bounds that is nearest to LONG_MS."""
+    shortest, longest = (t.target.number(f"group.{bound}.session.timeout.ms") for bound in ("min", "max"))
+    return min(max(LONG_MS, shortest or 0), longest or 2**31 - 1)
 
 
 def shortest_session_ms(t: Probe) -> int:

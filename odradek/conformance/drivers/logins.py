@@ -14,7 +14,7 @@ from odradek.conformance.connection import Connection
 from odradek.conformance.created_resources import Undo
 from odradek.conformance.probe import Probe
 from odradek.conformance.target import CLIENT_ID
-from odradek.conformance.verdicts import CouldNotRun, NoConnection, NotSupported
+from odradek.conformance.verdicts import Blocked, NoConnection, NotSupported
 from odradek.wire.messages.alter_user_scram_credentials import (
     AlterUserScramCredentialsRequest,
     AlterUserScramCredentialsResult,
@@ -51,11 +51,10 @@ async def before_login(t: Probe) -> AsyncIterator[Connection]:
 
 async def offered(t: Probe, *wanted: str) -> str:
     """The first of these mechanisms that the target's listener has."""
-    async with before_login(t) as connection:
-        mechanisms = (await connection.ask(SaslHandshakeRequest(mechanism=sasl_of(t).mechanism or ""))).mechanisms
     for mechanism in wanted:
-        if mechanism in mechanisms:
-            return mechanism
+        async with before_login(t) as connection:  # each is tried, as the list in a handshake's answer may be wrong
+            if not (await connection.ask(SaslHandshakeRequest(mechanism=mechanism))).error_code:
+                return mechanism
     raise NotSupported(f"the target's listener does not offer {' or '.join(wanted)}")
 
 
@@ -107,7 +106,7 @@ async def until_known(t: Probe, user: User) -> None:
             if await can_log_in(t, user, broker):
                 break
         else:
-            raise CouldNotRun("a new SCRAM user could not log in")
+            raise Blocked("a new SCRAM user could not log in")
 
 
 async def become(t: Probe, user: User) -> None:

@@ -73,7 +73,8 @@ class Transactional:
     def at_other_broker(self) -> Transactional:
         return self.zombie(broker=self.t.other_broker(self.broker), _asks_once=True)
 
-    async def init(self, timeout_ms: int = LONG_MS, **fields: Any) -> InitProducerIdResponse:
+    async def init(self, timeout_ms: int | None = None, **fields: Any) -> InitProducerIdResponse:
+        timeout_ms = long_transaction_ms(self.t) if timeout_ms is None else timeout_ms
         response = await self._ask(
             InitProducerIdRequest(transactional_id=self.name, transaction_timeout_ms=timeout_ms, **fields)
         )
@@ -201,10 +202,14 @@ async def unknown_transactional(t: Probe, bumps_epochs: bool = False) -> Transac
     return Transactional(t, name, await coordinator_of(t, name, TRANSACTION_KEY), bumps_epochs)
 
 
-async def new_transactional(t: Probe, timeout_ms: int = LONG_MS, bumps_epochs: bool = False) -> Transactional:
+async def new_transactional(t: Probe, timeout_ms: int | None = None, bumps_epochs: bool = False) -> Transactional:
     producer = await unknown_transactional(t, bumps_epochs)
     t.given(await producer.init(timeout_ms), "start a transactional producer")
     return producer
+
+
+def long_transaction_ms(t: Probe) -> int:
+    return min(LONG_MS, t.target.number("transaction.max.timeout.ms") or LONG_MS)
 
 
 def fenced(t: Probe, request: type[Request[Any]], since: int) -> ErrorCode:

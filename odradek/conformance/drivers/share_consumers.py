@@ -13,7 +13,7 @@ from odradek.conformance.drivers.groups import new_group
 from odradek.conformance.drivers.partitions import Partition, new_partition
 from odradek.conformance.drivers.share_groups import settled_member
 from odradek.conformance.probe import Probe
-from odradek.conformance.verdicts import CouldNotRun
+from odradek.conformance.verdicts import Blocked
 from odradek.wire.errors import ErrorCode
 from odradek.wire.messages import share_acknowledge, share_fetch
 from odradek.wire.messages.share_acknowledge import (
@@ -96,7 +96,7 @@ class ShareConsumer:
         async for _ in self.t.attempts():
             if self.t.expect(await self.send_fetch(share_session_epoch=OPEN, min_bytes=0, max_wait_ms=100)).responses:
                 return
-        raise CouldNotRun("the leader did not load the share partition")
+        raise Blocked("the leader did not load the share partition")
 
     async def send_acknowledge(self, *batches: AcknowledgementBatch, **fields: Any) -> ShareAcknowledgeResponse:
         entry = AcknowledgePartition(partition_index=self.partition.index, acknowledgement_batches=list(batches))
@@ -132,7 +132,9 @@ async def share_group(partition: Partition, settings: dict[str, str] | None = No
     t = partition.t
     group = await new_group(t)
     resource = Resource(t, GROUP, group.name)
-    wanted = {"share.auto.offset.reset": "earliest", "share.assignment.interval.ms": "0"} | (settings or {})
+    wanted = {"share.auto.offset.reset": "earliest"} | (settings or {})
+    if "group.share.assignment.interval.ms" in t.target.settings:  # a target without the interval would refuse it
+        wanted["share.assignment.interval.ms"] = "0"
     t.created.undo.append(Undo(resource.change_request(*((DELETE, name, None) for name in wanted))))
     t.given(await resource.change(*((SET, name, value) for name, value in wanted.items())), "configure a share group")
     await resource.until_overrides(dict(wanted), FROM_GROUP)

@@ -9,7 +9,8 @@ from typing import Any
 from odradek.conformance.created_resources import Topic
 from odradek.conformance.display import error_name
 from odradek.conformance.probe import Probe
-from odradek.conformance.verdicts import CouldNotRun, NotSupported
+from odradek.conformance.settings import topic_overrides
+from odradek.conformance.verdicts import Blocked, CouldNotRun, NotSupported
 from odradek.wire.error_codes import error_codes
 from odradek.wire.messages.create_partitions import (
     CreatePartitionsAssignment,
@@ -104,10 +105,12 @@ async def new_topic(
     if t.target.serves(CreateTopicsRequest.api):
         brokers = sorted(t.target.brokers, key=lambda broker: broker != leader)[:replicas]
         wanted = creatable(name, partitions, len(brokers)) if leader is None else placed(name, *[brokers] * partitions)
-        wanted.configs = creatable(name, configs=configs).configs
+        wanted.configs = creatable(name, configs={**topic_overrides(t.target.settings), **(configs or {})}).configs
         t.given(await create(t, wanted), "create a topic")
         return await ready(t, name, partitions)
-    if configs:
+    if t.target.settings.get("auto.create.topics.enable") == "false":
+        raise CouldNotRun("the target has neither CreateTopics nor auto-creation")
+    if configs or topic_overrides(t.target.settings):
         raise NotSupported("the target does not advertise CreateTopics, and the topic needs settings of its own")
     return await ready(t, name, may_create=True)
 
@@ -120,7 +123,7 @@ async def ready(t: Probe, name: str, partitions: int = 1, may_create: bool = Fal
             if len(found.partitions) >= partitions and not any(error_codes(found)):
                 break
         else:
-            raise CouldNotRun(f"a new topic did not get its partitions and leaders: {error_name(found.error_code)}")
+            raise Blocked(f"a new topic did not get its partitions and leaders: {error_name(found.error_code)}")
     topic = Topic(name, found.topic_id, sorted(found.partitions, key=lambda each: each.partition_index))
     if t.target.serves(ListOffsetsRequest.api):
         for leader in sorted({each.leader_id for each in topic.partitions}):
@@ -138,4 +141,4 @@ async def _until_served(t: Probe, topic: Topic, leader: int) -> None:
     async for _ in t.attempts():
         if not any(error_codes(await t.ask(request, leader, version=t.version(ListOffsetsRequest, at_most=3)))):
             return
-    raise CouldNotRun("the leader of a new topic did not start to serve it")
+    raise Blocked("the leader of a new topic did not start to serve it")

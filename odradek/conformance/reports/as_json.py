@@ -3,6 +3,8 @@
 import json
 from dataclasses import asdict
 
+from odradek.conformance.levels.causes import level_of
+from odradek.conformance.reports.findings import LABELS, findings, scores, ungraded_apis
 from odradek.conformance.results import Result, Run
 from odradek.wire.apis import APIS
 
@@ -19,22 +21,39 @@ def as_json(run: Run) -> str:
             "brokers": len(run.target.brokers),
             "apis": advertised,
         },
-        "release": run.release,
+        "release": run.options.release,
         "success": run.is_success,
         "seconds": round(run.seconds, 3),
         "counts": run.counts,
         "left_behind": run.left_behind,
-        "checks": [_entry(result) for result in run.results],
+        "labels": LABELS,
+        "causes": [
+            asdict(each.cause) | {"checks": [result.check.id for result, _ in each.cases]}
+            for each in findings(run.results)
+        ],
+        "areas": {
+            each.area: {"passed": each.passed, "graded": each.graded, "ungraded": each.ungraded}
+            | {level or "blocked": count for level, count in each.failed.items()}
+            for each in scores(run)
+        },
+        "ungraded_apis": ungraded_apis(run),
+        "unexplained_deaths": [asdict(each) for each in run.unexplained_deaths],
+        "checks": [_entry(run, result) for result in run.results],
     }
     return json.dumps(report, indent=1) + "\n"
 
 
-def _entry(result: Result) -> dict[str, object]:
+def _entry(run: Run, result: Result) -> dict[str, object]:
     check = result.check
     return {
         "id": check.id,
         "outcome": result.outcome,
         "rule": check.rule,
+        "rule_level": level_of(check.id),
+        "level": result.deciding.cause.level if result.deciding.cause else None,
+        "fails_the_run": result.is_new_failure,
+        "lost_passes": result.lost,
+        "rerun": run.command_for(check),
         "apis": [str(need) for need in (*check.subjects, *check.needs)],
         "releases": check.releases,
         "reason": result.deciding.reason or None,
