@@ -159,3 +159,21 @@ def test_as_a_service_it_gives_no_findings_and_describes_its_topology(tmp_path):
             arguments = ("--bootstrap-server", cluster.bootstrap_servers, "--describe", "--group", "app", "--topology")
             assert "Processor: count (stores: [counts])" in run_tool("streams-groups", *arguments)
         assert cluster.findings("warning") == []
+
+
+@pytest.mark.soak
+def test_it_gets_its_tasks_although_the_answer_that_brought_them_was_lost(tmp_path):
+    config = {
+        "group.streams.min.heartbeat.interval.ms": 200,
+        "group.streams.heartbeat.interval.ms": 200,
+        "group.streams.initial.rebalance.delay.ms": 0,
+        "group.streams.assignment.interval.ms": 0,
+    }
+    command = word_count("app", "lines", "counts", tmp_path, {"group.protocol": "streams"})
+    with odradek.Cluster(config=config, topics=["lines", "counts"]) as cluster:
+        cluster.produce("lines", "one two three")
+        # The first heartbeat has the internal topics created, so tasks come with the second.
+        lost = cluster.fault("StreamsGroupHeartbeat", disconnect="after", nth=2, times=2)
+        with cluster.service(command):
+            cluster.wait_for_records("counts", timeout=120)
+        assert lost.hits == 2

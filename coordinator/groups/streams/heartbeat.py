@@ -51,7 +51,8 @@ def heartbeat(builder: OutcomeBuilder, request: StreamsGroupHeartbeatRequest, ca
     if draft.original.is_empty:
         target.start_initial_delay(draft)
     delay = target.update_target(draft, configured)
-    member = reconcile(draft, request.member_id, _owned(request))
+    owned = _owned(request)
+    member = reconcile(draft, request.member_id, owned)
     membership.keep_alive(draft, member.id, caller.contact)
 
     response = StreamsGroupHeartbeatResponse(
@@ -63,7 +64,9 @@ def heartbeat(builder: OutcomeBuilder, request: StreamsGroupHeartbeatRequest, ca
         status=list(_statuses(draft, member, [delay, configured.problem], caller.version)),
         topology_description_required=caller.version >= 1 and descriptions.ask_if_due(draft, member),
     )
-    if request.member_epoch == JOIN_EPOCH or member.assigned != before.assigned:
+    # After a failure a member lists its tasks again. If they differ, it may have missed the answer that changed them.
+    has_others = owned is not None and owned != member.assigned
+    if request.member_epoch == JOIN_EPOCH or member.assigned != before.assigned or has_others:
         response.active_tasks = task_ids(member.assigned.active)
         response.standby_tasks = task_ids(member.assigned.standby)
         response.warmup_tasks = []

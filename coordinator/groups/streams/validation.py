@@ -15,6 +15,9 @@ from odradek.wire.messages.streams_group_heartbeat import StreamsGroupHeartbeatR
 H = TypeVar("H", bound=Hashable)
 
 MAX_QUOTED = 1000  # of what a client sent, so that a message always fits the reply
+MAX_OFFSETS_BYTES = 4 * 1024 * 1024
+"""The limit on one list of task offsets. They are kept in memory only, so no limit on records applies to them."""
+_BYTES_OF_AN_OFFSET = 14  # on the wire, besides its subtopology's id
 
 
 def check_topic_names(names: list[str]) -> None:
@@ -58,6 +61,8 @@ def _request_error(request: StreamsGroupHeartbeatRequest) -> str | None:
     if _repeated(tag.key for tag in request.client_tags or ()):
         return "ClientTags has a key twice."
     for offsets in (request.task_offsets, request.task_end_offsets):
+        if sum(len(each.subtopology_id) + _BYTES_OF_AN_OFFSET for each in offsets or ()) > MAX_OFFSETS_BYTES:
+            return f"The task offsets take more than {MAX_OFFSETS_BYTES} bytes."
         if _repeated(Task(each.subtopology_id, each.partition) for each in offsets or ()):
             return "The task offsets have a task twice."
     return None

@@ -102,6 +102,25 @@ def test_a_member_that_does_not_let_go_is_removed(restarts):
     assert (second.active, list(bench.group.members)) == (ALL, ["b"])
 
 
+def lose_an_answer(thread):
+    before = thread.epoch, thread.active, thread.standby
+    thread.acknowledge()
+    thread.epoch, thread.active, thread.standby = before
+
+
+def test_a_member_that_missed_an_answer_is_told_its_tasks_again():
+    bench = StreamsBench()
+    first, second = bench.joined("a"), bench.joined("b")
+    lose_an_answer(first)
+    first.acknowledge()
+    assert first.active == tasks(0, 1)
+    first.acknowledge()
+    lose_an_answer(second)
+    second.acknowledge()
+    assert second.active == tasks(2, 3)
+    assert second.acknowledge().active_tasks is None
+
+
 def test_a_task_that_changes_its_role_is_never_taken_from_its_member():
     bench = StreamsBench(num_standby_replicas=1)
     first, second = bench.joined("a"), bench.joined("b")
@@ -270,6 +289,7 @@ def test_no_task_is_active_twice_or_twice_in_one_process_whatever_members_do(see
     [
         {"client_tags": [KeyValue(key="zone"), KeyValue(key="zone")]},
         {"task_offsets": [TaskOffset(), TaskOffset()]},
+        {"task_end_offsets": [TaskOffset(subtopology_id="x" * 30_000, partition=index) for index in range(140)]},
         {"active_tasks": []},
         {"topology": counting()},
         {"member_epoch": -3},
