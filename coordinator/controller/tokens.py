@@ -50,10 +50,12 @@ def stored_tokens(image: MetadataImage) -> Iterator[tuple[str, Token]]:
 
 
 def set_expiry(draft: Draft, command: SetTokenExpiry) -> None:
-    """Move a token's expiry. The controller does it, so that a renewal cannot bring back a token that was removed."""
+    """Move a token's expiry. The controller does it, so that a renewal cannot undo an expiry that overtook it."""
     token = stored_token(draft.image, command.token_id)
     if token is None:
         raise Refusal(ErrorCode.DELEGATION_TOKEN_NOT_FOUND)
+    if token.expiry_ms < draft.now_ms + draft.image.ageing.total_ms:
+        raise Refusal(ErrorCode.DELEGATION_TOKEN_EXPIRED)
     draft.put(records.extra_key(SECTION, command.token_id), replace(token, expiry_ms=command.expiry_ms))
 
 
