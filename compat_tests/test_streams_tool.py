@@ -1,5 +1,7 @@
 """Kafka's streams-groups tool. The expected lines are what it prints on Kafka: check with --reference-kafka."""
 
+from functools import partial
+
 import pytest
 
 from compat_tests.observer import unique
@@ -10,6 +12,14 @@ from tests.support.waiting import wait_until
 pytestmark = pytest.mark.toolchain
 
 
+def lines_of(address, group, source, *arguments):
+    """The tool's lines, with single spaces and the names as they were before they were made unique."""
+    text = run_tool("streams-groups", "--bootstrap-server", address, *arguments)
+    text = text.replace(group, "app").replace(source, "orders")
+    first, *rest = (" ".join(line.split()) for line in text.splitlines() if line.strip())
+    return [first, *sorted(rest)]  # rows come in the order of a hash table
+
+
 def test_it_describes_resets_and_deletes_a_group(server, observer):
     address, group, source = server.bootstrap_servers, unique("app"), observer.create_topic("orders", 2)
     changelog = f"{group}-counts-changelog"
@@ -18,11 +28,7 @@ def test_it_describes_resets_and_deletes_a_group(server, observer):
     set_group_settings(address, group, standbys=1)
 
     def tool(*arguments):
-        """Its lines, with single spaces and the names as they were before they were made unique."""
-        text = run_tool("streams-groups", "--bootstrap-server", address, "--group", group, *arguments)
-        text = text.replace(group, "app").replace(source, "orders")
-        first, *rest = (" ".join(line.split()) for line in text.splitlines() if line.strip())
-        return [first, *sorted(rest)]  # rows come in the order of a hash table
+        return lines_of(address, group, source, "--group", group, *arguments)
 
     with Coordinator(address, group, "client") as coordinator:
         first, second = (coordinator.thread(name, counting(source, changelog)) for name in "ab")
@@ -52,3 +58,23 @@ def test_it_describes_resets_and_deletes_a_group(server, observer):
         "Deletion of associated internal topics of the streams groups ('app') was successful.",
     ]
     wait_until(lambda: changelog not in observer.topics())
+
+
+@pytest.mark.soak
+def test_it_lists_a_group_and_deletes_its_offsets(server, observer):
+    address, group, source = server.bootstrap_servers, unique("app"), observer.create_topic("orders", 2)
+    tool = partial(lines_of, address, group, source)
+    observer.commit(group, source, {0: 0})
+    set_group_settings(address, group)
+    with Coordinator(address, group) as coordinator:
+        thread = coordinator.thread("a", counting(source, f"{group}-counts-changelog"))
+        thread.join()
+        coordinator.settle(thread)
+        assert {"GROUP STATE", "app Stable"} <= set(tool("--list", "--state"))
+        thread.beat(member_epoch=-1)
+    assert tool("--delete-offsets", "--group", group, "--all-input-topics") == [
+        "Request succeeded for deleting offsets from group app.",
+        "TOPIC PARTITION STATUS",
+        "orders 0 Successful",
+    ]
+    assert observer.committed(group, source) == {}
