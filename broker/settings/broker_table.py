@@ -126,7 +126,14 @@ _HOUSEKEEPING = (
             "How often log start offsets are written down.", at_least(0)),
 )
 
+_PROTOCOLS = some_of("classic", "consumer", "share", "streams")
+_WITH_CLASSIC = Rule(
+    f"{_PROTOCOLS.summary}, with classic",
+    lambda names: _PROTOCOLS.objection(names) if "classic" in names else "The classic protocol cannot be disabled",
+)
 _GROUPS = (
+    Setting("group.coordinator.rebalance.protocols", Kind.LIST, ("classic", "consumer", "streams"),
+            "The protocols that groups may use. Share groups depend on their feature alone.", _WITH_CLASSIC),
     Setting("group.initial.rebalance.delay.ms", Kind.INT, 0,
             "How long the first rebalance of an empty group waits for more members.", at_least(0)),
     Setting("group.min.session.timeout.ms", Kind.INT, 6000, "The shortest session timeout that a member may ask for."),

@@ -47,7 +47,6 @@ _NOT_APPLICABLE = frozenset({
     "metric.reporters", "principal.builder.class", "security.providers",
     # Features that we lack. Those that protect something stop the start when they are switched on.
     "cordoned.log.dirs", "follower.fetch.last.tiered.offset.enable",
-    "group.coordinator.rebalance.protocols",
     "transaction.two.phase.commit.enable",
     "zookeeper.clientCnxnSocket", "zookeeper.ssl.crl.enable", "zookeeper.ssl.ocsp.enable",
 })

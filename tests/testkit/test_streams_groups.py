@@ -12,7 +12,9 @@ from odradek.wire.messages.offset_commit import (
 from odradek.wire.messages.streams_group_heartbeat import KeyValue
 from tests.support.command_line import CommandLine
 from tests.support.configs import feature_update
+from tests.support.group_requests import consumer_heartbeat
 from tests.support.logins import acl, set_acls, set_quota
+from tests.support.raw import RawClient
 from tests.support.streams import Coordinator, Thread, counting, tasks
 from tests.support.waiting import wait_until
 from tests.testkit.services.test_members import TELLS_ADDRESS, address_of
@@ -157,6 +159,17 @@ def test_streams_version_0_switches_the_protocol_off(coordinator):
     assert not coordinator.request(feature_update({"streams.version": 0}, upgrade_type=2)).error_code
     assert coordinator.thread("a", counting()).join().error_code == ErrorCode.UNSUPPORTED_VERSION
     assert coordinator.describe().error_code == ErrorCode.UNSUPPORTED_VERSION
+
+
+@pytest.mark.parametrize("protocol", ["consumer", "streams"])
+def test_a_protocol_that_the_setting_leaves_out_is_off(start_cluster, protocol):
+    cluster = start_cluster(config=EAGER | {"group.coordinator.rebalance.protocols": f"classic,{protocol}"})
+    with RawClient(cluster.bootstrap_servers) as client:
+        codes = {
+            "consumer": client.request(consumer_heartbeat("a", 0, None)).error_code,
+            "streams": Thread(client.request, "a", counting()).join().error_code,
+        }
+    assert {name for name, code in codes.items() if code != ErrorCode.UNSUPPORTED_VERSION} == {protocol}
 
 
 def test_internal_topics_count_towards_the_members_quota(cluster, coordinator):
