@@ -69,8 +69,8 @@ _RAISED = """
 3.7   Produce=10 Fetch=16 OffsetCommit=9 OffsetFetch=9 DescribeCluster=1 ConsumerGroupHeartbeat=0
       ListConfigResources=0 GetTelemetrySubscriptions=0 PushTelemetry=0
 3.8   Produce=11 FindCoordinator=5 ListGroups=5 InitProducerId=5 AddPartitionsToTxn=5 AddOffsetsToTxn=4 EndTxn=4
-      TxnOffsetCommit=4 ListTransactions=1 ConsumerGroupDescribe=0
-3.9   Fetch=17 ListOffsets=9 FindCoordinator=6 ApiVersions=4 DescribeQuorum=2 DescribeTopicPartitions=0
+      TxnOffsetCommit=4 ListTransactions=1 ConsumerGroupDescribe=0 DescribeTopicPartitions=0
+3.9   Fetch=17 ListOffsets=9 FindCoordinator=6 ApiVersions=4 DescribeQuorum=2
 4.0   Produce=12 ListOffsets=10 Metadata=13 DescribeGroups=6 EndTxn=5 TxnOffsetCommit=5 DescribeCluster=2
       ConsumerGroupHeartbeat=1 ConsumerGroupDescribe=1 UpdateFeatures=2
 4.1   Produce=13 Fetch=18 AlterPartitionReassignments=1 ListTransactions=2 ListConfigResources=1

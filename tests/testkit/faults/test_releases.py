@@ -1,7 +1,9 @@
 import pytest
-from kafka.protocol.broker_version_data import infer_broker_version_from_api_versions
+from kafka.protocol.broker_version_data import BROKER_API_VERSIONS, infer_broker_version_from_api_versions
 
 from odradek import ClusterError
+from odradek.broker.requests.served import SERVED
+from odradek.testkit.faults.releases import releases
 from odradek.wire.errors import ErrorCode
 from odradek.wire.frames import read_response
 from odradek.wire.messages.api_versions import ApiVersionsRequest, ApiVersionsResponse
@@ -24,6 +26,18 @@ def test_a_client_takes_the_cluster_for_that_release(cluster, release):
     cluster.cap_versions(release)
     guess = infer_broker_version_from_api_versions(served(cluster)[0])
     assert guess[:2] == tuple(map(int, release.split(".")[:2]))
+
+
+def test_each_release_has_the_versions_that_kafka_python_has_recorded_from_it():
+    """Its brokers had no exporter of telemetry, and before 4.0 they ran on ZooKeeper."""
+    telemetry = {"GetTelemetrySubscriptions", "PushTelemetry"}
+    kraft = {"DescribeQuorum", "UnregisterBroker", "ListConfigResources", "DescribeTopicPartitions"}
+    names = {key: row.name for key, row in SERVED.items() if not row.between_brokers}
+    for release, ours in list(releases().items())[:-1]:
+        number = tuple(map(int, release.split(".")))
+        recorded = {names[key]: highest for key, (_, highest) in BROKER_API_VERSIONS[number].items() if key in names}
+        lacking = telemetry | kraft if number < (4, 0) else telemetry
+        assert {name: highest for name, highest in ours.items() if name not in lacking} == recorded, release
 
 
 def test_a_cap_is_enforced_hides_newer_features_and_can_be_lifted(cluster, raw):
