@@ -40,7 +40,8 @@ def test_a_binary_message_that_is_utf8_by_chance_is_not_split_in_silence(odradek
 
 def test_a_script_for_kafkas_producer_keeps_its_blank_lines_and_its_milliseconds(odradek, cluster):
     odradek("produce --topic theirs --timeout 100000", feed=b"a\n\n \nb\n")
-    odradek("produce ours", feed=b"a\n\n \nb\n")
+    odradek("produce ours", feed=b"a\n\n \n")
+    odradek("produce --topic ours --json", feed=b'\n{"value": "b"}\n\n')
     assert (values(cluster, "theirs"), values(cluster, "ours")) == ([b"a", b"", b" ", b"b"], [b"a", b"b"])
 
 

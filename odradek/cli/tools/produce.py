@@ -70,7 +70,11 @@ def _schema_options(command: Callable[..., None]) -> Callable[..., None]:
     return schema_registry_option(command)
 
 
-@click.command(cls=Tool)
+@click.command(
+    cls=Tool,
+    own_flags="--file --whole-file --json --key --key-separator --header --null-marker --partition --partitioner "
+    "--compression --acks --encoding --raw --schema-registry",
+)
 @click.argument("name", metavar="[TOPIC]", required=False, **TOPIC_NAMES)
 @click.option("--topic", "-t", metavar="TOPIC", help="The same as the argument.", **TOPIC_NAMES)
 @click.option("--file", "-f", default="-", metavar="FILE", type=click.Path(), help="Read this, not standard input.")
