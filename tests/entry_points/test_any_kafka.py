@@ -10,6 +10,7 @@ from confluent_kafka import Consumer
 from odradek import Cluster, ClusterError
 from odradek.cluster.external import ExternalCluster
 from tests.entry_points.programs import run
+from tests.entry_points.test_container import ROOT
 from tests.entry_points.test_pytest_plugin import PYTEST
 
 THEIRS = {"topics": {"theirs": {"records": ["a", "b"]}}, "offsets": {"their-group": {"theirs": 1}}}
@@ -89,6 +90,15 @@ def test_a_group_that_the_fixture_did_not_make_keeps_its_members_and_is_not_dele
         with pytest.warns(UserWarning, match="'theirs' was there before"):
             cluster.stop()
     assert (shared.group("audit").state, shared.offsets("audit")) == ("Empty", {})
+
+
+@pytest.mark.toolchain
+def test_the_end_of_a_test_waits_for_the_session_of_a_service_that_left_no_group(shared):
+    with use(shared, topics=["orders", "receipts"]) as cluster:
+        cluster.produce("orders", "teapot")
+        cluster.service([sys.executable, ROOT / "compat_tests/any_kafka/worker.py"]).wait_for_output("billed teapot")
+    group = shared.group("billing")
+    assert (group.members, shared.offsets("billing")) == ([], {})
 
 
 def test_a_share_group_of_somebody_else_is_refused_and_our_own_is_deleted(shared):

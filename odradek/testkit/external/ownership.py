@@ -137,7 +137,7 @@ class Ownership:
             for name in sorted(self.named_groups):
                 if name in self.busy_groups:
                     remarks.append(f"The group {name!r} {seen}")
-                elif (group := await describe_group(self._client, name)) and (
+                elif (group := await describe_group(self._client, name)) and await self._existing(
                     await topics_read_by(self._client, group) - self.topics_ever
                 ):
                     remarks.append(f"The group {name!r} reads topics that this test did not make, and is left as it is")
