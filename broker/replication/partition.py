@@ -342,6 +342,12 @@ class Partition:
             await self.until(lambda: self.has_synced(end_offset, acks_all), leader_epoch, inf)
         await self.until(lambda: self.may_acknowledge(end_offset, acks_all), leader_epoch, deadline)
 
+    async def sync_up_to(self, end_offset: int, leader_epoch: int) -> None:
+        """Sync the records before that offset as if they had come with acks=all. Raises NOT_LEADER_OR_FOLLOWER."""
+        if self.is_leader:
+            self._require_sync(min(end_offset, self.log.end_offset))
+        await self.until(lambda: self.has_synced(end_offset, acks_all=True), leader_epoch, inf)
+
     async def replicated(self, end_offset: int, leader_epoch: int, timeout_s: float) -> None:
         """Wait for the high watermark. Raises NOT_LEADER_OR_FOLLOWER or REQUEST_TIMED_OUT."""
         await self.until(lambda: self.log.high_watermark >= end_offset, leader_epoch, trio.current_time() + timeout_s)
