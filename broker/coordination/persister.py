@@ -11,13 +11,13 @@ from typing import Any, NamedTuple
 import msgspec
 import trio
 
-from odradek.broker.coordination.partitioning import coordinator_of
+from odradek.broker.coordination.partitioning import coordinator_of, partition_of
 from odradek.broker.metadata.context import BrokerContext
 from odradek.broker.metadata.controller_client import ControllerClient
 from odradek.broker.metadata.peers import Peers
 from odradek.broker.network.interfaces import ConnectionFailed
 from odradek.broker.network.yield_budget import ITEMS_PER_STEP, YieldBudget
-from odradek.coordinator.coordinators import SHARE_STATE_TOPIC
+from odradek.coordinator.coordinators import OFFSETS_TOPIC, SHARE_STATE_TOPIC
 from odradek.coordinator.groups.modern import Partition
 from odradek.coordinator.share_state.key import SharePartitionKey
 from odradek.wire.errors import ErrorCode, Refusal
@@ -155,8 +155,12 @@ class Persister:
         if not key.group_id:  # the coordinator would answer with nothing
             raise Refusal(ErrorCode.INVALID_GROUP_ID)
         pause_s, reason = _FIRST_PAUSE_S, "it did not answer"
+        wipes_state = api is _INITIALIZE or api is _DELETE
+        first_epoch = self._group_coordinator_epoch(key.group_id) if wipes_state else None
         with trio.move_on_after(_RETRY_FOR_S):
             while True:
+                if wipes_state and self._group_coordinator_epoch(key.group_id) != first_epoch:
+                    raise Refusal(ErrorCode.NOT_COORDINATOR)  # another may have put new state there since
                 try:
                     return await self._attempt(api, _Call(key, data))
                 except Refusal as refusal:
@@ -170,6 +174,10 @@ class Persister:
                 await trio.sleep(pause_s)
                 pause_s = min(2 * pause_s, _LONGEST_PAUSE_S)
         raise Refusal(ErrorCode.COORDINATOR_NOT_AVAILABLE, f"The share coordinator cannot be reached: {reason}")
+
+    def _group_coordinator_epoch(self, group_id: str) -> int:
+        topic = self._broker.metadata.image.topics.get(OFFSETS_TOPIC)
+        return topic.partitions[partition_of(group_id, len(topic.partitions))].leader_epoch if topic else -1
 
     def _exists(self, key: SharePartitionKey) -> bool:
         topic = self._broker.metadata.image.topics_by_id.get(key.topic_id)

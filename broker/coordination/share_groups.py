@@ -3,9 +3,12 @@
 Kafka has it in `GroupCoordinatorService`.
 """
 
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from contextlib import asynccontextmanager
 from functools import partial
 from typing import Any
+
+import trio
 
 from odradek.broker.coordination.persister import Persister
 from odradek.broker.metadata.context import BrokerContext
@@ -24,9 +27,11 @@ class ShareGroups:
         self._broker = broker
         self._write = write
         self._persister = persister
+        self._under_way: dict[str, trio.Event] = {}  # by group id
 
     async def initialize(self, asked: Initialization) -> None:
         """Have state made for a group's new partitions. After a failure, a heartbeat asks again in a higher epoch."""
+        await self._wait_for_turn(asked.group_id)
         try:
             failures = await self._initialize(asked, retry_unanswered=False)
         except Refusal:
@@ -37,30 +42,47 @@ class ShareGroups:
 
     async def alter_offsets(self, group_id: str, start_offsets: Mapping[Partition, int]) -> dict[Partition, Refusal]:
         """Set where an empty group starts, and return the failures."""
-        asked = await self._write(
-            group_id, partial(state_partitions.begin_altering, group_id=group_id, start_offsets=start_offsets)
-        )
-        return await self._initialize(asked, retry_unanswered=True) if start_offsets else {}
+        async with self._turn(group_id):
+            asked = await self._write(
+                group_id, partial(state_partitions.begin_altering, group_id=group_id, start_offsets=start_offsets)
+            )
+            return await self._initialize(asked, retry_unanswered=True) if start_offsets else {}
 
     async def delete_offsets(self, group_id: str, topic_ids: set[bytes]) -> dict[bytes, Refusal | None] | None:
         """Delete an empty group's state in these topics.
 
         Returns the failure, or None, for each topic that had state. Returns None if the group has never had any.
         """
-        partitions = await self._write(
-            group_id, partial(state_partitions.begin_deleting_offsets, group_id=group_id, topic_ids=topic_ids)
-        )
-        if partitions is None:
-            return None
-        failures = await self._delete(group_id, partitions) if partitions else {}
-        return {topic_id: failures.get(topic_id) for topic_id, _ in partitions}
+        async with self._turn(group_id):
+            partitions = await self._write(
+                group_id, partial(state_partitions.begin_deleting_offsets, group_id=group_id, topic_ids=topic_ids)
+            )
+            if partitions is None:
+                return None
+            failures = await self._delete(group_id, partitions) if partitions else {}
+            return {topic_id: failures.get(topic_id) for topic_id, _ in partitions}
 
     async def delete_group(self, group_id: str) -> None:
         """Delete an empty group of any type. A share group's state goes first."""
-        while partitions := await self._write(group_id, partial(state_partitions.delete_group, group_id=group_id)):
-            for failure in (await self._delete(group_id, partitions)).values():
-                if failure.code != ErrorCode.UNKNOWN_TOPIC_OR_PARTITION:  # else its topic has been deleted meanwhile
-                    raise failure
+        async with self._turn(group_id):
+            while partitions := await self._write(group_id, partial(state_partitions.delete_group, group_id=group_id)):
+                for failure in (await self._delete(group_id, partitions)).values():
+                    if failure.code != ErrorCode.UNKNOWN_TOPIC_OR_PARTITION:  # else its topic is gone
+                        raise failure
+
+    @asynccontextmanager
+    async def _turn(self, group_id: str) -> AsyncIterator[None]:
+        """Let a group's alterations and deletions run one by one, or the retry of one could undo the next."""
+        await self._wait_for_turn(group_id)
+        self._under_way[group_id] = trio.Event()
+        try:
+            yield
+        finally:
+            self._under_way.pop(group_id).set()
+
+    async def _wait_for_turn(self, group_id: str) -> None:
+        while group_id in self._under_way:
+            await self._under_way[group_id].wait()
 
     async def _initialize(self, asked: Initialization, *, retry_unanswered: bool) -> dict[Partition, Refusal]:
         results = await self._persister.initialize(

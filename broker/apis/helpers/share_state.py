@@ -1,12 +1,19 @@
 """What the five share state APIs have in common. Brokers send them, so each needs CLUSTER_ACTION."""
 
+from functools import partial
 from typing import Any
 
+from odradek.broker.coordination.partitioning import coordinator_of
+from odradek.broker.network.peer_names import client_id_of, is_a_broker
 from odradek.broker.network.yield_budget import YieldBudget
 from odradek.broker.requests.context import RequestContext
 from odradek.broker.security.access import Operation, Resource
+from odradek.coordinator.coordinators import OFFSETS_TOPIC
+from odradek.coordinator.groups.records import Entry
+from odradek.coordinator.outcome import Now
 from odradek.coordinator.share_state import operations
 from odradek.coordinator.share_state.key import SharePartitionKey
+from odradek.coordinator.share_state.shard import ShareShard
 from odradek.wire.errors import ErrorCode, Refusal
 
 
@@ -25,6 +32,8 @@ async def results_of(
     elif not request.group_id or has_empty_topic:
         return []
     else:
+        if operation in (operations.initialize, operations.delete) and is_a_broker(context.client_id):
+            operation = partial(_unless_deposed, context.client_id, operation)
         results = await context.services.share_state.perform(operation, asked)
     topics: dict[bytes, list[Any]] = {}
     async for key in budget.over(asked):
@@ -34,3 +43,12 @@ async def results_of(
             result = partition_result(partition=key.partition, error_code=result.code, error_message=message)
         topics.setdefault(key.topic_id, []).append(result)
     return [topic_result(topic_id=topic_id, partitions=partitions) for topic_id, partitions in topics.items()]
+
+
+def _unless_deposed(
+    sender: str, operation: operations.Operation, shard: ShareShard, key: SharePartitionKey, asked: Any, now: Now
+) -> tuple[Any, Entry | None]:
+    """Let only the group's present coordinator wipe out state. No epoch in the request would fence an earlier one."""
+    if sender != client_id_of(coordinator_of(shard.image(), OFFSETS_TOPIC, key.group_id).id):
+        raise Refusal(ErrorCode.COORDINATOR_NOT_AVAILABLE, "Another broker is the group's coordinator.")
+    return operation(shard, key, asked, now)
