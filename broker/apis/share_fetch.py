@@ -70,6 +70,7 @@ async def _open_session(
     request: ShareFetchRequest, context: RequestContext, group_id: str, member_id: str
 ) -> ShareSession:
     shares = context.services.share_partitions
+    await shares.forget_if_reset(group_id)
     try:
         session = shares.sessions.open(group_id, member_id, context.connection_id)
     except Refusal:

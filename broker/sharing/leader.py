@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from operator import attrgetter
 from typing import Literal
 
 import msgspec
@@ -16,6 +15,7 @@ from odradek.broker.replication.partition import Partition, StartSoon, Watcher
 from odradek.broker.sharing import reading
 from odradek.broker.sharing.dead_letters import PASSING_ERRORS, DeadLetterWriter
 from odradek.broker.sharing.settings import ShareSettings
+from odradek.broker.sharing.stored_state import StoredState
 from odradek.coordinator.share_partition.acquiring import Demand
 from odradek.coordinator.share_partition.in_flight import Lock, Run
 from odradek.coordinator.share_partition.partition import SharePartition
@@ -24,18 +24,9 @@ from odradek.coordinator.share_partition.states import RecordState
 from odradek.coordinator.share_state.key import SharePartitionKey
 from odradek.wire.errors import ErrorCode, Refusal
 from odradek.wire.messages.share_acknowledge import AcknowledgementBatch
-from odradek.wire.messages.write_share_group_state import StateBatch
 from odradek.wire.records.batch import CorruptBatch
 
 _RETRY_S = 0.5
-
-# What a client is told of the share coordinator's errors. Any other is UNKNOWN_SERVER_ERROR, as in Kafka.
-_FOR_CLIENTS = {
-    ErrorCode.FENCED_LEADER_EPOCH: ErrorCode.NOT_LEADER_OR_FOLLOWER,
-    ErrorCode.FENCED_STATE_EPOCH: ErrorCode.NOT_LEADER_OR_FOLLOWER,
-    ErrorCode.COORDINATOR_NOT_AVAILABLE: ErrorCode.COORDINATOR_NOT_AVAILABLE,
-    ErrorCode.UNKNOWN_TOPIC_OR_PARTITION: ErrorCode.UNKNOWN_TOPIC_OR_PARTITION,
-}
 
 Cause = Literal["acknowledged", "lock expired", "session ended"]
 LockObserver = Callable[["SharePartitionLeader", list[Run], Cause], None]
@@ -75,10 +66,9 @@ class SharePartitionLeader:
         self.is_loaded = False
         self.closed_by: Refusal | None = None
         """What to tell the fetches that still wait here."""
-        self.leader_epoch = partition.leader_epoch
+        self.stored = StoredState(key, partition, around.persister)
         self.watchers: dict[Watcher, None] = {}
         self._around = around
-        self._state_epoch = 0
         self._next_write: StateWrite | None = None
         self._is_writing = False
         self._is_dead_lettering = False
@@ -95,26 +85,19 @@ class SharePartitionLeader:
         return int(trio.current_time() * 1000) + self._around.broker.metadata.image.ageing.total_ms
 
     async def _load(self) -> None:
-        around = self._around
+        offset_reset = self._around.settings.of(self.key.group_id)["share.auto.offset.reset"]
         try:
-            stored = await around.persister.read(self.key, self.leader_epoch)
+            self.state = await self.stored.load(offset_reset, self._around.broker.env.clock.now_ms())
         except Refusal as refusal:
-            self.close(_for_clients(refusal))
-            return
-        start_offset = stored.start_offset
-        if start_offset < 0 and not self.closed_by:
-            offset_reset = around.settings.of(self.key.group_id)["share.auto.offset.reset"]
-            try:
-                start_offset = reading.first_start_offset(
-                    self.partition, offset_reset, around.broker.env.clock.now_ms()
-                )
-            except Refusal as refusal:
-                self.close(refusal)
+            self.close(refusal)
         if not self.closed_by:
-            self.state = SharePartition(start_offset, stored.state_batches)
-            self._state_epoch, self.is_loaded = stored.state_epoch, True
+            self.is_loaded = True
             self.notify_watchers()
             self._start_dead_letters()
+
+    async def close_if_reset(self) -> None:
+        if self.is_loaded and await self.stored.was_reset(self.state):
+            self.close(Refusal(ErrorCode.NOT_LEADER_OR_FOLLOWER))
 
     def close(self, refusal: Refusal) -> None:
         """Hand out nothing more. The next fetch loads the state again, here or on a new leader."""
@@ -191,21 +174,15 @@ class SharePartitionLeader:
         while (write := self._next_write) is not None:
             self._next_write = None
             try:
-                await self._around.persister.write(
-                    self.key,
-                    state_epoch=self._state_epoch,
-                    leader_epoch=self.leader_epoch,
-                    start_offset=self.state.in_flight.start_offset,
-                    delivery_complete_count=self.state.delivery_complete_count(),
-                    batches=_as_batches(write.runs),
-                )
+                await self.stored.write(self.state, write.runs)
             except Refusal as refusal:
                 self.state.roll_back(write.runs)
-                write.refusal = _for_clients(refusal)
+                write.refusal = refusal
                 if refusal.code != ErrorCode.COORDINATOR_NOT_AVAILABLE:
-                    self.close(write.refusal)  # there is a newer leader, or the group's offsets were altered
+                    self.close(refusal)  # there is a newer leader, or the group's offsets were altered
                 self._expire_by(self.now_ms() + int(_RETRY_S * 1000))
             else:
+                write.refusal = self.closed_by  # a successor may have read the state before this was in it
                 start_offset = self.state.in_flight.start_offset
                 self.state.commit(write.runs)
                 # Kafka does not wake the waiting fetches for a record that a member has released.
@@ -217,9 +194,13 @@ class SharePartitionLeader:
         self._is_writing = False
         self._settling.unpark_all()
 
+    @property
+    def is_settled(self) -> bool:
+        return not self._is_writing and not self._is_dead_lettering
+
     async def settle(self) -> None:
         """Wait until the changes made so far are stored, and their dead letters too, or have failed."""
-        while self._is_writing or self._is_dead_lettering:
+        while not self.is_settled:
             await self._settling.park()
 
     # Dead letters
@@ -258,19 +239,3 @@ class SharePartitionLeader:
                 *(self.key.group_id, run.first, run.last, self.partition.name, refusal.message or refusal),
             )
             return run.last
-
-
-def _as_batches(runs: list[Run]) -> list[StateBatch]:
-    return [
-        StateBatch(
-            first_offset=run.first,
-            last_offset=run.last,
-            delivery_state=int(run.next_state or RecordState.AVAILABLE),
-            delivery_count=run.delivery_count,
-        )
-        for run in sorted(runs, key=attrgetter("first"))
-    ]
-
-
-def _for_clients(refusal: Refusal) -> Refusal:
-    return Refusal(_FOR_CLIENTS.get(refusal.code, ErrorCode.UNKNOWN_SERVER_ERROR), refusal.message)

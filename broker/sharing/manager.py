@@ -21,6 +21,7 @@ from odradek.coordinator.share_partition.in_flight import Run
 from odradek.coordinator.share_state.key import SharePartitionKey
 from odradek.wire.errors import ErrorCode, Refusal
 
+_CHECK_WITHIN_S = 1
 _SETTLE_WITHIN_S = 5  # a write takes milliseconds, unless a test has cut off the broker that is to take it
 
 
@@ -46,6 +47,7 @@ class SharePartitionManager:
         self.settings = ShareSettings(broker)
         self._groups: dict[str, dict[TopicIdPartition, SharePartitionLeader]] = {}
         self._groups_left: dict[int, dict[str, None]] = {}  # by the connection on which a session has ended
+        self._unloading: set[str] = set()
         self._around = Surroundings(
             broker=broker,
             settings=self.settings,
@@ -95,6 +97,17 @@ class SharePartitionManager:
         for leader in list(self._groups.get(group_id, {}).values()):
             leader.close(Refusal(ErrorCode.NOT_LEADER_OR_FOLLOWER))
 
+    async def forget_if_reset(self, group_id: str) -> None:
+        """Drop the group's share partitions whose offsets have been altered or deleted, of which nothing tells us.
+
+        A worker that hangs keeps them loaded by its connection, long after its group has become empty.
+        """
+        if group_id in self._groups:
+            with trio.move_on_after(_CHECK_WITHIN_S):  # after that, the state epoch still fences their next write
+                async with trio.open_nursery() as nursery:
+                    for leader in self._groups[group_id].values():
+                        nursery.start_soon(leader.close_if_reset)
+
     async def settle(self) -> None:
         """Wait until the changes made so far, such as those of an advance of the clock, are stored or have failed."""
         with trio.move_on_after(_SETTLE_WITHIN_S):
@@ -123,13 +136,17 @@ class SharePartitionManager:
         for session in self.sessions.of_connection(connection_id):
             self.close_session(session)
         for group_id in self._groups_left.pop(connection_id, ()):
-            if not self.sessions.has_group(group_id):
+            if not self.sessions.has_group(group_id) and group_id not in self._unloading:
+                self._unloading.add(group_id)
                 self._start_soon(self._unload_if_unused, group_id)
 
     async def _unload_if_unused(self, group_id: str) -> None:
-        """Unload a group that has left, since its offsets may then be altered or deleted, and nothing tells us."""
-        for leader in list(self._groups.get(group_id, {}).values()):
-            await leader.settle()
+        """Unload a group that has left, once its last changes and dead letters are written."""
+        while busy := [leader for leader in self._groups.get(group_id, {}).values() if not leader.is_settled]:
+            await busy[0].settle()
+            if self.sessions.has_group(group_id):
+                break
+        self._unloading.remove(group_id)
         if not self.sessions.has_group(group_id):
             self.forget_group(group_id)
 
@@ -154,12 +171,12 @@ class SharePartitionManager:
         for leader in self.all():
             partition = leader.partition
             # After a gap in the epochs another broker may have led, and have changed the stored state.
-            if not partition.is_leader or partition.leader_epoch > leader.leader_epoch + 1:
+            if not partition.is_leader or partition.leader_epoch > leader.stored.leader_epoch + 1:
                 is_deleted = partition.topic_id not in self._broker.metadata.image.topics_by_id
                 code = ErrorCode.UNKNOWN_TOPIC_OR_PARTITION if is_deleted else ErrorCode.NOT_LEADER_OR_FOLLOWER
                 leader.close(Refusal(code))
                 continue
-            leader.leader_epoch = partition.leader_epoch
+            leader.stored.leader_epoch = partition.leader_epoch
             if delta.advances:
                 leader.expire_locks()
             if delta.configs:

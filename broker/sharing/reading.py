@@ -2,10 +2,7 @@
 
 from typing import NamedTuple
 
-from odradek.broker.replication.offset_lookup import EARLIEST, LATEST, look_up
-from odradek.broker.replication.partition import Partition
 from odradek.broker.replication.record_reader import visible_end
-from odradek.broker.settings.share_table import reset_duration_ms
 from odradek.coordinator.share_partition.acquiring import Demand, choose
 from odradek.coordinator.share_partition.in_flight import Lock
 from odradek.coordinator.share_partition.partition import SharePartition
@@ -13,24 +10,12 @@ from odradek.coordinator.share_partition.rules import Rules
 from odradek.storage.log import Log
 from odradek.storage.segment import Segment, Span
 from odradek.storage.segments import LogSlice
-from odradek.wire.errors import ErrorCode, Refusal
 from odradek.wire.messages.share_fetch import AcquiredRecords
 from odradek.wire.records.batch import iter_batches
 from odradek.wire.records.isolation import AbortedTransactions
 
 Acquired = tuple[bytes, list[AcquiredRecords]]
 """Whole record batches, and the offsets in them that are the member's."""
-
-
-def first_start_offset(partition: Partition, offset_reset: str, now_ms: int) -> int:
-    """Where a group begins in a partition for which it has no start offset, by its `share.auto.offset.reset`."""
-    if (duration_ms := reset_duration_ms(offset_reset)) is not None:
-        timestamp = max(0, now_ms - duration_ms)
-    else:
-        timestamp = EARLIEST if offset_reset == "earliest" else LATEST
-    if (found := look_up(partition, timestamp, partition.log.high_watermark, for_client=True)) is None:
-        raise Refusal(ErrorCode.OFFSET_NOT_AVAILABLE)
-    return found.offset
 
 
 class Room(NamedTuple):

@@ -16,14 +16,19 @@ from odradek.wire.messages.share_acknowledge import AcknowledgementBatch
 from odradek.wire.messages.share_fetch import AcquiredRecords
 from odradek.wire.messages.write_share_group_state import StateBatch
 
+# The share coordinator stores any number. A record with another is delivered again.
+_STORED_STATES = {int(state): state for state in RecordState if state is not RecordState.ACQUIRED}
+
 
 class SharePartition:
     def __init__(self, start_offset: int, stored: Iterable[StateBatch] = ()) -> None:
         """Begin with what the share coordinator has stored, which is in order of offset."""
         self.in_flight = InFlight(start_offset)
         for one in stored:
-            batch, state = InFlightBatch(one.last_offset - one.first_offset + 1), RecordState(one.delivery_state)
-            self.in_flight.add(Run(one.first_offset, one.last_offset, batch, state, one.delivery_count))
+            state = _STORED_STATES.get(one.delivery_state, RecordState.AVAILABLE)
+            if one.delivery_count > 0 or state is not RecordState.AVAILABLE:
+                batch = InFlightBatch(one.last_offset - one.first_offset + 1)
+                self.in_flight.add(Run(one.first_offset, one.last_offset, batch, state, one.delivery_count))
         self.in_flight.drop_before(start_offset)
         self.in_flight.drop_complete()
 

@@ -5,6 +5,10 @@ from typing import NamedTuple
 
 from odradek.wire.uuids import uuid_from_text, uuid_text
 
+NO_START_OFFSET = -1
+"""As a stored start offset: the partition's leader is yet to pick one, by `share.auto.offset.reset`."""
+NO_COUNT = -1
+
 _KEY = re.compile(r"(.*):([^:=]*)(?:==)?:([-+]?[0-9]{1,20}):*", re.DOTALL)
 
 

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from odradek.coordinator.groups.records import Entry
 from odradek.coordinator.outcome import Now
 from odradek.coordinator.share_state.batches import combine
-from odradek.coordinator.share_state.key import SharePartitionKey
+from odradek.coordinator.share_state.key import NO_COUNT, NO_START_OFFSET, SharePartitionKey
 from odradek.coordinator.share_state.log_format import ShareSnapshotValue, ShareUpdateKey, ShareUpdateValue
 from odradek.coordinator.share_state.shard import ShareShard, ShareState, snapshot, updated
 from odradek.wire.errors import ErrorCode, Refusal
@@ -21,10 +21,6 @@ from odradek.wire.messages import initialize_share_group_state as initializes
 from odradek.wire.messages import read_share_group_state as reads
 from odradek.wire.messages import read_share_group_state_summary as summaries
 from odradek.wire.messages import write_share_group_state as writes
-
-NO_START_OFFSET = -1
-"""The partition's leader is yet to pick one, by `share.auto.offset.reset`."""
-NO_COUNT = -1
 
 Operation = Callable[[ShareShard, SharePartitionKey, Any, Now], tuple[Any, Entry | None]]
 """From a partition's part of the request to its part of the response, and the record to write. It may refuse."""

@@ -16,9 +16,8 @@ from odradek.coordinator.groups.share.draft import Draft
 from odradek.coordinator.groups.share.group import Attempt, ShareGroup, StatePartitions
 from odradek.coordinator.groups.share.replay import AttemptChanged
 from odradek.coordinator.groups.table import GroupTable
+from odradek.coordinator.share_state.key import NO_START_OFFSET
 from odradek.wire.errors import ErrorCode, Refusal
-
-_BY_RESET_SETTING = -1  # as a start offset: the partition's leader picks one, by `share.auto.offset.reset`
 
 
 class Initialization(msgspec.Struct, frozen=True):
@@ -48,7 +47,7 @@ def uninitialized(draft: Draft) -> list[Partition]:
 def initialize_new(draft: Draft, partitions: list[Partition]) -> None:
     """Have state made for these partitions. One that is added to a topic of the group's is read from its beginning."""
     known = {topic_id for topic_id, _ in draft.group.partitions.initialized}
-    start_offsets = {partition: 0 if partition[0] in known else _BY_RESET_SETTING for partition in partitions}
+    start_offsets = {partition: 0 if partition[0] in known else NO_START_OFFSET for partition in partitions}
     draft.builder.effects.append(_begin_initializing(draft, start_offsets))
 
 

@@ -21,18 +21,6 @@ DEAD_LETTERS = {"errors.deadletterqueue.topic.name": "dlq.jobs", "errors.deadlet
 AUTO_CREATE = {"errors.deadletterqueue.auto.create.topics.enable": True}
 
 
-@pytest.fixture
-def queue(start_cluster):
-    def start(*values, settings=None, brokers=1, config=None, topic_config=None):
-        cluster = start_cluster(brokers=brokers, config=AT_ONCE | (config or {}))
-        cluster.create_topic("jobs", 1, brokers, topic_config)
-        if values:
-            cluster.produce("jobs", *values)
-        return cluster, Queue(cluster, "jobs", settings)
-
-    return start
-
-
 def test_advancing_the_clock_expires_the_locks_that_were_not_renewed(queue):
     cluster, group = queue("a", "b", "c")
     with group.consumer() as slow, group.consumer() as other:
