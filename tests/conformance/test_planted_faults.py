@@ -124,6 +124,17 @@ FAULTS = {
     "exactly-once.require-stable": ignoring("OffsetFetch", "require_stable", False),
 }
 
+LOSES_DATA = """
+    produce.offsets-are-consecutive records.bad-crc idempotence.duplicate fetch.inside-a-batch
+    exactly-once.require-stable consumers.revoke-before-assign isolation.stops-at-open-transaction
+    isolation.end-by-isolation
+"""
+BREAKS_A_CLIENT = """
+    fetch.at-the-end fetch.first-batch-beats-partition-limit fetch.no-preferred-replica fetch.past-the-end
+    offsets.nothing-committed
+"""
+LEVELS = dict.fromkeys(LOSES_DATA.split(), "data") | dict.fromkeys(BREAKS_A_CLIENT.split(), "client")
+
 
 @pytest.fixture(scope="module")
 def address():
@@ -138,6 +149,7 @@ def test_the_fault_is_caught_by_its_check(address, check_id):
     assert result.outcome is Outcome.FAIL, report(run)
     assert any(words in result.deciding.reason for words in ("expected", "bytes after its last field")), report(run)
     assert not run.is_success
+    assert result.deciding.cause.level == LEVELS.get(check_id, "differs")
 
 
 def test_the_same_checks_pass_when_nothing_is_changed(address):

@@ -1,6 +1,7 @@
 """Levels, retries, baselines, and verdicts under settings that are not Kafka's defaults."""
 
 import json
+from pathlib import Path
 
 import pytest
 
@@ -48,13 +49,19 @@ def at_times(api, times, **fields):
     return Fault(api, response=change)
 
 
-def test_every_sign_names_checks_and_an_api_that_exist():
+def test_every_sign_names_checks_an_api_and_a_value_that_exist():
     ids = {check.id for check in all_checks()}
+    root = Path(odradek.__file__).parent
+    folders = ("conformance/checks", "conformance/drivers")
+    paths = [root / "conformance/verdicts.py", root / "conformance/probe.py"]
+    paths += [path for folder in folders for path in (root / folder).glob("*.py")]
+    source = "".join(path.read_text(encoding="utf-8") for path in paths)
     for cause, signs in (LOST_DATA | BROKEN_CLIENTS).items():
         assert bool(cause.client and cause.source) == (cause.level is Level.CLIENT)
         for sign in signs:
             assert set(sign.checks.split()) <= ids
             assert Need.parse(sign.api).versions
+            assert f'"{sign.about.removesuffix("2")}' in source or f"{sign.about}=" in source
 
 
 @pytest.mark.parametrize(
@@ -70,7 +77,7 @@ def test_the_level_is_that_of_the_failure_and_not_of_the_check(address, fault, l
     assert (result.outcome, result.deciding.cause.level) == (Outcome.FAIL, level)
 
 
-def test_a_filler_does_not_hide_lost_data_behind_it(address):
+def test_a_check_goes_on_after_a_refusal_with_another_code(address):
     fault = code("Produce", "CORRUPT_MESSAGE", "INVALID_RECORD")
     (result,) = with_fault(address, fault, "records.bad-crc").results
     assert ("ListOffsets", 11) in result.sent

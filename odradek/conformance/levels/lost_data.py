@@ -109,6 +109,6 @@ LOST_DATA: Stakes = {
     ],
     _data("A share group loses a record that was released, or gets one that was aborted."): [
         Sign("share-acks.only-released-records-return share-acks.lock-runs-out", "ShareFetch", _FOR_SHARE_GROUPS, "[]"),
-        Sign("share-fetch.read-committed", "ShareFetch", _FOR_SHARE_GROUPS, "[(0, 4, 1)]"),
+        Sign("share-fetch.read-committed", "ShareFetch", _FOR_SHARE_GROUPS, "[[0, 4, 1]]"),
     ],
 }
