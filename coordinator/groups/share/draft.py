@@ -1,25 +1,20 @@
-"""A share group as it will be once the outcome's records so far are written.
-
-Each step of a transition must see the one before, and none may touch the real group, so each record is replayed on a
-copy. The copy is made at the first record.
-"""
+"""The records that a transition writes for a share group."""
 
 from collections.abc import Iterable
-from typing import Any
 
-from odradek.coordinator.groups.modern import Partition, by_topic, topics_hash
+from odradek.coordinator.groups.draft import GroupDraft
+from odradek.coordinator.groups.modern import Partition, RebalanceCaused, by_topic, topics_hash
 from odradek.coordinator.groups.outcome_builder import OutcomeBuilder
 from odradek.coordinator.groups.rebalance_history import clients_of
 from odradek.coordinator.groups.share import records
 from odradek.coordinator.groups.share.group import Member, ShareGroup, StatePartitions
-from odradek.coordinator.groups.share.replay import RebalanceCaused, replay
+from odradek.coordinator.groups.share.replay import replay
 
 
-class Draft:
+class Draft(GroupDraft[ShareGroup]):
     def __init__(self, builder: OutcomeBuilder, group: ShareGroup) -> None:
-        self.builder = builder
+        super().__init__(builder, group, replay)
         self.image = builder.table.image()
-        self.group = self._original = group
 
     @classmethod
     def of(cls, builder: OutcomeBuilder, group_id: str, *, create: bool = False) -> "Draft":
@@ -99,9 +94,3 @@ class Draft:
         self.builder.write(records.ShareGroupTargetAssignmentMetadataKey(group_id=self.group.id), None)
         self.builder.write(records.ShareGroupStatePartitionMetadataKey(group_id=self.group.id), None)
         self.builder.write(records.ShareGroupMetadataKey(group_id=self.group.id), None)
-
-    def _write(self, key: records.Key, value: Any) -> None:
-        if self.group is self._original:
-            self.group = self.group.copy()
-        replay(self.group, key, value)
-        self.builder.write(key, value)

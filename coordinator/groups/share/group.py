@@ -1,14 +1,12 @@
 """A share group and its members. Only `replay.py` changes them. Kafka's counterpart is `ShareGroup`."""
 
-import copy
 from collections.abc import Collection
 from enum import StrEnum
 from typing import ClassVar
 
 import msgspec
 
-from odradek.coordinator.groups.modern import FIRST_EPOCH, Partition
-from odradek.coordinator.groups.rebalance_history import Rebalance
+from odradek.coordinator.groups.modern import ModernGroup, Partition
 from odradek.coordinator.groups.share.records import ShareGroupMemberMetadataValue
 from odradek.wire.errors import ErrorCode, Refusal
 
@@ -48,36 +46,18 @@ class Attempt(msgspec.Struct, frozen=True):
     started_ms: int  # on the monotonic clock
 
 
-class ShareGroup:
+class ShareGroup(ModernGroup[Member]):
     kind: ClassVar[str] = "share"
     protocol_type = "share"
 
     def __init__(self, group_id: str) -> None:
-        self.id = group_id
-        self.epoch = FIRST_EPOCH
-        self.topics_hash = 0
-        self.members: dict[str, Member] = {}
-        self.assignment_epoch = FIRST_EPOCH
-        self.assigned_at_ms = 0
+        super().__init__(group_id)
         self.targets: dict[str, frozenset[Partition]] = {}
         self.partitions = StatePartitions()
         self.has_had_partitions = False
 
         # Soft state.
-        self.topics_checked_at = -1  # a revision of the cluster's metadata
         self.attempts: dict[bytes, Attempt] = {}  # by topic id
-        self.rebalance_reason = ""
-        self.rebalances: tuple[Rebalance, ...] = ()
-
-    def copy(self) -> "ShareGroup":
-        """Return a copy on which records can be replayed."""
-        copied = copy.copy(self)
-        copied.members, copied.targets = dict(self.members), dict(self.targets)
-        return copied
-
-    @property
-    def is_empty(self) -> bool:
-        return not self.members
 
     @property
     def state(self) -> State:

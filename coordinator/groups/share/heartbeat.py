@@ -6,7 +6,15 @@ partitions at its next heartbeat.
 
 from msgspec.structs import replace
 
-from odradek.coordinator.groups.modern import JOIN_EPOCH, LEAVE_EPOCH, Partition, by_topic, existing_topics, topics_hash
+from odradek.coordinator.groups.modern import (
+    JOIN_EPOCH,
+    LEAVE_EPOCH,
+    Partition,
+    by_topic,
+    existing_topics,
+    refuse_blank,
+    topics_hash,
+)
 from odradek.coordinator.groups.outcome_builder import Caller, OutcomeBuilder
 from odradek.coordinator.groups.sessions import Contact
 from odradek.coordinator.groups.share import state_partitions
@@ -26,9 +34,7 @@ from odradek.wire.messages.share_group_heartbeat import (
 
 def check_request(request: ShareGroupHeartbeatRequest) -> None:
     """Refuse a request that is wrong whatever state the group is in."""
-    for field, name in (("MemberId", request.member_id), ("GroupId", request.group_id), ("RackId", request.rack_id)):
-        if name is not None and not name.strip():
-            raise Refusal(ErrorCode.INVALID_REQUEST, f"{field} can't be empty.")
+    refuse_blank(MemberId=request.member_id, GroupId=request.group_id, RackId=request.rack_id)
     if request.member_epoch == JOIN_EPOCH and not request.subscribed_topic_names:
         raise Refusal(ErrorCode.INVALID_REQUEST, "SubscribedTopicNames must be set in first request.")
     if request.member_epoch < LEAVE_EPOCH:

@@ -9,8 +9,7 @@ from typing import Any, assert_never
 import msgspec
 from msgspec.structs import replace
 
-from odradek.coordinator.groups.modern import Partition
-from odradek.coordinator.groups.rebalance_history import Client, with_rebalance
+from odradek.coordinator.groups.modern import Partition, RebalanceCaused
 from odradek.coordinator.groups.share import records
 from odradek.coordinator.groups.share.group import Attempt, Member, ShareGroup, StatePartitions
 
@@ -26,12 +25,6 @@ class TopicsChecked(_Change, frozen=True):
 class AttemptChanged(_Change, frozen=True):
     topic_id: bytes
     attempt: Attempt | None
-
-
-class RebalanceCaused(_Change, frozen=True):
-    reason: str
-    at_ms: int
-    clients: tuple[Client, ...]
 
 
 Change = TopicsChecked | AttemptChanged | RebalanceCaused
@@ -79,10 +72,7 @@ def apply(group: ShareGroup, change: Change) -> None:
             if change.attempt is not None:
                 group.attempts[change.topic_id] = change.attempt
         case RebalanceCaused():
-            group.rebalance_reason = change.reason
-            group.rebalances = with_rebalance(
-                group.rebalances, group.epoch, change.reason, change.at_ms, change.clients
-            )
+            group.note_rebalance(change)
         case _:
             assert_never(change)
 
