@@ -102,7 +102,10 @@ def _read_report_path(_: click.Context, __: click.Parameter, name: str | None) -
 @click.option("--baseline", metavar="FILE", help="Fail only if a check no longer passes where it did in this file.")
 @click.option("--write-baseline", metavar="FILE", callback=_read_report_path, help="Write the outcomes for --baseline.")
 @click.option(
-    "--retries", type=click.IntRange(0, 20), default=2, metavar="N", help="More tries for a failure. Default: 2."
+    "--retries",
+    type=click.IntRange(0, 20),
+    metavar="N",
+    help="More tries for a failure. Default: 2, or 5 with --baseline.",
 )
 @click.option(
     "--broker-wide", is_flag=True, help="Also run the checks that change broker settings, ACLs, users or quotas."
@@ -172,10 +175,12 @@ def _options(flags: dict[str, Any]) -> Options:
     from odradek.conformance.options import Options
 
     known, baseline = flags["known_failures"], flags["baseline"]
-    plain = ("release", "broker_wide", "long", "quick", "jobs", "prefix", "retries", "target_command")
+    plain = ("release", "broker_wide", "long", "quick", "jobs", "prefix", "target_command")
     return Options(
         known_failures=_parsed("--known-failures", lambda: read_known_failures(Path(known))) if known else {},
         baseline=None if baseline is None else _parsed("--baseline", lambda: Baseline.read(Path(baseline))),
+        retries=(5 if baseline else 2) if flags["retries"] is None else flags["retries"],
+        doubts_passes=flags["write_baseline"] is not None,
         timeout_s=flags["timeout"],
         invocation=_invocation(flags),
         **{name: flags[name] for name in plain},

@@ -75,6 +75,8 @@ class CheckRun:
                 for pinned in runs:
                     if not await self._run_version(pinned, is_alone):
                         break
+            if self._options.doubts_passes and any(each.outcome is Outcome.FAIL for each in self.result.attempts):
+                await self._repeat_passes(runs, is_alone)
         finally:
             if not self._liveness.lost.is_set():
                 with trio.move_on_after(2 * self._options.timeout_s) as removal:
@@ -101,15 +103,31 @@ class CheckRun:
         self.result.attempts.append(attempt)
         return not self.fatal and (was_quick or attempt.outcome in (Outcome.PASS, Outcome.FLAKY))
 
+    async def _repeat_passes(self, runs: list[Pinned], is_alone: bool) -> None:
+        """Stops at the first that fails, which makes the check flaky."""
+        attempts = self.result.attempts
+        passes = [(at, each) for at, each in enumerate(attempts) if each.outcome is Outcome.PASS]
+        for at, passed in passes * self._options.retries:
+            if self.fatal:
+                return
+            again = await self._attempt(next(each for each in runs if _names(each) == passed.versions), is_alone)
+            if self.fatal or again.cause is not None:
+                attempts[at] = again
+                again.outcome = Outcome.FLAKY
+                return
+
     def _is_worth_a_retry(self, attempt: Attempt) -> bool:
         """Not if the failure is expected, or has lasted through the retries of another version."""
         result = self.result
         if result.known_failure is not None or attempt.outcome is Outcome.PASS:
             return False
-        if result.before is not None:
-            return any(result.before.get(version) is Outcome.PASS for version in attempt.versions.items())
-        lasting = [each.cause for each in result.attempts if each.outcome is not Outcome.FLAKY]
-        return attempt.cause is not None and attempt.cause not in lasting
+        lasting = [each.cause for each in result.attempts if each.outcome is not Outcome.FLAKY and self._counts(each)]
+        return self._counts(attempt) and (attempt.cause is None or attempt.cause not in lasting)
+
+    def _counts(self, attempt: Attempt) -> bool:
+        if (before := self.result.before) is None:
+            return attempt.cause is not None
+        return any(before.get(version) is Outcome.PASS for version in attempt.versions.items())
 
     async def _attempt(self, pinned: Pinned, is_alone: bool) -> Attempt:
         result, check, options = self.result, self.result.check, self._options

@@ -37,13 +37,6 @@ def show_field(name: str, value: object, version: int | None = None) -> str:
     return error_name(value) if name.endswith("error_code") and isinstance(value, int) else show(value, version)
 
 
-def with_error_names(value: object) -> object:
-    """The value with each number that is an error code turned into that code, so that it is shown by name."""
-    if isinstance(value, list | tuple):
-        return [with_error_names(each) for each in value]
-    return ErrorCode(value) if isinstance(value, int) and value in set(ErrorCode) else value
-
-
 def error_name(code: int) -> str:
     try:
         return ErrorCode(code).name

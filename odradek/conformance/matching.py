@@ -1,10 +1,10 @@
 """Expected values that are not one exact value. Each is equal to whatever it accepts, so they nest in lists."""
 
 from collections.abc import Callable
+from enum import IntEnum
 from typing import Any
 
 from odradek.conformance.display import show
-from odradek.wire.errors import ErrorCode
 
 
 class Matcher:
@@ -28,12 +28,20 @@ def other_than(*options: object) -> Matcher:
     return Matcher(f"anything but {' or '.join(map(show, options))}", lambda received: received not in options)
 
 
-def holds_error_codes(expected: object) -> bool:
+def named_like(expected: object, received: object) -> object:
+    """What was received, with its numbers as members of the enumeration that the expected value has, if any."""
+    kind = _enumeration_in(expected)
+    if kind is not None and isinstance(received, list | tuple):
+        return [named_like(expected, each) for each in received]
+    return next((member for member in kind or () if member == received), received)
+
+
+def _enumeration_in(expected: object) -> type[IntEnum] | None:
     if isinstance(expected, Matcher):
         expected = expected.options
-    return (
-        any(map(holds_error_codes, expected)) if isinstance(expected, list | tuple) else isinstance(expected, ErrorCode)
-    )
+    if isinstance(expected, list | tuple):
+        return next(filter(None, map(_enumeration_in, expected)), None)
+    return type(expected) if isinstance(expected, IntEnum) else None
 
 
 def at_least(bound: float) -> Matcher:
@@ -45,7 +53,9 @@ def between(low: float, high: float) -> Matcher:
 
 
 def including(*members: object) -> Matcher:
-    return Matcher(f"at least {show(list(members))}", lambda received: all(each in received for each in members))
+    return Matcher(
+        f"at least {show(list(members))}", lambda received: all(each in received for each in members), members
+    )
 
 
 def excluding(*members: object) -> Matcher:

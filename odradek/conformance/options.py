@@ -19,6 +19,8 @@ class Options:
     known_failures: Mapping[str, str] = field(default_factory=dict)
     baseline: Baseline | None = None
     retries: int = 0
+    doubts_passes: bool = False
+    """Repeat the passes of a check that fails at other versions, since they may be luck."""
     target_command: Sequence[str] = ()
     invocation: Sequence[str] = ("odradek", "conform")
     """The start of a command line that reaches the same target in the same way."""

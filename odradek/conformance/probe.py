@@ -10,8 +10,8 @@ from typing import Any, TypeVar
 
 from odradek.conformance.connection import TargetClient
 from odradek.conformance.created_resources import CreatedResources
-from odradek.conformance.display import error_name, plain, show, show_field, with_error_names
-from odradek.conformance.matching import Matcher, holds_error_codes, one_of
+from odradek.conformance.display import error_name, plain, show, show_field
+from odradek.conformance.matching import Matcher, named_like, one_of
 from odradek.conformance.needs import Need
 from odradek.conformance.target import Target
 from odradek.conformance.verdicts import ACCEPTED, FILLER, OTHER_ERROR, REFUSED, Blocked, Difference, Failed
@@ -128,7 +128,7 @@ class Probe(TargetClient):
     def equal(self, what: str, received: object, expected: object) -> None:
         """Fail unless the two are equal."""
         if expected != received:
-            shown = show(expected), show(with_error_names(received) if holds_error_codes(expected) else received)
+            shown = show(expected), show(named_like(expected, received))
             raise Failed(_in_words({what: shown}), Difference(self.last_api, what, *shown))
 
     def only(self, entries: Sequence[T] | None) -> T:

@@ -176,7 +176,10 @@ class Run:
         outcomes = dict(earlier.outcomes if earlier else {})
         for result in self.results:
             kept = {each: old for each, old in outcomes.get(result.check.id, {}).items() if each in result.passed_over}
-            outcomes[result.check.id] = kept | {each: attempt.outcome for each, attempt in result.by_version.items()}
+            found = {each: attempt.outcome for each, attempt in result.by_version.items()}
+            if any(attempt.outcome is Outcome.FLAKY for attempt in result.attempts):  # its passes may be luck too
+                found |= {each: Outcome.FLAKY for each, outcome in found.items() if outcome is Outcome.PASS}
+            outcomes[result.check.id] = kept | found
         died_elsewhere = earlier is not None and earlier.target_died and len(self.results) < len(outcomes)
         died = bool(self.unexplained_deaths) or any(DEATH in result.causes for result in self.results)
         return Baseline(outcomes, died or died_elsewhere)

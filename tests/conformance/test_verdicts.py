@@ -205,3 +205,9 @@ def test_a_mechanism_is_tried_and_no_password_is_shown():
             address, code("SaslAuthenticate", "ILLEGAL_SASL_STATE", "NONE"), "sasl.token-out-*", **options
         )
     assert "auth_bytes=[hidden]" in report(graded)
+
+
+def test_a_lucky_pass_is_not_demanded_by_the_baseline(address):
+    fault = at_times("DescribeCluster", {1, 2, 4}, cluster_id="other")
+    outcomes = with_fault(address, fault, DESCRIBE, retries=1, doubts_passes=True).as_baseline().outcomes
+    assert outcomes[DESCRIBE] == {("DescribeCluster", 2): Outcome.FAIL, ("DescribeCluster", 0): Outcome.FLAKY}

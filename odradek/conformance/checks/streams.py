@@ -129,7 +129,12 @@ async def internal_topics(t: Probe) -> None:
         reading(await new_topic(t, 2), repartition_sink_topics=[repartition.name]),
         Subtopology(subtopology_id="1", repartition_source_topics=[repartition], state_changelog_topics=[changelog]),
     )
-    codes = [each.status_code for each in t.expect(await thread.join()).status or ()]
+    response = await thread.join()
+    async for _ in t.attempts():  # the coordinator can learn of the source topic later than Metadata does
+        codes = [each.status_code for each in t.expect(response).status or ()]
+        if StatusCode.MISSING_SOURCE_TOPICS not in codes:
+            break
+        response = await thread.heartbeat()
     t.equal("statuses", codes, including(StatusCode.MISSING_INTERNAL_TOPICS))
     await thread.until_assigned(4)
     for topic in (repartition, changelog):

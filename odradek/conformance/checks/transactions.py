@@ -290,12 +290,12 @@ async def timeout_aborts(t: Probe) -> None:
     t.expect(await producer.end(commit=True), fenced(t, EndTxnRequest, 2))
 
 
-@check("EndTxn 5+", needs="Produce, InitProducerId, DescribeTransactions", slow=True, only="4.4")
+@check("EndTxn 5+", needs="Produce, InitProducerId, ListOffsets", slow=True, only="4.4")
 async def commit_after_timeout(t: Probe) -> None:
     """A commit after the timeout is refused: as fenced in Kafka 3.9, and with INVALID_TXN_STATE by v5 in 4.4."""
-    producer, _ = await _open(t, timeout_ms=short_ms(t))
+    producer, partition = await _open(t, timeout_ms=short_ms(t))
     await t.eventually(
-        producer.describe, transaction_state="CompleteAbort", extra_s=short_ms(t) / 1000 + _TIMEOUT_SWEEP_S
+        lambda: partition.offset_at(LATEST, READ_COMMITTED), offset=2, extra_s=short_ms(t) / 1000 + _TIMEOUT_SWEEP_S
     )
     t.expect(
         await producer.end(commit=True),

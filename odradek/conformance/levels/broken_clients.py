@@ -100,7 +100,9 @@ BROKEN_CLIENTS: Stakes = {
     _breaks(_JAVA, "TransactionManager", "An EndTxn that is sent again after a lost answer gets a fatal error."): [
         Sign("transactions.repeated-end", "EndTxn", REFUSED),
     ],
-    _breaks(_JAVA, "TransactionManager", "A producer cannot get an id or raise its epoch, which is fatal."): [
+    _breaks(
+        _JAVA, "TransactionManager", "A producer cannot get an id, raise its epoch or retry that, which is fatal."
+    ): [
         *_fails("idempotence.fresh-id transactions.init-raises-the-epoch transactions.own-bump", "InitProducerId"),
     ],
     _breaks(_JAVA, "FetchCollector", "A transaction outlasts its timeout, so read_committed consumers stop at it."): [

@@ -67,10 +67,9 @@ LOST_DATA: Stakes = {
         Sign("exactly-once.restart-drops-offsets", "OffsetFetch", "committed_offset", "8"),
     ],
     _data("read_committed consumers get records of transactions that are open or aborted."): [
-        Sign("isolation.stops-at-open-transaction", "Fetch", "committed"),
+        Sign("isolation.stops-at-open-transaction", "Fetch", "unstable values"),
         Sign("isolation.abort-is-listed", "Fetch", "aborted"),
         Sign("isolation.aborted-list-is-complete", "Fetch", "aborted from 2", "[]"),
-        Sign("isolation.stops-at-open-transaction", "Fetch", "last_stable_offset", "3"),
     ],
     _data("A read_committed consumer that starts at the end skips the records of an open transaction."): [
         Sign("isolation.end-by-isolation", "ListOffsets", "offset", "3", "1"),
