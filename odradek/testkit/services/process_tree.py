@@ -29,7 +29,7 @@ class ProcessTree:
 
     pid: int
 
-    def __init__(self, *, captures_output: bool) -> None:
+    def __init__(self, *, captures_output: bool, splits_output: bool = False) -> None:
         psutil = find_spec("psutil")
         if psutil is None or psutil.origin is None:
             raise OSError(errno.EINVAL, "psutil is not installed")
@@ -45,7 +45,7 @@ class ProcessTree:
                 [sys.executable, "-I", "-S", _KEEPER, *pipes, Path(psutil.origin).parents[1]],
                 stdin=subprocess.DEVNULL if captures_output else None,
                 stdout=subprocess.PIPE if captures_output else None,
-                stderr=subprocess.STDOUT if captures_output else None,
+                stderr=subprocess.PIPE if splits_output else subprocess.STDOUT if captures_output else None,
                 close_fds=False,
             )
         except OSError:
@@ -64,17 +64,19 @@ class ProcessTree:
         env: Mapping[str, str],
         cwd: str | None = None,
         captures_output: bool = False,
+        splits_output: bool = False,
         grace_s: float = 2,
     ) -> Self:
         """Run a command. Raises OSError.
 
         Unless `captures_output`, it shares our standard streams and our place in the terminal. `grace_s` is the time
-        from SIGTERM to SIGKILL for the processes that are left when the command exits, or when we do.
+        from SIGTERM to SIGKILL for the processes that are left when the command exits, or when we do. With
+        `splits_output`, the captured standard error is read apart.
         """
         program, *arguments = command
         if sys.platform == "win32":  # npm and mvn are .cmd files, which only a shell would find
             program = shutil.which(program, path=env.get("PATH")) or program
-        tree = cls(captures_output=captures_output)
+        tree = cls(captures_output=captures_output, splits_output=splits_output)
         job = {"command": [program, *arguments], "env": dict(env), "cwd": cwd}
         with trio.CancelScope(shield=True):
             await _on_a_thread(partial(tree._order, job | {"own_group": captures_output, "grace_s": grace_s}))
@@ -82,8 +84,8 @@ class ProcessTree:
             report = tree._reported
             if "pid" not in report:
                 await tree.aclose()
-                if tree._keeper.stdout is not None:
-                    tree._keeper.stdout.close()
+                for pipe in filter(None, (tree._keeper.stdout, tree._keeper.stderr)):
+                    pipe.close()
                 raise OSError(report.get("errno", errno.EINVAL), report.get("reason", "its keeper has failed"))
         tree.pid = report["pid"]
         return tree
@@ -99,12 +101,13 @@ class ProcessTree:
             self._status = self._reported.get("status", _KILLED)
         return self._status
 
-    async def read_output(self) -> bytes:
+    async def read_output(self, *, of_errors: bool = False) -> bytes:
         """The next bytes of captured output, or none at its end."""
-        assert self._keeper.stdout is not None
-        output = await _on_a_thread(partial(os.read, self._keeper.stdout.fileno(), _BYTES_PER_READ))
+        pipe = self._keeper.stderr if of_errors else self._keeper.stdout
+        assert pipe is not None
+        output = await _on_a_thread(partial(os.read, pipe.fileno(), _BYTES_PER_READ))
         if not output:
-            self._keeper.stdout.close()
+            pipe.close()
         return output
 
     def send_signal(self, number: int) -> None:
