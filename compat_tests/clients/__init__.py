@@ -1,11 +1,14 @@
 """One small program for each Kafka client. All take the same orders, so that one test serves every client.
 
 A program is run as `PROGRAM VERB JOB`, where JOB is a JSON file. It prints its results as JSON, one to a line, and ends
-with a status other than 0 on any error that its library hands to it. Every job has `bootstrap`.
+with a status other than 0 on any error that its library hands to it. Every job has `bootstrap`,
+unless KAFKA_BOOTSTRAP_SERVERS gives it.
 
 produce     Send `records`, pairs of key and value, to each topic of `codecs`, compressed as that map says.
 consume     Read `topics` from the start as a member of `group`, committed records only. Print `topic`, `partition`,
             `offset`, `key` and `value` of each. After `count` records, commit and leave; with no count, never stop.
+send        The two verbs of `odradek grade`, whose contract is in docs/grading.md. They outlive the errors that
+receive     their library calls passing.
 transform   As a member of `group`, copy `source` to `sink` with the values in upper case, never stopping. Records and
             offsets go into transactions under `transactional_id`. Every third is aborted, and its records sent again.
 follow      Like consume, but of one `topic` and outside any group. confluent-kafka only.

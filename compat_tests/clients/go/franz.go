@@ -12,6 +12,7 @@ import (
 var franzVerbs = map[string]func(Job){
 	"produce": franzProduce, "consume": franzConsume, "transform": franzTransform,
 	"administer": franzAdminister, "describe": franzDescribe, "work": franzWork,
+	"send": franzSend, "receive": franzReceive,
 }
 
 var franzCodecs = map[string]kgo.CompressionCodec{

@@ -10,6 +10,7 @@ import (
 // kafka-go has no transactional producer.
 var kafkaGoVerbs = map[string]func(Job){
 	"produce": kafkaGoProduce, "consume": kafkaGoConsume, "administer": kafkaGoAdminister, "describe": kafkaGoDescribe,
+	"send": kafkaGoSend, "receive": kafkaGoReceive,
 }
 
 // kafkaGoLinks gives the settings of every connection. Its reader and its writer are separate protocol stacks.
@@ -36,12 +37,16 @@ func kafkaGoProduce(job Job) {
 	}
 }
 
-func kafkaGoConsume(job Job) {
+func kafkaGoJoin(job Job, topics ...string) *kafka.Reader {
 	dialer, _ := kafkaGoLinks(job)
-	reader := kafka.NewReader(kafka.ReaderConfig{
-		Brokers: job.brokers(), Dialer: dialer, GroupID: job.Group, GroupTopics: job.Topics,
+	return kafka.NewReader(kafka.ReaderConfig{
+		Brokers: job.brokers(), Dialer: dialer, GroupID: job.Group, GroupTopics: topics,
 		IsolationLevel: kafka.ReadCommitted, MaxWait: time.Second,
 	})
+}
+
+func kafkaGoConsume(job Job) {
+	reader := kafkaGoJoin(job, job.Topics...)
 	type place struct {
 		topic     string
 		partition int

@@ -15,6 +15,8 @@ type Job struct {
 	Bootstrap       string
 	Codecs          map[string]string
 	Records         [][2]string
+	Rounds          [][]Outgoing
+	Idempotent      bool
 	Topics          []string
 	Count           int
 	PauseMs         int `json:"pause_ms"`
@@ -46,7 +48,7 @@ var (
 
 func main() {
 	log.SetFlags(log.Ltime | log.Lshortfile)
-	var job Job
+	job := Job{Bootstrap: os.Getenv("KAFKA_BOOTSTRAP_SERVERS")}
 	decoder := json.NewDecoder(must(os.Open(os.Args[3])))
 	decoder.DisallowUnknownFields()
 	check(decoder.Decode(&job))

@@ -13,7 +13,7 @@ import (
 
 var saramaVerbs = map[string]func(Job){
 	"produce": saramaProduce, "consume": saramaConsume, "transform": saramaTransform,
-	"administer": saramaAdminister, "describe": saramaDescribe,
+	"administer": saramaAdminister, "describe": saramaDescribe, "send": saramaSend, "receive": saramaReceive,
 }
 
 // saramaConfig gives the settings of every connection.

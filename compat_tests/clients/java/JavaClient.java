@@ -1,6 +1,7 @@
 import java.io.BufferedOutputStream;
 import java.io.IOException;
 import java.io.OutputStream;
+import java.io.UncheckedIOException;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.HashMap;
@@ -20,6 +21,7 @@ import org.apache.kafka.clients.consumer.KafkaConsumer;
 import org.apache.kafka.clients.consumer.OffsetAndMetadata;
 import org.apache.kafka.clients.producer.KafkaProducer;
 import org.apache.kafka.clients.producer.ProducerRecord;
+import org.apache.kafka.common.KafkaException;
 import org.apache.kafka.common.TopicPartition;
 import org.apache.kafka.common.config.ConfigResource;
 import org.apache.kafka.common.errors.RebalanceInProgressException;
@@ -36,6 +38,8 @@ public class JavaClient {
         switch (arguments[0]) {
             case "produce" -> produce(job);
             case "consume" -> consume(job);
+            case "send" -> send(job);
+            case "receive" -> receive(job);
             case "transform" -> transform(job);
             case "administer" -> administer(job);
             case "describe" -> describe(job);
@@ -75,6 +79,39 @@ public class JavaClient {
                     consumer.commitSync();
                 } catch (CommitFailedException | RebalanceInProgressException overtaken) {
                     System.err.println("the next owner reads these again: " + overtaken);
+                }
+            }
+        }
+    }
+
+    static void send(Job job) throws InterruptedException {
+        try (var producer = producer(job, Map.of("enable.idempotence", String.valueOf(job.idempotent)))) {
+            for (var round : job.rounds) {
+                for (var each : round) {
+                    producer.send(new ProducerRecord<>(job.topic, each.partition, null, each.value), (place, error) ->
+                            printAtOnce(error == null
+                                    ? Map.of("value", each.value, "offset", place.offset())
+                                    : Map.of("value", each.value, "error", error.toString())));
+                    Thread.sleep(job.pauseMs);
+                }
+                producer.flush();
+            }
+        }
+    }
+
+    static void receive(Job job) {
+        try (var consumer = join(job, List.of(job.topic))) {
+            while (true) {
+                var records = consumer.poll(POLL);
+                for (var each : records) {
+                    printAtOnce(Map.of("partition", each.partition(), "offset", each.offset(), "value", each.value()));
+                }
+                try {
+                    if (!records.isEmpty()) {
+                        consumer.commitSync();
+                    }
+                } catch (KafkaException failure) {
+                    System.err.println("the commit failed: " + failure);
                 }
             }
         }
@@ -156,6 +193,15 @@ public class JavaClient {
 
     private static ConfigResource configOf(String topic) {
         return new ConfigResource(ConfigResource.Type.TOPIC, topic);
+    }
+
+    private static synchronized void printAtOnce(Map<String, Object> result) {
+        try {
+            print(result);
+            OUT.flush();
+        } catch (IOException failure) {
+            throw new UncheckedIOException(failure);
+        }
     }
 
     private static void print(Map<String, Object> result) throws IOException {

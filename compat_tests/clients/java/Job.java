@@ -10,10 +10,19 @@ import java.util.Map;
 public class Job {
     static final ObjectMapper JSON = new ObjectMapper().setPropertyNamingStrategy(PropertyNamingStrategies.SNAKE_CASE);
 
-    public String bootstrap, topic, group, source, sink, transactionalId, newTopic, oldTopic, oldGroup;
+    /** A record to send. */
+    public static class Outgoing {
+        public int partition;
+        public String value;
+    }
+
+    public String bootstrap = System.getenv("KAFKA_BOOTSTRAP_SERVERS");
+    public String topic, group, source, sink, transactionalId, newTopic, oldTopic, oldGroup;
     public Map<String, String> config = Map.of(), consumerConfig = Map.of(), codecs;
     public List<String> topics;
     public List<List<String>> records;
+    public List<List<Outgoing>> rounds;
+    public boolean idempotent;
     public long count = Long.MAX_VALUE, pauseMs;
 
     static Job read(String path) throws IOException {

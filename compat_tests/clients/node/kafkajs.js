@@ -3,7 +3,7 @@ const { readFileSync } = require("node:fs");
 const { CompressionTypes, ConfigResourceTypes, Kafka, logLevel, Partitioners } = require("kafkajs");
 
 const [verb, jobFile] = process.argv.slice(2);
-const job = JSON.parse(readFileSync(jobFile, "utf8"));
+const job = { bootstrap: process.env.KAFKA_BOOTSTRAP_SERVERS, ...JSON.parse(readFileSync(jobFile, "utf8")) };
 const print = (result) => process.stdout.write(`${JSON.stringify(result)}\n`);
 
 /** The settings of every connection. */
@@ -53,6 +53,27 @@ async function consume() {
     }),
   );
   await consumer.disconnect();
+}
+
+/** Each record waits for the one before it, since KafkaJS promises no order among calls that overlap. */
+async function send() {
+  const producer = await producerWith(job.idempotent ? { idempotent: true, maxInFlightRequests: 1 } : {});
+  for (const { partition, value } of job.rounds.flat()) {
+    await producer.send({ topic: job.topic, messages: [{ partition, value }] }).then(
+      ([place]) => print({ value, offset: Number(place?.baseOffset ?? -1) }),
+      (error) => print({ value, error: `${error}` }),
+    );
+  }
+  await producer.disconnect();
+}
+
+async function receive() {
+  const consumer = await join([job.topic]);
+  await consumer.run({
+    async eachMessage({ partition, message }) {
+      print({ partition, offset: Number(message.offset), value: `${message.value}` });
+    },
+  });
 }
 
 async function transform() {
@@ -111,4 +132,4 @@ function fail(error) {
   process.exit(1);
 }
 
-({ produce, consume, transform, administer, describe })[verb]().catch(fail);
+({ produce, consume, send, receive, transform, administer, describe })[verb]().catch(fail);

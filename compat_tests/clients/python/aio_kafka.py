@@ -2,10 +2,12 @@
 
 import asyncio
 import functools
+import sys
 
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer
+from aiokafka.errors import KafkaError
 
-from compat_tests.clients.python.orders import as_keywords, obey, outcomes, print_records
+from compat_tests.clients.python.orders import as_keywords, obey, outcomes, print_records, report
 
 
 def blocking(verb):
@@ -43,6 +45,36 @@ async def consume(job):
 
 
 @blocking
+async def send(job):
+    async with AIOKafkaProducer(**settings(job), acks="all", enable_idempotence=job.idempotent) as producer:
+        for records in job.rounds:
+            sends = {}
+            for record in records:
+                value = record["value"]
+                sends[value] = await producer.send(job.topic, value.encode(), partition=record["partition"])
+                await asyncio.sleep(job.pause_ms / 1000)
+            for value, sent in sends.items():
+                try:
+                    report(value=value, offset=(await sent).offset)
+                except KafkaError as error:
+                    report(value=value, error=repr(error))
+
+
+@blocking
+async def receive(job):
+    async with join(job, [job.topic]) as consumer:
+        while True:
+            records = [record for batch in (await consumer.getmany(timeout_ms=1000)).values() for record in batch]
+            for record in records:
+                report(partition=record.partition, offset=record.offset, value=record.value.decode())
+            try:
+                if records:
+                    await consumer.commit()
+            except KafkaError as error:
+                print(repr(error), file=sys.stderr)
+
+
+@blocking
 async def transform(job):
     async with (
         AIOKafkaProducer(**settings(job), transactional_id=job.transactional_id) as producer,
@@ -62,4 +94,4 @@ async def transform(job):
 
 
 if __name__ == "__main__":
-    obey(produce, consume, transform)
+    obey(produce, consume, send, receive, transform)

@@ -1,8 +1,11 @@
 """confluent-kafka, which is librdkafka."""
 
+import sys
+import time
+
 from confluent_kafka import Consumer, KafkaError, KafkaException, Producer, TopicPartition
 
-from compat_tests.clients.python.orders import obey, outcomes, print_records
+from compat_tests.clients.python.orders import obey, outcomes, print_records, report
 
 # A rebalance overtook the commit. The partition's next owner reads those records again.
 OVERTAKEN = (
@@ -68,6 +71,38 @@ def consume(job):
     consumer.close()
 
 
+def send(job):
+    def on_delivery(error, message):
+        outcome = {"error": str(error)} if error else {"offset": message.offset()}
+        report(value=message.value().decode(), **outcome)
+
+    producer = Producer({**settings(job), "enable.idempotence": job.idempotent})
+    for records in job.rounds:
+        for record in records:
+            producer.produce(job.topic, record["value"], partition=record["partition"], on_delivery=on_delivery)
+            time.sleep(job.pause_ms / 1000)
+        producer.flush()
+
+
+def receive(job):
+    consumer = join(job, [job.topic])
+    while True:
+        messages = []
+        for message in consumer.consume(500, 0.05):
+            if not message.error():
+                messages.append(message)
+                report(partition=message.partition(), offset=message.offset(), value=message.value().decode())
+            elif message.error().fatal():
+                raise KafkaException(message.error())
+            else:
+                print(message.error(), file=sys.stderr)
+        try:
+            if messages:
+                consumer.commit(offsets=positions_after(messages), asynchronous=False)
+        except KafkaException as failure:
+            print(failure, file=sys.stderr)
+
+
 def follow(job):
     """Print a topic's committed records for ever. With no group, nothing is read twice after a broker restart."""
     own = {"group.id": "unused", "enable.auto.commit": False, "auto.offset.reset": "error"}
@@ -99,4 +134,4 @@ def transform(job):
 
 
 if __name__ == "__main__":
-    obey(produce, consume, follow, transform)
+    obey(produce, consume, send, receive, follow, transform)

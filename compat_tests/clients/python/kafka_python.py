@@ -6,8 +6,9 @@ import importlib.metadata
 import logging
 import os
 import sys
+import time
 
-from compat_tests.clients.python.orders import as_keywords, obey, outcomes, print_records
+from compat_tests.clients.python.orders import as_keywords, obey, outcomes, print_records, report
 
 if importlib.metadata.version("kafka-python") == "2.0.2":
     # Its own copy of six cannot be imported from Python 3.12 on. Its users get by in the same way.
@@ -66,6 +67,35 @@ def consume(job):
     consumer.close()
 
 
+def send(job):
+    own = {"enable_idempotence": job.idempotent} if "enable_idempotence" in KafkaProducer.DEFAULT_CONFIG else {}
+    producer = KafkaProducer(**settings(job), acks="all", **own)
+    for records in job.rounds:
+        sends = {}
+        for record in records:
+            sends[record["value"]] = producer.send(job.topic, record["value"].encode(), partition=record["partition"])
+            time.sleep(job.pause_ms / 1000)
+        for value, sent in sends.items():
+            try:
+                report(value=value, offset=sent.get().offset)
+            except errors.KafkaError as error:
+                report(value=value, error=repr(error))
+    producer.close()
+
+
+def receive(job):
+    consumer = join(job, [job.topic])
+    while True:
+        records = [record for batch in consumer.poll(1000).values() for record in batch]
+        for record in records:
+            report(partition=record.partition, offset=record.offset, value=record.value.decode())
+        try:
+            if records:
+                consumer.commit()
+        except errors.KafkaError as error:
+            print(repr(error), file=sys.stderr)
+
+
 def exit_if_a_request_was_dropped(log_record):
     """kafka-python 3.0 forgets a transactional request if the coordinator refuses the connection for it.
 
@@ -101,4 +131,4 @@ def transform(job):
 
 if __name__ == "__main__":
     logging.basicConfig(level=logging.WARNING)
-    obey(produce, consume, transform)
+    obey(produce, consume, send, receive, transform)

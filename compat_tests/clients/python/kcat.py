@@ -4,7 +4,7 @@ import os
 import subprocess
 
 from compat_tests.cache import executable
-from compat_tests.clients.python.orders import obey
+from compat_tests.clients.python.orders import obey, report
 
 RECORD = '{"topic": "%t", "partition": %p, "offset": %o, "key": "%k", "value": "%s"}\\n'
 
@@ -26,5 +26,22 @@ def consume(job):
     os.execv(command[0], [*command, "-f", RECORD, "-c", str(job.count), "-G", job.group, *job.topics])
 
 
+def send(job):
+    """kcat sends to one partition, and tells only whether all has arrived. So each round starts it for each."""
+    command = [*kcat(job, {"enable.idempotence": str(job.idempotent).lower()}), "-P", "-t", job.topic]
+    for records in job.rounds:
+        for partition in sorted({record["partition"] for record in records}):
+            values = [record["value"] for record in records if record["partition"] == partition]
+            lines = "".join(f"{value}\n" for value in values).encode()
+            status = subprocess.run([*command, "-p", str(partition)], input=lines).returncode
+            for value in values:
+                report(value=value, **({"error": f"kcat ended with status {status}"} if status else {}))
+
+
+def receive(job):
+    command = kcat(job, {"auto.offset.reset": "earliest", "auto.commit.interval.ms": 100})
+    os.execv(command[0], [*command, "-u", "-f", RECORD, "-G", job.group, job.topic])
+
+
 if __name__ == "__main__":
-    obey(produce, consume)
+    obey(produce, consume, send, receive)
