@@ -26,12 +26,18 @@ _LINES_KEPT, _LINES_SHOWN = 60, 8
 
 _ADDRESS = r"(?:[A-Za-z_]+://)?(?:[\w.-]*[A-Za-z.][\w.-]*|\[[0-9A-Fa-f:]+\]):\d{1,5}"
 _ONLY_ADDRESSES = re.compile(rf"\s*{_ADDRESS}(?:\s*,\s*{_ADDRESS})*\s*")
+_ANNOUNCEMENT = re.compile(rf"(?i)\b(?:ready|listening) (?:at|on) (?!https?:)(?P<addresses>{_ADDRESS}(?:,{_ADDRESS})*)")
 _IN_A_SENTENCE = re.compile(r"(?<![\w.])(?<!http://)(?<!https://)(?:localhost|[\d.]{7,15}|\[[0-9A-Fa-f:]+\]):\d{1,5}\b")
 _CRASH = re.compile(r"panic|assert|fatal|traceback|exception", re.IGNORECASE)
 
 
 def addresses_in(line: str, *, is_first: bool) -> list[Address]:
-    """The target's addresses, if a line gives them. Only the first line may have words too, as a log names others."""
+    """The target's addresses, if a line gives them. Words may surround one in the first line on standard output.
+
+    In other lines they must announce it, since a log also names addresses that are not the target's.
+    """
+    if announcement := _ANNOUNCEMENT.search(line):
+        line = announcement["addresses"]
     found = [line] if _ONLY_ADDRESSES.fullmatch(line) else _IN_A_SENTENCE.findall(line)[:1] if is_first else []
     with suppress(ValueError):
         return parse_addresses(",".join(found))
@@ -56,7 +62,9 @@ class TargetProcess:
         else:
             await self._require_free_addresses()
         try:
-            tree = await ProcessTree.start(self._command, env=os.environ, captures_output=True, grace_s=_GRACE_S)
+            tree = await ProcessTree.start(
+                self._command, env=os.environ, captures_output=True, splits_output=True, grace_s=_GRACE_S
+            )
         except OSError as error:
             raise CouldNotRun(f"cannot run {self._command[0]!r}: {error.strerror}") from None
         self._life = life = _Life(tree)
@@ -117,15 +125,17 @@ class _Life:
 
     async def follow(self) -> None:
         async with trio.open_nursery() as reading:
-            reading.start_soon(self._read)
+            for of_errors in (False, True):
+                reading.start_soon(self._read, of_errors)
             self.fate = describe_exit(await self.tree.wait())
             reading.cancel_scope.deadline = trio.current_time() + _LAST_OUTPUT_S
         self.ended.set()
 
-    async def _read(self) -> None:
-        cutter, data = LineCutter(), None
+    async def _read(self, of_errors: bool) -> None:
+        cutter, data, is_first = LineCutter(), None, not of_errors
         while data != b"":
-            data = await self.tree.read_output()
+            data = await self.tree.read_output(of_errors=of_errors)
             for line in filter(str.strip, cutter.feed(data)):
-                self.addresses = self.addresses or addresses_in(line, is_first=not self._lines)
+                self.addresses = self.addresses or addresses_in(line, is_first=is_first)
+                is_first = False
                 self._lines.append(line)

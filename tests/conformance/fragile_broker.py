@@ -45,5 +45,6 @@ if __name__ == "__main__":
     for pid in (os.getpid(), child.pid):
         (folder / str(pid)).touch()
     with Server(("127.0.0.1", port), Handler) as server:
+        print("a log line that names 127.0.0.1:1", file=sys.stderr, flush=True)
         print("started" if port else f"127.0.0.1:{server.server_address[1]}", flush=True)
         server.serve_forever()

@@ -113,6 +113,8 @@ def test_the_target_ends_however_the_run_does(tmp_path, ending):
         ("127.0.0.1:1, [::1]:2", [("127.0.0.1", 1), ("::1", 2)], [("127.0.0.1", 1), ("::1", 2)]),
         ("PLAINTEXT://broker:9092", [("broker", 9092)], [("broker", 9092)]),
         ("06:03:27 http://127.0.0.1:80 and Kafka on localhost:9092.", [("localhost", 9092)], []),
+        ("Odradek is ready at localhost:1", [("localhost", 1)], [("localhost", 1)]),
+        ("listening on http://localhost:80", [], []),
         ("06:03", [], []),
         ("localhost:70000", [], []),
         ("started", [], []),
