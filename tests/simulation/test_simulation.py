@@ -31,11 +31,12 @@ RARELY_SHOWN = {
     "share_updates_are_not_loaded",
     "share_state_is_pruned_while_in_use",
 }
-# The quick tier has time for only two of the rules of share groups.
+# The quick tier has time for only one of the rules of share groups.
 IN_THE_SOAK = RARELY_SHOWN | {
     "share_locks_end_early",
     "share_deliveries_have_a_higher_limit",
     "share_groups_get_aborted_records",
+    "share_releases_count_as_acceptance",
 }
 
 
