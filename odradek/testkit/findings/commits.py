@@ -68,16 +68,16 @@ class Commits:
             self._consumers.note_commit(consumer)
 
     def _check_end(self, exchange: Exchange, topic: Topic, index: int, offset: int) -> None:
-        if (log := self._facts.log(topic.name, index)) is None:
+        if (end := self._facts.end_offset(topic, index, exchange.connection.client_id)) is None:
             return
         reads = self._reads.of(topic.name)
-        reads.ends[index] = max(log.end_offset, reads.ends.get(index, 0))
-        if offset > log.end_offset:
+        reads.ends[index] = max(end, reads.ends.get(index, 0))
+        if offset > end:
             kind, reader = kinds.COMMIT_PAST_END, reads.read_by.get(index)
             is_reading = reader and reader.client_id == exchange.connection.client_id and not reader.closed_by
             if _may_be_a_reset(exchange.request) and not is_reading:
                 kind = kind._replace(severity="note", advice="A consumer that starts there follows auto.offset.reset.")
-            _suspect(exchange, kind, topic, index, offset, f"which ends at {log.end_offset}")
+            _suspect(exchange, kind, topic, index, offset, f"which ends at {end}")
 
     def _check_step_back(
         self,
@@ -95,10 +95,10 @@ class Commits:
             return
         if not was_sent and before.commit_timestamp >= (consumer.joined_timestamp if consumer else 0):
             return  # the test has moved the offset under a running consumer
-        log = self._facts.log(topic.name, index)
+        end = self._facts.end_offset(topic, index, exchange.connection.client_id)
         if (
             before.topic_id not in (topic.id, ZERO_UUID)
-            or (log is not None and before.offset > log.end_offset)
+            or (end is not None and before.offset > end)
             or partition.committed_leader_epoch > before.leader_epoch >= 0
         ):
             return  # the log has been cut or replaced since

@@ -10,7 +10,7 @@ import trio
 from odradek.broker.network.peer_names import is_a_broker
 from odradek.broker.requests.hooks import Observer, Side
 from odradek.testkit.findings import traffic
-from odradek.testkit.findings.facts import ClusterFacts
+from odradek.testkit.findings.facts import HostFacts
 from odradek.testkit.services.instance import instance_of
 
 if TYPE_CHECKING:
@@ -39,7 +39,7 @@ class ConnectionObserver(Observer):
 
         advertised = {api.api_key: range(api.min_version, api.max_version + 1) for api in advertised_versions()}
         self.checker: ClientChecker = ClientChecker(
-            trio.current_time, host.env.clock.now_ms, advertised, facts=ClusterFacts(host)
+            trio.current_time, host.env.clock.now_ms, advertised, facts=HostFacts(host)
         )
         assert self.checker.work is not None
         self._work, self._duplicates = self.checker.work, self.checker.work.duplicates

@@ -1,9 +1,9 @@
-"""What the brokers of this process know, for the rules that cannot go by traffic alone. The proxy has none of it."""
+"""What is known of a cluster, for the rules that cannot go by one client's requests alone."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Protocol
 
 if TYPE_CHECKING:
     from odradek.broker.hosting.host import Host
@@ -14,8 +14,23 @@ if TYPE_CHECKING:
     from odradek.storage.log import Log
 
 
-class ClusterFacts:
-    """Each answer is None if it is not known here, such as when another process leads the partition."""
+class ClusterFacts(Protocol):
+    """Each answer is None if it is not known here."""
+
+    def topic(self, broker_id: int | str, name: str, topic_id: bytes) -> Topic | None: ...
+
+    def committed(self, broker_id: int | str, group_id: str) -> Mapping[str, Mapping[int, Commit]] | None: ...
+
+    def end_offset(self, topic: Topic, index: int, client_id: str) -> int | None:
+        """The end of a partition, by which that client's commits may be judged."""
+
+    def log(self, topic: str, index: int) -> Log | None: ...
+
+    def observe_locks(self, broker_id: int | str, observer: LockObserver) -> None: ...
+
+
+class HostFacts:
+    """What the brokers of this process know. That leaves out a partition that another process leads."""
 
     def __init__(self, host: Host) -> None:
         self._host = host
@@ -32,6 +47,10 @@ class ClusterFacts:
         node = self._node(broker_id)
         shard = node.groups.runtime.peek(group_id) if node else None
         return None if shard is None else shard.offsets.committed(group_id)
+
+    def end_offset(self, topic: Topic, index: int, client_id: str) -> int | None:
+        log = self.log(topic.name, index)
+        return None if log is None else log.end_offset
 
     def log(self, topic: str, index: int) -> Log | None:
         """The leader's log of a partition."""
