@@ -19,8 +19,8 @@ from odradek.cli.logs import Fatal, announce
 from odradek.cli.serving import ready_file, stop_signals
 from odradek.cli.transcript import TextTranscript
 from odradek.commands.findings import Finding
-from odradek.testkit.findings.checker import ClientChecker
 from odradek.testkit.proxy.addresses import Address
+from odradek.testkit.proxy.checker import ProxyChecker
 from odradek.testkit.proxy.listeners import NoPort, Proxy
 
 _LAST_FRAMES_S = 0.2
@@ -40,13 +40,17 @@ class Proxying:
 def proxy_until_stopped(proxying: Proxying) -> list[Finding]:
     prepare_process()
     with first_raised_as((NoPort, ConnectionFailed, HostError), lambda failure: Fatal(str(failure))):
-        findings = trio.run(_run, proxying)
+        findings, requests = trio.run(_run, proxying)
     print_findings(findings)
+    if not findings:
+        clean = f"No findings about clients in {requests} request{'s' * (requests != 1)}."
+        announce([clean if requests else "No client sent a request through the proxy."])
     return findings
 
 
-async def _run(proxying: Proxying) -> list[Finding]:
-    observer = ClientChecker(trio.current_time, SystemClock().now_ms, on_new=proxying.transcript.finding)
+async def _run(proxying: Proxying) -> tuple[list[Finding], int]:
+    """Return the findings, and the number of requests that were checked."""
+    observer = ProxyChecker(trio.current_time, SystemClock().now_ms, on_new=proxying.transcript.finding)
     with trio.open_signal_receiver(*stop_signals()) as signals:
         async with trio.open_nursery() as tasks:
             proxy = Proxy(
@@ -66,7 +70,7 @@ async def _run(proxying: Proxying) -> list[Finding]:
                     pass
             findings = observer.findings()
             tasks.cancel_scope.cancel()
-    return findings
+    return findings, observer.requests
 
 
 async def _open(proxy: Proxy, proxying: Proxying) -> None:

@@ -12,7 +12,7 @@ from odradek.cli.logs import printable
 from odradek.commands.findings import Finding
 from odradek.testkit.findings.pacing import error_name
 from odradek.testkit.findings.traffic import Exchange
-from odradek.testkit.journal.bodies import show
+from odradek.testkit.proxy.showing import DECODED, Showing
 from odradek.wire.declaration import Struct
 from odradek.wire.error_codes import ERROR_FIELDS
 
@@ -26,8 +26,10 @@ class TextTranscript:
 
     def __init__(self, only: frozenset[str], hidden: frozenset[str], is_quiet: bool) -> None:
         self._only, self._hidden, self._is_quiet = only, hidden, is_quiet
+        self._showing = Showing()
 
     def request(self, connection: int, exchange: Exchange) -> None:
+        self._showing.note(exchange)
         if self._shows(exchange):
             self._message(connection, exchange, "request", exchange.request, len(exchange.body))
 
@@ -50,7 +52,7 @@ class TextTranscript:
         _print(f"{_now()} #{connection} {text}")
 
     def _message(self, connection: int, exchange: Exchange, kind: str, message: Struct | None, size: int) -> None:
-        body = f"{size} bytes, not decoded" if message is None else _fields(_shown(message, exchange))
+        body = f"{size} bytes, not decoded" if message is None else _fields(self._showing.fields(message, exchange))
         title = f"{exchange.title} [{exchange.header.correlation_id}]"
         if kind == "request":
             text = f"> {title} {_text(exchange.header.client_id)} {body}"
@@ -74,22 +76,18 @@ class JsonTranscript(TextTranscript):
             api=exchange.api.name if exchange.api else None,
             **msgspec.structs.asdict(exchange.header),
             errors=[error_name(code) for code in exchange.errors],
-            body=None if message is None else _shown(message, exchange),
+            body=None if message is None else self._showing.fields(message, exchange),
         )
 
     def _object(self, what: str, /, **fields: object) -> None:
         _print(json.dumps({"type": what, "time": datetime.now().astimezone().isoformat(), **fields}))
 
 
-def _shown(message: Struct, exchange: Exchange) -> dict[str, Any]:
-    return show(message, exchange.header.version) or {}
-
-
 def _fields(shown: dict[str, Any]) -> str:
     return " ".join(
-        f"{name}={error_name(value) if name in ERROR_FIELDS else _text(value)}"
+        f"{name.removesuffix(DECODED)}={error_name(value) if name in ERROR_FIELDS else _text(value)}"
         for name, value in shown.items()
-        if value or name not in (*ERROR_FIELDS, "throttle_time_ms", "error_message")
+        if name + DECODED not in shown and (value or name not in (*ERROR_FIELDS, "throttle_time_ms", "error_message"))
     )
 
 

@@ -1,0 +1,211 @@
+"""What the proxy makes of traffic: batches, subscriptions, and the findings about a service's work."""
+
+import json
+import re
+from types import SimpleNamespace
+
+import confluent_kafka
+import pytest
+
+from odradek.testkit.findings.traffic import ClientConnection, Exchange
+from odradek.testkit.proxy.checker import ProxyChecker
+from odradek.testkit.proxy.showing import Showing
+from odradek.wire.errors import ErrorCode
+from odradek.wire.frames import RequestHeader
+from odradek.wire.messages.metadata import MetadataRequest
+from odradek.wire.messages.produce import PartitionProduceResponse, ProduceResponse, TopicProduceResponse
+from tests.support.group_requests import assignment, join_request, subscription, sync_request
+from tests.support.partitions import BY_NAME, at, batch, fetch_request, produce_request
+from tests.support.proxy import RunningProxy
+from tests.support.raw import RawClient
+from tests.support.waiting import wait_until
+from tests.testkit.findings.test_duplicates import with_confluent
+from tests.testkit.findings.workers import KINDS_ABOUT_WORK, QUICK_GROUPS, WORKERS, Confluent
+
+
+@pytest.fixture
+def cluster(start_cluster):
+    cluster = start_cluster(config=QUICK_GROUPS, topics={"t": 1, "other": 1})
+    cluster.produce("t", *"abcde")
+    return cluster
+
+
+@pytest.fixture
+def proxy(cluster, tmp_path):
+    with RunningProxy(tmp_path, cluster.bootstrap_servers, "--json") as proxy:
+        proxy.bootstrap_servers = proxy.address
+        yield proxy
+
+
+def found_by(proxy):
+    lines = [json.loads(line) for line in proxy.stop()[0].splitlines()]
+    found = [one for one in lines if one["type"] == "finding" and one["kind"] in KINDS_ABOUT_WORK]
+    return [(one["kind"], one["severity"], one["message"]) for one in found]
+
+
+def found_by_the_broker(cluster):
+    found = sorted(cluster.findings(), key=lambda one: one.first_timestamp)
+    return [(one.kind, one.severity, one.message) for one in found if one.kind in KINDS_ABOUT_WORK]
+
+
+def shown(request, version, showing=None):
+    header = RequestHeader(request.api.key, version, 1, "c")
+    exchange, showing = Exchange(ClientConnection(1), header, b"", 0, request.api, request), showing or Showing()
+    showing.note(exchange)
+    return showing.fields(request, exchange)
+
+
+@pytest.mark.toolchain
+def test_it_shows_the_batches_and_assignments_of_a_real_client(cluster, tmp_path):
+    with RunningProxy(tmp_path, cluster.bootstrap_servers) as proxy:
+        through = SimpleNamespace(bootstrap_servers=proxy.address)
+        with_confluent(through, [b"secret" * 99] * 2, idempotent=True, **{"compression.type": "gzip"})
+        with Confluent(through) as worker:
+            worker.read(7)
+            worker.commit({0: 7})
+        out, err = proxy.stop()
+    assert re.search(r"> Produce .* batches=\[\{count=1 producer_id=\d+ epoch=0 sequence=1 codec='gzip'\}\]", out)
+    assert re.search(r"< Fetch .*\{offset=6 count=1 producer_id=\d+ epoch=0 sequence=1 codec='gzip'\}", out)
+    assert re.search(r"> JoinGroup .* metadata=\{version=3 topics=\['t'\]", out)
+    assert re.search(r"< SyncGroup .* assignment=\{version=0 assigned_partitions=\[\{topic='t' partitions=\[0\]", out)
+    assert "secret" not in out
+    assert "warning" not in err
+
+
+@pytest.mark.parametrize(
+    ("requests", "said"),
+    [pytest.param(0, "No client sent", marks=pytest.mark.soak), (2, "No findings about clients in 2 requests.")],
+)
+def test_a_run_without_findings_says_how_much_was_checked(proxy, requests, said):
+    with RawClient(proxy.address) as raw:
+        for _ in range(requests):
+            raw.request(MetadataRequest())
+    assert proxy.stop()[1].splitlines()[-1].startswith(said)
+
+
+def test_only_the_bytes_of_consumers_are_decoded():
+    showing, sync = Showing(), sync_request("m", 1, {"m": assignment(2)})
+    assert "assignment_decoded" not in shown(sync, 3, showing)["assignments"][0]
+    join = shown(join_request(protocols={"range": subscription("t"), "odd": b"\0\0\xff"}), 5, showing)
+    assert [one.get("metadata_decoded", {}).get("topics") for one in join["protocols"]] == [["t"], None]
+    (decoded,) = shown(sync, 3, showing)["assignments"][0]["assignment_decoded"]["assigned_partitions"]
+    assert decoded == {"topic": "orders", "partitions": [2]}
+    join = shown(join_request(protocols={"range": subscription("t")}, protocol_type="connect"), 5, showing)
+    assert "metadata_decoded" not in join["protocols"][0]
+
+
+def test_batches_that_are_damaged_or_many_are_shown_in_part():
+    def records(data):
+        return shown(produce_request("t", data), BY_NAME)["topic_data"][0]["partition_data"][0]["records"]
+
+    sound = bytes(batch(b"v"))
+    assert len(records(sound * 101)["batches"]) == 100
+    assert records(sound * 101)["has_more_batches"]
+    assert "message format 0" in records(sound + bytes(99))["unreadable"]
+    assert records(sound[:22] + b"\7" + sound[23:])["batches"][0]["codec"] == 7
+
+
+@pytest.mark.parametrize("client", ["KIP-848", pytest.param("kafka-python", marks=pytest.mark.soak)])
+def test_it_finds_the_bad_commits_that_the_broker_finds(cluster, proxy, client):
+    with WORKERS[client](proxy) as worker:
+        worker.read(5)
+        for offset in (3, 3, 5, 4, 6):
+            worker.commit({0: offset})
+    found = found_by(proxy)
+    assert [kind for kind, *_ in found] == ["backward-commit", "commit-past-end"]
+    assert found == found_by_the_broker(cluster)
+
+
+@pytest.mark.toolchain
+def test_it_finds_a_commit_for_a_partition_that_is_not_assigned(cluster, proxy):
+    with Confluent(proxy) as worker:
+        worker.read(5)
+        worker.consumer.list_topics("other", timeout=30)
+        worker.consumer.commit(offsets=[confluent_kafka.TopicPartition("other", 0, 0)], asynchronous=False)
+    found = found_by(proxy)
+    assert [kind for kind, *_ in found] == ["unowned-commit"]
+    assert found == found_by_the_broker(cluster)
+
+
+@pytest.mark.toolchain
+def test_what_goes_round_the_proxy_causes_no_finding(cluster, proxy):
+    with Confluent(proxy) as worker:
+        worker.read(5)
+        worker.commit({0: 5})
+    cluster.set_offsets("g", {"t": {0: 1}})
+    with Confluent(proxy) as worker:
+        worker.read(4)
+        worker.commit({0: 2})
+        cluster.fault("Fetch", hold=True).wait()
+        cluster.produce("t", "f", "g")
+        worker.commit({0: 5})
+        cluster.clear_faults()
+        worker.read(2)
+        worker.commit({0: 7})
+    assert found_by(proxy) == []
+
+
+@pytest.mark.soak
+def test_only_the_offsets_of_a_committed_transaction_count(cluster, proxy):
+    producer = confluent_kafka.Producer({"bootstrap.servers": proxy.address, "transactional.id": "x"})
+    producer.list_topics(timeout=30)
+    producer.init_transactions(30)
+    with Confluent(proxy) as worker:
+        worker.read(5)
+        for offset, is_committed in [(5, False), (3, True), (2, True)]:
+            producer.begin_transaction()
+            offsets = [confluent_kafka.TopicPartition("t", 0, offset)]
+            producer.send_offsets_to_transaction(offsets, worker.consumer.consumer_group_metadata(), 30)
+            (producer.commit_transaction if is_committed else producer.abort_transaction)(30)
+    assert found_by(proxy) == [
+        ("backward-commit", "warning", "committed offset 2 of group 'g' for t-0, which was at 3")
+    ]
+
+
+@pytest.mark.soak
+def test_it_finds_a_consumer_that_does_not_poll(cluster, proxy):
+    with Confluent(proxy, max_poll_interval_ms=2000, session_timeout_ms=2000) as worker:
+        worker.read(1)
+        worker.commit({0: 1})
+        wait_until(lambda: any(one.kind == "max-poll-exceeded" for one in cluster.findings()))
+    assert "warning max-poll-exceeded" in proxy.stop()[1]
+
+
+def test_a_retry_is_a_duplicate_only_if_traffic_shows_two_copies(cluster, proxy):
+    def send(data, **fault):
+        if fault:
+            cluster.fault("Produce", times=1, **fault)
+        with RawClient(proxy.address) as raw:
+            raw.send(produce_request("t", data), BY_NAME)
+            try:
+                raw.receive()
+            except ConnectionError:
+                assert "disconnect" in fault
+
+    refused, meant_twice, written = batch(b"refused"), batch(b"meant twice"), batch(b"written")
+    for data, fault in [
+        (refused, {"disconnect": "before"}),
+        (refused, {"error": "REQUEST_TIMED_OUT"}),
+        (meant_twice, {}),
+        (written, {"disconnect": "after"}),
+    ]:
+        send(data, **fault)
+        send(data)
+    with RawClient(proxy.address) as raw:
+        raw.request(fetch_request("t", at(0)), BY_NAME)
+    ((kind, _, message),) = found_by(proxy)
+    assert kind == "duplicate-write"
+    assert message.endswith("t-0 has the same record at offsets 9 and 10")
+
+
+@pytest.mark.parametrize(("appended_at", "retried_on", "count"), [(4, "a", 1), (-1, "a", 0), (4, "b", 0)])
+def test_a_timeout_that_names_an_offset_is_a_copy_while_the_leader_stays(appended_at, retried_on, count):
+    checker, request = ProxyChecker(lambda: 0, lambda: 0), produce_request("t", batch(b"v"))
+    for broker, error, offset in [("a", ErrorCode.REQUEST_TIMED_OUT, appended_at), (retried_on, 0, 5)]:
+        exchange = checker.begin(ClientConnection(broker), RequestHeader(request.api.key, BY_NAME, 1, "c"), b"")
+        checker.decoded(exchange, request, 0)
+        results = [PartitionProduceResponse(error_code=error, base_offset=offset)]
+        checker.answered(
+            exchange, ProduceResponse(responses=[TopicProduceResponse(name="t", partition_responses=results)])
+        )
+    assert [one.kind for one in checker.findings()] == ["duplicate-write"] * count
