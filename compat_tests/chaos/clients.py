@@ -11,7 +11,7 @@ from confluent_kafka import Consumer, KafkaError, KafkaException, Producer, Topi
 from compat_tests.chaos.ensemble import PATIENCE_S
 from compat_tests.chaos.threads import on_a_thread
 from compat_tests.observer import OUTLIVE_RESTARTS
-from tests.history.events import Commit, CommittedRead, History, Init, Outcome, Poll, Seen, Send, Transaction
+from odradek.history.events import Commit, CommittedRead, History, Init, Outcome, Poll, Seen, Send, Transaction
 
 EVENTS, LEDGER, COPIES = TOPICS = "events", "ledger", "copies"
 PARTITIONS = 3

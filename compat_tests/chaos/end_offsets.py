@@ -3,9 +3,9 @@
 from time import monotonic
 
 from compat_tests.chaos.clients import TOPICS
+from odradek.history.events import EndOffset
 from odradek.wire.messages.list_offsets import ListOffsetsPartition, ListOffsetsRequest, ListOffsetsTopic
 from tests.broker.metadata.requests import metadata
-from tests.history.events import EndOffset
 
 _LATEST = -1
 

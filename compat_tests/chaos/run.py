@@ -18,9 +18,9 @@ from compat_tests.chaos.ensemble import PATIENCE_S, Ensemble
 from compat_tests.chaos.nemesis import Nemesis
 from compat_tests.chaos.threads import on_a_thread
 from compat_tests.reference import ZooKeeper
+from odradek.history.checker import Violation, check
+from odradek.history.events import Commit, Copy, FinalRead, Outcome, Send, Transaction
 from tests.broker.metadata.requests import create, topic
-from tests.history.checker import Violation, check
-from tests.history.events import Commit, Copy, FinalRead, Outcome, Send, Transaction
 from tests.support.waiting import wait_until
 
 _EVERY_PARTITION = [(EVENTS, index) for index in range(PARTITIONS)]

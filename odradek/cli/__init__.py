@@ -4,7 +4,7 @@ from importlib import import_module
 
 import click
 
-_COMMANDS = ("serve", "run", "explore", "stop", "adopt", "proxy", "registry", "conform")
+_COMMANDS = ("serve", "run", "explore", "grade", "stop", "adopt", "proxy", "registry", "conform")
 _TOOLS = (
     "topics",
     "produce",

@@ -6,9 +6,10 @@ import shlex
 import signal
 import sys
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
 from time import monotonic
+from typing import TypeVar
 
 import click
 import trio
@@ -23,6 +24,8 @@ from odradek.testkit.control.registry import CommandFailed, perform
 from odradek.testkit.services.output import LineCutter
 from odradek.testkit.services.process_tree import ProcessTree
 from odradek.testkit.services.program import Program
+
+T = TypeVar("T")
 
 _OUTPUT_LINES = 30
 _LAST_OUTPUT_S = 1
@@ -51,34 +54,7 @@ class CommandRunner:
         return self._run_to_its_end(plan, limit_s, shows_output=True)
 
     def _run_to_its_end(self, plan: Plan, limit_s: float | None, *, shows_output: bool) -> Run:
-        """Exits if a signal comes, once the run's processes have ended."""
-
-        async def run_or_stop() -> Run | int:
-            result: Run | int = signal.SIGINT
-
-            async def stop_on_signal() -> None:
-                nonlocal result
-                result = await anext(signals)
-                nursery.cancel_scope.cancel()
-
-            with trio.open_signal_receiver(*stop_signals()) as signals:
-                async with trio.open_nursery() as nursery:
-                    nursery.start_soon(stop_on_signal)
-                    async with started(self._serving) as ready:
-                        try:
-                            result = await self._run(ready, plan, limit_s, shows_output)
-                        except (BadPlan, Fatal) as error:
-                            problems.append(error)  # not through the nurseries, which would wrap it
-                    nursery.cancel_scope.cancel()
-            return result
-
-        problems: list[Exception] = []
-        result = run_hosting(run_or_stop)
-        if problems:
-            raise problems[0]
-        if isinstance(result, int):
-            sys.exit(_BY_SIGNAL + result)
-        return result
+        return on_a_new_cluster(self._serving, lambda ready: self._run(ready, plan, limit_s, shows_output))
 
     async def _run(self, ready: Ready, plan: Plan, limit_s: float | None, shows_output: bool) -> Run:
         do = partial(perform, harness=ready.harness)
@@ -122,6 +98,37 @@ class CommandRunner:
             failure="\n".join([f"exit status {status}", *output] if status else output),
             was_ended=status is None,
         )
+
+
+def on_a_new_cluster(serving: Serving, work: Callable[[Ready], Awaitable[T]]) -> T:
+    """Do some work with a cluster of its own. Exits if a signal comes, once the run's processes have ended."""
+
+    async def run_or_stop() -> T | signal.Signals:
+        result: T | signal.Signals = signal.SIGINT
+
+        async def stop_on_signal() -> None:
+            nonlocal result
+            result = signal.Signals(await anext(signals))
+            nursery.cancel_scope.cancel()
+
+        with trio.open_signal_receiver(*stop_signals()) as signals:
+            async with trio.open_nursery() as nursery:
+                nursery.start_soon(stop_on_signal)
+                async with started(serving) as ready:
+                    try:
+                        result = await work(ready)
+                    except (BadPlan, Fatal) as error:
+                        problems.append(error)  # not through the nurseries, which would wrap it
+                nursery.cancel_scope.cancel()
+        return result
+
+    problems: list[Exception] = []
+    result = run_hosting(run_or_stop)
+    if problems:
+        raise problems[0]
+    if isinstance(result, signal.Signals):
+        sys.exit(_BY_SIGNAL + result)
+    return result
 
 
 async def _keep_output(tests: ProcessTree, output: deque[str]) -> None:

@@ -5,8 +5,8 @@ import sys
 import click
 import msgspec
 
-from tests.history.checker import check
-from tests.history.events import AnyEvent, History
+from odradek.history.checker import check
+from odradek.history.events import AnyEvent, History
 
 
 @click.command(help=__doc__)

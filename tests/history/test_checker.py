@@ -3,13 +3,14 @@
 import msgspec
 import pytest
 
-from tests.history.checker import PROMISES, check
-from tests.history.events import (
+from odradek.history.checker import PROMISES, check
+from odradek.history.events import (
     AnyEvent,
     Assignment,
     Commit,
     CommittedRead,
     Copy,
+    Drained,
     EndOffset,
     FinalRead,
     History,
@@ -57,6 +58,8 @@ def owns(member, generation, partition=0, at=1, **fields):
 BREACHES = [
     ("one_value_per_offset", [send("a", 0), send("b", 0)]),
     ("one_offset_per_value", [send("a", 0), final(a=1)]),
+    ("every_record_is_delivered", [send("a", 0), send("b", 1), poll(b=1), final(a=0, b=1), Drained(topic="t")]),
+    ("nothing_stays_unseen", [send("a", None), send("b", 0), final(b=0)]),
     ("no_lost_write", [send("a", 0), send("b", 1), final(b=1)]),
     ("nothing_stays_unseen", [send("a", 0), send("b", 1), final(a=0)]),
     ("seen_once_is_kept", [send("a", None, outcome=Outcome.UNKNOWN), poll(a=0), final()]),

@@ -2,8 +2,8 @@ import msgspec
 import pytest
 from click.testing import CliRunner
 
+from odradek.history.events import FinalRead, Outcome, Seen, Send
 from tests.history.__main__ import main
-from tests.history.events import FinalRead, Outcome, Seen, Send
 
 ACKNOWLEDGED = Send(id="a", producer="p", topic="t", partition=0, start=0, end=1, outcome=Outcome.OK, offset=0)
 

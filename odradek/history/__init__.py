@@ -1,0 +1,1 @@
+"""What clients did and saw under faults, and the promises that this must keep."""
