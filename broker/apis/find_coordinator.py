@@ -58,7 +58,7 @@ def _checked(coordinator: CoordinatorType, key: str, context: RequestContext) ->
         return key
     if context.version < _SHARE_KEYS_SINCE:
         raise Refusal(ErrorCode.INVALID_REQUEST)
-    context.require(Operation.CLUSTER_ACTION, Resource.cluster())
+    context.require(Operation.CLUSTER_ACTION, Resource.cluster(), explain=True)
     try:
         return SharePartitionKey.parse(key).text
     except ValueError:
@@ -82,6 +82,7 @@ def _find(key_type: int, key: str, context: RequestContext, must_retry: bool) ->
         if address is None or must_retry:
             raise Refusal(ErrorCode.COORDINATOR_NOT_AVAILABLE)
     except Refusal as refusal:
-        message = "" if key_type in COORDINATOR_BY_KEY_TYPE else refusal.message
+        is_explained = key_type not in COORDINATOR_BY_KEY_TYPE or refusal.code == ErrorCode.CLUSTER_AUTHORIZATION_FAILED
+        message = refusal.message if is_explained else ""
         return Coordinator(key=key, node_id=-1, port=-1, error_code=refusal.code, error_message=message)
     return Coordinator(key=key, node_id=broker.id, host=address[0], port=address[1])

@@ -1,22 +1,11 @@
 """Which partition of an internal topic holds a group, a transactional id or a share-partition."""
 
-import struct
-from functools import lru_cache
-
 from odradek.coordinator.controller.image import BrokerInfo, MetadataImage
+from odradek.coordinator.java_hash import java_hash_code
 from odradek.coordinator.share_state.key import SharePartitionKey
 from odradek.wire.errors import ErrorCode, Refusal
 
 _INT32_MIN = -(1 << 31)
-
-
-@lru_cache(maxsize=4096)
-def java_hash_code(text: str) -> int:
-    """Return Java's `String.hashCode`, which runs over UTF-16 code units rather than characters."""
-    code = 0
-    for (unit,) in struct.iter_unpack(">H", text.encode("utf-16-be", "surrogatepass")):
-        code = (31 * code + unit) & 0xFFFFFFFF
-    return code - (1 << 32) if code >> 31 else code
 
 
 def _share_hash_code(key: SharePartitionKey) -> int:

@@ -11,7 +11,7 @@ from odradek.broker.apis.configs.kind import ResourceKind
 from odradek.broker.apis.configs.kinds import BROKER_LOGGER_RESOURCE, KINDS
 from odradek.broker.metadata.context import BrokerContext
 from odradek.broker.requests.context import RequestContext
-from odradek.broker.security.access import Operation, Resource
+from odradek.broker.security.access import Operation
 from odradek.broker.settings.setting import MAX_QUOTED
 from odradek.coordinator.controller.commands import SetConfigs
 from odradek.coordinator.controller.image import BROKER_RESOURCE, TOPIC_RESOURCE
@@ -52,8 +52,8 @@ async def alter(
             if mentions[change.resource_type, change.name] > 1:
                 raise Refusal(ErrorCode.INVALID_REQUEST, "Each resource must appear at most once.")
             kind = _check_form(change, replace)
-            guard = kind.guarded_by(change.name)
-            context.require(Operation.ALTER_CONFIGS, guard, explain=guard != Resource.cluster())
+            is_a_brokers = change.resource_type in (BROKER_RESOURCE, BROKER_LOGGER_RESOURCE)
+            context.require(Operation.ALTER_CONFIGS, kind.guarded_by(change.name), explain=not is_a_brokers)
             if not caught_up:  # the topic may have been created through another broker a moment ago
                 await context.services.controller.catch_up()
                 caught_up = True

@@ -10,6 +10,7 @@ from odradek.coordinator.groups.classic.records import GroupMetadataValue, Membe
 from odradek.coordinator.groups.classic.states import State
 from odradek.coordinator.groups.embedded import CONSUMER_PROTOCOL_TYPE, read_topics
 from odradek.coordinator.groups.rebalance_history import Rebalance
+from odradek.coordinator.java_hash import winner
 from odradek.wire.errors import ErrorCode, Refusal
 
 
@@ -148,4 +149,4 @@ def elect_protocol(members: Collection[Member]) -> str:
     """Choose the protocol: each member votes for its favourite among those that all have. Joining ensures one."""
     supporters = Counter(name for member in members for name in member.protocols)
     votes = Counter(next(name for name in member.protocols if supporters[name] == len(members)) for member in members)
-    return votes.most_common(1)[0][0]
+    return winner(votes)

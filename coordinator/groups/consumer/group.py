@@ -14,6 +14,7 @@ from odradek.coordinator.groups.consumer.states import MemberState, State
 from odradek.coordinator.groups.embedded import CONSUMER_PROTOCOL_TYPE
 from odradek.coordinator.groups.handover import HandoverGroup
 from odradek.coordinator.groups.modern import Partition
+from odradek.coordinator.java_hash import winner
 
 NO_PROFILE = ConsumerGroupMemberMetadataValue(
     instance_id=None, rack_id=None, server_assignor=None, classic_member_metadata=None
@@ -79,6 +80,6 @@ class ConsumerGroup(HandoverGroup[Member]):
         return set(self.subscribers).union(*self.matches.values())
 
     def assignor(self, available: tuple[str, ...]) -> str:
-        """Return the assignor that most members ask for. A tie goes to the one that the broker lists first."""
+        """Return the assignor that most members ask for. If none asks, it is the first that the broker lists."""
         votes = Counter(member.profile.server_assignor for member in self.members.values())
-        return max(available, key=lambda name: votes[name])
+        return winner({name: votes[name] for name in available if votes[name]} or {available[0]: 0})

@@ -1,6 +1,7 @@
 import pytest
 
-from odradek.broker.coordination.partitioning import java_hash_code, partition_of
+from odradek.broker.coordination.partitioning import partition_of
+from odradek.coordinator.java_hash import java_hash_code
 
 
 @pytest.mark.parametrize(
