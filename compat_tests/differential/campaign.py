@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from itertools import count
-from secrets import token_bytes, token_hex
+from secrets import randbelow, token_bytes, token_hex
 from threading import Lock
 
 from compat_tests.differential.compare import Difference
@@ -16,24 +16,25 @@ from compat_tests.differential.comparison import Comparison
 from compat_tests.differential.generator import play_seed
 from compat_tests.differential.moves import THEMES
 from compat_tests.differential.script import BY_NAME, Step
+from compat_tests.differential.setups import make_ready
 from compat_tests.differential.shrink import shrink
+from compat_tests.differential.side import Target
 from odradek.wire.messages.alter_user_scram_credentials import (
     AlterUserScramCredentialsRequest,
     ScramCredentialDeletion,
     ScramCredentialUpsertion,
 )
 from odradek.wire.messages.api_versions import ApiVersionsRequest
-from odradek.wire.messages.find_coordinator import FindCoordinatorRequest
-from odradek.wire.messages.init_producer_id import InitProducerIdRequest
-from odradek.wire.uuids import ZERO_UUID, uuid_text
 from tests.support.raw import RawClient
-from tests.support.waiting import wait_until
 
 _PARKED_AFTER_IN_REPLAYS_S = 0.1
 _MOST_BROKEN = 10  # then a broker is probably gone
+_MOST_TRIES = 6  # of replays, since random member ids can send one another way
+REQUESTS_PER_RACE = 20_000
 
-# Scripts spend most of their time waiting for Kafka's controller, which by default holds each change back for 25 ms.
-KAFKA_CONFIG = {"controller.quorum.append.linger.ms": 0}
+
+def fresh_seed():
+    return randbelow(10**12)
 
 
 @dataclass
@@ -55,8 +56,8 @@ class Found:
 
 @dataclass
 class Campaign:
-    kafka: str
-    odradek: str
+    kafka: Target
+    odradek: Target
     length: int = 250
     themes: Collection[str] = tuple(THEMES)
     replays: int = 2
@@ -66,6 +67,9 @@ class Campaign:
     """The requests whose two answers were compared, by API and version. Replays do not count."""
     endings: Counter = field(default_factory=Counter)
     """The scripts that ended early, by reason."""
+    emptied: Counter = field(default_factory=Counter)
+    """The groups that were emptied so that a script could go on, by reason."""
+    seeds: list[int] = field(default_factory=list)
     explained: Counter = field(default_factory=Counter)
     unexplained: dict[str, Found] = field(default_factory=dict)
     """The shortest script of each kind."""
@@ -75,27 +79,37 @@ class Campaign:
     """The scripts that could not be played to an end, each with its traceback."""
 
     @property
+    def race_budget(self):
+        return 1 + self.compared.total() // REQUESTS_PER_RACE
+
+    @property
+    def is_within_budget(self):
+        """A difference of one kind in two scripts is no accident of timing, whatever the budget."""
+        return len({found.difference.kind for found in self.races}) == len(self.races) <= self.race_budget
+
+    @property
     def is_clean(self):
-        return not self.unexplained and not self.broken
+        return self.compared.total() > 0 and not self.unexplained and not self.broken and self.is_within_budget
 
     def run(self, requests, first_seed=0, threads=8, limit_s=float("inf"), seeds=None):
         """With `seeds`, it ends when those are played."""
         deadline = time.monotonic() + limit_s
-        self.versions = _common_versions(self.kafka, self.odradek)
-        for address in (self.kafka, self.odradek):
-            _wake_coordinators(address)
+        self.versions = _common_versions(self.kafka.addresses[0], self.odradek.addresses[0])
+        for target in (self.kafka, self.odradek):
+            make_ready(target)
         seeds, self._lock = iter(seeds or count(first_seed)), Lock()
 
         def work(_):
             while self.compared.total() < requests and len(self.broken) < _MOST_BROKEN and time.monotonic() < deadline:
                 if (seed := next(seeds, None)) is None:
                     return
+                self.seeds.append(seed)
                 try:
                     self._play(seed)
                 except Exception:  # one script's failure should not cost the results of the others
                     self.broken[seed] = traceback.format_exc()
 
-        with _spare_credentials(self.kafka), ThreadPoolExecutor(threads) as pool:
+        with _spare_credentials(self.kafka.addresses[0]), ThreadPoolExecutor(threads) as pool:
             list(pool.map(work, range(threads)))
 
     def _play(self, seed):
@@ -104,16 +118,15 @@ class Campaign:
         found = Found(seed, comparison.unexplained[0], comparison.steps) if comparison.unexplained else None
         is_race = False
         if found and self.replays and found.difference.kind not in self.unexplained:
-            replays = (self._replay(comparison.steps) for _ in range(self.replays))
-            again = next(filter(None, replays), None)
-            is_race, found.difference = not again, again[0] if again else found.difference
+            is_race = not self._repeats(found)
         kind = found and found.difference.kind
         with self._lock:
             self.scripts += 1
             self.compared = self.compared + comparison.compared  # a new one, since other threads are reading it
-            if comparison.is_over:
+            if comparison.is_over and len(comparison.steps) < self.length:
                 self.endings["an unexplained difference" if found else comparison.ending] += 1
             self.explained += comparison.explained
+            self.emptied += comparison.emptied
             if is_race:
                 self.races.append(found)
             elif found:
@@ -126,10 +139,22 @@ class Campaign:
             for step in steps:
                 if not comparison.is_over:
                     comparison.play(step)
-        return comparison.unexplained
+        return comparison
+
+    def _repeats(self, found):
+        """Any unexplained difference in a replay counts. A replay that ends before the last step does not."""
+        clean = 0
+        for _ in range(_MOST_TRIES):
+            replay = self._replay(found.steps)
+            if replay.unexplained:
+                return True
+            clean += len(replay.steps) == len(found.steps)
+            if clean == self.replays:
+                return False
+        return not clean
 
     def _shows(self, kind, steps):
-        return next((difference for difference in self._replay(steps) if difference.kind == kind), None)
+        return next((each for each in self._replay(steps).unexplained if each.kind == kind), None)
 
     def shrink_all(self, limit_s=60, threads=8):
         def shorten(found):
@@ -160,12 +185,15 @@ class Campaign:
         lines += [f"Seed {seed} could not be played:\n{trace}" for seed, trace in self.broken.items()]
         lines += [f"{times:8} explained: {name}" for name, times in self.explained.most_common()]
         lines += [f"{times:8} scripts ended early: {reason}" for reason, times in self.endings.most_common()]
+        lines += [f"{times:8} groups emptied: {reason}" for reason, times in self.emptied.most_common()]
         apis = len({api for api, _ in self.compared})
         lines += [
+            f"Played seeds {min(self.seeds, default=None)} to {max(self.seeds, default=None)}.",
             f"Compared {self.compared.total()} requests, over {apis} APIs and {len(self.compared)} of "
             f"{len(self.compared) + len(self.never_sent)} versions.",
             f"Of {self.scripts} scripts {self.endings.total()} ended early, and {len(self.broken)} more broke down.",
-            f"{len(self.unexplained)} kinds of unexplained difference, and {len(self.races)} that did not repeat.",
+            f"{len(self.unexplained)} kinds of unexplained difference, and {len(self.races)} that did not repeat: "
+            f"{'within' if self.is_within_budget else 'OVER'} the budget of {self.race_budget}, each of another kind.",
         ]
         return "\n".join(lines)
 
@@ -180,21 +208,6 @@ def _common_versions(*addresses):
             }
         versions = {name: known.intersection(served.get(BY_NAME[name].key, ())) for name, known in versions.items()}
     return {name: sorted(common) for name, common in versions.items() if common}
-
-
-def _wake_coordinators(address):
-    """The internal topics are made, and producer ids reserved, on first use."""
-    with RawClient(address) as client:
-        wait_until(lambda: not client.request(InitProducerIdRequest(transactional_id=None), 0).error_code, 120)
-        for key_type in (0, 1):
-            request = FindCoordinatorRequest(key_type=key_type, coordinator_keys=[str(key) for key in range(500)])
-            wait_until(
-                lambda request=request: not any(each.error_code for each in client.request(request, 4).coordinators),
-                120,
-            )
-        keys = [f"{key}:{uuid_text(ZERO_UUID)}:0" for key in range(500)]
-        request = FindCoordinatorRequest(key_type=2, coordinator_keys=keys)
-        wait_until(lambda: not any(each.error_code for each in client.request(request, 6).coordinators), 120)
 
 
 @contextmanager

@@ -20,9 +20,12 @@ UNORDERED = {
     "ConsumerGroupHeartbeat": ("topic_partitions", "partitions"),
     "CreatePartitions": ("results",),
     "CreateTopics": ("configs",),
+    "DeleteAcls": ("matching_acls",),
     "DeleteGroups": ("results",),
     "DeleteRecords": ("topics", "partitions"),
     "DeleteTopics": ("responses",),
+    "DescribeAcls": ("resources", "acls"),
+    "DescribeCluster": ("brokers",),
     "DescribeClientQuotas": ("entries", "entity", "values"),
     "DescribeConfigs": ("configs",),
     "DescribeGroups": ("groups", "members"),
@@ -36,7 +39,7 @@ UNORDERED = {
     "ListGroups": ("groups",),
     "ListOffsets": ("topics", "partitions"),
     "ListTransactions": ("transaction_states", "unknown_state_filters"),
-    "Metadata": ("topics", "partitions"),
+    "Metadata": ("brokers", "topics", "partitions"),
     "Produce": ("responses", "partition_responses"),
     **dict.fromkeys(
         (
@@ -57,7 +60,7 @@ UNORDERED = {
 _KEYS = (
     *("name", "topic", "topic_name", "topic_id", "group_id", "member_id", "transactional_id", "user", "api_key"),
     *("resource_type", "resource_name", "index", "partition_index", "partition_id", "producer_id", "key"),
-    *("entity", "entity_type", "mechanism", "partition"),
+    *("entity", "entity_type", "mechanism", "partition", "node_id", "broker_id"),
 )
 ABSENT = "(absent)"
 _STATIC = 4  # the source of a setting that a broker was started with, such as its port or its folder
@@ -157,7 +160,7 @@ def _is_unordered(step, name):
             any(group.get("topics", []) is None for group in (step.body, *step.body.get("groups", ())))
             or name == "groups"
         )
-    return name in UNORDERED.get(step.api, ()) or name == "api_keys"
+    return name in UNORDERED.get(step.api, ()) or name in ("api_keys", "node_endpoints")
 
 
 def _key(element):

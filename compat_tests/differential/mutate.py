@@ -2,6 +2,7 @@
 
 from copy import deepcopy
 
+from compat_tests.differential.explained.registry import repeats
 from compat_tests.differential.script import fields_of, partitions_written, values_of
 from odradek.wire.declaration import Fixed
 from odradek.wire.fields import ArrayOf
@@ -11,6 +12,7 @@ _LEFT_ALONE = (
     *("timeout_ms", "session_timeout_ms", "rebalance_timeout_ms", "transaction_timeout_ms", "max_wait_ms"),
     *("retention_time_ms", "batch_size", "duration_filter", "allow_auto_topic_creation", "replica_id", "replica_state"),
     *("group_id", "groups_names", "resource_name", "entity", "entity_name", "records", "metadata", "broker_id"),
+    *("resource_name_filter", "permission_type"),
     *(
         "num_partitions",
         "count",
@@ -40,10 +42,8 @@ def mutated(sound, api, version, random):
             node[field.name] = random.choice(options)
     if api.name == "ShareFetch":  # which of several partitions Kafka serves first is not compared
         body["forgotten_topics_data"] = sound["forgotten_topics_data"]
-    # Two batches for one partition end the script, so they are kept rare. With acks=0 no answer would show why.
-    is_doubled = api.name == "Produce" and len(set(partitions := partitions_written(body))) < len(partitions)
-    if is_doubled and (body["acks"] == 0 or random.random() < 0.9):
-        return sound
+    if api.name == "Produce" and body["acks"] == 0 and (sound["acks"] or repeats(partitions_written(body))):
+        return sound  # no answer would show what became of its batches
     is_shared = api.name == "UpdateFeatures" or not _SHARED_RESOURCES.isdisjoint(values_of(body, "resource_type"))
     if is_shared and sound.get("validate_only") and not body.get("validate_only"):
         return sound

@@ -15,6 +15,10 @@ from odradek.wire.fields import ArrayOf, declared_fields
 
 BY_NAME = {api.name: api for api in APIS.values()}
 
+GROUPS = ("@g", "@h")
+POOLS = {f"{kind}GroupHeartbeat": f"@pool-{kind.lower()}" for kind in ("Consumer", "Share", "Streams")}
+"""The groups of `moves/assignors.py`, by the API of their heartbeat."""
+
 HUNG_UP = "hung up"
 STILL_PARKED = "still parked"
 NO_REPLY = "no reply"
@@ -28,9 +32,14 @@ class Step:
     api: str
     version: int
     body: dict
+    user: str | None = None
+    """Who sends it, if not the administrator."""
+    astray: int = 0
+    """How many brokers past the right one it goes to."""
 
     def __str__(self):
-        return f"{self.number:4} {self.api} v{self.version} {self.body}"
+        notes = f" as {self.user}" * bool(self.user) + f" {self.astray} astray" * bool(self.astray)
+        return f"{self.number:4} {self.api} v{self.version}{notes} {self.body}"
 
 
 class Steps(list):
@@ -41,6 +50,12 @@ class Steps(list):
         self.kafka, self.ours = {}, {}
         self.views = {}
         """For a step that can change a KIP-848 group, how Odradek describes that group afterwards."""
+        self.assignments = {}
+        """By group, the two brokers' latest views of it."""
+        self.other_choices = set()
+        """The numbers of the steps after which the assignors had chosen differently, and ours as well as Kafka's."""
+        self.created = {}
+        """By step number, the topics that neither broker had before it and both had afterwards."""
 
 
 def fields_of(shape, version):

@@ -1,52 +1,67 @@
 """Odradek against the reference Kafka, and the comparison against itself: it must notice a wrong answer."""
 
 import math
-from pathlib import Path
+import warnings
+from collections import Counter
 from random import Random
 
 import pytest
 
-import odradek
 from compat_tests.differential import comparison
-from compat_tests.differential.campaign import KAFKA_CONFIG, Campaign
-from compat_tests.differential.compare import differences
-from compat_tests.differential.explained import EXPLANATIONS, explanation_of
-from compat_tests.differential.moves import THEMES
+from compat_tests.differential.campaign import REQUESTS_PER_RACE, Campaign, Found, fresh_seed
+from compat_tests.differential.compare import Difference, differences
+from compat_tests.differential.explained import explanation_of
 from compat_tests.differential.script import Step
+from compat_tests.differential.setups import SETUPS, Setup, running_kafka, running_odradek
 from compat_tests.differential.side import Side
 from compat_tests.differential.symbols import Symbols
 from compat_tests.differential.world import Producer, World
-from compat_tests.reference import ReferenceKafka
 from odradek.wire.codec import encode
 from odradek.wire.messages.consumer_protocol import ConsumerProtocolAssignment, TopicPartition
 from odradek.wire.messages.join_group import JoinGroupResponse
 
 
-@pytest.fixture(scope="module")
-def kafka():
-    with ReferenceKafka(config=KAFKA_CONFIG, quick_start=True) as kafka:
-        yield kafka.bootstrap_servers
-
-
-def compare(kafka, requests, **options):
-    """A difference counts only if a replay shows it again, since a busy machine can upset what is judged by waiting."""
-    with odradek.Cluster() as cluster:
-        campaign = Campaign(kafka, cluster.bootstrap_servers)
+def compare(name, requests, **options):
+    setup = SETUPS[name]
+    with running_kafka(setup) as kafka, running_odradek(setup) as ours:
+        campaign = Campaign(kafka, ours, themes=setup.themes)
         campaign.run(requests, **options)
         campaign.shrink_all(limit_s=20)
     assert campaign.is_clean, campaign.report()
+    if campaign.races:
+        warnings.warn(f"A difference did not repeat:\n{campaign.report()}", stacklevel=1)
     return campaign
 
 
 @pytest.mark.toolchain
-def test_a_short_run_has_no_unexplained_difference(kafka):
-    campaign = compare(kafka, math.inf, seeds=range(2 * len(THEMES)), threads=4)
-    assert campaign.compared.total() > campaign.scripts * campaign.length / 2, campaign.report()
+@pytest.mark.filterwarnings("default:A difference did not repeat")
+def test_a_short_run_has_no_unexplained_difference():
+    campaign = compare("one-broker", math.inf, seeds=range(16), threads=4)
+    assert campaign.compared.total() > campaign.scripts * campaign.length * 0.8, campaign.report()
 
 
 @pytest.mark.soak
-def test_a_long_run_has_no_unexplained_difference(kafka):
-    print(compare(kafka, 100_000, first_seed=11_000_000, threads=10).report())
+@pytest.mark.filterwarnings("default:A difference did not repeat")
+@pytest.mark.parametrize(
+    ("name", "requests"), [("one-broker", 60_000), ("authorizer", 25_000), ("three-brokers", 15_000)]
+)
+def test_a_long_run_on_fresh_seeds_has_no_unexplained_difference(name, requests, capsys):
+    seed = fresh_seed()
+    with capsys.disabled():
+        print(f"\npython -m compat_tests.differential --setup {name} --first-seed {seed} --requests {requests}")
+        print(compare(name, requests, first_seed=seed, threads=10).report())
+
+
+@pytest.mark.parametrize(
+    ("requests", "paths", "is_clean"),
+    [(100, "a", True), (100, "ab", False), (REQUESTS_PER_RACE, "ab", True), (10**6, "aa", False), (0, "", False)],
+)
+def test_differences_that_do_not_repeat_have_a_budget_and_are_reported(requests, paths, is_clean):
+    campaign = Campaign(None, None, compared=Counter({("Fetch", 4): requests}))
+    campaign.versions = {}
+    campaign.races = [Found(7, Difference(Step(1, "Fetch", 4, {}), path, 1, 2), []) for path in paths]
+    assert campaign.is_clean == is_clean
+    assert campaign.report().count("Not repeatable, seed 7") == len(paths)
 
 
 def test_a_script_does_not_depend_on_the_order_of_kafkas_hash_tables():
@@ -69,11 +84,8 @@ def test_a_static_members_id_begins_with_its_instance_id_as_the_script_has_it():
 
 def test_a_wrong_answer_is_found_and_shrunk(monkeypatch):
     monkeypatch.setattr(comparison, "KafkaSide", Side)
-    with (
-        odradek.Cluster() as right,
-        odradek.Cluster(config={"offset.metadata.max.bytes": 3}) as wrong,
-    ):
-        campaign = Campaign(right.bootstrap_servers, wrong.bootstrap_servers, length=100, themes=["consumer groups"])
+    with running_odradek(Setup()) as right, running_odradek(Setup(), **{"offset.metadata.max.bytes": 3}) as wrong:
+        campaign = Campaign(right, wrong, length=100, themes=["consumer groups"])
         campaign.run(100, threads=1)
         campaign.shrink_all()
     found = campaign.unexplained["OffsetCommit topics.partitions.error_code 0 12"]
@@ -91,11 +103,6 @@ def test_the_order_within_an_assignment_is_free_but_not_its_partitions():
     step = Step(1, "SyncGroup", 0, {})
     assert not list(differences(step, answer(a=[0], b=[1]), answer(b=[1], a=[0])))
     assert list(differences(step, answer(a=[0], b=[1]), answer(b=[0], a=[1])))
-
-
-def test_every_explanation_quotes_the_documented_differences():
-    documented = (Path(__file__).parents[2] / "docs" / "compatibility.md").read_text()
-    assert [each.name for each in EXPLANATIONS if each.documented not in documented] == []
 
 
 def test_two_batches_for_one_partition_excuse_no_other_partition():

@@ -5,8 +5,7 @@ It learns from Kafka's answers, and need not be right: a request built on a wron
 
 from dataclasses import dataclass, field
 
-from compat_tests.differential.comparison import GROUPS
-from compat_tests.differential.script import nodes, topic_of, values_of
+from compat_tests.differential.script import GROUPS, POOLS, nodes, topic_of, values_of
 from compat_tests.differential.share_world import ShareWorld
 
 TRANSACTIONAL_IDS = ("@x", "@y")
@@ -34,8 +33,12 @@ class Producer:
 
 
 class World:
-    def __init__(self, random):
+    def __init__(self, random, target=None):
         self.random = random
+        self.target = target
+        self.user = None
+        self.denied = []
+        self.pool_epochs = {}
         self.number = 0
         self.partitions = {}
         self.ends = {}
@@ -95,10 +98,17 @@ class World:
 
     def learn(self, step, answer):
         self.may_recompress |= step.api != "Produce" and "compression.type" in values_of(step.body, "name")
+        if step.body.get("group_id") in POOLS.values():
+            return self._after_pool_heartbeat(step.body, answer)
         if isinstance(answer, dict) and (learner := getattr(self, f"_after_{step.api}", None)):
             learner(step.body, answer)
         if isinstance(answer, dict):
             self.shares.learn(step, answer)
+        return None
+
+    def _after_pool_heartbeat(self, body, answer):
+        self.pool_epochs[body["group_id"], body["member_id"]] = answer["member_epoch"]
+        self.pool_epochs = {member: epoch for member, epoch in self.pool_epochs.items() if epoch > 0}
 
     def _after_CreateTopics(self, body, answer):
         for asked in body["topics"] if not body.get("validate_only") else ():

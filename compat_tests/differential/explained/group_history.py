@@ -3,6 +3,8 @@
 from itertools import takewhile
 from typing import NamedTuple
 
+from compat_tests.differential.assignments import units
+from compat_tests.differential.compare import ABSENT
 from compat_tests.differential.script import STILL_PARKED, Step, values_of
 from odradek.wire.errors import ErrorCode
 
@@ -38,6 +40,29 @@ def group_of(found):
     return next((each["group_id"] for each in holders if isinstance(each, dict) and "group_id" in each), None)
 
 
+def is_as_described(found, steps):
+    """Whether a heartbeat tells its member the very partitions or tasks that our description of the group gives it."""
+    answer = steps.ours[found.step.number]
+    told = answer if answer.get("active_tasks") is not None else answer.get("assignment")
+    if told is None:
+        return True
+    members = steps.assignments[group_of(found)].ours["members"]
+    return any(
+        each["member_id"] == answer["member_id"] and units(each["assignment"]) == units(told) for each in members
+    )
+
+
+def has_had_several(found, steps):
+    """Whether two members were in the group at once, since it was last empty."""
+    members, most = set(), 0
+    for step in steps:
+        answer = steps.ours.get(step.number)
+        if step.api.endswith("GroupHeartbeat") and step.body["group_id"] == group_of(found) and not error_of(answer):
+            (members.discard if answer["member_epoch"] == -1 else members.add)(step.body["member_id"])
+            most = max(most, len(members)) if members else 0
+    return most > 1
+
+
 def history_of(found, steps, *apis):
     """The other requests to the group, each with our answer, in the order of the answers. Parked ones come last."""
     group_id, by_number = group_of(found), {step.number: step for step in steps}
@@ -67,8 +92,11 @@ def protocols_of(step):
 
 
 def since_last_round(found, steps, *apis):
-    """The last JoinGroup that was told of a leader, and what has been accepted since."""
-    return _after_last(accepted(found, steps, "JoinGroup", *apis), lambda _, answer: answer.get("leader"))
+    """The last JoinGroup that was told of a leader in an earlier round, and what has been accepted since."""
+    answer = steps.ours[found.step.number]
+    own = answer.get("generation_id", ABSENT) if isinstance(answer, dict) else ABSENT
+    history = accepted(found, steps, "JoinGroup", *apis)
+    return _after_last(history, lambda _, answer: answer.get("leader") and answer.get("generation_id") != own)
 
 
 class ClassicMember(NamedTuple):

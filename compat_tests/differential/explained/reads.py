@@ -2,13 +2,25 @@
 
 import math
 
-from compat_tests.differential.explained.registry import codecs_set, explains, has_codes
+from compat_tests.differential.explained.fields import (
+    LIST,
+    NUMBER,
+    NUMBER_OR_NONE,
+    field,
+)
+from compat_tests.differential.explained.registry import After, codecs_set, explains
 from compat_tests.differential.script import values_of
+from odradek.wire.errors import ErrorCode
 
 
-@explains("ListOffsets", "may name a record below the log start")
+@explains(
+    "may name a record below the log start",
+    field("ListOffsets", "topics.partitions.offset", kafka=NUMBER, ours=NUMBER_OR_NONE),
+    field("ListOffsets", "topics.partitions.timestamp", kafka={NUMBER, "(clock)"}, ours={NUMBER_OR_NONE, "(clock)"}),
+    field("ListOffsets", "topics.partitions.leader_epoch", kafka=0, ours=-1),
+)
 def greatest_timestamp_of_a_deleted_record(found, steps):
-    if -3 not in values_of(found.step.body, "timestamp") or not found.path.endswith(("offset", "timestamp", "epoch")):
+    if -3 not in values_of(found.step.body, "timestamp"):
         return False
     ours = found.ours_around["offset"] if found.ours_around["offset"] >= 0 else math.inf
     return any(0 <= found.kafka_around["offset"] < start <= ours for start in _starts_of_the_log(found, steps))
@@ -27,26 +39,30 @@ def _starts_of_the_log(found, steps):
     ]
 
 
-@explains("ListOffsets", "the last stable offset is that batch's first")
+@explains(
+    "the last stable offset is that batch's first",
+    field("ListOffsets", "topics.partitions.offset", kafka=NUMBER, ours=NUMBER),
+)
 def latest_committed_offset_below_the_start(found, steps):
     body = found.step.body
-    if not (found.path.endswith(".offset") and body.get("isolation_level") == 1 and -1 in values_of(body, "timestamp")):
+    if not (body.get("isolation_level") == 1 and -1 in values_of(body, "timestamp")):
         return False
     return 0 <= found.kafka < found.ours == max(_starts_of_the_log(found, steps), default=0)
 
 
-@explains("Fetch", "the last stable offset is that batch's first")
+@explains(
+    "the last stable offset is that batch's first",
+    field("Fetch", "responses.partitions.last_stable_offset", kafka=NUMBER, ours=NUMBER),
+)
 def stable_offset_below_the_start(found, _):
-    return (
-        found.path.endswith("last_stable_offset")
-        and 0 <= found.kafka < found.kafka_around["log_start_offset"] == found.ours
-    )
+    return found.kafka < found.kafka_around["log_start_offset"] == found.ours
 
 
-@explains("Fetch", "may list aborted transactions that begin after")
+@explains(
+    "may list aborted transactions that begin after",
+    field("Fetch", "responses.partitions.aborted_transactions", kafka=LIST, ours=LIST),
+)
 def aborted_transactions_beyond_the_records(found, _):
-    if not found.path.endswith("aborted_transactions") or None in (found.kafka, found.ours):
-        return False
     last = max((batch["offsets"][1] for batch in found.ours_around["records"]), default=-1)
     return [each for each in found.kafka if each["first_offset"] <= last] == found.ours
 
@@ -61,21 +77,29 @@ def _session_so_far(found, steps):
     ]
 
 
-@explains("Fetch", "names the topic id of all zeros", diverges=True)
+@explains(
+    "names the topic id of all zeros",
+    field("Fetch", "error_code", kafka=ErrorCode.UNKNOWN_SERVER_ERROR, ours=ErrorCode.NONE),
+    after=After.END,
+)
 def topic_id_of_zeros(found, steps):
-    is_exception = found.path == "error_code" and has_codes(found, "error_code", "UNKNOWN_SERVER_ERROR", "NONE")
-    return is_exception and "" in values_of(_session_so_far(found, steps), "topic_id")
+    return "" in values_of(_session_so_far(found, steps), "topic_id")
 
 
-@explains("Fetch", "has a diverging epoch to report")
+@explains(
+    "has a diverging epoch to report",
+    field("Fetch", "error_code", kafka=ErrorCode.UNSUPPORTED_VERSION, ours=ErrorCode.NONE),
+)
 def diverging_epoch_in_an_older_version(found, steps):
-    is_exception = found.path == "error_code" and has_codes(found, "error_code", "UNSUPPORTED_VERSION", "NONE")
     epochs = values_of(_session_so_far(found, steps), "last_fetched_epoch")
-    return is_exception and found.step.version < 12 and max(epochs, default=-1) >= 0
+    return found.step.version < 12 and max(epochs, default=-1) >= 0
 
 
-@explains("DescribeLogDirs", "Compresses with Java's libraries")
+@explains(
+    "Compresses with Java's libraries",
+    field("DescribeLogDirs", "results.topics.partitions.partition_size", kafka=NUMBER, ours=NUMBER),
+)
 def size_of_recompressed_batches(found, steps):
-    if not found.path.endswith("partition_size") or not 0.75 < found.ours / max(found.kafka, 1) < 1.25:
+    if not 0.75 < found.ours / max(found.kafka, 1) < 1.25:
         return False
     return bool({"gzip", "zstd"}.intersection(codecs_set(steps, found.ours_within[-2]["name"])))

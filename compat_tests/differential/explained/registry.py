@@ -1,44 +1,43 @@
-"""An explanation is a test of one difference and of the steps that led to it."""
+"""An explanation names fields with both values, and has a function that looks for the cause in the script."""
 
 from collections.abc import Callable
+from enum import Enum
 from typing import NamedTuple
 
-from compat_tests.differential.compare import ABSENT
+from compat_tests.differential.explained.fields import Field
 from compat_tests.differential.script import nodes
-from odradek.wire.errors import ErrorCode
+
+
+class After(Enum):
+    GO_ON = "the brokers are still in the same state"
+    EMPTY_THE_GROUP = "they are again, once the group's members have left"
+    END = "they are in different states for good"
 
 
 class Explanation(NamedTuple):
     name: str
-    apis: list[str]
     documented: str
-    diverges: bool
-    """The brokers are in different states afterwards, so the script ends."""
-    takes: Callable
+    fields: list[Field]
+    after: After
+    has_cause: Callable
+
+    def takes(self, found, steps):
+        return any(each.covers(found) for each in self.fields) and bool(self.has_cause(found, steps))
 
 
 EXPLANATIONS = []
 
 
-def explains(apis, documented, diverges=False):
-    def register(takes):
-        EXPLANATIONS.append(Explanation(takes.__name__.replace("_", " "), apis.split(), documented, diverges, takes))
+def explains(documented, *fields, after=After.GO_ON):
+    def register(has_cause):
+        named = [each for some in fields for each in some]
+        EXPLANATIONS.append(Explanation(has_cause.__name__.replace("_", " "), documented, named, after, has_cause))
 
     return register
 
 
 def explanation_of(difference, steps):
-    fitting = (each for each in EXPLANATIONS if difference.step.api in each.apis)
-    return next((each for each in fitting if each.takes(difference, steps)), None)
-
-
-def has_codes(found, field, kafka, ours):
-    """An error field, and the names of the two codes."""
-    return found.path.endswith(field) and (found.kafka, found.ours) == (ErrorCode[kafka], ErrorCode[ours])
-
-
-def only_kafka_has(found, field):
-    return found.path.endswith(field) and found.ours == ABSENT
+    return next((each for each in EXPLANATIONS if each.takes(difference, steps)), None)
 
 
 def repeats(items):

@@ -4,6 +4,7 @@ A body may have the fields of all versions. A theme says how often each move is 
 """
 
 from compat_tests.differential.moves import (
+    assignors,
     cluster,
     consumers,
     features,
@@ -24,6 +25,7 @@ _IN_TRANSACTIONS = {transactions.init: 1, transactions.commit_offsets: 5, transa
 _READS = {records.fetch: 20, records.list_offsets: 12, records.describe_producers: 4}
 
 THEMES = {
+    "assignors": {assignors.consumer: 8, assignors.share_consumer: 8, assignors.stream_thread: 4, assignors.grow: 0.5},
     "records": {
         **_TOPIC_CHANGES,
         **_READS,

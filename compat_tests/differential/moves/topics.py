@@ -72,6 +72,24 @@ def first_topics(world):
     return "CreateTopics", {"topics": topics}
 
 
+def placed(world, api, body):
+    """Give new partitions their brokers, which Kafka would choose at random."""
+    if api not in ("CreateTopics", "CreatePartitions") or body.get("validate_only"):
+        return body
+    topics = []
+    for topic in body["topics"]:
+        first = world.random.randrange(3)
+        if api == "CreatePartitions" and topic.get("assignments") is None:
+            more = range(topic["count"] - world.partitions.get(topic["name"], 1))
+            topic = topic | {"assignments": [{"broker_ids": world.target.replicas(first + at)} for at in more]}
+        elif api == "CreateTopics" and not topic.get("assignments") and topic["num_partitions"] not in (0, -2):
+            indexes = range(abs(topic["num_partitions"]))
+            layout = [{"partition_index": at, "broker_ids": world.target.replicas(first + at)} for at in indexes]
+            topic = topic | {"num_partitions": -1, "replication_factor": -1, "assignments": layout}
+        topics.append(topic)
+    return body | {"topics": topics}
+
+
 def create_topics(world):
     topics = []
     for name in world.some(

@@ -1,0 +1,88 @@
+"""Examples for `explained/shares.py` and `explained/streams.py`."""
+
+from compat_tests.differential.examples.groups import tell_another_partition
+from compat_tests.differential.examples.made_up import example, group, member
+from odradek.wire.errors import ErrorCode
+
+_FAILS = ErrorCode.UNKNOWN_SERVER_ERROR
+_BEAT = "StreamsGroupHeartbeat"
+
+
+@example({"members": 1}, {"told": 2})
+def choice_among_even_share_assignments(script, **how):
+    tell_another_partition(script, "ShareGroupHeartbeat", "first", **how)
+
+
+@example({"index": 0})
+def negative_partition_of_a_share_group(script, index=-1):
+    script.differ("AlterShareGroupOffsets", {"partition_index": index}, "error_code", _FAILS, 0)
+
+
+@example({"endpoint": None}, {"status": ()})
+def kafka_cannot_list_the_endpoints(script, endpoint="host", status=("topics do not fit",)):
+    script.differ(_BEAT, {"user_endpoint": endpoint}, "error_code", _FAILS, 0, {"status": status})
+
+
+@example({"keys": "ab"})
+def a_tag_or_an_offset_is_repeated(script, keys="aa"):
+    body = {"client_tags": [{"key": key} for key in keys]}
+    script.differ(_BEAT, body, "error_code", _FAILS, ErrorCode.INVALID_REQUEST)
+
+
+@example({"api": "OffsetFetch"}, {"epoch": 3})
+def the_first_epoch_of_endpoints_after_a_migration(script, api="OffsetCommit", epoch=2):
+    script.play(api, {})
+    script.differ(_BEAT, {"topology": "any"}, "endpoint_information_epoch", 1, 0, {"member_epoch": epoch})
+
+
+@example({"member_id": "new"}, {"instance_id": None})
+def a_static_streams_member_takes_an_id_in_use(script, member_id="m", instance_id="i1"):
+    script.play(_BEAT, {"member_id": "m"})
+    body = {"member_id": member_id, "instance_id": instance_id, "topology": "any"}
+    script.differ(_BEAT, body, "error_code", 0, ErrorCode.INVALID_REQUEST)
+
+
+def _tasks(*indexes):
+    return [{"subtopology_id": "0", "partitions": list(indexes)}]
+
+
+@example({"code": ErrorCode.UNKNOWN_MEMBER_ID}, {"epoch": 3})
+def a_refused_heartbeat_takes_a_static_members_tasks(script, code=ErrorCode.FENCED_INSTANCE_ID, epoch=2):
+    for answer in ({"member_epoch": 2}, {"member_epoch": 0, "error_code": code}, {"member_epoch": epoch}):
+        script.play(_BEAT, {"member_id": "m"}, answer)
+    script.differ(_BEAT, {}, "active_tasks", [], _tasks(0))
+
+
+@example({"kafkas_target": 1}, {"told": 2})
+def choice_of_the_sticky_assignor(script, kafkas_target=0, told=1):
+    def holding(name, index):
+        tasks = {"active_tasks": _tasks(index)}
+        return member(name, assignment=tasks, target_assignment=tasks)
+
+    script.differ(_BEAT, {}, "active_tasks", _tasks(0), _tasks(told), {"member_id": "m"})
+    script.assigned(*(group(holding("first", 1 - at), holding("m", at)) for at in (kafkas_target, 1)))
+
+
+@example({"kafka": 1}, {"code": ErrorCode.INVALID_REQUEST})
+def partitions_of_internal_topics_show_late(script, kafka=0, code=0):
+    script.play(_BEAT, {}, {"error_code": code})
+    path = "groups.topology.subtopologies.state_changelog_topics.partitions"
+    script.differ("StreamsGroupDescribe", {}, path, kafka, 2)
+
+
+@example({"listed": _tasks(0)}, {"listed": None}, {"told": 1})
+def tasks_are_sent_again(script, listed=(), told=0):
+    script.differ(_BEAT, {"active_tasks": listed}, "active_tasks", None, _tasks(told), {"member_id": "m"})
+    script.assigned(*[group(member(assignment={"active_tasks": _tasks(0)}))] * 2)
+
+
+@example({"user": None}, {"code": ErrorCode.NONE})
+def unknown_topic_id_before_an_authorizer(script, user="alice", code=ErrorCode.UNKNOWN_TOPIC_ID):
+    body, answer = {"share_session_epoch": 1, "topics": []}, {"responses": [{"error_code": code}]}
+    script.differ("ShareFetch", body, "error_code", _FAILS, 0, answer, user=user)
+
+
+@example({"indexes": (0, 1)}, {"epoch": 1})
+def share_session_with_a_partition_twice(script, indexes=(0, 0), epoch=0):
+    topics = [{"topic_id": "#a", "partitions": [{"partition_index": index}]} for index in indexes]
+    script.differ("ShareFetch", {"share_session_epoch": epoch, "topics": topics}, "error_code", _FAILS, 0)
