@@ -1,25 +1,36 @@
-"""Run `odradek grade` on each client, and write the table in docs/grading.md.
+"""Grade each client as `odradek grade` does, and write the table in docs/grading.md.
 
-Results are kept in a folder, so it goes on where it was stopped. Delete that folder to measure afresh.
+Each run is kept in a folder, so it goes on where it was stopped. Delete that folder to measure afresh.
 """
 
 import json
 import os
+import pickle
 import re
 import subprocess
 import sys
+import time
 from collections import Counter
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ProcessPoolExecutor
 from importlib.metadata import version
+from itertools import count
 from pathlib import Path
+from unittest.mock import patch
 
 import click
+import msgspec
 
 from benchmarks.machine import describe
 from compat_tests.cache import executable
 from compat_tests.clients import catalog
 from compat_tests.clients.builds import HERE
 from compat_tests.reference import NEWEST, OLDEST
+from odradek.cli.grade import DEFAULT_PATIENCE_S
+from odradek.cli.grading import try_worker
+from odradek.cli.logs import log_to_stderr
+from odradek.grader.grades import grade
+from odradek.grader.report import grade_lines
+from odradek.grader.trial import Worker
 
 ROOT = HERE.parent.parent
 PAGE = ROOT / "docs" / "grading.md"
@@ -57,24 +68,49 @@ GRADED = {
 }
 
 
-def run_grader(client, verb, *flags):
+class _OutOfTime(Exception):
+    pass
+
+
+def _promises(client):
+    return ["keeps-position", *["idempotent"] * GRADED[client][1]]
+
+
+def measure(name, verb, faults, folder, deadline):
+    """Grade one verb of a client, with the runs that are kept and then with new ones. None if time runs out."""
+    client = next(one for one in GRADED if one.name == name)
+    file = folder / f"{name}-{verb}.pickle"
+    kept = pickle.loads(file.read_bytes()) if file.exists() else []
+    numbers = count()
+
+    def run(plan):
+        number = next(numbers)
+        if number == len(kept) or kept[number][0].plan != plan:
+            if time.time() >= deadline:
+                raise _OutOfTime
+            command, environment = client.program()
+            with patch.dict(os.environ, environment):
+                worker = Worker([str(word) for word in command], frozenset(_promises(client)), DEFAULT_PATIENCE_S)
+                kept[number:] = [(try_worker(worker, verb, plan), os.getloadavg()[0])]
+            file.with_suffix(".partial").write_bytes(pickle.dumps(kept))
+            file.with_suffix(".partial").replace(file)
+        return kept[number][0]
+
+    log_to_stderr("error")
+    try:
+        result = grade(run, faults)
+    except _OutOfTime:
+        click.echo(f"{name} {verb}: stopped after {len(kept)} runs")
+        return None
+    lines = grade_lines(verb, result, lambda plan: f"--client {name} --only {verb} --replay {plan}")
+    click.echo("\n".join(f"{name} {line}" if line.startswith(verb) else line for line in lines))
+    return msgspec.to_builtins(result) | {"loads": [load for _, load in kept[: next(numbers)]]}
+
+
+def replay_on(client, verb, plan):
     command, environment = client.program()
-    promises = ["--promise=keeps-position", *["--promise=idempotent"] * GRADED[client][1]]
-    words = [sys.executable, "-m", "odradek", "grade", f"--only={verb}", *promises, *flags, "--", *command]
-    return subprocess.run(words, env=os.environ | environment, capture_output=True, text=True)
-
-
-def measure(client, verb, faults, file):
-    loads, draft = [os.getloadavg()[0]], file.with_suffix(".partial")
-    done = run_grader(client, verb, f"--faults={faults}", "--json", draft)
-    if not draft.exists() or not draft.stat().st_size:
-        raise click.ClickException(f"{client.name} {verb}: {done.stderr}")
-    file.with_suffix(".txt").write_text(done.stdout)
-    result = json.loads(draft.read_text())[verb]
-    result |= {"version": GRADED[client][0](), "machine": describe(), "loads": [*loads, os.getloadavg()[0]]}
-    file.write_text(json.dumps(result, indent=1))
-    draft.unlink()
-    click.echo("".join(f"{client.name} {line}\n" for line in re.findall(rf"^{verb}: .*", done.stdout, re.M)), nl=False)
+    flags = [f"--only={verb}", *(f"--promise={promise}" for promise in _promises(client)), "--replay", plan]
+    subprocess.run([sys.executable, "-m", "odradek", "grade", *flags, "--", *command], env=os.environ | environment)
 
 
 def _cell(result):
@@ -92,15 +128,14 @@ def table(results):
     """The measured part of the page. `results` is by client and verb."""
     loads = [load for result in results.values() for load in result["loads"]]
     lines = [
-        f"Measured on {' and '.join(sorted({result['machine'] for result in results.values()}))}, at a load average "
-        f"of {min(loads):.0f} to {max(loads):.0f}.",
+        f"Measured on {describe()}, in {len(loads)} runs at a load average of {min(loads):.0f} to {max(loads):.0f}.",
         "",
         "| Client | Producer's promise | `send` | Faults | `receive` | Faults |",
         "| --- | --- | --- | --- | --- | --- |",
     ]
     accusations = []
-    for client, (_, is_idempotent) in GRADED.items():
-        release = results[client, "send"]["version"]
+    for client, (version_of, is_idempotent) in GRADED.items():
+        release = version_of()
         name = f"{client.name.removesuffix(f'-{release}')} {release}"
         row = [name, "idempotent" if is_idempotent else "at least once"]
         for verb in FAULTS:
@@ -121,26 +156,33 @@ def table(results):
 @click.option("--only", type=click.Choice(list(FAULTS)), help="One verb.")
 @click.option("--faults", type=click.IntRange(min=0), help=f"For each verb. Default: {FAULTS}.")
 @click.option("--jobs", type=click.IntRange(min=1), default=1, help="How many to grade at a time.")
+@click.option("--seconds", type=float, default=float("inf"), help="Begin no run after this time.")
 @click.option("--folder", type=click.Path(path_type=Path), default=ROOT / "build" / "grades")
 @click.option("--replay", metavar="PLAN", help="Show one run of the chosen clients, and keep nothing.")
-@click.option("--write", is_flag=True, help="Rewrite the table, which needs the results of all clients.")
-def main(names, only, faults, jobs, folder, replay, write):
-    files = {(client, verb): folder / f"{client.name}-{verb}.json" for client in GRADED for verb in FAULTS}
-    chosen = [(client, verb) for client, verb in files if (not names or client.name in names) and only in (None, verb)]
+@click.option("--write", is_flag=True, help="Rewrite the table.")
+def main(names, only, faults, jobs, seconds, folder, replay, write):
+    chosen = [(client, verb) for client in GRADED for verb in FAULTS if client.name in (names or [client.name])]
+    chosen = [(client, verb) for client, verb in chosen if only in (None, verb)]
+    if write and (names or only or replay is not None):
+        raise click.UsageError("--write is for all clients and both verbs")
     if replay is not None:
         for client, verb in chosen:
-            done = run_grader(client, verb, "--replay", replay)
-            click.echo(done.stdout + done.stderr, nl=False)
+            replay_on(client, verb, replay)
         return
     folder.mkdir(parents=True, exist_ok=True)
-    with ThreadPoolExecutor(jobs) as pool:
-        left = [(*key, FAULTS[key[1]] if faults is None else faults, files[key]) for key in chosen]
-        list(pool.map(lambda job: job[-1].exists() or measure(*job), left))
+    deadline = time.time() + seconds
+    with ProcessPoolExecutor(jobs) as pool:
+        running = {
+            (client, verb): pool.submit(
+                measure, client.name, verb, FAULTS[verb] if faults is None else faults, folder, deadline
+            )
+            for client, verb in chosen
+        }
+    results = {key: future.result() for key, future in running.items()}
+    if None in results.values():
+        raise click.ClickException("the time is up: run it again to go on")
     if write:
-        if missing := [file.stem for file in files.values() if not file.exists()]:
-            raise click.ClickException(f"there are no results for {', '.join(missing)}")
-        text = table({key: json.loads(file.read_text()) for key, file in files.items()})
-        page = _BETWEEN_MARKS.sub(lambda found: found[1] + text + found[2], PAGE.read_text(encoding="utf-8"))
+        page = _BETWEEN_MARKS.sub(lambda found: found[1] + table(results) + found[2], PAGE.read_text(encoding="utf-8"))
         PAGE.write_text(page, encoding="utf-8")
 
 

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from odradek.grader.trial import Worker
 
 _FAILED, _NOT_GRADED = 1, 3  # 2 is for bad usage
-_PATIENCE_S = 60  # beyond the 45 s of a session, after which many clients recover
+DEFAULT_PATIENCE_S = 60  # beyond the 45 s of a session, after which many clients recover
 
 
 @click.command(cls=SplitAtDashes)
@@ -33,9 +33,9 @@ _PATIENCE_S = 60  # beyond the 45 s of a session, after which many clients recov
 @click.option(
     "--patience",
     type=click.FloatRange(0, 86400, min_open=True),
-    default=_PATIENCE_S,
+    default=DEFAULT_PATIENCE_S,
     metavar="SECONDS",
-    help=f"A longer wait for the worker is a hang. Default: {_PATIENCE_S}.",
+    help=f"A longer wait for the worker is a hang. Default: {DEFAULT_PATIENCE_S}.",
 )
 @click.option("--replay", metavar="PLAN", help="Run the verb of --only once with this plan, and show the timeline.")
 @click.option(
@@ -110,5 +110,5 @@ def _replay(worker: Worker, verb: Verb, plan: str) -> int:
 
 def _replay_command(worker: Worker, verb: Verb, plan: str) -> str:
     flags = [f"--promise={promise}" for promise in sorted(worker.promises)]
-    flags += [f"--patience={worker.patience_s:g}"] * (worker.patience_s != _PATIENCE_S)
+    flags += [f"--patience={worker.patience_s:g}"] * (worker.patience_s != DEFAULT_PATIENCE_S)
     return shlex.join(["odradek", "grade", f"--only={verb}", *flags, "--replay", plan, "--", *worker.command])
