@@ -82,7 +82,9 @@ class ShareFailure:
         if not isinstance(request, ShareFetchRequest):
             self._acknowledgements, self._fetches = set(self._partitions), set()
         elif failure.code in _OF_ACKNOWLEDGING or request.is_renew_ack or request.share_session_epoch == CLOSING_EPOCH:
-            self._fetches -= self._acknowledgements
+            if self._acknowledgements:  # the partitions that it only fetches from go on
+                self._partitions = [key for key in self._partitions if key in self._acknowledgements]
+                self._fetches = set()
         elif failure.code in _OF_READING_THE_LOG:
             self._acknowledgements = set()
 

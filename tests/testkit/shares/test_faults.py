@@ -55,6 +55,22 @@ def test_a_partition_is_selected_in_a_session_that_no_longer_names_it(cluster):
     assert got == {0: (0, 1), 1: (ErrorCode.KAFKA_STORAGE_ERROR, 0)}
 
 
+def test_an_error_of_acknowledging_spares_the_partitions_that_are_only_fetched(cluster):
+    """Java's consumer throws at that error in a fetch, so the explorer would accuse a sound worker."""
+    cluster.create_topic("other")
+    cluster.set_offsets("g", {"other": "earliest"})
+    other = FetchTopic(topic_id=ShareGroup(cluster.bootstrap_servers, "other").topic_id, partitions=[FetchPartition()])
+    with raw_worker(cluster) as worker:
+        worker.take()
+        cluster.produce("other", "x")
+        assert worker.take(topics=[other]) == [(0, 0, 1)]
+        cluster.produce("other", "y")
+        cluster.fault("ShareFetch", error="COORDINATOR_NOT_AVAILABLE")
+        response = worker.fetch(acks(0, 2, ACCEPT))
+    codes = {(each.error_code, each.acknowledge_error_code) for one in response.responses for each in one.partitions}
+    assert (codes, acquired_in(response)) == ({(0, ErrorCode.COORDINATOR_NOT_AVAILABLE), (0, 0)}, [(1, 1, 1)])
+
+
 def test_a_fetch_that_was_waiting_meets_a_new_fault_and_keeps_its_acknowledgements(cluster):
     with raw_worker(cluster) as worker:
         worker.take()
