@@ -13,6 +13,7 @@ from odradek.testkit.findings.members import MEMBER_APIS
 from odradek.testkit.findings.polling import Polling
 from odradek.testkit.findings.reads import Reads
 from odradek.testkit.findings.traffic import Step
+from odradek.testkit.journal.shares import SHARE_APIS
 
 _COMMIT_APIS = ("OffsetCommit", "TxnOffsetCommit")
 
@@ -35,6 +36,7 @@ class WorkRules:
             (["JoinGroup", "SyncGroup", *HEARTBEAT_APIS], consumers.answered),
             (["Heartbeat", *HEARTBEAT_APIS], self.polling.answered),
             (["Fetch"], self._reads.answered),
+            (SHARE_APIS, locks.answered),
             (["ShareGroupHeartbeat"], locks.heartbeat_answered),
         ]
 

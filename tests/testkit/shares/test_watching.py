@@ -63,6 +63,25 @@ def test_the_first_lock_to_run_out_after_a_member_had_to_rejoin_is_a_note(cluste
     settle(worker, messages)
 
 
+@pytest.mark.parametrize(
+    ("api", "error"),
+    [
+        ("ShareAcknowledge", "COORDINATOR_NOT_AVAILABLE"),
+        ("ShareFetch", "INVALID_RECORD_STATE"),
+    ],
+)
+def test_a_lock_whose_acknowledgement_was_refused_is_a_note_until_the_records_come_again(cluster, api, error):
+    with raw_worker(cluster) as worker:
+        worker.take()
+        with cluster.fault(api, error=error):
+            (worker.fetch if api == "ShareFetch" else worker.acknowledge)(acks(0, 2, ACCEPT))
+        cluster.clock.advance(31)
+        assert [(each.kind, each.severity) for each in cluster.findings()] == [("expired-lock", "note")]
+        assert worker.take() == [(0, 2, 2)]
+        cluster.clock.advance(31)
+    assert [each.kind for each in cluster.findings("warning")] == ["expired-lock"]
+
+
 def test_a_renewed_lock_and_those_of_a_lost_leader_are_no_finding(cluster):
     with raw_worker(cluster) as worker:
         worker.take()
