@@ -95,6 +95,8 @@ _FEATURES_RAISED = """
 4.2   metadata.version=29 share.version=1 streams.version=1
 4.3   metadata.version=30
 """
+# What a release supports, and leaves switched off in a new cluster.
+_PREVIEWS = {"4.1": {SHARE_VERSION: 1}}
 # Clients choose a protocol by its feature, and then send these versions.
 _NEEDED_BY_FEATURES = {
     TRANSACTION_VERSION: {"Produce": 12, "EndTxn": 5},
@@ -146,9 +148,11 @@ class VersionCap:
                 raise BadField("apis", f"{api.name} is served from v{api.min_version}, so it cannot be capped lower")
             self._highest[api.name] = _NOT_SERVED if version is None else min(version, self._highest_of(api))
         self._levels = _feature_levels(minor)
+        self._supported = self._levels | _PREVIEWS.get(minor, {})
         for feature, needed in _NEEDED_BY_FEATURES.items():
             if any(self._highest.get(name, _NOT_SERVED) < version for name, version in needed.items()):
                 self._levels.pop(feature, None)
+                self._supported.pop(feature, None)
 
     def _highest_of(self, api: Api) -> int:
         return min(api.max_version, self._highest.get(api.name, _NOT_SERVED))
@@ -175,9 +179,9 @@ class VersionCap:
                 listed.append(replace(entry, max_version=self._highest_of(api)))
         levels = self._levels
         supported = [
-            replace(each, max_version=min(each.max_version, levels[each.name]))
+            replace(each, max_version=min(each.max_version, self._supported[each.name]))
             for each in response.supported_features
-            if each.name in levels
+            if each.name in self._supported
         ]
         finalized = [
             replace(each, min_version_level=level, max_version_level=level)

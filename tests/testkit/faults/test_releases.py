@@ -70,3 +70,13 @@ def test_a_release_has_the_feature_levels_of_its_time(cluster):
     with RawClient(cluster.bootstrap_servers) as client:
         finalized = {each.name: each.max_version_level for each in client.request(HELLO, 4).finalized_features}
     assert finalized == {"metadata.version": 25, "group.version": 1, "transaction.version": 2}
+
+
+def test_share_groups_are_a_preview_in_4_1(cluster):
+    for release, expected in {"4.0": ([], []), "4.1": ([1], []), "4.2": ([1], [1])}.items():
+        cluster.cap_versions(release)
+        with RawClient(cluster.bootstrap_servers) as client:
+            answer = client.request(HELLO, 4)
+        supported = [each.max_version for each in answer.supported_features if each.name == "share.version"]
+        finalized = [each.max_version_level for each in answer.finalized_features if each.name == "share.version"]
+        assert (supported, finalized) == expected
