@@ -3,9 +3,8 @@
 import pytest
 
 import odradek
-from compat_tests.clients.catalog import Launcher
+from compat_tests.clients.catalog import CONFLUENT_SHARE, FRANZ_GO, JAVA_SHARE, Launcher
 from compat_tests.reference import run_tool
-from compat_tests.test_share_consumers import every_client
 from tests.testkit.shares.queues import QUICK, SEED
 
 pytestmark = pytest.mark.toolchain
@@ -29,7 +28,11 @@ def test_a_java_consumer_that_closes_has_left_its_group():
         assert (cluster.lag("g"), cluster.group("g").members, cluster.findings("warning")) == (0, [], [])
 
 
-@every_client
+@pytest.mark.parametrize(
+    "client",
+    [CONFLUENT_SHARE, *(pytest.param(each, marks=pytest.mark.soak) for each in (JAVA_SHARE, FRANZ_GO))],
+    ids=lambda each: each.name,
+)
 def test_only_what_the_worker_does_wrong_is_found(tmp_path, client):
     with (
         odradek.Cluster(topics=["jobs"], config=QUICK) as cluster,

@@ -49,21 +49,21 @@ def test_work_that_is_not_safe_to_repeat_is_found(explore):
     assert "The share group delivered jobs[0] at 0-1 again" in " ".join(output.split())
 
 
-@pytest.mark.parametrize(
-    ("mode", "seconds"),
-    [
-        pytest.param("explicit", 6, marks=pytest.mark.toolchain),
-        pytest.param("explicit", 130, marks=[pytest.mark.soak, pytest.mark.timeout(300)]),
-        pytest.param("implicit", 130, marks=[pytest.mark.soak, pytest.mark.timeout(300)]),
-    ],
-)
-def test_its_twin_is_not_accused(explore, mode, seconds):
-    output = explore(f"sound {mode}", "--kafka-explore", f"--kafka-explore-seconds={seconds}")
+@pytest.mark.toolchain
+def test_its_twin_survives_the_fault_that_shows_the_flaw(explore):
+    assert "1 passed in" in explore("sound explicit", "--kafka-replay=kill-before@billing:ShareAcknowledge:billing:1")
+
+
+@pytest.mark.soak
+@pytest.mark.timeout(300)
+@pytest.mark.parametrize("mode", ["explicit", "implicit"])
+def test_its_twin_is_not_accused(explore, mode):
+    output = explore(f"sound {mode}", "--kafka-explore", "--kafka-explore-seconds=130")
     assert re.search(r"1 passed in", output)
     assert re.search(r"[1-9]\d* of \d+ faults", output)
 
 
-@pytest.mark.toolchain
+@pytest.mark.soak
 def test_locks_expire_at_acknowledgements_that_come_with_a_fetch(explore):
     output = explore("flawed implicit", "--kafka-replay=expire-locks@billing:ShareAcknowledge:billing:1")
     assert "1 failed" in output
