@@ -22,9 +22,7 @@ Ends = defaultdict[str, dict[int, int]]
 async def lag_by_group_and_topic(host: Host) -> dict[tuple[str, str], int]:
     """The lag over the partitions that have a commit. It is left out if a leader does not answer, as it is unknown."""
     shards = [shard for node in host.nodes() for shard in node.groups.runtime.loaded().values() if shard.groups]
-    share_shards = [
-        shard for node in host.nodes() for shard in node.share_state.runtime.loaded().values() if shard.states
-    ]
+    share_shards = _share_shards(host)
     if not (shards or share_shards):
         return {}
     ends = await high_watermarks(host)
@@ -43,6 +41,14 @@ async def lag_by_group_and_topic(host: Host) -> dict[tuple[str, str], int]:
                     lags[group, topic] = lag
         await trio.lowlevel.checkpoint()  # a million offsets must not hold up the clients in one piece
     return lags
+
+
+def _share_shards(host: Host) -> list[ShareShard]:
+    """The shards with state, or none while one is loading. A topic is spread over them, so its sum would be too low."""
+    runtimes = [node.share_state.runtime for node in host.nodes()]
+    if any(len(runtime.loaded()) < len(runtime.indexes()) for runtime in runtimes):
+        return []
+    return [shard for runtime in runtimes for shard in runtime.loaded().values() if shard.states]
 
 
 async def _share_lags(shards: list[ShareShard], ends: Ends) -> dict[tuple[str, str], int]:

@@ -6,6 +6,7 @@ import trio
 from msgspec.structs import replace
 
 from odradek.client import groups
+from odradek.client.configs import ConfigResource, ResourceType, describe_config
 from odradek.client.errors import Failure
 from odradek.client.offsets import Offsets, committed_offsets
 from odradek.client.share_offsets import SharePosition, share_positions
@@ -135,11 +136,15 @@ async def _lags(kafka: ExternalKafka, group: str, only: str | None, patience_s: 
         names = sorted(await kafka.client.existing(assigned | {tp.topic for tp in committed}))
         if not names:
             raise NotYet(f"group {group!r} has committed nothing and is assigned no topic")
+    positions = await _share_positions(kafka, group)
+    skips_aborted = positions is None or await _reads_committed(kafka, group)
     lags = []
     for name in names:
         bounds = await bounds_of(kafka, name, None, patience_s)
-        lags += [await _lag(kafka, bounds, tp, committed.get(tp)) for tp in bounds.starts]
-    positions = await _share_positions(kafka, group) or {}
+        lags += [await _lag(kafka, bounds, tp, committed.get(tp), skips_aborted) for tp in bounds.starts]
+    if positions is None:
+        return lags
+    positions = await _share_positions(kafka, group) or {}  # after the ends, so that it counts all records below them
     for at, one in enumerate(lags):
         position = positions.get(TopicPartition(one.topic, one.partition))
         if position and position.lag is not None:  # it leaves out the later records that are done with
@@ -147,10 +152,22 @@ async def _lags(kafka: ExternalKafka, group: str, only: str | None, patience_s: 
     return lags
 
 
-async def _lag(kafka: ExternalKafka, bounds: Bounds, tp: TopicPartition, committed: int | None) -> PartitionLag:
+async def _reads_committed(kafka: ExternalKafka, share_group: str) -> bool:
+    try:
+        settings = await describe_config(kafka.client, ConfigResource(ResourceType.GROUP, share_group))
+    except Failure as failure:
+        if failure.code != ErrorCode.GROUP_AUTHORIZATION_FAILED:
+            raise
+        return False  # Kafka's default, with which no wait ends too early
+    return any((one.name, one.value) == ("share.isolation.level", "read_committed") for one in settings)
+
+
+async def _lag(
+    kafka: ExternalKafka, bounds: Bounds, tp: TopicPartition, committed: int | None, skips_aborted: bool
+) -> PartitionLag:
     start, end = max(committed or 0, bounds.starts[tp]), bounds.ends[tp]
     found = Found(1)
-    await read(kafka, Bounds({tp: start}, bounds.stable_ends, bounds.ends), lambda _: start, True, found)
+    await read(kafka, Bounds({tp: start}, bounds.stable_ends, bounds.ends), lambda _: start, skips_aborted, found)
     has_unread = found.records or max(start, bounds.stable_ends[tp]) < end
     unread = end - start if has_unread else 0
     lag = partition_lag(committed, end)
