@@ -10,6 +10,7 @@ import trio
 
 from odradek.broker.metadata.context import BrokerContext
 from odradek.broker.metadata.controller_client import ControllerClient
+from odradek.broker.network.occasional import OccasionalWarning
 from odradek.broker.replication.fetcher_manager import ReplicaFetcherManager
 from odradek.broker.replication.log_checker import LogChecker
 from odradek.broker.replication.partition import Partition, StartSoon
@@ -42,6 +43,7 @@ class DamageRepair:
         self._ready = ready
         self._start_soon = start_soon
         self._damaged: dict[Partition, None] = {}
+        self._setbacks = OccasionalWarning(broker.log)
 
     def start(self, partitions: list[Partition], find: Callable[[str, int], Partition | None]) -> None:
         """Deal with what the start has found, and with all that is found later."""
@@ -116,7 +118,7 @@ class DamageRepair:
         broker = self._broker
         partition.is_under_repair = True
         self._fetchers.forget(partition)
-        with suppress(Refusal):  # the next look tries again
+        try:
             await self._controller.submit(LeaveIsr(broker.id, [(partition.topic_id, partition.index)], lost_data=True))
             state, damaged = partition.state, partition.log.segments.damaged()
             is_out = broker.id not in state.isr and state.leader not in (NO_LEADER, broker.id)
@@ -126,6 +128,8 @@ class DamageRepair:
                 kept_aside = partition.log.set_aside_from(offset)
                 partition.truncate_to(partition.log.end_offset)
                 return kept_aside
+        except Refusal as refusal:
+            self._setbacks.log("The repair of %s cannot begin, and is tried again: %s", partition.name, refusal)
         return []
 
     def _tell_remedy(self, partition: Partition) -> None:
