@@ -186,7 +186,8 @@ def _positions(given: object, where: str) -> Positions:
             positions |= msgspec.convert({topic: position}, Positions, strict=False, str_keys=True)
         except msgspec.ValidationError:
             raise BadSeed(
-                f"{where}.{topic}: expected an offset, earliest or latest, or one of those for each partition by number"
+                f"{where}.{topic}: expected an offset, earliest or latest, or one of those for each partition by "
+                f"number, not {repr(position)[:50]}"
             ) from None
     return positions
 

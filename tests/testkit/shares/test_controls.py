@@ -6,7 +6,10 @@ import pytest
 from confluent_kafka import Producer
 
 from odradek import ClusterError
+from odradek.http.lag import lag_by_group_and_topic
+from odradek.testkit.control.groups import commit
 from tests.entry_points.test_any_kafka import use
+from tests.support.inside import inside
 from tests.support.share_consumers import ACCEPT, REJECT, RELEASE, Queue, acks
 from tests.support.share_groups import ShareGroup
 from tests.support.waiting import wait_until
@@ -38,7 +41,16 @@ def test_lag_leaves_out_the_records_that_are_done_with(cluster):
     cluster.wait_for_zero_lag("g", timeout=0)
 
 
+async def test_the_metric_has_no_lag_while_a_part_of_the_state_is_loading():
+    async with inside(config=QUICK | {"share.coordinator.state.topic.num.partitions": 2}, partitions=16) as cluster:
+        await commit(cluster.host, "g", {("t", index): 0 for index in range(16)}, share=True)
+        assert await lag_by_group_and_topic(cluster.host) == {("g", "t"): 0}
+        (await cluster.node().share_state.runtime.hosted(0)).is_active = False
+        assert await lag_by_group_and_topic(cluster.host) == {}
+
+
 @pytest.mark.toolchain
+@pytest.mark.filterwarnings("ignore:The (topic|group) ")  # the test outside has not made them
 def test_aborted_records_are_no_lag_for_a_group_that_reads_committed_ones(cluster):
     cluster.set_offsets("g", {"jobs": "latest"})
     producer = Producer({"bootstrap.servers": cluster.bootstrap_servers, "transactional.id": "t"})
@@ -47,9 +59,10 @@ def test_aborted_records_are_no_lag_for_a_group_that_reads_committed_ones(cluste
     producer.produce("jobs", "never")
     producer.flush()
     producer.abort_transaction()
-    assert cluster.lag("g") == 2
-    Queue(cluster, "jobs", {"share.isolation.level": "read_committed"})
-    assert cluster.lag("g") == 0
+    with use(cluster) as from_outside:
+        assert (cluster.lag("g"), from_outside.lag("g")) == (2, 2)
+        Queue(cluster, "jobs", {"share.isolation.level": "read_committed"})
+        assert (cluster.lag("g"), from_outside.lag("g")) == (0, 0)
 
 
 def test_a_group_that_began_at_the_end_is_told_of_it(cluster, hire):
@@ -88,6 +101,8 @@ def test_only_a_new_group_or_a_share_group_gets_start_offsets(cluster):
     cluster.set_offsets("classic", {"jobs": 1})
     with pytest.raises(ClusterError, match="not a share group"):
         cluster.set_offsets("classic", {"jobs": 0}, share=True)
+    with pytest.raises(ClusterError, match=r"share_offsets.x.jobs: expected an offset.*, not 'earliest '"):
+        cluster.seed({"share_offsets": {"x": {"jobs": "earliest "}}})
     with pytest.raises(ClusterError, match="only one type"):
         cluster.seed({"offsets": {"x": {"jobs": 0}}, "share_offsets": {"x": {"jobs": 0}}})
 
