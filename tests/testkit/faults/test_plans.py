@@ -212,6 +212,17 @@ def test_instances_join_together_and_one_takes_over_before_a_killed_one_is_back(
 
 
 @slow
+def test_a_wait_gets_back_the_time_that_a_killed_service_needs_to_start(cluster, tmp_path):
+    follow(cluster, "kill-before@worker:OffsetCommit:g:1")
+    cluster.produce("orders", "a")
+    slowly = "import os, time; time.sleep(2 if os.listdir() else 5); open('started', 'w')"
+    with cluster.service(python(f"{slowly}\n{WORKER}"), name="worker", cwd=tmp_path) as service:
+        wait_until(lambda: read_trace(cluster).strikes)
+        assert cluster.wait_for_commit("g", "orders", 1, timeout=2) == 1
+    assert service.output().count("read a") == 2
+
+
+@slow
 def test_a_zombie_carries_on_beside_its_successor(cluster):
     follow(cluster, "zombie@worker:OffsetCommit:g:1")
     cluster.produce("orders", "a")

@@ -202,13 +202,24 @@ class PlanFollower:
         try:
             if name == "WaitForQuiet" and self._is_patient:
                 return await self._wait_for_quiet(perform)
-            result = await perform()
+            result = await self._wait_out_restarts(perform)
             if not (name in _WAITS_FOR_RESULTS and self._is_patient):
                 return result
             await self._recovery.until_settled()
             return await perform()
         except WaitTimedOut:
             self._timed_out_wait = name
+            raise
+
+    async def _wait_out_restarts(self, perform: Callable[[], Awaitable[R]]) -> R:
+        """Give a wait back the time that a killed service needs to start. On a slow machine that can be all of it."""
+        began = trio.current_time()
+        try:
+            return await perform()
+        except WaitTimedOut:
+            if restart_s := self._recovery.restart_s(began):
+                with trio.move_on_after(restart_s):
+                    return await perform()
             raise
 
     async def _wait_for_quiet(self, perform: Callable[[], Awaitable[R]]) -> R:

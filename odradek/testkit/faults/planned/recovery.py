@@ -41,6 +41,7 @@ class Recovery:
         self._expected: list[_Expectation] = []
         self._at_work: set[Instance] = set()
         self._start_up_s: dict[str, float] = {}
+        self._until_work_s: dict[str, float] = {}
         self._healing = 0
         self._active_at = trio.current_time()
         self.has_struck = False
@@ -52,6 +53,7 @@ class Recovery:
             self._start_up_s.setdefault(who, now - instance.started_at)
             if api in _AT_WORK and instance not in self._at_work:
                 self._at_work.add(instance)
+                self._until_work_s.setdefault(who, now - instance.started_at)
                 self._active_at = now
         for expected in self._expected:
             if expected.apis and who in expected.who and api in expected.apis[0]:
@@ -72,6 +74,15 @@ class Recovery:
     def is_rejoining(self, who: str) -> bool:
         now = trio.current_time()
         return any(who in one.who and _REJOINED in one.apis and now < one.deadline for one in self._expected)
+
+    def restart_s(self, since: float) -> float:
+        """How long a service needs to get to work, if one has been starting again at some time after `since`."""
+        longest_s = 0.0
+        for service in self._services.all.values() if self.has_struck else ():
+            needs_s = self._until_work_s.get(service.name) or self._start_up_s.get(service.name, 0)
+            if any(one.start_count > 1 and one.started_at + needs_s > since for one in service.instances.values()):
+                longest_s = max(longest_s, needs_s)
+        return longest_s
 
     def is_at_work(self, instance: Instance) -> bool:
         return instance in self._at_work
