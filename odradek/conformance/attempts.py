@@ -27,6 +27,7 @@ _TIMEOUTS_PER_ATTEMPT = 8
 _LONGEST_TIMER_S = 120
 # A process can close a connection on its way to a crash, and answer others for a moment more.
 _DYING_S = 0.05
+_PASSED_AT_LAST = (Outcome.PASS, Outcome.FLAKY)
 
 
 def versions_to_run(check: Check, target: Target, options: Options) -> list[Pinned]:
@@ -72,9 +73,10 @@ class CheckRun:
                     for pinned in runs:
                         nursery.start_soon(self._run_version, pinned, is_alone)
             else:
+                goes_on = True
                 for pinned in runs:
-                    if not await self._run_version(pinned, is_alone):
-                        break
+                    if not self.fatal and (goes_on or self._is_still_demanded(pinned)):
+                        goes_on &= await self._run_version(pinned, is_alone)
             if self._options.doubts_passes and any(each.outcome is Outcome.FAIL for each in self.result.attempts):
                 await self._repeat_passes(runs, is_alone)
         finally:
@@ -87,7 +89,7 @@ class CheckRun:
         await self._liveness.holds()
 
     async def _run_version(self, pinned: Pinned, is_alone: bool) -> bool:
-        """Whether to go on to the next version: not after a timeout or a death, which each would cost again."""
+        """Whether to go on to the next version: not after a timeout, which each of them would cost again."""
         started = trio.current_time()
         attempt = await self._attempt(pinned, is_alone)
         was_quick = trio.current_time() - started < self._options.timeout_s
@@ -101,7 +103,12 @@ class CheckRun:
                 attempt = replace(attempt, outcome=Outcome.FLAKY)
                 break
         self.result.attempts.append(attempt)
-        return not self.fatal and (was_quick or attempt.outcome in (Outcome.PASS, Outcome.FLAKY))
+        return was_quick or attempt.outcome in _PASSED_AT_LAST
+
+    def _is_still_demanded(self, pinned: Pinned) -> bool:
+        """Whether the baseline has a pass here, and the check has lost none so far."""
+        has_lost = any(self._counts(each) for each in self.result.attempts if each.outcome not in _PASSED_AT_LAST)
+        return not has_lost and self._counts(Attempt(_names(pinned), Outcome.PASS))
 
     async def _repeat_passes(self, runs: list[Pinned], is_alone: bool) -> None:
         """Stops at the first that fails, which makes the check flaky."""

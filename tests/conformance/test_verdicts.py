@@ -20,6 +20,7 @@ from odradek.wire.errors import ErrorCode
 from odradek.wire.messages.fetch import FetchRequest
 from tests.conformance.running import grade, report, running_odradek
 from tests.conformance.tampering import Fault, Tampering, parts_with
+from tests.conformance.test_broken_targets import HOUR_S, Unanswering
 from tests.conformance.test_command import FAILS_AS_3_9, PASSES, run
 from tests.conformance.test_planted_faults import FAULTS, code, instead
 
@@ -211,3 +212,14 @@ def test_a_lucky_pass_is_not_demanded_by_the_baseline(address):
     fault = at_times("DescribeCluster", {1, 2, 4}, cluster_id="other")
     outcomes = with_fault(address, fault, DESCRIBE, retries=1, doubts_passes=True).as_baseline().outcomes
     assert outcomes[DESCRIBE] == {("DescribeCluster", 2): Outcome.FAIL, ("DescribeCluster", 0): Outcome.FLAKY}
+
+
+def test_a_known_timeout_does_not_lose_the_passes_of_older_versions(address):
+    fault = Fault("DescribeCluster", response=lambda _, response, version: version == 2 and response.brokers.clear())
+    baseline = with_fault(address, fault, DESCRIBE, PASSES).as_baseline()
+    network = Unanswering("DescribeCluster")
+    network.fault.response = lambda _, __, version: setattr(network.fault, "frame", lambda sent: sent * (version < 2))
+    options = {"clock": network.clock, "timeout_s": HOUR_S, "baseline": baseline, "jobs": 1, "quick": True}
+    graded = grade(address, DESCRIBE, PASSES, network=network, **options)
+    assert [each.reason for each in graded.results[0].attempts] == ["no answer to DescribeCluster within 3600 s", ""]
+    assert graded.is_success

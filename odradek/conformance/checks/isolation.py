@@ -66,7 +66,8 @@ async def stops_at_open_transaction(t: Probe) -> None:
     """read_committed stops before the first record of an open transaction, and read_uncommitted does not."""
     _, partition = await _open_after_one(t)
     committed = t.expect(await partition.fetch(isolation_level=READ_COMMITTED))
-    t.equal("unstable values", [each for each in values_in(committed) if each != b"before"], [])
+    later = values_in(committed) + values_in(t.expect(await partition.fetch(1, isolation_level=READ_COMMITTED)))
+    t.equal("unstable values", [each for each in later if each != b"before"], [])
     t.equal("committed", values_in(committed), [b"before"])
     t.expect(committed, last_stable_offset=1, high_watermark=3)
     t.equal(

@@ -4,6 +4,7 @@ from odradek.conformance.check import check
 from odradek.conformance.drivers.batches import batch, records_in, values_in
 from odradek.conformance.drivers.partitions import (
     MEBIBYTE,
+    PLACEMENT_TRIES,
     Partition,
     missing_partition,
     new_partition,
@@ -120,9 +121,12 @@ async def partitions_fail_alone(t: Probe) -> None:
 async def several_topics(t: Probe) -> None:
     """One request can write to several topics."""
     first = await new_partitions(t, 1)
-    second = Partition(t, await new_topic(t, leader=first[0].broker), 0)
-    if second.broker != first[0].broker:
-        raise CouldNotRun("auto-creation gave the two topics different leaders")
+    for _ in range(PLACEMENT_TRIES):
+        second = Partition(t, await new_topic(t, leader=first[0].broker), 0)
+        if second.broker == first[0].broker:
+            break
+    else:
+        raise CouldNotRun("the target gave the two topics different leaders")
     request = first[0].produce_request(batch(b"one"))
     request.topic_data.append(second.produce_data(batch(b"two")))
     topics = (await t.ask(request, second.broker)).responses

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from statistics import mode
 from typing import Any
 
 from msgspec.structs import replace
@@ -50,6 +51,8 @@ from odradek.wire.messages.produce import (
 LATEST, EARLIEST, GREATEST_TIMESTAMP, EARLIEST_LOCAL, LATEST_TIERED, EARLIEST_PENDING_UPLOAD = -1, -2, -3, -4, -5, -6
 READ_COMMITTED = 1
 MEBIBYTE = 1024 * 1024
+PLACEMENT_TRIES = 20
+"""The topics to make for one with the right leaders, as a target may choose them at random."""
 
 
 class Partition:
@@ -169,12 +172,14 @@ async def new_partitions(t: Probe, count: int) -> list[Partition]:
     """Empty partitions of one topic, with one leader."""
     async with t.created.spare_lock:
         spare = t.created.spare_partitions.setdefault(count, [])
-        if len(spare) < count:
+        for _ in range(PLACEMENT_TRIES):
+            if len(spare) >= count:
+                break
             topic = await new_topic(t, count * t.created.runs, leader=t.target.controller)
-            leader = topic.partitions[0].leader_id
+            leader = mode(each.leader_id for each in topic.partitions)
             spare[:] = [(topic, each.partition_index) for each in topic.partitions if each.leader_id == leader]
         if len(spare) < count:
-            raise CouldNotRun(f"auto-creation gave no topic with {count} partitions on one leader")
+            raise CouldNotRun(f"the target gave no topic with {count} partitions on one leader")
         return [Partition(t, *spare.pop(0)) for _ in range(count)]
 
 
