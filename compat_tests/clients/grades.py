@@ -34,7 +34,7 @@ from odradek.grader.trial import Worker
 
 ROOT = HERE.parent.parent
 PAGE = ROOT / "docs" / "grading.md"
-FAULTS = {"send": 16, "receive": 28}
+FAULTS = {"send": 8, "receive": 8}
 
 _BETWEEN_MARKS = re.compile(r"(<!-- measured -->\n).*?(<!-- end -->)", re.DOTALL)
 
@@ -98,7 +98,7 @@ def measure(name, verb, faults, folder, deadline):
 
     log_to_stderr("error")
     try:
-        result = grade(run, faults)
+        result = grade(run, max(faults, len({trial.plan for trial, _ in kept if trial.plan})))
     except _OutOfTime:
         click.echo(f"{name} {verb}: stopped after {len(kept)} runs")
         return None
@@ -154,7 +154,7 @@ def table(results):
 @click.command(help=__doc__)
 @click.option("--client", "names", multiple=True, type=click.Choice([one.name for one in GRADED]))
 @click.option("--only", type=click.Choice(list(FAULTS)), help="One verb.")
-@click.option("--faults", type=click.IntRange(min=0), help=f"For each verb. Default: {FAULTS}.")
+@click.option("--faults", type=click.IntRange(min=0), help=f"At least so many for each verb. Default: {FAULTS}.")
 @click.option("--jobs", type=click.IntRange(min=1), default=1, help="How many to grade at a time.")
 @click.option("--seconds", type=float, default=float("inf"), help="Begin no run after this time.")
 @click.option("--folder", type=click.Path(path_type=Path), default=ROOT / "build" / "grades")

@@ -34,7 +34,7 @@ from odradek.testkit.harness import Harness
 from odradek.testkit.services.program import Program
 from odradek.testkit.services.service import Service
 
-_LOOK_AGAIN_S = 0.02
+_LOOK_AGAIN_S = 0.05
 _ROUNDS, _ROUND_SIZE = 3, 6  # of a consumer, before the last
 _COMMIT_WAIT_S = 1
 _LAST_OUTPUT_S = 3
