@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from itertools import permutations
 
 from odradek.coordinator.share_partition.states import AcknowledgeType
-from tests.history.checker import Violation
-from tests.history.events import FinalRead
+from odradek.history.checker import Violation
+from odradek.history.events import FinalRead
 
 LOCK_S = 1.5
 DELIVERY_LIMIT = 5

@@ -8,6 +8,7 @@ from itertools import count
 
 import trio
 
+from odradek.history.events import Assignment, Commit, CommittedRead, Outcome
 from odradek.wire.errors import ErrorCode
 from odradek.wire.messages.consumer_group_heartbeat import ConsumerGroupHeartbeatRequest, TopicPartitions
 from odradek.wire.messages.heartbeat import HeartbeatRequest
@@ -18,7 +19,6 @@ from odradek.wire.messages.offset_commit import (
     OffsetCommitRequestTopic,
 )
 from odradek.wire.messages.sync_group import SyncGroupRequest, SyncGroupRequestAssignment
-from tests.history.events import Assignment, Commit, CommittedRead, Outcome
 from tests.simulation.readers import committed_offsets
 from tests.simulation.routing import GROUP, RETRIABLE, Router
 from tests.simulation.topics import EVENTS, LEDGER, partitions_of

@@ -15,11 +15,11 @@ import trio
 from odradek.broker.coordination.partitioning import partition_of
 from odradek.coordinator.controller.commands import DeleteTopics, MoveLeader, Reassign
 from odradek.coordinator.coordinators import TRANSACTIONS_TOPIC
+from odradek.history.events import Outcome, Send
 from odradek.wire.messages.alter_partition import AlterPartitionRequest
 from odradek.wire.messages.end_txn import EndTxnRequest
 from odradek.wire.messages.produce import ProduceRequest
 from odradek.wire.messages.write_txn_markers import WriteTxnMarkersRequest
-from tests.history.events import Outcome, Send
 from tests.simulation.readers import watch_closely
 from tests.simulation.topics import PARTITIONS, SCRATCH
 from tests.simulation.world import TRANSACTION_PARTITIONS

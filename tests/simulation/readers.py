@@ -2,6 +2,7 @@
 
 import trio
 
+from odradek.history.events import EndOffset, Poll, Seen, Watermarks
 from odradek.wire.errors import ErrorCode
 from odradek.wire.messages.fetch import FetchPartition, FetchRequest, FetchTopic
 from odradek.wire.messages.list_offsets import ListOffsetsPartition, ListOffsetsRequest, ListOffsetsTopic
@@ -9,7 +10,6 @@ from odradek.wire.messages.offset_fetch import OffsetFetchRequest, OffsetFetchRe
 from odradek.wire.records.batch import has_valid_crc, iter_batches
 from odradek.wire.records.control import read_marker
 from odradek.wire.records.record import read_records
-from tests.history.events import EndOffset, Poll, Seen, Watermarks
 from tests.simulation.routing import GROUP, Router
 from tests.simulation.topics import COMPACTED, COPIES, EVENTS, LEDGER, partitions_of
 

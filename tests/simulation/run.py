@@ -13,8 +13,8 @@ import trio.testing
 from trio._core import _run as scheduler
 
 from odradek.coordinator.controller.commands import MoveLeader
-from tests.history.checker import Violation, check
-from tests.history.events import FinalRead, Outcome, Send, Stuck
+from odradek.history.checker import Violation, check
+from odradek.history.events import FinalRead, Outcome, Send, Stuck
 from tests.simulation.inside import Inspector
 from tests.simulation.members import SUBSCRIBED, ClassicMember, ConsumerMember, is_settled, read_committed_offsets
 from tests.simulation.nemesis import Nemesis

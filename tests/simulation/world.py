@@ -7,9 +7,9 @@ import trio
 
 from odradek.broker.metadata.sqlite_store import SqliteStore
 from odradek.coordinator.controller.commands import CreateTopics, NewTopic
+from odradek.history.checker import Violation
+from odradek.history.events import History
 from odradek.wire.errors import Refusal
-from tests.history.checker import Violation
-from tests.history.events import History
 from tests.simulation.deliveries import DELIVERY_LIMIT, LOCK_S, Deliveries
 from tests.simulation.machine import Machine, WallClock
 from tests.simulation.network import Fabric

@@ -4,6 +4,7 @@ from collections import Counter
 
 import trio
 
+from odradek.history.events import Copy, Init, Outcome, Send, Transaction
 from odradek.wire.errors import ErrorCode
 from odradek.wire.messages.add_partitions_to_txn import AddPartitionsToTxnRequest, AddPartitionsToTxnTopic
 from odradek.wire.messages.end_txn import EndTxnRequest
@@ -16,7 +17,6 @@ from odradek.wire.messages.txn_offset_commit import (
 )
 from odradek.wire.records.build import build_batch
 from odradek.wire.records.record import Record
-from tests.history.events import Copy, Init, Outcome, Send, Transaction
 from tests.simulation.delayed_ends import DelayedEnds
 from tests.simulation.readers import Reader, committed_offsets
 from tests.simulation.routing import GROUP, RETRIABLE, TRANSACTION, Router
