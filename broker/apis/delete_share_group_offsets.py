@@ -33,7 +33,10 @@ async def delete_share_group_offsets(
             )
     known = context.broker.metadata.image.topics
     ids = {name: known[name].id for name in allowed if name in known}
-    failures = await context.services.groups.share.delete_offsets(request.group_id, set(ids.values()))
+    try:
+        failures = await context.services.groups.share.delete_offsets(request.group_id, set(ids.values()))
+    except Refusal as refusal:  # Kafka gives every error of this API a message
+        raise Refusal(refusal.code, refusal.message or refusal.code.name) from None
     if failures is None:  # Kafka says nothing of the topics then
         return DeleteShareGroupOffsetsResponse(responses=answers)
     answers += [_answer(name, id_, failures[id_]) for name, id_ in ids.items() if id_ in failures]

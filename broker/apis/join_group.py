@@ -12,6 +12,12 @@ from odradek.coordinator.groups.consumer.classic_members import RefusedByConsume
 from odradek.wire.errors import ErrorCode, Refusal
 from odradek.wire.messages.join_group import JoinGroupRequest, JoinGroupResponse
 
+_NOT_FROM_THE_GROUP = (
+    ErrorCode.GROUP_AUTHORIZATION_FAILED,
+    ErrorCode.NOT_COORDINATOR,
+    ErrorCode.COORDINATOR_LOAD_IN_PROGRESS,
+)
+
 
 @handles(JoinGroupRequest)
 async def join_group(request: JoinGroupRequest, context: RequestContext) -> JoinGroupResponse:
@@ -27,7 +33,7 @@ async def join_group(request: JoinGroupRequest, context: RequestContext) -> Join
             request.group_id, lambda builder: routing.join(builder, request, caller)
         )
     except Refusal as refusal:
-        is_bare = refusal.code == ErrorCode.GROUP_AUTHORIZATION_FAILED or isinstance(refusal, RefusedByConsumerGroup)
+        is_bare = refusal.code in _NOT_FROM_THE_GROUP or isinstance(refusal, RefusedByConsumerGroup)
         response = JoinGroupResponse(error_code=refusal.code, member_id="" if is_bare else request.member_id)
     if response.error_code or not response.protocol_name:
         return replace(response, protocol_name=None if context.version >= 7 else "")

@@ -22,19 +22,26 @@ async def results_of(
 ) -> list[Any]:
     """Perform the operation on each share-partition of the request, and return the results by topic."""
     asked, budget = {}, YieldBudget()
+    if not context.allows(Operation.CLUSTER_ACTION, Resource.cluster()):  # the denial mirrors the request, repeats too
+        code, message = ErrorCode.CLUSTER_AUTHORIZATION_FAILED, "Cluster authorization failed."
+        denied = partial(partition_result, error_code=code, error_message=message)
+        return [
+            topic_result(
+                topic_id=topic.topic_id,
+                partitions=[denied(partition=data.partition) async for data in budget.over(topic.partitions)],
+            )
+            async for topic in budget.over(request.topics)
+        ]
     async for topic in budget.over(request.topics):
         async for data in budget.over(topic.partitions):
             asked[SharePartitionKey(request.group_id, topic.topic_id, data.partition)] = data
     # Kafka answers a request with an empty part with nothing at all, unless it initialises.
     has_empty_topic = operation is not operations.initialize and not all(topic.partitions for topic in request.topics)
-    if not context.allows(Operation.CLUSTER_ACTION, Resource.cluster()):
-        results = dict.fromkeys(asked, Refusal(ErrorCode.CLUSTER_AUTHORIZATION_FAILED, "Cluster authorization failed."))
-    elif not request.group_id or has_empty_topic:
+    if not request.group_id or has_empty_topic:
         return []
-    else:
-        if operation in (operations.initialize, operations.delete) and is_a_broker(context.client_id):
-            operation = partial(_unless_deposed, context.client_id, operation)
-        results = await context.services.share_state.perform(operation, asked)
+    if operation in (operations.initialize, operations.delete) and is_a_broker(context.client_id):
+        operation = partial(_unless_deposed, context.client_id, operation)
+    results = await context.services.share_state.perform(operation, asked)
     topics: dict[bytes, list[Any]] = {}
     async for key in budget.over(asked):
         result = results[key]
