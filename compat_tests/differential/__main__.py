@@ -45,9 +45,11 @@ def _play(name, themes, requests, options):
     given = nullcontext(Target([options.kafka])) if options.kafka else running_kafka(SETUPS[name])
     with given as kafka, running_odradek(SETUPS[name]) as ours:
         campaign = Campaign(kafka, ours, themes=themes, replays=options.replays)
-        campaign.run(requests, options.first_seed, options.threads, options.seconds - (time.monotonic() - started))
-        campaign.shrink_all(options.shrink_seconds, options.threads)
-        print(campaign.report(), flush=True)
+        try:
+            campaign.run(requests, options.first_seed, options.threads, options.seconds - (time.monotonic() - started))
+            campaign.shrink_all(options.shrink_seconds, options.threads)
+        finally:
+            print(campaign.report(), flush=True)
     return campaign.is_clean
 
 

@@ -62,6 +62,8 @@ class Campaign:
     themes: Collection[str] = tuple(THEMES)
     replays: int = 2
     """How often a difference gets the chance to show again. With 0, each is taken as it is."""
+    versions: dict[str, list[int]] = field(default_factory=dict)
+    """By API, those that both brokers serve."""
     scripts: int = 0
     compared: Counter = field(default_factory=Counter)
     """The requests whose two answers were compared, by API and version. Replays do not count."""
@@ -110,7 +112,10 @@ class Campaign:
                     self.broken[seed] = traceback.format_exc()
 
         with _spare_credentials(self.kafka.addresses[0]), ThreadPoolExecutor(threads) as pool:
-            list(pool.map(work, range(threads)))
+            try:
+                list(pool.map(work, range(threads)))
+            finally:
+                deadline = 0  # after Ctrl-C, no script is begun
 
     def _play(self, seed):
         with Comparison(self.kafka, self.odradek) as comparison:

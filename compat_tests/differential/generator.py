@@ -35,7 +35,7 @@ def play_seed(seed, comparison, versions, length, themes):
     while len(comparison.steps) < length - bool(kept) and not comparison.is_over:
         world.number = len(comparison.steps) + 1
         step = _step(move, world, versions, may_mutate=bool(comparison.steps) and theme != "assignors")
-        if step and is_for_last(step.api, step.version, step.body, comparison.steps):
+        if step and is_for_last(step, comparison.steps, world.partitions):
             kept.append(step)
         elif step and not (step.api in CAN_PARK and len(comparison.parked) >= _MOST_PARKED):
             play(step)

@@ -9,9 +9,17 @@ from compat_tests.differential.explained.streams import has_a_repeat
 from compat_tests.differential.script import partitions_written, values_of
 
 
-def is_for_last(api, version, body, steps):
-    test = _TESTS.get(api)
-    return bool(test and test(body, version, steps))
+def is_for_last(step, steps, partition_counts):
+    if step.api == "AlterShareGroupOffsets":
+        return any(_is_odd(topic, partition_counts) for topic in step.body["topics"])
+    test = _TESTS.get(step.api)
+    return bool(test and test(step.body, step.version, steps))
+
+
+def _is_odd(topic, partition_counts):
+    """Whether it has a negative partition, or exists and has none of those that are named."""
+    indexes, count = values_of(topic, "partition_index"), partition_counts.get(topic["topic_name"])
+    return min(indexes, default=0) < 0 or (count and min(indexes, default=count) >= count)
 
 
 def _view(body, steps):
@@ -54,7 +62,6 @@ _TESTS = {
     "StreamsGroupHeartbeat": _streams_heartbeat,
     "Produce": lambda body, *_: repeats(partitions_written(body)),
     "Fetch": lambda body, *_: body.get("session_epoch", -1) >= 0 and "" in values_of(body, "topic_id"),
-    "AlterShareGroupOffsets": lambda body, *_: min(values_of(body, "partition_index"), default=0) < 0,
     "IncrementalAlterConfigs": lambda body, *_: set(values_of(body, "config_operation")) - {0, 1, 2, 3},
     "WriteTxnMarkers": lambda body, *_: any(
         repeats([(topic["name"], index) for topic in marker["topics"] for index in topic["partition_indexes"]])

@@ -58,7 +58,6 @@ def test_a_long_run_on_fresh_seeds_has_no_unexplained_difference(name, requests,
 )
 def test_differences_that_do_not_repeat_have_a_budget_and_are_reported(requests, paths, is_clean):
     campaign = Campaign(None, None, compared=Counter({("Fetch", 4): requests}))
-    campaign.versions = {}
     campaign.races = [Found(7, Difference(Step(1, "Fetch", 4, {}), path, 1, 2), []) for path in paths]
     assert campaign.is_clean == is_clean
     assert campaign.report().count("Not repeatable, seed 7") == len(paths)

@@ -86,3 +86,10 @@ def unknown_topic_id_before_an_authorizer(script, user="alice", code=ErrorCode.U
 def share_session_with_a_partition_twice(script, indexes=(0, 0), epoch=0):
     topics = [{"topic_id": "#a", "partitions": [{"partition_index": index}]} for index in indexes]
     script.differ("ShareFetch", {"share_session_epoch": epoch, "topics": topics}, "error_code", _FAILS, 0)
+
+
+@example({"code": ErrorCode.NONE}, {"topic_id": ""})
+def topic_recorded_without_partitions(script, code=ErrorCode.UNKNOWN_TOPIC_OR_PARTITION, topic_id="#a"):
+    topics = [{"topic_id": topic_id, "partitions": [{"error_code": code}]}]
+    script.play("AlterShareGroupOffsets", {}, {"responses": topics})
+    script.differ("DeleteGroups", {}, "results.error_code", _FAILS, 0)

@@ -5,7 +5,7 @@ from compat_tests.differential.explained.fields import (
     partitions_in,
     partitions_told,
 )
-from compat_tests.differential.explained.group_history import has_had_several, is_as_described
+from compat_tests.differential.explained.group_history import accepted, has_had_several, is_as_described
 from compat_tests.differential.explained.registry import After, explains, repeats
 from compat_tests.differential.script import values_of
 from odradek.wire.errors import ErrorCode
@@ -28,6 +28,20 @@ def choice_among_even_share_assignments(found, steps):
 )
 def negative_partition_of_a_share_group(found, _):
     return min(values_of(found.step.body, "partition_index"), default=0) < 0
+
+
+@explains(
+    "names only missing partitions of a topic",
+    field("DeleteGroups", "results.error_code", kafka=ErrorCode.UNKNOWN_SERVER_ERROR, ours=ErrorCode.NONE),
+    field("DeleteGroups", "results.error_code", kafka=ErrorCode.NONE, ours=ErrorCode.GROUP_ID_NOT_FOUND),
+    after=After.END,
+)
+def topic_recorded_without_partitions(found, steps):
+    return any(
+        topic["topic_id"] and set(values_of(topic, "error_code")) <= {ErrorCode.UNKNOWN_TOPIC_OR_PARTITION}
+        for _, answer in accepted(found, steps, "AlterShareGroupOffsets")
+        for topic in answer["responses"]
+    )
 
 
 _FETCH_FAILS = field("ShareFetch", "error_code", kafka=ErrorCode.UNKNOWN_SERVER_ERROR, ours=ErrorCode.NONE)

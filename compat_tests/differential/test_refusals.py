@@ -1,0 +1,36 @@
+"""What refusals carry beside their code, as the differential test found it on Kafka 4.4."""
+
+from compat_tests.differential.script import Step, values_of
+from compat_tests.differential.setups import SETUPS, Setup, running_odradek
+from compat_tests.differential.side import Side
+from odradek.wire.errors import ErrorCode
+
+
+def test_a_denial_on_the_cluster_has_a_message_but_for_a_brokers_settings():
+    def denied(api, version, **body):
+        side.send(step := Step(1, api, version, body, user="bob"))
+        return values_of(side.receive(step), "error_code", "error_message")
+
+    with running_odradek(SETUPS["authorizer"]) as target:
+        side = Side(target, "denials-", 0)
+        assert denied("FindCoordinator", 6, key_type=2, coordinator_keys=["@x"]) == [31, "(text)"]
+        for resource_type, message in ((16, "(text)"), (4, None)):
+            resources = [{"resource_type": resource_type, "resource_name": "1"}]
+            assert denied("IncrementalAlterConfigs", 1, resources=resources) == [31, message]
+        twice = [{"topic_id": "#a", "partitions": [{"partition": 0}]}] * 2
+        assert denied("ReadShareGroupState", 0, group_id="@g", topics=twice) == [31, "(text)"] * 2
+        side.close()
+
+
+def test_a_broker_that_is_not_the_coordinator_answers_as_kafkas():
+    def astray(api, version, **body):
+        side.send(step := Step(1, api, version, {"group_id": "@g", **body}, astray=1))
+        answer = side.receive(step)
+        assert answer["error_code"] == ErrorCode.NOT_COORDINATOR
+        return answer
+
+    with running_odradek(Setup(brokers=2)) as target:
+        side = Side(target, "astray-", 0)
+        assert astray("JoinGroup", 9, member_id="m", session_timeout_ms=10_000)["member_id"] == ""
+        assert astray("DeleteShareGroupOffsets", 0)["error_message"]
+        side.close()
