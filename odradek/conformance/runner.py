@@ -10,7 +10,7 @@ import trio
 from odradek.conformance.attempts import CheckRun, Pinned, unrun, versions_to_run
 from odradek.conformance.check import Check
 from odradek.conformance.display import plain
-from odradek.conformance.levels.stakes import DEATH
+from odradek.conformance.levels.stakes import DEATH, Level
 from odradek.conformance.liveness import Liveness
 from odradek.conformance.options import Options
 from odradek.conformance.results import Attempt, Death, Result, Run
@@ -21,6 +21,7 @@ from odradek.conformance.verdicts import CouldNotRun, NotSupported, Outcome
 # These send bytes that are no request, and are the likeliest to kill a target. They come last, and one at a time.
 _RISKY_AREA = "framing"
 _SURVIVALS = 4
+_MOST_RETRIED_ALONE = 10
 
 
 async def run_checks(
@@ -84,6 +85,21 @@ class _Runner:
                 await self._explain(death, [check for name in death.suspects for check in together if check.id == name])
         for check in sorted(self._unfinished(checks), key=lambda check: check.area == _RISKY_AREA):
             await self._run_alone(check)
+        lost = [each for each in self.ended.values() if each.lost and each.is_new_failure and _may_be_chance(each)]
+        if self._options.retries and self._options.jobs > 1 and len(lost) <= _MOST_RETRIED_ALONE:
+            for result in lost:
+                await self._retry_alone(result)
+
+    async def _retry_alone(self, first: Result) -> None:
+        """A pass that is lost only beside other checks is flaky."""
+        await self._run_alone(first.check)
+        if not self.ended[first.check.id].lost:
+            lost = first.lost
+            for attempt in first.attempts:
+                if any(version in lost for version in attempt.versions.items()):
+                    attempt.outcome = Outcome.FLAKY
+            if not first.lost:
+                self.ended[first.check.id] = first
 
     def new_result(self, check: Check, *attempts: Attempt) -> Result:
         baseline = self._options.baseline
@@ -94,8 +110,9 @@ class _Runner:
         return [check for check in checks if check.id not in self.ended]
 
     def _end(self, result: Result) -> None:
+        if result.check.id not in self.ended:
+            self._on_result(result)
         self.ended[result.check.id] = result
-        self._on_result(result)
 
     async def _start_target(self) -> None:
         self.liveness.close()
@@ -194,6 +211,11 @@ class _Runner:
             self._run.unexplained_deaths.append(death)
             return False
         return True
+
+
+def _may_be_chance(result: Result) -> bool:
+    """Whether the check ran, and neither lost data nor killed the target."""
+    return bool(result.by_version) and not any(each == DEATH or each.level is Level.DATA for each in result.causes)
 
 
 def _as_the_killer(running: CheckRun, death: Death) -> Result:

@@ -223,3 +223,11 @@ def test_a_known_timeout_does_not_lose_the_passes_of_older_versions(address):
     graded = grade(address, DESCRIBE, PASSES, network=network, **options)
     assert [each.reason for each in graded.results[0].attempts] == ["no answer to DescribeCluster within 3600 s", ""]
     assert graded.is_success
+
+
+@pytest.mark.parametrize(("times", "outcome"), [({1, 2}, Outcome.FLAKY), ({1, 2, 4, 5}, Outcome.FAIL)])
+def test_a_lost_pass_gets_a_last_try_alone(address, times, outcome):
+    baseline = grade(address, DESCRIBE, PASSES, quick=True).as_baseline()
+    fault = at_times("DescribeCluster", times, cluster_id="other")
+    graded = with_fault(address, fault, DESCRIBE, PASSES, baseline=baseline, retries=1)
+    assert (graded.results[0].outcome, graded.is_success) == (outcome, outcome is Outcome.FLAKY)
