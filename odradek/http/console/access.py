@@ -12,8 +12,8 @@ from odradek.client import quotas as quota_requests
 from odradek.client import users as user_requests
 from odradek.client.errors import Failure
 from odradek.commands.fields import Name
-from odradek.http.console.changes import Text, client_of
-from odradek.http.console.paging import Control, Json, Listing, page_of
+from odradek.http.console.client import client_of
+from odradek.http.console.paging import Control, Json, Listing, Text, key_of, page_of
 from odradek.http.console.survey import Unavailable
 from odradek.http.site import Site
 from odradek.wire.errors import ErrorCode
@@ -78,7 +78,8 @@ async def acls(query: Listing, site: Site) -> Json:
         for acl in found
         if query.matching([acl.principal, acl.name])
     ]
-    return _page(rows, query) | {"has_authorizer": True, "choices": {name: list(it) for name, it in _CHOICES.items()}}
+    page = _page(rows, query, "resource_type", "name", "pattern_type", "principal", "host", "operation", "permission")
+    return page | {"has_authorizer": True, "choices": {name: list(it) for name, it in _CHOICES.items()}}
 
 
 async def create_acl(change: OnAcl, site: Site) -> None:
@@ -96,7 +97,7 @@ async def users(query: Listing, site: Site) -> Json:
         for name in query.matching(found)
         for mechanism, iterations in found[name].items()
     ]
-    return _page(rows, query)
+    return _page(rows, query, "user", "mechanism")
 
 
 async def set_password(change: SetPassword, site: Site) -> None:
@@ -114,7 +115,7 @@ async def quotas(query: Listing, site: Site) -> Json:
         for quota, value in values.items()
         if query.matching([quota_requests.entity_text(entity), quota])
     ]
-    return _page(rows, query)
+    return _page(rows, query, "text", "quota")
 
 
 async def change_quota(change: ChangeQuota, site: Site) -> None:
@@ -122,6 +123,6 @@ async def change_quota(change: ChangeQuota, site: Site) -> None:
     await quota_requests.alter_quotas(await client_of(site), entity, {change.quota: change.value})
 
 
-def _page(rows: list[Json], query: Listing) -> Json:
-    shown, paging = page_of(rows, query.page)
+def _page(rows: list[Json], query: Listing, *order: str) -> Json:
+    shown, paging = page_of(rows, query.page, lambda row: key_of(*(row[column] for column in order)))
     return paging | {"rows": shown}

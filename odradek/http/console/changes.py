@@ -5,21 +5,17 @@ from typing import Annotated, Any, Literal
 import msgspec
 
 from odradek.client import groups, offset_reset, offsets, records, topics
-from odradek.client.cluster_client import version_to_send
 from odradek.client.configs import ConfigResource, ResourceType, change_config
 from odradek.client.topic_partition import TopicPartition
 from odradek.commands.fields import Index, Name
 from odradek.commands.records import Header, NewRecord, Produce, Written
 from odradek.commands.schemas import Encoding
-from odradek.http.console.paging import Control, Json, Natural, Query
+from odradek.http.console.client import client_of
+from odradek.http.console.paging import Control, Json, Natural, Query, Text
 from odradek.http.console.survey import Survey, Unavailable
 from odradek.http.site import Site
 from odradek.testkit.control.registry import perform
-from odradek.testkit.host_client import HostClient
-from odradek.wire.codec import decode, encode
-from odradek.wire.declaration import Request, ResponseT
 
-Text = Annotated[str, msgspec.Meta(max_length=8000)]
 PartitionCount = Annotated[int, msgspec.Meta(ge=1, le=2**31 - 1)]
 
 
@@ -106,7 +102,7 @@ async def change_setting(change: ChangeSetting, site: Site) -> None:
 
 
 async def write_record(change: WriteRecord, site: Site) -> Written:
-    Survey(site.host).topic(change.topic)  # which the command would create
+    _users_topic(change, site)  # the command would create one that is missing
     key, value = change.key, change.value
     record = NewRecord(
         key=_data("key", key),
@@ -154,21 +150,7 @@ async def delete_group(change: OnGroup, site: Site) -> None:
     await groups.delete_group(await client_of(site), change.group)
 
 
-class _AsOnTheWire(HostClient):
-    """A broker takes its own requests undecoded, and the tools fill in the fields of every version at once."""
-
-    async def _ask(self, broker_id: int | None, request: Request[ResponseT]) -> ResponseT:
-        version = version_to_send(request.api, request.api.versions)
-        return await super()._ask(broker_id, decode(type(request), version, encode(request, version)))
-
-
-async def client_of(site: Site) -> HostClient:
-    client = _AsOnTheWire(site.host)
-    await client.open()
-    return client
-
-
-def _users_topic(change: OnTopic, site: Site) -> str:
+def _users_topic(change: OnTopic | WriteRecord, site: Site) -> str:
     if Survey(site.host).topic(change.topic).is_internal:
         raise Unavailable(f"{change.topic} is internal: it holds its coordinator's state.")
     return change.topic

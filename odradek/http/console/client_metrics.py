@@ -2,7 +2,7 @@
 
 from odradek.broker.requests.hooks import TelemetryPush
 from odradek.broker.requests.telemetry.subscriptions import CLIENT_METRICS_RESOURCE
-from odradek.http.console.paging import Json, Listing, Needle, page_of
+from odradek.http.console.paging import Json, Listing, Needle, key_of, page_of
 from odradek.http.console.survey import Survey, Unavailable
 from odradek.http.site import Site
 from odradek.testkit.telemetry.otlp import NotOtlp, read_points
@@ -16,7 +16,7 @@ class OfInstance(Listing, kw_only=True):
 async def clients(query: Listing, site: Site) -> Json:
     configs = Survey(site.host).image.configs
     latest = [push for push in _latest_pushes(site).values() if query.matching([push.client_id])]
-    pushes, paging = page_of(sorted(latest, key=lambda push: (push.client_id, push.client_instance_id)), query.page)
+    pushes, paging = page_of(latest, query.page, lambda push: key_of(push.client_id, push.client_instance_id.hex()))
     return paging | {
         "rows": [_described(push) for push in pushes],
         "subscriptions": [
@@ -34,8 +34,8 @@ async def values(query: OfInstance, site: Site) -> Json:
         points = await site.host.env.disk.offload(lambda: list(read_points(push.data)))
     except NotOtlp:
         raise Unavailable("The last push of this client is not OTLP.") from None
-    matching = sorted((point for point in points if query.matching([point.name])), key=lambda point: point.name)
-    shown, paging = page_of(matching, query.page)
+    matching = (point for point in points if query.matching([point.name]))
+    shown, paging = page_of(matching, query.page, lambda point: key_of(point.name, str(point.labels)))
     return paging | _described(push) | {"rows": [point._asdict() for point in shown]}
 
 

@@ -1,6 +1,7 @@
 """Queries on groups: members, lag, and the causes of rebalances."""
 
 from collections.abc import Sequence
+from heapq import nlargest
 from typing import NamedTuple
 
 from odradek.broker.coordination.partitioning import partition_of
@@ -8,7 +9,7 @@ from odradek.commands.lag import partition_lag, total_lag
 from odradek.coordinator.coordinators import OFFSETS_TOPIC
 from odradek.http.console import group_types
 from odradek.http.console.group_types import SharePositions
-from odradek.http.console.paging import Json, Listing, Natural, Query, TimeSlice, page_of
+from odradek.http.console.paging import PAGE_SIZE, Json, Listing, Page, Query, TimeSlice, key_of, page_of
 from odradek.http.console.survey import Inspected, Survey, Unavailable, by_cause, partitions_of
 from odradek.http.site import Site
 from odradek.wire.messages.inspect_groups import InspectedGroup, InspectGroupsRequest
@@ -16,8 +17,9 @@ from odradek.wire.messages.inspect_groups import InspectedGroup, InspectGroupsRe
 
 class OfGroup(Query, kw_only=True):
     group: str
-    page: Natural = 0
-    members_page: Natural = 0
+    page: Page | None = None
+    """Of its partitions by name. With none it has those furthest behind: lag changes too fast to page by."""
+    members_page: Page = 0
 
 
 class Positions(NamedTuple):
@@ -41,7 +43,7 @@ class Positions(NamedTuple):
 async def groups(query: Listing, site: Site) -> Json:
     survey = Survey(site.host)
     listed, missing = await survey.ask_coordinators(OFFSETS_TOPIC, InspectGroupsRequest(group_ids=None))
-    names, paging = page_of(sorted(query.matching({name for one in listed for name in one.group_ids})), query.page)
+    names, paging = page_of(query.matching({name for one in listed for name in one.group_ids}), query.page)
     found, lost_meanwhile = await _inspect(survey, names)
     rows = [
         {
@@ -58,15 +60,18 @@ async def groups(query: Listing, site: Site) -> Json:
 
 async def group(query: OfGroup, site: Site) -> Json:
     survey = Survey(site.host)
-    one = await inspect_group(survey, query.group)
+    one = await _one_group(survey, query.group)
     (positions,) = await _positions(survey, [one])
     owners: dict[tuple[str, int], list[str]] = {}
     for member in one.members:
         for topic in member.assignment:
             for index in topic.partitions:
                 owners.setdefault((topic.name, index), []).append(member.client_id)
-    shown, paging = page_of(sorted(positions.rows, key=lambda row: -(row["lag"] or 0)), query.page)
-    members, members_paging = page_of(one.members, query.members_page)
+    if query.page is None:
+        shown, paging = nlargest(PAGE_SIZE, positions.rows, key=_urgency), {"total": len(positions.rows)}
+    else:
+        shown, paging = page_of(positions.rows, query.page, lambda row: key_of(row["topic"], row["partition"]))
+    members, members_paging = page_of(one.members, query.members_page, lambda member: member.id)
     return {
         "cluster_id": site.host.cluster_id,
         "state": one.state,
@@ -77,12 +82,17 @@ async def group(query: OfGroup, site: Site) -> Json:
         "positions": paging
         | {"rows": [row | {"owners": owners.get((row["topic"], row["partition"]), [])} for row in shown]},
         "rebalances": one.rebalances[::-1],
-        "deliveries": await group_types.deliveries(survey, one, list(shown)) if one.kind == "share" else None,
+        "deliveries": await group_types.deliveries(survey, one, shown) if one.kind == "share" else None,
         "topology": await group_types.topology(survey, one.id) if one.kind == "streams" else None,
     }
 
 
-async def inspect_group(survey: Survey, name: str) -> InspectedGroup:
+def _urgency(row: Json) -> tuple[bool, int]:
+    """A partition that cannot be read may be the furthest behind of all."""
+    return row["end"] is None, row["lag"] or 0
+
+
+async def _one_group(survey: Survey, name: str) -> InspectedGroup:
     found, missing = await _inspect(survey, [name], with_members=True)
     for shard, cause in missing.items():
         raise Unavailable(f"The group's coordinator is not available: for {OFFSETS_TOPIC}-{shard}, {cause}.")

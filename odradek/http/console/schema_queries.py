@@ -3,7 +3,7 @@
 from collections.abc import Awaitable, Callable
 from importlib import import_module
 
-from odradek.http.console.paging import Natural, Needle, Query
+from odradek.http.console.paging import Natural, Needle, Page, Query
 from odradek.http.site import Site
 
 
@@ -13,7 +13,7 @@ class OfSubject(Query, kw_only=True):
     subject: Needle
     version: Natural | None = None
     against: Natural | None = None
-    page: Natural = 0
+    page: Page = 0
 
 
 class OfId(Query, kw_only=True):

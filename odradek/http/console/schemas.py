@@ -6,8 +6,10 @@ from typing import Any
 
 import trio
 
-from odradek.http.console.paging import Json, Listing, page_of
+from odradek.commands.registry_apis import SCHEMAS_TOPIC
+from odradek.http.console.paging import Json, Listing, key_of, page_of
 from odradek.http.console.schema_queries import OfId, OfSubject
+from odradek.http.console.survey import Survey, Unavailable
 from odradek.http.site import Site
 from odradek.registry import formats
 from odradek.registry.catalog import Catalog
@@ -24,13 +26,16 @@ _CONTEXT_LINES = 3
 
 async def subjects(query: Listing, site: Site) -> Json:
     def look(catalog: Catalog) -> Json:
-        names, place = page_of(query.matching(sorted(filter(catalog.has_subject, catalog.subjects))), query.page)
+        names, place = page_of(query.matching(filter(catalog.has_subject, catalog.subjects)), query.page)
         rows = [_summary(lookups.version_of(catalog, name, LATEST)) | _level(catalog, name) for name in names]
         return place | {"rows": rows}
 
     if not _has_schemas(site):
         return page_of([], 0)[1] | {"rows": []}
-    return await registry_of(site.harness).store.compute(look)
+    survey = Survey(site.host)
+    (log,) = (await survey.logs([(survey.topic(SCHEMAS_TOPIC), 0)])).values()
+    cause = str(log) if isinstance(log, Unavailable) else None  # the registry then serves what it read last
+    return await registry_of(site.harness).store.compute(look) | {"cause": cause}
 
 
 async def subject(query: OfSubject, site: Site) -> Json:
@@ -39,7 +44,8 @@ async def subject(query: OfSubject, site: Site) -> Json:
             return lookups.version_of(catalog, query.subject, number or LATEST, deleted=bool(number))
 
         chosen, other = numbered(query.version), numbered(query.against) if query.against else None
-        versions, place = page_of(lookups.versions_of(catalog, query.subject, deleted=True)[::-1], query.page)
+        every = lookups.versions_of(catalog, query.subject, deleted=True)
+        versions, place = page_of(every, query.page, lambda one: key_of(2**31 - one.version))  # newest first
         found = place | _level(catalog, query.subject) | {"rows": list(map(_summary, versions))}
         if other:
             found |= {"backward": _reasons(catalog, chosen, other, "new", "old")}

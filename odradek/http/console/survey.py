@@ -7,6 +7,8 @@ from collections import defaultdict
 from collections.abc import Awaitable, Callable, Container, Iterable, Sequence
 from contextlib import suppress
 from difflib import get_close_matches
+from heapq import nlargest
+from operator import eq
 from typing import Any, Generic, NamedTuple
 
 import trio
@@ -21,6 +23,7 @@ from odradek.wire.messages.api_versions import ApiVersionsRequest
 from odradek.wire.messages.inspect_partitions import AskedPartition, InspectedPartition, InspectPartitionsRequest
 
 _TIMEOUT_S = 3
+_NAMES_COMPARED = 50
 _CHANGING = (ErrorCode.NOT_LEADER_OR_FOLLOWER, ErrorCode.OFFSET_NOT_AVAILABLE, ErrorCode.UNKNOWN_TOPIC_ID)
 
 
@@ -55,7 +58,10 @@ class Survey:
         return self.image.topics[name]
 
     def similar_topics(self, name: str) -> list[str]:
-        return get_close_matches(name[:249], [one for one in self.image.topics if abs(len(one) - len(name)) < 4], n=1)
+        """The closest name, if any is close. Comparing two is slow, so only those with most letters in place are."""
+        near = (one for one in self.image.topics if abs(len(one) - len(name)) < 4)
+        likely = nlargest(_NAMES_COMPARED, near, lambda it: sum(map(eq, it, name)) + sum(map(eq, it[::-1], name[::-1])))
+        return get_close_matches(name[:249], likely, n=1)
 
     def state_of(self, broker_id: int) -> str:
         """What is known of a broker. The metadata alone calls a dead one live until its session has ended."""

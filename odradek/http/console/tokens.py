@@ -1,7 +1,7 @@
 """Lists the delegation tokens. Their HMACs are not in the metadata, and the console never derives one."""
 
 from odradek.coordinator.controller.tokens import stored_tokens
-from odradek.http.console.paging import Json, Listing, TimeSlice, page_of
+from odradek.http.console.paging import Json, Listing, TimeSlice, key_of, page_of
 from odradek.http.console.survey import Survey
 from odradek.http.site import Site
 
@@ -13,7 +13,7 @@ async def tokens(query: Listing, site: Site) -> Json:
         if query.matching([token_id, *token.principals]):
             found.append((token.issued_ms, token_id, token))
         await time_slice.yield_if_used()
-    shown, paging = page_of(sorted(found), query.page)
+    shown, paging = page_of(found, query.page, lambda one: key_of(*one[:2]))
     advanced_ms = image.ageing.total_ms
     rows = [
         {

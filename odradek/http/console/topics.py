@@ -5,7 +5,7 @@ from typing import Literal
 from odradek.broker.settings.topic import describe
 from odradek.coordinator.controller.image import PartitionState, Topic
 from odradek.coordinator.coordinators import INTERNAL_TOPICS
-from odradek.http.console.paging import Json, Listing, Query, TimeSlice, page_of
+from odradek.http.console.paging import Json, Listing, Query, TimeSlice, key_of, page_of, page_of_sorted
 from odradek.http.console.survey import Survey, Unavailable, partitions_of
 from odradek.http.site import Site
 
@@ -47,7 +47,7 @@ async def count_troubles(survey: Survey, topics: list[Topic]) -> dict[Trouble, i
 async def topics(query: Listing, site: Site) -> Json:
     survey = Survey(site.host)
     known = survey.image.topics
-    names, paging = page_of(sorted(query.matching(known), key=lambda name: (name in INTERNAL_TOPICS, name)), query.page)
+    names, paging = page_of(query.matching(known), query.page, lambda name: f"{name in INTERNAL_TOPICS:d}{name}")
     shown = [known[name] for name in names]
     await survey.probe()
     logs = await survey.logs(partitions_of(shown))
@@ -78,7 +78,7 @@ async def partitions(query: OfPartitions, site: Site) -> Json:
         if query.only is None or troubles_of(survey, topic.partitions[index])[query.only]:
             listed.append((topic, index))
         await time_slice.yield_if_used()
-    shown, paging = page_of(listed, query.page)
+    shown, paging = page_of_sorted(listed, query.page, lambda at: key_of(at[0].name, at[1]))
     logs = await survey.logs(shown)
     rows = []
     for topic, index in shown:

@@ -9,7 +9,7 @@ from odradek.broker.coordination.partitioning import partition_of
 from odradek.client.errors import check
 from odradek.coordinator.controller.image import Topic
 from odradek.coordinator.coordinators import TRANSACTIONS_TOPIC
-from odradek.http.console.paging import PAGE_SIZE, Control, Json, Listing, Natural, page_of
+from odradek.http.console.paging import PAGE_SIZE, Control, Json, Listing, Natural, key_of, page_of
 from odradek.http.console.survey import Survey, Unavailable, by_cause, partitions_of
 from odradek.http.site import Site
 from odradek.wire.errors import ErrorCode
@@ -42,8 +42,9 @@ async def transactions(query: Listing, site: Site) -> Json:
     before, unread = await _held_open(survey, partitions_of(survey.image.topics.values()))
     known, missing = await _coordinated(survey)
     hanging = {} if missing else await _hanging(survey, before, known.values())
-    by_age = sorted(query.matching(known), key=lambda name: (known[name].transaction_start_time_ms, name))
-    names, paging = page_of(by_age, query.page)
+    names, paging = page_of(
+        query.matching(known), query.page, lambda name: key_of(known[name].transaction_start_time_ms, name)
+    )
     return paging | {
         "rows": [known[name] for name in names],
         "missing": by_cause(missing),

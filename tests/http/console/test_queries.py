@@ -1,10 +1,12 @@
 import json
 from functools import partial
+from random import Random
 
 import pytest
 from confluent_kafka import Consumer, Producer
 
 from odradek.http.console import routes
+from odradek.http.console.paging import key_of, page_of
 from odradek.wire.errors import ErrorCode
 from odradek.wire.messages.inspect_groups import InspectGroupsRequest
 from odradek.wire.messages.inspect_partitions import InspectPartitionsRequest
@@ -15,7 +17,7 @@ from tests.support.waiting import wait_until
 from tests.support.web import Web
 
 
-def send(web, name, **fields):
+def send(web, name, /, **fields):
     return web.send("POST", f"/console/api/{name}", json.dumps(fields), {"Content-Type": "application/json"})
 
 
@@ -139,6 +141,32 @@ def test_lists_are_paged_and_bad_queries_are_named(cluster, web):
     assert "no partition 60" in send(web, "records", topic="t", partition=60).json["error"]
     assert send(web, "records", topic="t", offset=-1).json["field"] == "offset"
     assert send(web, "group", group="none").status == 422
+
+
+@pytest.mark.parametrize(("first", "turn"), [(0, "next"), (99, "previous")])
+def test_turning_the_pages_of_a_list_that_changes_gives_each_lasting_item_once(first, turn):
+    random, page, seen = Random(1), first, []
+    lasting = [key_of(n) for n in range(0, 900, 3)]
+    while page is not None:
+        passing = [key_of(n) for n in range(900) if n % 3 and random.random() < 0.3]
+        shown, place = page_of(lasting + passing, page)
+        seen, page = seen + shown, place[turn]
+    assert len(seen) == len(set(seen))
+    assert set(lasting) <= set(seen)
+
+
+def test_a_mistyped_topic_is_found_among_many(cluster, web):
+    for name in ["orders", *(f"old-{n}" for n in range(60))]:
+        cluster.create_topic(name)
+    for typed in ("ordres", "rders", "ordersx"):
+        assert query(web, "placement", topic=typed)["similar"] == ["orders"]
+
+
+def test_no_record_is_written_into_a_coordinators_log(cluster, web):
+    cluster.produce("t", "a")
+    cluster.set_offsets("g", {"t": 0})
+    answer = send(web, "write-record", topic="__consumer_offsets", key={"base64": "AAE="}, value={})
+    assert "internal" in answer.json["error"]
 
 
 def test_the_files_are_public_and_every_query_needs_the_token(start_cluster):

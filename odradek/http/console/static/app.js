@@ -32,7 +32,7 @@ const MENU = {
   Schemas: { subjects, subject, schema },
   Access: { acls, users, tokens, quotas },
 };
-const OF_THIS_PROCESS = { brokers: "Traffic is", journal: "Requests are", timeline: "Requests are", findings: "Findings are", telemetry: "Pushes are", faults: "Faults are" };
+const OF_THIS_PROCESS = { brokers: "Traffic is", journal: "Requests are", timeline: "Requests are", findings: "Findings are", telemetry: "Pushes are", pushed: "Pushes are", faults: "Faults are" };
 const SILENT_S = 4;
 const ENTRIES_KEPT = 30;
 

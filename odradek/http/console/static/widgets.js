@@ -37,14 +37,13 @@ export function table(rows, columns, whenEmpty) {
   return h("div.card", null, h("table", null, h("thead", null, head), h("tbody", null, body)));
 }
 
-export function pager(view, { page, size, total }, parameter = "page") {
-  if (total <= size) return null;
+export function pager(view, { start, size, total, previous, next, last }, parameter = "page") {
+  if (size === total) return null;
   const to = (text, target) => link(text, view.name, { ...view.parameters, [parameter]: target });
-  const last = Math.ceil(total / size) - 1;
   return h("nav.pager", { "aria-label": "Pages" },
-    page > 0 && [to("First", 0), to("Previous", page - 1)],
-    `${count(page * size + 1)}–${count(Math.min(total, (page + 1) * size))} of ${count(total)}`,
-    page < last && [to("Next", page + 1), to("Last", last)]);
+    previous && [to("First", 0), to("Previous", previous)],
+    `${count(start + 1)}–${count(start + size)} of ${count(total)}`,
+    next && [to("Next", next), to("Last", last)]);
 }
 
 // A row that opens. Its inside is made only then. `key` tells it from rows that look the same.

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.http.console.browser.pages import search, sees
+from tests.http.console.browser.pages import search, sees, shot
 from tests.support.logins import logged_in
 from tests.support.tokens import creation, password_of
 from tests.testkit.control.test_client_metrics import as_double, metrics_data, nested, push
@@ -16,10 +16,11 @@ def test_a_client_leads_to_what_it_pushed_last(cluster, page, visit):
     page.get_by_role("link", name="The metrics that clients push").click()
     sees(page, "There is no subscription")
     cluster.subscribe_to_client_metrics("a.")
-    push(cluster, metrics_data((b"a.<b>", nested(5, nested(1, as_double(1234.5)))), (b"a.histogram", nested(9))))
+    gauges = [(name, nested(5, nested(1, as_double(value)))) for name, value in [(b"a.<b>", 1234.5), (b"a.r", 0.0002)]]
+    push(cluster, metrics_data(*gauges, (b"a.histogram", nested(9))))
     sees(page, "metrics=a.")
     page.get_by_role("link", name=cluster.client_metrics()[0].client_instance_id).click()
-    for text in ("a.<b>", "1,234.5", "group_id=billing", "unknown"):
+    for text in ("a.<b>", "1,234.5", "0.0002", "group_id=billing", "unknown"):
         sees(page, text)
     search(page, "nothing")
     sees(page, "No metric matches.")
@@ -36,4 +37,5 @@ def test_a_token_is_shown_without_its_hmac(start_cluster, page):
         page.keyboard.press("Enter")
     for text in (token.token_id, "User:scheduler", "expired"):
         sees(page, text)
+    shot(page, "tokens")
     assert password_of(token) not in answer.value.text()

@@ -13,6 +13,7 @@ from odradek.wire.messages.join_group import JoinGroupRequest, JoinGroupRequestP
 from tests.http.console.browser.pages import button, confirm, sees
 from tests.support.raw import RawClient
 from tests.support.raw_transactions import RawTransactions
+from tests.support.registry import record_schema
 from tests.support.waiting import wait_until
 
 pytestmark = pytest.mark.toolchain
@@ -51,6 +52,15 @@ def test_lists_say_that_a_coordinator_is_down(pair, page, visit):
     visit(pair, "transactions")
     sees(page, "Some transactions may be missing")
     expect(page.get_by_text("No transaction is open.")).to_have_count(0)
+
+
+def test_the_list_of_subjects_says_that_its_topic_has_no_leader(pair, page, visit):
+    pair.create_topic("_schemas", config={"cleanup.policy": "compact"})
+    pair.produce("users", {"id": 7}, schema=record_schema(id="int"))
+    pair.broker(pair.partition("_schemas", 0).leader).stop()
+    visit(pair, "subjects")
+    sees(page, "Some subjects and versions may be missing")
+    sees(page, "users-value")
 
 
 def test_a_partition_without_a_leader_has_no_lag_and_its_records_give_that_cause(pair, page, visit):
@@ -99,10 +109,10 @@ def test_a_view_says_that_it_is_paused_or_that_the_server_is_silent(cluster, pag
 
 def test_a_chart_keeps_its_past_across_a_reload(cluster, page, visit):
     cluster.produce("t", *"x" * 7)
-    cluster.set_offsets("billing", {"t": 0})
-    visit(cluster, "group", group="billing")
+    cluster.set_offsets("charted", {"t": 0})
+    visit(cluster, "group", group="charted")
     sees(page, "peak 7")
-    cluster.set_offsets("billing", {"t": 7})
+    cluster.set_offsets("charted", {"t": 7})
     page.reload()
     expect(page.get_by_role("img", name="Lag: 0")).to_be_visible()
     sees(page, "peak 7")

@@ -8,7 +8,7 @@ import { live } from "../live.js";
 import { code, known, pager, table } from "../widgets.js";
 
 const pairs = (values) => Object.entries(values).map(([name, value]) => h("div", null, code(`${name}=${value}`)));
-const exactly = (value) => value.toLocaleString("en-US", { maximumFractionDigits: 3 });
+const precisely = (value) => value.toLocaleString("en-US", { maximumFractionDigits: 3, maximumSignificantDigits: 4, roundingPriority: "morePrecision" });
 
 export const telemetry = (view) => [
   h("h1", null, "Client metrics"),
@@ -40,7 +40,7 @@ export function pushed(view) {
         Name: (one) => code(one.name),
         Labels: (one) => pairs(one.labels),
         Kind: (one) => one.kind,
-        "#Value": (one) => known(one.value, exactly),
+        "#Value": (one) => known(one.value, precisely),
       }, "No metric matches."),
       pager(view, page),
     ]),

@@ -61,11 +61,14 @@ const rebalances = (rows, unit) => table(rows, {
 }, "None under this coordinator.");
 
 function details(view, one) {
+  const { page, ...unpaged } = view.parameters;
+  const { rows, total } = one.positions;
   const unit = one.protocol === "classic" ? "Generation" : "Epoch";
   return [
     one.deleted_unread > 0 && warning(`${counted(one.deleted_unread, "offset")} ${one.deleted_unread > 1 ? "were" : "was"} deleted before this group read them. They count in its lag, and it will never get them.`),
     tiles([["State", one.state, toneOf(one.state)], ["Protocol", one.protocol], [unit, one.generation], ["Members", count(one.members.total)]]),
-    h("h2", null, "Partitions, furthest behind first"), positions(one.positions.rows, one.protocol === "share", one.offsets_cause), pager(view, one.positions),
+    h("h2", null, page ? "Partitions, by name" : "Partitions, furthest behind first"), positions(rows, one.protocol === "share", one.offsets_cause),
+    page ? pager(view, one.positions) : rows.length < total && h("nav.pager", null, `${rows.length} of ${count(total)}`, link("All, by name", "group", { ...unpaged, page: 0 })),
     one.deliveries && deliveries(one.deliveries),
     h("h2", null, "Members"), members(one.members.rows, one.protocol === "streams"), pager(view, one.members, "members_page"),
     one.topology && topology(one.topology),

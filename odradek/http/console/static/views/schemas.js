@@ -2,7 +2,7 @@ import { query } from "../api.js";
 import { h, href, link } from "../dom.js";
 import { field, filterField, form, listing, number, search, submitButton } from "../forms.js";
 import { live } from "../live.js";
-import { badge, code, empty, pager, table, tiles } from "../widgets.js";
+import { badge, code, empty, pager, table, tiles, warning } from "../widgets.js";
 
 const SIGNS = { "+": "ins.good", "-": "del.bad", " ": "span" };
 
@@ -10,13 +10,14 @@ export const subjects = (view) => [
   h("h1", null, "Schemas"),
   search(view, filterField(view, "Part of a subject")),
   live(view, () => query("subjects", listing(view)), (page) => [
+    page.cause && warning(`Some subjects and versions may be missing. For _schemas, ${page.cause}.`),
     table(page.rows, {
       Subject: (one) => link(one.subject, "subject", { subject: one.subject }),
       Type: (one) => badge(one.schema_type, "accent"),
       Compatibility: (one) => one.compatibility,
       "#Latest version": (one) => one.version,
       "#Id": (one) => one.id,
-    }, "No subjects."),
+    }, view.parameters.filter ? "No subject matches." : page.cause ? "None is known." : "No subjects."),
     pager(view, page),
   ]),
 ];
