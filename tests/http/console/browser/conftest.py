@@ -1,4 +1,4 @@
-"""One browser and two clusters serve all these tests. Each test gets a page of its own, and an empty cluster."""
+"""One tab of a browser and two clusters serve all these tests. Each test gets an empty cluster."""
 
 import shutil
 from urllib.parse import urlencode
@@ -17,27 +17,43 @@ SMALL = {
 }
 
 
+# Views refresh each second, and most of a test's time would go into waiting for that.
+REFRESH_SOONER = """{
+  const setTimer = setTimeout;
+  setTimeout = (work, delay) => setTimer(work, delay === 1000 ? 200 : delay);
+}"""
+
+
 @pytest.fixture(scope="package")
-def browser():
+def tab():
     path = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
     assert path, "install Chromium"
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path)
-
-
-@pytest.fixture(scope="package")
-def context(browser):
-    return browser.new_context(timezone_id="America/New_York", viewport={"width": 1280, "height": 800})
+        # Without a graphics card Chromium emulates one, which doubles its CPU time.
+        browser = playwright.chromium.launch(
+            executable_path=path, args=["--disable-gpu", "--disable-software-rasterizer"]
+        )
+        tab = browser.new_page(timezone_id="America/New_York")
+        tab.add_init_script(REFRESH_SOONER)
+        yield tab
 
 
 @pytest.fixture
-def page(context):
-    page = context.new_page()
+def page(tab):
+    """Loading the console costs more than most tests do, so it stays loaded, at a link that names no view."""
     errors = []
-    page.on("pageerror", lambda error: errors.append(error))
-    page.on("console", lambda message: "Content Security Policy" in message.text and errors.append(message.text))
-    yield page
-    page.close()
+    listeners = {
+        "pageerror": lambda error: errors.append(error),
+        "console": lambda message: "Content Security Policy" in message.text and errors.append(message.text),
+    }
+    for event, listener in listeners.items():
+        tab.on(event, listener)
+    tab.set_viewport_size({"width": 1280, "height": 800})
+    yield tab
+    tab.unroute_all(behavior="ignoreErrors")
+    tab.evaluate("location.hash = '#/between-tests'")
+    for event, listener in listeners.items():
+        tab.remove_listener(event, listener)
     assert not errors
 
 

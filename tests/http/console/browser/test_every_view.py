@@ -1,10 +1,14 @@
-"""Every view, on three processes with ZooKeeper: whole, and then with a broker down.
+"""Every view, on three processes with ZooKeeper and an authorizer: whole, with a process paused, and with it killed.
 
 With ODRADEK_SCREENSHOTS set to a folder, each is also saved there: light and dark, at 1280 px and at a phone's width.
 """
 
+import os
 import re
+import signal
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from types import SimpleNamespace
 
 import pytest
 from confluent_kafka import Consumer
@@ -14,11 +18,12 @@ from compat_tests.ports import free_ports
 from compat_tests.reference import ZooKeeper
 from tests.broker.metadata.processes import Served, start
 from tests.http.console.browser.pages import button, confirm, sees, shot
-from tests.http.console.test_queries import query
+from tests.http.console.test_queries import query, send
 from tests.support.raw_transactions import RawTransactions
 from tests.support.registry import record_schema
 from tests.support.waiting import wait_until
 from tests.support.web import Web
+from tests.testkit.control.test_client_metrics import as_double, metrics_data, nested, push
 
 pytestmark = [pytest.mark.toolchain, pytest.mark.timeout(900)]
 
@@ -28,7 +33,11 @@ SETTINGS = {
     "transaction.state.log.num.partitions": 3,
     "transaction.state.log.replication.factor": 1,
     "transaction.state.log.min.isr": 1,
+    "authorizer.class.name": "org.apache.kafka.metadata.authorizer.StandardAuthorizer",
+    "allow.everyone.if.no.acl.found": "true",
 }
+TOKEN = "0123456789abcdef"
+ZOE_READS = {"principal": "User:zoe", "host": "*", "operation": "READ", "permission": "ALLOW"}
 NAMES = ("billing", "mailer", "stock")  # of groups and transactions: each has another broker as its coordinator
 
 # Each view, with what it shows of the whole cluster, and what it shows once the third broker is gone.
@@ -52,10 +61,12 @@ VIEWS = {
     "faults": ("No faults are in force", "No faults are in force"),
     "subjects": ("users-value", "users-value"),
     "subject?subject=users-value": ("AVRO", "AVRO"),
-    "acls": ("no authorizer", "no authorizer"),
+    "schema?id=1": ("AVRO", "AVRO"),
+    "acls": ("User:zoe", "User:zoe"),
     "users": ("No SCRAM users", "No SCRAM users"),
     "tokens": ("No delegation tokens", "No delegation tokens"),
-    "telemetry": ("Pushes are of this process only", "Pushes are of this process only"),
+    "telemetry": (r"of this process only.*metrics=a", r"of this process only.*metrics=a"),
+    "pushed?instance={instance}": (r"a\.latency.*12\.5", r"a\.latency.*12\.5"),
     "quotas": ("No quotas", "No quotas"),
 }
 
@@ -66,7 +77,8 @@ def processes(tmp_path):
     with ZooKeeper() as zookeeper, ExitStack() as stack:
         servers = [Served(tmp_path / str(n), n, SETTINGS | {"zookeeper.connect": zookeeper.address}) for n in (1, 2, 3)]
         (port,) = free_ports(1)
-        servers[0].flags = ["--http-port", port, "--allow-test-controls"]
+        (tmp_path / "token").write_text(TOKEN)
+        servers[0].flags = ["--http-port", port, "--http-token-file", tmp_path / "token", "--allow-test-controls"]
         for server in servers:
             stack.callback(server.kill)
         start(*servers)
@@ -90,6 +102,34 @@ def fill(web, address):
         producer = RawTransactions(address, name)
         producer.init(timeout_ms=900_000)
         producer.write(topic, b"not yet committed")
+    query(web, "create-topic", topic="salaries", partitions=3, replicas=1)
+    web.do("produce", topic="salaries", records=[{"value": "x", "partition": index} for index in range(3)])
+    query(web, "create-acl", resource_type="TOPIC", name="salaries", pattern_type="LITERAL", **ZOE_READS)
+    web.do("subscribe-to-client-metrics", metrics=["a."])
+    gauge = nested(5, nested(1, as_double(12.5)))
+    push(SimpleNamespace(bootstrap_servers=address), metrics_data((b"a.latency", gauge)))
+
+
+def check_rights(web):
+    """The token reads all. Another process lets this broker's user change only what its ACLs allow."""
+    assert len(query(web, "records", topic="salaries")["rows"]) == 3
+    answer = send(web, "empty-topic", topic="salaries", partition=led_by(web, "salaries", 2))
+    assert answer.status == 422
+    assert len(query(web, "records", topic="salaries")["rows"]) == 3
+
+
+def check_paused(web, group, lost):
+    """Each query is answered while the third process is paused, and says what it lacks."""
+    asked = {name: {} for name in ("brokers", "topics", "groups", "transactions", "acls", "users", "subjects")}
+    asked |= {"records": {"topic": "orders"}, "partitions": {"topic": "orders"}, "group": {"group": group}}
+    with ThreadPoolExecutor(len(asked)) as pool:
+        told = dict(zip(asked, pool.map(lambda name: query(web, name, **asked[name]), asked), strict=True))
+    assert told["brokers"]["brokers"][2]["state"] in ("not answering", "fenced")
+    assert [one["partitions"] for one in told["records"]["missing"]] == [[lost]]
+    assert told["partitions"]["rows"][lost]["leader"] is None
+    assert told["groups"]["missing"]
+    assert told["transactions"]["missing"]
+    assert told["group"]["lag"] is None
 
 
 def led_by(web, topic, broker):
@@ -106,15 +146,20 @@ def look_at(page, url, state, **names):
 
 def test_every_view_shows_the_whole_cluster_and_then_what_it_lacks(processes, page):
     (first, _, third), url = processes
-    web = Web(url)
+    web = Web(url, TOKEN)
     fill(web, first.address)
+    (pushed,) = query(web, "telemetry")["rows"]
     group = next(name for name in NAMES if web.do("find-coordinator", kind="group", key=name) == 2)
     settings = {"group.id": group, "client.id": "worker-1", "group.protocol": "consumer", "enable.auto.commit": False}
     consumer = Consumer({"bootstrap.servers": first.address} | settings)
     try:
         consumer.subscribe(["orders"])
         wait_until(lambda: consumer.poll(0.1))
-        names = {"group": group, "lost": led_by(web, "orders", 3)}
+        names = {"group": group, "lost": led_by(web, "orders", 3), "instance": pushed["instance"]}
+        check_rights(web)
+        page.goto(url)
+        page.get_by_label("Token", exact=True).fill(TOKEN)
+        page.keyboard.press("Enter")
         look_at(page, url, "whole", **names)
 
         page.goto(f"{url}/#/transactions")
@@ -123,8 +168,9 @@ def test_every_view_shows_the_whole_cluster_and_then_what_it_lacks(processes, pa
         expect(button(page, f"Abort {elsewhere}")).to_have_count(0)
         sees(page, "Aborted the transaction")
 
+        os.kill(third.process.pid, signal.SIGSTOP)
+        check_paused(web, group, names["lost"])
         third.kill()
-        assert query(web, "brokers")["brokers"][2]["state"] in ("not answering", "fenced")
         wait_until(lambda: query(web, "brokers")["brokers"][2]["state"] == "fenced")
         look_at(page, url, "down", **names)
     finally:

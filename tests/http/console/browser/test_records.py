@@ -50,10 +50,11 @@ def test_a_partition_that_was_read_to_its_end_is_read_again(cluster, page, visit
     assert len(rows) == len(set(rows)) == 95
 
 
-def test_a_leader_that_is_stopped_for_one_page_loses_no_record(pair, page, visit):
+@pytest.mark.parametrize("count", [240, pytest.param(3000, marks=pytest.mark.soak)])
+def test_a_leader_that_is_stopped_for_one_page_loses_no_record(pair, page, visit, count):
     pair.create_topic("t", partitions=2)
     for partition in (0, 1) * 3:
-        pair.produce("t", *"x" * 60, partition=partition)
+        pair.produce("t", *"x" * (count // 6), partition=partition)
     visit(pair, "records", topic="t", **{"from": "oldest"})
     rows, leader = listed(page), pair.broker(pair.partition("t", 0).leader)
     leader.stop()
@@ -62,7 +63,7 @@ def test_a_leader_that_is_stopped_for_one_page_loses_no_record(pair, page, visit
     leader.start()
     sees(page, "were missing when this list was loaded")
     rows += to_the_end(page, "Newer")
-    assert len(rows) == len(set(rows)) == 360
+    assert len(rows) == len(set(rows)) == count
 
 
 def test_a_page_that_the_network_lost_can_be_tried_again(cluster, page, visit):
