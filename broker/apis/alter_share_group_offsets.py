@@ -1,5 +1,6 @@
 """AlterShareGroupOffsets: start an empty share group afresh at given offsets. A missing group is created."""
 
+from odradek.broker.apis.helpers.error_messages import always_with_a_message
 from odradek.broker.apis.helpers.features import require_feature
 from odradek.broker.network.yield_budget import YieldBudget
 from odradek.broker.requests.context import RequestContext
@@ -45,7 +46,8 @@ async def alter_share_group_offsets(
                 _fail(answer, Refusal(ErrorCode.UNKNOWN_TOPIC_OR_PARTITION))
             else:
                 start_offsets[topic.topic_id, each.partition_index] = each.start_offset
-    failures = await context.services.groups.share.alter_offsets(request.group_id, start_offsets)
+    with always_with_a_message():
+        failures = await context.services.groups.share.alter_offsets(request.group_id, start_offsets)
     for topic in topics.values():
         for answer in topic.partitions:
             if failure := failures.get((topic.topic_id, answer.partition_index)):

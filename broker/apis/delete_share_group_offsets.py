@@ -1,5 +1,6 @@
 """DeleteShareGroupOffsets: make an empty share group forget topics, so that `share.auto.offset.reset` applies again."""
 
+from odradek.broker.apis.helpers.error_messages import always_with_a_message
 from odradek.broker.apis.helpers.features import require_feature
 from odradek.broker.network.yield_budget import YieldBudget
 from odradek.broker.requests.context import RequestContext
@@ -33,10 +34,8 @@ async def delete_share_group_offsets(
             )
     known = context.broker.metadata.image.topics
     ids = {name: known[name].id for name in allowed if name in known}
-    try:
+    with always_with_a_message():
         failures = await context.services.groups.share.delete_offsets(request.group_id, set(ids.values()))
-    except Refusal as refusal:  # Kafka gives every error of this API a message
-        raise Refusal(refusal.code, refusal.message or refusal.code.name) from None
     if failures is None:  # Kafka says nothing of the topics then
         return DeleteShareGroupOffsetsResponse(responses=answers)
     answers += [_answer(name, id_, failures[id_]) for name, id_ in ids.items() if id_ in failures]

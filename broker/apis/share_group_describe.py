@@ -1,5 +1,6 @@
 """ShareGroupDescribe: the epochs, members and assignments of share groups."""
 
+from odradek.broker.apis.helpers.error_messages import always_with_a_message
 from odradek.broker.apis.helpers.features import require_feature
 from odradek.broker.apis.helpers.group_by_group import add_authorized_operations, answer_each
 from odradek.broker.coordination.group_coordinator import require_group_id
@@ -32,9 +33,10 @@ async def _describe(group_id: str, context: RequestContext) -> DescribedGroup:
         require_feature(context, SHARE_VERSION)
         context.require(Operation.DESCRIBE, Resource.group(group_id))
         require_group_id(group_id)
-        group = await context.services.groups.runtime.read(
-            group_id, lambda shard: describe_share_group(shard, group_id)
-        )
+        with always_with_a_message():
+            group = await context.services.groups.runtime.read(
+                group_id, lambda shard: describe_share_group(shard, group_id)
+            )
         names = {topic.topic_name for member in group.members for topic in member.assignment.topic_partitions}
         if not all(context.allows(Operation.DESCRIBE, Resource.topic(name)) for name in names):
             raise Refusal(
