@@ -26,6 +26,7 @@ def test_a_broker_that_is_not_the_coordinator_answers_as_kafkas():
     def astray(api, version, **body):
         side.send(step := Step(1, api, version, {"group_id": "@g", **body}, astray=1))
         answer = side.receive(step)
+        answer = answer["groups"][0] if "groups" in answer else answer
         assert answer["error_code"] == ErrorCode.NOT_COORDINATOR
         return answer
 
@@ -33,4 +34,6 @@ def test_a_broker_that_is_not_the_coordinator_answers_as_kafkas():
         side = Side(target, "astray-", 0)
         assert astray("JoinGroup", 9, member_id="m", session_timeout_ms=10_000)["member_id"] == ""
         assert astray("DeleteShareGroupOffsets", 0)["error_message"]
+        assert astray("AlterShareGroupOffsets", 0)["error_message"]
+        assert astray("ShareGroupDescribe", 1, group_ids=["@g"])["error_message"]
         side.close()
