@@ -13,6 +13,7 @@ import jwt
 from cryptography.hazmat.primitives.asymmetric import ed25519
 
 from odradek.broker.network.framing import FrameReader
+from odradek.broker.security.delegation_tokens import DelegationTokens
 from odradek.broker.security.sasl.mechanism import Accepted, Rejected
 from odradek.broker.security.sasl.oauthbearer import OAuthBearer, Signed, Unsigned
 from odradek.broker.security.sasl.plain import Plain
@@ -198,9 +199,10 @@ def _mechanisms():
     users = {"alice": "never-in-a-seed-so-never-guessed"}
     expected = {"sasl.oauthbearer.expected.audience": "kafka", "sasl.oauthbearer.expected.issuer": "provider"}
     unsigned = OAuthBearer(Unsigned({"unsecuredValidatorRequiredScope": "kafka"}), _Fixed())
+    tokens = DelegationTokens(Settings({"delegation.token.secret.key": "key"}), MetadataImage(), _Fixed())
     return (
         Plain(users),
-        Scram("SCRAM-SHA-256", MetadataImage(), users),
+        Scram("SCRAM-SHA-256", MetadataImage(), users, tokens),
         OAuthBearer(Signed(Settings(expected), _Fixed()), _Fixed()),
         unsigned,
     )

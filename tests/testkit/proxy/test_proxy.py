@@ -70,7 +70,8 @@ def test_every_response_with_a_port_is_rewritten():
         kind = kind.element if isinstance(kind, ArrayOf) else kind
         return isinstance(kind, type) and any(f.name == "port" or has_port(f.type) for f in declared_fields(kind))
 
-    assert {api.name for api in APIS.values() if has_port(api.response)} == _ADDRESS_HOLDERS.keys()
+    of_applications = {"StreamsGroupDescribe", "StreamsGroupHeartbeat"}  # the endpoints for interactive queries
+    assert {api.name for api in APIS.values() if has_port(api.response)} - of_applications == _ADDRESS_HOLDERS.keys()
 
 
 def test_versions_whose_addresses_cannot_be_read_are_not_offered():
