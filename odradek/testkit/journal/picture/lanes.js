@@ -83,7 +83,7 @@ export function drawLanes({ lanes, routine, left_out }) {
     const middle = (scroller.scrollLeft + scroller.clientWidth / 2) / (scroller.scrollWidth || 1);
     zoom = Math.min(MOST_ZOOM, Math.max(1, zoom * factor));
     sheet.style.width = `${100 * zoom}%`;
-    const step = stepMs(lengthMs, Math.max(3, innerWidth / 130) * zoom);
+    const step = stepMs(lengthMs, Math.max(2, (innerWidth - 250) / 130) * zoom);
     axis.replaceChildren(...Array.from({ length: Math.ceil(lengthMs / step) }, (_, index) => {
       const tick = element("span", "", `${(index * step) / 1000} s`);
       tick.style.left = share(index * step);
@@ -97,5 +97,6 @@ export function drawLanes({ lanes, routine, left_out }) {
   const kinds = new Set(all.map((mark) => mark.kind));
   const legend = Object.entries(LEGEND).filter(([kind]) => kinds.has(kind)).map(([kind, text]) => element("span", "", element("i", `mark ${kind}`), text));
   const tools = element("div", "legend", button("", "Zoom in", () => zoomBy(2)), button("", "Zoom out", () => zoomBy(0.5)), ...legend);
-  return element("div", "lanes", tools, scroller, details, element("p", "", `0 s is ${new Date(zero).toLocaleString()}. ${omitted}`));
+  // Swedish writes a local time as ISO 8601 does.
+  return element("div", "lanes", tools, scroller, details, element("p", "", `0 s is ${new Date(zero).toLocaleString("sv")}. ${omitted}`));
 }
