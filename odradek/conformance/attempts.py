@@ -77,7 +77,9 @@ class CheckRun:
                 for pinned in runs:
                     if not self.fatal and (goes_on or self._is_still_demanded(pinned)):
                         goes_on &= await self._run_version(pinned, is_alone)
-            if self._options.doubts_passes and any(each.outcome is Outcome.FAIL for each in self.result.attempts):
+            has_failed = any(each.outcome is Outcome.FAIL for each in self.result.attempts)
+            takes_long = self.result.check.is_slow or self.result.check.is_long
+            if self._options.doubts_passes and (has_failed or not takes_long):
                 await self._repeat_passes(runs, is_alone)
         finally:
             if not self._liveness.lost.is_set():

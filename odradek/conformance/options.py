@@ -20,7 +20,7 @@ class Options:
     baseline: Baseline | None = None
     retries: int = 0
     doubts_passes: bool = False
-    """Repeat the passes of a check that fails at other versions, since they may be luck."""
+    """Repeat each pass, since it may be luck. A check that takes long is spared, unless a version of it fails."""
     target_command: Sequence[str] = ()
     invocation: Sequence[str] = ("odradek", "conform")
     """The start of a command line that reaches the same target in the same way."""

@@ -231,3 +231,9 @@ def test_a_lost_pass_gets_a_last_try_alone(address, times, outcome):
     fault = at_times("DescribeCluster", times, cluster_id="other")
     graded = with_fault(address, fault, DESCRIBE, PASSES, baseline=baseline, retries=1)
     assert (graded.results[0].outcome, graded.is_success) == (outcome, outcome is Outcome.FLAKY)
+
+
+def test_a_check_that_passes_by_luck_at_every_version_is_not_demanded(address):
+    fault = at_times("DescribeCluster", {3}, cluster_id="other")
+    outcomes = with_fault(address, fault, DESCRIBE, retries=1, doubts_passes=True).as_baseline().outcomes
+    assert set(outcomes[DESCRIBE].values()) == {Outcome.FLAKY}
