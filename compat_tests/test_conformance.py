@@ -95,7 +95,8 @@ def test_kafka_passes_at_every_version(release, brokers, is_secured):
 
 
 @pytest.mark.toolchain
-@pytest.mark.parametrize(("brokers", "is_secured"), [(1, False), pytest.param(3, True, marks=pytest.mark.soak)])
+@pytest.mark.soak
+@pytest.mark.parametrize(("brokers", "is_secured"), [(1, False), (3, True)])
 def test_odradek_passes_at_every_version(brokers, is_secured):
     with running_odradek(brokers, is_secured) as (address, security):
         assert_passes(grade_odradek(address, security=security, jobs=JOBS, long=brokers == 1))

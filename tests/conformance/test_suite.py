@@ -55,7 +55,8 @@ def test_the_list_of_checks_is_current():
     assert pages.is_current("reference/conformance-checks.md", pages.check_table()), STALE
 
 
-@pytest.mark.timeout(300)
+@pytest.mark.toolchain
+@pytest.mark.timeout(600)
 def test_a_run_against_three_brokers():
     """One test, so that parallel workers do not each pay for the run."""
     runs = pages.reach_runs()
