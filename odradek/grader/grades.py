@@ -14,6 +14,7 @@ from odradek.grader.trial import Trial
 
 _REPEATS = 2
 _DETAILS_KEPT = 3
+_MID_ROUND = 3  # the first Produce after the two of the first round
 _TURNS = {"Produce": 6, "Fetch": 4, "OffsetCommit": 3}  # for each turn of another API
 
 
@@ -59,7 +60,7 @@ def grade(run: Callable[[Plan], Trial], most_faults: int | None) -> Grade:
         calm.append(trial := run(()))
         if reason := _reason_not_to_grade(trial):
             return Grade(not_graded="\n".join(filter(None, [reason, trial.failure])))
-    singles = broadest_first(LikeliestFirst(*calm).singles)
+    singles = broadest_first(_with_writes_in_mid_round(LikeliestFirst(*calm).singles))
     result = Grade(faults=len(singles), software=next((one.software for one in calm[0].events if one.software), ""))
     for trial in calm:
         if not result.accusations:
@@ -81,8 +82,7 @@ def broadest_first(singles: Sequence[PlannedFault]) -> list[PlannedFault]:
     seen: Counter[tuple[str, str]] = Counter()
     taken: Counter[tuple[str, int]] = Counter()
     places = {}
-    # A producer's first requests are alone, and later ones have others behind them that can overtake.
-    for planned in sorted(singles, key=lambda one: one.step.api == "Produce" and one.nth <= 2):
+    for planned in sorted(singles, key=lambda one: one.step.api == "Produce" and one.nth != _MID_ROUND):
         api = planned.step.api
         # Most kills only begin a calm run again. One at a commit shows whether that came before the work.
         visit = seen[api, planned.fault] + (planned.fault.startswith("kill-") and api != "OffsetCommit")
@@ -90,6 +90,12 @@ def broadest_first(singles: Sequence[PlannedFault]) -> list[PlannedFault]:
         seen[api, planned.fault] += 1
         taken[api, visit] += 1
     return sorted(singles, key=places.__getitem__)
+
+
+def _with_writes_in_mid_round(singles: Sequence[PlannedFault]) -> list[PlannedFault]:
+    """Add the faults of a Produce that has others behind it to overtake it. The first two and the last have none."""
+    added = [PlannedFault(one.fault, one.step, _MID_ROUND) for one in singles if one.step.api == "Produce"]
+    return list(dict.fromkeys([*added, *singles]))
 
 
 def _reason_not_to_grade(calm: Trial) -> str | None:

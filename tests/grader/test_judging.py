@@ -95,7 +95,7 @@ def test_a_hang_must_come_again_and_a_loss_need_not(kinds, accused, hung_once):
         breaches = [Breach(kind, "")] if kind else []
         return Trial(plan=plan, has_passed=not kind, seconds=0, trace=trace, breaches=breaches, gave_up=None)
 
-    result = grade(run, None)
+    result = grade(run, 1)
     assert [(one.kind, one.failed, one.runs) for one in result.accusations] == accused
     assert (len(result.hung_once), len(result.tried), left) == (hung_once, 1, [])
 
