@@ -1,5 +1,6 @@
 """DescribeShareGroupOffsets: the start offset and the lag of share groups in their partitions."""
 
+from odradek.broker.apis.helpers.error_messages import always_with_a_message
 from odradek.broker.apis.helpers.features import require_feature
 from odradek.broker.apis.helpers.group_by_group import answer_each
 from odradek.broker.coordination.group_coordinator import require_group_id
@@ -54,9 +55,10 @@ async def _describe(
 
 
 async def _all_partitions(group_id: str, context: RequestContext) -> dict[str, list[int]]:
-    partitions = await context.services.groups.runtime.read(
-        group_id, lambda shard: initialized_partitions(shard, group_id)
-    )
+    with always_with_a_message():
+        partitions = await context.services.groups.runtime.read(
+            group_id, lambda shard: initialized_partitions(shard, group_id)
+        )
     topics = context.broker.metadata.image.topics_by_id
     return {
         topics[id_].name: indexes

@@ -93,7 +93,11 @@ class PartitionAppend(msgspec.Struct, eq=False):
     def locate(self) -> Partition:
         if self.topic in INTERNAL_TOPICS:
             raise Refusal(ErrorCode.INVALID_TOPIC_EXCEPTION)
-        partition = self.context.services.replicas.led_here(self.topic, self.result.index)
+        try:
+            partition = self.context.services.replicas.led_here(self.topic, self.result.index)
+        except Refusal:
+            sole_batch(self.records, self.context.version)  # as in Kafka, bad framing comes before the wrong broker
+            raise
         if partition.topic_id != self.topic_id:  # the topic was deleted and made again while this write waited
             raise Refusal(ErrorCode.NOT_LEADER_OR_FOLLOWER)
         return partition
