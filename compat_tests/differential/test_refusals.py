@@ -4,6 +4,7 @@ from compat_tests.differential.script import Step, values_of
 from compat_tests.differential.setups import SETUPS, Setup, running_odradek
 from compat_tests.differential.side import Side
 from odradek.wire.errors import ErrorCode
+from odradek.wire.records.compression import Compression
 
 
 def test_a_denial_on_the_cluster_has_a_message_but_for_a_brokers_settings():
@@ -36,4 +37,21 @@ def test_a_broker_that_is_not_the_coordinator_answers_as_kafkas():
         assert astray("DeleteShareGroupOffsets", 0)["error_message"]
         assert astray("AlterShareGroupOffsets", 0)["error_message"]
         assert astray("ShareGroupDescribe", 1, group_ids=["@g"])["error_message"]
+        assert astray("DescribeShareGroupOffsets", 1, groups=[{"group_id": "@g", "topics": None}])["error_message"]
+        side.close()
+
+
+def test_a_broker_that_is_not_the_leader_first_refuses_a_batch_that_none_would_take():
+    def produce(codec):
+        batches = [{"index": 0, "records": {"records": [(b"k", b"v", 1)], "codec": codec}}]
+        side.send(step := Step(1, "Produce", 5, {"acks": 1, "topic_data": [{"name": "@a", "partition_data": batches}]}))
+        return values_of(side.receive(step), "error_code")
+
+    with running_odradek(Setup(brokers=2)) as target:
+        side = Side(target, "astray-", 0)
+        placed = {"num_partitions": -1, "replication_factor": -1}
+        layout = [{"partition_index": 0, "broker_ids": [2]}]
+        side.ask("CreateTopics", 7, topics=[{"name": "@a", "assignments": layout, **placed}], timeout_ms=30_000)
+        assert produce(Compression.GZIP) == [ErrorCode.NOT_LEADER_OR_FOLLOWER]
+        assert produce(Compression.ZSTD) == [ErrorCode.UNSUPPORTED_COMPRESSION_TYPE]
         side.close()
