@@ -51,7 +51,7 @@ def search(page, text, label="Filter"):
 def shot(page, name):
     """Check that the page fits a phone and a laptop. If ODRADEK_SCREENSHOTS names a folder, save its pictures there."""
     folder = os.environ.get("ODRADEK_SCREENSHOTS")
-    for width in (390, 1280):
+    for width in (390, 1280) if page.viewport_size["width"] == 390 else (1280, 390):  # resizing is slow
         page.set_viewport_size({"width": width, "height": 800})
         assert page.evaluate("document.documentElement.scrollWidth") <= width, name
         for theme in ("dark", "light") if folder else ():
