@@ -13,7 +13,7 @@ STRICT_SETTINGS = (
             "The same for expired transactional ids.", at_least(1)),
     Setting("unclean.leader.election.interval.ms", Kind.LONG, 300_000,
             "With `strict`, how long switching on unclean elections can take to have effect. Otherwise it is at once.",
-            at_least(1)),
+            at_least(1), internal=True),
 )
 # fmt: on
 

@@ -37,6 +37,7 @@ class Vetted(Generic[PartitionT]):
     def __init__(self) -> None:
         self.admitted: list[tuple[Topic, list[PartitionT]]] = []
         self._answers: list[TopicAnswer[PartitionT]] = []  # to those, once the coordinator has given their errors
+        self._denied: list[TopicAnswer[PartitionT]] = []  # which mirror the request, also where it repeats a topic
         self._refused: dict[tuple[str, bytes], TopicAnswer[PartitionT]] = {}
 
     @classmethod
@@ -58,6 +59,11 @@ class Vetted(Generic[PartitionT]):
             try:
                 for operation, resource in needs:
                     context.require(operation, resource)
+            except Refusal as refusal:
+                self._denied.append(answer := _topic_answer(key, partitions))
+                answer.errors = [refusal.code] * len(partitions)
+                continue
+            try:
                 topic = find_topic(context, key, Operation.READ)
             except Refusal as refusal:
                 self._refuse(key, partitions, refusal.code)
@@ -84,7 +90,7 @@ class Vetted(Generic[PartitionT]):
             if self._refused:
                 self._merge(answer)
         shaped, items = [], 0
-        for answer in self._refused.values() if self._refused else self._answers:
+        for answer in (*self._denied, *(self._refused.values() if self._refused else self._answers)):
             if (items := items + 1 + len(answer.errors)) >= ITEMS_PER_STEP:
                 items = 0
                 await trio.lowlevel.checkpoint()
