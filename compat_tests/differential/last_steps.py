@@ -7,6 +7,7 @@ from compat_tests.differential.explained.registry import repeats
 from compat_tests.differential.explained.shares import opens_with_a_repeat
 from compat_tests.differential.explained.streams import has_a_repeat
 from compat_tests.differential.script import partitions_written, values_of
+from odradek.coordinator.groups.handover import STATIC_LEAVE_EPOCH
 
 
 def is_for_last(step, steps, partition_counts):
@@ -44,9 +45,13 @@ def _consumer_heartbeat(body, version, steps):
 
 def _streams_heartbeat(body, _, steps):
     members = [each for view in steps.assignments.get(body["group_id"], ())[1:] for each in view["members"]]
-    others = {each["instance_id"] for each in members if each["member_id"] != body["member_id"]} - {None}
     is_a_member = body["member_id"] in values_of(members, "member_id")
-    return has_a_repeat(body) or (is_a_member and body.get("instance_id") in others)
+    taken = {
+        each["instance_id"]
+        for each in members
+        if each["member_id"] != body["member_id"] and (is_a_member or each["member_epoch"] != STATIC_LEAVE_EPOCH)
+    }
+    return has_a_repeat(body) or body.get("instance_id") in taken - {None}
 
 
 def _share_fetch(body, _, steps):

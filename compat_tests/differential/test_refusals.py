@@ -7,7 +7,7 @@ from odradek.wire.errors import ErrorCode
 from odradek.wire.records.compression import Compression
 
 
-def test_a_denial_on_the_cluster_has_a_message_but_for_a_brokers_settings():
+def test_denials_have_kafkas_messages_and_repeat_what_the_request_repeats():
     def denied(api, version, **body):
         side.send(step := Step(1, api, version, body, user="bob"))
         return values_of(side.receive(step), "error_code", "error_message")
@@ -20,6 +20,9 @@ def test_a_denial_on_the_cluster_has_a_message_but_for_a_brokers_settings():
             assert denied("IncrementalAlterConfigs", 1, resources=resources) == [31, message]
         twice = [{"topic_id": "#a", "partitions": [{"partition": 0}]}] * 2
         assert denied("ReadShareGroupState", 0, group_id="@g", topics=twice) == [31, "(text)"] * 2
+        twice = [{"name": "@a", "partitions": [{"partition_index": 0}]}] * 2
+        side.send(step := Step(2, "OffsetCommit", 3, {"group_id": "@g", "topics": twice}, user="bob"))
+        assert values_of(side.receive(step), "name") == ["@a", "@a"]
         side.close()
 
 

@@ -43,10 +43,10 @@ def unknown_config_operation(script, operations=(3, 4), kafka="UNKNOWN_SERVER_ER
     script.differ("IncrementalAlterConfigs", body, "responses.error_code", ErrorCode[kafka], ErrorCode[ours])
 
 
-@example({"password": b"p"}, {"user": "@v"})
-def empty_salted_password(script, password=b"", user="@u"):
+@example({"password": b"p"}, {"user": "@v"}, {"kafka": ErrorCode.DUPLICATE_RESOURCE})
+def empty_salted_password(script, password=b"", user="@u", kafka=_FAILS):
     body, refused = {"upsertions": [{"name": "@u", "salted_password": password}]}, ErrorCode.UNACCEPTABLE_CREDENTIAL
-    script.differ("AlterUserScramCredentials", body, "results.error_code", _FAILS, refused, {}, {"user": user})
+    script.differ("AlterUserScramCredentials", body, "results.error_code", kafka, refused, {}, {"user": user})
 
 
 def _listed(script, kafka, ours, resource_type=4, keys=None):

@@ -110,12 +110,14 @@ def unknown_config_operation(found, _):
     field(
         "AlterUserScramCredentials",
         "results.error_code",
-        kafka=ErrorCode.UNKNOWN_SERVER_ERROR,
+        kafka={ErrorCode.UNKNOWN_SERVER_ERROR, ErrorCode.DUPLICATE_RESOURCE},
         ours=ErrorCode.UNACCEPTABLE_CREDENTIAL,
     ),
 )
 def empty_salted_password(found, _):
     user = found.ours_around["user"]
+    if found.kafka == ErrorCode.DUPLICATE_RESOURCE and values_of(found.step.body, "name").count(user) < 2:
+        return False
     return any(each["name"] == user and not each["salted_password"] for each in found.step.body["upsertions"])
 
 
