@@ -34,7 +34,7 @@ from odradek.grader.trial import Worker
 
 ROOT = HERE.parent.parent
 PAGE = ROOT / "docs" / "grading.md"
-FAULTS = {"send": 8, "receive": 8}
+FAULTS = {"send": 30, "receive": 100}  # about each fault once at each API
 
 _BETWEEN_MARKS = re.compile(r"(<!-- measured -->\n).*?(<!-- end -->)", re.DOTALL)
 
@@ -96,7 +96,6 @@ def measure(name, verb, faults, folder, deadline):
             file.with_suffix(".partial").replace(file)
         return kept[number][0]
 
-    log_to_stderr("error")
     try:
         result = grade(run, max(faults, len({trial.plan for trial, _ in kept if trial.plan})))
     except _OutOfTime:
@@ -171,7 +170,7 @@ def main(names, only, faults, jobs, seconds, folder, replay, write):
         return
     folder.mkdir(parents=True, exist_ok=True)
     deadline = time.time() + seconds
-    with ProcessPoolExecutor(jobs) as pool:
+    with ProcessPoolExecutor(jobs, initializer=log_to_stderr, initargs=("error",)) as pool:
         running = {
             (client, verb): pool.submit(
                 measure, client.name, verb, FAULTS[verb] if faults is None else faults, folder, deadline
