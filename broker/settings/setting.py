@@ -13,7 +13,9 @@ LONG_MAX = 2**63 - 1
 # By its name rather than from our tables, since a client may also send a secret that we have no use for.
 SECRET_NAME = re.compile(r"password|secret|jaas|credential|token$|\.key$|certificate", re.IGNORECASE)
 # A key, or a secret setting whose line has run into this one. Messages and DescribeConfigs show what is no password.
-_HOLDS_SECRET = re.compile(r"PRIVATE KEY-----|\.(password|secret|secret\.key|jaas\.config|keystore\.key)\s*(=|:(?![0-9]))")
+_HOLDS_SECRET = re.compile(
+    r"PRIVATE KEY-----|\.(password|secret|secret\.key|jaas\.config|keystore\.key)\s*(=|:(?![0-9]))"
+)
 MAX_QUOTED = 1000  # of what a client sent, so that a message always fits the reply that carries it
 
 
