@@ -18,7 +18,7 @@ from odradek.coordinator.groups.settings import BrokerSettings
 from odradek.coordinator.outcome import AgeingTimer, Now, Outcome
 from odradek.coordinator.share_state import log_format
 from odradek.coordinator.share_state.batches import combine
-from odradek.coordinator.share_state.key import SharePartitionKey
+from odradek.coordinator.share_state.key import NO_START_OFFSET, SharePartitionKey
 from odradek.coordinator.share_state.log_format import ShareSnapshotKey, ShareSnapshotValue, ShareUpdateValue
 
 
@@ -55,7 +55,7 @@ def updated(value: ShareSnapshotValue, update: ShareUpdateValue) -> ShareSnapsho
     return replace(
         value,
         leader_epoch=update.leader_epoch,
-        start_offset=update.start_offset,
+        start_offset=value.start_offset if update.start_offset == NO_START_OFFSET else update.start_offset,
         delivery_complete_count=update.delivery_complete_count,
         state_batches=combine(value.state_batches + update.state_batches, update.start_offset),
     )

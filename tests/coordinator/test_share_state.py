@@ -6,6 +6,8 @@ from random import Random
 from odradek.broker.coordination.partitioning import partition_of
 from odradek.coordinator.share_state.batches import combine
 from odradek.coordinator.share_state.key import SharePartitionKey
+from odradek.coordinator.share_state.log_format import ShareSnapshotValue, ShareUpdateValue
+from odradek.coordinator.share_state.shard import updated
 from tests.support.share_groups import batch
 
 
@@ -42,3 +44,7 @@ def test_a_share_partition_is_kept_where_the_hash_of_its_key_says():
             key = SharePartitionKey(group_id, random.randbytes(16), index)
             assert partition_of(key, 50) == partition_of(key.text, 50)
             assert SharePartitionKey.parse(key.text) == key
+
+
+def test_an_update_without_a_start_offset_keeps_the_one_before():
+    assert updated(ShareSnapshotValue(start_offset=-2), ShareUpdateValue(start_offset=-1)).start_offset == -2
