@@ -8,6 +8,7 @@ from secrets import token_hex
 from compat_tests.differential.assignments import DESCRIBED_BY, Views, fault_of
 from compat_tests.differential.compare import Difference, differences
 from compat_tests.differential.explained import explanation_of
+from compat_tests.differential.explained.group_history import error_of
 from compat_tests.differential.explained.registry import After
 from compat_tests.differential.script import (
     GROUPS,
@@ -142,7 +143,7 @@ class Comparison:
             for member_id in sorted(set(values_of(members, "member_id")) - set(classic)):
                 self.due.append(Step(0, api, 0, {"group_id": group_id, "member_id": member_id, "member_epoch": -1}))
 
-    def _look_at_the_group(self, step, ours):
+    def _look_at_the_group(self, step, kafka, ours):
         """Judge the assignment, and follow up the two causes that show in no answer of their own."""
         is_classic = self.steps.views and step.api in ("JoinGroup", "LeaveGroup")
         if step.api not in DESCRIBED_BY and not is_classic:
@@ -160,6 +161,8 @@ class Comparison:
         if now.ours["error_code"] or now.kafka["error_code"]:
             return
         before, self.steps.assignments[group_id] = self.steps.assignments.get(group_id), now
+        if error_of(kafka) != error_of(ours):  # that is the difference to be explained
+            return
         is_free = now.ours.get("assignor_name") != "range" or self._has_random_order(now.ours["members"])
         if not (now.differ and is_free and len(now.ours["members"]) > 1):
             return
@@ -174,7 +177,7 @@ class Comparison:
     def _judge(self, step, kafka, ours):
         self.steps.kafka[step.number], self.steps.ours[step.number] = kafka, ours
         self.steps.created[step.number] = (self.kafka.topics & self.ours.topics) - self._topics_before
-        self._look_at_the_group(step, ours)
+        self._look_at_the_group(step, kafka, ours)
         self.compared[step.api, step.version] += 1
         if kafka == ours == NEVER_ENDS:
             self.ending = "a forged marker keeps both coordinators from ending a transaction"
