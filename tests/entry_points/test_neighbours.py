@@ -11,7 +11,7 @@ pytestmark = [pytest.mark.toolchain, pytest.mark.timeout(900)]
 
 NEIGHBOURS = {
     "old": [
-        *("fastapi==0.68.2", "click==7.1.2", "PyYAML==6.0", "pytest==7.0.1", "pytest-asyncio==0.21.2"),
+        *("fastapi==0.68.2", "click==7.1.2", "PyYAML==6.0.1", "pytest==7.0.1", "pytest-asyncio==0.21.2"),
         *("confluent-kafka==2.0.2", "kafka-python==2.0.2", "aiokafka==0.8.1"),
     ],
     "new": [
