@@ -27,6 +27,7 @@ class Members:
     def __init__(self, ledger: Ledger) -> None:
         self._ledger = ledger
         self._members: Recent[tuple[str, str], _Member] = Recent()
+        self._left: Recent[tuple[str, str], None] = Recent()  # a proxy sees a pipelined heartbeat's answer after that
 
     def asked(self, exchange: Exchange) -> None:
         """Follow a member's request. To try to leave is enough: many clients do not wait for the answer."""
@@ -35,6 +36,7 @@ class Members:
         if isinstance(request, LeaveGroupRequest):
             for member_id in (request.member_id, *(member.member_id for member in request.members)):
                 key = (group, short(member_id))
+                self._left.put(key, None)
                 if (member := self._members.pop(key, None)) and member.on.client_id != exchange.connection.client_id:
                     _judge(member, self._ledger)  # an administrator had to remove it
         elif (member := self._members.pop((group, short(request.member_id)), None)) and not _is_leaving(request):
@@ -48,6 +50,8 @@ class Members:
             short(request.group_id),
             short(getattr(exchange.response, "member_id", "") or request.member_id),
         )
+        if (group, member_id) in self._left and not _is_joining(request):
+            return
         if exchange.errors not in ((), (ErrorCode.REBALANCE_IN_PROGRESS,)):
             self._members.pop((group, member_id), None)  # it is out, or is looking for its coordinator
         elif _is_joining(request) and (

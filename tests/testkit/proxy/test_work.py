@@ -11,7 +11,11 @@ from odradek.testkit.findings.traffic import ClientConnection, Exchange
 from odradek.testkit.proxy.checker import ProxyChecker
 from odradek.testkit.proxy.showing import Showing
 from odradek.wire.errors import ErrorCode
-from odradek.wire.frames import RequestHeader
+from odradek.wire.frames import RequestHeader, request_frame
+from odradek.wire.messages.find_coordinator import FindCoordinatorRequest
+from odradek.wire.messages.heartbeat import HeartbeatRequest
+from odradek.wire.messages.join_group import JoinGroupRequest, JoinGroupRequestProtocol
+from odradek.wire.messages.leave_group import LeaveGroupRequest
 from odradek.wire.messages.metadata import MetadataRequest
 from odradek.wire.messages.produce import PartitionProduceResponse, ProduceResponse, TopicProduceResponse
 from tests.support.group_requests import assignment, join_request, subscription, sync_request
@@ -53,6 +57,22 @@ def shown(request, version, showing=None):
     exchange, showing = Exchange(ClientConnection(1), header, b"", 0, request.api, request), showing or Showing()
     showing.note(exchange)
     return showing.fields(request, exchange)
+
+
+def test_a_member_that_leaves_right_behind_a_heartbeat_has_not_vanished(cluster, tmp_path):
+    with RunningProxy(tmp_path, cluster.bootstrap_servers) as proxy:
+        with RawClient(proxy.address) as raw:
+            wait_until(lambda: not raw.request(FindCoordinatorRequest(key="g"), 2).error_code)
+            protocols = [JoinGroupRequestProtocol(name="p")]
+            join = JoinGroupRequest(group_id="g", session_timeout_ms=30_000, protocol_type="t", protocols=protocols)
+            joined = wait_until(lambda: not (reply := raw.request(join, 0)).error_code and reply)
+            member = {"group_id": "g", "member_id": joined.member_id}
+            beat = request_frame(HeartbeatRequest(generation_id=joined.generation_id, **member), 0, 1)
+            raw.socket.sendall(beat + request_frame(LeaveGroupRequest(**member), 0, 2))
+            assert [bytes(raw.receive_payload())[4:] for _ in range(2)] == [b"\0\0"] * 2
+        proxy.wait_for("ended by the client")
+        _, err = proxy.stop()
+    assert "vanished-consumer" not in err
 
 
 @pytest.mark.toolchain
