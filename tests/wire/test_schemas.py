@@ -63,14 +63,16 @@ def kafkas_layout(fields, version, common):
         is_array = field["type"].startswith("[]")
         is_nullable = version in span(field.get("nullableVersions", "none"))
         tag = int(field["tag"]) if version in span(field.get("taggedVersions", "none")) else None
-        layout.append((plain(field["name"]), is_array, kind, is_nullable, tag, kafkas_default(field)))
+        layout.append((plain(field["name"]), is_array, kind, is_nullable, tag, kafkas_default(field, is_nullable)))
     return in_wire_order(layout)
 
 
-def kafkas_default(field):
+def kafkas_default(field, is_nullable):
     kind, given = field["type"], str(field.get("default", "")).lower()
-    if given == "null" or kind == "records":
+    if given == "null":
         return None
+    if kind == "records":  # Java's is null even where that cannot be sent
+        return None if is_nullable else b""
     if kind.startswith("[]"):
         return []
     if kind.startswith(("int", "uint")):
