@@ -9,7 +9,7 @@ BUILD_INPUTS := pyproject.toml constraints.txt $(wildcard wire/*.c wire/records/
 # The tests start many processes, and each would compile the whole broker again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: serve test test-toolchain soak benchmark lint docs constraints clean
+.PHONY: serve test test-toolchain toolchain-with-kafka toolchain-without-kafka soak benchmark lint docs constraints clean
 
 serve: $(VENV)/.installed
 	@exec $(BIN)/odradek serve $(ARGS)
@@ -19,9 +19,20 @@ test: $(VENV)/.installed-dev
 	$(BIN)/pytest -n auto --dist worksteal $(ARGS)
 
 # Needs Java with Maven, Go, Node, kcat and iproute2, and root for network namespaces.
+# Its two halves mostly wait, so they run side by side. Maven fetches first, as two of it would share a repository.
 test-toolchain: $(VENV)/.installed-dev
-	$(BIN)/pytest -m "toolchain and not soak" --timeout 900 $(ARGS)
+	$(BIN)/python -c 'from compat_tests.reference import NEWEST, OLDEST, jars; jars(NEWEST); jars(OLDEST)'
+	$(MAKE) --jobs 2 toolchain-with-kafka toolchain-without-kafka
+
+TOOLCHAIN := $(BIN)/pytest -m "toolchain and not soak" --timeout 900 -p no:cacheprovider
+STARTS_KAFKA := compat_tests tests/benchmarks tests/broker/test_bad_input.py tests/storage/test_kafka_format.py
+
+toolchain-with-kafka:
+	$(TOOLCHAIN) $(STARTS_KAFKA) $(ARGS)
 	$(BIN)/pytest compat_tests --brokers 3
+
+toolchain-without-kafka:
+	$(TOOLCHAIN) tests examples/orders $(addprefix --ignore=,$(STARTS_KAFKA)) $(ARGS)
 
 # The long forms of the checks above, some of which need the same toolchains.
 soak: $(VENV)/.installed-dev
