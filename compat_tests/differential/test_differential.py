@@ -81,6 +81,7 @@ def test_a_static_members_id_begins_with_its_instance_id_as_the_script_has_it():
     assert Symbols("run-", 0).answer(Step(1, "JoinGroup", 5, {}), response)["member_id"] == "@other~1"
 
 
+@pytest.mark.toolchain
 def test_a_wrong_answer_is_found_and_shrunk(monkeypatch):
     monkeypatch.setattr(comparison, "KafkaSide", Side)
     with running_odradek(Setup()) as right, running_odradek(Setup(), **{"offset.metadata.max.bytes": 3}) as wrong:

@@ -248,6 +248,7 @@ def test_kafka_gives_the_same_answers(raw):
 
 
 @pytest.mark.parametrize("rounds", [1, pytest.param(30, marks=pytest.mark.soak)])
+@pytest.mark.toolchain
 def test_nonsense_in_any_request_is_no_internal_error(cluster, raw, caplog, rounds):
     """Well-formed requests full of extreme values, and damaged ones. Some are parked, so none is waited for."""
     cluster.create_topic("orders", partitions=2)

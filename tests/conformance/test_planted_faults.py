@@ -152,6 +152,7 @@ def test_the_fault_is_caught_by_its_check(address, check_id):
     assert result.deciding.cause.level == LEVELS.get(check_id, "differs")
 
 
+@pytest.mark.toolchain
 def test_the_same_checks_pass_when_nothing_is_changed(address):
     run = grade(address, *FAULTS, network=Tampering(Fault("Nothing")), quick=True)
     assert run.counts[Outcome.PASS] == len(FAULTS), report(run)

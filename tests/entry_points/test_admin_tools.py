@@ -96,6 +96,7 @@ def test_an_unclear_offsets_file_is_refused(tmp_path, data, cause):
         read_offsets(str(file))
 
 
+@pytest.mark.toolchain
 def test_a_new_user_logs_in_and_does_what_the_acls_allow(start_cluster, tmp_path):
     cluster = start_cluster(security="SASL_PLAINTEXT", config={"allow.everyone.if.no.acl.found": "false"})
     settings = cluster.client_config("java")

@@ -54,6 +54,7 @@ def test_a_killed_parent_leaves_no_cluster_even_if_a_forked_worker_lives_on(tmp_
 
 
 @posix_only
+@pytest.mark.toolchain
 def test_the_child_is_reused_survives_ctrl_c_and_is_replaced_when_it_dies(tmp_path):
     script = """
         import os, pathlib, signal

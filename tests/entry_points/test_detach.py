@@ -31,6 +31,7 @@ def run_folder(tmp_path, monkeypatch):
     stop("--all")
 
 
+@pytest.mark.toolchain
 def test_it_answers_when_detach_returns_and_has_gone_when_stop_returns(tmp_path, run_folder, monkeypatch):
     (tmp_path / "queue.py").write_text("raise SystemExit('a module of the user was imported')")
     (tmp_path / "token").write_text(TOKEN + "\r\n", encoding="utf-8-sig")

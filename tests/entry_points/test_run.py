@@ -123,6 +123,7 @@ def test_a_signal_goes_to_the_command_and_the_brokers_stay_for_its_clean_up():
 
 
 @posix
+@pytest.mark.toolchain
 def test_ctrl_c_reaches_the_command_once():
     ours, theirs = os.openpty()
     on_a_terminal = (

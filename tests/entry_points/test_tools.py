@@ -28,6 +28,7 @@ def odradek(cluster):
     ],
     ids=["guide", "readme"],
 )
+@pytest.mark.toolchain
 def test_the_manuals_examples_run(odradek, page, examples, printed):
     text = (Path(__file__).parents[2] / page).read_text(encoding="utf-8")
     script = 'odradek() { "$0" -P -m odradek "$@"; }\n' + "".join(re.findall(examples, text))

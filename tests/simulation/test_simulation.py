@@ -54,6 +54,7 @@ def test_a_single_broker_keeps_its_promises(seed):
     assert_sound(simulate(seed, brokers=1))
 
 
+@pytest.mark.toolchain
 def test_a_seed_replays_exactly_here_and_in_another_process():
     result = simulate(5)
     command = [sys.executable, "-m", "tests.simulation", "--first", "5", "--trace"]

@@ -111,6 +111,7 @@ def test_a_replica_that_was_set_aside_is_not_elected(tmp_path):
 
 
 @pytest.mark.parametrize("exists", [False, True])
+@pytest.mark.toolchain
 def test_a_partition_of_another_cluster_is_copied_and_takes_new_writes(data, tmp_path, exists):
     with Cluster(brokers=2, data_dir=tmp_path / "other") as cluster:
         if exists:

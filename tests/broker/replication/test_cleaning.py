@@ -1,5 +1,7 @@
 """Retention, compaction and expiry as the broker's own timers drive them."""
 
+import pytest
+
 from odradek.wire.messages.describe_log_dirs import DescribeLogDirsRequest
 from odradek.wire.messages.describe_producers import DescribeProducersRequest, TopicRequest
 from tests.support.partitions import TopicDriver, batch
@@ -55,6 +57,7 @@ def test_compaction_removes_old_values_and_then_tombstones(start_cluster):
     wait_until(lambda: pairs(topic) == [(b"b", b"2"), (b"c", b"1")])
 
 
+@pytest.mark.toolchain
 def test_the_internal_topics_stay_small_and_keep_the_last_word(start_cluster):
     small = {"offsets.topic.segment.bytes": 1000, "transaction.state.log.segment.bytes": 1000}
     cluster = start_cluster(config={**OFTEN, **small, "log.cleaner.delete.retention.ms": 0})
@@ -93,6 +96,7 @@ def test_a_tombstone_outlasts_a_replica_that_is_away(start_cluster):
         wait_until(lambda: [key for key, _ in pairs(topic, broker)][:1] not in ([b"gone"], []))  # noqa: B023
 
 
+@pytest.mark.toolchain
 def test_an_abort_marker_outlasts_a_replica_that_holds_only_the_aborted_record(start_cluster):
     cluster = start_cluster(brokers=3, config={**OFTEN, "transaction.state.log.num.partitions": 1})
     topic = TopicDriver(cluster, replicas=3, config=COMPACTED)

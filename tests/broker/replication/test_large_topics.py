@@ -1,5 +1,6 @@
 """The partitions of a large topic are opened and deleted between other requests, and nobody can tell."""
 
+import pytest
 import trio
 import trio.testing
 
@@ -43,6 +44,7 @@ async def test_a_topic_that_is_made_again_at_once_inherits_nothing_and_loses_not
         assert (await cluster.produce(batch(b"newer"), index=MANY - 1)).base_offset == 1
 
 
+@pytest.mark.toolchain
 def test_a_restarted_broker_answers_only_when_it_leads_all_its_partitions_again(start_cluster, tmp_path):
     cluster = start_cluster(data_dir=tmp_path / "data")
     cluster.create_topic("t", partitions=10_000)  # too many for one commit of metadata

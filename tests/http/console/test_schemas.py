@@ -22,6 +22,7 @@ def web(cluster):
     return Web(cluster.http_url)
 
 
+@pytest.mark.toolchain
 def test_a_filter_finds_what_only_decoding_shows_and_the_rest_has_its_reason(cluster, web):
     orders = [{"number": number, "kind": "CUP" if number % 7 else "TEAPOT"} for number in range(500)]
     first, *_ = cluster.produce("t", *orders, schema=ORDER)
