@@ -123,7 +123,19 @@ def _of_share_consumers(_, now):
         yield _no_greater("members on one partition", *(max(Counter(_given_out(e)).values()) for e in now.targets))
         yield _no_greater("idle members", *(_loads(each).count(0) for each in now.targets))
         if _are_alike(now.ours):
-            yield _no_greater("loads", _loads(kafka), _loads(ours))
+            yield "loads", _loads(kafka), _loads(ours), _loads(ours) <= max(_loads(kafka), _full_loads(kafka))
+
+
+def _full_loads(target):
+    """The even loads when every partition has all the members that Kafka's assignor aims at.
+
+    Its order can leave a place empty: five members of three partitions then have one each, and else one has two.
+    """
+    members, partitions = len(target), len(set(_given_out(target)))
+    if not partitions:
+        return []
+    least, spare = divmod(-(-members // partitions) * partitions, members)
+    return [least + 1] * spare + [least] * (members - spare)
 
 
 def _of_streams(_, now):

@@ -55,11 +55,19 @@ def test_a_partition_goes_only_to_a_subscriber():
         ("0 0 0", "partitions given out"),
         ("01 0 0", "members on one partition"),
         ("0 1 -", "idle members"),
-        ("01 0 1", "loads"),
+        ("01 0 1", None),
     ],
 )
 def test_a_share_groups_assignment_is_whole_and_even(ours, expected):
     assert fault("Share", consumers("0 1 0"), consumers(ours)) == expected
+
+
+@pytest.mark.parametrize(
+    ("kafka", "ours", "expected"),
+    [("0 1 2 0 1", "01 1 2 0 2", None), ("01 23", "012 3", "loads"), ("0 1 2 0", "012 0 1 2", "loads")],
+)
+def test_a_share_groups_loads_are_even_though_kafka_may_leave_a_place_empty(kafka, ours, expected):
+    assert fault("Share", consumers(kafka), consumers(ours)) == expected
 
 
 @pytest.mark.parametrize(
