@@ -4,13 +4,29 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 import pytest
+from kafka.errors import RebalanceInProgressError
 
 from odradek.wire.messages.find_coordinator import FindCoordinatorRequest
 from odradek.wire.messages.leave_group import LeaveGroupRequest, MemberIdentity
 from tests.support.group_requests import join_request
+from tests.support.waiting import wait_until
 from tests.testkit.findings.workers import QUICK_GROUPS, WORKERS, Confluent, found
 
 INTERVAL_S = 2
+
+
+def commit(worker, offsets):
+    """kafka-python can hand out a record while it joins again, and takes no commit until a poll has finished that."""
+
+    def is_committed():
+        try:
+            worker.commit(offsets)
+        except RebalanceInProgressError:
+            worker.poll()
+            return False
+        return True
+
+    wait_until(is_committed)
 
 
 def stuck(worker):
@@ -18,12 +34,12 @@ def stuck(worker):
     worker.pause(INTERVAL_S + 5)
     worker.read(1)
     worker.poll_for(1)
-    worker.commit({0: 5})
+    commit(worker, {0: 5})
 
 
 def stuck_until_it_closes(worker):
     worker.read(1)
-    worker.commit({0: 1})
+    commit(worker, {0: 1})
     worker.pause(INTERVAL_S + 5)
 
 
@@ -34,7 +50,7 @@ def closes_with_work_left(worker):
 
 def subscribes_anew_when_idle(worker):
     worker.read(5)
-    worker.commit({0: 5})
+    commit(worker, {0: 5})
     worker.poll_for(INTERVAL_S + 0.5)
     worker.unsubscribe()
     worker.pause(1.5)
@@ -45,7 +61,7 @@ def subscribes_anew_when_idle(worker):
 def subscribes_anew_at_work(worker):
     worker.read(5)
     for offset in range(1, 5):
-        worker.commit({0: offset})
+        commit(worker, {0: offset})
         worker.poll_for(INTERVAL_S / 3)
     worker.unsubscribe()
     worker.subscribe()
