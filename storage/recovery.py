@@ -5,7 +5,7 @@ batches from there. After a clean stop that snapshot is at the log's end, so the
 """
 
 from contextlib import suppress
-from itertools import count
+from itertools import count, islice
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -54,7 +54,7 @@ def load(log: LogState, checkpointed: CheckpointOffsets, imported: bool) -> None
         trusted = min(offset for offset in doubts if offset is not None)
         has_epochs = _load_epochs(log, contents)
         log.start_offset = max(checkpointed.start_offset, segments[0].base_offset)
-        known = _known_epochs(log.epochs, synced, flushed)
+        known = _known_epochs(log.epochs, synced, flushed) if has_epochs else _epochs_in(flushed)
         start = _Start(flushed_offset, imported, known, _epochs_in(flushed))
         replay(log, trusted if has_epochs else 0, synced, start)
         if has_epochs and (contents is None or contents.recovery_point < synced):
@@ -122,11 +122,19 @@ def _epochs_match_batches(log: LogState) -> bool:
         for position in (0, *map(segment.position_of, starts), segment.size):
             before = segment.last_within(0, position) if position else None
             for span in filter(None, (before, next(segment.spans(position), None))):
-                epoch = read_header(segment.file.read(span.position, HEADER_SIZE)).leader_epoch
+                epoch = _epoch_of(segment, span.position)
                 listed = epochs.epoch_at(span.base_offset)  # Kafka's table begins at the log start offset
-                if epoch not in (listed, UNDEFINED) and (listed != UNDEFINED or span.base_offset >= log.start_offset):
+                if epoch in (listed, UNDEFINED) or (listed == UNDEFINED and span.base_offset < log.start_offset):
+                    continue
+                # Epochs do not fall. So if the next batch has the listed one, and it is lower, this batch is damaged.
+                following = next(islice(segment.spans(span.position), 1, None), None)
+                if not (following and UNDEFINED < listed == _epoch_of(segment, following.position) < epoch):
                     return False
     return True
+
+
+def _epoch_of(segment: Segment, position: int) -> int:
+    return read_header(segment.file.read(position, HEADER_SIZE)).leader_epoch
 
 
 def _epochs_in(flushed: Flushed) -> LeaderEpochCache:
@@ -300,6 +308,8 @@ def _save_derived(log: LogState, segment: Segment, following: int | None, must_s
             log.directory.volume.sync_now([*segment.index_paths(), log.directory.path])
         if following is not None:
             log.snapshots.take(following, log.producers)
+            if must_sync:  # and it will take this for synced, so retention may leave nothing else of the producers
+                log.directory.volume.sync_now([log.snapshots.path(following), log.directory.path])
     except OSError as error:
         # A broker must be able to start on a full disk, or retention could never free it.
         if must_sync or not is_no_space(error):

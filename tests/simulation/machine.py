@@ -113,7 +113,9 @@ class Machine:
         self.flipped.append((path, self.disk.peek(path)[: bit // 8 + 1]))
 
     def has_damaged_records(self):
-        return any(path.suffix == ".log" and self.disk.peek(path).startswith(start) for path, start in self.flipped)
+        """Nothing reads or repairs a stray."""
+        served = [(path, start) for path, start in self.flipped if not path.parent.name.endswith("-stray")]
+        return any(path.suffix == ".log" and self.disk.peek(path).startswith(start) for path, start in served)
 
     def replace_disk(self):
         self.crash()

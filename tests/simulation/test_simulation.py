@@ -63,9 +63,12 @@ def test_a_seed_replays_exactly_here_and_in_another_process():
     assert f"has the digest {result.digest}" in elsewhere.stdout
 
 
-@pytest.mark.timeout(1200)
 @pytest.mark.parametrize(
-    "rule", [pytest.param(rule, marks=[pytest.mark.soak] * (rule in IN_THE_SOAK)) for rule in BROKEN_RULES]
+    "rule",
+    [
+        pytest.param(rule, marks=pytest.mark.soak if rule in IN_THE_SOAK else pytest.mark.timeout(1200))
+        for rule in BROKEN_RULES
+    ],
 )
 def test_a_broken_rule_is_caught(rule):
     """By a promise: a crash would show only that the sabotage no longer fits the code."""

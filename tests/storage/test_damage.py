@@ -327,6 +327,34 @@ def test_epochs_are_still_checked_after_the_list_of_segments_is_lost(compact, ca
     check_flip(rig, truth, rig.path_of(0, ".log"), 8 * 14 + 4, caplog)
 
 
+def test_a_batch_whose_epoch_is_above_the_next_is_damaged_even_if_no_crc_covers_the_table():
+    rig = Rig()
+    for value in "abc":
+        rig.put(f"k={value}")
+    rig.folder.close(broker_epoch=7)
+    rig.disk.flip_bit(rig.path_of(0, ".log"), 8 * 14 + 5)
+    rig.disk.remove("/data/t-0/segment-checkpoint")
+    rig.disk.remove("/data/t-0/flushed-offset-checkpoint")
+    rig.open()
+    list(rig.log.check())
+    assert rig.log.segments.damaged()
+    assert rig.log.epochs.entries == [(0, 0)]
+
+
+def test_a_last_batch_with_a_wrong_epoch_is_damaged_even_if_the_epoch_table_is_too():
+    """Its replica would otherwise win the comparison of logs."""
+    rig = Rig()
+    for value in "abc":
+        rig.put(f"k={value}")
+    last = 2 * rig.log.size_bytes // 3
+    rig.folder.close(broker_epoch=7)
+    rig.disk.flip_bit(rig.path_of(0, ".log"), 8 * (last + 15) + 3)
+    rig.disk.write("/data/t-0/leader-epoch-checkpoint", b"\xa0")
+    rig.open()
+    assert rig.log.segments.damaged()
+    assert (rig.log.epochs.entries, rig.log.end_offset) == ([(0, 0)], 3)
+
+
 @pytest.mark.parametrize("shift", [-2, 2])
 def test_a_wrong_epoch_table_without_a_crc_makes_no_batch_look_damaged(shift):
     rig, (batches, *_) = filled(compact=False, killed=False)

@@ -31,7 +31,7 @@ def survive_faults(seed, compact, caplog):
 
 
 @POLICIES
-@pytest.mark.parametrize("seed", [*range(12), 174, 205, 248, 1216])
+@pytest.mark.parametrize("seed", [*range(12), 174, 205, 248, 1040, 1216])
 def test_a_log_survives_random_faults(seed, compact, caplog):
     survive_faults(seed, compact, caplog)
 
