@@ -71,6 +71,7 @@ class Node:
         self.metadata.subscribe(client_metrics.follow)
         # The two lambdas and `_has_left` are the places where a lower layer calls a higher one.
         self.peers = Peers(broker, lambda request, version: serve_own(self.services, request, version))
+        self.metadata.subscribe(self.peers.follow)
         self.controller = ControllerClient(
             broker,
             self.peers,

@@ -15,6 +15,7 @@ from odradek.broker.network.interfaces import ALL_INTERFACES, ConnectionFailed, 
 from odradek.broker.network.peer_names import client_id_of
 from odradek.broker.security.setup import security_between_brokers
 from odradek.broker.settings.setting import BadSetting
+from odradek.coordinator.controller.image import Endpoint, MetadataDelta
 from odradek.wire.declaration import Request, ResponseT
 
 if TYPE_CHECKING:
@@ -37,7 +38,14 @@ class Peers:
         self._cut_off: set[int] = set()
         self._open: defaultdict[int, list[Client]] = defaultdict(list)
         self._idle: defaultdict[int, list[Client]] = defaultdict(list)
+        self._dialled: dict[int, Endpoint] = {}
         self._login_failures: dict[int, str] = {}
+
+    def follow(self, delta: MetadataDelta) -> None:
+        """Close the connections to a broker that has moved. Another one may have its old port, and keep them open."""
+        for broker_id in delta.brokers:
+            if self._dialled.get(broker_id) != self._endpoint_of(broker_id):
+                self._close(broker_id)
 
     async def request(
         self, broker_id: int, request: Request[ResponseT], version: int | None = None, timeout_s: float = 30
@@ -57,24 +65,26 @@ class Peers:
 
     async def connect(self, broker_id: int) -> Client:
         """Open a connection for the caller alone. Raises ConnectionFailed."""
-        peer = self._broker.metadata.image.brokers.get(broker_id)
-        for endpoint in peer.endpoints if peer else ():
-            if endpoint.listener == self._broker.inter_broker_listener:
-                return await self.connect_at(broker_id, endpoint.host, endpoint.port)
-        raise ConnectionFailed(f"broker {broker_id} has no known {self._broker.inter_broker_listener} address")
-
-    async def connect_at(self, broker_id: int, host: str, port: int) -> Client:
-        """Open a connection to a broker whose address the metadata does not hold yet."""
         await trio.lowlevel.checkpoint()
+        if (endpoint := self._endpoint_of(broker_id)) is None:
+            raise ConnectionFailed(f"broker {broker_id} has no known {self._broker.inter_broker_listener} address")
         if broker_id not in self._cut_off:
             # Only brokers of one process leave their host open, so such a peer is on this machine.
-            host = "127.0.0.1" if host in ALL_INTERFACES else host
-            client = await self._dial(broker_id, host, port)
+            host = "127.0.0.1" if endpoint.host in ALL_INTERFACES else endpoint.host
+            client = await self._dial(broker_id, host, endpoint.port)
+            if endpoint != self._endpoint_of(broker_id):
+                client.close()
+                raise ConnectionFailed(f"broker {broker_id} has moved")
+            self._dialled[broker_id] = endpoint
             self._open[broker_id] = [other for other in self._open[broker_id] if not other.is_closed] + [client]
             if broker_id not in self._cut_off:
                 return client
             client.close()
         raise ConnectionFailed(f"broker {broker_id} is cut off")
+
+    def _endpoint_of(self, broker_id: int) -> Endpoint | None:
+        peer = self._broker.metadata.image.brokers.get(broker_id)
+        return peer.endpoint(self._broker.inter_broker_listener) if peer else None
 
     async def refuses_connections(self, broker_id: int) -> bool:
         """Whether its port refuses a connection. No answer at all may be the network's fault, and does not count."""
@@ -124,7 +134,7 @@ class Peers:
     def _take_idle(self, broker_id: int) -> Client | None:
         while self._idle[broker_id]:
             client = self._idle[broker_id].pop()
-            if not client.connection.peer_has_closed():
+            if not client.is_closed and not client.connection.peer_has_closed():
                 return client
             client.close()
         return None

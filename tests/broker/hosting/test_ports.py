@@ -2,6 +2,7 @@ import socket
 
 import pytest
 
+from compat_tests.ports import free_ports
 from odradek import Cluster, ClusterError
 from odradek.broker.hosting.ports import bind_listeners
 from odradek.broker.settings.values import Settings
@@ -76,6 +77,19 @@ def test_a_client_is_told_the_advertised_address_of_the_listener_it_came_by(star
         },
     )
     assert addresses_told(cluster.bootstrap_servers) == [("kafka.invalid", 29092), ("kafka.invalid", 29093)]
+
+
+@pytest.mark.parametrize(("before", "after"), [(1, 0), (0, 1), (2, 0), (0, 2)])
+def test_brokers_find_each_other_when_they_come_back_on_each_others_ports(tmp_path, before, after):
+    ports = free_ports(5)
+    with Cluster(brokers=3, port=ports[before], data_dir=tmp_path) as cluster:
+        cluster.create_topic("t", partitions=3, replication_factor=3)
+        for broker in (1, 2, 3):
+            cluster.broker(broker).kill()
+    with Cluster(port=ports[after], data_dir=tmp_path) as cluster:
+        for index in range(3):
+            cluster.wait_for_isr("t", index)
+            assert cluster.produce("t", "a", partition=index)[0].offset == 0
 
 
 def test_a_taken_port_is_named(cluster):
