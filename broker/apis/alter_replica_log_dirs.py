@@ -17,6 +17,8 @@ from odradek.wire.messages.alter_replica_log_dirs import (
 async def alter_replica_log_dirs(
     request: AlterReplicaLogDirsRequest, context: RequestContext
 ) -> AlterReplicaLogDirsResponse:
+    if not context.allows(Operation.ALTER, Resource.cluster()):
+        return await _denial(request)
     topics: dict[str, dict[int, AlterReplicaLogDirPartitionResult]] = {}
     budget = YieldBudget()
     for target in request.dirs:
@@ -32,9 +34,25 @@ async def alter_replica_log_dirs(
     return AlterReplicaLogDirsResponse(results=results)
 
 
+async def _denial(request: AlterReplicaLogDirsRequest) -> AlterReplicaLogDirsResponse:
+    """Mirror the request, with its repeats and its empty topics."""
+    code, budget = ErrorCode.CLUSTER_AUTHORIZATION_FAILED, YieldBudget()
+    results = [
+        AlterReplicaLogDirTopicResult(
+            topic_name=topic.name,
+            partitions=[
+                AlterReplicaLogDirPartitionResult(partition_index=index, error_code=code)
+                async for index in budget.over(topic.partitions)
+            ],
+        )
+        for target in request.dirs
+        async for topic in budget.over(target.topics)
+    ]
+    return AlterReplicaLogDirsResponse(results=results)
+
+
 def _move(context: RequestContext, topic: str, index: int, path: str) -> ErrorCode:
     try:
-        context.require(Operation.ALTER, Resource.cluster())
         if path != context.services.log_dir.path:
             return ErrorCode.LOG_DIR_NOT_FOUND
         if context.services.log_dir.offline:

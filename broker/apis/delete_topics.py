@@ -80,8 +80,10 @@ def _find(context: RequestContext, wanted: _Wanted) -> Topic | DeletableTopicRes
     if name is None and topic is None:
         return _result(wanted, ErrorCode.UNKNOWN_TOPIC_ID, standard_message(ErrorCode.UNKNOWN_TOPIC_ID))
     resource = Resource.topic(topic.name if topic else name or "")
-    may_delete = context.allows(Operation.DELETE, Resource.cluster()) or context.allows(Operation.DELETE, resource)
-    if not (may_delete or context.allows(Operation.DESCRIBE, resource)):
+    may_delete_any = context.allows(Operation.DELETE, Resource.cluster())
+    may_delete = may_delete_any or context.allows(Operation.DELETE, resource)
+    # An id needs only the right to delete. A name needs the right to describe too, which an ACL can deny alone.
+    if not (may_delete_any or (may_delete and name is None) or context.allows(Operation.DESCRIBE, resource)):
         code = ErrorCode.TOPIC_AUTHORIZATION_FAILED
     elif topic is None:
         code = ErrorCode.UNKNOWN_TOPIC_OR_PARTITION

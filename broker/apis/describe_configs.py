@@ -8,7 +8,7 @@ import trio
 from odradek.broker.apis.configs.kinds import KINDS
 from odradek.broker.requests.context import RequestContext
 from odradek.broker.requests.routes import handles
-from odradek.broker.security.access import Operation
+from odradek.broker.security.access import DENIED, Operation
 from odradek.broker.settings.setting import Kind
 from odradek.broker.settings.topic import Described
 from odradek.broker.settings.values import Source
@@ -25,6 +25,8 @@ from odradek.wire.messages.describe_configs import (
 _ENTRIES_PER_TURN = 2000
 # A few bytes of request ask for kilobytes of answer, so the answer needs a limit of its own: about 27,000 topics.
 _MAX_ENTRIES = 1_000_000
+# Kafka's broker leaves these to a plug-in, so it does not know their types, and hides their values.
+_OF_THE_AUTHORIZER = ("super.users", "allow.everyone.if.no.acl.found")
 
 
 @handles(DescribeConfigsRequest)
@@ -54,6 +56,7 @@ async def describe_configs(request: DescribeConfigsRequest, context: RequestCont
         if entries + len(results) > next_turn + _ENTRIES_PER_TURN:
             next_turn = entries + len(results)
             await trio.lowlevel.checkpoint()
+    results.sort(key=lambda result: result.error_code in DENIED.values())  # as in Kafka, the denied ones come last
     return DescribeConfigsResponse(results=results)
 
 
@@ -64,7 +67,7 @@ def _describe(resource: DescribeConfigsResource, keys: frozenset[str], context: 
 
 
 def _shape(entry: Described, request: DescribeConfigsRequest) -> DescribeConfigsResourceResult:
-    setting = entry.setting
+    setting = None if entry.name in _OF_THE_AUTHORIZER else entry.setting
     secret = setting is None or setting.kind is Kind.PASSWORD  # a name that we do not know may hold anything
     return DescribeConfigsResourceResult(
         name=entry.name,

@@ -27,17 +27,22 @@ _FIRST_WITH_OFFSET_NOT_AVAILABLE = 5
 
 @handles(ListOffsetsRequest)
 async def list_offsets(request: ListOffsetsRequest, context: RequestContext) -> ListOffsetsResponse:
-    if not 0 <= request.isolation_level <= READ_COMMITTED:
-        return ListOffsetsResponse(topics=[_failed(topic, ErrorCode.UNKNOWN_SERVER_ERROR) for topic in request.topics])
     times_asked = Counter((topic.name, asked.partition_index) for topic in request.topics for asked in topic.partitions)
-    topics, budget = [], YieldBudget()
-    for topic in await _each_once(request.topics):
+    allowed, denied, topics, budget = [], [], [], YieldBudget()
+    async for topic in budget.over(request.topics):
+        if _may_ask(request, context, topic.name):
+            allowed.append(topic)
+        else:
+            denied.append(await _failed(topic, ErrorCode.TOPIC_AUTHORIZATION_FAILED, budget))
+    if allowed and not 0 <= request.isolation_level <= READ_COMMITTED:
+        code = ErrorCode.UNKNOWN_SERVER_ERROR
+        return ListOffsetsResponse(topics=[await _failed(topic, code, budget) for topic in request.topics])
+    for topic in await _each_once(allowed):
         results = []
         async for asked in budget.over({asked.partition_index: asked for asked in topic.partitions}.values()):
             result = ListOffsetsPartitionResponse(partition_index=asked.partition_index)
             results.append(result)
             try:
-                _authorize(request, context, topic.name)
                 if times_asked[topic.name, asked.partition_index] > 1:
                     raise Refusal(ErrorCode.INVALID_REQUEST)
                 if found := _find(request, context, topic.name, asked):
@@ -47,13 +52,14 @@ async def list_offsets(request: ListOffsetsRequest, context: RequestContext) -> 
             if asked.timestamp not in (EARLIEST, LATEST):
                 await trio.lowlevel.checkpoint()  # it read the log, and perhaps inflated a batch
         topics.append(ListOffsetsTopicResponse(name=topic.name, partitions=results))
-    return ListOffsetsResponse(topics=topics)
+    return ListOffsetsResponse(topics=topics + denied)
 
 
-def _failed(topic: ListOffsetsTopic, code: ErrorCode) -> ListOffsetsTopicResponse:
+async def _failed(topic: ListOffsetsTopic, code: ErrorCode, budget: YieldBudget) -> ListOffsetsTopicResponse:
+    """Mirror a topic of the request, with its repeats."""
     results = [
         ListOffsetsPartitionResponse(partition_index=asked.partition_index, error_code=code)
-        for asked in topic.partitions
+        async for asked in budget.over(topic.partitions)
     ]
     return ListOffsetsTopicResponse(name=topic.name, partitions=results)
 
@@ -65,9 +71,9 @@ async def _each_once(topics: list[ListOffsetsTopic]) -> list[ListOffsetsTopic]:
     return [topic for topic in merged.values() if topic.partitions]
 
 
-def _authorize(request: ListOffsetsRequest, context: RequestContext, topic: str) -> None:
-    if request.replica_id < 0 or not context.allows(Operation.CLUSTER_ACTION, Resource.cluster()):
-        context.require(Operation.DESCRIBE, Resource.topic(topic))
+def _may_ask(request: ListOffsetsRequest, context: RequestContext, topic: str) -> bool:
+    is_broker = request.replica_id >= 0 and context.allows(Operation.CLUSTER_ACTION, Resource.cluster())
+    return is_broker or context.allows(Operation.DESCRIBE, Resource.topic(topic))
 
 
 def _find(

@@ -6,7 +6,7 @@ from odradek.broker.network.yield_budget import YieldBudget
 from odradek.broker.requests.context import RequestContext
 from odradek.broker.requests.routes import handles
 from odradek.broker.security.access import Operation, Resource
-from odradek.wire.errors import Refusal
+from odradek.wire.errors import ErrorCode, Refusal
 from odradek.wire.messages.offset_for_leader_epoch import (
     EpochEndOffset,
     OffsetForLeaderEpochRequest,
@@ -24,16 +24,22 @@ async def offset_for_leader_epoch(
 
     def end_of(topic: str, asked: OffsetForLeaderPartition) -> EpochEndOffset:
         try:
-            if not is_broker:
-                context.require(Operation.DESCRIBE, Resource.topic(topic))
             log = context.services.replicas.led_here(topic, asked.partition, asked.current_leader_epoch).log
         except Refusal as refusal:
             return EpochEndOffset(partition=asked.partition, error_code=refusal.code)
         epoch, end_offset = log.epochs.end_of(asked.leader_epoch, log.end_offset)
         return EpochEndOffset(partition=asked.partition, leader_epoch=epoch, end_offset=end_offset)
 
-    topics, budget = [], YieldBudget()
+    topics, denied, budget = [], [], YieldBudget()
     for each in request.topics:
-        partitions = await budget.map(partial(end_of, each.topic), each.partitions)
-        topics.append(OffsetForLeaderTopicResult(topic=each.topic, partitions=partitions))
-    return OffsetForLeaderEpochResponse(topics=topics)
+        if is_broker or context.allows(Operation.DESCRIBE, Resource.topic(each.topic)):
+            partitions = await budget.map(partial(end_of, each.topic), each.partitions)
+            topics.append(OffsetForLeaderTopicResult(topic=each.topic, partitions=partitions))
+        else:
+            partitions = await budget.map(_denial, each.partitions)
+            denied.append(OffsetForLeaderTopicResult(topic=each.topic, partitions=partitions))
+    return OffsetForLeaderEpochResponse(topics=topics + denied)
+
+
+def _denial(asked: OffsetForLeaderPartition) -> EpochEndOffset:
+    return EpochEndOffset(partition=asked.partition, error_code=ErrorCode.TOPIC_AUTHORIZATION_FAILED)

@@ -71,6 +71,12 @@ async def _open_session(
 ) -> ShareSession:
     shares = context.services.share_partitions
     await shares.forget_if_reset(group_id)
+    named = [(topic.topic_id, each.partition_index) for topic in request.topics for each in topic.partitions]
+    if len(set(named)) < len(named):
+        if earlier := shares.sessions.get(group_id, member_id):
+            shares.drop_session(earlier)
+        context.warn_once("named a partition twice in a ShareFetch that opens a session")
+        raise Refusal(ErrorCode.UNKNOWN_SERVER_ERROR)  # as Kafka, which has ended the earlier session by then
     try:
         session = shares.sessions.open(group_id, member_id, context.connection_id)
     except Refusal:

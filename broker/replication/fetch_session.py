@@ -90,6 +90,13 @@ class FetchSession:
         self.notified: dict[Cursor, None] = {}  # those that may have something to report
         self.turns = count()  # the cursor with the lowest is served first
         self.waiters: Waiters = {}
+        self._terms: object = None
+
+    def serve_on(self, terms: object) -> None:
+        """Look at every partition again if what decides its answer, such as the isolation level, has changed."""
+        if terms != self._terms:
+            self._terms = terms
+            self.notified = dict.fromkeys(self.cursors.values())
 
     def update(self, request: FetchRequest) -> None:
         for topic in request.topics:

@@ -39,6 +39,8 @@ class Authorizer:
         self._open_by_default: bool = settings["allow.everyone.if.no.acl.found"]
         self._all_may_administer: bool = settings["allow.everyone.to.administer.cluster"]
         self.acls: dict[str, Acl] = {}
+        self.changes = 0
+        """Rises whenever a decision may have changed."""
         self._by_pattern: dict[tuple[int, int, str], dict[str, Acl]] = {}
         self._prefix_lengths: Counter[int] = Counter()
         self._decisions: dict[_Question, bool] = {}
@@ -102,6 +104,7 @@ class Authorizer:
         for section, key in delta.extras:
             if section == SECTION:
                 self._decisions.clear()
+                self.changes += 1
                 exists = key in self._image.extras.get(SECTION, {})
                 if exists and key not in self.acls:
                     self._add(key)

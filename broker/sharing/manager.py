@@ -126,11 +126,15 @@ class SharePartitionManager:
         """End a session, and release the member's records in its partitions."""
         if not self.sessions.is_open(session):
             return []
+        self.drop_session(session)
+        leaders = (self.get(session.group_id, topic_partition) for topic_partition in session.partitions)
+        return [write for leader in leaders if leader and (write := leader.release(session.member_id))]
+
+    def drop_session(self, session: ShareSession) -> None:
+        """End a session, and leave its member's locks to run out."""
         self.sessions.remove(session)
         if session.group_id in self._groups:
             self._groups_left.setdefault(session.connection_id, {})[session.group_id] = None
-        leaders = (self.get(session.group_id, topic_partition) for topic_partition in session.partitions)
-        return [write for leader in leaders if leader and (write := leader.release(session.member_id))]
 
     def connection_closed(self, connection_id: int) -> None:
         for session in self.sessions.of_connection(connection_id):

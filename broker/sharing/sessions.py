@@ -42,7 +42,7 @@ class ShareSessions:
 
     def open(self, group_id: str, member_id: str, connection_id: int) -> ShareSession:
         """Start a session in place of the member's last one. The locks that it took then stay its own."""
-        if earlier := self._sessions.get((group_id, member_id)):
+        if earlier := self.get(group_id, member_id):
             self.remove(earlier)
         if len(self._sessions) >= self._settings["group.share.max.share.sessions"]:
             raise Refusal(ErrorCode.SHARE_SESSION_LIMIT_REACHED)
@@ -50,6 +50,9 @@ class ShareSessions:
         self._by_connection.setdefault(connection_id, {})[session] = None
         self._group_sizes[group_id] += 1
         return session
+
+    def get(self, group_id: str, member_id: str) -> ShareSession | None:
+        return self._sessions.get((group_id, member_id))
 
     def resume(self, group_id: str, member_id: str, epoch: int) -> ShareSession:
         """Find the session of a request, and count the request. Any session takes the closing epoch."""

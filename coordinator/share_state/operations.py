@@ -82,6 +82,8 @@ def write(
     update.start_offset, update.delivery_complete_count = max(
         (update.start_offset, update.delivery_complete_count), (asked.start_offset, asked.delivery_complete_count)
     )
+    if any(update.start_offset <= batch.last_offset < batch.first_offset for batch in asked.state_batches):
+        raise Refusal(ErrorCode.UNKNOWN_SERVER_ERROR, "A state batch ends before it begins.")  # Kafka's code
     update.state_batches = combine(asked.state_batches, update.start_offset)
     return writes.PartitionResult(partition=key.partition), _record(shard, key, update, now)
 

@@ -154,6 +154,8 @@ def _correct(
     codec = attributes & COMPRESSION_BITS if rules.compression is None else rules.compression
 
     if codec != attributes & COMPRESSION_BITS or not in_order:
+        if codec != attributes & COMPRESSION_BITS:
+            _check_producer(header)
         body = body or memoryview(batch)[HEADER_SIZE:]
         if in_a_hurry and len(body) > (_QUICKLY_COMPRESSED_BYTES if in_order else _QUICKLY_RENUMBERED_BYTES):
             raise SlowToRewrite
@@ -165,6 +167,15 @@ def _correct(
         header.attributes, header.max_timestamp = attributes, max_timestamp
         seal(header, batch := writable(batch))
     return batch
+
+
+def _check_producer(header: BatchHeader) -> None:
+    """Refuse an incomplete producer. Kafka notices one only when it builds the batch anew, and has no code for it."""
+    if header.producer_id == -1:
+        if header.attributes & TRANSACTIONAL:
+            raise BadBatch(ErrorCode.UNKNOWN_SERVER_ERROR, "the batch is transactional, and has no producer id")
+    elif header.producer_epoch == -1 or header.base_sequence < 0:
+        raise BadBatch(ErrorCode.UNKNOWN_SERVER_ERROR, "the batch has a producer id, and no epoch or no sequence")
 
 
 def sole_batch(records: Buffer | None, produce_version: int) -> tuple[BatchHeader, memoryview]:

@@ -14,7 +14,7 @@ from odradek.broker.requests.context import RequestContext
 from odradek.broker.security.access import Operation
 from odradek.broker.settings.setting import MAX_QUOTED
 from odradek.coordinator.controller.commands import SetConfigs
-from odradek.coordinator.controller.image import BROKER_RESOURCE, TOPIC_RESOURCE
+from odradek.coordinator.controller.image import BROKER_RESOURCE
 from odradek.wire.errors import ErrorCode, Refusal
 
 MAX_VALUE_BYTES = 32767  # what a string of the protocol can hold, and so what DescribeConfigs can give back
@@ -116,7 +116,7 @@ def _check_alterable(broker: BrokerContext, kind: ResourceKind, change: Change) 
     try:
         kind.check_alterable(broker, change.name)
     except Refusal as refusal:
-        if change.resource_type == TOPIC_RESOURCE:
+        if change.resource_type not in (BROKER_RESOURCE, BROKER_LOGGER_RESOURCE):
             edited = _edited(kind, {}, change.edits)
             if refusal.code == ErrorCode.UNKNOWN_TOPIC_OR_PARTITION:
                 kind.validate(broker, change.name, {}, edited)

@@ -63,11 +63,15 @@ class DelayedProduce(Delayed):
                 try:
                     await each.partition.acknowledged(each.end_offset, each.leader_epoch, acks_all, self._deadline)
                 except Refusal as refusal:
-                    each.write.fail(refusal)
+                    each.write.result.error_code = self._code_for(each.write, refusal)  # the batch's offsets stay
         finally:
             for each in self._waiting:
                 each.partition.rejected_batches.unacknowledged.pop(each.write, None)
         _add_leader_hints(self.response, self._writes, self._context)
+
+    def _code_for(self, write: PartitionAppend, refusal: Refusal) -> ErrorCode:
+        is_deleted = write.topic not in self._context.broker.metadata.image.topics
+        return ErrorCode.UNKNOWN_TOPIC_OR_PARTITION if is_deleted else refusal.code
 
 
 def _add_leader_hints(response: ProduceResponse, writes: list[PartitionAppend], context: RequestContext) -> None:

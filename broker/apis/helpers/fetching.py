@@ -66,7 +66,10 @@ class Fetch:
 
     async def serve(self) -> list[Answer]:
         """Answer each partition. Raises Refusal if the request fails as a whole."""
-        session = self._session
+        session, authorizer = self._session, self._services.authorizer
+        if session.id != NO_SESSION:
+            rights = authorizer and (authorizer.changes, self._context.principal, self._context.client_host)
+            session.serve_on((self._needs_leader, self._committed_only, self._rack, rights))
         has_known_level = 0 <= self._request.isolation_level <= READ_COMMITTED
         if not has_known_level and any(map(self._exists, session.cursors.values())):
             raise Refusal(ErrorCode.UNKNOWN_SERVER_ERROR)  # Kafka looks at the level only once it has a log to read

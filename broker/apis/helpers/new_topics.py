@@ -8,6 +8,7 @@ from odradek.wire.messages.create_topics import CreatableTopic
 
 def new_topic(topic: CreatableTopic) -> NewTopic:
     overrides = {config.name: config.value for config in topic.configs}
+    overrides |= {config.name: None for config in topic.configs if config.value is None}  # no later value mends a null
     config_error = None
     try:
         if overrides:

@@ -1,5 +1,6 @@
 """What the five share state APIs have in common. Brokers send them, so each needs CLUSTER_ACTION."""
 
+from collections import Counter, defaultdict
 from functools import partial
 from typing import Any
 
@@ -16,12 +17,14 @@ from odradek.coordinator.share_state.key import SharePartitionKey
 from odradek.coordinator.share_state.shard import ShareShard
 from odradek.wire.errors import ErrorCode, Refusal
 
+_MOST_ROUNDS = 4  # each waits for its replicas
+
 
 async def results_of(
     operation: operations.Operation, request: Any, context: RequestContext, topic_result: type, partition_result: type
 ) -> list[Any]:
     """Perform the operation on each share-partition of the request, and return the results by topic."""
-    asked, budget = {}, YieldBudget()
+    budget = YieldBudget()
     if not context.allows(Operation.CLUSTER_ACTION, Resource.cluster()):  # the denial mirrors the request, repeats too
         code, message = ErrorCode.CLUSTER_AUTHORIZATION_FAILED, "Cluster authorization failed."
         denied = partial(partition_result, error_code=code, error_message=message)
@@ -32,18 +35,25 @@ async def results_of(
             )
             async for topic in budget.over(request.topics)
         ]
+    # A partition that is named again is served again, in a later round, and gets the last of its answers.
+    rounds: defaultdict[int, dict[SharePartitionKey, Any]] = defaultdict(dict)
+    mentions: Counter[SharePartitionKey] = Counter()
     async for topic in budget.over(request.topics):
         async for data in budget.over(topic.partitions):
-            asked[SharePartitionKey(request.group_id, topic.topic_id, data.partition)] = data
+            key = SharePartitionKey(request.group_id, topic.topic_id, data.partition)
+            rounds[min(mentions[key], _MOST_ROUNDS - 1)][key] = data
+            mentions[key] += 1
     # Kafka answers a request with an empty part with nothing at all, unless it initialises.
     has_empty_topic = operation is not operations.initialize and not all(topic.partitions for topic in request.topics)
     if not request.group_id or has_empty_topic:
         return []
     if operation in (operations.initialize, operations.delete) and is_a_broker(context.client_id):
         operation = partial(_unless_deposed, context.client_id, operation)
-    results = await context.services.share_state.perform(operation, asked)
+    results: dict[SharePartitionKey, Any] = {}
+    for asked in rounds.values():
+        results |= await context.services.share_state.perform(operation, asked)
     topics: dict[bytes, list[Any]] = {}
-    async for key in budget.over(asked):
+    async for key in budget.over(mentions):
         result = results[key]
         if isinstance(result, Refusal):
             message = result.message or result.code.name

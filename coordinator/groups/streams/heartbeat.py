@@ -52,6 +52,10 @@ def heartbeat(builder: OutcomeBuilder, request: StreamsGroupHeartbeatRequest, ca
         target.start_initial_delay(draft)
     delay = target.update_target(draft, configured)
     owned = _owned(request)
+    if _lists_a_subtopology_twice(request) and not draft.group.members[request.member_id].has_reached(
+        draft.group.assignment_epoch
+    ):
+        raise Refusal(ErrorCode.UNKNOWN_SERVER_ERROR)  # as Kafka, which indexes the lists only when it needs them
     member = reconcile(draft, request.member_id, owned)
     membership.keep_alive(draft, member.id, caller.contact)
 
@@ -131,6 +135,11 @@ def _owned(request: StreamsGroupHeartbeatRequest) -> Tasks | None:
     return Tasks(tasks_in(request.active_tasks), tasks_in(request.standby_tasks))
 
 
+def _lists_a_subtopology_twice(request: StreamsGroupHeartbeatRequest) -> bool:
+    lists = filter(None, (request.active_tasks, request.standby_tasks, request.warmup_tasks))
+    return any(len({each.subtopology_id for each in listed}) < len(listed) for listed in lists)
+
+
 def _check_tasks_exist(request: StreamsGroupHeartbeatRequest, configured: ConfiguredTopology) -> None:
     for listed in (request.active_tasks, request.standby_tasks, request.warmup_tasks):
         for each in listed or ():
@@ -167,10 +176,11 @@ def _statuses(draft: Draft, member: Member, found: list[Status | None], version:
             f"topology epoch {group.topology.epoch}.",
         )
     yield from filter(None, found)
-    if group.shutdown_requested_by is not None:
+    # The request ends with the last member, but a static one that takes that member's place is still told of it.
+    if (requester := draft.original.shutdown_requested_by or group.shutdown_requested_by) is not None:
         yield Status(
             status_code=StatusCode.SHUTDOWN_APPLICATION,
-            status_detail=f"Streams group member {group.shutdown_requested_by[:MAX_QUOTED]} encountered a fatal error "
+            status_detail=f"Streams group member {requester[:MAX_QUOTED]} encountered a fatal error "
             "and requested a shutdown for the entire application.",
         )
     has = {tag.key for tag in member.profile.client_tags}

@@ -44,12 +44,15 @@ def test_bad_topics_are_refused_and_leave_nothing_behind(raw):
     raw.request(create(topic("a.b")))
     bad_names = ["", ".", "..", "a b", "é", "a/b", "a\n", "x" * 250, "x" * 32767, "a_b"]
     bad_placements = [[(1, [1])], [(0, [1]), (0, [1])], [(0, [])], [(0, [1, 1])], [(0, [9])], [(-1, [1])]]
+    null_first = topic("t", configs={"retention.ms": None})
+    null_first.configs += topic("t", configs={"retention.ms": "1"}).configs
     for bad, code in [
         *[(topic(name), Code.INVALID_TOPIC_EXCEPTION) for name in bad_names],
         *[(topic("t", -1, -1, each), Code.INVALID_REPLICA_ASSIGNMENT) for each in bad_placements],
         (topic("a.b", configs={"no.such": "1"}), Code.TOPIC_ALREADY_EXISTS),
         (topic("t", 0, configs={"no.such": "1"}), Code.INVALID_CONFIG),
         (topic("t", configs={"retention.ms": None}), Code.INVALID_CONFIG),
+        (null_first, Code.INVALID_CONFIG),
         (topic("t", 0), Code.INVALID_PARTITIONS),
         (topic("t", -2), Code.INVALID_PARTITIONS),
         (topic("t", 0, 0), Code.INVALID_REPLICATION_FACTOR),

@@ -70,7 +70,7 @@ def test_no_consumer_reads_past_the_high_watermark(replicated):
     slow.stall()
     topic.write(b"on two of three", acks=1)
     timed_out = topic.produce(batch(b"unknown"), timeout_ms=20)
-    assert (timed_out.error_code, timed_out.base_offset) == (ErrorCode.REQUEST_TIMED_OUT, -1)
+    assert (timed_out.error_code, timed_out.base_offset) == (ErrorCode.REQUEST_TIMED_OUT, 2)
     assert (topic.values(), topic.list_offset(-1).offset, topic.bounds()) == ([b"committed"], 1, (0, 3))
     with topic.connect() as consumer:
         consumer.send(fetch_request("t", at(0, 1), max_wait_ms=600_000), BY_NAME)
@@ -124,7 +124,7 @@ def test_a_waiting_produce_fails_when_leadership_moves_and_is_told_where_to(repl
         cluster.move_leader("t", to=heir)
         response = producer.receive()
     result = response.responses[0].partition_responses[0]
-    assert (result.error_code, result.base_offset) == (ErrorCode.NOT_LEADER_OR_FOLLOWER, -1)
+    assert (result.error_code, result.base_offset) == (ErrorCode.NOT_LEADER_OR_FOLLOWER, 1)
     assert (result.current_leader.leader_id, result.current_leader.leader_epoch) == (heir, topic.state.leader_epoch)
     assert [(each.node_id, f"{each.host}:{each.port}") for each in response.node_endpoints] == [
         (heir, cluster.broker(heir).address)

@@ -2,12 +2,16 @@
 
 import select
 
+import confluent_kafka
 import pytest
 
+from odradek.broker.security.access import Operation
 from odradek.wire.errors import ErrorCode
 from odradek.wire.messages.delete_topics import DeleteTopicsRequest
 from odradek.wire.messages.fetch import ForgottenTopic
+from tests.support.logins import acl, logged_in, set_acls
 from tests.support.partitions import BY_NAME, TopicDriver, at, batch, fetch_request, values_in
+from tests.support.waiting import wait_until
 
 FOR_EVER = 600_000
 
@@ -97,10 +101,10 @@ class Session:
         self.epoch = 0
         self.id = client.request(fetch_request("t", *positions, session_epoch=0), BY_NAME).session_id
 
-    def send(self, *positions, **options):
+    def send(self, *positions, version=BY_NAME, **options):
         self.epoch += 1
         request = fetch_request("t", *positions, session_id=self.id, session_epoch=self.epoch, **options)
-        self.client.send(request, BY_NAME)
+        self.client.send(request, version)
 
     def fetch(self, *positions, **options):
         self.send(*positions, **options)
@@ -114,6 +118,42 @@ def test_a_session_reports_only_partitions_with_news(topic, raw):
     topic.delete_before(2)
     (data,) = session.fetch().responses[0].partitions
     assert (data.partition_index, data.log_start_offset, data.records) == (0, 2, b"")
+
+
+def errors(response):
+    return [data.error_code for each in response.responses for data in each.partitions]
+
+
+def test_an_idle_partition_is_refused_once_its_session_falls_back_to_a_version_that_needs_the_leader(start_cluster):
+    topic = TopicDriver(start_cluster(brokers=2), replicas=2)
+    with topic.connect(topic.followers[0]) as follower:
+        wait_until(lambda: not topic.fetch(on=topic.followers[0]).error_code)
+        session = Session(follower, at(0))
+        assert errors(session.fetch()) == []
+        assert errors(session.fetch(version=10)) == [ErrorCode.NOT_LEADER_OR_FOLLOWER]
+
+
+def test_an_idle_partition_is_refused_once_its_reader_loses_the_right(start_cluster):
+    cluster = start_cluster(security="SASL_PLAINTEXT", users={"admin": "a", "eve": "e"})
+    cluster.create_topic("t")
+    address = cluster.bootstrap_servers
+    with logged_in(address, "admin", "a") as admin, logged_in(address, "eve", "e") as eve:
+        session = Session(eve, at(0))
+        assert errors(session.fetch()) == []
+        set_acls(admin, acl("eve", Operation.READ, "t", deny=True))
+        assert errors(session.fetch()) == [ErrorCode.TOPIC_AUTHORIZATION_FAILED]
+
+
+def test_a_session_gets_an_open_transaction_once_it_reads_uncommitted(cluster, raw):
+    cluster.create_topic("t")
+    producer = confluent_kafka.Producer(cluster.client_config() | {"transactional.id": "x"})
+    producer.init_transactions()
+    session = Session(raw, at(0))
+    producer.begin_transaction()
+    producer.produce("t", b"open", partition=0)
+    producer.flush()
+    assert contents(session.fetch(isolation_level=1)) == [(0, [])]
+    assert contents(session.fetch(isolation_level=0)) == [(0, [b"open"])]
 
 
 def test_an_empty_incremental_fetch_waits_on_the_whole_session(topic, raw):

@@ -87,7 +87,7 @@ def test_a_fetch_behind_a_write_sees_it(stalled):
 def test_each_write_has_its_own_timeout(stalled):
     _, follower, client = stalled
     send(client, write(timeout_ms=1), write())
-    assert results(client, 1) == [(0, ErrorCode.REQUEST_TIMED_OUT, -1)]
+    assert results(client, 1) == [(0, ErrorCode.REQUEST_TIMED_OUT, 0)]
     follower.resume()
     assert results(client, 1) == [(1, 0, 1)]
 
@@ -123,7 +123,7 @@ def test_a_batch_does_not_overtake_a_lost_one_whose_answer_is_still_queued(stall
     assert log_end() == 0  # which takes the broker longer than to read that batch
     follower.resume()
     deposed = ErrorCode.NOT_LEADER_OR_FOLLOWER
-    assert results(client, 3) == [(0, 0, 0), (1, deposed, -1), (2, deposed, -1)]
+    assert results(client, 3) == [(0, 0, 0), (1, deposed, 0), (2, deposed, -1)]  # only what was appended has an offset
 
 
 def test_writes_that_wait_fail_when_their_topic_is_deleted(stalled):
@@ -131,7 +131,7 @@ def test_writes_that_wait_fail_when_their_topic_is_deleted(stalled):
     send(client, write(), write())
     wait_until(lambda: topic.bounds() == (0, 2))
     topic.ask(DeleteTopicsRequest(topic_names=["t"], timeout_ms=20_000), 5)
-    assert results(client, 2) == [(number, ErrorCode.NOT_LEADER_OR_FOLLOWER, -1) for number in range(2)]
+    assert results(client, 2) == [(number, ErrorCode.UNKNOWN_TOPIC_OR_PARTITION, number) for number in range(2)]
     follower.resume()
 
 

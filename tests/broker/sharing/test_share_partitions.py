@@ -36,6 +36,14 @@ def test_advancing_the_clock_expires_the_locks_that_were_not_renewed(queue):
         assert acquired_in(slow.receive()) == [(1, 1, 2)]
 
 
+def test_a_session_does_not_open_with_a_partition_named_twice(queue):
+    _, group = queue("a")
+    with group.consumer() as consumer:
+        twice = [FetchTopic(topic_id=group.topic_id, partitions=[FetchPartition()] * 2)]
+        assert consumer.fetch(topics=twice).error_code == ErrorCode.UNKNOWN_SERVER_ERROR
+        assert consumer.fetch().error_code == ErrorCode.SHARE_SESSION_NOT_FOUND
+
+
 @pytest.mark.parametrize("is_strict", [False, True])
 def test_a_release_ends_a_wait_unless_the_broker_is_strict(queue, is_strict):
     _, group = queue("a", config={"strict": is_strict})

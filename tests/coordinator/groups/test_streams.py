@@ -9,6 +9,7 @@ from odradek.coordinator.groups import admin, describe
 from odradek.coordinator.groups.streams import descriptions
 from odradek.coordinator.groups.streams.describe import describe as describe_streams
 from odradek.coordinator.groups.streams.heartbeat import heartbeat
+from odradek.coordinator.groups.streams.tasks import task_ids
 from odradek.coordinator.groups.streams.validation import check_request
 from odradek.coordinator.offsets.delete import delete_offsets
 from odradek.wire.errors import ErrorCode
@@ -187,6 +188,26 @@ def test_a_member_that_was_fenced_can_still_ask_for_a_shutdown():
     thread = bench.joined("a")
     assert bench.thread("b").beat(member_epoch=-1, shutdown_application=True).error_code == ErrorCode.UNKNOWN_MEMBER_ID
     assert statuses(thread.beat()) == [StatusCode.SHUTDOWN_APPLICATION]
+
+
+def test_a_static_member_that_replaces_the_last_one_hears_once_of_a_shutdown():
+    bench = StreamsBench()
+    old = bench.joined("a", instance_id="i")
+    old.beat(member_epoch=-2, instance_id="i", shutdown_application=True)
+    new = bench.thread("b")
+    assert statuses(new.join(instance_id="i")) == [StatusCode.SHUTDOWN_APPLICATION]
+    assert statuses(new.beat()) == []
+
+
+def test_a_subtopology_listed_twice_is_refused_only_while_the_member_has_tasks_to_change():
+    bench = StreamsBench()
+    thread = bench.joined("a")
+    [listed] = task_ids(ALL)
+    twice = {"active_tasks": [listed, listed], "standby_tasks": [], "warmup_tasks": []}
+    assert thread.beat(**twice).error_code == ErrorCode.NONE
+    bench.joined("b")
+    with refused(ErrorCode.UNKNOWN_SERVER_ERROR):
+        thread.beat(**twice)
 
 
 def test_offsets_last_while_their_topic_is_read_and_then_go_with_the_group():

@@ -92,6 +92,15 @@ def test_recompression_keeps_the_records_and_the_producer(sent, name):
     assert records == list(read_records(original))
 
 
+@pytest.mark.parametrize("producer", [{"attributes": TRANSACTIONAL}, {"producer_id": 7, "base_sequence": 0}])
+def test_an_incomplete_producer_is_refused_only_if_its_batch_is_rewritten(producer):
+    accepted(batch(**producer))
+    accepted(batch(body=numbered(0, 5, 1), **producer))
+    with pytest.raises(BadBatch) as refused:
+        accepted(batch(**producer), rules_of({"compression.type": "gzip"}))
+    assert refused.value.code == ErrorCode.UNKNOWN_SERVER_ERROR
+
+
 @pytest.mark.parametrize(("name", "low", "high"), [("gzip", 1, 9), ("lz4", 9, 17), ("zstd", -5, 15)])
 def test_the_compression_level_takes_effect(name, low, high):
     random = Random(0)
