@@ -42,9 +42,13 @@ def main():
 def _play(name, themes, requests, options):
     print(f"--setup {name} --first-seed {options.first_seed}", flush=True)
     started = time.monotonic()
+
+    def tell(line):
+        print(f"{time.monotonic() - started:6.0f} s  {line}", flush=True)
+
     given = nullcontext(Target([options.kafka])) if options.kafka else running_kafka(SETUPS[name])
     with given as kafka, running_odradek(SETUPS[name]) as ours:
-        campaign = Campaign(kafka, ours, themes=themes, replays=options.replays)
+        campaign = Campaign(kafka, ours, themes=themes, replays=options.replays, tell=tell)
         try:
             campaign.run(requests, options.first_seed, options.threads, options.seconds - (time.monotonic() - started))
             campaign.shrink_all(options.shrink_seconds, options.threads)

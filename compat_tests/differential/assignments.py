@@ -96,12 +96,27 @@ def _of_consumers(before, now):
     yield _equal("partitions given out", _given_out(kafka), _given_out(ours))
     yield _equal("partitions of other topics", *map(_strays, now, now.targets))
     if now.ours["assignor_name"] == "uniform":  # ranges go by the order of the members, and not by their loads
-        yield _no_greater("loads", _loads(kafka), _loads(ours))
+        is_even = _loads(ours) <= _loads(kafka) or not _can_be_evened(now.ours, ours)
+        yield "loads", _loads(kafka), _loads(ours), is_even
     if before and before.ours["assignment_epoch"] != now.ours["assignment_epoch"] and _are_alike(now.ours):
         kafkas_last, our_last = before.targets
         if kafkas_last != our_last:  # so our assignor is given what Kafka's was
             ours = _reassigned(kafkas_last, kafka)
         yield _no_greater("partitions moved", _moved(kafkas_last, kafka), _moved(kafkas_last, ours))
+
+
+def _can_be_evened(view, target):
+    """Whether a partition has a subscriber with two fewer than its owner.
+
+    Kafka's assignor stops when none has. With unlike subscriptions that can happen at several loads, and which of them
+    it reaches depends on its order.
+    """
+    return any(
+        "@" + topic_id[1:] in topics and len(held) - len(target[member]) > 1
+        for held in target.values()
+        for topic_id, _ in held
+        for member, topics in _subscriptions(view).items()
+    )
 
 
 def _are_alike(view):
@@ -117,10 +132,11 @@ def _reassigned(last, target):
 def _of_share_consumers(_, now):
     kafka, ours = now.targets
     yield _equal("members", sorted(kafka), sorted(ours))
+    yield _equal("partitions of other topics", *map(_strays, now, now.targets))
     if all(each["member_epoch"] == view["assignment_epoch"] for view in now for each in view["members"]):
         yield _equal("partitions given out", *(sorted(set(_given_out(each))) for each in now.targets))
-        yield _equal("partitions of other topics", *map(_strays, now, now.targets))
-        yield _no_greater("members on one partition", *(max(Counter(_given_out(e)).values()) for e in now.targets))
+        crowds = (max(Counter(_given_out(each)).values(), default=0) for each in now.targets)
+        yield _no_greater("members on one partition", *crowds)
         yield _no_greater("idle members", *(_loads(each).count(0) for each in now.targets))
         if _are_alike(now.ours):
             yield "loads", _loads(kafka), _loads(ours), _loads(ours) <= max(_loads(kafka), _full_loads(kafka))

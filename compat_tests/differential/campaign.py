@@ -3,7 +3,7 @@
 import time
 import traceback
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -30,7 +30,9 @@ from tests.support.raw import RawClient
 _PARKED_AFTER_IN_REPLAYS_S = 0.1
 _MOST_BROKEN = 10  # then a broker is probably gone
 _MOST_TRIES = 6  # of replays, since random member ids can send one another way
+_REQUESTS_PER_LINE = 10_000
 REQUESTS_PER_RACE = 20_000
+_DATA = ("records", "base_offset", "committed_offset")
 
 
 def fresh_seed():
@@ -62,6 +64,8 @@ class Campaign:
     themes: Collection[str] = tuple(THEMES)
     replays: int = 2
     """How often a difference gets the chance to show again. With 0, each is taken as it is."""
+    tell: Callable[[str], object] = lambda _: None
+    """Gets a line about the progress now and then, and one for each new difference."""
     versions: dict[str, list[int]] = field(default_factory=dict)
     """By API, those that both brokers serve."""
     scripts: int = 0
@@ -86,7 +90,9 @@ class Campaign:
 
     @property
     def is_within_budget(self):
-        """A difference of one kind in two scripts is no accident of timing, whatever the budget."""
+        """A difference in data, or of one kind in two scripts, is no accident of timing, whatever the budget."""
+        if any(name in _DATA for found in self.races for name in found.difference.path.split(".")):
+            return False
         return len({found.difference.kind for found in self.races}) == len(self.races) <= self.race_budget
 
     @property
@@ -128,6 +134,10 @@ class Campaign:
         with self._lock:
             self.scripts += 1
             self.compared = self.compared + comparison.compared  # a new one, since other threads are reading it
+            if self.compared.total() % _REQUESTS_PER_LINE < comparison.compared.total():
+                self.tell(f"{self.compared.total()} requests")
+            if found and kind not in self.unexplained:
+                self.tell(f"Seed {seed}{', not repeatable' * is_race}: {kind}")
             if comparison.is_over and len(comparison.steps) < self.length:
                 self.endings["an unexplained difference" if found else comparison.ending] += 1
             self.explained += comparison.explained

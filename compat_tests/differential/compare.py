@@ -1,9 +1,11 @@
 """Where two answers differ. Order counts, except in the lists that Kafka builds from a hash table."""
 
 from dataclasses import dataclass
+from itertools import groupby
 
 from compat_tests.differential.script import Step
 from odradek.coordinator.groups.embedded import read_assignment
+from odradek.wire.errors import ErrorCode
 
 UNORDERED = {
     "AddPartitionsToTxn": (
@@ -63,6 +65,7 @@ _KEYS = (
     *("entity", "entity_type", "mechanism", "partition", "node_id", "broker_id"),
 )
 ABSENT = "(absent)"
+_DYNAMIC = 2  # the source of a setting that a request has given one broker
 _STATIC = 4  # the source of a setting that a broker was started with, such as its port or its folder
 
 
@@ -101,7 +104,10 @@ def differences(step, kafka, ours, path="", around=(None, None, ())):
     if isinstance(kafka, dict) and isinstance(ours, dict):
         if not path and step.api == "Produce":
             kafka, ours = _by_topic(kafka), _by_topic(ours)
-        if _STATIC in (kafka.get("config_source"), ours.get("config_source")) and around[0].get("resource_type") == 4:
+        if not path and step.api in ("CreateTopics", "DescribeTopicPartitions"):
+            kafka, ours = _denied_by_name(kafka), _denied_by_name(ours)
+        sources = (kafka.get("config_source"), ours.get("config_source"))
+        if _STATIC in sources and _DYNAMIC not in sources and around[0].get("resource_type") == 4:
             kafka = {name: kafka[name] for name in kafka if name not in ("value", "config_source", "synonyms")}
         # With another error code, the other fields have no reason to agree.
         names = ["error_code"] if kafka.get("error_code") != ours.get("error_code") else kafka
@@ -136,6 +142,18 @@ def _by_topic(answer):
         whole = merged.setdefault(str(_key(topic)), topic | {"partition_responses": []})
         whole["partition_responses"] += topic["partition_responses"]
     return answer | {"responses": list(merged.values())}
+
+
+def _denied_by_name(answer):
+    """The order of topics counts, but the denied ones at the end come from a hash table."""
+    topics = [
+        topic
+        for is_denied, run in groupby(
+            answer["topics"], lambda each: each["error_code"] == ErrorCode.TOPIC_AUTHORIZATION_FAILED
+        )
+        for topic in (sorted(run, key=_key) if is_denied else run)
+    ]
+    return answer | {"topics": topics}
 
 
 def _paired(step, path, kafka, ours):

@@ -16,6 +16,7 @@ from compat_tests.differential.script import (
     NEVER_ENDS,
     POOLS,
     STILL_PARKED,
+    TIMED_OUT,
     Step,
     Steps,
     nodes,
@@ -142,6 +143,8 @@ class Comparison:
         for api, members in kinds.items():
             for member_id in sorted(set(values_of(members, "member_id")) - set(classic)):
                 self.due.append(Step(0, api, 0, {"group_id": group_id, "member_id": member_id, "member_epoch": -1}))
+        if kinds["StreamsGroupHeartbeat"]:  # the epoch of its endpoints would outlast the members
+            self.due.append(Step(0, "DeleteGroups", 2, {"groups_names": [group_id]}))
 
     def _look_at_the_group(self, step, kafka, ours):
         """Judge the assignment, and follow up the two causes that show in no answer of their own."""
@@ -164,7 +167,7 @@ class Comparison:
         if error_of(kafka) != error_of(ours):  # that is the difference to be explained
             return
         is_free = now.ours.get("assignor_name") != "range" or self._has_random_order(now.ours["members"])
-        if not (now.differ and is_free and len(now.ours["members"]) > 1):
+        if not (now.differ and is_free and (len(now.ours["members"]) > 1 or api == "ShareGroupDescribe")):
             return
         if fault := fault_of(api, before if group_id in POOLS.values() else None, now):
             name, kafka, ours = fault
@@ -178,6 +181,9 @@ class Comparison:
         self.steps.kafka[step.number], self.steps.ours[step.number] = kafka, ours
         self.steps.created[step.number] = (self.kafka.topics & self.ours.topics) - self._topics_before
         self._look_at_the_group(step, kafka, ours)
+        if kafka == ours == TIMED_OUT:
+            self.ending = "neither broker answered in time"
+            return step, kafka
         self.compared[step.api, step.version] += 1
         if kafka == ours == NEVER_ENDS:
             self.ending = "a forged marker keeps both coordinators from ending a transaction"

@@ -4,7 +4,6 @@ A script keeps one of them for its last step. So the meant difference is still c
 """
 
 from compat_tests.differential.explained.registry import repeats
-from compat_tests.differential.explained.shares import opens_with_a_repeat
 from compat_tests.differential.explained.streams import has_a_repeat
 from compat_tests.differential.script import partitions_written, values_of
 from odradek.coordinator.groups.handover import STATIC_LEAVE_EPOCH
@@ -54,17 +53,19 @@ def _streams_heartbeat(body, _, steps):
     return has_a_repeat(body) or body.get("instance_id") in taken - {None}
 
 
-def _share_fetch(body, _, steps):
+def _share_request(body, _, steps):
     has_authorizer = any(step.user for step in steps)
     is_unknown = not set(values_of(body["topics"], "topic_id")) <= {"#a", "#b"}
-    return opens_with_a_repeat(body) or (has_authorizer and is_unknown)
+    return (has_authorizer and is_unknown) or -1 in values_of(body, "first_offset")
 
 
 _TESTS = {
-    "ShareFetch": _share_fetch,
+    "ShareFetch": _share_request,
+    "ShareAcknowledge": _share_request,
     "JoinGroup": _join,
     "ConsumerGroupHeartbeat": _consumer_heartbeat,
     "StreamsGroupHeartbeat": _streams_heartbeat,
+    "AddPartitionsToTxn": lambda body, *_: repeats(values_of(body, "transactional_id")),
     "Produce": lambda body, *_: repeats(partitions_written(body)),
     "Fetch": lambda body, *_: body.get("session_epoch", -1) >= 0 and "" in values_of(body, "topic_id"),
     "IncrementalAlterConfigs": lambda body, *_: set(values_of(body, "config_operation")) - {0, 1, 2, 3},

@@ -21,7 +21,8 @@ POOLS = {f"{kind}GroupHeartbeat": f"@pool-{kind.lower()}" for kind in ("Consumer
 
 HUNG_UP = "hung up"
 STILL_PARKED = "still parked"
-NO_REPLY = "no reply"
+NO_REPLY = "no reply, as acks=0 asks"
+TIMED_OUT = "no reply in time"
 UNKNOWN_ID = "(id)"
 NEVER_ENDS = "the transaction stays half ended"
 

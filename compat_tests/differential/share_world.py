@@ -33,7 +33,7 @@ class ShareWorld:
             self.loaded.clear()
         elif not answer["error_code"]:
             self.sessions[member] = epoch + 1
-            asked = dict(_partitions(step.body["topics"]))
+            asked = dict(by_partition(step.body["topics"]))
             if step.api == "ShareFetch":
                 self.fetching[member] = list(dict.fromkeys([*self.fetching.get(member, ()), *asked]))
                 self.loaded.update(asked)
@@ -41,7 +41,7 @@ class ShareWorld:
                 for batch in partition.get("acknowledgement_batches", ()):
                     if _RENEW not in batch["acknowledge_types"]:
                         self._let_go((member, *place), batch["first_offset"], batch["last_offset"])
-        for place, partition in _partitions(answer["responses"]):
+        for place, partition in by_partition(answer["responses"]):
             if partition["error_code"]:
                 self.loaded.discard(place)
             if acquired := [
@@ -54,5 +54,5 @@ class ShareWorld:
         self.held[key] = [(a, b) for a, b in pieces if a <= b]
 
 
-def _partitions(topics):
+def by_partition(topics):
     return [((topic["topic_id"], each["partition_index"]), each) for topic in topics for each in topic["partitions"]]

@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from compat_tests.differential.routing import Router
-from compat_tests.differential.script import HUNG_UP, NEVER_ENDS, NO_REPLY, Step, values_of
+from compat_tests.differential.script import HUNG_UP, NEVER_ENDS, NO_REPLY, TIMED_OUT, Step, values_of
 from compat_tests.differential.symbols import Symbols
 from odradek.wire.errors import ErrorCode
 from odradek.wire.messages.api_versions import ApiVersionsRequest
@@ -134,11 +134,11 @@ class Side:
         try:
             response = client.receive()
         except (ConnectionError, TimeoutError, IndexError) as error:
-            response = NO_REPLY if isinstance(error, TimeoutError) else HUNG_UP
+            response = TIMED_OUT if isinstance(error, TimeoutError) else HUNG_UP
             self._clients = {key: each for key, each in self._clients.items() if each is not client}
         if client not in self._clients.values():
             client.close()
-        return NO_REPLY if step.body.get("acks") == 0 and response != HUNG_UP else response
+        return NO_REPLY if step.body.get("acks") == 0 and not isinstance(response, str) else response
 
     def ask(self, api, version, broker=None, /, **body):
         """A request outside the script, by the administrator. Gives the response as it came."""
@@ -202,7 +202,9 @@ class Side:
         due, asked = _sound_partitions(topics), [{"group_id": step.body["group_id"], "topics": None}]
         with suppress(TimeoutError):
             for _ in until(_LATEST_REPLY_S):
-                if due <= _sound_partitions(self.ask("DescribeShareGroupOffsets", 0, groups=asked).groups[0].topics):
+                found = self.ask("DescribeShareGroupOffsets", 0, groups=asked)
+                # Now and then Kafka leaves this one unanswered.
+                if found != TIMED_OUT and due <= _sound_partitions(found.groups[0].topics):
                     return
 
     def _learn_topic_ids(self):
@@ -292,6 +294,13 @@ class Side:
 class KafkaSide(Side):
     # Kafka would also compute assignments in the background.
     _group_settings = (*Side._group_settings, ("consumer.assignor.offload.enable", "false"))
+
+    def receive(self, step):
+        """A JoinGroup that makes a group is answered before its record is replicated. An OffsetFetch waits for that."""
+        answer = super().receive(step)
+        if step.api == "JoinGroup" and len(self.target.addresses) > 1:
+            self.ask("OffsetFetch", 7, group_id=step.body["group_id"], topics=[], require_stable=True)
+        return answer
 
     def catch_up(self):
         """Kafka's brokers learn of a change after the controller has answered, and act on it after they show it."""

@@ -40,6 +40,20 @@ def test_a_consumer_groups_assignment_is_whole_even_and_sticky(ours, expected):
     assert fault("Consumer", consumers("01 2 3"), consumers(ours), before) == expected
 
 
+@pytest.mark.parametrize(("ours", "expected"), [(("012", "3 0", " 1"), None), (("0123", " 0", " 1"), "loads")])
+def test_with_unlike_subscriptions_loads_may_be_less_even_if_no_single_move_helps(ours, expected):
+    def view(*shares):
+        """The text "3 0" is partition 3 of the first topic and partition 0 of the second."""
+        members = []
+        for at, (share, topics) in enumerate(zip(shares, (["@a"], ["@a", "@b"], ["@b"]), strict=True)):
+            held = zip(("#a", "#b"), share.split(" "), strict=False)
+            target = {"topic_partitions": [{"topic_id": each, "partitions": [*map(int, text)]} for each, text in held]}
+            members.append(member(f"m{at}", subscribed_topic_names=topics, target_assignment=target))
+        return group(*members, assignor_name="uniform")
+
+    assert fault("Consumer", view("01", "23", " 01"), view(*ours)) == expected
+
+
 def test_a_partition_goes_only_to_a_subscriber():
     def view(*topic_ids):
         first, second = ({"target_assignment": partitions(0, topic_id=each)} for each in topic_ids)

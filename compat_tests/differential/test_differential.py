@@ -54,7 +54,14 @@ def test_a_long_run_on_fresh_seeds_has_no_unexplained_difference(name, requests,
 
 @pytest.mark.parametrize(
     ("requests", "paths", "is_clean"),
-    [(100, "a", True), (100, "ab", False), (REQUESTS_PER_RACE, "ab", True), (10**6, "aa", False), (0, "", False)],
+    [
+        (100, "a", True),
+        (100, "ab", False),
+        (REQUESTS_PER_RACE, "ab", True),
+        (10**6, "aa", False),
+        (10**6, ["responses.partitions.records"], False),
+        (0, "", False),
+    ],
 )
 def test_differences_that_do_not_repeat_have_a_budget_and_are_reported(requests, paths, is_clean):
     campaign = Campaign(None, None, compared=Counter({("Fetch", 4): requests}))

@@ -2,6 +2,7 @@
 
 from compat_tests.differential.compare import ABSENT
 from compat_tests.differential.examples.made_up import example
+from compat_tests.differential.script import TIMED_OUT
 from odradek.wire.errors import ErrorCode
 
 _FAILS = ErrorCode.UNKNOWN_SERVER_ERROR
@@ -124,3 +125,9 @@ def auto_created_topic(script, created=("@a",), is_allowed=True):
     body, unknown = {"allow_auto_topic_creation": is_allowed}, ErrorCode.UNKNOWN_TOPIC_OR_PARTITION
     step = script.differ("Metadata", body, "topics.error_code", unknown, 0, {}, {"name": "@a"})
     script.steps.created[step.number] = created
+
+
+@example({"users": []})
+def denied_list_of_all_users(script, users=None):
+    denied = {"error_code": ErrorCode.CLUSTER_AUTHORIZATION_FAILED}
+    script.play("DescribeUserScramCredentials", {"users": users}, denied, TIMED_OUT)

@@ -69,7 +69,10 @@ def tell_another_partition(script, api, first, told=1, members=2, **fields):
     kafka, ours = (group(*[member(first, held=[1 - at]), member(held=[at])][-members:], **fields) for at in (0, 1))
     if members > 1:
         script.beat(ours | {"members": ours["members"][:1]}, api=api, group_id=ours["group_id"])
-    answers = {"ours": {"assignment": partitions(told)}, "kafka": {"assignment": partitions(0)}}
+    answers = {
+        "ours": {"assignment": None if told is None else partitions(told)},
+        "kafka": {"assignment": partitions(0)},
+    }
     script.beat(ours, api=api, group_id=ours["group_id"], **answers)
     script.assigned(kafka, ours)
 
@@ -81,7 +84,7 @@ def choice_of_the_uniform_assignor(script, assignor_name="uniform", **how):
     tell_another_partition(script, "ConsumerGroupHeartbeat", "first", assignor_name=assignor_name, **how)
 
 
-@example({"first": "zzz1"}, {"members": 1})
+@example({"first": "zzz1"}, {"members": 1}, {"told": 2}, {"told": None})
 def ranges_by_random_member_ids(script, first="c1~1", **how):
     tell_another_partition(script, "ConsumerGroupHeartbeat", first, **how)
 

@@ -1,7 +1,7 @@
 """Examples for `explained/reads.py` and `explained/writes.py`."""
 
 from compat_tests.differential.examples.made_up import example
-from compat_tests.differential.script import NEVER_ENDS, NO_REPLY
+from compat_tests.differential.script import NEVER_ENDS, TIMED_OUT
 from odradek.wire.errors import ErrorCode
 
 _FAILS = ErrorCode.UNKNOWN_SERVER_ERROR
@@ -27,7 +27,9 @@ def latest_committed_offset_below_the_start(script, isolation_level=1, ours=3):
 
 @example({"kafka": 4}, {"ours": 4})
 def stable_offset_below_the_start(script, kafka=1, ours=3):
-    script.differ("Fetch", {}, "responses.partitions.last_stable_offset", kafka, ours, {}, {}, {"log_start_offset": 3})
+    where = {"partition_index": 0}
+    script.differ("DeleteRecords", {}, "topics.partitions.low_watermark", 3, 3, {}, {"name": "@a"}, where)
+    script.differ("Fetch", {}, "responses.partitions.last_stable_offset", kafka, ours, {}, {"topic": "@a"}, where)
 
 
 @example({"first_offset": 4})
@@ -75,34 +77,29 @@ def batch_after_one_that_was_not_written(script, first=ErrorCode.INVALID_PRODUCE
     _produce(script, {"producer": (producer, 0, sequence), "transactional": True}, _OUT_OF_ORDER, 0)
 
 
-@example({"codec": "producer"}, {"epoch": 0})
-def recompressed_batch_without_an_epoch(script, codec="zstd", epoch=-1):
-    _compress(script, codec)
-    _produce(script, {"producer": ("p1", epoch, 0)}, _FAILS, 0)
-
-
 @example({"forged": "p2"})
 def marker_refused_for_its_epoch(script, forged="p1"):
     script.play("WriteTxnMarkers", {"markers": [{"producer_id": forged}]})
     script.play("EndTxn", {"producer_id": "p1"}, kafka=NEVER_ENDS)
 
 
-def _end(script, kafka, version, committed=True):
-    body = {"transactional_id": "@x", "committed": committed}
+def _end(script, kafka, version, epoch, committed=True):
+    body = {"transactional_id": "@x", "producer_epoch": epoch, "committed": committed}
     script.differ("EndTxn", body, "error_code", kafka, ErrorCode.PRODUCER_FENCED, version=version)
 
 
-@example({"inits": 1}, {"version": 4}, {"committed": False})
-def commit_after_the_coordinator_aborted(script, inits=2, version=5, committed=True):
-    for _ in range(inits):
-        script.play("InitProducerId", {"transactional_id": "@x"})
-    _end(script, ErrorCode.INVALID_TXN_STATE, version, committed)
+@example({"inits": 1}, {"version": 4}, {"committed": False}, {"epoch": 1})
+def commit_after_the_coordinator_aborted(script, inits=2, version=5, epoch=0, committed=True):
+    for given in range(inits):
+        script.play("InitProducerId", {"transactional_id": "@x"}, {"producer_epoch": given})
+    _end(script, ErrorCode.INVALID_TXN_STATE, version, epoch, committed)
 
 
-@example({"first": 5}, {"second": 4})
-def retry_across_protocols(script, first=4, second=5):
-    script.play("EndTxn", {"transactional_id": "@x"}, version=first)
-    _end(script, ErrorCode.NONE, second)
+@example({"first": 5}, {"second": 4}, {"epoch": 0}, {"epoch": 2}, {"code": ErrorCode.INVALID_TXN_STATE})
+def retry_across_protocols(script, first=4, second=5, epoch=1, code=ErrorCode.NONE):
+    script.play("InitProducerId", {"transactional_id": "@x"}, {"producer_epoch": 2})
+    script.play("EndTxn", {"transactional_id": "@x"}, {"error_code": code}, version=first)
+    _end(script, ErrorCode.NONE, second, epoch)
 
 
 @example({"version": 11})
@@ -110,19 +107,28 @@ def refusal_in_the_code_of_another_version(script, version=10):
     _produce(script, {}, ErrorCode.TRANSACTION_ABORTABLE, ErrorCode.INVALID_TXN_STATE, version)
 
 
-@example({"producer": "p2"})
-def second_batch_after_a_refused_first(script, producer="p1"):
-    _produce(script, {"producer": ("p1", 0, 0)}, *[ErrorCode.UNKNOWN_TOPIC_OR_PARTITION] * 2)
+@example({"producer": "p2"}, {"first": ErrorCode.NONE})
+def second_batch_after_a_refused_first(script, producer="p1", first=ErrorCode.UNKNOWN_TOPIC_OR_PARTITION):
+    _produce(script, {"producer": ("p1", 0, 0)}, first, first)
     script.play("CreateTopics", {})
     _produce(script, {"producer": (producer, 0, 1)}, 0, _OUT_OF_ORDER)
 
 
 @example({"transactions": [{}]})
 def no_transactions(script, transactions=()):
-    script.play("AddPartitionsToTxn", {"transactions": list(transactions)}, {"results_by_transaction": []}, NO_REPLY)
+    script.play("AddPartitionsToTxn", {"transactions": list(transactions)}, {"results_by_transaction": []}, TIMED_OUT)
 
 
 @example({"indexes": [0, 1]})
 def marker_for_one_partition_twice(script, indexes=(0, 0)):
     markers = [{"topics": [{"name": "@a", "partition_indexes": indexes}]}]
-    script.play("WriteTxnMarkers", {"markers": markers}, kafka=NO_REPLY)
+    script.play("WriteTxnMarkers", {"markers": markers}, kafka=TIMED_OUT)
+
+
+@example({"names": ["@x", "@y", "@y"]})
+def one_transaction_twice(script, names=("@x", "@x")):
+    body = {"transactions": [{"transactional_id": name} for name in names]}
+    path = "results_by_transaction.topic_results.results_by_partition.partition_error_code"
+    script.differ(
+        "AddPartitionsToTxn", body, path, ErrorCode.CONCURRENT_TRANSACTIONS, 0, {}, {"transactional_id": "@x"}
+    )

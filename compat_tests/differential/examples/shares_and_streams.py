@@ -1,14 +1,14 @@
 """Examples for `explained/shares.py` and `explained/streams.py`."""
 
 from compat_tests.differential.examples.groups import tell_another_partition
-from compat_tests.differential.examples.made_up import example, group, member
+from compat_tests.differential.examples.made_up import example, group, member, partitions
 from odradek.wire.errors import ErrorCode
 
 _FAILS = ErrorCode.UNKNOWN_SERVER_ERROR
 _BEAT = "StreamsGroupHeartbeat"
 
 
-@example({"members": 1}, {"told": 2})
+@example({"members": 1}, {"told": 2}, {"told": None})
 def choice_among_even_share_assignments(script, **how):
     tell_another_partition(script, "ShareGroupHeartbeat", "first", **how)
 
@@ -78,14 +78,9 @@ def tasks_are_sent_again(script, listed=(), told=0):
 
 @example({"user": None}, {"code": ErrorCode.NONE})
 def unknown_topic_id_before_an_authorizer(script, user="alice", code=ErrorCode.UNKNOWN_TOPIC_ID):
-    body, answer = {"share_session_epoch": 1, "topics": []}, {"responses": [{"error_code": code}]}
+    partitions = [{"partition_index": 0, "error_code": code, "acknowledge_error_code": 0}]
+    body, answer = {"topics": []}, {"responses": [{"topic_id": "#never", "partitions": partitions}]}
     script.differ("ShareFetch", body, "error_code", _FAILS, 0, answer, user=user)
-
-
-@example({"indexes": (0, 1)}, {"epoch": 1})
-def share_session_with_a_partition_twice(script, indexes=(0, 0), epoch=0):
-    topics = [{"topic_id": "#a", "partitions": [{"partition_index": index}]} for index in indexes]
-    script.differ("ShareFetch", {"share_session_epoch": epoch, "topics": topics}, "error_code", _FAILS, 0)
 
 
 @example({"code": ErrorCode.NONE}, {"topic_id": ""})
@@ -93,3 +88,26 @@ def topic_recorded_without_partitions(script, code=ErrorCode.UNKNOWN_TOPIC_OR_PA
     topics = [{"topic_id": topic_id, "partitions": [{"error_code": code}]}]
     script.play("AlterShareGroupOffsets", {}, {"responses": topics})
     script.differ("DeleteGroups", {}, "results.error_code", _FAILS, 0)
+
+
+@example({"user": None}, {"kafkas_topic": "#a"}, {"denied": "@a"})
+def denial_by_the_topics_of_a_share_assignment(script, user="alice", kafkas_topic="#b", denied="@b"):
+    script.play("CreateAcls", {"creations": [{"resource_name": denied, "permission_type": 2}]})
+    script.assigned(*(group(member(assignment=partitions(0, topic_id=each))) for each in (kafkas_topic, "#a")))
+    script.differ("ShareGroupDescribe", {}, "groups.error_code", ErrorCode.TOPIC_AUTHORIZATION_FAILED, 0, user=user)
+
+
+@example({"ends": [1]}, {"ends": [0, 5]}, {"index": 1}, {"topic_id": "#b"})
+def lone_state_batch_that_runs_backwards(script, ends=(0,), index=0, topic_id="#a"):
+    batches = [{"first_offset": 1, "last_offset": end} for end in ends]
+    topics = [{"topic_id": topic_id, "partitions": [{"partition": index, "state_batches": batches}]}]
+    path = "results.partitions.error_code"
+    script.differ("WriteShareGroupState", {"topics": topics}, path, 0, _FAILS, {}, {"topic_id": "#a"}, {"partition": 0})
+
+
+@example({"first": 0}, {"code": ErrorCode.NONE}, {"refused": 1})
+def acknowledgement_across_the_start_offset(script, first=-1, code=ErrorCode.INVALID_RECORD_STATE, refused=0):
+    asked = {"partition_index": 0, "acknowledgement_batches": [{"first_offset": first, "last_offset": 0}]}
+    body = {"topics": [{"topic_id": "#a", "partitions": [asked]}]}
+    answer = {"responses": [{"topic_id": "#a", "partitions": [{"partition_index": refused, "error_code": code}]}]}
+    script.differ("ShareAcknowledge", body, "error_code", _FAILS, 0, answer)

@@ -5,10 +5,12 @@ from compat_tests.differential.explained.fields import (
     LIST,
     NUMBER,
     STRUCTURE,
+    WHOLE_ANSWER,
     field,
+    having,
 )
 from compat_tests.differential.explained.registry import After, explains, values_set
-from compat_tests.differential.script import values_of
+from compat_tests.differential.script import TIMED_OUT, values_of
 from odradek.broker.settings.broker_table import BROKER_SETTINGS
 from odradek.broker.settings.unused import KEPT_WITHOUT_EFFECT, does_not_apply
 from odradek.wire.errors import ErrorCode
@@ -50,7 +52,8 @@ def older_versions(found, _):
 )
 def the_quorum_is_no_raft_log(found, _):
     if found.path == "nodes.listeners":
-        return values_of(found.kafka, "name") == ["CONTROLLER"] and "CONTROLLER" not in values_of(found.ours, "name")
+        ours = values_of(found.ours, "name")
+        return values_of(found.kafka, "name") == ["CONTROLLER"] and ours and "CONTROLLER" not in ours
     return found.ours_within[1]["topic_name"] == "__cluster_metadata"
 
 
@@ -241,3 +244,16 @@ def empty_topic_name(found, steps):
 def auto_created_topic(found, steps):
     is_allowed = found.step.body.get("allow_auto_topic_creation", True)
     return is_allowed and found.ours_around["name"] in steps.created[found.step.number]
+
+
+@explains(
+    "Never answers a DescribeUserScramCredentials",
+    field(
+        "DescribeUserScramCredentials",
+        WHOLE_ANSWER,
+        kafka=TIMED_OUT,
+        ours=having(error_code=ErrorCode.CLUSTER_AUTHORIZATION_FAILED),
+    ),
+)
+def denied_list_of_all_users(found, _):
+    return found.step.body.get("users", []) is None

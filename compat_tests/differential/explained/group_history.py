@@ -41,15 +41,19 @@ def group_of(found):
 
 
 def is_as_described(found, steps):
-    """Whether a heartbeat tells its member the very partitions or tasks that our description of the group gives it."""
-    answer = steps.ours[found.step.number]
-    told = answer if answer.get("active_tasks") is not None else answer.get("assignment")
-    if told is None:
+    """Whether a member was last told the very partitions or tasks that our description of the group gives it."""
+    if not found.step.api.endswith("GroupHeartbeat"):
         return True
-    members = steps.assignments[group_of(found)].ours["members"]
-    return any(
-        each["member_id"] == answer["member_id"] and units(each["assignment"]) == units(told) for each in members
+    member_id = (answer := steps.ours[found.step.number])["member_id"]
+    answers = [answer, *(each for _, each in reversed(accepted(found, steps, found.step.api)))]
+    told = (
+        each if each.get("active_tasks") is not None else each.get("assignment")
+        for each in answers
+        if each["member_id"] == member_id
     )
+    last = units(next(filter(None, told), {}))
+    members = steps.assignments[group_of(found)].ours["members"]
+    return any(each["member_id"] == member_id and units(each["assignment"]) == last for each in members)
 
 
 def has_had_several(found, steps):

@@ -200,7 +200,8 @@ def choice_of_the_uniform_assignor(found, steps):
 def ranges_by_random_member_ids(found, steps):
     """The group is emptied after this step."""
     members = changes_of(found, steps)[-1].after["members"]
-    return any(each["member_id"][0] == "c" for each in members) and found.step.number in steps.other_choices
+    has_random_ids = any(each["member_id"][0] == "c" for each in members)
+    return has_random_ids and found.step.number in steps.other_choices and is_as_described(found, steps)
 
 
 # Answers that depend on other groups

@@ -27,7 +27,7 @@ def greatest_timestamp_of_a_deleted_record(found, steps):
 
 
 def _starts_of_the_log(found, steps):
-    """Each offset to which a DeleteRecords has moved the partition of a ListOffsets result."""
+    """Each offset to which a DeleteRecords has moved the partition of a result."""
     _, topic, result = found.ours_within
     return [
         cut["low_watermark"]
@@ -35,7 +35,8 @@ def _starts_of_the_log(found, steps):
         if step.api == "DeleteRecords"
         for each in steps.ours[step.number]["topics"]
         for cut in each["partitions"]
-        if (each["name"], cut["partition_index"]) == (topic["name"], result["partition_index"])
+        if (each["name"], cut["partition_index"])
+        == (topic.get("name") or topic.get("topic"), result["partition_index"])
     ]
 
 
@@ -54,8 +55,10 @@ def latest_committed_offset_below_the_start(found, steps):
     "the last stable offset is that batch's first",
     field("Fetch", "responses.partitions.last_stable_offset", kafka=NUMBER, ours=NUMBER),
 )
-def stable_offset_below_the_start(found, _):
-    return found.kafka < found.kafka_around["log_start_offset"] == found.ours
+def stable_offset_below_the_start(found, steps):
+    """Fetch v4 does not tell where the log starts."""
+    start = found.kafka_around.get("log_start_offset") or max(_starts_of_the_log(found, steps), default=0)
+    return found.kafka < start == found.ours
 
 
 @explains(

@@ -1,14 +1,19 @@
 """Meant differences in share groups."""
 
 from compat_tests.differential.explained.fields import (
+    either_way,
     field,
     partitions_in,
     partitions_told,
 )
-from compat_tests.differential.explained.group_history import accepted, has_had_several, is_as_described
-from compat_tests.differential.explained.registry import After, explains, repeats
+from compat_tests.differential.explained.group_history import accepted, group_of, has_had_several, is_as_described
+from compat_tests.differential.explained.registry import After, explains
 from compat_tests.differential.script import values_of
+from compat_tests.differential.share_world import by_partition
 from odradek.wire.errors import ErrorCode
+
+_DENY = 2
+_NOT_HELD = (ErrorCode.INVALID_RECORD_STATE, ErrorCode.UNKNOWN_TOPIC_OR_PARTITION)
 
 
 @explains(
@@ -44,19 +49,60 @@ def topic_recorded_without_partitions(found, steps):
     )
 
 
-_FETCH_FAILS = field("ShareFetch", "error_code", kafka=ErrorCode.UNKNOWN_SERVER_ERROR, ours=ErrorCode.NONE)
+_FAILS = field("ShareFetch ShareAcknowledge", "error_code", kafka=ErrorCode.UNKNOWN_SERVER_ERROR, ours=ErrorCode.NONE)
 
 
-@explains("a ShareFetch that names an unknown topic id", _FETCH_FAILS, after=After.END)
+@explains("An acknowledgement that begins below the start offset", _FAILS, after=After.END)
+def acknowledgement_across_the_start_offset(found, _):
+    """No answer tells the start offset, so any range will do that we refuse as not in flight or not loaded."""
+    code = "acknowledge_error_code" if found.step.api == "ShareFetch" else "error_code"
+    refused = [place for place, each in by_partition(found.ours_around.get("responses", ())) if each[code] in _NOT_HELD]
+    return any(
+        place in refused and batch["first_offset"] < batch["last_offset"]
+        for place, each in by_partition(found.step.body["topics"])
+        for batch in each.get("acknowledgement_batches", ())
+    )
+
+
+@explains("ShareAcknowledge that names an unknown topic id", _FAILS, after=After.END)
 def unknown_topic_id_before_an_authorizer(found, _):
     return found.step.user and ErrorCode.UNKNOWN_TOPIC_ID in values_of(found.ours_around, "error_code")
 
 
-@explains("opens a session and names a partition twice", _FETCH_FAILS, after=After.END)
-def share_session_with_a_partition_twice(found, _):
-    return opens_with_a_repeat(found.step.body)
+@explains(
+    "so a denial can differ too",
+    either_way("ShareGroupDescribe", "groups.error_code", ErrorCode.TOPIC_AUTHORIZATION_FAILED, ErrorCode.NONE),
+)
+def denial_by_the_topics_of_a_share_assignment(found, steps):
+    """Until every member has heard of a new target, one broker may have a topic assigned that the other has not."""
+    views = steps.assignments.get(group_of(found))
+    kafka, ours = ({*values_of(each, "topic_id")} for each in views or ((), ()))
+    acls = [each for step in steps if step.api == "CreateAcls" for each in step.body["creations"]]
+    denied = values_of([each for each in acls if each["permission_type"] == _DENY], "resource_name")
+    only_one_has = kafka - ours if found.kafka else ours - kafka
+    return found.step.user and any(("@" + each[1:]).startswith(tuple(denied)) for each in only_one_has)
 
 
-def opens_with_a_repeat(body):
-    named = [(topic["topic_id"], each["partition_index"]) for topic in body["topics"] for each in topic["partitions"]]
-    return body["share_session_epoch"] == 0 and repeats(named)
+@explains(
+    "whose only batch ends before it begins",
+    field(
+        "WriteShareGroupState",
+        "results.partitions.error_code",
+        kafka=ErrorCode.NONE,
+        ours=ErrorCode.UNKNOWN_SERVER_ERROR,
+    ),
+    after=After.END,
+)
+def lone_state_batch_that_runs_backwards(found, _):
+    """Batches that end below the start offset do not count. That is the request's, or an earlier one's."""
+    _, topic, result = found.ours_within
+    return any(
+        _is_last_and_backwards(sorted(each["state_batches"], key=lambda batch: batch["last_offset"]))
+        for asked in found.step.body["topics"]
+        for each in asked["partitions"]
+        if (asked["topic_id"], each["partition"]) == (topic["topic_id"], result["partition"])
+    )
+
+
+def _is_last_and_backwards(batches):
+    return batches and batches[-1]["last_offset"] < batches[-1]["first_offset"]

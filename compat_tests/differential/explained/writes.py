@@ -1,5 +1,7 @@
 """Meant differences in Produce and transactions."""
 
+from itertools import takewhile
+
 from compat_tests.differential.compare import ABSENT
 from compat_tests.differential.explained.fields import (
     NUMBER,
@@ -9,11 +11,13 @@ from compat_tests.differential.explained.fields import (
     field,
     having,
 )
-from compat_tests.differential.explained.registry import After, codecs_set, explains, repeats
+from compat_tests.differential.explained.group_history import error_of
+from compat_tests.differential.explained.registry import After, explains, repeats
 from compat_tests.differential.script import (
     HUNG_UP,
     NEVER_ENDS,
     NO_REPLY,
+    TIMED_OUT,
     UNKNOWN_ID,
     nodes,
     partitions_written,
@@ -29,6 +33,7 @@ _PRODUCER_IS_REFUSED = (
     ErrorCode.INVALID_TXN_STATE,
     ErrorCode.INVALID_RECORD,
 )
+_FENCED = (ErrorCode.PRODUCER_FENCED, ErrorCode.INVALID_PRODUCER_EPOCH)
 _OF_A_BATCH = {
     ErrorCode.NONE,
     *_PRODUCER_IS_REFUSED,
@@ -110,32 +115,6 @@ def _tried_in_vain(produces, answers, partition, producer_id):
 
 
 @explains(
-    "a producer id but epoch -1",
-    field(
-        "Produce",
-        f"{_RESULT}.error_code",
-        kafka=ErrorCode.UNKNOWN_SERVER_ERROR,
-        ours={ErrorCode.NONE, *_PRODUCER_IS_REFUSED},
-    ),
-    _UNANSWERED_REFUSAL,
-    after=After.END,
-)
-def recompressed_batch_without_an_epoch(found, steps):
-    def is_incomplete(batch):
-        return batch["producer"][1] == -1 if "producer" in batch else batch.get("flaw") == "transactional"
-
-    partitions = [
-        (topic_of(topic), data["index"])
-        for topic in found.step.body["topic_data"]
-        for data in topic["partition_data"]
-        if is_incomplete(data["records"]) and set(codecs_set(steps, topic_of(topic))) - {"producer"}
-    ]
-    if found.path:
-        return (topic_of(found.ours_within[1]), found.ours_around["index"]) in partitions
-    return bool(partitions)
-
-
-@explains(
     "leaves its transaction half ended",
     field("EndTxn InitProducerId", WHOLE_ANSWER, kafka=NEVER_ENDS, ours=STRUCTURE),
     after=After.END,
@@ -158,12 +137,35 @@ def marker_refused_for_its_epoch(found, steps):
     field("EndTxn", "error_code", kafka=ErrorCode.INVALID_TXN_STATE, ours=ErrorCode.PRODUCER_FENCED),
 )
 def commit_after_the_coordinator_aborted(found, steps):
-    """No transaction of a script times out, so it takes another InitProducerId than the first."""
+    """No transaction of a script times out, so it takes another InitProducerId than the first.
+
+    One with a stale epoch can abort the transaction and then be fenced itself, so that nobody is told the new epoch.
+    """
     body = found.step.body
-    inits = [step for step in steps if step.api == "InitProducerId"]
-    was_taken_over = values_of([step.body for step in inits], "transactional_id").count(body["transactional_id"]) > 1
-    is_commit = found.step.version >= 5 and body["committed"]
-    return is_commit and was_taken_over
+    inits = [
+        error_of(steps.ours[step.number])
+        for step in steps
+        if step.api == "InitProducerId" and step.body["transactional_id"] == body["transactional_id"]
+    ]
+    since_granted = takewhile(bool, reversed(inits))
+    is_stale = _epochs_behind(found, steps) > 0 or any(code in _FENCED for code in since_granted)
+    return found.step.version >= 5 and body["committed"] and len(inits) > 1 and is_stale
+
+
+def _granted(found, steps, *apis):
+    """The earlier requests for the same transactional id that Odradek took, each with its answer."""
+    return [
+        (step, steps.ours[step.number])
+        for step in steps
+        if step.api in apis
+        and step.body["transactional_id"] == found.step.body["transactional_id"]
+        and error_of(steps.ours[step.number]) == ErrorCode.NONE
+    ]
+
+
+def _epochs_behind(found, steps):
+    given = values_of([answer for _, answer in _granted(found, steps, "InitProducerId", "EndTxn")], "producer_epoch")
+    return max(given, default=-1) - found.step.body["producer_epoch"]
 
 
 @explains(
@@ -171,12 +173,8 @@ def commit_after_the_coordinator_aborted(found, steps):
     field("EndTxn", "error_code", kafka={ErrorCode.NONE, ErrorCode.INVALID_TXN_STATE}, ours=ErrorCode.PRODUCER_FENCED),
 )
 def retry_across_protocols(found, steps):
-    others = [
-        step
-        for step in steps
-        if step.api == "EndTxn" and step.body["transactional_id"] == found.step.body["transactional_id"]
-    ]
-    return found.step.version >= 5 and any(step.version < 5 for step in others)
+    has_ended_one = any(step.version < 5 for step, _ in _granted(found, steps, "EndTxn"))
+    return found.step.version >= 5 and has_ended_one and _epochs_behind(found, steps) == 1
 
 
 @explains(
@@ -197,21 +195,24 @@ def refusal_in_the_code_of_another_version(found, _):
     after=After.END,
 )
 def second_batch_after_a_refused_first(found, steps):
-    def producers(step):
-        sent = [
-            data for data in nodes(step.body) if "records" in data and data.get("index") == found.ours_around["index"]
-        ]
-        return [producer[0] for producer in values_of(sent, "producer")]
+    """The first was for a partition that did not exist yet. With acks=0 its refusal is a hang-up."""
+    partition = (topic_of(found.ours_within[1]), found.ours_around["index"])
 
-    changes = [at for at, step in enumerate(steps) if step.api in ("CreateTopics", "CreatePartitions")]
-    return any(
-        set(producers(step)) & set(producers(found.step)) for step in steps[: changes[-1]] if step.api == "Produce"
+    def producer_of(step):
+        return _batches(step).get(partition, {"producer": [None]})["producer"][0]
+
+    def was_refused(answer):
+        return answer == HUNG_UP or ErrorCode.UNKNOWN_TOPIC_OR_PARTITION in values_of(answer, "error_code")
+
+    return producer_of(found.step) and any(
+        step.api == "Produce" and producer_of(step) == producer_of(found.step) and was_refused(steps.ours[step.number])
+        for step in steps[:-1]
     )
 
 
 @explains(
     "Never answers an AddPartitionsToTxn",
-    field("AddPartitionsToTxn", WHOLE_ANSWER, kafka=NO_REPLY, ours=having(results_by_transaction=[])),
+    field("AddPartitionsToTxn", WHOLE_ANSWER, kafka=TIMED_OUT, ours=having(results_by_transaction=[])),
 )
 def no_transactions(found, _):
     return found.step.body.get("transactions") == []
@@ -219,7 +220,7 @@ def no_transactions(found, _):
 
 @explains(
     "a WriteTxnMarkers that names a partition twice",
-    field("WriteTxnMarkers", WHOLE_ANSWER, kafka=NO_REPLY, ours=STRUCTURE),
+    field("WriteTxnMarkers", WHOLE_ANSWER, kafka=TIMED_OUT, ours=STRUCTURE),
     after=After.END,
 )
 def marker_for_one_partition_twice(found, _):
@@ -227,3 +228,17 @@ def marker_for_one_partition_twice(found, _):
         repeats([(topic["name"], index) for topic in marker["topics"] for index in topic["partition_indexes"]])
         for marker in found.step.body["markers"]
     )
+
+
+@explains(
+    "a transactional id that is named twice",
+    field(
+        "AddPartitionsToTxn",
+        "results_by_transaction.topic_results.results_by_partition.partition_error_code",
+        kafka=ErrorCode.CONCURRENT_TRANSACTIONS,
+        ours={ErrorCode.NONE, ErrorCode.TRANSACTION_ABORTABLE},
+    ),
+    after=After.END,
+)
+def one_transaction_twice(found, _):
+    return values_of(found.step.body, "transactional_id").count(found.ours_within[1]["transactional_id"]) > 1
