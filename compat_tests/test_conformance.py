@@ -73,11 +73,13 @@ def grade_kafka(release, brokers, is_secured, **options):
         return grade(address, security=security, release=named, broker_wide=True, jobs=JOBS, **options)
 
 
-def assert_passes(run):
+def assert_passes(run, release=NEWEST):
     print(report(run))
     assert run.is_success
     assert run.left_behind == []
     unrun = {each.deciding.reason for each in run.results if each.outcome is Outcome.COULD_NOT_RUN}
+    if release == OLDEST:  # its consumer protocol is a preview, and off
+        unrun.discard("the target's setting does not suit it: group.coordinator.rebalance.protocols=classic")
     assert unrun <= {"it takes 2 brokers", "it can last minutes, which takes --long"}
 
 
@@ -91,7 +93,7 @@ def test_kafka_passes_at_the_oldest_and_newest_versions():
 @pytest.mark.parametrize(("brokers", "is_secured"), [(1, False), (3, True)])
 @pytest.mark.parametrize("release", [NEWEST, OLDEST])
 def test_kafka_passes_at_every_version(release, brokers, is_secured):
-    assert_passes(grade_kafka(release, brokers, is_secured, long=brokers == 1))
+    assert_passes(grade_kafka(release, brokers, is_secured, long=brokers == 1), release)
 
 
 @pytest.mark.toolchain

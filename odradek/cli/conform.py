@@ -7,7 +7,6 @@ import shlex
 import sys
 import threading
 from collections.abc import Awaitable, Callable
-from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -22,6 +21,7 @@ from odradek.client.addresses import address_text
 if TYPE_CHECKING:
     import trio
 
+    from odradek.conformance.baseline import Baseline
     from odradek.conformance.options import Options
     from odradek.conformance.results import Result, Run
 
@@ -153,6 +153,7 @@ def conform(**flags: Any) -> None:
     if flags["bootstrap_server"] is None and not flags["target_command"]:
         raise click.UsageError("Name the broker to grade with --bootstrap-server HOST:PORT, or give --target-command.")
     options, config = _options(flags), flags["command_config"]
+    earlier = _parsed("--write-baseline", lambda: _earlier_baseline(flags)) or options.baseline
     security = None if config is None else _parsed("--command-config", lambda: ClientSecurity.from_file(Path(config)))
     target = Target(TcpNetwork(), flags["bootstrap_server"] or [], security, flags["target_setting"])
     progress = _Progress(len(checks), flags["verbose"])
@@ -165,7 +166,9 @@ def conform(**flags: Any) -> None:
     is_success = run.is_success
     if path := flags["write_baseline"]:
         is_success = is_success if options.baseline else run.is_complete
-        _echo(_write_baseline(run, path) if is_success else "The baseline was not written")
+        if is_success:
+            _write(path, run.as_baseline(earlier).as_text())
+        _echo(f"Wrote the baseline {path}" if is_success else "The baseline was not written")
     sys.exit(0 if is_success else 1)
 
 
@@ -201,14 +204,19 @@ def _invocation(flags: dict[str, Any]) -> list[str]:
     return ["odradek", "conform", *(word for pair in given if pair[1] for word in pair)]
 
 
-def _write_baseline(run: Run, path: Path) -> str:
+def _earlier_baseline(flags: dict[str, Any]) -> Baseline | None:
+    """The file that --write-baseline will replace. It must be readable if the run leaves out checks or versions."""
     from odradek.conformance.baseline import Baseline
 
-    earlier = None
-    with suppress(OSError, ValueError):
-        earlier = Baseline.read(path)
-    _write(path, run.as_baseline(earlier).as_text())
-    return f"Wrote the baseline {path}"
+    path = flags["write_baseline"]
+    if path is None or not path.is_file() or not path.stat().st_size:
+        return None
+    try:
+        return Baseline.read(path)
+    except (OSError, ValueError):
+        if flags["only"] or flags["skip"] or flags["quick"]:
+            raise
+        return None
 
 
 def _write(path: Path, text: str) -> None:

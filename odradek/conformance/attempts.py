@@ -110,7 +110,7 @@ class CheckRun:
     def _is_still_demanded(self, pinned: Pinned) -> bool:
         """Whether the baseline has a pass here, and the check has lost none so far."""
         has_lost = any(self._counts(each) for each in self.result.attempts if each.outcome not in _PASSED_AT_LAST)
-        return not has_lost and self._counts(Attempt(_names(pinned), Outcome.PASS))
+        return not has_lost and self._counts(Attempt(names_of(pinned), Outcome.PASS))
 
     async def _repeat_passes(self, runs: list[Pinned], is_alone: bool) -> None:
         """Stops at the first that fails, which makes the check flaky."""
@@ -119,7 +119,7 @@ class CheckRun:
         for at, passed in passes * self._options.retries:
             if self.fatal:
                 return
-            again = await self._attempt(next(each for each in runs if _names(each) == passed.versions), is_alone)
+            again = await self._attempt(next(each for each in runs if names_of(each) == passed.versions), is_alone)
             if self.fatal or again.cause is not None:
                 attempts[at] = again
                 again.outcome = Outcome.FLAKY
@@ -157,7 +157,7 @@ class CheckRun:
         result.provoked |= probe.provoked
         result.sent |= {(exchange.request.api.name, exchange.version) for exchange in probe.exchanges}
         found = [_explained(check, probe, *each) for each in (*probe.failures, *problems)]
-        attempt = min(found, key=lambda each: each.rank, default=Attempt(_names(pinned), Outcome.PASS))
+        attempt = min(found, key=lambda each: each.rank, default=Attempt(names_of(pinned), Outcome.PASS))
         if is_alone and probe.saw_a_close:
             await trio.sleep(_DYING_S)
         if (is_alone or problems or probe.saw_a_close) and not await self._liveness.holds():
@@ -171,7 +171,7 @@ def unrun(problem: Exception) -> Attempt:
     return Attempt({}, outcome, plain(str(problem)))
 
 
-def _names(pinned: Pinned) -> dict[str, int]:
+def names_of(pinned: Pinned) -> dict[str, int]:
     return {api.name: version for api, version in pinned.items()}
 
 
@@ -180,7 +180,7 @@ def _with(attempt: Attempt, evidence: Evidence) -> Attempt:
 
 
 def _explained(check: Check, probe: Probe, problem: Exception, evidence: Evidence) -> Attempt:
-    attempt = replace(unrun(problem), versions=_names(probe.pinned))
+    attempt = replace(unrun(problem), versions=names_of(probe.pinned))
     if isinstance(problem, NotSupported):
         return attempt
     attempt = _with(attempt, evidence)

@@ -19,6 +19,7 @@ class _File(msgspec.Struct):
     odradek_baseline: Literal[1]
     target_died: bool
     checks: dict[str, dict[str, dict[Outcome, list[int]]]]
+    killers: frozenset[str] = frozenset()
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,8 @@ class Baseline:
     outcomes: Mapping[str, Mapping[Version, Outcome]]
     """By the id of the check."""
     target_died: bool = False
+    killers: frozenset[str] = frozenset()
+    """The checks that killed the target. They run alone from the start, which saves the search for each."""
 
     @classmethod
     def read(cls, path: Path) -> "Baseline":
@@ -34,13 +37,13 @@ class Baseline:
             file = msgspec.json.decode(decode(path.read_bytes()), type=_File)
         except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
             raise ValueError(f"it is not a file that --write-baseline wrote: {error}") from None
-        return cls(
-            {
-                name: {(api, each): outcome for api in apis for outcome, listed in apis[api].items() for each in listed}
-                for name, apis in file.checks.items()
-            },
-            file.target_died,
-        )
+        outcomes: dict[str, dict[Version, Outcome]] = {name: {} for name in file.checks}
+        for name, apis in file.checks.items():
+            for api, lists in apis.items():
+                for outcome, version in ((outcome, each) for outcome, listed in lists.items() for each in listed):
+                    if (other := outcomes[name].setdefault((api, version), outcome)) is not outcome:
+                        raise ValueError(f"{name} lists {api} v{version} under both {other} and {outcome}")
+        return cls(outcomes, file.target_died, file.killers)
 
     def as_text(self) -> str:
         """JSON with a line for each check, so that a change reads well as a diff."""
@@ -51,4 +54,4 @@ class Baseline:
                 apis.setdefault(api, {}).setdefault(outcome, []).append(version)
             lines.append(f"{json.dumps(name)}: {json.dumps(apis)}")
         start = f'{{"odradek_baseline": 1, "target_died": {json.dumps(self.target_died)}, "checks": {{\n'
-        return start + ",\n".join(lines) + "\n}}\n"
+        return start + ",\n".join(lines) + f'\n}}, "killers": {json.dumps(sorted(self.killers), indent=0)}}}\n'

@@ -16,6 +16,7 @@ from odradek.conformance.needs import Need
 from odradek.conformance.target import Target
 from odradek.conformance.verdicts import ACCEPTED, FILLER, OTHER_ERROR, REFUSED, Blocked, Difference, Failed
 from odradek.wire.declaration import Api, Struct
+from odradek.wire.error_codes import error_codes
 from odradek.wire.errors import ErrorCode
 from odradek.wire.fields import ArrayOf, declared_fields
 from odradek.wire.in_flight import Exchange
@@ -176,9 +177,12 @@ class Probe(TargetClient):
 
     def _classified(self, answer: Struct, error: Expected, differences: dict[str, tuple[str, str]]) -> list[Difference]:
         """A wrong error code is the only difference, since the other fields follow from it."""
-        api, code = self._exchange_of(answer).request.api.name, getattr(answer, _error_field(answer), 0)
+        exchange, code = self._exchange_of(answer), getattr(answer, _error_field(answer), 0)
+        api = exchange.request.api.name
         if codes := differences.get(_error_field(answer)):
-            about = ACCEPTED if not code else REFUSED if error == ErrorCode.NONE else OTHER_ERROR
+            # A refusal is one even if it stands in a part of the answer, or for the whole response.
+            is_refused = code or any(error_codes(answer)) or getattr(exchange.response, "error_code", 0)
+            about = ACCEPTED if not is_refused else REFUSED if error == ErrorCode.NONE else OTHER_ERROR
             return [Difference(api, about, *codes)]
         return [
             Difference(api, FILLER if code and shown[0] == "-1" else name, *shown)

@@ -181,8 +181,9 @@ class Run:
                 found |= {each: Outcome.FLAKY for each, outcome in found.items() if outcome is Outcome.PASS}
             outcomes[result.check.id] = kept | found
         died_elsewhere = earlier is not None and earlier.target_died and len(self.results) < len(outcomes)
-        died = bool(self.unexplained_deaths) or any(DEATH in result.causes for result in self.results)
-        return Baseline(outcomes, died or died_elsewhere)
+        killers = frozenset(result.check.id for result in self.results if DEATH in result.causes)
+        killers |= earlier.killers - {result.check.id for result in self.results} if earlier else set()
+        return Baseline(outcomes, bool(self.unexplained_deaths or killers) or died_elsewhere, killers)
 
     def command_for(self, check: Check) -> str:
         """The command line that runs this check alone."""

@@ -4,10 +4,11 @@ import itertools
 import secrets
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
+from dataclasses import replace
 
 import trio
 
-from odradek.conformance.attempts import CheckRun, Pinned, unrun, versions_to_run
+from odradek.conformance.attempts import CheckRun, Pinned, names_of, unrun, versions_to_run
 from odradek.conformance.check import Check
 from odradek.conformance.display import plain
 from odradek.conformance.levels.stakes import DEATH, Level
@@ -22,6 +23,8 @@ from odradek.conformance.verdicts import CouldNotRun, NotSupported, Outcome
 _RISKY_AREA = "framing"
 _SURVIVALS = 4
 _MOST_RETRIED_ALONE = 10
+# Some brokers raise the epoch of every such group when any topic is made, so one check can help another to pass.
+_APIS_WITH_EPOCHS = ("ConsumerGroupHeartbeat", "ShareGroupHeartbeat", "StreamsGroupHeartbeat")
 
 
 async def run_checks(
@@ -79,11 +82,15 @@ class _Runner:
                 self._versions[check.id] = versions_to_run(check, self._target, self._options)
             except (NotSupported, CouldNotRun) as problem:
                 self._end(self.new_result(check, unrun(problem)))
-        together = [check for check in self._unfinished(checks) if check.area != _RISKY_AREA]
+        killers = self._options.baseline.killers if self._options.baseline else ()
+        together = [check for check in checks if check.area != _RISKY_AREA and check.id not in killers]
         while self._options.jobs > 1 and len(together := self._unfinished(together)) > 1:
             if death := await self._run_side_by_side(together):
                 await self._explain(death, [check for name in death.suspects for check in together if check.id == name])
-        for check in sorted(self._unfinished(checks), key=lambda check: check.area == _RISKY_AREA):
+        for result in list(self.ended.values()) if self._options.doubts_passes else ():
+            if not result.check.is_slow and any(api in _APIS_WITH_EPOCHS for api, _ in result.sent):
+                await self._repeat_a_pass_alone(result)
+        for check in sorted(self._unfinished(checks), key=lambda each: (each.id in killers, each.area == _RISKY_AREA)):
             await self._run_alone(check)
         lost = [each for each in self.ended.values() if each.lost and each.is_new_failure and _may_be_chance(each)]
         if self._options.retries and self._options.jobs > 1 and len(lost) <= _MOST_RETRIED_ALONE:
@@ -100,6 +107,21 @@ class _Runner:
                     attempt.outcome = Outcome.FLAKY
             if not first.lost:
                 self.ended[first.check.id] = first
+
+    async def _repeat_a_pass_alone(self, first: Result) -> None:
+        """A check that passes only beside others is flaky, so that no baseline demands it."""
+        at = next((at for at, each in enumerate(first.attempts) if each.outcome is Outcome.PASS), None)
+        if at is None:
+            return
+        await self._revive()
+        running = self._check_run(first.check, replace(self._options, doubts_passes=False, retries=0))
+        runs = [each for each in self._versions[first.check.id] if names_of(each) == first.attempts[at].versions]
+        await running.run(runs, is_alone=True)
+        self._run.left_behind += running.created.left
+        if self.liveness.lost.is_set():
+            self._run.unexplained_deaths.append(await self._death([first.check.id]))
+        elif running.result.causes:
+            first.attempts[at] = replace(running.result.deciding, outcome=Outcome.FLAKY)
 
     def new_result(self, check: Check, *attempts: Attempt) -> Result:
         baseline = self._options.baseline
@@ -131,9 +153,9 @@ class _Runner:
         fate, output = await self._process.post_mortem() if self._process else ("", [])
         return Death(f"its process {fate}" if fate else self.liveness.symptom, suspects, output)
 
-    def _check_run(self, check: Check) -> CheckRun:
-        self._is_fresh = False
-        return CheckRun(self.new_result(check), self._target, self._options, self.liveness, self._prefix, self._numbers)
+    def _check_run(self, check: Check, options: Options | None = None) -> CheckRun:
+        self._is_fresh, options = False, options or self._options
+        return CheckRun(self.new_result(check), self._target, options, self.liveness, self._prefix, self._numbers)
 
     async def _run_check(self, running: CheckRun, *, is_alone: bool = False) -> None:
         runs = self._versions[running.result.check.id]

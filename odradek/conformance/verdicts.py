@@ -11,6 +11,9 @@ FILLER = "a field of a refusal, which only takes up its place"
 SPARE_BYTES = "the answer has bytes after its last field"
 BAD_CRC = "a fetched batch has a wrong CRC"
 NO_ANSWER = "the answer did not come, or cannot be decoded"
+NOT_SENT = "records are acquired and not sent"
+NEVER_ACQUIRED = "records that are due are never acquired"
+NOT_DUE = "records are acquired that are not due"
 
 
 class Outcome(StrEnum):

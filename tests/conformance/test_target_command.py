@@ -11,6 +11,7 @@ from pathlib import Path
 import psutil
 import pytest
 
+from odradek.conformance.baseline import Baseline
 from odradek.conformance.target_process import addresses_in
 from tests.conformance.test_command import run
 from tests.support.waiting import wait_until
@@ -55,6 +56,17 @@ def test_killers_are_named_and_the_rest_is_graded(tmp_path):
     assert survivors(tmp_path) == []
     again = shlex.split(written["checks"][1]["rerun"])
     assert again == ["odradek", "conform", "--target-command", command, "--only", killers[0]]
+
+
+def test_the_killers_in_a_baseline_run_last_and_need_no_search(tmp_path):
+    path = tmp_path / "baseline.json"
+    flags = ["--target-command", shlex.join(fragile(tmp_path)), "--only"]
+    assert run(*flags, "versions.too-new,metadata.cluster-id", "--write-baseline", path).exit_code == 0
+    assert run(*flags, INNOCENT, "--write-baseline", path).exit_code == 0
+    assert Baseline.read(path).killers == {"versions.too-new"}
+    result = run(*flags, f"{INNOCENT},versions.too-new", "--baseline", path, "--verbose")
+    assert result.exit_code == 0
+    assert result.output.splitlines()[4] == "known failure versions.too-new"
 
 
 def test_a_target_that_cannot_be_restarted_is_graded_before_the_risky_checks(unmanaged):

@@ -8,8 +8,7 @@ import pytest
 import odradek
 from odradek.conformance.baseline import Baseline
 from odradek.conformance.catalog import all_checks
-from odradek.conformance.levels.broken_clients import BROKEN_CLIENTS
-from odradek.conformance.levels.lost_data import LOST_DATA
+from odradek.conformance.levels.causes import STAKES
 from odradek.conformance.levels.stakes import Level
 from odradek.conformance.needs import Need
 from odradek.conformance.reports.as_html import as_html
@@ -57,7 +56,7 @@ def test_every_sign_names_checks_an_api_and_a_value_that_exist():
     paths = [root / "conformance/verdicts.py", root / "conformance/probe.py"]
     paths += [path for folder in folders for path in (root / folder).glob("*.py")]
     source = "".join(path.read_text(encoding="utf-8") for path in paths)
-    for cause, signs in (LOST_DATA | BROKEN_CLIENTS).items():
+    for cause, signs in STAKES.items():
         assert bool(cause.client and cause.source) == (cause.level is Level.CLIENT)
         for sign in signs:
             assert set(sign.checks.split()) <= ids
@@ -182,6 +181,30 @@ def test_a_file_that_is_no_baseline_is_refused(address, tmp_path, text):
     assert "not a file that --write-baseline wrote" in result.output
 
 
+def edited_baseline(path, checks):
+    path.write_text(json.dumps({"odradek_baseline": 1, "target_died": False, "checks": checks}))
+    return path
+
+
+def test_mistakes_in_an_edited_baseline_are_named(address, tmp_path):
+    flags, path = ["--bootstrap-server", address, "--only", DESCRIBE, "--baseline"], tmp_path / "file"
+    twice = run(*flags, edited_baseline(path, {DESCRIBE: {"DescribeCluster": {"pass": [0, 1], "fail": [1]}}}))
+    assert twice.exit_code == 2
+    assert "DescribeCluster v1 under both pass and fail" in twice.output
+    assert "do not exist: cluster.descibe" in run(*flags, edited_baseline(path, {"cluster.descibe": {}})).output
+
+
+def test_a_partial_run_drops_no_entry_of_a_baseline(address, tmp_path):
+    old = edited_baseline(tmp_path / "old", {PASSES: {"Produce": {"pass": [3]}}})
+    flags, new = ["--bootstrap-server", address, "--only", DESCRIBE], tmp_path / "new"
+    assert run(*flags, "--baseline", old, "--write-baseline", new).exit_code == 0
+    assert list(Baseline.read(new).outcomes) == [DESCRIBE, PASSES]
+
+    new.write_text(broken := new.read_text() + ",")
+    assert run(*flags, "--write-baseline", new).exit_code == 2
+    assert new.read_text() == broken
+
+
 def test_no_verdict_rests_on_a_default(start_cluster):
     config = {"num.partitions": 3, "log.cleaner.backoff.ms": 3_600_000, "compression.type": "gzip"}
     address = start_cluster(config=config).bootstrap_servers
@@ -212,6 +235,13 @@ def test_a_lucky_pass_is_not_demanded_by_the_baseline(address):
     fault = at_times("DescribeCluster", {1, 2, 4}, cluster_id="other")
     outcomes = with_fault(address, fault, DESCRIBE, retries=1, doubts_passes=True).as_baseline().outcomes
     assert outcomes[DESCRIBE] == {("DescribeCluster", 2): Outcome.FAIL, ("DescribeCluster", 0): Outcome.FLAKY}
+
+
+def test_a_pass_that_needs_other_checks_is_not_demanded_by_the_baseline(address):
+    check_id, fault = "consumers.id-from-the-client", at_times("ConsumerGroupHeartbeat", {3}, error_code=0)
+    outcomes = with_fault(address, fault, check_id, PASSES, retries=1, doubts_passes=True).as_baseline().outcomes
+    assert outcomes[check_id] == {("ConsumerGroupHeartbeat", 1): Outcome.FLAKY}
+    assert set(outcomes[PASSES].values()) == {Outcome.PASS}
 
 
 def test_a_known_timeout_does_not_lose_the_passes_of_older_versions(address):

@@ -152,9 +152,16 @@ async def leaving(t: Probe) -> None:
 
 @check("ConsumerGroupHeartbeat", only="4.4")
 async def subscription_change(t: Probe) -> None:
-    """A null subscription is unchanged, and an empty one gives up everything."""
-    consumer, _ = await _settled(t)
+    """A null subscription is unchanged, a new one needs no other field, and an empty one gives up everything."""
+    (consumer, topic), added = await _settled(t), await new_topic(t)
     t.expect(await consumer.heartbeat(subscribed_topic_names=None), assignment=None)
+    t.expect(await consumer.heartbeat(subscribed_topic_names=[topic.name, added.name]))
+
+    async def has_added() -> bool:
+        t.expect(await consumer.heartbeat())
+        return any(topic_id == added.id for topic_id, _ in consumer.assigned)
+
+    await t.becomes("the added topic is assigned", has_added, True)
     t.expect(await consumer.heartbeat(subscribed_topic_names=[]))
     await consumer.until_assigned(0)
 

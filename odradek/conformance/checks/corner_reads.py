@@ -21,6 +21,7 @@ from odradek.conformance.drivers.sessions import open_session
 from odradek.conformance.drivers.topics import create, delete, look_up, new_topic, placed, ready
 from odradek.conformance.matching import one_of
 from odradek.conformance.probe import Probe
+from odradek.conformance.verdicts import Blocked
 from odradek.wire.errors import ErrorCode
 from odradek.wire.messages.fetch import ForgottenTopic
 from odradek.wire.messages.list_offsets import ListOffsetsRequest, ListOffsetsTopic
@@ -78,7 +79,7 @@ async def turns_within_a_session(t: Probe) -> None:
     t.expect(await session.fetch())
     for each in (second, first):
         await each.fill(batch())
-    for served in (first, second, first):
+    for served in (first, second) * 5:  # often enough that a random order does not pass
         with_records = [each for each in partitions_in(await session.fetch(max_bytes=1)) if each.records]
         t.equal("the partition served", t.only(with_records).partition_index, served.index)
 
@@ -93,16 +94,26 @@ async def last_fetch_of_a_session(t: Probe) -> None:
     t.expect(t.only(partitions_in(answer)), high_watermark=0)
 
 
+async def _delete_topic_of(partition: Partition) -> None:
+    t = partition.t
+    t.given(await delete(t, partition.name), "delete a topic")
+    await t.eventually(partial(look_up, t, partition.name, partition.broker), ErrorCode.UNKNOWN_TOPIC_OR_PARTITION)
+
+
 @check("Fetch 13+", needs="CreateTopics, DeleteTopics")
 async def deleted_topic_in_a_session(t: Probe) -> None:
     """A session reports a deleted topic as UNKNOWN_TOPIC_OR_PARTITION, and as INCONSISTENT_TOPIC_ID once remade."""
     partition = Partition(t, await new_topic(t), 0)
     session = await open_session(t, partition)
-    t.given(await delete(t, partition.name), "delete a topic")
-    await t.eventually(partial(look_up, t, partition.name, partition.broker), ErrorCode.UNKNOWN_TOPIC_OR_PARTITION)
+    await _delete_topic_of(partition)
     t.expect(t.only(partitions_in(await session.fetch())), ErrorCode.UNKNOWN_TOPIC_OR_PARTITION)
-    t.given(await create(t, placed(partition.name, [partition.broker])), "create the topic again")
-    await ready(t, partition.name)
+    async for _ in t.attempts():  # some brokers choose a leader at random, whatever the assignment says
+        t.given(await create(t, placed(partition.name, [partition.broker])), "create the topic again")
+        if Partition(t, await ready(t, partition.name), 0).broker == partition.broker:
+            break
+        await _delete_topic_of(partition)
+    else:
+        raise Blocked("could not create the topic again with the same leader")
     t.expect(t.only(partitions_in(await session.fetch())), ErrorCode.INCONSISTENT_TOPIC_ID)
 
 

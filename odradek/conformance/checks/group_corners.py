@@ -6,7 +6,7 @@ from odradek.conformance.drivers.consumers import Consumer, describe_consumers, 
 from odradek.conformance.drivers.groups import Group, metadata_limit_bytes, new_group, offering, subscription
 from odradek.conformance.drivers.partitions import Partition, missing_partition, shared_partition
 from odradek.conformance.drivers.topics import new_topic
-from odradek.conformance.matching import one_of
+from odradek.conformance.matching import at_least, one_of
 from odradek.conformance.probe import Probe
 from odradek.wire.errors import ErrorCode
 from odradek.wire.messages import offset_commit, offset_delete
@@ -35,15 +35,23 @@ async def _delete_offset(group: Group, partition: Partition) -> offset_delete.Of
     return t.only(t.only(t.expect(await group.delete_offset(partition)).topics).partitions)
 
 
-async def _with_an_earlier_epoch(t: Probe) -> tuple[Consumer, int, Topic]:
-    """A member that has just been moved on from that epoch, and holds nothing."""
-    topic = (await shared_partition(t)).topic
-    consumer = Consumer(await new_group(t), missing_partition(t).topic)
-    t.given(await consumer.join(), "join a consumer group")
-    await t.eventually(consumer.heartbeat, member_epoch=2)
-    t.given(await consumer.heartbeat(subscribed_topic_names=[]), "unsubscribe")
-    await t.eventually(consumer.heartbeat, member_epoch=3)
-    return consumer, 2, topic
+async def _move_on(consumer: Consumer, *names: str) -> int:
+    """Let go of everything and subscribe to these topics. Returns the epoch that the member has just left.
+
+    No check waits for an epoch by its number: some brokers raise every group's epoch when any topic is made.
+    """
+    t, earlier = consumer.group.t, consumer.epoch
+    consumer.assigned = []
+    t.given(await consumer.resubscribe(*names), "change the subscription")
+    if consumer.epoch == earlier:
+        await t.eventually(consumer.acknowledge, member_epoch=at_least(earlier + 1))
+    return earlier
+
+
+async def _with_an_earlier_epoch(t: Probe, *names: str) -> tuple[Consumer, int]:
+    """A member that has just been moved on from that epoch, subscribes to these names, and holds nothing."""
+    consumer = await settled_consumer(await new_group(t), await new_topic(t, 1))
+    return consumer, await _move_on(consumer, *names)
 
 
 @check("OffsetCommit")
@@ -78,8 +86,8 @@ async def commit_that_stores_nothing(t: Probe) -> None:
 @check("OffsetCommit 9+", needs="ConsumerGroupHeartbeat", only="4.4")
 async def large_metadata_at_an_earlier_epoch(t: Probe) -> None:
     """The size of the metadata is checked before whether the member held the partition at that epoch."""
-    consumer, epoch, topic = await _with_an_earlier_epoch(t)
-    partition, metadata = Partition(t, topic, 0), "x" * (metadata_limit_bytes(t) + 1)
+    partition, metadata = await shared_partition(t), "x" * (metadata_limit_bytes(t) + 1)
+    consumer, epoch = await _with_an_earlier_epoch(t)
     t.expect(await consumer.commit(partition, 1, epoch), ErrorCode.STALE_MEMBER_EPOCH)
     answer = await consumer.group.commit(
         partition, 1, metadata, member_id=consumer.id, generation_id_or_member_epoch=epoch
@@ -143,18 +151,20 @@ async def bad_pattern_from_a_fenced_member(t: Probe) -> None:
 @check("ConsumerGroupHeartbeat 1+", needs="ConsumerGroupDescribe", only="4.4")
 async def pattern_that_matches_nothing(t: Probe) -> None:
     """Adding a pattern that matches no topic leaves the group's epoch alone, and dropping it raises the epoch."""
-    consumer = await settled_consumer(await new_group(t), (await shared_partition(t)).topic)
+    topic = (await shared_partition(t)).topic
+    consumer = await settled_consumer(await new_group(t), topic)
     epoch = consumer.epoch
-    t.expect(await consumer.heartbeat(subscribed_topic_regex=t.name("nothing")))
+    t.expect(await consumer.resubscribe(topic.name, subscribed_topic_regex=t.name("nothing")))
     t.expect(await describe_consumers(consumer.group), group_epoch=epoch)
-    t.expect(await consumer.heartbeat(subscribed_topic_regex=""))
+    t.expect(await consumer.resubscribe(topic.name, subscribed_topic_regex=""))
     t.expect(await describe_consumers(consumer.group), group_epoch=epoch + 1)
 
 
 @check("ConsumerGroupHeartbeat", only="4.4")
 async def retry_that_names_another_topic(t: Probe) -> None:
     """The previous epoch is fenced if the member names a topic that it does not hold, even with no partition."""
-    consumer, epoch, topic = await _with_an_earlier_epoch(t)
+    topic = (await shared_partition(t)).topic
+    consumer, epoch = await _with_an_earlier_epoch(t)
     t.expect(await consumer.heartbeat(member_epoch=epoch, topic_partitions=[]))
     named = [TopicPartitions(topic_id=topic.id, partitions=[])]
     t.expect(await consumer.heartbeat(member_epoch=epoch, topic_partitions=named), ErrorCode.FENCED_MEMBER_EPOCH)
@@ -164,34 +174,33 @@ async def retry_that_names_another_topic(t: Probe) -> None:
 async def previous_epoch_of_a_waiting_member(t: Probe) -> None:
     """Once a member that waits for a partition has used its new epoch, the previous one is fenced."""
     group, topic, other = await new_group(t), await new_topic(t, 2), missing_partition(t).topic
-    await settled_consumer(group, topic)
+    owner = await settled_consumer(group, topic)
     waiting = Consumer(group, other)
     t.given(await waiting.join(), "join a consumer group")
-    await t.eventually(waiting.heartbeat, member_epoch=3)
-    t.given(await waiting.heartbeat(subscribed_topic_names=[topic.name]), "subscribe")
-    await t.eventually(waiting.heartbeat, member_epoch=4)
-    t.given(await waiting.acknowledge(), "send a heartbeat")
-    t.expect(await waiting.acknowledge(member_epoch=3), ErrorCode.FENCED_MEMBER_EPOCH)
+    await t.eventually(waiting.heartbeat, member_epoch=at_least(owner.epoch + 1))
+    earlier = await _move_on(waiting, topic.name)
+    epoch = waiting.epoch
+    t.expect(await waiting.acknowledge(), member_epoch=epoch)
+    t.expect(await waiting.acknowledge(member_epoch=earlier), ErrorCode.FENCED_MEMBER_EPOCH)
 
 
 @check("ConsumerGroupHeartbeat 1+", only="4.4")
 async def previous_epoch_of_a_member_that_reads_nothing(t: Probe) -> None:
     """Once a member without topics has added a pattern that matches none, its previous epoch is fenced."""
-    consumer = await settled_consumer(await new_group(t), await new_topic(t, 1))
-    t.given(await consumer.heartbeat(subscribed_topic_names=[], topic_partitions=[]), "unsubscribe")
-    await t.eventually(lambda: consumer.heartbeat(topic_partitions=[]), member_epoch=3)
-    t.given(await consumer.heartbeat(subscribed_topic_regex=t.name("nothing")), "subscribe")
-    t.expect(await consumer.heartbeat(member_epoch=2, topic_partitions=[]), ErrorCode.FENCED_MEMBER_EPOCH)
+    consumer, earlier = await _with_an_earlier_epoch(t)
+    epoch = consumer.epoch
+    t.expect(await consumer.resubscribe(subscribed_topic_regex=t.name("nothing")), member_epoch=epoch)
+    t.expect(await consumer.acknowledge(member_epoch=earlier), ErrorCode.FENCED_MEMBER_EPOCH)
 
 
 @check("ConsumerGroupHeartbeat 1+", only="4.4")
 async def previous_epoch_of_a_member_whose_topic_is_missing(t: Probe) -> None:
     """A member that names a missing topic and adds a pattern that matches none may still retry its previous epoch."""
-    consumer = await settled_consumer(await new_group(t), await new_topic(t, 1))
-    t.given(await consumer.heartbeat(subscribed_topic_names=[t.name("missing")], topic_partitions=[]), "subscribe")
-    await t.eventually(lambda: consumer.heartbeat(topic_partitions=[]), member_epoch=3)
-    t.given(await consumer.heartbeat(subscribed_topic_regex=t.name("nothing")), "add a pattern")
-    t.expect(await consumer.heartbeat(member_epoch=2, topic_partitions=[]), member_epoch=3)
+    missing = t.name("missing")
+    consumer, earlier = await _with_an_earlier_epoch(t, missing)
+    epoch = consumer.epoch
+    t.given(await consumer.resubscribe(missing, subscribed_topic_regex=t.name("nothing")), "add a pattern")
+    t.expect(await consumer.acknowledge(member_epoch=earlier), member_epoch=epoch)
 
 
 @check("ConsumerGroupHeartbeat 0", only="4.4")

@@ -139,7 +139,9 @@ async def internal_topics(t: Probe) -> None:
     await thread.until_assigned(4)
     for topic in (repartition, changelog):
         t.equal("partitions", len((await ready(t, topic.name, 2)).partitions), 2)
-    await Resource(t, TOPIC, changelog.name).until_overrides({"cleanup.policy": "compact"})
+    settings = Resource(t, TOPIC, changelog.name)
+    t.equal("the changelog's cleanup.policy", (await settings.entry("cleanup.policy")).value, "compact")
+    await settings.until_overrides({"cleanup.policy": "compact"})
 
 
 @check(_HEARTBEAT, needs=TO_SET_UP, only="4.4")
@@ -186,7 +188,8 @@ async def revoke_before_assign(t: Probe) -> None:
     epoch, second = first.epoch, await first.companion()
     await first.until_assigned(1)
     t.expect(await second.acknowledge())
-    t.equal("the first's epoch, and the second's tasks", (first.epoch, second.active), (epoch, []))
+    t.equal("assigned too early", second.active, [])
+    t.equal("epoch while revoking", first.epoch, epoch)
     t.expect(await first.acknowledge(), member_epoch=at_least(epoch + 1))
     await second.until_assigned(1)
     t.equal("active tasks", sorted(first.active + second.active), _TASKS)

@@ -184,6 +184,8 @@ async def invalid_config(t: Probe) -> None:
 @check("CreateTopics 5+")
 async def settings_in_the_answer(t: Probe) -> None:
     """The answer lists the topic's settings, defaults too, each with a real source (KIP-525)."""
+    plain = t.expect(await create(t, creatable(topic_name(t))), topic_config_error_code=0, num_partitions=1)
+    t.equal("the settings are null", plain.configs is None, False)
     result = t.expect(await create(t, creatable(topic_name(t), configs={"retention.ms": "123456789"})))
     configs = {each.name: each for each in result.configs or ()}
     t.expect(configs.pop("retention.ms"), value="123456789", config_source=FROM_TOPIC)

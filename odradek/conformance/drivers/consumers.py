@@ -57,6 +57,10 @@ class Consumer:
         ]
         return await self.heartbeat(topic_partitions=listed, **fields)
 
+    async def resubscribe(self, *names: str, **fields: Any) -> ConsumerGroupHeartbeatResponse:
+        """Subscribe to these topics in a heartbeat with all its fields, since some brokers read no other."""
+        return await self.acknowledge(rebalance_timeout_ms=LONG_MS, subscribed_topic_names=list(names), **fields)
+
     async def until_assigned(self, count: int, acknowledge: bool = True) -> None:
         async def assigned() -> int:
             self._t.expect(await self.heartbeat())

@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 import secrets
+from contextlib import suppress
 from typing import Any
 
 from odradek.conformance.connection import Connection
 from odradek.conformance.created_resources import Undo
+from odradek.conformance.display import show
 from odradek.conformance.drivers.batches import batch
 from odradek.conformance.drivers.configs import DELETE, FROM_GROUP, GROUP, SET, Resource
 from odradek.conformance.drivers.groups import new_group
 from odradek.conformance.drivers.partitions import Partition, new_partition
 from odradek.conformance.drivers.share_groups import settled_member
 from odradek.conformance.probe import Probe
-from odradek.conformance.verdicts import Blocked
+from odradek.conformance.verdicts import NEVER_ACQUIRED, NOT_DUE, NOT_SENT, Blocked, Difference, Failed
 from odradek.wire.errors import ErrorCode
 from odradek.wire.messages import share_acknowledge, share_fetch
 from odradek.wire.messages.share_acknowledge import (
@@ -24,6 +26,7 @@ from odradek.wire.messages.share_acknowledge import (
     ShareAcknowledgeResponse,
 )
 from odradek.wire.messages.share_fetch import FetchPartition, FetchTopic, ShareFetchRequest, ShareFetchResponse
+from odradek.wire.records.batch import iter_batches
 from odradek.wire.uuids import uuid_text
 
 GAP, ACCEPT, RELEASE, REJECT, RENEW = range(5)
@@ -35,6 +38,9 @@ SETTING_UP = "ShareGroupHeartbeat, IncrementalAlterConfigs, DescribeConfigs, Pro
 
 Acquired = list[tuple[int, int, int]]
 """First offset, last offset and delivery count of each range."""
+_ACQUIRED = "acquired (first, last, delivery count)"
+_OFFSETS = range(200)
+"""No check writes more records for a share group. A range that a target names can be of any size."""
 
 
 def acks(first: int, last: int, *types: int) -> AcknowledgementBatch:
@@ -43,6 +49,10 @@ def acks(first: int, last: int, *types: int) -> AcknowledgementBatch:
 
 def acquired_in(answer: share_fetch.PartitionData) -> Acquired:
     return [(each.first_offset, each.last_offset, each.delivery_count) for each in answer.acquired_records]
+
+
+def _within(offset: int, ranges: Acquired) -> bool:
+    return any(first <= offset <= last for first, last, _ in ranges)
 
 
 class ShareConsumer:
@@ -73,18 +83,53 @@ class ShareConsumer:
         return response
 
     async def fetch(self, *batches: AcknowledgementBatch, **fields: Any) -> share_fetch.PartitionData:
+        return self.t.only(await self._answers(*batches, **fields))
+
+    async def _answers(self, *batches: AcknowledgementBatch, **fields: Any) -> list[share_fetch.PartitionData]:
         """Fetch until the partition is answered with records or an error, as a leader first has to load its state."""
         async for _ in self.t.attempts():
             response = self.t.expect(await self.send_fetch(*batches, **{"max_wait_ms": 1000} | fields))
             answers = [answer for topic in response.responses for answer in topic.partitions]
             if batches or any(answer.error_code or answer.acquired_records for answer in answers):
                 break
-        return self.t.only(answers)
+        return answers
 
     async def expect_records(self, *expected: tuple[int, int, int], **fields: Any) -> share_fetch.PartitionData:
-        answer = self.t.expect(await self.fetch(**fields))
-        self.t.equal("acquired (first, last, delivery count)", acquired_in(answer), list(expected))
-        return answer
+        """Fail unless a fetch acquires exactly these ranges, and has their records."""
+        t, answers = self.t, await self._answers(**fields)
+        acquired = [each for answer in answers for each in acquired_in(t.expect(answer))]
+        sent = [
+            (each.base_offset, each.last_offset, 0) for answer in answers for each, _ in iter_batches(answer.records)
+        ]
+        harms = {
+            NOT_SENT: [offset for offset in _OFFSETS if _within(offset, acquired) and not _within(offset, sent)],
+            NOT_DUE: [offset for offset in _OFFSETS if _within(offset, acquired) and not _within(offset, [*expected])],
+        }
+        if acquired == list(expected) and not harms[NOT_SENT]:
+            return t.only(answers)
+        at_fault = t.exchanges[-1]
+        missing = [offset for offset in _OFFSETS if _within(offset, [*expected]) and not _within(offset, acquired)]
+        harms[NEVER_ACQUIRED] = await self._never_acquired(missing) if acquired else missing
+        t.at_fault = at_fault
+        shown, found = (show(expected), show(acquired)), {about: show(each) for about, each in harms.items() if each}
+        raise Failed(
+            f"{_ACQUIRED}: expected {shown[0]}, received {shown[1]}"
+            + "".join(f"; {about}: {offsets}" for about, offsets in found.items()),
+            Difference("ShareFetch", _ACQUIRED, *shown),
+            *(Difference("ShareFetch", about, received=offsets) for about, offsets in found.items()),
+        )
+
+    async def _never_acquired(self, offsets: list[int]) -> list[int]:
+        """Those that further fetches do not bring either, since a broker may only deliver in other parts."""
+        with suppress(Failed):
+            async for _ in self.t.attempts():
+                if not offsets:
+                    break
+                response = self.t.expect(await self.send_fetch(max_wait_ms=100))
+                for answer in (self.t.expect(each) for topic in response.responses for each in topic.partitions):
+                    offsets = [offset for offset in offsets if not _within(offset, acquired_in(answer))]
+            return offsets
+        return []  # an error says nothing of where they are
 
     async def expect_nothing(self, **fields: Any) -> None:
         response = self.t.expect(await self.send_fetch(**{"max_wait_ms": 50} | fields))

@@ -9,6 +9,7 @@ from odradek.conformance.created_resources import Topic
 from odradek.conformance.drivers.configs import FROM_GROUP, GROUP, Resource
 from odradek.conformance.drivers.groups import LONG_MS, Group, new_group
 from odradek.conformance.drivers.topics import topic_name
+from odradek.conformance.matching import one_of
 from odradek.conformance.probe import Probe
 from odradek.conformance.verdicts import NotSupported
 from odradek.coordinator.groups.streams.tasks import Task, task_ids, tasks_in
@@ -52,6 +53,8 @@ class StreamThread:
             raise NotSupported("the target advertises StreamsGroupHeartbeat but has the protocol switched off")
         if response.error_code == ErrorCode.NONE:
             self.epoch = response.member_epoch
+            lists = (response.active_tasks, response.standby_tasks, response.warmup_tasks)
+            self._t.equal("lists of tasks that are null", lists.count(None), one_of(0, len(lists)))
             if response.active_tasks is not None:
                 self.active = sorted(tasks_in(response.active_tasks))
                 self.standby = sorted(tasks_in(response.standby_tasks or ()))

@@ -1,7 +1,7 @@
 """The failures that break a client. Each names the file of that client's source that shows it."""
 
 from odradek.conformance.levels.stakes import Cause, Level, Sign, Stakes
-from odradek.conformance.verdicts import ACCEPTED, NO_ANSWER, OTHER_ERROR, REFUSED, SPARE_BYTES
+from odradek.conformance.verdicts import ACCEPTED, NEVER_ACQUIRED, NO_ANSWER, OTHER_ERROR, REFUSED, SPARE_BYTES
 
 
 def _breaks(client: str, source: str, text: str) -> Cause:
@@ -14,7 +14,16 @@ def _fails(checks: str, api: str) -> list[Sign]:
 
 
 _JAVA = "the Java client"
+_STREAMS = "StreamsGroupHeartbeat"
 _CODECS = "records.gzip records.snappy-framed records.lz4 records.zstd"
+_FATAL_TO_A_MEMBER = ("GROUP_ID_NOT_FOUND", "INVALID_GROUP_ID", "INVALID_REQUEST", "UNKNOWN_SERVER_ERROR")
+
+
+def _cannot_rejoin(checks: str, api: str) -> list[Sign]:
+    """A code that makes a member join again is due, and one comes that ends it."""
+    rejoins = ("UNKNOWN_MEMBER_ID", "FENCED_MEMBER_EPOCH")
+    return [Sign(checks, api, OTHER_ERROR, code, due) for code in _FATAL_TO_A_MEMBER for due in rejoins]
+
 
 BROKEN_CLIENTS: Stakes = {
     _breaks("sarama", "broker.go", "A plain write, fetch or look-up fails at a version that is advertised."): [
@@ -74,8 +83,18 @@ BROKEN_CLIENTS: Stakes = {
     _breaks("sarama", "offset_manager.go", "OffsetFetch for a group without commits is refused."): [
         Sign("offsets.nothing-committed", "OffsetFetch 1-7", REFUSED, "GROUP_ID_NOT_FOUND"),
     ],
-    _breaks(_JAVA, "ShareFetchResponseData", "A ShareFetch that is refused for a partition cannot be decoded."): [
+    _breaks(_JAVA, "ShareFetchResponseData", "The answer to a ShareFetch cannot be decoded."): [
         Sign("share-fetch.leader-hint share-fetch.unknown-partitions", "ShareFetch", NO_ANSWER, "malformed"),
+        Sign("share-fetch.members-share-a-partition share-acks.only-the-holder", "ShareFetch", NO_ANSWER, "malformed"),
+        Sign("share-sessions.disconnecting-releases", "ShareFetch", NO_ANSWER, "malformed"),
+    ],
+    _breaks(_JAVA, "ShareSessionHandler", "A share session forgets its partitions, which the client names once."): [
+        Sign("share-sessions.partitions-are-remembered", "ShareFetch", NEVER_ACQUIRED, "[1]"),
+    ],
+    _breaks(_JAVA, "ShareConsumeRequestManager", "A plain ShareFetch or acknowledgement fails."): [
+        Sign("share-fetch.members-share-a-partition", "ShareFetch", REFUSED),
+        *_fails("share-acks.only-released-records-return", "ShareAcknowledge"),
+        Sign("share-acks.in-a-fetch", "ShareFetch", "acknowledge_error_code", expected="NONE"),
     ],
     _breaks(_JAVA, "AbstractCoordinator", "A group cannot be joined."): [
         *_fails("groups.first-member-leads groups.join-is-held", "JoinGroup 2+"),
@@ -95,7 +114,39 @@ BROKEN_CLIENTS: Stakes = {
     _breaks(_JAVA, "AbstractCoordinator", "A forgotten member gets an error that is fatal, and does not join again."): [
         Sign("groups.unknown-group groups.unknown-member", api, OTHER_ERROR, code)
         for api in ("SyncGroup", "Heartbeat")
-        for code in ("GROUP_ID_NOT_FOUND", "INVALID_GROUP_ID", "INVALID_REQUEST", "UNKNOWN_SERVER_ERROR")
+        for code in _FATAL_TO_A_MEMBER
+    ],
+    _breaks(_JAVA, "AbstractHeartbeatRequestManager", "A member of a consumer or share group gets no partitions."): [
+        *_fails("consumers.lone-member-gets-all", "ConsumerGroupHeartbeat"),
+        Sign("consumers.lone-member-gets-all", "ConsumerGroupHeartbeat", "partitions assigned", "0"),
+        Sign("consumers.topic-appears", "ConsumerGroupHeartbeat", "partitions assigned", "0"),
+        *_fails("share-groups.partitions-follow-their-state", "ShareGroupHeartbeat"),
+        Sign("share-groups.assignment-only-when-news", "ShareGroupHeartbeat", "partitions assigned", "0"),
+        Sign("share-groups.topics-come-and-go", "ShareGroupHeartbeat", "partitions assigned", "0"),
+    ],
+    _breaks(_JAVA, "AbstractHeartbeatRequestManager", "A member that is forgotten or fenced gets a fatal error."): [
+        *_cannot_rejoin("consumers.unknown-member consumers.fenced-epoch", "ConsumerGroupHeartbeat"),
+        *_cannot_rejoin("share-groups.strangers share-groups.member-epochs", "ShareGroupHeartbeat"),
+    ],
+    _breaks(_JAVA, "ConsumerHeartbeatRequestManager", "A subscription is ignored if it comes without other fields."): [
+        Sign("consumers.subscription-change", "ConsumerGroupHeartbeat", "the added topic is assigned"),
+    ],
+    _breaks(_JAVA, "StreamsGroupHeartbeatRequestManager", "A streams member gets no tasks, or a fatal error."): [
+        *_fails("streams.lone-member-gets-all streams.missing-source streams.internal-topics", _STREAMS),
+        Sign("streams.lone-member-gets-all streams.internal-topics", _STREAMS, "active and standby tasks", "[0, 0]"),
+        *_cannot_rejoin("streams.strangers", _STREAMS),
+    ],
+    _breaks(_JAVA, "StreamsMembershipManager", "Only some lists of tasks are null, at which it throws."): [
+        Sign("streams.lone-member-gets-all", _STREAMS, "lists of tasks that are null"),
+    ],
+    _breaks(_JAVA, "KafkaAdminClient", "A new topic has null for its settings, so createTopics throws."): [
+        Sign("topics.settings-in-the-answer", "CreateTopics", "the settings are null"),
+    ],
+    _breaks(_JAVA, "ScramLoginModule", "A delegation token does not log in."): [
+        Sign("tokens.login", "SaslHandshake", "a login with the HMAC succeeds"),
+    ],
+    _breaks(_JAVA, "FetchCollector", "A user who may read a topic is refused."): [
+        Sign("acls.deny-beats-allow", "Fetch", REFUSED, "TOPIC_AUTHORIZATION_FAILED"),
     ],
     _breaks(_JAVA, "TransactionManager", "An EndTxn that is sent again after a lost answer gets a fatal error."): [
         Sign("transactions.repeated-end", "EndTxn", REFUSED),

@@ -7,6 +7,7 @@ from odradek.conformance.display import plain
 from odradek.conformance.levels.broken_clients import BROKEN_CLIENTS
 from odradek.conformance.levels.lost_data import LOST_DATA
 from odradek.conformance.levels.stakes import Cause, Level, Sign
+from odradek.conformance.levels.unguarded_data import UNGUARDED_DATA
 from odradek.conformance.verdicts import (
     ACCEPTED,
     BAD_CRC,
@@ -19,6 +20,8 @@ from odradek.conformance.verdicts import (
     Failed,
     Unanswered,
 )
+
+STAKES = LOST_DATA | UNGUARDED_DATA | BROKEN_CLIENTS
 
 _WORDING = {
     ACCEPTED: "{api} accepts what Kafka refuses.",
@@ -34,8 +37,7 @@ _WORDING = {
 @cache
 def stakes_of(check_id: str) -> list[tuple[Cause, Sign]]:
     """What a failure of this check can mean, worst first."""
-    stakes = LOST_DATA | BROKEN_CLIENTS
-    return [(cause, sign) for cause, signs in stakes.items() for sign in signs if check_id in sign.checks.split()]
+    return [(cause, sign) for cause, signs in STAKES.items() for sign in signs if check_id in sign.checks.split()]
 
 
 def level_of(check_id: str) -> Level:

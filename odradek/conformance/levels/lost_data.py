@@ -1,7 +1,7 @@
 """The failures that lose, repeat, reorder or corrupt records or committed offsets, with requests that clients send."""
 
 from odradek.conformance.levels.stakes import Cause, Level, Sign, Stakes
-from odradek.conformance.verdicts import ACCEPTED, BAD_CRC
+from odradek.conformance.verdicts import ACCEPTED, BAD_CRC, NEVER_ACQUIRED, NOT_DUE, NOT_SENT
 
 
 def _data(text: str) -> Cause:
@@ -13,7 +13,10 @@ _DUPLICATES = (
     "idempotence.duplicate idempotence.five-batches-remembered transactions.duplicate-in-a-transaction"
     " replication.duplicate-after-failover"
 )
-_FOR_SHARE_GROUPS = "acquired (first, last, delivery count)"
+_DELIVERIES = (
+    "share-fetch.members-share-a-partition share-fetch.starts-at-latest share-fetch.record-limit share-fetch.max-bytes"
+    " share-fetch.batch-size share-acks.only-released-records-return share-acks.lock-runs-out"
+)
 
 LOST_DATA: Stakes = {
     _data("Records do not come back as they were written."): [
@@ -97,17 +100,35 @@ LOST_DATA: Stakes = {
         Sign("offsets.commit-and-fetch offsets.last-commit-wins", "OffsetFetch", "committed_offset"),
         Sign("offsets.groups-are-separate offsets.offsets-outlive-members", "OffsetFetch", "committed_offset"),
         Sign("offsets.default-retention consumers.empty-classic-group-converts", "OffsetFetch", "committed_offset"),
+        Sign("streams.offline-migration", "OffsetFetch", "committed_offset"),
+        Sign("share-offsets.altering-creates-the-group", "DescribeShareGroupOffsets", "start_offset"),
     ],
     _data("A partition or task is given to a member while another still owns it."): [
         Sign("consumers.revoke-before-assign", "ConsumerGroupHeartbeat", "assigned too early"),
+        Sign("streams.revoke-before-assign", "StreamsGroupHeartbeat", "assigned too early"),
     ],
     _data("A fetch passes over records."): [
         Sign("fetch.inside-a-batch", "Fetch", "offsets", "[2, 3]"),
         Sign("fetch.inside-a-batch fetch.from-an-offset", "Fetch", "offsets", "[]"),
         Sign("fetch.from-an-offset", "Fetch", "offsets", "[5]"),
     ],
-    _data("A share group loses a record that was released, or gets one that was aborted."): [
-        Sign("share-acks.only-released-records-return share-acks.lock-runs-out", "ShareFetch", _FOR_SHARE_GROUPS, "[]"),
-        Sign("share-fetch.read-committed", "ShareFetch", _FOR_SHARE_GROUPS, "[[0, 4, 1]]"),
+    _data("A changelog is not compacted, so retention deletes the state of a streams application."): [
+        Sign("streams.internal-topics", "DescribeConfigs", "the changelog's cleanup.policy", "'delete'"),
+    ],
+    _data("A share group does not get a record that is new, was released or has lost its lock."): [
+        Sign(_DELIVERIES, "ShareFetch", NEVER_ACQUIRED),
+        *(Sign("share-fetch.read-committed", "ShareFetch", NEVER_ACQUIRED, lost) for lost in ("[2]", "[1, 2, 3]")),
+    ],
+    _data("Records are acquired and not sent, so a share consumer acknowledges them as gaps."): [
+        Sign(_DELIVERIES, "ShareFetch", NOT_SENT),
+    ],
+    _data("A share group gets a record again that was accepted or rejected, or that a member still holds."): [
+        Sign("share-acks.only-released-records-return share-sessions.closing-releases", "ShareFetch", NOT_DUE),
+        Sign("share-acks.repeated-before-the-start share-acks.only-the-holder", "ShareFetch", "acquired"),
+        Sign("share-acks.renewal share-fetch.members-share-a-partition", "ShareFetch", "acquired"),
+        Sign("share-sessions.disconnecting-releases", "ShareFetch", "acquired"),
+    ],
+    _data("A read_committed share group gets records of transactions that are open or aborted."): [
+        Sign("share-fetch.read-committed", "ShareFetch", NOT_DUE),
     ],
 }

@@ -5,6 +5,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import groupby
 
+from odradek.conformance.catalog import all_checks
+from odradek.conformance.display import plain
 from odradek.conformance.levels.stakes import DEATH, Cause, Level
 from odradek.conformance.needs import spans
 from odradek.conformance.results import Attempt, Result, Run, versions_of
@@ -137,8 +139,10 @@ def notes(run: Run) -> list[str]:
         lines.append(f"The run could not go on: {run.unreachable}")
     if flaky := [each.check.id for each in run.results if any(a.outcome is Outcome.FLAKY for a in each.attempts)]:
         lines.append(f"Flaky, as they failed and then passed: {', '.join(flaky)}")
-    if run.options.baseline is not None:
+    if (baseline := run.options.baseline) is not None:
         lines += _against_the_baseline(run)
+        if strangers := sorted(baseline.outcomes.keys() - {check.id for check in all_checks()}):
+            lines.append(plain(f"The baseline has checks that do not exist: {', '.join(strangers)}"))
     return lines
 
 
