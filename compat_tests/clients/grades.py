@@ -4,11 +4,13 @@ Each run is kept in a folder, so it goes on where it was stopped. Delete that fo
 """
 
 import json
+import multiprocessing
 import os
 import pickle
 import re
 import subprocess
 import sys
+import threading
 import time
 from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
@@ -106,6 +108,17 @@ def measure(name, verb, faults, folder, deadline):
     return msgspec.to_builtins(result) | {"loads": [load for _, load in kept[: next(numbers)]]}
 
 
+def _begin_job():
+    """Prepare a process of the pool. It ends with its parent, or it would wait for work for ever."""
+
+    def end_with_parent():
+        multiprocessing.parent_process().join()
+        os._exit(1)
+
+    log_to_stderr("error")
+    threading.Thread(target=end_with_parent, daemon=True).start()
+
+
 def replay_on(client, verb, plan):
     command, environment = client.program()
     flags = [f"--only={verb}", *(f"--promise={promise}" for promise in _promises(client)), "--replay", plan]
@@ -170,7 +183,7 @@ def main(names, only, faults, jobs, seconds, folder, replay, write):
         return
     folder.mkdir(parents=True, exist_ok=True)
     deadline = time.time() + seconds
-    with ProcessPoolExecutor(jobs, initializer=log_to_stderr, initargs=("error",)) as pool:
+    with ProcessPoolExecutor(jobs, multiprocessing.get_context("spawn"), _begin_job) as pool:
         running = {
             (client, verb): pool.submit(
                 measure, client.name, verb, FAULTS[verb] if faults is None else faults, folder, deadline

@@ -94,18 +94,23 @@ def _replay(worker: Worker, verb: Verb, plan: str) -> int:
         trial = try_worker(worker, verb, parse_plan(plan))
     except BadPlan as error:
         raise click.BadParameter(str(error), param_hint="--replay") from None
-    accusations = grades.accusations_in(trial)
+    reason = grades.reason_not_to_judge(trial)
+    accusations = [] if reason else grades.accusations_in(trial)
+    if not reason and len(trial.struck) < len(trial.plan):
+        reason = "a fault of the plan did not fire"
+    if not reason and trial.gave_up and not trial.plan:
+        reason = "it fails on a calm cluster"
     lines = [
         *trial.timeline,
         unreached(trial.plan, trial.trace) if trial.trace else None,
         trial.gave_up and f"It gave up: {trial.gave_up}",
         *(f"Allowed: {breach.detail}" for breach in trial.breaches if breach.is_allowed),
         *(line for accusation in accusations for line in report.accusation_lines(verb, accusation)),
-        f"{verb}: {'FAILED' if accusations else 'passed'}",
+        f"{verb}: " + ("FAILED" if accusations else f"not graded: {reason}" if reason else "passed"),
     ]
     for line in filter(None, lines):
         click.echo(printable(line))
-    return _FAILED if accusations else 0
+    return _FAILED if accusations else _NOT_GRADED if reason else 0
 
 
 def _replay_command(worker: Worker, verb: Verb, plan: str) -> str:

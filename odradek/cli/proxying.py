@@ -40,16 +40,23 @@ class Proxying:
 def proxy_until_stopped(proxying: Proxying) -> list[Finding]:
     prepare_process()
     with first_raised_as((NoPort, ConnectionFailed, HostError), lambda failure: Fatal(str(failure))):
-        findings, requests = trio.run(_run, proxying)
+        findings, checker = trio.run(_run, proxying)
     print_findings(findings)
-    if not findings:
-        clean = f"No findings about clients in {requests} request{'s' * (requests != 1)}."
-        announce([clean if requests else "No client sent a request through the proxy."])
+    if not findings and checker.requests:
+        announce([f"No findings about clients in {_requests(checker.requests)}."])
+    if checker.undecoded:
+        announce([f"{_requests(checker.undecoded)} could not be decoded, and went unchecked."])
+    if not (findings or checker.requests or checker.undecoded):
+        announce(["No client sent a request through the proxy."])
     return findings
 
 
-async def _run(proxying: Proxying) -> tuple[list[Finding], int]:
-    """Return the findings, and the number of requests that were checked."""
+def _requests(count: int) -> str:
+    return f"{count} request{'s' * (count != 1)}"
+
+
+async def _run(proxying: Proxying) -> tuple[list[Finding], ProxyChecker]:
+    """Return the findings from before the proxy cut its connections, and the checker for its counts."""
     observer = ProxyChecker(trio.current_time, SystemClock().now_ms, on_new=proxying.transcript.finding)
     with trio.open_signal_receiver(*stop_signals()) as signals:
         async with trio.open_nursery() as tasks:
@@ -70,7 +77,7 @@ async def _run(proxying: Proxying) -> tuple[list[Finding], int]:
                     pass
             findings = observer.findings()
             tasks.cancel_scope.cancel()
-    return findings, observer.requests
+    return findings, observer
 
 
 async def _open(proxy: Proxy, proxying: Proxying) -> None:

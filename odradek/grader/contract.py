@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import Literal
+from typing import Any, Literal
 
 import msgspec
 
@@ -42,7 +42,8 @@ class Result(msgspec.Struct, frozen=True):
     value: str
     partition: int | None = None
     offset: int | None = None
-    error: str | None = None
+    error: Any = None
+    """Anything but null says that the send failed."""
 
 
 def numbered(first: int, count: int) -> list[Outgoing]:
@@ -56,7 +57,7 @@ def send_job(*, idempotent: bool) -> SendJob:
 
 
 def results_in(line: str) -> Iterator[Result]:
-    """The results in a line of output. Standard error shares the pipe, so a part of a log line may come before one."""
+    """The results in a line of output. A part of another thread's log line may come before one."""
     at = line.find("{")
     while at >= 0:
         end = at + 1

@@ -71,6 +71,8 @@ def grade(run: Callable[[Plan], Trial], most_faults: int | None) -> Grade:
         (result.tried if trial.struck and is_sound else result.missed).append(str(planned))
         if is_sound:
             _note(trial, run, result)
+    if result.missed and not (result.tried or result.accusations):
+        result.not_graded = "no fault fired"
     return result
 
 
@@ -101,8 +103,22 @@ def _with_writes_in_mid_round(singles: Sequence[PlannedFault]) -> list[PlannedFa
 def _reason_not_to_grade(calm: Trial) -> str | None:
     if calm.gave_up:
         return f"it fails on a calm cluster: {calm.gave_up}"
-    if not calm.events:
+    if reason := reason_not_to_judge(calm):
+        return reason
+    apis = {event.api for event in calm.events}
+    if "Fetch" in apis and "OffsetCommit" not in apis and calm.has_passed:
+        return "it committed no offset"
+    return None
+
+
+def reason_not_to_judge(trial: Trial) -> str | None:
+    """Why a run shows neither that the worker keeps its promises nor that it breaks one."""
+    if trial.trace and trial.trace.internal_errors:
+        return f"the broker had an internal error: {trial.trace.internal_errors[0]}"
+    if not trial.events:
         return "it sent no request to the brokers in KAFKA_BOOTSTRAP_SERVERS"
+    if trial.is_silent and not trial.struck and any(event.api == "Fetch" for event in trial.events):
+        return "it fetched records, and printed none with its partition, offset and value. Is standard output flushed?"
     return None
 
 

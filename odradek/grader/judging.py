@@ -4,6 +4,7 @@ The checker holds a cluster to exactly once and in order. A worker may promise l
 that leaves out what another answers: order, for one, is judged by the first copy of each record.
 """
 
+from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import Literal, NamedTuple
 
@@ -80,10 +81,20 @@ def judge_receiving(
     ]
 
 
+def judge_commits(committed: dict[int, int], log: Sequence[StoredRecord]) -> list[Breach]:
+    """Find commits beyond the end of a partition. Whoever starts from one skips records that are yet to come."""
+    ends = Counter(one.partition for one in log)
+    return [
+        Breach("wrong", f"it committed offset {offset} of {TOPIC}-{partition}, which ended at {ends[partition]}")
+        for partition, offset in committed.items()
+        if offset > ends[partition]
+    ]
+
+
 def _breaches(events: Iterable[Event], kinds: dict[str, Kind], *, is_allowed: bool = False) -> Iterator[Breach]:
     for violation in check(History(events), min_acks=0):
         if kind := kinds.get(violation.promise):
-            yield Breach(kind, violation.detail, is_allowed)
+            yield Breach(kind, violation.detail.removeprefix("after healing: "), is_allowed)
 
 
 def _sends(records: Sequence[Outgoing], acknowledged: Collection[str], offsets: dict[str, int]) -> list[Send]:

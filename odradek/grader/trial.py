@@ -1,7 +1,8 @@
 """One run of a worker under one plan, on a cluster that is new."""
 
+import json
 import os
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -28,15 +29,18 @@ from odradek.grader.contract import (
     results_in,
     send_job,
 )
-from odradek.grader.judging import Breach, judge_receiving, judge_sending
+from odradek.grader.judging import Breach, judge_commits, judge_receiving, judge_sending
 from odradek.testkit.control.registry import CommandFailed, perform
 from odradek.testkit.harness import Harness
+from odradek.testkit.services.instance import describe_exit
+from odradek.testkit.services.output import Output
 from odradek.testkit.services.program import Program
 from odradek.testkit.services.service import Service
 
 _LOOK_AGAIN_S = 0.05
 _ROUNDS, _ROUND_SIZE = 3, 6  # of a consumer, before the last
 _COMMIT_WAIT_S = 1
+_FIRST_COMMIT_WAIT_S = 7  # libraries that commit by a timer do so every 5 s
 _LAST_OUTPUT_S = 3
 _OUTPUT_LINES = 15
 _MOST_RESULTS = 10_000
@@ -59,6 +63,8 @@ class Trial(Run):
     breaches: list[Breach]
     gave_up: str | None
     """The error that the worker reported for a send, or how it exited. That breaks no promise."""
+    is_silent: bool = False
+    """Whether a consumer printed nothing that can be read as a record."""
 
 
 async def run_trial(harness: Harness, worker: Worker, verb: Verb, plan: Plan) -> Trial:
@@ -83,6 +89,7 @@ async def run_trial(harness: Harness, worker: Worker, verb: Verb, plan: Plan) ->
         failure="\n".join(running.other_lines),
         breaches=breaches,
         gave_up=gave_up,
+        is_silent=verb == "receive" and not running.results,
     )
 
 
@@ -91,10 +98,12 @@ class _Running:
 
     def __init__(self, harness: Harness, worker: Worker, job_file: Path) -> None:
         self._harness, self._worker, self._job_file = harness, worker, job_file
-        self._lines_read = 0
-        self._results: list[Result] = []
+        self._lines_read: Counter[Output] = Counter()
+        self._is_consumer = False
+        self.results: list[Result] = []
         self._log: list[StoredRecord] = []
         self._committed: dict[int, int] = {}
+        self._bad_commits: list[Breach] = []
         self.other_lines: deque[str] = deque(maxlen=_OUTPUT_LINES)
 
     async def send(self) -> tuple[list[Breach], str | None]:
@@ -105,50 +114,60 @@ class _Running:
         has_exited = await self._until(lambda: bool(self._service.exits), self._worker.patience_s)
         await self._service.stop()
         self._read_output()
-        reported = {one.value for one in self._results}
+        reported = {one.value for one in self.results}
         unreported = [one.value for one in records if one.value not in reported]
-        gave_up, stuck = next((one.error for one in self._results if one.error is not None), None), None
+        errors = (json.dumps(one.error, ensure_ascii=False) for one in self.results if one.error is not None)
+        gave_up, stuck = next((f"it reported the error {error}" for error in errors), None), None
         if not has_exited:
             what = f"{len(unreported)} sends have no outcome, from {unreported[0]} on" if unreported else "no exit"
             stuck = f"{what} after {self._worker.patience_s:g} s"
         elif status := self._service.exits[0][1]:
-            gave_up = gave_up or f"it exited with status {status}"
+            gave_up = gave_up or f"it {describe_exit(status)}"
         elif unreported:  # status 0 says that all is done, so these count as acknowledged
-            self._results += [Result(value) for value in unreported]
+            self.results += [Result(value) for value in unreported]
         log = await self._settled_log()
-        return judge_sending(records, self._results, log, self._worker.promises, stuck), gave_up
+        return judge_sending(records, self.results, log, self._worker.promises, stuck), gave_up
 
     async def receive(self) -> tuple[list[Breach], str | None]:
         """Each round is written when the one before has been consumed, and the last when the faults are over."""
         half_s = self._worker.patience_s / 2
+        self._is_consumer = True
         await self._write_round()
         await self._start("receive", ReceiveJob(TOPIC, GROUP))
         self._service.has_several = True  # which lets faults add an instance, or make this one a zombie
         for number in range(1, _ROUNDS + 1):
             if not await self._until(self._is_drained, half_s):
                 break  # a consumer that has skipped to the end shows that only with the next records
+            if number == 1:
+                await self._until_it_commits()
             await self._until(self._is_committed, _COMMIT_WAIT_S)
             if number < _ROUNDS:
                 await self._write_round()
-        await self._settled_log()
-        await self._write_round()
-        stuck = None
-        if await self._until(self._is_drained, self._worker.patience_s):
-            await self._until(lambda: not self._undelivered(), min(_LAST_OUTPUT_S, half_s))
-        else:
-            how_long = f"in {self._worker.patience_s:g} s"
-            if self._keeps_exiting():
-                how_long = f"before the worker had exited {_MOST_EXITS} times"
-            stuck = (
-                f"{len(self._undelivered())} records, from {self._undelivered()[0].value} on, did not come {how_long}"
-            )
+        stuck, strikes_before = None, -1
+        while not stuck and strikes_before < (strikes := len((await perform(ReadTrace(), self._harness)).strikes)):
+            strikes_before = strikes  # what a fault in this round does to the worker shows only in another
+            stuck = await self._last_round()
         exits = list(self._service.exits)
         await self._service.stop()
         self._read_output()
         trace = await perform(ReadTrace(), self._harness)
         may_repeat = "keeps-position" not in self._worker.promises or _took_a_new_position(trace.events)
-        breaches = judge_receiving(self._deliveries(), self._log, stuck, may_repeat=may_repeat)
-        return breaches, f"it exited with status {exits[0][1]}" if exits else None
+        breaches = [*judge_receiving(self.results, self._log, stuck, may_repeat=may_repeat), *self._bad_commits]
+        return breaches, f"it {describe_exit(exits[0][1])}" if exits else None
+
+    async def _last_round(self) -> str | None:
+        """Write a round once no fault is in force. If the worker does not get through it, say what is missing."""
+        patience_s = self._worker.patience_s
+        await self._settled_log()
+        await self._write_round()
+        if await self._until(self._is_drained, patience_s):
+            await self._until(lambda: not self._undelivered(), min(_LAST_OUTPUT_S, patience_s / 2))
+            await self._until(self._is_committed, _COMMIT_WAIT_S)
+            return None
+        how_long = (
+            f"before the worker had exited {_MOST_EXITS} times" if self._keeps_exiting() else f"in {patience_s:g} s"
+        )
+        return f"{len(self._undelivered())} records, from {self._undelivered()[0].value} on, did not come {how_long}"
 
     async def _start(self, verb: Verb, job: msgspec.Struct) -> None:
         self._job_file.write_bytes(msgspec.json.encode(job))
@@ -159,28 +178,39 @@ class _Running:
             name=WORKER,
             restart=verb == "receive",
             stop_timeout_s=0,
+            splits_output=True,
         )
         self._service = self._harness.services.all[await self._harness.services.start(program)]
 
     async def _until(self, is_so: Callable[[], bool], timeout_s: float) -> bool:
         deadline = trio.current_time() + timeout_s
         while True:
-            if self._log:
+            if self._is_consumer:
                 with suppress(CommandFailed):  # a fault has taken the coordinator away
                     self._committed = (await perform(ReadOffsets(group=GROUP), self._harness)).get(TOPIC, {})
+                self._bad_commits = self._bad_commits or judge_commits(self._committed, self._log)
             self._read_output()
             if is_so() or trio.current_time() >= deadline or self._keeps_exiting():
                 return is_so()
             await trio.sleep(_LOOK_AGAIN_S)
 
+    async def _until_it_commits(self) -> None:
+        """Wait for the first OffsetCommit, accepted or not. Without one, no fault could strike at a commit."""
+        with trio.move_on_after(_FIRST_COMMIT_WAIT_S):
+            while not any(one.api == "OffsetCommit" for one in (await perform(ReadTrace(), self._harness)).events):
+                await trio.sleep(_LOOK_AGAIN_S)
+
     def _read_output(self) -> None:
-        output = self._service.output
-        new, self._lines_read = output.count - self._lines_read, output.count
-        for line in list(output.lines)[-new:] if new else ():
-            if results := list(results_in(line.text)):
-                self._results += results if len(self._results) < _MOST_RESULTS else []
+        for line in self._new_lines(self._service.output):
+            if results := [one for one in results_in(line) if not self._is_consumer or _is_delivery(one)]:
+                self.results += results if len(self.results) < _MOST_RESULTS else []
             else:
-                self.other_lines.append(line.text)
+                self.other_lines.append(line)
+        self.other_lines += self._new_lines(self._service.errors)
+
+    def _new_lines(self, output: Output) -> list[str]:
+        new, self._lines_read[output] = output.count - self._lines_read[output], output.count
+        return [line.text for line in list(output.lines)[-new:]] if new else []
 
     async def _settled_log(self) -> list[StoredRecord]:
         """The topic's records, once no fault is in force and the worker has had the time to get over it."""
@@ -191,17 +221,14 @@ class _Running:
         await perform(Produce(topic=TOPIC, records=records), self._harness)
         self._log = await perform(ReadRecords(topic=TOPIC), self._harness)
 
-    def _deliveries(self) -> list[Result]:
-        return [one for one in self._results if one.partition is not None and one.offset is not None]
-
     def _undelivered(self) -> list[StoredRecord]:
-        delivered = {one.value for one in self._deliveries()}
+        delivered = {one.value for one in self.results}
         return [one for one in self._log if one.value not in delivered]
 
     def _is_drained(self) -> bool:
         """Whether the worker has delivered or committed its way to the end of each partition."""
         positions = dict(self._committed)
-        for one in self._deliveries():
+        for one in self.results:
             assert one.partition is not None and one.offset is not None
             positions[one.partition] = max(positions.get(one.partition, 0), one.offset + 1)
         return all(one.offset < positions.get(one.partition, 0) for one in self._undelivered())
@@ -211,6 +238,10 @@ class _Running:
 
     def _keeps_exiting(self) -> bool:
         return len(self._service.exits) >= _MOST_EXITS
+
+
+def _is_delivery(result: Result) -> bool:
+    return result.partition is not None and result.offset is not None
 
 
 def _took_a_new_position(events: list[Event]) -> bool:

@@ -1,6 +1,6 @@
 """A worker for `odradek grade` with a planted flaw, run as `flawed_worker.py FLAW VERB JOB`.
 
-Each flaw shows only under a fault. The flaw "none" gives a worker that is sound, but not idempotent.
+Most flaws show only under a fault. The flaw "none" gives a worker that is sound, but not idempotent.
 """
 
 import json
@@ -9,7 +9,7 @@ import sys
 import time
 from pathlib import Path
 
-from confluent_kafka import Consumer, Producer
+from confluent_kafka import Consumer, Producer, TopicPartition
 
 _SLOW_S = 1.4  # just below the delay of a late reply
 
@@ -28,6 +28,8 @@ def send(flaw, job, settings):
         producer.produce(job["topic"], value, partition=partition, on_delivery=lambda *one, to=outcomes: to.append(one))
         producer.flush()
         ((error, message),) = outcomes
+        if flaw == "logs-records":
+            print(json.dumps(record), file=sys.stderr)
         if not error or flaw == "ignores-errors":
             report(value=value, offset=written[partition] if flaw == "counts-offsets" else message.offset())
             written[partition] += 1
@@ -35,8 +37,8 @@ def send(flaw, job, settings):
             time.sleep(3600)
         elif flaw == "retries-last":
             waiting.append(record)
-        elif flaw == "gives-up":
-            report(value=value, error=str(error))
+        elif flaw in ("gives-up", "logs-records"):
+            report(value=value, error={"code": error.code()})
         else:
             time.sleep(0.1)
             waiting.insert(0, record)
@@ -56,8 +58,12 @@ def receive(flaw, job, settings):
             messages = {"reverses": messages[::-1], "repeats": messages * 2, "stops": []}.get(flaw, messages)
         for one in messages:
             offset = one.offset() + (was_slow and flaw == "miscounts")
-            report(partition=one.partition(), offset=offset, value=one.value().decode())
-        if messages and flaw != "commits-first":
+            if flaw != "prints-nothing":
+                report(partition=one.partition(), offset=offset, value=one.value().decode())
+        if flaw == "commits-too-far":
+            ends = {one.partition(): one.offset() + 2 for one in messages}
+            consumer.commit(offsets=[TopicPartition(job["topic"], *end) for end in ends.items()], asynchronous=False)
+        elif messages and flaw not in ("commits-first", "never-commits"):
             began = time.monotonic()
             consumer.commit(asynchronous=False)
             was_slow |= time.monotonic() - began > _SLOW_S

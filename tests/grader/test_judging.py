@@ -6,7 +6,7 @@ from odradek.commands.plans import Event, Strike, Trace, parse_plan
 from odradek.commands.records import StoredRecord
 from odradek.grader.contract import Outgoing, Result, results_in
 from odradek.grader.grades import broadest_first, grade
-from odradek.grader.judging import Breach, judge_receiving, judge_sending
+from odradek.grader.judging import Breach, judge_commits, judge_receiving, judge_sending
 from odradek.grader.trial import Trial
 
 
@@ -67,6 +67,29 @@ def test_a_producer_is_held_to_its_promises(outcomes, log, promises, verdicts):
 def test_a_consumer_is_held_to_its_promises(delivered, stuck, may_repeat, verdicts):
     results = [Result(value, 0, "abcx".index(value)) for value in delivered]
     assert broken(judge_receiving(results, log_of("abc"), stuck, may_repeat=may_repeat)) == verdicts
+
+
+def test_a_commit_may_reach_the_end_and_no_further():
+    assert [broken(judge_commits({0: offset, 1: 0}, log_of("abc"))) for offset in (3, 4)] == [[], ["wrong"]]
+
+
+@pytest.mark.parametrize("error", ['""', "true", "0", '{"code": 7}'])
+def test_an_error_of_any_type_is_no_acknowledgement(error):
+    results = list(results_in(f'{{"value": "a", "error": {error}}}'))
+    assert (len(results), judge_sending([Outgoing(0, "a")], results, [], [], None)) == (1, [])
+
+
+@pytest.mark.parametrize(
+    ("internal_errors", "reason"),
+    [(["KeyError"], "the broker had an internal error: KeyError"), ([], "no fault fired")],
+)
+def test_runs_that_show_nothing_are_no_pass(internal_errors, reason):
+    def run(plan):
+        event = Event(at_s=0, who="worker", api="Produce", faults=["lose-reply"], instance=1)
+        trace = Trace(events=[event], internal_errors=internal_errors)
+        return Trial(plan=plan, has_passed=True, seconds=0, trace=trace, breaches=[], gave_up=None)
+
+    assert grade(run, 1).not_graded == reason
 
 
 def test_results_are_found_among_logs():

@@ -12,6 +12,7 @@ import pytest
 WORKER = [sys.executable, str(Path(__file__).with_name("flawed_worker.py"))]
 REFUSED, LOST_REPLY = "NOT_ENOUGH_REPLICAS@worker:Produce:graded:3", "lose-reply@worker:Produce:graded:3"
 KILLED, LATE = "kill-after@worker:OffsetCommit:graders:1", "late-reply@worker:OffsetCommit:graders:1"
+LATE_IN_THE_LAST_ROUND = "late-reply@worker:OffsetCommit:graders:4"
 
 
 def grade(*words):
@@ -33,6 +34,8 @@ def case(*values, tier="soak"):
         case("send", "counts-offsets", None, LOST_REPLY, ["WRONG"]),
         case("send", "waits-for-ever", None, REFUSED, ["HANG"]),
         case("send", "gives-up", "idempotent", REFUSED, []),
+        case("send", "logs-records", "idempotent", REFUSED, []),
+        case("receive", "commits-too-far", None, "", ["WRONG"]),
         case("receive", "commits-first", None, KILLED, ["LOST"], tier="toolchain"),
         case("receive", "none", "keeps-position", KILLED.replace("after", "before"), []),
         case("receive", "repeats", "keeps-position", LATE, ["REPEATED"]),
@@ -40,6 +43,7 @@ def case(*values, tier="soak"):
         case("receive", "reverses", None, LATE, ["REORDERED"]),
         case("receive", "miscounts", None, LATE, ["WRONG"]),
         case("receive", "stops", None, LATE, ["HANG"]),
+        case("receive", "stops", None, LATE_IN_THE_LAST_ROUND, ["HANG"]),
     ],
 )
 def test_a_flaw_gets_its_verdict_if_it_breaks_a_promise(verb, flaw, promise, plan, verdicts):
@@ -66,6 +70,12 @@ def test_the_search_finds_a_flaw_and_prints_a_command_that_shows_it_again(tmp_pa
     [
         case(["--", sys.executable, "-c", "exit('no\\x1b')"], 3, "exited with status 1\n  | no\\x1b"),
         case(["--only=send", "--", sys.executable, "-c", ""], 3, "it sent no request"),
+        case(["--only=send", "--replay=", "--", sys.executable, "-c", "exit(1)"], 3, "not graded: it sent no request"),
+        case(["--only=send", f"--replay={REFUSED}00", "--", *WORKER, "none"], 3, "not graded: a fault of the plan"),
+        case(
+            ["--only=receive", "--", *WORKER, "prints-nothing"], 3, "not graded: it fetched records, and printed none"
+        ),
+        case(["--only=receive", "--", *WORKER, "never-commits"], 3, "not graded: it committed no offset"),
         case(["--", "no-such-worker"], 1, "cannot run 'no-such-worker'", tier="toolchain"),
         case(["--only=send", "--replay=odd@worker:Produce:graded:1", "--", "x"], 2, "there is no fault 'odd'"),
     ],

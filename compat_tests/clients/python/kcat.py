@@ -39,7 +39,8 @@ def send(job):
 
 
 def receive(job):
-    command = kcat(job, {"auto.offset.reset": "earliest", "auto.commit.interval.ms": 100})
+    """It commits every 5 s: kcat takes auto.commit.interval.ms for the topic's setting, which a group ignores."""
+    command = kcat(job, {"auto.offset.reset": "earliest"})
     os.execv(command[0], [*command, "-u", "-f", RECORD, "-G", job.group, job.topic])
 
 

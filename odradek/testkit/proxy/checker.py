@@ -5,10 +5,11 @@ from typing import Any
 
 from odradek.commands.findings import Finding
 from odradek.testkit.findings.checker import ClientChecker
-from odradek.testkit.findings.traffic import Exchange
+from odradek.testkit.findings.traffic import ClientConnection, Exchange
 from odradek.testkit.proxy.duplicates import SeenDuplicates
 from odradek.testkit.proxy.facts import TrafficFacts
-from odradek.wire.declaration import Request, Response
+from odradek.wire.declaration import Buffer, Request, Response
+from odradek.wire.frames import RequestHeader
 
 
 class ProxyChecker(ClientChecker):
@@ -20,6 +21,15 @@ class ProxyChecker(ClientChecker):
         self._duplicates = SeenDuplicates(self._ledger, self._facts)
         self.requests = 0
         """How many have been decoded and checked."""
+        self.undecoded = 0
+        """How many more there were, as of an API or a version that Odradek does not know."""
+
+    def asked(
+        self, connection: ClientConnection, header: RequestHeader, body: Buffer, max_elements: int | None = None
+    ) -> Exchange:
+        exchange = super().asked(connection, header, body, max_elements)
+        self.undecoded += exchange.request is None
+        return exchange
 
     def decoded(self, exchange: Exchange, request: Request[Any], trailing_bytes: int) -> None:
         super().decoded(exchange, request, trailing_bytes)

@@ -46,7 +46,7 @@ class SeenDuplicates:
             if (batch := self._batches.get(key)) is None:
                 self._batches.put(key, _Batch(exchange.connection))
                 continue
-            if batch.has_failed or not (batch.is_answered or batch.on is exchange.connection):
+            if batch.has_failed or (batch.on.closed_by and not batch.is_answered):
                 batch.is_retried = True
             else:
                 batch.meant += 1

@@ -29,7 +29,7 @@ _Offsets = dict[tuple[str, str, int], OffsetCommitValue]
 
 class _End(msgspec.Struct):
     fetched: int = -1
-    """The high watermark in the latest Fetch response."""
+    """The greatest high watermark in a Fetch response. A new leader's can be lower for a moment (KIP-207)."""
     listed: int = -1
     """The greatest answer to ListOffsets. A consumer may go there with no fetch."""
     reader: ClientConnection | None = None
@@ -51,7 +51,7 @@ class TrafficFacts:
         return self._groups.get(short(group_id))
 
     def end_offset(self, topic: Topic, index: int, client_id: str) -> int | None:
-        """The end as this client was last told it, if it is reading the partition."""
+        """The greatest end that clients were told, if this one is reading the partition."""
         end = self._ends.get((topic.name, topic.id, index))
         if end is None or end.reader is None or end.reader.closed_by or end.reader.client_id != client_id:
             return None
@@ -111,7 +111,7 @@ class TrafficFacts:
                         self._ends.pop((topic.name, topic.id, data.partition_index), None)
                     elif not data.error_code and data.high_watermark >= 0:
                         end = self._end(topic, data.partition_index)
-                        end.fetched, end.reader = data.high_watermark, reader
+                        end.fetched, end.reader = max(end.fetched, data.high_watermark), reader
 
     def _learn_listed_offsets(self, response: ListOffsetsResponse) -> None:
         for listed in response.topics:

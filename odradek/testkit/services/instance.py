@@ -6,6 +6,7 @@ import logging
 import signal
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from typing import TYPE_CHECKING
 
 import trio
@@ -69,6 +70,8 @@ class Instance:
                 task_status.started()
                 async with trio.open_nursery() as reading:
                     reading.start_soon(self._read_output)
+                    if self.service.program.splits_output:
+                        reading.start_soon(partial(self._read_output, of_errors=True))
                     self.status = await self._tree.wait()
                     self._refuse_requests()
                     reading.cancel_scope.deadline = trio.current_time() + _LAST_OUTPUT_S
@@ -132,18 +135,20 @@ class Instance:
                 env={name: self._ports.redirect(text) for name, text in env.items()},
                 cwd=program.cwd,
                 captures_output=True,
+                splits_output=program.splits_output,
                 grace_s=program.stop_timeout_s,
             )
         except (OSError, PortRefused) as error:
             reason = error.strerror if isinstance(error, OSError) else error
             raise HostError(f"cannot run {program.command[0]!r}: {reason}") from None
 
-    async def _read_output(self) -> None:
+    async def _read_output(self, *, of_errors: bool = False) -> None:
+        output = self.service.errors if of_errors else self.service.output
         cutter, data = LineCutter(), None
         while data != b"":
-            data = await self._tree.read_output()
+            data = await self._tree.read_output(of_errors=of_errors)
             for line in cutter.feed(data):
-                self.service.output.add(self.number, line)
+                output.add(self.number, line)
                 self.service.timeline.output(self.name, line)
             if data and not self.is_gone:
                 await trio.sleep(_OUTPUT_REST_S)  # or a program that prints without end would hold up the brokers

@@ -20,6 +20,8 @@ class Program(msgspec.Struct, frozen=True, kw_only=True):
     name: str | None = None
     restart: bool = True
     stop_timeout_s: float = 3
+    splits_output: bool = False
+    """Whether standard error goes to the service's `errors`, and not to its `output`."""
 
 
 def name_of(command: Sequence[str]) -> str:

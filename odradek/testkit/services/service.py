@@ -31,6 +31,7 @@ class Service:
         self.instances: dict[int, Instance] = {}
         """The latest run of each number."""
         self.output = Output()
+        self.errors = Output()
         self.exits: list[tuple[str, int]] = []
         """The instance's name and the status, for each exit that nobody asked for."""
         self.wanted = program.instances

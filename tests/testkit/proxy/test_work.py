@@ -9,19 +9,28 @@ import pytest
 
 from odradek.testkit.findings.traffic import ClientConnection, Exchange
 from odradek.testkit.proxy.checker import ProxyChecker
+from odradek.testkit.proxy.facts import TrafficFacts
 from odradek.testkit.proxy.showing import Showing
 from odradek.wire.errors import ErrorCode
 from odradek.wire.frames import RequestHeader, request_frame
+from odradek.wire.messages.describe_groups import DescribeGroupsRequest
+from odradek.wire.messages.fetch import FetchableTopicResponse, FetchResponse, PartitionData
 from odradek.wire.messages.find_coordinator import FindCoordinatorRequest
 from odradek.wire.messages.heartbeat import HeartbeatRequest
 from odradek.wire.messages.join_group import JoinGroupRequest, JoinGroupRequestProtocol
 from odradek.wire.messages.leave_group import LeaveGroupRequest
-from odradek.wire.messages.metadata import MetadataRequest
+from odradek.wire.messages.metadata import (
+    MetadataRequest,
+    MetadataResponse,
+    MetadataResponsePartition,
+    MetadataResponseTopic,
+)
 from odradek.wire.messages.produce import PartitionProduceResponse, ProduceResponse, TopicProduceResponse
 from tests.support.group_requests import assignment, join_request, subscription, sync_request
 from tests.support.partitions import BY_NAME, at, batch, fetch_request, produce_request
 from tests.support.proxy import RunningProxy
 from tests.support.raw import RawClient
+from tests.support.share_consumers import Queue, ShareConsumer
 from tests.support.waiting import wait_until
 from tests.testkit.findings.test_duplicates import with_confluent
 from tests.testkit.findings.workers import KINDS_ABOUT_WORK, QUICK_GROUPS, WORKERS, Confluent
@@ -101,6 +110,38 @@ def test_a_run_without_findings_says_how_much_was_checked(proxy, requests, said)
         for _ in range(requests):
             raw.request(MetadataRequest())
     assert proxy.stop()[1].splitlines()[-1].startswith(said)
+
+
+@pytest.mark.toolchain
+def test_a_request_that_cannot_be_decoded_is_not_called_clean(proxy):
+    with RawClient(proxy.address) as raw:
+        raw.socket.sendall(bytes.fromhex("0000000a 7fff 0000 00000001 0000"))
+        proxy.wait_for("ended by the broker")
+    said = proxy.stop()[1]
+    assert "1 request could not be decoded, and went unchecked." in said
+    assert "No " not in said
+
+
+def test_it_decodes_described_members_and_the_batches_of_a_share_fetch(cluster, proxy):
+    queue = Queue(cluster, "t")
+    with ShareConsumer(proxy.address, queue.id, queue.topic_id) as consumer:
+        consumer.fetch()
+    with RawClient(proxy.address) as raw:
+        for name, protocol_type in [("readers", "consumer"), ("tasks", "connect")]:
+            join = join_request(protocols={"range": subscription("t")}, group_id=name, protocol_type=protocol_type)
+            joined = raw.request(join, 3)
+            shares = {joined.member_id: assignment(0, topic="t")}
+            raw.request(sync_request(joined.member_id, joined.generation_id, shares, group_id=name), 3)
+        raw.request(DescribeGroupsRequest(groups=["readers", "tasks"]))
+    lines = map(json.loads, proxy.stop()[0].splitlines())
+    bodies = {line["api"]: line["body"] for line in lines if line["type"] == "response"}
+    batches = bodies["ShareFetch"]["responses"][0]["partitions"][0]["records"]["batches"]
+    assert batches == [{"offset": 0, "count": 5, "producer_id": -1, "epoch": -1, "sequence": -1, "codec": "none"}]
+    (reader,), (task,) = (group["members"] for group in bodies["DescribeGroups"]["groups"])
+    assert reader["member_metadata_decoded"]["topics"] == ["t"]
+    assert reader["member_assignment_decoded"]["assigned_partitions"] == [{"topic": "t", "partitions": [0]}]
+    assert task["member_assignment"] == reader["member_assignment"]
+    assert not [name for name in task if name.endswith("_decoded")]
 
 
 def test_only_the_bytes_of_consumers_are_decoded():
@@ -229,3 +270,31 @@ def test_a_timeout_that_names_an_offset_is_a_copy_while_the_leader_stays(appende
             exchange, ProduceResponse(responses=[TopicProduceResponse(name="t", partition_responses=results)])
         )
     assert [one.kind for one in checker.findings()] == ["duplicate-write"] * count
+
+
+@pytest.mark.parametrize(("first_is_closed", "count"), [(False, 0), (True, 1)])
+def test_equal_batches_of_two_open_connections_are_no_retry(first_is_closed, count):
+    checker, request = ProxyChecker(lambda: 0, lambda: 0), produce_request("t", batch(b"v"))
+    exchanges = []
+    for connection in ClientConnection("a", closed_by="client" if first_is_closed else None), ClientConnection("a"):
+        exchanges.append(checker.begin(connection, RequestHeader(request.api.key, BY_NAME, 1, "c"), b""))
+        checker.decoded(exchanges[-1], request, 0)
+    for offset, exchange in enumerate(exchanges):
+        topic = TopicProduceResponse(name="t", partition_responses=[PartitionProduceResponse(base_offset=offset)])
+        checker.answered(exchange, ProduceResponse(responses=[topic]))
+    assert len(checker.findings()) == count
+
+
+def test_the_end_of_a_log_falls_only_with_a_truncation():
+    facts, connection = TrafficFacts(), ClientConnection("a", "c")
+
+    def end_after(response):
+        facts.learn(Exchange(connection, RequestHeader(0, 0, 1, "c"), b"", 0, None, response=response), 0)
+        return facts.end_offset(facts.topic("a", "t", b""), 0, "c")
+
+    def fetched(**fields):
+        return FetchResponse(responses=[FetchableTopicResponse(topic="t", partitions=[PartitionData(**fields)])])
+
+    end_after(MetadataResponse(topics=[MetadataResponseTopic(name="t", partitions=[MetadataResponsePartition()])]))
+    told = [{"high_watermark": 9}, {"high_watermark": 7}, {"error_code": ErrorCode.OFFSET_OUT_OF_RANGE}]
+    assert [end_after(fetched(**fields)) for fields in [*told, told[1]]] == [9, 9, None, 7]
