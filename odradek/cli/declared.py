@@ -63,19 +63,11 @@ async def _create_when_brokers_have_come(harness: Harness, name: str, topic: See
 
 
 async def _create(harness: Harness, name: str, topic: SeedTopic) -> None:
-    from odradek.commands.cluster import CreateTopic
     from odradek.commands.state import Seed
     from odradek.testkit.control.registry import CommandFailed, perform
 
-    command = CreateTopic(
-        name=name,
-        partitions=topic.partitions,
-        replication_factor=topic.replication_factor,
-        config=topic.config,
-        exist_ok=True,
-    )
     try:
-        await perform(command, harness)
+        await perform(topic.creation(name), harness)
     except CommandFailed as error:
         log.warning("KAFKA_CREATE_TOPICS: cannot create %r: %s", name, error)
     else:

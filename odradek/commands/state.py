@@ -6,6 +6,7 @@ import msgspec
 from msgspec import Meta
 
 from odradek.commands.base import Command
+from odradek.commands.cluster import CreateTopic
 from odradek.commands.fields import Int32, Name, Result
 from odradek.commands.groups import Positions
 from odradek.commands.records import NewRecord, Partitioner
@@ -57,6 +58,16 @@ class SeedTopic(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
     key_schema: Encoding | None = None
     value_schema: Encoding | None = None
     partitioner: Partitioner = "java"
+
+    def creation(self, name: str) -> CreateTopic:
+        """The command that creates this topic unless it exists."""
+        return CreateTopic(
+            name=name,
+            partitions=self.partitions,
+            replication_factor=self.replication_factor,
+            config=self.config,
+            exist_ok=True,
+        )
 
 
 class Seed(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):

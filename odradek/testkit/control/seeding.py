@@ -18,7 +18,6 @@ from odradek.broker.replication.partition import Partition
 from odradek.broker.replication.record_reader import data_batches
 from odradek.broker.settings.setting import BadSetting
 from odradek.broker.settings.topic import validate_topic_overrides
-from odradek.commands.cluster import CreateTopic
 from odradek.commands.groups import Positions
 from odradek.commands.records import DeleteTopic
 from odradek.commands.state import ApplySeed, Seed, SeedTopic
@@ -150,7 +149,7 @@ async def _prepare(harness: Harness, begun: BegunSeed) -> dict[str, ByPartition]
     for name, topic in begun.seed.topics.items():
         with _at(f"topics.{name}"):
             if name not in host.best_informed().metadata.image.topics:
-                await _create(harness, name, topic)
+                await create_topic(topic.creation(name), harness)
             if topic.records:
                 count = min(topic.partitions, len(await after_failover(partial(_leaders, host, name))))
                 by_topic[name] = await partition_records(topic.records, count, host, "records", topic.partitioner)
@@ -196,17 +195,6 @@ async def _undo(harness: Harness, begun: BegunSeed, name: str) -> bool:
     except _FAILURES:
         return count == 0
     return sum(progress.written.values()) in (0, count)
-
-
-async def _create(harness: Harness, name: str, topic: SeedTopic) -> None:
-    command = CreateTopic(
-        name=name,
-        partitions=topic.partitions,
-        replication_factor=topic.replication_factor,
-        config=topic.config,
-        exist_ok=True,
-    )
-    await create_topic(command, harness)
 
 
 async def _set_retention(host: Host, name: str, topic: SeedTopic) -> None:
