@@ -9,7 +9,8 @@ BUILD_INPUTS := pyproject.toml constraints.txt $(wildcard wire/*.c wire/records/
 # The tests start many processes, and each would compile the whole broker again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: serve test test-toolchain toolchain-with-kafka toolchain-without-kafka soak benchmark lint docs constraints clean
+.PHONY: serve test kafka-jars test-toolchain toolchain-with-kafka toolchain-without-kafka
+.PHONY: soak soak-with-kafka soak-without-kafka soak-simulation benchmark lint docs constraints clean
 
 serve: $(VENV)/.installed
 	@exec $(BIN)/odradek serve $(ARGS)
@@ -18,10 +19,13 @@ serve: $(VENV)/.installed
 test: $(VENV)/.installed-dev
 	$(BIN)/pytest -n auto --dist worksteal $(ARGS)
 
-# Needs Java with Maven, Go, Node, kcat and iproute2, and root for network namespaces.
-# Its two halves mostly wait, so they run side by side. Maven fetches first, as two of it would share a repository.
-test-toolchain: $(VENV)/.installed-dev
+# Maven fetches before tests run side by side, as two of it would share a repository.
+kafka-jars: $(VENV)/.installed-dev
 	$(BIN)/python -c 'from compat_tests.reference import NEWEST, OLDEST, jars; jars(NEWEST); jars(OLDEST)'
+
+# Needs Java with Maven, Go, Node, kcat and iproute2, and root for network namespaces.
+# Its two halves mostly wait, so they run side by side.
+test-toolchain: kafka-jars
 	$(MAKE) --jobs 2 toolchain-with-kafka toolchain-without-kafka
 
 TOOLCHAIN := $(BIN)/pytest -m "toolchain and not soak" --timeout 900 -p no:cacheprovider
@@ -35,8 +39,21 @@ toolchain-without-kafka:
 	$(TOOLCHAIN) tests examples/orders $(addprefix --ignore=,$(STARTS_KAFKA)) $(ARGS)
 
 # The long forms of the checks above, some of which need the same toolchains.
-soak: $(VENV)/.installed-dev
-	$(BIN)/pytest -m soak --timeout 3600 $(ARGS)
+# One Kafka runs at a time. The simulation has its own clock, so it takes the CPU that the others leave.
+soak: kafka-jars
+	$(MAKE) --jobs 3 --keep-going soak-with-kafka soak-without-kafka soak-simulation
+
+SOAK := $(BIN)/pytest -m soak --timeout 3600 -p no:cacheprovider
+SOAKS_KAFKA := tests/benchmarks $(addprefix compat_tests/,any_kafka differential test_conformance.py test_conformance_settings.py)
+
+soak-with-kafka:
+	$(SOAK) $(SOAKS_KAFKA) $(ARGS)
+
+soak-without-kafka:
+	$(SOAK) -n 3 --dist worksteal $(addprefix --ignore=,$(SOAKS_KAFKA) tests/simulation) $(ARGS)
+
+soak-simulation:
+	nice -n 19 $(SOAK) --timeout 0 tests/simulation $(ARGS)
 
 # Odradek beside Apache Kafka. Needs Linux, Java with Maven, and the machine to itself.
 benchmark: $(VENV)/.installed-dev

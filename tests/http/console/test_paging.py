@@ -31,6 +31,8 @@ class Topic:
         config["compression.type"] = random.choice(["producer", "gzip"])
         cluster.create_topic(name, partitions=self.partitions, replication_factor=self.replicas, config=config)
         self.written, self.down = {}, None
+        self.once_removed = set()
+        """Each replica cleans its own log, so these can come back with a leader that was down at the time."""
         self.now = int(time.time() * 1000)
 
     def leader(self, index):
@@ -80,6 +82,9 @@ class Topic:
     def disturb(self):
         events = {self.write: 8, self.compact: 2, self.expire: 1, self.delete_some: 1, self.lose_or_regain_a_leader: 2}
         self.random.choices(list(events), list(events.values()))[0]()
+        if self.replicas > 1:
+            present = {(one.partition, one.offset) for one in self.cluster.records(self.name)}
+            self.once_removed |= self.written.keys() - present
 
 
 def check_paging(cluster, seed):
@@ -113,7 +118,7 @@ def check_paging(cluster, seed):
 
     existing = {(one.partition, one.offset) for one in cluster.records(topic.name) if wanted.encode() in one.value}
     assert [place for place, times in Counter(place for place, _ in listed).items() if times > 1] == []
-    assert existing - dict(listed).keys() == set()
+    assert existing - topic.once_removed - dict(listed).keys() == set()
     assert all(topic.written[place] == value and wanted in value for place, value in listed)
     met["removed"] += len(topic.written) - len(cluster.records(topic.name))
     cluster.delete_topic(topic.name)
