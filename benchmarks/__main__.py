@@ -39,7 +39,7 @@ def _measure(name: str, effort: Effort, rival: Rival) -> results.Section:
     return results.Section(machine.describe(), seconds, figures.runs, figures.disturbed_runs, figures.all())
 
 
-@click.command(epilog=f"Sections: {', '.join(SECTIONS)}. By default all, which takes about 16 minutes.")
+@click.command(epilog=f"Sections: {', '.join(SECTIONS)}. By default all, which takes about 20 minutes.")
 @click.argument("sections", nargs=-1, type=click.Choice(SECTIONS), metavar="[SECTION]...")
 @click.option("--without-kafka", is_flag=True, help="Measure Odradek alone.")
 @click.option("--rounds", type=click.IntRange(1), help=f"The most turns that each side gets: {Effort.rounds}.")

@@ -1,8 +1,6 @@
 """The Python examples of the manual run as they are printed, and its links and paths lead somewhere."""
 
-import asyncio
 import re
-from inspect import iscoroutine
 from pathlib import Path
 
 import pytest
@@ -16,6 +14,7 @@ GUIDES = (
     "client-metrics",
     "faults",
     "schema-registry",
+    "security",
     "replication",
     "controller",
     "groups",
@@ -41,8 +40,7 @@ def test_the_examples_run(page):
         for test in [value for name, value in names.items() if name.startswith("test_")]:
             options = {name: value for mark in getattr(test, "pytestmark", ()) for name, value in mark.kwargs.items()}
             with Cluster(**options) as cluster:
-                if iscoroutine(outcome := test(cluster)):
-                    asyncio.run(outcome)
+                assert test(cluster) is None  # an `async def` test would need a plug-in that the reader may lack
 
 
 def prose(page):
