@@ -81,10 +81,14 @@ class Topic:
 
     def disturb(self):
         events = {self.write: 8, self.compact: 2, self.expire: 1, self.delete_some: 1, self.lose_or_regain_a_leader: 2}
-        self.random.choices(list(events), list(events.values()))[0]()
-        if self.replicas > 1:
-            present = {(one.partition, one.offset) for one in self.cluster.records(self.name)}
-            self.once_removed |= self.written.keys() - present
+        event = self.random.choices(list(events), list(events.values()))[0]
+        before = self.present() if self.replicas > 1 and self.down and event in (self.compact, self.expire) else None
+        event()
+        if before:
+            self.once_removed |= before - self.present()
+
+    def present(self):
+        return {(one.partition, one.offset) for one in self.cluster.records(self.name)}
 
 
 def check_paging(cluster, seed):
