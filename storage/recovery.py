@@ -54,8 +54,9 @@ def load(log: LogState, checkpointed: CheckpointOffsets, imported: bool) -> None
         trusted = min(offset for offset in doubts if offset is not None)
         has_epochs = _load_epochs(log, contents)
         log.start_offset = max(checkpointed.start_offset, segments[0].base_offset)
-        known = _known_epochs(log.epochs, synced, flushed) if has_epochs else _epochs_in(flushed)
-        start = _Start(flushed_offset, imported, known, _epochs_in(flushed))
+        recent = _epochs_in(flushed)
+        known = _known_epochs(log.epochs, synced) if has_epochs and flushed.offset <= synced else recent
+        start = _Start(flushed_offset, imported, known, recent)
         replay(log, trusted if has_epochs else 0, synced, start)
         if has_epochs and (contents is None or contents.recovery_point < synced):
             holds_from = 0 if contents is None else log.epochs.holds_from
@@ -143,10 +144,8 @@ def _epochs_in(flushed: Flushed) -> LeaderEpochCache:
     return epochs
 
 
-def _known_epochs(saved: LeaderEpochCache, synced: int, flushed: Flushed) -> LeaderEpochCache:
-    """The table to check the replayed batches against."""
-    if flushed.offset > synced:
-        return _epochs_in(flushed)
+def _known_epochs(saved: LeaderEpochCache, synced: int) -> LeaderEpochCache:
+    """A copy of the saved table to check the replayed batches against, as far as it had been synced."""
     known = LeaderEpochCache()
     known.entries, known.holds_from = list(saved.entries), saved.holds_from
     known.complete_below = min(synced, saved.complete_below)
@@ -175,7 +174,7 @@ def replay(log: LogState, trusted: int, synced: int, start: _Start | None = None
     """
     segments = log.segments.all
     epochs, log.epochs = log.epochs, LeaderEpochCache()
-    start = start or _Start(synced, False, _known_epochs(epochs, synced, Flushed()), LeaderEpochCache())
+    start = start or _Start(synced, False, _known_epochs(epochs, synced), LeaderEpochCache())
     epochs.truncate_from_end(synced)
     first, file_size = _rewind_to_snapshot(log, trusted, synced)
     rebuilding = log.end_offset < synced

@@ -56,7 +56,7 @@ class ShareSessions:
 
     def resume(self, group_id: str, member_id: str, epoch: int) -> ShareSession:
         """Find the session of a request, and count the request. Any session takes the closing epoch."""
-        session = self._sessions.get((group_id, member_id))
+        session = self.get(group_id, member_id)
         if session is None:
             raise Refusal(ErrorCode.SHARE_SESSION_NOT_FOUND)
         if epoch != CLOSING_EPOCH:
@@ -66,7 +66,7 @@ class ShareSessions:
         return session
 
     def is_open(self, session: ShareSession) -> bool:
-        return self._sessions.get((session.group_id, session.member_id)) is session
+        return self.get(session.group_id, session.member_id) is session
 
     def remove(self, session: ShareSession) -> None:
         del self._sessions[session.group_id, session.member_id]

@@ -153,9 +153,9 @@ def _correct(
         attributes, max_timestamp = attributes | LOG_APPEND_TIME, now_ms
     codec = attributes & COMPRESSION_BITS if rules.compression is None else rules.compression
 
-    if codec != attributes & COMPRESSION_BITS or not in_order:
-        if codec != attributes & COMPRESSION_BITS:
-            _check_producer(header)
+    if changes_codec := codec != attributes & COMPRESSION_BITS:
+        _check_producer(header)
+    if changes_codec or not in_order:
         body = body or memoryview(batch)[HEADER_SIZE:]
         if in_a_hurry and len(body) > (_QUICKLY_COMPRESSED_BYTES if in_order else _QUICKLY_RENUMBERED_BYTES):
             raise SlowToRewrite

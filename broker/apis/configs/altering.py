@@ -39,6 +39,10 @@ class Change(NamedTuple):
     name: str
     edits: Sequence[Edit]
 
+    @property
+    def is_a_brokers(self) -> bool:
+        return self.resource_type in (BROKER_RESOURCE, BROKER_LOGGER_RESOURCE)
+
 
 async def alter(
     context: RequestContext, changes: Sequence[Change], *, replace: bool, validate_only: bool
@@ -52,8 +56,7 @@ async def alter(
             if mentions[change.resource_type, change.name] > 1:
                 raise Refusal(ErrorCode.INVALID_REQUEST, "Each resource must appear at most once.")
             kind = _check_form(change, replace)
-            is_a_brokers = change.resource_type in (BROKER_RESOURCE, BROKER_LOGGER_RESOURCE)
-            context.require(Operation.ALTER_CONFIGS, kind.guarded_by(change.name), explain=not is_a_brokers)
+            context.require(Operation.ALTER_CONFIGS, kind.guarded_by(change.name), explain=not change.is_a_brokers)
             if not caught_up:  # the topic may have been created through another broker a moment ago
                 await context.services.controller.catch_up()
                 caught_up = True
@@ -70,7 +73,7 @@ def _check_form(change: Change, replace: bool) -> ResourceKind:
         raise Refusal(ErrorCode.INVALID_REQUEST, "Error due to duplicate config keys")
     if nulls := [edit.key for edit in change.edits if edit.value is None and edit.verb != Verb.DELETE]:
         raise Refusal(ErrorCode.INVALID_REQUEST, f"Null value not supported for : {', '.join(nulls)[:MAX_QUOTED]}")
-    if change.resource_type in (BROKER_RESOURCE, BROKER_LOGGER_RESOURCE):  # those of the others are checked in turn
+    if change.is_a_brokers:  # those of the others are checked in turn
         for edit in change.edits:
             _check_verb(edit.verb)
     if change.resource_type not in KINDS or (replace and change.resource_type == BROKER_LOGGER_RESOURCE):
@@ -116,7 +119,7 @@ def _check_alterable(broker: BrokerContext, kind: ResourceKind, change: Change) 
     try:
         kind.check_alterable(broker, change.name)
     except Refusal as refusal:
-        if change.resource_type not in (BROKER_RESOURCE, BROKER_LOGGER_RESOURCE):
+        if not change.is_a_brokers:
             edited = _edited(kind, {}, change.edits)
             if refusal.code == ErrorCode.UNKNOWN_TOPIC_OR_PARTITION:
                 kind.validate(broker, change.name, {}, edited)
