@@ -58,6 +58,7 @@ def _prepare(log: LogState, full: bool) -> _PendingFlush:
         files.append(log.inventory.path(FLUSHED_FILE))
     if not full:
         return _PendingFlush(log.end_offset, log.truncations, False, files, epoch, [], None, {})
+    log.sync_rebuilt_indexes()
     for segment in segments:
         segment.spill()
         files += segment.index_paths()

@@ -72,6 +72,7 @@ class LogState:
         self.copied_losses = 0  # batches that stand for records which a leader gave up by salvage
         self.truncations = 0  # lets whatever waited see that offsets have changed their meaning
         self.unconfirmed_epoch_offset: int | None = None  # of a last batch whose epoch the start could not confirm
+        self.rebuilt: list[Segment] = []  # replayed below the recovery point, with indexes that are yet to be synced
         self.wants_snapshot = False  # at the next flush
         self._batches_since_flush = 0
 
@@ -135,6 +136,7 @@ class LogState:
             self.directory.create()
         else:
             previous.seal()
+            self.sync_rebuilt_indexes()
             self.snapshots.take(base_offset, self.producers)
         segment = self.directory.create_segment(base_offset)
         self.segments.add(segment)
@@ -203,6 +205,18 @@ class LogState:
         self.wants_snapshot |= snapshot
         self.directory.volume.unflushed[self.directory.key] = None
         self.directory.volume.on_untidy()
+
+    def sync_rebuilt_indexes(self) -> None:
+        """Sync the indexes that a replay rebuilt below the recovery point. It does so itself, unless the disk is full.
+
+        This comes before any snapshot that a start could resume from, since that start believes the indexes before it.
+        """
+        while self.rebuilt:
+            segment = self.rebuilt[-1]
+            if segment is self.segments.all[self.segments.number_of(segment.base_offset)]:  # or it has gone since
+                segment.spill()
+                self.directory.volume.sync_now([*segment.index_paths(), self.directory.path])
+            self.rebuilt.pop()
 
     def checkpoint_offsets(self) -> CheckpointOffsets:
         return CheckpointOffsets(self.recovery_point, self.start_offset, self.high_watermark, self.cleaned_offset)

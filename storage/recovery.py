@@ -4,8 +4,9 @@ Both go back to the newest producer snapshot that can be trusted, forget all tha
 batches from there. After a clean stop that snapshot is at the log's end, so there is nothing to replay.
 """
 
-from contextlib import suppress
-from itertools import count, islice
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from itertools import count
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -61,6 +62,8 @@ def load(log: LogState, checkpointed: CheckpointOffsets, imported: bool) -> None
         if has_epochs and (contents is None or contents.recovery_point < synced):
             holds_from = 0 if contents is None else log.epochs.holds_from
             has_epochs = _confirm_epochs(log, holds_from, synced, start)
+        if log.directory.is_new:  # a roll at the recovery point may have been killed before its flush
+            log.snapshots.doubt_newest(synced)
         _examine_changed(log)
         log.flushed_offset = log.recovery_point = min(synced, log.end_offset)
     log.cleaned_offset = min(checkpointed.cleaned_offset, log.end_offset)
@@ -128,14 +131,21 @@ def _epochs_match_batches(log: LogState) -> bool:
                 if epoch in (listed, UNDEFINED) or (listed == UNDEFINED and span.base_offset < log.start_offset):
                     continue
                 # Epochs do not fall. So if the next batch has the listed one, and it is lower, this batch is damaged.
-                following = next(islice(segment.spans(span.position), 1, None), None)
-                if not (following and UNDEFINED < listed == _epoch_of(segment, following.position) < epoch):
+                if not UNDEFINED < listed == _epoch_from(log, span.last_offset + 1) < epoch:
                     return False
     return True
 
 
 def _epoch_of(segment: Segment, position: int) -> int:
     return read_header(segment.file.read(position, HEADER_SIZE)).leader_epoch
+
+
+def _epoch_from(log: LogState, offset: int) -> int:
+    """The epoch of the first batch from `offset` on, if there is one."""
+    for segment in log.segments.all[log.segments.number_of(offset) :]:
+        if span := next(segment.spans(segment.position_of(offset)), None):
+            return _epoch_of(segment, span.position)
+    return UNDEFINED
 
 
 def _epochs_in(flushed: Flushed) -> LeaderEpochCache:
@@ -299,21 +309,29 @@ def _rewind_to_snapshot(log: LogState, trusted: int, synced: int) -> tuple[int, 
 
 def _save_derived(log: LogState, segment: Segment, following: int | None, must_sync: bool) -> None:
     """Write a replayed segment's indexes, and the snapshot at its end if it is closed."""
-    try:
-        if following is not None:
+    if following is not None:
+        with _if_there_is_room():
             segment.seal()
-        if must_sync:  # the next start will believe these indexes without a flush in between
-            segment.spill()
-            log.directory.volume.sync_now([*segment.index_paths(), log.directory.path])
+    if must_sync:
+        log.rebuilt.append(segment)
+    with _if_there_is_room():
+        if must_sync:
+            log.sync_rebuilt_indexes()
         if following is not None:
             log.snapshots.take(following, log.producers)
-            if must_sync:  # and it will take this for synced, so retention may leave nothing else of the producers
+            if must_sync:  # a start will take it for synced, and retention may leave nothing else of the producers
                 log.directory.volume.sync_now([log.snapshots.path(following), log.directory.path])
-    except OSError as error:
-        # A broker must be able to start on a full disk, or retention could never free it.
-        if must_sync or not is_no_space(error):
-            raise
     segment.close()
+
+
+@contextmanager
+def _if_there_is_room() -> Iterator[None]:
+    """A broker must be able to start on a full disk, or retention could never free it."""
+    try:
+        yield
+    except OSError as error:
+        if not is_no_space(error):
+            raise
 
 
 def _cut(log: LogState, number: int, file_size: int, imported: bool) -> None:

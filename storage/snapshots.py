@@ -96,6 +96,12 @@ class Snapshots:
                     return self.newest(lowest, offset)
         return lowest, Producers()
 
+    def doubt_newest(self, highest: int) -> None:
+        """Count the latest snapshot up to this offset as unsynced."""
+        for offset in [offset for offset in self.offsets if offset <= highest][-1:]:
+            if offset not in self.unsynced:
+                self.unsynced.append(offset)
+
     def remove(self, should_go: Callable[[int], bool]) -> list[int]:
         removed = [offset for offset in self.offsets if should_go(offset)]
         for offset in removed:

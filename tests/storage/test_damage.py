@@ -327,8 +327,9 @@ def test_epochs_are_still_checked_after_the_list_of_segments_is_lost(compact, ca
     check_flip(rig, truth, rig.path_of(0, ".log"), 8 * 14 + 4, caplog)
 
 
-def test_a_batch_whose_epoch_is_above_the_next_is_damaged_even_if_no_crc_covers_the_table():
-    rig = Rig()
+@pytest.mark.parametrize("segment_bytes", [100, 1000], ids=["in the next segment", "in its segment"])
+def test_a_batch_whose_epoch_is_above_the_next_is_damaged_even_if_no_crc_covers_the_table(segment_bytes):
+    rig = Rig(segment_bytes=segment_bytes)
     for value in "abc":
         rig.put(f"k={value}")
     rig.folder.close(broker_epoch=7)

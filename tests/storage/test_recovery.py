@@ -199,6 +199,39 @@ def test_a_full_disk_still_serves_reads_markers_restarts_and_retention():
     assert not rig.folder.full
 
 
+def killed_on_a_full_disk(seed=0):
+    """Its recovery point is past its snapshot, and the newer index entries were in memory."""
+    rig = Rig(seed=seed)
+    for sequence in range(40):
+        rig.now_ms += 1
+        rig.send(1, sequence, "k=" + "v" * 5000)
+        if sequence == 4:
+            rig.log.roll()
+        elif sequence == 9:
+            rig.settle()
+    rig.disk.capacity = rig.disk.used
+    rig.crash()
+    return rig
+
+
+def test_a_start_on_a_full_disk_keeps_in_memory_the_indexes_that_it_cannot_write():
+    rig = killed_on_a_full_disk()
+    rig.crash()
+    assert (rig.folder.offline, len(rig.pairs())) == (None, 40)
+    assert rig.log.offset_for_time(START_MS + 31).offset == 30
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_such_indexes_are_synced_before_the_next_snapshot(seed):
+    rig = killed_on_a_full_disk(seed)
+    rig.disk.capacity = 1 << 40
+    rig.log.roll()
+    index = rig.disk.read(rig.path_of(5, ".timeindex"))
+    rig.disk.crash(power_loss=True)
+    rig.disk.restart()
+    assert index and rig.disk.read(rig.path_of(5, ".timeindex")) == index
+
+
 def test_nothing_of_a_crashed_process_reaches_the_disk():
     rig = filled()
     rig.disk.crash()

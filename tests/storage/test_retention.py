@@ -65,3 +65,16 @@ def test_a_large_segment_is_removed_off_the_event_loop():
     assert rig.disk.used > 2 << 20
     rig.settle()
     assert rig.disk.used < 1000
+
+
+def test_producers_outlast_a_kill_after_a_roll_then_retention_and_a_power_cut():
+    """The roll's snapshot is at the recovery point, so the start resumes from it although nothing has synced it."""
+    for seed in range(20):
+        rig = one_batch_a_segment(2, seed=seed, retention_ms=1)
+        rig.settle()
+        rig.log.roll()
+        rig.crash()
+        assert rig.log.apply_retention(rig.now_at) == 2
+        rig.settle()
+        rig.crash(power_loss=True)
+        assert rig.send(1, 1).duplicate, f"seed {seed}"
