@@ -17,6 +17,8 @@ from odradek.wire.uuids import random_uuid, uuid_text
 async def create_delegation_token(
     request: CreateDelegationTokenRequest, context: RequestContext
 ) -> CreateDelegationTokenResponse:
+    if request.owner_principal_name and request.owner_principal_type is None:
+        return _unreadable_owner()
     requester = name_of(context.principal)
     response = CreateDelegationTokenResponse(
         principal_type=(request.owner_principal_type or "") if request.owner_principal_name else "User",
@@ -39,6 +41,20 @@ async def create_delegation_token(
     response.issue_timestamp_ms = token.issued_ms
     response.expiry_timestamp_ms, response.max_timestamp_ms = map(tokens.real_ms, (token.expiry_ms, token.max_ms))
     return response
+
+
+def _unreadable_owner() -> CreateDelegationTokenResponse:
+    """Answer as Kafka does when it cannot make a principal of the owner, which comes before any check."""
+    return CreateDelegationTokenResponse(
+        error_code=ErrorCode.UNKNOWN_SERVER_ERROR,
+        principal_type="User",
+        principal_name="ANONYMOUS",
+        token_requester_principal_type="User",
+        token_requester_principal_name="ANONYMOUS",
+        issue_timestamp_ms=NO_TIMESTAMP,
+        expiry_timestamp_ms=NO_TIMESTAMP,
+        max_timestamp_ms=NO_TIMESTAMP,
+    )
 
 
 def _check(request: CreateDelegationTokenRequest, context: RequestContext, owner_type: str, owner: str) -> ErrorCode:

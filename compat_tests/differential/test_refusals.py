@@ -16,8 +16,10 @@ def test_denials_have_kafkas_messages_and_repeat_what_the_request_repeats():
         side = Side(target, "denials-", 0)
         assert denied("FindCoordinator", 6, key_type=2, coordinator_keys=["@x"]) == [31, "(text)"]
         for resource_type, message in ((16, "(text)"), (4, None)):
-            resources = [{"resource_type": resource_type, "resource_name": "1"}]
+            odd = [{"name": "log.retention.ms", "config_operation": -1, "value": "1"}]
+            resources = [{"resource_type": resource_type, "resource_name": "1", "configs": odd}]
             assert denied("IncrementalAlterConfigs", 1, resources=resources) == [31, message]
+        assert denied("CreateDelegationToken", 3, owner_principal_type=None, owner_principal_name="@u") == [-1]
         twice = [{"topic_id": "#a", "partitions": [{"partition": 0}]}] * 2
         assert denied("ReadShareGroupState", 0, group_id="@g", topics=twice) == [31, "(text)"] * 2
         twice = [{"name": "@a", "partitions": [{"partition_index": 0}]}] * 2

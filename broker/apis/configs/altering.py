@@ -73,9 +73,6 @@ def _check_form(change: Change, replace: bool) -> ResourceKind:
         raise Refusal(ErrorCode.INVALID_REQUEST, "Error due to duplicate config keys")
     if nulls := [edit.key for edit in change.edits if edit.value is None and edit.verb != Verb.DELETE]:
         raise Refusal(ErrorCode.INVALID_REQUEST, f"Null value not supported for : {', '.join(nulls)[:MAX_QUOTED]}")
-    if change.is_a_brokers:  # those of the others are checked in turn
-        for edit in change.edits:
-            _check_verb(edit.verb)
     if change.resource_type not in KINDS or (replace and change.resource_type == BROKER_LOGGER_RESOURCE):
         raise Refusal(ErrorCode.INVALID_REQUEST, f"Unknown resource type {change.resource_type}")
     return KINDS[change.resource_type]
@@ -116,6 +113,9 @@ def _check_alterable(broker: BrokerContext, kind: ResourceKind, change: Change) 
 
     Kafka looks at the operations, then at the name, then at the values, and only then for the topic.
     """
+    if change.is_a_brokers:  # those of the others are checked in turn
+        for edit in change.edits:
+            _check_verb(edit.verb)
     try:
         kind.check_alterable(broker, change.name)
     except Refusal as refusal:

@@ -76,10 +76,11 @@ def tasks_are_sent_again(script, listed=(), told=0):
     script.assigned(*[group(member(assignment={"active_tasks": _tasks(0)}))] * 2)
 
 
-@example({"user": None}, {"code": ErrorCode.NONE})
-def unknown_topic_id_before_an_authorizer(script, user="alice", code=ErrorCode.UNKNOWN_TOPIC_ID):
+@example({"user": None}, {"code": ErrorCode.NONE}, {"code": ErrorCode.NONE, "epoch": -1, "named": "#a"})
+def unknown_topic_id_before_an_authorizer(script, user="bob", code=ErrorCode.UNKNOWN_TOPIC_ID, epoch=1, named="#never"):
     partitions = [{"partition_index": 0, "error_code": code, "acknowledge_error_code": 0}]
-    body, answer = {"topics": []}, {"responses": [{"topic_id": "#never", "partitions": partitions}]}
+    body = {"share_session_epoch": epoch, "topics": [{"topic_id": named, "partitions": []}]}
+    answer = {"responses": [{"topic_id": named, "partitions": partitions}]}
     script.differ("ShareFetch", body, "error_code", _FAILS, 0, answer, user=user)
 
 

@@ -66,7 +66,11 @@ def acknowledgement_across_the_start_offset(found, _):
 
 @explains("ShareAcknowledge that names an unknown topic id", _FAILS, after=After.END)
 def unknown_topic_id_before_an_authorizer(found, _):
-    return found.step.user and ErrorCode.UNKNOWN_TOPIC_ID in values_of(found.ours_around, "error_code")
+    """A request that closes its session gets no answer for a partition that it only names."""
+    is_closing = found.step.body.get("share_session_epoch") == -1
+    named = values_of(found.step.body["topics"], "topic_id") if is_closing else ()
+    is_unknown = any(each in ("", "#never") or each.endswith("-old") for each in named)
+    return found.step.user and (is_unknown or ErrorCode.UNKNOWN_TOPIC_ID in values_of(found.ours_around, "error_code"))
 
 
 @explains(
