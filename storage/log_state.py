@@ -214,7 +214,7 @@ class LogState:
         while self.rebuilt:
             segment = self.rebuilt[-1]
             if segment is self.segments.all[self.segments.number_of(segment.base_offset)]:  # or it has gone since
-                segment.spill()
+                self.directory.volume.draw_on_reserve(segment.spill)
                 self.directory.volume.sync_now([*segment.index_paths(), self.directory.path])
             self.rebuilt.pop()
 

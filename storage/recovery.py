@@ -73,7 +73,7 @@ def load(log: LogState, checkpointed: CheckpointOffsets, imported: bool) -> None
     log.save_inventory()
     if log.recovery_point < log.end_offset:
         log.directory.is_new = True  # nothing says how far the last process got with its syncs
-    if log.recovery_point < log.end_offset or (segments and not has_epochs):
+    if log.recovery_point < log.end_offset or log.rebuilt or (segments and not has_epochs):
         log.flush_soon(snapshot=True)
     log.segments.close()
 
@@ -315,8 +315,7 @@ def _save_derived(log: LogState, segment: Segment, following: int | None, must_s
     if must_sync:
         log.rebuilt.append(segment)
     with _if_there_is_room():
-        if must_sync:
-            log.sync_rebuilt_indexes()
+        log.sync_rebuilt_indexes()
         if following is not None:
             log.snapshots.take(following, log.producers)
             if must_sync:  # a start will take it for synced, and retention may leave nothing else of the producers

@@ -2,6 +2,7 @@
 
 from odradek.storage.config import NowAt
 from odradek.storage.log_state import LogState
+from odradek.wire.errors import Refusal
 
 
 def apply(log: LogState, now_at: NowAt) -> int:
@@ -12,7 +13,12 @@ def apply(log: LogState, now_at: NowAt) -> int:
     if not count:
         return 0
     if count == len(log.segments.all):
-        log.roll()  # the empty segment's name carries the end offset
+        try:
+            log.roll()  # the empty segment's name carries the end offset
+        except Refusal:
+            if count == 1 or not log.directory.volume.full:
+                raise
+            count -= 1  # the others make room for the next try
     directory = log.directory
     first_kept = log.segments.all[count].base_offset
     if unsynced := [log.snapshots.path(offset) for offset in log.snapshots.unsynced if offset <= first_kept]:

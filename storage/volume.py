@@ -156,13 +156,17 @@ class Volume:
 
     def write_small(self, path: str, content: bytes) -> None:
         """Write one of the small files that the reserve is for."""
+        self.draw_on_reserve(partial(self.disk.write, path, content))
+
+    def draw_on_reserve(self, write: Callable[[], None]) -> None:
+        """Write, and if the disk is full, give up the reserve and write again."""
         try:
-            self.disk.write(path, content)
+            write()
         except OSError as error:
             if not is_no_space(error):
                 raise
             self._note_full()
-            self.disk.write(path, content)
+            write()
 
     def draft(self, files: Mapping[str, bytes]) -> dict[str, str]:
         """Write new contents beside their files. Once they are synced, `install` puts each in place atomically."""

@@ -232,6 +232,57 @@ def test_such_indexes_are_synced_before_the_next_snapshot(seed):
     assert index and rig.disk.read(rig.path_of(5, ".timeindex")) == index
 
 
+def test_retention_frees_a_full_disk_that_has_no_room_for_a_roll():
+    rig = killed_on_a_full_disk()
+    rig.log.set_high_watermark(40)
+    rig.configure(retention_ms=1000)
+    rig.now_ms += 2000
+    assert rig.log.apply_retention(rig.now_at) == 1
+    run(rig.folder.tidy())
+    assert (rig.log.apply_retention(rig.now_at), rig.log.start_offset) == (1, 40)
+
+
+def with_an_abort_and_lost_indexes(seed, roll):
+    rig = Rig(seed=seed, reserve_bytes=1 << 14)
+    rig.send(2, 0, transactional=True)
+    rig.end(2, commit=False)
+    rig.send(7, 0)
+    for _ in range(40):
+        rig.now_ms += 1
+        rig.put("k=" + "v" * 4200)
+    if roll:
+        rig.log.roll()
+    rig.folder.close(broker_epoch=7)
+    for suffix in (".index", ".timeindex"):
+        rig.disk.write(rig.path_of(0, suffix), b"")
+        rig.disk.sync([rig.path_of(0, suffix)])
+    return rig
+
+
+def test_a_start_draws_on_the_reserve_for_the_indexes_that_a_snapshot_needs():
+    rig = with_an_abort_and_lost_indexes(0, roll=True)
+    rig.disk.remove(rig.path_of(0, ".index"))
+    rig.disk.capacity = rig.disk.used
+    rig.open()
+    rig.disk.capacity = 1 << 40
+    rig.configure(retention_bytes=0)
+    assert rig.log.apply_retention(rig.now_at) == 1
+    run(rig.folder.checkpoint())
+    rig.crash()
+    assert rig.send(7, 0).duplicate
+
+
+def test_no_abort_is_forgotten_after_damage_a_start_on_a_full_disk_and_a_power_cut():
+    for seed in range(40):
+        rig = with_an_abort_and_lost_indexes(seed, roll=False)
+        rig.disk.flip_bit(path := rig.path_of(0, ".log"), 8 * len(rig.disk.read(path)) - 9)
+        rig.disk.capacity = rig.disk.used
+        rig.open()
+        rig.disk.capacity = 1 << 40
+        rig.crash(power_loss=True)
+        assert [each.producer_id for each in rig.log.aborted_between(0, 2)] == [2], f"seed {seed}"
+
+
 def test_nothing_of_a_crashed_process_reaches_the_disk():
     rig = filled()
     rig.disk.crash()
