@@ -48,6 +48,11 @@ def _removal(token: CreateDelegationTokenResponse) -> ExpireDelegationTokenReque
     return ExpireDelegationTokenRequest(hmac=token.hmac, expiry_time_period_ms=-1)
 
 
+async def _remove(t: Probe, token: CreateDelegationTokenResponse) -> None:
+    """Kafka's controller can fail to find a new token that a broker already serves."""
+    await t.eventually(partial(t.ask, _removal(token)))
+
+
 async def _holder_of(t: Probe, token: CreateDelegationTokenResponse) -> User:
     return User(token.token_id, b64encode(token.hmac).decode(), await offered(t, *NUMBERS), is_token=True)
 
@@ -82,7 +87,7 @@ async def life_of_a_token(t: Probe) -> None:
         return [(each.token_id, each.hmac == token.hmac, each.expiry_timestamp) for each in found]
 
     await t.becomes("tokens", described, [(token.token_id, True, token.expiry_timestamp_ms)])
-    t.expect(await t.ask(_removal(token)))
+    await _remove(t, token)
     await t.becomes("tokens after the removal", described, [])
 
 
@@ -141,7 +146,7 @@ async def login(t: Probe) -> None:
     holder = await _holder_of(t, token)
     await t.becomes("a login with the HMAC succeeds", partial(can_log_in, t, holder), True)
     t.equal("a login with another succeeds", await can_log_in(t, holder._replace(password="wrong")), False)
-    t.expect(await t.ask(_removal(token)))
+    await _remove(t, token)
     await t.becomes("a login after the removal succeeds", partial(can_log_in, t, holder), False)
 
 
