@@ -263,6 +263,9 @@ def test_groups(tools, tmp_path, client_file):
             for verbose in ("", "--verbose"):
                 same(f"--describe {chosen} {view} {verbose}")
 
+    # Kafka's consumer leaves groups with random names, and two that share a hash bucket are listed in any order.
+    for name in re.findall(r"console-consumer-\d+", odradek("groups list").data.decode()):
+        odradek(f"groups delete {name}")
     odradek("topics create orders -p 3 -r 1")
     odradek(f"topics create {long_topic} -p 1 -r 1")
     for topic, index in [("orders", 0), ("orders", 1), ("orders", 2), (long_topic, 0)]:
