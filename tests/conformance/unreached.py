@@ -59,7 +59,7 @@ UNREACHED = {
     "Stands for an uncaught exception or an oversized internal record, and is no rule": {
         "UNKNOWN_SERVER_ERROR": (
             "Metadata Fetch Produce ListOffsets JoinGroup SyncGroup OffsetCommit TxnOffsetCommit WriteTxnMarkers "
-            "CreateAcls ShareFetch"
+            "CreateAcls CreateDelegationToken ShareFetch"
         ),
     },
 }
