@@ -12,7 +12,6 @@ from tests.entry_points.test_any_kafka import use
 from tests.support.inside import inside
 from tests.support.share_consumers import ACCEPT, REJECT, RELEASE, Queue, acks
 from tests.support.share_groups import ShareGroup
-from tests.support.waiting import wait_until
 from tests.support.web import Web
 from tests.testkit.shares.queues import QUICK, SEED, deliveries, raw_worker, settle, take
 
@@ -91,7 +90,7 @@ def test_the_wait_for_a_group_lasts_until_its_members_have_partitions(cluster):
     group.heartbeat()
     with pytest.raises(TimeoutError, match="has no partitions yet"):
         cluster.wait_for_group("new", timeout=0)
-    wait_until(lambda: group.heartbeat().assignment)
+    group.join()
     assert cluster.wait_for_group("new").members[0].assignment == {"jobs": [0]}
 
 
