@@ -11,7 +11,8 @@ from compat_tests.differential import comparison
 from compat_tests.differential.campaign import REQUESTS_PER_RACE, Campaign, Found, fresh_seed
 from compat_tests.differential.compare import Difference, differences
 from compat_tests.differential.explained import explanation_of
-from compat_tests.differential.script import Step
+from compat_tests.differential.moves.records import fetch_in_session
+from compat_tests.differential.script import Step, values_of
 from compat_tests.differential.setups import SETUPS, Setup, running_kafka, running_odradek
 from compat_tests.differential.side import Side
 from compat_tests.differential.symbols import Symbols
@@ -81,6 +82,17 @@ def test_a_script_does_not_depend_on_the_order_of_kafkas_hash_tables():
         return world.producers["@x"].added
 
     assert added(["@a", "@b"]) == added(["@b", "@a"]) == [("@a", 0), ("@b", 0)]
+
+
+def test_no_earlier_byte_limit_meets_batches_that_the_brokers_compress_to_different_sizes():
+    world = World(Random(0))
+    world.learn(Step(1, "Fetch", 12, {"session_epoch": 0}), {"session_id": "s1"})
+    assert "s1" in {fetch_in_session(world)[1].get("session_id") for _ in range(100)}
+    resources = [{"resource_name": "@a", "configs": [{"name": "compression.type", "value": "zstd"}]}]
+    world.learn(Step(2, "IncrementalAlterConfigs", 1, {"resources": resources}), {})
+    bodies = [fetch_in_session(world)[1] for _ in range(100)]
+    assert not any("session_id" in body for body in bodies)
+    assert set(values_of(bodies, "partition_max_bytes")) == {0, 1, 1 << 20}
 
 
 def test_a_static_members_id_begins_with_its_instance_id_as_the_script_has_it():

@@ -97,7 +97,8 @@ class World:
         return self.usually(self.pick(*known), unknown, rate=0.02) if known else unknown
 
     def learn(self, step, answer):
-        self.may_recompress |= step.api != "Produce" and "compression.type" in values_of(step.body, "name")
+        if step.api != "Produce" and "compression.type" in values_of(step.body, "name") and not self.may_recompress:
+            self.may_recompress, self.sessions = True, {}  # a session keeps the byte limits that it was given before
         if step.body.get("group_id") in POOLS.values():
             return self._after_pool_heartbeat(step.body, answer)
         if isinstance(answer, dict) and (learner := getattr(self, f"_after_{step.api}", None)):
