@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-pytest.register_assert_rewrite("compat_tests.observer", "compat_tests.workload")
+pytest.register_assert_rewrite("compat_tests.observer", "compat_tests.tool_comparison", "compat_tests.workload")
 
 from compat_tests.clients.catalog import Launcher  # noqa: E402
 from compat_tests.observer import Observer  # noqa: E402

@@ -3,10 +3,8 @@
 The last test fails for any flag of Kafka's that we accept and no test here has used.
 """
 
-import difflib
 import json
 import re
-import shlex
 import struct
 from collections import defaultdict
 from contextlib import closing, nullcontext
@@ -17,25 +15,13 @@ import pytest
 from confluent_kafka import Consumer, Producer, TopicPartition
 
 from compat_tests.reference.tool_runner import tool_runner
+from compat_tests.tool_comparison import TOOLS, Tools
 from odradek import Cluster
 from odradek.cli import main
-from tests.support.command_line import CommandLine
 from tests.support.waiting import wait_until
 
 pytestmark = pytest.mark.toolchain
 
-TOOLS = {
-    "topics": "TopicCommand",
-    "topics reassign": "reassign.ReassignPartitionsCommand",
-    "groups": "consumer.group.ConsumerGroupCommand",
-    "groups --share": "consumer.group.ShareGroupCommand",
-    "produce": "ConsoleProducer",
-    "consume": "consumer.ConsoleConsumer",
-    "consume --share": "consumer.ConsoleShareConsumer",
-    "dump-log": "DumpLogSegments",
-    "acls": "AclCommand",
-    "configs": "ConfigCommand",
-}
 SETTINGS = {
     "authorizer.class.name": "org.apache.kafka.metadata.authorizer.StandardAuthorizer",
     "super.users": "User:ANONYMOUS",
@@ -46,40 +32,11 @@ SETTINGS = {
     "transaction.state.log.num.partitions": 1,
     "share.coordinator.state.topic.num.partitions": 1,
 }
-# Kafka 4.4 puts these among the records, where no script that was written before them expects them.
-DEPRECATION_NOTICE = re.compile(rb"(?m)^(?:Warning: |Option )--\S+ is deprecated.*\n")
 SERIALIZATION = "org.apache.kafka.common.serialization"
 
 
 def in_any_order(text):
     return sorted(line.strip() for line in text.splitlines())
-
-
-class Tools:
-    def __init__(self, cluster, run_kafkas):
-        self.cluster, self.run_kafkas = cluster, run_kafkas
-        self.odradek = CommandLine(cluster.bootstrap_servers)
-        self.flags_used = defaultdict(set)
-
-    def words(self, tool, flags):
-        address = [] if tool == "dump-log" else ["--bootstrap-server", self.cluster.bootstrap_servers]
-        words = [*address, *shlex.split(flags)]
-        self.flags_used[tool.split(" --")[0]].update(word for word in words if word.startswith("--"))
-        return words
-
-    def same(self, tool, flags, undo=None, seen_as=bytes, feed=b"", status=0):
-        """`undo` takes back what Kafka's tool has changed. `status` is ours, which tells of every failure."""
-        words = self.words(tool, flags)
-        theirs = self.run_kafkas(TOOLS[tool], *words, feed=feed)
-        assert theirs.status in (0, status), theirs
-        if undo:
-            self.odradek(undo) if isinstance(undo, str) else undo()
-        ours = self.odradek(tool, *words, feed=feed, status=status)
-        expected = DEPRECATION_NOTICE.sub(b"", theirs.data)
-        lines = [list(map(repr, data.splitlines(keepends=True))) for data in (expected, ours.data)]
-        difference = "\n".join([flags, *difflib.unified_diff(*lines, "Kafka's", "ours", lineterm="", n=0)])
-        assert seen_as(ours.data) == seen_as(expected), difference
-        return ours.data.decode(errors="replace")
 
 
 @pytest.fixture(scope="module")
