@@ -7,7 +7,7 @@ import json
 import logging
 import shlex
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from pathlib import PurePath
 from typing import NamedTuple
 
@@ -122,18 +122,22 @@ class LogDir:
         checkpointed = self._checkpoints.load()
         # Neither a clean stop nor a crash of ours leaves logs that the checkpoints have never heard of.
         crashed = epoch is None and self._checkpoints.existed
-        set_aside = set()
-        for entry in self.disk.entries(self.path):
+        set_aside, folders = set(), []
+        self.volume.remove_short_reserve(entries := self.disk.entries(self.path))
+        for entry in entries:
             if entry.name.endswith(".tmp"):
                 self.disk.remove(f"{self.path}/{entry.name}")
             elif entry.name.endswith(DELETED_FOLDER):
                 self.volume.discard(f"{self.path}/{entry.name}")
             elif entry.is_folder and (key := parse_name(entry.name)):
-                self._load_log(key, entry.name, checkpointed.pop(key, None), crashed)
+                folders.append((key, entry.name))
             elif entry.is_folder and (key := parse_stray_name(entry.name)):
                 self.strays.append(f"{self.path}/{entry.name}")
                 if crashed:  # the checkpoints may still list what was set aside
                     set_aside.add(key)
+        with self.volume.keeping_room() if crashed else nullcontext():
+            for key, name in folders:
+                self._load_log(key, name, checkpointed.pop(key, None), crashed)
         imported = [log for log in self._logs.values() if log.directory.is_imported]
         self.missing = {key: known for key, known in checkpointed.items() if any(known) and key not in set_aside}
         self.stopped_cleanly = epoch is not None  # after a crash, they may be deleted topics'
@@ -266,13 +270,20 @@ class LogDir:
         del self._logs[log.directory.key]
 
     async def tidy(self) -> None:
-        """Do the slow work that appends and deletions left behind: remove files, and sync rolled segments."""
+        """Do the slow work that appends and deletions left behind: remove files, and sync rolled segments.
+
+        What fails waits for the next call. So do all flushes on a full disk, since they would use up the reserve.
+        """
         await self.volume.remove_garbage()
-        while self.volume.unflushed and not self.volume.offline:
+        failed: dict[tuple[str, int], None] = {}
+        while self.volume.unflushed and not (self.volume.offline or self.full):
             key, _ = self.volume.unflushed.popitem()
-            if log := self._logs.get(key):
-                with suppress(Refusal):  # it was reported, and the log's next roll tries again
+            try:
+                if log := self._logs.get(key):
                     await log.flush()
+            except Refusal:  # it was reported
+                failed[key] = None
+        self.volume.unflushed |= failed
 
     async def checkpoint(self) -> None:
         """Save each log's recovery point, start offset, high watermark and cleaned offset, where they have changed."""

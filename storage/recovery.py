@@ -4,8 +4,7 @@ Both go back to the newest producer snapshot that can be trusted, forget all tha
 batches from there. After a clean stop that snapshot is at the log's end, so there is nothing to replay.
 """
 
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from itertools import count
 from typing import NamedTuple
 
@@ -20,7 +19,7 @@ from odradek.storage.inventory import SEGMENTS_FILE, Contents, Flushed
 from odradek.storage.listing import list_partition
 from odradek.storage.log_state import LogState, marker_in
 from odradek.storage.segment import Segment
-from odradek.storage.volume import is_no_space
+from odradek.storage.volume import if_there_is_room
 from odradek.wire.records.batch import HEADER_SIZE, BatchHeader, CorruptBatch, read_header
 
 DAMAGED, TORN = ".damaged", ".torn"
@@ -310,27 +309,17 @@ def _rewind_to_snapshot(log: LogState, trusted: int, synced: int) -> tuple[int, 
 def _save_derived(log: LogState, segment: Segment, following: int | None, must_sync: bool) -> None:
     """Write a replayed segment's indexes, and the snapshot at its end if it is closed."""
     if following is not None:
-        with _if_there_is_room():
+        with if_there_is_room():
             segment.seal()
     if must_sync:
         log.rebuilt.append(segment)
-    with _if_there_is_room():
+    with if_there_is_room():
         log.sync_rebuilt_indexes()
         if following is not None:
             log.snapshots.take(following, log.producers)
             if must_sync:  # a start will take it for synced, and retention may leave nothing else of the producers
                 log.directory.volume.sync_now([log.snapshots.path(following), log.directory.path])
     segment.close()
-
-
-@contextmanager
-def _if_there_is_room() -> Iterator[None]:
-    """A broker must be able to start on a full disk, or retention could never free it."""
-    try:
-        yield
-    except OSError as error:
-        if not is_no_space(error):
-            raise
 
 
 def _cut(log: LogState, number: int, file_size: int, imported: bool) -> None:

@@ -18,6 +18,7 @@ def apply(log: LogState, now_at: NowAt) -> int:
         except Refusal:
             if count == 1 or not log.directory.volume.full:
                 raise
+            log.directory.check()  # the roll may have taken the folder offline
             count -= 1  # the others make room for the next try
     directory = log.directory
     first_kept = log.segments.all[count].base_offset

@@ -2,23 +2,33 @@
 
 import errno
 import logging
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import AbstractContextManager, suppress
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import partial
 from types import TracebackType
 
 from odradek.storage.descriptors import is_out_of_descriptors
-from odradek.storage.disk import Disk
+from odradek.storage.disk import Disk, Entry
 from odradek.wire.errors import ErrorCode, Refusal
 
 Logger = logging.Logger | logging.LoggerAdapter[logging.Logger]
 
-_RESERVE = ".reserve"
+_RESERVE, _START_RESERVE = ".reserve", ".start-reserve"
 _NO_SPACE = (errno.ENOSPC, getattr(errno, "EDQUOT", errno.ENOSPC))
 
 
-def is_no_space(error: OSError) -> bool:
+def _is_no_space(error: OSError) -> bool:
     return error.errno in _NO_SPACE
+
+
+@contextmanager
+def if_there_is_room() -> Iterator[None]:
+    """Skip a write on a full disk. A broker must be able to start there, or retention could never free it."""
+    try:
+        yield
+    except OSError as error:
+        if not _is_no_space(error):
+            raise
 
 
 class Volume:
@@ -59,7 +69,7 @@ class Volume:
 
     def refusal(self, error: OSError) -> Refusal:
         """Take note of a failed call that changed nothing, or whose change was undone."""
-        if is_no_space(error):
+        if _is_no_space(error):
             self._note_full()
         elif error.errno != self._last_error:  # every client's every retry would repeat it
             self.logger.error("I/O error in %r: %s", self.path, error)
@@ -101,6 +111,23 @@ class Volume:
             return not self.full
         self.full, self.is_offline_or_full = False, self.offline is not None
         return True
+
+    def remove_short_reserve(self, entries: Sequence[Entry]) -> None:
+        """The reserve is never synced, so a power failure can shorten it. `hold_reserve` then writes it anew."""
+        if any(entry.name == _RESERVE and entry.size < self._reserve_bytes for entry in entries):
+            self.disk.remove(f"{self.path}/{_RESERVE}")
+
+    @contextmanager
+    def keeping_room(self) -> Iterator[None]:
+        """Keep half a reserve from the indexes that a start rebuilds, for the checkpoints and markers that follow."""
+        path = f"{self.path}/{_START_RESERVE}"
+        if self._reserve_bytes:
+            with if_there_is_room():
+                self.write_small(path, bytes(self._reserve_bytes // 2))
+        try:
+            yield
+        finally:
+            self.disk.remove(path)
 
     def discard(self, path: str) -> None:
         """Leave a removal for later: freeing a gigabyte takes too long for the event loop."""
@@ -163,7 +190,7 @@ class Volume:
         try:
             write()
         except OSError as error:
-            if not is_no_space(error):
+            if not _is_no_space(error):
                 raise
             self._note_full()
             write()

@@ -51,7 +51,7 @@ class LogManager:
         initial_delay_ms = self._broker.settings["log.initial.task.delay.ms"]
         async with trio.open_nursery() as jobs:
             jobs.start_soon(self._repeat, self._apply_retention, initial_delay_ms, "log.retention.check.interval.ms")
-            jobs.start_soon(self._repeat, self._retry_removals, initial_delay_ms, "log.retention.check.interval.ms")
+            jobs.start_soon(self._repeat, self._retry_tidying, initial_delay_ms, "log.retention.check.interval.ms")
             jobs.start_soon(self._repeat, self._expire_producers, None, "producer.id.expiration.check.interval.ms")
             jobs.start_soon(self._repeat, self._checkpoint, None, *_CHECKPOINT_INTERVALS)
             jobs.start_soon(self._repeat, self.checker.check_all, initial_delay_ms, "log.check.interval.ms")
@@ -102,8 +102,8 @@ class LogManager:
                 with suppress(Refusal):  # storage has reported it, and the next round tries again
                     job(partition)
 
-    async def _retry_removals(self) -> None:
-        if self._log_dir.volume.garbage:
+    async def _retry_tidying(self) -> None:
+        if self._log_dir.volume.garbage or self._log_dir.volume.unflushed:
             self._untidy.set()
 
     async def _apply_retention(self) -> None:
