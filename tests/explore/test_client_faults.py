@@ -20,8 +20,8 @@ consumer = KafkaConsumer(
     bootstrap_servers=os.environ["KAFKA_BOOTSTRAP_SERVERS"], group_id="g", auto_offset_reset="earliest",
     enable_auto_commit=False, heartbeat_interval_ms=100, fetch_max_wait_ms=20,
 )
-consumer.partitions_for_topic("orders")
 consumer.subscribe(["orders"])
+consumer.topics()
 while not consumer.poll(5000):
     pass
 consumer.subscribe(["orders", "returns"])

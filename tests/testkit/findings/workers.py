@@ -95,7 +95,11 @@ class Confluent(Worker):
 class KafkaPython(Worker):
     def open(self):
         self.consumer = kafka.KafkaConsumer(**self.python_settings, max_poll_records=1)
-        self.consumer.partitions_for_topic("t")  # or it joins twice
+
+    def subscribe(self):
+        """Without metadata from after the subscription it joins twice, and can lose the second assignment."""
+        super().subscribe()
+        self.consumer.topics()
 
     def poll(self):
         return [(record.partition, record.offset) for some in self.consumer.poll(50).values() for record in some]
