@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 from odradek.client.addresses import address_text
 from odradek.conformance.baseline import Baseline, Version
+from odradek.conformance.catalog import all_checks
 from odradek.conformance.check import Check
 from odradek.conformance.display import plain
 from odradek.conformance.levels.stakes import DEATH, Cause, Level
@@ -60,6 +61,8 @@ class Result:
     """The reason that the file of known failures gives for this check."""
     before: Mapping[Version, Outcome] | None = None
     """What the baseline has for this check, if there is one."""
+    may_kill: bool = False
+    """Whether the baseline knows that this check kills the target."""
     passed_over: set[Version] = field(default_factory=set)
     """The advertised versions that --quick leaves out."""
     had_no_connection: bool = False
@@ -100,7 +103,7 @@ class Result:
         if self.known_failure is not None:
             return False
         if self.before is not None:
-            return bool(self.lost)
+            return bool(self.lost) or (DEATH in self.causes and not self.may_kill)
         return any(attempt.is_held_against_the_target for attempt in self.attempts)
 
     @property
@@ -173,7 +176,8 @@ class Run:
 
     def as_baseline(self, earlier: Baseline | None = None) -> Baseline:
         """The outcomes. What this run has left out by choice stays as `earlier` has it."""
-        outcomes = dict(earlier.outcomes if earlier else {})
+        known = {check.id for check in all_checks()}
+        outcomes = {name: old for name, old in earlier.outcomes.items() if name in known} if earlier else {}
         for result in self.results:
             kept = {each: old for each, old in outcomes.get(result.check.id, {}).items() if each in result.passed_over}
             found = {each: attempt.outcome for each, attempt in result.by_version.items()}
@@ -182,7 +186,7 @@ class Run:
             outcomes[result.check.id] = kept | found
         died_elsewhere = earlier is not None and earlier.target_died and len(self.results) < len(outcomes)
         killers = frozenset(result.check.id for result in self.results if DEATH in result.causes)
-        killers |= earlier.killers - {result.check.id for result in self.results} if earlier else set()
+        killers |= (earlier.killers & known) - {result.check.id for result in self.results} if earlier else set()
         return Baseline(outcomes, bool(self.unexplained_deaths or killers) or died_elsewhere, killers)
 
     def command_for(self, check: Check) -> str:

@@ -124,9 +124,10 @@ class _Runner:
             first.attempts[at] = replace(running.result.deciding, outcome=Outcome.FLAKY)
 
     def new_result(self, check: Check, *attempts: Attempt) -> Result:
-        baseline = self._options.baseline
-        before = None if baseline is None else baseline.outcomes.get(check.id, {})
-        return Result(check, list(attempts), known_failure=self._options.known_failures.get(check.id), before=before)
+        result = Result(check, list(attempts), known_failure=self._options.known_failures.get(check.id))
+        if (baseline := self._options.baseline) is not None:
+            result.before, result.may_kill = baseline.outcomes.get(check.id, {}), check.id in baseline.killers
+        return result
 
     def _unfinished(self, checks: Sequence[Check]) -> list[Check]:
         return [check for check in checks if check.id not in self.ended]

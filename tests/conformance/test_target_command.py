@@ -13,6 +13,7 @@ import pytest
 
 from odradek.conformance.baseline import Baseline
 from odradek.conformance.target_process import addresses_in
+from odradek.conformance.verdicts import Outcome
 from tests.conformance.test_command import run
 from tests.support.waiting import wait_until
 
@@ -67,6 +68,25 @@ def test_the_killers_in_a_baseline_run_last_and_need_no_search(tmp_path):
     result = run(*flags, f"{INNOCENT},versions.too-new", "--baseline", path, "--verbose")
     assert result.exit_code == 0
     assert result.output.splitlines()[4] == "known failure versions.too-new"
+
+
+def test_a_known_failure_that_begins_to_kill_the_target_fails_the_run(tmp_path):
+    (path := tmp_path / "baseline.json").write_text(
+        Baseline({"versions.too-new": {("ApiVersions", 0): Outcome.FAIL}}).as_text()
+    )
+    command = shlex.join(fragile(tmp_path))
+    result = run("--target-command", command, "--only", "versions.too-new,metadata.cluster-id", "--baseline", path)
+    assert result.exit_code == 1
+    assert "the target died: its process exited with status 2" in result.output
+
+
+def test_a_check_that_does_not_exist_leaves_the_baseline(tmp_path):
+    gone = Baseline({"no.more": {("Fetch", 4): Outcome.FAIL}}, True, frozenset(["no.more"]))
+    (path := tmp_path / "baseline.json").write_text(gone.as_text())
+    command = shlex.join(fragile(tmp_path))
+    assert run("--target-command", command, "--only", "metadata.cluster-id", "--write-baseline", path).exit_code == 0
+    written = Baseline.read(path)
+    assert (list(written.outcomes), written.target_died, written.killers) == (["metadata.cluster-id"], False, set())
 
 
 def test_a_target_that_cannot_be_restarted_is_graded_before_the_risky_checks(unmanaged):
