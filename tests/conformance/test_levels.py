@@ -20,9 +20,13 @@ def acknowledging(old, new):
     return ignoring("ShareAcknowledge", "acknowledge_types", lambda kinds: list(map(instead(old, new), kinds)))
 
 
-def acquire_a_huge_range(request, response, version):
-    for part in parts_with(response, "acquired_records"):
-        part.acquired_records = [AcquiredRecords(first_offset=0, last_offset=2**62, delivery_count=1)]
+def acquiring(first, last):
+    def change(request, response, version):
+        for part in parts_with(response, "acquired_records"):
+            if part.acquired_records:
+                part.acquired_records = [AcquiredRecords(first_offset=first, last_offset=last, delivery_count=1)]
+
+    return Fault("ShareFetch", response=change)
 
 
 def ignore_a_lone_subscription(request, version):
@@ -56,6 +60,7 @@ def cause_of(secured, check_id, fault, **options):
 
 
 RELEASED, SHARED = "share-acks.only-released-records-return", "share-fetch.members-share-a-partition"
+COMMITTED = "share-fetch.read-committed"
 
 
 @pytest.mark.parametrize(
@@ -65,7 +70,11 @@ RELEASED, SHARED = "share-acks.only-released-records-return", "share-fetch.membe
         (RELEASED, Fault("ShareAcknowledge", error_code=42), "client: A plain ShareFetch or acknowledgement"),
         (RELEASED, Fault("ShareFetch", delivery_count=1), "differs"),
         (SHARED, Fault("ShareFetch", records=b""), "data: Records are acquired and not sent"),
-        (SHARED, Fault("ShareFetch", response=acquire_a_huge_range), "data: Records are acquired and not sent"),
+        (SHARED, acquiring(0, 2**62), "data: Records are acquired and not sent"),
+        (COMMITTED, acquiring(0, 3), "differs"),
+        (COMMITTED, acquiring(2, 2), "differs"),
+        (COMMITTED, Fault("ShareFetch", records=b""), "data: Records are acquired and not sent"),
+        ("share-fetch.read-uncommitted", Fault("ShareFetch", records=b""), "data: Records are acquired and not sent"),
         (SHARED, ignoring("ShareFetch", "max_records", 1), "differs"),
         ("share-acks.in-a-fetch", Fault("ShareFetch", acknowledge_error_code=42), "client: A plain ShareFetch"),
         ("share-groups.strangers", code("ShareGroupHeartbeat", "UNKNOWN_MEMBER_ID", "INVALID_REQUEST"), "client"),
@@ -90,6 +99,7 @@ def test_a_fault_has_its_level(secured, check_id, fault, start):
     ("check_id", "fault", "start"),
     [
         (RELEASED, acknowledging(RELEASE, ACCEPT), "data: A share group does not get a record"),
+        (COMMITTED, acquiring(1, 1), "data: A share group does not get a record"),
         (
             "consumers.subscription-change",
             Fault("ConsumerGroupHeartbeat", request=ignore_a_lone_subscription),

@@ -141,7 +141,9 @@ async def _after_transactions(t: Probe, isolation_level: str) -> ShareConsumer:
         await producer.finish(commit)
         await partition.until_stable(end)
     await producer.write(partition)
-    return await share_group(partition, {"share.isolation.level": isolation_level})
+    consumer = await share_group(partition, {"share.isolation.level": isolation_level})
+    consumer.gaps = (0, 1, 3) if isolation_level == "read_committed" else (1, 3)
+    return consumer
 
 
 @check("ShareFetch", needs=_TRANSACTIONS, only="4.4")

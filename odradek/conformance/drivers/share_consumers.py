@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import secrets
+from collections.abc import Collection
 from contextlib import suppress
 from typing import Any
 
@@ -65,6 +66,8 @@ class ShareConsumer:
         self.connection = connection
         self.id = uuid_text(secrets.token_bytes(16))
         self.epoch = OPEN
+        self.gaps: Collection[int] = ()
+        """Offsets without a record for this group: markers, and what its isolation level hides."""
 
     async def another(self, partition: Partition | None = None) -> ShareConsumer:
         """Another member of the same group."""
@@ -101,14 +104,17 @@ class ShareConsumer:
         sent = [
             (each.base_offset, each.last_offset, 0) for answer in answers for each, _ in iter_batches(answer.records)
         ]
+        held = [offset for offset in _OFFSETS if _within(offset, acquired)]
+        held = [offset for offset in held if offset not in self.gaps or _within(offset, sent)]
         harms = {
-            NOT_SENT: [offset for offset in _OFFSETS if _within(offset, acquired) and not _within(offset, sent)],
-            NOT_DUE: [offset for offset in _OFFSETS if _within(offset, acquired) and not _within(offset, [*expected])],
+            NOT_SENT: [offset for offset in held if not _within(offset, sent)],
+            NOT_DUE: [offset for offset in held if not _within(offset, [*expected])],
         }
         if acquired == list(expected) and not harms[NOT_SENT]:
             return t.only(answers)
         at_fault = t.exchanges[-1]
         missing = [offset for offset in _OFFSETS if _within(offset, [*expected]) and not _within(offset, acquired)]
+        missing = [offset for offset in missing if offset not in self.gaps]
         harms[NEVER_ACQUIRED] = await self._never_acquired(missing) if acquired else missing
         t.at_fault = at_fault
         shown, found = (show(expected), show(acquired)), {about: show(each) for about, each in harms.items() if each}

@@ -16,6 +16,7 @@ _DUPLICATES = (
 _DELIVERIES = (
     "share-fetch.members-share-a-partition share-fetch.starts-at-latest share-fetch.record-limit share-fetch.max-bytes"
     " share-fetch.batch-size share-acks.only-released-records-return share-acks.lock-runs-out"
+    " share-fetch.read-committed share-fetch.read-uncommitted"
 )
 
 LOST_DATA: Stakes = {
@@ -117,7 +118,6 @@ LOST_DATA: Stakes = {
     ],
     _data("A share group does not get a record that is new, was released or has lost its lock."): [
         Sign(_DELIVERIES, "ShareFetch", NEVER_ACQUIRED),
-        *(Sign("share-fetch.read-committed", "ShareFetch", NEVER_ACQUIRED, lost) for lost in ("[2]", "[1, 2, 3]")),
     ],
     _data("Records are acquired and not sent, so a share consumer acknowledges them as gaps."): [
         Sign(_DELIVERIES, "ShareFetch", NOT_SENT),
