@@ -98,8 +98,8 @@ def _replay(worker: Worker, verb: Verb, plan: str) -> int:
     accusations = [] if reason else grades.accusations_in(trial)
     if not reason and len(trial.struck) < len(trial.plan):
         reason = "a fault of the plan did not fire"
-    if not reason and trial.gave_up and not trial.plan:
-        reason = "it fails on a calm cluster"
+    if not reason and not trial.plan:
+        reason = grades.reason_not_to_grade(trial)
     lines = [
         *trial.timeline,
         unreached(trial.plan, trial.trace) if trial.trace else None,

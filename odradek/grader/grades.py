@@ -58,7 +58,7 @@ def grade(run: Callable[[Plan], Trial], most_faults: int | None) -> Grade:
     calm = []
     for _ in range(2):
         calm.append(trial := run(()))
-        if reason := _reason_not_to_grade(trial):
+        if reason := reason_not_to_grade(trial):
             return Grade(not_graded="\n".join(filter(None, [reason, trial.failure])))
     singles = broadest_first(_with_writes_in_mid_round(LikeliestFirst(*calm).singles))
     result = Grade(faults=len(singles), software=next((one.software for one in calm[0].events if one.software), ""))
@@ -100,7 +100,7 @@ def _with_writes_in_mid_round(singles: Sequence[PlannedFault]) -> list[PlannedFa
     return list(dict.fromkeys([*added, *singles]))
 
 
-def _reason_not_to_grade(calm: Trial) -> str | None:
+def reason_not_to_grade(calm: Trial) -> str | None:
     if calm.gave_up:
         return f"it fails on a calm cluster: {calm.gave_up}"
     if reason := reason_not_to_judge(calm):

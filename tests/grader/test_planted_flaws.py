@@ -76,6 +76,7 @@ def test_the_search_finds_a_flaw_and_prints_a_command_that_shows_it_again(tmp_pa
             ["--only=receive", "--", *WORKER, "prints-nothing"], 3, "not graded: it fetched records, and printed none"
         ),
         case(["--only=receive", "--", *WORKER, "never-commits"], 3, "not graded: it committed no offset"),
+        case(["--only=receive", "--replay=", "--", *WORKER, "never-commits"], 3, "not graded: it committed no offset"),
         case(["--", "no-such-worker"], 1, "cannot run 'no-such-worker'", tier="toolchain"),
         case(["--only=send", "--replay=odd@worker:Produce:graded:1", "--", "x"], 2, "there is no fault 'odd'"),
     ],
