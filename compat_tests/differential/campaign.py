@@ -39,6 +39,15 @@ def fresh_seed():
     return randbelow(10**12)
 
 
+def is_in_data(difference):
+    return any(name in _DATA for name in difference.path.split("."))
+
+
+def gravest(differences):
+    """The first one in data, or else the first. A missing record shows in the high watermark before the records."""
+    return max(differences, key=is_in_data)
+
+
 @dataclass
 class Found:
     seed: int
@@ -91,7 +100,7 @@ class Campaign:
     @property
     def is_within_budget(self):
         """A difference in data, or of one kind in two scripts, is no accident of timing, whatever the budget."""
-        if any(name in _DATA for found in self.races for name in found.difference.path.split(".")):
+        if any(is_in_data(found.difference) for found in self.races):
             return False
         return len({found.difference.kind for found in self.races}) == len(self.races) <= self.race_budget
 
@@ -126,7 +135,7 @@ class Campaign:
     def _play(self, seed):
         with Comparison(self.kafka, self.odradek) as comparison:
             play_seed(seed, comparison, self.versions, self.length, self.themes)
-        found = Found(seed, comparison.unexplained[0], comparison.steps) if comparison.unexplained else None
+        found = Found(seed, gravest(comparison.unexplained), comparison.steps) if comparison.unexplained else None
         is_race = False
         if found and self.replays and found.difference.kind not in self.unexplained:
             is_race = not self._repeats(found)
@@ -208,7 +217,8 @@ class Campaign:
             f"{len(self.compared) + len(self.never_sent)} versions.",
             f"Of {self.scripts} scripts {self.endings.total()} ended early, and {len(self.broken)} more broke down.",
             f"{len(self.unexplained)} kinds of unexplained difference, and {len(self.races)} that did not repeat: "
-            f"{'within' if self.is_within_budget else 'OVER'} the budget of {self.race_budget}, each of another kind.",
+            f"{'within' if self.is_within_budget else 'OVER'} the budget of {self.race_budget}, "
+            "each of another kind and none in data.",
         ]
         return "\n".join(lines)
 

@@ -8,7 +8,7 @@ from random import Random
 import pytest
 
 from compat_tests.differential import comparison
-from compat_tests.differential.campaign import REQUESTS_PER_RACE, Campaign, Found, fresh_seed
+from compat_tests.differential.campaign import REQUESTS_PER_RACE, Campaign, Found, fresh_seed, gravest
 from compat_tests.differential.compare import Difference, differences
 from compat_tests.differential.explained import explanation_of
 from compat_tests.differential.moves.records import fetch_in_session
@@ -69,6 +69,16 @@ def test_differences_that_do_not_repeat_have_a_budget_and_are_reported(requests,
     campaign.races = [Found(7, Difference(Step(1, "Fetch", 4, {}), path, 1, 2), []) for path in paths]
     assert campaign.is_clean == is_clean
     assert campaign.report().count("Not repeatable, seed 7") == len(paths)
+
+
+def test_a_record_that_is_missing_once_is_no_race():
+    def answer(*records):
+        partition = {"partition_index": 0, "error_code": 0, "high_watermark": len(records), "records": list(records)}
+        return {"responses": [{"topic": "@a", "partitions": [partition]}]}
+
+    found = list(differences(Step(1, "Fetch", 4, {}), answer("a", "b"), answer("a")))
+    campaign = Campaign(None, None, compared=Counter({("Fetch", 4): 10**6}), races=[Found(7, gravest(found), [])])
+    assert (found[0].path, campaign.is_clean) == ("responses.partitions.high_watermark", False)
 
 
 def test_a_script_does_not_depend_on_the_order_of_kafkas_hash_tables():

@@ -91,17 +91,24 @@ def topic_recorded_without_partitions(script, code=ErrorCode.UNKNOWN_TOPIC_OR_PA
     script.differ("DeleteGroups", {}, "results.error_code", _FAILS, 0)
 
 
-@example({"user": None}, {"kafkas_topic": "#a"}, {"denied": "@a"})
-def denial_by_the_topics_of_a_share_assignment(script, user="alice", kafkas_topic="#b", denied="@b"):
-    script.play("CreateAcls", {"creations": [{"resource_name": denied, "permission_type": 2}]})
+@example(
+    *({"user": None}, {"kafkas_topic": "#a"}, {"is_deleted": True}),
+    *({"resource_name": "@a"}, {"resource_name": "@"}, {"resource_type": 3}, {"operation": 4}, {"permission_type": 3}),
+)
+def denial_by_the_topics_of_a_share_assignment(script, user="alice", kafkas_topic="#b", is_deleted=False, **acl):
+    rule = {"principal": "User:alice", "host": "*", "operation": 8, "permission_type": 2}
+    acl = {"resource_type": 2, "resource_name": "@b"} | rule | acl
+    script.play("CreateAcls", {"creations": [acl | {"resource_pattern_type": 3}]})
+    script.play("DeleteAcls", {}, {"filter_results": [{"matching_acls": [acl | {"pattern_type": 3}] * is_deleted}]})
     script.assigned(*(group(member(assignment=partitions(0, topic_id=each))) for each in (kafkas_topic, "#a")))
     script.differ("ShareGroupDescribe", {}, "groups.error_code", ErrorCode.TOPIC_AUTHORIZATION_FAILED, 0, user=user)
 
 
-@example({"ends": [1]}, {"ends": [0, 5]}, {"index": 1}, {"topic_id": "#b"})
-def lone_state_batch_that_runs_backwards(script, ends=(0,), index=0, topic_id="#a"):
-    batches = [{"first_offset": 1, "last_offset": end} for end in ends]
-    topics = [{"topic_id": topic_id, "partitions": [{"partition": index, "state_batches": batches}]}]
+@example({"ends": [9]}, {"ends": [5, 12]}, {"start": 3}, {"index": 1}, {"topic_id": "#b"})
+def lone_state_batch_that_runs_backwards(script, ends=(5,), start=4, index=0, topic_id="#a"):
+    batches = [{"first_offset": 0, "last_offset": 3}, *({"first_offset": 9, "last_offset": end} for end in ends)]
+    written = {"partition": index, "start_offset": start, "state_batches": batches}
+    topics = [{"topic_id": topic_id, "partitions": [written]}]
     path = "results.partitions.error_code"
     script.differ("WriteShareGroupState", {"topics": topics}, path, 0, _FAILS, {}, {"topic_id": "#a"}, {"partition": 0})
 

@@ -12,7 +12,7 @@ from compat_tests.differential.script import values_of
 from compat_tests.differential.share_world import by_partition
 from odradek.wire.errors import ErrorCode
 
-_DENY = 2
+_TOPIC, _PREFIXED, _DENY, _ALL, _DESCRIBE = 2, 4, 2, 2, 8
 _NOT_HELD = (ErrorCode.INVALID_RECORD_STATE, ErrorCode.UNKNOWN_TOPIC_OR_PARTITION)
 
 
@@ -81,10 +81,31 @@ def denial_by_the_topics_of_a_share_assignment(found, steps):
     """Until every member has heard of a new target, one broker may have a topic assigned that the other has not."""
     views = steps.assignments.get(group_of(found))
     kafka, ours = ({*values_of(each, "topic_id")} for each in views or ((), ()))
-    acls = [each for step in steps if step.api == "CreateAcls" for each in step.body["creations"]]
-    denied = values_of([each for each in acls if each["permission_type"] == _DENY], "resource_name")
     only_one_has = kafka - ours if found.kafka else ours - kafka
-    return found.step.user and any(("@" + each[1:]).startswith(tuple(denied)) for each in only_one_has)
+    return found.step.user and any(_is_hidden("@" + each[1:], steps) for each in only_one_has)
+
+
+def _is_hidden(topic, steps):
+    """Whether an ACL that has not been deleted denies describing the topic."""
+
+    def denials(acls, pattern_type):
+        return {
+            (each["resource_name"], each[pattern_type], each["operation"], each["principal"], each["host"])
+            for each in acls
+            if (each["resource_type"], each["permission_type"]) == (_TOPIC, _DENY)
+        }
+
+    standing = set()
+    for step in steps:
+        if step.api == "CreateAcls":
+            standing |= denials(step.body["creations"], "resource_pattern_type")
+        elif step.api == "DeleteAcls":
+            for deleted in values_of(steps.ours[step.number], "matching_acls"):
+                standing -= denials(deleted, "pattern_type")
+    return any(
+        operation in (_ALL, _DESCRIBE) and (topic.startswith(name) if pattern_type == _PREFIXED else topic == name)
+        for name, pattern_type, operation, *_ in standing
+    )
 
 
 @explains(
@@ -97,16 +118,23 @@ def denial_by_the_topics_of_a_share_assignment(found, steps):
     ),
     after=After.END,
 )
-def lone_state_batch_that_runs_backwards(found, _):
+def lone_state_batch_that_runs_backwards(found, steps):
     """Batches that end below the start offset do not count. That is the request's, or an earlier one's."""
     _, topic, result = found.ours_within
-    return any(
-        _is_last_and_backwards(sorted(each["state_batches"], key=lambda batch: batch["last_offset"]))
-        for asked in found.step.body["topics"]
-        for each in asked["partitions"]
-        if (asked["topic_id"], each["partition"]) == (topic["topic_id"], result["partition"])
-    )
+
+    def entries(step):
+        return [
+            each
+            for asked in step.body["topics"]
+            for each in asked["partitions"]
+            if (asked["topic_id"], each["partition"]) == (topic["topic_id"], result["partition"])
+        ]
+
+    writes = [step for step in steps if step.api in ("InitializeShareGroupState", "WriteShareGroupState")]
+    start = max(values_of([*map(entries, writes)], "start_offset"), default=-1)
+    return any(_is_alone_and_backwards(each["state_batches"], start) for each in entries(found.step))
 
 
-def _is_last_and_backwards(batches):
-    return batches and batches[-1]["last_offset"] < batches[-1]["first_offset"]
+def _is_alone_and_backwards(batches, start):
+    *others, last = sorted(batches, key=lambda batch: batch["last_offset"]) or [None]
+    return last and last["last_offset"] < last["first_offset"] and all(each["last_offset"] < start for each in others)
