@@ -47,11 +47,13 @@ async def test_a_killed_broker_of_this_process_is_not_probed(rules, tmp_path, mo
     open_tcp_stream, unanswered = trio.open_tcp_stream, []
 
     async def never_refused(host, port):
-        try:
-            return await open_tcp_stream(host, port)
-        except OSError:
+        """The port counts as it is when the attempt begins, since the kill may come during one."""
+        with socket.socket() as attempt:
+            is_closed = attempt.connect_ex((host, port))
+        if is_closed:
             unanswered.append(port)
             await trio.sleep_forever()
+        return await open_tcp_stream(host, port)
 
     monkeypatch.setattr(trio, "open_tcp_stream", never_refused)
     async with running(tmp_path, rules, brokers=3) as do:
