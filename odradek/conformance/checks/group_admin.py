@@ -6,6 +6,7 @@ from odradek.conformance.drivers.partitions import Partition, shared_partition
 from odradek.conformance.matching import SOME_TEXT, at_least
 from odradek.conformance.probe import Probe
 from odradek.wire.errors import ErrorCode
+from odradek.wire.messages.list_groups import ListedGroup
 
 
 async def _with_offset(t: Probe) -> tuple[Group, Partition]:
@@ -87,7 +88,12 @@ async def listed(t: Probe) -> None:
     group = await new_group(t)
     t.equal("before it exists", await group.listed(), [])
     await group.stable()
-    t.expect(t.only(await group.listed()), protocol_type="consumer", group_state="Stable", group_type="classic")
+
+    async def entry() -> ListedGroup:
+        return t.only(await group.listed())
+
+    # Kafka 3.9 answers the SyncGroup before it changes the state, and lists a group without its lock.
+    await t.eventually(entry, protocol_type="consumer", group_state="Stable", group_type="classic")
 
 
 @check("ListGroups", "DescribeGroups", needs="OffsetCommit")
