@@ -141,7 +141,7 @@ def conform(**flags: Any) -> None:
 
     from odradek.broker.network.tcp import TcpNetwork
     from odradek.broker.security.client_side import ClientSecurity
-    from odradek.conformance.catalog import select
+    from odradek.conformance.catalog import all_checks, select
     from odradek.conformance.reports.text import closing_lines, describe_check
     from odradek.conformance.runner import run_checks
     from odradek.conformance.target import Target
@@ -167,7 +167,8 @@ def conform(**flags: Any) -> None:
     if path := flags["write_baseline"]:
         is_success = is_success if options.baseline else run.is_complete
         if is_success:
-            _write(path, run.as_baseline(earlier).as_text())
+            kept = earlier and earlier.limited_to({check.id for check in all_checks()})
+            _write(path, run.as_baseline(kept).as_text())
         _echo(f"Wrote the baseline {path}" if is_success else "The baseline was not written")
     sys.exit(0 if is_success else 1)
 

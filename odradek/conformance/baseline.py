@@ -45,6 +45,11 @@ class Baseline:
                         raise ValueError(f"{name} lists {api} v{version} under both {other} and {outcome}")
         return cls(outcomes, file.target_died, file.killers)
 
+    def limited_to(self, ids: set[str]) -> "Baseline":
+        """Without the entries of other checks."""
+        outcomes = {name: each for name, each in self.outcomes.items() if name in ids}
+        return Baseline(outcomes, self.target_died, self.killers & ids)
+
     def as_text(self) -> str:
         """JSON with a line for each check, so that a change reads well as a diff."""
         lines = []

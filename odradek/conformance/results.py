@@ -7,7 +7,6 @@ from dataclasses import dataclass, field
 
 from odradek.client.addresses import address_text
 from odradek.conformance.baseline import Baseline, Version
-from odradek.conformance.catalog import all_checks
 from odradek.conformance.check import Check
 from odradek.conformance.display import plain
 from odradek.conformance.levels.stakes import DEATH, Cause, Level
@@ -176,8 +175,7 @@ class Run:
 
     def as_baseline(self, earlier: Baseline | None = None) -> Baseline:
         """The outcomes. What this run has left out by choice stays as `earlier` has it."""
-        known = {check.id for check in all_checks()}
-        outcomes = {name: old for name, old in earlier.outcomes.items() if name in known} if earlier else {}
+        outcomes = dict(earlier.outcomes if earlier else {})
         for result in self.results:
             kept = {each: old for each, old in outcomes.get(result.check.id, {}).items() if each in result.passed_over}
             found = {each: attempt.outcome for each, attempt in result.by_version.items()}
@@ -186,7 +184,7 @@ class Run:
             outcomes[result.check.id] = kept | found
         died_elsewhere = earlier is not None and earlier.target_died and len(self.results) < len(outcomes)
         killers = frozenset(result.check.id for result in self.results if DEATH in result.causes)
-        killers |= (earlier.killers & known) - {result.check.id for result in self.results} if earlier else set()
+        killers |= earlier.killers - {result.check.id for result in self.results} if earlier else set()
         return Baseline(outcomes, bool(self.unexplained_deaths or killers) or died_elsewhere, killers)
 
     def command_for(self, check: Check) -> str:
