@@ -300,7 +300,8 @@ class LogDir:
         try:
             with suppress(Refusal), self.volume.io():  # it was reported, and the next start recovers
                 self.volume.remove_garbage_now()
-                flushing.flush_now(list(self._logs.values()))
+                with self.volume.keeping_room() if self.volume.full else nullcontext():
+                    flushing.flush_now(list(self._logs.values()))
                 self._checkpoints.write_now()
                 if not self.volume.damaged:
                     marker = json.dumps({"version": 0, "brokerEpoch": broker_epoch}, separators=(",", ":"))

@@ -13,7 +13,7 @@ from odradek.wire.errors import ErrorCode, Refusal
 
 Logger = logging.Logger | logging.LoggerAdapter[logging.Logger]
 
-_RESERVE, _START_RESERVE = ".reserve", ".start-reserve"
+_RESERVE, _HALF_RESERVE = ".reserve", ".half-reserve"
 _NO_SPACE = (errno.ENOSPC, getattr(errno, "EDQUOT", errno.ENOSPC))
 
 
@@ -119,8 +119,8 @@ class Volume:
 
     @contextmanager
     def keeping_room(self) -> Iterator[None]:
-        """Keep half a reserve from the indexes that a start rebuilds, for the checkpoints and markers that follow."""
-        path = f"{self.path}/{_START_RESERVE}"
+        """Keep half a reserve from the indexes that are written meanwhile, for later checkpoints and markers."""
+        path = f"{self.path}/{_HALF_RESERVE}"
         if self._reserve_bytes:
             with if_there_is_room():
                 self.write_small(path, bytes(self._reserve_bytes // 2))

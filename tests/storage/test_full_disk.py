@@ -144,14 +144,15 @@ def test_rebuilt_indexes_leave_room_to_lower_a_checkpoint(is_reserve_held):
         rig.disk.remove("/data/.reserve")
     rig.open()
     assert rig.log.high_watermark == rig.log.end_offset == 81
-    assert not rig.disk.exists("/data/.start-reserve")
+    assert not rig.disk.exists("/data/.half-reserve")
 
 
-def test_rebuilt_indexes_leave_room_for_markers_and_checkpoints():
+@pytest.mark.parametrize("again", [Rig.crash, Rig.restart])
+def test_rebuilt_indexes_leave_room_for_markers_and_checkpoints(again):
     rig = with_many_indexes_to_rebuild()
     rig.disk.capacity = rig.disk.used
-    for _ in range(2):
-        rig.crash()
+    for start in (Rig.crash, again):
+        start(rig)
         run(rig.folder.tidy())
     assert rig.end(9, commit=False).base_offset == 81
     run(rig.folder.checkpoint())
