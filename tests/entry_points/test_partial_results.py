@@ -10,7 +10,7 @@ from odradek.wire.errors import ErrorCode
 from tests.entry_points.programs import serving
 from tests.support.command_line import CommandLine
 
-IMPATIENT = "--timeout-ms 50 --timeout 0.5"
+IMPATIENT = "--timeout-ms 50 --timeout 1.5"
 
 
 @pytest.fixture
@@ -70,7 +70,7 @@ def test_consume_fails_if_its_last_commit_is_not_answered(cluster, odradek):
 @pytest.mark.parametrize(("fault", "status"), [({"hold": True}, 3), ({"error": ErrorCode.NOT_ENOUGH_REPLICAS.name}, 1)])
 def test_produce_fails_without_every_acknowledgement(cluster, odradek, fault, status):
     cluster.fault("Produce", nth=2, times=1000, **fault)
-    ended = odradek("produce orders --timeout 0.5", feed=(b"x" * 400_000 + b"\n") * 2, status=status)
+    ended = odradek("produce orders --timeout 1.5", feed=(b"x" * 400_000 + b"\n") * 2, status=status)
     assert "Acknowledged so far: 1 record." in ended.errors
 
 

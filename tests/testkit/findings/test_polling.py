@@ -60,9 +60,9 @@ def subscribes_anew_when_idle(worker):
 
 def subscribes_anew_at_work(worker):
     worker.read(5)
-    for offset in range(1, 5):
+    for offset, share in enumerate((0.5, 0.5, 0.15, 0.15), 1):  # only the last two count against the interval
         commit(worker, {0: offset})
-        worker.poll_for(INTERVAL_S / 3)
+        worker.poll_for(INTERVAL_S * share)
     worker.unsubscribe()
     worker.subscribe()
     worker.poll_for(1)

@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from contextlib import suppress
 from functools import partial
 
 import aiokafka
@@ -98,8 +99,13 @@ class KafkaPython(Worker):
 
     def subscribe(self):
         """Without metadata from after the subscription it joins twice, and can lose the second assignment."""
+
+        def has_metadata():
+            with suppress(kafka.errors.KafkaError):  # it may ask a broker that is restarting
+                return self.consumer.topics()
+
         super().subscribe()
-        self.consumer.topics()
+        wait_until(has_metadata)
 
     def poll(self):
         return [(record.partition, record.offset) for some in self.consumer.poll(50).values() for record in some]
