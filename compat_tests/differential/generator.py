@@ -53,6 +53,8 @@ def _step(move, world, versions, may_mutate):
     body = fitted(body, api.request, version)
     if may_mutate and world.chance(0.08 * world.wildness):
         body = mutated(body, api, version, world.random)
+    if name == "ShareFetch":
+        body = world.shares.with_one_partition(body)
     if body.get("acks") == 0 and len(values_of(body, "producer")) > 1:
         body = body | {"acks": 1}  # one refusal hangs up, which would hide what became of the other batches
     if len(world.target.addresses) == 1:

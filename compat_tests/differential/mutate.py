@@ -40,8 +40,6 @@ def mutated(sound, api, version, random):
             options.append(None)
         if options:
             node[field.name] = random.choice(options)
-    if api.name == "ShareFetch":  # which of several partitions Kafka serves first is not compared
-        body["forgotten_topics_data"] = sound["forgotten_topics_data"]
     if api.name == "Produce" and body["acks"] == 0 and (sound["acks"] or repeats(partitions_written(body))):
         return sound  # no answer would show what became of its batches
     is_shared = api.name == "UpdateFeatures" or not _SHARED_RESOURCES.isdisjoint(values_of(body, "resource_type"))

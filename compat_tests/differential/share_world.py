@@ -20,6 +20,12 @@ class ShareWorld:
         elif step.api in ("ShareFetch", "ShareAcknowledge"):
             self._after_session_request(step, step.body["member_id"], answer)
 
+    def with_one_partition(self, fetch):
+        """The ShareFetch, forgetting every partition that it does not name. The brokers give turns differently."""
+        named = dict(by_partition(fetch["topics"]))
+        others = [each for each in self.fetching.get(fetch["member_id"], ()) if each not in named]
+        return fetch | {"forgotten_topics_data": [{"topic_id": each, "partitions": [index]} for each, index in others]}
+
     def _after_heartbeat(self, member, answer):
         if answer["error_code"] == ErrorCode.UNKNOWN_MEMBER_ID or answer["member_epoch"] == -1:
             self.epochs.pop(member, None)
@@ -27,15 +33,15 @@ class ShareWorld:
             self.epochs[member] = answer["member_epoch"]
 
     def _after_session_request(self, step, member, answer):
-        epoch = step.body["share_session_epoch"]
+        epoch, asked = step.body["share_session_epoch"], dict(by_partition(step.body["topics"]))
+        if step.api == "ShareFetch":  # even one that is refused may have changed its session
+            self.fetching[member] = list(dict.fromkeys([*self.fetching.get(member, ()), *asked]))
         if answer["error_code"] in _SESSION_IS_GONE or epoch == -1:
             self.sessions.pop(member, None)
             self.loaded.clear()
         elif not answer["error_code"]:
             self.sessions[member] = epoch + 1
-            asked = dict(by_partition(step.body["topics"]))
             if step.api == "ShareFetch":
-                self.fetching[member] = list(dict.fromkeys([*self.fetching.get(member, ()), *asked]))
                 self.loaded.update(asked)
             for place, partition in asked.items():
                 for batch in partition.get("acknowledgement_batches", ()):

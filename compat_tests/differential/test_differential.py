@@ -2,19 +2,21 @@
 
 import math
 import warnings
-from collections import Counter
+from collections import Counter, defaultdict
 from random import Random
 
 import pytest
 
-from compat_tests.differential import comparison
+from compat_tests.differential import comparison, generator
 from compat_tests.differential.campaign import REQUESTS_PER_RACE, Campaign, Found, fresh_seed, gravest
 from compat_tests.differential.compare import Difference, differences
 from compat_tests.differential.explained import explanation_of
+from compat_tests.differential.moves import shares
 from compat_tests.differential.moves.records import fetch_in_session
 from compat_tests.differential.script import Step, values_of
 from compat_tests.differential.setups import SETUPS, Setup, running_kafka, running_odradek
-from compat_tests.differential.side import Side
+from compat_tests.differential.share_world import by_partition
+from compat_tests.differential.side import Side, Target
 from compat_tests.differential.symbols import Symbols
 from compat_tests.differential.world import Producer, World
 from odradek.wire.codec import encode
@@ -103,6 +105,19 @@ def test_no_earlier_byte_limit_meets_batches_that_the_brokers_compress_to_differ
     bodies = [fetch_in_session(world)[1] for _ in range(100)]
     assert not any("session_id" in body for body in bodies)
     assert set(values_of(bodies, "partition_max_bytes")) == {0, 1, 1 << 20}
+
+
+def test_no_change_to_a_share_fetch_leaves_a_second_partition_in_its_session():
+    world = World(Random(0), Target(["one"]))
+    world.wildness, world.partitions, world.shares.epochs = 10, {"@a": 2, "@b": 1}, {("@g", "m1"): 1}
+    sessions = defaultdict(set)
+    for _ in range(500):
+        step = generator._step(shares.fetch, world, {"ShareFetch": [1, 2]}, may_mutate=True)
+        world.learn(step, {"error_code": 0, "responses": []})
+        session = sessions[step.body["member_id"]]
+        session.update(place for place, _ in by_partition(step.body["topics"]))
+        session -= {(each["topic_id"], at) for each in step.body["forgotten_topics_data"] for at in each["partitions"]}
+        assert len(session) <= 1, step
 
 
 def test_a_static_members_id_begins_with_its_instance_id_as_the_script_has_it():

@@ -169,16 +169,15 @@ def fetch(world):
         # Kafka stores a release while it fetches, so whether that fetch gets the records again is a race.
         held = world.shares.held.get((member, *place), [])
         partition["acknowledgement_batches"] = _acknowledgements(world, held, (_ACCEPT, _ACCEPT, _REJECT))
-    others = [each for each in world.shares.fetching.get(member, ()) if each != place]
-    return "ShareFetch", body | {
+    body |= {
         "max_wait_ms": 0 if place in world.shares.loaded else _LOADING_MS,
         "min_bytes": 1,
         "max_records": world.pick(1, 2, 5, 500),
         "batch_size": world.pick(1, 3, 500),
         "share_acquire_mode": world.pick(0, 1),
         "topics": [{"topic_id": place[0], "partitions": [partition]}],
-        "forgotten_topics_data": [{"topic_id": topic_id, "partitions": [index]} for topic_id, index in others],
     }
+    return "ShareFetch", world.shares.with_one_partition(body)
 
 
 def acknowledge(world):
