@@ -54,7 +54,7 @@ def _step(move, world, versions, may_mutate):
     if may_mutate and world.chance(0.08 * world.wildness):
         body = mutated(body, api, version, world.random)
     if name == "ShareFetch":
-        body = world.shares.with_one_partition(body)
+        body = world.shares.comparable(body)
     if body.get("acks") == 0 and len(values_of(body, "producer")) > 1:
         body = body | {"acks": 1}  # one refusal hangs up, which would hide what became of the other batches
     if len(world.target.addresses) == 1:

@@ -4,6 +4,7 @@ from odradek.wire.errors import ErrorCode
 
 _SESSION_IS_GONE = (ErrorCode.SHARE_SESSION_NOT_FOUND, ErrorCode.INVALID_SHARE_SESSION_EPOCH)
 _RENEW = 4
+_LOADING_MS = 600
 
 
 class ShareWorld:
@@ -20,11 +21,18 @@ class ShareWorld:
         elif step.api in ("ShareFetch", "ShareAcknowledge"):
             self._after_session_request(step, step.body["member_id"], answer)
 
-    def with_one_partition(self, fetch):
-        """The ShareFetch, forgetting every partition that it does not name. The brokers give turns differently."""
+    def comparable(self, fetch):
+        """Complete a ShareFetch so that both brokers must answer it alike.
+
+        It forgets every partition that it does not name, since the brokers give turns differently. It waits unless
+        its partition is known to be loaded, or its answer would race with the load.
+        """
         named = dict(by_partition(fetch["topics"]))
         others = [each for each in self.fetching.get(fetch["member_id"], ()) if each not in named]
-        return fetch | {"forgotten_topics_data": [{"topic_id": each, "partitions": [index]} for each, index in others]}
+        return fetch | {
+            "max_wait_ms": 0 if named and self.loaded.issuperset(named) else _LOADING_MS,
+            "forgotten_topics_data": [{"topic_id": topic_id, "partitions": [index]} for topic_id, index in others],
+        }
 
     def _after_heartbeat(self, member, answer):
         if answer["error_code"] == ErrorCode.UNKNOWN_MEMBER_ID or answer["member_epoch"] == -1:
@@ -41,8 +49,8 @@ class ShareWorld:
             self.loaded.clear()
         elif not answer["error_code"]:
             self.sessions[member] = epoch + 1
-            if step.api == "ShareFetch":
-                self.loaded.update(asked)
+            if step.api == "ShareFetch" and 0 not in (step.body["max_records"], step.body.get("max_bytes")):
+                self.loaded.update(place for place, _ in by_partition(answer["responses"]))
             for place, partition in asked.items():
                 for batch in partition.get("acknowledgement_batches", ()):
                     if _RENEW not in batch["acknowledge_types"]:

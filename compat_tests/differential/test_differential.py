@@ -15,7 +15,7 @@ from compat_tests.differential.moves import shares
 from compat_tests.differential.moves.records import fetch_in_session
 from compat_tests.differential.script import Step, values_of
 from compat_tests.differential.setups import SETUPS, Setup, running_kafka, running_odradek
-from compat_tests.differential.share_world import by_partition
+from compat_tests.differential.share_world import ShareWorld, by_partition
 from compat_tests.differential.side import Side, Target
 from compat_tests.differential.symbols import Symbols
 from compat_tests.differential.world import Producer, World
@@ -118,6 +118,18 @@ def test_no_change_to_a_share_fetch_leaves_a_second_partition_in_its_session():
         session.update(place for place, _ in by_partition(step.body["topics"]))
         session -= {(each["topic_id"], at) for each in step.body["forgotten_topics_data"] for at in each["partitions"]}
         assert len(session) <= 1, step
+
+
+@pytest.mark.parametrize(
+    ("limits", "errors", "waits"),
+    [({}, [0], False), ({}, [], True), ({}, [-1], True), ({"max_bytes": 0}, [0], True)],
+)
+def test_a_share_fetch_waits_until_an_answer_has_shown_its_partition_loaded(limits, errors, waits):
+    topics = [{"topic_id": "#a", "partitions": [{"partition_index": 0}]}]
+    fetch, world = {"member_id": "m", "share_session_epoch": 0, "max_records": 1, "topics": topics}, ShareWorld()
+    answered = [{"topic_id": "#a", "partitions": [{"partition_index": 0, "error_code": code}]} for code in errors]
+    world.learn(Step(1, "ShareFetch", 1, fetch | limits), {"error_code": 0, "responses": answered})
+    assert bool(world.comparable(fetch)["max_wait_ms"]) == waits
 
 
 def test_a_static_members_id_begins_with_its_instance_id_as_the_script_has_it():

@@ -5,7 +5,6 @@ from compat_tests.differential.moves import records
 _MEMBERS = ("m1", "m1", "m2", "m3")
 _STATE_GROUP = "@state"  # which has no members, so that no leader has its state in memory
 _GAP, _ACCEPT, _RELEASE, _REJECT, _RENEW = range(5)
-_LOADING_MS = 600  # Kafka loads a share partition while its first fetch waits
 
 
 def _subscription(world):
@@ -169,15 +168,13 @@ def fetch(world):
         # Kafka stores a release while it fetches, so whether that fetch gets the records again is a race.
         held = world.shares.held.get((member, *place), [])
         partition["acknowledgement_batches"] = _acknowledgements(world, held, (_ACCEPT, _ACCEPT, _REJECT))
-    body |= {
-        "max_wait_ms": 0 if place in world.shares.loaded else _LOADING_MS,
+    return "ShareFetch", body | {
         "min_bytes": 1,
         "max_records": world.pick(1, 2, 5, 500),
         "batch_size": world.pick(1, 3, 500),
         "share_acquire_mode": world.pick(0, 1),
         "topics": [{"topic_id": place[0], "partitions": [partition]}],
     }
-    return "ShareFetch", world.shares.with_one_partition(body)
 
 
 def acknowledge(world):
