@@ -2,6 +2,7 @@
 
 from compat_tests.differential.examples.groups import tell_another_partition
 from compat_tests.differential.examples.made_up import example, group, member, partitions
+from compat_tests.differential.script import TIMED_OUT
 from odradek.wire.errors import ErrorCode
 
 _FAILS = ErrorCode.UNKNOWN_SERVER_ERROR
@@ -111,6 +112,12 @@ def lone_state_batch_that_runs_backwards(script, ends=(5,), start=4, index=0, to
     topics = [{"topic_id": topic_id, "partitions": [written]}]
     path = "results.partitions.error_code"
     script.differ("WriteShareGroupState", {"topics": topics}, path, 0, _FAILS, {}, {"topic_id": "#a"}, {"partition": 0})
+
+
+@example({"starts": [3]}, {"starts": [-1, -1]})
+def offsets_of_several_topics_go_unanswered(script, starts=(3, -1)):
+    groups = [{"topics": [{"partitions": [{"start_offset": start}]} for start in starts]}]
+    script.play("DescribeShareGroupOffsets", {}, {"throttle_time_ms": 0, "groups": groups}, TIMED_OUT)
 
 
 @example({"first": 0}, {"code": ErrorCode.NONE}, {"refused": 1})

@@ -1,14 +1,16 @@
 """Meant differences in share groups."""
 
 from compat_tests.differential.explained.fields import (
+    WHOLE_ANSWER,
     either_way,
     field,
+    having,
     partitions_in,
     partitions_told,
 )
 from compat_tests.differential.explained.group_history import accepted, group_of, has_had_several, is_as_described
 from compat_tests.differential.explained.registry import After, explains
-from compat_tests.differential.script import values_of
+from compat_tests.differential.script import TIMED_OUT, values_of
 from compat_tests.differential.share_world import by_partition
 from odradek.wire.errors import ErrorCode
 
@@ -46,6 +48,18 @@ def topic_recorded_without_partitions(found, steps):
         topic["topic_id"] and set(values_of(topic, "error_code")) <= {ErrorCode.UNKNOWN_TOPIC_OR_PARTITION}
         for _, answer in accepted(found, steps, "AlterShareGroupOffsets")
         for topic in answer["responses"]
+    )
+
+
+@explains(
+    "Now and then leaves a DescribeShareGroupOffsets of several topics unanswered",
+    field("DescribeShareGroupOffsets", WHOLE_ANSWER, kafka=TIMED_OUT, ours=having(throttle_time_ms=0)),
+    after=After.END,
+)
+def offsets_of_several_topics_go_unanswered(found, _):
+    return any(
+        len(group["topics"]) > 1 and max(values_of(group, "start_offset"), default=-1) >= 0
+        for group in found.ours["groups"]
     )
 
 
