@@ -150,5 +150,7 @@ def lone_state_batch_that_runs_backwards(found, steps):
 
 
 def _is_alone_and_backwards(batches, start):
-    *others, last = sorted(batches, key=lambda batch: batch["last_offset"]) or [None]
-    return last and last["last_offset"] < last["first_offset"] and all(each["last_offset"] < start for each in others)
+    if not batches:
+        return False
+    *others, last = sorted(batches, key=lambda batch: batch["last_offset"])
+    return last["last_offset"] < last["first_offset"] and all(each["last_offset"] < start for each in others)
