@@ -14,6 +14,8 @@ from tests.support.waiting import wait_until
 KINDS_ABOUT_WORK = ("backward-commit", "commit-past-end", "unowned-commit", "duplicate-write", "max-poll-exceeded")
 KINDS_ABOUT_LOCKS = ("expired-lock", "delivery-limit-reached")  # tests/testkit/shares provokes them
 
+_LONGEST_STOP_S = 10
+
 QUICK_GROUPS = {
     "group.min.session.timeout.ms": 100,
     "group.consumer.min.heartbeat.interval.ms": 100,
@@ -146,8 +148,12 @@ class Aiokafka(Worker):
         self.runner.run(asyncio.sleep(seconds))
 
     def close(self):
+        """If its last automatic commit loses the coordinator, it tries for ever and never looks for the new one."""
         with self.runner:
-            self.runner.run(self.consumer.stop())
+            try:
+                self.runner.run(asyncio.wait_for(self.consumer.stop(), _LONGEST_STOP_S))
+            except TimeoutError:
+                self.runner.run(self.consumer._client.close())
 
     def _on_the_loop(self, function):
         async def call():
