@@ -29,16 +29,20 @@ def test_a_full_disk_still_serves_reads_markers_restarts_and_retention():
     assert not rig.folder.full
 
 
-def killed_on_a_full_disk(seed=0):
-    """Its recovery point is past its snapshot, and the newer index entries were in memory."""
-    rig = Rig(seed=seed)
-    for sequence in range(40):
+def write_past_the_snapshot(rig, batches, size, roll_after, settle_after):
+    """The log's recovery point is then past its snapshot, and the newer index entries are in memory."""
+    for sequence in range(batches):
         rig.now_ms += 1
-        rig.send(1, sequence, "k=" + "v" * 5000)
-        if sequence == 4:
+        rig.send(1, sequence, "k=" + "v" * size)
+        if sequence == roll_after:
             rig.log.roll()
-        elif sequence == 9:
+        elif sequence == settle_after:
             rig.settle()
+
+
+def killed_on_a_full_disk(seed=0):
+    rig = Rig(seed=seed)
+    write_past_the_snapshot(rig, batches=40, size=5000, roll_after=4, settle_after=9)
     rig.disk.capacity = rig.disk.used
     rig.crash()
     return rig
@@ -113,18 +117,12 @@ def test_no_abort_is_forgotten_after_damage_a_start_on_a_full_disk_and_a_power_c
         assert [each.producer_id for each in rig.log.aborted_between(0, 2)] == [2], f"seed {seed}"
 
 
-def with_many_indexes_to_rebuild(seed=0):
+def with_many_indexes_to_rebuild():
     """They are larger than the reserve, and the last log has an open transaction."""
-    rig = Rig(seed=seed, reserve_bytes=1 << 13)
+    rig = Rig(reserve_bytes=1 << 13)
     for index in range(8):
         rig.log = rig.folder.log("t", 7 - index, TOPIC_ID, rig.config)
-        for sequence in range(80):
-            rig.now_ms += 1
-            rig.send(1, sequence, "k=" + "v" * 4200)
-            if sequence == 0:
-                rig.log.roll()
-            elif sequence == 2:
-                rig.settle()
+        write_past_the_snapshot(rig, batches=80, size=4200, roll_after=0, settle_after=2)
         run(rig.log.flush())
     rig.send(9, 0, transactional=True)
     run(rig.log.flush())
